@@ -1,0 +1,152 @@
+//! The seam to a chat platform: [`Intake`] on the way in, [`Chat`] on the way out.
+
+use std::fmt;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// Code points and UTF-16 units that [`Chat::render`] leaves free in every part, for the mark that
+/// goes in front of a possible repeat.
+pub const ROOM_FOR_MARK: usize = 24;
+
+/// A platform's id for a person, role, chat or message.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Id(String);
+
+impl Id {
+    pub fn new(id: impl fmt::Display) -> Self {
+        Self(format!("{id}"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Where a message was written, and so where its answer goes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Place {
+    /// The platform's key in the configuration file.
+    pub platform: String,
+    /// A DM, channel, thread or group.
+    pub chat: Id,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic: Option<Id>,
+}
+
+/// A message addressed to the bot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    /// Unique within its chat.
+    pub id: Id,
+    pub place: Place,
+    pub author: Id,
+    pub author_name: String,
+    /// Written in a DM.
+    pub direct: bool,
+    /// Without the mention that addressed the bot; a command is bare, as in `/stop`. May be empty.
+    pub text: String,
+    pub sent_at: Timestamp,
+}
+
+/// What the access check needs to know beyond the message itself.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Standing {
+    pub roles: Vec<Id>,
+    /// The chats around this one: a thread's channel, a channel's category.
+    pub parents: Vec<Id>,
+    pub guild: Option<Id>,
+}
+
+/// The gateway, as a platform adapter sees it.
+#[async_trait]
+pub trait Intake: Send + Sync {
+    /// Hands over one message, and returns once it is in the journal or has been turned away.
+    /// It never waits on a turn. A message that was handed over before is ignored.
+    async fn receive(&self, message: Message, standing: Standing) -> Result<(), NotAccepted>;
+
+    /// Says how the connection stands. Repeating the same state is free; changes are logged.
+    fn report(&self, platform: &str, link: Link);
+}
+
+/// The message was not stored: do not acknowledge it, and hand it over again later.
+#[derive(Debug, thiserror::Error)]
+#[error("the message was not accepted: {0}")]
+pub struct NotAccepted(pub String);
+
+/// The state of the connection to a platform or an MCP server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Link {
+    Connecting,
+    Up,
+    /// With the cause and, where there is one, the cure.
+    Down(String),
+}
+
+/// The platform refuses this bot for good, so connecting again cannot help. Names cause and cure.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Rejected(pub String);
+
+/// A platform, as the gateway sees it. No method sleeps, retries or sets a time limit: the gateway
+/// does, and drops the future to give up.
+#[async_trait]
+pub trait Chat: Send + Sync {
+    /// Turns Markdown into messages in the platform's own markup, each valid alone and short enough
+    /// with [`ROOM_FOR_MARK`] to spare. Text with nothing visible gives none.
+    fn render(&self, markdown: &str) -> Vec<String>;
+
+    /// Posts one rendered part. It pings nobody.
+    async fn send(&self, outgoing: Outgoing<'_>) -> Sent;
+
+    /// Shows "typing" once. It is cosmetic, so it is skipped while the platform asks us to wait.
+    async fn typing(&self, place: &Place);
+
+    fn habits(&self) -> Habits;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Outgoing<'a> {
+    pub place: &'a Place,
+    pub text: &'a str,
+    /// The same for every attempt at this part; at most 25 characters.
+    pub nonce: &'a str,
+}
+
+/// What became of one attempt to post. Reasons are for the log.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sent {
+    Yes,
+    /// Not posted, and the platform said how long to wait: in this chat, or in all of them.
+    Wait {
+        time: Duration,
+        everywhere: bool,
+    },
+    /// Certainly not posted; a later attempt may work.
+    No(String),
+    /// The request may have arrived, but no readable response did.
+    Maybe(String),
+    /// Not posted, because the chat now has this id.
+    Moved(Id),
+    /// Not posted, and it never will be: the bot is blocked, or the chat is gone.
+    Never(String),
+}
+
+/// The facts about a platform that the gateway paces itself by.
+#[derive(Clone, Copy, Debug)]
+pub struct Habits {
+    /// How often typing must be renewed so that it does not lapse.
+    pub typing_every: Duration,
+    /// Typing requests a second, over all chats, that stay well under the published limits.
+    pub typing_per_second: u32,
+    /// How long the platform surely recognises a nonce and posts nothing for it; zero for never.
+    pub nonce_memory: Duration,
+}

@@ -1,0 +1,14 @@
+//! Sessions, turns and budgets.
+//!
+//! This crate knows no SDK, HTTP or SQL, and never tests a platform's name. It meets the world
+//! through four seams: [`chat`], [`model`], [`tools`] and the journal. An adapter makes one attempt
+//! and reports what happened; time, retry and counting are decided here.
+
+pub mod access;
+pub mod backoff;
+pub mod chat;
+pub mod model;
+pub mod secrets;
+pub mod settings;
+pub mod text;
+pub mod tools;

@@ -1,0 +1,32 @@
+//! The values that must reach neither the log nor a chat.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::fmt;
+
+/// Anything shorter is a stand-in such as `none`, and hiding it would garble ordinary text.
+const SHORTEST: usize = 8;
+
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn new(values: impl IntoIterator<Item = String>) -> Self {
+        let mut values: Vec<_> = values.into_iter().filter(|v| v.len() >= SHORTEST).collect();
+        // Longest first, so that a secret that contains another is hidden whole.
+        values.sort_by_key(|value| Reverse(value.len()));
+        Self(values)
+    }
+
+    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.0.iter().fold(Cow::Borrowed(text), |text, secret| {
+            if text.contains(secret) { text.replace(secret, "[redacted]").into() } else { text }
+        })
+    }
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} secrets", self.0.len())
+    }
+}

@@ -1,0 +1,89 @@
+//! What the operator decided, as the gateway needs it. A turn keeps the snapshot it began with.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::access::Access;
+use crate::secrets::Secrets;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Empty for the built-in one.
+    pub system_prompt: String,
+    pub model: ModelSettings,
+    pub turn: TurnSettings,
+    /// By platform. A platform without an entry hears nobody.
+    pub access: BTreeMap<String, Access>,
+    /// By MCP server.
+    pub servers: BTreeMap<String, ServerSettings>,
+    pub secrets: Secrets,
+}
+
+#[derive(Clone, Debug)]
+pub struct ModelSettings {
+    pub name: String,
+    pub context_tokens: usize,
+}
+
+impl Default for ModelSettings {
+    fn default() -> Self {
+        Self { name: String::new(), context_tokens: 128_000 }
+    }
+}
+
+/// Every count is at least one, and no duration is zero or longer than ten years.
+#[derive(Clone, Debug)]
+pub struct TurnSettings {
+    pub timeout: Duration,
+    pub max_rounds: usize,
+    pub max_tool_calls: usize,
+    pub max_attempts: usize,
+    pub max_concurrent: usize,
+    pub max_result_chars: usize,
+    pub on_new_message: OnNewMessage,
+}
+
+impl Default for TurnSettings {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_mins(5),
+            max_rounds: 12,
+            max_tool_calls: 40,
+            max_attempts: 3,
+            max_concurrent: 1024,
+            max_result_chars: 30_000,
+            on_new_message: OnNewMessage::Interrupt,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnNewMessage {
+    Interrupt,
+    Queue,
+}
+
+#[derive(Clone, Debug)]
+pub struct ServerSettings {
+    pub connect_timeout: Duration,
+    /// For all of the server's tools.
+    pub rules: ToolRules,
+    /// By the server's own name for the tool; these win over `rules`.
+    pub tools: BTreeMap<String, ToolRules>,
+}
+
+impl Default for ServerSettings {
+    fn default() -> Self {
+        Self {
+            connect_timeout: Duration::from_secs(30),
+            rules: ToolRules::default(),
+            tools: BTreeMap::new(),
+        }
+    }
+}
+
+/// What is written for a server or a tool.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ToolRules {
+    pub timeout: Option<Duration>,
+}

@@ -1,0 +1,43 @@
+//! Small pieces of wording that every crate shares.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::time::Duration;
+
+/// At most `limit` characters of `text`, and an ellipsis if there was more.
+pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// A duration in the configuration file's units: `500ms`, `1.5s`, `90s`, `5m`, `1h`, `90d`.
+#[derive(Clone, Copy, Debug)]
+pub struct Span(pub Duration);
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let millis = self.0.as_millis();
+        if millis < 1000 {
+            return write!(f, "{millis}ms");
+        }
+        let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
+        match units.into_iter().find(|(size, _)| millis.is_multiple_of(*size)) {
+            Some((size, unit)) => write!(f, "{}{unit}", millis / size),
+            None => write!(f, "{:.1}s", self.0.as_secs_f64()),
+        }
+    }
+}
+
+/// An error with all of its causes, since HTTP clients keep the useful part at the bottom.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

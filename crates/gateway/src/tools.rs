@@ -1,0 +1,100 @@
+//! The seam to the MCP servers.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use tokio::sync::{Notify, watch};
+
+use crate::chat::Link;
+
+pub type Arguments = Map<String, Value>;
+
+#[async_trait]
+pub trait Tools: Send + Sync {
+    fn catalogue(&self) -> watch::Receiver<Arc<Catalogue>>;
+
+    /// Waits until the tool's server can take a call, or says why it cannot. The gateway bounds the
+    /// wait by the server's `connect_timeout`.
+    async fn ready(&self, tool: &Tool) -> Result<(), String>;
+
+    /// Sends the call once, with no time limit. Dropping the future cancels it at the server.
+    async fn call(&self, call: Admitted) -> Called;
+}
+
+/// What discovery knows, as of one moment.
+#[derive(Clone, Debug, Default)]
+pub struct Catalogue {
+    /// In a stable order. A server that is down keeps the tools that it last listed.
+    pub tools: Vec<Arc<Tool>>,
+    /// Every configured server, by name.
+    pub servers: Vec<(String, Link)>,
+}
+
+impl Catalogue {
+    pub fn find(&self, name: &str) -> Option<&Arc<Tool>> {
+        self.tools.iter().find(|tool| tool.name == name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tool {
+    /// `<server>__<tool>`, within every model's rules for names and unique in the catalogue.
+    pub name: String,
+    pub server: String,
+    /// The server's own name for it.
+    pub remote_name: String,
+    pub description: String,
+    pub schema: Arc<Map<String, Value>>,
+    /// What its `readOnlyHint` says.
+    pub hint: Effect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Reads,
+    Writes,
+    Undeclared,
+}
+
+impl Effect {
+    pub fn from_read_only(read_only: Option<bool>) -> Self {
+        match read_only {
+            Some(true) => Self::Reads,
+            Some(false) => Self::Writes,
+            None => Self::Undeclared,
+        }
+    }
+}
+
+/// A call that has been counted and journalled. Only the door can make one.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Admitted {
+    pub tool: Arc<Tool>,
+    pub arguments: Arguments,
+    /// The id of the turn that asks, for the log.
+    pub turn: String,
+    /// To be notified, with `notify_one`, of each progress notification.
+    pub progress: Arc<Notify>,
+}
+
+/// What became of one call. Reasons are short, and fit for the model to read.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Called {
+    /// The server replied, with a result or with an error.
+    Done(Output),
+    /// The tool certainly did not run.
+    NotSent(String),
+    /// The call may have run, but its reply was lost or could not be read.
+    Unknown(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Output {
+    /// The result as a model should read it. The gateway cuts it to length.
+    pub text: String,
+    pub is_error: bool,
+}

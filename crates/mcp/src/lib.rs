@@ -1,0 +1,1 @@
+//! MCP client: discovery, supervision and calls.

@@ -1,0 +1,1 @@
+//! Streaming clients for language model APIs.

@@ -1,0 +1,1 @@
+//! Loopback fakes, and tests that run the real binary against them.
