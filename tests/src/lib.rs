@@ -1,1 +1,18 @@
-//! Loopback fakes, and tests that run the real binary against them.
+//! Loopback fakes, and a harness that runs the real binary against them.
+//!
+//! Nothing here reaches beyond loopback, or links to the code under test.
+
+pub mod chat;
+pub mod log;
+pub mod model;
+pub mod process;
+pub mod scene;
+pub mod server;
+
+pub use chat::{ALICE, BOB, FakeChat, Person, Room, STRANGER, Shown};
+pub use log::Log;
+pub use model::{Answer, Asked, FakeModel};
+pub use process::Turngate;
+pub use rustix::process::Signal;
+pub use scene::Scene;
+pub use server::Server;

@@ -1,0 +1,200 @@
+//! A Chat Completions server that answers from a script.
+
+mod asked;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Json, Router};
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+pub use self::asked::Asked;
+use crate::{Log, Server};
+
+pub struct FakeModel {
+    /// Every request that was put to the script. One that the real API would refuse gets a 400.
+    pub requests: Log<Asked>,
+    /// The [`Asked::number`] of each request whose client left while its answer was held.
+    pub disconnects: Log<usize>,
+    server: Server,
+}
+
+/// What the script makes of one request.
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Text(String),
+    /// Tool names and their arguments, all in one round.
+    Calls(Vec<(String, Value)>),
+    /// An HTTP status and the provider's words. It asks for no pause before the next attempt.
+    Error(u16, String),
+    /// This text, and then the stream closes with no finish reason.
+    Broken(String),
+    /// The stream opens, and the rest follows once the token is cancelled.
+    After(CancellationToken, Box<Answer>),
+}
+
+impl Answer {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text(text.into())
+    }
+
+    pub fn call(tool: &str, arguments: Value) -> Self {
+        Self::Calls(vec![(tool.into(), arguments)])
+    }
+
+    /// The stream opens, and stays silent.
+    pub fn hang() -> Self {
+        Self::text("").after(&CancellationToken::new())
+    }
+
+    #[must_use]
+    pub fn after(self, release: &CancellationToken) -> Self {
+        Self::After(release.clone(), Box::new(self))
+    }
+}
+
+struct Shared {
+    script: Box<dyn Fn(&Asked) -> Answer + Send + Sync>,
+    next_number: AtomicUsize,
+    requests: Log<Asked>,
+    disconnects: Log<usize>,
+}
+
+impl FakeModel {
+    pub const KEY: &str = "sk-fake-4f9a1c7e2b";
+    pub const NAME: &str = "fake-model";
+
+    pub fn start(script: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
+        let (requests, disconnects) = (Log::default(), Log::default());
+        let shared = Shared {
+            script: Box::new(script),
+            next_number: AtomicUsize::new(0),
+            requests: requests.clone(),
+            disconnects: disconnects.clone(),
+        };
+        let router = Router::new().route("/v1/chat/completions", post(complete));
+        let router = router.layer(DefaultBodyLimit::disable()).with_state(Arc::new(shared));
+        Self { requests, disconnects, server: Server::start(router) }
+    }
+
+    /// Answers "heard" and the last thing that a person said.
+    pub fn echo() -> Self {
+        Self::start(|asked| Answer::text(format!("heard {}", asked.last_said())))
+    }
+
+    /// The `model:` section.
+    pub fn config(&self) -> Value {
+        let base_url = format!("{}/v1", self.server.url());
+        json!({ "base_url": base_url, "api_key": Self::KEY, "name": Self::NAME })
+    }
+}
+
+async fn complete(
+    State(shared): State<Arc<Shared>>,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> Response {
+    let expected = format!("Bearer {}", FakeModel::KEY);
+    if headers.get(header::AUTHORIZATION).is_none_or(|key| *key != expected) {
+        return error(401, "Incorrect API key provided");
+    }
+    if let Err(fault) = asked::check(&body) {
+        return error(400, &fault);
+    }
+    let number = shared.next_number.fetch_add(1, Ordering::Relaxed);
+    let asked = Asked { number, body: Arc::new(body) };
+    let answer = (shared.script)(&asked);
+    shared.requests.push(asked);
+    if let Answer::Error(status, message) = &answer {
+        return error(*status, message);
+    }
+    let held = Held { number, disconnects: Some(shared.disconnects.clone()) };
+    let opening = stream::iter([delta(&json!({ "role": "assistant", "content": null }))]);
+    let events = opening.chain(stream::once(rest(answer, held))).map(Ok::<_, Infallible>);
+    ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(events)).into_response()
+}
+
+fn error(status: u16, message: &str) -> Response {
+    let status = StatusCode::from_u16(status).expect("an HTTP status");
+    let body = json!({ "error": { "message": message } });
+    (status, [("retry-after-ms", "1")], Json(body)).into_response()
+}
+
+/// Records a disconnect, if the server drops the response before it is written.
+struct Held {
+    number: usize,
+    disconnects: Option<Log<usize>>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        if let Some(disconnects) = &self.disconnects {
+            disconnects.push(self.number);
+        }
+    }
+}
+
+/// Everything that follows the opening event.
+async fn rest(mut answer: Answer, mut held: Held) -> String {
+    let events = loop {
+        match answer {
+            Answer::After(release, next) => {
+                release.cancelled().await;
+                answer = *next;
+            }
+            Answer::Text(text) => break text_deltas(&text) + &finish("stop"),
+            Answer::Calls(calls) => break call_deltas(&calls, held.number) + &finish("tool_calls"),
+            Answer::Broken(text) => break text_deltas(&text),
+            Answer::Error(code, message) => {
+                break event(&json!({ "error": { "code": code, "message": message } }));
+            }
+        }
+    };
+    held.disconnects = None;
+    events
+}
+
+fn text_deltas(text: &str) -> String {
+    let pieces = halves(text).into_iter().filter(|piece| !piece.is_empty());
+    pieces.map(|piece| delta(&json!({ "content": piece }))).collect()
+}
+
+fn call_deltas(calls: &[(String, Value)], request: usize) -> String {
+    let deltas = calls.iter().enumerate().flat_map(|(index, (name, arguments))| {
+        let arguments = arguments.to_string();
+        let [first, second] = halves(&arguments);
+        let id = format!("call_{request}_{index}");
+        let function = json!({ "name": name, "arguments": first });
+        [
+            json!({ "index": index, "id": id, "type": "function", "function": function }),
+            json!({ "index": index, "function": { "arguments": second } }),
+        ]
+    });
+    deltas.map(|call| delta(&json!({ "tool_calls": [call] }))).collect()
+}
+
+fn halves(text: &str) -> [&str; 2] {
+    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
+}
+
+fn finish(reason: &str) -> String {
+    let end = json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": reason }] });
+    let usage = json!({ "choices": [], "usage": { "prompt_tokens": 10, "completion_tokens": 5 } });
+    event(&end) + &event(&usage) + "data: [DONE]\n\n"
+}
+
+fn delta(delta: &Value) -> String {
+    event(&json!({ "choices": [{ "index": 0, "delta": delta, "finish_reason": null }] }))
+}
+
+fn event(data: &Value) -> String {
+    format!("data: {data}\n\n")
+}

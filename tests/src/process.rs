@@ -1,0 +1,145 @@
+//! The real binary, in a folder of its own.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::log::{Log, PATIENCE};
+
+const CONFIG_FILE: &str = "config.yaml";
+
+/// `turngate run`. It is killed on drop, and a failing test prints its log.
+pub struct Turngate {
+    /// The lines of its stderr, over all restarts.
+    pub log: Log<String>,
+    folder: TempDir,
+    env: Vec<(String, String)>,
+    child: Child,
+    reader: Option<JoinHandle<()>>,
+}
+
+impl Turngate {
+    /// `config` is the whole file, but for `data_dir`.
+    pub fn start(config: Value) -> Self {
+        Self::with_env(config, &[])
+    }
+
+    pub fn with_env(mut config: Value, env: &[(&str, &str)]) -> Self {
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        config["data_dir"] = folder.path().join("data").to_string_lossy().into();
+        // JSON is YAML too.
+        std::fs::write(folder.path().join(CONFIG_FILE), format!("{config:#}")).expect("a file");
+        let env: Vec<_> = env.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+        let log = Log::default();
+        let (child, reader) = run(command(folder.path(), &env, "run"), log.clone());
+        Self { log, folder, env, child, reader: Some(reader) }
+    }
+
+    /// Holds `config.yaml` and `data/`, and is the process's home.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Another `turngate` command with the same configuration and environment, yet to be run.
+    pub fn command(&self, name: &str) -> Command {
+        command(self.folder(), &self.env, name)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Waits for a log line that holds all of `words`.
+    pub async fn logged(&self, words: &[&str]) -> String {
+        let what = format!("a log line with {words:?}");
+        self.log.find(&what, |line| words.iter().all(|word| line.contains(word))).await
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().expect("the process's state").is_none()
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        // Once it has been reaped, its id may be someone else's.
+        assert!(self.is_running(), "turngate has already exited");
+        kill_process(Pid::from_child(&self.child), signal).expect("a delivered signal");
+    }
+
+    /// Waits until the process has ended and all of its log has been read.
+    pub async fn exited(&mut self) -> ExitStatus {
+        let began = Instant::now();
+        while self.is_running() || self.reader.as_ref().is_some_and(|it| !it.is_finished()) {
+            assert!(began.elapsed() < PATIENCE, "turngate did not exit");
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        self.reader = None;
+        self.child.wait().expect("an exit status")
+    }
+
+    /// Ends it as systemd would.
+    pub async fn stop(&mut self) -> ExitStatus {
+        self.signal(Signal::TERM);
+        self.exited().await
+    }
+
+    /// Ends it with `signal`, and starts it again on the same folder.
+    pub async fn restart(&mut self, signal: Signal) {
+        self.signal(signal);
+        self.exited().await;
+        self.start_again();
+    }
+
+    pub fn start_again(&mut self) {
+        assert!(!self.is_running(), "turngate is still running");
+        let (child, reader) = run(self.command("run"), self.log.clone());
+        (self.child, self.reader) = (child, Some(reader));
+    }
+}
+
+impl Drop for Turngate {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("turngate's log:\n{}", self.log.all().join("\n"));
+        }
+    }
+}
+
+/// The `turngate` that Cargo built beside the running test.
+pub fn binary() -> PathBuf {
+    let test = std::env::current_exe().expect("the test's own path");
+    let mut places = test.ancestors().skip(1).map(|folder| folder.join("turngate"));
+    places.find(|path| path.is_file()).expect(
+        "no turngate binary beside the tests: run `cargo build -p turngate` first, \
+         or plain `cargo test` at the workspace root",
+    )
+}
+
+fn command(folder: &Path, env: &[(String, String)], name: &str) -> Command {
+    let mut command = Command::new(binary());
+    command.arg(name).arg("--config").arg(folder.join(CONFIG_FILE)).current_dir(folder);
+    command
+        .env_clear()
+        .env("HOME", folder)
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    command.envs(env.iter().cloned()).stdin(Stdio::null());
+    command
+}
+
+fn run(mut command: Command, log: Log<String>) -> (Child, JoinHandle<()>) {
+    let mut child = command.stderr(Stdio::piped()).spawn().expect("a started process");
+    let stderr = BufReader::new(child.stderr.take().expect("a piped stderr"));
+    let reader = std::thread::spawn(move || {
+        for line in stderr.split(b'\n').map_while(Result::ok) {
+            log.push(String::from_utf8_lossy(&line).into_owned());
+        }
+    });
+    (child, reader)
+}
