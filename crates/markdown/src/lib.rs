@@ -1,1 +1,47 @@
 //! Markdown, rendered and split for each chat platform.
+//!
+//! One parse turns Markdown into flat, styled text. One splitter picks ranges of that text, and a
+//! dialect renders each range alone, so whatever crosses a cut is closed and reopened.
+//!
+//! The crate never fails, never recurses on its input and never talks to a platform.
+
+mod discord;
+mod emphasis;
+mod escape;
+mod inline;
+mod parse;
+mod spans;
+mod split;
+mod styled;
+mod table;
+mod telegram;
+
+/// The UTF-16 length of the longest character, and so the least limit that can be kept.
+const MIN_LIMIT: usize = 2;
+
+/// Renders `markdown` in Discord's subset, as parts of at most `limit` UTF-16 units.
+///
+/// Each part is valid alone and shows something; text that shows nothing gives no parts.
+pub fn for_discord(markdown: &str, limit: usize) -> Vec<String> {
+    let limit = limit.max(MIN_LIMIT);
+    // An address counts against the limit, and encoding can triple it.
+    let document = parse::parse(markdown, limit / 4);
+    split::split(&document, |part| discord::render(part, limit))
+}
+
+/// Renders `markdown` as Telegram HTML, as parts that show at most `limit` UTF-16 units and keep
+/// to Telegram's caps on raw bytes and entities.
+///
+/// Each part is valid alone and shows something; text that shows nothing gives no parts.
+pub fn for_telegram(markdown: &str, limit: usize) -> Vec<String> {
+    let limit = limit.max(MIN_LIMIT);
+    let document = parse::parse(markdown, telegram::MAX_ADDRESS_BYTES);
+    split::split(&document, |part| telegram::render(part, limit))
+}
+
+/// The text that a part from [`for_telegram`] shows, to send when Telegram refuses its markup.
+///
+/// A link leaves its label only, so the text keeps to the limit that the part was made for.
+pub fn telegram_plain(html: &str) -> String {
+    telegram::plain(html)
+}

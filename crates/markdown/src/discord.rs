@@ -1,0 +1,202 @@
+//! Discord's subset of Markdown.
+
+use std::{fmt::Write, ops::Range};
+
+use crate::{
+    emphasis::is_address,
+    escape::{Hazards, block_marker},
+    spans::{Span, Step, nest},
+    styled::{Kind, Line, Mark, Slice, Style},
+};
+
+/// A zero-width space. It parts delimiters where Discord has no escape for them.
+const SEPARATOR: char = '\u{200B}';
+
+/// `part` as one message, if it fits.
+pub(crate) fn render(part: Slice, limit: usize) -> Option<String> {
+    let hazards = Hazards::of(part);
+    let mut out = String::new();
+    for (quoted, group) in part.group_by(|style| style.quoted) {
+        let mut writer = Writer { hazards: &hazards, out: String::new(), bare_address: None };
+        writer.blocks(group);
+        if quoted {
+            out.extend(["> ", &writer.out.replace('\n', "\n> ")]);
+        } else {
+            out.push_str(&writer.out);
+        }
+    }
+    (out.encode_utf16().count() <= limit).then_some(out)
+}
+
+struct Writer<'a> {
+    hazards: &'a Hazards,
+    out: String,
+    /// An address in `out` with no whitespace after it yet.
+    bare_address: Option<Range<usize>>,
+}
+
+impl Writer<'_> {
+    fn blocks(&mut self, slice: Slice) {
+        for (is_code, group) in slice.group_by(|style| style.kind == Kind::CodeBlock) {
+            if is_code {
+                let language = group.styles[0].target.as_deref().unwrap_or_default();
+                self.out.extend(["```", language, "\n", &part_backticks(group.text, 2), "\n```"]);
+                continue;
+            }
+            for (index, line) in group.lines().enumerate() {
+                self.out.push_str(if index == 0 { "" } else { "\n" });
+                self.line(line);
+            }
+        }
+    }
+
+    /// Spans end with their line, since Discord's headings, lists and quotes do.
+    fn line(&mut self, line: Slice) {
+        let margin = line.styles.iter().take_while(|style| style.kind == Kind::Margin).count();
+        self.out.push_str(&line.text[..margin].replace('•', "-"));
+        let body = line.skip(margin);
+        let body = body.skip(body.text.len() - body.text.trim_start().len());
+        let Some(first) = body.styles.first() else { return };
+        let prefix = match first.line {
+            Line::Heading(1) => "# ",
+            Line::Heading(2) => "## ",
+            Line::Heading(3) => "### ",
+            Line::Subtext => "-# ",
+            Line::Heading(_) | Line::Body => "",
+        };
+        if prefix.is_empty() {
+            self.out.push_str(&line.text[margin..line.text.len() - body.text.len()]);
+        }
+        self.out.push_str(prefix);
+
+        let mut marker = block_marker(body.text).filter(|_| prefix.is_empty());
+        let mut previous = None;
+        for step in nest(body, shows) {
+            match step {
+                Step::Write("", _) => continue,
+                Step::Write(text, style) => self.write(text, style, marker),
+                Step::Open(span) => self.open(span, matches!(previous, Some(Step::Open(_)))),
+                Step::Close(span) => self.close(span, matches!(previous, Some(Step::Close(_)))),
+            }
+            (marker, previous) = (None, Some(step));
+        }
+        self.bare_address = None;
+    }
+
+    fn open(&mut self, span: Span, after_opening: bool) {
+        self.end_address();
+        match span {
+            Span::Mark(mark) => self.delimit(delimiter(mark), after_opening),
+            Span::Link(_) => self.out.push('['),
+        }
+    }
+
+    fn close(&mut self, span: Span, after_closing: bool) {
+        self.bare_address = None;
+        match span {
+            Span::Mark(mark) => self.delimit(delimiter(mark), after_closing),
+            Span::Link(address) => self.out.extend(["](", &encode(address), ")"]),
+        }
+    }
+
+    fn delimit(&mut self, delimiter: &str, may_touch: bool) {
+        if !may_touch && self.out.ends_with(&delimiter[..1]) {
+            self.out.push(SEPARATOR);
+        }
+        self.out.push_str(delimiter);
+    }
+
+    fn write(&mut self, text: &str, style: &Style, marker: Option<usize>) {
+        match style.kind {
+            Kind::Code => self.code(text),
+            Kind::Atom if is_address(text) => {
+                self.end_address();
+                self.bare_address = Some(self.out.len()..self.out.len() + text.len());
+                self.out.push_str(text);
+            }
+            Kind::Atom if text.starts_with('<') && text.ends_with('>') => {
+                self.bare_address = None;
+                self.out.push_str(text);
+            }
+            _ => self.text(text, style, marker),
+        }
+    }
+
+    fn code(&mut self, code: &str) {
+        self.end_address();
+        let fence = if code.contains('`') { "``" } else { "`" };
+        let pad = |touches| if touches { " " } else { "" };
+        self.delimit(fence, false);
+        let (left, right) = (pad(code.starts_with('`')), pad(code.ends_with('`')));
+        self.out.extend([left, &part_backticks(code, 1), right, fence]);
+    }
+
+    fn text(&mut self, text: &str, style: &Style, marker: Option<usize>) {
+        for (at, c) in text.char_indices() {
+            let after = &text[at + c.len_utf8()..];
+            if c.is_whitespace() {
+                self.bare_address = None;
+            } else if marker == Some(at) || self.hazards.misread(&self.out, c, after, style) {
+                self.end_address();
+                self.out.push('\\');
+            }
+            self.out.push(c);
+        }
+    }
+
+    /// An address runs on to the next whitespace, so it is bracketed before it swallows markup.
+    fn end_address(&mut self) {
+        if let Some(address) = self.bare_address.take() {
+            self.out.insert(address.end, '>');
+            self.out.insert(address.start, '<');
+        }
+    }
+}
+
+fn delimiter(mark: Mark) -> &'static str {
+    match mark {
+        Mark::Bold => "**",
+        Mark::Italic => "*",
+        Mark::Strike => "~~",
+        Mark::Spoiler => "||",
+    }
+}
+
+/// Discord looks for a span's end even inside code and addresses, so one that holds the span's
+/// delimiter, or a backslash to hide it, stays outside the span.
+fn shows(text: &str, style: &Style, mark: Mark) -> bool {
+    let clashes = || match mark {
+        Mark::Bold | Mark::Italic => text.contains('*') || text.ends_with('\\'),
+        Mark::Strike | Mark::Spoiler => text.contains(delimiter(mark)),
+    };
+    (style.has(mark) || (mark == Mark::Bold && style.is_minor_heading()))
+        && (style.kind == Kind::Text || !clashes())
+}
+
+/// Leaves no more than `most` backticks in a row, since more would end the code.
+fn part_backticks(code: &str, most: usize) -> String {
+    let mut out = String::new();
+    let mut row = 0;
+    for c in code.chars() {
+        row = if c == '`' { row + 1 } else { 0 };
+        if row > most {
+            out.push(SEPARATOR);
+            row = 1;
+        }
+        out.push(c);
+    }
+    out
+}
+
+/// Percent-encodes what would end a link, or a span around it.
+fn encode(address: &str) -> String {
+    let mut out = String::new();
+    for c in address.chars() {
+        if "()<>*|`\\\"".contains(c) || (c == '~' && out.ends_with('~')) {
+            let _ = write!(out, "%{:02X}", u32::from(c));
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}

@@ -1,0 +1,244 @@
+//! Lays Markdown's blocks out as lines of styled text.
+
+use std::{collections::HashSet, mem, ops::Range};
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+
+use crate::{
+    inline::Inline,
+    styled::{Kind, Line, Slice, Style, Styled},
+    table::Table,
+};
+
+/// Deeper nesting is indented no further, which keeps the output linear in the input.
+const MAX_INDENT_BYTES: usize = 24;
+const MAX_LANGUAGE_BYTES: usize = 24;
+const RULE: &str = "──────────";
+/// Neither platform nests quotes, so the inner ones are drawn.
+const INNER_QUOTE: &str = "│ ";
+
+/// An address longer than `max_address` bytes is shown instead of linked.
+pub(crate) fn parse(source: &str, max_address: usize) -> Styled {
+    // Strikethrough is read with the other emphasis.
+    let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
+    let mut events = Parser::new_ext(source, options).into_offset_iter();
+    let mut layout = Layout { source, inline: Inline::new(source, max_address), ..<_>::default() };
+    let mut used = HashSet::new();
+    for (event, range) in events.by_ref() {
+        if let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = &event {
+            used.insert(dest_url.to_string());
+        }
+        layout.read(event, range);
+    }
+
+    // Markdown hides a definition that nothing refers to, but `[1]: https://…` is meant to be read.
+    let definitions = events.reference_definitions().iter().map(|(_, definition)| definition);
+    let mut unused: Vec<_> = definitions.filter(|it| !used.contains(&*it.dest)).collect();
+    unused.sort_by_key(|definition| definition.span.start);
+    for definition in unused {
+        layout.inline.push(&source[definition.span.clone()], Kind::Source);
+        layout.end_text(Line::Body);
+        layout.gap = "\n";
+    }
+    layout.out
+}
+
+#[derive(Default)]
+struct Layout<'a> {
+    source: &'a str,
+    out: Styled,
+    inline: Inline<'a>,
+    /// What goes between the last block and the next, and whether a quote runs through it.
+    gap: &'static str,
+    gap_quoted: bool,
+    /// What starts the next line: `indent`, but with the markers of items that have just begun.
+    margin: String,
+    indent: String,
+    /// The length of `indent` outside each open item and inner quote.
+    outer_indents: Vec<usize>,
+    quotes: usize,
+    /// For each open list, the number of its latest item.
+    lists: Vec<Option<u64>>,
+    code: Option<Style>,
+    table: Option<Table>,
+}
+
+impl Layout<'_> {
+    fn read(&mut self, event: Event, range: Range<usize>) {
+        let Some(event) = self.read_inline(event, range.clone()) else { return };
+        match event {
+            Event::Start(tag) => {
+                // The text of a tight list's item has no paragraph to end it.
+                self.end_text(Line::Body);
+                self.start(tag, range);
+            }
+            Event::End(tag) => self.end(tag, range),
+            Event::Rule => {
+                self.end_text(Line::Body);
+                self.inline.push(RULE, Kind::Text);
+                self.end_text(Line::Body);
+            }
+            _ => {}
+        }
+    }
+
+    /// Gives back an event that is not part of a block's content.
+    fn read_inline<'e>(&mut self, event: Event<'e>, range: Range<usize>) -> Option<Event<'e>> {
+        match event {
+            Event::Text(code) if self.code.is_some() => self.inline.push(&code, Kind::CodeBlock),
+            // A cell has no other way to break a line.
+            Event::InlineHtml(tag)
+                if self.table.is_some() && matches!(&*tag, "<br>" | "<br/>" | "<br />") =>
+            {
+                self.inline.push("\n", Kind::Text);
+            }
+            event => return self.inline.read(event, range),
+        }
+        None
+    }
+
+    fn start(&mut self, tag: Tag, range: Range<usize>) {
+        match tag {
+            Tag::BlockQuote(_) => {
+                self.quotes += 1;
+                if self.quotes > 1 {
+                    self.enter(INNER_QUOTE, INNER_QUOTE);
+                }
+            }
+            Tag::List(_) => self.lists.push(None),
+            Tag::Item => {
+                let marker = self.marker(range);
+                self.enter(&marker, &" ".repeat(marker.chars().count()));
+            }
+            Tag::CodeBlock(kind) => {
+                let target = language(&kind).map(Into::into);
+                self.code = Some(Style { target, ..Style::of(Kind::CodeBlock) });
+            }
+            Tag::Table(alignments) => self.table = Some(Table::new(alignments)),
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, tag: TagEnd, range: Range<usize>) {
+        match tag {
+            TagEnd::Paragraph | TagEnd::HtmlBlock => {
+                self.end_text(Line::Body);
+                self.gap = "\n\n";
+            }
+            TagEnd::Heading(level) => self.end_text(Line::Heading(level as u8)),
+            TagEnd::BlockQuote(_) => {
+                self.quotes -= 1;
+                if self.quotes > 0 {
+                    self.leave();
+                } else {
+                    self.gap_quoted = false;
+                }
+            }
+            TagEnd::Item => {
+                self.end_text(Line::Body);
+                self.leave();
+            }
+            TagEnd::List(_) => {
+                self.lists.pop();
+                if self.lists.is_empty() {
+                    self.gap = "\n\n";
+                }
+            }
+            TagEnd::CodeBlock => {
+                let mut code = self.inline.finish();
+                code.styles.fill(self.code.take().unwrap_or_default());
+                self.write(code.all());
+            }
+            TagEnd::Table => {
+                let table = self.table.take().map(Table::lay_out).unwrap_or_default();
+                self.write(table.all());
+            }
+            _ => match (tag, &mut self.table) {
+                (TagEnd::TableCell, Some(table)) => table.end_cell(self.inline.finish(), range.end),
+                (TagEnd::TableHead | TagEnd::TableRow, Some(table)) => {
+                    table.end_row(&self.source[..range.end]);
+                }
+                _ => {}
+            },
+        }
+    }
+
+    /// Numbers stay as written, except that `1. 1. 1.` counts up.
+    fn marker(&mut self, item: Range<usize>) -> String {
+        let digits = self.source[item].trim_start().split(|c: char| !c.is_ascii_digit()).next();
+        match (digits.and_then(|digits| digits.parse().ok()), self.lists.last_mut()) {
+            (Some(written), Some(latest)) => {
+                let number = latest.filter(|_| written == 1).map_or(written, |latest| latest + 1);
+                *latest = Some(number);
+                format!("{number}. ")
+            }
+            _ => "• ".to_owned(),
+        }
+    }
+
+    fn enter(&mut self, marker: &str, indent: &str) {
+        self.outer_indents.push(self.indent.len());
+        self.margin.push_str(marker);
+        if self.indent.len() < MAX_INDENT_BYTES {
+            self.indent.push_str(indent);
+        }
+    }
+
+    fn leave(&mut self) {
+        self.write_lone_marker();
+        self.indent.truncate(self.outer_indents.pop().unwrap_or(0));
+        self.margin.clone_from(&self.indent);
+    }
+
+    fn end_text(&mut self, line: Line) {
+        let mut text = self.inline.finish();
+        if line != Line::Body {
+            text.styles.iter_mut().for_each(|style| style.line = line);
+        }
+        self.write(text.all());
+    }
+
+    fn write(&mut self, block: Slice) {
+        let block = block.trim_end();
+        let Some(first) = block.styles.first() else { return };
+        let mut content = Styled::default();
+        if first.kind == Kind::CodeBlock {
+            // Indentation would become part of the code.
+            self.write_lone_marker();
+            content.append(block);
+        } else {
+            for (index, line) in block.lines().enumerate() {
+                content.push(if index == 0 { "" } else { "\n" }, Style::default());
+                let margin = mem::replace(&mut self.margin, self.indent.clone());
+                content.push(&margin, Style::of(Kind::Margin));
+                content.append(line);
+            }
+        }
+        self.place(content);
+    }
+
+    /// Writes the marker of an item that has no text to put beside it, such as the answer `42.`.
+    fn write_lone_marker(&mut self) {
+        if self.margin != self.indent {
+            let mut marker = Styled::default();
+            marker.push(self.margin.trim_end(), Style::of(Kind::Margin));
+            self.margin.clone_from(&self.indent);
+            self.place(marker);
+        }
+    }
+
+    fn place(&mut self, mut content: Styled) {
+        let quoted = self.quotes > 0;
+        content.styles.iter_mut().for_each(|style| style.quoted = quoted);
+        self.out.push(self.gap, Style { quoted: self.gap_quoted, ..Style::default() });
+        self.out.append(content.all());
+        self.gap = if self.lists.is_empty() { "\n\n" } else { "\n" };
+        self.gap_quoted = quoted;
+    }
+}
+
+fn language<'a>(kind: &'a CodeBlockKind) -> Option<&'a str> {
+    let CodeBlockKind::Fenced(info) = kind else { return None };
+    let name = info.split(|c: char| !c.is_ascii_alphanumeric() && !"_+-.#".contains(c)).next()?;
+    (1..=MAX_LANGUAGE_BYTES).contains(&name.len()).then_some(name)
+}
