@@ -1,0 +1,35 @@
+# This file runs as it is: it takes what it needs from environment variables.
+# `turngate check` says what was understood. docs/configuration.md has every key.
+
+model:
+  name: ${MODEL_NAME}
+  base_url: ${MODEL_BASE_URL:-https://api.openai.com/v1}  # any Chat Completions server
+  api_key: ${MODEL_API_KEY:-}
+
+# A platform whose token is empty is off. Only the allowed users are heard: write
+# their numeric ids, with commas between. The log shows the id of anyone refused.
+discord:
+  token: ${DISCORD_BOT_TOKEN:-}
+  api_url: ${DISCORD_API_URL:-https://discord.com}
+  allow:
+    users: ${DISCORD_ALLOWED_USERS:-}
+
+telegram:
+  token: ${TELEGRAM_BOT_TOKEN:-}
+  api_url: ${TELEGRAM_API_URL:-https://api.telegram.org}
+  allow:
+    users: ${TELEGRAM_ALLOWED_USERS:-}
+
+turn:
+  timeout: 5m  # to answer, or to say why not
+  max_rounds: 12
+
+# mcp_servers:
+#   time:
+#     command: uvx
+#     args: [mcp-server-time]
+#   remote:
+#     url: https://example.com/mcp
+#     headers:
+#       Authorization: Bearer ${REMOTE_TOKEN}
+#     timeout: 90s  # for each call

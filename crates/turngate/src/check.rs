@@ -1,0 +1,197 @@
+//! `turngate check`: says what the configuration was understood to mean, and connects to nothing.
+//!
+//! Equivalent files print the same, so everything is shown by its meaning and in a fixed order.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+
+use crate::config::transport::{ServerConfig, Transport};
+use turngate_gateway::access::{Access, Allow, People, Rule};
+use turngate_gateway::chat::Id;
+use turngate_gateway::settings::{OnNewMessage, ServerSettings, TurnSettings};
+use turngate_gateway::text::{Span, shorten};
+use url::Url;
+
+use crate::config::{self, Config, LogFormat, Purpose};
+
+/// How much of the system prompt is shown.
+const PROMPT_CHARS: usize = 40;
+
+pub(crate) fn run(path: Option<&Path>) -> anyhow::Result<()> {
+    let config = config::load(path, Purpose::Serve)?;
+    if path.is_none() {
+        eprintln!("Read {}", config.path.display());
+    }
+    for warning in &config.warnings {
+        eprintln!("warning: {}", printable(warning));
+    }
+    Ok(writeln!(io::stdout(), "OK: {}", printable(&summary(&config)))?)
+}
+
+fn summary(config: &Config) -> String {
+    let settings = &config.settings;
+    let mut parts = Vec::new();
+    for (name, platform) in [("discord", &config.discord), ("telegram", &config.telegram)] {
+        parts.push(match platform.as_ref().zip(settings.access.get(name)) {
+            Some((platform, rules)) => {
+                format!("{name} at {} ({})", address(&platform.api_url), access(rules))
+            }
+            None => format!("{name} off"),
+        });
+    }
+    parts.push(model(config));
+    parts.push(prompt(config));
+    for (server, rules) in config.servers.iter().zip(settings.servers.values()) {
+        parts.push(self::server(config, server, rules));
+    }
+    if config.servers.is_empty() {
+        parts.push("no MCP servers".to_owned());
+    }
+    parts.push(turn(&settings.turn));
+    parts.push(format!("data in {}", config.paths.as_written(&config.data_dir).display()));
+    let format = match config.log.format {
+        LogFormat::Text => "text",
+        LogFormat::Json => "json",
+    };
+    parts.push(format!("log {} as {format}", config.log.level));
+    settings.secrets.redact(&parts.join("; ")).into_owned()
+}
+
+fn access(access: &Access) -> String {
+    let mut parts = vec![match &access.allow {
+        Allow::Everyone => "allow everyone".to_owned(),
+        Allow::Rules(rules) if rules.is_empty() => "allow nobody".to_owned(),
+        Allow::Rules(rules) => format!("allow {}", joined(rules.iter().map(rule), " or ")),
+    }];
+    for (label, who) in [("deny", &access.deny), ("admins", &access.admins)] {
+        parts.extend(people(who).map(|who| format!("{label} {who}")));
+    }
+    parts.join(", ")
+}
+
+fn rule(rule: &Rule) -> String {
+    let who = match (&rule.people, &rule.places) {
+        (None, Some(_)) => "anyone".to_owned(),
+        (who, _) => who.as_ref().and_then(people).unwrap_or_else(|| "nobody".to_owned()),
+    };
+    let Some(places) = &rule.places else { return who };
+    let places = ids([("chats", &places.chats), ("guilds", &places.guilds)]);
+    format!("{who} in {}", places.as_deref().unwrap_or("no group"))
+}
+
+fn people(people: &People) -> Option<String> {
+    ids([("users", &people.users), ("roles", &people.roles)])
+}
+
+fn ids(lists: [(&str, &BTreeSet<Id>); 2]) -> Option<String> {
+    let filled = lists.into_iter().filter(|(_, ids)| !ids.is_empty());
+    let text = joined(filled.map(|(label, ids)| format!("{label} {}", list(ids))), " and ");
+    (!text.is_empty()).then_some(text)
+}
+
+fn model(config: &Config) -> String {
+    let model = &config.model;
+    let mut details = vec![
+        if model.api_key.is_some() { "with a key" } else { "no key" }.to_owned(),
+        format!("context_tokens {}", config.settings.model.context_tokens),
+    ];
+    if !model.params.is_empty() {
+        let mut params = config::mask_params(&model.params, &config.settings.secrets);
+        params.sort_all_objects();
+        details.push(format!("params {params}"));
+    }
+    format!("model {} at {} ({})", model.name, address(&model.base_url), details.join(", "))
+}
+
+fn prompt(config: &Config) -> String {
+    let prompt = config.settings.secrets.redact(&config.settings.system_prompt);
+    match prompt.chars().count() {
+        0 => "built-in prompt".to_owned(),
+        length => format!("prompt {:?} ({length} characters)", shorten(&prompt, PROMPT_CHARS)),
+    }
+}
+
+fn server(config: &Config, server: &ServerConfig, settings: &ServerSettings) -> String {
+    let mut details = Vec::new();
+    // Any value in `env` or `headers` may be a secret, so only their names are shown.
+    let reached = match &server.transport {
+        Transport::Stdio { command, args, env, cwd } => {
+            if !env.is_empty() {
+                details.push(format!("env {}", list(env.keys())));
+            }
+            let cwd = cwd.as_deref().map(|cwd| config.paths.as_written(cwd));
+            details.extend(cwd.map(|cwd| format!("cwd {}", cwd.display())));
+            let args = config::mask_args(args, &config.settings.secrets);
+            format!("runs {}", joined([command].into_iter().chain(&args).map(|arg| word(arg)), " "))
+        }
+        Transport::Http { url, headers } => {
+            let names: BTreeSet<_> = headers.keys().map(ToString::to_string).collect();
+            if !names.is_empty() {
+                details.push(format!("headers {}", list(names)));
+            }
+            format!("at {}", address(url))
+        }
+    };
+    if server.include != ["*"] {
+        details.push(format!("include {}", list(BTreeSet::from_iter(&server.include))));
+    }
+    if !server.exclude.is_empty() {
+        details.push(format!("exclude {}", list(BTreeSet::from_iter(&server.exclude))));
+    }
+    details.push(format!("connect_timeout {}", Span(settings.connect_timeout)));
+    details.extend(settings.rules.timeout.map(|timeout| format!("timeout {}", Span(timeout))));
+    for (tool, rules) in &settings.tools {
+        details.extend(rules.timeout.map(|timeout| format!("{tool} timeout {}", Span(timeout))));
+    }
+    format!("server {} {reached} ({})", server.name, details.join(", "))
+}
+
+fn turn(turn: &TurnSettings) -> String {
+    let TurnSettings {
+        timeout,
+        max_rounds,
+        max_tool_calls,
+        max_attempts,
+        max_concurrent,
+        max_result_chars,
+        on_new_message,
+    } = turn;
+    let on_new_message = match on_new_message {
+        OnNewMessage::Interrupt => "interrupt",
+        OnNewMessage::Queue => "queue",
+    };
+    format!(
+        "turn (timeout {}, max_rounds {max_rounds}, max_tool_calls {max_tool_calls}, \
+         max_attempts {max_attempts}, max_concurrent {max_concurrent}, \
+         max_result_chars {max_result_chars}, on_new_message {on_new_message})",
+        Span(*timeout)
+    )
+}
+
+/// Without the login and the query, where credentials go.
+fn address(url: &Url) -> String {
+    let query = if url.query().is_some() { "?…" } else { "" };
+    format!("{}{}{query}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
+}
+
+/// In quotes if need be, so that it shows where one argument ends.
+fn word(text: &str) -> String {
+    let is_plain = !text.is_empty() && !text.contains(|c: char| c.is_whitespace() || c == '"');
+    if is_plain { text.to_owned() } else { format!("{text:?}") }
+}
+
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    format!("[{}]", joined(items, ", "))
+}
+
+fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// On one line, and with nothing that a terminal would obey.
+fn printable(text: &str) -> String {
+    let show = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
+    text.chars().map(show).collect()
+}

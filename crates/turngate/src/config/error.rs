@@ -1,0 +1,90 @@
+//! What is wrong with a file, and where.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+/// One line for each problem: file, key, cause and cure.
+#[derive(Debug, thiserror::Error)]
+pub(crate) struct Error {
+    file: PathBuf,
+    problems: Vec<Problem>,
+}
+
+impl Error {
+    pub(super) fn new(file: &Path, problems: Vec<Problem>) -> Self {
+        Self { file: file.to_owned(), problems }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = |problem| format!("{}: {problem}", self.file.display());
+        f.write_str(&self.problems.iter().map(line).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Problem {
+    /// Such as `discord.allow[1].users`. It grows leftwards as the error travels up.
+    pub key: String,
+    pub message: String,
+}
+
+impl Problem {
+    pub(super) fn new(message: impl Into<String>) -> Self {
+        Self::at("", message)
+    }
+
+    pub(super) fn at(key: &str, message: impl Into<String>) -> Self {
+        Self { key: key.to_owned(), message: message.into() }
+    }
+}
+
+impl From<String> for Problem {
+    fn from(message: String) -> Self {
+        Self::new(message)
+    }
+}
+
+impl From<&str> for Problem {
+    fn from(message: &str) -> Self {
+        Self::new(message)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for character in self.key.chars() {
+            f.write_str(&character.escape_debug().to_string())?;
+        }
+        let colon = if self.key.is_empty() { "" } else { ": " };
+        write!(f, "{colon}{}", self.message)
+    }
+}
+
+pub(super) trait Within<T> {
+    /// Places the problem under `key`.
+    fn within(self, key: &str) -> Result<T, Problem>;
+}
+
+impl<T, E: Into<Problem>> Within<T> for Result<T, E> {
+    fn within(self, key: &str) -> Result<T, Problem> {
+        self.map_err(|problem| {
+            let problem = problem.into();
+            Problem { key: join(key, &problem.key), ..problem }
+        })
+    }
+}
+
+pub(super) fn join(parent: &str, child: &str) -> String {
+    let bare = parent.is_empty() || child.is_empty() || child.starts_with('[');
+    format!("{parent}{}{child}", if bare { "" } else { "." })
+}
+
+/// A faulty key without what may be its value: `{token:abc}` and `{KEY=abc}` are each one key.
+pub(super) fn without_value(key: &str) -> String {
+    match key.split_once([':', '=', ' ']) {
+        Some((name, _)) => format!("{name}…"),
+        None => key.to_owned(),
+    }
+}

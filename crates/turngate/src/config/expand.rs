@@ -1,0 +1,199 @@
+//! `${VAR}`, `${VAR:-default}` and `${file:PATH}`.
+//!
+//! They are filled in after parsing and in one pass, so what they bring is only ever text: it can
+//! neither add keys nor name further variables.
+
+use std::collections::BTreeMap;
+use std::env::VarError;
+use std::fs::File;
+use std::io::Read;
+
+use config::{Value, ValueKind};
+
+use super::error::{Problem, join};
+use super::{Paths, Purpose, platform, secrets};
+
+/// The most that `${file:…}` reads.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// How deep forms may lie inside one another, as in `${file:${DIR}/token}`.
+const MAX_NESTING: usize = 8;
+
+pub(super) type Environment<'a> = &'a dyn Fn(&str) -> Result<String, VarError>;
+
+/// Where the substituted values came from.
+#[derive(Default)]
+pub(super) struct Origins {
+    /// The first variable that each key names.
+    variables: BTreeMap<String, String>,
+    /// What came from a file, or from a variable with a secret's name.
+    pub guarded: Vec<String>,
+}
+
+impl Origins {
+    pub(super) fn variable(&self, key: &str) -> Option<&str> {
+        self.variables.get(key).map(String::as_str)
+    }
+
+    /// Points to the variable, where the cure lies outside the file.
+    pub(super) fn annotate(&self, mut problem: Problem) -> Problem {
+        if let Some(name) = self.variable(&problem.key) {
+            problem.message = format!("{} (the value comes from ${{{name}}})", problem.message);
+        }
+        problem
+    }
+}
+
+/// Fills in every value, and reports all that are missing at once.
+pub(super) fn tree(
+    tree: &mut Value,
+    paths: &Paths,
+    purpose: Purpose,
+    env: Environment,
+) -> Result<Origins, Vec<Problem>> {
+    let (origins, problems) = Default::default();
+    let mut expander = Expander { paths, purpose, env, origins, problems };
+    expander.walk("", tree);
+    if expander.problems.is_empty() { Ok(expander.origins) } else { Err(expander.problems) }
+}
+
+struct Expander<'a> {
+    paths: &'a Paths,
+    purpose: Purpose,
+    env: Environment<'a>,
+    origins: Origins,
+    problems: Vec<Problem>,
+}
+
+impl Expander<'_> {
+    fn walk(&mut self, key: &str, value: &mut Value) {
+        match &mut value.kind {
+            ValueKind::Table(table) => {
+                if table.contains_key("<<") {
+                    let cure = "merge keys are not supported; \
+                                write the keys out, or use an alias for a whole value";
+                    self.problems.push(Problem::at(&join(key, "<<"), cure));
+                }
+                for (name, value) in table {
+                    self.walk(&join(key, name), value);
+                }
+            }
+            ValueKind::Array(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    self.walk(&format!("{key}[{index}]"), item);
+                }
+            }
+            ValueKind::String(written) => match self.text(key, written, 0) {
+                Ok(text) if key.starts_with("model.params.") && is_one_form(written) => {
+                    value.kind = number_or_flag(&text).unwrap_or(ValueKind::String(text));
+                }
+                Ok(text) => *written = text,
+                Err(_) if !self.is_needed(key) => value.kind = ValueKind::Nil,
+                Err(message) => self.problems.push(Problem::at(key, message)),
+            },
+            _ => {}
+        }
+    }
+
+    fn is_needed(&self, key: &str) -> bool {
+        let section = key.split('.').next().unwrap_or(key);
+        self.purpose == Purpose::Serve || !platform::NAMES.contains(&section)
+    }
+
+    fn text(&mut self, key: &str, mut rest: &str, depth: usize) -> Result<String, String> {
+        if depth > MAX_NESTING {
+            return Err(format!("has `${{…}}` forms nested more than {MAX_NESTING} deep"));
+        }
+        let mut text = String::new();
+        while let Some((before, after)) = rest.split_once("${") {
+            text.push_str(before);
+            if before.ends_with('$') {
+                text.push('{');
+                rest = after;
+                continue;
+            }
+            let (form, after) = until_closing_brace(after).ok_or(
+                "has a `${` that is never closed; add the `}`, or write `$${` for plain text",
+            )?;
+            text.push_str(&self.form(key, form, depth + 1)?);
+            rest = after;
+        }
+        Ok(text + rest)
+    }
+
+    fn form(&mut self, key: &str, form: &str, depth: usize) -> Result<String, String> {
+        if let Some(path) = form.strip_prefix("file:") {
+            let path = self.text(key, path.trim(), depth)?;
+            let content = self.file(&path)?;
+            self.origins.guarded.push(content.clone());
+            return Ok(content);
+        }
+        let (name, default) = form.split_once(":-").map_or((form, None), |(n, d)| (n, Some(d)));
+        if !is_variable_name(name) {
+            return Err("has a `${…}` that is none of ${VAR}, ${VAR:-default} and ${file:PATH}; \
+                        write `$${` for plain text"
+                .to_owned());
+        }
+        self.origins.variables.entry(key.to_owned()).or_insert_with(|| name.to_owned());
+        match ((self.env)(name), default) {
+            (Ok(value), Some(default)) if value.is_empty() => self.text(key, default, depth),
+            (Err(VarError::NotPresent), Some(default)) => self.text(key, default, depth),
+            (Ok(value), _) => {
+                if secrets::is_secret(name, &value) {
+                    self.origins.guarded.push(value.clone());
+                }
+                Ok(value)
+            }
+            (Err(VarError::NotPresent), None) => Err(format!(
+                "the environment variable {name} is not set; \
+                 set it, or give it a default as in ${{{name}:-default}}"
+            )),
+            (Err(VarError::NotUnicode(_)), _) => {
+                Err(format!("the environment variable {name} is not UTF-8 text; set it again"))
+            }
+        }
+    }
+
+    fn file(&self, written: &str) -> Result<String, String> {
+        let path = self.paths.resolve(written)?;
+        let shown = path.display();
+        let mut bytes = Vec::new();
+        File::open(&path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| format!("cannot read {shown}: {error}; check its path and owner"))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(format!("{shown} is over {MAX_FILE_BYTES} bytes; name a smaller file"));
+        }
+        let content = String::from_utf8(bytes)
+            .map_err(|_| format!("{shown} is not UTF-8 text; save it as UTF-8"))?;
+        Ok(content.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+    }
+}
+
+/// Splits at the `}` that closes a brace opened just before `text`.
+fn until_closing_brace(text: &str) -> Option<(&str, &str)> {
+    let mut open = 1;
+    let (end, _) = text.match_indices(['{', '}']).find(|(_, brace)| {
+        open += if *brace == "{" { 1 } else { -1 };
+        open == 0
+    })?;
+    Some((&text[..end], &text[end + 1..]))
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}
+
+fn is_one_form(text: &str) -> bool {
+    text.strip_prefix("${").and_then(until_closing_brace).is_some_and(|(_, rest)| rest.is_empty())
+}
+
+/// `params` has no schema to say that `temperature: ${T}` is a number, so its look decides.
+fn number_or_flag(text: &str) -> Option<ValueKind> {
+    match serde_json::from_str(text).ok()? {
+        serde_json::Value::Bool(flag) => Some(flag.into()),
+        serde_json::Value::Number(number) if text.contains('.') => number.as_f64().map(Into::into),
+        serde_json::Value::Number(number) => number.as_i64().map(Into::into),
+        _ => None,
+    }
+}

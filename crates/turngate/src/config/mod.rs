@@ -1,0 +1,137 @@
+//! The configuration file, from its text to the values that the other crates take.
+//!
+//! It is parsed (`yaml`), its `${…}` forms are filled in (`expand`), and each section is read by
+//! the module of its name. Nothing here connects to anything, and no error quotes a value, since
+//! any value may be a misplaced secret.
+//!
+//! A new key is a field of its section's `Keys` struct, and the line that uses it.
+
+mod access;
+mod error;
+mod expand;
+mod log;
+mod model;
+mod paths;
+mod platform;
+mod secrets;
+mod section;
+mod servers;
+pub(crate) mod transport;
+mod turn;
+mod values;
+mod yaml;
+
+use std::path::{Path, PathBuf};
+
+use crate::config::transport::ServerConfig;
+use ::config::Value;
+use serde::Deserialize;
+use turngate_gateway::settings::Settings;
+use turngate_model::Endpoint;
+
+pub(crate) use self::error::Error;
+use self::error::{Problem, Within};
+use self::expand::{Environment, Origins};
+pub(crate) use self::log::{Log, LogFormat};
+pub(crate) use self::paths::Paths;
+pub(crate) use self::platform::Platform;
+pub(crate) use self::secrets::{mask_args, mask_params};
+use self::values::Text;
+
+pub(crate) struct Config {
+    /// The file that was read.
+    pub path: PathBuf,
+    pub data_dir: PathBuf,
+    pub settings: Settings,
+    pub model: Endpoint,
+    /// `None` if its token is empty, and always for [`Purpose::Terminal`].
+    pub discord: Option<Platform>,
+    pub telegram: Option<Platform>,
+    /// Those that are enabled, in the order of their names.
+    pub servers: Vec<ServerConfig>,
+    pub log: Log,
+    /// What is allowed, but unlikely to be meant.
+    pub warnings: Vec<String>,
+    pub paths: Paths,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Serve,
+    /// Needs no platform, nor the variables and files that the platforms' sections name.
+    Terminal,
+}
+
+/// Reads the file at `path`, or else the one in its usual place.
+pub(crate) fn load(path: Option<&Path>, purpose: Purpose) -> Result<Config, Error> {
+    let path = paths::locate(path)?;
+    let text = yaml::read(&path).map_err(|problem| Error::new(&path, vec![problem]))?;
+    parse(&path, &text, purpose, &|name| std::env::var(name))
+}
+
+fn parse(path: &Path, text: &str, purpose: Purpose, env: Environment) -> Result<Config, Error> {
+    let fail = |problems| Error::new(path, problems);
+    let mut tree = yaml::parse(text).map_err(|problem| fail(vec![problem]))?;
+    let paths = Paths::new(path, env("HOME").ok());
+    let origins = expand::tree(&mut tree, &paths, purpose, env).map_err(fail)?;
+    build(path, tree, paths, purpose, &origins)
+        .map_err(|problem| fail(vec![origins.annotate(problem)]))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Keys {
+    data_dir: Option<Text>,
+    system_prompt: Option<Text>,
+    model: Value,
+    discord: Value,
+    telegram: Value,
+    turn: Value,
+    mcp_servers: Value,
+    #[serde(rename = "mcpServers")]
+    pasted_servers: Value,
+    log: Value,
+}
+
+fn build(
+    path: &Path,
+    tree: Value,
+    mut paths: Paths,
+    purpose: Purpose,
+    origins: &Origins,
+) -> Result<Config, Problem> {
+    let keys: Keys = section::read(tree)?;
+    let mut warnings = Vec::new();
+    let mut platforms = platform::read(keys.discord, keys.telegram)?;
+    let (model, model_settings) = model::read(keys.model, &mut warnings).within("model")?;
+    let turn = turn::read(keys.turn, model_settings.context_tokens).within("turn")?;
+    let sections = [("mcp_servers", keys.mcp_servers), ("mcpServers", keys.pasted_servers)];
+    let (servers, server_settings) = servers::read(sections, &mut paths, &mut warnings)?;
+    let log = log::read(keys.log).within("log")?;
+    let data_dir = paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?;
+    let secrets = secrets::collect(&platforms, &model, &servers, origins);
+    match purpose {
+        Purpose::Serve => platforms.review(origins, &mut warnings)?,
+        Purpose::Terminal => platforms = platform::Platforms::default(),
+    }
+    let settings = Settings {
+        system_prompt: Text::filled(keys.system_prompt).unwrap_or_default(),
+        model: model_settings,
+        turn,
+        access: platforms.access,
+        servers: server_settings,
+        secrets,
+    };
+    Ok(Config {
+        path: path.to_owned(),
+        data_dir,
+        settings,
+        model,
+        discord: platforms.discord,
+        telegram: platforms.telegram,
+        servers,
+        log,
+        warnings,
+        paths,
+    })
+}

@@ -1,0 +1,79 @@
+//! Where the file is, and what the paths in it mean.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use etcetera::base_strategy::Xdg;
+
+use super::error::{Error, Problem};
+
+const SYSTEM_FILE: &str = "/etc/turngate/config.yaml";
+const SYSTEM_DATA: &str = "/var/lib/turngate";
+
+/// The absolute path of the file to read.
+pub(super) fn locate(given: Option<&Path>) -> Result<PathBuf, Error> {
+    if let Some(path) = given {
+        return std::path::absolute(path)
+            .map_err(|error| Error::new(path, vec![format!("cannot be read: {error}").into()]));
+    }
+    let system = Path::new(SYSTEM_FILE);
+    match Xdg::new().map(|xdg| xdg.config_dir().join("turngate/config.yaml")) {
+        Ok(own) if own.exists() => Ok(own),
+        Ok(own) if matches!(system.try_exists(), Ok(false)) => {
+            let message = format!(
+                "does not exist, nor does {SYSTEM_FILE}; \
+                 copy config.example.yaml to either, or name a file with --config"
+            );
+            Err(Error::new(&own, vec![message.into()]))
+        }
+        _ => Ok(system.to_owned()),
+    }
+}
+
+/// Makes paths relative to the file, not to wherever the process happened to start.
+#[derive(Debug)]
+pub(crate) struct Paths {
+    folder: PathBuf,
+    home: Option<PathBuf>,
+    written: BTreeMap<PathBuf, PathBuf>,
+}
+
+impl Paths {
+    pub(super) fn new(file: &Path, home: Option<String>) -> Self {
+        let folder = file.parent().unwrap_or(file).to_owned();
+        Self { folder, home: home.map(PathBuf::from), written: BTreeMap::new() }
+    }
+
+    pub(super) fn resolve(&self, written: &str) -> Result<PathBuf, &'static str> {
+        let path = match (Path::new(written).strip_prefix("~"), &self.home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            (Ok(_), None) => return Err("begins with ~, but HOME is not set; write the full path"),
+            (Err(_), _) => self.folder.join(written),
+        };
+        Ok(path.components().collect())
+    }
+
+    /// Resolves a folder, and remembers it for [`Self::as_written`].
+    pub(super) fn folder(&mut self, written: &str) -> Result<PathBuf, &'static str> {
+        let path = self.resolve(written)?;
+        self.written.insert(path.clone(), written.into());
+        Ok(path)
+    }
+
+    pub(super) fn data_dir(&mut self, written: Option<String>) -> Result<PathBuf, Problem> {
+        match written {
+            Some(written) => Ok(self.folder(&written)?),
+            None if self.folder.starts_with("/etc") => Ok(SYSTEM_DATA.into()),
+            None => match Xdg::new().ok().and_then(|xdg| xdg.state_dir()) {
+                Some(state) => Ok(state.join("turngate")),
+                None => Err("has no default without a home folder; name a folder".into()),
+            },
+        }
+    }
+
+    /// The form of a folder's path that does not depend on where the file lies.
+    pub(crate) fn as_written<'a>(&'a self, path: &'a Path) -> &'a Path {
+        self.written.get(path).map_or(path, PathBuf::as_path)
+    }
+}

@@ -1,0 +1,191 @@
+//! Which configured values are secrets.
+//!
+//! The list also redacts chat text, so a harmless value on it does damage too: a path, a user name
+//! or a host would vanish from answers.
+
+use std::path::Path;
+
+use crate::config::transport::{ServerConfig, Transport};
+use percent_encoding::percent_decode_str;
+use secrecy::ExposeSecret;
+use serde_json::{Map, Value};
+use turngate_gateway::secrets::Secrets;
+use turngate_model::Endpoint;
+use url::Url;
+
+use super::expand::Origins;
+use super::platform::Platforms;
+
+const MASK: &str = "[redacted]";
+/// A name with one of these words holds a secret.
+const SECRET_WORDS: &[&str] = &[
+    "auth",
+    "authorization",
+    "bearer",
+    "cookie",
+    "credential",
+    "credentials",
+    "jwt",
+    "key",
+    "pass",
+    "passphrase",
+    "pat",
+    "pwd",
+    "sig",
+    "signature",
+];
+/// So does one with a word that ends thus, as `PGPASSWORD` does.
+const SECRET_ENDINGS: &[&str] = &["accesskey", "apikey", "passwd", "password", "secret", "token"];
+/// Unless it ends in one of these, as `TOKEN_FILE` does.
+const PLAIN_WORDS: &[&str] = &[
+    "dir", "domain", "email", "endpoint", "file", "header", "host", "id", "limit", "method",
+    "mode", "name", "path", "provider", "scope", "scopes", "type", "uri", "url", "user",
+    "username",
+];
+
+pub(super) fn collect(
+    platforms: &Platforms,
+    model: &Endpoint,
+    servers: &[ServerConfig],
+    origins: &Origins,
+) -> Secrets {
+    let mut found = Vec::new();
+    // The values that are handed on, each with the name that it goes by.
+    let mut named = vec![(String::new(), model.base_url.to_string())];
+    for platform in platforms.discord.iter().chain(&platforms.telegram) {
+        found.push(platform.token.expose_secret().to_owned());
+        named.push((String::new(), platform.api_url.to_string()));
+    }
+    found.extend(model.api_key.iter().map(|key| key.expose_secret().to_owned()));
+    each_text("", &mut model.params.clone().into(), &mut |name, text| {
+        named.push((name.to_owned(), text.clone()));
+    });
+    named.extend(servers.iter().flat_map(|server| named_values(&server.transport)));
+    for (name, value) in named {
+        found.extend(secrets_in(&name, &value));
+        let guarded = origins.guarded.iter().map(|secret| secret.trim());
+        found.extend(guarded.filter(|secret| value.contains(secret)).map(str::to_owned));
+    }
+    found.sort();
+    found.dedup();
+    Secrets::new(found)
+}
+
+/// `args` without their secrets, even those that are too short for [`Secrets`].
+pub(crate) fn mask_args(args: &[String], known: &Secrets) -> Vec<String> {
+    named_args(args).map(|(name, arg)| mask(name, arg, known)).collect()
+}
+
+/// Likewise for `params`.
+pub(crate) fn mask_params(params: &Map<String, Value>, known: &Secrets) -> Value {
+    let mut params = params.clone().into();
+    each_text("", &mut params, &mut |name, text| *text = mask(name, text, known));
+    params
+}
+
+fn mask(name: &str, value: &str, known: &Secrets) -> String {
+    let redacted = known.redact(value).into_owned();
+    secrets_in(name, value).iter().fold(redacted, |value, secret| value.replace(secret, MASK))
+}
+
+fn each_text(name: &str, value: &mut Value, visit: &mut impl FnMut(&str, &mut String)) {
+    match value {
+        Value::String(text) => visit(name, text),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_text(name, item, visit)),
+        Value::Object(map) => map.iter_mut().for_each(|(name, item)| each_text(name, item, visit)),
+        _ => {}
+    }
+}
+
+fn named_values(transport: &Transport) -> Vec<(String, String)> {
+    let own = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+    match transport {
+        Transport::Stdio { args, env, .. } => {
+            named_args(args).map(own).chain(env.clone()).collect()
+        }
+        Transport::Http { url, headers } => headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()))
+            .chain([("", url.as_str())])
+            .map(own)
+            .collect(),
+    }
+}
+
+/// Each argument with the option that it is the value of, if any.
+fn named_args(args: &[String]) -> impl Iterator<Item = (&str, &str)> {
+    let previous = std::iter::once("").chain(args.iter().map(String::as_str));
+    previous.zip(args).map(|(previous, arg)| {
+        let is_value =
+            previous.starts_with('-') && !previous.contains('=') && !arg.starts_with("--");
+        (if is_value { previous } else { "" }, arg.as_str())
+    })
+}
+
+/// The value itself if its name gives it away, and the credentials that lie inside it.
+fn secrets_in(name: &str, value: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    // `--token=abc`, `TOKEN=abc` and `X-Api-Key: abc` carry a name of their own.
+    let inner = value.split_once(['=', ':']).filter(|(name, _)| !name.contains([' ', '/', '"']));
+    for (name, value) in [(name, value)].into_iter().chain(inner) {
+        let value = value.trim();
+        if is_secret(name, value) {
+            found.push(value.to_owned());
+        }
+        found.extend(Url::parse(value).iter().flat_map(credentials));
+    }
+    let words: Vec<_> = value.split([' ', '"', '\'', ':', ',']).filter(|w| !w.is_empty()).collect();
+    for pair in words.windows(2) {
+        if let [scheme, credential] = pair
+            && ["bearer", "basic", "token"].contains(&scheme.to_lowercase().as_str())
+            && (scheme.eq_ignore_ascii_case("bearer") || !found.is_empty())
+        {
+            found.push((*credential).to_owned());
+        }
+    }
+    found
+}
+
+/// Each as it is written in the URL, and as it reads.
+fn credentials(url: &Url) -> Vec<String> {
+    // A name without a password is a token on the web, and just a name for a database.
+    let is_web = url.scheme().starts_with("http");
+    let login = url.password().or(is_web.then(|| url.username()));
+    let query = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
+    let query = query.filter(|(name, value)| is_secret(name, value)).map(|(_, value)| value);
+    (login.into_iter().chain(query))
+        .filter(|secret| !secret.is_empty())
+        .flat_map(|secret| [secret.into(), percent_decode_str(secret).decode_utf8_lossy().into()])
+        .collect()
+}
+
+pub(super) fn is_secret(name: &str, value: &str) -> bool {
+    let words = words(name);
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let is_plain = match words[..] {
+        [] | ["no", ..] | [.., "cache" | "primary" | "project" | "public" | "sort", "key"] => true,
+        [.., last] => PLAIN_WORDS.contains(&last),
+    };
+    let telling = |word: &&str| {
+        SECRET_WORDS.contains(word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+    };
+    !is_plain && words.iter().any(telling) && !value.is_empty() && !is_path(value)
+}
+
+/// The lower-case words of `API_KEY`, `--api-key` or `apiKey`.
+fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for (previous, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
+        if !letter.is_alphabetic() || previous.is_lowercase() && letter.is_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.extend(letter.to_lowercase().filter(|letter| letter.is_alphabetic()));
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+/// Base64 can begin with a slash too, but has no dot and names no file.
+fn is_path(value: &str) -> bool {
+    ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
+        || value.starts_with('/') && (value.contains('.') || Path::new(value).exists())
+}

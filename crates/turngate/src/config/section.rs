@@ -1,0 +1,120 @@
+//! Reading a section into its struct, and guessing what an unknown key was meant to be.
+
+use config::{ConfigError, Map, Value, ValueKind};
+use serde::de::value::MapDeserializer;
+use serde::de::{self, DeserializeOwned};
+
+use super::error::{Problem, without_value};
+use super::{access, log, model, platform, servers, turn};
+
+/// The Jaro-Winkler similarity from which a word is offered as a correction.
+const ALIKE: f64 = 0.85;
+
+/// An empty section means its defaults. `T` must deny unknown fields.
+pub(super) fn read<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
+    let known = keys_of::<T>();
+    let table = entries(value, &format!("the keys {}", list(known)))?;
+    if let Some(key) = table.keys().find(|key| !known.contains(&key.as_str())) {
+        let message = format!("unknown key; {}", cure(key, known));
+        return Err(Problem::at(&without_value(key), message));
+    }
+    T::deserialize(Value::from(table)).map_err(|error| match error {
+        ConfigError::At { error, key, .. } => {
+            Problem::at(&key.unwrap_or_default(), error.to_string())
+        }
+        other => Problem::new(other.to_string()),
+    })
+}
+
+/// A section as it is, for those whose keys the operator chooses.
+pub(super) fn entries(value: Value, expected: &str) -> Result<Map<String, Value>, Problem> {
+    let found = match value.kind {
+        ValueKind::Table(table) => return Ok(table),
+        ValueKind::Nil => return Ok(Map::new()),
+        ValueKind::Array(items) if items.is_empty() => return Ok(Map::new()),
+        ValueKind::Array(_) => "a list",
+        _ => "a single value",
+    };
+    Err(format!("is {found}, but should hold {expected}, as indented `key: value` lines").into())
+}
+
+/// Each section's keys, and how to say where it is.
+fn sections() -> [(&'static str, &'static [&'static str]); 7] {
+    [
+        ("at the top level", keys_of::<super::Keys>()),
+        ("under `model`", keys_of::<model::Keys>()),
+        ("under `discord` or `telegram`", keys_of::<platform::Keys>()),
+        ("under a platform's `allow`", keys_of::<access::RuleKeys>()),
+        ("under `turn`", keys_of::<turn::Keys>()),
+        ("under a server's name in `mcp_servers`", keys_of::<servers::Keys>()),
+        ("under `log`", keys_of::<log::Keys>()),
+    ]
+}
+
+fn cure(key: &str, known: &[&str]) -> String {
+    if key.contains([':', '=', ' ']) {
+        return "write `key: value`, with a space after the colon".to_owned();
+    }
+    if let Some((section, inner)) = key.split_once('.') {
+        return format!("write `{inner}` indented under `{section}`");
+    }
+    let homes = sections().into_iter().filter(|(_, keys)| keys.contains(&key));
+    let homes = homes.map(|(place, _)| place).collect::<Vec<_>>().join(" or ");
+    match (nearest(key, known), homes.is_empty()) {
+        (Some(near), true) => format!("did you mean `{near}`?"),
+        (Some(near), false) => format!("did you mean `{near}`, or to put it {homes}?"),
+        (None, false) => format!("did you mean to put it {homes}?"),
+        (None, true) => sections()
+            .into_iter()
+            .filter_map(|(place, keys)| Some((place, nearest(key, keys)?)))
+            .max_by(|a, b| likeness(key, a.1).total_cmp(&likeness(key, b.1)))
+            .map_or_else(
+                || format!("remove it, or use one of {}", list(known)),
+                |(place, near)| format!("did you mean `{near}` {place}?"),
+            ),
+    }
+}
+
+pub(super) fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+    let scored = known.iter().map(|known| (likeness(word, known), *known));
+    scored
+        .filter(|(score, _)| *score >= ALIKE)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|best| best.1)
+}
+
+fn likeness(word: &str, known: &str) -> f64 {
+    let word = word.to_lowercase().replace('-', "_");
+    let similarity = strsim::jaro_winkler(&word, known);
+    // Other tools' names tend to have a word more or less: `bot_token`, `tokens`.
+    let includes = |long: &str, short: &str| long.split('_').any(|part| part == short);
+    if includes(&word, known) || includes(known, &word) {
+        similarity.max(ALIKE)
+    } else {
+        similarity
+    }
+}
+
+pub(super) fn list(words: &[&str]) -> String {
+    words.iter().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(", ")
+}
+
+/// A struct's field names, which serde tells to the error about a field that it lacks.
+fn keys_of<T: DeserializeOwned>() -> &'static [&'static str] {
+    #[derive(Debug, thiserror::Error)]
+    #[error("expected one of {0:?}")]
+    struct Expected(&'static [&'static str]);
+
+    impl de::Error for Expected {
+        fn custom<M>(_: M) -> Self {
+            Self(&[])
+        }
+
+        fn unknown_field(_: &str, expected: &'static [&'static str]) -> Self {
+            Self(expected)
+        }
+    }
+
+    let nameless = MapDeserializer::<_, Expected>::new([("", ())].into_iter());
+    T::deserialize(nameless).err().map_or(&[], |expected| expected.0)
+}

@@ -1,0 +1,41 @@
+//! The `turn` section.
+
+use config::Value;
+use serde::Deserialize;
+use turngate_gateway::settings::{OnNewMessage, TurnSettings};
+
+use super::error::{Problem, Within};
+use super::section;
+use super::values::{Count, Text, Time, choose};
+
+const ON_NEW_MESSAGE: &[(&str, OnNewMessage)] =
+    &[("interrupt", OnNewMessage::Interrupt), ("queue", OnNewMessage::Queue)];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Keys {
+    timeout: Option<Time>,
+    max_rounds: Option<Count>,
+    max_tool_calls: Option<Count>,
+    max_attempts: Option<Count>,
+    max_concurrent: Option<Count>,
+    max_result_chars: Option<Count>,
+    on_new_message: Option<Text>,
+}
+
+pub(super) fn read(value: Value, context_tokens: usize) -> Result<TurnSettings, Problem> {
+    let keys: Keys = section::read(value)?;
+    let usual = TurnSettings::default();
+    let count = |written: Option<Count>, usual| written.map_or(usual, |count| count.0);
+    Ok(TurnSettings {
+        timeout: keys.timeout.map_or(usual.timeout, |time| time.0),
+        max_rounds: count(keys.max_rounds, usual.max_rounds),
+        max_tool_calls: count(keys.max_tool_calls, usual.max_tool_calls),
+        max_attempts: count(keys.max_attempts, usual.max_attempts),
+        max_concurrent: count(keys.max_concurrent, usual.max_concurrent),
+        max_result_chars: count(keys.max_result_chars, usual.max_result_chars.min(context_tokens)),
+        on_new_message: choose(keys.on_new_message, ON_NEW_MESSAGE)
+            .within("on_new_message")?
+            .unwrap_or(usual.on_new_message),
+    })
+}

@@ -1,0 +1,208 @@
+//! The kinds of value that a key can have.
+//!
+//! Each looks at what YAML found, because the library would convert without a word: `1.10` to the
+//! text `1.1`, `1.6` to the count 2. Each also accepts text, which is what `${…}` leaves.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use config::{Value, ValueKind};
+use jiff::SpanRelativeTo;
+use serde::{Deserialize, Deserializer};
+use turngate_gateway::chat::Id;
+use url::Url;
+
+use super::section::{list, nearest};
+
+/// Beyond this a number without a unit was probably meant as milliseconds.
+const MAX_BARE_SECONDS: f64 = 3600.0;
+const MIN_DURATION: Duration = Duration::from_millis(1);
+const MAX_DURATION: Duration = Duration::from_hours(24 * 3650);
+const MAX_COUNT: usize = 1_000_000_000;
+
+/// For `deserialize_with`, where a key with nothing after it differs from no key.
+pub(super) fn written<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    T::deserialize(deserializer).map(Some)
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct Text(pub String);
+
+impl Text {
+    /// Trimmed; empty text counts as none, so that `${VAR:-}` can leave a key out.
+    pub(super) fn filled(text: Option<Self>) -> Option<String> {
+        text.map(|text| text.0.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+}
+
+impl TryFrom<Value> for Text {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match value.kind {
+            ValueKind::String(text) if text.contains('\0') => {
+                Err("holds a NUL character; remove it, or save its file as UTF-8")
+            }
+            ValueKind::Float(_) => {
+                Err("is a fraction or a very long number, which YAML changes; put it in quotes")
+            }
+            ValueKind::Nil => Err("has no value; write one, or \"\" for empty text"),
+            ValueKind::Table(_) | ValueKind::Array(_) => {
+                Err("should be one piece of text; if it is, put it in quotes")
+            }
+            scalar => Ok(Self(scalar.to_string())),
+        }
+    }
+}
+
+/// A scalar as text, fractions included. Anything else gives text that no caller accepts.
+fn spelling(value: Value) -> String {
+    match value.kind {
+        ValueKind::Table(_) | ValueKind::Array(_) | ValueKind::Nil => String::new(),
+        scalar => scalar.to_string().trim().to_owned(),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct Count(pub usize);
+
+impl TryFrom<Value> for Count {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        // `128.000` may be a thousand times what YAML makes of it.
+        let whole = !matches!(value.kind, ValueKind::Float(_));
+        match spelling(value).replace('_', "").parse() {
+            Ok(count @ 1..=MAX_COUNT) if whole => Ok(Self(count)),
+            Ok(0) if whole => Err("is zero, which allows nothing; write at least 1".to_owned()),
+            _ => Err(format!("should be a whole number from 1 to {MAX_COUNT}, in plain digits")),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct Time(pub Duration);
+
+impl TryFrom<Value> for Time {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let text = spelling(value);
+        let duration = match text.parse::<f64>() {
+            Ok(seconds) if seconds.is_finite() && seconds > MAX_BARE_SECONDS => {
+                return Err("is over 3600 and has no unit, so it may be seconds or milliseconds; \
+                            add the unit, as in 60000ms or 2h");
+            }
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            Err(_) => with_units(&text),
+        };
+        match duration {
+            None => Err("should be a duration such as 500ms, 30s, 5m, 1h or 90d"),
+            Some(duration) if duration < MIN_DURATION => {
+                Err("leaves no time at all; write at least 1ms, or leave it out for the default")
+            }
+            Some(duration) if duration > MAX_DURATION => Err("is too long; write at most 3650d"),
+            Some(duration) => Ok(Self(duration)),
+        }
+    }
+}
+
+fn with_units(text: &str) -> Option<Duration> {
+    // The library would read `1,500ms` as one and a half.
+    let span: jiff::Span = text.parse().ok().filter(|_| !text.contains(','))?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct Flag(pub bool);
+
+impl TryFrom<Value> for Flag {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match spelling(value).to_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Ok(Self(true)),
+            "false" | "no" | "off" | "0" => Ok(Self(false)),
+            _ => Err("should be true or false"),
+        }
+    }
+}
+
+/// The meaning of one of a few words, if any is written.
+pub(super) fn choose<T: Copy>(
+    written: Option<Text>,
+    choices: &[(&str, T)],
+) -> Result<Option<T>, String> {
+    let Some(word) = Text::filled(written) else { return Ok(None) };
+    if let Some((_, meaning)) = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word)) {
+        return Ok(Some(*meaning));
+    }
+    let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+    let guess = nearest(&word, &names).map(|near| format!("; did you mean `{near}`?"));
+    Err(format!("should be one of {}{}", list(&names), guess.unwrap_or_default()))
+}
+
+pub(super) fn address(text: &str) -> Result<Url, String> {
+    const CURE: &str = "write it as http://HOST:PORT/PATH or https://HOST/PATH";
+    match Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
+            Err(format!("is not an HTTP address; {CURE}"))
+        }
+        Err(error) => Err(format!("is not an address ({error}); {CURE}")),
+    }
+}
+
+/// A list of words, comma-separated text, or a mixture. Nothing at all is an empty list.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct Words(pub Vec<String>);
+
+impl TryFrom<Value> for Words {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let items = match value.kind {
+            ValueKind::Array(items) => items,
+            ValueKind::Table(_) => return Err("should be a list, such as [one, two]"),
+            _ => vec![value],
+        };
+        let mut words = Vec::new();
+        for item in items.into_iter().filter(|item| item.kind != ValueKind::Nil) {
+            let Text(text) = item.try_into()?;
+            let parts = text.split([',', '\n']).map(str::trim).filter(|part| !part.is_empty());
+            words.extend(parts.map(str::to_owned));
+        }
+        Ok(Self(words))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Words")]
+pub(super) struct Ids(pub BTreeSet<Id>);
+
+impl TryFrom<Words> for Ids {
+    type Error = String;
+
+    fn try_from(Words(words): Words) -> Result<Self, String> {
+        let possible = i128::from(i64::MIN)..=i128::from(u64::MAX);
+        let id = |(word, number): (&String, usize)| match word.parse() {
+            Ok(id) if possible.contains(&id) => Ok(Id::new(id)),
+            _ if word == "*" || word == "everyone" => {
+                Err("takes only ids; to hear all, write `allow: everyone`".to_owned())
+            }
+            _ => Err(format!(
+                "entry {number} is not an id; write numbers, not names, with commas between them"
+            )),
+        };
+        words.iter().zip(1..).map(id).collect::<Result<_, _>>().map(Self)
+    }
+}

@@ -1,0 +1,70 @@
+//! From a file to a tree of values, with syntax errors in an operator's words.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use config::{File, FileFormat, Source, Value};
+
+use super::error::{Problem, without_value};
+
+const NOT_UTF8: &str = "is not UTF-8 text (UTF-16, perhaps); save it as UTF-8";
+
+pub(super) fn read(path: &Path) -> Result<String, Problem> {
+    std::fs::read_to_string(path).map_err(|error| match error.kind() {
+        ErrorKind::InvalidData => Problem::new(NOT_UTF8),
+        _ => Problem::new(format!("cannot be read: {error}")),
+    })
+}
+
+pub(super) fn parse(text: &str) -> Result<Value, Problem> {
+    // The parser would take a NUL for the end of the file, and a byte-order mark for a letter.
+    if text.contains('\0') {
+        return Err(Problem::new(NOT_UTF8));
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    // Unlike a `Config`, the source alone does not let a key `a.b` overwrite `b` under `a`.
+    match File::from_str(text, FileFormat::Yaml).collect() {
+        Ok(table) => Ok(table.into()),
+        Err(error) => Err(explain(&error.to_string(), text)),
+    }
+}
+
+/// The library's errors are private types, so only their wording tells them apart.
+fn explain(error: &str, text: &str) -> Problem {
+    let Some((cause, line, column)) = position(error) else {
+        return Problem::new(if error.contains("YAML documents") {
+            "holds several YAML documents; remove the `---` between them"
+        } else if error.contains("hash key") {
+            "has a list, a section or nothing where a key should be; put values with braces in quotes"
+        } else if error.contains("floating point") {
+            "has `.inf` or `.nan` for a value; write a number, or put it in quotes"
+        } else {
+            "should hold keys, each followed by a colon and a space; start from config.example.yaml"
+        });
+    };
+    let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    let indentation = written.strip_suffix(written.trim_start()).unwrap_or_default();
+    let cause = if let Some(key) = cause.strip_suffix(": duplicated key in mapping") {
+        let key = without_value(key.split('"').nth(1).unwrap_or(key));
+        format!("`{key}` is written twice in one section, here or just above; merge the two")
+    } else if indentation.contains('\t') {
+        "is indented with a tab, which YAML forbids; indent with spaces".to_owned()
+    } else if has_bare_reference_in_brackets(written) {
+        format!("{cause}; inside [ ] or {{ }}, put \"${{…}}\" in quotes")
+    } else {
+        format!("{cause}; check the indentation, colons and quotes here and on the line above")
+    };
+    Problem::new(format!("line {line}, column {column}: {cause}"))
+}
+
+/// Takes apart `<cause> at byte 7 line 2 column 3`.
+fn position(error: &str) -> Option<(&str, usize, &str)> {
+    let (cause, place) = error.rsplit_once(" at byte ")?;
+    let (line, column) = place.split_once(" line ")?.1.split_once(" column ")?;
+    Some((cause, line.parse().ok()?, column))
+}
+
+fn has_bare_reference_in_brackets(line: &str) -> bool {
+    let inside = line.replace("${", "\0");
+    inside.split_once(['[', '{']).is_some_and(|(_, inside)| inside.contains('\0'))
+}
