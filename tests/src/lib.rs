@@ -8,6 +8,7 @@ pub mod model;
 pub mod process;
 pub mod scene;
 pub mod server;
+pub mod telegram;
 
 pub use chat::{ALICE, BOB, FakeChat, Person, Room, STRANGER, Shown};
 pub use log::Log;
@@ -16,3 +17,4 @@ pub use process::Turngate;
 pub use rustix::process::Signal;
 pub use scene::Scene;
 pub use server::Server;
+pub use telegram::FakeTelegram;
