@@ -1,1 +1,56 @@
-//! Telegram as a chat platform.
+//! Telegram as a chat platform: teloxide's requests, in a polling loop of our own.
+//!
+//! This crate never confirms an update that the gateway has not accepted, never repeats a send that
+//! may have arrived, and never lets the token into an error's text.
+
+mod addressing;
+mod api;
+mod incoming;
+mod outgoing;
+mod pings;
+mod polling;
+mod wire;
+
+use std::sync::Arc;
+
+use secrecy::SecretString;
+use tokio_util::sync::CancellationToken;
+use turngate_gateway::chat::{Intake, Rejected};
+use url::Url;
+
+use crate::api::Api;
+pub use crate::api::SetupError;
+use crate::outgoing::FloodWaits;
+
+/// The platform's key in the configuration file.
+pub const NAME: &str = "telegram";
+
+/// One bot. It hears through [`Telegram::listen`], and speaks as a [`turngate_gateway::chat::Chat`].
+pub struct Telegram {
+    /// Has a single connection of its own, so that giving up a poll always leads to a new one.
+    polls: Api,
+    sends: Api,
+    flood_waits: FloodWaits,
+}
+
+impl Telegram {
+    /// Connects to nothing.
+    pub fn new(token: &SecretString, api_url: &Url) -> Result<Self, SetupError> {
+        Ok(Self {
+            polls: Api::new(token, api_url)?,
+            sends: Api::new(token, api_url)?,
+            flood_waits: FloodWaits::default(),
+        })
+    }
+
+    /// Hands messages to `intake` until `stop` is cancelled or Telegram refuses the token. Any
+    /// other trouble is reported to `intake` and waited out.
+    pub async fn listen(
+        &self,
+        intake: Arc<dyn Intake>,
+        stop: CancellationToken,
+    ) -> Result<(), Rejected> {
+        let rejected = stop.run_until_cancelled(polling::run(&self.polls, &*intake)).await;
+        rejected.map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,83 @@
+//! Whether a message speaks to the bot, and what it says once the address is taken off.
+
+use std::ops::Range;
+
+use turngate_gateway::command;
+
+use crate::wire::{Entity, Me, Message};
+
+/// The text for the gateway, or `None` if the message is for somebody else.
+pub(crate) fn text_for(me: &Me, message: &Message) -> Option<String> {
+    let direct = message.is_direct();
+    // A DM needs no address, so there a mention further on is part of what is said.
+    let mention = mention_of(me, message).filter(|span| !direct || span.start == 0);
+    let called = direct || mention.is_some();
+    let text = mention.map_or_else(|| message.text.clone(), |span| without(&message.text, span));
+
+    let Some(Command { name, bot, rest }) = Command::leading(&text) else {
+        return (called || replies_to(me, message)).then_some(text);
+    };
+    if bot.map_or(command::exists(name), |bot| bot.eq_ignore_ascii_case(&me.username)) {
+        return Some(format!("/{name}{rest}"));
+    }
+    // Replying to us does not make another bot's command ours: that is how moderators use theirs.
+    called.then_some(text)
+}
+
+/// `/name@bot rest`
+struct Command<'a> {
+    name: &'a str,
+    bot: Option<&'a str>,
+    rest: &'a str,
+}
+
+impl<'a> Command<'a> {
+    fn leading(text: &'a str) -> Option<Self> {
+        let text = text.strip_prefix('/')?;
+        let (word, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
+        let (name, bot) = word.split_once('@').map_or((word, None), |(n, bot)| (n, Some(bot)));
+        let valid = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        valid.then_some(Self { name, bot, rest })
+    }
+}
+
+fn replies_to(me: &Me, message: &Message) -> bool {
+    // Every message in a topic "replies" to the note of its creation, which may be ours.
+    let replied_to = message.replied_to.as_ref().filter(|to| to.forum_topic_created.is_none());
+    replied_to.and_then(|to| to.from.as_ref()).is_some_and(|user| user.id == me.id)
+}
+
+/// The bytes of the first mention of the bot.
+fn mention_of(me: &Me, message: &Message) -> Option<Range<usize>> {
+    message.entities.iter().find_map(|entity| match entity.kind.as_str() {
+        "mention" => span_of(entity, &message.text).filter(|span| {
+            let name = message.text[span.clone()].trim_start_matches('@');
+            name.eq_ignore_ascii_case(&me.username)
+        }),
+        "text_mention" if entity.user.as_ref()?.id == me.id => span_of(entity, &message.text),
+        _ => None,
+    })
+}
+
+/// `None` if the entity does not lie on whole characters of `text`.
+fn span_of(entity: &Entity, text: &str) -> Option<Range<usize>> {
+    let byte_at = |wanted: usize| {
+        let mut units = 0;
+        for (byte, c) in text.char_indices() {
+            if units == wanted {
+                return Some(byte);
+            }
+            units += c.len_utf16();
+        }
+        (units == wanted).then_some(text.len())
+    };
+    Some(byte_at(entity.offset)?..byte_at(entity.offset.checked_add(entity.length)?)?)
+}
+
+fn without(text: &str, mention: Range<usize>) -> String {
+    let (before, after) = (&text[..mention.start], &text[mention.end..]);
+    if before.trim().is_empty() {
+        return after.strip_prefix([',', ':']).unwrap_or(after).trim().into();
+    }
+    format!("{}{after}", before.strip_suffix(' ').unwrap_or(before)).trim().into()
+}

@@ -1,0 +1,192 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+const BOT: i64 = 42;
+
+/// What the gateway gets of a message from Ada in a group, with `fields` laid over it.
+fn heard(fields: &Value) -> Option<Message> {
+    let mut message = json!({
+        "message_id": 9,
+        "date": 1_800_000_000,
+        "chat": { "id": -100, "type": "supergroup", "title": "Team" },
+        "from": { "id": 7, "is_bot": false, "first_name": "Ada", "last_name": "L" },
+    });
+    message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    let me = Me { id: BOT, username: "Our_bot".into(), can_read_all_group_messages: true };
+    read(Update { id: 1, message: Some(message) }, &me)
+}
+
+fn text_heard(fields: &Value) -> Option<String> {
+    heard(fields).map(|message| message.text)
+}
+
+/// A text in which every `@name` is a mention.
+fn typed(text: &str) -> Value {
+    let mentions = text.match_indices('@').filter(|(at, _)| !text[..*at].ends_with(is_in_name));
+    let entities = mentions.map(|(at, _)| {
+        let length = 1 + text[at + 1..].chars().take_while(|c| is_in_name(*c)).count();
+        json!({ "type": "mention", "offset": text[..at].encode_utf16().count(), "length": length })
+    });
+    json!({ "text": text, "entities": entities.collect::<Value>() })
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+fn direct(mut fields: Value) -> Value {
+    fields["chat"] = json!({ "id": 7, "type": "private", "first_name": "Ada" });
+    fields
+}
+
+fn replying_to(user: i64, mut fields: Value) -> Value {
+    fields["reply_to_message"] = json!({ "message_id": 3, "from": { "id": user }, "text": "x" });
+    fields
+}
+
+#[test]
+fn a_dm_arrives_whole() {
+    let expected = Message {
+        id: Id::new(9),
+        place: Place { platform: NAME.into(), chat: Id::new(7), topic: None },
+        author: Id::new(7),
+        author_name: "Ada L".into(),
+        direct: true,
+        text: "are you @our_bot?".into(),
+        sent_at: Timestamp::from_second(1_800_000_000).unwrap(),
+    };
+    assert_eq!(heard(&direct(typed("are you @our_bot?"))), Some(expected));
+}
+
+#[test]
+fn a_group_is_heard_through_mentions_and_commands() {
+    for (said, expected) in [
+        ("hello", None),
+        ("@our_bot_two hello", None),
+        ("mail@our_bot", None),
+        ("@our_bot", Some("")),
+        ("@OUR_BOT, hello", Some("hello")),
+        ("😀é @our_bot ask @bob", Some("😀é ask @bob")),
+        ("what now, @our_bot", Some("what now,")),
+        ("@our_bot a\n  b", Some("a\n  b")),
+        ("/stop", Some("/stop")),
+        ("/stop@our_BOT now", Some("/stop now")),
+        ("@our_bot /new@our_bot", Some("/new")),
+        ("/stop@other_bot", None),
+        ("/ban", None),
+        ("/ban@our_bot", Some("/ban")),
+        ("@our_bot /ban", Some("/ban")),
+        ("/start", None),
+        ("/stop/watch", None),
+        ("try /stop@our_bot", None),
+    ] {
+        assert_eq!(text_heard(&typed(said)).as_deref(), expected, "{said}");
+    }
+}
+
+#[test]
+fn a_dm_is_always_heard() {
+    for (said, expected) in [
+        ("@our_bot hello", "hello"),
+        ("/stop@our_bot", "/stop"),
+        ("/start ref42", "/start ref42"),
+        ("/etc/hosts?", "/etc/hosts?"),
+        ("/ban@other_bot", "/ban@other_bot"),
+    ] {
+        assert_eq!(text_heard(&direct(typed(said))).as_deref(), Some(expected));
+    }
+}
+
+#[test]
+fn a_mention_by_id_counts_and_a_name_in_code_does_not() {
+    let by_id = |id| {
+        let entity =
+            json!({ "type": "text_mention", "offset": 0, "length": 5, "user": { "id": id } });
+        text_heard(&json!({ "text": "Botty hi", "entities": [entity] }))
+    };
+    assert_eq!(by_id(BOT).as_deref(), Some("hi"));
+    assert_eq!(by_id(8), None);
+    let code = json!({ "type": "code", "offset": 0, "length": 8 });
+    assert_eq!(heard(&json!({ "text": "@our_bot", "entities": [code] })), None);
+}
+
+#[test]
+fn entities_off_the_text_are_overlooked() {
+    for (offset, length) in [(1, 9), (2, 99), (99, 1), (2, u64::MAX)] {
+        let entity = json!({ "type": "mention", "offset": offset, "length": length });
+        let message = direct(json!({ "text": "😀@our_bot", "entities": [entity] }));
+        assert_eq!(text_heard(&message).as_deref(), Some("😀@our_bot"));
+    }
+}
+
+#[test]
+fn a_reply_is_heard_if_it_is_to_the_bot() {
+    assert_eq!(text_heard(&replying_to(BOT, typed("why?"))).as_deref(), Some("why?"));
+    assert_eq!(heard(&replying_to(8, typed("why?"))), None);
+    assert_eq!(heard(&replying_to(BOT, typed("/ban"))), None);
+    assert_eq!(heard(&replying_to(BOT, typed("/stop@other_bot"))), None);
+
+    let mut in_our_topic = replying_to(BOT, typed("chatter"));
+    in_our_topic["reply_to_message"]["forum_topic_created"] = json!({ "name": "Ideas" });
+    assert_eq!(heard(&in_our_topic), None);
+}
+
+#[test]
+fn newer_parts_do_not_cost_the_text() {
+    let message = json!({
+        "text": "on 2030-01-02",
+        "entities": [{ "type": "date_time", "offset": 3, "length": 10, "unix_time": 1 }],
+        "reply_to_message": { "from": { "id": BOT }, "hologram": {}, "entities": 5 },
+        "forward_origin": { "type": "from_the_future" },
+        "mood": ["new"],
+    });
+    assert_eq!(text_heard(&message).as_deref(), Some("on 2030-01-02"));
+}
+
+#[test]
+fn captions_are_text_and_attachments_need_none() {
+    let mention = json!({ "type": "mention", "offset": 0, "length": 8 });
+    let photo = json!({ "photo": [], "caption": "@our_bot look", "caption_entities": [mention] });
+    assert_eq!(text_heard(&photo).as_deref(), Some("look"));
+    assert_eq!(text_heard(&direct(json!({ "sticker": {} }))).as_deref(), Some(""));
+    assert_eq!(text_heard(&replying_to(BOT, json!({ "voice": {} }))).as_deref(), Some(""));
+    assert_eq!(heard(&json!({ "sticker": {} })), None);
+}
+
+#[test]
+fn only_people_are_heard() {
+    let channel = json!({ "id": -200, "type": "channel", "title": "News" });
+    for fields in [
+        direct(json!({ "pinned_message": { "text": "x" } })),
+        direct(json!({ "some_newer_notice": {} })),
+        replying_to(BOT, json!({ "new_chat_members": [] })),
+        json!({ "text": "/stop", "from": { "id": 8, "is_bot": true } }),
+        json!({ "text": "/stop", "from": null }),
+        json!({ "text": "/stop", "sender_chat": channel, "is_automatic_forward": true }),
+        json!({ "text": "/stop", "chat": "unreadable" }),
+    ] {
+        assert_eq!(heard(&fields), None, "{fields}");
+    }
+}
+
+#[test]
+fn an_anonymous_sender_is_its_chat() {
+    let message = heard(&json!({
+        "text": "/status",
+        "from": { "id": 1_087_968_824, "is_bot": true, "first_name": "Group" },
+        "sender_chat": { "id": -100, "type": "supergroup", "title": "Team" },
+    }));
+    let message = message.unwrap();
+    assert_eq!((message.author, message.author_name.as_str()), (Id::new(-100), "Team"));
+}
+
+#[test]
+fn only_a_real_topic_is_a_place() {
+    for (thread, marked, topic) in [(5, true, Some(Id::new(5))), (5, false, None), (1, true, None)]
+    {
+        let fields =
+            json!({ "text": "/new", "message_thread_id": thread, "is_topic_message": marked });
+        assert_eq!(heard(&fields).unwrap().place.topic, topic);
+    }
+}

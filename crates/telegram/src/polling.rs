@@ -1,0 +1,175 @@
+//! The long-polling loop: fetch, hand over, and only then confirm.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use teloxide::payloads::GetMe;
+use teloxide::requests::Payload;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use turngate_gateway::backoff::Backoff;
+use turngate_gateway::chat::{Intake, Link, NotAccepted, Rejected, Standing};
+use turngate_gateway::text::Span;
+
+use crate::api::{Api, Failure, FailureKind};
+use crate::wire::{Me, Update};
+use crate::{NAME, incoming};
+
+/// How long Telegram may hold a poll when there is nothing new.
+const LONG_POLL: Duration = Duration::from_secs(30);
+/// How much longer we wait for its answer. It covers teloxide's pause after a 5xx.
+const MARGIN: Duration = Duration::from_secs(15);
+/// The least time between empty long polls, should a server not hold them.
+const EMPTY_POLL_GAP: Duration = Duration::from_secs(1);
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
+
+/// Polls until the token is refused.
+pub(crate) async fn run(source: &impl Source, intake: &dyn Intake) -> Rejected {
+    intake.report(NAME, Link::Connecting);
+    let mut poller =
+        Poller { source, intake, offset: None, hold: Duration::ZERO, backoff: BACKOFF };
+    let mut me = None;
+    loop {
+        let outcome = match &me {
+            Some(me) => poller.poll(me).await,
+            None => identify(source).await.map(|found| me = Some(found)),
+        };
+        match outcome {
+            Ok(()) => {}
+            Err(Failure { kind: FailureKind::BadToken, reason }) => {
+                return Rejected(format!(
+                    "Telegram refused the token ({reason}): set telegram.token to the one that \
+                     @BotFather shows under /mybots, and check telegram.api_url if you have set it"
+                ));
+            }
+            Err(failure) => poller.wait_out(failure).await,
+        }
+    }
+}
+
+/// The two requests that polling makes.
+pub(crate) trait Source {
+    async fn me(&self) -> Result<Me, Failure>;
+    async fn updates(&self, request: GetUpdates) -> Result<Vec<Update>, Failure>;
+}
+
+impl Source for Api {
+    async fn me(&self) -> Result<Me, Failure> {
+        self.call(GetMe::new()).await
+    }
+
+    async fn updates(&self, request: GetUpdates) -> Result<Vec<Update>, Failure> {
+        self.call(request).await
+    }
+}
+
+/// Telegram answers with at most 100 updates.
+#[derive(Debug, Serialize)]
+pub(crate) struct GetUpdates {
+    /// Confirms every update with a lower id, for good.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<i64>,
+    timeout: u64,
+    /// Left out, it would stay as the last program with this token had it.
+    allowed_updates: &'static [&'static str],
+}
+
+impl Payload for GetUpdates {
+    type Output = Vec<Update>;
+    const NAME: &'static str = "getUpdates";
+}
+
+async fn identify(source: &impl Source) -> Result<Me, Failure> {
+    let me = within(MARGIN, source.me()).await?;
+    if !me.can_read_all_group_messages {
+        tracing::info!(
+            "@{} is in privacy mode, so Telegram may withhold mentions in groups: make it an admin \
+             there, or turn off /setprivacy with @BotFather and add it again",
+            me.username
+        );
+    }
+    Ok(me)
+}
+
+struct Poller<'a, S> {
+    source: &'a S,
+    intake: &'a dyn Intake,
+    /// What the next poll has to confirm.
+    offset: Option<i64>,
+    /// How long the next poll may be held; zero while we want to learn whether the link is up.
+    hold: Duration,
+    backoff: Backoff,
+}
+
+impl<S: Source> Poller<'_, S> {
+    async fn poll(&mut self, me: &Me) -> Result<(), Failure> {
+        let (began, hold) = (Instant::now(), self.hold);
+        let request = GetUpdates {
+            offset: self.offset,
+            timeout: hold.as_secs(),
+            allowed_updates: &["message"],
+        };
+        let updates = within(hold + MARGIN, self.source.updates(request)).await?;
+        self.intake.report(NAME, Link::Up);
+        self.hold = LONG_POLL;
+        // It has done its work. After an idle week ids start anew at random, and an offset that we
+        // had kept could confirm them unseen.
+        self.offset = None;
+
+        let empty = updates.is_empty();
+        if let Err(error) = self.hand_over(updates, me).await {
+            tracing::warn!(%error, "a message stays with Telegram for now");
+            sleep(self.backoff.next_wait()).await;
+        } else if !hold.is_zero() {
+            // A short poll proves too little: it also works on a link that drops every long one.
+            self.backoff.reset();
+            if empty {
+                sleep_until(began + EMPTY_POLL_GAP).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn hand_over(&mut self, updates: Vec<Update>, me: &Me) -> Result<(), NotAccepted> {
+        for update in updates {
+            let next = update.id.saturating_add(1);
+            if let Some(message) = incoming::read(update, me) {
+                self.intake.receive(message, Standing::default()).await?;
+            }
+            self.offset = Some(next);
+        }
+        Ok(())
+    }
+
+    async fn wait_out(&mut self, Failure { kind, reason }: Failure) {
+        let conflict = kind == FailureKind::Conflict;
+        self.intake
+            .report(NAME, Link::Down(if conflict { explain_conflict(&reason) } else { reason }));
+        // A short poll would slip past a rival, and show the link as up.
+        self.hold = if conflict { LONG_POLL } else { Duration::ZERO };
+        let asked = if let FailureKind::Flood(wait) = kind { wait } else { Duration::ZERO };
+        sleep(self.backoff.next_wait().max(asked)).await;
+    }
+}
+
+fn explain_conflict(reason: &str) -> String {
+    let explanation = if reason.contains("webhook") {
+        "a webhook takes this bot's messages (409): remove it with the Bot API's deleteWebhook"
+    } else {
+        "another program is polling with this bot's token (409): stop it"
+    };
+    format!("{explanation}, or give turngate a bot of its own")
+}
+
+/// Giving up drops the request, which closes its connection.
+async fn within<T>(
+    limit: Duration,
+    request: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    timeout(limit, request).await.unwrap_or_else(|_| {
+        let reason = format!("Telegram did not answer within {}", Span(limit));
+        Err(Failure { kind: FailureKind::Unanswered, reason })
+    })
+}
+
+#[cfg(test)]
+mod tests;

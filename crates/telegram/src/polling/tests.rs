@@ -1,0 +1,163 @@
+use std::collections::VecDeque;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::json;
+use turngate_gateway::chat::Message;
+
+use super::*;
+
+/// What becomes of one poll.
+#[derive(Clone)]
+enum Step {
+    Serve(Vec<i64>),
+    Fail(FailureKind, &'static str),
+    Stall,
+}
+
+const OFFLINE: Step = Step::Fail(FailureKind::Unavailable, "no route to host");
+const RIVAL: Step = Step::Fail(FailureKind::Conflict, "Conflict: terminated by other getUpdates");
+
+/// Both ends of the loop. The token is refused when the script runs out.
+#[derive(Default)]
+struct World {
+    script: Mutex<VecDeque<Step>>,
+    /// The messages that are not accepted, once for each time that they are listed.
+    refusals: Mutex<VecDeque<&'static str>>,
+    polls: Mutex<Vec<(Instant, GetUpdates)>>,
+    accepted: Mutex<Vec<String>>,
+    links: Mutex<Vec<Link>>,
+}
+
+impl World {
+    async fn play(self, script: impl IntoIterator<Item = Step>) -> Self {
+        self.script.lock().extend(script);
+        run(&self, &self).await;
+        self.links.lock().dedup();
+        self
+    }
+
+    fn offsets(&self) -> Vec<Option<i64>> {
+        self.polls.lock().iter().map(|(_, poll)| poll.offset).collect()
+    }
+
+    fn holds(&self) -> Vec<u64> {
+        self.polls.lock().iter().map(|(_, poll)| poll.timeout).collect()
+    }
+
+    fn gaps(&self) -> Vec<Duration> {
+        self.polls.lock().windows(2).map(|pair| pair[1].0 - pair[0].0).collect()
+    }
+}
+
+impl Source for World {
+    async fn me(&self) -> Result<Me, Failure> {
+        Ok(Me { id: 1, username: "bot".into(), can_read_all_group_messages: true })
+    }
+
+    async fn updates(&self, request: GetUpdates) -> Result<Vec<Update>, Failure> {
+        self.polls.lock().push((Instant::now(), request));
+        let step = self.script.lock().pop_front();
+        match step.unwrap_or(Step::Fail(FailureKind::BadToken, "")) {
+            Step::Serve(ids) => Ok(ids.into_iter().map(update).collect()),
+            Step::Fail(kind, reason) => Err(Failure { kind, reason: reason.into() }),
+            Step::Stall => std::future::pending().await,
+        }
+    }
+}
+
+#[async_trait]
+impl Intake for World {
+    async fn receive(&self, message: Message, _: Standing) -> Result<(), NotAccepted> {
+        if self.refusals.lock().pop_front_if(|text| *text == message.text).is_some() {
+            return Err(NotAccepted("the disk is full".into()));
+        }
+        self.accepted.lock().push(message.text);
+        Ok(())
+    }
+
+    fn report(&self, _: &str, link: Link) {
+        self.links.lock().push(link);
+    }
+}
+
+/// A DM that says its update's id; but 13 is unreadable.
+fn update(id: i64) -> Update {
+    let (chat, from) = (json!({ "id": 7, "type": "private" }), json!({ "id": 7 }));
+    let message =
+        json!({ "message_id": id, "date": 1, "chat": chat, "from": from, "text": id.to_string() });
+    Update { id, message: Some(if id == 13 { json!("?") } else { message }) }
+}
+
+fn serve<const N: usize>(ids: [i64; N]) -> Step {
+    Step::Serve(ids.into())
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_accepted_updates_are_confirmed() {
+    let world = World { refusals: Mutex::new(["2", "2"].into()), ..World::default() };
+    let world = world.play([serve([1, 2, 3]), serve([2, 3]), serve([2, 3])]).await;
+    assert_eq!(*world.accepted.lock(), ["1", "2", "3"]);
+    assert_eq!(world.offsets(), [None, Some(2), None, Some(4)]);
+    let gaps = world.gaps();
+    assert!(Duration::ZERO < gaps[0] && gaps[0] < gaps[1] && gaps[2].is_zero(), "{gaps:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unreadable_update_blocks_nothing() {
+    let world = World::default().play([serve([12, 13]), serve([14])]).await;
+    assert_eq!(*world.accepted.lock(), ["12", "14"]);
+    assert_eq!(world.offsets(), [None, Some(14), Some(15)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_offset_is_kept_until_it_has_arrived_so_ids_may_then_start_anew() {
+    let world = World::default().play([serve([900]), OFFLINE, serve([]), serve([5])]).await;
+    assert_eq!(world.offsets(), [None, Some(901), Some(901), None, Some(6)]);
+    assert_eq!(*world.accepted.lock(), ["900", "5"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stalled_poll_is_given_up_after_its_time_and_the_margin() {
+    let world = World::default().play([serve([]), Step::Stall, serve([1])]).await;
+    let stalled = world.gaps()[1];
+    assert!(LONG_POLL + MARGIN < stalled && stalled < LONG_POLL + MARGIN + Duration::from_secs(1));
+    let down = Link::Down("Telegram did not answer within 45s".into());
+    assert_eq!(*world.links.lock(), [Link::Connecting, Link::Up, down, Link::Up]);
+    assert_eq!(world.holds(), [0, 30, 0, 30]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_is_outlasted_with_capped_waits() {
+    let script = [vec![OFFLINE; 500], vec![serve([1]), serve([2]), OFFLINE]].concat();
+    let world = World::default().play(script).await;
+    assert_eq!(*world.accepted.lock(), ["1", "2"]);
+    let gaps = world.gaps();
+    assert!(gaps[10..500].iter().all(|gap| (20..=30).contains(&gap.as_secs())));
+    assert!(gaps[502] < Duration::from_secs(1), "the waits begin anew");
+}
+
+#[tokio::test(start_paused = true)]
+async fn conflicts_name_their_cure_and_only_a_full_poll_clears_them() {
+    let webhook = Step::Fail(FailureKind::Conflict, "Conflict: … while webhook is active");
+    let world = World::default().play([vec![RIVAL; 20], vec![webhook, serve([])]].concat()).await;
+    let links = world.links.lock();
+    let [Link::Connecting, Link::Down(rival), Link::Down(webhook), Link::Up] = &links[..] else {
+        panic!("{links:?}");
+    };
+    assert!(rival.contains("another program") && webhook.contains("deleteWebhook"));
+    assert_eq!(world.holds()[1..], [30; 22]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn short_polls_do_not_shorten_the_waits() {
+    let world = World::default().play(vec![[serve([]), OFFLINE]; 10].concat()).await;
+    assert!(world.gaps()[19] > Duration::from_secs(20));
+}
+
+#[tokio::test(start_paused = true)]
+async fn polls_keep_their_distance_when_asked_to_or_never_held() {
+    let flood = Step::Fail(FailureKind::Flood(Duration::from_secs(90)), "wait");
+    let world = World::default().play([flood, serve([]), serve([])]).await;
+    assert_eq!(world.gaps(), [90, 0, 1].map(Duration::from_secs));
+}

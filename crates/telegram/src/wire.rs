@@ -1,0 +1,119 @@
+//! The few fields that we read of what Telegram sends.
+//!
+//! teloxide's `Message` silently loses its text when any part of it is newer than teloxide: an
+//! entity, the message replied to, the origin of a forward. These types overlook what they do not
+//! know.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+
+/// What a person can send without a word. Any other wordless message is a service message.
+const ATTACHMENTS: [&str; 17] = [
+    "animation",
+    "audio",
+    "checklist",
+    "contact",
+    "dice",
+    "document",
+    "game",
+    "location",
+    "paid_media",
+    "photo",
+    "poll",
+    "rich_message",
+    "sticker",
+    "story",
+    "video",
+    "video_note",
+    "voice",
+];
+
+/// The bot itself.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Me {
+    pub id: i64,
+    pub username: String,
+    #[serde(default)]
+    pub can_read_all_group_messages: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Update {
+    #[serde(rename = "update_id")]
+    pub id: i64,
+    /// Read later, so that one unreadable message does not spoil its batch.
+    pub message: Option<Value>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Message {
+    #[serde(rename = "message_id")]
+    pub id: i64,
+    pub date: i64,
+    pub chat: Chat,
+    pub from: Option<User>,
+    pub sender_chat: Option<Chat>,
+    #[serde(rename = "message_thread_id")]
+    pub thread: Option<i32>,
+    #[serde(default, rename = "is_topic_message")]
+    pub in_topic: bool,
+    #[serde(default)]
+    pub is_automatic_forward: bool,
+    #[serde(rename = "reply_to_message")]
+    pub replied_to: Option<RepliedTo>,
+    #[serde(default, alias = "caption")]
+    pub text: String,
+    #[serde(default, alias = "caption_entities")]
+    pub entities: Vec<Entity>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
+impl Message {
+    /// A note that somebody joined, pinned a message or the like.
+    pub(crate) fn is_service(&self) -> bool {
+        self.text.is_empty() && !ATTACHMENTS.iter().any(|key| self.others.contains_key(*key))
+    }
+
+    pub(crate) fn is_direct(&self) -> bool {
+        self.chat.kind == "private"
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Chat {
+    pub id: i64,
+    #[serde(default, rename = "type")]
+    kind: String,
+    #[serde(default)]
+    pub title: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Entity {
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// In UTF-16 units, as is `length`.
+    pub offset: usize,
+    pub length: usize,
+    pub user: Option<User>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct User {
+    pub id: i64,
+    #[serde(default)]
+    pub is_bot: bool,
+    #[serde(default)]
+    pub first_name: String,
+    #[serde(default)]
+    pub last_name: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct RepliedTo {
+    pub from: Option<User>,
+    pub forum_topic_created: Option<IgnoredAny>,
+}

@@ -1,0 +1,197 @@
+//! The adapter against a Bot API server on loopback.
+#![cfg(test)]
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+use turngate_gateway::chat::{
+    Chat, Id, Intake, Link, Message, NotAccepted, Outgoing, Place, Sent, Standing,
+};
+use turngate_telegram::{NAME, SetupError, Telegram};
+use turngate_tests::telegram::{FakeTelegram, Fault, Method};
+use turngate_tests::{ALICE, FakeChat, Log, Room, Shown};
+
+fn start() -> (FakeTelegram, Telegram) {
+    let fake = FakeTelegram::start();
+    let telegram = Telegram::new(&FakeTelegram::TOKEN.into(), &fake.url().parse().unwrap());
+    (fake, telegram.unwrap())
+}
+
+fn place(chat: impl std::fmt::Display) -> Place {
+    Place { platform: NAME.into(), chat: Id::new(chat), topic: None }
+}
+
+async fn send(telegram: &Telegram, place: &Place, text: &str) -> Sent {
+    telegram.send(Outgoing { place, text, nonce: "1" }).await
+}
+
+/// Moves this runtime's clock only. Left paused, it would race with the sockets.
+async fn skip(time: Duration) {
+    tokio::time::pause();
+    tokio::time::advance(time).await;
+    tokio::time::resume();
+}
+
+#[derive(Default)]
+struct Inbox {
+    texts: Log<String>,
+    links: Log<Link>,
+}
+
+#[async_trait]
+impl Intake for Inbox {
+    async fn receive(&self, message: Message, _: Standing) -> Result<(), NotAccepted> {
+        self.texts.push(message.text);
+        Ok(())
+    }
+
+    fn report(&self, _: &str, link: Link) {
+        self.links.push(link);
+    }
+}
+
+#[tokio::test]
+async fn each_failure_is_reported_for_what_it_is_after_one_attempt() {
+    let (fake, telegram) = start();
+    let faults = [
+        (Fault::Flood(7), "Wait { time: 7s, everywhere: false }"),
+        (Fault::Migrated(-1005), r#"Moved(Id("-1005"))"#),
+        (Fault::CutResponse, "Maybe("),
+        (Fault::Page(200), "Maybe("),
+        (Fault::refuse(401, "Unauthorized"), "No("),
+        (Fault::refuse(429, "Too Many Requests"), "No("),
+        (Fault::refuse(403, "Forbidden: bot was blocked by the user"), "Never("),
+        (Fault::refuse(403, "Forbidden: bot was kicked from the group chat"), "Never("),
+        (Fault::refuse(403, "Forbidden: user is deactivated"), "Never("),
+        (Fault::refuse(400, "Bad Request: chat not found"), "Never("),
+        (Fault::refuse(400, "Bad Request: message thread not found"), "Never("),
+    ];
+    for (attempts, (fault, expected)) in (1..).zip(faults) {
+        fake.fail(Method::SendMessage, fault.clone());
+        let sent = format!("{:?}", send(&telegram, &place(ALICE.0), "hi").await);
+        assert!(sent.starts_with(expected), "{fault:?} gave {sent}");
+        assert!(!sent.contains("AAFake"), "{sent}");
+        assert_eq!(fake.calls().count(), attempts);
+    }
+}
+
+#[tokio::test]
+async fn a_server_error_is_certain_only_in_telegrams_own_words() {
+    let (fake, telegram) = start();
+    let alice = place(ALICE.0);
+    let hurry = async || loop {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        skip(Duration::from_secs(5)).await;
+    };
+    for (fault, expected) in
+        [(Fault::refuse(502, "Bad Gateway"), "No("), (Fault::Page(504), "Maybe(")]
+    {
+        let calls = fake.calls().count();
+        fake.fail(Method::SendMessage, fault);
+        let sent = tokio::select! {
+            sent = send(&telegram, &alice, "hi") => format!("{sent:?}"),
+            never = async { fake.calls().nth(calls).await; hurry().await } => never,
+        };
+        assert!(sent.starts_with(expected), "{sent}");
+    }
+}
+
+#[tokio::test]
+async fn without_a_connection_nothing_was_sent() {
+    let (mut fake, telegram) = start();
+    fake.go_away();
+    let sent = send(&telegram, &place(ALICE.0), "hi").await;
+    assert!(matches!(&sent, Sent::No(why) if why.contains("refused") && !why.contains("AAFake")));
+}
+
+#[tokio::test]
+async fn the_client_waits_for_a_response_as_long_as_it_is_asked_to() {
+    let (fake, telegram) = start();
+    fake.fail(Method::SendMessage, Fault::HoldResponse);
+    let alice = place(ALICE.0);
+    let an_hour = async {
+        fake.posts(Room::Direct(ALICE), 1).await;
+        skip(Duration::from_hours(1)).await;
+        telegram.typing(&alice).await;
+    };
+    tokio::select! {
+        biased;
+        sent = send(&telegram, &alice, "hi") => panic!("gave up with {sent:?}"),
+        () = an_hour => {}
+    }
+}
+
+#[tokio::test]
+async fn refused_markup_goes_again_as_plain_text_to_the_same_topic() {
+    let (fake, telegram) = start();
+    let topic = Place { topic: Some(Id::new(5)), ..place(FakeTelegram::GROUP) };
+    assert_eq!(send(&telegram, &topic, "<b>1 &lt; 2, @alice").await, Sent::Yes);
+    let plain = json!({
+        "chat_id": FakeTelegram::GROUP,
+        "message_thread_id": 5,
+        "text": "1 < 2, ＠alice",
+        "link_preview_options": { "is_disabled": true },
+    });
+    assert_eq!(fake.called(Method::SendMessage, 2).await[1..], [plain]);
+}
+
+#[tokio::test]
+async fn typing_pauses_in_a_chat_that_is_in_a_flood_wait() {
+    for method in [Method::SendMessage, Method::SendChatAction] {
+        let (fake, telegram) = start();
+        let (alice, group) = (place(ALICE.0), place(FakeTelegram::GROUP));
+        fake.fail(method, Fault::Flood(600));
+        if method == Method::SendMessage {
+            send(&telegram, &alice, "hi").await;
+        } else {
+            telegram.typing(&alice).await;
+        }
+        telegram.typing(&alice).await;
+        telegram.typing(&group).await;
+        skip(Duration::from_mins(10)).await;
+        telegram.typing(&alice).await;
+        let expected = [Room::Group, Room::Direct(ALICE)].map(|room| Shown::Typing { room });
+        assert_eq!(fake.shown().all(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_stalled_poll_is_replaced_although_sends_work() {
+    let (fake, telegram) = start();
+    let (inbox, stop) = (Arc::<Inbox>::default(), CancellationToken::new());
+    fake.fail(Method::GetUpdates, Fault::Stall);
+    let story = async {
+        let polls = fake.called(Method::GetUpdates, 1).await;
+        assert_eq!(polls, [json!({ "timeout": 0, "allowed_updates": ["message"] })]);
+        fake.say(ALICE, Room::Direct(ALICE), "anyone?");
+        assert_eq!(send(&telegram, &place(ALICE.0), "hi").await, Sent::Yes);
+        assert!(!inbox.links.all().contains(&Link::Up));
+
+        skip(Duration::from_secs(15)).await;
+        assert_eq!(inbox.texts.nth(0).await, "anyone?");
+        assert!(matches!(inbox.links.all()[..], [Link::Connecting, Link::Down(_), Link::Up]));
+        fake.called(Method::GetUpdates, 3).await;
+        stop.cancel();
+    };
+    let (ended, ()) = tokio::join!(telegram.listen(inbox.clone(), stop.clone()), story);
+    ended.unwrap();
+}
+
+#[tokio::test]
+async fn a_token_that_is_revoked_ends_listening() {
+    for description in ["Unauthorized", "Not Found", "Unauthorized: invalid token specified"] {
+        let (fake, telegram) = start();
+        fake.fail(Method::GetUpdates, Fault::refuse(401, description));
+        let ended = telegram.listen(Arc::<Inbox>::default(), CancellationToken::new()).await;
+        assert!(ended.unwrap_err().0.contains("telegram.token"));
+    }
+}
+
+#[test]
+fn an_api_url_must_be_http() {
+    let telegram = Telegram::new(&FakeTelegram::TOKEN.into(), &"localhost:8081".parse().unwrap());
+    assert!(matches!(telegram, Err(SetupError::NotHttp)));
+}
