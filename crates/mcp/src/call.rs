@@ -1,0 +1,152 @@
+//! One call: sent once, cancelled when dropped, and honestly reported.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, ServerResult};
+use rmcp::service::{PeerRequestOptions, RequestHandle};
+use rmcp::transport::DynamicTransportError;
+use rmcp::{Peer, RoleClient, ServiceError};
+use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::task::TaskTracker;
+use turngate_gateway::tools::{Admitted, Called};
+
+use crate::fault::Fault;
+use crate::wire::{Signals, Ticket};
+use crate::{MAX_OPEN_CALLS, render};
+
+/// A cancellation that overtakes its call cancels nothing, so it waits until the call is delivered.
+/// Some HTTP servers confirm that only with the result; their calls get this head start instead.
+const HEAD_START: Duration = Duration::from_millis(250);
+/// How long a call still on its way waits to be refused, once its connection is lost.
+const REFUSAL_WAIT: Duration = Duration::from_millis(250);
+const CUT_OFF: &str = "the connection to the server ended before its reply came";
+
+/// The server no longer knows our session, and so did not run the call.
+pub(crate) struct SessionExpired;
+
+/// The side of a connection that calls share.
+pub(crate) struct Caller {
+    peer: Peer<RoleClient>,
+    signals: Arc<Signals>,
+    /// Open calls, and the cancellations of dropped ones.
+    open: TaskTracker,
+}
+
+impl Caller {
+    pub(crate) fn new(peer: Peer<RoleClient>, signals: Arc<Signals>) -> Self {
+        Self { peer, signals, open: TaskTracker::new() }
+    }
+
+    pub(crate) async fn call(&self, call: &Admitted) -> Result<Called, SessionExpired> {
+        if self.open.len() >= MAX_OPEN_CALLS {
+            return Ok(Called::NotSent(format!("the server has {MAX_OPEN_CALLS} calls open")));
+        }
+        let _open = self.open.token();
+        let Ok(mut sent) = self.send(call).await else {
+            return Ok(Called::NotSent("the connection to the server has just ended".into()));
+        };
+        let reply = tokio::select! {
+            biased;
+            reply = sent.reply() => reply,
+            _ = self.signals.lost() => sent.refusal().await,
+        };
+        Ok(match reply {
+            Ok(result) => render::result(&result),
+            Err(ServiceError::McpError(error)) => Called::Done(render::error(&error)),
+            Err(ServiceError::TransportSend(error)) => return self.undelivered(&error),
+            Err(ServiceError::ResponseTooLarge { .. }) => {
+                Called::Unknown(Fault::TooLarge.to_string())
+            }
+            Err(_) => Called::Unknown(CUT_OFF.into()),
+        })
+    }
+
+    /// rmcp's `call_tool_once` would hide the request's id, and let a cancellation overtake it.
+    async fn send(&self, call: &Admitted) -> Result<Sent<'_>, ServiceError> {
+        let params = CallToolRequestParams::new(call.tool.remote_name.clone())
+            .with_arguments(call.arguments.clone());
+        let ticket = Arc::new(Ticket::new(call));
+        let mut request = CallToolRequest::new(params);
+        request.extensions.insert(ticket.clone());
+        let request = ClientRequest::CallToolRequest(request);
+        let handle =
+            self.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
+        Ok(Sent { caller: self, handle: Some(handle), ticket, at: Instant::now() })
+    }
+
+    fn undelivered(&self, error: &DynamicTransportError) -> Result<Called, SessionExpired> {
+        let fault = Fault::of(error);
+        let ends_connection = match fault {
+            Fault::Expired | Fault::BrokenPipe => true,
+            // Calls that are under way have sockets of their own, and may well finish.
+            Fault::Unreachable(_) | Fault::Status(401 | 404) => self.open.len() == 1,
+            _ => false,
+        };
+        if ends_connection {
+            self.signals.lose(fault.with_cure());
+        }
+        match fault {
+            Fault::Expired => Err(SessionExpired),
+            _ if fault.ran_nothing() => Ok(Called::NotSent(fault.to_string())),
+            _ => Ok(Called::Unknown(fault.to_string())),
+        }
+    }
+
+    pub(crate) fn peer(&self) -> &Peer<RoleClient> {
+        &self.peer
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        !self.signals.is_lost()
+    }
+
+    pub(crate) async fn tools_changed(&self) {
+        self.signals.tools_changed.notified().await;
+    }
+
+    /// Waits until no call is open and every cancellation has gone out.
+    pub(crate) async fn settled(&self) {
+        self.open.close();
+        self.open.wait().await;
+    }
+}
+
+/// A call that is cancelled if it is dropped before its reply.
+struct Sent<'a> {
+    caller: &'a Caller,
+    handle: Option<RequestHandle<RoleClient>>,
+    ticket: Arc<Ticket>,
+    at: Instant,
+}
+
+impl Sent<'_> {
+    async fn reply(&mut self) -> Result<ServerResult, ServiceError> {
+        let handle = self.handle.as_mut().ok_or(ServiceError::TransportClosed)?;
+        let reply = (&mut handle.rx).await.unwrap_or(Err(ServiceError::TransportClosed));
+        self.handle = None;
+        reply
+    }
+
+    /// Calls that go out together are turned away together, and the first refusal ends the
+    /// connection. The others are worth a moment, since only a refusal proves that nothing ran.
+    async fn refusal(&mut self) -> Result<ServerResult, ServiceError> {
+        let wait = if self.ticket.delivered.initialized() { Duration::ZERO } else { REFUSAL_WAIT };
+        timeout(wait, self.reply()).await.unwrap_or(Err(ServiceError::TransportClosed))
+    }
+}
+
+impl Drop for Sent<'_> {
+    fn drop(&mut self) {
+        let Some(mut handle) = self.handle.take() else { return };
+        let (ticket, head_start) = (self.ticket.clone(), self.at + HEAD_START);
+        ticket.abandon();
+        // On a task, because a full pipe must not hold up the turn that is being stopped.
+        self.caller.open.spawn(async move {
+            let _ = timeout_at(head_start, ticket.delivered.wait()).await;
+            if handle.rx.try_recv().is_err() {
+                let _ = handle.cancel(Some("the caller stopped waiting".into())).await;
+            }
+        });
+    }
+}

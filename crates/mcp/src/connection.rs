@@ -1,0 +1,241 @@
+//! One connection to a server, from its handshake to its end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{
+    ClientCapabilities, ClientConfig, ErrorCode, Implementation, ProtocolVersion,
+    SubscriptionFilter,
+};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::{Peer, RoleClient, ServiceError};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use turngate_gateway::backoff::Backoff;
+
+use crate::call::Caller;
+use crate::child::Child;
+use crate::fault::Fault;
+use crate::output::ServerLog;
+use crate::wire::{Signals, Wire};
+use crate::{Transport, http};
+
+/// The time that a dying server's last reply, last lines and exit status get to reach us.
+const SETTLE: Duration = Duration::from_millis(250);
+/// At the end, the time allowed for cancellations to go out, and then for the transport to close.
+const FLUSH: Duration = Duration::from_millis(500);
+const FIRST_RELISTEN: Duration = Duration::from_secs(1);
+const SLOWEST_RELISTEN: Duration = Duration::from_secs(15);
+
+type Service = RunningService<RoleClient, ClientConfig>;
+
+/// Holds whatever `open` has started, so that `close` can end it wherever `open` was dropped.
+pub(crate) struct Connection {
+    log: Arc<ServerLog>,
+    signals: Arc<Signals>,
+    child: Option<Child>,
+    session: Option<(Service, Arc<Caller>)>,
+    listener: JoinSet<()>,
+}
+
+impl Connection {
+    pub(crate) fn new(log: Arc<ServerLog>) -> Self {
+        Self { log, signals: Arc::default(), child: None, session: None, listener: JoinSet::new() }
+    }
+
+    /// Begins with `initialize`, which costs most servers a single handshake. Asking for the newer
+    /// revision first would need a guess at how long an older server may stay silent.
+    pub(crate) async fn open(
+        &mut self,
+        transport: &Transport,
+        http: &reqwest::Client,
+    ) -> Result<Arc<Caller>, String> {
+        let service = match self.shake(transport, http, ClientLifecycleMode::Initialize).await? {
+            Ok(service) => service,
+            Err(refusal) if may_be_newer(&refusal) => {
+                self.close().await;
+                *self = Self::new(self.log.clone());
+                let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+                let discover = ClientLifecycleMode::Discover { preferred_versions };
+                let second = self.shake(transport, http, discover).await?;
+                second
+                    .map_err(|error| explain(if is_newer(&refusal) { &error } else { &refusal }))?
+            }
+            Err(error) => return Err(explain(&error)),
+        };
+        if must_listen(&service) {
+            self.listener.spawn(listen(service.peer().clone(), self.signals.clone()));
+        }
+        let caller = Arc::new(Caller::new(service.peer().clone(), self.signals.clone()));
+        self.session = Some((service, caller.clone()));
+        Ok(caller)
+    }
+
+    /// The outer error is the loss of the server, the inner one its refusal.
+    async fn shake(
+        &mut self,
+        transport: &Transport,
+        http: &reqwest::Client,
+        mode: ClientLifecycleMode,
+    ) -> Result<Result<Service, ClientInitializeError>, String> {
+        let (signals, log) = (self.signals.clone(), self.log.clone());
+        match transport {
+            Transport::Stdio { command, args, env, cwd } => {
+                let (child, pipes) = Child::spawn(command, args, env, cwd.as_deref(), &log)?;
+                self.child = Some(child);
+                let wire = Wire::new(pipes, signals, log);
+                match self.attend(Box::pin(identity().serve_with_lifecycle(wire, mode))).await? {
+                    // A pipe breaks when its process ends, and how that ended says more.
+                    Err(ClientInitializeError::TransportError { .. }) => Err(self.autopsy().await),
+                    outcome => Ok(outcome),
+                }
+            }
+            Transport::Http { url, headers } => {
+                let transport = http::transport(http.clone(), url, headers, signals.clone());
+                let wire = Wire::new(transport, signals, log);
+                self.attend(Box::pin(identity().serve_with_lifecycle(wire, mode))).await
+            }
+        }
+    }
+
+    /// Does `work`, unless the server is lost first.
+    pub(crate) async fn attend<T, E>(
+        &mut self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<Result<T, E>, String> {
+        let outcome = tokio::select! {
+            biased;
+            outcome = work => outcome,
+            reason = self.ended() => return Err(reason),
+        };
+        if outcome.is_err() && self.signals.is_lost() {
+            return Err(self.ended().await);
+        }
+        Ok(outcome)
+    }
+
+    /// Waits until the server is lost, and says how.
+    pub(crate) async fn ended(&mut self) -> String {
+        let Some(child) = &mut self.child else { return self.signals.lost().await.to_owned() };
+        // A grandchild can hold the pipes open, so their end is not the only sign of death.
+        tokio::select! {
+            biased;
+            () = child.exited() => {}
+            _ = self.signals.lost() => {}
+        }
+        self.autopsy().await
+    }
+
+    async fn autopsy(&mut self) -> String {
+        let mut status = None;
+        if let Some(child) = &mut self.child {
+            let _ = timeout(SETTLE, futures::future::join(child.gone(), self.signals.lost())).await;
+            status = child.status();
+        }
+        let words = self.last_words();
+        match status {
+            Some(status) => format!("its process ended ({status}){words}"),
+            None => format!("its process closed its standard input or output{words}"),
+        }
+    }
+
+    /// The end of a child's stderr as a clause to append, or nothing.
+    pub(crate) fn last_words(&self) -> String {
+        let lines = self.child.as_ref().map(Child::last_lines).filter(|lines| !lines.is_empty());
+        lines.map(|lines| format!("; it last wrote: {lines}")).unwrap_or_default()
+    }
+
+    /// Fails and cancels the open calls, ends the session, and waits until the processes are gone.
+    pub(crate) async fn close(&mut self) {
+        self.signals.lose("the connection was closed");
+        self.listener.shutdown().await;
+        if let Some((mut service, caller)) = self.session.take() {
+            let _ = timeout(FLUSH, caller.settled()).await;
+            service.cancellation_token().cancel();
+            if self.child.is_none() {
+                let _ = timeout(FLUSH, service.close()).await;
+            }
+        }
+        if let Some(child) = &mut self.child {
+            child.stop().await;
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.signals.lose("the connection was closed");
+        self.signals.dropped.cancel();
+    }
+}
+
+/// Declares no capability, since we answer no request but `ping`.
+fn identity() -> ClientConfig {
+    let client = Implementation::new("turngate", env!("CARGO_PKG_VERSION"));
+    ClientConfig::new(ClientCapabilities::default(), client)
+        .with_protocol_version(ProtocolVersion::V_2025_11_25)
+}
+
+fn is_newer(refusal: &ClientInitializeError) -> bool {
+    matches!(refusal, ClientInitializeError::JsonRpcError(error)
+        if error.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION)
+}
+
+/// A server without `initialize` ought to name its revision, but may just find the request odd.
+fn may_be_newer(refusal: &ClientInitializeError) -> bool {
+    match refusal {
+        ClientInitializeError::JsonRpcError(_) => true,
+        ClientInitializeError::TransportError { error, .. } => {
+            Fault::of(error) == Fault::Status(400)
+        }
+        _ => false,
+    }
+}
+
+fn explain(error: &ClientInitializeError) -> String {
+    match error {
+        ClientInitializeError::TransportError { error, .. } => Fault::of(error).with_cure(),
+        ClientInitializeError::JsonRpcError(error) => {
+            format!("it refused the handshake: {}", error.message)
+        }
+        ClientInitializeError::NoCompatibleProtocolVersion { server_supported, .. } => {
+            let versions: Vec<_> = server_supported.iter().map(ProtocolVersion::as_str).collect();
+            format!("it speaks only MCP {}; upgrade it or turngate", versions.join(", "))
+        }
+        ClientInitializeError::ResponseDecode { .. } => format!("its handshake is faulty: {error}"),
+        _ => "it did not answer the handshake as an MCP server does".into(),
+    }
+}
+
+/// From 2026-07-28 on, a server announces changes only to those who subscribe.
+fn must_listen(peer: &Peer<RoleClient>) -> bool {
+    peer.peer_info().is_some_and(|server| {
+        let announces = server.capabilities.tools.as_ref().and_then(|tools| tools.list_changed);
+        !server.protocol_version.has_initialize() && announces == Some(true)
+    })
+}
+
+/// Only keeps a subscription open: the wire sees what arrives on it.
+async fn listen(peer: Peer<RoleClient>, signals: Arc<Signals>) {
+    let mut backoff = Backoff::new(FIRST_RELISTEN, SLOWEST_RELISTEN);
+    let mut had_gap = false;
+    loop {
+        match peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await {
+            Ok(mut subscription) => {
+                if had_gap {
+                    signals.tools_changed.notify_one();
+                }
+                while let Ok(Some(_)) = subscription.next().await {}
+            }
+            Err(ServiceError::McpError(_)) => return,
+            Err(ServiceError::TransportSend(error)) => {
+                if let fault @ Fault::Unreachable(_) = Fault::of(&error) {
+                    return signals.lose(fault.with_cure());
+                }
+            }
+            Err(_) => {}
+        }
+        had_gap = true;
+        sleep(backoff.next_wait()).await;
+    }
+}

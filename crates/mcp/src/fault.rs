@@ -1,0 +1,105 @@
+//! Why a message got no reply, on either transport.
+
+use std::{fmt, io};
+
+use reqwest::StatusCode;
+use rmcp::transport::DynamicTransportError;
+use turngate_gateway::text::with_causes;
+
+use crate::MAX_MESSAGE_BYTES;
+use crate::http::Error;
+
+/// Quotes neither URL nor body, since either may hold a secret.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Fault {
+    BrokenPipe,
+    Unreachable(String),
+    Expired,
+    Status(u16),
+    ReservedHeader(String),
+    TooLarge,
+    NotMcp,
+    Broken(String),
+}
+
+impl Fault {
+    pub(crate) fn of(error: &DynamicTransportError) -> Self {
+        match error.error.downcast_ref() {
+            Some(error) => Self::of_http(error),
+            None if error.error.is::<io::Error>() => Self::BrokenPipe,
+            None => Self::Broken(error.error.to_string()),
+        }
+    }
+
+    pub(crate) fn of_http(error: &Error) -> Self {
+        match error {
+            Error::Client(error) => match error.status() {
+                Some(status) => Self::Status(status.as_u16()),
+                None if error.is_connect() => Self::Unreachable(with_causes(error)),
+                None => Self::Broken(with_causes(error)),
+            },
+            Error::SessionExpired => Self::Expired,
+            Error::AuthRequired(_) => Self::Status(401),
+            Error::InsufficientScope(_) => Self::Status(403),
+            Error::HttpStatus(error) => Self::Status(error.status),
+            // rmcp keeps the other statuses only as text.
+            Error::UnexpectedServerResponse(text) => text
+                .strip_prefix("HTTP ")
+                .and_then(|rest| rest.get(..3)?.parse().ok())
+                .map_or(Self::NotMcp, Self::Status),
+            Error::UnexpectedContentType(_) | Error::Deserialize(_) => Self::NotMcp,
+            Error::ResponseBodyTooLarge { .. } => Self::TooLarge,
+            Error::ReservedHeaderConflict(name) => Self::ReservedHeader(name.clone()),
+            other => Self::Broken(other.to_string()),
+        }
+    }
+
+    /// A 5xx may come from a proxy whose server is at work, and so may the 4xx codes left out here.
+    pub(crate) fn ran_nothing(&self) -> bool {
+        matches!(
+            self,
+            Self::BrokenPipe
+                | Self::Unreachable(_)
+                | Self::Expired
+                | Self::ReservedHeader(_)
+                | Self::Status(400..=407 | 410..=417 | 421 | 422 | 429 | 431)
+        )
+    }
+
+    /// For the operator.
+    pub(crate) fn with_cure(&self) -> String {
+        let cure = match self {
+            Self::Unreachable(_) => "check its url, and that it is running",
+            Self::Status(401 | 403) => "give it a valid token in its headers, as Authorization",
+            Self::Status(400 | 404 | 405) | Self::NotMcp => {
+                "check its url. The legacy SSE transport (often /sse) is not supported: use the \
+                 server's Streamable HTTP endpoint (often /mcp)"
+            }
+            Self::Status(300..400) => "set its url to the address that it redirects to",
+            Self::ReservedHeader(_) => "remove it from its headers",
+            _ => return self.to_string(),
+        };
+        format!("{self}; {cure}")
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BrokenPipe => f.write_str("the server's process has ended"),
+            Self::Unreachable(cause) => write!(f, "the server cannot be reached ({cause})"),
+            Self::Expired => f.write_str("the server has forgotten our session"),
+            Self::Status(code) => {
+                let status = StatusCode::from_u16(*code).ok();
+                let phrase = status.and_then(|status| status.canonical_reason());
+                write!(f, "the server answered HTTP {code} ({})", phrase.unwrap_or("unassigned"))
+            }
+            Self::ReservedHeader(name) => write!(f, "the header {name} belongs to the protocol"),
+            Self::TooLarge => {
+                write!(f, "the reply was over {} MiB; ask for less", MAX_MESSAGE_BYTES >> 20)
+            }
+            Self::NotMcp => f.write_str("the server's answer was not MCP"),
+            Self::Broken(cause) => write!(f, "the connection to the server broke ({cause})"),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Streamable HTTP: rmcp's transport with its recovery left to us.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures::StreamExt;
+use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue};
+use rmcp::model::{ClientJsonRpcMessage, ErrorData, JsonRpcMessage};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::common::client_side_sse::{BoxedSseResponse, ExponentialBackoff};
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
+    StreamableHttpPostResponse as Posted,
+};
+use url::Url;
+
+use crate::MAX_OPEN_CALLS;
+use crate::fault::Fault;
+use crate::wire::Signals;
+
+/// The waits before a broken event stream is taken up again.
+const FIRST_RESUME: Duration = Duration::from_millis(250);
+const SLOWEST_RESUME: Duration = Duration::from_secs(15);
+
+pub(crate) type Error = StreamableHttpError<reqwest::Error>;
+type Headers = HashMap<HeaderName, HeaderValue>;
+
+pub(crate) fn transport(
+    http: reqwest::Client,
+    url: &Url,
+    headers: &HeaderMap,
+    signals: Arc<Signals>,
+) -> StreamableHttpClientTransport<Client> {
+    // Pasted blocks often set `Accept`, which rmcp sets itself and would refuse.
+    let headers = headers.iter().filter(|(name, _)| **name != ACCEPT);
+    let mut resume = ExponentialBackoff::default();
+    resume.base_duration = FIRST_RESUME;
+    resume.max_delay = Some(SLOWEST_RESUME);
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+        .custom_headers(headers.map(|(name, value)| (name.clone(), value.clone())).collect())
+        .max_concurrent_requests(MAX_OPEN_CALLS)
+        .reinit_on_expired_session(false);
+    config.retry_config = Arc::new(resume);
+    let client = Client { http, signals, has_streamed: Arc::default() };
+    StreamableHttpClientTransport::with_client(client, config)
+}
+
+/// Stands between rmcp and reqwest to notice a lost server, to keep URLs out of errors, and to end
+/// a handshake that nobody waits for, which rmcp would keep open for ever.
+#[derive(Clone)]
+pub(crate) struct Client {
+    http: reqwest::Client,
+    signals: Arc<Signals>,
+    has_streamed: Arc<AtomicBool>,
+}
+
+impl Client {
+    async fn attempt<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        match self.signals.dropped.run_until_cancelled(work).await {
+            Some(Err(Error::Client(error))) => Err(Error::Client(error.without_url())),
+            Some(outcome) => outcome,
+            None => Err(Error::TransportChannelClosed),
+        }
+    }
+}
+
+impl StreamableHttpClient for Client {
+    type Error = reqwest::Error;
+
+    async fn post_message(
+        &self,
+        url: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<Posted, Error> {
+        let id =
+            if let JsonRpcMessage::Request(sent) = &message { Some(sent.id.clone()) } else { None };
+        let in_session = session.is_some();
+        match self.attempt(self.http.post_message(url, message, session, auth, headers)).await? {
+            Posted::Json(JsonRpcMessage::Error(reply), _)
+                if in_session && disowns_session(&reply.error) =>
+            {
+                Err(Error::SessionExpired)
+            }
+            // A refusal often lacks the request's id, without which the request would wait on.
+            Posted::Json(JsonRpcMessage::Error(reply), session) => {
+                Ok(Posted::Json(JsonRpcMessage::error(reply.error, id), session))
+            }
+            Posted::Sse(events, session) => {
+                let dropped = self.signals.dropped.clone().cancelled_owned();
+                Ok(Posted::Sse(events.take_until(dropped).boxed(), session))
+            }
+            posted => Ok(posted),
+        }
+    }
+
+    async fn get_stream(
+        &self,
+        url: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<BoxedSseResponse, Error> {
+        let opening = self.http.get_stream(url, session, last_event, auth, headers);
+        let error = match self.attempt(opening).await {
+            Ok(events) => {
+                self.has_streamed.store(true, Ordering::Relaxed);
+                return Ok(events);
+            }
+            Err(error) => error,
+        };
+        match Fault::of_http(&error) {
+            fault @ Fault::Unreachable(_) => self.signals.lose(fault.with_cure()),
+            // From a server that has never streamed, these only say that it does not.
+            Fault::Expired | Fault::Status(400) => {
+                if self.has_streamed.load(Ordering::Relaxed) {
+                    self.signals.lose(Fault::Expired.with_cure());
+                }
+            }
+            _ => return Err(error),
+        }
+        // With this rmcp gives the stream up. It would pass an expired session off as the server's
+        // own reply to the call.
+        Err(Error::ServerDoesNotSupportSse)
+    }
+
+    async fn delete_session(
+        &self,
+        url: Arc<str>,
+        session: Arc<str>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<(), Error> {
+        self.attempt(self.http.delete_session(url, session, auth, headers)).await
+    }
+}
+
+/// Servers modelled on the TypeScript SDK's examples answer a forgotten session with 400, not 404.
+fn disowns_session(error: &ErrorData) -> bool {
+    error.code.0 == -32000 && error.message.starts_with("Bad Request: No valid session ID")
+}

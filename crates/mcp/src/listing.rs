@@ -1,0 +1,112 @@
+//! Asks a server for its tools. rmcp's own listing would cache them, follow an empty cursor, and
+//! fail all of them for one that is malformed.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use rmcp::model::{ClientRequest, ErrorCode, ListToolsRequest, PaginatedRequestParams};
+use rmcp::service::PeerRequestOptions;
+use rmcp::{Peer, RoleClient, ServiceError};
+use serde_json::{Map, Value};
+use tracing::warn;
+use turngate_gateway::tools::{Effect, Tool};
+use wildmatch::WildMatch;
+
+use crate::fault::Fault;
+use crate::{ServerConfig, names};
+
+const MAX_PAGES: usize = 1000;
+const MAX_TOOLS: usize = 10_000;
+
+pub(crate) async fn list(
+    peer: &Peer<RoleClient>,
+    config: &ServerConfig,
+    prefix: &str,
+) -> Result<Vec<Tool>, String> {
+    let mut entries = Vec::new();
+    let mut cursors = HashSet::new();
+    let mut cursor = None;
+    loop {
+        let page = match fetch_page(peer, config, cursor).await {
+            Ok(page) => page,
+            Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
+                break;
+            }
+            Err(ServiceError::TransportSend(error)) => return Err(Fault::of(&error).with_cure()),
+            Err(error) => return Err(error.to_string()),
+        };
+        entries.extend_from_slice(page["tools"].as_array().ok_or("its answer held no list")?);
+        cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
+        if entries.len() > MAX_TOOLS || cursors.len() >= MAX_PAGES {
+            warn!(server = config.name, "the list of tools does not end; keeping its beginning");
+            entries.truncate(MAX_TOOLS);
+            break;
+        }
+        if cursor.clone().is_none_or(|next| !cursors.insert(next)) {
+            break;
+        }
+    }
+    Ok(select(&entries, config, prefix))
+}
+
+async fn fetch_page(
+    peer: &Peer<RoleClient>,
+    config: &ServerConfig,
+    cursor: Option<String>,
+) -> Result<Value, ServiceError> {
+    let params = PaginatedRequestParams::default().with_cursor(cursor);
+    let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
+    let options = PeerRequestOptions::with_timeout(config.connect_timeout);
+    let page = peer.send_request_with_option(request, options).await?.await_response().await?;
+    serde_json::to_value(page).map_err(|_| ServiceError::UnexpectedResponse)
+}
+
+/// The tools that are well formed and pass the filters, under their names for the model.
+fn select(entries: &[Value], config: &ServerConfig, prefix: &str) -> Vec<Tool> {
+    let server = &config.name;
+    let mut tools: Vec<_> = entries.iter().filter_map(|entry| read(entry, server)).collect();
+    if tools.len() < entries.len() {
+        let count = entries.len() - tools.len();
+        warn!(server, count, "left out tools that lack a name, or whose inputSchema is no object");
+    }
+    tools.sort_by(|a, b| a.remote_name.cmp(&b.remote_name));
+    tools.dedup_by(|a, b| a.remote_name == b.remote_name);
+
+    let globs =
+        |patterns: &[String]| patterns.iter().map(|p| WildMatch::new(p)).collect::<Vec<_>>();
+    let (include, exclude) = (globs(&config.include), globs(&config.exclude));
+    for glob in &include {
+        if !tools.iter().any(|tool| glob.matches(&tool.remote_name)) {
+            let pattern = glob.to_string();
+            warn!(
+                server,
+                pattern, "an include pattern matches none of the server's own tool names"
+            );
+        }
+    }
+    tools.retain(|tool| {
+        let matches = |glob: &WildMatch| glob.matches(&tool.remote_name);
+        include.iter().any(matches) && !exclude.iter().any(matches)
+    });
+
+    let names = names::tools(prefix, tools.iter().map(|tool| tool.remote_name.as_str()));
+    std::iter::zip(tools, names).map(|(tool, name)| Tool { name, ..tool }).collect()
+}
+
+fn read(entry: &Value, server: &str) -> Option<Tool> {
+    let remote_name = entry["name"].as_str().filter(|name| !name.is_empty())?;
+    let mut schema = match &entry["inputSchema"] {
+        Value::Null => Map::new(),
+        schema => schema.as_object()?.clone(),
+    };
+    schema.entry("type").or_insert_with(|| "object".into());
+    let description = entry["description"].as_str().or(entry["title"].as_str());
+    Some(Tool {
+        name: String::new(),
+        server: server.into(),
+        remote_name: remote_name.into(),
+        description: description.unwrap_or_default().into(),
+        schema: Arc::new(schema),
+        hint: Effect::from_read_only(entry["annotations"]["readOnlyHint"].as_bool()),
+    })
+}

@@ -1,0 +1,144 @@
+//! A server's reply as text for the model. It is read as plain JSON, so that one unfamiliar part
+//! does not cost the rest.
+
+use rmcp::model::{ErrorData, ServerResult};
+use serde_json::Value;
+use turngate_gateway::tools::{Called, Output};
+
+pub(crate) fn result(result: &ServerResult) -> Called {
+    let result = match serde_json::to_value(result) {
+        Ok(result) => result,
+        Err(error) => return Called::Unknown(format!("the reply could not be read: {error}")),
+    };
+    match result["resultType"].as_str() {
+        None | Some("complete") => {
+            Called::Done(Output { text: text(&result), is_error: result["isError"] == true })
+        }
+        Some("input_required") => Called::Done(Output {
+            text: "The tool stopped to ask for more input, which cannot be given here.".into(),
+            is_error: true,
+        }),
+        Some(kind) => Called::Unknown(format!("the server sent a {kind} in place of a result")),
+    }
+}
+
+pub(crate) fn error(error: &ErrorData) -> Output {
+    let data = error.data.as_ref().map(|data| format!("\n{data}")).unwrap_or_default();
+    Output { text: format!("{} (error {}){data}", error.message, error.code.0), is_error: true }
+}
+
+fn text(result: &Value) -> String {
+    let mut parts: Vec<_> = match &result["content"] {
+        Value::Null => Vec::new(),
+        Value::Array(blocks) => blocks.iter().map(block).collect(),
+        lone => vec![block(lone)],
+    };
+    let structured = &result["structuredContent"];
+    if !structured.is_null() && !repeats(structured, &parts) {
+        parts.push(structured.to_string());
+    }
+    parts.retain(|part| !part.trim().is_empty());
+    if parts.is_empty() { "(no output)".into() } else { parts.join("\n") }
+}
+
+fn block(block: &Value) -> String {
+    let resource = &block["resource"];
+    match (block["type"].as_str(), block["text"].as_str().or(block.as_str())) {
+        (_, Some(text)) => text.into(),
+        (Some(kind @ ("image" | "audio")), _) => {
+            format!("[{kind}, not shown: {}]", fields(block, &["mimeType"]))
+        }
+        (Some("resource_link"), _) => {
+            format!("[link: {}]", fields(block, &["uri", "name", "mimeType", "description"]))
+        }
+        (Some("resource"), _) => match resource["text"].as_str() {
+            Some(text) => format!("[resource: {}]\n{text}", fields(resource, &["uri"])),
+            None => format!("[resource, not shown: {}]", fields(resource, &["uri", "mimeType"])),
+        },
+        _ => block.to_string(),
+    }
+}
+
+fn fields(object: &Value, keys: &[&str]) -> String {
+    keys.iter().filter_map(|key| object[key].as_str()).collect::<Vec<_>>().join(", ")
+}
+
+/// Servers should send structured content as text too, and SDKs wrap what is no object in one key.
+/// The model need not pay for both.
+fn repeats(structured: &Value, parts: &[String]) -> bool {
+    let says = |part: &String, value: &Value| {
+        value == part || serde_json::from_str::<Value>(part).is_ok_and(|said| said == *value)
+    };
+    parts.iter().any(|part| says(part, structured))
+        || match structured {
+            Value::Object(wrapper) if wrapper.len() == 1 => {
+                wrapper.values().all(|inner| repeats(inner, parts))
+            }
+            Value::Array(items) if !items.is_empty() && items.len() == parts.len() => {
+                parts.iter().zip(items).all(|(part, item)| says(part, item))
+            }
+            _ => false,
+        }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn render(reply: Value) -> Called {
+        result(&serde_json::from_value(reply).unwrap())
+    }
+
+    fn done(text: &str) -> Called {
+        Called::Done(Output { text: text.into(), is_error: false })
+    }
+
+    #[test]
+    fn every_kind_of_content_is_told() {
+        let mut content = vec![
+            json!({"type": "text", "text": "hello"}),
+            json!({"type": "image", "data": "AAAA", "mimeType": "image/png"}),
+            json!({"type": "resource_link", "uri": "file:///a", "name": "a"}),
+            json!({"type": "resource", "resource": {"uri": "file:///b", "text": "inside"}}),
+            json!({"type": "resource", "resource": {"uri": "file:///c", "blob": "AAAA"}}),
+        ];
+        let text = "hello\n[image, not shown: image/png]\n[link: file:///a, a]\n\
+                    [resource: file:///b]\ninside\n[resource, not shown: file:///c]";
+        assert_eq!(render(json!({"content": content})), done(text));
+
+        content.push(json!({"type": "hologram"}));
+        let text = format!("{text}\n{{\"type\":\"hologram\"}}");
+        assert_eq!(render(json!({"content": content})), done(&text));
+        assert_eq!(render(json!({"content": content, "resultType": "complete"})), done(&text));
+    }
+
+    #[test]
+    fn structured_content_is_told_once() {
+        for (texts, structured, expected) in [
+            (vec![], json!({"n": 1}), r#"{"n":1}"#),
+            (vec!["found one"], json!({"n": 1}), "found one\n{\"n\":1}"),
+            (vec![r#"{ "n": 1 }"#], json!({"n": 1}), r#"{ "n": 1 }"#),
+            (vec!["plain"], json!({"result": "plain"}), "plain"),
+            (vec!["a", "2"], json!({"result": ["a", 2]}), "a\n2"),
+            (vec![], json!({"result": []}), r#"{"result":[]}"#),
+        ] {
+            let content: Vec<_> =
+                texts.iter().map(|t| json!({"type": "text", "text": t})).collect();
+            let reply = json!({"content": content, "structuredContent": structured});
+            assert_eq!(render(reply), done(expected));
+        }
+    }
+
+    #[test]
+    fn emptiness_and_failure_are_plain() {
+        assert_eq!(render(json!({})), done("(no output)"));
+        for reply in [
+            json!({"content": [], "isError": true}),
+            json!({"resultType": "input_required", "requestState": "x"}),
+        ] {
+            assert!(matches!(render(reply), Called::Done(Output { is_error: true, .. })));
+        }
+    }
+}

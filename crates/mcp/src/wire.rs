@@ -1,0 +1,223 @@
+//! Watches the messages that pass between rmcp and a server. rmcp drops a late reply and a stray
+//! one alike, and hands notifications to different places in different revisions; here all are seen.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+use rmcp::RoleClient;
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, GetExtensions, GetMeta, JsonRpcMessage,
+    NumberOrString, ServerJsonRpcMessage, ServerNotification,
+};
+use rmcp::transport::Transport;
+use tokio::sync::{Notify, SetOnce};
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+use turngate_gateway::text::shorten;
+use turngate_gateway::tools::{Admitted, Tool};
+
+use crate::output::ServerLog;
+
+/// How many cancelled calls are remembered, so that their late replies can be named.
+const MAX_CANCELLED: usize = 1024;
+const MAX_ID_CHARS: usize = 64;
+
+/// What the parts of one connection tell each other.
+#[derive(Default)]
+pub(crate) struct Signals {
+    lost: SetOnce<String>,
+    pub(crate) tools_changed: Notify,
+    /// Nobody waits for anything on this connection any more.
+    pub(crate) dropped: CancellationToken,
+}
+
+impl Signals {
+    /// The first reason stands.
+    pub(crate) fn lose(&self, reason: impl Into<String>) {
+        let _ = self.lost.set(reason.into());
+    }
+
+    pub(crate) async fn lost(&self) -> &str {
+        self.lost.wait().await
+    }
+
+    pub(crate) fn is_lost(&self) -> bool {
+        self.lost.initialized()
+    }
+}
+
+/// Rides in a call's extensions, and tells the wire whose it is.
+pub(crate) struct Ticket {
+    tool: Arc<Tool>,
+    turn: String,
+    progress: Arc<Notify>,
+    pub(crate) delivered: SetOnce<()>,
+    abandoned: AtomicBool,
+}
+
+impl Ticket {
+    pub(crate) fn new(call: &Admitted) -> Self {
+        Self {
+            tool: call.tool.clone(),
+            turn: call.turn.clone(),
+            progress: call.progress.clone(),
+            delivered: SetOnce::new(),
+            abandoned: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn abandon(&self) {
+        self.abandoned.store(true, Ordering::Relaxed);
+    }
+}
+
+pub(crate) struct Wire<T> {
+    inner: T,
+    ledger: Arc<Mutex<Ledger>>,
+    signals: Arc<Signals>,
+    log: Arc<ServerLog>,
+}
+
+impl<T> Wire<T> {
+    pub(crate) fn new(inner: T, signals: Arc<Signals>, log: Arc<ServerLog>) -> Self {
+        Self { inner, ledger: Arc::default(), signals, log }
+    }
+
+    fn observe(&self, message: &ServerJsonRpcMessage) {
+        match message {
+            JsonRpcMessage::Response(reply) => self.observe_reply(&reply.id),
+            JsonRpcMessage::Error(reply) => reply.id.iter().for_each(|id| self.observe_reply(id)),
+            JsonRpcMessage::Notification(note) => match &note.notification {
+                ServerNotification::ProgressNotification(progress) => {
+                    self.ledger.lock().progress(&progress.params.progress_token.0);
+                }
+                ServerNotification::ToolListChangedNotification(_) => {
+                    self.signals.tools_changed.notify_one();
+                }
+                _ => {}
+            },
+            JsonRpcMessage::Request(_) => {}
+        }
+    }
+
+    fn observe_reply(&self, id: &NumberOrString) {
+        let server = self.log.server();
+        let mut ledger = self.ledger.lock();
+        let Some(id) = number(id).filter(|id| (0..ledger.next_id).contains(id)) else {
+            if self.log.has_room() {
+                let id = shorten(&id.to_string(), MAX_ID_CHARS).into_owned();
+                warn!(server, id, "reply to an id that was never sent");
+            }
+            return;
+        };
+        if let Some(call) = ledger.settle(id).filter(|call| call.abandoned.load(Ordering::Relaxed))
+        {
+            let (tool, turn) = (&call.tool.name, &call.turn);
+            info!(server, id, tool, turn, "late reply to a cancelled call, as expected");
+        }
+    }
+}
+
+impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
+    type Error = T::Error;
+
+    fn send(
+        &mut self,
+        message: ClientJsonRpcMessage,
+    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+        let call = self.ledger.lock().record(&message);
+        let ledger = self.ledger.clone();
+        let sending = self.inner.send(message);
+        async move {
+            let sent = sending.await;
+            if let Some((id, ticket)) = call {
+                let _ = ticket.delivered.set(());
+                if sent.is_err() {
+                    ledger.lock().settle(id);
+                }
+            }
+            sent
+        }
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        let message = self.inner.receive().await;
+        match &message {
+            Some(message) => self.observe(message),
+            None => self.signals.lose("it broke off the exchange; check that it speaks MCP"),
+        }
+        message
+    }
+
+    async fn close(&mut self) -> Result<(), T::Error> {
+        self.inner.close().await
+    }
+}
+
+/// The calls that may still get a reply. rmcp numbers requests and progress tokens from zero.
+#[derive(Default)]
+struct Ledger {
+    next_id: i64,
+    /// By id, each with its progress token.
+    open: HashMap<i64, (Arc<Ticket>, i64)>,
+    /// By progress token.
+    progress: HashMap<i64, Arc<Notify>>,
+    cancelled: VecDeque<(i64, Arc<Ticket>)>,
+}
+
+impl Ledger {
+    /// Returns the id and ticket of a call.
+    fn record(&mut self, message: &ClientJsonRpcMessage) -> Option<(i64, Arc<Ticket>)> {
+        match message {
+            JsonRpcMessage::Request(sent) => {
+                let id = number(&sent.id)?;
+                self.next_id = self.next_id.max(id + 1);
+                let ticket = sent.request.extensions().get::<Arc<Ticket>>()?;
+                let token = number(&sent.request.get_meta().get_progress_token()?.0)?;
+                self.progress.insert(token, ticket.progress.clone());
+                self.open.insert(id, (ticket.clone(), token));
+                Some((id, ticket.clone()))
+            }
+            JsonRpcMessage::Notification(sent) => {
+                if let ClientNotification::CancelledNotification(cancel) = &sent.notification {
+                    self.cancel(number(cancel.params.request_id.as_ref()?)?);
+                }
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn cancel(&mut self, id: i64) {
+        let Some(ticket) = self.settle(id) else { return };
+        if self.cancelled.len() == MAX_CANCELLED {
+            self.cancelled.pop_front();
+        }
+        self.cancelled.push_back((id, ticket));
+    }
+
+    fn settle(&mut self, id: i64) -> Option<Arc<Ticket>> {
+        if let Some((ticket, token)) = self.open.remove(&id) {
+            self.progress.remove(&token);
+            return Some(ticket);
+        }
+        let place = self.cancelled.iter().position(|(cancelled, _)| *cancelled == id)?;
+        self.cancelled.remove(place).map(|(_, ticket)| ticket)
+    }
+
+    fn progress(&self, token: &NumberOrString) {
+        if let Some(progress) = number(token).and_then(|token| self.progress.get(&token)) {
+            progress.notify_one();
+        }
+    }
+}
+
+/// Some servers hand our numbers back as text.
+fn number(id: &NumberOrString) -> Option<i64> {
+    match id {
+        NumberOrString::Number(number) => Some(*number),
+        NumberOrString::String(text) => text.parse().ok(),
+    }
+}
