@@ -80,22 +80,19 @@ async fn each_failure_is_reported_for_what_it_is_after_one_attempt() {
 
 #[tokio::test]
 async fn a_server_error_is_certain_only_in_telegrams_own_words() {
-    let (fake, telegram) = start();
-    let alice = place(ALICE.0);
-    let hurry = async || loop {
-        tokio::time::sleep(Duration::from_millis(100)).await;
-        skip(Duration::from_secs(5)).await;
-    };
-    for (fault, expected) in
-        [(Fault::refuse(502, "Bad Gateway"), "No("), (Fault::Page(504), "Maybe(")]
-    {
-        let calls = fake.calls().count();
+    let faults = [(Fault::refuse(502, "Bad Gateway"), "No("), (Fault::Page(504), "Maybe(")];
+    for (fault, expected) in faults {
+        let (fake, telegram) = start();
+        let alice = place(ALICE.0);
         fake.fail(Method::SendMessage, fault);
-        let sent = tokio::select! {
-            sent = send(&telegram, &alice, "hi") => format!("{sent:?}"),
-            never = async { fake.calls().nth(calls).await; hurry().await } => never,
+        // Once the request is there, the only timer left to jump is teloxide's pause.
+        let hurry = async {
+            fake.calls().nth(0).await;
+            tokio::time::pause();
         };
-        assert!(sent.starts_with(expected), "{sent}");
+        let (sent, ()) = tokio::join!(send(&telegram, &alice, "hi"), hurry);
+        tokio::time::resume();
+        assert!(format!("{sent:?}").starts_with(expected), "{sent:?}");
     }
 }
 
