@@ -1,1 +1,36 @@
 //! Streaming clients for language model APIs.
+//!
+//! A client makes one attempt and classifies what went wrong. It never retries, never limits the
+//! time that a model takes to write, and never passes reasoning off as text.
+//!
+//! `http`, `body` and `failure` know no wire format; `completions` is one.
+
+mod body;
+mod completions;
+mod failure;
+mod http;
+
+use std::sync::Arc;
+
+use secrecy::SecretString;
+use serde_json::{Map, Value};
+use turngate_gateway::model::Model;
+use url::Url;
+
+/// One model at one provider.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub base_url: Url,
+    pub api_key: Option<SecretString>,
+    pub name: String,
+    /// Merged into each request's body. A null leaves its field out.
+    pub params: Map<String, Value>,
+}
+
+/// `http` must have no timeouts of its own, or they would cut a turn short unannounced.
+pub fn client(http: reqwest::Client, endpoint: Endpoint) -> Arc<dyn Model> {
+    Arc::new(completions::Completions::new(http, endpoint))
+}
+
+#[cfg(test)]
+mod tests;

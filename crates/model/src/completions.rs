@@ -1,0 +1,85 @@
+//! Chat Completions, as OpenAI and the servers that imitate it speak it.
+
+mod assembly;
+mod calls;
+mod request;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use secrecy::{ExposeSecret, SecretString};
+use turngate_gateway::model::{Failure, FailureKind, Model, OnStream, Reply, Request};
+use url::Url;
+
+use self::assembly::Assembly;
+use self::request::Template;
+use crate::body::{Body, Events};
+use crate::{Endpoint, http};
+
+/// After the finish reason only the usage is still to come, and a reply is not held up for that.
+const USAGE_WAIT: Duration = Duration::from_secs(2);
+
+pub(crate) struct Completions {
+    http: reqwest::Client,
+    url: Url,
+    api_key: Option<SecretString>,
+    template: Template,
+}
+
+impl Completions {
+    pub(crate) fn new(http: reqwest::Client, endpoint: Endpoint) -> Self {
+        Self {
+            http,
+            url: http::below(&endpoint.base_url, "chat/completions"),
+            api_key: endpoint.api_key.filter(|key| !key.expose_secret().is_empty()),
+            template: Template::new(endpoint.name, endpoint.params),
+        }
+    }
+}
+
+#[async_trait]
+impl Model for Completions {
+    async fn attempt(
+        &self,
+        request: Request<'_>,
+        on_stream: OnStream<'_>,
+    ) -> Result<Reply, Failure> {
+        let mut post = self.http.post(self.url.clone()).json(&self.template.fill(request));
+        if let Some(key) = &self.api_key {
+            post = post.bearer_auth(key.expose_secret());
+        }
+        decode(http::send(post).await?, on_stream).await
+    }
+}
+
+async fn decode(body: Body, on_stream: OnStream<'_>) -> Result<Reply, Failure> {
+    let mut assembly = Assembly::new(on_stream);
+    match body {
+        Body::Whole(json) => assembly.add_whole(&String::from_utf8_lossy(&json))?,
+        Body::Events(mut events) => follow(&mut events, &mut assembly).await?,
+    }
+    assembly.into_reply()
+}
+
+async fn follow(events: &mut Events, assembly: &mut Assembly<'_>) -> Result<(), Failure> {
+    loop {
+        let event = if assembly.is_finished() {
+            match tokio::time::timeout(USAGE_WAIT, events.next()).await {
+                Ok(Err(Failure { kind: FailureKind::Passing, .. })) | Err(_) => None,
+                Ok(event) => event?,
+            }
+        } else {
+            events.next().await?
+        };
+        let Some(event) = event else { return Ok(()) };
+        let data = event.data.as_deref().unwrap_or_default().trim();
+        if data == "[DONE]" {
+            events.drain().await;
+            return Ok(());
+        }
+        assembly.add_event(event.event.as_deref(), data)?;
+    }
+}
+
+#[cfg(test)]
+mod tests;

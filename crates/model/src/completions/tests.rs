@@ -1,0 +1,279 @@
+//! From a response's bytes to a reply.
+
+use std::fmt::Write;
+use std::sync::Mutex;
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt, stream};
+use serde_json::{Value, json};
+use turngate_gateway::model::{Streamed, Usage};
+
+use super::assembly::MAX_REPLY_BYTES;
+use super::calls::MAX_CALLS;
+use super::*;
+use crate::body::MAX_EVENT_BYTES;
+use crate::failure;
+
+const DONE: &str = "data: [DONE]\n\n";
+
+#[derive(Debug, PartialEq)]
+struct Outcome {
+    result: Result<Reply, Failure>,
+    shown: String,
+    hidden: usize,
+}
+
+async fn run(chunks: impl Stream<Item = Result<Bytes, Failure>> + Send + 'static) -> Outcome {
+    let heard = Mutex::new((String::new(), 0));
+    let on_stream = |piece: Streamed<'_>| match piece {
+        Streamed::Text(text) => heard.lock().unwrap().0.push_str(text),
+        Streamed::Hidden(bytes) => heard.lock().unwrap().1 += bytes,
+    };
+    let result = async { decode(Body::open(chunks).await?, &on_stream).await }.await;
+    let (shown, hidden) = heard.into_inner().unwrap();
+    Outcome { result, shown, hidden }
+}
+
+fn bytes(body: &str) -> impl Stream<Item = Result<Bytes, Failure>> + use<> {
+    stream::iter([Ok(Bytes::from(body.to_owned()))])
+}
+
+async fn read(body: &str) -> Result<Reply, Failure> {
+    run(bytes(body)).await.result
+}
+
+fn event(data: &Value) -> String {
+    format!("data: {data}\n\n")
+}
+
+fn delta(delta: &Value) -> String {
+    event(&json!({ "choices": [{ "delta": delta, "finish_reason": null }], "usage": null }))
+}
+
+fn text(text: &str) -> String {
+    delta(&json!({ "content": text }))
+}
+
+fn finish(reason: &str) -> String {
+    event(&json!({ "choices": [{ "finish_reason": reason }] }))
+}
+
+/// Index, id, name and arguments.
+type Piece<'a> = (Option<usize>, &'a str, &'a str, &'a str);
+
+fn pieces(pieces: &[Piece<'_>]) -> String {
+    let call = |(index, id, name, arguments): &Piece<'_>| {
+        let function = json!({ "name": name, "arguments": arguments });
+        delta(&json!({ "tool_calls": [{ "index": index, "id": id, "function": function }] }))
+    };
+    pieces.iter().map(call).collect()
+}
+
+fn calls(reply: &Reply) -> String {
+    reply.calls.iter().fold(String::new(), |mut all, call| {
+        write!(all, "{}{} ", call.name, call.arguments).unwrap();
+        all
+    })
+}
+
+fn rich_stream() -> String {
+    let usage = json!({ "prompt_tokens": 7, "completion_tokens": 3, "cost": 0.25 });
+    [
+        ": PROCESSING\n\nevent: ping\ndata: keep-alive\n\ndata:\n\n",
+        &delta(&json!({ "reasoning_content": "hm", "reasoning": "hm", "content": null })),
+        &delta(&json!({ "reasoning": "so" })),
+        &text("Grüße, "),
+        &event(&json!({ "choices": [{ "index": 1, "delta": { "content": "other" } }] })),
+        &event(&json!({ "error": null, "choices": [{ "delta": {}, "finish_reason": "" }] })),
+        &delta(&json!({ "content": [{ "type": "text", "text": "世界 🌍" }] })),
+        &pieces(&[(Some(0), "a", "f", "{"), (Some(0), "", "", "}")]),
+        &finish("tool_calls"),
+        &event(&json!({ "choices": [], "usage": usage })),
+        DONE,
+    ]
+    .concat()
+}
+
+#[tokio::test]
+async fn text_is_shown_and_the_rest_is_hidden() {
+    let Outcome { result, shown, hidden } = run(bytes(&rich_stream())).await;
+    let reply = result.unwrap();
+    assert_eq!((&*reply.text, &*shown, hidden), ("Grüße, 世界 🌍", "Grüße, 世界 🌍", 6));
+    assert_eq!((&*calls(&reply), &*reply.calls[0].id, reply.cut_short), ("f{} ", "a", false));
+    assert_eq!(reply.usage, Some(Usage { input: 7, output: 3, cost: Some(0.25) }));
+}
+
+#[tokio::test]
+async fn a_response_decodes_the_same_however_its_bytes_are_split() {
+    let rich = rich_stream();
+    let bodies = [
+        (true, rich.replace('\n', "\r\n")),
+        (true, rich.replace('\n', "\r").replace("data: ", "data:")),
+        (true, format!("\u{feff}{}{}", text("é"), finish("stop").trim_end())),
+        (true, format!("\n \n{}", json!({ "choices": [{ "message": { "content": "語" } }] }))),
+        (false, text("half") + &event(&json!({ "error": { "message": "überlastet" } }))),
+        (false, text("half")),
+        (true, rich),
+    ];
+    for (succeeds, body) in bodies {
+        let whole = run(bytes(&body)).await;
+        assert_eq!(whole.result.is_ok(), succeeds, "{whole:?}");
+        for seed in 0..100 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let longest = 1 << random.usize(0..9);
+            let mut rest = Bytes::from(body.clone());
+            let chunks = std::iter::from_fn(move || {
+                let length = random.usize(0..=longest).min(rest.len());
+                (!rest.is_empty()).then(|| Ok(rest.split_to(length)))
+            });
+            assert_eq!(run(stream::iter(chunks)).await, whole, "seed {seed}: {body}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stream_cut_at_any_byte_is_broken_or_complete() {
+    let body = Bytes::from(rich_stream());
+    let complete = rich_stream().find(&finish("tool_calls")).unwrap() + finish("tool_calls").len();
+    for end in 0..body.len() {
+        for reset in [None, Some(Err(failure::broken("reset")))] {
+            match run(stream::iter([Ok(body.slice(..end))].into_iter().chain(reset))).await.result {
+                Ok(reply) => assert!(end + 2 >= complete && calls(&reply) == "f{} ", "{end}"),
+                Err(failure) => assert!(end < complete && failure.kind == FailureKind::Passing),
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn calls_are_told_apart_however_a_server_marks_them() {
+    let (zero, one) = (Some(0), Some(1));
+    let two_tools: [&[Piece<'_>]; _] = [
+        &[(zero, "a", "f", "{"), (one, "b", "g", "{"), (zero, "", "", "}"), (one, "", "", "}")],
+        &[(None, "a", "f", "{"), (None, "", "", "}"), (None, "b", "g", "{"), (None, "", "", "}")],
+        &[(None, "a", "f", "{"), (None, "b", "g", "{"), (None, "a", "", "}"), (None, "b", "", "}")],
+        &[(zero, "a", "f", ""), (zero, "b", "g", "{"), (zero, "", "", "}")],
+        &[(zero, "a", "f", "{"), (zero, "a", "f", "}"), (zero, "a", "f", ""), (one, "a", "g", "")],
+        &[(zero, "a", "f", "{"), (zero, "x", "", "}"), (one, "", "g", "{}"), (Some(9), "", "", "")],
+        &[(None, "", "f", ""), (None, "", "g", "")],
+        &[(zero, "", "f", "{}"), (zero, "", "g", "{}")],
+    ];
+    let one_tool_twice: [&[Piece<'_>]; _] = [
+        &[(None, "", "ff", "{}"), (None, "", "ff", "{}")],
+        &[(zero, "a", "ff", "{}"), (zero, "a", "ff", "{}")],
+        &[(one, "a", "ff", "{}"), (Some(usize::MAX), "b", "ff", "")],
+    ];
+    let name_in_pieces: &[Piece<'_>] = &[(zero, "a", "f", ""), (zero, "", "g", "{}")];
+    let cases = (two_tools.map(|case| (case, "f{} g{} ")).into_iter())
+        .chain(one_tool_twice.map(|case| (case, "ff{} ff{} ")))
+        .chain([(name_in_pieces, "fg{} ")]);
+    for (case, expected) in cases {
+        let reply = read(&(pieces(case) + &finish("stop"))).await.unwrap();
+        assert_eq!(calls(&reply), expected, "{case:?}");
+        assert!(reply.calls.iter().all(|call| !call.id.is_empty()), "{reply:?}");
+        assert!(reply.calls.windows(2).all(|pair| pair[0].id != pair[1].id), "{reply:?}");
+    }
+}
+
+#[tokio::test]
+async fn only_the_output_limit_drops_a_malformed_call() {
+    let half =
+        pieces(&[(Some(0), "a", "f", "{}"), (Some(1), "b", "g", "{\"q"), (Some(2), "c", "h", "")]);
+    let cut = read(&(half.clone() + &finish("length") + &finish("stop"))).await.unwrap();
+    assert_eq!((&*calls(&cut), cut.cut_short), ("f{} ", true));
+    let malformed = read(&(half + &finish("tool_calls"))).await.unwrap();
+    assert_eq!(calls(&malformed), "f{} g{\"q h{} ");
+}
+
+#[tokio::test]
+async fn a_refusal_is_an_answer_and_a_filtered_reply_is_not() {
+    let refusal = delta(&json!({ "refusal": "I won't." })) + &finish("stop");
+    assert_eq!(read(&refusal).await.unwrap().text, "I won't.");
+    assert_eq!(read(&finish("content_filter")).await.unwrap_err().kind, FailureKind::Permanent);
+    assert!(read(&(text("So") + &finish("content_filter"))).await.unwrap().cut_short);
+    assert_eq!(read(&finish("stop")).await.unwrap(), Reply::default());
+}
+
+#[tokio::test]
+async fn a_server_may_answer_without_streaming() {
+    let call = |arguments| json!({ "function": { "name": "f", "arguments": arguments } });
+    let tool_calls = [call(json!({ "q": 1 })), call(json!(""))];
+    let message = json!({ "content": "Hi", "reasoning": "hm", "tool_calls": tool_calls });
+    let usage = json!({ "prompt_tokens": 2, "completion_tokens": 1 });
+    let body = json!({ "choices": [{ "message": message }], "usage": usage });
+    let Outcome { result, shown, .. } = run(bytes(&body.to_string())).await;
+    let reply = result.unwrap();
+    assert_eq!((&*reply.text, &*shown, &*calls(&reply)), ("Hi", "Hi", "f{\"q\":1} f{} "));
+    assert_eq!(reply.usage, Some(Usage { input: 2, output: 1, cost: None }));
+}
+
+#[tokio::test]
+async fn failures_under_a_successful_status_name_their_cause() {
+    let no_credit = json!({ "error": { "code": 402, "message": "no credit" } });
+    let after_text = |rest: &str| text("So") + rest + &finish("stop") + DONE;
+    let cases = [
+        (no_credit.to_string(), FailureKind::Quota, "no credit"),
+        (after_text(&event(&no_credit)), FailureKind::Quota, "no credit"),
+        (after_text(&event(&json!({ "choices": [no_credit] }))), FailureKind::Quota, "no credit"),
+        (event(&json!({ "object": "error", "message": "oom" })), FailureKind::Passing, "oom"),
+        (after_text("event: error\ndata: overloaded\n\n"), FailureKind::Passing, "overloaded"),
+        (after_text(&finish("error")), FailureKind::Passing, "finish reason is error"),
+        (after_text("data: {\"choices\n\n"), FailureKind::Passing, "not valid JSON"),
+        (text("So") + DONE, FailureKind::Passing, "no finish reason"),
+        ("<html>Sign in</html>".into(), FailureKind::Passing, "base_url: <html>Sign in"),
+        ("{\"choices\":[]}".into(), FailureKind::Passing, "not a model's reply"),
+    ];
+    for (body, kind, cause) in cases {
+        let failure = read(&body).await.unwrap_err();
+        assert!(failure.kind == kind && failure.detail.contains(cause), "{body}: {failure:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_finished_reply_does_not_wait_for_the_server_to_close() {
+    for end in [DONE, ""] {
+        let open = bytes(&(text("Hi") + &finish("stop") + end)).chain(stream::pending());
+        let outcome = tokio::time::timeout(USAGE_WAIT * 2, run(open)).await.unwrap();
+        assert_eq!(outcome.result.unwrap().text, "Hi");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unfinished_reply_has_no_time_limit() {
+    let late = stream::once(tokio::time::sleep(Duration::from_hours(9)));
+    let chunks = bytes(&text("Hi")).chain(late.flat_map(|()| bytes(&finish("stop"))));
+    assert_eq!(run(chunks).await.result.unwrap().text, "Hi");
+}
+
+#[tokio::test]
+async fn nothing_endless_is_read_for_ever() {
+    let filler = "x".repeat(MAX_REPLY_BYTES / 8);
+    let cases = [
+        ("", text(&filler), "the reply is over 1 MiB"),
+        ("", pieces(&[(Some(0), "a", "f", &filler)]), "the reply is over 1 MiB"),
+        ("", format!("data: {filler}\n\n"), "the stream is over 64 MiB"),
+        ("data: ", filler.clone(), "one event of the stream is over 4 MiB"),
+        ("", format!("data: {filler}\n"), "one event of the stream is over 4 MiB"),
+        ("{", filler, "the response is over 4 MiB"),
+        ("", " ".repeat(MAX_EVENT_BYTES / 8), "the response is over 4 MiB"),
+    ];
+    for (start, again, cause) in cases {
+        let endless = bytes(start).chain(stream::repeat(Ok(Bytes::from(again))));
+        let failure = run(endless).await.result.unwrap_err();
+        assert!(
+            failure.kind == FailureKind::Permanent && failure.detail.contains(cause),
+            "{failure}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn calls_past_the_bound_are_dropped_whole() {
+    let indexes: [fn(usize) -> Option<usize>; _] = [Some, |_| Some(0), |_| None];
+    for index in indexes {
+        let call = |n| pieces(&[(index(n), &format!("c{n}"), "f", "{"), (index(n), "", "", "}")]);
+        let body: String = (0..MAX_CALLS + 3).map(call).collect();
+        let reply = read(&(body + &finish("tool_calls"))).await.unwrap();
+        assert_eq!(calls(&reply), "f{} ".repeat(MAX_CALLS));
+    }
+}

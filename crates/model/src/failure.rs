@@ -1,0 +1,172 @@
+//! The one classification of what went wrong, and its wording for the operator.
+
+use std::fmt::Display;
+use std::time::{Duration, SystemTime};
+
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+use turngate_gateway::model::{Failure, FailureKind};
+
+/// Of a provider's own words, in a failure's detail.
+const MAX_QUOTED_CHARS: usize = 500;
+/// Longer than any turn, and short enough to add to any clock.
+const MAX_RETRY_AFTER: Duration = Duration::from_hours(24);
+
+/// Lower-case phrases that say more than any status, since proxies wrap errors in their own.
+const PHRASES: &[(FailureKind, &[&str])] = &[
+    (
+        FailureKind::ProxyGaveUp,
+        &["managed tool budget exhausted", "mediation timed out", "context deadline exceeded"],
+    ),
+    (
+        FailureKind::Quota,
+        &[
+            "insufficient_quota",
+            "credit_balance_exhausted",
+            "credit balance is too low",
+            "spend_limit_exceeded",
+            "enforced_spend_limit_reached",
+        ],
+    ),
+    (
+        FailureKind::Overflow,
+        &[
+            "context_length_exceeded",
+            "maximum context length",
+            "exceeds the context window",
+            "prompt is too long",
+            "exceeds the maximum number of tokens allowed",
+            "exceed_context_size_error",
+        ],
+    ),
+    (FailureKind::Unauthorized, &["invalid_api_key", "api key not valid"]),
+];
+
+/// A response whose status is not a success.
+pub(crate) fn refused(
+    address: &str,
+    status: StatusCode,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> Failure {
+    let json =
+        serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into());
+    let error = error_in(&json).unwrap_or(&json);
+    let kind = by_phrase(error).unwrap_or_else(|| match header(headers, "x-should-retry") {
+        Some("true") => FailureKind::Passing,
+        Some("false") if by_status(status.as_u16()) == FailureKind::Passing => {
+            FailureKind::Permanent
+        }
+        _ => by_status(status.as_u16()),
+    });
+    let cure = match (kind, status.as_u16()) {
+        (FailureKind::Unauthorized, _) => "; check model.api_key",
+        (FailureKind::Overflow, _) => "; lower model.context_tokens",
+        (_, 404 | 405) => "; check model.name and model.base_url, which usually ends in /v1",
+        _ => "",
+    };
+    let detail = format!("HTTP {status} from {address}: {}{cure}", words(error));
+    Failure { kind, retry_after: retry_after(headers), detail }
+}
+
+/// The error that a body or an event holds, in any of the shapes that providers use.
+pub(crate) fn error_in(json: &Value) -> Option<&Value> {
+    // Gemini wraps its errors in a list.
+    let json = json.get(0).unwrap_or(json);
+    match &json["error"] {
+        error @ Value::Object(fields) if !fields.is_empty() => Some(error),
+        error @ Value::String(text) if !text.is_empty() => Some(error),
+        _ => (json["object"] == "error").then_some(json),
+    }
+}
+
+/// An error that came under a successful status.
+pub(crate) fn reported(error: &Value) -> Failure {
+    let code = &error["code"];
+    let status = code.as_u64().or_else(|| code.as_str()?.parse().ok());
+    let kind = by_phrase(error).unwrap_or_else(|| match status.map(u16::try_from) {
+        Some(Ok(status @ 400..600)) => by_status(status),
+        _ if error["type"] == "invalid_request_error" => FailureKind::Permanent,
+        _ => FailureKind::Passing,
+    });
+    Failure::new(kind, format!("the provider reported an error: {}", words(error)))
+}
+
+pub(crate) fn broken(cause: impl Display) -> Failure {
+    Failure::new(FailureKind::Passing, format!("the response broke off: {cause}"))
+}
+
+pub(crate) fn unreadable(text: &str) -> Failure {
+    let detail =
+        format!("the response is not a model's reply; check model.base_url: {}", quote(text));
+    Failure::new(FailureKind::Passing, detail)
+}
+
+pub(crate) fn too_large(what: &str, limit: usize) -> Failure {
+    let cure = "cap the model's output in model.params";
+    Failure::new(FailureKind::Permanent, format!("{what} is over {} MiB; {cure}", limit >> 20))
+}
+
+fn by_phrase(error: &Value) -> Option<FailureKind> {
+    let text = error.to_string().to_ascii_lowercase();
+    let found = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|it| text.contains(it)));
+    found.map(|(kind, _)| *kind)
+}
+
+fn by_status(status: u16) -> FailureKind {
+    match status {
+        401 | 403 => FailureKind::Unauthorized,
+        402 => FailureKind::Quota,
+        413 => FailureKind::Overflow,
+        408 | 409 | 429 | 500.. => FailureKind::Passing,
+        _ => FailureKind::Permanent,
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let number = |name, per_second: f64| {
+        Duration::try_from_secs_f64(header(headers, name)?.parse::<f64>().ok()? / per_second).ok()
+    };
+    let date = || {
+        let date = httpdate::parse_http_date(header(headers, "retry-after")?).ok()?;
+        date.duration_since(SystemTime::now()).ok()
+    };
+    let wait =
+        number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(date);
+    wait.map(|wait| wait.min(MAX_RETRY_AFTER))
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// What the provider said, without the JSON around it where its shape is known.
+fn words(error: &Value) -> String {
+    let Some(message) = error.as_str().or(error["message"].as_str()) else {
+        return quote(&error.to_string());
+    };
+    let code = error["code"].as_str().or(error["type"].as_str());
+    // OpenRouter's own message says only that the provider behind it failed.
+    let upstream = error["metadata"]["raw"].as_str();
+    let parts: Vec<_> = [code, Some(message), upstream].into_iter().flatten().collect();
+    quote(&parts.join(": "))
+}
+
+/// Outside text as one short line, with nothing in it that a terminal would obey.
+fn quote(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(MAX_QUOTED_CHARS) {
+        // The cut word goes too: half a secret would no longer be recognised and redacted.
+        Some((end, _)) => {
+            let in_word = |c: char| c.is_ascii_graphic() && !"\"<>,".contains(c);
+            format!("{}…", line[..end].trim_end_matches(in_word))
+        }
+        None if line.is_empty() => "no explanation".into(),
+        None => line,
+    }
+}
+
+#[cfg(test)]
+mod tests;

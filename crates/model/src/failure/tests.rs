@@ -1,0 +1,111 @@
+use FailureKind::{Overflow, Passing, Permanent, ProxyGaveUp, Quota, Unauthorized};
+use serde_json::json;
+
+use super::*;
+
+fn refusal(status: u16, headers: &[(&'static str, &str)], body: &str) -> Failure {
+    let headers =
+        headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+    let status = StatusCode::from_u16(status).unwrap();
+    refused("http://host/v1", status, &headers.collect(), body.as_bytes())
+}
+
+#[test]
+fn a_status_decides_when_the_words_say_nothing() {
+    let kinds: [(_, &[u16]); _] = [
+        (Passing, &[408, 409, 429, 500, 502, 503, 504, 529]),
+        (Permanent, &[400, 404, 405, 422]),
+        (Unauthorized, &[401, 403]),
+        (Quota, &[402]),
+        (Overflow, &[413]),
+    ];
+    for (kind, statuses) in kinds {
+        for &status in statuses {
+            assert_eq!(refusal(status, &[], "<html>no</html>").kind, kind, "{status}");
+            assert_eq!(reported(&json!({ "code": status })).kind, kind, "{status}");
+            assert_eq!(reported(&json!({ "code": status.to_string() })).kind, kind, "{status}");
+        }
+    }
+    assert_eq!(reported(&json!({ "code": 1301, "message": "busy" })).kind, Passing);
+    assert_eq!(reported(&json!({ "type": "invalid_request_error" })).kind, Permanent);
+}
+
+#[test]
+fn known_words_decide_under_any_status() {
+    let errors = [
+        (ProxyGaveUp, json!("Managed tool budget exhausted")),
+        (ProxyGaveUp, json!({ "message": "tool mediation timed out" })),
+        (ProxyGaveUp, json!({ "message": "Post \"http://up\": context deadline exceeded" })),
+        (Quota, json!({ "type": "insufficient_quota" })),
+        (Quota, json!({ "code": "credit_balance_exhausted" })),
+        (Quota, json!({ "code": "project_spend_limit_exceeded" })),
+        (Quota, json!({ "details": { "error_code": "enforced_spend_limit_reached" } })),
+        (Overflow, json!({ "code": "context_length_exceeded" })),
+        (Overflow, json!({ "message": "This model's maximum context length is 4096" })),
+        (Overflow, json!({ "message": "Your input exceeds the context window" })),
+        (Overflow, json!({ "metadata": { "raw": "prompt is too long: 9 > 8" } })),
+        (Overflow, json!({ "message": "9 exceeds the maximum number of tokens allowed" })),
+        (Overflow, json!({ "type": "exceed_context_size_error" })),
+        (Unauthorized, json!({ "message": "API key not valid." })),
+    ];
+    for (kind, error) in errors {
+        assert_eq!(reported(&error).kind, kind, "{error}");
+        for status in [400, 429, 502] {
+            for body in [json!({ "error": error }), json!([{ "error": error }]), error.clone()] {
+                let failure = refusal(status, &[("x-should-retry", "true")], &body.to_string());
+                assert_eq!(failure.kind, kind, "{status} {body}");
+            }
+        }
+    }
+    assert_eq!(refusal(502, &[], "mediation timed out\n").kind, ProxyGaveUp);
+}
+
+#[test]
+fn the_server_may_say_whether_to_retry() {
+    assert_eq!(refusal(400, &[("x-should-retry", "true")], "").kind, Passing);
+    assert_eq!(refusal(500, &[("x-should-retry", "false")], "").kind, Permanent);
+    assert_eq!(refusal(401, &[("x-should-retry", "false")], "").kind, Unauthorized);
+}
+
+#[test]
+fn a_wait_is_read_in_every_form_and_nonsense_is_ignored() {
+    let wait = |headers: &[_]| refusal(429, headers, "").retry_after;
+    let millis = |millis| Some(Duration::from_millis(millis));
+    assert_eq!(wait(&[("retry-after", "9"), ("retry-after-ms", "250")]), millis(250));
+    assert_eq!(wait(&[("retry-after", "1.5"), ("retry-after-ms", "soon")]), millis(1500));
+    assert_eq!(wait(&[("retry-after", "1e18")]), Some(MAX_RETRY_AFTER));
+    for nonsense in ["", "-1", "NaN", "inf", "soon", "Sun, 06 Nov 1994 08:49:37 GMT"] {
+        assert_eq!(wait(&[("retry-after", nonsense)]), None, "{nonsense}");
+    }
+    let date = httpdate::fmt_http_date(SystemTime::now() + Duration::from_hours(1));
+    let until_date = refusal(429, &[("retry-after", &date)], "").retry_after.unwrap();
+    assert!((3000..=3600).contains(&until_date.as_secs()));
+}
+
+#[test]
+fn the_detail_names_cause_and_cure() {
+    let body = json!({ "error": { "message": "Wrong key.", "code": "invalid_api_key" } });
+    assert_eq!(
+        refusal(401, &[], &body.to_string()).detail,
+        "HTTP 401 Unauthorized from http://host/v1: invalid_api_key: Wrong key.; check model.api_key"
+    );
+    assert!(refusal(404, &[], "").detail.contains("model.base_url"));
+    assert!(refusal(422, &[], r#"{"detail":"no such field"}"#).detail.contains("no such field"));
+    let wrapped = json!({ "message": "Provider returned error", "metadata": { "raw": "too hot" } });
+    assert!(reported(&wrapped).detail.ends_with("Provider returned error: too hot"));
+}
+
+#[test]
+fn quoted_words_are_one_short_harmless_line() {
+    assert_eq!(quote("a\r\n\u{1b}[2J  b\0"), "a [2J b");
+    assert_eq!(quote(&"語".repeat(9000)).chars().count(), MAX_QUOTED_CHARS + 1);
+}
+
+#[test]
+fn a_cut_never_leaves_part_of_a_secret() {
+    let secret = "QQ-1234:ab_cd/ef+gh.ij=";
+    for padding in MAX_QUOTED_CHARS - 30..MAX_QUOTED_CHARS {
+        let line = quote(&format!("{} {secret} and so on", "x".repeat(padding)));
+        assert!(!line.replace(secret, "").contains('Q'), "{line}");
+    }
+}

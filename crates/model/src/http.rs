@@ -1,0 +1,64 @@
+//! One POST to a provider, whatever its wire format.
+
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use reqwest::{RequestBuilder, Response};
+use turngate_gateway::model::{Failure, FailureKind};
+use turngate_gateway::text::with_causes;
+use url::Url;
+
+use crate::body::Body;
+use crate::failure;
+
+const MAX_ERROR_BYTES: usize = 64 << 10;
+/// The status has already decided the attempt, so its explanation is not awaited for long.
+const ERROR_BODY_WAIT: Duration = Duration::from_secs(2);
+
+/// `path` below `base`, whose query stays.
+pub(crate) fn below(base: &Url, path: &str) -> Url {
+    let mut url = base.clone();
+    url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
+    url
+}
+
+pub(crate) async fn send(request: RequestBuilder) -> Result<Body, Failure> {
+    let mut response = request.send().await.map_err(unanswered)?;
+    if !response.status().is_success() {
+        let body = error_body(&mut response).await;
+        let address = address(response.url());
+        return Err(failure::refused(&address, response.status(), response.headers(), &body));
+    }
+    let chunks = response.bytes_stream();
+    Body::open(chunks.map_err(|error| failure::broken(with_causes(&error.without_url())))).await
+}
+
+fn unanswered(error: reqwest::Error) -> Failure {
+    let address = error.url().map_or_else(|| "the model".into(), address);
+    let error = error.without_url();
+    let cause = with_causes(&error);
+    if error.is_builder() || error.is_redirect() {
+        let cure = "check model.base_url, and that model.api_key is one line of plain text";
+        Failure::new(FailureKind::Permanent, format!("cannot ask {address}: {cause}; {cure}"))
+    } else {
+        Failure::new(FailureKind::Passing, format!("no response from {address}: {cause}"))
+    }
+}
+
+async fn error_body(response: &mut Response) -> Vec<u8> {
+    let mut body = Vec::new();
+    let read = async {
+        while body.len() < MAX_ERROR_BYTES
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend(chunk.iter().take(MAX_ERROR_BYTES - body.len()));
+        }
+    };
+    let _ = tokio::time::timeout(ERROR_BODY_WAIT, read).await;
+    body
+}
+
+/// The URL without its password and query, where keys are often put.
+fn address(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
