@@ -1,1 +1,97 @@
 //! Discord as a chat platform.
+//!
+//! Messages come in through serenity's WebSocket client, on a thread of its own, and go out over
+//! REST on the caller's runtime. This crate never asks for a privileged intent, never caches users
+//! or messages, never repeats or delays a send, and never shows the token to any host but `api_url`
+//! and the gateway that `api_url` names.
+
+mod connection;
+mod directory;
+mod holds;
+mod incoming;
+mod notice;
+mod outgoing;
+mod rest;
+mod shards;
+mod watchdog;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+use turngate_gateway::chat::{
+    Chat, Habits, Intake, Link, Outgoing, Place, ROOM_FOR_MARK, Rejected, Sent,
+};
+use url::Url;
+
+use crate::outgoing::Sender;
+use crate::rest::Rest;
+pub use crate::rest::SetupError;
+
+/// The platform's key in the configuration file.
+pub const NAME: &str = "discord";
+
+const MESSAGE_LIMIT: usize = 2000;
+
+/// Events that may wait for the journal. Beyond that the socket is not read, so Discord holds them.
+const WAITING_EVENTS: usize = 4096;
+
+pub struct Discord {
+    rest: Rest,
+    sender: Sender,
+}
+
+impl Discord {
+    /// Connects to nothing.
+    pub fn new(token: &SecretString, api_url: &Url) -> Result<Self, SetupError> {
+        let rest = Rest::new(token, api_url)?;
+        Ok(Self { sender: Sender::new(rest.clone()), rest })
+    }
+
+    /// Hands every message addressed to the bot to `intake`, in order, and reconnects for ever.
+    /// Returns when `stop` is cancelled, or when Discord refuses the bot for good.
+    pub async fn listen(
+        &self,
+        intake: Arc<dyn Intake>,
+        stop: CancellationToken,
+    ) -> Result<(), Rejected> {
+        let (notices, inbox) = mpsc::channel(WAITING_EVENTS);
+        tokio::select! {
+            biased;
+            () = stop.cancelled() => Ok(()),
+            () = incoming::hand_over_all(inbox, &*intake) => Ok(()),
+            rejected = shards::keep_connected(&self.rest, &notices, &*intake) => {
+                intake.report(NAME, Link::Down(rejected.to_string()));
+                Err(rejected)
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Chat for Discord {
+    fn render(&self, markdown: &str) -> Vec<String> {
+        turngate_markdown::for_discord(markdown, MESSAGE_LIMIT - ROOM_FOR_MARK)
+    }
+
+    async fn send(&self, outgoing: Outgoing<'_>) -> Sent {
+        self.sender.post(outgoing).await
+    }
+
+    async fn typing(&self, place: &Place) {
+        self.sender.show_typing(place).await;
+    }
+
+    fn habits(&self) -> Habits {
+        // Typing lapses after ten seconds, a bot gets fifty requests a second, and a nonce is
+        // remembered for "a few minutes".
+        Habits {
+            typing_every: Duration::from_secs(7),
+            typing_per_second: 20,
+            nonce_memory: Duration::from_mins(2),
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Keeps every shard connected, without ever using up the bot's session starts.
+//!
+//! Discord allows 1000 IDENTIFY a day, and resets the token of a bot that sends more.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use futures::future::select_all;
+use parking_lot::Mutex;
+use reqwest012::StatusCode;
+use serde::Deserialize;
+use serenity::http::{LightMethod, Request, Route};
+use serenity::model::gateway::ShardInfo;
+use serenity::model::id::ShardId;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use turngate_gateway::backoff::Backoff;
+use turngate_gateway::chat::{Intake, Link, Rejected};
+use turngate_gateway::text::Span;
+
+use crate::NAME;
+use crate::connection::{Connection, Ended};
+use crate::notice::Notice;
+use crate::rest::Rest;
+use crate::watchdog::HANDSHAKE_LIMIT;
+
+/// Between attempts that never got as far as an IDENTIFY.
+const WHILE_UNREACHABLE: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
+/// From the start of one session of a shard to the start of its next.
+const BETWEEN_SESSIONS: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_mins(5));
+/// A session that lasted this long starts those waits afresh.
+const STEADY: Duration = Duration::from_mins(30);
+/// Discord's limit, over all shards.
+const BETWEEN_IDENTIFIES: Duration = Duration::from_secs(5);
+/// Each shard has a thread. This many carry over half a million guilds.
+const MOST_SHARDS: u32 = 256;
+
+pub(crate) async fn keep_connected(
+    rest: &Rest,
+    notices: &mpsc::Sender<Notice>,
+    intake: &dyn Intake,
+) -> Rejected {
+    intake.report(NAME, Link::Connecting);
+    let shards = Shards {
+        rest,
+        notices,
+        intake,
+        links: Mutex::default(),
+        next_turn: tokio::sync::Mutex::new(Instant::now()),
+    };
+    let mut total = 1;
+    loop {
+        *shards.links.lock() = (0..total).map(|_| Link::Connecting).collect();
+        let all = (0..total).map(|id| Box::pin(shards.keep(id, total)));
+        match select_all(all).await.0 {
+            Halt::Rejected(rejected) => return rejected,
+            Halt::Reshard(advised) => total = advised,
+        }
+        tracing::info!(shards = total, "Discord advises another number of shards");
+    }
+}
+
+struct Shards<'a> {
+    rest: &'a Rest,
+    notices: &'a mpsc::Sender<Notice>,
+    intake: &'a dyn Intake,
+    links: Mutex<Vec<Link>>,
+    /// When the next shard may set out to identify.
+    next_turn: tokio::sync::Mutex<Instant>,
+}
+
+/// Why all shards must stop.
+enum Halt {
+    Rejected(Rejected),
+    Reshard(u32),
+}
+
+#[derive(Deserialize)]
+struct Advice {
+    url: String,
+    shards: NonZeroU32,
+    session_start_limit: SessionStarts,
+}
+
+#[derive(Deserialize)]
+struct SessionStarts {
+    remaining: u32,
+    /// In milliseconds.
+    reset_after: u64,
+}
+
+impl Shards<'_> {
+    async fn keep(&self, id: u32, total: u32) -> Halt {
+        let mut waits = Waits::default();
+        loop {
+            let mut turn = self.next_turn.lock().await;
+            sleep_until(*turn).await;
+            let advice = self.ask_for_advice(&mut turn).await;
+            let started = Instant::now();
+            let ended = match advice {
+                Ok(advice) if advice.shards() > total => return Halt::Reshard(advice.shards()),
+                Ok(advice) => {
+                    *turn = (started + BETWEEN_IDENTIFIES).max(*turn);
+                    drop(turn);
+                    self.connect(advice.url, id, total).await
+                }
+                Err(ended) => {
+                    drop(turn);
+                    ended
+                }
+            };
+            let (reason, wait) = match ended {
+                Ended::Rejected(rejected) => return Halt::Rejected(rejected),
+                Ended::Unreachable(reason) => (reason, waits.unreachable.next_wait()),
+                Ended::Lost(reason) => (reason, waits.after_session(started.elapsed())),
+            };
+            self.report(id, Link::Down(reason));
+            sleep(wait).await;
+        }
+    }
+
+    /// Asked before every session. The count of starts is Discord's, so it also covers restarts of
+    /// this process and other programs with the same token.
+    async fn ask_for_advice(&self, next_turn: &mut Instant) -> Result<Advice, Ended> {
+        let request = self.rest.call(Request::new(Route::GatewayBot, LightMethod::Get));
+        let response = timeout(HANDSHAKE_LIMIT, request)
+            .await
+            .map_err(|_| format!("Discord's API gave no answer in {}", Span(HANDSHAKE_LIMIT)))
+            .and_then(|response| response.map_err(|silence| silence.to_string()))
+            .map_err(Ended::Unreachable)?;
+        if let Some(hold) = response.hold() {
+            *next_turn = Instant::now() + hold.time;
+        }
+        if response.status == StatusCode::UNAUTHORIZED {
+            return Err(Ended::bad_token());
+        }
+        let advice: Advice = serde_json::from_slice(&response.body).map_err(|_| {
+            let summary = response.summary();
+            Ended::Unreachable(format!(
+                "{summary}, and named no gateway: if this lasts, check discord.api_url"
+            ))
+        })?;
+        let SessionStarts { remaining, reset_after } = advice.session_start_limit;
+        if remaining <= advice.shards() {
+            return Err(Ended::Unreachable(format!(
+                "the bot has used up today's session starts, and connects when Discord renews them \
+                 within {}h: look for another program that uses this token",
+                reset_after.div_ceil(3_600_000),
+            )));
+        }
+        Ok(advice)
+    }
+
+    async fn connect(&self, url: String, id: u32, total: u32) -> Ended {
+        let shard = ShardInfo { id: ShardId(id), total };
+        let connection =
+            Connection { rest: self.rest.clone(), url, shard, notices: self.notices.clone() };
+        connection.run(|link| self.report(id, link)).await
+    }
+
+    /// The link as a whole stands as its worst shard does.
+    fn report(&self, id: u32, link: Link) {
+        let mut links = self.links.lock();
+        if let Some(own) = links.get_mut(id as usize) {
+            *own = link;
+        }
+        let worst = links.iter().max_by_key(|link| match link {
+            Link::Up => 0,
+            Link::Connecting => 1,
+            Link::Down(_) => 2,
+        });
+        if let Some(worst) = worst {
+            self.intake.report(NAME, worst.clone());
+        }
+    }
+}
+
+impl Advice {
+    fn shards(&self) -> u32 {
+        self.shards.get().min(MOST_SHARDS)
+    }
+}
+
+struct Waits {
+    unreachable: Backoff,
+    sessions: Backoff,
+}
+
+impl Default for Waits {
+    fn default() -> Self {
+        Self { unreachable: WHILE_UNREACHABLE, sessions: BETWEEN_SESSIONS }
+    }
+}
+
+impl Waits {
+    /// The time that the session lasted counts as waited, so a rare loss is mended at once.
+    fn after_session(&mut self, lasted: Duration) -> Duration {
+        self.unreachable.reset();
+        if lasted >= STEADY {
+            self.sessions.reset();
+        }
+        self.sessions.next_wait().saturating_sub(lasted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_pattern_of_losses_comes_near_the_daily_limit() {
+        let short = [0, 1, 20, 200, 300].map(Duration::from_secs);
+        for (short, run) in short.into_iter().flat_map(|short| (1..30).map(move |n| (short, n))) {
+            // A steady session earns short waits again, which a run of brief ones then spends.
+            let sessions = std::iter::repeat_n(short, run).chain([STEADY]).cycle();
+            let (mut waits, mut clock) = (Waits::default(), Duration::ZERO);
+            let in_a_day = sessions.take_while(|lasted| {
+                clock += *lasted + waits.after_session(*lasted);
+                clock < Duration::from_hours(24)
+            });
+            assert!(in_a_day.count() < 420, "runs of {run} sessions of {short:?}");
+        }
+    }
+
+    #[test]
+    fn a_session_that_lasted_is_followed_by_the_next_at_once() {
+        let mut waits = Waits::default();
+        for _ in 0..20 {
+            assert_eq!(waits.after_session(Duration::from_mins(5)), Duration::ZERO);
+        }
+    }
+}
