@@ -3,6 +3,7 @@
 //! Nothing here reaches beyond loopback, or links to the code under test.
 
 pub mod chat;
+pub mod discord;
 pub mod log;
 pub mod model;
 pub mod process;
@@ -11,6 +12,7 @@ pub mod server;
 pub mod telegram;
 
 pub use chat::{ALICE, BOB, FakeChat, Person, Room, STRANGER, Shown};
+pub use discord::FakeDiscord;
 pub use log::Log;
 pub use model::{Answer, Asked, FakeModel};
 pub use process::Turngate;

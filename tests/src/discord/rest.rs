@@ -1,0 +1,137 @@
+//! The REST routes, and the faults that befall them.
+
+use std::collections::VecDeque;
+use std::future::pending;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::{Advice, BOT, Call, Fault, Route, Shared, TOKEN, objects, room_of, socket};
+use crate::Shown;
+
+pub(super) fn router(shared: Arc<Shared>) -> Router {
+    Router::new()
+        .route("/", get(socket::upgrade))
+        .route("/api/v10/gateway/bot", get(gateway))
+        .route("/api/v10/channels/{channel}/messages", post(create_message))
+        .route("/api/v10/channels/{channel}/typing", post(typing))
+        .with_state(shared)
+}
+
+async fn gateway(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Response {
+    let effect = |_: &Value| {
+        let Advice { shards, starts_left } = *shared.advice.lock();
+        let limit = json!({
+            "total": 1000, "remaining": starts_left, "reset_after": 7_200_000, "max_concurrency": 1,
+        });
+        let url = socket::url(&headers);
+        Json(json!({ "url": url, "shards": shards, "session_start_limit": limit })).into_response()
+    };
+    serve(&shared, Route::Gateway, &headers, Value::Null, effect).await
+}
+
+async fn typing(
+    State(shared): State<Arc<Shared>>,
+    Path(channel): Path<u64>,
+    headers: HeaderMap,
+) -> Response {
+    let effect = |_: &Value| {
+        shared.shown.push(Shown::Typing { room: room_of(channel) });
+        StatusCode::NO_CONTENT.into_response()
+    };
+    serve(&shared, Route::Typing, &headers, Value::Null, effect).await
+}
+
+async fn create_message(
+    State(shared): State<Arc<Shared>>,
+    Path(channel): Path<u64>,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> Response {
+    serve(&shared, Route::Post, &headers, body, |body| publish(&shared, channel, body)).await
+}
+
+fn publish(shared: &Shared, channel: u64, body: &Value) -> Response {
+    let text = body["content"].as_str().unwrap_or_default();
+    let nonce = body["nonce"].as_str().filter(|_| body["enforce_nonce"] == true);
+    if text.trim().is_empty() {
+        return refusal(400, 50006);
+    }
+    if text.chars().count() > 2000 || nonce.is_some_and(|nonce| nonce.chars().count() > 25) {
+        return refusal(400, 50035);
+    }
+    let (room, fresh) = (room_of(channel), shared.next_message_id());
+    let id =
+        nonce.map_or(fresh, |nonce| *shared.nonces.lock().entry(nonce.into()).or_insert(fresh));
+    let message = objects::message(id, BOT, room, text);
+    if id == fresh {
+        shared.shown.push(Shown::Post { room, text: text.into() });
+        shared.sessions.lock().dispatch("MESSAGE_CREATE", &message);
+    }
+    Json(message).into_response()
+}
+
+async fn serve(
+    shared: &Shared,
+    route: Route,
+    headers: &HeaderMap,
+    body: Value,
+    effect: impl FnOnce(&Value) -> Response,
+) -> Response {
+    if headers.get(header::AUTHORIZATION).is_none_or(|given| *given != format!("Bot {TOKEN}")) {
+        return refusal(401, 0);
+    }
+    let fault = shared.faults.lock().get_mut(&route).and_then(VecDeque::pop_front);
+    let at = Instant::now();
+    let response = match &fault {
+        Some(Fault::Refuse(status, code)) => refusal(*status, *code),
+        Some(Fault::Limit { wait, global }) => limited(*wait, *global),
+        Some(Fault::Redirect(url)) => Redirect::temporary(url).into_response(),
+        Some(Fault::Stall) => Response::default(),
+        _ => effect(&body),
+    };
+    shared.calls.push(Call { route, body, at });
+    match fault {
+        Some(Fault::Stall | Fault::HoldResponse) => pending().await,
+        Some(Fault::Exhaust(wait)) => (empty_bucket(wait), response).into_response(),
+        Some(Fault::SpoilResponse(code)) => (status(code), "upstream error").into_response(),
+        Some(Fault::CutResponse) => {
+            // A body that fails at once ends the connection before the head is flushed.
+            let broken = futures::stream::iter([Err::<String, _>(io::Error::other("cut"))]);
+            Body::from_stream(broken).into_response()
+        }
+        _ => response,
+    }
+}
+
+fn refusal(http: u16, code: u32) -> Response {
+    (status(http), Json(json!({ "code": code, "message": "Refused" }))).into_response()
+}
+
+fn limited(wait: Duration, global: bool) -> Response {
+    let seconds = wait.as_secs_f64();
+    let body = json!({ "message": "Slow down", "retry_after": seconds, "global": global });
+    let retry_after = [(header::RETRY_AFTER, seconds.ceil().to_string())];
+    let bucket = (!global).then(|| empty_bucket(wait));
+    (StatusCode::TOO_MANY_REQUESTS, retry_after, bucket, Json(body)).into_response()
+}
+
+fn empty_bucket(wait: Duration) -> [(&'static str, String); 3] {
+    [
+        ("x-ratelimit-limit", "5".into()),
+        ("x-ratelimit-remaining", "0".into()),
+        ("x-ratelimit-reset-after", wait.as_secs_f64().to_string()),
+    ]
+}
+
+fn status(code: u16) -> StatusCode {
+    StatusCode::from_u16(code).expect("an HTTP status")
+}
