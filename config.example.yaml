@@ -2,7 +2,7 @@
 # `turngate check` says what was understood. docs/configuration.md has every key.
 
 model:
-  name: ${MODEL_NAME}
+  name: ${MODEL_NAME:-}
   base_url: ${MODEL_BASE_URL:-https://api.openai.com/v1}  # any Chat Completions server
   api_key: ${MODEL_API_KEY:-}
 

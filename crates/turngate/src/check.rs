@@ -7,11 +7,11 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::config::transport::{ServerConfig, Transport};
 use turngate_gateway::access::{Access, Allow, People, Rule};
 use turngate_gateway::chat::Id;
 use turngate_gateway::settings::{OnNewMessage, ServerSettings, TurnSettings};
 use turngate_gateway::text::{Span, shorten};
+use turngate_mcp::{ServerConfig, Transport};
 use url::Url;
 
 use crate::config::{self, Config, LogFormat, Purpose};

@@ -3,6 +3,11 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use turngate_gateway::text::shorten;
+
+/// Anything longer is more likely a token than a key.
+const LONGEST_KEY: usize = 32;
+
 /// One line for each problem: file, key, cause and cure.
 #[derive(Debug, thiserror::Error)]
 pub(crate) struct Error {
@@ -52,13 +57,16 @@ impl From<&str> for Problem {
     }
 }
 
+impl From<Problem> for Vec<Problem> {
+    fn from(problem: Problem) -> Self {
+        vec![problem]
+    }
+}
+
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for character in self.key.chars() {
-            f.write_str(&character.escape_debug().to_string())?;
-        }
         let colon = if self.key.is_empty() { "" } else { ": " };
-        write!(f, "{colon}{}", self.message)
+        write!(f, "{}{colon}{}", self.key.escape_debug(), self.message)
     }
 }
 
@@ -81,10 +89,14 @@ pub(super) fn join(parent: &str, child: &str) -> String {
     format!("{parent}{}{child}", if bare { "" } else { "." })
 }
 
-/// A faulty key without what may be its value: `{token:abc}` and `{KEY=abc}` are each one key.
+/// A faulty key without what may be a value: `{token:abc}`, `{KEY=abc}` and `{abc}` are each one key.
 pub(super) fn without_value(key: &str) -> String {
-    match key.split_once([':', '=', ' ']) {
-        Some((name, _)) => format!("{name}…"),
-        None => key.to_owned(),
+    let name = key.split([':', '=', ' ']).next().unwrap_or(key);
+    if name.chars().count() > LONGEST_KEY {
+        shorten(name, 4).into_owned()
+    } else if name == key {
+        key.to_owned()
+    } else {
+        format!("{name}…")
     }
 }

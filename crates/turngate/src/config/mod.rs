@@ -16,17 +16,18 @@ mod platform;
 mod secrets;
 mod section;
 mod servers;
-pub(crate) mod transport;
+#[cfg(test)]
+mod tests;
 mod turn;
 mod values;
 mod yaml;
 
 use std::path::{Path, PathBuf};
 
-use crate::config::transport::ServerConfig;
 use ::config::Value;
 use serde::Deserialize;
 use turngate_gateway::settings::Settings;
+use turngate_mcp::ServerConfig;
 use turngate_model::Endpoint;
 
 pub(crate) use self::error::Error;
@@ -35,6 +36,7 @@ use self::expand::{Environment, Origins};
 pub(crate) use self::log::{Log, LogFormat};
 pub(crate) use self::paths::Paths;
 pub(crate) use self::platform::Platform;
+use self::platform::Platforms;
 pub(crate) use self::secrets::{mask_args, mask_params};
 use self::values::Text;
 
@@ -75,7 +77,7 @@ fn parse(path: &Path, text: &str, purpose: Purpose, env: Environment) -> Result<
     let paths = Paths::new(path, env("HOME").ok());
     let origins = expand::tree(&mut tree, &paths, purpose, env).map_err(fail)?;
     build(path, tree, paths, purpose, &origins)
-        .map_err(|problem| fail(vec![origins.annotate(problem)]))
+        .map_err(|problems| fail(problems.into_iter().map(|one| origins.annotate(one)).collect()))
 }
 
 #[derive(Default, Deserialize)]
@@ -99,21 +101,28 @@ fn build(
     mut paths: Paths,
     purpose: Purpose,
     origins: &Origins,
-) -> Result<Config, Problem> {
+) -> Result<Config, Vec<Problem>> {
     let keys: Keys = section::read(tree)?;
     let mut warnings = Vec::new();
-    let mut platforms = platform::read(keys.discord, keys.telegram)?;
-    let (model, model_settings) = model::read(keys.model, &mut warnings).within("model")?;
+    let platforms = platform::read(keys.discord, keys.telegram)?;
+    let reachable = match purpose {
+        Purpose::Serve => platforms.review(origins, &mut warnings),
+        Purpose::Terminal => Ok(()),
+    };
+    // A first run lacks both, and should hear of both.
+    let (model, model_settings) = match (model::read(keys.model, &mut warnings), reachable) {
+        (Ok(model), Ok(())) => model,
+        (model, reachable) => {
+            return Err(model.within("model").err().into_iter().chain(reachable.err()).collect());
+        }
+    };
     let turn = turn::read(keys.turn, model_settings.context_tokens).within("turn")?;
     let sections = [("mcp_servers", keys.mcp_servers), ("mcpServers", keys.pasted_servers)];
     let (servers, server_settings) = servers::read(sections, &mut paths, &mut warnings)?;
     let log = log::read(keys.log).within("log")?;
     let data_dir = paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?;
     let secrets = secrets::collect(&platforms, &model, &servers, origins);
-    match purpose {
-        Purpose::Serve => platforms.review(origins, &mut warnings)?,
-        Purpose::Terminal => platforms = platform::Platforms::default(),
-    }
+    let platforms = if purpose == Purpose::Serve { platforms } else { Platforms::default() };
     let settings = Settings {
         system_prompt: Text::filled(keys.system_prompt).unwrap_or_default(),
         model: model_settings,

@@ -5,11 +5,11 @@
 
 use std::path::Path;
 
-use crate::config::transport::{ServerConfig, Transport};
 use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value};
 use turngate_gateway::secrets::Secrets;
+use turngate_mcp::{ServerConfig, Transport};
 use turngate_model::Endpoint;
 use url::Url;
 

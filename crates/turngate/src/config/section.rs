@@ -55,8 +55,8 @@ fn cure(key: &str, known: &[&str]) -> String {
     if key.contains([':', '=', ' ']) {
         return "write `key: value`, with a space after the colon".to_owned();
     }
-    if let Some((section, inner)) = key.split_once('.') {
-        return format!("write `{inner}` indented under `{section}`");
+    if key.contains('.') {
+        return "write the part after the dot on an indented line of its own".to_owned();
     }
     let homes = sections().into_iter().filter(|(_, keys)| keys.contains(&key));
     let homes = homes.map(|(place, _)| place).collect::<Vec<_>>().join(" or ");

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::config::transport::{ServerConfig, Transport};
 use config::{Value, ValueKind};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use turngate_gateway::settings::{ServerSettings, ToolRules};
+use turngate_mcp::{ServerConfig, Transport};
 
 use super::error::{Problem, Within, join, without_value};
 use super::values::{Flag, Text, Time, Words, address, choose, written};
@@ -23,7 +23,7 @@ const TYPES: &[(&str, Type)] = &[
 
 /// The transport writes these itself.
 const RESERVED_HEADERS: &[&str] =
-    &["accept", "content-length", "last-event-id", "mcp-session-id", "transfer-encoding"];
+    &["content-length", "last-event-id", "mcp-session-id", "transfer-encoding"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Type {

@@ -1,0 +1,233 @@
+//! `turngate check`, run as an operator would.
+
+#![cfg(test)]
+
+use std::fs;
+use std::io::ErrorKind;
+use std::net::TcpListener;
+use std::path::Path;
+use std::process::Command;
+
+const EXAMPLE: &str = include_str!("../../../config.example.yaml");
+const MANUAL: &str = include_str!("../../../docs/configuration.md");
+const BAD_CONFIGURATION: Option<i32> = Some(78);
+
+const FULL: &str = r#"data_dir: data
+system_prompt: |
+  Be brief.
+  Sei höflich.
+model:
+  base_url: http://127.0.0.1:1/v1
+  api_key: model-key-0123456789
+  name: small
+  context_tokens: 8000
+  params: { top_p: 0.5, max_tokens: 100 }
+discord:
+  token: discord.token.0123456789
+  allow:
+    - users: &staff [1234567890123456789, 2]
+    - { roles: [3], channels: [4], guilds: [5] }
+  deny: { users: [6] }
+  admins: { users: *staff }
+telegram:
+  token: 7:telegram-token-0123456789
+  allow: { chats: [-100] }
+turn: { timeout: 2m, max_rounds: 3, on_new_message: queue }
+log: { level: debug, format: json }
+mcp_servers:
+  local:
+    command: server
+    args: [--port, 8080, two words, --password, short]
+    env: { PLAIN: unnamed-0123456789 }
+    cwd: work
+    exclude: [delete_*]
+    timeout: 90s
+    tools: { slow: { timeout: 4m } }
+  remote:
+    url: http://ann:pw@127.0.0.1:2/mcp?k=0123456789
+    headers: { Authorization: Bearer b-0123456789 }
+"#;
+
+const FULL_SUMMARY: &str = "OK: \
+    discord at https://discord.com (allow users [1234567890123456789, 2] \
+    or roles [3] in chats [4] and guilds [5], deny users [6], \
+    admins users [1234567890123456789, 2]); \
+    telegram at https://api.telegram.org (allow anyone in chats [-100]); \
+    model small at http://127.0.0.1:1/v1 (with a key, context_tokens 8000, \
+    params {\"max_tokens\":100,\"top_p\":0.5}); \
+    prompt \"Be brief.\\nSei höflich.\" (22 characters); \
+    server local runs server --port 8080 \"two words\" --password [redacted] (env [PLAIN], \
+    cwd work, exclude [delete_*], connect_timeout 30s, timeout 90s, slow timeout 4m); \
+    server remote at http://127.0.0.1:2/mcp?… (headers [authorization], connect_timeout 30s); \
+    turn (timeout 2m, max_rounds 3, max_tool_calls 40, max_attempts 3, max_concurrent 1024, \
+    max_result_chars 8000, on_new_message queue); data in data; log debug as json\n";
+
+#[derive(Debug)]
+struct Outcome {
+    code: Option<i32>,
+    stdout: String,
+    stderr: String,
+}
+
+fn turngate(home: &Path, args: &[&str], env: &[(&str, &str)]) -> Outcome {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_turngate"));
+    command.args(args).current_dir(home).env_clear().env("HOME", home).envs(env.iter().copied());
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// Checks `content` as a file in a folder of its own.
+fn check(content: impl AsRef<[u8]>, env: &[(&str, &str)]) -> Outcome {
+    let home = tempfile::tempdir().unwrap();
+    fs::write(home.path().join("bot.yaml"), content).unwrap();
+    turngate(home.path(), &["check", "--config", "bot.yaml"], env)
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in: {text}");
+    }
+}
+
+#[test]
+fn the_summary_has_every_setting_and_no_secret() {
+    let outcome = check(FULL, &[]);
+    assert_eq!((outcome.code, &*outcome.stdout, &*outcome.stderr), (Some(0), FULL_SUMMARY, ""));
+}
+
+#[test]
+fn equivalent_files_print_the_same() {
+    let (rest, servers) = FULL.split_once("mcp_servers:").unwrap();
+    let pasted = r#""mcpServers": {
+      "remote": { "type": "streamable-http", "url": "http://ann:pw@127.0.0.1:2/mcp?k=0123456789",
+        "headers": { "authorization": "Bearer b-0123456789" }, "disabled": false },
+      "old": { "type": "sse", "url": "http://127.0.0.1:3/sse", "enabled": false },
+      "local": { "type": "stdio", "command": "server", "cwd": "work", "timeout": 90,
+        "args": ["--port", "8080", "two words", "--password", "short"], "exclude": ["delete_*"],
+        "env": { "PLAIN": "unnamed-0123456789" }, "tools": { "slow": { "timeout": "240s" } } }
+    }"#;
+    let files = [
+        format!("\u{feff}{FULL}"),
+        FULL.replace('\n', "\r\n"),
+        format!("# A comment.\n---\n{}", FULL.trim_end()),
+        format!("mcp_servers:{servers}{rest}"),
+        format!("{rest}{pasted}"),
+        FULL.replace("[1234567890123456789, 2]", "'2, 1234567890123456789'"),
+        FULL.replace("2m", "120")
+            .replace("top_p: 0.5, max_tokens: 100", "max_tokens: 100, top_p: 0.5"),
+        FULL.replace("max_rounds: 3", "max_rounds: '${ROUNDS}', max_attempts: 3"),
+    ];
+    for file in files {
+        let outcome = check(&file, &[("ROUNDS", "3")]);
+        assert_eq!(outcome.stdout, FULL_SUMMARY, "{file}\n{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn a_bad_file_exits_78_with_its_name_and_the_cause() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let cases = [
+        (FULL.replace("  name: small", " name: small").into_bytes(), "line 8"),
+        (FULL.replace("  name: small", "\tname: small").into_bytes(), "tab"),
+        (FULL.replace("  name: small\n", "").into_bytes(), "model.name: is missing"),
+        (
+            FULL.replace("  deny:", "deny:")
+                .replace("  admins: { users: *staff }\n", "")
+                .into_bytes(),
+            "deny: unknown key",
+        ),
+        (utf16(&format!("\u{feff}{FULL}")), "UTF-16"),
+        (utf16("model: {}"), "UTF-16"),
+        (b"TOKEN=0123456789".to_vec(), "should hold keys"),
+        (Vec::new(), "no platform has a token"),
+    ];
+    for (file, cause) in cases {
+        let outcome = check(file, &[]);
+        assert_eq!((outcome.code, &*outcome.stdout), (BAD_CONFIGURATION, ""), "{cause}");
+        assert_has(&outcome.stderr, &["bot.yaml: ", cause]);
+        assert!(!outcome.stderr.contains("0123456789"), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn the_example_runs_from_the_environment() {
+    let bare = check(EXAMPLE, &[]);
+    assert_eq!(bare.code, BAD_CONFIGURATION);
+    assert_has(&bare.stderr, &["MODEL_NAME", "DISCORD_BOT_TOKEN", "TELEGRAM_BOT_TOKEN"]);
+
+    let mut env = vec![("MODEL_NAME", "m"), ("TELEGRAM_BOT_TOKEN", "1:a")];
+    let closed = check(EXAMPLE, &env);
+    assert_eq!(closed.code, Some(0));
+    assert_has(&closed.stdout, &["discord off", "(allow nobody)", "https://api.openai.com/v1"]);
+    assert_has(&closed.stderr, &["admits nobody", "TELEGRAM_ALLOWED_USERS", "model.api_key"]);
+
+    env.extend([
+        ("MODEL_BASE_URL", "http://127.0.0.1:1/v1"),
+        ("MODEL_API_KEY", "key"),
+        ("TELEGRAM_ALLOWED_USERS", "1,2"),
+        ("TELEGRAM_API_URL", "http://127.0.0.1:2"),
+        ("DISCORD_BOT_TOKEN", "a.b.c"),
+        ("DISCORD_ALLOWED_USERS", "3"),
+        ("DISCORD_API_URL", "http://127.0.0.1:3"),
+        ("REMOTE_TOKEN", "t"),
+    ]);
+    let (settings, commented) = EXAMPLE.split_once("# mcp_servers:").unwrap();
+    let open = check(format!("{settings}mcp_servers:{}", commented.replace("\n# ", "\n")), &env);
+    assert_eq!(open.stderr, "");
+    let expected = [
+        "discord at http://127.0.0.1:3 (allow users [3])",
+        "telegram at http://127.0.0.1:2 (allow users [1, 2])",
+        "model m at http://127.0.0.1:1/v1 (with a key",
+        "server time runs uvx mcp-server-time",
+    ];
+    assert_has(&open.stdout, &expected);
+}
+
+#[test]
+fn the_manual_shows_only_files_that_load() {
+    let blocks = MANUAL.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
+    let blocks: Vec<_> = blocks.collect();
+    assert!(!blocks.is_empty());
+    for block in blocks {
+        let required = [("model:", " { name: m }\n"), ("telegram:", " { token: t }\n")];
+        let lacking = required.into_iter().filter(|(key, _)| !block.contains(key));
+        let file = lacking.fold(block.to_owned(), |file, (key, value)| file + key + value);
+        let env = ["MODEL_API_KEY", "DISCORD_BOT_TOKEN", "TELEGRAM_BOT_TOKEN", "WIKI_TOKEN"];
+        let outcome = check(&file, &env.map(|name| (name, "x")));
+        assert_eq!(outcome.code, Some(0), "{file}\n{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn without_an_option_the_file_is_in_the_xdg_folder() {
+    let home = tempfile::tempdir().unwrap();
+    let folder = home.path().join(".config/turngate");
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("config.yaml"), FULL.replace("data_dir: data", "")).unwrap();
+    let found = turngate(home.path(), &["check"], &[("XDG_STATE_HOME", "/state")]);
+    assert_has(&found.stdout, &["data in /state/turngate;"]);
+    assert_has(&found.stderr, &[".config/turngate/config.yaml"]);
+
+    let named = turngate(home.path(), &["--config", "absent.yaml", "check"], &[]);
+    assert_eq!(named.code, BAD_CONFIGURATION);
+    assert_has(&named.stderr, &["absent.yaml: cannot be read"]);
+}
+
+#[test]
+fn nothing_is_contacted_started_or_created() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let file = format!(
+        "data_dir: data\nmodel: {{ name: m, base_url: '{url}' }}\n\
+         discord: {{ token: t, api_url: '{url}' }}\ntelegram: {{ token: t, api_url: '{url}' }}\n\
+         mcp_servers: {{ a: {{ url: '{url}' }}, b: {{ command: /bin/sh, args: [-c, ': > ran'] }} }}"
+    );
+    let home = tempfile::tempdir().unwrap();
+    fs::write(home.path().join("bot.yaml"), file).unwrap();
+    assert_eq!(turngate(home.path(), &["check", "--config", "bot.yaml"], &[]).code, Some(0));
+    assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    assert_eq!(fs::read_dir(home.path()).unwrap().count(), 1);
+}
