@@ -12,7 +12,7 @@ const EXAMPLE: &str = include_str!("../../../config.example.yaml");
 const MANUAL: &str = include_str!("../../../docs/configuration.md");
 const BAD_CONFIGURATION: Option<i32> = Some(78);
 
-const FULL: &str = r#"data_dir: data
+const FULL: &str = r"data_dir: data
 system_prompt: |
   Be brief.
   Sei höflich.
@@ -46,7 +46,7 @@ mcp_servers:
   remote:
     url: http://ann:pw@127.0.0.1:2/mcp?k=0123456789
     headers: { Authorization: Bearer b-0123456789 }
-"#;
+";
 
 const FULL_SUMMARY: &str = "OK: \
     discord at https://discord.com (allow users [1234567890123456789, 2] \

@@ -5,7 +5,7 @@ use serde::de::value::MapDeserializer;
 use serde::de::{self, DeserializeOwned};
 
 use super::error::{Problem, without_value};
-use super::{access, log, model, platform, servers, turn};
+use super::{access, log, model, platform, servers, turn, yaml};
 
 /// The Jaro-Winkler similarity from which a word is offered as a correction.
 const ALIKE: f64 = 0.85;
@@ -52,6 +52,9 @@ fn sections() -> [(&'static str, &'static [&'static str]); 7] {
 }
 
 fn cure(key: &str, known: &[&str]) -> String {
+    if key.contains('\u{a0}') {
+        return format!("it {}", yaml::NO_BREAK_SPACE);
+    }
     if key.contains([':', '=', ' ']) {
         return "write `key: value`, with a space after the colon".to_owned();
     }

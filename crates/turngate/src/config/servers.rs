@@ -184,7 +184,7 @@ fn args(value: Value) -> Result<Vec<String>, Problem> {
 
 fn env(value: Value) -> Result<BTreeMap<String, String>, Problem> {
     let read = |(name, value): (String, Value)| {
-        if name.is_empty() || name.contains(['=', ':', ' ', '\0']) {
+        if name.is_empty() || name.contains(['=', ':', ' ', '\u{a0}', '\0']) {
             let message =
                 "is not a variable's name; write `NAME: value`, with a space after the colon";
             return Err(Problem::at(&without_value(&name), message));

@@ -8,6 +8,8 @@ use config::{File, FileFormat, Source, Value};
 use super::error::{Problem, without_value};
 
 const NOT_UTF8: &str = "is not UTF-8 text (UTF-16, perhaps); save it as UTF-8";
+pub(super) const NO_BREAK_SPACE: &str =
+    "has a no-break space, as text from a web page often does; type a plain space in its place";
 
 pub(super) fn read(path: &Path) -> Result<String, Problem> {
     std::fs::read_to_string(path).map_err(|error| match error.kind() {
@@ -42,19 +44,32 @@ fn explain(error: &str, text: &str) -> Problem {
             "should hold keys, each followed by a colon and a space; start from config.example.yaml"
         });
     };
+    // After a no-break space, the parser goes on into the next lines before it stumbles.
+    let before = text.lines().take(line).zip(1..).filter(|(_, number)| number + 2 >= line);
+    if let Some((_, line)) =
+        before.filter(|(written, _)| has_misplaced_no_break_space(written)).last()
+    {
+        return Problem::new(format!("line {line}: {NO_BREAK_SPACE}"));
+    }
     let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-    let indentation = written.strip_suffix(written.trim_start()).unwrap_or_default();
-    let cause = if let Some(key) = cause.strip_suffix(": duplicated key in mapping") {
+    Problem::new(format!("line {line}, column {column}: {}", advise(cause, written)))
+}
+
+fn advise(cause: &str, line: &str) -> String {
+    if let Some(key) = cause.strip_suffix(": duplicated key in mapping") {
         let key = without_value(key.split('"').nth(1).unwrap_or(key));
         format!("`{key}` is written twice in one section, here or just above; merge the two")
-    } else if indentation.contains('\t') {
+    } else if line.trim_start_matches(' ').starts_with('\t') {
         "is indented with a tab, which YAML forbids; indent with spaces".to_owned()
-    } else if has_bare_reference_in_brackets(written) {
+    } else if line.starts_with("```") {
+        "is a Markdown code fence; remove the lines with ```".to_owned()
+    } else if has_bare_reference_in_brackets(line) {
         format!("{cause}; inside [ ] or {{ }}, put \"${{…}}\" in quotes")
+    } else if cause.contains("unexpected character") || cause.contains("anchor") {
+        format!("{cause}; a value that begins with @, *, & or % must be in quotes")
     } else {
         format!("{cause}; check the indentation, colons and quotes here and on the line above")
-    };
-    Problem::new(format!("line {line}, column {column}: {cause}"))
+    }
 }
 
 /// Takes apart `<cause> at byte 7 line 2 column 3`.
@@ -67,4 +82,8 @@ fn position(error: &str) -> Option<(&str, usize, &str)> {
 fn has_bare_reference_in_brackets(line: &str) -> bool {
     let inside = line.replace("${", "\0");
     inside.split_once(['[', '{']).is_some_and(|(_, inside)| inside.contains('\0'))
+}
+
+fn has_misplaced_no_break_space(line: &str) -> bool {
+    line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')
 }

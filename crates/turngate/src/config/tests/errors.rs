@@ -12,6 +12,7 @@ fn an_unknown_key_gets_a_guess() {
         ("model: { name: m, system_prompt: hi }", "did you mean to put it at the top level?"),
         ("timeout: 3s", "under `turn` or under a server's name in `mcp_servers`?"),
         ("log: { colour: true }", "remove it, or use one of `level`, `format`"),
+        ("turn:\n\u{a0}\u{a0}timeout: 3s", "no-break space"),
         ("turn.timeout: 3s", "on an indented line"),
         ("log: { level:debug }", "with a space after the colon"),
         ("log: { level: warning }", "log.level: should be one of `off`"),
@@ -31,6 +32,10 @@ fn a_syntax_error_has_its_line_and_a_cure() {
     let cases = [
         ("turn:\n  timeout: 1s\n max_rounds: 2", "line 3", "indentation"),
         ("turn:\n\ttimeout: 1s", "line 2", "indent with spaces"),
+        ("turn:\n  timeout:\u{a0}1s\n  max_rounds: 2", "line 2", "no-break space"),
+        ("```yaml", "line 1", "code fence"),
+        (&server("command: npx, args: [@scope/server]"), "line 1", "must be in quotes"),
+        (&server("command: c, exclude: [*_all]"), "line 1", "must be in quotes"),
         ("system_prompt: Rule: be brief", "line 1", "quotes"),
         ("discord:\n  allow: { users: [${A}] }", "line 2", "put \"${…}\" in quotes"),
     ];
