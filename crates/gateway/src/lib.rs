@@ -1,14 +1,30 @@
 //! Sessions, turns and budgets.
 //!
 //! This crate knows no SDK, HTTP or SQL, and never tests a platform's name. It meets the world
-//! through four seams: [`chat`], [`model`], [`tools`] and the journal. An adapter makes one attempt
+//! through four seams: [`chat`], [`model`], [`tools`] and [`journal`]. An adapter makes one attempt
 //! and reports what happened; time, retry and counting are decided here.
 
 pub mod access;
 pub mod backoff;
 pub mod chat;
+pub mod clock;
+pub mod command;
+pub mod event;
+pub mod journal;
 pub mod model;
 pub mod secrets;
 pub mod settings;
 pub mod text;
 pub mod tools;
+
+mod door;
+mod ending;
+mod gateway;
+mod platform;
+mod session;
+mod state;
+mod turn;
+mod wording;
+
+pub use door::policy::DEFAULT_ALLOWANCE;
+pub use gateway::{Gateway, Parts, SHUTDOWN_GRACE};

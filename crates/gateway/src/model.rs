@@ -111,4 +111,8 @@ pub enum FailureKind {
     Overflow,
     /// A proxy in front of the model has spent its own budget or deadline on this turn.
     ProxyGaveUp,
+    /// The reply had no text, and no call that the turn could make.
+    NoAnswer,
+    /// The turn was cancelled while the request was under way.
+    Cancelled,
 }

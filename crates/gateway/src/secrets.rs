@@ -12,7 +12,13 @@ pub struct Secrets(Vec<String>);
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let mut values: Vec<_> = values.into_iter().filter(|v| v.len() >= SHORTEST).collect();
+        let mut values: Vec<_> = values
+            .into_iter()
+            .filter(|value| value.len() >= SHORTEST)
+            // As it stands inside a JSON string, too.
+            .flat_map(|value| [value.replace('\\', "\\\\").replace('"', "\\\""), value])
+            .collect();
+        values.dedup();
         // Longest first, so that a secret that contains another is hidden whole.
         values.sort_by_key(|value| Reverse(value.len()));
         Self(values)

@@ -12,6 +12,20 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
+/// `text` with its control characters spelled out, but for those in `keep`, so that a terminal
+/// shows it rather than obeys it.
+pub fn printable(text: &str, keep: &[char]) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() && !keep.contains(&c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
 /// A duration in the configuration file's units: `500ms`, `1.5s`, `90s`, `5m`, `1h`, `90d`.
 #[derive(Clone, Copy, Debug)]
 pub struct Span(pub Duration);

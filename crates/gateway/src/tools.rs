@@ -36,6 +36,20 @@ impl Catalogue {
     pub fn find(&self, name: &str) -> Option<&Arc<Tool>> {
         self.tools.iter().find(|tool| tool.name == name)
     }
+
+    /// Every server has been tried at least once.
+    pub fn is_settled(&self) -> bool {
+        self.servers.iter().all(|(_, link)| *link != Link::Connecting)
+    }
+
+    /// About how much of a request the tools take.
+    pub(crate) fn prompt_bytes(&self) -> usize {
+        let of_tool = |tool: &Arc<Tool>| {
+            let schema = serde_json::to_vec(&tool.schema).map_or(0, |json| json.len());
+            tool.name.len() + tool.description.len() + schema
+        };
+        self.tools.iter().map(of_tool).sum()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

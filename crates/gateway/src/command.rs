@@ -1,0 +1,46 @@
+//! The commands that people type in chat.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Command {
+    Stop,
+    New,
+    Status,
+    Help,
+}
+
+/// Each command with its name and its line in `/help`.
+pub(crate) const TABLE: [(Command, &str, &str); 4] = [
+    (Command::Stop, "stop", "stop what I am doing"),
+    (Command::New, "new", "forget this conversation and start another"),
+    (Command::Status, "status", "show what I am doing, and my model and tools"),
+    (Command::Help, "help", "show this list"),
+];
+
+/// Whether `name`, without its slash, is one of ours.
+pub fn exists(name: &str) -> bool {
+    named(name).is_some()
+}
+
+fn named(name: &str) -> Option<Command> {
+    TABLE.iter().find(|(_, known, _)| known.eq_ignore_ascii_case(name)).map(|entry| entry.0)
+}
+
+/// What a message asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Intent {
+    Prompt,
+    Nothing,
+    Command(Command),
+}
+
+impl Intent {
+    /// Unknown words after a slash go to the model, since `/etc/hosts` is no command.
+    pub(crate) fn of(text: &str) -> Self {
+        let Some(word) = text.split_whitespace().next() else { return Self::Nothing };
+        match word.strip_prefix('/') {
+            // What Telegram sends when someone first opens a chat with the bot.
+            Some("start") => Self::Command(Command::Help),
+            name => name.and_then(named).map_or(Self::Prompt, Self::Command),
+        }
+    }
+}

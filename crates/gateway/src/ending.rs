@@ -1,0 +1,74 @@
+//! How a turn ends, and the one function that acts on it.
+
+use std::sync::Arc;
+
+use tracing::info;
+
+use crate::event::{EndingKind, Event, Limit};
+use crate::journal::TurnId;
+use crate::model::{FailureKind, Reply};
+use crate::session::Session;
+use crate::text::Span;
+use crate::wording;
+
+#[derive(Debug)]
+pub(crate) enum Ending {
+    Answered(Arc<Reply>),
+    Failed(Trouble),
+    /// The next turn answers for this one.
+    Interrupted,
+    /// The command's own notice speaks for this one.
+    Stopped,
+    /// Not an end: the next start of the process takes it up.
+    Suspended,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Trouble {
+    /// The model failed in a way that trying again cannot mend.
+    Model(FailureKind),
+    /// The model failed until this limit was reached.
+    GaveUp(FailureKind, Limit),
+    Deadline,
+    /// No slot came free before the deadline.
+    Crowded,
+    /// At this limit the model would still only call tools.
+    NoConclusion(Limit),
+    Crashes,
+    /// The turn panicked.
+    Bug,
+}
+
+/// Journals the ending, logs the turn's one line, and has what there is to say delivered.
+pub(crate) fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) {
+    let Some(turn) = session.read(|state| state.turn(id).cloned()) else { return };
+    let tally = &turn.tally;
+    let (kind, text) = match ending {
+        Ending::Answered(reply) => (EndingKind::Answered, Some(wording::answer(reply))),
+        Ending::Failed(trouble) => (EndingKind::Failed, Some(wording::failure(*trouble, tally))),
+        Ending::Interrupted => (EndingKind::Interrupted, None),
+        Ending::Stopped => (EndingKind::Stopped, None),
+        Ending::Suspended => return session.record(id, Event::Suspended),
+    };
+    let limit = match ending {
+        Ending::Failed(Trouble::Deadline | Trouble::Crowded) => Some(Limit::Time),
+        Ending::Failed(Trouble::GaveUp(_, limit)) => Some(*limit),
+        _ => tally.concluding,
+    };
+    session.end(id, kind, limit, text.as_deref());
+    info!(
+        session = %session.id,
+        turn = %id,
+        ending = %kind.label(),
+        took = %Span(session.shared.clock.since(turn.received_at)),
+        rounds = tally.rounds,
+        calls = tally.calls,
+        tools = tally.by_tool.to_string(),
+        model_time = %Span(tally.model_time),
+        failed_attempts = tally.failed_attempts,
+        tokens_in = tally.tokens_in,
+        tokens_out = tally.tokens_out,
+        limit = limit.map(|limit| tracing::field::display(limit.label())),
+        "turn ended"
+    );
+}

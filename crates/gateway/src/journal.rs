@@ -1,0 +1,103 @@
+//! The seam to the append-only journal, from which everything about a session is read back.
+
+use std::fmt;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::chat::Message;
+use crate::event::Event;
+
+/// Operations take effect in the order in which they are made. Writing does not fail: a journal
+/// that cannot write keeps trying, and whoever waits for it waits. That also bounds its queue,
+/// since no work begins until the entry that announces it is stored.
+#[async_trait]
+pub trait Journal: Send + Sync {
+    /// Stores a [`Event::Received`] entry, unless the journal already has that message.
+    async fn accept(&self, session: &SessionId, entry: Entry) -> Novelty;
+
+    fn append(&self, session: &SessionId, entry: Entry);
+
+    /// Returns once everything appended so far would survive that.
+    async fn secure(&self, against: Hazard);
+
+    /// The session's entries, oldest first, as far back as its last [`Event::Rested`] asks.
+    async fn load(&self, session: &SessionId) -> Result<Vec<Entry>, Unreadable>;
+
+    /// The sessions whose last entry is not [`Event::Rested`].
+    async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Novelty {
+    New,
+    Seen,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hazard {
+    Crash,
+    PowerCut,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the journal cannot be read: {0}")]
+pub struct Unreadable(pub String);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub at: Timestamp,
+    /// None for what concerns the whole session.
+    pub turn: Option<TurnId>,
+    pub event: Event,
+}
+
+/// A conversation's name: `<platform>:<chat>[/<topic>][:<user>]`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SessionId(String);
+
+impl SessionId {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self(name.into())
+    }
+
+    pub fn of(message: &Message) -> Self {
+        let place = &message.place;
+        let topic = place.topic.as_ref().map(|topic| format!("/{topic}")).unwrap_or_default();
+        let user = if message.direct { String::new() } else { format!(":{}", message.author) };
+        Self(format!("{}:{}{topic}{user}", place.platform, place.chat))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn platform(&self) -> &str {
+        self.0.split_once(':').map_or(&self.0, |(platform, _)| platform)
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Names an accepted message and all that follows from it. It is random rather than counted
+/// because nonces are made from it, and those must not recur when a data folder is replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TurnId(pub i64);
+
+impl TurnId {
+    pub(crate) fn random() -> Self {
+        // 52 bits, which every JSON reader keeps whole.
+        Self(fastrand::i64(0..1 << 52))
+    }
+}
+
+impl fmt::Display for TurnId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:013x}", self.0)
+    }
+}

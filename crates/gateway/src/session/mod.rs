@@ -1,0 +1,117 @@
+//! One conversation, for as long as it has work.
+
+mod commands;
+mod courier;
+mod owner;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::error;
+
+use crate::chat::Message;
+use crate::event::{EndingKind, Event, Limit};
+use crate::gateway::{Shared, open_ended_tracker};
+use crate::journal::{Entry, Hazard, SessionId, TurnId};
+use crate::platform::Platform;
+use crate::state::State;
+use crate::wording;
+use owner::Owner;
+
+pub(crate) enum Request {
+    /// `stored` is answered once the journal has the message.
+    Message { message: Message, stored: oneshot::Sender<()> },
+    /// Only loads the session, which then finishes what is open.
+    Wake,
+}
+
+/// What a session's task shares with the turn, the calls and the deliveries that it owns.
+pub(crate) struct Session {
+    pub(crate) id: SessionId,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) platform: Arc<Platform>,
+    pub(crate) token: CancellationToken,
+    state: Mutex<State>,
+    /// A task is emptying the outbox.
+    delivering: Mutex<bool>,
+    tasks: TaskTracker,
+}
+
+/// The session's task.
+pub(crate) async fn serve(
+    shared: Arc<Shared>,
+    id: SessionId,
+    platform: Arc<Platform>,
+    requests: mpsc::Receiver<Request>,
+) {
+    let abort = shared.abort.clone();
+    let session = Arc::new(Session {
+        id,
+        platform,
+        token: shared.halt.child_token(),
+        shared,
+        state: Mutex::default(),
+        delivering: Mutex::new(false),
+        tasks: open_ended_tracker(),
+    });
+    let work = async {
+        match session.shared.journal.load(&session.id).await {
+            Ok(entries) => {
+                for entry in entries {
+                    session.state.lock().apply(&entry);
+                }
+                Owner::new(Arc::clone(&session), requests).run().await;
+            }
+            Err(error) => error!(session = %session.id, "{error}"),
+        }
+    };
+    abort.run_until_cancelled(work).await;
+    session.tasks.wait().await;
+}
+
+impl Session {
+    pub(crate) fn read<T>(&self, look: impl FnOnce(&State) -> T) -> T {
+        look(&self.state.lock())
+    }
+
+    /// The only way the state changes. The journal gets entries in the same order, so whatever a
+    /// crash leaves of it is a state that the session really was in.
+    pub(crate) fn record(&self, turn: impl Into<Option<TurnId>>, event: Event) {
+        let entry = Entry { at: self.shared.clock.now(), turn: turn.into(), event };
+        let mut state = self.state.lock();
+        state.apply(&entry);
+        self.shared.journal.append(&self.id, entry);
+    }
+
+    /// Waits until all that was recorded would survive that.
+    pub(crate) async fn secure(&self, against: Hazard) {
+        self.shared.journal.secure(against).await;
+    }
+
+    /// Runs `work` on a task that the session waits for before it rests.
+    pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.shared.abort.clone().run_until_cancelled_owned(work));
+    }
+
+    /// Gives a message its ending, and has `markdown` delivered if there is any.
+    pub(crate) fn end(
+        self: &Arc<Self>,
+        turn: TurnId,
+        ending: EndingKind,
+        limit: Option<Limit>,
+        markdown: Option<&str>,
+    ) {
+        let parts = markdown.map(|markdown| self.render(markdown)).unwrap_or_default();
+        self.record(turn, Event::Ended { ending, limit, parts });
+        courier::dispatch(self);
+    }
+
+    fn render(&self, markdown: &str) -> Vec<String> {
+        let settings = self.shared.settings();
+        let parts = self.platform.render(&settings.secrets.redact(markdown));
+        parts.or_else(|| self.platform.render(wording::UNSHOWABLE)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,74 @@
+//! Endings that are stored and not yet delivered, part by part.
+
+use std::collections::VecDeque;
+
+use jiff::Timestamp;
+
+use crate::chat::Place;
+use crate::event::{Event, Fate};
+use crate::journal::{Entry, TurnId};
+
+#[derive(Debug, Default)]
+pub(crate) struct Outbox(VecDeque<Part>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Part {
+    pub(crate) turn: TurnId,
+    pub(crate) number: usize,
+    pub(crate) place: Place,
+    pub(crate) text: String,
+    pub(crate) ended_at: Timestamp,
+    /// When the first attempt began that may have posted it.
+    doubted: Option<Timestamp>,
+    /// When the attempt began whose fate is not known. After a crash it never will be.
+    attempted: Option<Timestamp>,
+}
+
+impl Part {
+    /// Since when the platform may have had this part.
+    pub(crate) fn in_doubt_since(&self) -> Option<Timestamp> {
+        self.doubted.or(self.attempted)
+    }
+}
+
+impl Outbox {
+    pub(super) fn add(&mut self, turn: TurnId, place: &Place, parts: &[String], at: Timestamp) {
+        self.0.extend(parts.iter().enumerate().map(|(number, text)| Part {
+            turn,
+            number,
+            place: place.clone(),
+            text: text.clone(),
+            ended_at: at,
+            doubted: None,
+            attempted: None,
+        }));
+    }
+
+    pub(super) fn apply(&mut self, turn: TurnId, entry: &Entry) {
+        let Some(part) = self.0.front_mut().filter(|part| part.turn == turn) else { return };
+        let Event::SendEnded { fate, .. } = &entry.event else {
+            part.doubted = part.in_doubt_since();
+            part.attempted = Some(entry.at);
+            return;
+        };
+        match fate {
+            Fate::Posted | Fate::Skipped => drop(self.0.pop_front()),
+            Fate::Abandoned => self.0.retain(|part| part.turn != turn),
+            Fate::Refused => part.attempted = None,
+            Fate::Lost => {}
+            Fate::Moved(chat) => {
+                part.attempted = None;
+                self.0.iter_mut().for_each(|part| part.place.chat = chat.clone());
+            }
+        }
+    }
+
+    pub(crate) fn front(&self) -> Option<&Part> {
+        self.0.front()
+    }
+
+    /// How many endings wait, wholly or in part.
+    pub(crate) fn endings(&self) -> usize {
+        self.0.iter().filter(|part| part.number == 0).count()
+    }
+}

@@ -1,0 +1,25 @@
+-- The journal itself. The other tables are indexes, kept in the same transaction.
+CREATE TABLE events (
+    seq     INTEGER PRIMARY KEY AUTOINCREMENT,
+    session TEXT NOT NULL,
+    turn    INTEGER,
+    at      INTEGER NOT NULL, -- milliseconds since 1970, UTC
+    event   TEXT NOT NULL     -- JSON
+) STRICT;
+CREATE INDEX events_by_session ON events (session, seq);
+
+CREATE TABLE sessions (
+    session   TEXT PRIMARY KEY,
+    load_from INTEGER NOT NULL, -- the oldest seq that the session still needs
+    resting   INTEGER NOT NULL  -- 1 if its last event is "rested"
+) STRICT, WITHOUT ROWID;
+CREATE INDEX sessions_with_work ON sessions (session) WHERE NOT resting;
+
+-- Every accepted message, so that one that is served twice is handled once.
+CREATE TABLE messages (
+    platform TEXT NOT NULL,
+    chat     TEXT NOT NULL,
+    id       TEXT NOT NULL,
+    seq      INTEGER NOT NULL,
+    PRIMARY KEY (platform, chat, id)
+) STRICT, WITHOUT ROWID;

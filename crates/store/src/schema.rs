@@ -1,0 +1,27 @@
+//! The tables, as the list of migrations that builds them.
+
+use rusqlite::Connection;
+
+/// Migration N takes format N to N + 1. A released one never changes.
+const MIGRATIONS: [&str; VERSION as usize] = [include_str!("migrations/1.sql")];
+pub(crate) const VERSION: u32 = 1;
+
+pub(crate) fn version(db: &Connection) -> rusqlite::Result<u32> {
+    db.pragma_query_value(None, "user_version", |row| row.get(0))
+}
+
+/// Sets the connection up, and brings a database in format `from` to today's.
+pub(crate) fn prepare(db: &mut Connection, from: u32) -> rusqlite::Result<()> {
+    db.execute_batch(
+        "PRAGMA journal_mode = WAL;
+         PRAGMA synchronous = NORMAL;
+         PRAGMA journal_size_limit = 8388608;",
+    )?;
+    for (version, migration) in (1..=VERSION).zip(MIGRATIONS).filter(|(to, _)| *to > from) {
+        let transaction = db.transaction()?;
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", version)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}

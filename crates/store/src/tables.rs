@@ -1,0 +1,78 @@
+//! The statements that write and read the tables.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Result, Row, params};
+use tracing::error;
+use turngate_gateway::event::Event;
+use turngate_gateway::journal::{Entry, Novelty, SessionId, TurnId};
+
+pub(crate) fn accept(db: &Connection, session: &SessionId, entry: &Entry) -> Result<Novelty> {
+    if let Event::Received(message) = &entry.event {
+        let sql = "SELECT 1 FROM messages WHERE platform = ? AND chat = ? AND id = ?";
+        let key = [&message.place.platform, message.place.chat.as_str(), message.id.as_str()];
+        if db.prepare_cached(sql)?.exists(key)? {
+            return Ok(Novelty::Seen);
+        }
+    }
+    append(db, session, entry).map(|()| Novelty::New)
+}
+
+pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Result<()> {
+    let session = session.as_str();
+    let json = serde_json::to_string(&entry.event)
+        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+    let seq = db
+        .prepare_cached("INSERT INTO events (session, turn, at, event) VALUES (?, ?, ?, ?)")?
+        .insert(params![session, entry.turn.map(|turn| turn.0), entry.at.as_millisecond(), json])?;
+    db.prepare_cached(
+        "INSERT INTO sessions VALUES (?, 0, 0) ON CONFLICT DO UPDATE SET resting = 0 WHERE resting",
+    )?
+    .execute([session])?;
+
+    match &entry.event {
+        Event::Received(message) => {
+            let (place, id) = (&message.place, message.id.as_str());
+            db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?, ?)")?.execute(params![
+                place.platform,
+                place.chat.as_str(),
+                id,
+                seq
+            ])?;
+        }
+        Event::Rested { keep_from } => {
+            db.prepare_cached(
+                "UPDATE sessions SET resting = 1, load_from = coalesce(
+                     (SELECT seq FROM events
+                      WHERE session = ?1 AND seq >= load_from AND turn = ?2 ORDER BY seq LIMIT 1),
+                     ?3)
+                 WHERE session = ?1",
+            )?
+            .execute(params![session, keep_from.map(|turn| turn.0), seq])?;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+pub(crate) fn load(db: &Connection, session: &SessionId) -> Result<Vec<Entry>> {
+    let mut query = db.prepare_cached(
+        "SELECT seq, turn, at, event FROM events
+         WHERE session = ?1 AND seq >= (SELECT load_from FROM sessions WHERE session = ?1)
+         ORDER BY seq",
+    )?;
+    query.query_map([session.as_str()], entry)?.filter_map(Result::transpose).collect()
+}
+
+/// None for a row that makes no sense: one bad row must not cost a session its voice.
+fn entry(row: &Row<'_>) -> Result<Option<Entry>> {
+    let (seq, turn, json): (i64, Option<i64>, String) = (row.get(0)?, row.get(1)?, row.get(3)?);
+    let at = Timestamp::from_millisecond(row.get(2)?).unwrap_or_default();
+    let event = serde_json::from_str(&json)
+        .inspect_err(|error| error!(seq, "skipped a journal entry that cannot be read: {error}"));
+    Ok(event.ok().map(|event| Entry { at, turn: turn.map(TurnId), event }))
+}
+
+pub(crate) fn unfinished(db: &Connection) -> Result<Vec<SessionId>> {
+    let mut query = db.prepare("SELECT session FROM sessions WHERE NOT resting")?;
+    query.query_map([], |row| row.get::<_, String>(0).map(SessionId::new))?.collect()
+}
