@@ -53,53 +53,55 @@ impl Writer<'_> {
     /// Spans end with their line, since Discord's headings, lists and quotes do.
     fn line(&mut self, line: Slice) {
         let margin = line.styles.iter().take_while(|style| style.kind == Kind::Margin).count();
-        self.out.push_str(&line.text[..margin].replace('•', "-"));
-        let body = line.skip(margin);
-        let body = body.skip(body.text.len() - body.text.trim_start().len());
-        let Some(first) = body.styles.first() else { return };
-        let prefix = match first.line {
-            Line::Heading(1) => "# ",
-            Line::Heading(2) => "## ",
-            Line::Heading(3) => "### ",
-            Line::Subtext => "-# ",
-            Line::Heading(_) | Line::Body => "",
+        let rest = line.text[margin..].trim_start();
+        let (margin, _) = line.text.split_at(line.text.len() - rest.len());
+        let body = line.skip(margin.len());
+        let prefix = match body.styles.first().map(|style| style.line) {
+            Some(Line::Heading(1)) => "# ",
+            Some(Line::Heading(2)) => "## ",
+            Some(Line::Heading(3)) => "### ",
+            Some(Line::Subtext) => "-# ",
+            _ => "",
         };
         if prefix.is_empty() {
-            self.out.push_str(&line.text[margin..line.text.len() - body.text.len()]);
+            self.out.push_str(&margin.replace('•', "-"));
+        } else {
+            self.out.extend([prefix, margin.trim_start()]);
         }
-        self.out.push_str(prefix);
 
         let mut marker = block_marker(body.text).filter(|_| prefix.is_empty());
         let mut previous = None;
         for step in nest(body, shows) {
             match step {
-                Step::Write("", _) => continue,
                 Step::Write(text, style) => self.write(text, style, marker),
-                Step::Open(span) => self.open(span, matches!(previous, Some(Step::Open(_)))),
-                Step::Close(span) => self.close(span, matches!(previous, Some(Step::Close(_)))),
+                Step::Open(span) => self.open(span, matches!(previous, Some(Step::Close(_)))),
+                Step::Close(span) => self.close(span),
             }
             (marker, previous) = (None, Some(step));
         }
         self.bare_address = None;
     }
 
-    fn open(&mut self, span: Span, after_opening: bool) {
+    fn open(&mut self, span: Span, after_closing: bool) {
         self.end_address();
         match span {
-            Span::Mark(mark) => self.delimit(delimiter(mark), after_opening),
+            Span::Mark(mark) => self.delimit(delimiter(mark), after_closing),
             Span::Link(_) => self.out.push('['),
         }
     }
 
-    fn close(&mut self, span: Span, after_closing: bool) {
+    fn close(&mut self, span: Span) {
         self.bare_address = None;
         match span {
-            Span::Mark(mark) => self.delimit(delimiter(mark), after_closing),
+            Span::Mark(mark) => self.delimit(delimiter(mark), false),
             Span::Link(address) => self.out.extend(["](", &encode(address), ")"]),
         }
     }
 
-    fn delimit(&mut self, delimiter: &str, may_touch: bool) {
+    /// Keeps `delimiter` from merging with its like, except for stars, which may touch while they
+    /// all open or all close.
+    fn delimit(&mut self, delimiter: &str, after_closing: bool) {
+        let may_touch = delimiter.starts_with('*') && !after_closing;
         if !may_touch && self.out.ends_with(&delimiter[..1]) {
             self.out.push(SEPARATOR);
         }

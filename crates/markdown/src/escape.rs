@@ -8,6 +8,7 @@ pub(crate) struct Hazards {
     star: bool,
     tilde: bool,
     bar: bool,
+    bracket: bool,
     double_underscore: bool,
     last_underscore: bool,
     every_underscore: bool,
@@ -28,6 +29,7 @@ impl Hazards {
             star: twice("*") || uses(Mark::Bold) || uses(Mark::Italic) || headed,
             tilde: twice("~~") || uses(Mark::Strike),
             bar: twice("||") || uses(Mark::Spoiler),
+            bracket: runs.iter().any(|(text, style)| style.target.is_some() && !is_paired(text)),
             double_underscore: twice("__"),
             last_underscore: twice("_"),
             every_underscore: closes_in_verbatim,
@@ -50,10 +52,10 @@ impl Hazards {
             '_' => {
                 self.every_underscore
                     || (self.double_underscore && doubled)
-                    || (self.last_underscore && !after.starts_with(is_word))
+                    || (self.last_underscore && ends_word(after))
                     || before.ends_with("~~")
             }
-            '[' | ']' => style.target.is_some(),
+            '[' | ']' => self.bracket && style.target.is_some(),
             '(' => before.ends_with(']') && (after.is_empty() || after.starts_with(['<', 'h'])),
             _ => false,
         }
@@ -70,12 +72,16 @@ pub(crate) fn block_marker(line: &str) -> Option<usize> {
     (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(digits.len())
 }
 
-/// Any underscore opens italics, but only one that ends a word closes them.
-fn closes_underscore(text: &str) -> bool {
-    text.contains("__")
-        || text.match_indices('_').any(|(at, _)| !text[at + 1..].starts_with(is_word))
+/// A link's label may hold brackets in pairs, as a citation like `[1]` does.
+fn is_paired(label: &str) -> bool {
+    label.matches(['[', ']']).collect::<Vec<_>>().chunks(2).all(|pair| pair == ["[", "]"])
 }
 
-fn is_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
+/// Any underscore opens italics, but only one that ends a word closes them.
+fn closes_underscore(text: &str) -> bool {
+    text.contains("__") || text.match_indices('_').any(|(at, _)| ends_word(&text[at..]))
+}
+
+fn ends_word(rest: &str) -> bool {
+    !rest.trim_start_matches('_').starts_with(|c: char| c.is_ascii_alphanumeric())
 }

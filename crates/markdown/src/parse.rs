@@ -111,7 +111,10 @@ impl Layout<'_> {
                 self.enter(&marker, &" ".repeat(marker.chars().count()));
             }
             Tag::CodeBlock(kind) => {
-                let target = language(&kind).map(Into::into);
+                let (language, caption) = read_fence(&kind);
+                self.inline.push(caption, Kind::Text);
+                self.end_text(Line::Body);
+                let target = language.map(Into::into);
                 self.code = Some(Style { target, ..Style::of(Kind::CodeBlock) });
             }
             Tag::Table(alignments) => self.table = Some(Table::new(alignments)),
@@ -237,8 +240,11 @@ impl Layout<'_> {
     }
 }
 
-fn language<'a>(kind: &'a CodeBlockKind) -> Option<&'a str> {
-    let CodeBlockKind::Fenced(info) = kind else { return None };
-    let name = info.split(|c: char| !c.is_ascii_alphanumeric() && !"_+-.#".contains(c)).next()?;
-    (1..=MAX_LANGUAGE_BYTES).contains(&name.len()).then_some(name)
+/// A fence's language, and the rest of its line.
+fn read_fence<'a>(kind: &'a CodeBlockKind) -> (Option<&'a str>, &'a str) {
+    let CodeBlockKind::Fenced(info) = kind else { return (None, "") };
+    let (name, rest) = info.split_once([' ', '\t', ',', ':']).unwrap_or((info, ""));
+    let is_language = (1..=MAX_LANGUAGE_BYTES).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_+-.#".contains(c));
+    if is_language { (Some(name), rest.trim_start()) } else { (None, info) }
 }

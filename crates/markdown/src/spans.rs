@@ -50,6 +50,7 @@ pub(crate) fn nest(slice: Slice, shows: impl Fn(&str, &Style, Mark) -> bool) -> 
     }
     steps.extend(open.into_iter().rev().map(Step::Close));
     steps.append(&mut blanks);
+    steps.retain(|step| !matches!(step, Step::Write("", _)));
     steps
 }
 

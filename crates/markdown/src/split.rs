@@ -68,16 +68,12 @@ fn best_cut(rest: Slice, room: usize) -> usize {
         let places = window.rmatch_indices(pattern).map(|(at, _)| at);
         places.take_while(move |&at| at > text_start.max(from))
     };
-    let ends_no_heading = |&at: &usize| {
-        let before = &rest.styles[window[..at].trim_end().len() - 1];
-        !matches!(before.line, Line::Heading(_))
-    };
+    let ends_no_heading = |&at: &usize| !matches!(rest.styles[at - 1].line, Line::Heading(_));
     let kind = |at: usize| rest.styles[at].kind;
 
     // A better boundary is worth half a part; a whole line of code is worth any amount.
     let half = room / 2;
     last("\n\n", half)
-        .take(2)
         .find(ends_no_heading)
         .or_else(|| last("\n", if kind(room) == Kind::CodeBlock { 0 } else { half }).next())
         .or_else(|| last(" ", half).find(|&at| kind(at) != Kind::Margin))

@@ -1,0 +1,6 @@
+//! The crate's promises, checked on what each platform would show.
+
+mod examples;
+mod properties;
+mod reader;
+mod splitting;
