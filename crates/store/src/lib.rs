@@ -6,6 +6,8 @@
 mod folder;
 mod schema;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 use std::path::Path;

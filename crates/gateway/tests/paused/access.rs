@@ -1,0 +1,79 @@
+//! Who is heard.
+
+use std::collections::BTreeSet;
+
+use turngate_gateway::access::{Access, Allow, People, Places, Rule};
+use turngate_gateway::chat::{Id, Intake, Standing};
+
+use crate::world::{ALICE, BOB, PLATFORM, World};
+
+const GROUP: u64 = 50;
+const CATEGORY: u64 = 60;
+const GUILD: u64 = 70;
+const ROLE: u64 = 80;
+
+fn ids(ids: &[u64]) -> BTreeSet<Id> {
+    ids.iter().map(Id::new).collect()
+}
+
+fn people(users: &[u64], roles: &[u64]) -> People {
+    People { users: ids(users), roles: ids(roles) }
+}
+
+fn places(chats: &[u64], guilds: &[u64]) -> Places {
+    Places { chats: ids(chats), guilds: ids(guilds) }
+}
+
+fn rule(people: impl Into<Option<People>>, places: impl Into<Option<Places>>) -> Access {
+    let rule = Rule { people: people.into(), places: places.into() };
+    Access { allow: Allow::Rules(vec![rule]), ..Access::default() }
+}
+
+/// Whether Alice, who has `ROLE`, is answered in a DM and in the group.
+fn heard(access: Access) -> [bool; 2] {
+    let mut world = World::new();
+    world.settings.access.insert(PLATFORM.into(), access);
+    world.run(async |life| {
+        life.say("in private").await;
+        let mut message = world.message(ALICE, "in public");
+        (message.direct, message.place.chat) = (false, Id::new(GROUP));
+        let (roles, parents) = (vec![Id::new(ROLE)], vec![Id::new(CATEGORY)]);
+        let standing = Standing { roles, parents, guild: Some(Id::new(GUILD)) };
+        life.gateway.receive(message, standing).await.unwrap();
+    });
+    let posts = world.seen.posts();
+    assert_eq!(world.seen.requests().len(), posts.len());
+    ["private", "public"].map(|place| posts.iter().any(|post| post.contains(place)))
+}
+
+#[test]
+fn nobody_is_heard_until_access_is_stated() {
+    assert_eq!(heard(Access::default()), [false, false]);
+    assert_eq!(heard(rule(None, None)), [false, false]);
+    assert_eq!(heard(rule(people(&[], &[]), places(&[GROUP], &[]))), [false, false]);
+    assert_eq!(heard(rule(people(&[BOB], &[]), None)), [false, false]);
+}
+
+#[test]
+fn a_named_user_may_always_write_in_private() {
+    assert_eq!(heard(rule(people(&[ALICE], &[]), None)), [true, true]);
+    assert_eq!(heard(rule(people(&[ALICE], &[]), places(&[], &[]))), [true, false]);
+    assert_eq!(heard(rule(people(&[ALICE], &[]), places(&[GUILD], &[GROUP]))), [true, false]);
+}
+
+#[test]
+fn roles_and_places_open_no_dms() {
+    assert_eq!(heard(rule(people(&[], &[ROLE]), None)), [false, true]);
+    for places in [places(&[GROUP, ALICE], &[]), places(&[CATEGORY], &[]), places(&[], &[GUILD])] {
+        assert_eq!(heard(rule(None, places)), [false, true]);
+    }
+}
+
+#[test]
+fn deny_beats_allow_but_not_admins() {
+    let denied =
+        Access { allow: Allow::Everyone, deny: people(&[ALICE], &[]), ..Access::default() };
+    assert_eq!(heard(denied.clone()), [false, false]);
+    assert_eq!(heard(Access { deny: people(&[], &[ROLE]), ..denied.clone() }), [true, false]);
+    assert_eq!(heard(Access { admins: people(&[ALICE], &[]), ..denied }), [true, true]);
+}

@@ -1,0 +1,11 @@
+//! The shipped gateway on paused time, among in-memory fakes, judged by what the fakes saw.
+
+#![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod access;
+mod calls;
+mod delivery;
+mod history;
+mod interrupts;
+mod retries;
+mod world;

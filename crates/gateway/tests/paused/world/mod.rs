@@ -1,0 +1,138 @@
+//! Everything outside the gateway. It outlives any one process, as the real world does.
+
+mod chat;
+mod journal;
+mod model;
+mod tools;
+mod transcript;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::watch;
+use turngate_gateway::access::{Access, Allow};
+use turngate_gateway::chat::{Id, Intake, Message, Place, Standing};
+use turngate_gateway::settings::{ServerSettings, Settings};
+use turngate_gateway::{Gateway, Parts};
+
+pub(crate) use chat::{FakeChat, SendFault};
+pub(crate) use journal::FakeJournal;
+pub(crate) use model::{Asked, FakeModel, Script, call_then_answer};
+pub(crate) use tools::{FakeTools, READ, RUN, WRITE};
+pub(crate) use transcript::{Seen, Transcript};
+
+pub(crate) const PLATFORM: &str = "fake";
+pub(crate) const SERVER: &str = "kit";
+pub(crate) const ALICE: u64 = 1;
+pub(crate) const BOB: u64 = 2;
+
+pub(crate) fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+pub(crate) async fn pass(seconds: u64) {
+    tokio::time::sleep(secs(seconds)).await;
+}
+
+pub(crate) struct World {
+    pub(crate) settings: Settings,
+    pub(crate) seen: Transcript,
+    pub(crate) chat: Arc<FakeChat>,
+    pub(crate) model: Arc<FakeModel>,
+    pub(crate) tools: Arc<FakeTools>,
+    pub(crate) journal: Arc<FakeJournal>,
+    messages: AtomicU64,
+}
+
+/// One run of the process.
+pub(crate) struct Life<'a> {
+    pub(crate) gateway: Gateway,
+    world: &'a World,
+}
+
+impl World {
+    pub(crate) fn new() -> Self {
+        let seen = Transcript::default();
+        let mut settings = Settings::default();
+        let everyone = Access { allow: Allow::Everyone, ..Access::default() };
+        settings.access.insert(PLATFORM.into(), everyone);
+        settings.servers.insert(SERVER.into(), ServerSettings::default());
+        Self {
+            settings,
+            chat: Arc::new(FakeChat::new(&seen)),
+            model: Arc::new(FakeModel::new(&seen)),
+            tools: Arc::new(FakeTools::new(&seen)),
+            journal: Arc::new(FakeJournal::new(&seen)),
+            seen,
+            messages: AtomicU64::new(0),
+        }
+    }
+
+    pub(crate) fn server(&mut self) -> &mut ServerSettings {
+        self.settings.servers.get_mut(SERVER).unwrap()
+    }
+
+    /// Starts a process, plays `story`, lets the work run out, and checks that nothing is left.
+    pub(crate) fn run(&self, story: impl AsyncFnOnce(&Life<'_>)) {
+        self.run_until_killed(async |life| {
+            story(life).await;
+            life.settle().await;
+            pass(60).await;
+            assert_eq!(Handle::current().metrics().num_alive_tasks(), 0, "a task is left");
+        });
+    }
+
+    /// Starts a process, and kills it when `story` ends.
+    pub(crate) fn run_until_killed(&self, story: impl AsyncFnOnce(&Life<'_>)) {
+        let runtime = Builder::new_current_thread().enable_time().start_paused(true).build();
+        runtime.unwrap().block_on(async {
+            let gateway = Gateway::new(Parts {
+                settings: watch::channel(Arc::new(self.settings.clone())).1,
+                chats: vec![(PLATFORM.into(), self.chat.clone())],
+                model: self.model.clone(),
+                tools: self.tools.clone(),
+                journal: self.journal.clone(),
+                clock: self.seen.boot(),
+            });
+            gateway.resume().await.unwrap();
+            story(&Life { gateway, world: self }).await;
+            self.seen.kill();
+        });
+    }
+
+    /// A DM.
+    pub(crate) fn message(&self, person: u64, text: &str) -> Message {
+        Message {
+            id: Id::new(self.messages.fetch_add(1, Ordering::Relaxed)),
+            place: Place { platform: PLATFORM.into(), chat: Id::new(person), topic: None },
+            author: Id::new(person),
+            author_name: format!("person{person}"),
+            direct: true,
+            text: text.into(),
+            sent_at: self.seen.now(),
+        }
+    }
+}
+
+impl Life<'_> {
+    pub(crate) async fn say(&self, text: &str) {
+        self.hand_over(self.world.message(ALICE, text)).await;
+    }
+
+    pub(crate) async fn hand_over(&self, message: Message) {
+        self.gateway.receive(message, Standing::default()).await.unwrap();
+    }
+
+    /// Says something, and waits until all that follows from it is over.
+    pub(crate) async fn ask(&self, text: &str) {
+        self.say(text).await;
+        self.settle().await;
+    }
+
+    pub(crate) async fn settle(&self) {
+        let week = secs(7 * 86_400);
+        tokio::time::timeout(week, self.gateway.idle()).await.expect("the work never ends");
+    }
+}

@@ -1,0 +1,157 @@
+//! A model whose replies come from a function of the request. It refuses an invalid history.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::Value;
+use turngate_gateway::model::{
+    Failure, FailureKind, Item, Model, OnStream, Reply, Request, ToolCall, Usage,
+};
+
+use super::{Seen, Transcript, secs};
+
+#[derive(Debug)]
+pub(crate) struct Asked {
+    pub(crate) history: Vec<Item>,
+    pub(crate) tools: usize,
+    pub(crate) may_call: bool,
+}
+
+impl Asked {
+    /// What people said; the gateway's own notes are in brackets.
+    pub(crate) fn said(&self) -> Vec<&str> {
+        self.history.iter().filter_map(said).collect()
+    }
+
+    pub(crate) fn question(&self) -> &str {
+        self.said().pop().unwrap()
+    }
+
+    /// The tool results since the question.
+    pub(crate) fn results(&self) -> Vec<&str> {
+        let question = self.history.iter().rposition(|item| said(item).is_some()).unwrap();
+        let results = self.history[question..].iter().filter_map(|item| match item {
+            Item::Result { text, .. } => Some(&**text),
+            _ => None,
+        });
+        results.collect()
+    }
+
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        format!("{:?}", self.history).contains(text)
+    }
+
+    pub(crate) fn answer(&self) -> Script {
+        Script::text(&format!("answer to {}", self.question()))
+    }
+}
+
+fn said(item: &Item) -> Option<&str> {
+    match item {
+        Item::User(text) if !text.starts_with('[') => Some(text),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Script {
+    pub(crate) takes: Duration,
+    pub(crate) result: Result<Reply, Failure>,
+}
+
+impl Script {
+    pub(crate) fn text(text: &str) -> Self {
+        let usage = Some(Usage { input: 100, output: 10, cost: None });
+        Self { takes: secs(0), result: Ok(Reply { text: text.into(), usage, ..Reply::default() }) }
+    }
+
+    /// A string as the arguments goes out as it is.
+    pub(crate) fn calls(calls: impl IntoIterator<Item = (&'static str, Value)>) -> Self {
+        let calls = calls.into_iter().enumerate().map(|(n, (name, arguments))| ToolCall {
+            id: format!("call{n}"),
+            name: name.into(),
+            arguments: arguments.as_str().map_or_else(|| arguments.to_string(), String::from),
+        });
+        let mut script = Self::text("");
+        script.result.as_mut().unwrap().calls = calls.collect();
+        script
+    }
+
+    pub(crate) fn fail(kind: FailureKind) -> Self {
+        Self { takes: secs(0), result: Err(Failure::new(kind, "the provider's own words")) }
+    }
+
+    pub(crate) fn taking(self, seconds: u64) -> Self {
+        Self { takes: secs(seconds), ..self }
+    }
+}
+
+/// Makes one call, and answers once it has any result.
+pub(crate) fn call_then_answer(tool: &'static str, arguments: Value) -> impl Fn(&Asked) -> Script {
+    move |asked| {
+        if asked.results().is_empty() && asked.may_call {
+            Script::calls([(tool, arguments.clone())])
+        } else {
+            asked.answer()
+        }
+    }
+}
+
+type Author = Box<dyn FnMut(&Asked) -> Script + Send>;
+
+pub(crate) struct FakeModel {
+    seen: Transcript,
+    author: Mutex<Author>,
+}
+
+impl FakeModel {
+    pub(super) fn new(seen: &Transcript) -> Self {
+        Self { seen: seen.clone(), author: Mutex::new(Box::new(Asked::answer)) }
+    }
+
+    pub(crate) fn script(&self, author: impl FnMut(&Asked) -> Script + Send + 'static) {
+        *self.author.lock() = Box::new(author);
+    }
+
+    /// These replies in order, and answers after them.
+    pub(crate) fn play(&self, scripts: impl IntoIterator<Item = Script>) {
+        let mut scripts = Vec::from_iter(scripts).into_iter();
+        self.script(move |asked| scripts.next().unwrap_or_else(|| asked.answer()));
+    }
+}
+
+#[async_trait]
+impl Model for FakeModel {
+    async fn attempt(&self, request: Request<'_>, _: OnStream<'_>) -> Result<Reply, Failure> {
+        assert_valid(request.history);
+        let asked = Arc::new(Asked {
+            history: request.history.to_vec(),
+            tools: request.tools.len(),
+            may_call: request.may_call && !request.tools.is_empty(),
+        });
+        self.seen.add(Seen::Asked(Arc::clone(&asked)));
+        let script = (self.author.lock())(&asked);
+        let stream = self.seen.if_dropped(Seen::ModelDropped);
+        tokio::time::sleep(script.takes).await;
+        stream.dismiss();
+        script.result
+    }
+}
+
+fn assert_valid(history: &[Item]) {
+    assert!(matches!(history.first(), Some(Item::User(_))), "{history:?}");
+    assert!(!matches!(history.last(), Some(Item::Assistant(_))), "{history:?}");
+    let mut unanswered: Vec<&str> = Vec::new();
+    for item in history {
+        match item {
+            Item::Result { call_id, .. } => assert_eq!(unanswered.pop(), Some(&**call_id)),
+            _ => assert!(unanswered.is_empty(), "a call has no result in {history:?}"),
+        }
+        if let Item::Assistant(reply) = item {
+            unanswered = reply.calls.iter().rev().map(|call| &*call.id).collect();
+        }
+    }
+    assert!(unanswered.is_empty(), "a call has no result in {history:?}");
+}

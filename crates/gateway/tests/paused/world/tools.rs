@@ -1,0 +1,104 @@
+//! A server with a tool that reads, one that writes and one that does not say.
+//!
+//! Arguments steer them: `query` names the call, `seconds` is how long it takes, `progress` the
+//! seconds between progress notifications, `size` the result's length, and `fate` may be `error`,
+//! `lost` or `unsent`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use turngate_gateway::chat::Link;
+use turngate_gateway::tools::{Admitted, Called, Catalogue, Effect, Output, Tool, Tools};
+
+use super::{SERVER, Seen, Transcript, secs};
+
+pub(crate) const READ: &str = "kit__read";
+pub(crate) const WRITE: &str = "kit__write";
+pub(crate) const RUN: &str = "kit__run";
+
+pub(crate) struct FakeTools {
+    seen: Transcript,
+    catalogue: watch::Sender<Arc<Catalogue>>,
+    /// How long each call waits for the server to start.
+    pub(crate) start_takes: Mutex<Duration>,
+}
+
+impl FakeTools {
+    pub(super) fn new(seen: &Transcript) -> Self {
+        let catalogue = watch::Sender::default();
+        let tools = Self { seen: seen.clone(), catalogue, start_takes: Mutex::default() };
+        tools.discover();
+        tools
+    }
+
+    pub(crate) fn discover(&self) {
+        let effects = [(READ, Effect::Reads), (WRITE, Effect::Writes), (RUN, Effect::Undeclared)];
+        let tools = effects.map(|(name, hint)| {
+            Arc::new(Tool {
+                name: name.into(),
+                server: SERVER.into(),
+                remote_name: name.trim_start_matches("kit__").into(),
+                description: String::new(),
+                schema: Arc::default(),
+                hint,
+            })
+        });
+        self.publish(tools.into(), Link::Up);
+    }
+
+    pub(crate) fn undiscover(&self) {
+        self.publish(Vec::new(), Link::Connecting);
+    }
+
+    fn publish(&self, tools: Vec<Arc<Tool>>, link: Link) {
+        let servers = vec![(SERVER.into(), link)];
+        self.catalogue.send_replace(Arc::new(Catalogue { tools, servers }));
+    }
+}
+
+#[async_trait]
+impl Tools for FakeTools {
+    fn catalogue(&self) -> watch::Receiver<Arc<Catalogue>> {
+        self.catalogue.subscribe()
+    }
+
+    async fn ready(&self, _: &Tool) -> Result<(), String> {
+        let wait = *self.start_takes.lock();
+        if !wait.is_zero() {
+            sleep(wait).await;
+        }
+        Ok(())
+    }
+
+    async fn call(&self, call: Admitted) -> Called {
+        let text = |key| call.arguments.get(key).and_then(Value::as_str).unwrap_or_default();
+        let number = |key| call.arguments.get(key).and_then(Value::as_u64);
+        let (query, fate) = (text("query").to_owned(), text("fate"));
+        if fate == "unsent" {
+            return Called::NotSent("the server is down".into());
+        }
+        self.seen.add(Seen::Called { query: query.clone() });
+        let work = self.seen.if_dropped(Seen::CallCancelled { query: query.clone() });
+        let report_progress = async {
+            loop {
+                sleep(secs(number("progress").unwrap_or(1 << 20))).await;
+                call.progress.notify_one();
+            }
+        };
+        _ = timeout(secs(number("seconds").unwrap_or(0)), report_progress).await;
+        work.dismiss();
+        if fate == "lost" {
+            return Called::Unknown("the connection closed".into());
+        }
+        let text = match number("size") {
+            Some(size) => "語".repeat(size.try_into().unwrap()),
+            None => format!("found {query}"),
+        };
+        Called::Done(Output { text, is_error: fate == "error" })
+    }
+}

@@ -1,0 +1,145 @@
+//! What the fakes saw, in order, on a clock that runs on across restarts.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use turngate_gateway::chat::Id;
+use turngate_gateway::clock::Clock;
+
+use super::Asked;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Seen {
+    Typing,
+    Posted {
+        chat: Id,
+        text: String,
+    },
+    Asked(Arc<Asked>),
+    /// The gateway hung up on a model request.
+    ModelDropped,
+    Called {
+        query: String,
+    },
+    CallCancelled {
+        query: String,
+    },
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Transcript(Arc<Mutex<Record>>);
+
+#[derive(Default)]
+struct Record {
+    events: Vec<(Duration, Seen)>,
+    /// None while no process runs.
+    clock: Option<Clock>,
+    stopped_at: Timestamp,
+}
+
+impl Transcript {
+    pub(super) fn boot(&self) -> Clock {
+        let mut record = self.0.lock();
+        let clock = Clock::Anchored(record.stopped_at, Instant::now());
+        *record.clock.insert(clock)
+    }
+
+    /// From now on, nothing that the process does has any effect.
+    pub(super) fn kill(&self) {
+        let now = self.now();
+        let mut record = self.0.lock();
+        (record.stopped_at, record.clock) = (now, None);
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        self.0.lock().clock.is_some()
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        let record = self.0.lock();
+        record.clock.map_or(record.stopped_at, |clock| clock.now())
+    }
+
+    pub(super) fn add(&self, seen: Seen) {
+        if self.is_alive() {
+            let at = self.now().as_duration().unsigned_abs();
+            self.0.lock().events.push((at, seen));
+        }
+    }
+
+    pub(crate) fn pick<T>(&self, mut pick: impl FnMut(Duration, &Seen) -> Option<T>) -> Vec<T> {
+        self.0.lock().events.iter().filter_map(|(at, seen)| pick(*at, seen)).collect()
+    }
+
+    /// The whole seconds at which matching events happened.
+    pub(crate) fn when(&self, wanted: impl Fn(&Seen) -> bool) -> Vec<u64> {
+        self.pick(|at, seen| wanted(seen).then_some(at.as_secs()))
+    }
+
+    pub(crate) fn posts(&self) -> Vec<String> {
+        self.pick(|_, seen| match seen {
+            Seen::Posted { text, .. } => Some(text.clone()),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn post_times(&self) -> Vec<u64> {
+        self.when(|seen| matches!(seen, Seen::Posted { .. }))
+    }
+
+    #[track_caller]
+    pub(crate) fn only_post(&self) -> String {
+        let [post] = self.posts().try_into().expect("exactly one post");
+        post
+    }
+
+    pub(crate) fn requests(&self) -> Vec<Arc<Asked>> {
+        self.pick(|_, seen| match seen {
+            Seen::Asked(asked) => Some(Arc::clone(asked)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn last_request(&self) -> Arc<Asked> {
+        self.requests().pop().unwrap()
+    }
+
+    /// The queries of the calls that reached a server.
+    pub(crate) fn calls(&self) -> Vec<String> {
+        self.pick(|_, seen| match seen {
+            Seen::Called { query, .. } => Some(query.clone()),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn cancellations(&self) -> Vec<(u64, String)> {
+        self.pick(|at, seen| match seen {
+            Seen::CallCancelled { query, .. } => Some((at.as_secs(), query.clone())),
+            _ => None,
+        })
+    }
+
+    /// Adds `seen` if it is dropped before it is dismissed.
+    pub(super) fn if_dropped(&self, seen: Seen) -> IfDropped<'_> {
+        IfDropped(self, Some(seen))
+    }
+}
+
+pub(super) struct IfDropped<'a>(&'a Transcript, Option<Seen>);
+
+impl IfDropped<'_> {
+    pub(super) fn dismiss(mut self) {
+        self.1 = None;
+    }
+}
+
+impl Drop for IfDropped<'_> {
+    fn drop(&mut self) {
+        if let Some(seen) = self.1.take() {
+            self.0.add(seen);
+        }
+    }
+}

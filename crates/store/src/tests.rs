@@ -1,0 +1,98 @@
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use turngate_gateway::chat::{Id, Message, Place};
+use turngate_gateway::event::Event;
+use turngate_gateway::journal::TurnId;
+
+use super::*;
+
+fn entry(turn: impl Into<Option<i64>>, event: Event) -> Entry {
+    Entry { at: Timestamp::UNIX_EPOCH, turn: turn.into().map(TurnId), event }
+}
+
+fn received(turn: i64) -> Entry {
+    let message = Message {
+        id: Id::new(turn),
+        place: Place { platform: "chat".into(), chat: Id::new(1), topic: None },
+        author: Id::new(1),
+        author_name: "Ann".into(),
+        direct: true,
+        text: "'); DROP TABLE events; --\0 語".into(),
+        sent_at: Timestamp::UNIX_EPOCH,
+    };
+    entry(turn, Event::Received(Arc::new(message)))
+}
+
+fn rested(keep_from: Option<i64>) -> Entry {
+    entry(None, Event::Rested { keep_from: keep_from.map(TurnId) })
+}
+
+fn session() -> SessionId {
+    SessionId::new("chat:1")
+}
+
+#[tokio::test]
+async fn entries_and_seen_messages_outlive_the_store() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    assert_eq!(store.accept(&session(), received(1)).await, Novelty::New);
+    store.append(&session(), entry(1, Event::Started));
+    store.secure(Hazard::PowerCut).await;
+    store.close().await;
+
+    let store = Store::open(folder.path()).unwrap();
+    assert_eq!(store.accept(&session(), received(1)).await, Novelty::Seen);
+    assert_eq!(store.load(&session()).await.unwrap(), [received(1), entry(1, Event::Started)]);
+    assert_eq!(store.load(&SessionId::new("chat:2")).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn resting_finishes_a_session_and_bounds_what_is_loaded() {
+    let store = Store::in_memory().unwrap();
+    for turn in 1..=3 {
+        store.accept(&session(), received(turn)).await;
+    }
+    assert_eq!(store.unfinished().await.unwrap(), [session()]);
+    store.append(&session(), rested(Some(2)));
+    assert_eq!(store.unfinished().await.unwrap(), []);
+    assert_eq!(store.load(&session()).await.unwrap(), [received(2), received(3), rested(Some(2))]);
+    store.append(&session(), rested(None));
+    store.accept(&session(), received(4)).await;
+    assert_eq!(store.load(&session()).await.unwrap(), [rested(None), received(4)]);
+    assert_eq!(store.unfinished().await.unwrap(), [session()]);
+}
+
+#[tokio::test]
+async fn a_second_gateway_is_refused_and_a_reader_is_not() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    store.accept(&session(), received(1)).await;
+    assert!(matches!(Store::open(folder.path()), Err(OpenError::InUse(_))));
+    let reader = Connection::open(folder.path().join("journal.db")).unwrap();
+    assert_eq!(reader.query_one("SELECT count(*) FROM events", [], |row| row.get(0)), Ok(1));
+}
+
+#[tokio::test]
+async fn only_the_owner_can_read_the_conversations() {
+    let parent = tempfile::tempdir().unwrap();
+    let folder = parent.path().join("state/turngate");
+    let store = Store::open(&folder).unwrap();
+    store.accept(&session(), received(1)).await;
+    let files = folder.read_dir().unwrap().map(|file| file.unwrap().path());
+    for path in files.chain([folder.clone()]) {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+    }
+}
+
+#[tokio::test]
+async fn one_unreadable_entry_costs_no_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    store.accept(&session(), received(1)).await;
+    store.accept(&session(), received(2)).await;
+    let vandal = Connection::open(folder.path().join("journal.db")).unwrap();
+    vandal.execute("UPDATE events SET event = '{' WHERE turn = 1", []).unwrap();
+    assert_eq!(store.load(&session()).await.unwrap(), [received(2)]);
+}
