@@ -1,7 +1,12 @@
 //! The `turngate` command: configuration, wiring, commands and signals.
 
+mod chat;
 mod check;
 mod config;
+mod engine;
+mod logging;
+mod run;
+mod systemd;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -18,21 +23,33 @@ struct Cli {
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
-#[derive(Subcommand)]
+#[derive(Default, Subcommand)]
 enum Command {
+    /// Run the gateway (the default)
+    #[default]
+    Run,
     /// Validate the configuration and sum it up, without connecting to anything
     Check,
+    /// Talk to the model and its tools in this terminal; needs no bot token
+    Chat,
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let outcome = match cli.command {
-        Command::Check => check::run(cli.config.as_deref()),
+    let config = cli.config.as_deref();
+    let outcome = match cli.command.unwrap_or_default() {
+        Command::Run => run::run(config),
+        Command::Check => check::run(config),
+        Command::Chat => chat::run(config),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     eprintln!("error: {error:#}");
-    if error.is::<config::Error>() { BAD_CONFIGURATION.into() } else { ExitCode::FAILURE }
+    if error.is::<config::Error>() || error.is::<run::AllRejected>() {
+        BAD_CONFIGURATION.into()
+    } else {
+        ExitCode::FAILURE
+    }
 }

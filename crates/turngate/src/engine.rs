@@ -1,0 +1,99 @@
+//! The gateway with its model, tools and journal: what `run` and `chat` both start and stop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use reqwest::redirect;
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::warn;
+use turngate_gateway::chat::Chat;
+use turngate_gateway::clock::Clock;
+use turngate_gateway::{Gateway, Parts};
+use turngate_mcp::Servers;
+use turngate_store::Store;
+
+use crate::config::Config;
+
+const MOST_REDIRECTS: usize = 5;
+/// How long the journal gets to store its last entries.
+const CLOSING_TIME: Duration = Duration::from_secs(2);
+
+pub(crate) struct Engine {
+    pub gateway: Gateway,
+    pub servers: Arc<Servers>,
+    store: Arc<Store>,
+    discovery: AbortOnDropHandle<()>,
+    stop_servers: CancellationToken,
+}
+
+impl Engine {
+    pub(crate) fn start(
+        config: Config,
+        store: Store,
+        chats: Vec<(String, Arc<dyn Chat>)>,
+    ) -> Result<Self> {
+        for warning in &config.warnings {
+            warn!("{}: {warning}", config.path.display());
+        }
+        // MCP servers run as our user, and could otherwise read our environment from /proc.
+        set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+        let http = http_client()?;
+        let servers = Arc::new(Servers::new(config.servers, http.clone()));
+        let store = Arc::new(store);
+        let gateway = Gateway::new(Parts {
+            settings: watch::channel(Arc::new(config.settings)).1,
+            chats,
+            model: turngate_model::client(http, config.model),
+            tools: servers.clone(),
+            journal: store.clone(),
+            clock: Clock::System,
+        });
+        let stop_servers = CancellationToken::new();
+        let discovery = AbortOnDropHandle::new(tokio::runtime::Handle::current().spawn({
+            let (servers, stop) = (Arc::clone(&servers), stop_servers.clone());
+            async move { servers.run(stop).await }
+        }));
+        Ok(Self { gateway, servers, store, discovery, stop_servers })
+    }
+
+    /// Turns first, since they use the servers; the journal last, since both write to it.
+    pub(crate) async fn stop(self) {
+        self.gateway.shut_down().await;
+        self.stop_servers.cancel();
+        _ = self.discovery.await;
+        if timeout(CLOSING_TIME, self.store.close()).await.is_err() {
+            warn!("the journal could not store its last entries");
+        }
+    }
+}
+
+/// Runs `work` on one thread, which is enough for a program that mostly waits.
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // A read of the terminal or a name lookup cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// The client for models and MCP servers. It has no time limits: the gateway's are the only ones.
+fn http_client() -> Result<reqwest::Client> {
+    #[allow(deprecated, reason = "reqwest finds its provider in no other way")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // Our headers carry credentials, which must not follow a redirect to another host.
+    let same_origin = redirect::Policy::custom(|attempt| {
+        let from = attempt.previous();
+        let stays = from.iter().all(|url| url.origin() == attempt.url().origin());
+        if stays && from.len() <= MOST_REDIRECTS { attempt.follow() } else { attempt.stop() }
+    });
+    reqwest::Client::builder()
+        .user_agent(concat!("turngate/", env!("CARGO_PKG_VERSION")))
+        .redirect(same_origin)
+        .build()
+        .context("cannot set up TLS; is the ca-certificates package installed?")
+}

@@ -1,0 +1,133 @@
+//! `turngate run`: serves the configured platforms until a signal says stop.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing::{error, info};
+use turngate_discord::Discord;
+use turngate_gateway::Gateway;
+use turngate_gateway::chat::{Chat, Intake, Link, Rejected};
+use turngate_store::Store;
+use turngate_telegram::Telegram;
+
+use crate::config::{self, Config, Purpose};
+use crate::engine::{self, Engine};
+use crate::{logging, systemd};
+
+/// Staying up would be staying deaf, and starting again would not help.
+#[derive(Debug, thiserror::Error)]
+#[error("every configured platform refuses this bot; the log says why, and what to change")]
+pub(crate) struct AllRejected;
+
+pub(crate) fn run(path: Option<&Path>) -> Result<()> {
+    let config = config::load(path, Purpose::Serve)?;
+    let _log = logging::start(config.log.level, config.log.format, config.settings.secrets.clone());
+    let store = Store::open(&config.data_dir)?;
+    info!(version = env!("CARGO_PKG_VERSION"), data_dir = %config.data_dir.display(), "starting");
+    engine::block_on(async {
+        tokio::select! {
+            outcome = serve(config, store) => outcome,
+            never = systemd::feed_watchdog() => match never {},
+        }
+    })
+}
+
+async fn serve(config: Config, store: Store) -> Result<()> {
+    let mut signals = Signals::listen()?;
+    let platforms = Platforms::new(&config)?;
+    let engine = Engine::start(config, store, platforms.chats())?;
+    engine.gateway.resume().await?;
+    let stop = CancellationToken::new();
+    let mut listeners = platforms.listen(&engine.gateway, &stop);
+    systemd::ready();
+
+    let outcome = tokio::select! {
+        () = signals.next() => Ok(()),
+        outcome = outlive(&mut listeners) => outcome,
+    };
+    info!("stopping");
+    systemd::stopping();
+    stop.cancel();
+    tokio::select! {
+        _ = async { tokio::join!(engine.stop(), outlive(&mut listeners)) } => {}
+        () = signals.next() => info!("stopping at once, on a second signal"),
+    }
+    outcome
+}
+
+/// Waits until no listener is left. One that panics takes the process with it, to be restarted.
+async fn outlive(listeners: &mut JoinSet<()>) -> Result<()> {
+    while let Some(ended) = listeners.join_next().await {
+        ended?;
+    }
+    Err(AllRejected.into())
+}
+
+struct Platforms {
+    discord: Option<Arc<Discord>>,
+    telegram: Option<Arc<Telegram>>,
+}
+
+impl Platforms {
+    fn new(config: &Config) -> Result<Self> {
+        let discord = config.discord.as_ref().map(|it| Discord::new(&it.token, &it.api_url));
+        let telegram = config.telegram.as_ref().map(|it| Telegram::new(&it.token, &it.api_url));
+        Ok(Self {
+            discord: discord.transpose()?.map(Arc::new),
+            telegram: telegram.transpose()?.map(Arc::new),
+        })
+    }
+
+    fn chats(&self) -> Vec<(String, Arc<dyn Chat>)> {
+        let discord = self.discord.clone().map(|it| (turngate_discord::NAME.into(), it as _));
+        let telegram = self.telegram.clone().map(|it| (turngate_telegram::NAME.into(), it as _));
+        discord.into_iter().chain(telegram).collect()
+    }
+
+    fn listen(self, gateway: &Gateway, stop: &CancellationToken) -> JoinSet<()> {
+        let mut listeners = JoinSet::new();
+        let intake: Arc<dyn Intake> = Arc::new(gateway.clone());
+        if let Some(discord) = self.discord {
+            let (intake, stop) = (Arc::clone(&intake), stop.clone());
+            listeners.spawn(async move {
+                let outcome = discord.listen(Arc::clone(&intake), stop).await;
+                note_rejection(&*intake, turngate_discord::NAME, outcome);
+            });
+        }
+        if let Some(telegram) = self.telegram {
+            let stop = stop.clone();
+            listeners.spawn(async move {
+                let outcome = telegram.listen(Arc::clone(&intake), stop).await;
+                note_rejection(&*intake, turngate_telegram::NAME, outcome);
+            });
+        }
+        listeners
+    }
+}
+
+fn note_rejection(intake: &dyn Intake, platform: &str, outcome: Result<(), Rejected>) {
+    if let Err(Rejected(reason)) = outcome {
+        intake.report(platform, Link::Down(reason));
+        error!(platform, "gave up on this platform until the next start");
+    }
+}
+
+/// SIGTERM and SIGINT.
+struct Signals(Signal, Signal);
+
+impl Signals {
+    fn listen() -> Result<Self> {
+        Ok(Self(signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+        }
+    }
+}
