@@ -8,8 +8,8 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 use turngate_gateway::model::{Failure, FailureKind};
 
-/// Of a provider's own words, in a failure's detail.
-const MAX_QUOTED_CHARS: usize = 500;
+/// Of a provider's own words, so that the cure after them still fits the journal.
+const MAX_QUOTED_CHARS: usize = 300;
 /// Longer than any turn, and short enough to add to any clock.
 const MAX_RETRY_AFTER: Duration = Duration::from_hours(24);
 
