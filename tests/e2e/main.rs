@@ -1,1 +1,6 @@
 //! The real binary, against loopback fakes.
+
+mod discord;
+mod mcp;
+mod turns;
+mod telegram;
