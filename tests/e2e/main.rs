@@ -2,5 +2,7 @@
 
 mod discord;
 mod mcp;
-mod turns;
+mod service;
 mod telegram;
+mod terminal;
+mod turns;
