@@ -232,18 +232,49 @@ struct Handler {
 
 #[async_trait]
 impl RawEventHandler for Handler {
+    async fn raw_event(&self, _: Context, event: Event) {
+        let Some(notice) = Notice::read(event) else { return };
+        if matches!(notice, Notice::Ready { .. } | Notice::Resumed {}) {
+            self.tether.vitals.live.send_replace(true);
+        }
+        self.push(notice);
+    }
+}
+
+impl Handler {
     /// Blocks rather than awaits. Tasks that awaited room could pass each other, and the runner
     /// would go on reading and spawning more of them, without bound.
-    async fn raw_event(&self, _: Context, event: Event) {
-        let Some(mut notice) = Notice::read(event) else { return };
-        let vitals = &self.tether.vitals;
-        if matches!(notice, Notice::Ready { .. } | Notice::Resumed {}) {
-            vitals.live.send_replace(true);
-        }
+    fn push(&self, mut notice: Notice) {
         while let Err(TrySendError::Full(returned)) = self.notices.try_send(notice) {
             notice = returned;
-            vitals.beat();
+            self.tether.vitals.beat();
             thread::sleep(WHILE_QUEUE_IS_FULL);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serenity::model::id::GuildId;
+
+    use super::*;
+
+    #[test]
+    fn a_full_queue_loses_nothing_and_holds_the_thread_only_while_it_has_a_reader() {
+        let (notices, mut inbox) = mpsc::channel(2);
+        let handler = Handler { notices, tether: Arc::default() };
+        let tether = Arc::clone(&handler.tether);
+        let writer = thread::spawn(move || {
+            (1..=100).for_each(|id| handler.push(Notice::GuildDelete { id: GuildId::new(id) }));
+        });
+        while !tether.vitals.has_beaten_since_last_asked() {
+            thread::yield_now();
+        }
+        for expected in 1..=20 {
+            let notice = inbox.blocking_recv();
+            assert!(matches!(notice, Some(Notice::GuildDelete { id }) if id == expected));
+        }
+        drop(inbox);
+        writer.join().unwrap();
     }
 }

@@ -23,7 +23,7 @@ use secrecy::SecretString;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::chat::{
-    Chat, Habits, Intake, Link, Outgoing, Place, ROOM_FOR_MARK, Rejected, Sent,
+    Chat, Habits, Intake, Outgoing, Place, ROOM_FOR_MARK, Rejected, Sent,
 };
 use url::Url;
 
@@ -63,10 +63,7 @@ impl Discord {
             biased;
             () = stop.cancelled() => Ok(()),
             () = incoming::hand_over_all(inbox, &*intake) => Ok(()),
-            rejected = shards::keep_connected(&self.rest, &notices, &*intake) => {
-                intake.report(NAME, Link::Down(rejected.to_string()));
-                Err(rejected)
-            }
+            rejected = shards::keep_connected(&self.rest, &notices, &*intake) => Err(rejected),
         }
     }
 }

@@ -62,7 +62,10 @@ impl Notice {
             Event::ThreadUpdate(event) => ("THREAD_UPDATE", json!(event)),
             Event::ThreadDelete(event) => ("THREAD_DELETE", json!(event)),
             Event::ThreadListSync(event) => ("THREAD_LIST_SYNC", json!(event)),
-            Event::Unknown(event) => return Self::from_json(&event.kind, event.value),
+            Event::Unknown(event) => {
+                tracing::debug!(kind = event.kind, "serenity cannot parse a Discord event");
+                return Self::from_json(&event.kind, event.value);
+            }
             _ => return None,
         };
         Self::from_json(kind, data)
