@@ -9,6 +9,7 @@ use rmcp::service::PeerRequestOptions;
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Map, Value};
 use tracing::warn;
+use turngate_gateway::text::Span;
 use turngate_gateway::tools::{Effect, Tool};
 use wildmatch::WildMatch;
 
@@ -33,6 +34,10 @@ pub(crate) async fn list(
                 break;
             }
             Err(ServiceError::TransportSend(error)) => return Err(Fault::of(&error).with_cure()),
+            Err(ServiceError::Timeout { timeout }) => {
+                let limit = Span(timeout);
+                return Err(format!("no answer came within its connect_timeout of {limit}"));
+            }
             Err(error) => return Err(error.to_string()),
         };
         entries.extend_from_slice(page["tools"].as_array().ok_or("its answer held no list")?);

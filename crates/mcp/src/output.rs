@@ -96,15 +96,10 @@ pub(crate) async fn drain(stderr: impl AsyncRead + Unpin, log: Arc<ServerLog>, t
 /// A long line is cut between words, because half a secret would escape redaction.
 pub(crate) fn readable(line: &[u8]) -> String {
     if line.len() <= MAX_LINE_BYTES {
-        return printable(&String::from_utf8_lossy(line.trim_ascii()));
+        return String::from_utf8_lossy(line.trim_ascii()).into_owned();
     }
     let end = line[..MAX_LINE_BYTES].iter().rposition(|byte| b" \t\"".contains(byte));
     readable(&line[..end.unwrap_or(0)]) + "…"
-}
-
-/// Text that can neither steer a terminal nor forge a log line.
-pub(crate) fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 #[cfg(test)]
@@ -114,10 +109,10 @@ mod tests {
     #[tokio::test]
     async fn the_tail_holds_the_last_lines_cut_between_words() {
         let long = format!("key {}", "s3cret".repeat(MAX_LINE_BYTES));
-        let stderr = format!("{}{long}\n\n\x1b[1mbold\r\nno newline", "early\n".repeat(50));
+        let stderr = format!("{}{long}\n\nbold\r\nno newline", "early\n".repeat(50));
         let tail = Tail::default();
         drain(stderr.as_bytes(), Arc::new(ServerLog::new("kit".into())), tail.clone()).await;
-        assert_eq!(tail.text(), "early | early | key… |  [1mbold | no newline");
+        assert_eq!(tail.text(), "early | early | key… | bold | no newline");
     }
 
     #[tokio::test(start_paused = true)]

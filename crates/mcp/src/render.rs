@@ -38,7 +38,7 @@ fn text(result: &Value) -> String {
         parts.push(structured.to_string());
     }
     parts.retain(|part| !part.trim().is_empty());
-    if parts.is_empty() { "(no output)".into() } else { parts.join("\n") }
+    parts.join("\n")
 }
 
 fn block(block: &Value) -> String {
@@ -133,7 +133,7 @@ mod tests {
 
     #[test]
     fn emptiness_and_failure_are_plain() {
-        assert_eq!(render(json!({})), done("(no output)"));
+        assert_eq!(render(json!({})), done(""));
         for reply in [
             json!({"content": [], "isError": true}),
             json!({"resultType": "input_required", "requestState": "x"}),

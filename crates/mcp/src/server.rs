@@ -11,14 +11,14 @@ use tracing::{debug, info, warn};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::Link;
 use turngate_gateway::secrets::Secrets;
-use turngate_gateway::text::{Span, shorten};
+use turngate_gateway::text::{Span, printable, shorten};
 use turngate_gateway::tools::{Admitted, Called, Catalogue, Tool};
 
 use crate::ServerConfig;
 use crate::call::{Caller, SessionExpired};
 use crate::connection::Connection;
 use crate::listing;
-use crate::output::{ServerLog, printable};
+use crate::output::ServerLog;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(15);
@@ -148,9 +148,13 @@ impl Server {
         }
     }
 
-    async fn discover(&self, link: &mut Connection) -> Result<(Arc<Caller>, Vec<Tool>), String> {
-        let caller = link.open(&self.config.transport, &self.http).await?;
-        let tools = link.attend(listing::list(caller.peer(), &self.config, &self.prefix)).await?;
+    async fn discover(
+        &self,
+        connection: &mut Connection,
+    ) -> Result<(Arc<Caller>, Vec<Tool>), String> {
+        let caller = connection.open(&self.config.transport, &self.http).await?;
+        let tools =
+            connection.attend(listing::list(caller.peer(), &self.config, &self.prefix)).await?;
         Ok((caller, tools.map_err(|reason| format!("it could not list its tools: {reason}"))?))
     }
 
@@ -159,7 +163,10 @@ impl Server {
         loop {
             caller.tools_changed().await;
             match listing::list(caller.peer(), &self.config, &self.prefix).await {
-                Ok(tools) => self.publish(Link::Up, Some(tools)),
+                Ok(tools) => {
+                    info!(server, tools = tools.len(), "MCP server's tools have changed");
+                    self.publish(Link::Up, Some(tools));
+                }
                 Err(reason) => warn!(server, reason, "cannot list changed tools; keeping the old"),
             }
             sleep(RELIST_PAUSE).await;
@@ -215,7 +222,7 @@ impl Server {
 
     /// A reason may quote the server, and goes to a chat or to the model.
     fn presentable(&self, reason: &str) -> String {
-        printable(&shorten(&self.secrets.redact(reason), MAX_REASON_CHARS))
+        printable(&shorten(&self.secrets.redact(reason), MAX_REASON_CHARS), &[])
     }
 }
 

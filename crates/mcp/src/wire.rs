@@ -221,3 +221,60 @@ fn number(id: &NumberOrString) -> Option<i64> {
         NumberOrString::String(text) => text.parse().ok(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use serde_json::json;
+    use turngate_gateway::tools::Effect;
+
+    use super::*;
+
+    /// Records a call whose progress token is its id plus 100, and returns where progress goes.
+    fn call(ledger: &mut Ledger, id: i64) -> Arc<Notify> {
+        let tool = Tool {
+            name: "kit__slow".into(),
+            server: "kit".into(),
+            remote_name: "slow".into(),
+            description: String::new(),
+            schema: Arc::default(),
+            hint: Effect::Reads,
+        };
+        let progress = Arc::new(Notify::new());
+        let ticket = Ticket {
+            tool: Arc::new(tool),
+            turn: "1".into(),
+            progress: progress.clone(),
+            delivered: SetOnce::new(),
+            abandoned: AtomicBool::new(false),
+        };
+        let params = json!({"name": "slow", "_meta": {"progressToken": id + 100}});
+        let message = json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params});
+        let mut message: ClientJsonRpcMessage = serde_json::from_value(message).unwrap();
+        message.insert_extension(Arc::new(ticket));
+        ledger.record(&message).unwrap();
+        progress
+    }
+
+    #[test]
+    fn progress_reaches_its_own_call_and_only_while_that_is_open() {
+        let mut ledger = Ledger::default();
+        let calls = [1, 2, 3].map(|id| call(&mut ledger, id));
+        ledger.settle(3);
+        ledger.progress(&NumberOrString::String("102".into()));
+        ledger.progress(&NumberOrString::Number(103));
+        assert_eq!(calls.map(|call| call.notified().now_or_never()), [None, Some(()), None]);
+    }
+
+    #[test]
+    fn only_the_latest_cancelled_calls_are_remembered() {
+        let mut ledger = Ledger::default();
+        for id in 0..3000 {
+            call(&mut ledger, id);
+            ledger.cancel(id);
+        }
+        let held = (ledger.open.len(), ledger.progress.len(), ledger.cancelled.len());
+        assert_eq!(held, (0, 0, MAX_CANCELLED));
+        assert!(ledger.settle(2999).is_some() && ledger.settle(0).is_none());
+    }
+}
