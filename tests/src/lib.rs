@@ -5,6 +5,7 @@
 pub mod chat;
 pub mod discord;
 pub mod log;
+pub mod mcp;
 pub mod model;
 pub mod process;
 pub mod scene;

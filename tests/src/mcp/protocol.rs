@@ -1,0 +1,237 @@
+//! What the fake server does with a message, whichever way it came.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::{Dialect, Mode, Seen};
+use crate::Log;
+
+const NEWEST: &str = "2026-07-28";
+const PROGRESS_EVERY: Duration = Duration::from_millis(100);
+pub(super) const OUTBOX: usize = 64;
+
+pub(super) type Outbox = mpsc::Sender<Value>;
+
+pub(super) struct Core {
+    pub(super) mode: Mode,
+    pub(super) seen: Log<Seen>,
+    pub(super) tools: watch::Sender<Vec<Value>>,
+    pub(super) sessions: Mutex<HashMap<String, Arc<Session>>>,
+    pub(super) stop: CancellationToken,
+    tasks: TaskTracker,
+}
+
+/// One process, or one HTTP session.
+#[derive(Default)]
+pub(super) struct Session {
+    pub(super) crashed: CancellationToken,
+    /// By request id.
+    running: Mutex<HashMap<String, CancellationToken>>,
+}
+
+impl Core {
+    pub(super) fn new(mode: Mode) -> Self {
+        let (reads, writes) = (json!({ "readOnlyHint": true }), json!({ "readOnlyHint": false }));
+        let tools = [
+            ("search", &reads),
+            ("slow", &reads),
+            ("write", &writes),
+            ("run", &json!({})),
+            ("crash", &writes),
+            ("huge", &reads),
+        ];
+        let schema = json!({ "type": "object", "properties": { "query": { "type": "string" } } });
+        let describe =
+            |(name, hints)| json!({ "name": name, "inputSchema": schema, "annotations": hints });
+        Self {
+            mode,
+            seen: Log::default(),
+            tools: watch::Sender::new(tools.map(describe).into()),
+            sessions: Mutex::default(),
+            stop: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        }
+    }
+
+    pub(super) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.stop.clone().run_until_cancelled_owned(work));
+    }
+
+    /// Takes note of a message at once, so that order counts, and answers it from a task.
+    pub(super) fn receive(self: &Arc<Self>, session: &Arc<Session>, message: Value, out: Outbox) {
+        let cancel = CancellationToken::new();
+        match message["method"].as_str() {
+            Some("notifications/initialized") => return,
+            Some("notifications/cancelled") => {
+                return match session.running.lock().get(&message["params"]["requestId"].to_string())
+                {
+                    Some(call) => call.cancel(),
+                    None => self.seen.push(Seen::Stray(message)),
+                };
+            }
+            Some("tools/call") => {
+                let params = &message["params"];
+                self.seen
+                    .push(Seen::call(text(&params["name"]), text(&params["arguments"]["query"])));
+                session.running.lock().insert(message["id"].to_string(), cancel.clone());
+            }
+            Some(_) => {}
+            None => return self.seen.push(Seen::Stray(message)),
+        }
+        let (core, session) = (self.clone(), session.clone());
+        self.spawn(async move {
+            let request = Request { core: &core, session: &session, message, cancel, out };
+            if let Some(mut reply) = request.answer().await {
+                reply["jsonrpc"] = "2.0".into();
+                if reply.get("id").is_none() {
+                    reply["id"] = request.message["id"].clone();
+                }
+                let _ = request.out.send(reply).await;
+            }
+            session.running.lock().remove(&request.message["id"].to_string());
+        });
+    }
+
+    /// Tells of each change to the list from now on, until the client leaves.
+    pub(super) fn announce(&self, out: Outbox, params: &Value) {
+        let mut tools = self.tools.subscribe();
+        let note = notification("notifications/tools/list_changed", params);
+        self.spawn(async move {
+            while tools.changed().await.is_ok() && out.send(note.clone()).await.is_ok() {}
+        });
+    }
+}
+
+struct Request<'a> {
+    core: &'a Core,
+    session: &'a Session,
+    message: Value,
+    cancel: CancellationToken,
+    out: Outbox,
+}
+
+impl Request<'_> {
+    async fn answer(&self) -> Option<Value> {
+        let (method, params) = (text(&self.message["method"]), &self.message["params"]);
+        if let Some((_, release)) = self.core.mode.stall.as_ref().filter(|(at, _)| *at == method) {
+            release.cancelled().await;
+        }
+        let stateless = self.core.mode.dialect == Dialect::Stateless;
+        if stateless && params["_meta"]["io.modelcontextprotocol/protocolVersion"] != NEWEST {
+            let data = json!({ "supported": [NEWEST] });
+            return Some(
+                json!({ "error": { "code": -32022, "message": "Too old", "data": data } }),
+            );
+        }
+        let result = match (method, stateless) {
+            ("initialize", false) | ("server/discover", true) => self.handshake(stateless),
+            ("tools/list", _) => self.list(text(&params["cursor"]).parse().unwrap_or(0)),
+            ("tools/call", _) => {
+                return self.call(text(&params["name"]), &params["arguments"]).await;
+            }
+            ("subscriptions/listen", true) => {
+                self.subscribe(&params["notifications"]).await;
+                return None;
+            }
+            _ => {
+                self.core.seen.push(Seen::Stray(self.message.clone()));
+                return Some(json!({ "error": { "code": -32601, "message": "No such method" } }));
+            }
+        };
+        Some(json!({ "result": result }))
+    }
+
+    fn handshake(&self, stateless: bool) -> Value {
+        self.core.seen.push(Seen::Handshake);
+        let mut result = if stateless {
+            json!({
+                "resultType": "complete", "supportedVersions": [NEWEST],
+                "ttlMs": 0, "cacheScope": "private",
+            })
+        } else {
+            json!({ "protocolVersion": "2025-11-25", "serverInfo": { "name": "fake", "version": "1" } })
+        };
+        result["capabilities"] = json!({ "tools": { "listChanged": true } });
+        result
+    }
+
+    /// Invites caching, which a client must not let hide a change.
+    fn list(&self, from: usize) -> Value {
+        if from == 0 {
+            self.core.seen.push(Seen::List);
+        }
+        let tools = self.core.tools.borrow();
+        let to = self.core.mode.page.map_or(tools.len(), |page| tools.len().min(from + page));
+        let mut result =
+            json!({ "tools": tools[from..to], "ttlMs": 600_000, "cacheScope": "private" });
+        if self.core.mode.page.is_some() {
+            result["nextCursor"] =
+                if to < tools.len() { to.to_string() } else { String::new() }.into();
+        }
+        result
+    }
+
+    async fn subscribe(&self, filter: &Value) {
+        let meta = json!({ "io.modelcontextprotocol/subscriptionId": self.message["id"] });
+        let params = json!({ "_meta": meta, "notifications": filter });
+        let _ =
+            self.out.send(notification("notifications/subscriptions/acknowledged", &params)).await;
+        self.core.announce(self.out.clone(), &json!({ "_meta": meta }));
+        self.core.seen.push(Seen::Listening);
+    }
+
+    async fn call(&self, tool: &str, arguments: &Value) -> Option<Value> {
+        if tool == "crash" {
+            self.session.crashed.cancel();
+            return None;
+        }
+        let query = text(&arguments["query"]);
+        let seconds = arguments["seconds"].as_f64().or((tool == "slow").then_some(86_400.0));
+        if let Some(seconds) = seconds {
+            // In the newest revision, closing the response is how HTTP cancels.
+            let hanging_up_cancels = self.core.mode.dialect == Dialect::Stateless;
+            let finished = tokio::select! {
+                () = sleep(Duration::from_secs_f64(seconds)) => true,
+                () = self.report_progress(), if arguments["progress"] == true => false,
+                () = self.cancel.cancelled() => false,
+                () = self.out.closed(), if hanging_up_cancels => false,
+            };
+            if !finished {
+                self.core.seen.push(Seen::cancelled(query));
+                if arguments["late"] != true {
+                    return None;
+                }
+            }
+        }
+        let size = arguments["size"].as_u64().map_or(0, |size| size.try_into().expect("a size"));
+        let found = format!("found {query}{}", ".".repeat(size));
+        let result = json!({ "result": { "content": [{ "type": "text", "text": found }] } });
+        Some(arguments.get("reply").cloned().unwrap_or(result))
+    }
+
+    async fn report_progress(&self) {
+        let (token, began) = (&self.message["params"]["_meta"]["progressToken"], Instant::now());
+        loop {
+            sleep(PROGRESS_EVERY).await;
+            let params =
+                json!({ "progressToken": token, "progress": began.elapsed().as_secs_f64() });
+            let _ = self.out.send(notification("notifications/progress", &params)).await;
+        }
+    }
+}
+
+fn notification(method: &str, params: &Value) -> Value {
+    json!({ "jsonrpc": "2.0", "method": method, "params": params })
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
