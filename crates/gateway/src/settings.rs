@@ -8,7 +8,7 @@ use crate::secrets::Secrets;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// Empty for the built-in one.
+    /// Empty for none.
     pub system_prompt: String,
     pub model: ModelSettings,
     pub turn: TurnSettings,

@@ -81,7 +81,7 @@ impl Turn<'_> {
     async fn attempt(&self, offer: Offer) -> Result<(), Miss> {
         let history = self.session.read(|state| state.history.items());
         let request = Request {
-            system: self.system_prompt(),
+            system: &self.settings.system_prompt,
             history: &history,
             tools: if offer == Offer::Removed { &[] } else { &self.catalogue.tools },
             may_call: offer == Offer::Open,

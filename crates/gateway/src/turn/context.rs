@@ -3,26 +3,16 @@
 use super::Turn;
 use crate::event::Event;
 
-const SYSTEM_PROMPT: &str = "You are a helpful assistant in a chat. Keep answers short, and use \
-                             Markdown sparingly. Use your tools when they help.";
-
 /// Low for English and about right for code and CJK, so estimates err on the safe side.
 const BYTES_PER_TOKEN: usize = 3;
 
 impl Turn<'_> {
-    pub(super) fn system_prompt(&self) -> &str {
-        match self.settings.system_prompt.as_str() {
-            "" => SYSTEM_PROMPT,
-            written => written,
-        }
-    }
-
     /// Drops the oldest turns once the request would fill 80% of the context. It frees half of the
     /// room at a time, so that the prefix, and with it the provider's cache, rarely changes.
     pub(super) fn make_room(&self) {
         let window = self.settings.model.context_tokens.saturating_mul(BYTES_PER_TOKEN);
         let usable = window / 5 * 4;
-        let fixed = self.system_prompt().len() + self.catalogue.prompt_bytes();
+        let fixed = self.settings.system_prompt.len() + self.catalogue.prompt_bytes();
         // Even where the tools seem to fill the window, only the model can say that they do.
         let room = usable.saturating_sub(fixed).max(usable / 4);
         if self.session.read(|state| state.history.bytes()) > room {
