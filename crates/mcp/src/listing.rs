@@ -74,8 +74,9 @@ fn select(entries: &[Value], config: &ServerConfig, prefix: &str) -> Vec<Tool> {
         let count = entries.len() - tools.len();
         warn!(server, count, "left out tools that lack a name, or whose inputSchema is no object");
     }
-    tools.sort_by(|a, b| a.remote_name.cmp(&b.remote_name));
-    tools.dedup_by(|a, b| a.remote_name == b.remote_name);
+    // The server's order stays: authors put their main tools first, and small models favour those.
+    let mut listed = HashSet::new();
+    tools.retain(|tool| listed.insert(tool.remote_name.clone()));
 
     let globs =
         |patterns: &[String]| patterns.iter().map(|p| WildMatch::new(p)).collect::<Vec<_>>();
