@@ -20,6 +20,11 @@ const MAX_REASON_CHARS: usize = 300;
 /// The refusals that the same text without its markup escapes.
 const MARKUP_FAULTS: [&str; 3] = ["can't parse entities", "text is too long", "ENTITIES_TOO_LONG"];
 
+/// What a front end says when it could not pass the request on. Were these "maybe sent", two of
+/// them would use up an ending's one repeat, and a short outage would lose it.
+const OUTAGE_PAGES: [&str; 3] =
+    ["Bad Gateway", "Service Unavailable", "Service Temporarily Unavailable"];
+
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
     #[error("telegram.api_url must begin with https:// or http://")]
@@ -120,6 +125,11 @@ fn classify(error: RequestError) -> (FailureKind, String) {
             (FailureKind::Unavailable, with_causes(&*error))
         }
         RequestError::Network(error) => (FailureKind::Unanswered, with_causes(&*error)),
+        RequestError::InvalidJson { raw, .. }
+            if OUTAGE_PAGES.iter().any(|title| raw.contains(title)) =>
+        {
+            (FailureKind::Unavailable, format!("Telegram is unavailable: {raw:?}"))
+        }
         RequestError::InvalidJson { raw, .. } => {
             (FailureKind::Unanswered, format!("the response is not the Bot API's: {raw:?}"))
         }

@@ -79,8 +79,13 @@ async fn each_failure_is_reported_for_what_it_is_after_one_attempt() {
 }
 
 #[tokio::test]
-async fn a_server_error_is_certain_only_in_telegrams_own_words() {
-    let faults = [(Fault::refuse(502, "Bad Gateway"), "No("), (Fault::Page(504), "Maybe(")];
+async fn a_server_error_is_certain_only_if_the_request_was_not_passed_on() {
+    let faults = [
+        (Fault::refuse(502, "Bad Gateway"), "No("),
+        (Fault::Page(502), "No("),
+        (Fault::Page(503), "No("),
+        (Fault::Page(504), "Maybe("),
+    ];
     for (fault, expected) in faults {
         let (fake, telegram) = start();
         let alice = place(ALICE.0);
