@@ -65,9 +65,9 @@ pub(crate) fn load(db: &Connection, session: &SessionId) -> Result<Vec<Entry>> {
 
 /// None for a row that makes no sense: one bad row must not cost a session its voice.
 fn entry(row: &Row<'_>) -> Result<Option<Entry>> {
-    let (seq, turn, json): (i64, Option<i64>, String) = (row.get(0)?, row.get(1)?, row.get(3)?);
+    let (seq, turn): (i64, Option<i64>) = (row.get(0)?, row.get(1)?);
     let at = Timestamp::from_millisecond(row.get(2)?).unwrap_or_default();
-    let event = serde_json::from_str(&json)
+    let event = serde_json::from_slice(row.get_ref(3)?.as_bytes().unwrap_or_default())
         .inspect_err(|error| error!(seq, "skipped a journal entry that cannot be read: {error}"));
     Ok(event.ok().map(|event| Entry { at, turn: turn.map(TurnId), event }))
 }

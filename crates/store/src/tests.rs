@@ -93,6 +93,6 @@ async fn one_unreadable_entry_costs_no_others() {
     store.accept(&session(), received(1)).await;
     store.accept(&session(), received(2)).await;
     let vandal = Connection::open(folder.path().join("journal.db")).unwrap();
-    vandal.execute("UPDATE events SET event = '{' WHERE turn = 1", []).unwrap();
+    vandal.execute("UPDATE events SET event = CAST(x'7bff' AS TEXT) WHERE turn = 1", []).unwrap();
     assert_eq!(store.load(&session()).await.unwrap(), [received(2)]);
 }

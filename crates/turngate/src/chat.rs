@@ -12,6 +12,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 use turngate_gateway::access::{Access, Allow};
 use turngate_gateway::chat::{Chat, Habits, Id, Intake, Message, Outgoing, Place, Sent, Standing};
@@ -41,12 +42,14 @@ pub(crate) fn run(path: Option<&Path>) -> Result<()> {
     let store = Store::in_memory()?;
     engine::block_on(async {
         let mut terminated = signal(SignalKind::terminate())?;
-        let terminal = Arc::new(Terminal { interactive });
+        let closed = CancellationToken::new();
+        let terminal = Arc::new(Terminal { interactive, closed: closed.clone() });
         let engine = Engine::start(config, store, vec![(PLATFORM.into(), terminal)])?;
         let mut conversation = Conversation { engine: &engine, interactive, said: 0 };
         let outcome = tokio::select! {
             outcome = conversation.hold() => outcome,
             _ = terminated.recv() => Ok(()),
+            () = closed.cancelled() => Ok(()),
         };
         engine.stop().await;
         outcome
@@ -126,6 +129,8 @@ impl Conversation<'_> {
 
 struct Terminal {
     interactive: bool,
+    /// Cancelled once nobody reads our output.
+    closed: CancellationToken,
 }
 
 #[async_trait]
@@ -135,13 +140,10 @@ impl Chat for Terminal {
     }
 
     async fn send(&self, Outgoing { text, .. }: Outgoing<'_>) -> Sent {
-        let shown = if self.interactive {
-            // Wipes the typing dots, or the echo of Ctrl-C.
-            format!("\r\x1b[K{text}\n\n{PROMPT}")
-        } else {
-            format!("{text}\n")
-        };
-        show(&shown).await.map_or_else(|error| Sent::Never(error.to_string()), |()| Sent::Yes)
+        let shown =
+            if self.interactive { format!("\n{text}\n\n{PROMPT}") } else { format!("{text}\n") };
+        let result = show(&shown).await.inspect_err(|_| self.closed.cancel());
+        result.map_or_else(|error| Sent::Never(error.to_string()), |()| Sent::Yes)
     }
 
     async fn typing(&self, _: &Place) {

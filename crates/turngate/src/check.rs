@@ -108,7 +108,7 @@ fn model(config: &Config) -> String {
 fn prompt(config: &Config) -> String {
     let prompt = config.settings.secrets.redact(&config.settings.system_prompt);
     match prompt.chars().count() {
-        0 => "built-in prompt".to_owned(),
+        0 => "no prompt".to_owned(),
         length => format!("prompt {:?} ({length} characters)", shorten(&prompt, PROMPT_CHARS)),
     }
 }

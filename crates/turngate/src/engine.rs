@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use reqwest::redirect;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 use turngate_gateway::chat::Chat;
 use turngate_gateway::clock::Clock;
@@ -27,7 +27,7 @@ pub(crate) struct Engine {
     pub gateway: Gateway,
     pub servers: Arc<Servers>,
     store: Arc<Store>,
-    discovery: AbortOnDropHandle<()>,
+    discovery: JoinSet<()>,
     stop_servers: CancellationToken,
 }
 
@@ -54,18 +54,25 @@ impl Engine {
             clock: Clock::System,
         });
         let stop_servers = CancellationToken::new();
-        let discovery = AbortOnDropHandle::new(tokio::runtime::Handle::current().spawn({
+        let mut discovery = JoinSet::new();
+        discovery.spawn({
             let (servers, stop) = (Arc::clone(&servers), stop_servers.clone());
             async move { servers.run(stop).await }
-        }));
+        });
         Ok(Self { gateway, servers, store, discovery, stop_servers })
     }
 
+    /// Returns only if a part has died that the process cannot do without.
+    pub(crate) async fn broken(&mut self) -> anyhow::Error {
+        self.discovery.join_next().await;
+        anyhow!("the task that supervises the MCP servers has ended")
+    }
+
     /// Turns first, since they use the servers; the journal last, since both write to it.
-    pub(crate) async fn stop(self) {
+    pub(crate) async fn stop(mut self) {
         self.gateway.shut_down().await;
         self.stop_servers.cancel();
-        _ = self.discovery.await;
+        self.discovery.join_next().await;
         if timeout(CLOSING_TIME, self.store.close()).await.is_err() {
             warn!("the journal could not store its last entries");
         }

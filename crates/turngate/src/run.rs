@@ -39,7 +39,7 @@ pub(crate) fn run(path: Option<&Path>) -> Result<()> {
 async fn serve(config: Config, store: Store) -> Result<()> {
     let mut signals = Signals::listen()?;
     let platforms = Platforms::new(&config)?;
-    let engine = Engine::start(config, store, platforms.chats())?;
+    let mut engine = Engine::start(config, store, platforms.chats())?;
     engine.gateway.resume().await?;
     let stop = CancellationToken::new();
     let mut listeners = platforms.listen(&engine.gateway, &stop);
@@ -48,6 +48,7 @@ async fn serve(config: Config, store: Store) -> Result<()> {
     let outcome = tokio::select! {
         () = signals.next() => Ok(()),
         outcome = outlive(&mut listeners) => outcome,
+        error = engine.broken() => Err(error),
     };
     info!("stopping");
     systemd::stopping();
