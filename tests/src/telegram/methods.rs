@@ -51,7 +51,8 @@ async fn serve(
             error(400, description, Some(json!({ "migrate_to_chat_id": chat })))
         }
         Err(Fault::Page(status)) => {
-            (status_code(status), Html(format!("<h1>Cannot reach {url}</h1>"))).into_response()
+            let status = status_code(status);
+            (status, Html(format!("<h1>{status}</h1>Cannot reach {url}"))).into_response()
         }
         Err(Fault::Stall | Fault::HoldResponse) => pending().await,
         Err(Fault::CutResponse) => {
