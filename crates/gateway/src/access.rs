@@ -46,35 +46,56 @@ pub struct Places {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    Heard,
+    Heard(Rank),
     Denied,
     NotAllowed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    /// Let in by a role, a place or `everyone`.
+    Member,
+    /// Named in `allow.users`.
+    Trusted,
+    Admin,
+}
+
+impl Verdict {
+    pub(crate) fn rank(self) -> Option<Rank> {
+        match self {
+            Self::Heard(rank) => Some(rank),
+            Self::Denied | Self::NotAllowed => None,
+        }
+    }
 }
 
 impl Access {
     pub fn judge(&self, message: &Message, standing: &Standing) -> Verdict {
         if self.admins.include(message, standing) {
-            return Verdict::Heard;
+            return Verdict::Heard(Rank::Admin);
         }
         if self.deny.include(message, standing) {
             return Verdict::Denied;
         }
-        match &self.allow {
-            Allow::Rules(rules) if !rules.iter().any(|rule| rule.admits(message, standing)) => {
-                Verdict::NotAllowed
-            }
-            _ => Verdict::Heard,
+        let Allow::Rules(rules) = &self.allow else { return Verdict::Heard(Rank::Member) };
+        if !rules.iter().any(|rule| rule.admits(message, standing)) {
+            return Verdict::NotAllowed;
         }
+        let named = rules.iter().any(|rule| rule.names(&message.author));
+        Verdict::Heard(if named { Rank::Trusted } else { Rank::Member })
     }
 }
 
 impl Rule {
+    fn names(&self, user: &Id) -> bool {
+        self.people.as_ref().is_some_and(|people| people.users.contains(user))
+    }
+
     fn admits(&self, message: &Message, standing: &Standing) -> bool {
-        let people = self.people.as_ref();
         if message.direct {
-            return people.is_some_and(|people| people.users.contains(&message.author));
+            return self.names(&message.author);
         }
-        let who = people.map(|people| people.include(message, standing));
+        let who = self.people.as_ref().map(|people| people.include(message, standing));
         let place = self.places.as_ref().map(|places| places.include(message, standing));
         (who.is_some() || place.is_some()) && who != Some(false) && place != Some(false)
     }

@@ -57,8 +57,15 @@ pub struct Message {
     pub sent_at: Timestamp,
 }
 
+impl Message {
+    /// Whose daily spend its turn counts toward.
+    pub(crate) fn payer(&self) -> String {
+        format!("{}:{}", self.place.platform, self.author)
+    }
+}
+
 /// What the access check needs to know beyond the message itself.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
     pub roles: Vec<Id>,
     /// The chats around this one: a thread's channel, a channel's category.
@@ -141,7 +148,7 @@ pub enum Sent {
 }
 
 /// The facts about a platform that the gateway paces itself by.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Habits {
     /// How often typing must be renewed so that it does not lapse.
     pub typing_every: Duration,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tracing::info;
 
+use crate::budget::Reason;
 use crate::event::{EndingKind, Event, Limit};
 use crate::journal::TurnId;
 use crate::model::{FailureKind, Reply};
@@ -23,7 +24,7 @@ pub(crate) enum Ending {
     Suspended,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(crate) enum Trouble {
     /// The model failed in a way that trying again cannot mend.
     Model(FailureKind),
@@ -34,6 +35,13 @@ pub(crate) enum Trouble {
     Crowded,
     /// At this limit the model would still only call tools.
     NoConclusion(Limit),
+    /// A cap on tokens or cost was reached before the turn began.
+    OverBudget(Limit),
+    EpisodeTime,
+    /// The operator reset the session, cutting these tools off.
+    Reset {
+        in_doubt: Vec<String>,
+    },
     Crashes,
     /// The turn panicked.
     Bug,
@@ -45,16 +53,22 @@ pub(crate) fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) {
     let tally = &turn.tally;
     let (kind, text) = match ending {
         Ending::Answered(reply) => (EndingKind::Answered, Some(wording::answer(reply))),
-        Ending::Failed(trouble) => (EndingKind::Failed, Some(wording::failure(*trouble, tally))),
+        Ending::Failed(trouble) => (EndingKind::Failed, Some(wording::failure(trouble, tally))),
         Ending::Interrupted => (EndingKind::Interrupted, None),
         Ending::Stopped => (EndingKind::Stopped, None),
         Ending::Suspended => return session.record(id, Event::Suspended),
     };
     let limit = match ending {
         Ending::Failed(Trouble::Deadline | Trouble::Crowded) => Some(Limit::Time),
-        Ending::Failed(Trouble::GaveUp(_, limit)) => Some(*limit),
+        Ending::Failed(Trouble::GaveUp(_, limit) | Trouble::OverBudget(limit)) => Some(*limit),
+        Ending::Failed(Trouble::EpisodeTime) => Some(Limit::Episode(Reason::MaxDuration)),
         _ => tally.concluding,
     };
+    let text = text.map(|text| {
+        let closed = session.close_episode_if_due(Some(id), tally.refused_by);
+        let refused = || limit.and_then(Limit::reason).map(|_| session.report());
+        wording::with_report(text, closed.or(tally.report.clone()).or_else(refused).as_ref())
+    });
     session.end(id, kind, limit, text.as_deref());
     info!(
         session = %session.id,
@@ -63,11 +77,13 @@ pub(crate) fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) {
         took = %Span(session.shared.clock.since(turn.received_at)),
         rounds = tally.rounds,
         calls = tally.calls,
+        repeats = tally.repeats,
         tools = tally.by_tool.to_string(),
         model_time = %Span(tally.model_time),
         failed_attempts = tally.failed_attempts,
         tokens_in = tally.tokens_in,
         tokens_out = tally.tokens_out,
+        cost = f64::from(tally.cost),
         limit = limit.map(|limit| tracing::field::display(limit.label())),
         "turn ended"
     );

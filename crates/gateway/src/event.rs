@@ -5,15 +5,24 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::chat::{Id, Message};
+use crate::budget::{Cost, Reason, Report};
+use crate::chat::{Id, Message, Place, Standing};
 use crate::journal::TurnId;
 use crate::model::{FailureKind, Reply, Usage};
+use crate::state::episode::Episode;
 use crate::tools::{Arguments, Effect};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
-    Received(Arc<Message>),
+    Received {
+        message: Arc<Message>,
+        standing: Arc<Standing>,
+    },
+    /// An `/mcp` client asked for a call.
+    Requested {
+        tool: String,
+    },
     /// The turn began, or began again after a restart.
     Started,
     /// A shutdown cut the turn off.
@@ -37,11 +46,29 @@ pub enum Event {
         call: usize,
         intent: Arc<CallIntent>,
     },
+    /// It shares an identical call in flight.
+    CallJoined {
+        call: usize,
+        intent: Arc<CallIntent>,
+    },
     /// Also for a call that was never sent.
     CallEnded {
         call: usize,
         outcome: Outcome,
         took: Millis,
+    },
+    /// The end of a call that timed out and was left running. `joined`: a caller was waiting.
+    LateOutcome {
+        call: usize,
+        intent: Arc<CallIntent>,
+        outcome: Outcome,
+        took: Millis,
+        joined: bool,
+    },
+    /// Negative to take back the charge for a call that could not be sent.
+    Charged {
+        payer: String,
+        cost: Cost,
     },
     /// From here on the turn may call no tools.
     Concluding(Limit),
@@ -51,6 +78,11 @@ pub enum Event {
         limit: Option<Limit>,
         parts: Vec<String>,
     },
+    /// Something to say that ends no message. Its entry has a turn id of its own.
+    Announced {
+        place: Place,
+        parts: Vec<String>,
+    },
     Sending {
         part: usize,
     },
@@ -58,13 +90,26 @@ pub enum Event {
         part: usize,
         fate: Fate,
     },
-    /// The conversation was forgotten.
+    EpisodeEnded(Report),
+    /// The conversation was forgotten, and a new episode can begin.
     Reset,
     /// Nothing is left to do. Loading needs no entry older than the first of `keep_from`, or
-    /// without one, than this.
+    /// without one, than this; the episode's figures stand in for the rest.
     Rested {
         keep_from: Option<TurnId>,
+        episode: Box<Episode>,
     },
+}
+
+impl Event {
+    /// What the model request that it records used.
+    pub fn usage(&self) -> Option<Usage> {
+        match self {
+            Self::Replied { reply, .. } => reply.usage,
+            Self::AttemptFailed { usage, .. } => *usage,
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,6 +133,15 @@ pub struct CallIntent {
     pub server: String,
     pub arguments: Arguments,
     pub effect: Effect,
+    pub allowance: Millis,
+    pub cost: Cost,
+}
+
+impl CallIntent {
+    /// Whether it may have changed something without our knowing.
+    pub(crate) fn is_left_in_doubt_by(&self, outcome: &Outcome) -> bool {
+        outcome.kind == OutcomeKind::Unknown && self.effect != Effect::Reads
+    }
 }
 
 /// What the caller of a tool is told.
@@ -95,6 +149,19 @@ pub struct CallIntent {
 pub struct Outcome {
     pub kind: OutcomeKind,
     pub text: Arc<str>,
+    /// It is an identical call's, and nothing was sent for this one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeat: bool,
+    /// What refused or cancelled it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Limit>,
+}
+
+impl Outcome {
+    /// Whether the server itself answered.
+    pub fn is_reply(&self) -> bool {
+        matches!(self.kind, OutcomeKind::Done | OutcomeKind::Error)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -147,16 +214,33 @@ pub enum Limit {
     ToolCalls,
     Time,
     Attempts,
+    /// Two rounds in which no call was sent.
+    Repeats,
+    Episode(Reason),
+    UserSpend,
+    DailySpend,
 }
 
 impl Limit {
-    /// The setting that raises it.
+    /// The setting that raises it, where there is one.
     pub fn label(self) -> &'static str {
         match self {
             Self::Rounds => "turn.max_rounds",
             Self::ToolCalls => "turn.max_tool_calls",
             Self::Time => "turn.timeout",
             Self::Attempts => "turn.max_attempts",
+            Self::Repeats => "repeats",
+            Self::Episode(reason) => reason.label(),
+            Self::UserSpend => "spend.per_user_per_day",
+            Self::DailySpend => "spend.per_day",
+        }
+    }
+
+    /// If it is one of the episode's.
+    pub(crate) fn reason(self) -> Option<Reason> {
+        match self {
+            Self::Episode(reason) => Some(reason),
+            _ => None,
         }
     }
 }

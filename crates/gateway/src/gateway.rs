@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{debug, info, warn};
@@ -16,19 +16,24 @@ use tracing::{debug, info, warn};
 use crate::access::Verdict;
 use crate::chat::{Chat, Intake, Link, Message, NotAccepted, Standing};
 use crate::clock::Clock;
-use crate::journal::{Journal, SessionId, Unreadable};
+use crate::journal::{Journal, SessionId, TurnId, Unreadable};
+use crate::ledger::{Day, Ledger};
 use crate::model::Model;
-use crate::platform::Platform;
+use crate::outside::RunningTurn;
+use crate::platform::{NoChat, Platform};
 use crate::session::{self, Request};
 use crate::settings::Settings;
-use crate::tools::Tools;
+use crate::tools::{Catalogue, Tools};
+use crate::turn::Control;
 
 /// How long running turns get to finish at shutdown.
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 /// How much longer a send that is under way gets.
 const LAST_SENDS: Duration = Duration::from_secs(1);
 /// Requests that a session's task has yet to look at.
-const MAILBOX: usize = 256;
+const MAILBOX: usize = 1024;
+/// How long after start-up work may still wait for discovery.
+const DISCOVERY_GRACE: Duration = Duration::from_secs(2);
 
 /// What a gateway is made of.
 pub struct Parts {
@@ -42,7 +47,7 @@ pub struct Parts {
 }
 
 #[derive(Clone)]
-pub struct Gateway(Arc<Shared>);
+pub struct Gateway(pub(crate) Arc<Shared>);
 
 /// What all sessions have in common.
 pub(crate) struct Shared {
@@ -53,15 +58,25 @@ pub(crate) struct Shared {
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) clock: Clock,
     pub(crate) started: Instant,
+    pub(crate) ledger: Mutex<Ledger>,
+    /// Held from checking a call's budgets to counting it.
+    pub(crate) door: Mutex<()>,
     /// One for each turn that may run at once.
     pub(crate) slots: Semaphore,
     /// The root of the token tree: work stops, and is left for the next start.
     pub(crate) halt: CancellationToken,
     /// Drops whatever `halt` has not ended.
     pub(crate) abort: CancellationToken,
-    closing: CancellationToken,
-    mailboxes: Mutex<HashMap<SessionId, mpsc::Sender<Request>>>,
+    /// No new message is taken, and no new turn starts.
+    pub(crate) closing: CancellationToken,
+    busy: Mutex<HashMap<SessionId, Busy>>,
     sessions: TaskTracker,
+}
+
+/// A session that has a task.
+struct Busy {
+    mailbox: mpsc::Sender<Request>,
+    turn: Option<(TurnId, Arc<Control>)>,
 }
 
 impl Gateway {
@@ -76,17 +91,24 @@ impl Gateway {
             journal: parts.journal,
             clock: parts.clock,
             started: Instant::now(),
+            ledger: Mutex::default(),
+            door: Mutex::default(),
             slots: Semaphore::new(slots),
             halt: CancellationToken::new(),
             abort: CancellationToken::new(),
             closing: CancellationToken::new(),
-            mailboxes: Mutex::default(),
+            busy: Mutex::default(),
             sessions: open_ended_tracker(),
         }))
     }
 
-    /// Takes up what the last run left unfinished, on the platforms that are still configured.
+    /// Takes up the day's spend, and what the last run left unfinished on the platforms that are
+    /// still configured. It comes before any message or call.
     pub async fn resume(&self) -> Result<(), Unreadable> {
+        let today = Day::of(self.0.clock.now());
+        for (payer, cost) in self.0.journal.spent_on(today).await? {
+            self.0.ledger.lock().charge(today, &payer, cost);
+        }
         for id in self.0.journal.unfinished().await? {
             if let Err(error) = self.0.submit(&id, Request::Wake) {
                 warn!(session = %id, "left unfinished: {}", error.0);
@@ -117,15 +139,13 @@ impl Gateway {
     fn hears(&self, message: &Message, standing: &Standing) -> bool {
         let (platform, user, chat) =
             (&message.place.platform, &message.author, &message.place.chat);
-        let settings = self.0.settings();
-        let access = settings.access.get(platform);
-        match access.map_or(Verdict::NotAllowed, |access| access.judge(message, standing)) {
-            Verdict::Heard => return true,
+        match self.0.judge(message, standing) {
+            Verdict::Heard(_) => return true,
             Verdict::Denied => info!(%user, %chat, "ignored someone listed under {platform}.deny"),
             Verdict::NotAllowed => warn!(
                 %user, name = ?message.author_name, %chat,
-                "ignored someone who is not allowed; to let them in, add `users: [{user}]` under \
-                 {platform}.allow"
+                "ignored someone who is not allowed; to let them in, add the id under \
+                 {platform}.allow, as in `users: [{user}]`"
             ),
         }
         false
@@ -139,7 +159,8 @@ impl Intake for Gateway {
             return Ok(());
         }
         let (stored, receipt) = oneshot::channel();
-        self.0.submit(&SessionId::of(&message), Request::Message { message, stored })?;
+        let (id, message, standing) = (SessionId::of(&message), message.into(), standing.into());
+        self.0.submit(&id, Request::Message { message, standing, stored })?;
         receipt.await.map_err(|_| NotAccepted("the journal did not take it".into()))
     }
 
@@ -162,13 +183,50 @@ impl Shared {
         Arc::clone(&self.settings.borrow())
     }
 
+    /// By the newest settings.
+    pub(crate) fn judge(&self, message: &Message, standing: &Standing) -> Verdict {
+        let settings = self.settings.borrow();
+        let access = settings.access.get(&message.place.platform);
+        access.map_or(Verdict::NotAllowed, |access| access.judge(message, standing))
+    }
+
+    /// The catalogue, after a short wait at start-up for servers that have not been tried yet.
+    pub(crate) async fn discovered(&self) -> Arc<Catalogue> {
+        let (mut catalogue, grace) = (self.tools.catalogue(), self.started + DISCOVERY_GRACE);
+        if Instant::now() < grace {
+            _ = timeout_at(grace, catalogue.wait_for(|now| now.is_settled())).await;
+        }
+        Arc::clone(&catalogue.borrow())
+    }
+
+    pub(crate) fn note_turn(&self, id: &SessionId, turn: Option<(TurnId, Arc<Control>)>) {
+        if let Some(busy) = self.busy.lock().get_mut(id) {
+            busy.turn = turn;
+        }
+    }
+
+    /// How many sessions have work, and their running turns.
+    pub(crate) fn running_turns(&self) -> (usize, Vec<RunningTurn>) {
+        let busy = self.busy.lock();
+        let turns = busy.iter().filter_map(|(session, busy)| {
+            let (turn, control) = busy.turn.as_ref()?;
+            let (phase, age) = (control.phase().to_string(), control.age());
+            Some(RunningTurn { session: session.clone(), turn: *turn, phase, age })
+        });
+        (self.sessions.len(), turns.collect())
+    }
+
     /// Hands a request to the session's task, starting one if the session is idle.
-    fn submit(self: &Arc<Self>, id: &SessionId, mut request: Request) -> Result<(), NotAccepted> {
+    pub(crate) fn submit(
+        self: &Arc<Self>,
+        id: &SessionId,
+        mut request: Request,
+    ) -> Result<(), NotAccepted> {
         if self.closing.is_cancelled() {
             return Err(NotAccepted("shutting down".into()));
         }
-        let mut mailboxes = self.mailboxes.lock();
-        if let Some(mailbox) = mailboxes.get(id) {
+        let mut busy = self.busy.lock();
+        if let Some(Busy { mailbox, .. }) = busy.get(id) {
             match mailbox.try_send(request) {
                 Ok(()) => return Ok(()),
                 Err(TrySendError::Full(_)) => return Err(NotAccepted(format!("{id} is flooded"))),
@@ -176,11 +234,14 @@ impl Shared {
                 Err(TrySendError::Closed(unsent)) => request = unsent,
             }
         }
-        let platform = self.platforms.get(id.platform()).cloned();
+        let platform = match id.client() {
+            Some(_) => Some(Arc::new(Platform::new(Arc::new(NoChat)))),
+            None => self.platforms.get(id.platform()).cloned(),
+        };
         let platform = platform.ok_or_else(|| NotAccepted("its platform is off".into()))?;
         let (mailbox, requests) = mpsc::channel(MAILBOX);
         _ = mailbox.try_send(request);
-        mailboxes.insert(id.clone(), mailbox);
+        busy.insert(id.clone(), Busy { mailbox, turn: None });
         self.sessions.spawn(session::serve(Arc::clone(self), id.clone(), platform, requests));
         Ok(())
     }
@@ -193,10 +254,10 @@ impl Shared {
         requests: &mpsc::Receiver<Request>,
         last_words: impl FnOnce(),
     ) -> bool {
-        let mut mailboxes = self.mailboxes.lock();
+        let mut busy = self.busy.lock();
         let unwanted = requests.is_empty();
         if unwanted {
-            mailboxes.remove(id);
+            busy.remove(id);
             last_words();
         }
         unwanted

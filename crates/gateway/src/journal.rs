@@ -6,8 +6,10 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::budget::Cost;
 use crate::chat::Message;
 use crate::event::Event;
+use crate::ledger::Day;
 
 /// Operations take effect in the order in which they are made. Writing does not fail: a journal
 /// that cannot write keeps trying, and whoever waits for it waits. That also bounds its queue,
@@ -27,6 +29,12 @@ pub trait Journal: Send + Sync {
 
     /// The sessions whose last entry is not [`Event::Rested`].
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable>;
+
+    /// The latest first.
+    async fn recent_sessions(&self, most: usize) -> Result<Vec<SessionId>, Unreadable>;
+
+    /// Each payer's sum of that day's [`Event::Charged`] entries.
+    async fn spent_on(&self, day: Day) -> Result<Vec<(String, Cost)>, Unreadable>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +61,7 @@ pub struct Entry {
     pub event: Event,
 }
 
-/// A conversation's name: `<platform>:<chat>[/<topic>][:<user>]`.
+/// A conversation's name: `<platform>:<chat>[/<topic>][:<user>]`, or `mcp:<client>`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SessionId(String);
 
@@ -67,6 +75,14 @@ impl SessionId {
         let topic = place.topic.as_ref().map(|topic| format!("/{topic}")).unwrap_or_default();
         let user = if message.direct { String::new() } else { format!(":{}", message.author) };
         Self(format!("{}:{}{topic}{user}", place.platform, place.chat))
+    }
+
+    pub fn of_client(client: &str) -> Self {
+        Self(format!("mcp:{client}"))
+    }
+
+    pub(crate) fn client(&self) -> Option<&str> {
+        self.0.strip_prefix("mcp:")
     }
 
     pub fn as_str(&self) -> &str {

@@ -6,12 +6,14 @@
 
 pub mod access;
 pub mod backoff;
+pub mod budget;
 pub mod chat;
 pub mod clock;
 pub mod command;
 pub mod event;
 pub mod journal;
 pub mod model;
+pub mod outside;
 pub mod secrets;
 pub mod settings;
 pub mod text;
@@ -20,11 +22,14 @@ pub mod tools;
 mod door;
 mod ending;
 mod gateway;
+mod ledger;
 mod platform;
 mod session;
 mod state;
 mod turn;
 mod wording;
 
-pub use door::policy::DEFAULT_ALLOWANCE;
+pub use door::policy::{DEFAULT_ALLOWANCE, Policy};
 pub use gateway::{Gateway, Parts, SHUTDOWN_GRACE};
+pub use ledger::Day;
+pub use state::episode::Episode;

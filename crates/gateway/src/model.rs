@@ -26,6 +26,7 @@ pub enum Streamed<'a> {
     /// A piece of the answer.
     Text(&'a str),
     /// This many bytes of anything else that the model wrote: reasoning, or a call's arguments.
+    /// None at all, to say that the provider has accepted the request.
     Hidden(usize),
 }
 
@@ -74,7 +75,7 @@ pub struct ToolCall {
 pub struct Usage {
     pub input: u64,
     pub output: u64,
-    /// What the provider says that the request cost.
+    /// What the provider says that the request cost. In the journal, what was charged for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
 }

@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::chat::{Chat, Habits, Link, Outgoing, Place, Sent};
 use crate::text::Span;
+use async_trait::async_trait;
 
 const SENDS_IN_FLIGHT: usize = 32;
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
@@ -93,5 +94,25 @@ impl Platform {
         }
         *requests += 1;
         *requests <= self.habits.typing_per_second
+    }
+}
+
+/// Stands in for the platform of an `/mcp` client's session, which has no chat to say anything in.
+pub(crate) struct NoChat;
+
+#[async_trait]
+impl Chat for NoChat {
+    fn render(&self, _: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    async fn send(&self, _: Outgoing<'_>) -> Sent {
+        Sent::Never("this session has no chat".into())
+    }
+
+    async fn typing(&self, _: &Place) {}
+
+    fn habits(&self) -> Habits {
+        Habits::default()
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::access::Access;
+use crate::budget::{Cost, Price};
 use crate::secrets::Secrets;
 
 #[derive(Clone, Debug, Default)]
@@ -12,10 +13,14 @@ pub struct Settings {
     pub system_prompt: String,
     pub model: ModelSettings,
     pub turn: TurnSettings,
+    pub episode: EpisodeLimits,
+    pub spend: SpendLimits,
     /// By platform. A platform without an entry hears nobody.
     pub access: BTreeMap<String, Access>,
     /// By MCP server.
     pub servers: BTreeMap<String, ServerSettings>,
+    /// The agents that may use `/mcp`, by name.
+    pub clients: BTreeMap<String, ClientSettings>,
     pub secrets: Secrets,
 }
 
@@ -23,11 +28,12 @@ pub struct Settings {
 pub struct ModelSettings {
     pub name: String,
     pub context_tokens: usize,
+    pub price: Option<Price>,
 }
 
 impl Default for ModelSettings {
     fn default() -> Self {
-        Self { name: String::new(), context_tokens: 128_000 }
+        Self { name: String::new(), context_tokens: 128_000, price: None }
     }
 }
 
@@ -41,6 +47,13 @@ pub struct TurnSettings {
     pub max_concurrent: usize,
     pub max_result_chars: usize,
     pub on_new_message: OnNewMessage,
+}
+
+impl TurnSettings {
+    /// The last fifth of the timeout, which is kept for the conclusion.
+    pub fn reserve(&self) -> Duration {
+        self.timeout / 5
+    }
 }
 
 impl Default for TurnSettings {
@@ -86,4 +99,32 @@ impl Default for ServerSettings {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ToolRules {
     pub timeout: Option<Duration>,
+    pub read_only: Option<bool>,
+    pub repeatable: Option<bool>,
+    pub interruptible: Option<bool>,
+    pub cost: Option<Cost>,
+}
+
+/// None is unlimited.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct EpisodeLimits {
+    pub max_steps: Option<u64>,
+    pub max_duration: Option<Duration>,
+    pub max_tokens: Option<u64>,
+    pub max_cost: Option<Cost>,
+}
+
+/// Per UTC day. None is unlimited.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SpendLimits {
+    pub per_user_per_day: Option<Cost>,
+    pub per_day: Option<Cost>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ClientSettings {
+    /// Globs on `<server>__<tool>`.
+    pub include: Vec<String>,
+    /// In place of the top-level limits.
+    pub episode: Option<EpisodeLimits>,
 }

@@ -111,4 +111,6 @@ pub struct Output {
     /// The result as a model should read it. The gateway cuts it to length.
     pub text: String,
     pub is_error: bool,
+    /// The MCP result as the server sent it, for `/mcp` clients. Null for a protocol error.
+    pub raw: Value,
 }

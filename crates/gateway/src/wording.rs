@@ -1,11 +1,13 @@
 //! What the bot says in its own voice, as Markdown. A provider's words never appear here.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
+use crate::budget::{Cost, Reason, Report};
 use crate::command;
 use crate::ending::Trouble;
-use crate::event::Limit;
+use crate::event::{Limit, Outcome, OutcomeKind};
 use crate::model::{FailureKind, Reply};
+use crate::settings::EpisodeLimits;
 use crate::state::tally::Tally;
 use crate::text::Span;
 
@@ -13,6 +15,14 @@ pub(crate) const HINT: &str = "I found no text in that message. Write me a quest
 pub(crate) const OVERFLOW: &str = "Too many messages are waiting, so I am skipping the latest. \
                                    Send them again once I have answered, or use `/stop`.";
 pub(crate) const UNSHOWABLE: &str = "The model's answer had nothing that I can show. Ask again.";
+
+pub(crate) const NEW_ALONE: &str =
+    "To forget this conversation, send `/new` with nothing after it.";
+pub(crate) const TOOL_USAGE: &str =
+    "Write `/tool NAME {\"key\": \"value\"}`. `/tools` lists the names.";
+pub(crate) const NOT_TRUSTED: &str =
+    "`/tool` is for admins, and for people named in `allow.users`.";
+pub(crate) const TOO_MANY_CALLS: &str = "Too many calls are under way in this session.";
 
 pub(crate) fn help() -> String {
     let mut text = String::from("Write to me here; in a group, mention me or reply to me.\n");
@@ -36,9 +46,18 @@ pub(crate) fn doubts(tools: &[String]) -> String {
 }
 
 /// What happened, where the time went, and which setting to raise.
-pub(crate) fn failure(trouble: Trouble, tally: &Tally) -> String {
-    let raise = |limit: Limit| format!("To allow more, raise `{}`.", limit.label());
-    match trouble {
+pub(crate) fn failure(trouble: &Trouble, tally: &Tally) -> String {
+    match *trouble {
+        Trouble::OverBudget(limit @ Limit::Episode(_)) => {
+            format!("This conversation has reached `{}`.", limit.label())
+        }
+        Trouble::OverBudget(limit) => {
+            format!("Today's `{}` is used up. It resets at 00:00 UTC.", limit.label())
+        }
+        Trouble::EpisodeTime => format!("This conversation's time is up. {}", time_sink(tally)),
+        Trouble::Reset { ref in_doubt } => {
+            format!("The operator reset this conversation.{}", doubts(in_doubt))
+        }
         Trouble::Model(kind) => model_failure(kind).into(),
         Trouble::GaveUp(kind, Limit::Time) => {
             format!("{} No time was left to retry. {}", model_failure(kind), raise(Limit::Time))
@@ -61,6 +80,15 @@ pub(crate) fn failure(trouble: Trouble, tally: &Tally) -> String {
             "I went down twice while working on this, so I have given it up.".into()
         }
         Trouble::Bug => "I hit a fault of my own; the log has the details. Try again.".into(),
+    }
+}
+
+fn raise(limit: Limit) -> String {
+    match limit {
+        Limit::Repeats => {
+            "It only repeated itself; if a tool must be polled, set `repeatable`.".into()
+        }
+        _ => format!("To allow more, raise `{}`.", limit.label()),
     }
 }
 
@@ -88,4 +116,64 @@ fn time_sink(tally: &Tally) -> String {
         Some((name, used)) => format!("{model}, and `{name}` took {}.", Span(used.time)),
         None => format!("{model}."),
     }
+}
+
+pub(crate) fn finished_late(tool: &str, outcome: &Outcome) -> String {
+    let how = if outcome.kind == OutcomeKind::Error { "with an error" } else { "after all" };
+    format!("The call to `{tool}` that had timed out has finished {how}.")
+}
+
+pub(crate) fn direct_result(outcome: &Outcome, report: Option<&Report>) -> String {
+    // Longer than any run of backticks in it, so that the text cannot close its own block.
+    let longest = outcome.text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    with_report(format!("{fence}\n{}\n{fence}", outcome.text), report)
+}
+
+/// `text`, and below it the report of the episode that has ended, if one has.
+pub(crate) fn with_report(text: String, report: Option<&Report>) -> String {
+    let Some(report) = report else { return text };
+    let (how, cure) = match report.reason {
+        None | Some(Reason::Reset) => (String::new(), ""),
+        Some(reason) => (format!(" at `{}`", reason.label()), " `/new` starts another."),
+    };
+    let Report { steps, time_ms, tokens, cost, .. } = report;
+    let tools: Vec<_> =
+        report.tools.iter().map(|(name, it)| format!("`{name}` x{}", it.calls)).collect();
+    let tools = if tools.is_empty() { String::new() } else { format!(" ({})", tools.join(", ")) };
+    let time = Span((*time_ms).into());
+    format!(
+        "{text}\n\nEpisode ended{how}: {steps} steps{tools}, {time}, {tokens} tokens, cost {cost}.{cure}"
+    )
+}
+
+pub(crate) fn usage(
+    report: &Report,
+    limits: &EpisodeLimits,
+    today: Cost,
+    cap: Option<Cost>,
+) -> String {
+    fn line<T: Display>(name: &str, used: T, limit: Option<T>) -> String {
+        let limit = limit.map(|limit| format!(" of {limit}")).unwrap_or_default();
+        format!("**{name}:** {used}{limit}")
+    }
+    let mut lines = vec![
+        line("Steps", report.steps, limits.max_steps),
+        line("Time", Span(report.time_ms.into()), limits.max_duration.map(Span)),
+        line("Tokens", report.tokens, limits.max_tokens),
+        line("Cost", report.cost, limits.max_cost),
+        line("Your spend today (UTC)", today, cap),
+    ];
+    let ended = |reason: Reason| format!("Ended at `{}`. `/new` starts afresh.", reason.label());
+    lines.extend(report.reason.map(ended));
+    for (name, it) in &report.tools {
+        lines.push(format!("- `{name}` x{} in {}", it.calls, Span(it.time_ms.into())));
+    }
+    lines.join("\n")
+}
+
+/// `text` as Markdown that shows it as it is.
+pub(crate) fn literal(text: &str) -> String {
+    let escaped = |c: char| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]);
+    text.chars().flat_map(escaped).collect()
 }

@@ -11,12 +11,15 @@ pub(crate) fn result(result: &ServerResult) -> Called {
         Err(error) => return Called::Unknown(format!("the reply could not be read: {error}")),
     };
     match result["resultType"].as_str() {
-        None | Some("complete") => {
-            Called::Done(Output { text: text(&result), is_error: result["isError"] == true })
-        }
+        None | Some("complete") => Called::Done(Output {
+            text: text(&result),
+            is_error: result["isError"] == true,
+            raw: result,
+        }),
         Some("input_required") => Called::Done(Output {
             text: "The tool stopped to ask for more input, which cannot be given here.".into(),
             is_error: true,
+            raw: Value::Null,
         }),
         Some(kind) => Called::Unknown(format!("the server sent a {kind} in place of a result")),
     }
@@ -24,7 +27,11 @@ pub(crate) fn result(result: &ServerResult) -> Called {
 
 pub(crate) fn error(error: &ErrorData) -> Output {
     let data = error.data.as_ref().map(|data| format!("\n{data}")).unwrap_or_default();
-    Output { text: format!("{} (error {}){data}", error.message, error.code.0), is_error: true }
+    Output {
+        text: format!("{} (error {}){data}", error.message, error.code.0),
+        is_error: true,
+        raw: Value::Null,
+    }
 }
 
 fn text(result: &Value) -> String {
@@ -88,11 +95,14 @@ mod tests {
     use super::*;
 
     fn render(reply: Value) -> Called {
-        result(&serde_json::from_value(reply).unwrap())
+        match result(&serde_json::from_value(reply).unwrap()) {
+            Called::Done(output) => Called::Done(Output { raw: Value::Null, ..output }),
+            other => other,
+        }
     }
 
     fn done(text: &str) -> Called {
-        Called::Done(Output { text: text.into(), is_error: false })
+        Called::Done(Output { text: text.into(), is_error: false, raw: Value::Null })
     }
 
     #[test]

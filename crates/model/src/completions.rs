@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
-use turngate_gateway::model::{Failure, FailureKind, Model, OnStream, Reply, Request};
+use turngate_gateway::model::{Failure, FailureKind, Model, OnStream, Reply, Request, Streamed};
 use url::Url;
 
 use self::assembly::Assembly;
@@ -48,7 +48,9 @@ impl Model for Completions {
         if let Some(key) = &self.api_key {
             post = post.bearer_auth(key.expose_secret());
         }
-        decode(http::send(post).await?, on_stream).await
+        let body = http::send(post).await?;
+        on_stream(Streamed::Hidden(0));
+        decode(body, on_stream).await
     }
 }
 

@@ -16,6 +16,8 @@ use std::sync::mpsc;
 use async_trait::async_trait;
 use rusqlite::Connection;
 use tokio::sync::oneshot;
+use turngate_gateway::Day;
+use turngate_gateway::budget::Cost;
 use turngate_gateway::journal::{Entry, Hazard, Journal, Novelty, SessionId, Unreadable};
 
 pub use folder::OpenError;
@@ -94,5 +96,13 @@ impl Journal for Store {
 
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable> {
         self.read(tables::unfinished).await
+    }
+
+    async fn recent_sessions(&self, most: usize) -> Result<Vec<SessionId>, Unreadable> {
+        self.read(move |db| tables::recent_sessions(db, most)).await
+    }
+
+    async fn spent_on(&self, day: Day) -> Result<Vec<(String, Cost)>, Unreadable> {
+        self.read(move |db| tables::spent_on(db, day)).await
     }
 }

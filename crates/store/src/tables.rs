@@ -3,11 +3,13 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, Result, Row, params};
 use tracing::error;
+use turngate_gateway::Day;
+use turngate_gateway::budget::Cost;
 use turngate_gateway::event::Event;
 use turngate_gateway::journal::{Entry, Novelty, SessionId, TurnId};
 
 pub(crate) fn accept(db: &Connection, session: &SessionId, entry: &Entry) -> Result<Novelty> {
-    if let Event::Received(message) = &entry.event {
+    if let Event::Received { message, .. } = &entry.event {
         let sql = "SELECT 1 FROM messages WHERE platform = ? AND chat = ? AND id = ?";
         let key = [&message.place.platform, message.place.chat.as_str(), message.id.as_str()];
         if db.prepare_cached(sql)?.exists(key)? {
@@ -18,19 +20,20 @@ pub(crate) fn accept(db: &Connection, session: &SessionId, entry: &Entry) -> Res
 }
 
 pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Result<()> {
-    let session = session.as_str();
+    let (session, at) = (session.as_str(), entry.at.as_millisecond());
     let json = serde_json::to_string(&entry.event)
         .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
     let seq = db
         .prepare_cached("INSERT INTO events (session, turn, at, event) VALUES (?, ?, ?, ?)")?
-        .insert(params![session, entry.turn.map(|turn| turn.0), entry.at.as_millisecond(), json])?;
+        .insert(params![session, entry.turn.map(|turn| turn.0), at, json])?;
     db.prepare_cached(
-        "INSERT INTO sessions VALUES (?, 0, 0) ON CONFLICT DO UPDATE SET resting = 0 WHERE resting",
+        "INSERT INTO sessions VALUES (?1, 0, 0, ?2)
+         ON CONFLICT DO UPDATE SET resting = 0, active = ?2 WHERE resting",
     )?
-    .execute([session])?;
+    .execute(params![session, at])?;
 
     match &entry.event {
-        Event::Received(message) => {
+        Event::Received { message, .. } => {
             let (place, id) = (&message.place, message.id.as_str());
             db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?, ?)")?.execute(params![
                 place.platform,
@@ -39,15 +42,23 @@ pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Res
                 seq
             ])?;
         }
-        Event::Rested { keep_from } => {
+        Event::Rested { keep_from, .. } => {
             db.prepare_cached(
-                "UPDATE sessions SET resting = 1, load_from = coalesce(
+                "UPDATE sessions SET resting = 1, active = ?4, load_from = coalesce(
                      (SELECT seq FROM events
                       WHERE session = ?1 AND seq >= load_from AND turn = ?2 ORDER BY seq LIMIT 1),
                      ?3)
                  WHERE session = ?1",
             )?
-            .execute(params![session, keep_from.map(|turn| turn.0), seq])?;
+            .execute(params![session, keep_from.map(|turn| turn.0), seq, at])?;
+        }
+        Event::Charged { payer, cost } => {
+            // A sum that overflows becomes a real, which the cast brings back in range.
+            db.prepare_cached(
+                "INSERT INTO spend VALUES (?1, ?2, ?3)
+                 ON CONFLICT DO UPDATE SET cost = CAST(cost + ?3 AS INTEGER)",
+            )?
+            .execute(params![Day::of(entry.at).0, payer, cost.0])?;
         }
         _ => {}
     }
@@ -75,4 +86,15 @@ fn entry(row: &Row<'_>) -> Result<Option<Entry>> {
 pub(crate) fn unfinished(db: &Connection) -> Result<Vec<SessionId>> {
     let mut query = db.prepare("SELECT session FROM sessions WHERE NOT resting")?;
     query.query_map([], |row| row.get::<_, String>(0).map(SessionId::new))?.collect()
+}
+
+pub(crate) fn recent_sessions(db: &Connection, most: usize) -> Result<Vec<SessionId>> {
+    let mut query = db.prepare("SELECT session FROM sessions ORDER BY active DESC LIMIT ?")?;
+    let most = i64::try_from(most).unwrap_or(i64::MAX);
+    query.query_map([most], |row| row.get::<_, String>(0).map(SessionId::new))?.collect()
+}
+
+pub(crate) fn spent_on(db: &Connection, day: Day) -> Result<Vec<(String, Cost)>> {
+    let mut query = db.prepare("SELECT payer, cost FROM spend WHERE day = ?")?;
+    query.query_map([day.0], |row| Ok((row.get(0)?, Cost(row.get(1)?))))?.collect()
 }

@@ -2,6 +2,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+
 use turngate_gateway::chat::{Id, Message, Place};
 use turngate_gateway::event::Event;
 use turngate_gateway::journal::TurnId;
@@ -22,11 +23,11 @@ fn received(turn: i64) -> Entry {
         text: "'); DROP TABLE events; --\0 語".into(),
         sent_at: Timestamp::UNIX_EPOCH,
     };
-    entry(turn, Event::Received(Arc::new(message)))
+    entry(turn, Event::Received { message: Arc::new(message), standing: Arc::default() })
 }
 
 fn rested(keep_from: Option<i64>) -> Entry {
-    entry(None, Event::Rested { keep_from: keep_from.map(TurnId) })
+    entry(None, Event::Rested { keep_from: keep_from.map(TurnId), episode: Box::default() })
 }
 
 fn session() -> SessionId {
@@ -95,4 +96,18 @@ async fn one_unreadable_entry_costs_no_others() {
     let vandal = Connection::open(folder.path().join("journal.db")).unwrap();
     vandal.execute("UPDATE events SET event = CAST(x'7bff' AS TEXT) WHERE turn = 1", []).unwrap();
     assert_eq!(store.load(&session()).await.unwrap(), [received(2)]);
+}
+
+#[tokio::test]
+async fn spend_is_summed_by_day_and_payer_and_never_overflows() {
+    let store = Store::in_memory().unwrap();
+    for (second, payer, cost) in
+        [(0, "a", 5), (86_399, "a", -2), (86_400, "a", 7), (0, "b", i64::MAX), (0, "b", 9)]
+    {
+        let charged = entry(1, Event::Charged { payer: payer.into(), cost: Cost(cost) });
+        store.append(&session(), Entry { at: Timestamp::from_second(second).unwrap(), ..charged });
+    }
+    let first_day = [("a".into(), Cost(3)), ("b".into(), Cost(i64::MAX))];
+    assert_eq!(store.spent_on(Day(0)).await.unwrap(), first_day);
+    assert_eq!(store.spent_on(Day(1)).await.unwrap(), [("a".into(), Cost(7))]);
 }

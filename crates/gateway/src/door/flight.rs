@@ -2,74 +2,109 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::Caller;
+use super::flights::{CallId, Seat};
 use super::outcome::{self, Mishap};
 use super::policy::{DEFAULT_ALLOWANCE, Policy};
-use crate::event::{CallIntent, Event, Outcome};
-use crate::journal::{Hazard, TurnId};
+use super::{Landed, Request, linger};
+use crate::chat::Place;
+use crate::event::{CallIntent, Event, OutcomeKind};
+use crate::journal::Hazard;
 use crate::session::Session;
 use crate::tools::{Admitted, Called, Effect, Tool};
 
+/// What is known about a call for as long as it runs.
+#[derive(Clone)]
+pub(super) struct Manifest {
+    pub(super) session: Arc<Session>,
+    pub(super) id: CallId,
+    pub(super) intent: Arc<CallIntent>,
+    pub(super) policy: Policy,
+    pub(super) place: Option<Place>,
+    most_chars: usize,
+}
+
+impl Manifest {
+    pub(super) fn read(&self, called: Called, since: Instant) -> Landed {
+        let mishap = match called {
+            Called::Done(output) => {
+                let outcome = outcome::of_reply(&output, self.most_chars);
+                return Landed { outcome, raw: Some(Arc::new(output.raw)) };
+            }
+            Called::NotSent(reason) => Mishap::not_sent(&reason),
+            Called::Unknown(reason) => Mishap::unknown(&reason),
+        };
+        mishap.outcome(&self.intent.tool, since.elapsed()).into()
+    }
+}
+
 /// Dropping a flight cancels its call, and records that.
 pub(super) struct Flight {
-    session: Arc<Session>,
-    turn: TurnId,
-    call: usize,
-    intent: Arc<CallIntent>,
+    manifest: Manifest,
+    payer: String,
     last_call: Instant,
-    most_chars: usize,
     sent_at: Option<Instant>,
     landed: bool,
 }
 
 impl Flight {
-    pub(super) fn admit(caller: &Caller<'_>, call: usize, intent: Arc<CallIntent>) -> Self {
-        caller.session.record(caller.turn, Event::CallSent { call, intent: Arc::clone(&intent) });
-        let settings = caller.settings;
-        Self {
-            session: Arc::clone(caller.session),
-            turn: caller.turn,
-            call,
-            intent,
-            last_call: caller.control.last_call(),
+    /// Counts the call. It goes out when its seat is awaited.
+    pub(super) fn take_off(request: &Request<'_>) -> Seat {
+        let Request { caller, call, policy, .. } = *request;
+        let (session, settings, id) = (caller.session, caller.settings, (caller.turn, call));
+        session.record(caller.turn, Event::CallSent { call, intent: Arc::clone(&request.intent) });
+        session.charge(caller.turn, caller.payer, policy.cost);
+        let manifest = Manifest {
+            session: Arc::clone(session),
+            id,
+            intent: Arc::clone(&request.intent),
+            policy,
+            place: caller.place.cloned(),
             most_chars: settings.turn.max_result_chars.min(settings.model.context_tokens),
-            sent_at: None,
-            landed: false,
-        }
+        };
+        let (payer, last_call) = (caller.payer.into(), caller.control.last_call());
+        let flight = Self { manifest, payer, last_call, sent_at: None, landed: false };
+        session.flights.list(
+            id,
+            request.key.clone(),
+            None,
+            flight.fly(Arc::clone(request.tool)).boxed(),
+        )
     }
 
-    pub(super) async fn fly(mut self, tool: Arc<Tool>, policy: Policy) -> Outcome {
+    async fn fly(mut self, tool: Arc<Tool>) -> Landed {
+        let Manifest { session, intent, policy, id, .. } = self.manifest.clone();
         let reads = policy.effect == Effect::Reads;
-        self.session.secure(if reads { Hazard::Crash } else { Hazard::PowerCut }).await;
+        session.secure(if reads { Hazard::Crash } else { Hazard::PowerCut }).await;
         let sent_at = *self.sent_at.insert(Instant::now());
         let progress = Arc::new(Notify::new());
-        let admitted = Admitted {
-            tool,
-            arguments: self.intent.arguments.clone(),
-            turn: self.turn.to_string(),
-            progress: Arc::clone(&progress),
-        };
-        let called = tokio::select! {
+        let (arguments, turn) = (intent.arguments.clone(), id.0.to_string());
+        let admitted = Admitted { tool, arguments, turn, progress: Arc::clone(&progress) };
+        let tools = Arc::clone(&session.shared.tools);
+        let mut call = async move { tools.call(admitted).await }.boxed();
+        tokio::select! {
             biased;
-            called = self.session.shared.tools.call(admitted) => Some(called),
-            () = self.allowance_spent(&policy, &progress) => None,
+            called = &mut call => return self.land(self.manifest.read(called, sent_at)),
+            () = self.allowance_spent(&progress) => {}
+        }
+        let reason = if reads {
+            "no reply came in time"
+        } else {
+            "no reply came in time, and it was left running"
         };
-        self.land(match called {
-            Some(Called::Done(output)) => Ok(outcome::of_reply(&output, self.most_chars)),
-            Some(Called::NotSent(reason)) => Err(Mishap::not_sent(&reason)),
-            Some(Called::Unknown(reason)) => Err(Mishap::unknown(&reason)),
-            None => {
-                let limit = policy.timeout.unwrap_or(sent_at.elapsed());
-                Err(Mishap::unknown("no reply came in time").at_limit(limit))
-            }
-        })
+        let mishap = Mishap::unknown(reason).after(policy.timeout.unwrap_or(sent_at.elapsed()));
+        let landed = self.land(mishap.outcome(&intent.tool, sent_at.elapsed()).into());
+        if !reads {
+            linger::leave_running(self.manifest.clone(), call);
+        }
+        landed
     }
 
-    async fn allowance_spent(&self, policy: &Policy, progress: &Notify) {
-        if let Some(written) = policy.timeout {
+    async fn allowance_spent(&self, progress: &Notify) {
+        if let Some(written) = self.manifest.policy.timeout {
             return sleep(written).await;
         }
         let renewed = || self.last_call.min(Instant::now() + DEFAULT_ALLOWANCE);
@@ -78,22 +113,26 @@ impl Flight {
         {}
     }
 
-    fn land(&mut self, result: Result<Outcome, Mishap>) -> Outcome {
+    fn land(&mut self, landed: Landed) -> Landed {
         self.landed = true;
-        let took = self.sent_at.map(|then| then.elapsed()).unwrap_or_default();
-        let outcome = result.unwrap_or_else(|mishap| mishap.outcome(&self.intent.tool, took));
-        let event =
-            Event::CallEnded { call: self.call, outcome: outcome.clone(), took: took.into() };
-        self.session.record(self.turn, event);
-        outcome
+        let Manifest { session, id: (turn, call), policy, .. } = &self.manifest;
+        session.flights.unlist((*turn, *call));
+        if landed.outcome.kind == OutcomeKind::NotSent {
+            session.charge(*turn, &self.payer, -policy.cost);
+        }
+        let took = self.sent_at.map(|then| then.elapsed()).unwrap_or_default().into();
+        session
+            .record(*turn, Event::CallEnded { call: *call, outcome: landed.outcome.clone(), took });
+        landed
     }
 }
 
 impl Drop for Flight {
     fn drop(&mut self) {
         if !self.landed {
-            let mishap = if self.sent_at.is_some() { Mishap::unknown } else { Mishap::not_sent };
-            self.land(Err(mishap("it was cancelled")));
+            let fate = if self.sent_at.is_some() { Called::Unknown } else { Called::NotSent };
+            let since = self.sent_at.unwrap_or_else(Instant::now);
+            self.land(self.manifest.read(fate("it was cancelled".into()), since));
         }
     }
 }

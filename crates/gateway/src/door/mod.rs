@@ -1,64 +1,196 @@
-//! The one door: every tool call is admitted, counted, timed and recorded here.
+//! The one door: every tool call is admitted, counted, timed and recorded here, whoever makes it.
 
 mod flight;
+mod flights;
+mod linger;
 mod outcome;
 pub(crate) mod policy;
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use crate::event::{CallIntent, Event, Millis, Outcome, OutcomeKind};
+use crate::chat::Place;
+use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind};
 use crate::journal::TurnId;
 use crate::session::Session;
 use crate::settings::Settings;
+use crate::state::repeats::CallKey;
 use crate::text::Span;
 use crate::tools::{Arguments, Catalogue, Tool};
 use crate::turn::Control;
 use flight::Flight;
-use outcome::Mishap;
+pub(crate) use flights::Flights;
+use flights::Seat;
+pub(crate) use outcome::{Mishap, NAME_CHARS};
 use policy::Policy;
 
 /// Who calls, and under which snapshots.
 pub(crate) struct Caller<'a> {
     pub(crate) session: &'a Arc<Session>,
     pub(crate) turn: TurnId,
+    pub(crate) origin: Origin,
+    /// Whose daily spend it counts toward.
+    pub(crate) payer: &'a str,
+    /// Where to say that a call finished late.
+    pub(crate) place: Option<&'a Place>,
     pub(crate) control: &'a Control,
     pub(crate) settings: &'a Settings,
     pub(crate) catalogue: &'a Catalogue,
 }
 
-/// Makes the turn's call number `call`, or refuses it. Either way the journal gets its outcome.
-pub(crate) async fn call(caller: &Caller<'_>, call: usize, name: &str, arguments: &str) {
-    let began = Instant::now();
-    if let Err(mishap) = admit_and_send(caller, call, name, arguments).await {
-        let (outcome, took) = (mishap.outcome(name, began.elapsed()), began.elapsed().into());
-        caller.session.record(caller.turn, Event::CallEnded { call, outcome, took });
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Model,
+    /// `/tool` or `/mcp`.
+    Direct,
+}
+
+/// An outcome, with the server's own result where one has just come.
+#[derive(Clone, Debug)]
+pub(crate) struct Landed {
+    pub(crate) outcome: Outcome,
+    pub(crate) raw: Option<Arc<Value>>,
+}
+
+impl From<Outcome> for Landed {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, raw: None }
     }
 }
 
-async fn admit_and_send(
-    caller: &Caller<'_>,
-    call: usize,
-    name: &str,
-    arguments: &str,
-) -> Result<Outcome, Mishap> {
-    let tool = caller.catalogue.find(name).ok_or_else(Mishap::no_such_tool)?;
-    let arguments = parse(arguments)?;
-    let policy = Policy::of(tool, caller.settings);
-    if caller.control.is_past_last_call() {
-        return Err(Mishap::refused("The time for tool calls is over."));
-    }
-    let _hold = policy.timeout.map(|_| caller.control.hold_deadline());
-    await_server(caller, tool, &policy).await?;
+/// What becomes of a valid call.
+enum Passage {
+    Replay(Outcome),
+    Join(Seat),
+    Send(Seat),
+}
 
-    let calls = caller.session.read(|state| state.turn(caller.turn).map(|turn| turn.tally.calls));
-    if calls.is_none_or(|calls| calls >= caller.settings.turn.max_tool_calls) {
-        return Err(Mishap::refused("The limit on tool calls for this request is reached."));
+/// Makes the caller's call number `call`, or answers it without sending it. Either way the journal
+/// gets its outcome.
+pub(crate) async fn call(caller: &Caller<'_>, call: usize, name: &str, arguments: &str) -> Landed {
+    let began = Instant::now();
+    let unsent = |landed: Landed| {
+        let (outcome, took) = (landed.outcome.clone(), began.elapsed().into());
+        caller.session.record(caller.turn, Event::CallEnded { call, outcome, took });
+        landed
+    };
+    let mishap = |mishap: Mishap| Landed::from(mishap.outcome(name, began.elapsed()));
+    let request = match Request::read(caller, call, name, arguments) {
+        Ok(request) => request,
+        Err(invalid) => return unsent(mishap(invalid)),
+    };
+    let _hold = request.policy.timeout.map(|_| caller.control.hold_deadline());
+    let passage = request.admit().await;
+    let _shield = (!request.policy.interruptible).then(|| caller.control.defer_interrupts());
+    match passage {
+        // Its flight records the outcome, also if we stop waiting.
+        Ok(Passage::Send(seat)) => seat.await,
+        Ok(Passage::Join(seat)) => {
+            unsent(request.repeat(request.wait(seat).await.unwrap_or_else(mishap)))
+        }
+        Ok(Passage::Replay(outcome)) => unsent(request.repeat(outcome.into())),
+        Err(refusal) => unsent(mishap(refusal)),
     }
-    let (server, effect) = (tool.server.clone(), policy.effect);
-    let intent = Arc::new(CallIntent { tool: tool.name.clone(), server, arguments, effect });
-    Ok(Flight::admit(caller, call, intent).fly(Arc::clone(tool), policy).await)
+}
+
+/// A call that names a tool and has readable arguments.
+struct Request<'a> {
+    caller: &'a Caller<'a>,
+    call: usize,
+    tool: &'a Arc<Tool>,
+    policy: Policy,
+    intent: Arc<CallIntent>,
+    key: CallKey,
+}
+
+impl<'a> Request<'a> {
+    fn read(
+        caller: &'a Caller<'a>,
+        call: usize,
+        name: &str,
+        arguments: &str,
+    ) -> Result<Self, Mishap> {
+        let tool = caller.catalogue.find(name).ok_or_else(Mishap::no_such_tool)?;
+        let policy = Policy::of(tool, caller.settings);
+        let intent = Arc::new(CallIntent {
+            tool: tool.name.clone(),
+            server: tool.server.clone(),
+            arguments: parse(arguments)?,
+            effect: policy.effect,
+            allowance: policy.allowance().into(),
+            cost: policy.cost,
+        });
+        Ok(Self { caller, call, tool, policy, key: CallKey::of(&intent), intent })
+    }
+
+    async fn admit(&self) -> Result<Passage, Mishap> {
+        if let Some(passage) = self.shortcut()? {
+            return Ok(passage);
+        }
+        if self.caller.control.is_past_last_call() {
+            return Err(Mishap::refused(Limit::Time));
+        }
+        self.await_server().await?;
+        // Others may have passed meanwhile. From this check to the count, nobody else can.
+        let _alone = self.caller.session.shared.door.lock();
+        Ok(self.shortcut()?.unwrap_or_else(|| Passage::Send(Flight::take_off(self))))
+    }
+
+    /// The way to answer this call without sending it; an error if a limit forbids sending it.
+    fn shortcut(&self) -> Result<Option<Passage>, Mishap> {
+        let Caller { session, turn, origin, payer, settings, .. } = *self.caller;
+        if let Some(seat) = session.flights.join(&self.key, self.policy.repeatable) {
+            let intent = Arc::clone(&self.intent);
+            session.record(turn, Event::CallJoined { call: self.call, intent });
+            return Ok(Some(Passage::Join(seat)));
+        }
+        let known = session.read(|state| match origin {
+            Origin::Model => state.repeats.recall(&self.key, self.policy.repeatable).cloned(),
+            Origin::Direct => state.doubts.recall(&self.key, session.shared.clock.now()).cloned(),
+        });
+        let over_budget = session.budget_limit(payer, self.policy.cost);
+        // Once a budget is spent, a direct caller is always told so.
+        if let Some(outcome) = known.filter(|_| origin == Origin::Model || over_budget.is_none()) {
+            return Ok(Some(Passage::Replay(outcome)));
+        }
+        let calls = session.read(|state| state.turn(turn).map_or(0, |turn| turn.tally.calls));
+        let over_count = (calls >= settings.turn.max_tool_calls).then_some(Limit::ToolCalls);
+        over_budget.or(over_count).map_or(Ok(None), |limit| Err(Mishap::refused(limit)))
+    }
+
+    /// Waiting for a server to start costs the call none of its allowance.
+    async fn await_server(&self) -> Result<(), Mishap> {
+        let now = Instant::now();
+        let until = self.no_later_than(now + self.policy.connect_timeout);
+        let ready = timeout_at(until, self.caller.session.shared.tools.ready(self.tool)).await;
+        let too_slow = format!("its server did not start in {}", Span(until - now));
+        let ready = ready.map_err(|_| Mishap::not_sent(&too_slow).after(until - now))?;
+        ready.map_err(|reason| Mishap::not_sent(&reason))
+    }
+
+    /// Waits for someone else's call, which its own allowance bounds.
+    async fn wait(&self, seat: Seat) -> Result<Landed, Mishap> {
+        if self.policy.timeout.is_some() {
+            return Ok(seat.await);
+        }
+        let landed = timeout_at(self.caller.control.last_call(), seat).await;
+        landed.map_err(|_| Mishap::unknown("the identical call has not finished"))
+    }
+
+    /// Only a written timeout may carry a call past the turn's 80% mark.
+    fn no_later_than(&self, moment: Instant) -> Instant {
+        if self.policy.timeout.is_some() {
+            moment
+        } else {
+            moment.min(self.caller.control.last_call())
+        }
+    }
+
+    fn repeat(&self, Landed { outcome, raw }: Landed) -> Landed {
+        Landed { outcome: outcome::as_repeat(outcome, self.caller.origin), raw }
+    }
 }
 
 fn parse(arguments: &str) -> Result<Arguments, Mishap> {
@@ -68,23 +200,10 @@ fn parse(arguments: &str) -> Result<Arguments, Mishap> {
     }
     let parsed: Result<Option<Arguments>, _> = serde_json::from_str(arguments);
     parsed.map(Option::unwrap_or_default).map_err(|error| {
-        Mishap::new(OutcomeKind::Invalid, format!("The arguments must be a JSON object: {error}."))
+        let hint = if arguments.contains(['“', '”']) { " Use straight quotes." } else { "" };
+        let message = format!("The arguments must be a JSON object: {error}.{hint}");
+        Mishap::new(OutcomeKind::Invalid, message)
     })
-}
-
-/// Waiting for a server to start costs the call none of its allowance.
-async fn await_server(caller: &Caller<'_>, tool: &Tool, policy: &Policy) -> Result<(), Mishap> {
-    let mut until = Instant::now() + policy.connect_timeout;
-    if policy.timeout.is_none() {
-        until = until.min(caller.control.last_call());
-    }
-    let limit = until - Instant::now();
-    let too_slow = |_| {
-        Mishap::not_sent(&format!("its server did not start in {}", Span(limit))).at_limit(limit)
-    };
-    let ready =
-        timeout_at(until, caller.session.shared.tools.ready(tool)).await.map_err(too_slow)?;
-    ready.map_err(|reason| Mishap::not_sent(&reason))
 }
 
 /// Gives an outcome to each call that was out when the process last ended.

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::event::{Outcome, OutcomeKind};
+use super::Origin;
+use crate::event::{Limit, Outcome, OutcomeKind};
 use crate::text::{Span, shorten};
 use crate::tools::Output;
 
-const NAME_CHARS: usize = 128;
+/// How much is kept of a name that may be no tool's.
+pub(crate) const NAME_CHARS: usize = 128;
 
 /// The server's reply, cut to `most_chars`.
 pub(super) fn of_reply(output: &Output, most_chars: usize) -> Outcome {
@@ -28,52 +30,70 @@ pub(super) fn of_reply(output: &Output, most_chars: usize) -> Outcome {
         text.insert_str(0, "[The tool reported an error.]\n");
     }
     let kind = if output.is_error { OutcomeKind::Error } else { OutcomeKind::Done };
-    Outcome { kind, text: text.into() }
+    Outcome { kind, text: text.into(), repeat: false, limit: None }
+}
+
+/// An identical call's outcome. A model is told so, that it may stop asking.
+pub(super) fn as_repeat(outcome: Outcome, origin: Origin) -> Outcome {
+    const MARK: &str =
+        "[A repeat: this call was not sent again. Here is the identical call's outcome.]";
+    let text = match origin {
+        Origin::Model => format!("{MARK}\n{}", outcome.text).into(),
+        Origin::Direct => outcome.text,
+    };
+    Outcome { text, repeat: true, ..outcome }
 }
 
 /// Any way for a call to end without a reply from its server.
 #[derive(Clone, Debug)]
-pub(super) struct Mishap {
+pub(crate) struct Mishap {
     kind: OutcomeKind,
     message: String,
-    limit: Option<Duration>,
+    timeout: Option<Duration>,
+    refused_by: Option<Limit>,
 }
 
 impl Mishap {
     pub(super) fn new(kind: OutcomeKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), limit: None }
+        Self { kind, message: message.into(), timeout: None, refused_by: None }
     }
 
     pub(super) fn no_such_tool() -> Self {
         Self::new(OutcomeKind::Invalid, "There is no tool of that name.")
     }
 
-    pub(super) fn refused(message: &str) -> Self {
-        Self::new(OutcomeKind::Refused, message)
+    pub(super) fn refused(limit: Limit) -> Self {
+        let message = format!("The tool did not run: {} is reached.", limit.label());
+        Self { refused_by: Some(limit), ..Self::new(OutcomeKind::Refused, message) }
     }
 
-    pub(super) fn not_sent(reason: &str) -> Self {
+    pub(crate) fn not_sent(reason: &str) -> Self {
         Self::new(OutcomeKind::NotSent, format!("The tool did not run: {reason}."))
     }
 
-    pub(super) fn unknown(reason: &str) -> Self {
+    pub(crate) fn unknown(reason: &str) -> Self {
         let message = format!("Outcome unknown: {reason}. The call may have taken effect.");
         Self::new(OutcomeKind::Unknown, message)
     }
 
-    pub(super) fn at_limit(self, limit: Duration) -> Self {
-        Self { limit: Some(limit), ..self }
+    pub(super) fn after(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
     }
 
     /// The one structured form in which a model hears of it.
-    pub(super) fn outcome(&self, tool: &str, spent: Duration) -> Outcome {
+    pub(crate) fn outcome(&self, tool: &str, spent: Duration) -> Outcome {
         let form = json!({
             "kind": self.kind,
             "tool": shorten(tool, NAME_CHARS),
             "spent": Span(spent).to_string(),
-            "limit": self.limit.map(|limit| Span(limit).to_string()),
+            "limit": (self.timeout.map(|timeout| Span(timeout).to_string())).or(self.refused_by.map(|limit| limit.label().into())),
             "message": self.message,
         });
-        Outcome { kind: self.kind, text: form.to_string().into() }
+        Outcome {
+            kind: self.kind,
+            text: form.to_string().into(),
+            repeat: false,
+            limit: self.refused_by,
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::budget::Cost;
 use crate::settings::{ServerSettings, Settings};
 use crate::tools::{Effect, Tool};
 
@@ -9,21 +10,34 @@ use crate::tools::{Effect, Tool};
 pub const DEFAULT_ALLOWANCE: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Policy {
-    pub(crate) effect: Effect,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) connect_timeout: Duration,
+pub struct Policy {
+    pub effect: Effect,
+    /// If one is written.
+    pub timeout: Option<Duration>,
+    pub connect_timeout: Duration,
+    pub repeatable: bool,
+    pub interruptible: bool,
+    pub cost: Cost,
 }
 
 impl Policy {
     pub(crate) fn of(tool: &Tool, settings: &Settings) -> Self {
         let default = ServerSettings::default();
         let server = settings.servers.get(&tool.server).unwrap_or(&default);
-        let own = server.tools.get(&tool.remote_name).copied().unwrap_or_default();
+        let (own, all) =
+            (server.tools.get(&tool.remote_name).copied().unwrap_or_default(), server.rules);
+        let read_only = own.read_only.or(all.read_only);
         Self {
-            effect: tool.hint,
-            timeout: own.timeout.or(server.rules.timeout),
+            effect: read_only.map_or(tool.hint, |written| Effect::from_read_only(Some(written))),
+            timeout: own.timeout.or(all.timeout),
             connect_timeout: server.connect_timeout,
+            repeatable: own.repeatable.or(all.repeatable).unwrap_or(false),
+            interruptible: own.interruptible.or(all.interruptible).unwrap_or(true),
+            cost: own.cost.or(all.cost).unwrap_or_default(),
         }
+    }
+
+    pub fn allowance(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_ALLOWANCE)
     }
 }

@@ -1,55 +1,20 @@
-//! What the chat commands do. They act at once, whatever the turn is doing.
+//! The commands that only report. They answer at once, whatever the turn is doing.
 
 use std::fmt::Write;
 
-use super::owner::{Owner, Running, ended};
-use crate::chat::Link;
-use crate::command::Intent;
-use crate::ending::{self, Ending};
-use crate::event::Event;
-use crate::journal::TurnId;
-use crate::text::Span;
-use crate::turn::Cause;
+use super::owner::{Owner, Running};
+use crate::chat::{Link, Message};
+use crate::ledger::Day;
+use crate::outside::EpisodeView;
+use crate::text::{Span, shorten};
 use crate::wording;
 
+const MOST_LISTED_TOOLS: usize = 200;
+/// Beyond this many tools, `/tools` gives names only.
+const MOST_DESCRIBED_TOOLS: usize = 40;
+const DESCRIPTION_CHARS: usize = 80;
+
 impl Owner {
-    pub(super) async fn stop(&mut self) -> String {
-        match self.end_all_turns().await {
-            Some(in_doubt) => format!("Stopped.{}", wording::doubts(&in_doubt)),
-            None => "Nothing is running.".into(),
-        }
-    }
-
-    pub(super) async fn start_afresh(&mut self) -> String {
-        let in_doubt = self.end_all_turns().await.unwrap_or_default();
-        self.session.record(None, Event::Reset);
-        format!("Started a new conversation.{}", wording::doubts(&in_doubt))
-    }
-
-    /// Ends the running turn and the queued ones, silently. If there were any, returns the tools
-    /// that may have taken effect without saying so.
-    async fn end_all_turns(&mut self) -> Option<Vec<String>> {
-        if let Some(running) = &self.running {
-            running.control.cancel(Cause::Stop);
-            match ended(self.running.as_mut()).await {
-                Ending::Stopped | Ending::Interrupted | Ending::Suspended => self.running = None,
-                // It was over before the command came.
-                ending => self.finish(&ending),
-            }
-        }
-        let (turns, in_doubt): (Vec<TurnId>, Vec<String>) = self.session.read(|state| {
-            // After a restart, messages that came after the command may be open too.
-            let earlier = || state.open.iter().take_while(|turn| turn.intent() == Intent::Prompt);
-            let tools = earlier().flat_map(|turn| turn.tally.by_tool.iter());
-            let in_doubt = tools.filter(|(_, used)| used.in_doubt).map(|(name, _)| name.into());
-            (earlier().map(|turn| turn.id).collect(), in_doubt.collect())
-        });
-        for turn in &turns {
-            ending::finish(&self.session, *turn, &Ending::Stopped);
-        }
-        (!turns.is_empty()).then_some(in_doubt)
-    }
-
     pub(super) fn status(&self) -> String {
         let (prompts, remembered) =
             self.session.read(|state| (state.prompts().count(), state.history.turns()));
@@ -72,5 +37,50 @@ impl Owner {
             };
         }
         text
+    }
+
+    pub(super) fn tools(&self) -> String {
+        let catalogue = self.session.shared.tools.catalogue().borrow().clone();
+        let count = catalogue.tools.len();
+        if count == 0 {
+            return "I have no tools. `/status` shows the servers.".into();
+        }
+        let mut text = String::new();
+        for tool in catalogue.tools.iter().take(MOST_LISTED_TOOLS) {
+            _ = write!(text, "\n- `{}`", tool.name);
+            let summary = tool.description.trim().lines().next();
+            if let Some(summary) = summary.filter(|_| count <= MOST_DESCRIBED_TOOLS) {
+                _ = write!(text, ": {}", wording::literal(&shorten(summary, DESCRIPTION_CHARS)));
+            }
+        }
+        if count > MOST_LISTED_TOOLS {
+            _ = write!(text, "\n- and {} more", count - MOST_LISTED_TOOLS);
+        }
+        text
+    }
+
+    pub(super) fn usage(&self, message: &Message) -> String {
+        let (session, shared) = (&self.session, &self.session.shared);
+        session.close_episode_if_due(None, None);
+        let spent = shared.ledger.lock().spent_by(Day::of(shared.clock.now()), &message.payer());
+        let cap = shared.settings().spend.per_user_per_day;
+        wording::usage(&session.report(), &session.episode_limits(), spent, cap)
+    }
+
+    /// None for a session that does not exist.
+    pub(super) fn episode(&self) -> Option<EpisodeView> {
+        let session = &self.session;
+        session.close_episode_if_due(None, None);
+        let (began, previous) =
+            session.read(|state| (state.episode.began, state.episode.previous.clone()));
+        let configured = session
+            .id
+            .client()
+            .is_some_and(|it| session.shared.settings().clients.contains_key(it));
+        (began.is_some() || previous.is_some() || configured).then(|| EpisodeView {
+            report: session.report(),
+            previous,
+            limits: session.episode_limits(),
+        })
     }
 }

@@ -1,8 +1,11 @@
 //! One conversation, for as long as it has work.
 
+mod budget;
 mod commands;
 mod courier;
+mod direct;
 mod owner;
+mod stopping;
 
 use std::sync::Arc;
 
@@ -12,18 +15,28 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::error;
 
-use crate::chat::Message;
+use crate::chat::{Message, Place, Standing};
+use crate::door::Flights;
 use crate::event::{EndingKind, Event, Limit};
 use crate::gateway::{Shared, open_ended_tracker};
 use crate::journal::{Entry, Hazard, SessionId, TurnId};
+use crate::outside::EpisodeView;
 use crate::platform::Platform;
 use crate::state::State;
 use crate::wording;
+pub(crate) use direct::ClientCall;
 use owner::Owner;
 
 pub(crate) enum Request {
     /// `stored` is answered once the journal has the message.
-    Message { message: Message, stored: oneshot::Sender<()> },
+    Message {
+        message: Arc<Message>,
+        standing: Arc<Standing>,
+        stored: oneshot::Sender<()>,
+    },
+    Call(ClientCall),
+    ShowEpisode(oneshot::Sender<Option<EpisodeView>>),
+    Reset(oneshot::Sender<Option<EpisodeView>>),
     /// Only loads the session, which then finishes what is open.
     Wake,
 }
@@ -34,6 +47,7 @@ pub(crate) struct Session {
     pub(crate) shared: Arc<Shared>,
     pub(crate) platform: Arc<Platform>,
     pub(crate) token: CancellationToken,
+    pub(crate) flights: Flights,
     state: Mutex<State>,
     /// A task is emptying the outbox.
     delivering: Mutex<bool>,
@@ -53,6 +67,7 @@ pub(crate) async fn serve(
         platform,
         token: shared.halt.child_token(),
         shared,
+        flights: Flights::default(),
         state: Mutex::default(),
         delivering: Mutex::new(false),
         tasks: open_ended_tracker(),
@@ -106,6 +121,13 @@ impl Session {
     ) {
         let parts = markdown.map(|markdown| self.render(markdown)).unwrap_or_default();
         self.record(turn, Event::Ended { ending, limit, parts });
+        courier::dispatch(self);
+    }
+
+    /// Says something that ends no message.
+    pub(crate) fn announce(self: &Arc<Self>, place: &Place, markdown: &str) {
+        let event = Event::Announced { place: place.clone(), parts: self.render(markdown) };
+        self.record(TurnId::random(), event);
         courier::dispatch(self);
     }
 

@@ -3,17 +3,21 @@
 use std::future::pending;
 use std::sync::Arc;
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, info_span};
 
+use super::direct::Direct;
 use super::{Request, Session, courier};
-use crate::chat::Message;
+
 use crate::command::{Command, Intent};
 use crate::door;
 use crate::ending::{self, Ending, Trouble};
 use crate::event::{EndingKind, Event};
-use crate::journal::{Entry, Novelty, TurnId};
+use crate::journal::{Entry, Hazard, Novelty, TurnId};
 use crate::settings::OnNewMessage;
 use crate::state::OpenTurn;
 use crate::turn::{self, Control};
@@ -29,6 +33,7 @@ const MOST_CRASHES: usize = 2;
 pub(super) struct Owner {
     pub(super) session: Arc<Session>,
     pub(super) running: Option<Running>,
+    pub(super) direct: FuturesUnordered<Direct>,
     requests: mpsc::Receiver<Request>,
 }
 
@@ -40,7 +45,7 @@ pub(super) struct Running {
 
 impl Owner {
     pub(super) fn new(session: Arc<Session>, requests: mpsc::Receiver<Request>) -> Self {
-        Self { session, running: None, requests }
+        Self { session, running: None, direct: FuturesUnordered::new(), requests }
     }
 
     pub(super) async fn run(mut self) {
@@ -48,20 +53,40 @@ impl Owner {
         let session = Arc::clone(&self.session);
         loop {
             self.start_next_turn();
-            let between_turns = self.running.is_none();
+            let between_turns = self.running.is_none() && self.direct.is_empty();
+            // With nothing to cancel, the next turn or call closes the episode and carries its report.
+            let live = !between_turns || !session.flights.is_empty();
+            let episode_left = session.episode_time_left().filter(|_| live);
             tokio::select! {
                 biased;
                 ending = ended(self.running.as_mut()) => self.finish(&ending),
-                Some(request) = self.requests.recv() => match request {
-                    Request::Message { message, stored } => self.accept(message, stored).await,
-                    Request::Wake => {}
-                },
+                Some(Some(finished)) = self.direct.next() => self.finish_direct(finished),
+                Some(request) = self.requests.recv() => self.handle(request).await,
                 () = session.tasks.wait(), if between_turns => {
                     if session.shared.retire(&session.id, &self.requests, || self.rest()) {
                         return;
                     }
                 }
+                () = sleep(episode_left.unwrap_or_default()), if episode_left.is_some() => {
+                    self.end_episode_on_time().await;
+                }
             }
+        }
+    }
+
+    async fn handle(&mut self, request: Request) {
+        match request {
+            Request::Message { message, standing, stored } => {
+                self.accept(Event::Received { message, standing }, stored).await;
+            }
+            Request::Call(call) => self.client_call(call),
+            Request::ShowEpisode(reply) => _ = reply.send(self.episode()),
+            Request::Reset(reply) => {
+                let view = self.reset().await;
+                self.session.secure(Hazard::Crash).await;
+                _ = reply.send(view);
+            }
+            Request::Wake => {}
         }
     }
 
@@ -71,41 +96,58 @@ impl Owner {
         courier::dispatch(&self.session);
         let open: Vec<_> = self.session.read(|state| state.open.iter().cloned().collect());
         for turn in open.iter().filter(|turn| turn.intent() != Intent::Prompt) {
-            self.act_on(turn.id, &turn.message).await;
+            self.act_on(turn.id).await;
         }
     }
 
     fn rest(&self) {
-        let (settled, keep_from) =
-            self.session.read(|state| (state.is_settled(), state.history.oldest()));
-        if settled {
-            self.session.record(None, Event::Rested { keep_from });
+        let now = self.session.shared.clock.now();
+        let rested = self.session.read(|state| {
+            (state.stirred && state.is_settled(now)).then(|| Event::Rested {
+                keep_from: state.history.oldest(),
+                episode: Box::new(state.episode.clone()),
+            })
+        });
+        if let Some(rested) = rested {
+            self.session.record(None, rested);
         }
     }
 
-    async fn accept(&mut self, message: Message, stored: oneshot::Sender<()>) {
-        let (session, id, message) = (&self.session, TurnId::random(), Arc::new(message));
-        let event = Event::Received(Arc::clone(&message));
+    async fn accept(&mut self, event: Event, stored: oneshot::Sender<()>) {
+        let (session, id) = (&self.session, TurnId::random());
+
         let entry = Entry { at: session.shared.clock.now(), turn: Some(id), event };
         let novelty = session.shared.journal.accept(&session.id, entry.clone()).await;
         _ = stored.send(());
         if novelty == Novelty::New {
             session.state.lock().apply(&entry);
-            self.act_on(id, &message).await;
+            self.act_on(id).await;
         }
     }
 
-    async fn act_on(&mut self, id: TurnId, message: &Message) {
+    async fn act_on(&mut self, id: TurnId) {
+        let Some(turn) = self.session.read(|state| state.turn(id).cloned()) else { return };
         let (queue_full, outbox_full) = self.session.read(|state| {
             (state.prompts().count() > MOST_QUEUED + 1, state.outbox.endings() >= MOST_UNDELIVERED)
         });
-        let reply = match Intent::of(&message.text) {
+        let reply = match turn.intent() {
             Intent::Prompt if queue_full || outbox_full => return self.refuse(id),
             Intent::Prompt => return self.interrupt_if_superseded(),
             Intent::Nothing => wording::HINT.into(),
-            Intent::Command(Command::Stop) => self.stop().await,
-            Intent::Command(Command::New) => self.start_afresh().await,
+            Intent::Command(Command::Stop) => self.stop(id).await,
+            // As in "/new york weather", which is no reason to forget a conversation.
+            Intent::Command(Command::New) if turn.message.text.split_whitespace().count() > 1 => {
+                wording::NEW_ALONE.into()
+            }
+            Intent::Command(Command::New) => self.start_afresh(id).await,
             Intent::Command(Command::Status) => self.status(),
+            Intent::Command(Command::Usage) => self.usage(&turn.message),
+            Intent::Command(Command::Tools) => self.tools(),
+            Intent::Command(Command::Tool) if outbox_full => return self.refuse(id),
+            Intent::Command(Command::Tool) => match self.tool_command(&turn) {
+                Some(reply) => reply,
+                None => return,
+            },
             Intent::Command(Command::Help) => wording::help(),
         };
         if outbox_full {
@@ -137,7 +179,7 @@ impl Owner {
     }
 
     fn start_next_turn(&mut self) {
-        while self.running.is_none() && !self.session.token.is_cancelled() {
+        while self.running.is_none() && !self.session.shared.closing.is_cancelled() {
             let Some(turn) = self.session.read(|state| state.prompts().next().cloned()) else {
                 return;
             };
@@ -151,7 +193,10 @@ impl Owner {
     }
 
     fn ending_without_running(&self, turn: &OpenTurn) -> Option<Ending> {
-        if self.is_superseded(turn.id) {
+        if self.session.shared.judge(&turn.message, &turn.standing).rank().is_none() {
+            // Access was withdrawn while the message waited.
+            Some(Ending::Stopped)
+        } else if self.is_superseded(turn.id) {
             Some(Ending::Interrupted)
         } else if turn.runs >= MOST_CRASHES {
             Some(Ending::Failed(Trouble::Crashes))
@@ -162,17 +207,26 @@ impl Owner {
 
     fn start(&self, turn: OpenTurn) -> Running {
         let (session, id) = (Arc::clone(&self.session), turn.id);
+        session.close_episode_if_due(Some(id), None);
         let settings = session.shared.settings();
-        let control = Arc::new(Control::new(&session.token, settings.turn.timeout));
+        let control = Arc::new(Control::new(&session.token, &settings.turn));
+        session.shared.note_turn(&session.id, Some((id, Arc::clone(&control))));
         let span = info_span!("turn", session = %session.id, turn = %id);
         let work = turn::run(session, settings, turn, Arc::clone(&control)).instrument(span);
         Running { id, control, task: AbortOnDropHandle::new(self.session.tasks.spawn(work)) }
     }
 
     pub(super) fn finish(&mut self, ending: &Ending) {
-        if let Some(running) = self.running.take() {
-            ending::finish(&self.session, running.id, ending);
+        let Some(running) = self.take_running() else { return };
+        if matches!(ending, Ending::Interrupted) {
+            self.session.flights.interrupt_overtime();
         }
+        ending::finish(&self.session, running.id, ending);
+    }
+
+    pub(super) fn take_running(&mut self) -> Option<Running> {
+        self.session.shared.note_turn(&self.session.id, None);
+        self.running.take()
     }
 }
 

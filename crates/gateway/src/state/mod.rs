@@ -4,8 +4,10 @@
 //! exactly the state that the last stored entry left. Entries of turns whose beginning was not
 //! loaded change nothing.
 
+pub(crate) mod episode;
 pub(crate) mod history;
 pub(crate) mod outbox;
+pub(crate) mod repeats;
 pub(crate) mod tally;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -13,12 +15,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::chat::Message;
+use crate::chat::{Message, Standing};
 use crate::command::Intent;
 use crate::event::{CallIntent, EndingKind, Event};
 use crate::journal::{Entry, TurnId};
+use episode::Episode;
 use history::History;
 use outbox::Outbox;
+use repeats::{Doubts, Repeats};
 use tally::Tally;
 
 #[derive(Debug, Default)]
@@ -29,6 +33,11 @@ pub(crate) struct State {
     /// Calls that were sent and have no outcome yet.
     pub(crate) calls_out: BTreeMap<(TurnId, usize), Arc<CallIntent>>,
     pub(crate) outbox: Outbox,
+    pub(crate) repeats: Repeats,
+    pub(crate) doubts: Doubts,
+    pub(crate) episode: Episode,
+    /// Something has happened since the session last rested.
+    pub(crate) stirred: bool,
     /// The person has been told that the queue is full, and nothing has been queued since.
     pub(crate) told_of_overflow: bool,
 }
@@ -37,6 +46,7 @@ pub(crate) struct State {
 pub(crate) struct OpenTurn {
     pub(crate) id: TurnId,
     pub(crate) message: Arc<Message>,
+    pub(crate) standing: Arc<Standing>,
     pub(crate) received_at: Timestamp,
     /// Runs that began and were not ended by a shutdown: crashes, and the run under way if any.
     pub(crate) runs: usize,
@@ -51,47 +61,64 @@ impl OpenTurn {
 
 impl State {
     pub(crate) fn apply(&mut self, entry: &Entry) {
-        let Some(turn) = entry.turn else {
-            if entry.event == Event::Reset {
-                self.history = History::default();
+        self.stirred = !matches!(entry.event, Event::Rested { .. });
+        let sent = entry.turn.and_then(|turn| self.apply_to_calls(turn, entry));
+        self.episode.apply(entry, sent.as_deref());
+        match (entry.turn, &entry.event) {
+            (_, Event::Reset) => {
+                (self.history, self.repeats, self.doubts) = Default::default();
             }
-            return;
-        };
-        self.apply_to_calls(turn, &entry.event);
-        match &entry.event {
-            Event::Received(message) => {
-                self.open.push_back(OpenTurn {
-                    id: turn,
-                    message: Arc::clone(message),
-                    received_at: entry.at,
-                    runs: 0,
-                    tally: Tally::default(),
-                });
+            (None, _) => {}
+            (Some(id), Event::Received { message, standing }) => self.open.push_back(OpenTurn {
+                id,
+                message: Arc::clone(message),
+                standing: Arc::clone(standing),
+                received_at: entry.at,
+                runs: 0,
+                tally: Tally::default(),
+            }),
+            (Some(turn), Event::Announced { place, parts }) => {
+                self.outbox.add(turn, place, parts, entry.at);
             }
-            Event::Sending { .. } | Event::SendEnded { .. } => self.outbox.apply(turn, entry),
-            _ => self.apply_to_open_turn(turn, entry),
+            (Some(turn), Event::Sending { .. } | Event::SendEnded { .. }) => {
+                self.outbox.apply(turn, entry);
+            }
+            (Some(turn), _) => self.apply_to_open_turn(turn, entry, sent.as_deref()),
         }
     }
 
-    fn apply_to_calls(&mut self, turn: TurnId, event: &Event) {
-        match event {
+    /// Returns the call that this entry ends, if it was sent.
+    fn apply_to_calls(&mut self, turn: TurnId, entry: &Entry) -> Option<Arc<CallIntent>> {
+        self.repeats.apply(turn, &entry.event);
+        match &entry.event {
             Event::CallSent { call, intent } => {
                 self.calls_out.insert((turn, *call), Arc::clone(intent));
             }
-            Event::CallEnded { call, outcome, took } => {
-                let sent = self.calls_out.remove(&(turn, *call));
-                if let Some(open) = self.open.iter_mut().find(|open| open.id == turn) {
-                    open.tally.count_call(sent.as_deref(), outcome.kind, *took);
+            Event::CallEnded { call, outcome, .. } => {
+                let intent = self.calls_out.remove(&(turn, *call))?;
+                self.repeats.learn(&intent, outcome);
+                self.doubts.learn(&intent, outcome, entry.at);
+                return Some(intent);
+            }
+            Event::LateOutcome { intent, outcome, joined, .. } if outcome.is_reply() => {
+                self.repeats.learn(intent, outcome);
+                self.doubts.resolve(intent, outcome);
+                if !joined {
+                    self.history.add_late_result(intent, outcome);
                 }
+            }
+            Event::LateOutcome { intent, outcome, joined: true, .. } => {
+                self.doubts.learn(intent, outcome, entry.at);
             }
             _ => {}
         }
+        None
     }
 
-    fn apply_to_open_turn(&mut self, turn: TurnId, entry: &Entry) {
+    fn apply_to_open_turn(&mut self, turn: TurnId, entry: &Entry, sent: Option<&CallIntent>) {
         let Some(position) = self.open.iter().position(|open| open.id == turn) else { return };
         let open = &mut self.open[position];
-        open.tally.apply(&entry.event);
+        open.tally.apply(&entry.event, sent);
         self.history.apply(open, &entry.event);
         match &entry.event {
             Event::Started => {
@@ -117,7 +144,11 @@ impl State {
         self.open.iter().filter(|open| open.intent() == Intent::Prompt)
     }
 
-    pub(crate) fn is_settled(&self) -> bool {
-        self.open.is_empty() && self.calls_out.is_empty() && self.outbox.front().is_none()
+    /// Whether the next load needs nothing but the history and the episode's figures.
+    pub(crate) fn is_settled(&self, now: Timestamp) -> bool {
+        self.open.is_empty()
+            && self.calls_out.is_empty()
+            && self.outbox.front().is_none()
+            && !self.doubts.any(now)
     }
 }

@@ -67,7 +67,7 @@ impl Outbox {
         self.0.front()
     }
 
-    /// How many endings wait, wholly or in part.
+    /// How many endings have yet to begin.
     pub(crate) fn endings(&self) -> usize {
         self.0.iter().filter(|part| part.number == 0).count()
     }

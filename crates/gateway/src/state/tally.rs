@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use crate::event::{CallIntent, Event, Limit, Millis, OutcomeKind};
-use crate::model::Usage;
+use crate::budget::{Cost, Report};
+use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind};
+use crate::model::{FailureKind, Usage};
 use crate::text::Span;
-use crate::tools::Effect;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tally {
@@ -16,11 +16,21 @@ pub(crate) struct Tally {
     /// Calls that were sent, or found invalid, or refused.
     pub(crate) calls: usize,
     pub(crate) failed_attempts: usize,
+    pub(crate) repeats: usize,
     pub(crate) tokens_in: u64,
     pub(crate) tokens_out: u64,
+    pub(crate) cost: Cost,
     pub(crate) model_time: Duration,
     pub(crate) by_tool: ByTool,
     pub(crate) concluding: Option<Limit>,
+    /// The first limit that refused a call.
+    pub(crate) refused_by: Option<Limit>,
+    pub(crate) last_outcome: Option<Outcome>,
+    /// The episode's report, if the episode ended in this turn.
+    pub(crate) report: Option<Report>,
+    /// Rounds before the latest in which nothing was sent.
+    earlier_barren_rounds: usize,
+    sent_this_round: usize,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -32,26 +42,44 @@ pub(crate) struct ToolUse {
     pub(crate) calls: usize,
     pub(crate) time: Duration,
     /// A call that may write has an unknown outcome.
-    pub(crate) in_doubt: bool,
+    in_doubt: bool,
 }
 
 impl Tally {
-    pub(super) fn apply(&mut self, event: &Event) {
+    /// Whether the model has been asked, in this run of the process or an earlier one.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.tokens_in > 0 || self.rounds > 0
+    }
+
+    /// Rounds of nothing but repeats, invalid calls and refusals.
+    pub(crate) fn barren_rounds(&self) -> usize {
+        self.earlier_barren_rounds + usize::from(self.rounds > 0 && self.sent_this_round == 0)
+    }
+
+    /// `sent` is the call that a `CallEnded` ends, if it was sent.
+    pub(super) fn apply(&mut self, event: &Event, sent: Option<&CallIntent>) {
         match event {
             Event::Replied { reply, took } => {
-                self.rounds += usize::from(!reply.calls.is_empty());
+                if !reply.calls.is_empty() {
+                    (self.earlier_barren_rounds, self.sent_this_round) = (self.barren_rounds(), 0);
+                    self.rounds += 1;
+                }
                 self.count_attempt(reply.usage, *took);
             }
-            Event::AttemptFailed { usage, took, .. } => {
-                self.failed_attempts += 1;
+            Event::AttemptFailed { kind, usage, took, .. } => {
+                self.failed_attempts += usize::from(*kind != FailureKind::Cancelled);
                 self.count_attempt(*usage, *took);
             }
             Event::CallSent { intent, .. } => {
                 self.calls += 1;
+                self.sent_this_round += 1;
                 let tool = self.by_tool.0.entry(intent.tool.clone()).or_default();
                 tool.server.clone_from(&intent.server);
                 tool.calls += 1;
             }
+            Event::CallEnded { outcome, took, .. } => self.count_outcome(sent, outcome, *took),
+            Event::Charged { cost, .. } => self.cost += *cost,
+            Event::EpisodeEnded(report) => self.report = Some(report.clone()),
             Event::Concluding(limit) => self.concluding = Some(*limit),
             _ => {}
         }
@@ -64,19 +92,19 @@ impl Tally {
         self.model_time += took.into();
     }
 
-    pub(super) fn count_call(
-        &mut self,
-        sent: Option<&CallIntent>,
-        kind: OutcomeKind,
-        took: Millis,
-    ) {
+    fn count_outcome(&mut self, sent: Option<&CallIntent>, outcome: &Outcome, took: Millis) {
+        self.last_outcome = Some(outcome.clone());
+        self.refused_by = self.refused_by.or(outcome.limit);
         let Some(intent) = sent else {
-            self.calls += 1;
+            *(if outcome.repeat { &mut self.repeats } else { &mut self.calls }) += 1;
             return;
         };
+        if outcome.kind == OutcomeKind::NotSent {
+            self.sent_this_round = self.sent_this_round.saturating_sub(1);
+        }
         if let Some(tool) = self.by_tool.0.get_mut(&intent.tool) {
             tool.time += took.into();
-            tool.in_doubt |= kind == OutcomeKind::Unknown && intent.effect != Effect::Reads;
+            tool.in_doubt |= intent.is_left_in_doubt_by(outcome);
         }
     }
 }
@@ -84,6 +112,10 @@ impl Tally {
 impl ByTool {
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &ToolUse)> {
         self.0.iter().map(|(name, used)| (name.as_str(), used))
+    }
+
+    pub(crate) fn in_doubt(&self) -> impl Iterator<Item = String> {
+        self.iter().filter(|(_, used)| used.in_doubt).map(|(name, _)| name.into())
     }
 
     pub(crate) fn slowest(&self) -> Option<(&str, &ToolUse)> {

@@ -1,20 +1,17 @@
 //! Asking the model for one reply. This is the only place where a model request is retried.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
-use tracing::warn;
 
+use super::attempt::Attempt;
 use super::{Phase, Turn};
 use crate::backoff::Backoff;
 use crate::ending::Trouble;
-use crate::event::{Event, Limit};
-use crate::model::{Failure, FailureKind, Reply, Request, Usage};
-use crate::text::shorten;
+use crate::event::Limit;
+use crate::model::{Failure, FailureKind, Request};
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
-const DETAIL_CHARS: usize = 500;
 
 /// How a request offers the tools.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,11 +80,16 @@ impl Turn<'_> {
         let request = Request {
             system: &self.settings.system_prompt,
             history: &history,
-            tools: if offer == Offer::Removed { &[] } else { &self.catalogue.tools },
+            tools: if offer == Offer::Removed || self.toolless {
+                &[]
+            } else {
+                &self.catalogue.tools
+            },
             may_call: offer == Offer::Open,
         };
-        let attempt = Attempt { turn: self, began: Instant::now(), recorded: false };
-        let mut reply = match self.session.shared.model.attempt(request, &|_| {}).await {
+        let attempt = Attempt::begin(self);
+        let result = self.session.shared.model.attempt(request, &|piece| attempt.hear(piece)).await;
+        let mut reply = match result {
             Ok(reply) => reply,
             Err(failure) => {
                 attempt.failed(&failure, None);
@@ -110,43 +112,5 @@ impl Turn<'_> {
         }
         attempt.replied(reply);
         Ok(())
-    }
-}
-
-/// Puts one request in the journal however it ends, even by being dropped.
-struct Attempt<'a> {
-    turn: &'a Turn<'a>,
-    began: Instant,
-    recorded: bool,
-}
-
-impl Attempt<'_> {
-    fn replied(mut self, reply: Reply) {
-        self.record(Event::Replied { reply: Arc::new(reply), took: self.began.elapsed().into() });
-    }
-
-    fn failed(mut self, failure: &Failure, usage: Option<Usage>) {
-        warn!(kind = ?failure.kind, "a model request failed: {failure}");
-        self.record_failure(failure, usage);
-    }
-
-    fn record_failure(&mut self, failure: &Failure, usage: Option<Usage>) {
-        let detail = self.turn.settings.secrets.redact(&failure.detail);
-        let detail = shorten(&detail, DETAIL_CHARS).into_owned();
-        let took = self.began.elapsed().into();
-        self.record(Event::AttemptFailed { kind: failure.kind, detail, usage, took });
-    }
-
-    fn record(&mut self, event: Event) {
-        self.recorded = true;
-        self.turn.session.record(self.turn.id, event);
-    }
-}
-
-impl Drop for Attempt<'_> {
-    fn drop(&mut self) {
-        if !self.recorded {
-            self.record_failure(&Failure::new(FailureKind::Cancelled, ""), None);
-        }
     }
 }

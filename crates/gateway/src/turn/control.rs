@@ -9,13 +9,20 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use crate::budget::Reason;
+use crate::event::Limit;
+use crate::settings::TurnSettings;
+
 pub(crate) struct Control {
     token: CancellationToken,
     cause: OnceLock<Cause>,
     phase: Mutex<Phase>,
     began: Instant,
-    timeout: Duration,
+    /// The 80% mark, after which no call starts. It never moves with the deadline.
+    last_call: Instant,
+    reserve: Duration,
     deadline: watch::Sender<Deadline>,
+    shields: Mutex<Shields>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +30,18 @@ pub(crate) enum Cause {
     Interrupt,
     Stop,
     Deadline,
+    EpisodeTime,
     Shutdown,
+}
+
+impl Cause {
+    pub(crate) fn limit(self) -> Option<Limit> {
+        match self {
+            Self::Deadline => Some(Limit::Time),
+            Self::EpisodeTime => Some(Limit::Episode(Reason::MaxDuration)),
+            Self::Interrupt | Self::Stop | Self::Shutdown => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,15 +64,24 @@ struct Deadline {
     holds: usize,
 }
 
+#[derive(Default)]
+struct Shields {
+    /// Calls under way that are marked `interruptible: false`.
+    up: usize,
+    interrupt_waits: bool,
+}
+
 impl Control {
-    pub(crate) fn new(parent: &CancellationToken, timeout: Duration) -> Self {
-        let began = Instant::now();
+    pub(crate) fn new(parent: &CancellationToken, limits: &TurnSettings) -> Self {
+        let (began, timeout, reserve) = (Instant::now(), limits.timeout, limits.reserve());
         Self {
             token: parent.child_token(),
             cause: OnceLock::new(),
             phase: Mutex::new(Phase::Starting),
             began,
-            timeout,
+            last_call: began + timeout - reserve,
+            reserve,
+            shields: Mutex::default(),
             deadline: watch::Sender::new(Deadline { at: began + timeout, holds: 0 }),
         }
     }
@@ -66,7 +93,21 @@ impl Control {
     }
 
     pub(crate) fn interrupt(&self) {
-        self.cancel(Cause::Interrupt);
+        let mut shields = self.shields.lock();
+        shields.interrupt_waits = true;
+        if shields.up == 0 {
+            self.cancel(Cause::Interrupt);
+        }
+    }
+
+    /// An interrupt waits for as long as the guard lives; nothing else does.
+    pub(crate) fn defer_interrupts(&self) -> Shield<'_> {
+        self.shields.lock().up += 1;
+        Shield(self)
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.token.is_cancelled()
     }
 
     /// Waits for the token, and cancels it at the deadline.
@@ -100,14 +141,8 @@ impl Control {
         self.deadline.borrow().at.saturating_duration_since(Instant::now())
     }
 
-    /// The last fifth of the timeout is kept for the conclusion.
-    fn reserve(&self) -> Duration {
-        self.timeout / 5
-    }
-
-    /// The 80% mark, after which no call starts. It never moves with the deadline.
     pub(crate) fn last_call(&self) -> Instant {
-        self.began + self.timeout - self.reserve()
+        self.last_call
     }
 
     pub(crate) fn is_past_last_call(&self) -> bool {
@@ -127,8 +162,20 @@ impl Drop for Hold<'_> {
     fn drop(&mut self) {
         self.0.deadline.send_modify(|deadline| {
             deadline.holds -= 1;
-            deadline.at = deadline.at.max(Instant::now() + self.0.reserve());
+            deadline.at = deadline.at.max(Instant::now() + self.0.reserve);
         });
+    }
+}
+
+pub(crate) struct Shield<'a>(&'a Control);
+
+impl Drop for Shield<'_> {
+    fn drop(&mut self) {
+        let mut shields = self.0.shields.lock();
+        shields.up -= 1;
+        if shields.up == 0 && shields.interrupt_waits {
+            self.0.cancel(Cause::Interrupt);
+        }
     }
 }
 

@@ -4,16 +4,18 @@
 //! calls, and what stops typing.
 
 mod ask;
+mod attempt;
 mod context;
 mod control;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
-use crate::door::{self, Caller};
+use crate::budget::Cost;
+use crate::chat::Place;
+use crate::door::{self, Caller, Origin};
 use crate::ending::{Ending, Trouble};
 use crate::event::{Event, Limit};
 use crate::journal::{Hazard, TurnId};
@@ -26,8 +28,8 @@ use crate::state::tally::Tally;
 use crate::tools::Catalogue;
 pub(crate) use control::{Cause, Control, Phase};
 
-/// How long after start-up a new turn may still wait for discovery.
-const DISCOVERY_GRACE: Duration = Duration::from_secs(2);
+/// Rounds in which no call was sent, after which the turn concludes.
+const MOST_BARREN_ROUNDS: usize = 2;
 
 struct Turn<'a> {
     id: TurnId,
@@ -35,6 +37,10 @@ struct Turn<'a> {
     control: &'a Control,
     settings: &'a Settings,
     catalogue: Arc<Catalogue>,
+    place: &'a Place,
+    payer: String,
+    /// The episode was over before this turn began.
+    toolless: bool,
 }
 
 pub(crate) async fn run(
@@ -44,43 +50,56 @@ pub(crate) async fn run(
     control: Arc<Control>,
 ) -> Ending {
     let work = async {
+        let payer = open.message.payer();
+        if let Some(limit) = session.token_or_cost_limit(&payer).filter(|_| !open.tally.has_begun())
+        {
+            return Ending::Failed(Trouble::OverBudget(limit));
+        }
+        let toolless = session.report().reason.is_some() && !open.tally.has_begun();
         session.secure(Hazard::Crash).await;
         let catalogue = discovered(&session, &settings, &open.tally).await;
         control.enter(Phase::Waiting);
         let _slot = session.shared.slots.acquire().await;
-        Turn { id: open.id, session: &session, control: &control, settings: &settings, catalogue }
-            .work()
-            .await
+        let (id, place) = (open.id, &open.message.place);
+        let turn = Turn {
+            id,
+            session: &session,
+            control: &control,
+            settings: &settings,
+            catalogue,
+            place,
+            payer,
+            toolless,
+        };
+        if open.runs > 0 && matches!(session.read(|state| state.history.next()), Next::Ask) {
+            turn.charge_request_lost_in_crash();
+        }
+        turn.work().await
     };
     tokio::select! {
-        biased;
-        cause = control.cancelled() => match cause {
-            Cause::Interrupt => Ending::Interrupted,
-            Cause::Stop => Ending::Stopped,
-            Cause::Shutdown => Ending::Suspended,
-            Cause::Deadline if control.phase() == Phase::Waiting => Ending::Failed(Trouble::Crowded),
-            Cause::Deadline => Ending::Failed(Trouble::Deadline),
-        },
-        ending = work => ending,
-        never = session.platform.keep_typing(&open.message.place) => match never {},
-    }
+            biased;
+            cause = control.cancelled() => match cause {
+                Cause::Interrupt => Ending::Interrupted,
+                Cause::Stop => Ending::Stopped,
+                Cause::Shutdown => Ending::Suspended,
+                Cause::EpisodeTime => Ending::Failed(Trouble::EpisodeTime),
+    Cause::Deadline if control.phase() == Phase::Waiting => Ending::Failed(Trouble::Crowded),
+                Cause::Deadline => Ending::Failed(Trouble::Deadline),
+            },
+            ending = work => ending,
+            never = session.platform.keep_typing(&open.message.place) => match never {},
+        }
 }
 
-/// The catalogue, after a short wait for servers that are still starting. A resumed turn waits
-/// longer for those that it had used.
+/// The catalogue. A resumed turn waits for the servers that it had used.
 async fn discovered(session: &Session, settings: &Settings, tally: &Tally) -> Arc<Catalogue> {
-    let mut catalogue = session.shared.tools.catalogue();
-    let began = Instant::now();
-    let grace = session.shared.started + DISCOVERY_GRACE;
-    if began < grace {
-        _ = timeout_at(grace, catalogue.wait_for(|now| now.is_settled())).await;
-    }
+    let (mut catalogue, began) = (session.shared.tools.catalogue(), Instant::now());
     for (_, used) in tally.by_tool.iter() {
         let Some(server) = settings.servers.get(&used.server) else { continue };
         let listed = |now: &Arc<Catalogue>| now.tools.iter().any(|tool| tool.server == used.server);
         _ = timeout_at(began + server.connect_timeout, catalogue.wait_for(listed)).await;
     }
-    Arc::clone(&catalogue.borrow())
+    session.shared.discovered().await
 }
 
 impl Turn<'_> {
@@ -108,6 +127,9 @@ impl Turn<'_> {
         let caller = Caller {
             session: self.session,
             turn: self.id,
+            origin: Origin::Model,
+            payer: &self.payer,
+            place: Some(self.place),
             control: self.control,
             settings: self.settings,
             catalogue: &self.catalogue,
@@ -115,28 +137,29 @@ impl Turn<'_> {
         let calls =
             calls.iter().map(|(n, call)| door::call(&caller, *n, &call.name, &call.arguments));
         join_all(calls).await;
+        if self.control.is_cancelled() {
+            // An interrupt was waiting for these calls.
+            std::future::pending::<()>().await;
+        }
     }
 
     /// The limit that forbids further calls, recorded the first time that one does.
     fn concluding(&self) -> Option<Limit> {
+        let tally = self.session.read(|state| Some(state.turn(self.id)?.tally.clone()))?;
+        tally.concluding.or_else(|| {
+            let limit = self.limit_reached(&tally)?;
+            self.session.record(self.id, Event::Concluding(limit));
+            Some(limit)
+        })
+    }
+
+    fn limit_reached(&self, tally: &Tally) -> Option<Limit> {
         let limits = &self.settings.turn;
-        let (recorded, rounds, calls) = self.session.read(|state| {
-            let tally = &state.turn(self.id)?.tally;
-            Some((tally.concluding, tally.rounds, tally.calls))
-        })?;
-        if recorded.is_some() {
-            return recorded;
-        }
-        let limit = if rounds >= limits.max_rounds {
-            Limit::Rounds
-        } else if calls >= limits.max_tool_calls {
-            Limit::ToolCalls
-        } else if self.control.is_past_last_call() {
-            Limit::Time
-        } else {
-            return None;
-        };
-        self.session.record(self.id, Event::Concluding(limit));
-        Some(limit)
+        let budget = self.session.budget_limit(&self.payer, Cost::ZERO).filter(|_| !self.toolless);
+        (tally.refused_by.or(budget))
+            .or((tally.barren_rounds() >= MOST_BARREN_ROUNDS).then_some(Limit::Repeats))
+            .or((tally.rounds >= limits.max_rounds).then_some(Limit::Rounds))
+            .or((tally.calls >= limits.max_tool_calls).then_some(Limit::ToolCalls))
+            .or(self.control.is_past_last_call().then_some(Limit::Time))
     }
 }

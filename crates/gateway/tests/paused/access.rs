@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use turngate_gateway::access::{Access, Allow, People, Places, Rule};
 use turngate_gateway::chat::{Id, Intake, Standing};
 
-use crate::world::{ALICE, BOB, PLATFORM, World};
+use crate::world::{ALICE, BOB, PLATFORM, World, pass};
 
 const GROUP: u64 = 50;
 const CATEGORY: u64 = 60;
@@ -76,4 +76,17 @@ fn deny_beats_allow_but_not_admins() {
     assert_eq!(heard(denied.clone()), [false, false]);
     assert_eq!(heard(Access { deny: people(&[], &[ROLE]), ..denied.clone() }), [true, false]);
     assert_eq!(heard(Access { admins: people(&[ALICE], &[]), ..denied }), [true, true]);
+}
+
+#[test]
+fn a_turn_does_not_resume_for_someone_who_has_been_banned() {
+    let mut world = World::new();
+    world.model.script(|asked| asked.answer().taking(10));
+    world.run_until_killed(async |life| {
+        life.say("hi").await;
+        pass(1).await;
+    });
+    world.settings.access.insert(PLATFORM.into(), Access::default());
+    world.run(async |_| {});
+    assert_eq!((world.seen.requests().len(), world.seen.posts().len()), (1, 0));
 }

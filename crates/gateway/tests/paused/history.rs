@@ -3,7 +3,7 @@
 use serde_json::json;
 use turngate_gateway::model::FailureKind;
 
-use crate::world::{READ, Script, World, call_then_answer};
+use crate::world::{READ, Script, World, call_then_answer, pass};
 
 #[test]
 fn history_outlives_the_process_until_new() {
@@ -50,4 +50,41 @@ fn a_window_smaller_than_configured_never_poisons_a_session() {
     let posts = world.seen.posts();
     assert!(posts[0].contains("too long"));
     assert_eq!(posts[1..], (0..30).map(|n| format!("answer to question {n}")).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_question_that_a_turn_takes_over_is_not_trimmed_away() {
+    let mut world = World::new();
+    world.settings.model.context_tokens = 1000;
+    world.model.script(|asked| asked.answer().taking(10));
+    let question = "x".repeat(2500);
+    world.run(async |life| {
+        life.ask("earlier").await;
+        life.say(&question).await;
+        pass(1).await;
+        life.say("Any luck?").await;
+    });
+    assert_eq!(world.seen.last_request().said(), [&question, "Any luck?"]);
+}
+
+#[test]
+fn a_failed_request_is_marked_as_over() {
+    let world = World::new();
+    world.model.play([Script::fail(FailureKind::Permanent)]);
+    world.run(async |life| {
+        life.ask("delete everything").await;
+        life.ask("thanks").await;
+    });
+    assert!(world.seen.last_request().mentions("That request failed"));
+}
+
+#[test]
+fn words_after_new_forget_nothing() {
+    let world = World::new();
+    world.run(async |life| {
+        for text in ["one", "/new york weather?", "two"] {
+            life.ask(text).await;
+        }
+    });
+    assert_eq!(world.seen.last_request().said(), ["one", "two"]);
 }

@@ -110,6 +110,7 @@ fn the_notice_names_only_calls_that_may_have_taken_effect() {
         });
         assert_eq!(world.seen.cancellations().len(), 2);
         let notice = world.seen.only_post();
+        let notice = notice.lines().next().unwrap();
         assert!(notice.contains(RUN) && !notice.contains(READ), "{notice}");
     }
 }

@@ -3,9 +3,13 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod access;
+mod budgets;
 mod calls;
 mod delivery;
+mod direct;
 mod history;
 mod interrupts;
+mod repeats;
 mod retries;
+mod timeouts;
 mod world;

@@ -11,9 +11,11 @@ CREATE INDEX events_by_session ON events (session, seq);
 CREATE TABLE sessions (
     session   TEXT PRIMARY KEY,
     load_from INTEGER NOT NULL, -- the oldest seq that the session still needs
-    resting   INTEGER NOT NULL  -- 1 if its last event is "rested"
+    resting   INTEGER NOT NULL, -- 1 if its last event is "rested"
+    active    INTEGER NOT NULL  -- when it last began or finished work
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX sessions_with_work ON sessions (session) WHERE NOT resting;
+CREATE INDEX sessions_by_activity ON sessions (active);
 
 -- Every accepted message, so that one that is served twice is handled once.
 CREATE TABLE messages (
@@ -22,4 +24,12 @@ CREATE TABLE messages (
     id       TEXT NOT NULL,
     seq      INTEGER NOT NULL,
     PRIMARY KEY (platform, chat, id)
+) STRICT, WITHOUT ROWID;
+
+-- The sums of the "charged" events.
+CREATE TABLE spend (
+    day   INTEGER NOT NULL, -- days since 1970, UTC
+    payer TEXT NOT NULL,
+    cost  INTEGER NOT NULL, -- billionths
+    PRIMARY KEY (day, payer)
 ) STRICT, WITHOUT ROWID;

@@ -130,6 +130,7 @@ fn build(
         access: platforms.access,
         servers: server_settings,
         secrets,
+        ..Settings::default()
     };
     Ok(Config {
         path: path.to_owned(),

@@ -53,6 +53,7 @@ pub(super) fn read(
     }
     let usual = ModelSettings::default();
     let settings = ModelSettings {
+        price: None,
         name: name.clone(),
         context_tokens: keys.context_tokens.map_or(usual.context_tokens, |count| count.0),
     };

@@ -105,7 +105,10 @@ fn server(
     let usual = ServerSettings::default();
     let settings = ServerSettings {
         connect_timeout: keys.connect_timeout.take().map_or(usual.connect_timeout, |time| time.0),
-        rules: ToolRules { timeout: keys.timeout.take().map(|time| time.0) },
+        rules: ToolRules {
+            timeout: keys.timeout.take().map(|time| time.0),
+            ..ToolRules::default()
+        },
         tools: tools(std::mem::take(&mut keys.tools)).within("tools")?,
     };
     let server = ServerConfig {
@@ -121,7 +124,7 @@ fn server(
 fn tools(value: Value) -> Result<BTreeMap<String, ToolRules>, Problem> {
     let read = |(name, value): (String, Value)| {
         let keys: ToolKeys = section::read(value).within(&name)?;
-        Ok((name, ToolRules { timeout: keys.timeout.map(|time| time.0) }))
+        Ok((name, ToolRules { timeout: keys.timeout.map(|time| time.0), ..ToolRules::default() }))
     };
     section::entries(value, "settings by tool (`include` picks tools)")?
         .into_iter()

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use turngate_gateway::Day;
+use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{Id, Place};
 use turngate_gateway::event::Event;
 use turngate_gateway::journal::{Entry, Hazard, Journal, Novelty, SessionId, Unreadable};
@@ -25,7 +27,9 @@ impl FakeJournal {
 #[async_trait]
 impl Journal for FakeJournal {
     async fn accept(&self, session: &SessionId, entry: Entry) -> Novelty {
-        let Event::Received(message) = &entry.event else { panic!("not a message: {entry:?}") };
+        let Event::Received { message, .. } = &entry.event else {
+            panic!("not a message: {entry:?}")
+        };
         if !self.messages.lock().insert((message.place.clone(), message.id.clone())) {
             return Novelty::Seen;
         }
@@ -61,5 +65,19 @@ impl Journal for FakeJournal {
         let sessions = self.sessions.lock();
         let open = sessions.iter().filter(|(_, entries)| !entries.last().is_some_and(rests));
         Ok(open.map(|(id, _)| id.clone()).collect())
+    }
+
+    async fn recent_sessions(&self, most: usize) -> Result<Vec<SessionId>, Unreadable> {
+        Ok(self.sessions.lock().keys().take(most).cloned().collect())
+    }
+
+    async fn spent_on(&self, day: Day) -> Result<Vec<(String, Cost)>, Unreadable> {
+        let sessions = self.sessions.lock();
+        let entries = sessions.values().flatten().filter(|entry| Day::of(entry.at) == day);
+        let charges = entries.filter_map(|entry| match &entry.event {
+            Event::Charged { payer, cost } => Some((payer.clone(), *cost)),
+            _ => None,
+        });
+        Ok(charges.collect())
     }
 }

@@ -10,21 +10,24 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
-use turngate_gateway::access::{Access, Allow};
+use turngate_gateway::access::{Access, Allow, People, Rule};
 use turngate_gateway::chat::{Id, Intake, Message, Place, Standing};
-use turngate_gateway::settings::{ServerSettings, Settings};
+use turngate_gateway::outside::CallResult;
+use turngate_gateway::settings::{ClientSettings, ServerSettings, Settings, ToolRules};
 use turngate_gateway::{Gateway, Parts};
 
 pub(crate) use chat::{FakeChat, SendFault};
 pub(crate) use journal::FakeJournal;
-pub(crate) use model::{Asked, FakeModel, Script, call_then_answer};
+pub(crate) use model::{Asked, FakeModel, Script, call_then_answer, rounds};
 pub(crate) use tools::{FakeTools, READ, RUN, WRITE};
 pub(crate) use transcript::{Seen, Transcript};
 
 pub(crate) const PLATFORM: &str = "fake";
 pub(crate) const SERVER: &str = "kit";
+pub(crate) const CLIENT: &str = "agent";
 pub(crate) const ALICE: u64 = 1;
 pub(crate) const BOB: u64 = 2;
 
@@ -56,8 +59,12 @@ impl World {
     pub(crate) fn new() -> Self {
         let seen = Transcript::default();
         let mut settings = Settings::default();
-        let everyone = Access { allow: Allow::Everyone, ..Access::default() };
-        settings.access.insert(PLATFORM.into(), everyone);
+        let users = (0..1000).map(Id::new).collect();
+        let rule = Rule { people: Some(People { users, ..People::default() }), places: None };
+        let access = Access { allow: Allow::Rules(vec![rule]), ..Access::default() };
+        settings.access.insert(PLATFORM.into(), access);
+        let client = ClientSettings { include: vec!["*".into()], episode: None };
+        settings.clients.insert(CLIENT.into(), client);
         settings.servers.insert(SERVER.into(), ServerSettings::default());
         Self {
             settings,
@@ -72,6 +79,10 @@ impl World {
 
     pub(crate) fn server(&mut self) -> &mut ServerSettings {
         self.settings.servers.get_mut(SERVER).unwrap()
+    }
+
+    pub(crate) fn rules(&mut self, tool: &str) -> &mut ToolRules {
+        self.server().tools.entry(tool.trim_start_matches("kit__").into()).or_default()
     }
 
     /// Starts a process, plays `story`, lets the work run out, and checks that nothing is left.
@@ -123,6 +134,11 @@ impl Life<'_> {
 
     pub(crate) async fn hand_over(&self, message: Message) {
         self.gateway.receive(message, Standing::default()).await.unwrap();
+    }
+
+    /// A call from the `/mcp` client.
+    pub(crate) async fn call(&self, tool: &str, arguments: Value) -> CallResult {
+        self.gateway.call(CLIENT, tool, serde_json::from_value(arguments).unwrap()).await
     }
 
     /// Says something, and waits until all that follows from it is over.

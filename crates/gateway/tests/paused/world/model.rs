@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use turngate_gateway::model::{
-    Failure, FailureKind, Item, Model, OnStream, Reply, Request, ToolCall, Usage,
+    Failure, FailureKind, Item, Model, OnStream, Reply, Request, Streamed, ToolCall, Usage,
 };
 
 use super::{Seen, Transcript, secs};
@@ -58,13 +58,19 @@ fn said(item: &Item) -> Option<&str> {
 #[derive(Clone, Debug)]
 pub(crate) struct Script {
     pub(crate) takes: Duration,
+    /// Streamed at once, whatever the result.
+    pub(crate) streams: &'static str,
     pub(crate) result: Result<Reply, Failure>,
 }
 
 impl Script {
     pub(crate) fn text(text: &str) -> Self {
         let usage = Some(Usage { input: 100, output: 10, cost: None });
-        Self { takes: secs(0), result: Ok(Reply { text: text.into(), usage, ..Reply::default() }) }
+        Self {
+            takes: secs(0),
+            streams: "",
+            result: Ok(Reply { text: text.into(), usage, ..Reply::default() }),
+        }
     }
 
     /// A string as the arguments goes out as it is.
@@ -80,12 +86,23 @@ impl Script {
     }
 
     pub(crate) fn fail(kind: FailureKind) -> Self {
-        Self { takes: secs(0), result: Err(Failure::new(kind, "the provider's own words")) }
+        Self {
+            takes: secs(0),
+            streams: "",
+            result: Err(Failure::new(kind, "the provider's own words")),
+        }
     }
 
     pub(crate) fn taking(self, seconds: u64) -> Self {
         Self { takes: secs(seconds), ..self }
     }
+}
+
+/// One round for each list of calls, whatever their results.
+pub(crate) fn rounds(rounds: &[&[(&'static str, &str)]]) -> Vec<Script> {
+    let call =
+        |&(tool, query): &(&'static str, &str)| (tool, serde_json::json!({ "query": query }));
+    rounds.iter().map(|round| Script::calls(round.iter().map(call))).collect()
 }
 
 /// Makes one call, and answers once it has any result.
@@ -124,7 +141,11 @@ impl FakeModel {
 
 #[async_trait]
 impl Model for FakeModel {
-    async fn attempt(&self, request: Request<'_>, _: OnStream<'_>) -> Result<Reply, Failure> {
+    async fn attempt(
+        &self,
+        request: Request<'_>,
+        on_stream: OnStream<'_>,
+    ) -> Result<Reply, Failure> {
         assert_valid(request.history);
         let asked = Arc::new(Asked {
             history: request.history.to_vec(),
@@ -134,6 +155,9 @@ impl Model for FakeModel {
         self.seen.add(Seen::Asked(Arc::clone(&asked)));
         let script = (self.author.lock())(&asked);
         let stream = self.seen.if_dropped(Seen::ModelDropped);
+        if !script.streams.is_empty() {
+            on_stream(Streamed::Text(script.streams));
+        }
         tokio::time::sleep(script.takes).await;
         stream.dismiss();
         script.result

@@ -99,6 +99,6 @@ impl Tools for FakeTools {
             Some(size) => "語".repeat(size.try_into().unwrap()),
             None => format!("found {query}"),
         };
-        Called::Done(Output { text, is_error: fate == "error" })
+        Called::Done(Output { text, is_error: fate == "error", raw: Value::Null })
     }
 }

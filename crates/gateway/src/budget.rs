@@ -1,0 +1,119 @@
+//! Money, and what an episode has used. These types are both stored and shown to outsiders.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::{Add, AddAssign, Neg};
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::Millis;
+
+/// An amount in the operator's currency, counted in billionths so that ten tenths make one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "f64", into = "f64")]
+pub struct Cost(pub i64);
+
+impl Cost {
+    pub const ZERO: Self = Self(0);
+}
+
+impl From<f64> for Cost {
+    #[expect(clippy::cast_possible_truncation, reason = "the cast saturates")]
+    fn from(amount: f64) -> Self {
+        Self((amount * 1e9).round() as i64)
+    }
+}
+
+impl From<Cost> for f64 {
+    #[expect(clippy::cast_precision_loss, reason = "exact up to nine million")]
+    fn from(cost: Cost) -> Self {
+        cost.0 as f64 / 1e9
+    }
+}
+
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Neg for Cost {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self(self.0.saturating_neg())
+    }
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digits = format!("{:.6}", f64::from(*self));
+        f.write_str(digits.trim_end_matches('0').trim_end_matches('.'))
+    }
+}
+
+/// Per million tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Price {
+    pub input: Cost,
+    pub output: Cost,
+}
+
+impl Price {
+    pub(crate) fn of(self, input: u64, output: u64) -> Cost {
+        let part = |price: Cost, tokens| i128::from(price.0) * i128::from(tokens) / 1_000_000;
+        Cost((part(self.input, input) + part(self.output, output)).try_into().unwrap_or(i64::MAX))
+    }
+}
+
+/// What an episode has used: so far, or in all if it has ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// None while it can go on.
+    pub reason: Option<Reason>,
+    /// Tool calls that were sent.
+    pub steps: u64,
+    pub time_ms: Millis,
+    pub tokens: u64,
+    pub cost: Cost,
+    pub tools: BTreeMap<String, ToolShare>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolShare {
+    pub calls: u64,
+    pub time_ms: Millis,
+    pub cost: Cost,
+}
+
+/// Why an episode ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    MaxSteps,
+    MaxDuration,
+    MaxTokens,
+    MaxCost,
+    Reset,
+}
+
+impl Reason {
+    /// The setting that was reached, or `reset`.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::MaxSteps => "episode.max_steps",
+            Self::MaxDuration => "episode.max_duration",
+            Self::MaxTokens => "episode.max_tokens",
+            Self::MaxCost => "episode.max_cost",
+            Self::Reset => "reset",
+        }
+    }
+}

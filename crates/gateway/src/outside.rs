@@ -1,0 +1,150 @@
+//! What the gateway offers beyond chat: calls for `/mcp` clients, and state for the operator.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+use wildmatch::WildMatch;
+
+use crate::budget::{Cost, Report};
+use crate::chat::{Link, NotAccepted};
+use crate::door::Mishap;
+use crate::door::policy::Policy;
+use crate::event::Outcome;
+use crate::gateway::Gateway;
+use crate::journal::{SessionId, TurnId, Unreadable};
+use crate::ledger::Day;
+use crate::session::{ClientCall, Request};
+use crate::settings::{EpisodeLimits, Settings};
+use crate::tools::{Arguments, Catalogue, Tool};
+
+#[derive(Clone, Debug)]
+pub struct CallResult {
+    pub outcome: Outcome,
+    /// The server's own result, uncut, if it has just given one.
+    pub raw: Option<Arc<Value>>,
+    /// If this call closed the episode, or the episode's limit refused or cancelled it.
+    pub report: Option<Report>,
+}
+
+impl CallResult {
+    pub(crate) fn unsent(tool: &str, reason: &str) -> Self {
+        Self::of(&Mishap::not_sent(reason.trim_end_matches('.')), tool)
+    }
+
+    fn of(mishap: &Mishap, tool: &str) -> Self {
+        Self { outcome: mishap.outcome(tool, Duration::ZERO), raw: None, report: None }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct EpisodeView {
+    /// The stored report if the episode has ended, or else the figures so far.
+    pub report: Report,
+    /// That of the episode before the last reset.
+    pub previous: Option<Report>,
+    pub limits: EpisodeLimits,
+}
+
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub uptime: Duration,
+    pub model: String,
+    pub platforms: Vec<(String, Link)>,
+    pub catalogue: Arc<Catalogue>,
+    /// Sessions with work of any kind.
+    pub busy_sessions: usize,
+    /// The oldest first.
+    pub turns: Vec<RunningTurn>,
+    pub spent_today: Cost,
+}
+
+#[derive(Clone, Debug)]
+pub struct RunningTurn {
+    pub session: SessionId,
+    pub turn: TurnId,
+    pub phase: String,
+    pub age: Duration,
+}
+
+impl Gateway {
+    /// The tools on offer with their rules: all of them, or those that `client` may use.
+    pub async fn tools(&self, client: Option<&str>) -> Vec<(Arc<Tool>, Policy)> {
+        let settings = self.0.settings();
+        let catalogue = catalogue_for(client, self.0.discovered().await, &settings);
+        catalogue.tools.iter().map(|tool| (Arc::clone(tool), Policy::of(tool, &settings))).collect()
+    }
+
+    /// Calls a tool in `client`'s session. Dropping the future cancels the call.
+    pub async fn call(&self, client: &str, tool: &str, arguments: Arguments) -> CallResult {
+        let (abandoned, (reply, result)) = (CancellationToken::new(), oneshot::channel());
+        let _waiting = abandoned.clone().drop_guard();
+        let arguments = Value::Object(arguments).to_string();
+        let call = ClientCall { tool: tool.into(), arguments, abandoned, reply };
+        if let Err(NotAccepted(reason)) =
+            self.0.submit(&SessionId::of_client(client), Request::Call(call))
+        {
+            return CallResult::unsent(tool, &reason);
+        }
+        result
+            .await
+            .unwrap_or_else(|_| CallResult::of(&Mishap::unknown("the session broke off"), tool))
+    }
+
+    /// The sessions that have been active most recently, the latest first.
+    pub async fn sessions(&self, most: usize) -> Result<Vec<SessionId>, Unreadable> {
+        self.0.journal.recent_sessions(most).await
+    }
+
+    /// None for a session that is neither in the journal nor a configured client's.
+    pub async fn episode(&self, session: &SessionId) -> Result<Option<EpisodeView>, NotAccepted> {
+        self.inquire(session, Request::ShowEpisode).await
+    }
+
+    /// Does what `/new` does. The view's `previous` is the report of the episode that it ended.
+    pub async fn reset(&self, session: &SessionId) -> Result<Option<EpisodeView>, NotAccepted> {
+        self.inquire(session, Request::Reset).await
+    }
+
+    async fn inquire<T>(
+        &self,
+        session: &SessionId,
+        request: impl FnOnce(oneshot::Sender<T>) -> Request,
+    ) -> Result<T, NotAccepted> {
+        let (reply, answer) = oneshot::channel();
+        self.0.submit(session, request(reply))?;
+        answer.await.map_err(|_| NotAccepted("the session cannot be loaded".into()))
+    }
+
+    pub fn status(&self) -> Status {
+        let shared = &self.0;
+        let links =
+            shared.platforms.iter().map(|(name, it)| (name.clone(), it.link.lock().clone()));
+        let (busy_sessions, mut turns) = shared.running_turns();
+        turns.sort_by_key(|turn| std::cmp::Reverse(turn.age));
+        Status {
+            uptime: shared.started.elapsed(),
+            model: shared.settings().model.name.clone(),
+            platforms: links.collect(),
+            catalogue: shared.tools.catalogue().borrow().clone(),
+            busy_sessions,
+            turns,
+            spent_today: shared.ledger.lock().total(Day::of(shared.clock.now())),
+        }
+    }
+}
+
+/// A client sees only what its `include` names; one that is not configured sees nothing.
+pub(crate) fn catalogue_for(
+    client: Option<&str>,
+    all: Arc<Catalogue>,
+    settings: &Settings,
+) -> Arc<Catalogue> {
+    let Some(client) = client else { return all };
+    let patterns = settings.clients.get(client).into_iter().flat_map(|client| &client.include);
+    let patterns: Vec<_> = patterns.map(|pattern| WildMatch::new(pattern)).collect();
+    let tools = all.tools.iter().filter(|tool| patterns.iter().any(|it| it.matches(&tool.name)));
+    Arc::new(Catalogue { tools: tools.cloned().collect(), servers: all.servers.clone() })
+}

@@ -1,0 +1,189 @@
+//! Calls that a person or an outside agent makes without a model. They run beside the turn.
+
+use std::future::pending;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use futures::FutureExt;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::owner::Owner;
+use crate::access::Rank;
+use crate::budget::Report;
+use crate::chat::Place;
+use crate::command;
+use crate::door::{self, Caller, Landed, Mishap, NAME_CHARS, Origin};
+use crate::event::{EndingKind, Event, Limit, Outcome};
+use crate::journal::{Hazard, TurnId};
+use crate::outside::{CallResult, catalogue_for};
+use crate::state::OpenTurn;
+use crate::text::shorten;
+use crate::turn::{Cause, Control};
+use crate::wording;
+
+/// Direct calls that one session may have under way.
+const MOST_DIRECT: usize = 1024;
+
+/// A call from an `/mcp` client.
+pub(crate) struct ClientCall {
+    pub(crate) tool: String,
+    pub(crate) arguments: String,
+    /// Cancelled when the client stops waiting.
+    pub(crate) abandoned: CancellationToken,
+    pub(crate) reply: oneshot::Sender<CallResult>,
+}
+
+struct Order {
+    id: TurnId,
+    tool: String,
+    arguments: String,
+    payer: String,
+    place: Option<Place>,
+    abandoned: CancellationToken,
+}
+
+pub(super) struct Direct {
+    pub(super) control: Arc<Control>,
+    asker: Option<Asker>,
+    task: AbortOnDropHandle<Result<Landed, Cause>>,
+}
+
+pub(super) struct Asker {
+    id: TurnId,
+    tool: String,
+    /// None for `/tool`, whose message gets an ending instead.
+    client: Option<oneshot::Sender<CallResult>>,
+}
+
+pub(super) struct Finished(Asker, Result<Landed, Cause>);
+
+impl Future for Direct {
+    type Output = Option<Finished>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let result = ready!(self.task.poll_unpin(context)).unwrap_or(Err(Cause::Deadline));
+        Poll::Ready(self.asker.take().map(|asker| Finished(asker, result)))
+    }
+}
+
+impl Owner {
+    /// `/tool NAME JSON`. Returns the reply, unless a call has started that will give one.
+    pub(super) fn tool_command(&mut self, turn: &OpenTurn) -> Option<String> {
+        let Some((tool, arguments)) = command::tool_call(&turn.message.text) else {
+            return Some(wording::TOOL_USAGE.into());
+        };
+        if self.session.shared.judge(&turn.message, &turn.standing).rank() < Some(Rank::Trusted) {
+            return Some(wording::NOT_TRUSTED.into());
+        }
+        if let Some(outcome) = &turn.tally.last_outcome {
+            // It ended, or was cut off, before a restart.
+            return Some(wording::direct_result(outcome, None));
+        }
+        if self.direct.len() >= MOST_DIRECT {
+            return Some(wording::TOO_MANY_CALLS.into());
+        }
+        let order = Order {
+            id: turn.id,
+            tool: tool.into(),
+            arguments: arguments.into(),
+            payer: turn.message.payer(),
+            place: Some(turn.message.place.clone()),
+            abandoned: CancellationToken::new(),
+        };
+        self.start_direct(order, None);
+        None
+    }
+
+    pub(super) fn client_call(
+        &mut self,
+        ClientCall { tool, arguments, abandoned, reply }: ClientCall,
+    ) {
+        if self.direct.len() >= MOST_DIRECT {
+            _ = reply.send(CallResult::unsent(&tool, wording::TOO_MANY_CALLS));
+            return;
+        }
+        let (id, payer) = (TurnId::random(), self.session.id.to_string());
+        self.session.record(id, Event::Requested { tool: shorten(&tool, NAME_CHARS).into() });
+        self.start_direct(
+            Order { id, tool, arguments, payer, place: None, abandoned },
+            Some(reply),
+        );
+    }
+
+    fn start_direct(&mut self, order: Order, client: Option<oneshot::Sender<CallResult>>) {
+        let session = Arc::clone(&self.session);
+        let settings = session.shared.settings();
+        session.close_episode_if_due(None, None);
+        let control = Arc::new(Control::new(&session.token, &settings.turn));
+        let asker = Asker { id: order.id, tool: order.tool.clone(), client };
+        let own_control = Arc::clone(&control);
+        let task = self.session.tasks.spawn(async move {
+            let work = async {
+                session.secure(Hazard::Crash).await;
+                let all = session.shared.discovered().await;
+                let catalogue = catalogue_for(session.id.client(), all, &settings);
+                let caller = Caller {
+                    session: &session,
+                    turn: order.id,
+                    origin: Origin::Direct,
+                    payer: &order.payer,
+                    place: order.place.as_ref(),
+                    control: &own_control,
+                    settings: &settings,
+                    catalogue: &catalogue,
+                };
+                door::call(&caller, 0, &order.tool, &order.arguments).await
+            };
+            let typing = async {
+                match &order.place {
+                    Some(place) => session.platform.keep_typing(place).await,
+                    None => pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                cause = own_control.cancelled() => Err(cause),
+                () = order.abandoned.cancelled() => Err(Cause::Stop),
+                landed = work => Ok(landed),
+                never = typing => match never {},
+            }
+        });
+        self.direct.push(Direct {
+            control,
+            asker: Some(asker),
+            task: AbortOnDropHandle::new(task),
+        });
+    }
+
+    /// Tells the asker, with the episode's report if this call closed it or was refused by it.
+    pub(super) fn finish_direct(&self, Finished(asker, result): Finished) {
+        let session = &self.session;
+        let (Landed { outcome, raw }, cause) = match result {
+            Ok(landed) => (landed, None),
+            Err(cause) => (cancelled(&asker.tool, cause).into(), Some(cause)),
+        };
+        let reason = outcome.limit.and_then(Limit::reason);
+        let report = session.close_episode_if_due(Some(asker.id), outcome.limit).or_else(|| {
+            // Calls that were admitted earlier may still be running, and the report not yet stored.
+            reason.map(|reason| Report { reason: Some(reason), ..session.report() })
+        });
+        match (asker.client, cause) {
+            (Some(client), _) => _ = client.send(CallResult { outcome, raw, report }),
+            // The command that stopped it ends it, or the next start of the process does.
+            (None, Some(Cause::Stop | Cause::Shutdown)) => {}
+            (None, _) => {
+                let text = wording::direct_result(&outcome, report.as_ref());
+                session.end(asker.id, EndingKind::Command, outcome.limit, Some(&text));
+            }
+        }
+    }
+}
+
+fn cancelled(tool: &str, cause: Cause) -> Outcome {
+    let mut outcome = Mishap::unknown("it was cancelled").outcome(tool, std::time::Duration::ZERO);
+    outcome.limit = cause.limit();
+    outcome
+}

@@ -1,0 +1,110 @@
+//! A session's budget, from its first message or call after a reset.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::budget::{Cost, Reason, Report};
+use crate::clock::between;
+use crate::event::{CallIntent, Event, Millis, OutcomeKind};
+use crate::journal::Entry;
+use crate::ledger::bars;
+use crate::settings::EpisodeLimits;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Episode {
+    pub(crate) began: Option<Timestamp>,
+    /// It goes on counting after the end, since a chat that is out of steps still uses tokens.
+    used: Report,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ended: Option<Report>,
+    /// The report of the episode before the last reset.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) previous: Option<Report>,
+}
+
+impl Episode {
+    /// `sent` is the call that a `CallEnded` ends, if it was sent.
+    pub(super) fn apply(&mut self, entry: &Entry, sent: Option<&CallIntent>) {
+        match &entry.event {
+            Event::Rested { episode, .. } => self.clone_from(episode),
+            Event::Reset => {
+                let previous = self.ended().or(self.previous.as_ref()).cloned();
+                *self = Self { previous, ..Self::default() };
+            }
+            Event::EpisodeEnded(report) => self.ended = Some(report.clone()),
+            Event::Received { .. } | Event::Requested { .. } => {
+                self.began.get_or_insert(entry.at);
+            }
+            Event::CallSent { intent, .. } => self.count_step(intent, 1, intent.cost),
+            Event::CallEnded { outcome, took, .. } => match sent {
+                Some(intent) if outcome.kind == OutcomeKind::NotSent => {
+                    self.count_step(intent, -1, -intent.cost);
+                }
+                Some(intent) => self.count_time(intent, *took),
+                None => {}
+            },
+            Event::LateOutcome { intent, took, .. } => self.count_time(intent, *took),
+            Event::Charged { cost, .. } => self.used.cost += *cost,
+            event => {
+                let tokens = event.usage().map_or(0, |used| used.input.saturating_add(used.output));
+                self.used.tokens = self.used.tokens.saturating_add(tokens);
+            }
+        }
+    }
+
+    fn count_step(&mut self, intent: &CallIntent, steps: i64, cost: Cost) {
+        self.used.steps = self.used.steps.saturating_add_signed(steps);
+        let share = self.used.tools.entry(intent.tool.clone()).or_default();
+        share.calls = share.calls.saturating_add_signed(steps);
+        share.cost += cost;
+    }
+
+    fn count_time(&mut self, intent: &CallIntent, took: Millis) {
+        if let Some(share) = self.used.tools.get_mut(&intent.tool) {
+            share.time_ms.0 += took.0;
+        }
+    }
+
+    pub(crate) fn ended(&self) -> Option<&Report> {
+        self.ended.as_ref()
+    }
+
+    /// The limit that ended it, or that is reached, or that spending `more` would pass.
+    pub(crate) fn limit(
+        &self,
+        limits: &EpisodeLimits,
+        now: Timestamp,
+        more: Cost,
+    ) -> Option<Reason> {
+        let steps = limits.max_steps.is_some_and(|most| self.used.steps >= most);
+        let time = limits.max_duration.is_some_and(|most| self.age(now) >= most);
+        (self.ended().and_then(|report| report.reason))
+            .or(self.spent(limits))
+            .or(steps.then_some(Reason::MaxSteps))
+            .or(time.then_some(Reason::MaxDuration))
+            .or(bars(limits.max_cost, self.used.cost, more).then_some(Reason::MaxCost))
+    }
+
+    /// The limit on cost or tokens that is reached.
+    pub(crate) fn spent(&self, limits: &EpisodeLimits) -> Option<Reason> {
+        let tokens = limits.max_tokens.is_some_and(|most| self.used.tokens >= most);
+        let cost = bars(limits.max_cost, self.used.cost, Cost::ZERO);
+        cost.then_some(Reason::MaxCost).or(tokens.then_some(Reason::MaxTokens))
+    }
+
+    fn age(&self, now: Timestamp) -> Duration {
+        self.began.map(|began| between(began, now)).unwrap_or_default()
+    }
+
+    /// The stored report, or else the figures so far.
+    pub(crate) fn report(&self, limits: &EpisodeLimits, now: Timestamp) -> Report {
+        self.ended().cloned().unwrap_or_else(|| {
+            let age = self.age(now);
+            // An idle session's time runs out unwatched.
+            let time_ms = limits.max_duration.map_or(age, |most| age.min(most)).into();
+            Report { reason: self.limit(limits, now, Cost::ZERO), time_ms, ..self.used.clone() }
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! Written timeouts, and calls that outlast them.
+
+use serde_json::json;
+
+use crate::world::{RUN, Script, WRITE, World, call_then_answer, pass, secs};
+
+fn job(seconds: u64) -> Script {
+    Script::calls([(WRITE, json!({ "query": "job", "seconds": seconds }))])
+}
+
+fn with_timeout(seconds: u64) -> World {
+    let mut world = World::new();
+    world.rules(WRITE).timeout = Some(secs(seconds));
+    world
+}
+
+#[test]
+fn timeout_that_lied() {
+    for timeout in [60, 120, 180, 240, 300, 600] {
+        for (thinking, start) in [(0, 0), (0, 29), (239, 29)] {
+            let (world, needs) = (with_timeout(timeout), timeout * 95 / 100);
+            *world.tools.start_takes.lock() = secs(start);
+            world.model.play([job(needs).taking(thinking), Script::text("done").taking(59)]);
+            world.run(async |life| {
+                life.ask("hi").await;
+                life.ask(&format!("/tool {WRITE} {}", json!({ "query": "own", "seconds": needs })))
+                    .await;
+                let result = life.call(WRITE, json!({ "query": "agent", "seconds": needs })).await;
+                assert_eq!(&*result.outcome.text, "found agent");
+            });
+            assert_eq!(world.seen.last_request().results(), ["found job"]);
+            assert_eq!(world.seen.posts(), ["done", "```\nfound own\n```"]);
+            assert_eq!(world.seen.calls(), ["job", "own", "agent"]);
+        }
+    }
+}
+
+#[test]
+fn a_write_that_finishes_late_is_reported_in_one_line_and_remembered() {
+    let world = with_timeout(10);
+    world.model.play([job(15)]);
+    world.run(async |life| {
+        life.ask("one").await;
+        life.ask("two").await;
+    });
+    let told = world.seen.requests()[1].results()[0].to_owned();
+    assert!(told.contains("Outcome unknown") && !told.contains("fail"), "{told}");
+    assert_eq!(world.seen.post_times(), [10, 15, 15]);
+    assert!(world.seen.posts()[1].contains(WRITE));
+    assert!(world.seen.last_request().mentions("found job"));
+    assert!(world.seen.cancellations().is_empty());
+}
+
+#[test]
+fn a_late_result_never_changes_what_the_model_has_already_seen() {
+    for script in
+        [Script::text("thinking").taking(9), Script::calls([(RUN, json!({ "seconds": 9 }))])]
+    {
+        let world = with_timeout(10);
+        world.model.play([job(15), script]);
+        world.run(async |life| {
+            life.ask("one").await;
+            life.ask("two").await;
+        });
+        let requests = world.seen.requests();
+        assert!(requests.windows(2).all(|pair| pair[1].history.starts_with(&pair[0].history)));
+        assert!(world.seen.last_request().mentions("found job"));
+    }
+}
+
+#[test]
+fn an_identical_call_joins_the_one_left_running() {
+    let world = with_timeout(10);
+    world.model.play([job(15), job(15)]);
+    world.run(async |life| life.say("hi").await);
+    assert_eq!(world.seen.calls(), ["job"]);
+    assert!(world.seen.last_request().results()[1].ends_with("found job"));
+    assert_eq!(world.seen.only_post(), "answer to hi");
+}
+
+#[test]
+fn it_is_left_running_for_one_more_allowance() {
+    let world = with_timeout(10);
+    world.model.play([job(999)]);
+    world.run(async |life| life.say("hi").await);
+    assert_eq!(world.seen.cancellations(), [(20, "job".into())]);
+    assert_eq!(world.seen.only_post(), "answer to hi");
+}
+
+#[test]
+fn stop_new_and_an_interrupt_cancel_it() {
+    for text in ["/stop", "/new", "never mind"] {
+        let world = with_timeout(10);
+        world.model.play([job(999), Script::text("slow").taking(99)]);
+        world.run(async |life| {
+            life.say("hi").await;
+            pass(12).await;
+            life.say(text).await;
+        });
+        assert_eq!(world.seen.cancellations(), [(12, "job".into())]);
+        assert_eq!(world.seen.only_post().contains(WRITE), text.starts_with('/'));
+    }
+}
+
+#[test]
+fn an_interrupt_waits_for_an_uninterruptible_call_and_stop_does_not() {
+    for (text, ends_at) in [("two", 30), ("/stop", 5)] {
+        let mut world = World::new();
+        world.rules(WRITE).interruptible = Some(false);
+        world.model.play([job(30)]);
+        world.run(async |life| {
+            life.say("one").await;
+            pass(5).await;
+            life.say(text).await;
+        });
+        assert_eq!(world.seen.post_times(), [ends_at]);
+        assert_eq!(world.seen.cancellations().is_empty(), text == "two");
+        if text == "two" {
+            assert_eq!(world.seen.requests().len(), 2);
+            assert!(world.seen.last_request().mentions("found job"));
+        }
+    }
+}
+
+#[test]
+fn the_failure_message_names_the_slow_tool_and_the_setting() {
+    let world = with_timeout(280);
+    let call = call_then_answer(WRITE, json!({ "seconds": 270 }));
+    world.model.script(move |asked| call(asked).taking(if asked.may_call { 0 } else { 999 }));
+    world.run(async |life| life.say("hi").await);
+    let failure = world.seen.only_post();
+    assert!(failure.contains("`kit__write` took 270s") && failure.contains("turn.timeout"));
+}
