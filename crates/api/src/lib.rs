@@ -1,0 +1,4 @@
+//! What the process serves to operators and to outside agents.
+//!
+//! This crate never calls a tool or counts a step itself: it asks the gateway, and says what the
+//! gateway answered.
