@@ -1,0 +1,139 @@
+//! What the gateway replies to each request.
+
+use serde_json::Value;
+use turngate_gateway::Gateway;
+use turngate_gateway::budget::Report;
+use turngate_gateway::chat::{Link, NotAccepted};
+use turngate_gateway::journal::SessionId;
+use turngate_gateway::outside::EpisodeView;
+use turngate_gateway::secrets::Secrets;
+
+use super::{
+    Connection, Episode, Limits, Listed, Reply, Request, Reset, State, Status, Tool, Turn,
+};
+
+/// Besides the configured clients.
+const MOST_LISTED_SESSIONS: usize = 20;
+
+pub struct Answers {
+    pub gateway: Gateway,
+    /// The names of the configured `/mcp` clients.
+    pub clients: Vec<String>,
+    pub secrets: Secrets,
+}
+
+impl Answers {
+    pub(super) async fn to(&self, request: Request) -> Result<Reply, String> {
+        Ok(match request {
+            Request::Status => Reply::Status(self.status()),
+            Request::Tools => Reply::Tools(self.tools().await),
+            Request::Sessions => Reply::Sessions(self.sessions().await?),
+            Request::Episode { session } => Reply::Episode(self.episode(session).await?),
+            Request::Reset { session } => Reply::Reset(self.reset(session).await?),
+        })
+    }
+
+    /// Redaction is the gateway's job, since a command runs without the secrets' variables.
+    pub(super) fn without_secrets(
+        &self,
+        reply: &Result<Reply, String>,
+    ) -> serde_json::Result<Value> {
+        let mut reply = serde_json::to_value(reply)?;
+        self.redact(&mut reply);
+        Ok(reply)
+    }
+
+    fn redact(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.secrets.redact(text).into_owned(),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|item| self.redact(item)),
+            _ => {}
+        }
+    }
+
+    fn status(&self) -> Status {
+        let status = self.gateway.status();
+        let turns = status.turns.into_iter().map(|turn| Turn {
+            session: turn.session.to_string(),
+            id: turn.turn.to_string(),
+            phase: turn.phase,
+            age_ms: turn.age.into(),
+        });
+        Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            uptime_ms: status.uptime.into(),
+            model: status.model,
+            platforms: status.platforms.iter().map(connection).collect(),
+            servers: status.catalogue.servers.iter().map(connection).collect(),
+            busy_sessions: status.busy_sessions,
+            turns: turns.collect(),
+            spent_today: status.spent_today,
+        }
+    }
+
+    async fn tools(&self) -> Vec<Tool> {
+        let tools = self.gateway.tools(None).await.into_iter().map(|(tool, policy)| Tool {
+            name: tool.name.clone(),
+            effect: policy.effect,
+            timeout_ms: policy.timeout.map(Into::into),
+            description: tool.description.clone(),
+        });
+        tools.collect()
+    }
+
+    async fn sessions(&self) -> Result<Vec<Listed>, String> {
+        let recent = self.gateway.sessions(MOST_LISTED_SESSIONS).await;
+        let mut sessions = recent.map_err(|error| error.to_string())?;
+        for client in self.clients.iter().map(|name| SessionId::of_client(name)) {
+            if !sessions.contains(&client) {
+                sessions.push(client);
+            }
+        }
+        let mut listed = Vec::new();
+        for session in sessions {
+            let view = self.gateway.episode(&session).await.ok().flatten();
+            listed.push(Listed { session: session.to_string(), report: view.map(|it| it.report) });
+        }
+        Ok(listed)
+    }
+
+    async fn episode(&self, session: String) -> Result<Episode, String> {
+        let id = SessionId::new(&session);
+        let EpisodeView { report, previous, limits } = found(&id, self.gateway.episode(&id).await)?;
+        let limits = Limits {
+            steps: limits.max_steps,
+            time_ms: limits.max_duration.map(Into::into),
+            tokens: limits.max_tokens,
+            cost: limits.max_cost,
+        };
+        Ok(Episode { session, report, limits, previous })
+    }
+
+    async fn reset(&self, session: String) -> Result<Reset, String> {
+        let id = SessionId::new(&session);
+        let before = found(&id, self.gateway.episode(&id).await)?;
+        let after = found(&id, self.gateway.reset(&id).await)?;
+        // Where no episode had begun, `previous` is still that of an earlier reset.
+        let had_begun = before.report != Report::default() || after.previous != before.previous;
+        Ok(Reset { session, report: after.previous.filter(|_| had_begun) })
+    }
+}
+
+fn found(
+    id: &SessionId,
+    view: Result<Option<EpisodeView>, NotAccepted>,
+) -> Result<EpisodeView, String> {
+    const CURE: &str = "`turngate episode show` lists the sessions";
+    view.map_err(|NotAccepted(reason)| format!("cannot open the session {id}: {reason}. {CURE}"))?
+        .ok_or_else(|| format!("there is no session {id}. {CURE}"))
+}
+
+fn connection((name, link): &(String, Link)) -> Connection {
+    let (state, cause) = match link {
+        Link::Connecting => (State::Connecting, None),
+        Link::Up => (State::Up, None),
+        Link::Down(cause) => (State::Down, Some(cause.clone())),
+    };
+    Connection { name: name.clone(), state, cause }
+}

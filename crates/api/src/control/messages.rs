@@ -1,0 +1,106 @@
+//! What travels on the socket. The bodies of the replies are also what `--json` prints.
+
+use serde::{Deserialize, Serialize};
+use turngate_gateway::budget::{Cost, Report};
+use turngate_gateway::event::Millis;
+use turngate_gateway::tools::Effect;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case")]
+pub enum Request {
+    Status,
+    Tools,
+    Sessions,
+    Episode { session: String },
+    Reset { session: String },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Status(Status),
+    Tools(Vec<Tool>),
+    /// The most recent first, and then the configured clients that are not among them.
+    Sessions(Vec<Listed>),
+    Episode(Episode),
+    Reset(Reset),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub version: String,
+    pub uptime_ms: Millis,
+    pub model: String,
+    pub platforms: Vec<Connection>,
+    pub servers: Vec<Connection>,
+    /// Sessions with work of any kind: a turn, a direct call, an ending to deliver.
+    pub busy_sessions: usize,
+    /// The oldest first.
+    pub turns: Vec<Turn>,
+    pub spent_today: Cost,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Connection {
+    pub name: String,
+    pub state: State,
+    /// Why it is down.
+    pub cause: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Connecting,
+    Up,
+    Down,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Turn {
+    pub session: String,
+    pub id: String,
+    pub phase: String,
+    pub age_ms: Millis,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tool {
+    pub name: String,
+    pub effect: Effect,
+    /// If one is written.
+    pub timeout_ms: Option<Millis>,
+    pub description: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Listed {
+    pub session: String,
+    /// None if the session cannot be opened, as when its platform is off.
+    pub report: Option<Report>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Episode {
+    pub session: String,
+    pub report: Report,
+    pub limits: Limits,
+    /// The report of the episode before the last reset.
+    pub previous: Option<Report>,
+}
+
+/// None is unlimited.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Limits {
+    pub steps: Option<u64>,
+    pub time_ms: Option<Millis>,
+    pub tokens: Option<u64>,
+    pub cost: Option<Cost>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reset {
+    pub session: String,
+    /// Of the episode that the reset ended. None if none had begun.
+    pub report: Option<Report>,
+}

@@ -1,0 +1,17 @@
+//! The control socket, on which the operator's commands reach a running gateway.
+//!
+//! A connection carries one line of JSON each way: a [`Request`], then a [`Reply`]. Whoever may open
+//! the socket may ask anything, so only its owner can.
+
+mod answers;
+mod client;
+mod messages;
+mod server;
+mod socket;
+
+pub use answers::Answers;
+pub use client::{AskError, ask};
+pub use messages::{
+    Connection, Episode, Limits, Listed, Reply, Request, Reset, State, Status, Tool, Turn,
+};
+pub use server::{BindError, Listener};

@@ -1,0 +1,102 @@
+//! `turngate status`, `tools` and `episode`: the commands that ask a running gateway.
+
+mod views;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use clap::{Args, Subcommand};
+use turngate_api::control::{self, Reply, Request};
+
+use crate::{config, engine, output};
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Show the running gateway's connections, turns and spend
+    Status(Format),
+    /// List the running gateway's tools
+    Tools(Format),
+    /// Show or reset what a session has used of its budget
+    #[command(subcommand)]
+    Episode(Episode),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Episode {
+    /// Show a session's episode, or list the most recent sessions
+    Show(Target),
+    /// Stop a session's work, forget its conversation and print its episode's report, as /new does
+    Reset(Target),
+}
+
+#[derive(Args)]
+pub(crate) struct Target {
+    /// Such as telegram:123456789 or mcp:my-agent
+    session: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Format {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
+    let data_dir = config::data_dir(path)?;
+    engine::block_on(async {
+        let (request, format) = match command {
+            Command::Status(format) => (Request::Status, format),
+            Command::Tools(format) => (Request::Tools, format),
+            Command::Episode(Episode::Show(Target { session, format })) => {
+                (session.map_or(Request::Sessions, |session| Request::Episode { session }), format)
+            }
+            Command::Episode(Episode::Reset(Target { session, format })) => {
+                let session = match session {
+                    Some(session) => session,
+                    None => only_session(&data_dir, format).await?,
+                };
+                (Request::Reset { session }, format)
+            }
+        };
+        show(&control::ask(&data_dir, &request).await?, format)
+    })
+}
+
+/// A reset cannot be undone, so its session is never guessed.
+async fn only_session(data_dir: &Path, format: Format) -> Result<String> {
+    let reply = control::ask(data_dir, &Request::Sessions).await?;
+    if let Reply::Sessions(sessions) = &reply {
+        match sessions.as_slice() {
+            [] => bail!("there is no session to reset"),
+            [only] => return Ok(only.session.clone()),
+            _ => show(&reply, format)?,
+        }
+    }
+    bail!(
+        "there are several sessions, and none was reset. Name one: turngate episode reset SESSION"
+    )
+}
+
+fn show(reply: &Reply, format: Format) -> Result<()> {
+    let lines = match reply {
+        Reply::Status(status) => format.lines(status, views::status),
+        Reply::Tools(tools) => format.lines(tools, |tools| views::tools(tools)),
+        Reply::Sessions(sessions) => format.lines(sessions, |sessions| views::sessions(sessions)),
+        Reply::Episode(episode) => format.lines(episode, views::episode),
+        Reply::Reset(reset) => format.lines(reset, views::reset),
+    };
+    Ok(output::print(&lines?)?)
+}
+
+impl Format {
+    fn lines<T: serde::Serialize>(
+        self,
+        body: &T,
+        view: impl Fn(&T) -> Vec<String>,
+    ) -> serde_json::Result<Vec<String>> {
+        if self.json { output::json(body) } else { Ok(view(body)) }
+    }
+}

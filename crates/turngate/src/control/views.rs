@@ -1,0 +1,144 @@
+//! The gateway's replies, as lines for a person.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use turngate_api::control::{Connection, Episode, Limits, Listed, Reset, State, Status, Tool};
+use turngate_gateway::DEFAULT_ALLOWANCE;
+use turngate_gateway::budget::{Reason, Report};
+use turngate_gateway::event::Millis;
+use turngate_gateway::text::{Span, shorten};
+use turngate_gateway::tools::Effect;
+
+use crate::output::table;
+
+/// `--json` has the whole of it.
+const DESCRIPTION_CHARS: usize = 60;
+
+pub(super) fn status(status: &Status) -> Vec<String> {
+    let row = |label: &str, value: String| [label.to_owned(), value];
+    let mut rows = vec![
+        row("turngate", format!("{}, up {}", status.version, elapsed(status.uptime_ms))),
+        row("model", status.model.clone()),
+    ];
+    rows.extend(status.platforms.iter().map(|it| row(&it.name, state(it))));
+    rows.extend(status.servers.iter().map(|it| row(&format!("server {}", it.name), state(it))));
+    rows.extend([
+        row("spent today", status.spent_today.to_string()),
+        row("busy sessions", status.busy_sessions.to_string()),
+    ]);
+    let turns = status.turns.iter().map(|turn| {
+        [turn.session.clone(), turn.id.clone(), elapsed(turn.age_ms), turn.phase.clone()]
+    });
+    let turns = listing(["SESSION", "TURN", "AGE", "PHASE"], turns, "No turn is running.");
+    [table(rows), turns].join(&String::new())
+}
+
+fn state(connection: &Connection) -> String {
+    let state = match connection.state {
+        State::Connecting => "connecting",
+        State::Up => "up",
+        State::Down => "down",
+    };
+    connection.cause.as_ref().map_or(state.to_owned(), |cause| format!("{state}: {cause}"))
+}
+
+pub(super) fn tools(tools: &[Tool]) -> Vec<String> {
+    let rows = tools.iter().map(|tool| {
+        let effect = match tool.effect {
+            Effect::Reads => "reads",
+            Effect::Writes => "writes",
+            Effect::Undeclared => "undeclared",
+        };
+        let timeout = match tool.timeout_ms {
+            Some(written) => Span(written.into()).to_string(),
+            None => format!("{} (default)", Span(DEFAULT_ALLOWANCE)),
+        };
+        let summary = tool.description.trim().lines().next().unwrap_or_default();
+        [tool.name.clone(), effect.into(), timeout, shorten(summary, DESCRIPTION_CHARS).into()]
+    });
+    let none = "There are no tools. `turngate status` shows the servers.";
+    listing(["NAME", "EFFECT", "TIMEOUT", "DESCRIPTION"], rows, none)
+}
+
+pub(super) fn sessions(sessions: &[Listed]) -> Vec<String> {
+    let rows = sessions.iter().map(|Listed { session, report }| match report {
+        Some(report) => [
+            session.clone(),
+            report.steps.to_string(),
+            elapsed(report.time_ms),
+            report.tokens.to_string(),
+            report.cost.to_string(),
+            standing(report),
+        ],
+        None => [session.as_str(), "-", "-", "-", "-", "cannot be opened"].map(String::from),
+    });
+    let heading = ["SESSION", "STEPS", "TIME", "TOKENS", "COST", "EPISODE"];
+    listing(heading, rows, "There are no sessions yet.")
+}
+
+pub(super) fn episode(Episode { session, report, limits, previous }: &Episode) -> Vec<String> {
+    let mut parts = vec![figures(&format!("Episode of {session}"), report, limits)];
+    let previous = previous.as_ref();
+    parts.extend(previous.map(|it| figures("The one before", it, &Limits::default())));
+    parts.join(&String::new())
+}
+
+pub(super) fn reset(Reset { session, report }: &Reset) -> Vec<String> {
+    match report {
+        Some(report) => {
+            figures(&format!("Reset {session}. Its episode"), report, &Limits::default())
+        }
+        None => vec![format!("Reset {session}. No episode had begun.")],
+    }
+}
+
+fn figures(title: &str, report: &Report, limits: &Limits) -> Vec<String> {
+    fn row(label: &str, used: impl Display, limit: Option<impl Display>) -> [String; 2] {
+        let limit = limit.map(|limit| format!(" of {limit}")).unwrap_or_default();
+        [format!("  {label}"), format!("{used}{limit}")]
+    }
+    let mut rows = vec![
+        row("steps", report.steps, limits.steps),
+        row("time", elapsed(report.time_ms), limits.time_ms.map(|limit| Span(limit.into()))),
+        row("tokens", report.tokens, limits.tokens),
+        row("cost", report.cost, limits.cost),
+    ];
+    rows.extend(report.tools.iter().map(|(name, used)| {
+        let share = format!("x{} in {}, cost {}", used.calls, elapsed(used.time_ms), used.cost);
+        [format!("  {name}"), share]
+    }));
+    [vec![format!("{title}: {}", standing(report))], table(rows)].concat()
+}
+
+fn standing(report: &Report) -> String {
+    match report.reason {
+        None if *report == Report::default() => "not begun".into(),
+        None => "open".into(),
+        Some(Reason::Reset) => "ended by a reset".into(),
+        Some(limit) => format!("ended at {}", limit.label()),
+    }
+}
+
+/// A measured time, in its two largest units.
+fn elapsed(time: Millis) -> String {
+    let time = Duration::from(time);
+    match time.as_secs() {
+        ..60 => Span(time).to_string(),
+        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{}h{}m", seconds / 3600, seconds / 60 % 60),
+        seconds => format!("{}d{}h", seconds / 86_400, seconds / 3600 % 24),
+    }
+}
+
+/// `rows` under `heading`, or else the line `none`.
+fn listing<const N: usize>(
+    heading: [&str; N],
+    rows: impl ExactSizeIterator<Item = [String; N]>,
+    none: &str,
+) -> Vec<String> {
+    if rows.len() == 0 {
+        return vec![none.to_owned()];
+    }
+    table([heading.map(String::from)].into_iter().chain(rows))
+}
