@@ -1,0 +1,110 @@
+//! The chain of timeouts that a tool call meets, as `turngate check` explains it.
+
+use std::time::Duration;
+
+use turngate_gateway::settings::{ServerSettings, Settings, TurnSettings};
+use turngate_gateway::text::Span;
+use turngate_gateway::{DEFAULT_ALLOWANCE, SHUTDOWN_GRACE};
+
+use crate::output::table;
+
+/// For the calls to one server, or to one of its tools.
+pub(crate) struct Chain<'a> {
+    subject: String,
+    connect: Duration,
+    /// The written timeout, and where it is written.
+    call: Option<(Duration, &'static str)>,
+    read_only: Option<bool>,
+    turn: &'a TurnSettings,
+}
+
+/// One for each server, followed by one for each of its tools that sets a timeout.
+pub(crate) fn chains(settings: &Settings) -> Vec<Chain<'_>> {
+    let mut chains = Vec::new();
+    for (name, server) in &settings.servers {
+        let (connect, turn, all) = (server.connect_timeout, &settings.turn, server.rules);
+        let call = all.timeout.map(|timeout| (timeout, "the server's timeout"));
+        let subject = format!("server {name}");
+        chains.push(Chain { subject, connect, call, read_only: all.read_only, turn });
+        for (tool, own) in &server.tools {
+            let Some(timeout) = own.timeout else { continue };
+            chains.push(Chain {
+                subject: format!("server {name}, tool {tool}"),
+                connect,
+                call: Some((timeout, "the tool's timeout")),
+                read_only: own.read_only.or(all.read_only),
+                turn,
+            });
+        }
+    }
+    chains
+}
+
+impl Chain<'_> {
+    pub(crate) fn lines(&self) -> Vec<String> {
+        let usual = ServerSettings::default().connect_timeout;
+        let links = [
+            ("connect", self.connect, origin("connect_timeout", self.connect == usual)),
+            self.call(),
+            self.turn(),
+            ("shutdown", SHUTDOWN_GRACE, "fixed; then the call is cancelled".to_owned()),
+        ];
+        let rows =
+            links.map(|(link, time, why)| [format!("  {link}"), Span(time).to_string(), why]);
+        [format!("Timeouts for {}:", self.subject)].into_iter().chain(table(rows)).collect()
+    }
+
+    pub(crate) fn warning(&self) -> Option<String> {
+        let (timeout, _) = self.call.filter(|(timeout, _)| *timeout >= self.last_call())?;
+        Some(format!(
+            "{}: timeout {} is 80% or more of turn.timeout ({}), so a call that needs that long is \
+             its turn's last; raise turn.timeout if other calls must follow it",
+            self.subject,
+            Span(timeout),
+            Span(self.turn.timeout)
+        ))
+    }
+
+    fn call(&self) -> (&'static str, Duration, String) {
+        let Some((timeout, source)) = self.call else {
+            let last_call = self.last_call();
+            let why = if last_call > DEFAULT_ALLOWANCE {
+                format!("the default; progress renews it until {} into the turn", Span(last_call))
+            } else {
+                format!(
+                    "80% of turn.timeout, which cuts the default of {}",
+                    Span(DEFAULT_ALLOWANCE)
+                )
+            };
+            return ("call", DEFAULT_ALLOWANCE.min(last_call), why);
+        };
+        let then = match self.read_only {
+            Some(true) => "then it is cancelled".to_owned(),
+            Some(false) => format!("then it is left running for {} more", Span(timeout)),
+            None => format!("then, unless it reads, it is left running for {} more", Span(timeout)),
+        };
+        ("call", timeout, format!("{source}; {then}"))
+    }
+
+    fn turn(&self) -> (&'static str, Duration, String) {
+        let timeout = self.turn.timeout;
+        let source = origin("turn.timeout", timeout == TurnSettings::default().timeout);
+        let why = match self.call {
+            None => source,
+            // A call that starts at the 80% mark, waits for its server, and leaves the other 20%.
+            Some((call, _)) => {
+                let longest = Span(timeout + self.connect + call);
+                format!("{source}; a late call extends it to at most {longest} (+ connect + call)")
+            }
+        };
+        ("turn", timeout, why)
+    }
+
+    fn last_call(&self) -> Duration {
+        self.turn.timeout.saturating_sub(self.turn.reserve())
+    }
+}
+
+fn origin(key: &str, is_default: bool) -> String {
+    if is_default { format!("the default of {key}") } else { key.to_owned() }
+}
