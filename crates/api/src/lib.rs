@@ -2,3 +2,6 @@
 //!
 //! This crate never calls a tool or counts a step itself: it asks the gateway, and says what the
 //! gateway answered.
+
+pub mod control;
+pub mod http;

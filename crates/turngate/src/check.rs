@@ -4,17 +4,21 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::io::{self, Write};
 use std::path::Path;
 
 use turngate_gateway::access::{Access, Allow, People, Rule};
 use turngate_gateway::chat::Id;
-use turngate_gateway::settings::{OnNewMessage, ServerSettings, TurnSettings};
-use turngate_gateway::text::{Span, shorten};
+use turngate_gateway::settings::{
+    ClientSettings, EpisodeLimits, OnNewMessage, ServerSettings, SpendLimits, ToolRules,
+    TurnSettings,
+};
+use turngate_gateway::text::{Span, printable, shorten};
 use turngate_mcp::{ServerConfig, Transport};
 use url::Url;
 
 use crate::config::{self, Config, LogFormat, Purpose};
+use crate::output;
+use crate::timeouts::{self, Chain};
 
 /// How much of the system prompt is shown.
 const PROMPT_CHARS: usize = 40;
@@ -22,12 +26,15 @@ const PROMPT_CHARS: usize = 40;
 pub(crate) fn run(path: Option<&Path>) -> anyhow::Result<()> {
     let config = config::load(path, Purpose::Serve)?;
     if path.is_none() {
-        eprintln!("Read {}", config.path.display());
+        output::note(&format!("Read {}", config.path.display()));
     }
-    for warning in &config.warnings {
-        eprintln!("warning: {}", printable(warning));
+    let chains = timeouts::chains(&config.settings);
+    for warning in config.warnings.iter().cloned().chain(chains.iter().filter_map(Chain::warning)) {
+        output::note(&format!("warning: {}", printable(&warning, &[])));
     }
-    Ok(writeln!(io::stdout(), "OK: {}", printable(&summary(&config)))?)
+    let mut lines: Vec<_> = chains.iter().flat_map(Chain::lines).collect();
+    lines.push(format!("OK: {}", summary(&config)));
+    Ok(output::print(&lines)?)
 }
 
 fn summary(config: &Config) -> String {
@@ -49,7 +56,11 @@ fn summary(config: &Config) -> String {
     if config.servers.is_empty() {
         parts.push("no MCP servers".to_owned());
     }
+    parts.extend(config.http.listen.map(|address| format!("http on {address}")));
+    parts.extend(settings.clients.iter().map(|(name, rules)| client(name, rules)));
     parts.push(turn(&settings.turn));
+    parts.push(episode(&settings.episode));
+    parts.push(spend(&settings.spend));
     parts.push(format!("data in {}", config.paths.as_written(&config.data_dir).display()));
     let format = match config.log.format {
         LogFormat::Text => "text",
@@ -97,6 +108,9 @@ fn model(config: &Config) -> String {
         if model.api_key.is_some() { "with a key" } else { "no key" }.to_owned(),
         format!("context_tokens {}", config.settings.model.context_tokens),
     ];
+    if let Some(price) = config.settings.model.price {
+        details.push(format!("price {} in and {} out", price.input, price.output));
+    }
     if !model.params.is_empty() {
         let mut params = config::mask_params(&model.params, &config.settings.secrets);
         params.sort_all_objects();
@@ -141,11 +155,56 @@ fn server(config: &Config, server: &ServerConfig, settings: &ServerSettings) -> 
         details.push(format!("exclude {}", list(BTreeSet::from_iter(&server.exclude))));
     }
     details.push(format!("connect_timeout {}", Span(settings.connect_timeout)));
-    details.extend(settings.rules.timeout.map(|timeout| format!("timeout {}", Span(timeout))));
-    for (tool, rules) in &settings.tools {
-        details.extend(rules.timeout.map(|timeout| format!("{tool} timeout {}", Span(timeout))));
+    details.extend(rules(&settings.rules));
+    for (tool, own) in &settings.tools {
+        details.extend(rules(own).map(|rule| format!("{tool} {rule}")));
     }
     format!("server {} {reached} ({})", server.name, details.join(", "))
+}
+
+fn rules(rules: &ToolRules) -> impl Iterator<Item = String> {
+    let ToolRules { timeout, read_only, repeatable, interruptible, cost } = *rules;
+    let written = [
+        setting("timeout", timeout.map(Span)),
+        setting("read_only", read_only),
+        setting("repeatable", repeatable),
+        setting("interruptible", interruptible),
+        setting("cost", cost),
+    ];
+    written.into_iter().flatten()
+}
+
+fn client(name: &str, client: &ClientSettings) -> String {
+    let include = format!("include {}", list(BTreeSet::from_iter(&client.include)));
+    let details = [include].into_iter().chain(client.episode.as_ref().map(episode));
+    format!("client {name} ({})", joined(details, ", "))
+}
+
+fn episode(limits: &EpisodeLimits) -> String {
+    let EpisodeLimits { max_steps, max_duration, max_tokens, max_cost } = *limits;
+    let written = [
+        setting("max_steps", max_steps),
+        setting("max_duration", max_duration.map(Span)),
+        setting("max_tokens", max_tokens),
+        setting("max_cost", max_cost),
+    ];
+    caps("episode", written)
+}
+
+fn spend(limits: &SpendLimits) -> String {
+    let SpendLimits { per_user_per_day, per_day } = *limits;
+    caps("spend", [setting("per_user_per_day", per_user_per_day), setting("per_day", per_day)])
+}
+
+fn caps(section: &str, written: impl IntoIterator<Item = Option<String>>) -> String {
+    match joined(written.into_iter().flatten(), ", ").as_str() {
+        "" => format!("{section} unlimited"),
+        caps => format!("{section} ({caps})"),
+    }
+}
+
+fn setting(key: &str, value: Option<impl Display>) -> Option<String> {
+    value.map(|value| format!("{key} {value}"))
 }
 
 fn turn(turn: &TurnSettings) -> String {
@@ -188,10 +247,4 @@ fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 
 fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
-}
-
-/// On one line, and with nothing that a terminal would obey.
-fn printable(text: &str) -> String {
-    let show = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
-    text.chars().map(show).collect()
 }

@@ -1,16 +1,20 @@
-//! `turngate run`: serves the configured platforms until a signal says stop.
+//! `turngate run`: serves the configured platforms and clients until a signal says stop.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info};
+use turngate_api::control;
+use turngate_api::http::{Listener, Site};
 use turngate_discord::Discord;
 use turngate_gateway::Gateway;
 use turngate_gateway::chat::{Chat, Intake, Link, Rejected};
+use turngate_gateway::tools::Tools;
 use turngate_store::Store;
 use turngate_telegram::Telegram;
 
@@ -39,16 +43,31 @@ pub(crate) fn run(path: Option<&Path>) -> Result<()> {
 async fn serve(config: Config, store: Store) -> Result<()> {
     let mut signals = Signals::listen()?;
     let platforms = Platforms::new(&config)?;
+    let control = control::Listener::bind(&config.data_dir)?;
+    let clients = config.settings.clients.keys().cloned().collect();
+    let http = OptionFuture::from(config.http.listen.map(Listener::bind)).await.transpose()?;
+    let (tokens, secrets) = (config.http.tokens.clone(), config.settings.secrets.clone());
     let mut engine = Engine::start(config, store, platforms.chats())?;
     engine.gateway.resume().await?;
     let stop = CancellationToken::new();
     let mut listeners = platforms.listen(&engine.gateway, &stop);
+    // With clients, the process has a use without any platform. Without them, it has none.
+    let mut incidental = JoinSet::new();
+    if let Some(http) = http {
+        let owner = if tokens.is_empty() { &mut incidental } else { &mut listeners };
+        let (gateway, catalogue) = (engine.gateway.clone(), engine.servers.catalogue());
+        let site = Site { gateway, catalogue, secrets: secrets.clone(), tokens };
+        owner.spawn(http.serve(site, stop.clone()));
+    }
+    let answers = control::Answers { gateway: engine.gateway.clone(), clients, secrets };
     systemd::ready();
 
     let outcome = tokio::select! {
         () = signals.next() => Ok(()),
         outcome = outlive(&mut listeners) => outcome,
         error = engine.broken() => Err(error),
+        // The socket goes with this branch, while the store still holds the folder's lock.
+        never = control.serve(answers) => match never {},
     };
     info!("stopping");
     systemd::stopping();

@@ -96,7 +96,7 @@ impl Expander<'_> {
 
     fn is_needed(&self, key: &str) -> bool {
         let section = key.split('.').next().unwrap_or(key);
-        self.purpose == Purpose::Serve || !platform::NAMES.contains(&section)
+        self.purpose == Purpose::Serve || !(platform::NAMES.contains(&section) || section == "http")
     }
 
     fn text(&mut self, key: &str, mut rest: &str, depth: usize) -> Result<String, String> {

@@ -7,8 +7,10 @@
 //! A new key is a field of its section's `Keys` struct, and the line that uses it.
 
 mod access;
+mod budget;
 mod error;
 mod expand;
+mod http;
 mod log;
 mod model;
 mod paths;
@@ -33,6 +35,7 @@ use turngate_model::Endpoint;
 pub(crate) use self::error::Error;
 use self::error::{Problem, Within};
 use self::expand::{Environment, Origins};
+use self::http::Http;
 pub(crate) use self::log::{Log, LogFormat};
 pub(crate) use self::paths::Paths;
 pub(crate) use self::platform::Platform;
@@ -51,6 +54,7 @@ pub(crate) struct Config {
     pub telegram: Option<Platform>,
     /// Those that are enabled, in the order of their names.
     pub servers: Vec<ServerConfig>,
+    pub http: Http,
     pub log: Log,
     /// What is allowed, but unlikely to be meant.
     pub warnings: Vec<String>,
@@ -60,7 +64,7 @@ pub(crate) struct Config {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Serve,
-    /// Needs no platform, nor the variables and files that the platforms' sections name.
+    /// Needs no platform, nor the variables and files that the platforms and `http` name.
     Terminal,
 }
 
@@ -69,6 +73,22 @@ pub(crate) fn load(path: Option<&Path>, purpose: Purpose) -> Result<Config, Erro
     let path = paths::locate(path)?;
     let text = yaml::read(&path).map_err(|problem| Error::new(&path, vec![problem]))?;
     parse(&path, &text, purpose, &|name| std::env::var(name))
+}
+
+/// `data_dir` alone, for the commands that talk to a running gateway. They work without the
+/// service's variables and files, and whatever has since been done to the other keys.
+pub(crate) fn data_dir(path: Option<&Path>) -> Result<PathBuf, Error> {
+    let path = paths::locate(path)?;
+    let env: Environment = &|name| std::env::var(name);
+    let read = || -> Result<PathBuf, Vec<Problem>> {
+        let mut keys = section::entries(yaml::parse(&yaml::read(&path)?)?, "keys")?;
+        keys.retain(|key, _| key == "data_dir");
+        let (mut tree, mut paths) = (Value::from(keys), Paths::new(&path, env("HOME").ok()));
+        expand::tree(&mut tree, &paths, Purpose::Serve, env)?;
+        let keys: Keys = section::read(tree)?;
+        Ok(paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?)
+    };
+    read().map_err(|problems| Error::new(&path, problems))
 }
 
 fn parse(path: &Path, text: &str, purpose: Purpose, env: Environment) -> Result<Config, Error> {
@@ -89,9 +109,12 @@ struct Keys {
     discord: Value,
     telegram: Value,
     turn: Value,
+    episode: Value,
+    spend: Value,
     mcp_servers: Value,
     #[serde(rename = "mcpServers")]
     pasted_servers: Value,
+    http: Value,
     log: Value,
 }
 
@@ -105,8 +128,13 @@ fn build(
     let keys: Keys = section::read(tree)?;
     let mut warnings = Vec::new();
     let platforms = platform::read(keys.discord, keys.telegram)?;
+    let (http, clients) = match purpose {
+        Purpose::Serve => http::read(keys.http, &mut warnings).within("http")?,
+        // Its tokens may be unset here, and matter only as secrets.
+        Purpose::Terminal => http::read(keys.http, &mut Vec::new()).unwrap_or_default(),
+    };
     let reachable = match purpose {
-        Purpose::Serve => platforms.review(origins, &mut warnings),
+        Purpose::Serve => platforms.review(!clients.is_empty(), origins, &mut warnings),
         Purpose::Terminal => Ok(()),
     };
     // A first run lacks both, and should hear of both.
@@ -121,17 +149,20 @@ fn build(
     let (servers, server_settings) = servers::read(sections, &mut paths, &mut warnings)?;
     let log = log::read(keys.log).within("log")?;
     let data_dir = paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?;
-    let secrets = secrets::collect(&platforms, &model, &servers, origins);
+    let secrets = secrets::collect(&platforms, &http, &model, &servers, origins);
     let platforms = if purpose == Purpose::Serve { platforms } else { Platforms::default() };
     let settings = Settings {
         system_prompt: Text::filled(keys.system_prompt).unwrap_or_default(),
         model: model_settings,
         turn,
+        episode: budget::episode(keys.episode).within("episode")?,
+        spend: budget::spend(keys.spend).within("spend")?,
         access: platforms.access,
         servers: server_settings,
+        clients,
         secrets,
-        ..Settings::default()
     };
+    budget::review(&settings, &mut warnings)?;
     Ok(Config {
         path: path.to_owned(),
         data_dir,
@@ -140,6 +171,7 @@ fn build(
         discord: platforms.discord,
         telegram: platforms.telegram,
         servers,
+        http,
         log,
         warnings,
         paths,

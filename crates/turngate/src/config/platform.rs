@@ -89,10 +89,11 @@ impl Platforms {
     /// Sees that a gateway with these platforms would have someone to talk to.
     pub(super) fn review(
         &self,
+        has_clients: bool,
         origins: &Origins,
         warnings: &mut Vec<String>,
     ) -> Result<(), Problem> {
-        if self.access.is_empty() {
+        if self.access.is_empty() && !has_clients {
             let [discord, telegram] = NAMES.map(|name| {
                 let key = format!("{name}.token");
                 origins.variable(&key).map_or(key.clone(), |name| format!("{name} ({key})"))

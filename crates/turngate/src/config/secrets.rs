@@ -14,6 +14,7 @@ use turngate_model::Endpoint;
 use url::Url;
 
 use super::expand::Origins;
+use super::http::Http;
 use super::platform::Platforms;
 
 const MASK: &str = "[redacted]";
@@ -45,6 +46,7 @@ const PLAIN_WORDS: &[&str] = &[
 
 pub(super) fn collect(
     platforms: &Platforms,
+    http: &Http,
     model: &Endpoint,
     servers: &[ServerConfig],
     origins: &Origins,
@@ -56,6 +58,7 @@ pub(super) fn collect(
         found.push(platform.token.expose_secret().to_owned());
         named.push((String::new(), platform.api_url.to_string()));
     }
+    found.extend(http.tokens.values().map(|token| token.expose_secret().to_owned()));
     found.extend(model.api_key.iter().map(|key| key.expose_secret().to_owned()));
     each_text("", &mut model.params.clone().into(), &mut |name, text| {
         named.push((name.to_owned(), text.clone()));

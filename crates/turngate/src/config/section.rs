@@ -5,7 +5,7 @@ use serde::de::value::MapDeserializer;
 use serde::de::{self, DeserializeOwned};
 
 use super::error::{Problem, without_value};
-use super::{access, log, model, platform, servers, turn, yaml};
+use super::{access, budget, http, log, model, platform, servers, turn, yaml};
 
 /// The Jaro-Winkler similarity from which a word is offered as a correction.
 const ALIKE: f64 = 0.85;
@@ -39,7 +39,7 @@ pub(super) fn entries(value: Value, expected: &str) -> Result<Map<String, Value>
 }
 
 /// Each section's keys, and how to say where it is.
-fn sections() -> [(&'static str, &'static [&'static str]); 7] {
+fn sections() -> [(&'static str, &'static [&'static str]); 11] {
     [
         ("at the top level", keys_of::<super::Keys>()),
         ("under `model`", keys_of::<model::Keys>()),
@@ -47,6 +47,10 @@ fn sections() -> [(&'static str, &'static [&'static str]); 7] {
         ("under a platform's `allow`", keys_of::<access::RuleKeys>()),
         ("under `turn`", keys_of::<turn::Keys>()),
         ("under a server's name in `mcp_servers`", keys_of::<servers::Keys>()),
+        ("under `episode`", keys_of::<budget::EpisodeKeys>()),
+        ("under `spend`", keys_of::<budget::SpendKeys>()),
+        ("under `http`", keys_of::<http::Keys>()),
+        ("under a client's name in `http.mcp_clients`", keys_of::<http::ClientKeys>()),
         ("under `log`", keys_of::<log::Keys>()),
     ]
 }

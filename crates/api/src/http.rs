@@ -1,0 +1,70 @@
+//! The TCP listener, and what is served on it.
+
+mod clients;
+mod connections;
+mod handler;
+mod results;
+mod sessions;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::any;
+use secrecy::SecretString;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tracing::info;
+use turngate_gateway::Gateway;
+use turngate_gateway::secrets::Secrets;
+use turngate_gateway::tools::Catalogue;
+
+use self::clients::Clients;
+
+/// What the listener serves.
+pub struct Site {
+    pub gateway: Gateway,
+    /// Only watched for changes: what a client may see of it, the gateway decides.
+    pub catalogue: watch::Receiver<Arc<Catalogue>>,
+    pub secrets: Secrets,
+    /// By client name.
+    pub tokens: BTreeMap<String, SecretString>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {address}: {error}; {}", cure(error))]
+pub struct CannotListen {
+    address: SocketAddr,
+    error: io::Error,
+}
+
+fn cure(error: &io::Error) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::AddrInUse => "stop the program that has this port, or change http.listen",
+        io::ErrorKind::PermissionDenied => "give http.listen a port above 1023",
+        _ => "give http.listen an address of this machine",
+    }
+}
+
+pub struct Listener(TcpListener);
+
+impl Listener {
+    pub async fn bind(address: SocketAddr) -> Result<Self, CannotListen> {
+        let failed = |error| CannotListen { address, error };
+        let listener = TcpListener::bind(address).await.map_err(failed)?;
+        info!(address = %listener.local_addr().map_err(failed)?, "listening for HTTP");
+        Ok(Self(listener))
+    }
+
+    /// Returns after `stop`, once the calls under way have had their grace and their answers.
+    pub async fn serve(self, site: Site, stop: CancellationToken) {
+        let ended = CancellationToken::new();
+        let _end_sessions = ended.drop_guard_ref();
+        let clients = Arc::new(Clients::new(site, &stop, &ended));
+        let routes = Router::new().route("/mcp", any(clients::answer).with_state(clients));
+        connections::serve(self.0, routes, &stop).await;
+    }
+}

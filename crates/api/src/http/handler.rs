@@ -1,0 +1,146 @@
+//! The MCP server that a client meets: it lists the catalogue and passes calls to the gateway.
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    SubscriptionFilter,
+};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+use turngate_gateway::Gateway;
+use turngate_gateway::secrets::Secrets;
+use turngate_gateway::tools::{Catalogue, Effect, Tool};
+
+use super::results;
+use super::sessions::Lease;
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(10);
+
+pub(super) struct Client {
+    pub(super) name: String,
+    pub(super) gateway: Gateway,
+    pub(super) catalogue: watch::Receiver<Arc<Catalogue>>,
+    pub(super) secrets: Secrets,
+    pub(super) stop: CancellationToken,
+}
+
+/// Serves one MCP session, or one request in a revision that has none.
+pub(super) struct Handler {
+    client: Arc<Client>,
+    initialized: AtomicBool,
+}
+
+impl Handler {
+    pub(super) fn new(client: Arc<Client>) -> Self {
+        Self { client, initialized: AtomicBool::new(false) }
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        let tools = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
+        ServerConfig::new(tools.build())
+            .with_server_info(Implementation::new("turngate", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = self.client.tools().await;
+        let listed = tools.iter().map(|(tool, effect)| results::listed(tool, *effect));
+        Ok(ListToolsResult::with_all_items(listed.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Client { name, gateway, secrets, .. } = &*self.client;
+        let session_ended = context.extensions.get().map(Lease::ended).unwrap_or_default();
+        let call = gateway.call(name, &request.name, request.arguments.unwrap_or_default());
+        tokio::select! {
+            biased;
+            () = context.ct.cancelled() => {}
+            () = session_ended.cancelled() => {}
+            result = call => return Ok(results::answer(&result, secrets).into()),
+            never = report_progress(&context) => match never {},
+        }
+        Err(ErrorData::internal_error("The call was cancelled, and may have taken effect.", None))
+    }
+
+    /// A session hears of changes for as long as it lasts.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let NotificationContext { peer, extensions, .. } = context;
+        let session_ended = extensions.get().map(Lease::ended);
+        // Waiting for changes is no use of the session.
+        drop(extensions);
+        let is_first = !self.initialized.swap(true, Ordering::Relaxed);
+        if let Some(ended) = session_ended.filter(|_| is_first) {
+            self.client.announce_changes(&ended, || peer.notify_tool_list_changed()).await;
+        }
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    /// Without a session, a client subscribes to them.
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let ended = &context.request_context().ct;
+        self.client.announce_changes(ended, || context.sink().notify_tool_list_changed()).await;
+        Ok(())
+    }
+}
+
+impl Client {
+    async fn tools(&self) -> Vec<(Arc<Tool>, Effect)> {
+        let tools = self.gateway.tools(Some(&self.name)).await;
+        tools.into_iter().map(|(tool, policy)| (tool, policy.effect)).collect()
+    }
+
+    /// Calls `announce` after each change to this client's own list.
+    async fn announce_changes<F: Future>(
+        &self,
+        until: &CancellationToken,
+        announce: impl Fn() -> F,
+    ) {
+        let mut catalogue = self.catalogue.clone();
+        let watching = async move {
+            let mut known = self.tools().await;
+            while catalogue.changed().await.is_ok() {
+                let now = self.tools().await;
+                if now != known {
+                    known = now;
+                    announce().await;
+                }
+            }
+        };
+        self.stop.run_until_cancelled(until.run_until_cancelled(watching)).await;
+    }
+}
+
+/// Keeps a client that asked for progress from giving up. The figure is the seconds so far.
+async fn report_progress(context: &RequestContext<RoleServer>) -> Infallible {
+    let Some(token) = context.meta.get_progress_token() else { return pending().await };
+    let began = Instant::now();
+    loop {
+        sleep(PROGRESS_EVERY).await;
+        let seconds = began.elapsed().as_secs_f64().floor();
+        _ = context
+            .peer
+            .notify_progress(ProgressNotificationParam::new(token.clone(), seconds))
+            .await;
+    }
+}

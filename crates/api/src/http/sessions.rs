@@ -1,0 +1,154 @@
+//! One client's MCP sessions, which the revisions before 2026-07-28 have.
+//!
+//! rmcp keeps any number of them, and lets a closed one's calls run on for five seconds. These are
+//! bounded in number instead of in time, and their calls end with them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::{Stream, StreamExt};
+use parking_lot::Mutex;
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::transport::streamable_http_server::session::local::{
+    LocalSessionManager, LocalSessionManagerError, SessionTransport,
+};
+use rmcp::transport::streamable_http_server::session::{
+    ServerSseMessage, SessionId, SessionManager,
+};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+const MOST_SESSIONS: usize = 256;
+
+pub(super) struct Sessions {
+    inner: LocalSessionManager,
+    /// Each with the time of its last use.
+    open: Mutex<HashMap<SessionId, (Lease, Instant)>>,
+    stop: CancellationToken,
+}
+
+/// Comes with each message of a session, which is in use for as long as someone holds one.
+#[derive(Clone, Default)]
+pub(super) struct Lease(Arc<CancellationToken>);
+
+impl Lease {
+    /// Cancelled when the session ends.
+    pub(super) fn ended(&self) -> CancellationToken {
+        CancellationToken::clone(&self.0)
+    }
+
+    fn is_lent(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
+    fn held_by<S: Stream>(self, stream: S) -> impl Stream<Item = S::Item> {
+        stream.inspect(move |_| {
+            let _held = &self;
+        })
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Error {
+    #[error("this client has {MOST_SESSIONS} sessions in use; close one, or share one")]
+    Full,
+    #[error(transparent)]
+    Inner(#[from] LocalSessionManagerError),
+}
+
+impl Sessions {
+    pub(super) fn new(stop: CancellationToken) -> Self {
+        let mut inner = LocalSessionManager::default();
+        // Its five minutes would cut short a call whose client has lost the stream and will resume.
+        inner.session_config.keep_alive = None;
+        Self { inner, open: Mutex::default(), stop }
+    }
+
+    fn lease(&self, id: &SessionId) -> Result<Lease, LocalSessionManagerError> {
+        let mut open = self.open.lock();
+        let gone = || LocalSessionManagerError::SessionNotFound(id.clone());
+        let (lease, used) = open.get_mut(id).ok_or_else(gone)?;
+        *used = Instant::now();
+        Ok(lease.clone())
+    }
+
+    /// The session that must give way to a new one, if any must.
+    fn surplus(&self) -> Result<Option<SessionId>, Error> {
+        let open = self.open.lock();
+        if open.len() < MOST_SESSIONS {
+            return Ok(None);
+        }
+        let idle = open.iter().filter(|(_, (lease, _))| !lease.is_lent());
+        let (stalest, _) = idle.min_by_key(|(_, (_, used))| *used).ok_or(Error::Full)?;
+        Ok(Some(stalest.clone()))
+    }
+}
+
+impl SessionManager for Sessions {
+    type Error = Error;
+    type Transport = SessionTransport;
+
+    async fn create_session(&self) -> Result<(SessionId, SessionTransport), Error> {
+        while let Some(surplus) = self.surplus()? {
+            self.close_session(&surplus).await?;
+        }
+        let (id, transport) = self.inner.create_session().await?;
+        self.open.lock().insert(id.clone(), (Lease::default(), Instant::now()));
+        Ok((id, transport))
+    }
+
+    async fn initialize_session(
+        &self,
+        id: &SessionId,
+        message: ClientJsonRpcMessage,
+    ) -> Result<ServerJsonRpcMessage, Error> {
+        Ok(self.inner.initialize_session(id, message).await?)
+    }
+
+    async fn has_session(&self, id: &SessionId) -> Result<bool, Error> {
+        Ok(self.inner.has_session(id).await?)
+    }
+
+    async fn close_session(&self, id: &SessionId) -> Result<(), Error> {
+        if let Some((lease, _)) = self.open.lock().remove(id) {
+            lease.ended().cancel();
+        }
+        Ok(self.inner.close_session(id).await?)
+    }
+
+    async fn create_stream(
+        &self,
+        id: &SessionId,
+        mut message: ClientJsonRpcMessage,
+    ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, Error> {
+        message.insert_extension(self.lease(id)?);
+        Ok(self.inner.create_stream(id, message).await?)
+    }
+
+    async fn accept_message(
+        &self,
+        id: &SessionId,
+        mut message: ClientJsonRpcMessage,
+    ) -> Result<(), Error> {
+        message.insert_extension(self.lease(id)?);
+        Ok(self.inner.accept_message(id, message).await?)
+    }
+
+    async fn create_standalone_stream(
+        &self,
+        id: &SessionId,
+    ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, Error> {
+        let lease = self.lease(id)?;
+        let news = self.inner.create_standalone_stream(id).await?;
+        Ok(lease.held_by(news.take_until(self.stop.clone().cancelled_owned())))
+    }
+
+    async fn resume(
+        &self,
+        id: &SessionId,
+        last_event_id: String,
+    ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, Error> {
+        let lease = self.lease(id)?;
+        Ok(lease.held_by(self.inner.resume(id, last_event_id).await?))
+    }
+}
