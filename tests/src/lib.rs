@@ -2,6 +2,7 @@
 //!
 //! Nothing here reaches beyond loopback, or links to the code under test.
 
+pub mod agent;
 pub mod chat;
 pub mod discord;
 pub mod log;
