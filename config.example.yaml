@@ -24,12 +24,19 @@ turn:
   timeout: 5m  # to answer, or to say why not
   max_rounds: 12
 
+# episode:  # for each conversation, until /new; see docs/limits.md
+#   max_steps: 200  # tool calls, whoever makes them
+#   max_tokens: 2000000
+
 # mcp_servers:
 #   time:
 #     command: uvx
 #     args: [mcp-server-time]
+#     read_only: true  # its tools change nothing
 #   remote:
 #     url: https://example.com/mcp
 #     headers:
 #       Authorization: Bearer ${REMOTE_TOKEN}
 #     timeout: 90s  # for each call
+#     tools:
+#       export: { timeout: 3m }

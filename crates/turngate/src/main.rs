@@ -3,10 +3,13 @@
 mod chat;
 mod check;
 mod config;
+mod control;
 mod engine;
 mod logging;
+mod output;
 mod run;
 mod systemd;
+mod timeouts;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -35,6 +38,8 @@ enum Command {
     Check,
     /// Talk to the model and its tools in this terminal; needs no bot token
     Chat,
+    #[command(flatten)]
+    Control(control::Command),
 }
 
 fn main() -> ExitCode {
@@ -44,9 +49,10 @@ fn main() -> ExitCode {
         Command::Run => run::run(config),
         Command::Check => check::run(config),
         Command::Chat => chat::run(config),
+        Command::Control(command) => control::run(config, command),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    eprintln!("error: {error:#}");
+    output::note(&format!("error: {error:#}"));
     if error.is::<config::Error>() || error.is::<run::AllRejected>() {
         BAD_CONFIGURATION.into()
     } else {

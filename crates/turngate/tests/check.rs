@@ -21,6 +21,7 @@ model:
   api_key: model-key-0123456789
   name: small
   context_tokens: 8000
+  price: { input: 0.15, output: 3 }
   params: { top_p: 0.5, max_tokens: 100 }
 discord:
   token: discord.token.0123456789
@@ -32,7 +33,9 @@ discord:
 telegram:
   token: 7:telegram-token-0123456789
   allow: { chats: [-100] }
-turn: { timeout: 2m, max_rounds: 3, on_new_message: queue }
+turn: { timeout: 6m, max_rounds: 3, on_new_message: queue }
+episode: { max_steps: 9, max_duration: 1h, max_tokens: 5000, max_cost: 2.50 }
+spend: { per_user_per_day: 1, per_day: 20 }
 log: { level: debug, format: json }
 mcp_servers:
   local:
@@ -42,25 +45,46 @@ mcp_servers:
     cwd: work
     exclude: [delete_*]
     timeout: 90s
-    tools: { slow: { timeout: 4m } }
+    repeatable: true
+    cost: 0.01
+    tools: { slow: { timeout: 4m, read_only: false, interruptible: false } }
   remote:
     url: http://ann:pw@127.0.0.1:2/mcp?k=0123456789
     headers: { Authorization: Bearer b-0123456789 }
 ";
 
-const FULL_SUMMARY: &str = "OK: \
+const FULL_SUMMARY: &str = "\
+Timeouts for server local:
+  connect   30s  the default of connect_timeout
+  call      90s  the server's timeout; then, unless it reads, it is left running for 90s more
+  turn      6m   turn.timeout; a late call extends it to at most 8m (+ connect + call)
+  shutdown  5s   fixed; then the call is cancelled
+Timeouts for server local, tool slow:
+  connect   30s  the default of connect_timeout
+  call      4m   the tool's timeout; then it is left running for 4m more
+  turn      6m   turn.timeout; a late call extends it to at most 630s (+ connect + call)
+  shutdown  5s   fixed; then the call is cancelled
+Timeouts for server remote:
+  connect   30s  the default of connect_timeout
+  call      1m   the default; progress renews it until 288s into the turn
+  turn      6m   turn.timeout
+  shutdown  5s   fixed; then the call is cancelled
+OK: \
     discord at https://discord.com (allow users [1234567890123456789, 2] \
     or roles [3] in chats [4] and guilds [5], deny users [6], \
     admins users [1234567890123456789, 2]); \
     telegram at https://api.telegram.org (allow anyone in chats [-100]); \
-    model small at http://127.0.0.1:1/v1 (with a key, context_tokens 8000, \
+    model small at http://127.0.0.1:1/v1 (with a key, context_tokens 8000, price 0.15 in and 3 out, \
     params {\"max_tokens\":100,\"top_p\":0.5}); \
     prompt \"Be brief.\\nSei höflich.\" (22 characters); \
     server local runs server --port 8080 \"two words\" --password [redacted] (env [PLAIN], \
-    cwd work, exclude [delete_*], connect_timeout 30s, timeout 90s, slow timeout 4m); \
+    cwd work, exclude [delete_*], connect_timeout 30s, timeout 90s, repeatable true, cost 0.01, \
+    slow timeout 4m, slow read_only false, slow interruptible false); \
     server remote at http://127.0.0.1:2/mcp?… (headers [authorization], connect_timeout 30s); \
-    turn (timeout 2m, max_rounds 3, max_tool_calls 40, max_attempts 3, max_concurrent 1024, \
-    max_result_chars 8000, on_new_message queue); data in data; log debug as json\n";
+    turn (timeout 6m, max_rounds 3, max_tool_calls 40, max_attempts 3, max_concurrent 1024, \
+    max_result_chars 8000, on_new_message queue); \
+    episode (max_steps 9, max_duration 1h, max_tokens 5000, max_cost 2.5); \
+    spend (per_user_per_day 1, per_day 20); data in data; log debug as json\n";
 
 #[derive(Debug)]
 struct Outcome {
@@ -98,6 +122,18 @@ fn the_summary_has_every_setting_and_no_secret() {
 }
 
 #[test]
+fn a_timeout_from_80_percent_of_the_turns_is_warned_of() {
+    assert_eq!(check(FULL.replace("6m", "301s"), &[]).stderr, "");
+    let outcome = check(FULL.replace("6m", "5m"), &[]);
+    assert_eq!((outcome.code, outcome.stderr.lines().count()), (Some(0), 1));
+    assert_has(&outcome.stderr, &["tool slow: timeout 4m is 80% or more of turn.timeout (5m)"]);
+
+    let outcome = check(FULL.replace("6m", "50s"), &[]);
+    assert_has(&outcome.stderr, &["server local: timeout 90s", "tool slow: timeout 4m"]);
+    assert_has(&outcome.stdout, &["40s  80% of turn.timeout, which cuts the default of 1m"]);
+}
+
+#[test]
 fn equivalent_files_print_the_same() {
     let (rest, servers) = FULL.split_once("mcp_servers:").unwrap();
     let pasted = r#""mcpServers": {
@@ -106,7 +142,8 @@ fn equivalent_files_print_the_same() {
       "old": { "type": "sse", "url": "http://127.0.0.1:3/sse", "enabled": false },
       "local": { "type": "stdio", "command": "server", "cwd": "work", "timeout": 90,
         "args": ["--port", "8080", "two words", "--password", "short"], "exclude": ["delete_*"],
-        "env": { "PLAIN": "unnamed-0123456789" }, "tools": { "slow": { "timeout": "240s" } } }
+        "env": { "PLAIN": "unnamed-0123456789" }, "repeatable": true, "cost": 1e-2,
+        "tools": { "slow": { "interruptible": false, "read_only": false, "timeout": "240s" } } }
     }"#;
     let files = [
         format!("\u{feff}{FULL}"),
@@ -115,7 +152,7 @@ fn equivalent_files_print_the_same() {
         format!("mcp_servers:{servers}{rest}"),
         format!("{rest}{pasted}"),
         FULL.replace("[1234567890123456789, 2]", "'2, 1234567890123456789'"),
-        FULL.replace("2m", "120")
+        FULL.replace("6m", "360")
             .replace("top_p: 0.5, max_tokens: 100", "max_tokens: 100, top_p: 0.5"),
         FULL.replace("max_rounds: 3", "max_rounds: '${ROUNDS}', max_attempts: 3"),
     ];
@@ -173,14 +210,15 @@ fn the_example_runs_from_the_environment() {
         ("DISCORD_API_URL", "http://127.0.0.1:3"),
         ("REMOTE_TOKEN", "t"),
     ]);
-    let (settings, commented) = EXAMPLE.split_once("# mcp_servers:").unwrap();
-    let open = check(format!("{settings}mcp_servers:{}", commented.replace("\n# ", "\n")), &env);
+    let (settings, commented) = EXAMPLE.split_once("# episode:").unwrap();
+    let open = check(format!("{settings}episode:{}", commented.replace("\n# ", "\n")), &env);
     assert_eq!(open.stderr, "");
     let expected = [
         "discord at http://127.0.0.1:3 (allow users [3])",
         "telegram at http://127.0.0.1:2 (allow users [1, 2])",
         "model m at http://127.0.0.1:1/v1 (with a key",
         "server time runs uvx mcp-server-time",
+        "episode (max_steps 200",
     ];
     assert_has(&open.stdout, &expected);
 }

@@ -6,8 +6,8 @@ use turngate_gateway::settings::ModelSettings;
 use turngate_model::Endpoint;
 
 use super::error::{Problem, Within};
-use super::section;
 use super::values::{Count, Text, address, choose};
+use super::{budget, section};
 
 const OPENAI: &str = "https://api.openai.com/v1";
 /// Both speak Chat Completions.
@@ -22,6 +22,7 @@ pub(super) struct Keys {
     name: Option<Text>,
     context_tokens: Option<Count>,
     params: Value,
+    price: Value,
 }
 
 pub(super) fn read(
@@ -53,7 +54,7 @@ pub(super) fn read(
     }
     let usual = ModelSettings::default();
     let settings = ModelSettings {
-        price: None,
+        price: budget::price(keys.price).within("price")?,
         name: name.clone(),
         context_tokens: keys.context_tokens.map_or(usual.context_tokens, |count| count.0),
     };

@@ -9,7 +9,7 @@ use turngate_gateway::settings::{ServerSettings, ToolRules};
 use turngate_mcp::{ServerConfig, Transport};
 
 use super::error::{Problem, Within, join, without_value};
-use super::values::{Flag, Text, Time, Words, address, choose, written};
+use super::values::{Amount, Flag, Text, Time, Words, address, choose, written};
 use super::{Paths, section};
 
 const TYPES: &[(&str, Type)] = &[
@@ -49,6 +49,10 @@ pub(super) struct Keys {
     include: Option<Words>,
     exclude: Words,
     timeout: Option<Time>,
+    read_only: Option<Flag>,
+    repeatable: Option<Flag>,
+    interruptible: Option<Flag>,
+    cost: Option<Amount>,
     tools: Value,
 }
 
@@ -56,6 +60,22 @@ pub(super) struct Keys {
 #[serde(deny_unknown_fields)]
 struct ToolKeys {
     timeout: Option<Time>,
+    read_only: Option<Flag>,
+    repeatable: Option<Flag>,
+    interruptible: Option<Flag>,
+    cost: Option<Amount>,
+}
+
+impl From<ToolKeys> for ToolRules {
+    fn from(keys: ToolKeys) -> Self {
+        Self {
+            timeout: keys.timeout.map(|time| time.0),
+            read_only: keys.read_only.map(|flag| flag.0),
+            repeatable: keys.repeatable.map(|flag| flag.0),
+            interruptible: keys.interruptible.map(|flag| flag.0),
+            cost: keys.cost.map(|amount| amount.0),
+        }
+    }
 }
 
 /// The enabled servers of all `sections` together, in the order of their names.
@@ -105,10 +125,13 @@ fn server(
     let usual = ServerSettings::default();
     let settings = ServerSettings {
         connect_timeout: keys.connect_timeout.take().map_or(usual.connect_timeout, |time| time.0),
-        rules: ToolRules {
-            timeout: keys.timeout.take().map(|time| time.0),
-            ..ToolRules::default()
-        },
+        rules: ToolRules::from(ToolKeys {
+            timeout: keys.timeout.take(),
+            read_only: keys.read_only.take(),
+            repeatable: keys.repeatable.take(),
+            interruptible: keys.interruptible.take(),
+            cost: keys.cost.take(),
+        }),
         tools: tools(std::mem::take(&mut keys.tools)).within("tools")?,
     };
     let server = ServerConfig {
@@ -124,7 +147,7 @@ fn server(
 fn tools(value: Value) -> Result<BTreeMap<String, ToolRules>, Problem> {
     let read = |(name, value): (String, Value)| {
         let keys: ToolKeys = section::read(value).within(&name)?;
-        Ok((name, ToolRules { timeout: keys.timeout.map(|time| time.0), ..ToolRules::default() }))
+        Ok((name, keys.into()))
     };
     section::entries(value, "settings by tool (`include` picks tools)")?
         .into_iter()

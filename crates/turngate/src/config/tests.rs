@@ -1,6 +1,7 @@
 //! The file's rules, each tried on a small file and an environment of its own.
 
 mod access;
+mod budget;
 mod errors;
 mod forms;
 mod secrets;

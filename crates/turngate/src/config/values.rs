@@ -9,6 +9,7 @@ use std::time::Duration;
 use config::{Value, ValueKind};
 use jiff::SpanRelativeTo;
 use serde::{Deserialize, Deserializer};
+use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::Id;
 use url::Url;
 
@@ -19,6 +20,7 @@ const MAX_BARE_SECONDS: f64 = 3600.0;
 const MIN_DURATION: Duration = Duration::from_millis(1);
 const MAX_DURATION: Duration = Duration::from_hours(24 * 3650);
 const MAX_COUNT: usize = 1_000_000_000;
+const MAX_AMOUNT: f64 = 1e9;
 
 /// For `deserialize_with`, where a key with nothing after it differs from no key.
 pub(super) fn written<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
@@ -82,6 +84,23 @@ impl TryFrom<Value> for Count {
             Ok(count @ 1..=MAX_COUNT) if whole => Ok(Self(count)),
             Ok(0) if whole => Err("is zero, which allows nothing; write at least 1".to_owned()),
             _ => Err(format!("should be a whole number from 1 to {MAX_COUNT}, in plain digits")),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct Amount(pub Cost);
+
+impl TryFrom<Value> for Amount {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match spelling(value).parse() {
+            Ok(amount @ 0.0..=MAX_AMOUNT) => Ok(Self(Cost::from(amount))),
+            _ => Err(format!(
+                "should be an amount from 0 to {MAX_AMOUNT}, such as 2.50, with no currency sign"
+            )),
         }
     }
 }
