@@ -210,7 +210,7 @@ impl Server {
             if let Some(tools) = tools {
                 next.tools.retain(|tool| tool.server != *name);
                 next.tools.extend(tools.into_iter().map(Arc::new));
-                next.tools.sort_by(|a, b| a.name.cmp(&b.name));
+                next.tools.sort_by(|a, b| a.server.cmp(&b.server));
             }
             let changed = next.servers != current.servers || next.tools != current.tools;
             if changed {
