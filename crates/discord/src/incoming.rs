@@ -97,6 +97,10 @@ mod tests {
 
     #[async_trait]
     impl Intake for Journal {
+        async fn catch_up(&self, _: &str) -> Result<turngate_gateway::chat::CatchUp, NotAccepted> {
+            Ok(turngate_gateway::chat::CatchUp::default())
+        }
+
         async fn receive(&self, message: Message, standing: Standing) -> Result<(), NotAccepted> {
             let mut failures_left = self.failures_left.lock();
             if *failures_left > 0 {

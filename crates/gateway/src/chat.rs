@@ -82,6 +82,26 @@ pub trait Intake: Send + Sync {
 
     /// Says how the connection stands. Repeating the same state is free; changes are logged.
     fn report(&self, platform: &str, link: Link);
+
+    /// For a platform that does not keep messages for us.
+    async fn catch_up(&self, platform: &str) -> Result<CatchUp, NotAccepted>;
+}
+
+/// Where to look for messages that were written while we were not listening.
+#[derive(Clone, Debug, Default)]
+pub struct CatchUp {
+    /// Anything older is let go.
+    pub not_before: Timestamp,
+    /// The most recently active first.
+    pub chats: Vec<KnownChat>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct KnownChat {
+    pub chat: Id,
+    pub guild: Option<Id>,
+    /// The newest message that was accepted there.
+    pub last_message: Id,
 }
 
 /// The message was not stored: do not acknowledge it, and hand it over again later.
@@ -141,6 +161,9 @@ pub enum Sent {
     No(String),
     /// The request may have arrived, but no readable response did.
     Maybe(String),
+    /// The platform answered with a fault of its own, which may have come after posting. Unlike
+    /// [`Sent::Maybe`], any number of these leave the part to be tried again.
+    Faltered(String),
     /// Not posted, because the chat now has this id.
     Moved(Id),
     /// Not posted, and it never will be: the bot is blocked, or the chat is gone.

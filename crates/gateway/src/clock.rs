@@ -20,6 +20,10 @@ impl Clock {
         }
     }
 
+    pub(crate) fn ago(&self, time: Duration) -> Timestamp {
+        self.now().checked_sub(time).unwrap_or(Timestamp::MIN)
+    }
+
     /// Zero for a moment in the future, which a clock that was set back can produce.
     pub(crate) fn since(&self, then: Timestamp) -> Duration {
         between(then, self.now())

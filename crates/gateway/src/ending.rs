@@ -42,6 +42,8 @@ pub(crate) enum Trouble {
     Reset {
         in_doubt: Vec<String>,
     },
+    /// The message is older than `session.catch_up`.
+    Stale,
     Crashes,
     /// The turn panicked.
     Bug,
@@ -64,11 +66,6 @@ pub(crate) fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) {
         Ending::Failed(Trouble::EpisodeTime) => Some(Limit::Episode(Reason::MaxDuration)),
         _ => tally.concluding,
     };
-    let text = text.map(|text| {
-        let closed = session.close_episode_if_due(Some(id), tally.refused_by);
-        let refused = || limit.and_then(Limit::reason).map(|_| session.report());
-        wording::with_report(text, closed.or(tally.report.clone()).or_else(refused).as_ref())
-    });
     session.end(id, kind, limit, text.as_deref());
     info!(
         session = %session.id,

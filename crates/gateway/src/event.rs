@@ -10,6 +10,7 @@ use crate::chat::{Id, Message, Place, Standing};
 use crate::journal::TurnId;
 use crate::model::{FailureKind, Reply, Usage};
 use crate::state::episode::Episode;
+use crate::state::repeats::Doubts;
 use crate::tools::{Arguments, Effect};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,10 +95,12 @@ pub enum Event {
     /// The conversation was forgotten, and a new episode can begin.
     Reset,
     /// Nothing is left to do. Loading needs no entry older than the first of `keep_from`, or
-    /// without one, than this; the episode's figures stand in for the rest.
+    /// without one, than this; the other fields stand in for the rest.
     Rested {
         keep_from: Option<TurnId>,
         episode: Box<Episode>,
+        #[serde(default, skip_serializing_if = "Doubts::is_empty")]
+        doubts: Doubts,
     },
 }
 
@@ -254,7 +257,9 @@ pub enum Fate {
     Refused,
     /// Not posted; it goes again, to this chat.
     Moved(Id),
-    /// Perhaps posted; it goes again.
+    /// Perhaps posted, since the platform answered with a fault; it goes again.
+    Faltered,
+    /// Perhaps posted, since no response came; it goes again.
     Lost,
     /// Perhaps posted, twice over; the next part goes instead.
     Skipped,

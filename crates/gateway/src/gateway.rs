@@ -1,6 +1,7 @@
 //! The running gateway: takes messages in, and owns a task for each session that has work.
 
 use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,15 +9,15 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{debug, info, warn};
 
 use crate::access::Verdict;
-use crate::chat::{Chat, Intake, Link, Message, NotAccepted, Standing};
+use crate::chat::{CatchUp, Chat, Intake, Link, Message, NotAccepted, Standing};
 use crate::clock::Clock;
-use crate::journal::{Journal, SessionId, TurnId, Unreadable};
+use crate::journal::{Expiry, Journal, SessionId, TurnId, Unreadable};
 use crate::ledger::{Day, Ledger};
 use crate::model::Model;
 use crate::outside::RunningTurn;
@@ -34,6 +35,10 @@ const LAST_SENDS: Duration = Duration::from_secs(1);
 const MAILBOX: usize = 1024;
 /// How long after start-up work may still wait for discovery.
 const DISCOVERY_GRACE: Duration = Duration::from_secs(2);
+const CHATS_TO_CATCH_UP: usize = 200;
+const RETENTION_SWEEP: Duration = Duration::from_hours(1);
+/// Longer than Telegram keeps an update, and than a day's spend counts.
+const KEEP_GUARDS: Duration = Duration::from_hours(48);
 
 /// What a gateway is made of.
 pub struct Parts {
@@ -117,6 +122,19 @@ impl Gateway {
         Ok(())
     }
 
+    /// Applies `session.retention` for as long as it is polled.
+    pub async fn keep_tidy(&self) -> Infallible {
+        loop {
+            let (session, clock) = (self.0.settings().session, self.0.clock);
+            if let Some(retention) = session.retention {
+                let guards = clock.ago(retention.max(session.catch_up).max(KEEP_GUARDS));
+                self.0.journal.erase(Expiry { content: clock.ago(retention), guards }).await;
+            }
+            let half = session.retention.map_or(RETENTION_SWEEP, |retention| retention / 2);
+            sleep(half.clamp(Duration::from_secs(1), RETENTION_SWEEP)).await;
+        }
+    }
+
     pub fn is_idle(&self) -> bool {
         self.0.sessions.is_empty()
     }
@@ -175,6 +193,14 @@ impl Intake for Gateway {
             }
             *current = link;
         }
+    }
+
+    async fn catch_up(&self, platform: &str) -> Result<CatchUp, NotAccepted> {
+        let chats = self.0.journal.recent_chats(platform, CHATS_TO_CATCH_UP).await;
+        Ok(CatchUp {
+            not_before: self.0.clock.ago(self.0.settings().session.catch_up),
+            chats: chats.map_err(|error| NotAccepted(error.to_string()))?,
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::budget::Cost;
-use crate::chat::Message;
+use crate::chat::{KnownChat, Link, Message};
 use crate::event::Event;
 use crate::ledger::Day;
 
@@ -35,6 +35,24 @@ pub trait Journal: Send + Sync {
 
     /// Each payer's sum of that day's [`Event::Charged`] entries.
     async fn spent_on(&self, day: Day) -> Result<Vec<(String, Cost)>, Unreadable>;
+
+    /// The chats in which a message was accepted most recently, the latest first.
+    async fn recent_chats(&self, platform: &str, most: usize)
+    -> Result<Vec<KnownChat>, Unreadable>;
+
+    /// Erases what is older than `expiry`, a little at a time so that writes get their turn.
+    async fn erase(&self, expiry: Expiry);
+
+    /// Down while it cannot write.
+    fn health(&self) -> Link;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Expiry {
+    /// For entries.
+    pub content: Timestamp,
+    /// For what guards a promise: the ids of handled messages, spend, and unfinished work.
+    pub guards: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

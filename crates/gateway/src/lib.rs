@@ -33,3 +33,4 @@ pub use door::policy::{DEFAULT_ALLOWANCE, Policy};
 pub use gateway::{Gateway, Parts, SHUTDOWN_GRACE};
 pub use ledger::Day;
 pub use state::episode::Episode;
+pub use state::repeats::Doubts;

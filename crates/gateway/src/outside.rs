@@ -25,7 +25,7 @@ pub struct CallResult {
     pub outcome: Outcome,
     /// The server's own result, uncut, if it has just given one.
     pub raw: Option<Arc<Value>>,
-    /// If this call closed the episode, or the episode's limit refused or cancelled it.
+    /// If the episode has ended, with this call or before it, or its limit refused the call.
     pub report: Option<Report>,
 }
 
@@ -52,6 +52,8 @@ pub struct EpisodeView {
 pub struct Status {
     pub uptime: Duration,
     pub model: String,
+    /// Down while nothing can be stored, and so no message is taken in.
+    pub journal: Link,
     pub platforms: Vec<(String, Link)>,
     pub catalogue: Arc<Catalogue>,
     /// Sessions with work of any kind.
@@ -127,6 +129,7 @@ impl Gateway {
         Status {
             uptime: shared.started.elapsed(),
             model: shared.settings().model.name.clone(),
+            journal: shared.journal.health(),
             platforms: links.collect(),
             catalogue: shared.tools.catalogue().borrow().clone(),
             busy_sessions,

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ use crate::text::Span;
 use async_trait::async_trait;
 
 const SENDS_IN_FLIGHT: usize = 32;
+/// A send that takes longer gives up its place, so that a stuck chat holds up no other.
+const SLOW_SEND: Duration = Duration::from_secs(2);
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 /// An answer that comes sooner needs no typing, and cannot be overtaken by it.
 const TYPING_AFTER: Duration = Duration::from_millis(200);
@@ -47,7 +50,7 @@ impl Platform {
         parts.ok().filter(|parts| !parts.is_empty())
     }
 
-    /// Waits until one more send may go out; it may for as long as the permit is held.
+    /// Waits until one more send may go out.
     pub(crate) async fn clearance(&self) -> Option<SemaphorePermit<'_>> {
         let permit = self.sends.acquire().await.ok();
         while let Some(until) = self.pause() {
@@ -60,8 +63,18 @@ impl Platform {
         Some(*self.paused_until.lock()).filter(|until| *until > Instant::now())
     }
 
-    pub(crate) async fn send(&self, outgoing: Outgoing<'_>) -> Sent {
-        let sent = timeout(SEND_TIMEOUT, self.chat.send(outgoing)).await;
+    pub(crate) async fn send(
+        &self,
+        outgoing: Outgoing<'_>,
+        clearance: Option<SemaphorePermit<'_>>,
+    ) -> Sent {
+        let mut request = pin!(timeout(SEND_TIMEOUT, self.chat.send(outgoing)));
+        let prompt = timeout(SLOW_SEND, &mut request).await;
+        drop(clearance);
+        let sent = match prompt {
+            Ok(sent) => sent,
+            Err(_) => request.await,
+        };
         if let Ok(Sent::Wait { time, everywhere: true }) = sent
             && let Some(until) = Instant::now().checked_add(time)
         {

@@ -12,6 +12,7 @@ pub struct Settings {
     /// Empty for none.
     pub system_prompt: String,
     pub model: ModelSettings,
+    pub session: SessionSettings,
     pub turn: TurnSettings,
     pub episode: EpisodeLimits,
     pub spend: SpendLimits,
@@ -34,6 +35,28 @@ pub struct ModelSettings {
 impl Default for ModelSettings {
     fn default() -> Self {
         Self { name: String::new(), context_tokens: 128_000, price: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SessionSettings {
+    /// How old a message or an ending may be, and still be taken up.
+    pub catch_up: Duration,
+    /// None for never.
+    pub idle_reset_group: Option<Duration>,
+    pub idle_reset_direct: Option<Duration>,
+    /// None for ever.
+    pub retention: Option<Duration>,
+}
+
+impl Default for SessionSettings {
+    fn default() -> Self {
+        Self {
+            catch_up: Duration::from_hours(1),
+            idle_reset_group: Some(Duration::from_hours(24)),
+            idle_reset_direct: None,
+            retention: None,
+        }
     }
 }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 
 use crate::chat::Link;
+pub use crate::door::Admitted;
 
 pub type Arguments = Map<String, Value>;
 
@@ -81,18 +82,6 @@ impl Effect {
             None => Self::Undeclared,
         }
     }
-}
-
-/// A call that has been counted and journalled. Only the door can make one.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Admitted {
-    pub tool: Arc<Tool>,
-    pub arguments: Arguments,
-    /// The id of the turn that asks, for the log.
-    pub turn: String,
-    /// To be notified, with `notify_one`, of each progress notification.
-    pub progress: Arc<Notify>,
 }
 
 /// What became of one call. Reasons are short, and fit for the model to read.

@@ -79,6 +79,9 @@ pub(crate) fn failure(trouble: &Trouble, tally: &Tally) -> String {
         Trouble::Crashes => {
             "I went down twice while working on this, so I have given it up.".into()
         }
+        Trouble::Stale => {
+            "I was away for too long to answer this in time. Ask again if you still need it.".into()
+        }
         Trouble::Bug => "I hit a fault of my own; the log has the details. Try again.".into(),
     }
 }
@@ -123,16 +126,16 @@ pub(crate) fn finished_late(tool: &str, outcome: &Outcome) -> String {
     format!("The call to `{tool}` that had timed out has finished {how}.")
 }
 
-pub(crate) fn direct_result(outcome: &Outcome, report: Option<&Report>) -> String {
+pub(crate) fn direct_result(outcome: &Outcome) -> String {
     // Longer than any run of backticks in it, so that the text cannot close its own block.
     let longest = outcome.text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    with_report(format!("{fence}\n{}\n{fence}", outcome.text), report)
+    format!("{fence}\n{}\n{fence}", outcome.text)
 }
 
 /// `text`, and below it the report of the episode that has ended, if one has.
-pub(crate) fn with_report(text: String, report: Option<&Report>) -> String {
-    let Some(report) = report else { return text };
+pub(crate) fn with_report(text: &str, report: Option<&Report>) -> String {
+    let Some(report) = report else { return text.into() };
     let (how, cure) = match report.reason {
         None | Some(Reason::Reset) => (String::new(), ""),
         Some(reason) => (format!(" at `{}`", reason.label()), " `/new` starts another."),

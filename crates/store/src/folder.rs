@@ -4,13 +4,21 @@ use std::fs::{DirBuilder, File, TryLockError};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode};
 
 use crate::schema;
 
-const DATABASE: &str = "journal.db";
+pub(crate) const DATABASE: &str = "journal.db";
 const LOCK: &str = "gateway.lock";
+const LOG: &str = "journal.db-wal";
+/// A database up to this size is checked whole at start-up. In a larger one that would delay the
+/// start, so damage is found when it is read.
+const CHECKED_BYTES: u64 = 16 << 20;
+/// How long a write waits for another program's lock before that counts as a failing disk.
+const BUSY_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -25,14 +33,33 @@ pub enum OpenError {
     )]
     Newer(PathBuf, u32),
     #[error(
-        "{0} is damaged ({1}). It was left untouched: restore a backup, or move it away to start \
-         with no history"
+        "{0} is damaged ({1}). Nothing more was written to it: restore a backup, or move the folder away to \
+         start with no history"
     )]
     Damaged(PathBuf, String),
     #[error("cannot open {0}: {1}")]
     Database(PathBuf, rusqlite::Error),
-    #[error("cannot start the journal's thread: {0}")]
+    #[error("the journal's thread is not running: {0}")]
     Thread(io::Error),
+}
+
+impl OpenError {
+    /// Whether the data itself is at fault, so that trying again cannot help.
+    pub fn is_about_the_data(&self) -> bool {
+        matches!(self, Self::Newer(..) | Self::Damaged(..))
+    }
+
+    fn of(path: &Path, error: rusqlite::Error) -> Self {
+        if is_damage(&error) {
+            Self::Damaged(path.into(), error.to_string())
+        } else {
+            Self::Database(path.into(), error)
+        }
+    }
+}
+
+pub(crate) fn is_damage(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
 /// The database, and the lock that keeps a second gateway out. Readers need no lock.
@@ -46,30 +73,51 @@ pub(crate) fn open(folder: &Path) -> Result<(Connection, File), OpenError> {
     })?;
     let path = folder.join(DATABASE);
     // SQLite would make it readable by all, and gives its side files the same mode.
-    private_file(&path).map_err(unusable)?;
-    Ok((connect(&path)?, lock))
+    let bytes = private_file(&path).and_then(|file| file.metadata()).map_err(unusable)?.len();
+    let has_log = folder.join(LOG).metadata().is_ok_and(|log| log.len() > 0);
+    if has_log && bytes == 0 {
+        return Err(OpenError::Damaged(path, format!("it is empty, though {LOG} is not")));
+    }
+    let explain = |error| OpenError::of(&path, error);
+    let mut db = Connection::open(&path).map_err(explain)?;
+    db.busy_timeout(BUSY_WAIT).map_err(explain)?;
+    // Closing would otherwise fold the log into a file that we may yet refuse.
+    leave_untouched(&db, has_log).map_err(explain)?;
+    let version = schema::version(&db).map_err(explain)?;
+    if version > schema::VERSION {
+        return Err(OpenError::Newer(path, version));
+    }
+    if let Some(fault) = find_fault(&db, version, bytes).map_err(explain)? {
+        return Err(OpenError::Damaged(path, fault));
+    }
+    leave_untouched(&db, false).map_err(explain)?;
+    schema::prepare(&mut db, version).map_err(explain)?;
+    Ok((db, lock))
 }
 
 pub(crate) fn in_memory() -> Result<Connection, OpenError> {
-    connect(Path::new(":memory:"))
+    let explain = |error| OpenError::of(Path::new(":memory:"), error);
+    let mut db = Connection::open_in_memory().map_err(explain)?;
+    schema::prepare(&mut db, 0).map_err(explain)?;
+    Ok(db)
+}
+
+/// Whether closing `db` is to write nothing.
+pub(crate) fn leave_untouched(db: &Connection, untouched: bool) -> rusqlite::Result<()> {
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, untouched).map(drop)
+}
+
+fn find_fault(db: &Connection, version: u32, bytes: u64) -> rusqlite::Result<Option<String>> {
+    if db.prepare("SELECT 1 FROM sqlite_schema")?.exists([])? == (version == 0) {
+        return Ok(Some("it is not a turngate journal".into()));
+    }
+    if bytes > CHECKED_BYTES {
+        return Ok(None);
+    }
+    let verdict: String = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    Ok((verdict != "ok").then(|| verdict.replace('\n', " ")))
 }
 
 fn private_file(path: &Path) -> io::Result<File> {
     File::options().append(true).create(true).mode(0o600).open(path)
-}
-
-fn connect(path: &Path) -> Result<Connection, OpenError> {
-    let explain = |error: rusqlite::Error| match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-            OpenError::Damaged(path.into(), error.to_string())
-        }
-        _ => OpenError::Database(path.into(), error),
-    };
-    let mut connection = Connection::open(path).map_err(explain)?;
-    let version = schema::version(&connection).map_err(explain)?;
-    if version > schema::VERSION {
-        return Err(OpenError::Newer(path.into(), version));
-    }
-    schema::prepare(&mut connection, version).map_err(explain)?;
-    Ok(connection)
 }

@@ -4,27 +4,32 @@
 //! what an event means: it stores events in order, and keeps the indexes that find them again.
 
 mod folder;
+mod retention;
 mod schema;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod writer;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use async_trait::async_trait;
 use rusqlite::Connection;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
+use tracing::warn;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
-use turngate_gateway::journal::{Entry, Hazard, Journal, Novelty, SessionId, Unreadable};
+use turngate_gateway::chat::{KnownChat, Link};
+use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, Novelty, SessionId, Unreadable};
 
 pub use folder::OpenError;
-use writer::{Job, Write};
+use writer::{Damage, Health, Job, Write};
 
 pub struct Store {
     jobs: mpsc::Sender<Job>,
+    health: watch::Receiver<Health>,
+    path: PathBuf,
 }
 
 impl Store {
@@ -32,19 +37,35 @@ impl Store {
     /// It blocks.
     pub fn open(data_dir: &Path) -> Result<Self, OpenError> {
         let (connection, lock) = folder::open(data_dir)?;
-        Self::start(connection, Some(lock))
+        Self::start(connection, Some(lock), data_dir.join(folder::DATABASE))
     }
 
     /// A journal that lasts as long as the process.
     pub fn in_memory() -> Result<Self, OpenError> {
-        Self::start(folder::in_memory()?, None)
+        Self::start(folder::in_memory()?, None, PathBuf::new())
     }
 
-    fn start(connection: Connection, lock: Option<std::fs::File>) -> Result<Self, OpenError> {
+    fn start(
+        connection: Connection,
+        lock: Option<std::fs::File>,
+        path: PathBuf,
+    ) -> Result<Self, OpenError> {
         let (jobs, queue) = mpsc::channel();
+        let (reporter, health) = watch::channel(Health::Sound);
         let thread = std::thread::Builder::new().name("journal".into());
-        thread.spawn(move || writer::run(connection, lock, &queue)).map_err(OpenError::Thread)?;
-        Ok(Self { jobs })
+        thread
+            .spawn(move || writer::run(connection, lock, &queue, reporter))
+            .map_err(OpenError::Thread)?;
+        Ok(Self { jobs, health, path })
+    }
+
+    /// Returns once the journal has stopped for good, after which no write ever finishes.
+    pub async fn broken(&self) -> OpenError {
+        let mut health = self.health.clone();
+        match health.wait_for(|now| matches!(now, Health::Damaged(_))).await.as_deref() {
+            Ok(Health::Damaged(fault)) => OpenError::Damaged(self.path.clone(), fault.clone()),
+            _ => OpenError::Thread(std::io::Error::other("it has ended")),
+        }
     }
 
     /// Stores what is queued, closes the database and releases the folder.
@@ -64,12 +85,17 @@ impl Store {
         }
     }
 
-    async fn read<T: Send + 'static>(
+    async fn query<T: Send + 'static>(
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Unreadable> {
         let (reply, answer) = oneshot::channel();
-        _ = self.jobs.send(Job::Read(Box::new(move |db| drop(reply.send(query(db))))));
+        _ = self.jobs.send(Job::Query(Box::new(move |db| {
+            let result = query(db);
+            let damage = result.as_ref().err().map_or(Ok(()), Damage::check);
+            _ = reply.send(result);
+            damage
+        })));
         let answer = answer.await.map_err(|_| Unreadable("it is closed".into()))?;
         answer.map_err(|error| Unreadable(error.to_string()))
     }
@@ -91,18 +117,47 @@ impl Journal for Store {
 
     async fn load(&self, session: &SessionId) -> Result<Vec<Entry>, Unreadable> {
         let session = session.clone();
-        self.read(move |db| tables::load(db, &session)).await
+        self.query(move |db| tables::load(db, &session)).await
     }
 
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable> {
-        self.read(tables::unfinished).await
+        self.query(tables::unfinished).await
     }
 
     async fn recent_sessions(&self, most: usize) -> Result<Vec<SessionId>, Unreadable> {
-        self.read(move |db| tables::recent_sessions(db, most)).await
+        self.query(move |db| tables::recent_sessions(db, most)).await
     }
 
     async fn spent_on(&self, day: Day) -> Result<Vec<(String, Cost)>, Unreadable> {
-        self.read(move |db| tables::spent_on(db, day)).await
+        self.query(move |db| tables::spent_on(db, day)).await
+    }
+
+    async fn recent_chats(
+        &self,
+        platform: &str,
+        most: usize,
+    ) -> Result<Vec<KnownChat>, Unreadable> {
+        let platform = platform.to_owned();
+        self.query(move |db| tables::recent_chats(db, &platform, most)).await
+    }
+
+    async fn erase(&self, expiry: Expiry) {
+        let sweep = async {
+            let mut any = false;
+            while self.query(move |db| retention::erase_some(db, expiry)).await? > 0 {
+                any = true;
+            }
+            if any { self.query(retention::scrub).await } else { Ok(()) }
+        };
+        if let Err(Unreadable(cause)) = sweep.await {
+            warn!("expired conversations could not be erased this time: {cause}");
+        }
+    }
+
+    fn health(&self) -> Link {
+        match &*self.health.borrow() {
+            Health::Sound => Link::Up,
+            Health::Failing(cause) | Health::Damaged(cause) => Link::Down(cause.clone()),
+        }
     }
 }

@@ -15,6 +15,7 @@ pub(crate) fn prepare(db: &mut Connection, from: u32) -> rusqlite::Result<()> {
     db.execute_batch(
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = NORMAL;
+         PRAGMA secure_delete = ON;
          PRAGMA journal_size_limit = 8388608;",
     )?;
     for (version, migration) in (1..=VERSION).zip(MIGRATIONS).filter(|(to, _)| *to > from) {

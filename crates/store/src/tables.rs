@@ -5,6 +5,7 @@ use rusqlite::{Connection, Result, Row, params};
 use tracing::error;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
+use turngate_gateway::chat::{Id, KnownChat, Message, Standing};
 use turngate_gateway::event::Event;
 use turngate_gateway::journal::{Entry, Novelty, SessionId, TurnId};
 
@@ -33,21 +34,13 @@ pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Res
     .execute(params![session, at])?;
 
     match &entry.event {
-        Event::Received { message, .. } => {
-            let (place, id) = (&message.place, message.id.as_str());
-            db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?, ?)")?.execute(params![
-                place.platform,
-                place.chat.as_str(),
-                id,
-                seq
-            ])?;
-        }
+        Event::Received { message, standing } => note_message(db, message, standing, at)?,
         Event::Rested { keep_from, .. } => {
             db.prepare_cached(
                 "UPDATE sessions SET resting = 1, active = ?4, load_from = coalesce(
                      (SELECT seq FROM events
                       WHERE session = ?1 AND seq >= load_from AND turn = ?2 ORDER BY seq LIMIT 1),
-                     ?3)
+                     iif(?2 IS NULL, ?3, load_from))
                  WHERE session = ?1",
             )?
             .execute(params![session, keep_from.map(|turn| turn.0), seq, at])?;
@@ -63,6 +56,21 @@ pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Res
         _ => {}
     }
     Ok(())
+}
+
+fn note_message(db: &Connection, message: &Message, standing: &Standing, at: i64) -> Result<()> {
+    let (platform, chat, id) =
+        (&message.place.platform, message.place.chat.as_str(), message.id.as_str());
+    db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?, ?)")?
+        .execute(params![platform, chat, id, at])?;
+    let (guild, sent_at) =
+        (standing.guild.as_ref().map(Id::as_str), message.sent_at.as_millisecond());
+    db.prepare_cached(
+        "INSERT INTO chats VALUES (?1, ?2, ?3, ?4, ?5)
+         ON CONFLICT DO UPDATE SET message = ?4, sent_at = ?5 WHERE sent_at <= ?5",
+    )?
+    .execute(params![platform, chat, guild, id, sent_at])
+    .map(drop)
 }
 
 pub(crate) fn load(db: &Connection, session: &SessionId) -> Result<Vec<Entry>> {
@@ -90,11 +98,29 @@ pub(crate) fn unfinished(db: &Connection) -> Result<Vec<SessionId>> {
 
 pub(crate) fn recent_sessions(db: &Connection, most: usize) -> Result<Vec<SessionId>> {
     let mut query = db.prepare("SELECT session FROM sessions ORDER BY active DESC LIMIT ?")?;
-    let most = i64::try_from(most).unwrap_or(i64::MAX);
-    query.query_map([most], |row| row.get::<_, String>(0).map(SessionId::new))?.collect()
+    query.query_map([limit(most)], |row| row.get::<_, String>(0).map(SessionId::new))?.collect()
 }
 
 pub(crate) fn spent_on(db: &Connection, day: Day) -> Result<Vec<(String, Cost)>> {
     let mut query = db.prepare("SELECT payer, cost FROM spend WHERE day = ?")?;
     query.query_map([day.0], |row| Ok((row.get(0)?, Cost(row.get(1)?))))?.collect()
+}
+
+pub(crate) fn recent_chats(db: &Connection, platform: &str, most: usize) -> Result<Vec<KnownChat>> {
+    let mut query = db.prepare(
+        "SELECT chat, guild, message FROM chats WHERE platform = ? ORDER BY sent_at DESC LIMIT ?",
+    )?;
+    let chats = query.query_map(params![platform, limit(most)], |row| {
+        let (chat, guild, message): (String, Option<String>, String) = row.try_into()?;
+        Ok(KnownChat {
+            chat: Id::new(chat),
+            guild: guild.map(Id::new),
+            last_message: Id::new(message),
+        })
+    })?;
+    chats.collect()
+}
+
+fn limit(most: usize) -> i64 {
+    most.try_into().unwrap_or(i64::MAX)
 }

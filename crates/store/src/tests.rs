@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use turngate_gateway::Doubts;
 use turngate_gateway::chat::{Id, Message, Place};
 use turngate_gateway::event::Event;
 use turngate_gateway::journal::TurnId;
@@ -27,7 +28,14 @@ fn received(turn: i64) -> Entry {
 }
 
 fn rested(keep_from: Option<i64>) -> Entry {
-    entry(None, Event::Rested { keep_from: keep_from.map(TurnId), episode: Box::default() })
+    entry(
+        None,
+        Event::Rested {
+            keep_from: keep_from.map(TurnId),
+            episode: Box::default(),
+            doubts: Doubts::default(),
+        },
+    )
 }
 
 fn session() -> SessionId {
@@ -110,4 +118,113 @@ async fn spend_is_summed_by_day_and_payer_and_never_overflows() {
     let first_day = [("a".into(), Cost(3)), ("b".into(), Cost(i64::MAX))];
     assert_eq!(store.spent_on(Day(0)).await.unwrap(), first_day);
     assert_eq!(store.spent_on(Day(1)).await.unwrap(), [("a".into(), Cost(7))]);
+}
+
+/// Everything in the folder that holds data.
+fn contents(folder: &Path) -> [Option<Vec<u8>>; 2] {
+    ["journal.db", "journal.db-wal"].map(|name| std::fs::read(folder.join(name)).ok())
+}
+
+async fn filled_folder(messages: i64) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    (1..=messages).for_each(|turn| store.append(&session(), received(turn)));
+    store.close().await;
+    folder
+}
+
+#[tokio::test]
+async fn a_newer_format_is_refused_untouched_even_after_a_crash() {
+    for crashed in [false, true] {
+        let folder = filled_folder(1).await;
+        let newer = Connection::open(folder.path().join("journal.db")).unwrap();
+        newer.pragma_update(None, "user_version", schema::VERSION + 1).unwrap();
+        folder::leave_untouched(&newer, crashed).unwrap();
+        drop(newer);
+        let before = contents(folder.path());
+        assert!(matches!(Store::open(folder.path()), Err(OpenError::Newer(..))));
+        assert!(contents(folder.path()) == before);
+    }
+}
+
+#[tokio::test]
+async fn damage_is_reported_and_never_overwritten() {
+    type Harm = fn(&mut Vec<u8>);
+    let harms: [Harm; 4] = [
+        |file| file[..100].fill(7),
+        |file| file.truncate(file.len() / 2),
+        |file| file[4096 * 20..4096 * 22].fill(0),
+        |file| file[60..64].fill(0),
+    ];
+    for harm in harms {
+        let folder = filled_folder(500).await;
+        let path = folder.path().join("journal.db");
+        let mut file = std::fs::read(&path).unwrap();
+        harm(&mut file);
+        std::fs::write(&path, &file).unwrap();
+        assert!(matches!(Store::open(folder.path()), Err(OpenError::Damaged(..))));
+        assert!(contents(folder.path()) == [Some(file), None]);
+    }
+}
+
+#[tokio::test]
+async fn damage_that_shows_later_stops_the_writer() {
+    let folder = filled_folder(500).await;
+    let store = Store::open(folder.path()).unwrap();
+    let path = folder.path().join("journal.db");
+    let mut file = std::fs::read(&path).unwrap();
+    file[4096..].fill(7);
+    std::fs::write(&path, &file).unwrap();
+    // Another writer makes the store drop the pages that it has cached.
+    Connection::open(&path).unwrap().pragma_update(None, "user_version", schema::VERSION).unwrap();
+    assert!(store.load(&session()).await.is_err());
+    assert!(matches!(store.broken().await, OpenError::Damaged(..)));
+    store.append(&session(), received(501));
+    store.close().await;
+    assert!(std::fs::read(&path).unwrap() == file);
+}
+
+#[tokio::test]
+async fn a_failing_write_acknowledges_nothing_and_then_recovers() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    let rival = Connection::open(folder.path().join("journal.db")).unwrap();
+    rival.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let (session, mut health) = (session(), store.health.clone());
+    let mut accepted = store.accept(&session, received(1));
+    tokio::select! {
+        _ = &mut accepted => panic!("acknowledged without being stored"),
+        _ = health.changed() => assert!(matches!(store.health(), Link::Down(_))),
+    }
+    drop(rival);
+    assert_eq!(accepted.await, Novelty::New);
+    assert_eq!(store.health(), Link::Up);
+}
+
+#[tokio::test]
+async fn retention_leaves_no_trace_of_the_text_and_keeps_the_guards() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    let at = |second| Timestamp::from_second(second).unwrap();
+    let unfinished = SessionId::new("chat:2");
+    (1..=1200).for_each(|turn| store.append(&session(), received(turn)));
+    store.append(&session(), rested(Some(1)));
+    store.append(&unfinished, entry(0, Event::Started));
+    store.append(&SessionId::new("chat:3"), Entry { at: at(20), ..rested(None) });
+
+    store.erase(Expiry { content: at(10), guards: at(0) }).await;
+    assert_eq!(store.load(&session()).await.unwrap(), []);
+    assert_eq!(
+        store.recent_sessions(9).await.unwrap(),
+        [SessionId::new("chat:3"), unfinished.clone()]
+    );
+    assert_eq!(store.load(&unfinished).await.unwrap().len(), 1);
+    let stored = contents(folder.path()).into_iter().flatten().flatten().collect::<Vec<_>>();
+    assert!(!String::from_utf8_lossy(&stored).contains("DROP TABLE"));
+    assert_eq!(store.accept(&session(), received(1)).await, Novelty::Seen);
+    assert_eq!(store.recent_chats("chat", 9).await.unwrap()[0].last_message, Id::new(1200));
+
+    store.erase(Expiry { content: at(10), guards: at(10) }).await;
+    assert_eq!(store.unfinished().await.unwrap(), []);
+    assert_eq!(store.recent_chats("chat", 9).await.unwrap(), []);
 }

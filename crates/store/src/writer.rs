@@ -5,19 +5,22 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use rusqlite::{Connection, TransactionBehavior};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tracing::{error, info};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::journal::{Entry, Hazard, Novelty, SessionId};
 
-use crate::tables;
+use crate::{folder, tables};
 
 const MOST_PER_COMMIT: usize = 1024;
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
 
+/// Returns the damage that it came upon, if any.
+type Query = Box<dyn FnOnce(&Connection) -> Result<(), Damage> + Send>;
+
 pub(crate) enum Job {
     Write(Write),
-    Read(Box<dyn FnOnce(&Connection) + Send>),
+    Query(Query),
     /// Dropped once the database is closed.
     Close(oneshot::Sender<()>),
 }
@@ -28,55 +31,87 @@ pub(crate) enum Write {
     Secure(Hazard, oneshot::Sender<()>),
 }
 
-pub(crate) fn run(db: Connection, lock: Option<File>, queue: &mpsc::Receiver<Job>) {
-    let mut writer = Writer { db, batch: Vec::new(), unsynced: false };
-    let closed = writer.serve(queue);
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Health {
+    Sound,
+    /// Writes fail for now, for this reason.
+    Failing(String),
+    /// The writer has stopped for good.
+    Damaged(String),
+}
+
+/// SQLite's words for it.
+pub(crate) struct Damage(String);
+
+impl Damage {
+    pub(crate) fn check(error: &rusqlite::Error) -> Result<(), Self> {
+        if folder::is_damage(error) { Err(Self(error.to_string())) } else { Ok(()) }
+    }
+}
+
+pub(crate) fn run(
+    db: Connection,
+    lock: Option<File>,
+    queue: &mpsc::Receiver<Job>,
+    health: watch::Sender<Health>,
+) {
+    let mut writer = Writer { db, health, batch: Vec::new(), unsynced: false };
+    let closed = writer.serve(queue).unwrap_or_else(|Damage(fault)| {
+        _ = folder::leave_untouched(&writer.db, true);
+        writer.health.send_replace(Health::Damaged(fault));
+        None
+    });
     drop((writer, lock, closed));
 }
 
 struct Writer {
     db: Connection,
+    health: watch::Sender<Health>,
     batch: Vec<Write>,
     /// Something is committed that a power cut could still undo.
     unsynced: bool,
 }
 
 impl Writer {
-    fn serve(&mut self, queue: &mpsc::Receiver<Job>) -> Option<oneshot::Sender<()>> {
+    fn serve(
+        &mut self,
+        queue: &mpsc::Receiver<Job>,
+    ) -> Result<Option<oneshot::Sender<()>>, Damage> {
         while let Ok(first) = queue.recv() {
             for job in std::iter::once(first).chain(queue.try_iter().take(MOST_PER_COMMIT)) {
                 match job {
                     Job::Write(write) => self.batch.push(write),
-                    Job::Read(query) => {
-                        self.store_batch();
-                        query(&self.db);
+                    Job::Query(query) => {
+                        self.store_batch()?;
+                        query(&self.db)?;
                     }
-                    Job::Close(closed) => {
-                        self.store_batch();
-                        return Some(closed);
-                    }
+                    Job::Close(closed) => return self.store_batch().map(|()| Some(closed)),
                 }
             }
-            self.store_batch();
+            self.store_batch()?;
         }
-        None
+        Ok(None)
     }
 
     /// Commits the batch, however many tries that takes, and only then tells those who wait.
-    fn store_batch(&mut self) {
+    fn store_batch(&mut self) -> Result<(), Damage> {
         let (mut backoff, mut failing) = (RETRY, false);
         let novelties = loop {
-            match self.commit() {
+            let error = match self.commit() {
                 Ok(novelties) => break novelties,
-                Err(error) if !failing => {
-                    failing = true;
-                    error!("the journal cannot be written, so no message is taken in: {error}");
-                }
-                Err(_) => std::thread::sleep(backoff.next_wait()),
+                Err(error) => error,
+            };
+            Damage::check(&error)?;
+            if !std::mem::replace(&mut failing, true) {
+                let cause = format!("{error}; free some space, or check the disk under data_dir");
+                error!("the journal cannot be written, so no message is taken in: {cause}");
+                self.health.send_replace(Health::Failing(cause));
             }
+            std::thread::sleep(backoff.next_wait());
         };
         if failing {
             info!("the journal can be written again");
+            self.health.send_replace(Health::Sound);
         }
         let mut novelties = novelties.into_iter();
         for write in self.batch.drain(..) {
@@ -86,6 +121,7 @@ impl Writer {
                 Write::Append(..) => {}
             }
         }
+        Ok(())
     }
 
     fn commit(&mut self) -> rusqlite::Result<Vec<Novelty>> {

@@ -43,6 +43,10 @@ struct Inbox {
 
 #[async_trait]
 impl Intake for Inbox {
+    async fn catch_up(&self, _: &str) -> Result<turngate_gateway::chat::CatchUp, NotAccepted> {
+        Ok(turngate_gateway::chat::CatchUp::default())
+    }
+
     async fn receive(&self, message: Message, _: Standing) -> Result<(), NotAccepted> {
         self.texts.push(message.text);
         Ok(())

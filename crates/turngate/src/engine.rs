@@ -62,10 +62,13 @@ impl Engine {
         Ok(Self { gateway, servers, store, discovery, stop_servers })
     }
 
-    /// Returns only if a part has died that the process cannot do without.
-    pub(crate) async fn broken(&mut self) -> anyhow::Error {
-        self.discovery.join_next().await;
-        anyhow!("the task that supervises the MCP servers has ended")
+    /// Does the housekeeping, and returns only if a part has died that the process cannot do without.
+    pub(crate) async fn watch_over(&mut self) -> anyhow::Error {
+        tokio::select! {
+        _ = self.discovery.join_next() => anyhow!("the task that supervises the MCP servers has ended"),
+        error = self.store.broken() => error.into(),
+        never = self.gateway.keep_tidy() => match never {},
+        }
     }
 
     /// Turns first, since they use the servers; the journal last, since both write to it.

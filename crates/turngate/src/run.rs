@@ -65,7 +65,7 @@ async fn serve(config: Config, store: Store) -> Result<()> {
     let outcome = tokio::select! {
         () = signals.next() => Ok(()),
         outcome = outlive(&mut listeners) => outcome,
-        error = engine.broken() => Err(error),
+        error = engine.watch_over() => Err(error),
         // The socket goes with this branch, while the store still holds the folder's lock.
         never = control.serve(answers) => match never {},
     };

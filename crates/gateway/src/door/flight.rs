@@ -82,7 +82,8 @@ impl Flight {
         let sent_at = *self.sent_at.insert(Instant::now());
         let progress = Arc::new(Notify::new());
         let (arguments, turn) = (intent.arguments.clone(), id.0.to_string());
-        let admitted = Admitted { tool, arguments, turn, progress: Arc::clone(&progress) };
+        let admitted =
+            Admitted { tool, arguments, turn, progress: Arc::clone(&progress), _seal: () };
         let tools = Arc::clone(&session.shared.tools);
         let mut call = async move { tools.call(admitted).await }.boxed();
         tokio::select! {

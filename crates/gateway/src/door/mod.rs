@@ -1,10 +1,12 @@
 //! The one door: every tool call is admitted, counted, timed and recorded here, whoever makes it.
 
+mod admitted;
 mod flight;
 mod flights;
 mod linger;
 mod outcome;
 pub(crate) mod policy;
+mod unsent;
 
 use std::sync::Arc;
 
@@ -16,15 +18,18 @@ use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind};
 use crate::journal::TurnId;
 use crate::session::Session;
 use crate::settings::Settings;
+use crate::state::Awaited;
 use crate::state::repeats::CallKey;
 use crate::text::Span;
 use crate::tools::{Arguments, Catalogue, Tool};
 use crate::turn::Control;
+pub use admitted::Admitted;
 use flight::Flight;
 pub(crate) use flights::Flights;
 use flights::Seat;
 pub(crate) use outcome::{Mishap, NAME_CHARS};
 use policy::Policy;
+use unsent::Unsent;
 
 /// Who calls, and under which snapshots.
 pub(crate) struct Caller<'a> {
@@ -70,17 +75,14 @@ enum Passage {
 /// Makes the caller's call number `call`, or answers it without sending it. Either way the journal
 /// gets its outcome.
 pub(crate) async fn call(caller: &Caller<'_>, call: usize, name: &str, arguments: &str) -> Landed {
-    let began = Instant::now();
-    let unsent = |landed: Landed| {
-        let (outcome, took) = (landed.outcome.clone(), began.elapsed().into());
-        caller.session.record(caller.turn, Event::CallEnded { call, outcome, took });
-        landed
-    };
-    let mishap = |mishap: Mishap| Landed::from(mishap.outcome(name, began.elapsed()));
+    let unsent = Unsent::new(caller, call, name);
     let request = match Request::read(caller, call, name, arguments) {
         Ok(request) => request,
-        Err(invalid) => return unsent(mishap(invalid)),
+        Err(invalid) => return unsent.end(Err(invalid)),
     };
+    if caller.control.is_past_last_call() {
+        return unsent.end(Err(Mishap::refused(Limit::Time)));
+    }
     let _hold = request.policy.timeout.map(|_| caller.control.hold_deadline());
     let passage = request.admit().await;
     let _shield = (!request.policy.interruptible).then(|| caller.control.defer_interrupts());
@@ -88,10 +90,11 @@ pub(crate) async fn call(caller: &Caller<'_>, call: usize, name: &str, arguments
         // Its flight records the outcome, also if we stop waiting.
         Ok(Passage::Send(seat)) => seat.await,
         Ok(Passage::Join(seat)) => {
-            unsent(request.repeat(request.wait(seat).await.unwrap_or_else(mishap)))
+            let unsent = unsent.join(&request.intent);
+            unsent.end(request.wait(seat).await)
         }
-        Ok(Passage::Replay(outcome)) => unsent(request.repeat(outcome.into())),
-        Err(refusal) => unsent(mishap(refusal)),
+        Ok(Passage::Replay(outcome)) => unsent.end(Ok(outcome.into())),
+        Err(refusal) => unsent.end(Err(refusal)),
     }
 }
 
@@ -129,9 +132,7 @@ impl<'a> Request<'a> {
         if let Some(passage) = self.shortcut()? {
             return Ok(passage);
         }
-        if self.caller.control.is_past_last_call() {
-            return Err(Mishap::refused(Limit::Time));
-        }
+
         self.await_server().await?;
         // Others may have passed meanwhile. From this check to the count, nobody else can.
         let _alone = self.caller.session.shared.door.lock();
@@ -142,8 +143,6 @@ impl<'a> Request<'a> {
     fn shortcut(&self) -> Result<Option<Passage>, Mishap> {
         let Caller { session, turn, origin, payer, settings, .. } = *self.caller;
         if let Some(seat) = session.flights.join(&self.key, self.policy.repeatable) {
-            let intent = Arc::clone(&self.intent);
-            session.record(turn, Event::CallJoined { call: self.call, intent });
             return Ok(Some(Passage::Join(seat)));
         }
         let known = session.read(|state| match origin {
@@ -187,10 +186,6 @@ impl<'a> Request<'a> {
             moment.min(self.caller.control.last_call())
         }
     }
-
-    fn repeat(&self, Landed { outcome, raw }: Landed) -> Landed {
-        Landed { outcome: outcome::as_repeat(outcome, self.caller.origin), raw }
-    }
 }
 
 fn parse(arguments: &str) -> Result<Arguments, Mishap> {
@@ -208,9 +203,13 @@ fn parse(arguments: &str) -> Result<Arguments, Mishap> {
 
 /// Gives an outcome to each call that was out when the process last ended.
 pub(crate) fn close_calls_cut_off(session: &Session) {
-    for ((turn, call), intent) in session.read(|state| state.calls_out.clone()) {
+    for ((turn, call), Awaited { intent, joined }) in session.read(|state| state.calls_out.clone())
+    {
         let took = Millis::default();
         let outcome = Mishap::unknown("the gateway restarted").outcome(&intent.tool, took.into());
-        session.record(turn, Event::CallEnded { call, outcome, took });
+        session.record(
+            turn,
+            Event::CallEnded { call, outcome: Outcome { repeat: joined, ..outcome }, took },
+        );
     }
 }

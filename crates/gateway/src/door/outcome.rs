@@ -38,8 +38,8 @@ pub(super) fn as_repeat(outcome: Outcome, origin: Origin) -> Outcome {
     const MARK: &str =
         "[A repeat: this call was not sent again. Here is the identical call's outcome.]";
     let text = match origin {
-        Origin::Model => format!("{MARK}\n{}", outcome.text).into(),
-        Origin::Direct => outcome.text,
+        Origin::Model if !outcome.repeat => format!("{MARK}\n{}", outcome.text).into(),
+        _ => outcome.text,
     };
     Outcome { text, repeat: true, ..outcome }
 }

@@ -58,26 +58,24 @@ impl Session {
         Some(most.saturating_sub(self.shared.clock.since(began)))
     }
 
-    /// Ends an episode that has reached a limit, or been refused a call by `refused`, once no work
-    /// is left to count but `closer`'s own. Returns the report if this is what ended it.
-    pub(crate) fn close_episode_if_due(
-        &self,
-        closer: Option<TurnId>,
-        refused: Option<Limit>,
-    ) -> Option<Report> {
+    /// Ends an episode that has reached a limit, once no work is left to count but `closer`'s own.
+    pub(crate) fn close_episode_if_due(&self, closer: Option<TurnId>) {
         let busy = self.read(|state| {
             !state.calls_out.is_empty()
                 || state.prompts().any(|turn| turn.runs > 0 && Some(turn.id) != closer)
         });
-        let refused = refused.and_then(Limit::reason);
-        self.close_episode(closer, self.report().reason.or(refused).filter(|_| !busy)?)
+        if let Some(reason) = self.report().reason.filter(|_| !busy) {
+            self.close_episode(reason);
+        }
     }
 
-    /// Stores the episode's one report. None if it has not begun, or has one already.
-    pub(super) fn close_episode(&self, closer: Option<TurnId>, reason: Reason) -> Option<Report> {
+    /// Stores the episode's one report, with `reason` unless it has reached a limit. None if it has
+    /// not begun, or has one already.
+    pub(super) fn close_episode(&self, reason: Reason) -> Option<Report> {
         self.read(|state| state.episode.began.filter(|_| state.episode.ended().is_none()))?;
-        let report = Report { reason: Some(reason), ..self.report() };
-        self.record(closer, Event::EpisodeEnded(report.clone()));
+        let mut report = self.report();
+        let reason = *report.reason.get_or_insert(reason);
+        self.record(None, Event::EpisodeEnded(report.clone()));
         info!(
             session = %self.id,
             reason = %reason.label(),

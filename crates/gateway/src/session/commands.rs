@@ -61,7 +61,6 @@ impl Owner {
 
     pub(super) fn usage(&self, message: &Message) -> String {
         let (session, shared) = (&self.session, &self.session.shared);
-        session.close_episode_if_due(None, None);
         let spent = shared.ledger.lock().spent_by(Day::of(shared.clock.now()), &message.payer());
         let cap = shared.settings().spend.per_user_per_day;
         wording::usage(&session.report(), &session.episode_limits(), spent, cap)
@@ -70,7 +69,7 @@ impl Owner {
     /// None for a session that does not exist.
     pub(super) fn episode(&self) -> Option<EpisodeView> {
         let session = &self.session;
-        session.close_episode_if_due(None, None);
+        session.close_episode_if_due(None);
         let (began, previous) =
             session.read(|state| (state.episode.began, state.episode.previous.clone()));
         let configured = session

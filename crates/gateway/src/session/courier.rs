@@ -17,7 +17,8 @@ use crate::text::Span;
 /// Plain in every platform's markup, and within `chat::ROOM_FOR_MARK`.
 const REPEAT_MARK: &str = "(possible repeat)\n";
 const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
-const RETRY_FOR: Duration = Duration::from_hours(1);
+/// However briefly a platform asks us to wait.
+const SHORTEST_WAIT: Duration = Duration::from_millis(20);
 
 /// Starts a task that empties the outbox, unless one is at it.
 pub(super) fn dispatch(session: &Arc<Session>) {
@@ -31,7 +32,15 @@ pub(super) fn dispatch(session: &Arc<Session>) {
 async fn empty_outbox(session: Arc<Session>) {
     let mut backoff = RETRY;
     while let Some(part) = next_part(&session) {
-        let (fate, wait) = attempt(&session, &part, &mut backoff).await;
+        let (mut fate, mut wait) = attempt(&session, &part, &mut backoff).await;
+        // Time while the process was down does not count.
+        let tried_for =
+            session.shared.clock.since(part.ended_at).min(session.shared.started.elapsed());
+        let catch_up = session.shared.settings().session.catch_up;
+        if wait.is_some() && tried_for >= catch_up {
+            error!(session = %session.id, turn = %part.turn, "gave up delivering an ending after {}", Span(catch_up));
+            (fate, wait) = (Fate::Abandoned, None);
+        }
         session.record(part.turn, Event::SendEnded { part: part.number, fate });
         match wait {
             None => backoff.reset(),
@@ -58,11 +67,7 @@ async fn attempt(
     backoff: &mut Backoff,
 ) -> (Fate, Option<Duration>) {
     let (id, turn, clock) = (&session.id, part.turn, session.shared.clock);
-    let Some(time_left) = RETRY_FOR.checked_sub(clock.since(part.ended_at)) else {
-        error!(session = %id, %turn, "gave up delivering an ending after {}", Span(RETRY_FOR));
-        return (Fate::Abandoned, None);
-    };
-    let _clearance = session.platform.clearance().await;
+    let clearance = session.platform.clearance().await;
     session.record(turn, Event::Sending { part: part.number });
     session.secure(Hazard::Crash).await;
 
@@ -70,16 +75,22 @@ async fn attempt(
     let may_repeat = part.in_doubt_since().is_some_and(|then| clock.since(then) >= nonce_memory);
     let text = format!("{}{}", if may_repeat { REPEAT_MARK } else { "" }, part.text);
     let nonce = format!("{turn}-{}", part.number);
-    let sent = session.platform.send(Outgoing { place: &part.place, text: &text, nonce: &nonce });
+    let sent = session
+        .platform
+        .send(Outgoing { place: &part.place, text: &text, nonce: &nonce }, clearance);
     match sent.await {
         Sent::Yes => (Fate::Posted, None),
-        Sent::Wait { time, .. } => (Fate::Refused, Some(time.min(time_left + backoff.next_wait()))),
+        Sent::Wait { time, .. } => (Fate::Refused, Some(time.max(SHORTEST_WAIT))),
         Sent::Moved(chat) => (Fate::Moved(chat), Some(backoff.next_wait())),
         Sent::No(reason) => {
             warn!(session = %id, %turn, "could not send, and will try again: {reason}");
             (Fate::Refused, Some(backoff.next_wait()))
         }
-        Sent::Maybe(reason) if may_repeat => {
+        Sent::Faltered(reason) => {
+            warn!(session = %id, %turn, "a send met a fault, and will go again: {reason}");
+            (Fate::Faltered, Some(backoff.next_wait()))
+        }
+        Sent::Maybe(reason) if may_repeat && part.lost => {
             warn!(session = %id, %turn, "a second send went unconfirmed; moving on: {reason}");
             (Fate::Skipped, None)
         }

@@ -7,16 +7,18 @@ use std::task::{Context, Poll, ready};
 
 use futures::FutureExt;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::owner::Owner;
 use crate::access::Rank;
-use crate::budget::Report;
+
 use crate::chat::Place;
 use crate::command;
 use crate::door::{self, Caller, Landed, Mishap, NAME_CHARS, Origin};
-use crate::event::{EndingKind, Event, Limit, Outcome};
+use crate::ending::Trouble;
+use crate::event::{EndingKind, Event, Limit};
 use crate::journal::{Hazard, TurnId};
 use crate::outside::{CallResult, catalogue_for};
 use crate::state::OpenTurn;
@@ -54,6 +56,7 @@ pub(super) struct Direct {
 pub(super) struct Asker {
     id: TurnId,
     tool: String,
+    began: Instant,
     /// None for `/tool`, whose message gets an ending instead.
     client: Option<oneshot::Sender<CallResult>>,
 }
@@ -80,7 +83,10 @@ impl Owner {
         }
         if let Some(outcome) = &turn.tally.last_outcome {
             // It ended, or was cut off, before a restart.
-            return Some(wording::direct_result(outcome, None));
+            return Some(wording::direct_result(outcome));
+        }
+        if self.is_stale(turn) {
+            return Some(wording::failure(&Trouble::Stale, &turn.tally));
         }
         if self.direct.len() >= MOST_DIRECT {
             return Some(wording::TOO_MANY_CALLS.into());
@@ -116,9 +122,9 @@ impl Owner {
     fn start_direct(&mut self, order: Order, client: Option<oneshot::Sender<CallResult>>) {
         let session = Arc::clone(&self.session);
         let settings = session.shared.settings();
-        session.close_episode_if_due(None, None);
+        session.close_episode_if_due(None);
         let control = Arc::new(Control::new(&session.token, &settings.turn));
-        let asker = Asker { id: order.id, tool: order.tool.clone(), client };
+        let asker = Asker { id: order.id, tool: order.tool.clone(), began: Instant::now(), client };
         let own_control = Arc::clone(&control);
         let task = self.session.tasks.spawn(async move {
             let work = async {
@@ -158,32 +164,24 @@ impl Owner {
         });
     }
 
-    /// Tells the asker, with the episode's report if this call closed it or was refused by it.
     pub(super) fn finish_direct(&self, Finished(asker, result): Finished) {
-        let session = &self.session;
-        let (Landed { outcome, raw }, cause) = match result {
-            Ok(landed) => (landed, None),
-            Err(cause) => (cancelled(&asker.tool, cause).into(), Some(cause)),
-        };
-        let reason = outcome.limit.and_then(Limit::reason);
-        let report = session.close_episode_if_due(Some(asker.id), outcome.limit).or_else(|| {
-            // Calls that were admitted earlier may still be running, and the report not yet stored.
-            reason.map(|reason| Report { reason: Some(reason), ..session.report() })
+        let (session, cause) = (&self.session, result.as_ref().err().copied());
+        let Landed { outcome, raw } = result.unwrap_or_else(|cause| {
+            let mut outcome =
+                Mishap::unknown("it was cancelled").outcome(&asker.tool, asker.began.elapsed());
+            outcome.limit = cause.limit();
+            outcome.into()
         });
-        match (asker.client, cause) {
-            (Some(client), _) => _ = client.send(CallResult { outcome, raw, report }),
-            // The command that stopped it ends it, or the next start of the process does.
-            (None, Some(Cause::Stop | Cause::Shutdown)) => {}
-            (None, _) => {
-                let text = wording::direct_result(&outcome, report.as_ref());
-                session.end(asker.id, EndingKind::Command, outcome.limit, Some(&text));
-            }
+        if let Some(client) = asker.client {
+            session.close_episode_if_due(None);
+            // A refusal need not wait for the calls admitted before it, and so for the stored report.
+            let due = session.read(|state| state.episode.ended().is_some())
+                || outcome.limit.and_then(Limit::reason).is_some();
+            _ = client.send(CallResult { outcome, raw, report: due.then(|| session.report()) });
+        } else if !matches!(cause, Some(Cause::Stop | Cause::Shutdown)) {
+            // Otherwise the command that stopped it ends it, or the next start of the process does.
+            let text = wording::direct_result(&outcome);
+            session.end(asker.id, EndingKind::Command, outcome.limit, Some(&text));
         }
     }
-}
-
-fn cancelled(tool: &str, cause: Cause) -> Outcome {
-    let mut outcome = Mishap::unknown("it was cancelled").outcome(tool, std::time::Duration::ZERO);
-    outcome.limit = cause.limit();
-    outcome
 }

@@ -111,7 +111,8 @@ impl Session {
         self.tasks.spawn(self.shared.abort.clone().run_until_cancelled_owned(work));
     }
 
-    /// Gives a message its ending, and has `markdown` delivered if there is any.
+    /// Gives a message its ending, and has `markdown` delivered if there is any. The episode's
+    /// report rides on the first such ending after it is stored, and on any that its limit caused.
     pub(crate) fn end(
         self: &Arc<Self>,
         turn: TurnId,
@@ -119,7 +120,12 @@ impl Session {
         limit: Option<Limit>,
         markdown: Option<&str>,
     ) {
-        let parts = markdown.map(|markdown| self.render(markdown)).unwrap_or_default();
+        let parts = markdown.map_or_else(Vec::new, |markdown| {
+            self.close_episode_if_due(Some(turn));
+            let due =
+                limit.and_then(Limit::reason).is_some() || self.read(|state| state.episode.untold);
+            self.render(&wording::with_report(markdown, due.then(|| self.report()).as_ref()))
+        });
         self.record(turn, Event::Ended { ending, limit, parts });
         courier::dispatch(self);
     }

@@ -12,6 +12,7 @@ use tracing::{Instrument, info_span};
 
 use super::direct::Direct;
 use super::{Request, Session, courier};
+use crate::clock::between;
 
 use crate::command::{Command, Intent};
 use crate::door;
@@ -77,6 +78,7 @@ impl Owner {
     async fn handle(&mut self, request: Request) {
         match request {
             Request::Message { message, standing, stored } => {
+                self.expire_if_idle(message.direct);
                 self.accept(Event::Received { message, standing }, stored).await;
             }
             Request::Call(call) => self.client_call(call),
@@ -103,9 +105,10 @@ impl Owner {
     fn rest(&self) {
         let now = self.session.shared.clock.now();
         let rested = self.session.read(|state| {
-            (state.stirred && state.is_settled(now)).then(|| Event::Rested {
+            (state.stirred && state.is_settled()).then(|| Event::Rested {
                 keep_from: state.history.oldest(),
                 episode: Box::new(state.episode.clone()),
+                doubts: state.doubts.unexpired(now),
             })
         });
         if let Some(rested) = rested {
@@ -200,14 +203,24 @@ impl Owner {
             Some(Ending::Interrupted)
         } else if turn.runs >= MOST_CRASHES {
             Some(Ending::Failed(Trouble::Crashes))
+        } else if self.is_stale(turn) {
+            Some(Ending::Failed(Trouble::Stale))
         } else {
             None
         }
     }
 
+    /// Whether it grew older than `catch_up` while we were away. Waiting in the queue is no reason.
+    pub(super) fn is_stale(&self, turn: &OpenTurn) -> bool {
+        let shared = &self.session.shared;
+        let started = shared.clock.ago(shared.started.elapsed());
+        between(turn.message.sent_at, turn.received_at.max(started))
+            > shared.settings().session.catch_up
+    }
+
     fn start(&self, turn: OpenTurn) -> Running {
         let (session, id) = (Arc::clone(&self.session), turn.id);
-        session.close_episode_if_due(Some(id), None);
+        session.close_episode_if_due(Some(id));
         let settings = session.shared.settings();
         let control = Arc::new(Control::new(&session.token, &settings.turn));
         session.shared.note_turn(&session.id, Some((id, Arc::clone(&control))));

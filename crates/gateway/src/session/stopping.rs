@@ -12,6 +12,14 @@ use crate::outside::EpisodeView;
 use crate::turn::Cause;
 use crate::wording;
 
+/// Live work that has been cancelled, and has yet to be told so.
+struct Cancelled {
+    ending: Option<Ending>,
+    direct: Vec<Finished>,
+    /// The tools whose calls had been left running.
+    overtime: Vec<String>,
+}
+
 /// What a stop ended.
 struct Stopped {
     /// Messages that now need an ending, oldest first.
@@ -23,28 +31,31 @@ struct Stopped {
 impl Owner {
     /// `/stop`, given as the message `command`.
     pub(super) async fn stop(&mut self, command: TurnId) -> String {
-        let Stopped { turns, in_doubt } = self.stop_work(Some(command)).await;
+        let cancelled = self.cancel_work(Cause::Stop).await;
+        let Stopped { turns, in_doubt } = self.wind_up(cancelled, Some(command));
         self.end_silently(&turns);
         if turns.is_empty() && in_doubt.is_empty() {
             return "Nothing is running.".into();
         }
-        let report = self.session.close_episode_if_due(Some(command), None);
-        wording::with_report(format!("Stopped.{}", wording::doubts(&in_doubt)), report.as_ref())
+        format!("Stopped.{}", wording::doubts(&in_doubt))
     }
 
     /// `/new`, given as the message `command`.
     pub(super) async fn start_afresh(&mut self, command: TurnId) -> String {
-        let Stopped { turns, in_doubt } = self.stop_work(Some(command)).await;
+        let cancelled = self.cancel_work(Cause::Stop).await;
+        let Stopped { turns, in_doubt } = self.wind_up(cancelled, Some(command));
         self.end_silently(&turns);
         let report = self.forget().filter(|report| report.steps > 0);
         let notice = format!("Started a new conversation.{}", wording::doubts(&in_doubt));
-        wording::with_report(notice, report.as_ref())
+        wording::with_report(&notice, report.as_ref())
     }
 
     /// The operator's reset. It has no message of its own, so the last one it stops tells of it.
     pub(super) async fn reset(&mut self) -> Option<EpisodeView> {
         self.episode()?;
-        let Stopped { mut turns, in_doubt } = self.stop_work(None).await;
+        let cancelled = self.cancel_work(Cause::Stop).await;
+        self.session.close_episode(Reason::Reset);
+        let Stopped { mut turns, in_doubt } = self.wind_up(cancelled, None);
         let last = turns.pop();
         self.end_silently(&turns);
         if let Some(last) = last {
@@ -54,20 +65,27 @@ impl Owner {
         self.episode()
     }
 
+    /// `session.idle_reset`: as if by `/new`, silently.
+    pub(super) fn expire_if_idle(&self, direct: bool) {
+        let (limits, clock) = (self.session.shared.settings().session, self.session.shared.clock);
+        let limit = if direct { limits.idle_reset_direct } else { limits.idle_reset_group };
+        let idle_since =
+            self.session.read(|state| state.last_active.filter(|_| state.open.is_empty()));
+        if limit.zip(idle_since).is_some_and(|(limit, since)| clock.since(since) >= limit) {
+            self.forget();
+        }
+    }
+
     fn forget(&self) -> Option<Report> {
-        let reason = self.session.report().reason.unwrap_or(Reason::Reset);
-        let report = self.session.close_episode(None, reason);
+        let report = self.session.close_episode(Reason::Reset);
         self.session.record(None, Event::Reset);
         report
     }
 
-    /// Cancels live work, and lets the last of it to end carry the report. What is queued goes on
-    /// without tools.
+    /// What is queued goes on, without tools.
     pub(super) async fn end_episode_on_time(&mut self) {
-        let (ending, direct, _) = self.cancel_work(Cause::EpisodeTime).await;
-        let turn = self.running.as_ref().map(|running| running.id);
-        self.session
-            .close_episode(turn, self.session.report().reason.unwrap_or(Reason::MaxDuration));
+        let Cancelled { ending, direct, .. } = self.cancel_work(Cause::EpisodeTime).await;
+        self.session.close_episode(Reason::MaxDuration);
         for finished in direct {
             self.finish_direct(finished);
         }
@@ -77,8 +95,8 @@ impl Owner {
     }
 
     /// Stops all that came before `command`. After a restart, later messages may be open too.
-    async fn stop_work(&mut self, command: Option<TurnId>) -> Stopped {
-        let (ending, direct, mut in_doubt) = self.cancel_work(Cause::Stop).await;
+    fn wind_up(&mut self, cancelled: Cancelled, command: Option<TurnId>) -> Stopped {
+        let Cancelled { ending, direct, overtime: mut in_doubt } = cancelled;
         match ending {
             // It was over before the stop came.
             Some(ending @ (Ending::Answered(_) | Ending::Failed(_))) => self.finish(&ending),
@@ -97,7 +115,7 @@ impl Owner {
     }
 
     /// Cancels the turn and every call, and waits for them, which takes no time: they only drop.
-    async fn cancel_work(&mut self, cause: Cause) -> (Option<Ending>, Vec<Finished>, Vec<String>) {
+    async fn cancel_work(&mut self, cause: Cause) -> Cancelled {
         let controls = self.running.iter().map(|running| &running.control);
         for control in controls.chain(self.direct.iter().map(|direct| &direct.control)) {
             control.cancel(cause);
@@ -107,7 +125,8 @@ impl Owner {
             None => None,
         };
         let direct: Vec<_> = self.direct.by_ref().collect().await;
-        (ending, direct.into_iter().flatten().collect(), self.session.flights.stop_overtime())
+        let direct = direct.into_iter().flatten().collect();
+        Cancelled { ending, direct, overtime: self.session.flights.stop_overtime() }
     }
 
     fn end_silently(&self, turns: &[TurnId]) {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::budget::{Cost, Reason, Report};
 use crate::clock::between;
-use crate::event::{CallIntent, Event, Millis, OutcomeKind};
+use crate::event::{CallIntent, Event, Limit, Millis, OutcomeKind};
 use crate::journal::Entry;
 use crate::ledger::bars;
 use crate::settings::EpisodeLimits;
@@ -19,6 +19,12 @@ pub struct Episode {
     used: Report,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     ended: Option<Report>,
+    /// The limit that has refused a call. The end waits for the calls still running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    closing: Option<Reason>,
+    /// It has ended, and no ending has carried the report yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) untold: bool,
     /// The report of the episode before the last reset.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) previous: Option<Report>,
@@ -33,7 +39,8 @@ impl Episode {
                 let previous = self.ended().or(self.previous.as_ref()).cloned();
                 *self = Self { previous, ..Self::default() };
             }
-            Event::EpisodeEnded(report) => self.ended = Some(report.clone()),
+            Event::EpisodeEnded(report) => (self.ended, self.untold) = (Some(report.clone()), true),
+            Event::Ended { parts, .. } => self.untold &= parts.is_empty(),
             Event::Received { .. } | Event::Requested { .. } => {
                 self.began.get_or_insert(entry.at);
             }
@@ -43,7 +50,7 @@ impl Episode {
                     self.count_step(intent, -1, -intent.cost);
                 }
                 Some(intent) => self.count_time(intent, *took),
-                None => {}
+                None => self.closing = self.closing.or(outcome.limit.and_then(Limit::reason)),
             },
             Event::LateOutcome { intent, took, .. } => self.count_time(intent, *took),
             Event::Charged { cost, .. } => self.used.cost += *cost,
@@ -81,6 +88,7 @@ impl Episode {
         let steps = limits.max_steps.is_some_and(|most| self.used.steps >= most);
         let time = limits.max_duration.is_some_and(|most| self.age(now) >= most);
         (self.ended().and_then(|report| report.reason))
+            .or(self.closing)
             .or(self.spent(limits))
             .or(steps.then_some(Reason::MaxSteps))
             .or(time.then_some(Reason::MaxDuration))

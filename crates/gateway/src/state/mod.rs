@@ -17,7 +17,7 @@ use jiff::Timestamp;
 
 use crate::chat::{Message, Standing};
 use crate::command::Intent;
-use crate::event::{CallIntent, EndingKind, Event};
+use crate::event::{CallIntent, EndingKind, Event, Outcome};
 use crate::journal::{Entry, TurnId};
 use episode::Episode;
 use history::History;
@@ -30,16 +30,23 @@ pub(crate) struct State {
     /// Accepted messages without an ending, oldest first.
     pub(crate) open: VecDeque<OpenTurn>,
     pub(crate) history: History,
-    /// Calls that were sent and have no outcome yet.
-    pub(crate) calls_out: BTreeMap<(TurnId, usize), Arc<CallIntent>>,
+    /// Calls that were sent, or joined one that was, and have no outcome yet.
+    pub(crate) calls_out: BTreeMap<(TurnId, usize), Awaited>,
     pub(crate) outbox: Outbox,
     pub(crate) repeats: Repeats,
     pub(crate) doubts: Doubts,
     pub(crate) episode: Episode,
     /// Something has happened since the session last rested.
     pub(crate) stirred: bool,
+    pub(crate) last_active: Option<Timestamp>,
     /// The person has been told that the queue is full, and nothing has been queued since.
     pub(crate) told_of_overflow: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Awaited {
+    pub(crate) intent: Arc<CallIntent>,
+    pub(crate) joined: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -62,12 +69,14 @@ impl OpenTurn {
 impl State {
     pub(crate) fn apply(&mut self, entry: &Entry) {
         self.stirred = !matches!(entry.event, Event::Rested { .. });
-        let sent = entry.turn.and_then(|turn| self.apply_to_calls(turn, entry));
-        self.episode.apply(entry, sent.as_deref());
+        self.last_active = Some(entry.at);
+        let ended = entry.turn.and_then(|turn| self.apply_to_calls(turn, entry));
+        self.episode.apply(entry, ended.as_ref().filter(|it| !it.joined).map(|it| &*it.intent));
         match (entry.turn, &entry.event) {
             (_, Event::Reset) => {
-                (self.history, self.repeats, self.doubts) = Default::default();
+                (self.history, self.repeats) = Default::default();
             }
+            (_, Event::Rested { doubts, .. }) => self.doubts.clone_from(doubts),
             (None, _) => {}
             (Some(id), Event::Received { message, standing }) => self.open.push_back(OpenTurn {
                 id,
@@ -83,42 +92,47 @@ impl State {
             (Some(turn), Event::Sending { .. } | Event::SendEnded { .. }) => {
                 self.outbox.apply(turn, entry);
             }
-            (Some(turn), _) => self.apply_to_open_turn(turn, entry, sent.as_deref()),
+            (Some(turn), _) => self.apply_to_open_turn(turn, entry, ended.as_ref()),
         }
     }
 
-    /// Returns the call that this entry ends, if it was sent.
-    fn apply_to_calls(&mut self, turn: TurnId, entry: &Entry) -> Option<Arc<CallIntent>> {
+    /// Returns the call that this entry ends, if it was out.
+    fn apply_to_calls(&mut self, turn: TurnId, entry: &Entry) -> Option<Awaited> {
         self.repeats.apply(turn, &entry.event);
         match &entry.event {
-            Event::CallSent { call, intent } => {
-                self.calls_out.insert((turn, *call), Arc::clone(intent));
+            Event::CallSent { call, intent } | Event::CallJoined { call, intent } => {
+                let joined = matches!(entry.event, Event::CallJoined { .. });
+                self.calls_out
+                    .insert((turn, *call), Awaited { intent: Arc::clone(intent), joined });
             }
             Event::CallEnded { call, outcome, .. } => {
-                let intent = self.calls_out.remove(&(turn, *call))?;
-                self.repeats.learn(&intent, outcome);
-                self.doubts.learn(&intent, outcome, entry.at);
-                return Some(intent);
+                let ended = self.calls_out.remove(&(turn, *call))?;
+                // The call that it joined has already told us of any reply.
+                if !(ended.joined && outcome.is_reply()) {
+                    self.learn(&ended.intent, outcome, entry.at);
+                }
+                return Some(ended);
             }
             Event::LateOutcome { intent, outcome, joined, .. } if outcome.is_reply() => {
-                self.repeats.learn(intent, outcome);
-                self.doubts.resolve(intent, outcome);
+                self.learn(intent, outcome, entry.at);
                 if !joined {
                     self.history.add_late_result(intent, outcome);
                 }
-            }
-            Event::LateOutcome { intent, outcome, joined: true, .. } => {
-                self.doubts.learn(intent, outcome, entry.at);
             }
             _ => {}
         }
         None
     }
 
-    fn apply_to_open_turn(&mut self, turn: TurnId, entry: &Entry, sent: Option<&CallIntent>) {
+    fn learn(&mut self, intent: &CallIntent, outcome: &Outcome, now: Timestamp) {
+        self.repeats.learn(intent, outcome);
+        self.doubts.learn(intent, outcome, now);
+    }
+
+    fn apply_to_open_turn(&mut self, turn: TurnId, entry: &Entry, ended: Option<&Awaited>) {
         let Some(position) = self.open.iter().position(|open| open.id == turn) else { return };
         let open = &mut self.open[position];
-        open.tally.apply(&entry.event, sent);
+        open.tally.apply(&entry.event, ended);
         self.history.apply(open, &entry.event);
         match &entry.event {
             Event::Started => {
@@ -144,11 +158,7 @@ impl State {
         self.open.iter().filter(|open| open.intent() == Intent::Prompt)
     }
 
-    /// Whether the next load needs nothing but the history and the episode's figures.
-    pub(crate) fn is_settled(&self, now: Timestamp) -> bool {
-        self.open.is_empty()
-            && self.calls_out.is_empty()
-            && self.outbox.front().is_none()
-            && !self.doubts.any(now)
+    pub(crate) fn is_settled(&self) -> bool {
+        self.open.is_empty() && self.calls_out.is_empty() && self.outbox.front().is_none()
     }
 }

@@ -18,6 +18,8 @@ pub(crate) struct Part {
     pub(crate) place: Place,
     pub(crate) text: String,
     pub(crate) ended_at: Timestamp,
+    /// An attempt was made, and its response was lost.
+    pub(crate) lost: bool,
     /// When the first attempt began that may have posted it.
     doubted: Option<Timestamp>,
     /// When the attempt began whose fate is not known. After a crash it never will be.
@@ -39,6 +41,7 @@ impl Outbox {
             place: place.clone(),
             text: text.clone(),
             ended_at: at,
+            lost: false,
             doubted: None,
             attempted: None,
         }));
@@ -55,7 +58,8 @@ impl Outbox {
             Fate::Posted | Fate::Skipped => drop(self.0.pop_front()),
             Fate::Abandoned => self.0.retain(|part| part.turn != turn),
             Fate::Refused => part.attempted = None,
-            Fate::Lost => {}
+            Fate::Faltered => {}
+            Fate::Lost => part.lost = true,
             Fate::Moved(chat) => {
                 part.attempted = None;
                 self.0.iter_mut().for_each(|part| part.place.chat = chat.clone());

@@ -1,26 +1,28 @@
 //! What keeps a tool from running twice by accident.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::event::{CallIntent, EndingKind, Event, Outcome, OutcomeKind};
 use crate::journal::TurnId;
 use crate::tools::Effect;
 
 /// The same for the same tool and arguments, whatever their order and spacing.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct CallKey {
     tool: String,
-    arguments: String,
+    arguments: Arc<str>,
 }
 
 impl CallKey {
     pub(crate) fn of(intent: &CallIntent) -> Self {
         let mut arguments = serde_json::Value::Object(intent.arguments.clone());
         arguments.sort_all_objects();
-        Self { tool: intent.tool.clone(), arguments: arguments.to_string() }
+        Self { tool: intent.tool.clone(), arguments: arguments.to_string().into() }
     }
 }
 
@@ -32,10 +34,13 @@ pub(crate) struct Repeats {
     calls: HashMap<CallKey, Known>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Known {
     round: usize,
+    reads: bool,
     outcome: Option<Outcome>,
+    /// The calls that may have changed it since. One that turns out not to be sent is taken back.
+    changed_by: Vec<CallKey>,
     /// It may have written and was once in doubt, so it is never forgotten.
     pinned: bool,
 }
@@ -43,7 +48,11 @@ struct Known {
 impl Repeats {
     /// What to tell the model in place of sending this call.
     pub(crate) fn recall(&self, key: &CallKey, repeatable: bool) -> Option<&Outcome> {
-        self.calls.get(key).filter(|known| known.pinned || !repeatable)?.outcome.as_ref()
+        self.calls
+            .get(key)
+            .filter(|known| known.pinned || (!repeatable && known.changed_by.is_empty()))?
+            .outcome
+            .as_ref()
     }
 
     pub(super) fn apply(&mut self, turn: TurnId, event: &Event) {
@@ -59,69 +68,92 @@ impl Repeats {
                 self.expect(intent);
             }
             Event::CallJoined { intent, .. } if own => self.expect(intent),
-            // A direct call, or one that finishes late, comes after every round so far.
-            Event::CallSent { intent, .. } | Event::LateOutcome { intent, .. } => {
-                self.forget_what_changes(intent, usize::MAX);
+            // A direct call comes after every round so far.
+            Event::CallSent { intent, .. } => self.forget_what_changes(intent, usize::MAX),
+            // What was read while it ran may be out of date, but nothing is to be done again.
+            Event::LateOutcome { outcome, .. } if outcome.is_reply() => {
+                self.calls.retain(|_, known| !known.reads || known.outcome.is_none());
             }
             _ => {}
         }
     }
 
     fn expect(&mut self, intent: &CallIntent) {
-        let fresh = Known { round: self.round, outcome: None, pinned: false };
-        self.calls.entry(CallKey::of(intent)).or_insert(fresh).round = self.round;
+        let key = CallKey::of(intent);
+        if self.calls.get(&key).is_none_or(|known| !known.pinned) {
+            let (round, reads) = (self.round, intent.effect == Effect::Reads);
+            self.calls.insert(key, Known { round, reads, ..Known::default() });
+        }
     }
 
     fn forget_what_changes(&mut self, intent: &CallIntent, round: usize) {
+        let sent = CallKey::of(intent);
         let writes = intent.effect == Effect::Writes;
-        let may_write =
-            intent.effect == Effect::Undeclared && !self.calls.contains_key(&CallKey::of(intent));
+        let may_write = intent.effect == Effect::Undeclared && !self.calls.contains_key(&sent);
         for (key, known) in &mut self.calls {
-            let changed = writes || (may_write && key.tool != intent.tool);
-            if changed && known.round < round && !known.pinned {
-                known.outcome = None;
+            if known.round < round && (writes || (may_write && key.tool != sent.tool)) {
+                known.changed_by.push(sent.clone());
             }
         }
     }
 
     pub(super) fn learn(&mut self, intent: &CallIntent, outcome: &Outcome) {
         let key = CallKey::of(intent);
-        let Some(known) = self.calls.get_mut(&key) else { return };
-        if outcome.is_reply() || intent.is_left_in_doubt_by(outcome) {
+        if outcome.kind == OutcomeKind::NotSent {
+            self.calls.retain(|other, known| {
+                if let Some(at) = known.changed_by.iter().rposition(|it| *it == key) {
+                    known.changed_by.remove(at);
+                }
+                *other != key || known.outcome.is_some()
+            });
+        } else if let Some(known) = self.calls.get_mut(&key)
+            && (outcome.is_reply() || intent.is_left_in_doubt_by(outcome))
+        {
             known.pinned |= !outcome.is_reply();
             known.outcome = Some(outcome.clone());
-        } else if outcome.kind == OutcomeKind::NotSent && known.outcome.is_none() {
-            self.calls.remove(&key);
         }
     }
 }
 
 /// Recent unknown outcomes of calls that may write, for direct callers, who have no turn.
-#[derive(Debug, Default)]
-pub(crate) struct Doubts(HashMap<CallKey, (Timestamp, Outcome)>);
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Doubts(Vec<Doubt>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Doubt {
+    call: CallKey,
+    until: Timestamp,
+    outcome: Outcome,
+}
 
 impl Doubts {
     pub(crate) fn recall(&self, key: &CallKey, now: Timestamp) -> Option<&Outcome> {
-        self.0.get(key).filter(|(until, _)| now < *until).map(|(_, outcome)| outcome)
+        self.0
+            .iter()
+            .find(|doubt| doubt.call == *key && now < doubt.until)
+            .map(|doubt| &doubt.outcome)
     }
 
-    pub(crate) fn any(&self, now: Timestamp) -> bool {
-        self.0.values().any(|(until, _)| now < *until)
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
-    /// A caller was told `outcome`.
+    pub(crate) fn unexpired(&self, now: Timestamp) -> Self {
+        Self(self.0.iter().filter(|doubt| now < doubt.until).cloned().collect())
+    }
+
     pub(super) fn learn(&mut self, intent: &CallIntent, outcome: &Outcome, now: Timestamp) {
         if intent.is_left_in_doubt_by(outcome) {
-            self.0.retain(|_, (until, _)| now < *until);
+            let call = CallKey::of(intent);
+            self.0.retain(|doubt| now < doubt.until && doubt.call != call);
             let until = now.checked_add(Duration::from(intent.allowance)).unwrap_or(Timestamp::MAX);
-            self.0.insert(CallKey::of(intent), (until, outcome.clone()));
-        }
-    }
-
-    /// Whoever retries in time gets the reply that came late.
-    pub(super) fn resolve(&mut self, intent: &CallIntent, reply: &Outcome) {
-        if let Some((_, outcome)) = self.0.get_mut(&CallKey::of(intent)) {
-            outcome.clone_from(reply);
+            self.0.push(Doubt { call, until, outcome: outcome.clone() });
+        } else if outcome.is_reply() && !self.is_empty() {
+            // Whoever retries in time gets the reply that came after all.
+            let call = CallKey::of(intent);
+            if let Some(doubt) = self.0.iter_mut().find(|doubt| doubt.call == call) {
+                doubt.outcome.clone_from(outcome);
+            }
         }
     }
 }

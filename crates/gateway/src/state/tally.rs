@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use crate::budget::{Cost, Report};
+use super::Awaited;
+use crate::budget::Cost;
 use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind};
 use crate::model::{FailureKind, Usage};
 use crate::text::Span;
@@ -26,8 +27,7 @@ pub(crate) struct Tally {
     /// The first limit that refused a call.
     pub(crate) refused_by: Option<Limit>,
     pub(crate) last_outcome: Option<Outcome>,
-    /// The episode's report, if the episode ended in this turn.
-    pub(crate) report: Option<Report>,
+
     /// Rounds before the latest in which nothing was sent.
     earlier_barren_rounds: usize,
     sent_this_round: usize,
@@ -41,8 +41,8 @@ pub(crate) struct ToolUse {
     pub(crate) server: String,
     pub(crate) calls: usize,
     pub(crate) time: Duration,
-    /// A call that may write has an unknown outcome.
-    in_doubt: bool,
+    /// Calls that may write and have an unknown outcome.
+    in_doubt: usize,
 }
 
 impl Tally {
@@ -56,8 +56,8 @@ impl Tally {
         self.earlier_barren_rounds + usize::from(self.rounds > 0 && self.sent_this_round == 0)
     }
 
-    /// `sent` is the call that a `CallEnded` ends, if it was sent.
-    pub(super) fn apply(&mut self, event: &Event, sent: Option<&CallIntent>) {
+    /// `ended` is the call that a `CallEnded` ends, if it was out.
+    pub(super) fn apply(&mut self, event: &Event, ended: Option<&Awaited>) {
         match event {
             Event::Replied { reply, took } => {
                 if !reply.calls.is_empty() {
@@ -73,13 +73,14 @@ impl Tally {
             Event::CallSent { intent, .. } => {
                 self.calls += 1;
                 self.sent_this_round += 1;
-                let tool = self.by_tool.0.entry(intent.tool.clone()).or_default();
-                tool.server.clone_from(&intent.server);
-                tool.calls += 1;
+                self.by_tool.of(intent).calls += 1;
             }
-            Event::CallEnded { outcome, took, .. } => self.count_outcome(sent, outcome, *took),
+            Event::CallEnded { outcome, took, .. } => self.count_outcome(ended, outcome, *took),
             Event::Charged { cost, .. } => self.cost += *cost,
-            Event::EpisodeEnded(report) => self.report = Some(report.clone()),
+            Event::LateOutcome { intent, outcome, .. } if outcome.is_reply() => {
+                let tool = self.by_tool.of(intent);
+                tool.in_doubt = tool.in_doubt.saturating_sub(1);
+            }
             Event::Concluding(limit) => self.concluding = Some(*limit),
             _ => {}
         }
@@ -92,30 +93,36 @@ impl Tally {
         self.model_time += took.into();
     }
 
-    fn count_outcome(&mut self, sent: Option<&CallIntent>, outcome: &Outcome, took: Millis) {
+    fn count_outcome(&mut self, ended: Option<&Awaited>, outcome: &Outcome, took: Millis) {
         self.last_outcome = Some(outcome.clone());
         self.refused_by = self.refused_by.or(outcome.limit);
-        let Some(intent) = sent else {
-            *(if outcome.repeat { &mut self.repeats } else { &mut self.calls }) += 1;
-            return;
-        };
-        if outcome.kind == OutcomeKind::NotSent {
+        if outcome.repeat {
+            self.repeats += 1;
+        } else if ended.is_none() {
+            self.calls += 1;
+        } else if outcome.kind == OutcomeKind::NotSent {
             self.sent_this_round = self.sent_this_round.saturating_sub(1);
         }
-        if let Some(tool) = self.by_tool.0.get_mut(&intent.tool) {
-            tool.time += took.into();
-            tool.in_doubt |= intent.is_left_in_doubt_by(outcome);
+        if let Some(Awaited { intent, .. }) = ended {
+            let used = self.by_tool.of(intent);
+            used.time += took.into();
+            used.in_doubt += usize::from(intent.is_left_in_doubt_by(outcome));
         }
     }
 }
 
 impl ByTool {
+    fn of(&mut self, intent: &CallIntent) -> &mut ToolUse {
+        let unused = || ToolUse { server: intent.server.clone(), ..ToolUse::default() };
+        self.0.entry(intent.tool.clone()).or_insert_with(unused)
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &ToolUse)> {
         self.0.iter().map(|(name, used)| (name.as_str(), used))
     }
 
     pub(crate) fn in_doubt(&self) -> impl Iterator<Item = String> {
-        self.iter().filter(|(_, used)| used.in_doubt).map(|(name, _)| name.into())
+        self.iter().filter(|(_, used)| used.in_doubt > 0).map(|(name, _)| name.into())
     }
 
     pub(crate) fn slowest(&self) -> Option<(&str, &ToolUse)> {

@@ -49,33 +49,7 @@ pub(crate) async fn run(
     open: OpenTurn,
     control: Arc<Control>,
 ) -> Ending {
-    let work = async {
-        let payer = open.message.payer();
-        if let Some(limit) = session.token_or_cost_limit(&payer).filter(|_| !open.tally.has_begun())
-        {
-            return Ending::Failed(Trouble::OverBudget(limit));
-        }
-        let toolless = session.report().reason.is_some() && !open.tally.has_begun();
-        session.secure(Hazard::Crash).await;
-        let catalogue = discovered(&session, &settings, &open.tally).await;
-        control.enter(Phase::Waiting);
-        let _slot = session.shared.slots.acquire().await;
-        let (id, place) = (open.id, &open.message.place);
-        let turn = Turn {
-            id,
-            session: &session,
-            control: &control,
-            settings: &settings,
-            catalogue,
-            place,
-            payer,
-            toolless,
-        };
-        if open.runs > 0 && matches!(session.read(|state| state.history.next()), Next::Ask) {
-            turn.charge_request_lost_in_crash();
-        }
-        turn.work().await
-    };
+    let work = prepare_and_work(&session, &settings, &open, &control);
     tokio::select! {
             biased;
             cause = control.cancelled() => match cause {
@@ -89,6 +63,29 @@ pub(crate) async fn run(
             ending = work => ending,
             never = session.platform.keep_typing(&open.message.place) => match never {},
         }
+}
+
+async fn prepare_and_work(
+    session: &Arc<Session>,
+    settings: &Settings,
+    open: &OpenTurn,
+    control: &Control,
+) -> Ending {
+    let (id, place, payer) = (open.id, &open.message.place, open.message.payer());
+    let fresh = !open.tally.has_begun();
+    if let Some(limit) = session.token_or_cost_limit(&payer).filter(|_| fresh) {
+        return Ending::Failed(Trouble::OverBudget(limit));
+    }
+    let toolless = fresh && session.report().reason.is_some();
+    session.secure(Hazard::Crash).await;
+    let catalogue = discovered(session, settings, &open.tally).await;
+    control.enter(Phase::Waiting);
+    let _slot = session.shared.slots.acquire().await;
+    let turn = Turn { id, session, control, settings, catalogue, place, payer, toolless };
+    if open.runs > 0 && matches!(session.read(|state| state.history.next()), Next::Ask) {
+        turn.charge_request_lost_in_crash();
+    }
+    turn.work().await
 }
 
 /// The catalogue. A resumed turn waits for the servers that it had used.

@@ -237,3 +237,17 @@ fn the_operators_reset_gives_the_turn_it_stops_an_ending() {
     });
     assert!(world.seen.only_post().contains("operator"));
 }
+
+#[test]
+fn a_refusal_ends_the_episode_also_while_earlier_calls_run() {
+    let mut world = World::new();
+    world.settings.episode.max_cost = Some(1.0.into());
+    world.rules(READ).cost = Some(0.4.into());
+    world.run(async |life| {
+        let results = join_all((1..=3).map(|n| life.call(READ, json!({ "seconds": n })))).await;
+        let last = &results.iter().rfind(|it| it.outcome.is_reply()).unwrap().report;
+        assert_eq!(last.as_ref().unwrap().reason, Some(Reason::MaxCost));
+        assert_eq!(&life.call(WRITE, json!({})).await.report, last);
+    });
+    assert_eq!(world.seen.calls().len(), 2);
+}

@@ -7,7 +7,7 @@ use turngate_gateway::secrets::Secrets;
 use crate::world::{ALICE, BOB, Script, Seen, SendFault, World, pass, secs};
 
 fn typing(world: &World) -> Vec<u64> {
-    world.seen.when(|seen| matches!(seen, Seen::Typing))
+    world.seen.when(|seen| matches!(seen, Seen::Typing(_)))
 }
 
 fn wait(seconds: u64, everywhere: bool) -> SendFault {
@@ -105,4 +105,50 @@ fn a_secret_that_the_model_repeats_does_not_reach_the_chat() {
     world.model.play([Script::text("the key is sk-0123456789")]);
     world.run(async |life| life.say("hi").await);
     assert_eq!(world.seen.only_post(), "the key is [redacted]");
+}
+
+#[test]
+fn an_ending_is_retried_for_catch_up_and_a_new_message_never_cancels_it() {
+    for (fault, failures, posts) in [
+        (Sent::No(String::new()), 50, 2),
+        (Sent::Faltered(String::new()), 50, 2),
+        (Sent::No(String::new()), 999, 0),
+    ] {
+        let world = World::new();
+        world.chat.fail(ALICE, vec![SendFault::Answer(fault); failures]);
+        world.run(async |life| {
+            life.say("one").await;
+            pass(1).await;
+            life.say("two").await;
+        });
+        let seen = world.seen.posts();
+        assert_eq!(seen.len(), posts);
+        assert!(seen.iter().zip(["one", "two"]).all(|(post, topic)| post.ends_with(topic)));
+    }
+}
+
+#[test]
+fn a_chat_that_is_gone_costs_one_attempt_for_each_ending() {
+    let world = World::new();
+    world.model.play([Script::text("one|two|three")]);
+    world.chat.fail(ALICE, [SendFault::Answer(Sent::Never("blocked".into()))]);
+    world.run(async |life| {
+        life.ask("blocked").await;
+        life.ask("unblocked").await;
+    });
+    assert_eq!(world.seen.only_post(), "answer to unblocked");
+}
+
+#[test]
+fn a_crowd_of_hanging_sends_hardly_delays_another_chat() {
+    let world = World::new();
+    world.run(async |life| {
+        for person in 100..140 {
+            world.chat.fail(person, [SendFault::Hang]);
+            life.hand_over(world.message(person, "stuck")).await;
+        }
+        life.say("free").await;
+    });
+    let free = |seen: &Seen| matches!(seen, Seen::Posted { text, .. } if text.contains("free"));
+    assert_eq!(world.seen.when(free), [2]);
 }

@@ -114,6 +114,7 @@ fn a_client_that_leaves_cancels_its_call_and_cannot_resend_it_for_one_allowance(
         world.run_until_killed(async |life| {
             timeout(secs(1), life.call(tool, arguments.clone())).await.unwrap_err();
             pass(1).await;
+            life.shut_down().await;
         });
         assert_eq!(world.seen.cancellations(), [(1, "a".into())]);
         world.run(async |life| {

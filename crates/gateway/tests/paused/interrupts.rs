@@ -81,7 +81,7 @@ fn stop_ends_the_running_and_the_queued_with_one_notice() {
         pass(16).await;
         life.say("four").await;
     });
-    assert_eq!(world.seen.when(|seen| matches!(seen, Seen::ModelDropped)), [3]);
+    assert_eq!(world.seen.when(|seen| matches!(seen, Seen::ModelDropped(_))), [3]);
     assert_eq!(world.seen.posts(), ["Stopped.", "answer to four"]);
     assert_eq!(world.seen.last_request().said(), ["one", "four"], "a command is no prompt");
 }

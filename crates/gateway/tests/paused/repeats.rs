@@ -135,3 +135,12 @@ fn the_turn_that_takes_over_resends_only_a_cancelled_read() {
     assert_eq!(world.seen.calls(), ["done", "job", "look", "look"]);
     assert!(world.seen.last_request().results()[1].contains("Outcome unknown"));
 }
+
+#[test]
+fn a_write_that_could_not_be_sent_makes_nothing_forgotten() {
+    let world = World::new();
+    let mail = rounds(&[&[(WRITE, "mail")]]).remove(0);
+    world.model.play([mail.clone(), Script::calls([(WRITE, json!({ "fate": "unsent" }))]), mail]);
+    world.run(async |life| life.say("hi").await);
+    assert_eq!(world.seen.calls(), ["mail"]);
+}

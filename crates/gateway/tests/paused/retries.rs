@@ -68,7 +68,7 @@ fn nothing_but_the_written_timeout_cuts_a_slow_model() {
         world.run(async |life| life.say("hi").await);
         assert!(world.seen.only_post().contains(post));
         assert_eq!(world.seen.post_times(), [takes.min(1080)]);
-        let dropped = world.seen.when(|seen| matches!(seen, Seen::ModelDropped));
+        let dropped = world.seen.when(|seen| matches!(seen, Seen::ModelDropped(_)));
         assert_eq!(dropped.len(), usize::from(takes > 1080));
     }
 }

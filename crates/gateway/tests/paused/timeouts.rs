@@ -131,3 +131,32 @@ fn the_failure_message_names_the_slow_tool_and_the_setting() {
     let failure = world.seen.only_post();
     assert!(failure.contains("`kit__write` took 270s") && failure.contains("turn.timeout"));
 }
+
+#[test]
+fn a_later_turn_that_joined_it_in_vain_does_not_send_it_again() {
+    let world = with_timeout(10);
+    world.model.play([job(999), Script::text("no word yet"), job(999), job(999)]);
+    world.run(async |life| {
+        life.say("one").await;
+        pass(12).await;
+        life.say("two").await;
+    });
+    assert_eq!(world.seen.calls(), ["job"]);
+}
+
+#[test]
+fn its_end_makes_no_finished_write_run_again() {
+    for seconds in [15, 999] {
+        let world = with_timeout(10);
+        let mail = (RUN, json!({ "query": "mail" }));
+        let round =
+            Script::calls([(WRITE, json!({ "query": "job", "seconds": seconds })), mail.clone()]);
+        world.model.play([round, Script::text("slow").taking(99), Script::calls([mail])]);
+        world.run(async |life| {
+            life.say("one").await;
+            pass(17).await;
+            life.say("Any luck?").await;
+        });
+        assert_eq!(world.seen.calls(), ["job", "mail"]);
+    }
+}

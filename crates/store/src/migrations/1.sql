@@ -22,9 +22,21 @@ CREATE TABLE messages (
     platform TEXT NOT NULL,
     chat     TEXT NOT NULL,
     id       TEXT NOT NULL,
-    seq      INTEGER NOT NULL,
+    at       INTEGER NOT NULL,
     PRIMARY KEY (platform, chat, id)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX messages_by_age ON messages (at);
+
+-- The newest accepted message of each chat, to catch up from.
+CREATE TABLE chats (
+    platform TEXT NOT NULL,
+    chat     TEXT NOT NULL,
+    guild    TEXT,
+    message  TEXT NOT NULL,
+    sent_at  INTEGER NOT NULL,
+    PRIMARY KEY (platform, chat)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX chats_by_activity ON chats (platform, sent_at);
 
 -- The sums of the "charged" events.
 CREATE TABLE spend (

@@ -68,6 +68,10 @@ impl Source for World {
 
 #[async_trait]
 impl Intake for World {
+    async fn catch_up(&self, _: &str) -> Result<turngate_gateway::chat::CatchUp, NotAccepted> {
+        Ok(turngate_gateway::chat::CatchUp::default())
+    }
+
     async fn receive(&self, message: Message, _: Standing) -> Result<(), NotAccepted> {
         if self.refusals.lock().pop_front_if(|text| *text == message.text).is_some() {
             return Err(NotAccepted("the disk is full".into()));

@@ -152,6 +152,7 @@ fn build(
     let secrets = secrets::collect(&platforms, &http, &model, &servers, origins);
     let platforms = if purpose == Purpose::Serve { platforms } else { Platforms::default() };
     let settings = Settings {
+        session: turngate_gateway::settings::SessionSettings::default(),
         system_prompt: Text::filled(keys.system_prompt).unwrap_or_default(),
         model: model_settings,
         turn,

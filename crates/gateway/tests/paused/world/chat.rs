@@ -49,7 +49,7 @@ impl FakeChat {
         if nonces.get(outgoing.nonce).is_none_or(|first| now >= *first + memory) {
             nonces.insert(outgoing.nonce.into(), now);
             let (chat, text) = (outgoing.place.chat.clone(), outgoing.text.into());
-            self.seen.add(Seen::Posted { chat, text });
+            self.seen.add(Seen::Posted { chat, text, nonce: outgoing.nonce.into() });
         }
     }
 }
@@ -62,6 +62,9 @@ impl Chat for FakeChat {
     }
 
     async fn send(&self, outgoing: Outgoing<'_>) -> Sent {
+        if !self.seen.is_alive() {
+            return std::future::pending().await;
+        }
         let fault = self.faults.lock().get_mut(&outgoing.place.chat).and_then(VecDeque::pop_front);
         if let Some(SendFault::Answer(sent)) = fault {
             return sent;
@@ -74,8 +77,8 @@ impl Chat for FakeChat {
         }
     }
 
-    async fn typing(&self, _: &Place) {
-        self.seen.add(Seen::Typing);
+    async fn typing(&self, place: &Place) {
+        self.seen.add(Seen::Typing(place.chat.clone()));
     }
 
     fn habits(&self) -> Habits {

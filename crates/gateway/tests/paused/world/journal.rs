@@ -1,83 +1,134 @@
-//! A journal in memory. Entries pass through JSON, as they do on disk.
+//! The way to the disk. What is appended is stored only once somebody waits for it, so a kill loses
+//! as much as the journal's contract allows.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::VecDeque;
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
-use turngate_gateway::chat::{Id, Place};
-use turngate_gateway::event::Event;
-use turngate_gateway::journal::{Entry, Hazard, Journal, Novelty, SessionId, Unreadable};
+use turngate_gateway::chat::{KnownChat, Link};
+use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, Novelty, SessionId, Unreadable};
 
-use super::Transcript;
+use super::disk::Memory;
+use super::{Seen, Transcript};
 
 pub(crate) struct FakeJournal {
     seen: Transcript,
-    sessions: Mutex<BTreeMap<SessionId, Vec<Entry>>>,
-    messages: Mutex<HashSet<(Place, Id)>>,
+    disk: Mutex<Arc<dyn Journal>>,
+    queued: Mutex<VecDeque<(SessionId, Entry)>>,
+    pub(crate) commit_takes: Mutex<Duration>,
+}
+
+/// Waits for a real store's thread without letting paused time jump meanwhile.
+pub(crate) fn now<T>(work: impl Future<Output = T>) -> T {
+    futures::executor::block_on(tokio::task::unconstrained(work))
 }
 
 impl FakeJournal {
     pub(super) fn new(seen: &Transcript) -> Self {
-        Self { seen: seen.clone(), sessions: Mutex::default(), messages: Mutex::default() }
+        Self {
+            seen: seen.clone(),
+            disk: Mutex::new(Arc::new(Memory::default())),
+            queued: Mutex::default(),
+            commit_takes: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn write_to(&self, disk: Arc<dyn Journal>) {
+        *self.disk.lock() = disk;
+    }
+
+    pub(super) fn lose_what_is_queued(&self) {
+        self.queued.lock().clear();
+    }
+
+    /// Stores what is queued, entry by entry, for as long as the process lives.
+    pub(super) fn flush(&self) -> Arc<dyn Journal> {
+        let disk = Arc::clone(&self.disk.lock());
+        while self.seen.is_alive()
+            && let Some((session, entry)) = self.queued.lock().pop_front()
+        {
+            disk.append(&session, entry.clone());
+            self.seen.add(Seen::Stored(session, entry));
+        }
+        disk
+    }
+
+    async fn commit(&self) {
+        let takes = *self.commit_takes.lock();
+        if takes.is_zero() {
+            tokio::task::yield_now().await;
+        } else {
+            tokio::time::sleep(takes).await;
+        }
+        self.flush();
+        if !self.seen.is_alive() {
+            pending::<()>().await;
+        }
     }
 }
 
 #[async_trait]
 impl Journal for FakeJournal {
     async fn accept(&self, session: &SessionId, entry: Entry) -> Novelty {
-        let Event::Received { message, .. } = &entry.event else {
-            panic!("not a message: {entry:?}")
-        };
-        if !self.messages.lock().insert((message.place.clone(), message.id.clone())) {
-            return Novelty::Seen;
+        let disk = self.flush();
+        if !self.seen.is_alive() {
+            return pending().await;
         }
-        self.append(session, entry);
-        tokio::task::yield_now().await;
-        Novelty::New
+        let novelty = now(disk.accept(session, entry.clone()));
+        if novelty == Novelty::New {
+            self.seen.add(Seen::Recorded(session.clone(), entry.clone()));
+            self.seen.add(Seen::Stored(session.clone(), entry));
+        }
+        self.commit().await;
+        novelty
     }
 
-    fn append(&self, session: &SessionId, mut entry: Entry) {
-        if self.seen.is_alive() {
-            let json = serde_json::to_string(&entry.event).unwrap();
-            entry.event = serde_json::from_str(&json).unwrap();
-            self.sessions.lock().entry(session.clone()).or_default().push(entry);
-        }
+    fn append(&self, session: &SessionId, entry: Entry) {
+        self.seen.add(Seen::Recorded(session.clone(), entry.clone()));
+        self.queued.lock().push_back((session.clone(), entry));
     }
 
-    async fn secure(&self, _: Hazard) {
-        tokio::task::yield_now().await;
+    async fn secure(&self, against: Hazard) {
+        self.commit().await;
+        if against == Hazard::PowerCut {
+            self.seen.add(Seen::Synced);
+        }
     }
 
     async fn load(&self, session: &SessionId) -> Result<Vec<Entry>, Unreadable> {
-        let mut entries = self.sessions.lock().get(session).cloned().unwrap_or_default();
-        let from = entries.iter().enumerate().rev().find_map(|(at, entry)| match entry.event {
-            Event::Rested { keep_from: None, .. } => Some(at),
-            Event::Rested { keep_from, .. } => entries.iter().position(|e| e.turn == keep_from),
-            _ => None,
-        });
-        Ok(entries.split_off(from.unwrap_or(0)))
+        now(self.flush().load(session))
     }
 
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable> {
-        let rests = |entry: &Entry| matches!(entry.event, Event::Rested { .. });
-        let sessions = self.sessions.lock();
-        let open = sessions.iter().filter(|(_, entries)| !entries.last().is_some_and(rests));
-        Ok(open.map(|(id, _)| id.clone()).collect())
+        now(self.flush().unfinished())
     }
 
     async fn recent_sessions(&self, most: usize) -> Result<Vec<SessionId>, Unreadable> {
-        Ok(self.sessions.lock().keys().take(most).cloned().collect())
+        now(self.flush().recent_sessions(most))
     }
 
     async fn spent_on(&self, day: Day) -> Result<Vec<(String, Cost)>, Unreadable> {
-        let sessions = self.sessions.lock();
-        let entries = sessions.values().flatten().filter(|entry| Day::of(entry.at) == day);
-        let charges = entries.filter_map(|entry| match &entry.event {
-            Event::Charged { payer, cost } => Some((payer.clone(), *cost)),
-            _ => None,
-        });
-        Ok(charges.collect())
+        now(self.flush().spent_on(day))
+    }
+
+    async fn recent_chats(
+        &self,
+        platform: &str,
+        most: usize,
+    ) -> Result<Vec<KnownChat>, Unreadable> {
+        now(self.flush().recent_chats(platform, most))
+    }
+
+    async fn erase(&self, expiry: Expiry) {
+        now(self.flush().erase(expiry));
+    }
+
+    fn health(&self) -> Link {
+        self.disk.lock().health()
     }
 }

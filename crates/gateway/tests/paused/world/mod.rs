@@ -1,6 +1,7 @@
 //! Everything outside the gateway. It outlives any one process, as the real world does.
 
 mod chat;
+mod disk;
 mod journal;
 mod model;
 mod tools;
@@ -20,7 +21,7 @@ use turngate_gateway::settings::{ClientSettings, ServerSettings, Settings, ToolR
 use turngate_gateway::{Gateway, Parts};
 
 pub(crate) use chat::{FakeChat, SendFault};
-pub(crate) use journal::FakeJournal;
+pub(crate) use journal::{FakeJournal, now};
 pub(crate) use model::{Asked, FakeModel, Script, call_then_answer, rounds};
 pub(crate) use tools::{FakeTools, READ, RUN, WRITE};
 pub(crate) use transcript::{Seen, Transcript};
@@ -90,25 +91,29 @@ impl World {
         self.run_until_killed(async |life| {
             story(life).await;
             life.settle().await;
+            self.journal.flush();
             pass(60).await;
             assert_eq!(Handle::current().metrics().num_alive_tasks(), 0, "a task is left");
         });
     }
 
-    /// Starts a process, and kills it when `story` ends.
+    /// Starts a process, and kills it when `story` ends, if it has not died by then.
     pub(crate) fn run_until_killed(&self, story: impl AsyncFnOnce(&Life<'_>)) {
         let runtime = Builder::new_current_thread().enable_time().start_paused(true).build();
         runtime.unwrap().block_on(async {
+            self.journal.lose_what_is_queued();
+            let (clock, killed) = self.seen.boot();
             let gateway = Gateway::new(Parts {
                 settings: watch::channel(Arc::new(self.settings.clone())).1,
                 chats: vec![(PLATFORM.into(), self.chat.clone())],
                 model: self.model.clone(),
                 tools: self.tools.clone(),
                 journal: self.journal.clone(),
-                clock: self.seen.boot(),
+                clock,
             });
             gateway.resume().await.unwrap();
-            story(&Life { gateway, world: self }).await;
+            let life = Life { gateway, world: self };
+            tokio::select! { biased; () = killed.cancelled() => {} () = story(&life) => {} }
             self.seen.kill();
         });
     }
@@ -133,7 +138,16 @@ impl Life<'_> {
     }
 
     pub(crate) async fn hand_over(&self, message: Message) {
+        let id = message.id.clone();
         self.gateway.receive(message, Standing::default()).await.unwrap();
+        self.world.seen.add(Seen::Acknowledged(id));
+    }
+
+    /// SIGTERM.
+    pub(crate) async fn shut_down(&self) {
+        self.world.seen.add(Seen::Shutdown);
+        self.gateway.shut_down().await;
+        self.world.journal.flush();
     }
 
     /// A call from the `/mcp` client.

@@ -154,12 +154,13 @@ impl Model for FakeModel {
         });
         self.seen.add(Seen::Asked(Arc::clone(&asked)));
         let script = (self.author.lock())(&asked);
-        let stream = self.seen.if_dropped(Seen::ModelDropped);
+        let stream = self.seen.if_dropped(Seen::ModelDropped(Arc::clone(&asked)));
         if !script.streams.is_empty() {
             on_stream(Streamed::Text(script.streams));
         }
         tokio::time::sleep(script.takes).await;
         stream.dismiss();
+        self.seen.add(Seen::ModelDone(asked));
         script.result
     }
 }

@@ -55,6 +55,12 @@ impl FakeTools {
         self.publish(Vec::new(), Link::Connecting);
     }
 
+    /// Adds a server that never finishes starting.
+    pub(crate) fn add_dead_server(&self) {
+        self.catalogue
+            .send_modify(|now| Arc::make_mut(now).servers.push(("dead".into(), Link::Connecting)));
+    }
+
     fn publish(&self, tools: Vec<Arc<Tool>>, link: Link) {
         let servers = vec![(SERVER.into(), link)];
         self.catalogue.send_replace(Arc::new(Catalogue { tools, servers }));
@@ -82,7 +88,8 @@ impl Tools for FakeTools {
         if fate == "unsent" {
             return Called::NotSent("the server is down".into());
         }
-        self.seen.add(Seen::Called { query: query.clone() });
+        let (tool, turn) = (call.tool.name.clone(), call.turn.clone());
+        self.seen.add(Seen::Called { tool, query: query.clone(), turn });
         let work = self.seen.if_dropped(Seen::CallCancelled { query: query.clone() });
         let report_progress = async {
             loop {
@@ -93,8 +100,10 @@ impl Tools for FakeTools {
         _ = timeout(secs(number("seconds").unwrap_or(0)), report_progress).await;
         work.dismiss();
         if fate == "lost" {
+            self.seen.add(Seen::CallLost { query });
             return Called::Unknown("the connection closed".into());
         }
+        self.seen.add(Seen::CallReplied { query: query.clone() });
         let text = match number("size") {
             Some(size) => "語".repeat(size.try_into().unwrap()),
             None => format!("found {query}"),

@@ -6,27 +6,60 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use turngate_gateway::chat::Id;
 use turngate_gateway::clock::Clock;
+use turngate_gateway::journal::{Entry, SessionId};
 
 use super::Asked;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Seen {
-    Typing,
+    Boot,
+    /// SIGTERM.
+    Shutdown,
+    Killed,
+    /// An `/mcp` client stopped waiting for a call.
+    ClientLeft,
+    /// The platform was told that we have this message.
+    Acknowledged(Id),
+    /// Given to the journal.
+    Recorded(SessionId, Entry),
+    /// Safe from a crash.
+    Stored(SessionId, Entry),
+    /// All that is stored is safe from a power cut.
+    Synced,
+    Typing(Id),
     Posted {
         chat: Id,
         text: String,
+        nonce: String,
     },
     Asked(Arc<Asked>),
+    ModelDone(Arc<Asked>),
     /// The gateway hung up on a model request.
-    ModelDropped,
+    ModelDropped(Arc<Asked>),
     Called {
+        tool: String,
+        query: String,
+        turn: String,
+    },
+    CallReplied {
+        query: String,
+    },
+    CallLost {
         query: String,
     },
     CallCancelled {
         query: String,
     },
+}
+
+impl Seen {
+    /// Whether it outlasts the process.
+    pub(crate) fn is_effect(&self) -> bool {
+        matches!(self, Self::Stored(..) | Self::Posted { .. } | Self::Called { .. })
+    }
 }
 
 #[derive(Clone, Default)]
@@ -38,20 +71,39 @@ struct Record {
     /// None while no process runs.
     clock: Option<Clock>,
     stopped_at: Timestamp,
+    killed: CancellationToken,
+    /// The process dies after this many more writes, posts and calls.
+    fuse: Option<usize>,
 }
 
 impl Transcript {
-    pub(super) fn boot(&self) -> Clock {
+    /// Returns the process's clock, and a token that its death cancels.
+    pub(super) fn boot(&self) -> (Clock, CancellationToken) {
+        let (clock, killed) =
+            (Clock::Anchored(self.now(), Instant::now()), CancellationToken::new());
         let mut record = self.0.lock();
-        let clock = Clock::Anchored(record.stopped_at, Instant::now());
-        *record.clock.insert(clock)
+        (record.clock, record.killed) = (Some(clock), killed.clone());
+        drop(record);
+        self.add(Seen::Boot);
+        (clock, killed)
     }
 
     /// From now on, nothing that the process does has any effect.
     pub(super) fn kill(&self) {
+        self.add(Seen::Killed);
         let now = self.now();
         let mut record = self.0.lock();
-        (record.stopped_at, record.clock) = (now, None);
+        (record.stopped_at, record.clock, record.fuse) = (now, None, None);
+        record.killed.cancel();
+    }
+
+    /// Kills the next process right after its journal write, post or call of that number.
+    pub(crate) fn kill_after(&self, effects: usize) {
+        self.0.lock().fuse = Some(effects);
+    }
+
+    pub(crate) fn stay_down(&self, time: Duration) {
+        self.0.lock().stopped_at += time;
     }
 
     pub(super) fn is_alive(&self) -> bool {
@@ -63,11 +115,23 @@ impl Transcript {
         record.clock.map_or(record.stopped_at, |clock| clock.now())
     }
 
-    pub(super) fn add(&self, seen: Seen) {
-        if self.is_alive() {
-            let at = self.now().as_duration().unsigned_abs();
-            self.0.lock().events.push((at, seen));
+    pub(crate) fn add(&self, seen: Seen) {
+        if !self.is_alive() {
+            return;
         }
+        let at = self.now().as_duration().unsigned_abs();
+        let effect = seen.is_effect();
+        let mut record = self.0.lock();
+        record.events.push((at, seen));
+        record.fuse = record.fuse.map(|left| left - usize::from(effect));
+        if record.fuse.take_if(|left| *left == 0).is_some() {
+            drop(record);
+            self.kill();
+        }
+    }
+
+    pub(crate) fn all(&self) -> Vec<(Duration, Seen)> {
+        self.0.lock().events.clone()
     }
 
     pub(crate) fn pick<T>(&self, mut pick: impl FnMut(Duration, &Seen) -> Option<T>) -> Vec<T> {
