@@ -5,12 +5,13 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::Path;
+use std::time::Duration;
 
 use turngate_gateway::access::{Access, Allow, People, Rule};
 use turngate_gateway::chat::Id;
 use turngate_gateway::settings::{
-    ClientSettings, EpisodeLimits, OnNewMessage, ServerSettings, SpendLimits, ToolRules,
-    TurnSettings,
+    ClientSettings, EpisodeLimits, OnNewMessage, ServerSettings, SessionSettings, SpendLimits,
+    ToolRules, TurnSettings,
 };
 use turngate_gateway::text::{Span, printable, shorten};
 use turngate_mcp::{ServerConfig, Transport};
@@ -58,6 +59,7 @@ fn summary(config: &Config) -> String {
     }
     parts.extend(config.http.listen.map(|address| format!("http on {address}")));
     parts.extend(settings.clients.iter().map(|(name, rules)| client(name, rules)));
+    parts.push(session(&settings.session));
     parts.push(turn(&settings.turn));
     parts.push(episode(&settings.episode));
     parts.push(spend(&settings.spend));
@@ -205,6 +207,20 @@ fn caps(section: &str, written: impl IntoIterator<Item = Option<String>>) -> Str
 
 fn setting(key: &str, value: Option<impl Display>) -> Option<String> {
     value.map(|value| format!("{key} {value}"))
+}
+
+fn session(session: &SessionSettings) -> String {
+    let SessionSettings { catch_up, idle_reset_group, idle_reset_direct, retention } = *session;
+    let time = |time: Option<Duration>, none: &str| {
+        time.map_or(none.to_owned(), |time| Span(time).to_string())
+    };
+    format!(
+        "session (catch_up {}, idle_reset group {} and direct {}, retention {})",
+        Span(catch_up),
+        time(idle_reset_group, "never"),
+        time(idle_reset_direct, "never"),
+        time(retention, "unlimited"),
+    )
 }
 
 fn turn(turn: &TurnSettings) -> String {

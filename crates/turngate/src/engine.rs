@@ -62,12 +62,23 @@ impl Engine {
         Ok(Self { gateway, servers, store, discovery, stop_servers })
     }
 
+    /// Takes up what the last run left unfinished.
+    pub(crate) async fn resume(&self) -> Result<()> {
+        let Err(unreadable) = self.gateway.resume().await else { return Ok(()) };
+        // Once it is closed, the store can say whether damage was the cause.
+        self.store.close().await;
+        let cause = self.store.broken().await;
+        Err(if cause.is_about_the_data() { cause.into() } else { unreadable.into() })
+    }
+
     /// Does the housekeeping, and returns only if a part has died that the process cannot do without.
     pub(crate) async fn watch_over(&mut self) -> anyhow::Error {
         tokio::select! {
-        _ = self.discovery.join_next() => anyhow!("the task that supervises the MCP servers has ended"),
-        error = self.store.broken() => error.into(),
-        never = self.gateway.keep_tidy() => match never {},
+            _ = self.discovery.join_next() => {
+                anyhow!("the task that supervises the MCP servers has ended")
+            }
+            error = self.store.broken() => error.into(),
+            never = self.gateway.keep_tidy() => match never {},
         }
     }
 

@@ -13,6 +13,8 @@ use crate::config::LogFormat;
 
 /// Lines that may wait for a slow reader of stderr; more are dropped rather than stall the turns.
 const BACKLOG: usize = 8192;
+/// The target of the line that says why the process ends, which no `log.level` hides.
+pub(crate) const FATAL: &str = "turngate::fatal";
 
 /// Lines are written until the guard is dropped.
 pub(crate) fn start(level: LevelFilter, format: LogFormat, secrets: Secrets) -> WorkerGuard {
@@ -22,7 +24,10 @@ pub(crate) fn start(level: LevelFilter, format: LogFormat, secrets: Secrets) -> 
         LevelFilter::DEBUG => LevelFilter::WARN,
         _ => LevelFilter::OFF,
     };
-    let filter = Targets::new().with_default(libraries).with_target("turngate", level);
+    let filter = Targets::new()
+        .with_default(libraries)
+        .with_target("turngate", level)
+        .with_target(FATAL, LevelFilter::ERROR);
     let (writer, guard) = NonBlockingBuilder::default()
         .buffered_lines_limit(BACKLOG)
         .thread_name("log")

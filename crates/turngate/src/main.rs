@@ -5,6 +5,7 @@ mod check;
 mod config;
 mod control;
 mod engine;
+mod exit;
 mod logging;
 mod output;
 mod run;
@@ -15,9 +16,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-
-/// `EX_CONFIG`, on which the systemd unit does not restart.
-const BAD_CONFIGURATION: u8 = 78;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -47,15 +45,12 @@ fn main() -> ExitCode {
     let config = cli.config.as_deref();
     let outcome = match cli.command.unwrap_or_default() {
         Command::Run => run::run(config),
-        Command::Check => check::run(config),
-        Command::Chat => chat::run(config),
-        Command::Control(command) => control::run(config, command),
+        Command::Check => check::run(config).map(|()| ExitCode::SUCCESS),
+        Command::Chat => chat::run(config).map(|()| ExitCode::SUCCESS),
+        Command::Control(command) => control::run(config, command).map(|()| ExitCode::SUCCESS),
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    output::note(&format!("error: {error:#}"));
-    if error.is::<config::Error>() || error.is::<run::AllRejected>() {
-        BAD_CONFIGURATION.into()
-    } else {
-        ExitCode::FAILURE
-    }
+    outcome.unwrap_or_else(|error| {
+        output::note(&format!("error: {error:#}"));
+        exit::code(&error)
+    })
 }

@@ -1,12 +1,13 @@
 //! `turngate run`: serves the configured platforms and clients until a signal says stop.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info};
 use turngate_api::control;
@@ -20,27 +21,37 @@ use turngate_telegram::Telegram;
 
 use crate::config::{self, Config, Purpose};
 use crate::engine::{self, Engine};
-use crate::{logging, systemd};
+use crate::{exit, logging, systemd};
 
 /// Staying up would be staying deaf, and starting again would not help.
 #[derive(Debug, thiserror::Error)]
 #[error("every configured platform refuses this bot; the log says why, and what to change")]
 pub(crate) struct AllRejected;
 
-pub(crate) fn run(path: Option<&Path>) -> Result<()> {
+/// An error is one from before the log began. Later ones are logged, and give the exit code.
+pub(crate) fn run(path: Option<&Path>) -> Result<ExitCode> {
     let config = config::load(path, Purpose::Serve)?;
     let _log = logging::start(config.log.level, config.log.format, config.settings.secrets.clone());
-    let store = Store::open(&config.data_dir)?;
-    info!(version = env!("CARGO_PKG_VERSION"), data_dir = %config.data_dir.display(), "starting");
-    engine::block_on(async {
+    let outcome = engine::block_on(async {
         tokio::select! {
-            outcome = serve(config, store) => outcome,
+            outcome = serve(config) => outcome,
             never = systemd::feed_watchdog() => match never {},
         }
-    })
+    });
+    let Err(error) = outcome else { return Ok(ExitCode::SUCCESS) };
+    error!(target: logging::FATAL, "{error:#}");
+    Ok(exit::code(&error))
 }
 
-async fn serve(config: Config, store: Store) -> Result<()> {
+async fn open_store(data_dir: PathBuf) -> Result<Store> {
+    // Once SIGXFSZ has a handler, a write past the file size limit fails as on a full disk.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+    Ok(spawn_blocking(move || Store::open(&data_dir)).await??)
+}
+
+async fn serve(config: Config) -> Result<()> {
+    let store = open_store(config.data_dir.clone()).await?;
+    info!(version = env!("CARGO_PKG_VERSION"), data_dir = %config.data_dir.display(), "starting");
     let mut signals = Signals::listen()?;
     let platforms = Platforms::new(&config)?;
     let control = control::Listener::bind(&config.data_dir)?;
@@ -48,7 +59,7 @@ async fn serve(config: Config, store: Store) -> Result<()> {
     let http = OptionFuture::from(config.http.listen.map(Listener::bind)).await.transpose()?;
     let (tokens, secrets) = (config.http.tokens.clone(), config.settings.secrets.clone());
     let mut engine = Engine::start(config, store, platforms.chats())?;
-    engine.gateway.resume().await?;
+    engine.resume().await?;
     let stop = CancellationToken::new();
     let mut listeners = platforms.listen(&engine.gateway, &stop);
     // With clients, the process has a use without any platform. Without them, it has none.

@@ -33,6 +33,7 @@ discord:
 telegram:
   token: 7:telegram-token-0123456789
   allow: { chats: [-100] }
+session: { catch_up: 30m, retention: 90d }
 turn: { timeout: 6m, max_rounds: 3, on_new_message: queue }
 episode: { max_steps: 9, max_duration: 1h, max_tokens: 5000, max_cost: 2.50 }
 spend: { per_user_per_day: 1, per_day: 20 }
@@ -81,6 +82,7 @@ OK: \
     cwd work, exclude [delete_*], connect_timeout 30s, timeout 90s, repeatable true, cost 0.01, \
     slow timeout 4m, slow read_only false, slow interruptible false); \
     server remote at http://127.0.0.1:2/mcp?… (headers [authorization], connect_timeout 30s); \
+    session (catch_up 30m, idle_reset group 1d and direct never, retention 90d); \
     turn (timeout 6m, max_rounds 3, max_tool_calls 40, max_attempts 3, max_concurrent 1024, \
     max_result_chars 8000, on_new_message queue); \
     episode (max_steps 9, max_duration 1h, max_tokens 5000, max_cost 2.5); \

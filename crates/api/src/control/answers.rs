@@ -60,10 +60,13 @@ impl Answers {
             phase: turn.phase,
             age_ms: turn.age.into(),
         });
+        let is_up = |link: &Link| *link == Link::Up;
         Status {
+            healthy: is_up(&status.journal) && status.platforms.iter().all(|(_, link)| is_up(link)),
             version: env!("CARGO_PKG_VERSION").into(),
             uptime_ms: status.uptime.into(),
             model: status.model,
+            journal: connection(&("journal".into(), status.journal)),
             platforms: status.platforms.iter().map(connection).collect(),
             servers: status.catalogue.servers.iter().map(connection).collect(),
             busy_sessions: status.busy_sessions,

@@ -28,9 +28,13 @@ pub enum Reply {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
+    /// The journal and every platform are up. An MCP server that is down costs only its own tools.
+    pub healthy: bool,
     pub version: String,
     pub uptime_ms: Millis,
     pub model: String,
+    /// Down while nothing can be stored, and so no message is taken in.
+    pub journal: Connection,
     pub platforms: Vec<Connection>,
     pub servers: Vec<Connection>,
     /// Sessions with work of any kind: a turn, a direct call, an ending to deliver.

@@ -18,6 +18,7 @@ mod platform;
 mod secrets;
 mod section;
 mod servers;
+mod session;
 #[cfg(test)]
 mod tests;
 mod turn;
@@ -108,6 +109,7 @@ struct Keys {
     model: Value,
     discord: Value,
     telegram: Value,
+    session: Value,
     turn: Value,
     episode: Value,
     spend: Value,
@@ -152,7 +154,7 @@ fn build(
     let secrets = secrets::collect(&platforms, &http, &model, &servers, origins);
     let platforms = if purpose == Purpose::Serve { platforms } else { Platforms::default() };
     let settings = Settings {
-        session: turngate_gateway::settings::SessionSettings::default(),
+        session: session::read(keys.session).within("session")?,
         system_prompt: Text::filled(keys.system_prompt).unwrap_or_default(),
         model: model_settings,
         turn,

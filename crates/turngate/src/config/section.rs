@@ -5,7 +5,7 @@ use serde::de::value::MapDeserializer;
 use serde::de::{self, DeserializeOwned};
 
 use super::error::{Problem, without_value};
-use super::{access, budget, http, log, model, platform, servers, turn, yaml};
+use super::{access, budget, http, log, model, platform, servers, session, turn, yaml};
 
 /// The Jaro-Winkler similarity from which a word is offered as a correction.
 const ALIKE: f64 = 0.85;
@@ -39,12 +39,14 @@ pub(super) fn entries(value: Value, expected: &str) -> Result<Map<String, Value>
 }
 
 /// Each section's keys, and how to say where it is.
-fn sections() -> [(&'static str, &'static [&'static str]); 11] {
+fn sections() -> [(&'static str, &'static [&'static str]); 13] {
     [
         ("at the top level", keys_of::<super::Keys>()),
         ("under `model`", keys_of::<model::Keys>()),
         ("under `discord` or `telegram`", keys_of::<platform::Keys>()),
         ("under a platform's `allow`", keys_of::<access::RuleKeys>()),
+        ("under `session`", keys_of::<session::Keys>()),
+        ("under `session.idle_reset`", keys_of::<session::IdleKeys>()),
         ("under `turn`", keys_of::<turn::Keys>()),
         ("under a server's name in `mcp_servers`", keys_of::<servers::Keys>()),
         ("under `episode`", keys_of::<budget::EpisodeKeys>()),

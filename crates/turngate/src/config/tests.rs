@@ -5,6 +5,7 @@ mod budget;
 mod errors;
 mod forms;
 mod secrets;
+mod session;
 mod values;
 
 use std::env::VarError;

@@ -133,6 +133,22 @@ impl TryFrom<Value> for Time {
     }
 }
 
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct TimeOrNever(pub Option<Duration>);
+
+impl TryFrom<Value> for TimeOrNever {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        if spelling(value.clone()).eq_ignore_ascii_case("never") {
+            return Ok(Self(None));
+        }
+        let time = Time::try_from(value).map_err(|fault| format!("{fault}; or write `never`"))?;
+        Ok(Self(Some(time.0)))
+    }
+}
+
 fn with_units(text: &str) -> Option<Duration> {
     // The library would read `1,500ms` as one and a half.
     let span: jiff::Span = text.parse().ok().filter(|_| !text.contains(','))?;

@@ -12,7 +12,7 @@ use crate::{config, engine, output};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Show the running gateway's connections, turns and spend
+    /// Show the running gateway's health, connections, turns and spend
     Status(Format),
     /// List the running gateway's tools
     Tools(Format),

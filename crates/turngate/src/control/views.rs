@@ -19,6 +19,8 @@ pub(super) fn status(status: &Status) -> Vec<String> {
     let row = |label: &str, value: String| [label.to_owned(), value];
     let mut rows = vec![
         row("turngate", format!("{}, up {}", status.version, elapsed(status.uptime_ms))),
+        row("health", if status.healthy { "healthy" } else { "unhealthy" }.into()),
+        row("journal", state(&status.journal)),
         row("model", status.model.clone()),
     ];
     rows.extend(status.platforms.iter().map(|it| row(&it.name, state(it))));

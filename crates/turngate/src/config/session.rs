@@ -1,0 +1,40 @@
+//! The `session` section.
+
+use std::time::Duration;
+
+use config::Value;
+use serde::Deserialize;
+use turngate_gateway::settings::SessionSettings;
+
+use super::error::{Problem, Within};
+use super::section;
+use super::values::{Time, TimeOrNever};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Keys {
+    catch_up: Option<Time>,
+    idle_reset: Value,
+    retention: Option<TimeOrNever>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct IdleKeys {
+    group: Option<TimeOrNever>,
+    direct: Option<TimeOrNever>,
+}
+
+pub(super) fn read(value: Value) -> Result<SessionSettings, Problem> {
+    let keys: Keys = section::read(value)?;
+    let idle: IdleKeys = section::read(keys.idle_reset).within("idle_reset")?;
+    let usual = SessionSettings::default();
+    let time =
+        |written: Option<TimeOrNever>, usual: Option<Duration>| written.map_or(usual, |it| it.0);
+    Ok(SessionSettings {
+        catch_up: keys.catch_up.map_or(usual.catch_up, |time| time.0),
+        idle_reset_group: time(idle.group, usual.idle_reset_group),
+        idle_reset_direct: time(idle.direct, usual.idle_reset_direct),
+        retention: time(keys.retention, usual.retention),
+    })
+}
