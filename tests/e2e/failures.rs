@@ -1,14 +1,11 @@
 //! The four failures that turngate exists to prevent.
 
 use std::future::pending;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::Router;
 use futures::future::join_all;
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt, copy};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
 use tokio::time::sleep;
 use turngate_tests::agent::{Agent, Revision, report, text};
 use turngate_tests::discord::Greeting;
@@ -95,22 +92,19 @@ async fn frozen_heartbeat() {
         note.push(());
         pending::<()>()
     }));
-    let (model, chat, beats) = (FakeModel::echo(), FakeDiscord::start(), Log::default());
-    let relay = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let mut config = json!({
+    let (model, chat) = (FakeModel::echo(), FakeDiscord::start());
+    chat.ask_for_heartbeats_every(Duration::from_secs(2));
+    let _gateway = Turngate::start(json!({
         "model": model.config(),
         "discord": chat.config(),
         "mcp_servers": { "mute": { "url": mute.url(), "connect_timeout": "1h" } },
-    });
-    config["discord"]["api_url"] = format!("http://{}", relay.local_addr().unwrap()).into();
-    let mut tasks = JoinSet::new();
-    tasks.spawn(quicken_heartbeats(relay, chat.url().replace("http://", ""), beats.clone()));
-    let _gateway = Turngate::start(config);
+    }));
     chat.connected(1).await;
     accepted.nth(0).await;
 
     // Whatever waited for the server would wait an hour.
     assert_eq!(chat.ask(ALICE, Room::Direct(ALICE), "hello").await, "heard hello");
+    let beats = chat.heartbeats();
     beats.nth(beats.count() + 1).await;
     let gaps: Vec<_> = beats.all().windows(2).map(|pair| pair[1] - pair[0]).collect();
     assert!(gaps.iter().all(|gap| *gap < LATE_HEARTBEAT), "{gaps:?}");
@@ -119,31 +113,6 @@ async fn frozen_heartbeat() {
         matches!(greetings[..], [Greeting::Connect, Greeting::Identify { .. }]),
         "{greetings:?}"
     );
-}
-
-/// Relays to the fake Discord, asks for a heartbeat every two seconds, and notes each that it acks.
-async fn quicken_heartbeats(relay: TcpListener, discord: String, beats: Log<Instant>) {
-    let mut connections = JoinSet::new();
-    while let Ok((near, _)) = relay.accept().await {
-        let (mut from_gateway, mut to_gateway) = near.into_split();
-        let far = TcpStream::connect(&discord).await.expect("the fake");
-        let ((mut from_discord, mut to_discord), beats) = (far.into_split(), beats.clone());
-        connections.spawn(async move { drop(copy(&mut from_gateway, &mut to_discord).await) });
-        connections.spawn(async move {
-            let mut buffer = vec![0; 1 << 16];
-            while let Ok(length @ 1..) = from_discord.read(&mut buffer).await {
-                let bytes = &mut buffer[..length];
-                let find = |text: &[u8]| bytes.windows(text.len()).position(|it| it == text);
-                if find(br#""op":11"#).is_some() {
-                    beats.push(Instant::now());
-                }
-                if let Some(at) = find(b":41250}") {
-                    bytes[at..][..7].copy_from_slice(b": 2000}");
-                }
-                _ = to_gateway.write_all(bytes).await;
-            }
-        });
-    }
 }
 
 /// A written timeout is the only limit: the call outlasts the whole of `turn.timeout`.

@@ -1,6 +1,7 @@
 //! Discord's REST API and gateway, with one bot, DMs and one guild. [`Room::Group`] is a channel in
 //! a category, and [`Room::Other`] any other channel or thread.
 
+mod history;
 mod objects;
 mod rest;
 mod socket;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use self::history::History;
 pub use self::objects::{channel, role, thread, user};
 use self::socket::Sessions;
 use crate::{ALICE, BOB, FakeChat, Log, Person, Room, Server, Shown};
@@ -45,6 +47,8 @@ pub enum Route {
     Gateway,
     Post,
     Typing,
+    History,
+    Member,
 }
 
 /// What goes wrong with one REST request.
@@ -115,7 +119,10 @@ impl Default for Advice {
 #[derive(Default)]
 struct Shared {
     sessions: Mutex<Sessions>,
+    history: Mutex<History>,
     advice: Mutex<Advice>,
+    heartbeat_interval: Mutex<Option<Duration>>,
+    heartbeats: Log<Instant>,
     faults: Mutex<HashMap<Route, VecDeque<Fault>>>,
     troubles: Mutex<VecDeque<Trouble>>,
     /// The id of the message that each nonce made.
@@ -137,8 +144,9 @@ impl FakeDiscord {
         objects::message(self.shared.next_message_id(), person.0, room, text)
     }
 
+    /// Also puts it in its channel's history, and takes its `member` as the author's from now on.
     pub fn deliver(&self, message: &Value) {
-        self.dispatch("MESSAGE_CREATE", message);
+        self.shared.publish(message);
     }
 
     /// A session that is away gets the event when it resumes. With no session, it is lost.
@@ -156,6 +164,11 @@ impl FakeDiscord {
         self.shared.faults.lock().entry(route).or_default().push_back(fault);
     }
 
+    /// Drops the faults that are still queued.
+    pub fn heal(&self) {
+        self.shared.faults.lock().clear();
+    }
+
     /// Queues trouble for the next connection that has none yet.
     pub fn trouble(&self, trouble: Trouble) {
         self.shared.troubles.lock().push_back(trouble);
@@ -163,6 +176,15 @@ impl FakeDiscord {
 
     pub fn advise(&self, advice: Advice) {
         *self.shared.advice.lock() = advice;
+    }
+
+    /// What HELLO asks for on later connections.
+    pub fn ask_for_heartbeats_every(&self, interval: Duration) {
+        *self.shared.heartbeat_interval.lock() = Some(interval);
+    }
+
+    pub fn heartbeats(&self) -> &Log<Instant> {
+        &self.shared.heartbeats
     }
 
     pub fn greetings(&self) -> &Log<Greeting> {
@@ -209,6 +231,13 @@ impl FakeChat for FakeDiscord {
 }
 
 impl Shared {
+    fn publish(&self, message: &Value) {
+        // Under one lock, so that a new session either hears it or is told of it with the guild.
+        let mut sessions = self.sessions.lock();
+        self.history.lock().add(message);
+        sessions.dispatch("MESSAGE_CREATE", message);
+    }
+
     /// Snowflakes rise, and begin with the time.
     fn next_message_id(&self) -> u64 {
         const EPOCH: i64 = 1_420_070_400_000;

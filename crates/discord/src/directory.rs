@@ -1,6 +1,6 @@
 //! All that is remembered of each guild: the bot's own role, and what lies inside what.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::iter;
 
 use serenity::model::id::{ChannelId, GuildId, RoleId, UserId};
@@ -14,6 +14,7 @@ const DEPTH: usize = 2;
 pub(crate) struct Directory {
     bot: Option<UserId>,
     guilds: HashMap<GuildId, Layout>,
+    awaited: HashSet<GuildId>,
 }
 
 #[derive(Default)]
@@ -25,6 +26,11 @@ struct Layout {
 impl Directory {
     pub(crate) fn bot(&self) -> Option<UserId> {
         self.bot
+    }
+
+    /// The newest session has named this guild, but not yet described it.
+    pub(crate) fn awaits(&self, guild: GuildId) -> bool {
+        self.awaited.contains(&guild)
     }
 
     pub(crate) fn own_role(&self, guild: GuildId) -> Option<RoleId> {
@@ -43,8 +49,12 @@ impl Directory {
 
     pub(crate) fn note(&mut self, notice: &Notice) {
         match notice {
-            Notice::Ready { user } => self.bot = Some(user.id),
-            Notice::GuildCreate(guild) => {
+            Notice::Ready { user, guilds, .. } => {
+                self.bot = Some(user.id);
+                self.awaited.extend(guilds.iter().map(|guild| guild.id));
+            }
+            Notice::GuildCreate(guild) if !guild.unavailable => {
+                self.awaited.remove(&guild.id);
                 self.guilds.remove(&guild.id);
                 self.note_roles(guild.id, &guild.roles);
                 self.note_channels(guild.id, guild.channels.iter().chain(&guild.threads));

@@ -2,16 +2,18 @@
 
 use std::collections::HashMap;
 
-use serenity::model::id::ChannelId;
+use serenity::model::id::{ChannelId, GuildId};
 use tokio::time::Instant;
 
 use crate::rest::Hold;
 
-/// Discord limits each kind of request in each channel apart.
+/// Discord limits each kind of request in each channel or guild apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Bucket {
     Post(ChannelId),
     Typing(ChannelId),
+    History(ChannelId),
+    Member(GuildId),
 }
 
 /// A bucket with room in it takes no memory.

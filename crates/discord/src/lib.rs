@@ -5,8 +5,10 @@
 //! or messages, never repeats or delays a send, and never shows the token to any host but `api_url`
 //! and the gateway that `api_url` names.
 
+mod catch_up;
 mod connection;
 mod directory;
+mod history;
 mod holds;
 mod incoming;
 mod notice;
@@ -52,6 +54,7 @@ impl Discord {
     }
 
     /// Hands every message addressed to the bot to `intake`, in order, and reconnects for ever.
+    /// What a lost session missed is fetched after the next has begun.
     /// Returns when `stop` is cancelled, or when Discord refuses the bot for good.
     pub async fn listen(
         &self,
@@ -62,7 +65,7 @@ impl Discord {
         tokio::select! {
             biased;
             () = stop.cancelled() => Ok(()),
-            () = incoming::hand_over_all(inbox, &*intake) => Ok(()),
+            () = incoming::hand_over_all(inbox, &self.rest, &*intake) => Ok(()),
             rejected = shards::keep_connected(&self.rest, &notices, &*intake) => Err(rejected),
         }
     }

@@ -14,6 +14,11 @@ use serenity::model::id::{ChannelId, GuildId, MessageId, RoleId, UserId, Webhook
 pub(crate) enum Notice {
     Ready {
         user: User,
+        /// Each is described by a `GUILD_CREATE` later.
+        #[serde(default)]
+        guilds: Vec<Guild>,
+        /// Its number, and how many there are.
+        shard: Option<[u32; 2]>,
     },
     Resumed {},
     MessageCreate(Box<Post>),
@@ -108,6 +113,15 @@ pub(crate) struct Post {
 }
 
 impl Post {
+    /// Over REST, a message does not name its guild.
+    pub(crate) fn from_history(mut data: Value, guild: Option<GuildId>) -> Option<Self> {
+        data.as_object_mut()?.insert("guild_id".into(), json!(guild));
+        match Notice::from_json("MESSAGE_CREATE", data)? {
+            Notice::MessageCreate(post) => Some(*post),
+            _ => None,
+        }
+    }
+
     /// Sifts out what can be told without knowing who we are, so that small talk is never queued.
     fn may_be_for_us(&self) -> bool {
         const PLAIN: u32 = 0;
@@ -136,7 +150,7 @@ pub(crate) struct User {
     bot: bool,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub(crate) struct Member {
     pub(crate) nick: Option<String>,
     pub(crate) roles: Vec<RoleId>,
@@ -146,6 +160,8 @@ pub(crate) struct Member {
 #[derive(Debug, Deserialize)]
 pub(crate) struct Guild {
     pub(crate) id: GuildId,
+    #[serde(default)]
+    pub(crate) unavailable: bool,
     #[serde(default)]
     pub(crate) roles: Vec<Role>,
     #[serde(default)]
@@ -178,6 +194,7 @@ pub(crate) struct Channel {
     pub(crate) id: ChannelId,
     pub(crate) guild_id: Option<GuildId>,
     pub(crate) parent_id: Option<ChannelId>,
+    pub(crate) last_message_id: Option<MessageId>,
     thread_metadata: Option<ThreadMetadata>,
 }
 

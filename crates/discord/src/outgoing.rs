@@ -2,30 +2,25 @@
 
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use reqwest012::StatusCode;
 use serde_json::json;
 use serenity::http::{LightMethod, Request, Route};
 use serenity::model::id::ChannelId;
 use turngate_gateway::chat::{Outgoing, Place, Sent};
 
-use crate::holds::{Bucket, Holds};
-use crate::rest::{Hold, Response, Rest, Silence};
+use crate::holds::Bucket;
+use crate::rest::{BLOCKED_BY_CLOUDFLARE, Hold, Response, Rest, Silence};
 
 /// Typing rests this long where it was refused, since refusals count towards a ban.
 const AFTER_REFUSED_TYPING: Hold = Hold { time: Duration::from_mins(1), everywhere: false };
 
-/// The code for a request that Cloudflare stopped, which says nothing about the channel.
-const BLOCKED_BY_CLOUDFLARE: u32 = 40333;
-
 pub(crate) struct Sender {
     rest: Rest,
-    holds: Mutex<Holds>,
 }
 
 impl Sender {
     pub(crate) fn new(rest: Rest) -> Self {
-        Self { rest, holds: Mutex::default() }
+        Self { rest }
     }
 
     pub(crate) async fn post(&self, outgoing: Outgoing<'_>) -> Sent {
@@ -33,7 +28,7 @@ impl Sender {
             return Sent::Never(format!("{} is not a Discord channel", outgoing.place.chat));
         };
         let bucket = Bucket::Post(channel_id);
-        if let Some(hold) = self.holds.lock().on(bucket) {
+        if let Some(hold) = self.rest.holds.lock().on(bucket) {
             return hold.into();
         }
         let body = json!({
@@ -43,7 +38,7 @@ impl Sender {
             "enforce_nonce": true,
         });
         let request = Request::new(Route::ChannelMessages { channel_id }, LightMethod::Post);
-        match self.call(bucket, request.body(Some(body.to_string().into()))).await {
+        match self.rest.call_in(bucket, request.body(Some(body.to_string().into()))).await {
             Ok(response) => outcome(&response),
             Err(silence @ Silence::NotSent(_)) => Sent::No(silence.to_string()),
             Err(silence @ Silence::Lost(_)) => Sent::Maybe(silence.to_string()),
@@ -53,29 +48,21 @@ impl Sender {
     pub(crate) async fn show_typing(&self, place: &Place) {
         let Some(channel_id) = channel(place) else { return };
         let bucket = Bucket::Typing(channel_id);
-        if self.holds.lock().on(bucket).is_some() {
+        if self.rest.holds.lock().on(bucket).is_some() {
             return;
         }
         let request = Request::new(Route::ChannelTyping { channel_id }, LightMethod::Post);
-        let reason = match self.call(bucket, request).await {
+        let reason = match self.rest.call_in(bucket, request).await {
             Ok(response) if response.status.is_success() => return,
             Ok(response) => {
                 if matches!(response.status.as_u16(), 401 | 403 | 404) {
-                    self.holds.lock().add(bucket, AFTER_REFUSED_TYPING);
+                    self.rest.holds.lock().add(bucket, AFTER_REFUSED_TYPING);
                 }
                 response.summary()
             }
             Err(silence) => silence.to_string(),
         };
         tracing::debug!(channel = %channel_id, reason, "typing was not shown");
-    }
-
-    async fn call(&self, bucket: Bucket, request: Request<'_>) -> Result<Response, Silence> {
-        let response = self.rest.call(request).await?;
-        if let Some(hold) = response.hold() {
-            self.holds.lock().add(bucket, hold);
-        }
-        Ok(response)
     }
 }
 
@@ -100,7 +87,7 @@ fn outcome(response: &Response) -> Sent {
     }
     let summary = response.summary();
     match (response.status.as_u16(), response.code()) {
-        (500.., _) => Sent::Maybe(summary),
+        (500.., _) => Sent::Faltered(summary),
         (401, _) => Sent::No(format!("{summary}: discord.token is no longer valid")),
         // Without a code of Discord's, the refusal is that of something on the way.
         (_, None | Some(BLOCKED_BY_CLOUDFLARE)) => Sent::No(summary),
@@ -154,7 +141,7 @@ mod tests {
     #[test]
     fn a_server_error_may_have_posted() {
         for status in [500, 502, 503, 504, 522] {
-            assert!(matches!(refused(status, 0), Sent::Maybe(_)), "{status}");
+            assert!(matches!(refused(status, 0), Sent::Faltered(_)), "{status}");
         }
     }
 
@@ -169,7 +156,7 @@ mod tests {
         assert!(matches!(sender.post(outgoing).await, Sent::No(_)));
 
         let hold = Hold { time: Duration::from_hours(1), everywhere: false };
-        sender.holds.lock().add(Bucket::Post(ChannelId::new(7)), hold);
+        sender.rest.holds.lock().add(Bucket::Post(ChannelId::new(7)), hold);
         assert!(matches!(sender.post(outgoing).await, Sent::Wait { everywhere: false, .. }));
     }
 }

@@ -3,8 +3,10 @@
 //! serenity builds the request but does not send it: its rate limiter would ignore `api_url`, and
 //! without the limiter a 429 loses its delay.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest012::header::{HeaderMap, HeaderValue};
 use reqwest012::{Client, StatusCode, redirect};
 use secrecy::{ExposeSecret, SecretString};
@@ -13,8 +15,12 @@ use serenity::http::Request;
 use turngate_gateway::text::{shorten, with_causes};
 use url::Url;
 
-/// No more of a response is read than this.
-const LONGEST_BODY: usize = 256 * 1024;
+use crate::holds::{Bucket, Holds};
+
+/// The code for a request that Cloudflare stopped, which says nothing about the channel.
+pub(crate) const BLOCKED_BY_CLOUDFLARE: u32 = 40333;
+/// No more of a response is read than this. It holds a page of the longest messages.
+const LONGEST_BODY: usize = 8 * 1024 * 1024;
 /// The wait after a 429 that names none.
 const DEFAULT_WAIT: Duration = Duration::from_secs(5);
 /// A longer wait is taken in steps, so that one garbled header cannot silence the bot for good.
@@ -36,6 +42,7 @@ pub(crate) struct Rest {
     pub(crate) client: Client,
     /// `Bot <token>`, which the WebSocket accepts too.
     pub(crate) authorization: SecretString,
+    pub(crate) holds: Arc<Mutex<Holds>>,
     api_url: Url,
 }
 
@@ -58,8 +65,22 @@ impl Rest {
         Ok(Self {
             client: Client::builder().redirect(redirect::Policy::none()).build()?,
             authorization: format!("Bot {token}").into(),
+            holds: Arc::default(),
             api_url: api_url.clone(),
         })
+    }
+
+    /// Makes one attempt, and notes any wait that its response asks for.
+    pub(crate) async fn call_in(
+        &self,
+        bucket: Bucket,
+        request: Request<'_>,
+    ) -> Result<Response, Silence> {
+        let response = self.call(request).await?;
+        if let Some(hold) = response.hold() {
+            self.holds.lock().add(bucket, hold);
+        }
+        Ok(response)
     }
 
     /// Makes one attempt, with no time limit.

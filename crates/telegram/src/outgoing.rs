@@ -17,7 +17,7 @@ use crate::{Telegram, pings};
 
 /// In UTF-16 units, without the markup.
 const MAX_MESSAGE: usize = 4096;
-/// Past this many chats in a flood wait at once, further ones go on showing "typing".
+/// Past this many chats in a flood wait at once, further ones are not remembered.
 const MAX_FLOOD_WAITS: usize = 4096;
 
 const NO_LINK_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
@@ -38,6 +38,9 @@ impl Chat for Telegram {
         let Some(target) = Target::of(outgoing.place) else {
             return Sent::Never(format!("{:?} is no place on Telegram", outgoing.place));
         };
+        if let Some(time) = self.flood_waits.left(target.chat) {
+            return Sent::Wait { time, everywhere: false };
+        }
         let Err(Failure { kind, reason }) = self.post(target, outgoing.text).await else {
             return Sent::Yes;
         };
@@ -57,7 +60,8 @@ impl Chat for Telegram {
     }
 
     async fn typing(&self, place: &Place) {
-        let Some(target) = Target::of(place).filter(|to| !self.flood_waits.holds(to.chat)) else {
+        let Some(target) = Target::of(place).filter(|to| self.flood_waits.left(to.chat).is_none())
+        else {
             return;
         };
         let mut action = SendChatAction::new(target.chat, ChatAction::Typing);
@@ -152,7 +156,8 @@ impl FloodWaits {
         }
     }
 
-    fn holds(&self, chat: ChatId) -> bool {
-        self.0.lock().get(&chat).is_some_and(|until| *until > Instant::now())
+    fn left(&self, chat: ChatId) -> Option<Duration> {
+        let left = self.0.lock().get(&chat)?.saturating_duration_since(Instant::now());
+        (!left.is_zero()).then_some(left)
     }
 }

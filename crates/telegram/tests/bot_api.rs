@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::chat::{
-    Chat, Id, Intake, Link, Message, NotAccepted, Outgoing, Place, Sent, Standing,
+    CatchUp, Chat, Id, Intake, Link, Message, NotAccepted, Outgoing, Place, Sent, Standing,
 };
 use turngate_telegram::{NAME, SetupError, Telegram};
 use turngate_tests::telegram::{FakeTelegram, Fault, Method};
@@ -43,10 +43,6 @@ struct Inbox {
 
 #[async_trait]
 impl Intake for Inbox {
-    async fn catch_up(&self, _: &str) -> Result<turngate_gateway::chat::CatchUp, NotAccepted> {
-        Ok(turngate_gateway::chat::CatchUp::default())
-    }
-
     async fn receive(&self, message: Message, _: Standing) -> Result<(), NotAccepted> {
         self.texts.push(message.text);
         Ok(())
@@ -55,13 +51,16 @@ impl Intake for Inbox {
     fn report(&self, _: &str, link: Link) {
         self.links.push(link);
     }
+
+    async fn catch_up(&self, _: &str) -> Result<CatchUp, NotAccepted> {
+        unreachable!("Telegram keeps messages for us")
+    }
 }
 
 #[tokio::test]
 async fn each_failure_is_reported_for_what_it_is_after_one_attempt() {
     let (fake, telegram) = start();
     let faults = [
-        (Fault::Flood(7), "Wait { time: 7s, everywhere: false }"),
         (Fault::Migrated(-1005), r#"Moved(Id("-1005"))"#),
         (Fault::CutResponse, "Maybe("),
         (Fault::Page(200), "Maybe("),
@@ -72,6 +71,7 @@ async fn each_failure_is_reported_for_what_it_is_after_one_attempt() {
         (Fault::refuse(403, "Forbidden: user is deactivated"), "Never("),
         (Fault::refuse(400, "Bad Request: chat not found"), "Never("),
         (Fault::refuse(400, "Bad Request: message thread not found"), "Never("),
+        (Fault::Flood(7), "Wait { time: 7s, everywhere: false }"),
     ];
     for (attempts, (fault, expected)) in (1..).zip(faults) {
         fake.fail(Method::SendMessage, fault.clone());
@@ -162,6 +162,21 @@ async fn typing_pauses_in_a_chat_that_is_in_a_flood_wait() {
         let expected = [Room::Group, Room::Direct(ALICE)].map(|room| Shown::Typing { room });
         assert_eq!(fake.shown().all(), expected);
     }
+}
+
+#[tokio::test]
+async fn a_send_makes_no_request_in_a_chat_that_is_in_a_flood_wait() {
+    let (fake, telegram) = start();
+    let (alice, wait) = (place(ALICE.0), Duration::from_mins(10));
+    fake.fail(Method::SendMessage, Fault::Flood(600));
+    send(&telegram, &alice, "refused").await;
+    skip(wait / 2).await;
+    let sent = send(&telegram, &alice, "early").await;
+    assert!(matches!(sent, Sent::Wait { time, everywhere: false } if time <= wait / 2), "{sent:?}");
+    assert_eq!(fake.calls().count(), 1);
+    assert_eq!(send(&telegram, &place(FakeTelegram::GROUP), "elsewhere").await, Sent::Yes);
+    skip(wait / 2).await;
+    assert_eq!(send(&telegram, &alice, "due").await, Sent::Yes);
 }
 
 #[tokio::test]

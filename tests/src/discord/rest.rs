@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
-use axum::extract::{Path, State};
+use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
@@ -21,7 +21,8 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
     Router::new()
         .route("/", get(socket::upgrade))
         .route("/api/v10/gateway/bot", get(gateway))
-        .route("/api/v10/channels/{channel}/messages", post(create_message))
+        .route("/api/v10/channels/{channel}/messages", post(create_message).get(messages))
+        .route("/api/v10/guilds/{guild}/members/{user}", get(member))
         .route("/api/v10/channels/{channel}/typing", post(typing))
         .with_state(shared)
 }
@@ -50,6 +51,36 @@ async fn typing(
     serve(&shared, Route::Typing, &headers, Value::Null, effect).await
 }
 
+async fn messages(
+    State(shared): State<Arc<Shared>>,
+    Path(channel): Path<u64>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Response {
+    let query = query.unwrap_or_default();
+    let param = |key| query.split('&').find_map(|pair| pair.strip_prefix(key));
+    let after: u64 = param("after=").and_then(|id| id.parse().ok()).expect("an id to begin after");
+    let effect = |_: &Value| match param("limit=").unwrap_or("50").parse() {
+        Ok(limit @ 1..=100) => {
+            Json(shared.history.lock().page(channel, after, limit)).into_response()
+        }
+        _ => refusal(400, 50035),
+    };
+    serve(&shared, Route::History, &headers, json!({ "channel": channel }), effect).await
+}
+
+async fn member(
+    State(shared): State<Arc<Shared>>,
+    Path((_guild, user)): Path<(u64, u64)>,
+    headers: HeaderMap,
+) -> Response {
+    let effect = |_: &Value| match shared.history.lock().member(user) {
+        Some(member) => Json(member).into_response(),
+        None => refusal(404, 10007),
+    };
+    serve(&shared, Route::Member, &headers, json!({ "user": user }), effect).await
+}
+
 async fn create_message(
     State(shared): State<Arc<Shared>>,
     Path(channel): Path<u64>,
@@ -74,7 +105,7 @@ fn publish(shared: &Shared, channel: u64, body: &Value) -> Response {
     let message = objects::message(id, BOT, room, text);
     if id == fresh {
         shared.shown.push(Shown::Post { room, text: text.into() });
-        shared.sessions.lock().dispatch("MESSAGE_CREATE", &message);
+        shared.publish(&message);
     }
     Json(message).into_response()
 }

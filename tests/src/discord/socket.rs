@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::extract::State;
 use axum::extract::ws::{CloseFrame, Message, Utf8Bytes, WebSocket, WebSocketUpgrade};
@@ -55,12 +56,12 @@ impl Sessions {
         }
     }
 
-    fn identify(&mut self, wire: &Wire, shard: [u64; 2], url: &str) {
+    fn identify(&mut self, wire: &Wire, shard: [u64; 2], url: &str, guild: &Value) {
         let id = format!("{:032x}", fastrand::u128(..));
         let mut session = Session { id, shard, events: Vec::new(), wire: Some(wire.clone()) };
         session.dispatch("READY", &objects::ready(&session.id, shard, url, session.has_guild()));
         if session.has_guild() {
-            session.dispatch("GUILD_CREATE", &objects::guild());
+            session.dispatch("GUILD_CREATE", guild);
         }
         self.0.insert(shard[0], session);
     }
@@ -115,7 +116,8 @@ async fn converse(shared: &Shared, mut socket: WebSocket, url: &str) {
         return;
     }
     let (wire, mut frames) = unbounded();
-    send(&wire, HELLO, &json!({ "heartbeat_interval": 41_250 }));
+    let interval = shared.heartbeat_interval.lock().map_or(41_250, |every| every.as_millis());
+    send(&wire, HELLO, &json!({ "heartbeat_interval": interval }));
     loop {
         tokio::select! {
             frame = frames.next() => match frame {
@@ -137,7 +139,10 @@ async fn converse(shared: &Shared, mut socket: WebSocket, url: &str) {
 fn answer(shared: &Shared, wire: &Wire, frame: &Value, trouble: Option<Trouble>, url: &str) {
     let data = &frame["d"];
     let greeting = match frame["op"].as_u64() {
-        Some(HEARTBEAT) => return send(wire, HEARTBEAT_ACK, &Value::Null),
+        Some(HEARTBEAT) => {
+            shared.heartbeats.push(Instant::now());
+            return send(wire, HEARTBEAT_ACK, &Value::Null);
+        }
         Some(IDENTIFY) => Greeting::Identify {
             intents: data["intents"].as_u64().expect("intents"),
             shard: serde_json::from_value(data["shard"].clone()).unwrap_or([0, 1]),
@@ -153,7 +158,7 @@ fn answer(shared: &Shared, wire: &Wire, frame: &Value, trouble: Option<Trouble>,
         return break_off(wire, Kick::Close(4004));
     }
     if let Greeting::Identify { shard, .. } = greeting {
-        shared.sessions.lock().identify(wire, shard, url);
+        shared.sessions.lock().identify(wire, shard, url, &shared.history.lock().guild());
         shared.logins.push(());
     } else {
         shared.sessions.lock().resume(wire, data);

@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
-use turngate_gateway::chat::Message;
+use turngate_gateway::chat::{CatchUp, Message};
 
 use super::*;
 
@@ -68,10 +68,6 @@ impl Source for World {
 
 #[async_trait]
 impl Intake for World {
-    async fn catch_up(&self, _: &str) -> Result<turngate_gateway::chat::CatchUp, NotAccepted> {
-        Ok(turngate_gateway::chat::CatchUp::default())
-    }
-
     async fn receive(&self, message: Message, _: Standing) -> Result<(), NotAccepted> {
         if self.refusals.lock().pop_front_if(|text| *text == message.text).is_some() {
             return Err(NotAccepted("the disk is full".into()));
@@ -82,6 +78,10 @@ impl Intake for World {
 
     fn report(&self, _: &str, link: Link) {
         self.links.lock().push(link);
+    }
+
+    async fn catch_up(&self, _: &str) -> Result<CatchUp, NotAccepted> {
+        unreachable!("Telegram keeps messages for us")
     }
 }
 

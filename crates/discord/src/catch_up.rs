@@ -1,0 +1,274 @@
+//! Finds the messages that were written while no session was listening.
+//!
+//! Until a chat's gap is closed, its live messages wait. Otherwise an old message would interrupt
+//! a newer one, and after a crash the journal's last message there would lie beyond the gap.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::Value;
+use serenity::model::id::{ChannelId, GuildId, MessageId, UserId};
+use tokio::sync::watch;
+use tracing::{debug, warn};
+use turngate_gateway::chat::{CatchUp, Intake, KnownChat};
+
+use crate::NAME;
+use crate::directory::Directory;
+use crate::history::{Archive, History, PAGE, Patience, Query};
+use crate::incoming::{Heard, JOURNAL_RETRY};
+use crate::notice::{Guild, Member, Notice, Post};
+
+/// Of one chat, counted from the oldest.
+const MOST_PAGES: usize = 10;
+/// Channels and threads that the journal does not know, for each new session.
+const MOST_NEW_CHATS: usize = 200;
+/// Live messages behind gaps, over all chats. Beyond that no event is read until a gap closes.
+const MOST_WAITING: usize = 1024;
+
+pub(crate) struct Gaps<'a, A> {
+    history: History<'a, A>,
+    intake: &'a dyn Intake,
+    directory: &'a watch::Sender<Directory>,
+    open: Mutex<HashMap<ChannelId, Arc<Gap>>>,
+    new_chats: Mutex<NewChats>,
+}
+
+/// What may have been missed in one chat.
+pub(crate) struct Gap {
+    stretch: Stretch,
+    /// Set again if another session is lost before the gap has closed.
+    unread: AtomicBool,
+    waiting: Mutex<VecDeque<Heard>>,
+    patience: Patience,
+}
+
+/// All of a chat that follows one id.
+#[derive(Clone, Copy)]
+struct Stretch {
+    channel: ChannelId,
+    guild: Option<GuildId>,
+    after: u64,
+    /// The bot has been spoken to there, so it is meant to have access.
+    known: bool,
+}
+
+/// How far to look into chats that the journal does not know.
+#[derive(Default)]
+struct NewChats {
+    after: u64,
+    left: usize,
+}
+
+impl<'a, A: Archive> Gaps<'a, A> {
+    pub(crate) fn new(
+        archive: &'a A,
+        intake: &'a dyn Intake,
+        directory: &'a watch::Sender<Directory>,
+    ) -> Self {
+        let history = History::new(archive);
+        Self { history, intake, directory, open: Mutex::default(), new_chats: Mutex::default() }
+    }
+
+    /// Opens the gaps that a notice reveals, before the directory has seen it. Each must be closed.
+    pub(crate) async fn open_for(&self, notice: &Notice) -> Vec<Arc<Gap>> {
+        let stretches = match notice {
+            Notice::Ready { guilds, shard, .. } => {
+                let journal = self.ask_journal().await;
+                *self.new_chats.lock() = NewChats::given(&journal);
+                let has_dms = shard.is_none_or(|[id, _]| id == 0);
+                known(&journal, |of| of.map_or(has_dms, |id| guilds.iter().any(|it| it.id == id)))
+            }
+            Notice::GuildCreate(guild) if self.directory.borrow().awaits(guild.id) => {
+                self.new_chats_in(guild)
+            }
+            // It is back from an outage, or has just been joined.
+            Notice::GuildCreate(guild) => {
+                known(&self.ask_journal().await, |of| of == Some(guild.id))
+            }
+            _ => Vec::new(),
+        };
+        stretches.into_iter().filter_map(|stretch| self.open(stretch)).collect()
+    }
+
+    /// Keeps a live message back if its chat has a gap, and otherwise returns it.
+    pub(crate) fn let_through(&self, channel: ChannelId, heard: Heard) -> Option<Heard> {
+        let open = self.open.lock();
+        let Some(gap) = open.get(&channel) else { return Some(heard) };
+        gap.waiting.lock().push_back(heard);
+        gap.patience.hurry();
+        None
+    }
+
+    pub(crate) fn have_room(&self) -> bool {
+        self.open.lock().values().map(|gap| gap.waiting.lock().len()).sum::<usize>() < MOST_WAITING
+    }
+
+    /// Hands over what was missed, as far as it can be had, and then what has waited.
+    pub(crate) async fn close(&self, gap: Arc<Gap>) {
+        let Stretch { channel, known, .. } = gap.stretch;
+        loop {
+            if gap.unread.swap(false, Ordering::Relaxed) {
+                match self.read(&gap).await {
+                    Ok(()) => debug!(%channel, "caught up"),
+                    Err(why) if known => warn!(%channel, "gave up on missed messages: {why}"),
+                    Err(why) => debug!(%channel, "gave up on missed messages: {why}"),
+                }
+            } else if let Some(heard) = gap.next_waiting(|_| true) {
+                heard.hand_over(self.intake).await;
+            } else {
+                self.open.lock().remove(&channel);
+                return;
+            }
+        }
+    }
+
+    async fn read(&self, gap: &Gap) -> Result<(), String> {
+        let Stretch { channel, guild, mut after, .. } = gap.stretch;
+        let mut members = HashMap::new();
+        for _ in 0..MOST_PAGES {
+            // Addressing and access depend on the guild's roles and channels.
+            let mut directory = self.directory.subscribe();
+            let described = |it: &Directory| guild.is_none_or(|guild| !it.awaits(guild));
+            gap.patience.bound(async { _ = directory.wait_for(described).await }).await?;
+
+            let page = self.history.ask(Query::After(channel, after), &gap.patience);
+            let page: Vec<Value> = gap.patience.bound(page).await??;
+            let is_last = page.len() < PAGE;
+            after =
+                page.iter().filter_map(|it| it["id"].as_str()?.parse().ok()).fold(after, u64::max);
+            let mut posts: Vec<_> =
+                page.into_iter().filter_map(|it| Post::from_history(it, guild)).collect();
+            posts.sort_by_key(|post| post.id);
+            for post in posts {
+                self.hand_over(post, gap, &mut members).await?;
+            }
+            if is_last {
+                return Ok(());
+            }
+        }
+        Err(format!("only the first {} were read", MOST_PAGES * PAGE))
+    }
+
+    async fn hand_over(
+        &self,
+        mut post: Post,
+        gap: &Gap,
+        members: &mut HashMap<UserId, Option<Member>>,
+    ) -> Result<(), String> {
+        let (id, author) = (post.id, post.author.id);
+        let mut came_live = false;
+        while let Some(heard) = gap.next_waiting(|waiting| waiting <= id) {
+            came_live |= heard.id == id;
+            heard.hand_over(self.intake).await;
+        }
+        if came_live || !post.addresses_bot(&self.directory.borrow()) {
+            return Ok(());
+        }
+        if let (Some(guild), None) = (post.guild_id, &post.member) {
+            post.member = match members.get(&author) {
+                Some(member) => member.clone(),
+                None => self.member(guild, author, gap).await?,
+            };
+            members.insert(author, post.member.clone());
+            // Without the roles, `deny.roles` could not be applied.
+            if post.member.is_none() {
+                return Ok(());
+            }
+        }
+        let heard = Heard::of(post, &self.directory.borrow());
+        if let Some(heard) = heard {
+            heard.hand_over(self.intake).await;
+        }
+        Ok(())
+    }
+
+    async fn member(
+        &self,
+        guild: GuildId,
+        user: UserId,
+        gap: &Gap,
+    ) -> Result<Option<Member>, String> {
+        let member = self.history.ask(Query::Member(guild, user), &gap.patience);
+        let member = gap.patience.bound(member).await?.inspect_err(|why| {
+            warn!(%user, %guild, "skipped the missed messages of someone with unknown roles: {why}");
+        });
+        Ok(member.ok())
+    }
+
+    /// None if the chat has a gap already.
+    fn open(&self, stretch: Stretch) -> Option<Arc<Gap>> {
+        let mut open = self.open.lock();
+        if let Some(gap) = open.get(&stretch.channel) {
+            gap.unread.store(true, Ordering::Relaxed);
+            return None;
+        }
+        let (unread, patience) = (AtomicBool::new(true), Patience::new());
+        let gap = Arc::new(Gap { stretch, unread, waiting: Mutex::default(), patience });
+        open.insert(stretch.channel, Arc::clone(&gap));
+        Some(gap)
+    }
+
+    /// Those where something has been written lately, the most recent first.
+    fn new_chats_in(&self, guild: &Guild) -> Vec<Stretch> {
+        let NewChats { after, left } = &mut *self.new_chats.lock();
+        let open = self.open.lock();
+        let mut active: Vec<_> = (guild.channels.iter().chain(&guild.threads))
+            .filter(|it| it.last_message_id.is_some_and(|id| id.get() > *after))
+            .filter(|it| !open.contains_key(&it.id))
+            .collect();
+        active.sort_by_key(|it| Reverse(it.last_message_id));
+        active.truncate(*left);
+        *left -= active.len();
+        let (guild, after) = (Some(guild.id), *after);
+        active.iter().map(|it| Stretch { channel: it.id, guild, after, known: false }).collect()
+    }
+
+    async fn ask_journal(&self) -> CatchUp {
+        let mut backoff = JOURNAL_RETRY;
+        loop {
+            match self.intake.catch_up(NAME).await {
+                Ok(journal) => return journal,
+                Err(error) => warn!("cannot tell yet what was missed on Discord: {}", error.0),
+            }
+            tokio::time::sleep(backoff.next_wait()).await;
+        }
+    }
+}
+
+impl Gap {
+    fn next_waiting(&self, is_due: impl Fn(MessageId) -> bool) -> Option<Heard> {
+        self.waiting.lock().pop_front_if(|heard| is_due(heard.id))
+    }
+}
+
+impl NewChats {
+    /// Nothing older than a message that the journal has, so that what was said before this
+    /// installation existed is never answered.
+    fn given(journal: &CatchUp) -> Self {
+        let oldest = known(journal, |_| true).iter().map(|stretch| stretch.after).min();
+        oldest.map(|after| Self { after, left: MOST_NEW_CHATS }).unwrap_or_default()
+    }
+}
+
+fn known(journal: &CatchUp, wanted: impl Fn(Option<GuildId>) -> bool) -> Vec<Stretch> {
+    let floor = id_at(journal.not_before);
+    let stretch = |chat: &KnownChat| {
+        Some(Stretch {
+            channel: chat.chat.as_str().parse().ok()?,
+            guild: chat.guild.as_ref().map(|id| id.as_str().parse()).transpose().ok()?,
+            after: floor.max(chat.last_message.as_str().parse().ok()?),
+            known: true,
+        })
+    };
+    journal.chats.iter().filter_map(stretch).filter(|stretch| wanted(stretch.guild)).collect()
+}
+
+/// An id begins with the milliseconds since 2015.
+fn id_at(time: Timestamp) -> u64 {
+    const EPOCH: i64 = 1_420_070_400_000;
+    u64::try_from(time.as_millisecond() - EPOCH).unwrap_or(0) << 22
+}

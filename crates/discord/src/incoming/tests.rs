@@ -1,0 +1,313 @@
+use std::collections::{HashMap, VecDeque};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+use turngate_gateway::chat::{CatchUp, KnownChat, Link, NotAccepted};
+
+use super::*;
+use crate::history::{Miss, PAGE, Query};
+
+const SECOND: Duration = Duration::from_secs(1);
+const GUILD: u64 = 5;
+
+/// Discord's past and the journal, around bot 1 and person 9.
+#[derive(Default)]
+struct World {
+    journal: CatchUp,
+    failures_left: Mutex<u32>,
+    accepted: Mutex<Vec<(Instant, Message, Standing)>>,
+    past: Mutex<Vec<Value>>,
+    /// For the next queries about each channel or member.
+    misses: Mutex<HashMap<u64, VecDeque<Miss>>>,
+    queries: Mutex<Vec<(Instant, Query)>>,
+}
+
+enum Step {
+    Event(&'static str, Value),
+    /// A message that no session hears.
+    Missed(Value),
+    Live(Value),
+    Pause(Duration),
+}
+
+impl World {
+    /// The journal's last message in each of these chats has the id 10.
+    fn knowing(chats: impl IntoIterator<Item = u64>, guild: Option<u64>) -> Self {
+        let (guild, last_message) = (guild.map(Id::new), Id::new(10));
+        let first = KnownChat { chat: Id::new(0), guild, last_message };
+        let chats = chats.into_iter().map(|id| KnownChat { chat: Id::new(id), ..first.clone() });
+        Self {
+            journal: CatchUp { chats: chats.collect(), ..CatchUp::default() },
+            ..Self::default()
+        }
+    }
+
+    fn failing(self, about: u64, miss: &Miss, times: usize) -> Self {
+        self.misses.lock().entry(about).or_default().extend(vec![miss.clone(); times]);
+        self
+    }
+
+    async fn play(self, steps: impl IntoIterator<Item = Step>) -> Self {
+        let (notices, inbox) = mpsc::channel(4096);
+        let script = async {
+            let notices = notices;
+            for step in steps {
+                let notice = match step {
+                    Step::Event(kind, data) => Notice::from_json(kind, data),
+                    Step::Live(post) => {
+                        self.past.lock().push(post.clone());
+                        Notice::from_json("MESSAGE_CREATE", post)
+                    }
+                    Step::Missed(post) => {
+                        self.past.lock().push(post);
+                        continue;
+                    }
+                    Step::Pause(time) => {
+                        sleep(time).await;
+                        continue;
+                    }
+                };
+                notices.try_send(notice.unwrap()).unwrap();
+            }
+        };
+        tokio::join!(script, hand_over_all(inbox, &self, &self));
+        self
+    }
+
+    fn ids(&self) -> Vec<u64> {
+        self.accepted.lock().iter().map(|(_, it, _)| it.id.as_str().parse().unwrap()).collect()
+    }
+
+    fn accepted_at(&self, index: usize) -> Instant {
+        self.accepted.lock()[index].0
+    }
+}
+
+#[async_trait]
+impl Intake for World {
+    async fn receive(&self, message: Message, standing: Standing) -> Result<(), NotAccepted> {
+        let (mut failures_left, mut accepted) = (self.failures_left.lock(), self.accepted.lock());
+        if *failures_left > 0 {
+            *failures_left -= 1;
+            return Err(NotAccepted("the disk is full".into()));
+        }
+        if accepted.iter().all(|(_, earlier, _)| earlier.id != message.id) {
+            accepted.push((Instant::now(), message, standing));
+        }
+        Ok(())
+    }
+
+    fn report(&self, _: &str, _: Link) {}
+
+    async fn catch_up(&self, _: &str) -> Result<CatchUp, NotAccepted> {
+        Ok(self.journal.clone())
+    }
+}
+
+impl Archive for World {
+    async fn look_up(&self, query: Query) -> Result<Value, Miss> {
+        self.queries.lock().push((Instant::now(), query));
+        let (about, answer) = match query {
+            Query::Member(_, user) => (user.get(), json!({"roles": ["7"]})),
+            Query::After(channel, after) => {
+                let wanted = |post: &&Value| {
+                    post["channel_id"] == json!(channel)
+                        && post["id"].as_str().unwrap().parse::<u64>().unwrap() > after
+                };
+                let page: Vec<_> =
+                    self.past.lock().iter().filter(wanted).take(PAGE).cloned().collect();
+                (channel.get(), page.into_iter().rev().collect())
+            }
+        };
+        sleep(SECOND / 20).await;
+        self.misses.lock().get_mut(&about).and_then(VecDeque::pop_front).map_or(Ok(answer), Err)
+    }
+}
+
+fn post(channel: u64, id: u64) -> Value {
+    json!({
+        "id": id.to_string(), "channel_id": channel.to_string(), "type": 0,
+        "timestamp": "2030-01-02T03:04:05Z", "author": {"id": "9", "username": "ada"},
+    })
+}
+
+fn with(mut post: Value, key: &str, value: Value) -> Value {
+    post[key] = value;
+    post
+}
+
+fn mention(channel: u64, id: u64) -> Value {
+    with(post(channel, id), "mentions", json!([{"id": "1"}]))
+}
+
+fn ready() -> Step {
+    Step::Event("READY", json!({"user": {"id": "1"}, "guilds": [{"id": "5"}], "shard": [0, 1]}))
+}
+
+/// Each channel comes with its last message, and lies in category 2. The bot's role is 3.
+fn guild(channels: impl IntoIterator<Item = (u64, u64)>) -> Step {
+    let channel = |(id, last)| json!({"id": id, "parent_id": "2", "last_message_id": last});
+    let channels: Value = channels.into_iter().map(channel).collect();
+    let roles = json!([{"id": "3", "tags": {"bot_id": "1"}}]);
+    Step::Event("GUILD_CREATE", json!({"id": "5", "roles": roles, "channels": channels}))
+}
+
+fn passing() -> Miss {
+    Miss::Passing("502".into())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_was_not_accepted_is_offered_again_and_keeps_its_place() {
+    let world = World { failures_left: Mutex::new(20), ..World::knowing([20], None) };
+    let steps = [Step::Missed(post(20, 11)), ready(), Step::Live(post(20, 12))];
+    assert_eq!(world.play(steps).await.ids(), [11, 12]);
+
+    let world = World { failures_left: Mutex::new(20), ..World::default() };
+    let steps = [ready(), Step::Live(post(20, 11)), Step::Live(post(20, 12))];
+    assert_eq!(world.play(steps).await.ids(), [11, 12]);
+}
+
+#[tokio::test]
+async fn a_guild_message_comes_with_its_authors_standing() {
+    let post = with(mention(20, 11), "member", json!({"nick": "A", "roles": ["7"]}));
+    let steps = [ready(), Step::Live(with(post, "guild_id", json!("5")))];
+    let (_, message, standing) = World::default().play(steps).await.accepted.lock().remove(0);
+    assert_eq!((&*message.author_name, &*message.text, message.direct), ("A", "", false));
+    assert_eq!(standing.roles, [Id::new(7), Id::new(5)]);
+    assert_eq!(standing.guild, Some(Id::new(5)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn missed_messages_come_oldest_first_up_to_a_bound() {
+    for (last, expected) in [(260, 260), (1500, 1010)] {
+        let missed = (1..=last).map(|id| Step::Missed(post(20, id)));
+        let world = World::knowing([20], None).play(missed.chain([ready()])).await;
+        assert_eq!(world.ids(), Vec::from_iter(11..=expected));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_too_old_is_let_go() {
+    let mut world = World::knowing([20], None);
+    world.journal.not_before = "2015-01-01T00:00:01Z".parse::<Timestamp>().unwrap();
+    let [old, new] = [999 << 22, 1001 << 22];
+    let steps = [Step::Missed(post(20, old)), Step::Missed(post(20, new)), ready()];
+    assert_eq!(world.play(steps).await.ids(), [new]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn in_a_guild_it_waits_for_the_layout_and_needs_the_authors_roles() {
+    let by_role = with(post(20, 12), "mention_roles", json!(["3"]));
+    let has_left = with(mention(20, 13), "author", json!({"id": "8"}));
+    let missed = [post(20, 11), by_role, has_left, mention(20, 14)].map(Step::Missed);
+    let world = World::knowing([20], Some(GUILD)).failing(9, &passing(), 2).failing(
+        8,
+        &Miss::Lasting("404".into()),
+        1,
+    );
+    let steps = missed.into_iter().chain([ready(), Step::Pause(SECOND * 60), guild([(20, 14)])]);
+    let world = world.play(steps).await;
+    assert_eq!(world.ids(), [12, 14]);
+    let roles = vec![Id::new(7), Id::new(GUILD)];
+    let standing = Standing { roles, parents: vec![Id::new(2)], guild: Some(Id::new(GUILD)) };
+    assert!(world.accepted.lock().iter().all(|(_, it, given)| !it.direct && *given == standing));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_live_message_puts_its_chat_first_and_the_rest_are_paced() {
+    let began = Instant::now();
+    let steps = [Step::Missed(post(299, 11)), ready(), Step::Live(post(299, 12))];
+    let world = World::knowing(100..300, None).play(steps).await;
+    assert_eq!(world.ids(), [11, 12]);
+    assert!(world.accepted_at(1) < began + SECOND);
+    let queries = world.queries.lock();
+    assert_eq!(queries.len(), 200);
+    assert!(queries.windows(2).all(|pair| pair[1].0 - pair[0].0 >= SECOND / 10));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_chat_in_trouble_delays_no_other_and_its_own_messages_only_for_a_time() {
+    for miss in [passing(), Miss::Wait(SECOND * 600)] {
+        let began = Instant::now();
+        let world = World::knowing([20, 21], None).failing(20, &miss, 1000);
+        let missed = [post(20, 11), post(21, 12)].map(Step::Missed);
+        let live = [post(20, 13), post(21, 14)].map(Step::Live);
+        let world = world.play(missed.into_iter().chain([ready()]).chain(live)).await;
+        assert_eq!(world.ids(), [12, 14, 13]);
+        assert!(world.accepted_at(1) < began + SECOND);
+        assert_eq!(world.accepted_at(2), began + SECOND * 15);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_passing_fault_is_retried_and_not_for_ever() {
+    for (miss, times, expected) in [
+        (passing(), 20, &[11][..]),
+        (Miss::Wait(SECOND * 60), 2, &[11]),
+        (passing(), 100, &[]),
+        (Miss::Lasting("403".into()), 1, &[]),
+    ] {
+        let world = World::knowing([20], None).failing(20, &miss, times);
+        assert_eq!(world.play([Step::Missed(post(20, 11)), ready()]).await.ids(), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_session_that_is_lost_during_the_catch_up_loses_nothing() {
+    let steps = [
+        Step::Missed(post(20, 11)),
+        ready(),
+        Step::Live(post(20, 12)),
+        Step::Pause(SECOND / 50),
+        Step::Missed(post(20, 13)),
+        ready(),
+        Step::Live(post(20, 14)),
+    ];
+    assert_eq!(World::knowing([20], None).play(steps).await.ids(), [11, 12, 13, 14]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shard_catches_up_on_its_own_chats_and_on_a_guild_that_comes_back() {
+    let other_shard = || Step::Event("READY", json!({"user": {"id": "1"}, "shard": [1, 2]}));
+    for guild in [None, Some(GUILD)] {
+        let world = World::knowing([20], guild).play([other_shard()]).await;
+        assert_eq!(*world.queries.lock(), []);
+    }
+    let before = [ready(), guild([]), Step::Pause(SECOND)];
+    let steps = before.into_iter().chain([Step::Missed(mention(20, 11)), guild([])]);
+    assert_eq!(World::knowing([20], Some(GUILD)).play(steps).await.ids(), [11]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn new_channels_are_read_if_active_but_never_from_before_the_journal() {
+    let steps = || {
+        let missed = [mention(30, 9), mention(31, 8), mention(30, 11)].map(Step::Missed);
+        missed.into_iter().chain([ready(), guild([(30, 11), (31, 8)])])
+    };
+    let world = World::knowing([20], None).play(steps()).await;
+    assert_eq!((world.ids(), world.queries.lock().len()), (vec![11], 3));
+    assert_eq!(*World::default().play(steps()).await.queries.lock(), []);
+
+    let crowded = [ready(), guild((100..600).map(|id| (id, id)))];
+    assert_eq!(World::knowing([20], None).play(crowded).await.queries.lock().len(), 201);
+}
+
+#[test]
+fn only_the_addressing_mention_leaves_the_text() {
+    let spellings = ["<@1>", "<@!1>", "<@&3>"].map(String::from);
+    for (written, meant) in [
+        ("<@1> /stop", "/stop"),
+        (" <@!1><@&3>\nhello ", "hello"),
+        ("/stop <@1>", "/stop"),
+        ("hey <@&3>, is <@1> you?", "hey, is <@1> you?"),
+        ("<@1> is <@1> you?", "is <@1> you?"),
+        ("<@11> and <@&1> é<@1>ü", "<@11> and <@&1> éü"),
+        ("<@1>", ""),
+        ("no mention", "no mention"),
+    ] {
+        assert_eq!(without_address(written, &spellings), meant);
+    }
+}
