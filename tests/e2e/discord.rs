@@ -1,5 +1,6 @@
 //! What is particular to Discord.
 
+mod catching_up;
 mod connection;
 mod hearing;
 mod sending;

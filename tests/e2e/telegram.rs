@@ -1,5 +1,7 @@
 //! What is particular to Telegram.
 
+mod delivery;
+
 use serde_json::{Value, json};
 use turngate_tests::telegram::{Fault, Method, visible};
 use turngate_tests::{
@@ -43,8 +45,10 @@ async fn it_outlasts_a_network_that_is_away_at_boot_and_again_later() {
     let mut scene = start_against(chat, "info");
     scene.say("early");
     scene.gateway.logged(&["telegram", "refused"]).await;
+    assert!(scene.gateway.shows_link("down").await.contains("refused"));
     scene.chat.come_back();
     assert_eq!(scene.posts(1).await, ["heard early"]);
+    scene.gateway.shows_link("up").await;
 
     // Only once that turn is over, or its answer would count as lost.
     scene.gateway.logged(&["answered"]).await;
@@ -58,11 +62,14 @@ async fn it_outlasts_a_network_that_is_away_at_boot_and_again_later() {
 #[tokio::test]
 async fn a_rival_poller_is_named_and_outlasted() {
     let chat = FakeTelegram::start();
-    chat.fail(Method::GetUpdates, Fault::rival());
-    chat.fail(Method::GetUpdates, Fault::rival());
+    (0..100).for_each(|_| chat.fail(Method::GetUpdates, Fault::rival()));
     let scene = start_against(chat, "info");
     scene.gateway.logged(&["409", "another program", "stop it"]).await;
+    scene.chat.called(Method::GetUpdates, 2).await;
+    assert!(scene.gateway.shows_link("down").await.contains("another program"));
+    scene.chat.heal();
     assert_eq!(scene.ask("hello").await, "heard hello");
+    scene.gateway.shows_link("up").await;
 }
 
 #[tokio::test]

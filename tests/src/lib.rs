@@ -11,6 +11,7 @@ pub mod model;
 pub mod process;
 pub mod scene;
 pub mod server;
+mod status;
 pub mod telegram;
 
 pub use chat::{ALICE, BOB, FakeChat, Person, Room, STRANGER, Shown};

@@ -45,6 +45,8 @@ pub enum Method {
 /// What goes wrong with one request.
 #[derive(Clone, Debug)]
 pub enum Fault {
+    /// Nothing, so that a fault can be queued for a later request.
+    None,
     /// A status and its description.
     Refuse(u16, String),
     /// 429, with this many seconds to wait.
@@ -118,6 +120,11 @@ impl FakeTelegram {
     /// Queues a fault for the next request of this method that has none yet.
     pub fn fail(&self, method: Method, fault: Fault) {
         self.shared.faults.lock().entry(method).or_default().push_back(fault);
+    }
+
+    /// Drops the faults that are still queued.
+    pub fn heal(&self) {
+        self.shared.faults.lock().clear();
     }
 
     pub fn calls(&self) -> &Log<Call> {

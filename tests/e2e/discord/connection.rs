@@ -86,10 +86,15 @@ async fn silence_at_any_step_is_outlasted() {
         scene.chat.kick(Kick::Reconnect);
         (scene, 2)
     };
-    for (scene, logins) in [of_the_api.await, at_first.await, on_resuming.await] {
+    let scenes = [of_the_api.await, at_first.await, on_resuming.await];
+    for (scene, _) in &scenes {
+        scene.gateway.shows_link("connecting").await;
+    }
+    for (scene, logins) in scenes {
         scene.gateway.logged(&["discord", "not connected"]).await;
         scene.chat.connected(logins).await;
         assert_eq!(scene.ask("hello").await, "heard hello");
+        scene.gateway.shows_link("up").await;
     }
 }
 
@@ -106,6 +111,17 @@ async fn an_api_that_is_away_at_boot_is_waited_for_and_no_other_host_is_tried() 
     assert_eq!(scene.ask("hello").await, "heard hello");
     assert_eq!(strays.count(), 0);
     scene.gateway.logged(&["307", "discord.api_url"]).await;
+}
+
+#[tokio::test]
+async fn an_outage_at_boot_shows_in_status_until_it_is_over() {
+    let chat = FakeDiscord::start();
+    (0..100).for_each(|_| chat.fail(Route::Gateway, Fault::Refuse(503, 0)));
+    let scene = start_against(chat, &[]);
+    assert!(scene.gateway.shows_link("down").await.contains("503"));
+    scene.chat.heal();
+    scene.gateway.shows_link("up").await;
+    assert_eq!(scene.ask("hello").await, "heard hello");
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use turngate_tests::discord::{Fault, Route};
-use turngate_tests::{Answer, Asked, BOB, FakeChat, FakeModel, Room, Shown};
+use turngate_tests::{Answer, Asked, BOB, FakeChat, FakeModel, Room, Shown, Signal};
 
 use super::{DM, start};
 
@@ -58,23 +58,51 @@ async fn a_429_or_an_empty_bucket_is_waited_out() {
 }
 
 #[tokio::test]
-async fn a_limit_in_one_channel_holds_up_no_other() {
+async fn a_run_of_server_errors_neither_loses_nor_doubles_a_post() {
     let scene = start(FakeModel::echo()).await;
-    scene.chat.fail(Route::Post, Fault::Limit { wait: FOR_EVER / 2, global: false });
-    scene.say("held");
-    scene.chat.called(Route::Post, 1).await;
-    assert_eq!(scene.chat.ask(BOB, Room::Direct(BOB), "free").await, "heard free");
-    assert_eq!(scene.posts(0).await, [""; 0]);
+    for fault in [Fault::Refuse(500, 0), Fault::SpoilResponse(502), Fault::Refuse(503, 0)] {
+        scene.chat.fail(Route::Post, fault);
+    }
+    scene.say("one");
+    let calls = scene.chat.called(Route::Post, 4).await;
+    assert!(calls.iter().all(|call| call.body == calls[0].body));
+    assert_eq!(scene.posts(1).await, ["heard one"]);
 }
 
 #[tokio::test]
-async fn a_missing_permission_is_named_and_the_post_is_not_repeated() {
+async fn a_post_that_a_crash_left_in_doubt_keeps_its_nonce() {
+    let mut scene = start(FakeModel::echo()).await;
+    scene.chat.fail(Route::Post, Fault::HoldResponse);
+    scene.ask("one").await;
+    scene.gateway.restart(Signal::KILL).await;
+    let calls = scene.chat.called(Route::Post, 2).await;
+    assert_eq!(calls[0].body, calls[1].body);
+    assert_eq!(scene.posts(1).await, ["heard one"]);
+}
+
+#[tokio::test]
+async fn a_stuck_channel_holds_up_no_other() {
+    for fault in [Fault::Limit { wait: FOR_EVER / 2, global: false }, Fault::Stall] {
+        let scene = start(FakeModel::echo()).await;
+        scene.chat.fail(Route::Post, fault.clone());
+        scene.say("held");
+        scene.chat.called(Route::Post, 1).await;
+        assert_eq!(scene.chat.ask(BOB, Room::Direct(BOB), "free").await, "heard free");
+        assert_eq!(scene.posts(0).await, [""; 0], "{fault:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_lasting_refusal_is_explained_and_the_post_is_not_repeated() {
     let scene = start(FakeModel::echo()).await;
-    scene.chat.fail(Route::Post, Fault::Refuse(403, 50013));
-    scene.say("one");
-    scene.gateway.logged(&["50013", "Send Messages"]).await;
+    let refusals = [(403, 50013, "Send Messages"), (403, 50007, "blocked"), (404, 10003, "gone")];
+    for (status, code, cause) in refusals {
+        scene.chat.fail(Route::Post, Fault::Refuse(status, code));
+        scene.say("refused");
+        scene.gateway.logged(&[&format!("error {code}"), cause]).await;
+    }
     assert_eq!(scene.ask("two").await, "heard two");
-    assert_eq!(scene.chat.called(Route::Post, 2).await.len(), 2);
+    assert_eq!(scene.chat.called(Route::Post, 4).await.len(), 4);
 }
 
 #[tokio::test]

@@ -54,6 +54,7 @@ async fn serve(
             let status = status_code(status);
             (status, Html(format!("<h1>{status}</h1>Cannot reach {url}"))).into_response()
         }
+        Err(Fault::None) => unreachable!("it fails no request"),
         Err(Fault::Stall | Fault::HoldResponse) => pending().await,
         Err(Fault::CutResponse) => {
             Body::from_stream(stream::iter([Err::<String, _>(io::Error::other("cut"))]))
@@ -79,6 +80,7 @@ impl Shared {
         let fault = self.faults.lock().entry(method).or_default().pop_front();
         self.calls.push(Call { method, params: params.clone() });
         let late_fault = match fault {
+            Some(Fault::None) => None,
             None | Some(Fault::CutResponse | Fault::HoldResponse) => fault,
             Some(early) => return Err(early),
         };

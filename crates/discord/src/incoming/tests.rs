@@ -185,7 +185,7 @@ async fn missed_messages_come_oldest_first_up_to_a_bound() {
     for (last, expected) in [(260, 260), (1500, 1010)] {
         let missed = (1..=last).map(|id| Step::Missed(post(20, id)));
         let world = World::knowing([20], None).play(missed.chain([ready()])).await;
-        assert_eq!(world.ids(), Vec::from_iter(11..=expected));
+        assert_eq!(world.ids(), (11..=expected).collect::<Vec<_>>());
     }
 }
 
