@@ -132,7 +132,7 @@ async fn filters_choose_what_is_offered_and_what_may_be_called() {
     let kit = FakeMcp::start(Mode::default());
     let filters = json!({ "include": ["s*", "run", "serach"], "exclude": ["slow"] });
     let scene = with_kit(&kit, Over::Stdio, filters).await;
-    assert_eq!(offered(&scene).await, ["kit__run", "kit__search"]);
+    assert_eq!(offered(&scene).await, ["kit__search", "kit__run"]);
     assert_eq!(failure(&call(&scene, "kit__write", json!({ "query": "x" })).await), "invalid");
     assert_eq!(kit.count(&Seen::call("write", "x")), 0);
     scene.gateway.logged(&["WARN", "include", "serach"]).await;
