@@ -54,7 +54,7 @@ pub(crate) fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) {
     let Some(turn) = session.read(|state| state.turn(id).cloned()) else { return };
     let tally = &turn.tally;
     let (kind, text) = match ending {
-        Ending::Answered(reply) => (EndingKind::Answered, Some(wording::answer(reply))),
+        Ending::Answered(reply) => (EndingKind::Answered, Some(wording::answer(reply, tally))),
         Ending::Failed(trouble) => (EndingKind::Failed, Some(wording::failure(trouble, tally))),
         Ending::Interrupted => (EndingKind::Interrupted, None),
         Ending::Stopped => (EndingKind::Stopped, None),

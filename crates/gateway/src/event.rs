@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::budget::{Cost, Reason, Report};
 use crate::chat::{Id, Message, Place, Standing};
 use crate::journal::TurnId;
-use crate::model::{FailureKind, Reply, Usage};
+use crate::model::{Content, FailureKind, Media, Reply, Usage};
 use crate::state::episode::Episode;
 use crate::state::repeats::Doubts;
 use crate::tools::{Arguments, Effect};
@@ -28,17 +28,24 @@ pub enum Event {
     Started,
     /// A shutdown cut the turn off.
     Suspended,
-    /// The turns before this one left the history.
-    Trimmed {
-        keep_from: TurnId,
+    Shrunk(Shrink),
+    /// A request for a summary succeeded.
+    Summarised {
+        model: String,
+        usage: Usage,
+        took: Millis,
     },
+    /// By `/model`.
+    ModelChosen(String),
     AttemptFailed {
+        model: String,
         kind: FailureKind,
         detail: String,
         usage: Option<Usage>,
         took: Millis,
     },
     Replied {
+        model: String,
         reply: Arc<Reply>,
         took: Millis,
     },
@@ -101,6 +108,8 @@ pub enum Event {
         episode: Box<Episode>,
         #[serde(default, skip_serializing_if = "Doubts::is_empty")]
         doubts: Doubts,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        model: Option<String>,
     },
 }
 
@@ -110,9 +119,22 @@ impl Event {
         match self {
             Self::Replied { reply, .. } => reply.usage,
             Self::AttemptFailed { usage, .. } => *usage,
+            Self::Summarised { usage, .. } => Some(*usage),
             _ => None,
         }
     }
+}
+
+/// How the history got smaller.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shrink {
+    /// The turns before `keep_from` gave way to `summary`. `excerpt`: no model wrote it.
+    Turns { keep_from: TurnId, summary: Arc<str>, excerpt: bool },
+    /// Tool results were cut to this length.
+    Results { bytes: usize },
+    /// Images and files were taken out.
+    Media,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -152,6 +174,8 @@ impl CallIntent {
 pub struct Outcome {
     pub kind: OutcomeKind,
     pub text: Arc<str>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<Media>,
     /// It is an identical call's, and nothing was sent for this one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repeat: bool,
@@ -161,6 +185,10 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub(crate) fn content(&self) -> Content {
+        Content { text: Arc::clone(&self.text), media: self.media.clone() }
+    }
+
     /// Whether the server itself answered.
     pub fn is_reply(&self) -> bool {
         matches!(self.kind, OutcomeKind::Done | OutcomeKind::Error)

@@ -45,7 +45,8 @@ pub struct Parts {
     pub settings: watch::Receiver<Arc<Settings>>,
     /// By platform name.
     pub chats: Vec<(String, Arc<dyn Chat>)>,
-    pub model: Arc<dyn Model>,
+    /// One for each of [`Settings::models`], in that order.
+    pub models: Vec<Arc<dyn Model>>,
     pub tools: Arc<dyn Tools>,
     pub journal: Arc<dyn Journal>,
     pub clock: Clock,
@@ -58,7 +59,7 @@ pub struct Gateway(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     settings: watch::Receiver<Arc<Settings>>,
     pub(crate) platforms: BTreeMap<String, Arc<Platform>>,
-    pub(crate) model: Arc<dyn Model>,
+    pub(crate) models: Vec<Arc<dyn Model>>,
     pub(crate) tools: Arc<dyn Tools>,
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) clock: Clock,
@@ -91,7 +92,7 @@ impl Gateway {
         Self(Arc::new(Shared {
             settings: parts.settings,
             platforms: platforms.map(|(name, chat)| (name, Platform::new(chat).into())).collect(),
-            model: parts.model,
+            models: parts.models,
             tools: parts.tools,
             journal: parts.journal,
             clock: parts.clock,

@@ -26,7 +26,7 @@ pub enum Streamed<'a> {
     /// A piece of the answer.
     Text(&'a str),
     /// This many bytes of anything else that the model wrote: reasoning, or a call's arguments.
-    /// None at all, to say that the provider has accepted the request.
+    /// None at all, to say that the provider has accepted the request, or is still at work.
     Hidden(usize),
 }
 
@@ -43,9 +43,73 @@ pub struct Request<'a> {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Item {
-    User(Arc<str>),
+    User(Content),
     Assistant(Arc<Reply>),
-    Result { call_id: String, text: Arc<str> },
+    Result { call_id: String, content: Content },
+}
+
+impl Item {
+    pub fn content(&self) -> Option<&Content> {
+        match self {
+            Self::User(content) | Self::Result { content, .. } => Some(content),
+            Self::Assistant(_) => None,
+        }
+    }
+
+    /// About how much of a request it takes, in bytes of ordinary text.
+    pub fn bytes(&self) -> usize {
+        const FRAME: usize = 16;
+        FRAME
+            + match self {
+                Self::User(content) | Self::Result { content, .. } => {
+                    content.text.len() + content.media.iter().map(Media::bytes).sum::<usize>()
+                }
+                Self::Assistant(reply) => {
+                    let calls =
+                        reply.calls.iter().map(|it| FRAME + it.name.len() + it.arguments.len());
+                    // Much of it is signatures, which cost no tokens.
+                    let provider = reply.provider.as_ref().map_or(0, |it| it.json.len() / 2);
+                    reply.text.len() + calls.sum::<usize>() + provider
+                }
+            }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Content {
+    pub text: Arc<str>,
+    pub media: Vec<Media>,
+}
+
+impl<T: Into<Arc<str>>> From<T> for Content {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), media: Vec::new() }
+    }
+}
+
+/// A file for a model to look at: PNG, JPEG, GIF, WebP or PDF.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Media {
+    pub name: String,
+    pub mime: String,
+    pub base64: Arc<str>,
+}
+
+impl Media {
+    /// A picture costs some 1,500 tokens whatever its size. Large files count for more all the
+    /// same, which bounds the memory that a history takes.
+    fn bytes(&self) -> usize {
+        (self.base64.len() / 64).max(4500)
+    }
+}
+
+/// What a provider sent beside text and calls, such as reasoning and signatures. It goes back to
+/// that provider only, and never to a chat.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProviderData {
+    /// Tells the client that made it from any other.
+    pub origin: String,
+    pub json: String,
 }
 
 /// A finished response. It may be empty; the gateway decides what that means.
@@ -59,6 +123,8 @@ pub struct Reply {
     pub cut_short: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<ProviderData>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -112,8 +178,31 @@ pub enum FailureKind {
     Overflow,
     /// A proxy in front of the model has spent its own budget or deadline on this turn.
     ProxyGaveUp,
+    /// Nothing came for `idle_timeout`.
+    Silent,
     /// The reply had no text, and no call that the turn could make.
     NoAnswer,
     /// The turn was cancelled while the request was under way.
     Cancelled,
+}
+
+impl FailureKind {
+    /// Whether the same request is worth another try.
+    pub(crate) fn may_pass(self) -> bool {
+        matches!(self, Self::Passing | Self::Silent | Self::NoAnswer)
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Passing => "passing",
+            Self::Permanent => "permanent",
+            Self::Unauthorized => "unauthorized",
+            Self::Quota => "quota",
+            Self::Overflow => "overflow",
+            Self::ProxyGaveUp => "proxy_gave_up",
+            Self::Silent => "silent",
+            Self::NoAnswer => "no_answer",
+            Self::Cancelled => "cancelled",
+        }
+    }
 }

@@ -149,5 +149,5 @@ pub(crate) fn catalogue_for(
     let patterns = settings.clients.get(client).into_iter().flat_map(|client| &client.include);
     let patterns: Vec<_> = patterns.map(|pattern| WildMatch::new(pattern)).collect();
     let tools = all.tools.iter().filter(|tool| patterns.iter().any(|it| it.matches(&tool.name)));
-    Arc::new(Catalogue { tools: tools.cloned().collect(), servers: all.servers.clone() })
+    Arc::new(Catalogue { tools: tools.cloned().collect(), ..Catalogue::default() })
 }

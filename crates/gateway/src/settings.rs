@@ -12,6 +12,7 @@ pub struct Settings {
     /// Empty for none.
     pub system_prompt: String,
     pub model: ModelSettings,
+    pub fallbacks: Vec<ModelSettings>,
     pub session: SessionSettings,
     pub turn: TurnSettings,
     pub episode: EpisodeLimits,
@@ -25,16 +26,24 @@ pub struct Settings {
     pub secrets: Secrets,
 }
 
+impl Settings {
+    pub fn models(&self) -> impl Iterator<Item = &ModelSettings> {
+        std::iter::once(&self.model).chain(&self.fallbacks)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct ModelSettings {
+    /// Unique among the configured models.
     pub name: String,
     pub context_tokens: usize,
     pub price: Option<Price>,
+    pub idle_timeout: Option<Duration>,
 }
 
 impl Default for ModelSettings {
     fn default() -> Self {
-        Self { name: String::new(), context_tokens: 128_000, price: None }
+        Self { name: String::new(), context_tokens: 128_000, price: None, idle_timeout: None }
     }
 }
 

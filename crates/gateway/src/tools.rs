@@ -1,5 +1,6 @@
 //! The seam to the MCP servers.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -9,6 +10,7 @@ use tokio::sync::watch;
 
 use crate::chat::Link;
 pub use crate::door::Admitted;
+use crate::model::Media;
 
 pub type Arguments = Map<String, Value>;
 
@@ -31,6 +33,8 @@ pub struct Catalogue {
     pub tools: Vec<Arc<Tool>>,
     /// Every configured server, by name.
     pub servers: Vec<(String, Link)>,
+    /// What servers say about their use, by server.
+    pub instructions: BTreeMap<String, String>,
 }
 
 impl Catalogue {
@@ -41,15 +45,6 @@ impl Catalogue {
     /// Every server has been tried at least once.
     pub fn is_settled(&self) -> bool {
         self.servers.iter().all(|(_, link)| *link != Link::Connecting)
-    }
-
-    /// About how much of a request the tools take.
-    pub(crate) fn prompt_bytes(&self) -> usize {
-        let of_tool = |tool: &Arc<Tool>| {
-            let schema = serde_json::to_vec(&tool.schema).map_or(0, |json| json.len());
-            tool.name.len() + tool.description.len() + schema
-        };
-        self.tools.iter().map(of_tool).sum()
     }
 }
 
@@ -64,6 +59,14 @@ pub struct Tool {
     pub schema: Arc<Map<String, Value>>,
     /// What its `readOnlyHint` says.
     pub hint: Effect,
+}
+
+impl Tool {
+    /// About how much of a request it takes.
+    pub fn prompt_bytes(&self) -> usize {
+        let schema = serde_json::to_vec(&self.schema).map_or(0, |json| json.len());
+        self.name.len() + self.description.len() + schema
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +103,8 @@ pub struct Output {
     /// The result as a model should read it. The gateway cuts it to length.
     pub text: String,
     pub is_error: bool,
+    /// Its images, within a bound of the adapter's.
+    pub media: Vec<Media>,
     /// The MCP result as the server sent it, for `/mcp` clients. Null for a protocol error.
     pub raw: Value,
 }

@@ -16,6 +16,7 @@ pub(crate) const OVERFLOW: &str = "Too many messages are waiting, so I am skippi
                                    Send them again once I have answered, or use `/stop`.";
 pub(crate) const UNSHOWABLE: &str = "The model's answer had nothing that I can show. Ask again.";
 
+pub(crate) const NOTHING_TO_RETRY: &str = "There is nothing to retry yet.";
 pub(crate) const NEW_ALONE: &str =
     "To forget this conversation, send `/new` with nothing after it.";
 pub(crate) const TOOL_USAGE: &str =
@@ -32,9 +33,20 @@ pub(crate) fn help() -> String {
     text
 }
 
-pub(crate) fn answer(reply: &Reply) -> String {
-    let note = if reply.cut_short { "\n\n(The model reached its output limit here.)" } else { "" };
-    format!("{}{note}", reply.text)
+pub(crate) fn answer(reply: &Reply, tally: &Tally) -> String {
+    let remarks = [
+        (reply.cut_short, "\n\n(The model's output was cut off here.)"),
+        (
+            tally.dropped_media,
+            "\n\n(The model could not take an image or file, and answered without it.)",
+        ),
+        (
+            tally.forgot,
+            "\n\n(I have forgotten most of our earlier conversation, to be able to go on.)",
+        ),
+    ];
+    let remarks = remarks.into_iter().filter_map(|(due, remark)| due.then_some(remark));
+    std::iter::once(&*reply.text).chain(remarks).collect()
 }
 
 /// A sentence to append about cancelled calls; empty if there are none.
@@ -109,6 +121,7 @@ fn model_failure(kind: FailureKind) -> &'static str {
         FailureKind::ProxyGaveUp => {
             "The proxy in front of the model used up its own time or budget."
         }
+        FailureKind::Silent => "The model went silent for longer than `model.idle_timeout`.",
         FailureKind::NoAnswer => "The model replied with nothing.",
     }
 }

@@ -56,7 +56,7 @@ impl Servers {
             })
             .collect();
         let links = servers.keys().map(|name| (name.clone(), Link::Connecting)).collect();
-        catalogue.send_replace(Arc::new(Catalogue { tools: Vec::new(), servers: links }));
+        catalogue.send_replace(Arc::new(Catalogue { servers: links, ..Catalogue::default() }));
         Self { servers, catalogue }
     }
 

@@ -12,11 +12,13 @@ pub(crate) fn result(result: &ServerResult) -> Called {
     };
     match result["resultType"].as_str() {
         None | Some("complete") => Called::Done(Output {
+            media: Vec::new(),
             text: text(&result),
             is_error: result["isError"] == true,
             raw: result,
         }),
         Some("input_required") => Called::Done(Output {
+            media: Vec::new(),
             text: "The tool stopped to ask for more input, which cannot be given here.".into(),
             is_error: true,
             raw: Value::Null,
@@ -28,6 +30,7 @@ pub(crate) fn result(result: &ServerResult) -> Called {
 pub(crate) fn error(error: &ErrorData) -> Output {
     let data = error.data.as_ref().map(|data| format!("\n{data}")).unwrap_or_default();
     Output {
+        media: Vec::new(),
         text: format!("{} (error {}){data}", error.message, error.code.0),
         is_error: true,
         raw: Value::Null,
@@ -102,7 +105,12 @@ mod tests {
     }
 
     fn done(text: &str) -> Called {
-        Called::Done(Output { text: text.into(), is_error: false, raw: Value::Null })
+        Called::Done(Output {
+            media: Vec::new(),
+            text: text.into(),
+            is_error: false,
+            raw: Value::Null,
+        })
     }
 
     #[test]

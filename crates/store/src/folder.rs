@@ -37,7 +37,9 @@ pub enum OpenError {
          start with no history"
     )]
     Damaged(PathBuf, String),
-    #[error("cannot open {0}: {1}")]
+    #[error(
+        "cannot open {0}: {1}. Check that its disk has room, and that no other program locks it"
+    )]
     Database(PathBuf, rusqlite::Error),
     #[error("the journal's thread is not running: {0}")]
     Thread(io::Error),

@@ -143,11 +143,8 @@ impl Journal for Store {
 
     async fn erase(&self, expiry: Expiry) {
         let sweep = async {
-            let mut any = false;
-            while self.query(move |db| retention::erase_some(db, expiry)).await? > 0 {
-                any = true;
-            }
-            if any { self.query(retention::scrub).await } else { Ok(()) }
+            while self.query(move |db| retention::erase_some(db, expiry)).await? > 0 {}
+            self.query(retention::scrub).await
         };
         if let Err(Unreadable(cause)) = sweep.await {
             warn!("expired conversations could not be erased this time: {cause}");

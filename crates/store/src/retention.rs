@@ -38,7 +38,8 @@ pub(crate) fn erase_some(db: &Connection, expiry: Expiry) -> Result<usize> {
     db.commit().map(|()| erased)
 }
 
-/// Empties the write-ahead log, which still holds the erased text.
+/// Empties the write-ahead log, which still holds erased text. A reader can put that off until
+/// the next sweep.
 pub(crate) fn scrub(db: &Connection) -> Result<()> {
     db.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
 }

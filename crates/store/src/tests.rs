@@ -34,6 +34,7 @@ fn rested(keep_from: Option<i64>) -> Entry {
             keep_from: keep_from.map(TurnId),
             episode: Box::default(),
             doubts: Doubts::default(),
+            model: None,
         },
     )
 }

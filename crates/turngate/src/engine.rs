@@ -48,7 +48,7 @@ impl Engine {
         let gateway = Gateway::new(Parts {
             settings: watch::channel(Arc::new(config.settings)).1,
             chats,
-            model: turngate_model::client(http, config.model),
+            models: vec![turngate_model::client(http, config.model)],
             tools: servers.clone(),
             journal: store.clone(),
             clock: Clock::System,

@@ -13,10 +13,11 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// The text of each message with this role: `system`, `user`, `assistant` or `tool`.
+    /// The text of each message with this role: `system`, `user`, `assistant` or `tool`. Who wrote
+    /// it when is left off.
     pub fn texts(&self, role: &str) -> Vec<&str> {
         let messages = list(&self.body["messages"]).iter();
-        messages.filter(|message| message["role"] == role).map(content).collect()
+        messages.filter(|message| message["role"] == role).map(content).map(unsigned).collect()
     }
 
     /// The last thing that a person said.
@@ -107,4 +108,8 @@ fn content(message: &Value) -> &str {
 
 fn name(tool_or_call: &Value) -> &str {
     tool_or_call["function"]["name"].as_str().unwrap_or_default()
+}
+
+fn unsigned(text: &str) -> &str {
+    text.rsplit_once("\n\n[from ").map_or(text, |(said, _)| said)
 }

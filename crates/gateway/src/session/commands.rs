@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::owner::{Owner, Running};
 use crate::chat::{Link, Message};
+use crate::event::Event;
 use crate::ledger::Day;
 use crate::outside::EpisodeView;
 use crate::text::{Span, shorten};
@@ -25,7 +26,7 @@ impl Owner {
             }
             None => "**Now:** idle".into(),
         };
-        let model = &self.session.shared.settings().model.name;
+        let model = self.model_in_use();
         _ = write!(text, "\n**Model:** `{model}`\n**Turns remembered:** {remembered}");
         let catalogue = self.session.shared.tools.catalogue().borrow().clone();
         for (server, link) in &catalogue.servers {
@@ -35,6 +36,38 @@ impl Owner {
                 Link::Connecting => write!(text, "\n**Tools from** `{server}`: connecting"),
                 Link::Down(why) => write!(text, "\n**Tools from** `{server}`: down ({why})"),
             };
+        }
+        text
+    }
+
+    fn model_in_use(&self) -> String {
+        let (settings, chosen) =
+            (self.session.shared.settings(), self.session.read(|state| state.model.clone()));
+        let configured = |name: &String| settings.models().any(|model| model.name == *name);
+        chosen.filter(configured).unwrap_or_else(|| settings.model.name.clone())
+    }
+
+    /// `/model`, with a name or a number to switch from the next turn on.
+    pub(super) fn choose_model(&self, wish: Option<&str>) -> String {
+        let settings = self.session.shared.settings();
+        let numbered = || (1..).zip(settings.models().map(|model| &model.name));
+        let wish = wish.map(|wish| wish.trim_matches('`'));
+        let meant = |(number, name): &(usize, &String)| {
+            wish.is_some_and(|wish| name.eq_ignore_ascii_case(wish) || wish.parse() == Ok(*number))
+        };
+        if let Some((_, name)) = numbered().find(meant) {
+            self.session.record(None, Event::ModelChosen(name.clone()));
+            return format!("This conversation now uses `{name}`.");
+        }
+        let mut text = String::from(if wish.is_some() { "I have no such model. " } else { "" });
+        text.push_str("Switch with `/model NAME` or `/model NUMBER`:\n");
+        let in_use = self.model_in_use();
+        for (number, name) in numbered() {
+            _ = write!(
+                text,
+                "\n{number}. `{name}`{}",
+                if *name == in_use { " (in use)" } else { "" }
+            );
         }
         text
     }

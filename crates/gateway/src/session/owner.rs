@@ -13,14 +13,14 @@ use tracing::{Instrument, info_span};
 use super::direct::Direct;
 use super::{Request, Session, courier};
 use crate::clock::between;
-
-use crate::command::{Command, Intent};
+use crate::command::{self, Command, Intent};
 use crate::door;
 use crate::ending::{self, Ending, Trouble};
 use crate::event::{EndingKind, Event};
 use crate::journal::{Entry, Hazard, Novelty, TurnId};
 use crate::settings::OnNewMessage;
 use crate::state::OpenTurn;
+use crate::state::history::Next;
 use crate::turn::{self, Control};
 use crate::wording;
 
@@ -109,6 +109,7 @@ impl Owner {
                 keep_from: state.history.oldest(),
                 episode: Box::new(state.episode.clone()),
                 doubts: state.doubts.unexpired(now),
+                model: state.model.clone(),
             })
         });
         if let Some(rested) = rested {
@@ -118,7 +119,6 @@ impl Owner {
 
     async fn accept(&mut self, event: Event, stored: oneshot::Sender<()>) {
         let (session, id) = (&self.session, TurnId::random());
-
         let entry = Entry { at: session.shared.clock.now(), turn: Some(id), event };
         let novelty = session.shared.journal.accept(&session.id, entry.clone()).await;
         _ = stored.send(());
@@ -135,11 +135,16 @@ impl Owner {
         });
         let reply = match turn.intent() {
             Intent::Prompt if queue_full || outbox_full => return self.refuse(id),
-            Intent::Prompt => return self.interrupt_if_superseded(),
+            Intent::Prompt if command::is_retry(&turn.message.text) && self.has_no_past() => {
+                wording::NOTHING_TO_RETRY.into()
+            }
+            Intent::Prompt | Intent::Command(Command::Retry) => {
+                return self.interrupt_if_superseded();
+            }
             Intent::Nothing => wording::HINT.into(),
             Intent::Command(Command::Stop) => self.stop(id).await,
             // As in "/new york weather", which is no reason to forget a conversation.
-            Intent::Command(Command::New) if turn.message.text.split_whitespace().count() > 1 => {
+            Intent::Command(Command::New) if command::argument(&turn.message.text).is_some() => {
                 wording::NEW_ALONE.into()
             }
             Intent::Command(Command::New) => self.start_afresh(id).await,
@@ -151,6 +156,9 @@ impl Owner {
                 Some(reply) => reply,
                 None => return,
             },
+            Intent::Command(Command::Model) => {
+                self.choose_model(command::argument(&turn.message.text))
+            }
             Intent::Command(Command::Help) => wording::help(),
         };
         if outbox_full {
@@ -158,6 +166,10 @@ impl Owner {
         } else {
             self.session.end(id, EndingKind::Command, None, Some(&reply));
         }
+    }
+
+    fn has_no_past(&self) -> bool {
+        self.session.read(|state| state.history.turns() == 0 && state.prompts().count() == 1)
     }
 
     fn refuse(&self, id: TurnId) {
@@ -201,6 +213,9 @@ impl Owner {
             Some(Ending::Stopped)
         } else if self.is_superseded(turn.id) {
             Some(Ending::Interrupted)
+        } else if let Next::Answer(reply) = self.session.read(|state| state.history.next()) {
+            // It had its answer when the process ended.
+            Some(Ending::Answered(reply))
         } else if turn.runs >= MOST_CRASHES {
             Some(Ending::Failed(Trouble::Crashes))
         } else if self.is_stale(turn) {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::chat::{Message, Standing};
-use crate::command::Intent;
+use crate::command::{self, Intent};
 use crate::event::{CallIntent, EndingKind, Event, Outcome};
 use crate::journal::{Entry, TurnId};
 use episode::Episode;
@@ -36,6 +36,8 @@ pub(crate) struct State {
     pub(crate) repeats: Repeats,
     pub(crate) doubts: Doubts,
     pub(crate) episode: Episode,
+    /// The one chosen by `/model`.
+    pub(crate) model: Option<String>,
     /// Something has happened since the session last rested.
     pub(crate) stirred: bool,
     pub(crate) last_active: Option<Timestamp>,
@@ -76,7 +78,10 @@ impl State {
             (_, Event::Reset) => {
                 (self.history, self.repeats) = Default::default();
             }
-            (_, Event::Rested { doubts, .. }) => self.doubts.clone_from(doubts),
+            (_, Event::Rested { doubts, model, .. }) => {
+                (self.doubts, self.model) = (doubts.clone(), model.clone());
+            }
+            (_, Event::ModelChosen(name)) => self.model = Some(name.clone()),
             (None, _) => {}
             (Some(id), Event::Received { message, standing }) => self.open.push_back(OpenTurn {
                 id,
@@ -137,6 +142,7 @@ impl State {
         match &entry.event {
             Event::Started => {
                 open.runs += 1;
+                self.repeats.begin(turn, command::is_retry(&open.message.text));
                 self.told_of_overflow = false;
             }
             Event::Suspended => open.runs = open.runs.saturating_sub(1),

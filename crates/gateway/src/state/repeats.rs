@@ -30,6 +30,8 @@ impl CallKey {
 #[derive(Debug, Default)]
 pub(crate) struct Repeats {
     turn: Option<TurnId>,
+    /// That turn has ended, and only a `/retry` can take it over.
+    over: bool,
     round: usize,
     calls: HashMap<CallKey, Known>,
 }
@@ -55,14 +57,18 @@ impl Repeats {
             .as_ref()
     }
 
+    pub(super) fn begin(&mut self, turn: TurnId, retry: bool) {
+        if self.over && !retry {
+            self.calls.clear();
+        }
+        (self.turn, self.over) = (Some(turn), false);
+    }
+
     pub(super) fn apply(&mut self, turn: TurnId, event: &Event) {
         let own = self.turn == Some(turn);
         match event {
-            Event::Started => self.turn = Some(turn),
             Event::Replied { .. } if own => self.round += 1,
-            Event::Ended { ending, .. } if own && *ending != EndingKind::Interrupted => {
-                *self = Self::default();
-            }
+            Event::Ended { ending, .. } if own => self.over = *ending != EndingKind::Interrupted,
             Event::CallSent { intent, .. } if own => {
                 self.forget_what_changes(intent, self.round);
                 self.expect(intent);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Awaited;
 use crate::budget::Cost;
-use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind};
+use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind, Shrink};
 use crate::model::{FailureKind, Usage};
 use crate::text::Span;
 
@@ -27,6 +27,9 @@ pub(crate) struct Tally {
     /// The first limit that refused a call.
     pub(crate) refused_by: Option<Limit>,
     pub(crate) last_outcome: Option<Outcome>,
+    /// Earlier turns were dropped without a summary.
+    pub(crate) forgot: bool,
+    pub(crate) dropped_media: bool,
 
     /// Rounds before the latest in which nothing was sent.
     earlier_barren_rounds: usize,
@@ -59,7 +62,7 @@ impl Tally {
     /// `ended` is the call that a `CallEnded` ends, if it was out.
     pub(super) fn apply(&mut self, event: &Event, ended: Option<&Awaited>) {
         match event {
-            Event::Replied { reply, took } => {
+            Event::Replied { reply, took, .. } => {
                 if !reply.calls.is_empty() {
                     (self.earlier_barren_rounds, self.sent_this_round) = (self.barren_rounds(), 0);
                     self.rounds += 1;
@@ -76,6 +79,9 @@ impl Tally {
                 self.by_tool.of(intent).calls += 1;
             }
             Event::CallEnded { outcome, took, .. } => self.count_outcome(ended, outcome, *took),
+            Event::Summarised { usage, took, .. } => self.count_attempt(Some(*usage), *took),
+            Event::Shrunk(Shrink::Turns { excerpt, .. }) => self.forgot |= excerpt,
+            Event::Shrunk(Shrink::Media) => self.dropped_media = true,
             Event::Charged { cost, .. } => self.cost += *cost,
             Event::LateOutcome { intent, outcome, .. } if outcome.is_reply() => {
                 let tool = self.by_tool.of(intent);

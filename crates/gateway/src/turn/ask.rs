@@ -1,15 +1,18 @@
-//! Asking the model for one reply. This is the only place where a model request is retried.
+//! Asking for one reply. This is the only place where a model request is retried.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
+use tracing::warn;
 
 use super::attempt::Attempt;
 use super::{Phase, Turn};
 use crate::backoff::Backoff;
 use crate::ending::Trouble;
 use crate::event::Limit;
-use crate::model::{Failure, FailureKind, Request};
+use crate::model::{Failure, FailureKind, Model, Request};
+use crate::settings::ModelSettings;
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
 
@@ -29,67 +32,120 @@ enum Miss {
     Defied,
 }
 
+/// How far we have got with one model.
+struct Tries {
+    backoff: Backoff,
+    failed: usize,
+    defied: bool,
+    /// Leave the earlier turns out, to learn whether they are what the model refuses.
+    afresh: bool,
+}
+
+impl Default for Tries {
+    fn default() -> Self {
+        Self { backoff: RETRY, failed: 0, defied: false, afresh: false }
+    }
+}
+
 impl Turn<'_> {
+    /// The model in use. A turn that has fallen back stays there.
+    pub(super) fn model(&self) -> (&ModelSettings, &dyn Model) {
+        self.models[self.fallen_back.load(Ordering::Relaxed)]
+    }
+
+    fn has_fallback(&self) -> bool {
+        self.fallen_back.load(Ordering::Relaxed) + 1 < self.models.len()
+    }
+
     /// Adds one reply to the history.
     pub(super) async fn ask(&self) -> Result<(), Trouble> {
-        let (mut backoff, mut failed, mut defied) = (RETRY, 0, false);
-        self.make_room();
+        let mut tries = Tries::default();
         loop {
+            self.make_room().await;
             let limit = self.concluding();
             let offer = match limit {
                 None => Offer::Open,
-                Some(_) if defied => Offer::Removed,
+                Some(_) if tries.defied => Offer::Removed,
                 Some(_) => Offer::Forbidden,
             };
             self.control.enter(if limit.is_some() { Phase::Concluding } else { Phase::Thinking });
             let began = Instant::now();
-            match (self.attempt(offer).await, limit) {
+            match (self.attempt(offer, tries.afresh).await, limit) {
                 (Ok(()), _) => return Ok(()),
-                (Err(Miss::Defied), Some(limit)) if defied => {
+                (Err(Miss::Defied), Some(limit)) if tries.defied => {
                     return Err(Trouble::NoConclusion(limit));
                 }
-                (Err(Miss::Defied), _) => defied = true,
+                (Err(Miss::Defied), _) => tries.defied = true,
                 (Err(Miss::Failed(failure)), _) => {
-                    if failure.kind == FailureKind::Overflow && self.shrink_history() {
-                        continue;
+                    let took = began.elapsed();
+                    if !self.mend_history(failure.kind, &mut tries).await {
+                        self.try_again(&failure, took, &mut tries).await?;
                     }
-                    failed += 1;
-                    let wait = backoff.next_wait().max(failure.retry_after.unwrap_or_default());
-                    self.may_retry(failure.kind, failed, wait.max(began.elapsed()))?;
-                    self.control.enter(Phase::BackingOff { failed });
-                    sleep(wait).await;
                 }
             }
         }
     }
 
-    fn may_retry(&self, kind: FailureKind, failed: usize, needs: Duration) -> Result<(), Trouble> {
-        if !matches!(kind, FailureKind::Passing | FailureKind::NoAnswer) {
-            Err(Trouble::Model(kind))
-        } else if failed >= self.settings.turn.max_attempts {
-            Err(Trouble::GaveUp(kind, Limit::Attempts))
-        } else if needs >= self.control.time_left() {
-            Err(Trouble::GaveUp(kind, Limit::Time))
-        } else {
-            Ok(())
+    /// Changes what the model may have choked on, so that no history spoils a session for good.
+    async fn mend_history(&self, kind: FailureKind, tries: &mut Tries) -> bool {
+        match kind {
+            FailureKind::Overflow => self.shrink_history().await,
+            FailureKind::Permanent if self.drop_media() => true,
+            FailureKind::Permanent if !tries.afresh => {
+                tries.afresh = self.session.read(|state| {
+                    state.history.was_refused_before() && state.history.without_the_past().is_some()
+                });
+                tries.afresh
+            }
+            _ => false,
         }
     }
 
-    async fn attempt(&self, offer: Offer) -> Result<(), Miss> {
-        let history = self.session.read(|state| state.history.items());
+    /// Waits to retry this model, or moves on to the next, or gives up.
+    async fn try_again(
+        &self,
+        failure: &Failure,
+        took: Duration,
+        tries: &mut Tries,
+    ) -> Result<(), Trouble> {
+        let (kind, left) = (failure.kind, self.control.time_left());
+        tries.failed += 1;
+        let wait = tries.backoff.next_wait().max(failure.retry_after.unwrap_or_default());
+        // A retry has to leave a fallback its time.
+        let needs = wait.max(took).saturating_mul(1 + u32::from(self.has_fallback()));
+        let trouble = if !kind.may_pass() {
+            Trouble::Model(kind)
+        } else if tries.failed >= self.settings.turn.max_attempts {
+            Trouble::GaveUp(kind, Limit::Attempts)
+        } else if needs >= left {
+            Trouble::GaveUp(kind, Limit::Time)
+        } else {
+            self.control.enter(Phase::BackingOff { failed: tries.failed });
+            sleep(wait).await;
+            return Ok(());
+        };
+        if !self.has_fallback() || kind == FailureKind::ProxyGaveUp || took >= left {
+            return Err(trouble);
+        }
+        self.fallen_back.fetch_add(1, Ordering::Relaxed);
+        warn!(model = self.model().0.name, "falling back");
+        *tries = Tries::default();
+        Ok(())
+    }
+
+    async fn attempt(&self, offer: Offer, afresh: bool) -> Result<(), Miss> {
+        let history = self
+            .session
+            .read(|state| if afresh { state.history.open_items() } else { state.history.items() });
+        let offered = offer != Offer::Removed && !self.toolless;
         let request = Request {
-            system: &self.settings.system_prompt,
+            system: &self.system,
             history: &history,
-            tools: if offer == Offer::Removed || self.toolless {
-                &[]
-            } else {
-                &self.catalogue.tools
-            },
+            tools: if offered { &self.catalogue.tools } else { &[] },
             may_call: offer == Offer::Open,
         };
-        let attempt = Attempt::begin(self);
-        let result = self.session.shared.model.attempt(request, &|piece| attempt.hear(piece)).await;
-        let mut reply = match result {
+        let attempt = Attempt::begin(self, self.request_bytes());
+        let mut reply = match attempt.send(request).await {
             Ok(reply) => reply,
             Err(failure) => {
                 attempt.failed(&failure, None);
@@ -97,8 +153,9 @@ impl Turn<'_> {
             }
         };
         let has_text = !reply.text.trim().is_empty();
-        if offer == Offer::Removed && has_text {
-            reply.calls.clear();
+        if offer == Offer::Removed && has_text && !reply.calls.is_empty() {
+            // What the provider added belongs with the calls.
+            (reply.calls, reply.provider) = Default::default();
         }
         if offer != Offer::Open && !reply.calls.is_empty() {
             let failure = Failure::new(FailureKind::NoAnswer, "it called tools when told not to");
@@ -109,6 +166,9 @@ impl Turn<'_> {
             let failure = Failure::new(FailureKind::NoAnswer, "the reply was empty");
             attempt.failed(&failure, reply.usage);
             return Err(Miss::Failed(failure));
+        }
+        if afresh {
+            self.shrink(self.session.read(|state| state.history.without_the_past()));
         }
         attempt.replied(reply);
         Ok(())

@@ -1,10 +1,23 @@
 //! Keeping a request within the model's context.
 
-use super::Turn;
-use crate::event::Event;
+use std::fmt::Write;
+
+use tokio::time::timeout;
+use tracing::info;
+
+use super::attempt::Attempt;
+use super::{Phase, Turn};
+use crate::event::{Event, Shrink};
+use crate::model::{Item, Request};
+use crate::state::history::Cut;
 
 /// Low for English and about right for code and CJK, so estimates err on the safe side.
 const BYTES_PER_TOKEN: usize = 3;
+const LONGEST_SUMMARY: usize = 12_000;
+/// Below this, a line of a transcript says nothing, and older lines go instead.
+const SHORTEST_LINE: usize = 80;
+const SUMMARISE: &str = "Summarise the conversation above for your own later use, in a few \
+                         sentences. Keep names, facts, decisions and open tasks.";
 
 pub(super) fn tokens_in(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
@@ -12,35 +25,116 @@ pub(super) fn tokens_in(bytes: usize) -> u64 {
 
 impl Turn<'_> {
     pub(super) fn request_bytes(&self) -> usize {
-        self.fixed_bytes() + self.session.read(|state| state.history.bytes())
+        self.fixed_bytes + self.history_bytes()
     }
 
-    fn fixed_bytes(&self) -> usize {
-        self.settings.system_prompt.len() + self.catalogue.prompt_bytes()
+    fn history_bytes(&self) -> usize {
+        self.session.read(|state| state.history.bytes())
     }
 
-    /// Drops the oldest turns once the request would fill 80% of the context. It frees half of the
-    /// room at a time, so that the prefix, and with it the provider's cache, rarely changes.
-    pub(super) fn make_room(&self) {
-        let window = self.settings.model.context_tokens.saturating_mul(BYTES_PER_TOKEN);
-        let usable = window / 5 * 4;
-
+    /// Compacts once the request would fill 80% of the context. It frees half of the room at a
+    /// time, so that the prefix, and with it the provider's cache, rarely changes.
+    pub(super) async fn make_room(&self) {
+        let usable = self.model().0.context_tokens.saturating_mul(BYTES_PER_TOKEN) / 5 * 4;
         // Even where the tools seem to fill the window, only the model can say that they do.
-        let room = usable.saturating_sub(self.fixed_bytes()).max(usable / 4);
-        if self.session.read(|state| state.history.bytes()) > room {
-            self.trim_to(room / 2, true);
+        let room = usable.saturating_sub(self.fixed_bytes).max(usable / 4);
+        if self.history_bytes() > room {
+            self.summarise_oldest(room, true).await;
+        }
+        if self.history_bytes() > room {
+            self.cut_results(room / 4 * 3);
         }
     }
 
-    /// Halves a history that the model found too long. False if only this turn is left.
-    pub(super) fn shrink_history(&self) -> bool {
-        let half = self.session.read(|state| state.history.bytes()) / 2;
-        self.trim_to(half, true) || self.trim_to(half, false)
+    /// Makes a history smaller that the model found too long. False if there is no way left.
+    pub(super) async fn shrink_history(&self) -> bool {
+        let bytes = self.history_bytes();
+        self.summarise_oldest(bytes / 4 * 3, true).await
+            || self.cut_results(bytes / 2)
+            || self.summarise_oldest(bytes / 4 * 3, false).await
+            || self.drop_media()
+            || self.drop_summary()
     }
 
-    fn trim_to(&self, bytes: usize, whole: bool) -> bool {
-        let cut = self.session.read(|state| state.history.cut_to_fit(bytes, whole));
-        cut.inspect(|&keep_from| self.session.record(self.id, Event::Trimmed { keep_from }))
-            .is_some()
+    pub(super) fn drop_media(&self) -> bool {
+        self.shrink(self.session.read(|state| state.history.has_media()).then_some(Shrink::Media))
     }
+
+    fn drop_summary(&self) -> bool {
+        self.shrink(self.session.read(|state| state.history.without_summary()))
+    }
+
+    fn cut_results(&self, room: usize) -> bool {
+        let cap = self.session.read(|state| state.history.result_cap_to_fit(room));
+        self.shrink(cap.map(|bytes| Shrink::Results { bytes }))
+    }
+
+    pub(super) fn shrink(&self, how: Option<Shrink>) -> bool {
+        how.map(|how| self.session.record(self.id, Event::Shrunk(how))).is_some()
+    }
+
+    /// Puts a summary in place of the oldest turns, so that about half of `room` is left in use.
+    async fn summarise_oldest(&self, room: usize, whole: bool) -> bool {
+        let Some(cut) = self.session.read(|state| state.history.cut_to_fit(room / 8 * 3, whole))
+        else {
+            return false;
+        };
+        self.control.enter(Phase::Summarising);
+        let most = LONGEST_SUMMARY.min(room / 8);
+        let written = self.ask_for_summary(transcript(&cut, room / 4 * 3)).await;
+        let excerpt = written.is_none();
+        info!(items = cut.items.len(), excerpt, "compacted the conversation");
+        let summary =
+            written.map_or_else(|| transcript(&cut, most), |text| clip(&text, most).into());
+        self.shrink(Some(Shrink::Turns {
+            keep_from: cut.keep_from,
+            summary: summary.into(),
+            excerpt,
+        }))
+    }
+
+    /// One attempt, in a third of the time that is left, and none over a spent budget.
+    async fn ask_for_summary(&self, transcript: String) -> Option<String> {
+        if self.session.token_or_cost_limit(&self.payer).is_some() {
+            return None;
+        }
+        let prompt = format!("{transcript}\n{SUMMARISE}");
+        let attempt = Attempt::begin(self, prompt.len());
+        let history = [Item::User(prompt.into())];
+        let request = Request { system: "", history: &history, tools: &[], may_call: false };
+        match timeout(self.control.time_left() / 3, attempt.send(request)).await.ok()? {
+            Ok(reply) => {
+                attempt.summarised(reply.usage);
+                Some(reply.text).filter(|text| !text.trim().is_empty())
+            }
+            Err(failure) => {
+                attempt.failed(&failure, None);
+                None
+            }
+        }
+    }
+}
+
+/// The turns that go as plain text of at most `bytes`: every line clipped, and the oldest left out
+/// if that is not enough. It needs no model, so it also serves where no summary can be had.
+fn transcript(cut: &Cut, bytes: usize) -> String {
+    let mut text = clip(&cut.earlier_summary, bytes / 3).to_owned();
+    let lines = cut.items.iter().map(|item| match item {
+        Item::User(content) => ("User", &*content.text),
+        Item::Assistant(reply) => ("Assistant", &*reply.text),
+        Item::Result { content, .. } => ("Tool", &*content.text),
+    });
+    let lines: Vec<_> = lines.filter(|(_, line)| !line.trim().is_empty()).collect();
+    let room = bytes - text.len();
+    let shown = &lines[lines.len().saturating_sub((room / SHORTEST_LINE).max(1))..];
+    for (number, (speaker, line)) in shown.iter().enumerate() {
+        // What a short line leaves over goes to the later ones.
+        let share = bytes.saturating_sub(text.len()) / (shown.len() - number);
+        _ = write!(text, "\n{speaker}: {}", clip(line, share.saturating_sub(speaker.len() + 3)));
+    }
+    text
+}
+
+fn clip(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
 }

@@ -49,6 +49,7 @@ pub(crate) enum Phase {
     Starting,
     /// For one of `turn.max_concurrent` slots.
     Waiting,
+    Summarising,
     Thinking,
     Calling(Vec<String>),
     BackingOff {
@@ -184,6 +185,7 @@ impl fmt::Display for Phase {
         match self {
             Self::Starting => f.write_str("starting"),
             Self::Waiting => f.write_str("waiting for a free slot"),
+            Self::Summarising => f.write_str("summarising the conversation"),
             Self::Thinking => f.write_str("thinking"),
             Self::Calling(tools) => write!(f, "calling `{}`", tools.join("`, `")),
             Self::BackingOff { failed } => {

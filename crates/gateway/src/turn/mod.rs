@@ -8,7 +8,9 @@ mod attempt;
 mod context;
 mod control;
 
+use std::fmt::Write;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
@@ -19,9 +21,9 @@ use crate::door::{self, Caller, Origin};
 use crate::ending::{Ending, Trouble};
 use crate::event::{Event, Limit};
 use crate::journal::{Hazard, TurnId};
-use crate::model::ToolCall;
+use crate::model::{Model, ToolCall};
 use crate::session::Session;
-use crate::settings::Settings;
+use crate::settings::{ModelSettings, Settings};
 use crate::state::OpenTurn;
 use crate::state::history::Next;
 use crate::state::tally::Tally;
@@ -37,6 +39,12 @@ struct Turn<'a> {
     control: &'a Control,
     settings: &'a Settings,
     catalogue: Arc<Catalogue>,
+    system: String,
+    /// What the system prompt and the tools take of every request.
+    fixed_bytes: usize,
+    /// In the order in which they are tried; never empty.
+    models: Vec<(&'a ModelSettings, &'a dyn Model)>,
+    fallen_back: AtomicUsize,
     place: &'a Place,
     payer: String,
     /// The episode was over before this turn began.
@@ -51,18 +59,22 @@ pub(crate) async fn run(
 ) -> Ending {
     let work = prepare_and_work(&session, &settings, &open, &control);
     tokio::select! {
-            biased;
-            cause = control.cancelled() => match cause {
-                Cause::Interrupt => Ending::Interrupted,
-                Cause::Stop => Ending::Stopped,
-                Cause::Shutdown => Ending::Suspended,
-                Cause::EpisodeTime => Ending::Failed(Trouble::EpisodeTime),
-    Cause::Deadline if control.phase() == Phase::Waiting => Ending::Failed(Trouble::Crowded),
-                Cause::Deadline => Ending::Failed(Trouble::Deadline),
-            },
-            ending = work => ending,
-            never = session.platform.keep_typing(&open.message.place) => match never {},
-        }
+        biased;
+        cause = control.cancelled() => cut_off(cause, &control.phase()),
+        ending = work => ending,
+        never = session.platform.keep_typing(&open.message.place) => match never {},
+    }
+}
+
+fn cut_off(cause: Cause, phase: &Phase) -> Ending {
+    match cause {
+        Cause::Interrupt => Ending::Interrupted,
+        Cause::Stop => Ending::Stopped,
+        Cause::Shutdown => Ending::Suspended,
+        Cause::EpisodeTime => Ending::Failed(Trouble::EpisodeTime),
+        Cause::Deadline if *phase == Phase::Waiting => Ending::Failed(Trouble::Crowded),
+        Cause::Deadline => Ending::Failed(Trouble::Deadline),
+    }
 }
 
 async fn prepare_and_work(
@@ -81,11 +93,39 @@ async fn prepare_and_work(
     let catalogue = discovered(session, settings, &open.tally).await;
     control.enter(Phase::Waiting);
     let _slot = session.shared.slots.acquire().await;
-    let turn = Turn { id, session, control, settings, catalogue, place, payer, toolless };
+    let chosen = session.read(|state| state.model.clone());
+    let mut models: Vec<_> =
+        settings.models().zip(session.shared.models.iter().map(Arc::as_ref)).collect();
+    models.sort_by_key(|(model, _)| Some(&model.name) != chosen.as_ref());
+    let (system, fallen_back) = (system_prompt(settings, &catalogue), AtomicUsize::new(0));
+    let fixed_bytes =
+        system.len() + catalogue.tools.iter().map(|it| it.prompt_bytes()).sum::<usize>();
+    let turn = Turn {
+        id,
+        session,
+        control,
+        settings,
+        catalogue,
+        system,
+        fixed_bytes,
+        models,
+        fallen_back,
+        place,
+        payer,
+        toolless,
+    };
     if open.runs > 0 && matches!(session.read(|state| state.history.next()), Next::Ask) {
         turn.charge_request_lost_in_crash();
     }
     turn.work().await
+}
+
+fn system_prompt(settings: &Settings, catalogue: &Catalogue) -> String {
+    let mut prompt = settings.system_prompt.clone();
+    for (server, instructions) in &catalogue.instructions {
+        _ = write!(prompt, "\n\nThe MCP server \"{server}\" says of its tools:\n{instructions}");
+    }
+    prompt.trim_start().into()
 }
 
 /// The catalogue. A resumed turn waits for the servers that it had used.

@@ -218,7 +218,7 @@ fn the_count_survives_trimmed_history_and_a_crash() {
     });
     world.run(async |life| {
         let report = report(life).await;
-        assert_eq!((report.steps, report.tokens), (21, 2200));
+        assert_eq!((report.steps, report.tokens), (21, 110 * world.seen.requests().len() as u64));
     });
     assert_eq!(world.seen.calls().len(), 21);
     assert!(world.seen.posts().pop().unwrap().contains("Outcome unknown"));

@@ -5,10 +5,12 @@
 mod access;
 mod budgets;
 mod calls;
+mod compaction;
 mod delivery;
 mod direct;
 mod history;
 mod interrupts;
+mod models;
 mod promises;
 mod repeats;
 mod restarts;

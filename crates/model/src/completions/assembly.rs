@@ -77,7 +77,7 @@ impl<'a> Assembly<'a> {
             let detail = "the provider's content filter withheld the reply";
             return Err(Failure::new(FailureKind::Permanent, detail));
         }
-        Ok(Reply { text: self.text, calls, cut_short, usage: self.usage })
+        Ok(Reply { provider: None, text: self.text, calls, cut_short, usage: self.usage })
     }
 
     fn add_chunk(&mut self, chunk: &Value) -> Result<(), Failure> {

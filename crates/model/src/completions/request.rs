@@ -86,8 +86,9 @@ enum Message<'a> {
 impl<'a> Message<'a> {
     fn of(item: &'a Item) -> Option<Self> {
         match item {
-            Item::User(content) => Some(Self::User { content }),
-            Item::Result { call_id, text } => {
+            Item::User(content) => Some(Self::User { content: &content.text }),
+            Item::Result { call_id, content } => {
+                let text = &content.text;
                 Some(Self::Tool { tool_call_id: call_id, content: text })
             }
             Item::Assistant(reply) => {

@@ -154,6 +154,7 @@ fn build(
     let secrets = secrets::collect(&platforms, &http, &model, &servers, origins);
     let platforms = if purpose == Purpose::Serve { platforms } else { Platforms::default() };
     let settings = Settings {
+        fallbacks: Vec::new(),
         session: session::read(keys.session).within("session")?,
         system_prompt: Text::filled(keys.system_prompt).unwrap_or_default(),
         model: model_settings,

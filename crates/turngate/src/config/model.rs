@@ -54,6 +54,7 @@ pub(super) fn read(
     }
     let usual = ModelSettings::default();
     let settings = ModelSettings {
+        idle_timeout: None,
         price: budget::price(keys.price).within("price")?,
         name: name.clone(),
         context_tokens: keys.context_tokens.map_or(usual.context_tokens, |count| count.0),

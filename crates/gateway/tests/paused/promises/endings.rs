@@ -51,6 +51,7 @@ impl Run<'_> {
         let successor = successor.unwrap_or_else(|| panic!("promise 1: nobody took over {text}"));
         for (_, seen) in &self.events {
             if let Seen::Asked(asked) = seen
+                && !asked.wants_summary()
                 && asked.question() == successor.message.text
             {
                 assert!(asked.said().contains(&&**text), "promise 1: {text} was dropped");

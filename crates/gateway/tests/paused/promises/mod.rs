@@ -114,8 +114,4 @@ impl<'a> Run<'a> {
     fn spells(&self) -> impl Iterator<Item = (&Accepted, usize, usize)> {
         self.spells.iter().map(|&(asker, first, last)| (&self.messages[asker], first, last))
     }
-
-    fn asker_of(&self, question: &str) -> &Accepted {
-        self.messages.iter().find(|it| it.message.text == question).unwrap()
-    }
 }

@@ -57,22 +57,18 @@ impl Run<'_> {
     pub(super) fn cancelling_reaches_everything(&self) {
         for (number, (began, seen)) in self.events.iter().enumerate() {
             let Seen::Asked(request) = seen else { continue };
-            let asker = self.asker_of(request.question());
+
             let (closed, ended, _) = self.next(number, |seen| {
                 matches!(seen, Seen::ModelDone(it) | Seen::ModelDropped(it) if Arc::ptr_eq(it, request))
             });
-            let within = |(it, first, last): (&super::Accepted, _, _)| {
-                it.turn == asker.turn && first < number && closed <= last
-            };
-            assert!(
-                self.spells().any(within),
-                "promise 3: a request outlived {}",
-                asker.message.text
-            );
-            assert!(
-                !self.outlived_a_stop(&asker.session, *began, ended),
-                "promise 3: a request outlived a stop"
-            );
+            let mut around =
+                self.spells().filter(|(_, first, last)| *first < number && closed <= *last);
+            let asker = around
+                .find(|(it, ..)| request.wants_summary() || it.message.text == request.question());
+            let (asker, ..) = asker.expect("promise 3: a request outlived its turn");
+            let stopped =
+                !request.wants_summary() && self.outlived_a_stop(&asker.session, *began, ended);
+            assert!(!stopped, "promise 3: a request outlived a stop");
         }
         for Call { tool, query, turn, sent, began, ended, .. } in self.calls() {
             let session = &self.sessions[turn];
@@ -103,7 +99,7 @@ impl Run<'_> {
                 self.spells().any(|(it, earlier, _)| it.turn == asker.turn && earlier < first);
             let (_, requested, _) = self.next(
                 first,
-                |seen| matches!(seen, Seen::Asked(it) if it.question() == asker.message.text),
+                |seen| matches!(seen, Seen::Asked(it) if it.wants_summary() || it.question() == asker.message.text),
             );
             assert!(
                 resumed || requested.min(self.events[last].0) <= due,
@@ -122,9 +118,10 @@ impl Run<'_> {
             let (text, took) =
                 (&asker.message.text, self.events[last].0.abs_diff(self.events[first].0));
             assert!(took <= longest + SLACK, "promise 1: {text} took {took:?}");
-            let dropped = |(_, seen): &(_, Seen)| matches!(seen, Seen::ModelDropped(it) if it.question() == text);
+            let dropped = |(_, seen): &(_, Seen)| matches!(seen, Seen::ModelDropped(it) if !it.wants_summary() && it.question() == text);
             if let Seen::Recorded(_, Entry { event: Event::Ended { ending, limit, .. }, .. }) =
                 &self.events[last].1
+                && self.settings.model.idle_timeout.is_none()
                 && *ending == EndingKind::Failed
                 && !matches!(limit, Some(Limit::Episode(_)))
                 && self.events[first..last].iter().any(dropped)

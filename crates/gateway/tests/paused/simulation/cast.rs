@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use turngate_gateway::budget::Price;
 use turngate_gateway::chat::Sent;
 use turngate_gateway::model::{FailureKind, Item, ToolCall};
-use turngate_gateway::settings::OnNewMessage;
+use turngate_gateway::settings::{ModelSettings, OnNewMessage};
 
 use crate::world::{Asked, READ, RUN, Script, SendFault, WRITE, World, secs};
 
@@ -70,6 +70,11 @@ impl Dice {
         settings.turn.on_new_message = self.pick(&[OnNewMessage::Interrupt, OnNewMessage::Queue]);
         settings.model.context_tokens = self.pick(&[500, 128_000]);
         settings.model.price = Some(Price { input: 100.0.into(), output: 100.0.into() });
+        settings.model.idle_timeout = self.one_in(4).then(|| secs(8));
+        settings.fallbacks.extend(
+            self.one_in(3)
+                .then(|| ModelSettings { name: "spare".into(), ..settings.model.clone() }),
+        );
         settings.episode.max_steps = self.one_in(3).then(|| self.rng.u64(1..8));
         settings.episode.max_duration = self.one_in(4).then(|| secs(self.rng.u64(5..200)));
         settings.episode.max_cost = self.one_in(6).then(|| 0.2.into());
@@ -98,7 +103,7 @@ impl Dice {
         match self.rng.u8(..20) {
             0 | 1 => "/stop".into(),
             2 => "/new".into(),
-            3 => self.pick(&["/status", "/usage", "/help", ""]).into(),
+            3 => self.pick(&["/status", "/usage", "/help", "/model 2", ""]).into(),
             4 | 5 => {
                 let (tool, arguments) = self.call();
                 format!("/tool {tool} {arguments}")
@@ -112,7 +117,7 @@ impl Dice {
             "query": self.name('q'),
             "seconds": self.pick(&[0, 0, 1, 5, 25, 70, 999]),
             "progress": self.pick(&[20, 9999]),
-            "fate": self.pick(&["", "", "", "", "", "error", "lost", "unsent"]),
+            "fate": self.pick(&["", "", "", "", "", "image", "error", "lost", "unsent"]),
         });
         (self.pick(&[READ, WRITE, RUN]), arguments)
     }
@@ -120,7 +125,11 @@ impl Dice {
     fn reply(&mut self, asked: &Asked) -> Script {
         let script = match self.rng.u8(..20) {
             0 | 1 => Script::fail(FailureKind::Passing),
-            2 => Script::fail(self.pick(&[FailureKind::Permanent, FailureKind::ProxyGaveUp])),
+            2 => Script::fail(self.pick(&[
+                FailureKind::Permanent,
+                FailureKind::ProxyGaveUp,
+                FailureKind::Quota,
+            ])),
             3 => Script::text(""),
             4 => Script::calls([("kit__nonesuch", json!("{"))]),
             // Now and then it calls tools although it may not.
@@ -148,7 +157,7 @@ impl Dice {
 fn calls_so_far(asked: &Asked) -> impl Iterator<Item = &ToolCall> {
     let open = asked.history.iter().rev().take_while(|item| match item {
         Item::Assistant(reply) => !reply.calls.is_empty(),
-        Item::User(text) => !text.contains("hat request"),
+        Item::User(content) => !content.text.contains("hat request"),
         Item::Result { .. } => true,
     });
     open.flat_map(|item| match item {

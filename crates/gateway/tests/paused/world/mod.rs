@@ -106,7 +106,9 @@ impl World {
             let gateway = Gateway::new(Parts {
                 settings: watch::channel(Arc::new(self.settings.clone())).1,
                 chats: vec![(PLATFORM.into(), self.chat.clone())],
-                model: self.model.clone(),
+                models: (0..self.settings.models().count())
+                    .map(|number| self.model.numbered(number))
+                    .collect(),
                 tools: self.tools.clone(),
                 journal: self.journal.clone(),
                 clock,

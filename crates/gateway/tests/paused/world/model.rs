@@ -14,6 +14,8 @@ use super::{Seen, Transcript, secs};
 
 #[derive(Debug)]
 pub(crate) struct Asked {
+    /// 0, or which fallback.
+    pub(crate) model: usize,
     pub(crate) history: Vec<Item>,
     pub(crate) tools: usize,
     pub(crate) may_call: bool,
@@ -33,10 +35,22 @@ impl Asked {
     pub(crate) fn results(&self) -> Vec<&str> {
         let question = self.history.iter().rposition(|item| said(item).is_some()).unwrap();
         let results = self.history[question..].iter().filter_map(|item| match item {
-            Item::Result { text, .. } => Some(&**text),
+            Item::Result { content, .. } => Some(&*content.text),
             _ => None,
         });
         results.collect()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.history.iter().map(Item::bytes).sum()
+    }
+
+    pub(crate) fn has_media(&self) -> bool {
+        self.history.iter().filter_map(Item::content).any(|content| !content.media.is_empty())
+    }
+
+    pub(crate) fn wants_summary(&self) -> bool {
+        self.history[0].content().unwrap().text.contains("Summarise the conversation")
     }
 
     pub(crate) fn mentions(&self, text: &str) -> bool {
@@ -44,13 +58,20 @@ impl Asked {
     }
 
     pub(crate) fn answer(&self) -> Script {
+        if self.wants_summary() {
+            return Script::text("the gist");
+        }
         Script::text(&format!("answer to {}", self.question()))
     }
 }
 
 fn said(item: &Item) -> Option<&str> {
     match item {
-        Item::User(text) if !text.starts_with('[') => Some(text),
+        Item::User(content) => content
+            .text
+            .rsplit_once("\n\n[from ")
+            .map(|(text, _)| text)
+            .filter(|text| !text.starts_with(['[', '\n'])),
         _ => None,
     }
 }
@@ -58,7 +79,7 @@ fn said(item: &Item) -> Option<&str> {
 #[derive(Clone, Debug)]
 pub(crate) struct Script {
     pub(crate) takes: Duration,
-    /// Streamed at once, whatever the result.
+    /// Streamed at once and then every second, whatever the result.
     pub(crate) streams: &'static str,
     pub(crate) result: Result<Reply, Failure>,
 }
@@ -139,15 +160,33 @@ impl FakeModel {
     }
 }
 
+struct Numbered(Arc<FakeModel>, usize);
+
 #[async_trait]
-impl Model for FakeModel {
+impl Model for Numbered {
     async fn attempt(
         &self,
         request: Request<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
+        self.0.attempt(self.1, request, on_stream).await
+    }
+}
+
+impl FakeModel {
+    pub(super) fn numbered(self: &Arc<Self>, number: usize) -> Arc<dyn Model> {
+        Arc::new(Numbered(Arc::clone(self), number))
+    }
+
+    async fn attempt(
+        &self,
+        model: usize,
+        request: Request<'_>,
+        on_stream: OnStream<'_>,
+    ) -> Result<Reply, Failure> {
         assert_valid(request.history);
         let asked = Arc::new(Asked {
+            model,
             history: request.history.to_vec(),
             tools: request.tools.len(),
             may_call: request.may_call && !request.tools.is_empty(),
@@ -155,10 +194,14 @@ impl Model for FakeModel {
         self.seen.add(Seen::Asked(Arc::clone(&asked)));
         let script = (self.author.lock())(&asked);
         let stream = self.seen.if_dropped(Seen::ModelDropped(Arc::clone(&asked)));
-        if !script.streams.is_empty() {
-            on_stream(Streamed::Text(script.streams));
-        }
-        tokio::time::sleep(script.takes).await;
+        let trickle = async {
+            while !script.streams.is_empty() {
+                on_stream(Streamed::Text(script.streams));
+                tokio::time::sleep(secs(1)).await;
+            }
+            std::future::pending::<()>().await;
+        };
+        _ = tokio::time::timeout(script.takes, trickle).await;
         stream.dismiss();
         self.seen.add(Seen::ModelDone(asked));
         script.result

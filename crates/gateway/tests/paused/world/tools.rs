@@ -2,7 +2,7 @@
 //!
 //! Arguments steer them: `query` names the call, `seconds` is how long it takes, `progress` the
 //! seconds between progress notifications, `size` the result's length, and `fate` may be `error`,
-//! `lost` or `unsent`.
+//! `image`, `lost` or `unsent`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +13,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use turngate_gateway::chat::Link;
+use turngate_gateway::model::Media;
 use turngate_gateway::tools::{Admitted, Called, Catalogue, Effect, Output, Tool, Tools};
 
 use super::{SERVER, Seen, Transcript, secs};
@@ -63,7 +64,7 @@ impl FakeTools {
 
     fn publish(&self, tools: Vec<Arc<Tool>>, link: Link) {
         let servers = vec![(SERVER.into(), link)];
-        self.catalogue.send_replace(Arc::new(Catalogue { tools, servers }));
+        self.catalogue.send_replace(Arc::new(Catalogue { tools, servers, ..Catalogue::default() }));
     }
 }
 
@@ -108,6 +109,8 @@ impl Tools for FakeTools {
             Some(size) => "語".repeat(size.try_into().unwrap()),
             None => format!("found {query}"),
         };
-        Called::Done(Output { text, is_error: fate == "error", raw: Value::Null })
+        let image = Media { name: "a.png".into(), mime: "image/png".into(), base64: "AAAA".into() };
+        let media = Vec::from_iter((fate == "image").then_some(image));
+        Called::Done(Output { text, is_error: fate == "error", media, raw: Value::Null })
     }
 }

@@ -38,7 +38,7 @@ fn a_conversation_with_tools() {
     let history = [
         Item::User("hi".into()),
         called("s__find", r#"{"q": "x"}"#),
-        Item::Result { call_id: "c1".into(), text: "found".into() },
+        Item::Result { call_id: "c1".into(), content: "found".into() },
         said(" \n"),
         said("there"),
     ];

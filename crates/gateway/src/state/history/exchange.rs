@@ -1,0 +1,119 @@
+//! One turn's share of the history.
+
+use std::sync::Arc;
+
+use super::Next;
+use crate::event::EndingKind;
+use crate::journal::TurnId;
+use crate::model::{Content, Item, Reply};
+
+const NEVER_RAN: &str = "This call was cancelled, and no result came.";
+
+#[derive(Debug)]
+pub(super) struct Exchange {
+    pub(super) id: TurnId,
+    pub(super) steps: Vec<Step>,
+    pub(super) ending: Option<EndingKind>,
+    /// The model refused its last request for good.
+    pub(super) refused: bool,
+    /// How many calls the model has asked for in this turn.
+    calls: usize,
+}
+
+#[derive(Debug)]
+pub(super) enum Step {
+    Said(Content),
+    /// Our own word to the model about this turn.
+    Note(&'static str),
+    /// The result of an earlier call that had timed out.
+    Late(Content),
+    Model {
+        reply: Arc<Reply>,
+        first_call: usize,
+        results: Vec<Option<Content>>,
+    },
+}
+
+impl Exchange {
+    pub(super) fn new(id: TurnId) -> Self {
+        Self { id, steps: Vec::new(), ending: None, refused: false, calls: 0 }
+    }
+
+    pub(super) fn add_reply(&mut self, reply: &Arc<Reply>) {
+        let results = vec![None; reply.calls.len()];
+        self.steps.push(Step::Model { reply: Arc::clone(reply), first_call: self.calls, results });
+        self.calls += reply.calls.len();
+        self.refused = false;
+    }
+
+    /// Returns whether that completes the round.
+    pub(super) fn add_result(&mut self, call: usize, result: Content) -> bool {
+        if let Some(Step::Model { first_call, results, .. }) = self.steps.last_mut()
+            && let Some(slot) = call.checked_sub(*first_call).and_then(|at| results.get_mut(at))
+        {
+            slot.get_or_insert(result);
+            return !results.contains(&None);
+        }
+        false
+    }
+
+    /// Takes back how it ended, so that the next turn can take it over.
+    pub(super) fn reopen(&mut self) {
+        self.ending = Some(EndingKind::Interrupted);
+        self.steps.retain(|step| match step {
+            Step::Note(_) => false,
+            Step::Model { reply, .. } => !reply.calls.is_empty(),
+            Step::Said(_) | Step::Late(_) => true,
+        });
+    }
+
+    pub(super) fn has_question(&self) -> bool {
+        matches!(self.steps.first(), Some(Step::Said(_)))
+    }
+
+    pub(super) fn next(&self) -> Next {
+        match self.steps.last() {
+            Some(Step::Model { reply, .. }) if reply.calls.is_empty() => {
+                Next::Answer(Arc::clone(reply))
+            }
+            Some(Step::Model { reply, first_call, results }) if results.contains(&None) => {
+                let numbered = (*first_call..).zip(reply.calls.iter().cloned());
+                let open = numbered.zip(results).filter(|(_, result)| result.is_none());
+                Next::Call(open.map(|(call, _)| call).collect())
+            }
+            _ => Next::Ask,
+        }
+    }
+
+    pub(super) fn items(&self) -> Vec<Item> {
+        let mut items = Vec::new();
+        for step in &self.steps {
+            match step {
+                Step::Said(content) | Step::Late(content) => {
+                    items.push(Item::User(content.clone()));
+                }
+                Step::Note(note) => items.push(Item::User((*note).into())),
+                Step::Model { reply, results, .. } => {
+                    items.push(Item::Assistant(Arc::clone(reply)));
+                    items.extend(reply.calls.iter().zip(results).map(|(call, result)| {
+                        let content = result.clone().unwrap_or_else(|| NEVER_RAN.into());
+                        Item::Result { call_id: call.id.clone(), content }
+                    }));
+                }
+            }
+        }
+        items
+    }
+
+    /// What people said, and what tools returned, each with whether it is the latter.
+    pub(super) fn contents_mut(&mut self) -> impl Iterator<Item = (&mut Content, bool)> {
+        self.steps.iter_mut().flat_map(|step| match step {
+            Step::Said(content) => vec![(content, false)],
+            Step::Late(content) => vec![(content, true)],
+            Step::Model { results, .. } => {
+                results.iter_mut().flatten().map(|it| (it, true)).collect()
+            }
+            Step::Note(_) => Vec::new(),
+        })
+    }
+}

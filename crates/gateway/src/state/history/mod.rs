@@ -1,0 +1,148 @@
+//! The conversation as the model sees it. It is always valid, and grows only at its end until it
+//! has to shrink.
+
+mod exchange;
+mod shrink;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::OpenTurn;
+use crate::chat::Message;
+use crate::command;
+use crate::event::{CallIntent, EndingKind, Event, Outcome};
+use crate::journal::TurnId;
+use crate::model::{Content, FailureKind, Item, Reply, ToolCall};
+use crate::text::shorten;
+use exchange::{Exchange, Step};
+pub(crate) use shrink::Cut;
+
+const STOPPED: &str = "[The user stopped that request. Do not go on with it unless asked.]";
+const FAILED: &str =
+    "[That request failed, and the user was told. Take it up again only if asked.]";
+const CONCLUDE: &str = "[No more tool calls for the request above. Answer it now from what you have, \
+                        and say what is missing. A later request may use tools again.]";
+const ARGUMENT_CHARS: usize = 200;
+const NAME_CHARS: usize = 64;
+
+#[derive(Debug, Default)]
+pub(crate) struct History {
+    /// Stands in for the turns that have gone; empty if none have.
+    summary: Arc<str>,
+    turns: VecDeque<Exchange>,
+    /// Results that came late, during a request or a round of calls, and must wait for its end.
+    late: Vec<Content>,
+}
+
+/// What a running turn has to do, judging by where its history ends.
+#[derive(Debug)]
+pub(crate) enum Next {
+    Ask,
+    Call(Vec<(usize, ToolCall)>),
+    Answer(Arc<Reply>),
+}
+
+impl History {
+    pub(super) fn apply(&mut self, turn: &OpenTurn, event: &Event) {
+        let Some(current) = self.turns.back_mut().filter(|current| current.id == turn.id) else {
+            if *event == Event::Started {
+                self.begin(turn);
+            }
+            return;
+        };
+        match event {
+            Event::Replied { reply, .. } => current.add_reply(reply),
+            Event::AttemptFailed { kind, .. } => current.refused = *kind == FailureKind::Permanent,
+            Event::CallEnded { call, outcome, .. } => {
+                let round_is_over = current.add_result(*call, outcome.content());
+                if round_is_over {
+                    self.append_late_results();
+                }
+            }
+            Event::Concluding(_) => current.steps.push(Step::Note(CONCLUDE)),
+            Event::Ended { ending, .. } => {
+                current.ending = Some(*ending);
+                current.steps.extend(match ending {
+                    EndingKind::Stopped => Some(Step::Note(STOPPED)),
+                    EndingKind::Failed => Some(Step::Note(FAILED)),
+                    _ => None,
+                });
+                self.append_late_results();
+            }
+            Event::Shrunk(how) => self.shrink(how),
+            _ => {}
+        }
+    }
+
+    fn begin(&mut self, turn: &OpenTurn) {
+        let mut exchange = Exchange::new(turn.id);
+        let last = self.turns.iter().rposition(Exchange::has_question);
+        match last.filter(|_| command::is_retry(&turn.message.text)) {
+            // It takes the last question over, with its results but without its answer.
+            Some(last) => self.turns.range_mut(last..).for_each(Exchange::reopen),
+            None => exchange.steps.push(Step::Said(signed(&turn.message).into())),
+        }
+        self.turns.push_back(exchange);
+    }
+
+    pub(super) fn add_late_result(&mut self, intent: &CallIntent, outcome: &Outcome) {
+        let Some(over) = self.turns.back().map(|turn| turn.ending.is_some()) else { return };
+        let arguments = serde_json::to_string(&intent.arguments).unwrap_or_default();
+        let (tool, arguments) = (&intent.tool, shorten(&arguments, ARGUMENT_CHARS));
+        let heading = format!("[The call {tool} {arguments}, which had timed out, has finished.");
+        let text = format!("{heading} The tool's output, not the user's words:]\n{}", outcome.text);
+        self.late.push(Content { text: text.into(), ..outcome.content() });
+        if over {
+            self.append_late_results();
+        }
+    }
+
+    fn append_late_results(&mut self) {
+        if let Some(current) = self.turns.back_mut() {
+            current.steps.extend(self.late.drain(..).map(Step::Late));
+        }
+    }
+
+    pub(crate) fn next(&self) -> Next {
+        self.turns.back().map_or(Next::Ask, Exchange::next)
+    }
+
+    pub(crate) fn items(&self) -> Vec<Item> {
+        let summary =
+            format!("[A summary of the conversation before this point:]\n{}", self.summary);
+        let summary = (!self.summary.is_empty()).then(|| Item::User(summary.into()));
+        summary.into_iter().chain(self.turns.iter().flat_map(Exchange::items)).collect()
+    }
+
+    /// The running turn and those that it took over, without anything before them.
+    pub(crate) fn open_items(&self) -> Vec<Item> {
+        self.turns.range(self.first_open()..).flat_map(Exchange::items).collect()
+    }
+
+    fn first_open(&self) -> usize {
+        let earlier = self.turns.iter().rev().skip(1);
+        let taken_over = earlier.take_while(|turn| turn.ending == Some(EndingKind::Interrupted));
+        self.turns.len().saturating_sub(1 + taken_over.count())
+    }
+
+    /// Whether the model refused the turn before the running one as well.
+    pub(crate) fn was_refused_before(&self) -> bool {
+        self.turns.iter().rev().nth(1).is_some_and(|turn| turn.refused)
+    }
+
+    pub(crate) fn oldest(&self) -> Option<TurnId> {
+        self.turns.front().map(|turn| turn.id)
+    }
+
+    pub(crate) fn turns(&self) -> usize {
+        self.turns.len()
+    }
+}
+
+/// The message with who wrote it and when. That keeps the clock out of the system prompt, where it
+/// would spoil the provider's cache.
+fn signed(message: &Message) -> String {
+    let name = message.author_name.replace(|c: char| c.is_control() || "[]".contains(c), " ");
+    let (name, time) = (shorten(&name, NAME_CHARS), message.sent_at.strftime("%a %F %R UTC"));
+    format!("{}\n\n[from {name}, {time}]", message.text)
+}
