@@ -17,9 +17,21 @@ use serde_json::{Map, Value};
 use turngate_gateway::model::Model;
 use url::Url;
 
+/// The API that an endpoint speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// OpenAI's Chat Completions, and its imitations.
+    Chat,
+    /// OpenAI's Responses.
+    Responses,
+    /// Anthropic's Messages.
+    Anthropic,
+}
+
 /// One model at one provider.
 #[derive(Clone)]
 pub struct Endpoint {
+    pub format: Format,
     pub base_url: Url,
     pub api_key: Option<SecretString>,
     pub name: String,

@@ -18,7 +18,8 @@ async fn pair(path: &str, key: Option<&str>) -> (Arc<dyn Model>, TcpListener) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let base_url = format!("http://{}{path}", listener.local_addr().unwrap()).parse().unwrap();
     let api_key = key.map(SecretString::from);
-    let endpoint = Endpoint { base_url, api_key, name: "m".into(), params: Map::new() };
+    let format = crate::Format::Chat;
+    let endpoint = Endpoint { format, base_url, api_key, name: "m".into(), params: Map::new() };
     let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
     (client(http, endpoint), listener)
 }

@@ -60,7 +60,8 @@ pub(super) fn read(
         context_tokens: keys.context_tokens.map_or(usual.context_tokens, |count| count.0),
     };
     let params = params(keys.params).within("params")?;
-    Ok((Endpoint { base_url, api_key: api_key.map(Into::into), name, params }, settings))
+    let format = turngate_model::Format::Chat;
+    Ok((Endpoint { format, base_url, api_key: api_key.map(Into::into), name, params }, settings))
 }
 
 fn params(value: Value) -> Result<serde_json::Map<String, serde_json::Value>, Problem> {
