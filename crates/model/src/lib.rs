@@ -9,6 +9,8 @@ mod body;
 mod completions;
 mod failure;
 mod http;
+mod schema;
+mod visible;
 
 use std::sync::Arc;
 

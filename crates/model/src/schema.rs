@@ -1,0 +1,162 @@
+//! Tool schemas, mended so that no provider refuses a whole request over one of them.
+//!
+//! A repair may loosen a schema, since the tool's server checks the arguments anyway. It never
+//! fails, and it copies only a schema that it changes.
+
+mod gemini;
+
+use std::borrow::Cow;
+
+use serde_json::{Map, Value, json};
+
+pub(crate) use self::gemini::repair_for_gemini;
+
+type Schema = Map<String, Value>;
+
+/// Whatever is nested deeper accepts any value.
+const MAX_DEPTH: usize = 32;
+/// How many references one schema may have written out, since each can double its size.
+const MAX_INLINED: usize = 256;
+
+const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+const REFUSED_AT_ROOT: [&str; 7] = ["allOf", "anyOf", "oneOf", "$ref", "enum", "const", "not"];
+const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
+
+/// An object with `properties` and no alternatives at its root, whose arrays all have `items`.
+pub(crate) fn repair(schema: &Schema) -> Cow<'_, Schema> {
+    let mut root = Cow::Borrowed(schema);
+    if REFUSED_AT_ROOT.iter().any(|key| schema.contains_key(*key)) {
+        let mut budget = MAX_INLINED;
+        root = Cow::Owned(flatten(schema, schema, 0, &mut budget));
+    }
+    if root.get("type").is_none_or(|kind| kind != "object") {
+        root.to_mut().insert("type".into(), "object".into());
+    }
+    if !root.get("properties").is_some_and(Value::is_object) {
+        root.to_mut().insert("properties".into(), json!({}));
+    }
+    mended(&root, 0).map_or(root, Cow::Owned)
+}
+
+/// One object with the properties of every branch, which requires what all of them require.
+fn flatten(node: &Schema, root: &Schema, depth: usize, budget: &mut usize) -> Schema {
+    let mut flat = node.clone();
+    flat.retain(|key, _| !REFUSED_AT_ROOT.contains(&key.as_str()));
+    if depth == MAX_DEPTH {
+        return flat;
+    }
+    let mut required = list(node.get("required")).to_vec();
+    for key in ["$ref", "allOf", "anyOf", "oneOf"] {
+        let branches: Vec<_> = match key {
+            "$ref" => target(node, root, budget).into_iter().collect(),
+            _ => list(node.get(key)).iter().filter_map(Value::as_object).collect(),
+        };
+        let branches: Vec<_> =
+            branches.into_iter().map(|it| flatten(it, root, depth + 1, budget)).collect();
+        for branch in &branches {
+            add_properties(&mut flat, branch);
+            for name in list(branch.get("required")) {
+                let always = matches!(key, "$ref" | "allOf")
+                    || branches.iter().all(|it| list(it.get("required")).contains(name));
+                if always && !required.contains(name) {
+                    required.push(name.clone());
+                }
+            }
+        }
+    }
+    if !required.is_empty() {
+        flat.insert("required".into(), required.into());
+    }
+    flat
+}
+
+fn add_properties(flat: &mut Schema, branch: &Schema) {
+    let Some(Value::Object(added)) = branch.get("properties") else { return };
+    let Value::Object(properties) = flat.entry("properties").or_insert(json!({})) else { return };
+    for (name, schema) in added {
+        let known = properties.entry(name).or_insert_with(|| schema.clone());
+        // The field that tells branches apart has another value in each.
+        match known.get_mut("anyOf").and_then(Value::as_array_mut) {
+            Some(choices) if choices.contains(schema) => {}
+            Some(choices) if schema.get("anyOf").is_none() => choices.push(schema.clone()),
+            _ if known == schema => {}
+            _ => *known = json!({ "anyOf": [known.take(), schema] }),
+        }
+    }
+}
+
+/// What the node's `$ref` points at, if that is within the schema and the budget.
+fn target<'a>(node: &Schema, root: &'a Schema, budget: &mut usize) -> Option<&'a Schema> {
+    let path = node.get("$ref")?.as_str()?.strip_prefix("#/")?;
+    *budget = budget.checked_sub(1)?;
+    let (first, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
+    root.get(first)?.pointer(rest)?.as_object()
+}
+
+/// None if the node needs nothing.
+fn mended(node: &Schema, depth: usize) -> Option<Schema> {
+    if depth == MAX_DEPTH {
+        return Some(Schema::new());
+    }
+    let mut fixed = Cow::Borrowed(node);
+    for (key, value) in node {
+        if !is_well_formed(key, value) {
+            fixed.to_mut().remove(key);
+        } else if let Some(value) = mended_keyword(key, value, depth + 1) {
+            fixed.to_mut().insert(key.clone(), value);
+        }
+    }
+    let kind = fixed.get("type");
+    let is_array = kind.into_iter().chain(list(kind)).any(|kind| kind == "array");
+    if is_array && !fixed.contains_key("items") {
+        fixed.to_mut().insert("items".into(), json!({}));
+    }
+    match fixed {
+        Cow::Borrowed(_) => None,
+        Cow::Owned(fixed) => Some(fixed),
+    }
+}
+
+fn is_well_formed(key: &str, value: &Value) -> bool {
+    let is_type = |value: &Value| TYPES.iter().any(|kind| value == kind);
+    let all = |test: fn(&Value) -> bool| value.as_array().is_some_and(|it| it.iter().all(test));
+    match key {
+        "$schema" => false,
+        "type" => is_type(value) || (all(is_type) && *value != json!([])),
+        "required" => all(Value::is_string),
+        "properties" | "items" => value.is_object(),
+        "description" | "title" => value.is_string(),
+        "enum" | "allOf" | "anyOf" | "oneOf" => !list(Some(value)).is_empty(),
+        _ => true,
+    }
+}
+
+/// Follows only the keywords that hold schemas: a `default` or a property's name is data.
+fn mended_keyword(key: &str, value: &Value, depth: usize) -> Option<Value> {
+    let child = |child: &Value| match child {
+        Value::Object(node) => mended(node, depth).map(Value::Object),
+        Value::Bool(_) => None,
+        _ => Some(json!({})),
+    };
+    let mut fixed = None;
+    match (key, value) {
+        ("items" | "additionalProperties" | "not", _) => return child(value),
+        ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(named)) => {
+            for (name, new) in named.iter().filter_map(|(name, it)| Some((name, child(it)?))) {
+                fixed.get_or_insert_with(|| value.clone())[name] = new;
+            }
+        }
+        (_, Value::Array(nodes)) if key == "prefixItems" || COMBINATORS.contains(&key) => {
+            for (at, new) in nodes.iter().enumerate().filter_map(|(at, it)| Some((at, child(it)?)))
+            {
+                fixed.get_or_insert_with(|| value.clone())[at] = new;
+            }
+        }
+        _ => {}
+    }
+    fixed
+}
+
+fn list(value: Option<&Value>) -> &[Value] {
+    value.and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
