@@ -75,11 +75,13 @@ fn add_properties(flat: &mut Schema, branch: &Schema) {
     let Value::Object(properties) = flat.entry("properties").or_insert(json!({})) else { return };
     for (name, schema) in added {
         let known = properties.entry(name).or_insert_with(|| schema.clone());
+        if known == schema {
+            continue;
+        }
         // The field that tells branches apart has another value in each.
         match known.get_mut("anyOf").and_then(Value::as_array_mut) {
             Some(choices) if choices.contains(schema) => {}
             Some(choices) if schema.get("anyOf").is_none() => choices.push(schema.clone()),
-            _ if known == schema => {}
             _ => *known = json!({ "anyOf": [known.take(), schema] }),
         }
     }
