@@ -2,8 +2,9 @@
 # `turngate check` says what was understood. docs/configuration.md has every key.
 
 model:
+  provider: ${MODEL_PROVIDER:-openai}  # or anthropic; docs/models.md has the others
   name: ${MODEL_NAME:-}
-  base_url: ${MODEL_BASE_URL:-https://api.openai.com/v1}  # any Chat Completions server
+  base_url: ${MODEL_BASE_URL:-default}  # the provider's own host, or a compatible server
   api_key: ${MODEL_API_KEY:-}
 
 # A platform whose token is empty is off. Only the allowed users are heard: write

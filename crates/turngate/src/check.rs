@@ -10,11 +10,12 @@ use std::time::Duration;
 use turngate_gateway::access::{Access, Allow, People, Rule};
 use turngate_gateway::chat::Id;
 use turngate_gateway::settings::{
-    ClientSettings, EpisodeLimits, OnNewMessage, ServerSettings, SessionSettings, SpendLimits,
-    ToolRules, TurnSettings,
+    ClientSettings, EpisodeLimits, ModelSettings, OnNewMessage, ServerSettings, SessionSettings,
+    SpendLimits, ToolRules, TurnSettings,
 };
 use turngate_gateway::text::{Span, printable, shorten};
 use turngate_mcp::{ServerConfig, Transport};
+use turngate_model::{Endpoint, Format};
 use url::Url;
 
 use crate::config::{self, Config, LogFormat, Purpose};
@@ -49,7 +50,10 @@ fn summary(config: &Config) -> String {
             None => format!("{name} off"),
         });
     }
-    parts.push(model(config));
+    for (index, (endpoint, own)) in config.models.iter().zip(settings.models()).enumerate() {
+        let role = if index == 0 { "model" } else { "fallback" };
+        parts.push(format!("{role} {}", model(config, endpoint, own)));
+    }
     parts.push(prompt(config));
     for (server, rules) in config.servers.iter().zip(settings.servers.values()) {
         parts.push(self::server(config, server, rules));
@@ -104,13 +108,19 @@ fn ids(lists: [(&str, &BTreeSet<Id>); 2]) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }
 
-fn model(config: &Config) -> String {
-    let model = &config.model;
+fn model(config: &Config, model: &Endpoint, settings: &ModelSettings) -> String {
+    let provider = match model.format {
+        Format::Chat => "openai-chat",
+        Format::Responses => "openai-responses",
+        Format::Anthropic => "anthropic",
+    };
     let mut details = vec![
         if model.api_key.is_some() { "with a key" } else { "no key" }.to_owned(),
-        format!("context_tokens {}", config.settings.model.context_tokens),
+        format!("provider {provider}"),
+        format!("context_tokens {}", settings.context_tokens),
     ];
-    if let Some(price) = config.settings.model.price {
+    details.extend(setting("idle_timeout", settings.idle_timeout.map(Span)));
+    if let Some(price) = settings.price {
         details.push(format!("price {} in and {} out", price.input, price.output));
     }
     if !model.params.is_empty() {
@@ -118,7 +128,7 @@ fn model(config: &Config) -> String {
         params.sort_all_objects();
         details.push(format!("params {params}"));
     }
-    format!("model {} at {} ({})", model.name, address(&model.base_url), details.join(", "))
+    format!("{} at {} ({})", settings.name, address(&model.base_url), details.join(", "))
 }
 
 fn prompt(config: &Config) -> String {

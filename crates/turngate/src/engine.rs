@@ -45,10 +45,11 @@ impl Engine {
         let http = http_client()?;
         let servers = Arc::new(Servers::new(config.servers, http.clone()));
         let store = Arc::new(store);
+        let client = |endpoint| turngate_model::client(http.clone(), endpoint);
         let gateway = Gateway::new(Parts {
             settings: watch::channel(Arc::new(config.settings)).1,
             chats,
-            models: vec![turngate_model::client(http, config.model)],
+            models: config.models.into_iter().map(client).collect(),
             tools: servers.clone(),
             journal: store.clone(),
             clock: Clock::System,
@@ -102,10 +103,15 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     outcome
 }
 
-/// The client for models and MCP servers. It has no time limits: the gateway's are the only ones.
-fn http_client() -> Result<reqwest::Client> {
+/// Must come before any HTTP client is made.
+pub(crate) fn choose_tls() {
     #[allow(deprecated, reason = "reqwest finds its provider in no other way")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// The client for models and MCP servers. It has no time limits: the gateway's are the only ones.
+fn http_client() -> Result<reqwest::Client> {
+    choose_tls();
     // Our headers carry credentials, which must not follow a redirect to another host.
     let same_origin = redirect::Policy::custom(|attempt| {
         let from = attempt.previous();

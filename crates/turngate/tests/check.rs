@@ -9,7 +9,10 @@ use std::path::Path;
 use std::process::Command;
 
 const EXAMPLE: &str = include_str!("../../../config.example.yaml");
-const MANUAL: &str = include_str!("../../../docs/configuration.md");
+const MANUAL: &str = concat!(
+    include_str!("../../../docs/configuration.md"),
+    include_str!("../../../docs/models.md")
+);
 const BAD_CONFIGURATION: Option<i32> = Some(78);
 
 const FULL: &str = r"data_dir: data
@@ -75,7 +78,7 @@ OK: \
     or roles [3] in chats [4] and guilds [5], deny users [6], \
     admins users [1234567890123456789, 2]); \
     telegram at https://api.telegram.org (allow anyone in chats [-100]); \
-    model small at http://127.0.0.1:1/v1 (with a key, context_tokens 8000, price 0.15 in and 3 out, \
+    model small at http://127.0.0.1:1/v1 (with a key, provider openai-chat, context_tokens 8000, price 0.15 in and 3 out, \
     params {\"max_tokens\":100,\"top_p\":0.5}); \
     prompt \"Be brief.\\nSei höflich.\" (22 characters); \
     server local runs server --port 8080 \"two words\" --password [redacted] (env [PLAIN], \
@@ -201,6 +204,9 @@ fn the_example_runs_from_the_environment() {
     assert_eq!(closed.code, Some(0));
     assert_has(&closed.stdout, &["discord off", "(allow nobody)", "https://api.openai.com/v1"]);
     assert_has(&closed.stderr, &["admits nobody", "TELEGRAM_ALLOWED_USERS", "model.api_key"]);
+
+    let anthropic = check(EXAMPLE, &[&env[..], &[("MODEL_PROVIDER", "anthropic")]].concat());
+    assert_has(&anthropic.stdout, &["https://api.anthropic.com/v1 (no key, provider anthropic"]);
 
     env.extend([
         ("MODEL_BASE_URL", "http://127.0.0.1:1/v1"),

@@ -72,7 +72,7 @@ pub(super) fn review(settings: &Settings, warnings: &mut Vec<String>) -> Result<
         ("spend.per_day", settings.spend.per_day),
     ];
     for (key, cap) in caps {
-        if cap.is_some() && settings.model.price.is_none() {
+        if cap.is_some() && settings.models().any(|model| model.price.is_none()) {
             let message = "needs `model.price`; write `price: { input: 3, output: 15 }` with the \
                            prices of a million tokens, or with 0 for both to count only the cost \
                            that the provider reports and each tool's `cost`";

@@ -83,7 +83,7 @@ impl Expander<'_> {
                 }
             }
             ValueKind::String(written) => match self.text(key, written, 0) {
-                Ok(text) if key.starts_with("model.params.") && is_one_form(written) => {
+                Ok(text) if is_param(key) && is_one_form(written) => {
                     value.kind = number_or_flag(&text).unwrap_or(ValueKind::String(text));
                 }
                 Ok(text) => *written = text,
@@ -182,6 +182,10 @@ fn until_closing_brace(text: &str) -> Option<(&str, &str)> {
 fn is_variable_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}
+
+fn is_param(key: &str) -> bool {
+    key.starts_with("model.") && key.contains(".params.")
 }
 
 fn is_one_form(text: &str) -> bool {

@@ -15,6 +15,7 @@ mod log;
 mod model;
 mod paths;
 mod platform;
+mod provider;
 mod secrets;
 mod section;
 mod servers;
@@ -49,7 +50,8 @@ pub(crate) struct Config {
     pub path: PathBuf,
     pub data_dir: PathBuf,
     pub settings: Settings,
-    pub model: Endpoint,
+    /// In the order of [`Settings::models`].
+    pub models: Vec<Endpoint>,
     /// `None` if its token is empty, and always for [`Purpose::Terminal`].
     pub discord: Option<Platform>,
     pub telegram: Option<Platform>,
@@ -139,25 +141,26 @@ fn build(
         Purpose::Serve => platforms.review(!clients.is_empty(), origins, &mut warnings),
         Purpose::Terminal => Ok(()),
     };
+    let models = model::read(keys.model, turn::has_timeout(&keys.turn), &mut warnings);
     // A first run lacks both, and should hear of both.
-    let (model, model_settings) = match (model::read(keys.model, &mut warnings), reachable) {
-        (Ok(model), Ok(())) => model,
+    let models = match (models, reachable) {
+        (Ok(models), Ok(())) => models,
         (model, reachable) => {
             return Err(model.within("model").err().into_iter().chain(reachable.err()).collect());
         }
     };
-    let turn = turn::read(keys.turn, model_settings.context_tokens).within("turn")?;
+    let turn = turn::read(keys.turn, models.first.context_tokens).within("turn")?;
     let sections = [("mcp_servers", keys.mcp_servers), ("mcpServers", keys.pasted_servers)];
     let (servers, server_settings) = servers::read(sections, &mut paths, &mut warnings)?;
     let log = log::read(keys.log).within("log")?;
     let data_dir = paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?;
-    let secrets = secrets::collect(&platforms, &http, &model, &servers, origins);
+    let secrets = secrets::collect(&platforms, &http, &models.endpoints, &servers, origins);
     let platforms = if purpose == Purpose::Serve { platforms } else { Platforms::default() };
     let settings = Settings {
-        fallbacks: Vec::new(),
         session: session::read(keys.session).within("session")?,
         system_prompt: Text::filled(keys.system_prompt).unwrap_or_default(),
-        model: model_settings,
+        model: models.first,
+        fallbacks: models.fallbacks,
         turn,
         episode: budget::episode(keys.episode).within("episode")?,
         spend: budget::spend(keys.spend).within("spend")?,
@@ -171,7 +174,7 @@ fn build(
         path: path.to_owned(),
         data_dir,
         settings,
-        model,
+        models: models.endpoints,
         discord: platforms.discord,
         telegram: platforms.telegram,
         servers,

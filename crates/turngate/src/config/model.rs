@@ -1,17 +1,19 @@
-//! The `model` section.
+//! The `model` section, with its fallbacks.
 
-use config::Value;
+use std::time::Duration;
+
+use config::{Value, ValueKind};
 use serde::Deserialize;
 use turngate_gateway::settings::ModelSettings;
 use turngate_model::Endpoint;
 
-use super::error::{Problem, Within};
-use super::values::{Count, Text, address, choose};
+use super::error::{Problem, Within, join};
+use super::provider::Destination;
+use super::values::{Count, Text, TimeOrNever};
 use super::{budget, section};
 
-const OPENAI: &str = "https://api.openai.com/v1";
-/// Both speak Chat Completions.
-const PROVIDERS: &[(&str, ())] = &[("openai", ()), ("openai-chat", ())];
+/// Leaves a fallback most of the default `turn.timeout`.
+const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -21,50 +23,102 @@ pub(super) struct Keys {
     api_key: Option<Text>,
     name: Option<Text>,
     context_tokens: Option<Count>,
+    idle_timeout: Option<TimeOrNever>,
     params: Value,
     price: Value,
+    fallbacks: Value,
+}
+
+pub(super) struct Models {
+    /// The first model's, and then each fallback's.
+    pub endpoints: Vec<Endpoint>,
+    pub first: ModelSettings,
+    pub fallbacks: Vec<ModelSettings>,
+}
+
+/// One model, or what stands in for the keys that one leaves out.
+#[derive(Clone, Default)]
+struct Entry {
+    destination: Destination,
+    params: serde_json::Map<String, serde_json::Value>,
+    settings: ModelSettings,
 }
 
 pub(super) fn read(
     value: Value,
+    turn_timeout_is_written: bool,
     warnings: &mut Vec<String>,
-) -> Result<(Endpoint, ModelSettings), Problem> {
-    let keys: Keys = section::read(value)?;
-    choose(keys.provider, PROVIDERS).within("provider")?;
-    let name = Text::filled(keys.name)
-        .ok_or("is missing; set it to the model's name, as its provider spells it")
-        .within("name")?;
-    // Empty text is no default here: it would send a local server's key and chats to OpenAI.
-    let base_url = keys.base_url.as_ref().map_or(OPENAI, |written| written.0.trim());
-    let base_url = address(base_url).within("base_url")?;
-    if base_url.path().trim_end_matches('/').ends_with("/chat/completions") {
-        return Err(Problem::at("base_url", "ends in /chat/completions; leave that part off"));
-    }
-    let api_key = Text::filled(keys.api_key);
-    match &api_key {
-        Some(key) if !key.bytes().all(|byte| matches!(byte, b' '..=b'~')) => {
-            let message = "holds a line break or another character that no key has; copy it again";
-            return Err(Problem::at("api_key", message));
-        }
-        None if base_url.as_str().starts_with(OPENAI) => warnings.push(
-            "model.api_key: is empty, and OpenAI needs one; set it, or point model.base_url elsewhere"
-                .to_owned(),
-        ),
-        _ => {}
-    }
-    let usual = ModelSettings::default();
-    let settings = ModelSettings {
-        idle_timeout: None,
-        price: budget::price(keys.price).within("price")?,
-        name: name.clone(),
-        context_tokens: keys.context_tokens.map_or(usual.context_tokens, |count| count.0),
+) -> Result<Models, Problem> {
+    let mut keys: Keys = section::read(value)?;
+    let listed = match std::mem::take(&mut keys.fallbacks).kind {
+        ValueKind::Nil => Vec::new(),
+        ValueKind::Array(items) => items,
+        _ => return Err(Problem::at("fallbacks", "should be a list, such as [{ name: other }]")),
     };
-    let params = params(keys.params).within("params")?;
-    let format = turngate_model::Format::Chat;
-    Ok((Endpoint { format, base_url, api_key: api_key.map(Into::into), name, params }, settings))
+    let mut usual = Entry::default();
+    if !listed.is_empty() && !turn_timeout_is_written {
+        usual.settings.idle_timeout = Some(IDLE_TIMEOUT);
+    }
+    let first = entry(keys, &usual)?;
+    warnings.extend(first.destination.warning("model"));
+    let (endpoints, fallbacks) = (vec![first.endpoint()], Vec::new());
+    let mut models = Models { endpoints, first: first.settings.clone(), fallbacks };
+    for (index, item) in listed.into_iter().enumerate() {
+        let key = format!("fallbacks[{index}]");
+        let fallback = section::read(item).and_then(|keys| entry(keys, &first)).within(&key)?;
+        warnings.extend(fallback.destination.warning(&join("model", &key)));
+        models.add(fallback);
+    }
+    Ok(models)
+}
+
+fn entry(keys: Keys, above: &Entry) -> Result<Entry, Problem> {
+    if keys.fallbacks.kind != ValueKind::Nil {
+        let message = "a fallback has none of its own; list them all in model.fallbacks";
+        return Err(Problem::at("fallbacks", message));
+    }
+    let usual = &above.settings;
+    let name = keys.name.map_or(usual.name.clone(), |name| name.0.trim().to_owned());
+    if name.is_empty() {
+        let message = "is missing; set it to the model's name, as its provider spells it";
+        return Err(Problem::at("name", message));
+    }
+    Ok(Entry {
+        destination: above.destination.overridden(keys.provider, keys.base_url, keys.api_key)?,
+        params: match keys.params.kind {
+            ValueKind::Nil => above.params.clone(),
+            _ => params(keys.params).within("params")?,
+        },
+        settings: ModelSettings {
+            name,
+            context_tokens: keys.context_tokens.map_or(usual.context_tokens, |count| count.0),
+            price: budget::price(keys.price).within("price")?.or(usual.price),
+            idle_timeout: keys.idle_timeout.map_or(usual.idle_timeout, |time| time.0),
+        },
+    })
 }
 
 fn params(value: Value) -> Result<serde_json::Map<String, serde_json::Value>, Problem> {
     let table = section::entries(value, "fields for the request")?;
     Value::from(table).try_deserialize().map_err(|error| Problem::new(error.to_string()))
+}
+
+impl Entry {
+    fn endpoint(&self) -> Endpoint {
+        self.destination.endpoint(self.settings.name.clone(), self.params.clone())
+    }
+}
+
+impl Models {
+    /// `/model` chooses by name, so a second `m` is shown as `m#2`.
+    fn add(&mut self, fallback: Entry) {
+        self.endpoints.push(fallback.endpoint());
+        let (mut name, mut copies) = (fallback.settings.name.clone(), 1);
+        while self.fallbacks.iter().chain([&self.first]).any(|m| m.name.eq_ignore_ascii_case(&name))
+        {
+            copies += 1;
+            name = format!("{}#{copies}", fallback.settings.name);
+        }
+        self.fallbacks.push(ModelSettings { name, ..fallback.settings });
+    }
 }

@@ -47,22 +47,25 @@ const PLAIN_WORDS: &[&str] = &[
 pub(super) fn collect(
     platforms: &Platforms,
     http: &Http,
-    model: &Endpoint,
+    models: &[Endpoint],
     servers: &[ServerConfig],
     origins: &Origins,
 ) -> Secrets {
     let mut found = Vec::new();
     // The values that are handed on, each with the name that it goes by.
-    let mut named = vec![(String::new(), model.base_url.to_string())];
+    let mut named = Vec::new();
     for platform in platforms.discord.iter().chain(&platforms.telegram) {
         found.push(platform.token.expose_secret().to_owned());
         named.push((String::new(), platform.api_url.to_string()));
     }
     found.extend(http.tokens.values().map(|token| token.expose_secret().to_owned()));
-    found.extend(model.api_key.iter().map(|key| key.expose_secret().to_owned()));
-    each_text("", &mut model.params.clone().into(), &mut |name, text| {
-        named.push((name.to_owned(), text.clone()));
-    });
+    for model in models {
+        named.push((String::new(), model.base_url.to_string()));
+        found.extend(model.api_key.iter().map(|key| key.expose_secret().to_owned()));
+        each_text("", &mut model.params.clone().into(), &mut |name, text| {
+            named.push((name.to_owned(), text.clone()));
+        });
+    }
     named.extend(servers.iter().flat_map(|server| named_values(&server.transport)));
     for (name, value) in named {
         found.extend(secrets_in(&name, &value));

@@ -4,6 +4,7 @@ mod access;
 mod budget;
 mod errors;
 mod forms;
+mod models;
 mod secrets;
 mod session;
 mod values;

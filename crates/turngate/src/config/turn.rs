@@ -23,6 +23,10 @@ pub(super) struct Keys {
     on_new_message: Option<Text>,
 }
 
+pub(super) fn has_timeout(value: &Value) -> bool {
+    section::read(value.clone()).is_ok_and(|keys: Keys| keys.timeout.is_some())
+}
+
 pub(super) fn read(value: Value, context_tokens: usize) -> Result<TurnSettings, Problem> {
     let keys: Keys = section::read(value)?;
     let usual = TurnSettings::default();

@@ -37,9 +37,9 @@ fn forms_work_for_every_kind_of_value() {
     let config = load(&text, &[("N", "7"), ("YES", "true"), ("JSON", "{\"a\": 1}")]).unwrap();
     assert_eq!(config.settings.turn.timeout, Duration::from_mins(7));
     assert_eq!(config.settings.turn.max_rounds, 7);
-    assert_eq!(config.model.name, "7");
+    assert_eq!(config.models[0].name, "7");
     let params = json!({ "a": 7, "b": [0.5, true], "c": "v7", "d": "{\"a\": 1}" });
-    assert_eq!(Value::from(config.model.params), params);
+    assert_eq!(Value::from(config.models[0].params.clone()), params);
     assert!(config.servers.is_empty());
 }
 
