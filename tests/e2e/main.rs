@@ -6,6 +6,8 @@ mod endpoint;
 mod failures;
 mod kills;
 mod mcp;
+mod models;
+mod oauth;
 mod service;
 mod storage;
 mod telegram;
