@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, ServerResult};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientRequest, InputRequiredResult, ServerResult,
+};
 use rmcp::service::{PeerRequestOptions, RequestHandle};
 use rmcp::transport::DynamicTransportError;
 use rmcp::{Peer, RoleClient, ServiceError};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::task::TaskTracker;
+use turngate_gateway::backoff::Backoff;
 use turngate_gateway::tools::{Admitted, Called};
 
 use crate::fault::Fault;
@@ -20,10 +23,21 @@ use crate::{MAX_OPEN_CALLS, render};
 const HEAD_START: Duration = Duration::from_millis(250);
 /// How long a call still on its way waits to be refused, once its connection is lost.
 const REFUSAL_WAIT: Duration = Duration::from_millis(250);
+/// How often a server may put a call off with a state to come back with, and the waits in between.
+const MAX_CONTINUATIONS: usize = 32;
+const FIRST_CONTINUATION: Duration = Duration::from_millis(10);
+const SLOWEST_CONTINUATION: Duration = Duration::from_secs(2);
 const CUT_OFF: &str = "the connection to the server ended before its reply came";
 
 /// The server no longer knows our session, and so did not run the call.
 pub(crate) struct SessionExpired;
+
+/// How one request of a call ended.
+enum Step {
+    Ended(Called),
+    /// The server wants nothing but to be asked again with this state.
+    PutOff(String),
+}
 
 /// The side of a connection that calls share.
 pub(crate) struct Caller {
@@ -43,29 +57,60 @@ impl Caller {
             return Ok(Called::NotSent(format!("the server has {MAX_OPEN_CALLS} calls open")));
         }
         let _open = self.open.token();
-        let Ok(mut sent) = self.send(call).await else {
-            return Ok(Called::NotSent("the connection to the server has just ended".into()));
+        match self.step(call, None).await? {
+            Step::Ended(called) => Ok(called),
+            Step::PutOff(state) => Ok(self.see_through(call, state).await),
+        }
+    }
+
+    /// The tool has begun, so no failure from here on means that it did not run.
+    async fn see_through(&self, call: &Admitted, mut state: String) -> Called {
+        let mut backoff = Backoff::new(FIRST_CONTINUATION, SLOWEST_CONTINUATION);
+        for _ in 0..MAX_CONTINUATIONS {
+            sleep(backoff.next_wait()).await;
+            match self.step(call, Some(state)).await {
+                Ok(Step::PutOff(next)) => state = next,
+                Ok(Step::Ended(Called::NotSent(reason))) => return Called::Unknown(reason),
+                Ok(Step::Ended(called)) => return called,
+                Err(SessionExpired) => return Called::Unknown(CUT_OFF.into()),
+            }
+        }
+        Called::Unknown(format!("the server put off its result over {MAX_CONTINUATIONS} times"))
+    }
+
+    async fn step(&self, call: &Admitted, state: Option<String>) -> Result<Step, SessionExpired> {
+        let Ok(mut sent) = self.send(call, state).await else {
+            let reason = "the connection to the server has just ended";
+            return Ok(Step::Ended(Called::NotSent(reason.into())));
         };
         let reply = tokio::select! {
             biased;
             reply = sent.reply() => reply,
             _ = self.signals.lost() => sent.refusal().await,
         };
-        Ok(match reply {
+        Ok(Step::Ended(match reply {
+            Ok(ServerResult::InputRequiredResult(InputRequiredResult {
+                request_state: Some(state),
+                input_requests,
+                ..
+            })) if input_requests.iter().flatten().next().is_none() => {
+                return Ok(Step::PutOff(state));
+            }
             Ok(result) => render::result(&result),
             Err(ServiceError::McpError(error)) => Called::Done(render::error(&error)),
-            Err(ServiceError::TransportSend(error)) => return self.undelivered(&error),
+            Err(ServiceError::TransportSend(error)) => self.undelivered(&error)?,
             Err(ServiceError::ResponseTooLarge { .. }) => {
                 Called::Unknown(Fault::TooLarge.to_string())
             }
             Err(_) => Called::Unknown(CUT_OFF.into()),
-        })
+        }))
     }
 
     /// rmcp's `call_tool_once` would hide the request's id, and let a cancellation overtake it.
-    async fn send(&self, call: &Admitted) -> Result<Sent<'_>, ServiceError> {
-        let params = CallToolRequestParams::new(call.tool.remote_name.clone())
+    async fn send(&self, call: &Admitted, state: Option<String>) -> Result<Sent<'_>, ServiceError> {
+        let mut params = CallToolRequestParams::new(call.tool.remote_name.clone())
             .with_arguments(call.arguments.clone());
+        params.request_state = state;
         let ticket = Arc::new(Ticket::new(call));
         let mut request = CallToolRequest::new(params);
         request.extensions.insert(ticket.clone());
@@ -80,7 +125,9 @@ impl Caller {
         let ends_connection = match fault {
             Fault::Expired | Fault::BrokenPipe => true,
             // Calls that are under way have sockets of their own, and may well finish.
-            Fault::Unreachable(_) | Fault::Status(401 | 404) => self.open.len() == 1,
+            Fault::Unreachable(_) | Fault::Unauthorized(_) | Fault::Status(401 | 404) => {
+                self.open.len() == 1
+            }
             _ => false,
         };
         if ends_connection {

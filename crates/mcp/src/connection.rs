@@ -24,6 +24,8 @@ use crate::{Transport, http};
 const SETTLE: Duration = Duration::from_millis(250);
 /// At the end, the time allowed for cancellations to go out, and then for the transport to close.
 const FLUSH: Duration = Duration::from_millis(500);
+/// How long a remote server may take to say that it speaks the newer revision.
+const PROBE: Duration = Duration::from_secs(2);
 const FIRST_RELISTEN: Duration = Duration::from_secs(1);
 const SLOWEST_RELISTEN: Duration = Duration::from_secs(15);
 
@@ -43,25 +45,14 @@ impl Connection {
         Self { log, signals: Arc::default(), child: None, session: None, listener: JoinSet::new() }
     }
 
-    /// Begins with `initialize`, which costs most servers a single handshake. Asking for the newer
-    /// revision first would need a guess at how long an older server may stay silent.
     pub(crate) async fn open(
         &mut self,
         transport: &Transport,
-        http: &reqwest::Client,
+        http: &http::Web,
     ) -> Result<Arc<Caller>, String> {
-        let service = match self.shake(transport, http, ClientLifecycleMode::Initialize).await? {
-            Ok(service) => service,
-            Err(refusal) if may_be_newer(&refusal) => {
-                self.close().await;
-                *self = Self::new(self.log.clone());
-                let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-                let discover = ClientLifecycleMode::Discover { preferred_versions };
-                let second = self.shake(transport, http, discover).await?;
-                second
-                    .map_err(|error| explain(if is_newer(&refusal) { &error } else { &refusal }))?
-            }
-            Err(error) => return Err(explain(&error)),
+        let service = match self.probe(transport, http).await {
+            Some(service) => service,
+            None => self.initialize(transport, http).await?,
         };
         if must_listen(&service) {
             self.listener.spawn(listen(service.peer().clone(), self.signals.clone()));
@@ -71,11 +62,46 @@ impl Connection {
         Ok(caller)
     }
 
+    /// Asks a remote server for the newer revision. A program is not asked, since an older one may
+    /// stay silent or exit, and would have to be started twice.
+    async fn probe(&mut self, transport: &Transport, http: &http::Web) -> Option<Service> {
+        if matches!(transport, Transport::Stdio { .. }) {
+            return None;
+        }
+        if let Ok(Ok(Ok(service))) = timeout(PROBE, self.shake(transport, http, discover())).await {
+            return Some(service);
+        }
+        self.start_over().await;
+        None
+    }
+
+    /// Offers the older revision, and then the newer to a server whose refusal suggests it.
+    async fn initialize(
+        &mut self,
+        transport: &Transport,
+        http: &http::Web,
+    ) -> Result<Service, String> {
+        match self.shake(transport, http, ClientLifecycleMode::Initialize).await? {
+            Ok(service) => Ok(service),
+            Err(refusal) if may_be_newer(&refusal) => {
+                self.start_over().await;
+                let second = self.shake(transport, http, discover()).await?;
+                second.map_err(|error| explain(if is_newer(&refusal) { &error } else { &refusal }))
+            }
+            Err(error) => Err(explain(&error)),
+        }
+    }
+
+    async fn start_over(&mut self) {
+        self.close().await;
+        *self = Self::new(self.log.clone());
+    }
+
     /// The outer error is the loss of the server, the inner one its refusal.
     async fn shake(
         &mut self,
         transport: &Transport,
-        http: &reqwest::Client,
+        http: &http::Web,
         mode: ClientLifecycleMode,
     ) -> Result<Result<Service, ClientInitializeError>, String> {
         let (signals, log) = (self.signals.clone(), self.log.clone());
@@ -174,6 +200,10 @@ fn identity() -> ClientConfig {
     let client = Implementation::new("turngate", env!("CARGO_PKG_VERSION"));
     ClientConfig::new(ClientCapabilities::default(), client)
         .with_protocol_version(ProtocolVersion::V_2025_11_25)
+}
+
+fn discover() -> ClientLifecycleMode {
+    ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] }
 }
 
 fn is_newer(refusal: &ClientInitializeError) -> bool {

@@ -4,6 +4,7 @@ use std::{fmt, io};
 
 use reqwest::StatusCode;
 use rmcp::transport::DynamicTransportError;
+use rmcp::transport::auth::AuthError;
 use turngate_gateway::text::with_causes;
 
 use crate::MAX_MESSAGE_BYTES;
@@ -16,6 +17,8 @@ pub(crate) enum Fault {
     Unreachable(String),
     Expired,
     Status(u16),
+    /// For want of a login, or of a fresh one. It holds its own cure.
+    Unauthorized(String),
     ReservedHeader(String),
     TooLarge,
     NotMcp,
@@ -39,6 +42,7 @@ impl Fault {
                 None => Self::Broken(with_causes(error)),
             },
             Error::SessionExpired => Self::Expired,
+            Error::Auth(AuthError::OAuthError(reason)) => Self::Unauthorized(reason.clone()),
             Error::AuthRequired(_) => Self::Status(401),
             Error::InsufficientScope(_) => Self::Status(403),
             Error::HttpStatus(error) => Self::Status(error.status),
@@ -61,6 +65,7 @@ impl Fault {
             Self::BrokenPipe
                 | Self::Unreachable(_)
                 | Self::Expired
+                | Self::Unauthorized(_)
                 | Self::ReservedHeader(_)
                 | Self::Status(400..=407 | 410..=417 | 421 | 422 | 429 | 431)
         )
@@ -94,6 +99,7 @@ impl fmt::Display for Fault {
                 let phrase = status.and_then(|status| status.canonical_reason());
                 write!(f, "the server answered HTTP {code} ({})", phrase.unwrap_or("unassigned"))
             }
+            Self::Unauthorized(reason) => f.write_str(reason),
             Self::ReservedHeader(name) => write!(f, "the header {name} belongs to the protocol"),
             Self::TooLarge => {
                 write!(f, "the reply was over {} MiB; ask for less", MAX_MESSAGE_BYTES >> 20)

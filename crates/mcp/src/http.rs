@@ -18,6 +18,7 @@ use url::Url;
 
 use crate::MAX_OPEN_CALLS;
 use crate::fault::Fault;
+use crate::oauth::{Scrub, Tokens};
 use crate::wire::Signals;
 
 /// The waits before a broken event stream is taken up again.
@@ -27,8 +28,15 @@ const SLOWEST_RESUME: Duration = Duration::from_secs(15);
 pub(crate) type Error = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
+/// The means of reaching one remote server.
+#[derive(Clone)]
+pub(crate) struct Web {
+    pub client: reqwest::Client,
+    pub tokens: Option<Arc<Tokens>>,
+}
+
 pub(crate) fn transport(
-    http: reqwest::Client,
+    http: Web,
     url: &Url,
     headers: &HeaderMap,
     signals: Arc<Signals>,
@@ -51,13 +59,23 @@ pub(crate) fn transport(
 /// a handshake that nobody waits for, which rmcp would keep open for ever.
 #[derive(Clone)]
 pub(crate) struct Client {
-    http: reqwest::Client,
+    http: Web,
     signals: Arc<Signals>,
     has_streamed: Arc<AtomicBool>,
 }
 
 impl Client {
-    async fn attempt<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    /// `request` is given the login's token, if there is one.
+    async fn attempt<T: Scrub, F: Future<Output = Result<T, Error>>>(
+        &self,
+        request: impl Fn(Option<String>) -> F,
+    ) -> Result<T, Error> {
+        let work = async {
+            match &self.http.tokens {
+                Some(tokens) => tokens.send(request).await,
+                None => request(None).await,
+            }
+        };
         match self.signals.dropped.run_until_cancelled(work).await {
             Some(Err(Error::Client(error))) => Err(Error::Client(error.without_url())),
             Some(outcome) => outcome,
@@ -74,13 +92,17 @@ impl StreamableHttpClient for Client {
         url: Arc<str>,
         message: ClientJsonRpcMessage,
         session: Option<Arc<str>>,
-        auth: Option<String>,
+        _auth: Option<String>,
         headers: Headers,
     ) -> Result<Posted, Error> {
         let id =
             if let JsonRpcMessage::Request(sent) = &message { Some(sent.id.clone()) } else { None };
         let in_session = session.is_some();
-        match self.attempt(self.http.post_message(url, message, session, auth, headers)).await? {
+        let post = |token| {
+            let (url, message, session) = (url.clone(), message.clone(), session.clone());
+            self.http.client.post_message(url, message, session, token, headers.clone())
+        };
+        match self.attempt(post).await? {
             Posted::Json(JsonRpcMessage::Error(reply), _)
                 if in_session && disowns_session(&reply.error) =>
             {
@@ -103,10 +125,13 @@ impl StreamableHttpClient for Client {
         url: Arc<str>,
         session: Option<Arc<str>>,
         last_event: Option<String>,
-        auth: Option<String>,
+        _auth: Option<String>,
         headers: Headers,
     ) -> Result<BoxedSseResponse, Error> {
-        let opening = self.http.get_stream(url, session, last_event, auth, headers);
+        let opening = |token| {
+            let (url, session, last_event) = (url.clone(), session.clone(), last_event.clone());
+            self.http.client.get_stream(url, session, last_event, token, headers.clone())
+        };
         let error = match self.attempt(opening).await {
             Ok(events) => {
                 self.has_streamed.store(true, Ordering::Relaxed);
@@ -133,10 +158,13 @@ impl StreamableHttpClient for Client {
         &self,
         url: Arc<str>,
         session: Arc<str>,
-        auth: Option<String>,
+        _auth: Option<String>,
         headers: Headers,
     ) -> Result<(), Error> {
-        self.attempt(self.http.delete_session(url, session, auth, headers)).await
+        let client = &self.http.client;
+        let end =
+            |token| client.delete_session(url.clone(), session.clone(), token, headers.clone());
+        self.attempt(end).await
     }
 }
 

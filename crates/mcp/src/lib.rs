@@ -9,9 +9,11 @@ mod config;
 mod connection;
 mod environment;
 mod fault;
+mod files;
 mod http;
 mod listing;
 mod names;
+mod oauth;
 mod output;
 mod render;
 mod server;
@@ -19,6 +21,7 @@ mod stdout;
 mod wire;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -28,6 +31,9 @@ use turngate_gateway::chat::Link;
 use turngate_gateway::tools::{Admitted, Called, Catalogue, Tool, Tools};
 
 pub use crate::config::{ServerConfig, Transport};
+use crate::http::Web;
+use crate::oauth::Tokens;
+pub use crate::oauth::{Login, LoginError, OAuthSettings};
 use crate::server::Server;
 
 /// The most that one message from a server may hold. It is rmcp's limit on both transports.
@@ -43,16 +49,19 @@ pub struct Servers {
 
 impl Servers {
     /// Connects to nothing. `http` must have no time limit of its own, or it would cut calls short.
+    /// Logins are kept in `data_dir`.
     #[expect(
         clippy::needless_pass_by_value,
         reason = "a client is a handle, made to be given away"
     )]
-    pub fn new(configs: Vec<ServerConfig>, http: reqwest::Client) -> Self {
+    pub fn new(configs: Vec<ServerConfig>, http: reqwest::Client, data_dir: &Path) -> Self {
         let prefixes = names::prefixes(configs.iter().map(|config| config.name.as_str()));
         let catalogue = watch::Sender::<Arc<Catalogue>>::default();
         let servers: BTreeMap<_, _> = std::iter::zip(configs, prefixes)
             .map(|(config, prefix)| {
-                (config.name.clone(), Server::new(config, prefix, http.clone(), catalogue.clone()))
+                let (name, tokens) = (config.name.clone(), Tokens::of(&config, data_dir, &http));
+                let web = Web { client: http.clone(), tokens };
+                (name, Server::new(config, prefix, web, catalogue.clone()))
             })
             .collect();
         let links = servers.keys().map(|name| (name.clone(), Link::Connecting)).collect();

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -17,7 +18,9 @@ use turngate_gateway::tools::{Admitted, Called, Catalogue, Tool};
 use crate::ServerConfig;
 use crate::call::{Caller, SessionExpired};
 use crate::connection::Connection;
+use crate::http::Web;
 use crate::listing;
+use crate::oauth::Tokens;
 use crate::output::ServerLog;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -30,11 +33,12 @@ const RELIST_PAUSE: Duration = Duration::from_secs(1);
 const QUIET_IF_NEW: Duration = Duration::from_mins(1);
 const QUIET_IF_SAME: Duration = Duration::from_mins(10);
 const MAX_REASON_CHARS: usize = 1000;
+const MAX_INSTRUCTIONS_CHARS: usize = 4000;
 
 pub(crate) struct Server {
     config: ServerConfig,
     prefix: String,
-    http: reqwest::Client,
+    http: Web,
     secrets: Secrets,
     log: Arc<ServerLog>,
     state: watch::Sender<State>,
@@ -51,11 +55,17 @@ enum State {
     Stopped,
 }
 
+/// What a connected server puts into the catalogue.
+struct Offer {
+    tools: Vec<Tool>,
+    instructions: Option<String>,
+}
+
 impl Server {
     pub(crate) fn new(
         config: ServerConfig,
         prefix: String,
-        http: reqwest::Client,
+        http: Web,
         catalogue: watch::Sender<Arc<Catalogue>>,
     ) -> Self {
         Self {
@@ -83,6 +93,9 @@ impl Server {
             stop.run_until_cancelled(self.pause(outage.backoff.next_wait())).await;
         }
         self.state.send_replace(State::Stopped);
+        if let Some(tokens) = &self.http.tokens {
+            tokens.settle().await;
+        }
     }
 
     pub(crate) async fn ready(&self) -> Result<Arc<Caller>, String> {
@@ -140,7 +153,7 @@ impl Server {
         };
         info!(server = self.config.name, tools = tools.len(), "MCP server connected");
         self.state.send_replace(State::Up { caller: caller.clone(), since: Instant::now() });
-        self.publish(Link::Up, Some(tools));
+        self.publish(Link::Up, Some(self.offer(&caller, tools)));
         tokio::select! {
             biased;
             reason = connection.ended() => reason,
@@ -165,7 +178,7 @@ impl Server {
             match listing::list(caller.peer(), &self.config, &self.prefix).await {
                 Ok(tools) => {
                     info!(server, tools = tools.len(), "MCP server's tools have changed");
-                    self.publish(Link::Up, Some(tools));
+                    self.publish(Link::Up, Some(self.offer(caller, tools)));
                 }
                 Err(reason) => warn!(server, reason, "cannot list changed tools; keeping the old"),
             }
@@ -197,22 +210,41 @@ impl Server {
 
     /// Even a crowd of waiting calls cannot restart a server faster than the first retry does.
     async fn pause(&self, wait: Duration) {
-        let _ = tokio::join!(sleep(FIRST_RETRY), timeout(wait, self.wanted.notified()));
+        let login = OptionFuture::from(self.http.tokens.as_deref().map(Tokens::logged_in));
+        let prompt = async {
+            tokio::select! {
+                () = self.wanted.notified() => {}
+                Some(()) = login => {}
+            }
+        };
+        let _ = tokio::join!(sleep(FIRST_RETRY), timeout(wait, prompt));
     }
 
-    fn publish(&self, link: Link, tools: Option<Vec<Tool>>) {
+    fn offer(&self, caller: &Caller, tools: Vec<Tool>) -> Offer {
+        let said = caller.peer().peer_info().and_then(|server| server.instructions.clone());
+        let instructions = said.filter(|text| !text.trim().is_empty()).map(|text| {
+            shorten(self.secrets.redact(&text).trim(), MAX_INSTRUCTIONS_CHARS).into_owned()
+        });
+        Offer { tools, instructions }
+    }
+
+    fn publish(&self, link: Link, offer: Option<Offer>) {
         let name = &self.config.name;
         self.catalogue.send_if_modified(|current| {
             let mut next = Catalogue::clone(current);
             if let Some(entry) = next.servers.iter_mut().find(|(server, _)| server == name) {
                 entry.1 = link;
             }
-            if let Some(tools) = tools {
+            if let Some(Offer { tools, instructions }) = offer {
+                next.instructions.remove(name);
+                next.instructions.extend(instructions.map(|text| (name.clone(), text)));
                 next.tools.retain(|tool| tool.server != *name);
                 next.tools.extend(tools.into_iter().map(Arc::new));
                 next.tools.sort_by(|a, b| a.server.cmp(&b.server));
             }
-            let changed = next.servers != current.servers || next.tools != current.tools;
+            let changed = next.servers != current.servers
+                || next.tools != current.tools
+                || next.instructions != current.instructions;
             if changed {
                 *current = Arc::new(next);
             }

@@ -43,7 +43,7 @@ impl Engine {
         // MCP servers run as our user, and could otherwise read our environment from /proc.
         set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         let http = http_client()?;
-        let servers = Arc::new(Servers::new(config.servers, http.clone()));
+        let servers = Arc::new(Servers::new(config.servers, http.clone(), &config.data_dir));
         let store = Arc::new(store);
         let client = |endpoint| turngate_model::client(http.clone(), endpoint);
         let gateway = Gateway::new(Parts {

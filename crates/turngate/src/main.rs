@@ -7,6 +7,7 @@ mod control;
 mod engine;
 mod exit;
 mod logging;
+mod login;
 mod output;
 mod run;
 mod systemd;
@@ -36,6 +37,8 @@ enum Command {
     Check,
     /// Talk to the model and its tools in this terminal; needs no bot token
     Chat,
+    /// Log in to a remote MCP server with OAuth; works over SSH
+    Login(login::Args),
     #[command(flatten)]
     Control(control::Command),
 }
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
         Command::Run => run::run(config),
         Command::Check => check::run(config).map(|()| ExitCode::SUCCESS),
         Command::Chat => chat::run(config).map(|()| ExitCode::SUCCESS),
+        Command::Login(args) => login::run(config, &args).map(|()| ExitCode::SUCCESS),
         Command::Control(command) => control::run(config, command).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use config::{Value, ValueKind};
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use turngate_gateway::settings::{ServerSettings, ToolRules};
 use turngate_mcp::{ServerConfig, Transport};
 
 use super::error::{Problem, Within, join, without_value};
 use super::values::{Amount, Flag, Text, Time, Words, address, choose, written};
-use super::{Paths, section};
+use super::{Paths, oauth, section};
 
 const TYPES: &[(&str, Type)] = &[
     ("stdio", Type::Stdio),
@@ -41,6 +41,7 @@ pub(super) struct Keys {
     cwd: Option<Text>,
     url: Option<Text>,
     headers: Value,
+    oauth: Value,
     r#type: Option<Text>,
     disabled: Option<Flag>,
     enabled: Option<Flag>,
@@ -161,6 +162,9 @@ fn transport(keys: Keys, paths: &mut Paths) -> Result<Transport, Problem> {
     let env = env(keys.env).within("env")?;
     let cwd = Text::filled(keys.cwd).map(|cwd| paths.folder(&cwd)).transpose().within("cwd")?;
     let headers = headers(keys.headers).within("headers")?;
+    // Only `login` uses it, but a mistake in it should not wait for that.
+    let has_oauth = keys.oauth.kind != ValueKind::Nil;
+    oauth::read(keys.oauth).within("oauth")?;
     let refuse = |key, message| Err(Problem::at(key, message));
     match (Text::filled(keys.command), Text::filled(keys.url)) {
         _ if stated == Some(Type::Sse) => refuse(
@@ -181,6 +185,10 @@ fn transport(keys: Keys, paths: &mut Paths) -> Result<Transport, Problem> {
         }
         (None, Some(_)) if !args.is_empty() || !env.is_empty() || cwd.is_some() => {
             refuse("", "`args`, `env` and `cwd` are for a `command`; a `url` takes `headers`")
+        }
+        (Some(_), None) if has_oauth => refuse("oauth", "is for a `url`; remove it"),
+        (None, Some(_)) if has_oauth && headers.contains_key(AUTHORIZATION) => {
+            refuse("", oauth::HAS_HEADER)
         }
         (Some(command), None) if is_command_line(&command) => refuse(
             "command",
