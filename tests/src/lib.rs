@@ -8,6 +8,7 @@ pub mod discord;
 pub mod log;
 pub mod mcp;
 pub mod model;
+pub mod oauth;
 pub mod process;
 pub mod scene;
 pub mod server;
