@@ -22,6 +22,7 @@ use crate::{Log, Server};
 /// | `slow` | reads | `seconds` (for ever if absent), `progress`, `late` (reply though cancelled) |
 /// | `write` | writes | as `slow`, but at once if `seconds` is absent |
 /// | `run` | none | as `write`; `reply` is sent in place of the result, and may set `id` or `error` |
+/// | any | | `put_off`: this many replies hold only a state to come back with |
 /// | `crash` | writes | |
 /// | `huge` | reads | `size`, in bytes |
 pub struct FakeMcp {
@@ -49,6 +50,7 @@ pub struct Mode {
     pub lingering: bool,
     /// Lists this many tools on a page, and ends with an empty cursor.
     pub page: Option<usize>,
+    pub instructions: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,9 +1,11 @@
-//! A server's reply as text for the model. It is read as plain JSON, so that one unfamiliar part
-//! does not cost the rest.
+//! A server's reply as text and files for the model. It is read as plain JSON, so that one
+//! unfamiliar part does not cost the rest.
 
 use rmcp::model::{ErrorData, ServerResult};
 use serde_json::Value;
 use turngate_gateway::tools::{Called, Output};
+
+use crate::files::Files;
 
 pub(crate) fn result(result: &ServerResult) -> Called {
     let result = match serde_json::to_value(result) {
@@ -11,12 +13,12 @@ pub(crate) fn result(result: &ServerResult) -> Called {
         Err(error) => return Called::Unknown(format!("the reply could not be read: {error}")),
     };
     match result["resultType"].as_str() {
-        None | Some("complete") => Called::Done(Output {
-            media: Vec::new(),
-            text: text(&result),
-            is_error: result["isError"] == true,
-            raw: result,
-        }),
+        None | Some("complete") => {
+            let mut files = Files::default();
+            let text = text(&result, &mut files);
+            let is_error = result["isError"] == true;
+            Called::Done(Output { text, is_error, media: files.0, raw: result })
+        }
         Some("input_required") => Called::Done(Output {
             media: Vec::new(),
             text: "The tool stopped to ask for more input, which cannot be given here.".into(),
@@ -37,35 +39,51 @@ pub(crate) fn error(error: &ErrorData) -> Output {
     }
 }
 
-fn text(result: &Value) -> String {
+fn text(result: &Value, files: &mut Files) -> String {
     let mut parts: Vec<_> = match &result["content"] {
         Value::Null => Vec::new(),
-        Value::Array(blocks) => blocks.iter().map(block).collect(),
-        lone => vec![block(lone)],
+        Value::Array(blocks) => blocks.iter().map(|it| block(it, files)).collect(),
+        lone => vec![block(lone, files)],
     };
     let structured = &result["structuredContent"];
-    if !structured.is_null() && !repeats(structured, &parts) {
+    // Some servers copy their blocks there, base64 and all.
+    let copies_blocks = structured.as_object().is_some_and(|wrapper| {
+        wrapper.len() == 1 && wrapper.values().all(|inner| *inner == result["content"])
+    }) && !parts.is_empty();
+    if !structured.is_null() && !copies_blocks && !repeats(structured, &parts) {
         parts.push(structured.to_string());
     }
     parts.retain(|part| !part.trim().is_empty());
     parts.join("\n")
 }
 
-fn block(block: &Value) -> String {
+fn block(block: &Value, files: &mut Files) -> String {
     let resource = &block["resource"];
     match (block["type"].as_str(), block["text"].as_str().or(block.as_str())) {
         (_, Some(text)) => text.into(),
-        (Some(kind @ ("image" | "audio")), _) => {
-            format!("[{kind}, not shown: {}]", fields(block, &["mimeType"]))
-        }
+        (Some(kind @ ("image" | "audio")), _) => file(kind, block, "data", files),
         (Some("resource_link"), _) => {
             format!("[link: {}]", fields(block, &["uri", "name", "mimeType", "description"]))
         }
         (Some("resource"), _) => match resource["text"].as_str() {
             Some(text) => format!("[resource: {}]\n{text}", fields(resource, &["uri"])),
-            None => format!("[resource, not shown: {}]", fields(resource, &["uri", "mimeType"])),
+            None => file("resource", resource, "blob", files),
         },
         _ => block.to_string(),
+    }
+}
+
+/// Keeps the file whose data is under `key`, and names it or says why it is left out.
+fn file(kind: &str, holder: &Value, key: &str, files: &mut Files) -> String {
+    let uri = holder["uri"].as_str();
+    match files.keep(holder[key].as_str().unwrap_or_default(), uri) {
+        Ok(file) => {
+            let source = uri.map(|uri| format!(", from {uri}")).unwrap_or_default();
+            format!("[{kind}: {}{source}]", file.name)
+        }
+        Err(reason) => {
+            format!("[{kind}, not shown, as {reason}: {}]", fields(holder, &["uri", "mimeType"]))
+        }
     }
 }
 
@@ -117,19 +135,33 @@ mod tests {
     fn every_kind_of_content_is_told() {
         let mut content = vec![
             json!({"type": "text", "text": "hello"}),
-            json!({"type": "image", "data": "AAAA", "mimeType": "image/png"}),
+            json!({"type": "audio", "data": "AAAA", "mimeType": "audio/wav"}),
             json!({"type": "resource_link", "uri": "file:///a", "name": "a"}),
             json!({"type": "resource", "resource": {"uri": "file:///b", "text": "inside"}}),
-            json!({"type": "resource", "resource": {"uri": "file:///c", "blob": "AAAA"}}),
+            json!({"type": "resource", "resource": {"uri": "file:///c", "blob": "?"}}),
         ];
-        let text = "hello\n[image, not shown: image/png]\n[link: file:///a, a]\n\
-                    [resource: file:///b]\ninside\n[resource, not shown: file:///c]";
+        let text = "hello\n[audio, not shown, as it is no PNG, JPEG, GIF, WebP or PDF: audio/wav]\n\
+                    [link: file:///a, a]\n[resource: file:///b]\ninside\n\
+                    [resource, not shown, as its data is not base64: file:///c]";
         assert_eq!(render(json!({"content": content})), done(text));
 
         content.push(json!({"type": "hologram"}));
         let text = format!("{text}\n{{\"type\":\"hologram\"}}");
         assert_eq!(render(json!({"content": content})), done(&text));
         assert_eq!(render(json!({"content": content, "resultType": "complete"})), done(&text));
+    }
+
+    #[test]
+    fn images_and_documents_are_kept_and_named() {
+        let content = json!([
+            {"type": "image", "data": "/9j/", "mimeType": "image/png"},
+            {"type": "resource", "resource": {"uri": "file:///tax.pdf", "blob": "JVBERg=="}},
+        ]);
+        let reply = json!({"content": content, "structuredContent": {"content": content}});
+        let Called::Done(output) = render(reply) else { panic!("no result") };
+        assert_eq!(output.text, "[image: file.jpg]\n[resource: tax.pdf, from file:///tax.pdf]");
+        let kinds: Vec<_> = output.media.iter().map(|file| &file.mime).collect();
+        assert_eq!(kinds, ["image/jpeg", "application/pdf"]);
     }
 
     #[test]

@@ -156,3 +156,14 @@ async fn slow_calls_do_not_queue_behind_each_other() {
         kit.saw(1, &Seen::call("slow", &n.to_string())).await;
     }
 }
+
+#[tokio::test]
+async fn a_call_that_is_put_off_is_continued_with_its_state() {
+    for over in [Over::Stdio, Over::Http] {
+        let kit = speaking(Dialect::Stateless);
+        let scene = with_kit(&kit, over, json!({})).await;
+        let result = call(&scene, "kit__write", json!({ "query": "it", "put_off": 3 })).await;
+        assert_eq!(result, "found it");
+        assert_eq!(kit.count(&Seen::call("write", "it")), 4);
+    }
+}

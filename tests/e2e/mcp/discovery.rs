@@ -183,3 +183,15 @@ async fn a_crash_loop_is_retried_but_warned_of_once() {
     scene.gateway.log.until("four attempts", attempts).await;
     assert_eq!(lines_with(&scene, "MCP server is down"), 1);
 }
+
+#[tokio::test]
+async fn instructions_reach_the_prompt_within_a_bound() {
+    for dialect in [Dialect::Sessions, Dialect::Stateless] {
+        let instructions = Some(format!("Search first. {}The end.", "And so on. ".repeat(1000)));
+        let kit = FakeMcp::start(Mode { dialect, instructions, ..Mode::default() });
+        let scene = with_kit(&kit, Over::Http, json!({})).await;
+        scene.ask("hello").await;
+        let request = scene.model.requests.all().pop().expect("a request").body.to_string();
+        assert!(request.contains("Search first.") && !request.contains("The end."), "{request}");
+    }
+}

@@ -160,6 +160,9 @@ impl Request<'_> {
             json!({ "protocolVersion": "2025-11-25", "serverInfo": { "name": "fake", "version": "1" } })
         };
         result["capabilities"] = json!({ "tools": { "listChanged": true } });
+        if let Some(instructions) = &self.core.mode.instructions {
+            result["instructions"] = json!(instructions);
+        }
         result
     }
 
@@ -192,6 +195,12 @@ impl Request<'_> {
         if tool == "crash" {
             self.session.crashed.cancel();
             return None;
+        }
+        let step: u64 = text(&self.message["params"]["requestState"]).parse().unwrap_or(0);
+        if arguments["put_off"].as_u64().is_some_and(|times| step < times) {
+            let state = (step + 1).to_string();
+            let result = json!({ "resultType": "input_required", "requestState": state });
+            return Some(json!({ "result": result }));
         }
         let query = text(&arguments["query"]);
         let seconds = arguments["seconds"].as_f64().or((tool == "slow").then_some(86_400.0));
