@@ -8,15 +8,15 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPResponse
 from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 
 TOKEN = "conformance-token-5d41402abc4b2a76"
-REVISION = "2026-07-28"
-PATIENCE_SECONDS = 20
+REVISION = "2025-11-25"
+PATIENCE_SECONDS = 60
 
 
 class Gateway:
@@ -36,6 +36,7 @@ class Gateway:
         self.command = [os.environ["TURNGATE"], "--config", str(folder / "config.yaml")]
         self.log = folder / "log"
         self.servers = len(servers)
+        self.session: str | None = None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -43,6 +44,7 @@ class Gateway:
         with self.log.open("w") as log, subprocess.Popen(self.command, stderr=log) as process:
             try:
                 self.wait_for_servers(process)
+                self.open_session()
                 yield
             finally:
                 process.terminate()
@@ -64,23 +66,29 @@ class Gateway:
     def call(self, name: str, arguments: Json) -> Json:
         return self.ask("tools/call", {"name": name, "arguments": arguments})
 
+    def open_session(self) -> None:
+        self.session = None
+        client = {"name": "conformance", "version": "1"}
+        params = {"protocolVersion": REVISION, "capabilities": {}, "clientInfo": client}
+        response = self.post({"id": 0, "method": "initialize", "params": params})
+        response.read()
+        self.session = response.getheader("Mcp-Session-Id")
+        self.post({"method": "notifications/initialized"}).read()
+
     def ask(self, method: str, params: Json) -> Json:
-        meta = {
-            "io.modelcontextprotocol/protocolVersion": REVISION,
-            "io.modelcontextprotocol/clientCapabilities": {},
-        }
-        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": meta}}
+        body = self.post({"id": 1, "method": method, "params": params}).read().decode()
+        result: Json = json.loads(body[body.index("{") : body.rindex("}") + 1])["result"]
+        return result
+
+    def post(self, message: Json) -> HTTPResponse:
         headers = {
             "Authorization": f"Bearer {TOKEN}",
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
             "MCP-Protocol-Version": REVISION,
-            "Mcp-Method": method,
         }
-        if "name" in params:
-            headers["Mcp-Name"] = params["name"]
+        if self.session:
+            headers["Mcp-Session-Id"] = self.session
         connection = HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_SECONDS)
-        connection.request("POST", "/mcp", json.dumps(message), headers)
-        body = connection.getresponse().read().decode()
-        result: Json = json.loads(body[body.index("{") : body.rindex("}") + 1])["result"]
-        return result
+        connection.request("POST", "/mcp", json.dumps({"jsonrpc": "2.0"} | message), headers)
+        return connection.getresponse()

@@ -25,7 +25,7 @@ const SETTLE: Duration = Duration::from_millis(250);
 /// At the end, the time allowed for cancellations to go out, and then for the transport to close.
 const FLUSH: Duration = Duration::from_millis(500);
 /// How long a remote server may take to say that it speaks the newer revision.
-const PROBE: Duration = Duration::from_secs(2);
+const PROBE: Duration = Duration::from_secs(5);
 const FIRST_RELISTEN: Duration = Duration::from_secs(1);
 const SLOWEST_RELISTEN: Duration = Duration::from_secs(15);
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures::FutureExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
     PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
@@ -60,6 +61,13 @@ impl ServerHandler for Handler {
         let tools = self.client.tools().await;
         let listed = tools.iter().map(|(tool, effect)| results::listed(tool, *effect));
         Ok(ListToolsResult::with_all_items(listed.collect()))
+    }
+
+    /// For rmcp to check `Mcp-Param-*` headers against. It cannot wait for servers that are starting.
+    fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
+        let tools = self.client.tools().now_or_never()?;
+        let (tool, effect) = tools.iter().find(|(tool, _)| tool.name == name)?;
+        Some(results::listed(tool, *effect))
     }
 
     async fn call_tool(
