@@ -113,7 +113,10 @@ async fn a_servers_error_is_its_answer() {
         for (reply, words) in [
             (json!({ "error": { "code": -32602, "message": "no such city" } }), "no such city"),
             (json!({ "result": { "content": content, "isError": true } }), "no such city"),
-            (json!({ "result": { "resultType": "input_required", "requestState": "s" } }), "input"),
+            (
+                json!({ "result": { "resultType": "input_required", "inputRequests": { "a": { "method": "roots/list" } } } }),
+                "input",
+            ),
         ] {
             let result = call(&scene, "kit__run", json!({ "query": "x", "reply": reply })).await;
             assert_holds(&result, &["reported an error", words]);
