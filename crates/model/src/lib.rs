@@ -3,12 +3,16 @@
 //! A client makes one attempt and classifies what went wrong. It never retries, never limits the
 //! time that a model takes to write, and never passes reasoning off as text.
 //!
-//! `http`, `body` and `failure` know no wire format; `completions` is one.
+//! `completions`, `responses` and `anthropic` are the wire formats, and `blocks` is what the last
+//! two share. The other modules know no format.
 
+mod anthropic;
+mod blocks;
 mod body;
 mod completions;
 mod failure;
 mod http;
+mod responses;
 mod schema;
 mod visible;
 
@@ -43,7 +47,11 @@ pub struct Endpoint {
 
 /// `http` must have no timeouts of its own, or they would cut a turn short unannounced.
 pub fn client(http: reqwest::Client, endpoint: Endpoint) -> Arc<dyn Model> {
-    Arc::new(completions::Completions::new(http, endpoint))
+    match endpoint.format {
+        Format::Chat => Arc::new(completions::Completions::new(http, endpoint)),
+        Format::Responses => Arc::new(responses::Responses::new(http, endpoint)),
+        Format::Anthropic => Arc::new(anthropic::Anthropic::new(http, endpoint)),
+    }
 }
 
 #[cfg(test)]

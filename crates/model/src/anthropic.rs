@@ -1,0 +1,82 @@
+//! Anthropic's Messages API.
+
+mod events;
+mod messages;
+mod request;
+
+use async_trait::async_trait;
+use reqwest::RequestBuilder;
+use reqwest::header::HeaderValue;
+use secrecy::{ExposeSecret, SecretString};
+use turngate_gateway::model::{Failure, Model, OnStream, Reply, Request};
+use url::Url;
+
+use self::events::Events;
+use self::request::Template;
+use crate::blocks::{self, Draft, Finish};
+use crate::{Endpoint, http};
+
+/// Its successor refuses `temperature`, `top_p` and `top_k`, which operators put in `params`.
+const VERSION: &str = "2023-06-01";
+/// How often a paused reply is sent back to be continued, before it counts as cut short.
+const MAX_PAUSES: usize = 4;
+
+pub(crate) struct Anthropic {
+    http: reqwest::Client,
+    url: Url,
+    api_key: Option<SecretString>,
+    template: Template,
+}
+
+impl Anthropic {
+    pub(crate) fn new(http: reqwest::Client, endpoint: Endpoint) -> Self {
+        let origin = blocks::origin("anthropic", &endpoint);
+        let has_version = endpoint.base_url.path().trim_end_matches('/').ends_with("/v1");
+        let path = if has_version { "messages" } else { "v1/messages" };
+        Self {
+            http,
+            url: http::below(&endpoint.base_url, path),
+            api_key: endpoint.api_key.filter(|key| !key.expose_secret().is_empty()),
+            template: Template::new(origin, endpoint.name, endpoint.params),
+        }
+    }
+
+    fn post(&self) -> RequestBuilder {
+        let post = self.http.post(self.url.clone()).header("anthropic-version", VERSION);
+        let Some(key) = self.api_key.as_ref().map(ExposeSecret::expose_secret) else { return post };
+        match HeaderValue::from_str(key) {
+            Ok(mut key) => {
+                key.set_sensitive(true);
+                post.header("x-api-key", key)
+            }
+            // Fails when sent, with the same advice as in any other format.
+            Err(_) => post.header("x-api-key", key),
+        }
+    }
+}
+
+#[async_trait]
+impl Model for Anthropic {
+    async fn attempt(
+        &self,
+        request: Request<'_>,
+        on_stream: OnStream<'_>,
+    ) -> Result<Reply, Failure> {
+        let mut draft = Draft::new(on_stream);
+        let mut pauses = 0;
+        loop {
+            let (body, prefix) = self.template.fill(request, &draft.blocks);
+            let post = self.post().json(&body);
+            drop(body);
+            let finish =
+                blocks::read(http::send(post).await?, Events::default(), &mut draft).await?;
+            if finish != Finish::Paused || pauses == MAX_PAUSES {
+                return draft.into_reply(finish, |blocks| self.template.keep(blocks, prefix));
+            }
+            pauses += 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,150 @@
+//! From the events of a message to its blocks.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+use turngate_gateway::model::{Failure, FailureKind, Usage};
+
+use crate::blocks::{Decoder, Draft, Finish, list, text};
+use crate::failure;
+
+const INPUT_COUNTERS: [&str; 3] =
+    ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+
+#[derive(Default)]
+pub(super) struct Events {
+    /// By index, since some servers keep several open at once.
+    blocks: BTreeMap<u64, Block>,
+    input: [u64; INPUT_COUNTERS.len()],
+    output: u64,
+    cost: Option<f64>,
+    stop_reason: String,
+}
+
+struct Block {
+    fields: Map<String, Value>,
+    partial_json: String,
+}
+
+impl Decoder for Events {
+    fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<Option<Finish>, Failure> {
+        let index = event["index"].as_u64().unwrap_or(0);
+        match text(&event["type"]) {
+            "message_start" => self.note_usage(&event["message"]["usage"]),
+            "content_block_start" => self.start(index, &event["content_block"], draft)?,
+            "content_block_delta" => self.extend(index, &event["delta"], draft)?,
+            "message_delta" => {
+                self.note_usage(&event["usage"]);
+                if let Some(reason) = event["delta"]["stop_reason"].as_str() {
+                    self.stop_reason = reason.into();
+                }
+            }
+            "message_stop" => return self.finish(draft).map(Some),
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn whole(&mut self, body: &Value, draft: &mut Draft<'_>) -> Result<Option<Finish>, Failure> {
+        if !body["content"].is_array() {
+            return Ok(None);
+        }
+        for (index, block) in (0..).zip(list(&body["content"])) {
+            self.start(index, block, draft)?;
+        }
+        self.note_usage(&body["usage"]);
+        self.stop_reason = body["stop_reason"].as_str().unwrap_or("end_turn").into();
+        self.finish(draft).map(Some)
+    }
+}
+
+impl Events {
+    fn start(&mut self, index: u64, block: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        let Some(fields) = block.as_object().cloned() else { return Ok(()) };
+        draft.count(block.to_string().len())?;
+        if block["type"] == "text" {
+            // Neighbouring text blocks are one passage, split at its citations.
+            let last = self.blocks.values().next_back().and_then(|it| it.fields.get("type"));
+            if last.is_none_or(|kind| kind != "text") {
+                draft.begin_paragraph();
+            }
+            draft.add_text(text(&block["text"]));
+        }
+        self.blocks.insert(index, Block { fields, partial_json: String::new() });
+        Ok(())
+    }
+
+    fn extend(&mut self, index: u64, delta: &Value, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        let field = match text(&delta["type"]) {
+            "text_delta" => "text",
+            "thinking_delta" => "thinking",
+            "signature_delta" => "signature",
+            "input_json_delta" => "partial_json",
+            _ => return Ok(()),
+        };
+        let block = self.blocks.get_mut(&index);
+        let block = block.ok_or_else(|| failure::broken("a block's start is missing"))?;
+        let piece = text(&delta[field]);
+        draft.count(piece.len())?;
+        match field {
+            "text" => draft.add_text(piece),
+            "signature" => {}
+            _ => draft.hide(piece.len()),
+        }
+        if field == "partial_json" {
+            block.partial_json.push_str(piece);
+        } else if let Some(Value::String(so_far)) = block.fields.get_mut(field) {
+            so_far.push_str(piece);
+        } else {
+            block.fields.insert(field.into(), piece.into());
+        }
+        Ok(())
+    }
+
+    /// Each count is a total so far, and an event may leave any of them out.
+    fn note_usage(&mut self, usage: &Value) {
+        for (count, name) in self.input.iter_mut().zip(INPUT_COUNTERS) {
+            *count = usage[name].as_u64().filter(|new| *new > 0).unwrap_or(*count);
+        }
+        self.output = usage["output_tokens"].as_u64().unwrap_or(self.output);
+        self.cost = usage["cost"].as_f64().filter(|cost| *cost >= 0.0).or(self.cost);
+    }
+
+    fn finish(&mut self, draft: &mut Draft<'_>) -> Result<Finish, Failure> {
+        let finish = match self.stop_reason.as_str() {
+            "" => return Err(failure::broken("it has no stop reason")),
+            "model_context_window_exceeded" => {
+                let why = "the context filled up before the model answered";
+                Finish::Withheld(FailureKind::Overflow, why)
+            }
+            "refusal" => Finish::Withheld(FailureKind::Permanent, "the model refused to answer"),
+            "schema_enforcement_failed" => {
+                Finish::Withheld(FailureKind::Passing, "the reply did not fit its schema")
+            }
+            "max_tokens" => Finish::Cut,
+            "pause_turn" => Finish::Paused,
+            _ => Finish::Complete,
+        };
+        let mut blocks = std::mem::take(&mut self.blocks).into_values().peekable();
+        while let Some(Block { fields, partial_json }) = blocks.next() {
+            let mut block = Value::Object(fields);
+            // A block starts with an empty input, which says nothing if the cut came next.
+            let is_whole = finish != Finish::Cut || blocks.peek().is_some();
+            let arguments = match &block["input"] {
+                _ if !partial_json.is_empty() || !is_whole => partial_json,
+                Value::Null => "{}".into(),
+                input => input.to_string(),
+            };
+            if block["type"] == "tool_use" {
+                draft.add_call(text(&block["id"]), text(&block["name"]), &arguments);
+            }
+            if text(&block["type"]).ends_with("tool_use") {
+                block["input"] = serde_json::from_str(&arguments).unwrap_or(Map::new().into());
+            }
+            draft.blocks.push(block);
+        }
+        let input = self.input.into_iter().fold(0, u64::saturating_add);
+        draft.add_usage(Usage { input, output: self.output, cost: self.cost });
+        Ok(finish)
+    }
+}

@@ -1,0 +1,116 @@
+//! A reply while its blocks arrive.
+
+use serde_json::{Value, json};
+use turngate_gateway::model::{
+    Failure, FailureKind, OnStream, ProviderData, Reply, Streamed, Usage,
+};
+
+use crate::completions::{Calls, Delta, MAX_REPLY_BYTES};
+use crate::failure;
+use crate::visible::{self, Filter, Finished};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Finish {
+    Complete,
+    /// At the output limit or the end of the context. Calls that are whole still stand.
+    Cut,
+    /// The provider wants the reply sent back, to go on with it.
+    Paused,
+    /// The provider stopped the reply for this reason, and none of its calls may run.
+    Withheld(FailureKind, &'static str),
+}
+
+pub(crate) struct Draft<'a> {
+    pub(super) on_stream: OnStream<'a>,
+    filter: Filter,
+    /// Whether the text shown so far ends within a line.
+    mid_line: bool,
+    calls: Calls,
+    written: usize,
+    /// Each finished block, as the provider wrote it.
+    pub(crate) blocks: Vec<Value>,
+    usage: Option<Usage>,
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn new(on_stream: OnStream<'a>) -> Self {
+        let (filter, calls, blocks) = Default::default();
+        Self { on_stream, filter, mid_line: false, calls, written: 0, blocks, usage: None }
+    }
+
+    pub(crate) fn add_text(&mut self, piece: &str) {
+        let shown = self.filter.push(piece);
+        self.hide(piece.len().saturating_sub(shown.len()));
+        self.show(&shown);
+    }
+
+    /// Keeps the text that follows from running into the text so far.
+    pub(crate) fn begin_paragraph(&mut self) {
+        if self.mid_line {
+            self.add_text("\n\n");
+        }
+    }
+
+    /// Comes before the call's own block is added.
+    pub(crate) fn add_call(&mut self, id: &str, name: &str, arguments: &str) {
+        let call = json!({ "id": id, "function": { "name": name, "arguments": arguments } });
+        self.calls.add(&Delta::read(&call, u64::try_from(self.blocks.len()).ok()));
+    }
+
+    pub(crate) fn add_usage(&mut self, more: Usage) {
+        // All zeros is how some servers say that they did not count.
+        if more != Usage::default() {
+            let usage = self.usage.get_or_insert_default();
+            usage.input = usage.input.saturating_add(more.input);
+            usage.output = usage.output.saturating_add(more.output);
+            usage.cost = [usage.cost, more.cost].into_iter().flatten().reduce(|a, b| a + b);
+        }
+    }
+
+    pub(crate) fn hide(&self, bytes: usize) {
+        if bytes > 0 {
+            (self.on_stream)(Streamed::Hidden(bytes));
+        }
+    }
+
+    /// Accounts for bytes that are about to be kept.
+    pub(crate) fn count(&mut self, bytes: usize) -> Result<(), Failure> {
+        self.written += bytes;
+        if self.written > MAX_REPLY_BYTES {
+            return Err(failure::too_large("the reply", MAX_REPLY_BYTES));
+        }
+        Ok(())
+    }
+
+    /// `keep` chooses what of the blocks must go back to the provider.
+    pub(crate) fn into_reply(
+        mut self,
+        finish: Finish,
+        keep: impl FnOnce(Vec<Value>) -> Option<ProviderData>,
+    ) -> Result<Reply, Failure> {
+        let Finished { rest, text, leaked } = std::mem::take(&mut self.filter).finish();
+        self.show(&rest);
+        let cut_short = finish != Finish::Complete;
+        let (calls, provider) = match finish {
+            Finish::Withheld(kind, why) if text.trim().is_empty() => {
+                return Err(Failure::new(kind, why));
+            }
+            Finish::Withheld(..) => (Vec::new(), None),
+            _ => {
+                let calls = self.calls.finish(cut_short).into_iter().map(|(call, _)| call);
+                (calls.collect(), keep(self.blocks))
+            }
+        };
+        if leaked && calls.is_empty() {
+            return Err(visible::leaked_call());
+        }
+        Ok(Reply { text, calls, cut_short, usage: self.usage, provider })
+    }
+
+    fn show(&mut self, piece: &str) {
+        if !piece.is_empty() {
+            self.mid_line = !piece.ends_with('\n');
+            (self.on_stream)(Streamed::Text(piece));
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! A provider on a loopback socket, and histories to send it.
+
+use std::fmt::Write;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
+use turngate_gateway::model::{
+    Content, Failure, Item, Media, Model, Reply, Request, Streamed, ToolCall,
+};
+use turngate_gateway::tools::{Effect, Tool};
+
+use super::{Decoder, Draft};
+use crate::body::Body;
+use crate::{Endpoint, Format};
+
+/// Panics at whatever the real API refuses in a request's head and body.
+pub(crate) type Rules = fn(&str, &Value);
+
+pub(crate) struct Fake {
+    listener: TcpListener,
+    pub(crate) endpoint: Endpoint,
+    rules: Rules,
+}
+
+impl Fake {
+    pub(crate) async fn start(format: Format, params: Value, rules: Rules) -> Self {
+        #[allow(deprecated, reason = "the provider that the binary installs")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let base_url = format!("http://{}/v1", listener.local_addr().unwrap()).parse().unwrap();
+        let (api_key, params) = (Some("sk-1".into()), serde_json::from_value(params).unwrap());
+        let endpoint = Endpoint { format, base_url, api_key, name: "m".into(), params };
+        Self { listener, endpoint, rules }
+    }
+
+    pub(crate) fn model(&self) -> Arc<dyn Model> {
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        crate::client(http, self.endpoint.clone())
+    }
+
+    /// The outcome of one attempt, and the body that the provider received.
+    pub(crate) async fn ask(
+        &self,
+        request: Request<'_>,
+        events: &[Value],
+    ) -> (Result<Reply, Failure>, Value) {
+        let (model, body) = (self.model(), sse(events));
+        tokio::join!(model.attempt(request, &|_| {}), self.respond(200, &body))
+    }
+
+    pub(crate) async fn respond(&self, status: u16, response: &str) -> Value {
+        let mut connection = BufReader::new(self.listener.accept().await.unwrap().0);
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") {
+            assert_ne!(connection.read_line(&mut head).await.unwrap(), 0);
+        }
+        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+        let mut body = vec![0; length.parse().unwrap()];
+        connection.read_exact(&mut body).await.unwrap();
+        let body = serde_json::from_slice(&body).unwrap();
+        (self.rules)(&head, &body);
+        let response = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{response}");
+        // The client hangs up early on a reply that is too large.
+        let _ = connection.write_all(response.as_bytes()).await;
+        body
+    }
+}
+
+fn sse(events: &[Value]) -> String {
+    events.iter().fold(String::new(), |mut all, event| {
+        write!(all, "event: {}\r\ndata: {event}\n\n", super::text(&event["type"])).unwrap();
+        all
+    })
+}
+
+/// Decodes `events` under many splits of their bytes, and returns the one reply that all give.
+pub(crate) async fn however_split<D: Decoder + Default>(events: &[Value]) -> Reply {
+    let mut outcomes = Vec::new();
+    for seed in 0..100 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut rest, mut chunks) = (Bytes::from(sse(events)), Vec::new());
+        while !rest.is_empty() {
+            chunks.push(Ok(rest.split_to(random.usize(1..=1 << (seed % 10)).min(rest.len()))));
+        }
+        let heard = Mutex::new((String::new(), 0));
+        let on_stream = |piece: Streamed<'_>| match piece {
+            Streamed::Text(text) => heard.lock().unwrap().0.push_str(text),
+            Streamed::Hidden(_) => heard.lock().unwrap().1 += 1,
+        };
+        let mut draft = Draft::new(&on_stream);
+        let body = Body::open(futures::stream::iter(chunks)).await.unwrap();
+        let finish = super::read(body, D::default(), &mut draft).await.unwrap();
+        let blocks = draft.blocks.clone();
+        let reply = draft.into_reply(finish, |_| None).unwrap();
+        let (shown, signs_of_life) = heard.into_inner().unwrap();
+        assert!(shown == reply.text && signs_of_life > events.len(), "seed {seed}");
+        outcomes.push((reply, blocks));
+        assert_eq!(outcomes.first(), outcomes.last(), "seed {seed}");
+    }
+    outcomes.remove(0).0
+}
+
+pub(crate) fn request<'a>(history: &'a [Item], tools: &'a [Arc<Tool>]) -> Request<'a> {
+    Request { system: "Be brief.", history, tools, may_call: true }
+}
+
+pub(crate) fn tool(name: &str) -> Arc<Tool> {
+    let schema = json!({ "anyOf": [{ "properties": { "zone": { "type": "string" } } }] });
+    Arc::new(Tool {
+        name: name.into(),
+        server: "s".into(),
+        remote_name: name.into(),
+        description: String::new(),
+        schema: serde_json::from_value(schema).unwrap(),
+        hint: Effect::Reads,
+    })
+}
+
+pub(crate) fn user(text: &str) -> Item {
+    Item::User(text.into())
+}
+
+/// Appends a reply and the results of its calls.
+pub(crate) fn answer(history: &mut Vec<Item>, reply: Reply) {
+    let result = |call: &ToolCall| Item::Result { call_id: call.id.clone(), content: "".into() };
+    let results: Vec<_> = reply.calls.iter().map(result).collect();
+    history.push(Item::Assistant(reply.into()));
+    history.extend(results);
+}
+
+/// All that another provider can leave behind, with an image and a PDF wherever they can be.
+pub(crate) fn foreign_history() -> Vec<Item> {
+    let file = |mime: &str| Media { name: "f".into(), mime: mime.into(), base64: "QQ==".into() };
+    let files =
+        Content { text: "".into(), media: vec![file("image/png"), file("application/pdf")] };
+    let call = |id: &str, name: &str, arguments: &str| ToolCall {
+        id: id.into(),
+        name: name.into(),
+        arguments: arguments.into(),
+    };
+    let mut history = Vec::new();
+    answer(&mut history, Reply { text: "Hello".into(), ..Reply::default() });
+    history.extend([user(" "), Item::User(files.clone())]);
+    for _ in 0..2 {
+        let long = "é".repeat(99);
+        let calls =
+            vec![call("f.x:0", "a b", "{\"cut"), call("f:x.0", "", "[]"), call(&long, "t", "")];
+        answer(&mut history, Reply { text: "\n".into(), calls, ..Reply::default() });
+        history.insert(history.len() - 1, user("A late call has finished."));
+    }
+    if let Some(Item::Result { content, .. }) = history.last_mut() {
+        *content = files;
+    }
+    answer(&mut history, Reply::default());
+    answer(&mut history, Reply { text: "Bye".into(), ..Reply::default() });
+    history
+}
+
+pub(crate) fn is_name(name: &Value) -> bool {
+    let name = super::text(name);
+    let valid = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    (1..=64).contains(&name.len()) && name.chars().all(valid)
+}

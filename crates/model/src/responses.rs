@@ -1,0 +1,53 @@
+//! OpenAI's Responses API, used without state at the provider.
+
+mod events;
+mod request;
+
+use async_trait::async_trait;
+use secrecy::{ExposeSecret, SecretString};
+use turngate_gateway::model::{Failure, Model, OnStream, Reply, Request};
+use url::Url;
+
+use self::events::Events;
+use self::request::Template;
+use crate::blocks::{self, Draft};
+use crate::{Endpoint, http};
+
+pub(crate) struct Responses {
+    http: reqwest::Client,
+    url: Url,
+    api_key: Option<SecretString>,
+    template: Template,
+}
+
+impl Responses {
+    pub(crate) fn new(http: reqwest::Client, endpoint: Endpoint) -> Self {
+        let origin = blocks::origin("responses", &endpoint);
+        Self {
+            http,
+            url: http::below(&endpoint.base_url, "responses"),
+            api_key: endpoint.api_key.filter(|key| !key.expose_secret().is_empty()),
+            template: Template::new(origin, endpoint.name, endpoint.params),
+        }
+    }
+}
+
+#[async_trait]
+impl Model for Responses {
+    async fn attempt(
+        &self,
+        request: Request<'_>,
+        on_stream: OnStream<'_>,
+    ) -> Result<Reply, Failure> {
+        let mut post = self.http.post(self.url.clone()).json(&self.template.fill(request));
+        if let Some(key) = &self.api_key {
+            post = post.bearer_auth(key.expose_secret());
+        }
+        let mut draft = Draft::new(on_stream);
+        let finish = blocks::read(http::send(post).await?, Events::default(), &mut draft).await?;
+        draft.into_reply(finish, |items| self.template.keep(items))
+    }
+}
+
+#[cfg(test)]
+mod tests;

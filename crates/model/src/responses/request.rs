@@ -1,0 +1,152 @@
+//! The request's body, and what is kept of a reply for the next one.
+
+use serde_json::{Map, Value, json};
+use turngate_gateway::model::{Content, Item, Media, ProviderData, Reply, Request};
+use turngate_gateway::tools::Tool;
+
+use crate::blocks::{self, CallIds, Kept, list};
+use crate::completions::valid_name;
+use crate::schema;
+
+/// The part of the body that the operator's settings fix.
+pub(super) struct Template {
+    origin: String,
+    fields: Map<String, Value>,
+}
+
+impl Template {
+    pub(super) fn new(origin: String, name: String, mut params: Map<String, Value>) -> Self {
+        // Settings written for Chat Completions would be refused under their old names.
+        for old in ["max_completion_tokens", "max_tokens"] {
+            if let Some(cap) = params.remove(old) {
+                params.entry("max_output_tokens").or_insert(cap);
+            }
+        }
+        if let Some(effort) = params.remove("reasoning_effort").filter(|it| !it.is_null()) {
+            params.entry("reasoning").or_insert(json!({ "effort": effort }));
+        }
+        let defaults = [
+            ("model", name.into()),
+            ("stream", true.into()),
+            ("store", false.into()),
+            ("include", json!(["reasoning.encrypted_content"])),
+        ];
+        let reserved = ["model", "instructions", "input", "tools"];
+        Self { origin, fields: blocks::fixed_fields(defaults, params, &reserved) }
+    }
+
+    pub(super) fn fill(&self, request: Request<'_>) -> Map<String, Value> {
+        let mut body = self.fields.clone();
+        if !request.system.is_empty() {
+            body.insert("instructions".into(), request.system.into());
+        }
+        if request.tools.is_empty() {
+            body.remove("tool_choice");
+            body.remove("parallel_tool_calls");
+        } else {
+            body.insert("tools".into(), request.tools.iter().map(|tool| offer(tool)).collect());
+            if !request.may_call {
+                body.insert("tool_choice".into(), "none".into());
+            }
+        }
+        let mut ids = CallIds::default();
+        let mut input = Vec::new();
+        for item in request.history {
+            match item {
+                Item::User(said) => input.push(json!({ "role": "user", "content": parts(said) })),
+                Item::Assistant(reply) => input.extend(self.items(reply, &mut ids)),
+                Item::Result { call_id, content } => input.push(json!({
+                    "type": "function_call_output",
+                    "call_id": ids.for_result(call_id),
+                    "output": parts(content),
+                })),
+            }
+        }
+        body.insert("input".into(), input.into());
+        body
+    }
+
+    pub(super) fn keep(&self, mut items: Vec<Value>) -> Option<ProviderData> {
+        // Nothing is stored, so reasoning that is only an id would be "not found".
+        let is_bare = |item: &Value| {
+            is_reasoning(item)
+                && !item["encrypted_content"].is_string()
+                && list(&item["content"]).is_empty()
+        };
+        items.retain(|item| !is_bare(item));
+        let reasoned = items.iter().any(is_reasoning);
+        if !reasoned && items.iter().all(|item| item["phase"].is_null()) {
+            return None;
+        }
+        for item in items.iter_mut().filter_map(Value::as_object_mut) {
+            // An item with an id is refused without the reasoning that led to it.
+            item.retain(|key, value| {
+                !value.is_null() && key != "arguments" && (reasoned || key != "id")
+            });
+        }
+        Kept { prefix: None, blocks: items }.store(&self.origin)
+    }
+
+    fn items<'a>(&self, reply: &'a Reply, ids: &mut CallIds<'a>) -> Vec<Value> {
+        let mut calls = reply.calls.iter().map(|call| {
+            json!({
+                "type": "function_call",
+                "call_id": ids.for_call(call),
+                "name": valid_name(&call.name),
+                "arguments": blocks::arguments(call),
+            })
+        });
+        let mut items = Vec::new();
+        for item in Kept::of(reply, &self.origin).map_or_else(Vec::new, |kept| kept.blocks) {
+            if item["type"] != "function_call" {
+                items.push(item);
+            } else if let Some(mut call) = calls.next() {
+                if let Some(id) = item.get("id") {
+                    call["id"] = id.clone();
+                }
+                items.push(call);
+            }
+        }
+        // Reasoning is refused without the item that it led to.
+        while items.pop_if(|item| is_reasoning(item)).is_some() {}
+        if !reply.text.trim().is_empty() && items.iter().all(|item| item["type"] != "message") {
+            let content = [json!({ "type": "output_text", "text": reply.text })];
+            items.insert(0, json!({ "type": "message", "role": "assistant", "content": content }));
+        }
+        items.extend(calls);
+        items
+    }
+}
+
+fn is_reasoning(item: &Value) -> bool {
+    item["type"] == "reasoning"
+}
+
+/// Left to its default, `strict` would make every optional argument a required one.
+fn offer(tool: &Tool) -> Value {
+    json!({
+        "type": "function",
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": schema::repair(&tool.schema),
+        "strict": false,
+    })
+}
+
+fn parts(content: &Content) -> Value {
+    if content.media.is_empty() {
+        return (*content.text).into();
+    }
+    let text =
+        (!content.text.is_empty()).then(|| json!({ "type": "input_text", "text": content.text }));
+    text.into_iter().chain(content.media.iter().map(file)).collect()
+}
+
+fn file(media: &Media) -> Value {
+    let url = format!("data:{};base64,{}", media.mime, media.base64);
+    if media.mime.starts_with("image/") {
+        json!({ "type": "input_image", "image_url": url, "detail": "auto" })
+    } else {
+        json!({ "type": "input_file", "filename": media.name, "file_data": url })
+    }
+}
