@@ -110,11 +110,12 @@ async fn a_servers_error_is_its_answer() {
         let kit = FakeMcp::start(Mode::default());
         let scene = with_kit(&kit, over, json!({})).await;
         let content = json!([{ "type": "text", "text": "no such city" }]);
+        let questions = json!({ "a": { "method": "roots/list" } });
         for (reply, words) in [
             (json!({ "error": { "code": -32602, "message": "no such city" } }), "no such city"),
             (json!({ "result": { "content": content, "isError": true } }), "no such city"),
             (
-                json!({ "result": { "resultType": "input_required", "inputRequests": { "a": { "method": "roots/list" } } } }),
+                json!({ "result": { "resultType": "input_required", "inputRequests": questions } }),
                 "input",
             ),
         ] {

@@ -63,7 +63,9 @@ impl Login {
         // A folder that cannot be written should be found before the trip to the browser.
         drop(vault.lock().await.map_err(|error| LoginError::Storage(vault.path.clone(), error))?);
         let mut manager = AuthorizationManager::new(url.clone()).await?;
-        let metadata = manager.resolve_metadata().await.map_err(LoginError::Discovery)?.metadata;
+        let challenge = challenge(url).await;
+        let resolving = manager.resolve_metadata_from_challenge(challenge.as_deref());
+        let metadata = resolving.await.map_err(LoginError::Discovery)?.metadata;
         manager.set_metadata(metadata.clone());
         let mut scopes = settings.scopes;
         if scopes.is_empty() {
@@ -115,6 +117,20 @@ impl Login {
         let _lock = self.vault.lock().await.map_err(unwritable)?;
         self.vault.save(&grant).await.map_err(unwritable)
     }
+}
+
+/// Where the server's metadata is and which scopes it wants. rmcp would ask with GET, which many
+/// servers turn away before they look for a token.
+async fn challenge(url: &Url) -> Option<String> {
+    const WAIT: std::time::Duration = std::time::Duration::from_secs(10);
+    let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(WAIT);
+    let request = http.build().ok()?.post(url.clone());
+    let request = request
+        .header(reqwest::header::CONTENT_TYPE, "application/json")
+        .header(reqwest::header::ACCEPT, "application/json, text/event-stream")
+        .body(r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#);
+    let response = request.send().await.ok()?;
+    Some(response.headers().get(reqwest::header::WWW_AUTHENTICATE)?.to_str().ok()?.to_owned())
 }
 
 fn parameter(url: &Url, name: &str) -> Option<String> {
