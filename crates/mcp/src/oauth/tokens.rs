@@ -61,7 +61,7 @@ impl Tokens {
         http: &reqwest::Client,
     ) -> Option<Arc<Self>> {
         let Transport::Http { url, headers } = &config.transport else { return None };
-        let written = headers.contains_key(AUTHORIZATION) || !url.username().is_empty();
+        let written = headers.contains_key(AUTHORIZATION) || url.authority().contains('@');
         (!written).then(|| {
             Arc::new(Self {
                 server: config.name.clone(),

@@ -67,11 +67,12 @@ pub(crate) fn login_target(path: Option<&Path>, server: &str) -> Result<LoginTar
             .map_err(|all| all.into_iter().map(|one| under(&key, one)).collect::<Vec<_>>())?;
         let keys: ServerKeys = section::read(tree).within(&key)?;
         let url = Text::filled(keys.url).ok_or("has no `url`; only remote servers have logins");
-        Ok(LoginTarget {
-            url: address(&url.within(&key)?).within("url").within(&key)?,
-            oauth: read(keys.oauth).within("oauth").within(&key)?,
-            data_dir,
-        })
+        let url = address(&url.within(&key)?).within("url").within(&key)?;
+        if url.authority().contains('@') {
+            let message = "holds credentials, which are sent in place of a login; remove them";
+            return Err(Problem::at(&join(&key, "url"), message).into());
+        }
+        Ok(LoginTarget { url, oauth: read(keys.oauth).within("oauth").within(&key)?, data_dir })
     };
     target().map_err(|problems| Error::new(&path, problems))
 }
