@@ -110,9 +110,9 @@ impl Login {
         let issuer = parameter(answer, "iss");
         let exchange =
             self.manager.exchange_code_for_token_with_issuer(&code, &state, issuer.as_deref());
-        let issued = serde_json::to_value(exchange.await?).and_then(serde_json::from_value);
-        let issued = issued.map_err(|_| LoginError::Faulty)?;
-        let grant = Grant::new(self.vault.url.clone(), self.client.clone(), issued);
+        let reply = serde_json::to_value(exchange.await?).and_then(serde_json::from_value);
+        let tokens = reply.map_err(|_| LoginError::Faulty)?;
+        let grant = Grant::new(self.vault.url.clone(), self.client.clone(), tokens);
         let unwritable = |error| LoginError::Storage(self.vault.path.clone(), error);
         let _lock = self.vault.lock().await.map_err(unwritable)?;
         self.vault.save(&grant).await.map_err(unwritable)

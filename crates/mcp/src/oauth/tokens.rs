@@ -122,7 +122,7 @@ impl Tokens {
                 return;
             }
         }
-        std::future::pending().await
+        std::future::pending::<()>().await;
     }
 
     pub(crate) async fn settle(&self) {
