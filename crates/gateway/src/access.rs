@@ -10,6 +10,8 @@ pub struct Access {
     pub allow: Allow,
     pub deny: People,
     pub admins: People,
+    /// A stranger's DM gets a code for the operator to enter.
+    pub pairing: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -74,7 +76,9 @@ impl Access {
         if self.admins.include(message, standing) {
             return Verdict::Heard(Rank::Admin);
         }
-        if self.deny.include(message, standing) {
+        if self.deny.include(message, standing)
+            || (standing.roles_unknown && !self.deny.roles.is_empty())
+        {
             return Verdict::Denied;
         }
         let Allow::Rules(rules) = &self.allow else { return Verdict::Heard(Rank::Member) };

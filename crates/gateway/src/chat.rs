@@ -7,6 +7,8 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::model::Media;
+
 /// Code points and UTF-16 units that [`Chat::render`] leaves free in every part, for the mark that
 /// goes in front of a possible repeat.
 pub const ROOM_FOR_MARK: usize = 24;
@@ -55,9 +57,53 @@ pub struct Message {
     /// Without the mention that addressed the bot; a command is bare, as in `/stop`. May be empty.
     pub text: String,
     pub sent_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Extras::is_empty")]
+    pub extras: Extras,
+}
+
+/// What a message may have beside its text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Extras {
+    /// Its own, and those of the message that it quotes.
+    pub attachments: Vec<Attachment>,
+    pub quote: Option<Quote>,
+    /// It is part of an album, or so long that the client may have split it. Its turn waits a
+    /// moment, to be joined with what follows.
+    pub more_follows: bool,
+}
+
+impl Extras {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// With an extension that suits its content.
+    pub name: String,
+    /// As declared; empty if not known. `audio/*` is transcribed.
+    pub mime: String,
+    /// As declared; zero if not known.
+    pub size: u64,
+    /// What [`Chat::download`] needs, which is stored and so holds no secret. Empty for what is not
+    /// worth fetching, such as a video or a poll.
+    pub source: String,
+}
+
+/// The message that this one replies to, or forwards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quote {
+    pub author: String,
+    pub text: String,
+    pub forwarded: bool,
 }
 
 impl Message {
+    pub(crate) fn question(&self) -> Question {
+        Question { id: self.id.clone(), direct: self.direct }
+    }
+
     /// Whose daily spend its turn counts toward.
     pub(crate) fn payer(&self) -> String {
         format!("{}:{}", self.place.platform, self.author)
@@ -68,6 +114,9 @@ impl Message {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
     pub roles: Vec<Id>,
+    /// The platform would not say which roles they have, so they may have one that is denied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub roles_unknown: bool,
     /// The chats around this one: a thread's channel, a channel's category.
     pub parents: Vec<Id>,
     pub guild: Option<Id>,
@@ -76,9 +125,19 @@ pub struct Standing {
 /// The gateway, as a platform adapter sees it.
 #[async_trait]
 pub trait Intake: Send + Sync {
+    /// Whether [`Intake::receive`] would take it, for a platform that must answer either way.
+    fn hears(&self, message: &Message, standing: &Standing) -> bool;
+
     /// Hands over one message, and returns once it is in the journal or has been turned away.
     /// It never waits on a turn. A message that was handed over before is ignored.
     async fn receive(&self, message: Message, standing: Standing) -> Result<(), NotAccepted>;
+
+    /// A press of a [`Button`], as a message from the presser whose text is the button's data.
+    /// Returns a line to show to them alone.
+    fn press(&self, press: &Message, standing: &Standing) -> &'static str;
+
+    /// The names that could complete a draft such as `/tool sea`.
+    fn suggest(&self, draft: &Message, standing: &Standing) -> Vec<String>;
 
     /// Says how the connection stands. Repeating the same state is free; changes are logged.
     fn report(&self, platform: &str, link: Link);
@@ -134,6 +193,20 @@ pub trait Chat: Send + Sync {
     /// Posts one rendered part. It pings nobody.
     async fn send(&self, outgoing: Outgoing<'_>) -> Sent;
 
+    /// Replaces the text of a message of ours. Finding it the same is a success, and finding the
+    /// message gone is [`Sent::Never`]. It pings nobody.
+    async fn edit(&self, place: &Place, message: &Id, text: &str) -> Sent;
+
+    async fn delete(&self, place: &Place, message: &Id) -> Sent;
+
+    /// Fetches a file from the platform's own hosts, stopping once it has more than `most_bytes`.
+    async fn download(&self, attachment: &Attachment, most_bytes: usize)
+    -> Result<Vec<u8>, String>;
+
+    /// Says that this message will get no answer of its own, for a platform that shows it as
+    /// pending until then.
+    async fn dismiss(&self, _place: &Place, _message: &Id) {}
+
     /// Shows "typing" once. It is cosmetic, so it is skipped while the platform asks us to wait.
     async fn typing(&self, place: &Place);
 
@@ -146,17 +219,42 @@ pub struct Outgoing<'a> {
     pub text: &'a str,
     /// The same for every attempt at this part; at most 25 characters.
     pub nonce: &'a str,
+    /// Only for the first thing that is said in answer to it.
+    pub answers: Option<&'a Question>,
+    /// With a file, `text` is a short caption, or empty.
+    pub file: Option<&'a Media>,
+    pub buttons: &'a [Button],
 }
 
-/// What became of one attempt to post. Reasons are for the log.
+impl<'a> Outgoing<'a> {
+    pub fn plain(place: &'a Place, text: &'a str, nonce: &'a str) -> Self {
+        Self { place, text, nonce, answers: None, file: None, buttons: &[] }
+    }
+}
+
+/// A message that is being answered. In a group the answer is a reply to it, if it is still there.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Question {
+    pub id: Id,
+    pub direct: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Button {
+    pub label: &'static str,
+    /// Comes back with a press; at most 64 bytes.
+    pub data: String,
+    /// It says yes rather than no.
+    pub assents: bool,
+}
+
+/// What became of one attempt to post, edit or delete. Reasons are for the log.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sent {
-    Yes,
+    /// With the id of a new message, if that could be read.
+    Yes(Option<Id>),
     /// Not posted, and the platform said how long to wait: in this chat, or in all of them.
-    Wait {
-        time: Duration,
-        everywhere: bool,
-    },
+    Wait { time: Duration, everywhere: bool },
     /// Certainly not posted; a later attempt may work.
     No(String),
     /// The request may have arrived, but no readable response did.
@@ -175,8 +273,21 @@ pub enum Sent {
 pub struct Habits {
     /// How often typing must be renewed so that it does not lapse.
     pub typing_every: Duration,
-    /// Typing requests a second, over all chats, that stay well under the published limits.
-    pub typing_per_second: u32,
+    /// Typing and preview requests a second, over all chats, that stay well under the published limits.
+    pub cosmetic_per_second: u32,
+    /// The time between edits of a preview in a group; in a DM it is a second. None for a platform
+    /// that has neither previews nor files.
+    pub group_edit_every: Option<Duration>,
     /// How long the platform surely recognises a nonce and posts nothing for it; zero for never.
     pub nonce_memory: Duration,
+}
+
+impl Habits {
+    pub(crate) fn is_rich(&self) -> bool {
+        self.group_edit_every.is_some()
+    }
+
+    pub(crate) fn edit_every(&self, direct: bool) -> Duration {
+        self.group_edit_every.filter(|_| !direct).unwrap_or_default().max(Duration::from_secs(1))
+    }
 }

@@ -1,5 +1,7 @@
 //! The commands that people type in chat.
 
+use crate::chat::{Extras, Message};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Command {
     Stop,
@@ -13,18 +15,61 @@ pub(crate) enum Command {
     Help,
 }
 
-/// Each command with its name and its line in `/help`.
-pub(crate) const TABLE: [(Command, &str, &str); 9] = [
-    (Command::Stop, "stop", "stop what I am doing"),
-    (Command::New, "new", "forget this conversation and start another"),
-    (Command::Status, "status", "show what I am doing, and my model and tools"),
-    (Command::Usage, "usage", "show what this conversation has used, and its limits"),
-    (Command::Tools, "tools", "list my tools"),
-    (Command::Tool, "tool", "call one yourself: give its name, then its arguments as JSON"),
-    (Command::Retry, "retry", "answer the last message again"),
-    (Command::Model, "model", "list my models, or switch to one: give its name or number"),
-    (Command::Help, "help", "show this list"),
+/// A command, for the typed forms, `/help` and the platforms' menus alike.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    command: Command,
+    pub name: &'static str,
+    pub purpose: &'static str,
+    /// In the order in which they are typed.
+    pub parameters: &'static [Parameter],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    pub name: &'static str,
+    pub purpose: &'static str,
+    pub required: bool,
+    /// [`crate::chat::Intake::suggest`] can complete it.
+    pub suggested: bool,
+}
+
+const TOOL: [Parameter; 2] = [
+    Parameter { name: "name", purpose: "the tool", required: true, suggested: true },
+    Parameter { name: "arguments", purpose: "a JSON object", required: false, suggested: false },
 ];
+const MODEL: [Parameter; 1] = [Parameter {
+    name: "name",
+    purpose: "the model to switch to",
+    required: false,
+    suggested: true,
+}];
+
+pub const TABLE: [Entry; 9] = [
+    entry(Command::Stop, "stop", "stop what I am doing", &[]),
+    entry(Command::New, "new", "forget this conversation and start another", &[]),
+    entry(Command::Retry, "retry", "answer the last message again", &[]),
+    entry(Command::Status, "status", "show what I am doing, and my model and tools", &[]),
+    entry(Command::Usage, "usage", "show what this conversation has used, and its limits", &[]),
+    entry(Command::Model, "model", "list my models, or switch to one by name or number", &MODEL),
+    entry(Command::Tools, "tools", "list my tools", &[]),
+    entry(
+        Command::Tool,
+        "tool",
+        "call a tool yourself: its name, then its arguments as JSON",
+        &TOOL,
+    ),
+    entry(Command::Help, "help", "show this list", &[]),
+];
+
+const fn entry(
+    command: Command,
+    name: &'static str,
+    purpose: &'static str,
+    parameters: &'static [Parameter],
+) -> Entry {
+    Entry { command, name, purpose, parameters }
+}
 
 /// Whether `name`, without its slash, is one of ours.
 pub fn exists(name: &str) -> bool {
@@ -32,7 +77,7 @@ pub fn exists(name: &str) -> bool {
 }
 
 fn named(name: &str) -> Option<Command> {
-    TABLE.iter().find(|(_, known, _)| known.eq_ignore_ascii_case(name)).map(|entry| entry.0)
+    TABLE.iter().find(|entry| entry.name.eq_ignore_ascii_case(name)).map(|entry| entry.command)
 }
 
 /// What a message asks for.
@@ -45,8 +90,15 @@ pub(crate) enum Intent {
 
 impl Intent {
     /// Unknown words after a slash go to the model, since `/etc/hosts` is no command.
-    pub(crate) fn of(text: &str) -> Self {
-        let Some(word) = text.split_whitespace().next() else { return Self::Nothing };
+    pub(crate) fn of(message: &Message) -> Self {
+        let Some(word) = message.text.split_whitespace().next() else {
+            let Extras { attachments, quote, .. } = &message.extras;
+            return if attachments.is_empty() && quote.is_none() {
+                Self::Nothing
+            } else {
+                Self::Prompt
+            };
+        };
         match word.strip_prefix('/') {
             // What Telegram sends when someone first opens a chat with the bot.
             Some("start") => Self::Command(Command::Help),

@@ -42,6 +42,8 @@ pub(crate) enum Trouble {
     Reset {
         in_doubt: Vec<String>,
     },
+    /// The message had nothing but files that could not be read.
+    Unreadable,
     /// The message is older than `session.catch_up`.
     Stale,
     Crashes,

@@ -28,6 +28,29 @@ pub enum Event {
     Started,
     /// A shutdown cut the turn off.
     Suspended,
+    /// A file that came with the message `of`, which is this turn's or one that it took over.
+    Read {
+        of: TurnId,
+        name: String,
+        reading: Reading,
+    },
+    /// Stored before the turn's one preview goes out.
+    PreviewBegun,
+    /// A preview or a request for approval was posted, and is to be replaced or deleted.
+    PlacardUp {
+        place: Place,
+        id: Id,
+    },
+    PlacardDown {
+        id: Id,
+    },
+    /// The end of a wait for approval. `by` is none if nobody decided.
+    Decided {
+        tool: String,
+        approved: bool,
+        by: Option<Id>,
+        took: Millis,
+    },
     Shrunk(Shrink),
     /// A request for a summary succeeded.
     Summarised {
@@ -84,12 +107,12 @@ pub enum Event {
     Ended {
         ending: EndingKind,
         limit: Option<Limit>,
-        parts: Vec<String>,
+        parts: Vec<Piece>,
     },
     /// Something to say that ends no message. Its entry has a turn id of its own.
     Announced {
         place: Place,
-        parts: Vec<String>,
+        parts: Vec<Piece>,
     },
     Sending {
         part: usize,
@@ -123,6 +146,25 @@ impl Event {
             _ => None,
         }
     }
+}
+
+/// One message of an ending.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Piece {
+    /// In the platform's markup.
+    Text(String),
+    File(Media),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reading {
+    Text(String),
+    Speech(String),
+    Media(Media),
+    /// With the reason.
+    Unreadable(String),
 }
 
 /// How the history got smaller.
@@ -186,7 +228,8 @@ pub struct Outcome {
 
 impl Outcome {
     pub(crate) fn content(&self) -> Content {
-        Content { text: Arc::clone(&self.text), media: self.media.clone() }
+        let viewable = self.media.iter().filter(|file| Media::is_viewable(&file.mime));
+        Content { text: Arc::clone(&self.text), media: viewable.cloned().collect() }
     }
 
     /// Whether the server itself answered.
@@ -205,6 +248,8 @@ pub enum OutcomeKind {
     Invalid,
     /// A limit forbade it.
     Refused,
+    /// It needed an approval and got none.
+    Denied,
     /// Its server could not be reached.
     NotSent,
     /// It was sent, and then timed out, lost its connection, or was cancelled.
@@ -281,6 +326,8 @@ impl Limit {
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
     Posted,
+    /// The turn's preview was edited into it.
+    Edited,
     /// Not posted; it goes again.
     Refused,
     /// Not posted; it goes again, to this chat.
@@ -289,8 +336,14 @@ pub enum Fate {
     Faltered,
     /// Perhaps posted, since no response came; it goes again.
     Lost,
-    /// Perhaps posted, twice over; the next part goes instead.
+    /// Perhaps posted, twice over, or a file that was refused; the next part goes instead.
     Skipped,
     /// Neither this part nor the rest can be delivered.
     Abandoned,
+}
+
+impl Fate {
+    pub(crate) fn goes_again(&self) -> bool {
+        matches!(self, Self::Refused | Self::Moved(_) | Self::Faltered | Self::Lost)
+    }
 }

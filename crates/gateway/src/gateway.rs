@@ -1,26 +1,26 @@
-//! The running gateway: takes messages in, and owns a task for each session that has work.
+//! The running gateway, which owns a task for each session that has work.
 
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::error::TrySendError;
-use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tracing::{debug, info, warn};
+use tracing::warn;
 
-use crate::access::Verdict;
-use crate::chat::{CatchUp, Chat, Intake, Link, Message, NotAccepted, Standing};
+use crate::approvals::Approvals;
+use crate::chat::{Chat, NotAccepted};
 use crate::clock::Clock;
 use crate::journal::{Expiry, Journal, SessionId, TurnId, Unreadable};
 use crate::ledger::{Day, Ledger};
-use crate::model::Model;
+use crate::model::{Model, Transcriber};
 use crate::outside::RunningTurn;
+use crate::pairing::Pairing;
 use crate::platform::{NoChat, Platform};
 use crate::session::{self, Request};
 use crate::settings::Settings;
@@ -35,7 +35,7 @@ const LAST_SENDS: Duration = Duration::from_secs(1);
 const MAILBOX: usize = 1024;
 /// How long after start-up work may still wait for discovery.
 const DISCOVERY_GRACE: Duration = Duration::from_secs(2);
-const CHATS_TO_CATCH_UP: usize = 200;
+
 const RETENTION_SWEEP: Duration = Duration::from_hours(1);
 /// Longer than Telegram keeps an update, and than a day's spend counts.
 const KEEP_GUARDS: Duration = Duration::from_hours(48);
@@ -47,6 +47,7 @@ pub struct Parts {
     pub chats: Vec<(String, Arc<dyn Chat>)>,
     /// One for each of [`Settings::models`], in that order.
     pub models: Vec<Arc<dyn Model>>,
+    pub transcriber: Option<Arc<dyn Transcriber>>,
     pub tools: Arc<dyn Tools>,
     pub journal: Arc<dyn Journal>,
     pub clock: Clock,
@@ -60,6 +61,9 @@ pub(crate) struct Shared {
     settings: watch::Receiver<Arc<Settings>>,
     pub(crate) platforms: BTreeMap<String, Arc<Platform>>,
     pub(crate) models: Vec<Arc<dyn Model>>,
+    pub(crate) transcriber: Option<Arc<dyn Transcriber>>,
+    pub(crate) approvals: Approvals,
+    pub(crate) pairing: Mutex<Pairing>,
     pub(crate) tools: Arc<dyn Tools>,
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) clock: Clock,
@@ -93,6 +97,9 @@ impl Gateway {
             settings: parts.settings,
             platforms: platforms.map(|(name, chat)| (name, Platform::new(chat).into())).collect(),
             models: parts.models,
+            transcriber: parts.transcriber,
+            approvals: Approvals::default(),
+            pairing: Mutex::default(),
             tools: parts.tools,
             journal: parts.journal,
             clock: parts.clock,
@@ -108,9 +115,10 @@ impl Gateway {
         }))
     }
 
-    /// Takes up the day's spend, and what the last run left unfinished on the platforms that are
+    /// Takes up the pairings, the day's spend, and what the last run left unfinished on the platforms that are
     /// still configured. It comes before any message or call.
     pub async fn resume(&self) -> Result<(), Unreadable> {
+        self.load_pairings().await?;
         let today = Day::of(self.0.clock.now());
         for (payer, cost) in self.0.journal.spent_on(today).await? {
             self.0.ledger.lock().charge(today, &payer, cost);
@@ -154,55 +162,6 @@ impl Gateway {
         self.0.abort.cancel();
         self.idle().await;
     }
-
-    fn hears(&self, message: &Message, standing: &Standing) -> bool {
-        let (platform, user, chat) =
-            (&message.place.platform, &message.author, &message.place.chat);
-        match self.0.judge(message, standing) {
-            Verdict::Heard(_) => return true,
-            Verdict::Denied => info!(%user, %chat, "ignored someone listed under {platform}.deny"),
-            Verdict::NotAllowed => warn!(
-                %user, name = ?message.author_name, %chat,
-                "ignored someone who is not allowed; to let them in, add the id under \
-                 {platform}.allow, as in `users: [{user}]`"
-            ),
-        }
-        false
-    }
-}
-
-#[async_trait]
-impl Intake for Gateway {
-    async fn receive(&self, message: Message, standing: Standing) -> Result<(), NotAccepted> {
-        if !self.hears(&message, &standing) {
-            return Ok(());
-        }
-        let (stored, receipt) = oneshot::channel();
-        let (id, message, standing) = (SessionId::of(&message), message.into(), standing.into());
-        self.0.submit(&id, Request::Message { message, standing, stored })?;
-        receipt.await.map_err(|_| NotAccepted("the journal did not take it".into()))
-    }
-
-    fn report(&self, platform: &str, link: Link) {
-        let Some(known) = self.0.platforms.get(platform) else { return };
-        let mut current = known.link.lock();
-        if *current != link {
-            match &link {
-                Link::Connecting => debug!(platform, "connecting"),
-                Link::Up => info!(platform, "connected"),
-                Link::Down(reason) => warn!(platform, "not connected: {reason}"),
-            }
-            *current = link;
-        }
-    }
-
-    async fn catch_up(&self, platform: &str) -> Result<CatchUp, NotAccepted> {
-        let chats = self.0.journal.recent_chats(platform, CHATS_TO_CATCH_UP).await;
-        Ok(CatchUp {
-            not_before: self.0.clock.ago(self.0.settings().session.catch_up),
-            chats: chats.map_err(|error| NotAccepted(error.to_string()))?,
-        })
-    }
 }
 
 impl Shared {
@@ -210,11 +169,9 @@ impl Shared {
         Arc::clone(&self.settings.borrow())
     }
 
-    /// By the newest settings.
-    pub(crate) fn judge(&self, message: &Message, standing: &Standing) -> Verdict {
-        let settings = self.settings.borrow();
-        let access = settings.access.get(&message.place.platform);
-        access.map_or(Verdict::NotAllowed, |access| access.judge(message, standing))
+    /// Runs `work` on a task that shutdown waits for.
+    pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.sessions.spawn(self.halt.clone().run_until_cancelled_owned(work));
     }
 
     /// The catalogue, after a short wait at start-up for servers that have not been tried yet.
@@ -230,6 +187,10 @@ impl Shared {
         if let Some(busy) = self.busy.lock().get_mut(id) {
             busy.turn = turn;
         }
+    }
+
+    pub(crate) fn turn_of(&self, id: &SessionId) -> Option<(TurnId, Arc<Control>)> {
+        self.busy.lock().get(id)?.turn.clone()
     }
 
     /// How many sessions have work, and their running turns.

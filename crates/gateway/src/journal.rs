@@ -10,6 +10,8 @@ use crate::budget::Cost;
 use crate::chat::{KnownChat, Link, Message};
 use crate::event::Event;
 use crate::ledger::Day;
+use crate::pairing::Person;
+use crate::settings::Scope;
 
 /// Operations take effect in the order in which they are made. Writing does not fail: a journal
 /// that cannot write keeps trying, and whoever waits for it waits. That also bounds its queue,
@@ -42,6 +44,11 @@ pub trait Journal: Send + Sync {
 
     /// Erases what is older than `expiry`, a little at a time so that writes get their turn.
     async fn erase(&self, expiry: Expiry);
+
+    async fn paired(&self) -> Result<Vec<Person>, Unreadable>;
+
+    /// Returns once that is stored.
+    async fn set_paired(&self, person: &Person, paired: bool);
 
     /// Down while it cannot write.
     fn health(&self) -> Link;
@@ -88,10 +95,14 @@ impl SessionId {
         Self(name.into())
     }
 
-    pub fn of(message: &Message) -> Self {
+    pub fn of(message: &Message, scope: Scope) -> Self {
         let place = &message.place;
         let topic = place.topic.as_ref().map(|topic| format!("/{topic}")).unwrap_or_default();
-        let user = if message.direct { String::new() } else { format!(":{}", message.author) };
+        let user = if message.direct || scope == Scope::Chat {
+            String::new()
+        } else {
+            format!(":{}", message.author)
+        };
         Self(format!("{}:{}{topic}{user}", place.platform, place.chat))
     }
 

@@ -14,14 +14,18 @@ pub mod event;
 pub mod journal;
 pub mod model;
 pub mod outside;
+pub mod pairing;
 pub mod secrets;
 pub mod settings;
 pub mod text;
 pub mod tools;
 
+mod approvals;
+mod audience;
 mod door;
 mod ending;
 mod gateway;
+mod intake;
 mod ledger;
 mod platform;
 mod session;

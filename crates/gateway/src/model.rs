@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use crate::tools::Tool;
@@ -17,6 +18,12 @@ pub trait Model: Send + Sync {
         request: Request<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure>;
+}
+
+#[async_trait]
+pub trait Transcriber: Send + Sync {
+    /// Makes one attempt, with no time limit.
+    async fn transcribe(&self, name: &str, mime: &str, audio: Vec<u8>) -> Result<String, Failure>;
 }
 
 pub type OnStream<'a> = &'a (dyn Fn(Streamed<'_>) + Sync);
@@ -81,13 +88,22 @@ pub struct Content {
     pub media: Vec<Media>,
 }
 
+impl Content {
+    pub(crate) fn drop_media(&mut self) {
+        if !self.media.is_empty() {
+            *self = format!("{}\n[A file that came with this could not be passed on.]", self.text)
+                .into();
+        }
+    }
+}
+
 impl<T: Into<Arc<str>>> From<T> for Content {
     fn from(text: T) -> Self {
         Self { text: text.into(), media: Vec::new() }
     }
 }
 
-/// A file for a model to look at: PNG, JPEG, GIF, WebP or PDF.
+/// A file. Only those that [`Media::is_viewable`] reach a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Media {
     pub name: String,
@@ -96,6 +112,18 @@ pub struct Media {
 }
 
 impl Media {
+    pub fn new(name: &str, mime: &str, bytes: &[u8]) -> Self {
+        Self { name: name.into(), mime: mime.into(), base64: BASE64_STANDARD.encode(bytes).into() }
+    }
+
+    pub fn decode(&self) -> Result<Vec<u8>, base64::DecodeError> {
+        BASE64_STANDARD.decode(&*self.base64)
+    }
+
+    pub fn is_viewable(mime: &str) -> bool {
+        matches!(mime, "image/png" | "image/jpeg" | "image/gif" | "image/webp" | "application/pdf")
+    }
+
     /// A picture costs some 1,500 tokens whatever its size. Large files count for more all the
     /// same, which bounds the memory that a history takes.
     fn bytes(&self) -> usize {

@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
-use wildmatch::WildMatch;
 
+use crate::access::Rank;
+use crate::audience::Audience;
 use crate::budget::{Cost, Report};
 use crate::chat::{Link, NotAccepted};
 use crate::door::Mishap;
@@ -17,7 +18,7 @@ use crate::gateway::Gateway;
 use crate::journal::{SessionId, TurnId, Unreadable};
 use crate::ledger::Day;
 use crate::session::{ClientCall, Request};
-use crate::settings::{EpisodeLimits, Settings};
+use crate::settings::EpisodeLimits;
 use crate::tools::{Arguments, Catalogue, Tool};
 
 #[derive(Clone, Debug)]
@@ -75,7 +76,9 @@ impl Gateway {
     /// The tools on offer with their rules: all of them, or those that `client` may use.
     pub async fn tools(&self, client: Option<&str>) -> Vec<(Arc<Tool>, Policy)> {
         let settings = self.0.settings();
-        let catalogue = catalogue_for(client, self.0.discovered().await, &settings);
+        let catalogue = client
+            .map_or(Audience::Person(Some(Rank::Admin)), Audience::Client)
+            .view_of(self.0.discovered().await, &settings);
         catalogue.tools.iter().map(|tool| (Arc::clone(tool), Policy::of(tool, &settings))).collect()
     }
 
@@ -137,17 +140,4 @@ impl Gateway {
             spent_today: shared.ledger.lock().total(Day::of(shared.clock.now())),
         }
     }
-}
-
-/// A client sees only what its `include` names; one that is not configured sees nothing.
-pub(crate) fn catalogue_for(
-    client: Option<&str>,
-    all: Arc<Catalogue>,
-    settings: &Settings,
-) -> Arc<Catalogue> {
-    let Some(client) = client else { return all };
-    let patterns = settings.clients.get(client).into_iter().flat_map(|client| &client.include);
-    let patterns: Vec<_> = patterns.map(|pattern| WildMatch::new(pattern)).collect();
-    let tools = all.tools.iter().filter(|tool| patterns.iter().any(|it| it.matches(&tool.name)));
-    Arc::new(Catalogue { tools: tools.cloned().collect(), ..Catalogue::default() })
 }

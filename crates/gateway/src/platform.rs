@@ -8,28 +8,33 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
-use crate::chat::{Chat, Habits, Link, Outgoing, Place, Sent};
+use crate::chat::{Attachment, Chat, Habits, Id, Link, Outgoing, Place, Sent};
 use crate::text::Span;
+use crate::turn::Control;
 use async_trait::async_trait;
 
 const SENDS_IN_FLIGHT: usize = 32;
 /// A send that takes longer gives up its place, so that a stuck chat holds up no other.
 const SLOW_SEND: Duration = Duration::from_secs(2);
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
+const UPLOAD_TIMEOUT: Duration = Duration::from_mins(2);
 /// An answer that comes sooner needs no typing, and cannot be overtaken by it.
 const TYPING_AFTER: Duration = Duration::from_millis(200);
 
+/// None for a cosmetic request, which waits for nothing.
+type Clearance<'a> = Option<SemaphorePermit<'a>>;
+
 pub(crate) struct Platform {
-    chat: Arc<dyn Chat>,
+    pub(crate) chat: Arc<dyn Chat>,
     pub(crate) habits: Habits,
     pub(crate) link: Mutex<Link>,
     sends: Semaphore,
     /// The platform asked us to send nothing, anywhere, before this.
     paused_until: Mutex<Instant>,
-    /// When the current second began, and the typing requests made in it.
-    typed: Mutex<(Instant, u32)>,
+    /// When the current second began, and the cosmetic requests made in it.
+    adorned: Mutex<(Instant, u32)>,
 }
 
 impl Platform {
@@ -40,7 +45,7 @@ impl Platform {
             link: Mutex::new(Link::Connecting),
             sends: Semaphore::new(SENDS_IN_FLIGHT),
             paused_until: Mutex::new(Instant::now()),
-            typed: Mutex::new((Instant::now(), 0)),
+            adorned: Mutex::new((Instant::now(), 0)),
         }
     }
 
@@ -51,7 +56,7 @@ impl Platform {
     }
 
     /// Waits until one more send may go out.
-    pub(crate) async fn clearance(&self) -> Option<SemaphorePermit<'_>> {
+    pub(crate) async fn clearance(&self) -> Clearance<'_> {
         let permit = self.sends.acquire().await.ok();
         while let Some(until) = self.pause() {
             sleep_until(until).await;
@@ -63,12 +68,36 @@ impl Platform {
         Some(*self.paused_until.lock()).filter(|until| *until > Instant::now())
     }
 
-    pub(crate) async fn send(
+    pub(crate) async fn send(&self, outgoing: Outgoing<'_>, clearance: Clearance<'_>) -> Sent {
+        let limit = if outgoing.file.is_some() { UPLOAD_TIMEOUT } else { SEND_TIMEOUT };
+        self.request(self.chat.send(outgoing), limit, clearance).await
+    }
+
+    pub(crate) async fn edit(
         &self,
-        outgoing: Outgoing<'_>,
-        clearance: Option<SemaphorePermit<'_>>,
+        place: &Place,
+        id: &Id,
+        text: &str,
+        clearance: Clearance<'_>,
     ) -> Sent {
-        let mut request = pin!(timeout(SEND_TIMEOUT, self.chat.send(outgoing)));
+        self.request(self.chat.edit(place, id, text), SEND_TIMEOUT, clearance).await
+    }
+
+    pub(crate) async fn delete(&self, place: &Place, id: &Id) -> Sent {
+        self.request(self.chat.delete(place, id), SEND_TIMEOUT, self.clearance().await).await
+    }
+
+    pub(crate) async fn dismiss(&self, place: &Place, id: &Id) {
+        _ = timeout(SEND_TIMEOUT, self.chat.dismiss(place, id)).await;
+    }
+
+    async fn request(
+        &self,
+        request: impl Future<Output = Sent>,
+        limit: Duration,
+        clearance: Clearance<'_>,
+    ) -> Sent {
+        let mut request = pin!(timeout(limit, request));
         let prompt = timeout(SLOW_SEND, &mut request).await;
         drop(clearance);
         let sent = match prompt {
@@ -81,37 +110,40 @@ impl Platform {
             let mut paused_until = self.paused_until.lock();
             *paused_until = until.max(*paused_until);
         }
-        sent.unwrap_or_else(|_| Sent::Maybe(format!("no response in {}", Span(SEND_TIMEOUT))))
+        sent.unwrap_or_else(|_| Sent::Maybe(format!("no response in {}", Span(limit))))
     }
 
-    /// Shows typing until dropped.
-    pub(crate) async fn keep_typing(&self, place: &Place) -> Infallible {
+    /// Shows typing until dropped, but not while the turn waits for an approval.
+    pub(crate) async fn keep_typing(&self, place: &Place, control: &Control) -> Infallible {
         sleep(TYPING_AFTER).await;
         loop {
             let renewal = Instant::now() + self.habits.typing_every;
-            if self.may_type() {
+            if !control.is_paused() && self.may_adorn() {
                 // A request that hangs gives way to the next.
                 _ = timeout(self.habits.typing_every, self.chat.typing(place)).await;
             }
-            sleep_until(renewal).await;
+            _ = timeout_at(renewal, control.retype.notified()).await;
         }
     }
 
-    fn may_type(&self) -> bool {
+    /// Whether there is room for a cosmetic request, which is then counted.
+    pub(crate) fn may_adorn(&self) -> bool {
         if self.pause().is_some() || self.sends.available_permits() == 0 {
             return false;
         }
-        let (second, requests) = &mut *self.typed.lock();
+        let (second, requests) = &mut *self.adorned.lock();
         if second.elapsed() >= Duration::from_secs(1) {
             (*second, *requests) = (Instant::now(), 0);
         }
         *requests += 1;
-        *requests <= self.habits.typing_per_second
+        *requests <= self.habits.cosmetic_per_second
     }
 }
 
 /// Stands in for the platform of an `/mcp` client's session, which has no chat to say anything in.
 pub(crate) struct NoChat;
+
+const NO_CHAT: &str = "this session has no chat";
 
 #[async_trait]
 impl Chat for NoChat {
@@ -120,7 +152,19 @@ impl Chat for NoChat {
     }
 
     async fn send(&self, _: Outgoing<'_>) -> Sent {
-        Sent::Never("this session has no chat".into())
+        Sent::Never(NO_CHAT.into())
+    }
+
+    async fn edit(&self, _: &Place, _: &Id, _: &str) -> Sent {
+        Sent::Never(NO_CHAT.into())
+    }
+
+    async fn delete(&self, _: &Place, _: &Id) -> Sent {
+        Sent::Never(NO_CHAT.into())
+    }
+
+    async fn download(&self, _: &Attachment, _: usize) -> Result<Vec<u8>, String> {
+        Err(NO_CHAT.into())
     }
 
     async fn typing(&self, _: &Place) {}

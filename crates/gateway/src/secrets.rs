@@ -24,6 +24,18 @@ impl Secrets {
         Self(values)
     }
 
+    /// For text that is still being written, and may end in the middle of a secret.
+    pub(crate) fn redact_unfinished(&self, text: &str) -> String {
+        let mut text = self.redact(text).into_owned();
+        let beginnings = self
+            .0
+            .iter()
+            .flat_map(|it| it.char_indices().skip(SHORTEST / 2).map(|(end, _)| &it[..end]));
+        let begun = beginnings.filter(|beginning| text.ends_with(beginning)).map(str::len).max();
+        text.truncate(text.len() - begun.unwrap_or(0));
+        text
+    }
+
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.0.iter().fold(Cow::Borrowed(text), |text, secret| {
             if text.contains(secret) { text.replace(secret, "[redacted]").into() } else { text }

@@ -49,6 +49,7 @@ impl Default for ModelSettings {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SessionSettings {
+    pub scope: Scope,
     /// How old a message or an ending may be, and still be taken up.
     pub catch_up: Duration,
     /// None for never.
@@ -58,9 +59,17 @@ pub struct SessionSettings {
     pub retention: Option<Duration>,
 }
 
+/// Who shares a conversation in a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    UserInChat,
+    Chat,
+}
+
 impl Default for SessionSettings {
     fn default() -> Self {
         Self {
+            scope: Scope::UserInChat,
             catch_up: Duration::from_hours(1),
             idle_reset_group: Some(Duration::from_hours(24)),
             idle_reset_direct: None,
@@ -79,6 +88,9 @@ pub struct TurnSettings {
     pub max_concurrent: usize,
     pub max_result_chars: usize,
     pub on_new_message: OnNewMessage,
+    pub approval_timeout: Duration,
+    /// Whether turns get a preview.
+    pub stream: bool,
 }
 
 impl TurnSettings {
@@ -98,6 +110,8 @@ impl Default for TurnSettings {
             max_concurrent: 1024,
             max_result_chars: 30_000,
             on_new_message: OnNewMessage::Interrupt,
+            approval_timeout: Duration::from_mins(5),
+            stream: true,
         }
     }
 }
@@ -135,6 +149,16 @@ pub struct ToolRules {
     pub repeatable: Option<bool>,
     pub interruptible: Option<bool>,
     pub cost: Option<Cost>,
+    pub approval: Option<Approval>,
+    pub admins_only: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Approval {
+    Never,
+    /// All but the calls that only read.
+    Writes,
+    Always,
 }
 
 /// None is unlimited.

@@ -103,7 +103,7 @@ pub struct Output {
     /// The result as a model should read it. The gateway cuts it to length.
     pub text: String,
     pub is_error: bool,
-    /// Its images, within a bound of the adapter's.
+    /// Its images and files, within a bound of the adapter's. They are posted with the answer.
     pub media: Vec<Media>,
     /// The MCP result as the server sent it, for `/mcp` clients. Null for a protocol error.
     pub raw: Value,

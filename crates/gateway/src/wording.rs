@@ -1,16 +1,24 @@
 //! What the bot says in its own voice, as Markdown. A provider's words never appear here.
 
 use std::fmt::{Display, Write};
+use std::time::Duration;
 
 use crate::budget::{Cost, Reason, Report};
 use crate::command;
 use crate::ending::Trouble;
-use crate::event::{Limit, Outcome, OutcomeKind};
+use crate::event::{CallIntent, Limit, Outcome, OutcomeKind};
 use crate::model::{FailureKind, Reply};
 use crate::settings::EpisodeLimits;
 use crate::state::tally::Tally;
-use crate::text::Span;
+use crate::text::{Span, shorten};
+use crate::turn::Phase;
 
+const NAME_CHARS: usize = 64;
+const DRAFT_ABOVE_STATUS_CHARS: usize = 1000;
+const APPROVAL_CHARS: usize = 8000;
+
+const FORGOT: &str =
+    "\n\n(I have forgotten most of our earlier conversation, to be able to go on.)";
 pub(crate) const HINT: &str = "I found no text in that message. Write me a question, or `/help`.";
 pub(crate) const OVERFLOW: &str = "Too many messages are waiting, so I am skipping the latest. \
                                    Send them again once I have answered, or use `/stop`.";
@@ -27,7 +35,7 @@ pub(crate) const TOO_MANY_CALLS: &str = "Too many calls are under way in this se
 
 pub(crate) fn help() -> String {
     let mut text = String::from("Write to me here; in a group, mention me or reply to me.\n");
-    for (_, name, purpose) in command::TABLE {
+    for command::Entry { name, purpose, .. } in command::TABLE {
         _ = write!(text, "\n- `/{name}`: {purpose}");
     }
     text
@@ -40,13 +48,60 @@ pub(crate) fn answer(reply: &Reply, tally: &Tally) -> String {
             tally.dropped_media,
             "\n\n(The model could not take an image or file, and answered without it.)",
         ),
-        (
-            tally.forgot,
-            "\n\n(I have forgotten most of our earlier conversation, to be able to go on.)",
-        ),
+        (tally.forgot, FORGOT),
     ];
     let remarks = remarks.into_iter().filter_map(|(due, remark)| due.then_some(remark));
-    std::iter::once(&*reply.text).chain(remarks).collect()
+    let mut text: String = std::iter::once(&*reply.text).chain(remarks).collect();
+    if !tally.unreadable.is_empty() {
+        _ = write!(text, "\n\n({})", unreadable(tally));
+    }
+    text
+}
+
+fn unreadable(tally: &Tally) -> String {
+    let Some(((name, why), others)) = tally.unreadable.split_first() else { return HINT.into() };
+    let more =
+        if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+    format!("I could not read {}{more}: {why}.", literal(&shorten(name, NAME_CHARS)))
+}
+
+pub(crate) fn file_not_posted(name: &str) -> String {
+    format!("I could not post the file {}.", literal(&shorten(name, NAME_CHARS)))
+}
+
+/// None where typing says as much, and no preview has been `posted` yet.
+pub(crate) fn preview(draft: &str, phase: &Phase, age: Duration, posted: bool) -> Option<String> {
+    let draft = draft.trim();
+    match phase {
+        Phase::Thinking | Phase::Retrying | Phase::Concluding if !draft.is_empty() => {
+            Some(draft.into())
+        }
+        Phase::Calling(tools) if !tools.is_empty() => {
+            // Coarser as it grows, so that a long call costs few edits.
+            let seconds = age.as_secs() - if age.as_secs() > 10 { age.as_secs() % 5 } else { 0 };
+            let time = if seconds == 0 { String::new() } else { format!(" {seconds}s") };
+            Some(format!("{}\n\n*{phase}…{time}*", shorten(draft, DRAFT_ABOVE_STATUS_CHARS)))
+        }
+        Phase::Calling(_) => None,
+        Phase::Retrying | Phase::Summarising | Phase::Waiting => Some(format!("*{phase}…*")),
+        _ => posted.then(|| format!("*{phase}…*")),
+    }
+}
+
+/// Whoever approves must see all that they approve, or be told that they do not.
+pub(crate) fn approval(intent: &CallIntent) -> String {
+    let arguments = serde_json::to_string_pretty(&intent.arguments).unwrap_or_default();
+    let hidden = arguments.chars().count().saturating_sub(APPROVAL_CHARS);
+    let warning = if hidden == 0 {
+        String::new()
+    } else {
+        format!("\n**{hidden} more characters are not shown.**")
+    };
+    format!(
+        "May I call `{}`?\n{}{warning}",
+        intent.tool,
+        fenced(&shorten(&arguments, APPROVAL_CHARS))
+    )
 }
 
 /// A sentence to append about cancelled calls; empty if there are none.
@@ -59,6 +114,10 @@ pub(crate) fn doubts(tools: &[String]) -> String {
 
 /// What happened, where the time went, and which setting to raise.
 pub(crate) fn failure(trouble: &Trouble, tally: &Tally) -> String {
+    cause_and_cure(trouble, tally) + if tally.forgot { FORGOT } else { "" }
+}
+
+fn cause_and_cure(trouble: &Trouble, tally: &Tally) -> String {
     match *trouble {
         Trouble::OverBudget(limit @ Limit::Episode(_)) => {
             format!("This conversation has reached `{}`.", limit.label())
@@ -91,6 +150,7 @@ pub(crate) fn failure(trouble: &Trouble, tally: &Tally) -> String {
         Trouble::Crashes => {
             "I went down twice while working on this, so I have given it up.".into()
         }
+        Trouble::Unreadable => unreadable(tally),
         Trouble::Stale => {
             "I was away for too long to answer this in time. Ask again if you still need it.".into()
         }
@@ -140,10 +200,14 @@ pub(crate) fn finished_late(tool: &str, outcome: &Outcome) -> String {
 }
 
 pub(crate) fn direct_result(outcome: &Outcome) -> String {
+    fenced(&outcome.text)
+}
+
+fn fenced(text: &str) -> String {
     // Longer than any run of backticks in it, so that the text cannot close its own block.
-    let longest = outcome.text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", outcome.text)
+    format!("{fence}\n{text}\n{fence}")
 }
 
 /// `text`, and below it the report of the episode that has ended, if one has.

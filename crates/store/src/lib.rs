@@ -22,6 +22,7 @@ use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{KnownChat, Link};
 use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, Novelty, SessionId, Unreadable};
+use turngate_gateway::pairing::Person;
 
 pub use folder::OpenError;
 use writer::{Damage, Health, Job, Write};
@@ -149,6 +150,15 @@ impl Journal for Store {
         if let Err(Unreadable(cause)) = sweep.await {
             warn!("expired conversations could not be erased this time: {cause}");
         }
+    }
+
+    async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
+        self.query(tables::paired).await
+    }
+
+    async fn set_paired(&self, person: &Person, paired: bool) {
+        _ = self.jobs.send(Job::Write(Write::Pair(person.clone(), paired)));
+        self.secure(Hazard::PowerCut).await;
     }
 
     fn health(&self) -> Link {

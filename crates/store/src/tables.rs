@@ -8,6 +8,7 @@ use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{Id, KnownChat, Message, Standing};
 use turngate_gateway::event::Event;
 use turngate_gateway::journal::{Entry, Novelty, SessionId, TurnId};
+use turngate_gateway::pairing::Person;
 
 pub(crate) fn accept(db: &Connection, session: &SessionId, entry: &Entry) -> Result<Novelty> {
     if let Event::Received { message, .. } = &entry.event {
@@ -119,6 +120,24 @@ pub(crate) fn recent_chats(db: &Connection, platform: &str, most: usize) -> Resu
         })
     })?;
     chats.collect()
+}
+
+pub(crate) fn paired(db: &Connection) -> Result<Vec<Person>> {
+    let mut query = db.prepare("SELECT platform, user, name FROM paired")?;
+    let people = query.query_map([], |row| {
+        let (platform, user, name): (_, String, _) = row.try_into()?;
+        Ok(Person { platform, user: Id::new(user), name })
+    })?;
+    people.collect()
+}
+
+pub(crate) fn set_paired(db: &Connection, person: &Person, paired: bool) -> Result<()> {
+    let (platform, user) = (&person.platform, person.user.as_str());
+    db.execute("DELETE FROM paired WHERE platform = ? AND user = ?", [platform, user])?;
+    if paired {
+        db.execute("INSERT INTO paired VALUES (?, ?, ?)", [platform, user, &person.name])?;
+    }
+    Ok(())
 }
 
 fn limit(most: usize) -> i64 {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use turngate_gateway::Doubts;
-use turngate_gateway::chat::{Id, Message, Place};
+use turngate_gateway::chat::{Extras, Id, Message, Place};
 use turngate_gateway::event::Event;
 use turngate_gateway::journal::TurnId;
 
@@ -23,6 +23,7 @@ fn received(turn: i64) -> Entry {
         direct: true,
         text: "'); DROP TABLE events; --\0 語".into(),
         sent_at: Timestamp::UNIX_EPOCH,
+        extras: Extras::default(),
     };
     entry(turn, Event::Received { message: Arc::new(message), standing: Arc::default() })
 }

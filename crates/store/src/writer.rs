@@ -9,6 +9,7 @@ use tokio::sync::{oneshot, watch};
 use tracing::{error, info};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::journal::{Entry, Hazard, Novelty, SessionId};
+use turngate_gateway::pairing::Person;
 
 use crate::{folder, tables};
 
@@ -28,6 +29,7 @@ pub(crate) enum Job {
 pub(crate) enum Write {
     Accept(SessionId, Entry, oneshot::Sender<Novelty>),
     Append(SessionId, Entry),
+    Pair(Person, bool),
     Secure(Hazard, oneshot::Sender<()>),
 }
 
@@ -118,7 +120,7 @@ impl Writer {
             match write {
                 Write::Accept(.., reply) => _ = novelties.next().map(|novelty| reply.send(novelty)),
                 Write::Secure(_, reply) => _ = reply.send(()),
-                Write::Append(..) => {}
+                Write::Append(..) | Write::Pair(..) => {}
             }
         }
         Ok(())
@@ -140,6 +142,7 @@ impl Writer {
                     novelties.push(tables::accept(&transaction, session, entry)?);
                 }
                 Write::Append(session, entry) => tables::append(&transaction, session, entry)?,
+                Write::Pair(person, paired) => tables::set_paired(&transaction, person, *paired)?,
                 Write::Secure(..) => {}
             }
         }

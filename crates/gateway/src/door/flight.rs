@@ -62,7 +62,7 @@ impl Flight {
             id,
             intent: Arc::clone(&request.intent),
             policy,
-            place: caller.place.cloned(),
+            place: caller.asker.map(|asker| asker.message.place.clone()),
             most_chars: settings.turn.max_result_chars.min(settings.model.context_tokens),
         };
         let (payer, last_call) = (caller.payer.into(), caller.control.last_call());

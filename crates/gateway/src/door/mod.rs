@@ -1,6 +1,7 @@
 //! The one door: every tool call is admitted, counted, timed and recorded here, whoever makes it.
 
 mod admitted;
+mod approval;
 mod flight;
 mod flights;
 mod linger;
@@ -13,7 +14,8 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use crate::chat::Place;
+use crate::audience::Audience;
+use crate::chat::{Message, Standing};
 use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind};
 use crate::journal::TurnId;
 use crate::session::Session;
@@ -38,11 +40,18 @@ pub(crate) struct Caller<'a> {
     pub(crate) origin: Origin,
     /// Whose daily spend it counts toward.
     pub(crate) payer: &'a str,
-    /// Where to say that a call finished late.
-    pub(crate) place: Option<&'a Place>,
+    /// None for an `/mcp` client.
+    pub(crate) asker: Option<Asker<'a>>,
     pub(crate) control: &'a Control,
     pub(crate) settings: &'a Settings,
     pub(crate) catalogue: &'a Catalogue,
+}
+
+/// The person whose message a call is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Asker<'a> {
+    pub(crate) message: &'a Arc<Message>,
+    pub(crate) standing: &'a Standing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,10 +142,25 @@ impl<'a> Request<'a> {
             return Ok(passage);
         }
 
+        if let Some(asker) = self.caller.asker.filter(|_| self.policy.needs_approval) {
+            self.approval(asker).await?;
+        }
         self.await_server().await?;
+        self.check_access()?;
         // Others may have passed meanwhile. From this check to the count, nobody else can.
         let _alone = self.caller.session.shared.door.lock();
         Ok(self.shortcut()?.unwrap_or_else(|| Passage::Send(Flight::take_off(self))))
+    }
+
+    /// By the newest settings, which may not be those that the turn began with.
+    fn check_access(&self) -> Result<(), Mishap> {
+        let (session, shared) = (self.caller.session, &self.caller.session.shared);
+        let rank = self.caller.asker.and_then(|asker| shared.rank(asker.message, asker.standing));
+        let audience = session.id.client().map_or(Audience::Person(rank), Audience::Client);
+        audience
+            .may_use(self.tool, &shared.settings())
+            .then_some(())
+            .ok_or_else(Mishap::no_such_tool)
     }
 
     /// The way to answer this call without sending it; an error if a limit forbids sending it.

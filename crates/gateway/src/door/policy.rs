@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use crate::budget::Cost;
-use crate::settings::{ServerSettings, Settings};
+use crate::settings::{Approval, ServerSettings, Settings};
 use crate::tools::{Effect, Tool};
 
 /// A call's allowance where no timeout is written. Progress renews it.
 pub const DEFAULT_ALLOWANCE: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Copy, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent settings")]
 pub struct Policy {
     pub effect: Effect,
     /// If one is written.
@@ -18,6 +19,8 @@ pub struct Policy {
     pub repeatable: bool,
     pub interruptible: bool,
     pub cost: Cost,
+    pub needs_approval: bool,
+    pub admins_only: bool,
 }
 
 impl Policy {
@@ -27,8 +30,13 @@ impl Policy {
         let (own, all) =
             (server.tools.get(&tool.remote_name).copied().unwrap_or_default(), server.rules);
         let read_only = own.read_only.or(all.read_only);
+        let effect = read_only.map_or(tool.hint, |written| Effect::from_read_only(Some(written)));
+        let approval = own.approval.or(all.approval).unwrap_or(Approval::Never);
         Self {
-            effect: read_only.map_or(tool.hint, |written| Effect::from_read_only(Some(written))),
+            effect,
+            needs_approval: approval == Approval::Always
+                || (approval == Approval::Writes && effect != Effect::Reads),
+            admins_only: own.admins_only.or(all.admins_only).unwrap_or(false),
             timeout: own.timeout.or(all.timeout),
             connect_timeout: server.connect_timeout,
             repeatable: own.repeatable.or(all.repeatable).unwrap_or(false),

@@ -3,10 +3,12 @@
 use std::fmt::Write;
 
 use super::owner::{Owner, Running};
+use crate::audience::Audience;
 use crate::chat::{Link, Message};
 use crate::event::Event;
 use crate::ledger::Day;
 use crate::outside::EpisodeView;
+use crate::state::OpenTurn;
 use crate::text::{Span, shorten};
 use crate::wording;
 
@@ -72,8 +74,11 @@ impl Owner {
         text
     }
 
-    pub(super) fn tools(&self) -> String {
-        let catalogue = self.session.shared.tools.catalogue().borrow().clone();
+    pub(super) fn tools(&self, turn: &OpenTurn) -> String {
+        let shared = &self.session.shared;
+        let audience = Audience::Person(shared.rank(&turn.message, &turn.standing));
+        let catalogue =
+            audience.view_of(shared.tools.catalogue().borrow().clone(), &shared.settings());
         let count = catalogue.tools.len();
         if count == 0 {
             return "I have no tools. `/status` shows the servers.".into();

@@ -3,22 +3,25 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tracing::{error, warn};
 
-use super::Session;
+use super::{Session, usher};
 use crate::backoff::Backoff;
 use crate::chat::{Outgoing, Sent};
-use crate::event::{Event, Fate};
+use crate::event::{Event, Fate, Piece};
 use crate::journal::Hazard;
 use crate::state::outbox::Part;
 use crate::text::Span;
+use crate::wording;
 
 /// Plain in every platform's markup, and within `chat::ROOM_FOR_MARK`.
 const REPEAT_MARK: &str = "(possible repeat)\n";
 const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 /// However briefly a platform asks us to wait.
 const SHORTEST_WAIT: Duration = Duration::from_millis(20);
+/// If a request for the preview takes longer, the ending goes as a message of its own.
+const PREVIEW_WAIT: Duration = Duration::from_millis(300);
 
 /// Starts a task that empties the outbox, unless one is at it.
 pub(super) fn dispatch(session: &Arc<Session>) {
@@ -32,23 +35,28 @@ pub(super) fn dispatch(session: &Arc<Session>) {
 async fn empty_outbox(session: Arc<Session>) {
     let mut backoff = RETRY;
     while let Some(part) = next_part(&session) {
-        let (mut fate, mut wait) = attempt(&session, &part, &mut backoff).await;
+        let (mut fate, asked) = match replace_preview(&session, &part).await {
+            Some(result) => result,
+            None => send(&session, &part).await,
+        };
         // Time while the process was down does not count.
         let tried_for =
             session.shared.clock.since(part.ended_at).min(session.shared.started.elapsed());
         let catch_up = session.shared.settings().session.catch_up;
-        if wait.is_some() && tried_for >= catch_up {
-            error!(session = %session.id, turn = %part.turn, "gave up delivering an ending after {}", Span(catch_up));
-            (fate, wait) = (Fate::Abandoned, None);
+        if fate.goes_again() && tried_for >= catch_up {
+            error!(session = %session.id, turn = %part.turn, "gave up an ending after {}", Span(catch_up));
+            fate = Fate::Abandoned;
         }
+        let again = fate.goes_again();
         session.record(part.turn, Event::SendEnded { part: part.number, fate });
-        match wait {
-            None => backoff.reset(),
-            Some(wait) => {
-                if session.token.run_until_cancelled(sleep(wait)).await.is_none() {
-                    return;
-                }
+        usher::dispatch(&session);
+        if again {
+            let wait = asked.map_or_else(|| backoff.next_wait(), |time| time.max(SHORTEST_WAIT));
+            if session.token.run_until_cancelled(sleep(wait)).await.is_none() {
+                return;
             }
+        } else {
+            backoff.reset();
         }
     }
 }
@@ -60,12 +68,25 @@ fn next_part(session: &Session) -> Option<Part> {
     part
 }
 
-/// Sends a part once. Returns its fate, and how long to wait if it is to go again.
-async fn attempt(
-    session: &Session,
-    part: &Part,
-    backoff: &mut Backoff,
-) -> (Fate, Option<Duration>) {
+/// Edits the turn's preview into this part. An edit can go any number of times, so it needs neither
+/// a record beforehand nor a mark. None if the part has to be sent instead.
+async fn replace_preview(session: &Session, part: &Part) -> Option<(Fate, Option<Duration>)> {
+    let (Piece::Text(text), true) = (&part.piece, part.replaces_preview) else { return None };
+    let _steady =
+        timeout(PREVIEW_WAIT, session.preview.lock()).await.ok().filter(|it| !it.unsteady)?;
+    let id = session.read(|state| Some(state.placards.of(part.turn)?.id.clone()))?;
+    session.secure(Hazard::Crash).await;
+    let clearance = session.platform.clearance().await;
+    match session.platform.edit(&part.place, &id, text, clearance).await {
+        Sent::Yes(_) => Some((Fate::Edited, None)),
+        Sent::Wait { time, .. } => Some((Fate::Refused, Some(time))),
+        Sent::No(_) | Sent::Maybe(_) | Sent::Faltered(_) => Some((Fate::Refused, None)),
+        Sent::Never(_) | Sent::Moved(_) => None,
+    }
+}
+
+/// Sends a part once. Returns its fate, and any wait that the platform asks for.
+async fn send(session: &Arc<Session>, part: &Part) -> (Fate, Option<Duration>) {
     let (id, turn, clock) = (&session.id, part.turn, session.shared.clock);
     let clearance = session.platform.clearance().await;
     session.record(turn, Event::Sending { part: part.number });
@@ -73,34 +94,35 @@ async fn attempt(
 
     let nonce_memory = session.platform.habits.nonce_memory;
     let may_repeat = part.in_doubt_since().is_some_and(|then| clock.since(then) >= nonce_memory);
-    let text = format!("{}{}", if may_repeat { REPEAT_MARK } else { "" }, part.text);
+    let (text, file) = match &part.piece {
+        Piece::Text(text) => (text.as_str(), None),
+        Piece::File(file) => ("", Some(file)),
+    };
+    let text = format!("{}{text}", if may_repeat { REPEAT_MARK } else { "" });
     let nonce = format!("{turn}-{}", part.number);
-    let sent = session
-        .platform
-        .send(Outgoing { place: &part.place, text: &text, nonce: &nonce }, clearance);
-    match sent.await {
-        Sent::Yes => (Fate::Posted, None),
-        Sent::Wait { time, .. } => (Fate::Refused, Some(time.max(SHORTEST_WAIT))),
-        Sent::Moved(chat) => (Fate::Moved(chat), Some(backoff.next_wait())),
-        Sent::No(reason) => {
-            warn!(session = %id, %turn, "could not send, and will try again: {reason}");
-            (Fate::Refused, Some(backoff.next_wait()))
+    let outgoing = Outgoing {
+        file,
+        answers: part.answers.as_ref(),
+        ..Outgoing::plain(&part.place, &text, &nonce)
+    };
+    let (fate, trouble) = match (session.platform.send(outgoing, clearance).await, file) {
+        (Sent::Yes(_), _) => return (Fate::Posted, None),
+        (Sent::Wait { time, .. }, _) => return (Fate::Refused, Some(time)),
+        (Sent::Moved(chat), _) => return (Fate::Moved(chat), None),
+        (Sent::No(reason), _) => (Fate::Refused, reason),
+        (Sent::Faltered(reason), _) => (Fate::Faltered, reason),
+        (Sent::Maybe(reason), _) if may_repeat && part.lost => (Fate::Skipped, reason),
+        (Sent::Maybe(reason), _) => (Fate::Lost, reason),
+        (Sent::Never(reason), Some(file)) => {
+            session.announce(&part.place, &wording::file_not_posted(&file.name));
+            (Fate::Skipped, reason)
         }
-        Sent::Faltered(reason) => {
-            warn!(session = %id, %turn, "a send met a fault, and will go again: {reason}");
-            (Fate::Faltered, Some(backoff.next_wait()))
-        }
-        Sent::Maybe(reason) if may_repeat && part.lost => {
-            warn!(session = %id, %turn, "a second send went unconfirmed; moving on: {reason}");
-            (Fate::Skipped, None)
-        }
-        Sent::Maybe(reason) => {
-            warn!(session = %id, %turn, "a send went unconfirmed, and will go again: {reason}");
-            (Fate::Lost, Some(backoff.next_wait()))
-        }
-        Sent::Never(reason) => {
+        (Sent::Never(reason), None) => {
             error!(session = %id, %turn, "an ending cannot be delivered: {reason}");
-            (Fate::Abandoned, None)
+            return (Fate::Abandoned, None);
         }
-    }
+    };
+    let next = if fate.goes_again() { "it will go again" } else { "moving on" };
+    warn!(session = %id, %turn, "a send was not confirmed, and {next}: {trouble}");
+    (fate, None)
 }

@@ -14,13 +14,13 @@ use tokio_util::task::AbortOnDropHandle;
 use super::owner::Owner;
 use crate::access::Rank;
 
-use crate::chat::Place;
+use crate::audience::Audience;
 use crate::command;
 use crate::door::{self, Caller, Landed, Mishap, NAME_CHARS, Origin};
 use crate::ending::Trouble;
 use crate::event::{EndingKind, Event, Limit};
 use crate::journal::{Hazard, TurnId};
-use crate::outside::{CallResult, catalogue_for};
+use crate::outside::CallResult;
 use crate::state::OpenTurn;
 use crate::text::shorten;
 use crate::turn::{Cause, Control};
@@ -43,17 +43,18 @@ struct Order {
     tool: String,
     arguments: String,
     payer: String,
-    place: Option<Place>,
+    /// The `/tool` message; none for a client.
+    command: Option<OpenTurn>,
     abandoned: CancellationToken,
 }
 
 pub(super) struct Direct {
     pub(super) control: Arc<Control>,
-    asker: Option<Asker>,
+    asker: Option<Waiter>,
     task: AbortOnDropHandle<Result<Landed, Cause>>,
 }
 
-pub(super) struct Asker {
+pub(super) struct Waiter {
     id: TurnId,
     tool: String,
     began: Instant,
@@ -61,7 +62,7 @@ pub(super) struct Asker {
     client: Option<oneshot::Sender<CallResult>>,
 }
 
-pub(super) struct Finished(Asker, Result<Landed, Cause>);
+pub(super) struct Finished(Waiter, Result<Landed, Cause>);
 
 impl Future for Direct {
     type Output = Option<Finished>;
@@ -78,7 +79,7 @@ impl Owner {
         let Some((tool, arguments)) = command::tool_call(&turn.message.text) else {
             return Some(wording::TOOL_USAGE.into());
         };
-        if self.session.shared.judge(&turn.message, &turn.standing).rank() < Some(Rank::Trusted) {
+        if self.session.shared.rank(&turn.message, &turn.standing) < Some(Rank::Trusted) {
             return Some(wording::NOT_TRUSTED.into());
         }
         if let Some(outcome) = &turn.tally.last_outcome {
@@ -96,7 +97,7 @@ impl Owner {
             tool: tool.into(),
             arguments: arguments.into(),
             payer: turn.message.payer(),
-            place: Some(turn.message.place.clone()),
+            command: Some(turn.clone()),
             abandoned: CancellationToken::new(),
         };
         self.start_direct(order, None);
@@ -114,7 +115,7 @@ impl Owner {
         let (id, payer) = (TurnId::random(), self.session.id.to_string());
         self.session.record(id, Event::Requested { tool: shorten(&tool, NAME_CHARS).into() });
         self.start_direct(
-            Order { id, tool, arguments, payer, place: None, abandoned },
+            Order { id, tool, arguments, payer, command: None, abandoned },
             Some(reply),
         );
     }
@@ -124,19 +125,30 @@ impl Owner {
         let settings = session.shared.settings();
         session.close_episode_if_due(None);
         let control = Arc::new(Control::new(&session.token, &settings.turn));
-        let asker = Asker { id: order.id, tool: order.tool.clone(), began: Instant::now(), client };
+        let asker =
+            Waiter { id: order.id, tool: order.tool.clone(), began: Instant::now(), client };
         let own_control = Arc::clone(&control);
         let task = self.session.tasks.spawn(async move {
             let work = async {
                 session.secure(Hazard::Crash).await;
                 let all = session.shared.discovered().await;
-                let catalogue = catalogue_for(session.id.client(), all, &settings);
+                let asker = order
+                    .command
+                    .as_ref()
+                    .map(|it| door::Asker { message: &it.message, standing: &it.standing });
+                let rank =
+                    asker.and_then(|asker| session.shared.rank(asker.message, asker.standing));
+                let catalogue = session
+                    .id
+                    .client()
+                    .map_or(Audience::Person(rank), Audience::Client)
+                    .view_of(all, &settings);
                 let caller = Caller {
                     session: &session,
                     turn: order.id,
                     origin: Origin::Direct,
                     payer: &order.payer,
-                    place: order.place.as_ref(),
+                    asker,
                     control: &own_control,
                     settings: &settings,
                     catalogue: &catalogue,
@@ -144,8 +156,8 @@ impl Owner {
                 door::call(&caller, 0, &order.tool, &order.arguments).await
             };
             let typing = async {
-                match &order.place {
-                    Some(place) => session.platform.keep_typing(place).await,
+                match &order.command {
+                    Some(it) => session.platform.keep_typing(&it.message.place, &own_control).await,
                     None => pending().await,
                 }
             };

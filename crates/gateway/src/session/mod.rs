@@ -6,26 +6,34 @@ mod courier;
 mod direct;
 mod owner;
 mod stopping;
+pub(crate) mod usher;
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::error;
 
 use crate::chat::{Message, Place, Standing};
 use crate::door::Flights;
-use crate::event::{EndingKind, Event, Limit};
+use crate::event::{EndingKind, Event, Limit, Piece};
 use crate::gateway::{Shared, open_ended_tracker};
 use crate::journal::{Entry, Hazard, SessionId, TurnId};
+use crate::model::Media;
 use crate::outside::EpisodeView;
 use crate::platform::Platform;
 use crate::state::State;
 use crate::wording;
 pub(crate) use direct::ClientCall;
 use owner::Owner;
+
+/// An answer that needs more messages goes as its beginning and a file.
+const MOST_MESSAGES: usize = 12;
+const BEGINNING_MESSAGES: usize = 2;
+/// More than `MOST_MESSAGES` hold on any platform; no more is ever rendered.
+const MOST_RENDERED_BYTES: usize = 200_000;
 
 pub(crate) enum Request {
     /// `stored` is answered once the journal has the message.
@@ -51,6 +59,10 @@ pub(crate) struct Session {
     state: Mutex<State>,
     /// A task is emptying the outbox.
     delivering: Mutex<bool>,
+    /// A task is looking after the placards.
+    ushering: Mutex<bool>,
+    usher_needed: Notify,
+    preview: tokio::sync::Mutex<usher::Preview>,
     tasks: TaskTracker,
 }
 
@@ -70,6 +82,9 @@ pub(crate) async fn serve(
         flights: Flights::default(),
         state: Mutex::default(),
         delivering: Mutex::new(false),
+        ushering: Mutex::new(false),
+        usher_needed: Notify::new(),
+        preview: tokio::sync::Mutex::default(),
         tasks: open_ended_tracker(),
     });
     let work = async {
@@ -120,24 +135,49 @@ impl Session {
         limit: Option<Limit>,
         markdown: Option<&str>,
     ) {
+        let Some(open) = self.read(|state| state.turn(turn).cloned()) else { return };
         let parts = markdown.map_or_else(Vec::new, |markdown| {
             self.close_episode_if_due(Some(turn));
             let due =
                 limit.and_then(Limit::reason).is_some() || self.read(|state| state.episode.untold);
-            self.render(&wording::with_report(markdown, due.then(|| self.report()).as_ref()))
+            let mut parts =
+                self.pieces(&wording::with_report(markdown, due.then(|| self.report()).as_ref()));
+            parts.extend(open.files.into_iter().map(Piece::File));
+            parts
         });
+        if parts.is_empty() {
+            let platform = Arc::clone(&self.platform);
+            self.spawn(
+                async move { platform.dismiss(&open.message.place, &open.message.id).await },
+            );
+        }
         self.record(turn, Event::Ended { ending, limit, parts });
         courier::dispatch(self);
+        usher::dispatch(self);
     }
 
     /// Says something that ends no message.
     pub(crate) fn announce(self: &Arc<Self>, place: &Place, markdown: &str) {
-        let event = Event::Announced { place: place.clone(), parts: self.render(markdown) };
+        let event = Event::Announced { place: place.clone(), parts: self.pieces(markdown) };
         self.record(TurnId::random(), event);
         courier::dispatch(self);
     }
 
-    fn render(&self, markdown: &str) -> Vec<String> {
+    fn pieces(&self, markdown: &str) -> Vec<Piece> {
+        let rich = self.platform.habits.is_rich();
+        let markdown = self.shared.settings().secrets.redact(markdown).into_owned();
+        let end =
+            if rich { markdown.floor_char_boundary(MOST_RENDERED_BYTES) } else { markdown.len() };
+        let mut pieces: Vec<_> =
+            self.render(&markdown[..end]).into_iter().map(Piece::Text).collect();
+        if rich && (pieces.len() > MOST_MESSAGES || end < markdown.len()) {
+            pieces.truncate(BEGINNING_MESSAGES);
+            pieces.push(Piece::File(Media::new("answer.md", "text/markdown", markdown.as_bytes())));
+        }
+        pieces
+    }
+
+    pub(crate) fn render(&self, markdown: &str) -> Vec<String> {
         let settings = self.shared.settings();
         let parts = self.platform.render(&settings.secrets.redact(markdown));
         parts.or_else(|| self.platform.render(wording::UNSHOWABLE)).unwrap_or_default()

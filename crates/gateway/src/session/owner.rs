@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, info_span};
 
 use super::direct::Direct;
-use super::{Request, Session, courier};
+use super::{Request, Session, courier, usher};
 use crate::clock::between;
 use crate::command::{self, Command, Intent};
 use crate::door;
@@ -96,6 +96,7 @@ impl Owner {
     async fn recover(&mut self) {
         door::close_calls_cut_off(&self.session);
         courier::dispatch(&self.session);
+        usher::dispatch(&self.session);
         let open: Vec<_> = self.session.read(|state| state.open.iter().cloned().collect());
         for turn in open.iter().filter(|turn| turn.intent() != Intent::Prompt) {
             self.act_on(turn.id).await;
@@ -150,7 +151,7 @@ impl Owner {
             Intent::Command(Command::New) => self.start_afresh(id).await,
             Intent::Command(Command::Status) => self.status(),
             Intent::Command(Command::Usage) => self.usage(&turn.message),
-            Intent::Command(Command::Tools) => self.tools(),
+            Intent::Command(Command::Tools) => self.tools(&turn),
             Intent::Command(Command::Tool) if outbox_full => return self.refuse(id),
             Intent::Command(Command::Tool) => match self.tool_command(&turn) {
                 Some(reply) => reply,
@@ -183,14 +184,15 @@ impl Owner {
         }
     }
 
-    /// Whether the person who asked has written again, and that is to interrupt.
+    /// Whether the person who asked has written again, and that is to interrupt, or to be joined.
     fn is_superseded(&self, id: TurnId) -> bool {
-        self.session.shared.settings().turn.on_new_message == OnNewMessage::Interrupt
-            && self.session.read(|state| {
-                let mut prompts = state.prompts().skip_while(|turn| turn.id != id);
-                let asker = prompts.next().map(|turn| &turn.message.author);
-                prompts.any(|later| Some(&later.message.author) == asker)
+        let interrupts =
+            self.session.shared.settings().turn.on_new_message == OnNewMessage::Interrupt;
+        self.session.read(|state| {
+            state.turn(id).is_some_and(|turn| {
+                state.successor(turn).is_some_and(|next| interrupts || turn.goes_on_in(next))
             })
+        })
     }
 
     fn start_next_turn(&mut self) {
@@ -208,7 +210,7 @@ impl Owner {
     }
 
     fn ending_without_running(&self, turn: &OpenTurn) -> Option<Ending> {
-        if self.session.shared.judge(&turn.message, &turn.standing).rank().is_none() {
+        if self.session.shared.rank(&turn.message, &turn.standing).is_none() {
             // Access was withdrawn while the message waited.
             Some(Ending::Stopped)
         } else if self.is_superseded(turn.id) {

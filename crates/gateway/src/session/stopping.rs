@@ -106,7 +106,9 @@ impl Owner {
             self.finish_direct(finished);
         }
         self.session.read(|state| {
-            let earlier = || state.open.iter().take_while(|turn| Some(turn.id) != command);
+            let before =
+                command.and_then(|id| state.turn(id)).map_or(usize::MAX, |turn| turn.number);
+            let earlier = || state.open.iter().filter(|turn| turn.number < before);
             in_doubt.extend(earlier().flat_map(|turn| turn.tally.by_tool.in_doubt()));
             in_doubt.sort();
             in_doubt.dedup();

@@ -7,23 +7,33 @@
 pub(crate) mod episode;
 pub(crate) mod history;
 pub(crate) mod outbox;
+pub(crate) mod placards;
 pub(crate) mod repeats;
 pub(crate) mod tally;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
 use crate::chat::{Message, Standing};
+use crate::clock::between;
 use crate::command::{self, Intent};
 use crate::event::{CallIntent, EndingKind, Event, Outcome};
 use crate::journal::{Entry, TurnId};
+use crate::model::Media;
 use episode::Episode;
 use history::History;
 use outbox::Outbox;
+use placards::{Placard, Placards};
 use repeats::{Doubts, Repeats};
 use tally::Tally;
+
+/// How long a message that may go on in the next one waits for it.
+pub(crate) const JOIN_WAIT: Duration = Duration::from_millis(1500);
+/// Files from tools that one ending carries.
+const MOST_FILES: usize = 10;
 
 #[derive(Debug, Default)]
 pub(crate) struct State {
@@ -33,6 +43,9 @@ pub(crate) struct State {
     /// Calls that were sent, or joined one that was, and have no outcome yet.
     pub(crate) calls_out: BTreeMap<(TurnId, usize), Awaited>,
     pub(crate) outbox: Outbox,
+    pub(crate) placards: Placards,
+    /// How many messages have been received since loading.
+    received: usize,
     pub(crate) repeats: Repeats,
     pub(crate) doubts: Doubts,
     pub(crate) episode: Episode,
@@ -59,12 +72,24 @@ pub(crate) struct OpenTurn {
     pub(crate) received_at: Timestamp,
     /// Runs that began and were not ended by a shutdown: crashes, and the run under way if any.
     pub(crate) runs: usize,
+    /// Its place in the order of receipt, which is not always that of starting.
+    pub(crate) number: usize,
+    pub(crate) previewed: bool,
+    /// Something has been written since its preview began.
+    pub(crate) preview_buried: bool,
+    /// What its tools returned, and those of the turns that it took over.
+    pub(crate) files: Vec<Media>,
     pub(crate) tally: Tally,
 }
 
 impl OpenTurn {
     pub(crate) fn intent(&self) -> Intent {
-        Intent::of(&self.message.text)
+        Intent::of(&self.message)
+    }
+
+    /// Whether `next` is the rest of this album or split paste.
+    pub(crate) fn goes_on_in(&self, next: &Self) -> bool {
+        self.message.extras.more_follows && between(self.received_at, next.received_at) <= JOIN_WAIT
     }
 }
 
@@ -74,6 +99,7 @@ impl State {
         self.last_active = Some(entry.at);
         let ended = entry.turn.and_then(|turn| self.apply_to_calls(turn, entry));
         self.episode.apply(entry, ended.as_ref().filter(|it| !it.joined).map(|it| &*it.intent));
+        self.apply_to_previews(entry);
         match (entry.turn, &entry.event) {
             (_, Event::Reset) => {
                 (self.history, self.repeats) = Default::default();
@@ -83,21 +109,36 @@ impl State {
             }
             (_, Event::ModelChosen(name)) => self.model = Some(name.clone()),
             (None, _) => {}
-            (Some(id), Event::Received { message, standing }) => self.open.push_back(OpenTurn {
-                id,
-                message: Arc::clone(message),
-                standing: Arc::clone(standing),
-                received_at: entry.at,
-                runs: 0,
-                tally: Tally::default(),
-            }),
+            (Some(id), Event::Received { message, standing }) => {
+                self.received += 1;
+                self.open.push_back(OpenTurn {
+                    id,
+                    message: Arc::clone(message),
+                    standing: Arc::clone(standing),
+                    received_at: entry.at,
+                    runs: 0,
+                    number: self.received,
+                    previewed: false,
+                    preview_buried: false,
+                    files: Vec::new(),
+                    tally: Tally::default(),
+                });
+            }
             (Some(turn), Event::Announced { place, parts }) => {
-                self.outbox.add(turn, place, parts, entry.at);
+                self.outbox.add(turn, place, None, parts, entry.at);
             }
             (Some(turn), Event::Sending { .. } | Event::SendEnded { .. }) => {
                 self.outbox.apply(turn, entry);
             }
             (Some(turn), _) => self.apply_to_open_turn(turn, entry, ended.as_ref()),
+        }
+    }
+
+    fn apply_to_previews(&mut self, entry: &Entry) {
+        let Some(turn) = entry.turn else { return };
+        self.placards.apply(turn, &entry.event);
+        if matches!(entry.event, Event::Received { .. } | Event::Sending { .. }) {
+            self.open.iter_mut().for_each(|open| open.preview_buried = open.previewed);
         }
     }
 
@@ -146,13 +187,48 @@ impl State {
                 self.told_of_overflow = false;
             }
             Event::Suspended => open.runs = open.runs.saturating_sub(1),
+            Event::PreviewBegun => open.previewed = true,
+            Event::CallEnded { outcome, .. } if !outcome.repeat => {
+                open.files.extend_from_slice(&outcome.media);
+                open.files.drain(..open.files.len().saturating_sub(MOST_FILES));
+            }
             Event::Ended { ending, parts, .. } => {
                 self.told_of_overflow |= *ending == EndingKind::Refused;
-                self.outbox.add(turn, &open.message.place, parts, entry.at);
-                self.open.remove(position);
+                self.outbox.add(turn, &open.message.place, Some(open), parts, entry.at);
+                if let Some(ended) =
+                    self.open.remove(position).filter(|_| *ending == EndingKind::Interrupted)
+                {
+                    self.hand_over(ended);
+                }
             }
             _ => {}
         }
+    }
+
+    /// The turn that takes over goes next, ahead of other people's.
+    fn hand_over(&mut self, ended: OpenTurn) {
+        let position = self
+            .successor(&ended)
+            .and_then(|next| self.open.iter().position(|it| it.id == next.id));
+        if let Some(mut next) = position.and_then(|position| self.open.remove(position)) {
+            if ended.goes_on_in(&next) {
+                self.history.unsign_last();
+            }
+            next.files = ended.files;
+            self.open.push_front(next);
+        }
+    }
+
+    /// The next prompt from the same person.
+    pub(crate) fn successor(&self, turn: &OpenTurn) -> Option<&OpenTurn> {
+        self.prompts()
+            .find(|it| it.number > turn.number && it.message.author == turn.message.author)
+    }
+
+    /// Those that no turn has a further use for.
+    pub(crate) fn unclaimed_placards(&self) -> impl Iterator<Item = &Placard> {
+        let claimed = |owner| self.turn(owner).is_some() || self.outbox.will_replace_preview(owner);
+        self.placards.iter().filter(move |placard| !claimed(placard.owner))
     }
 
     pub(crate) fn turn(&self, id: TurnId) -> Option<&OpenTurn> {
@@ -165,6 +241,9 @@ impl State {
     }
 
     pub(crate) fn is_settled(&self) -> bool {
-        self.open.is_empty() && self.calls_out.is_empty() && self.outbox.front().is_none()
+        self.open.is_empty()
+            && self.calls_out.is_empty()
+            && self.outbox.front().is_none()
+            && self.placards.iter().next().is_none()
     }
 }

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use jiff::Timestamp;
 
-use crate::chat::Place;
-use crate::event::{Event, Fate};
+use super::OpenTurn;
+use crate::chat::{Place, Question};
+use crate::event::{Event, Fate, Piece};
 use crate::journal::{Entry, TurnId};
 
 #[derive(Debug, Default)]
@@ -16,7 +17,10 @@ pub(crate) struct Part {
     pub(crate) turn: TurnId,
     pub(crate) number: usize,
     pub(crate) place: Place,
-    pub(crate) text: String,
+    pub(crate) piece: Piece,
+    pub(crate) answers: Option<Question>,
+    /// Its turn's preview is the last thing in the chat, and so can become this part.
+    pub(crate) replaces_preview: bool,
     pub(crate) ended_at: Timestamp,
     /// An attempt was made, and its response was lost.
     pub(crate) lost: bool,
@@ -34,12 +38,23 @@ impl Part {
 }
 
 impl Outbox {
-    pub(super) fn add(&mut self, turn: TurnId, place: &Place, parts: &[String], at: Timestamp) {
-        self.0.extend(parts.iter().enumerate().map(|(number, text)| Part {
+    /// `question` is the turn that the parts end, if they end one.
+    pub(super) fn add(
+        &mut self,
+        turn: TurnId,
+        place: &Place,
+        question: Option<&OpenTurn>,
+        parts: &[Piece],
+        at: Timestamp,
+    ) {
+        self.0.extend(parts.iter().enumerate().map(|(number, piece)| Part {
             turn,
             number,
             place: place.clone(),
-            text: text.clone(),
+            piece: piece.clone(),
+            answers: question.filter(|_| number == 0).map(|open| open.message.question()),
+            replaces_preview: number == 0
+                && question.is_some_and(|open| open.previewed && !open.preview_buried),
             ended_at: at,
             lost: false,
             doubted: None,
@@ -52,10 +67,11 @@ impl Outbox {
         let Event::SendEnded { fate, .. } = &entry.event else {
             part.doubted = part.in_doubt_since();
             part.attempted = Some(entry.at);
+            part.replaces_preview = false;
             return;
         };
         match fate {
-            Fate::Posted | Fate::Skipped => drop(self.0.pop_front()),
+            Fate::Posted | Fate::Edited | Fate::Skipped => drop(self.0.pop_front()),
             Fate::Abandoned => self.0.retain(|part| part.turn != turn),
             Fate::Refused => part.attempted = None,
             Fate::Faltered => {}
@@ -69,6 +85,10 @@ impl Outbox {
 
     pub(crate) fn front(&self) -> Option<&Part> {
         self.0.front()
+    }
+
+    pub(super) fn will_replace_preview(&self, turn: TurnId) -> bool {
+        self.0.iter().any(|part| part.turn == turn && part.replaces_preview)
     }
 
     /// How many endings have yet to begin.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Awaited;
 use crate::budget::Cost;
-use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind, Shrink};
+use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind, Reading, Shrink};
 use crate::model::{FailureKind, Usage};
 use crate::text::Span;
 
@@ -30,6 +30,8 @@ pub(crate) struct Tally {
     /// Earlier turns were dropped without a summary.
     pub(crate) forgot: bool,
     pub(crate) dropped_media: bool,
+    /// The files that could not be read, each with the reason.
+    pub(crate) unreadable: Vec<(String, String)>,
 
     /// Rounds before the latest in which nothing was sent.
     earlier_barren_rounds: usize,
@@ -82,6 +84,9 @@ impl Tally {
             Event::Summarised { usage, took, .. } => self.count_attempt(Some(*usage), *took),
             Event::Shrunk(Shrink::Turns { excerpt, .. }) => self.forgot |= excerpt,
             Event::Shrunk(Shrink::Media) => self.dropped_media = true,
+            Event::Read { name, reading: Reading::Unreadable(why), .. } => {
+                self.unreadable.push((name.clone(), why.clone()));
+            }
             Event::Charged { cost, .. } => self.cost += *cost,
             Event::LateOutcome { intent, outcome, .. } if outcome.is_reply() => {
                 let tool = self.by_tool.of(intent);

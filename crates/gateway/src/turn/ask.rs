@@ -11,7 +11,7 @@ use super::{Phase, Turn};
 use crate::backoff::Backoff;
 use crate::ending::Trouble;
 use crate::event::Limit;
-use crate::model::{Failure, FailureKind, Model, Request};
+use crate::model::{Failure, FailureKind, Item, Model, Request};
 use crate::settings::ModelSettings;
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
@@ -37,13 +37,15 @@ struct Tries {
     backoff: Backoff,
     failed: usize,
     defied: bool,
-    /// Leave the earlier turns out, to learn whether they are what the model refuses.
-    afresh: bool,
+    /// What is left out, to learn whether that is what the model refuses. It goes for good only
+    /// if that helps.
+    without_media: bool,
+    without_past: bool,
 }
 
 impl Default for Tries {
     fn default() -> Self {
-        Self { backoff: RETRY, failed: 0, defied: false, afresh: false }
+        Self { backoff: RETRY, failed: 0, defied: false, without_media: false, without_past: false }
     }
 }
 
@@ -53,7 +55,12 @@ impl Turn<'_> {
         self.models[self.fallen_back.load(Ordering::Relaxed)]
     }
 
-    fn has_fallback(&self) -> bool {
+    pub(super) fn fall_back(&self) {
+        self.fallen_back.fetch_add(1, Ordering::Relaxed);
+        warn!(model = self.model().0.name, "falling back");
+    }
+
+    pub(super) fn has_fallback(&self) -> bool {
         self.fallen_back.load(Ordering::Relaxed) + 1 < self.models.len()
     }
 
@@ -68,9 +75,13 @@ impl Turn<'_> {
                 Some(_) if tries.defied => Offer::Removed,
                 Some(_) => Offer::Forbidden,
             };
-            self.control.enter(if limit.is_some() { Phase::Concluding } else { Phase::Thinking });
+            self.control.enter(match limit {
+                _ if tries.failed > 0 => Phase::Retrying,
+                Some(_) => Phase::Concluding,
+                None => Phase::Thinking,
+            });
             let began = Instant::now();
-            match (self.attempt(offer, tries.afresh).await, limit) {
+            match (self.attempt(offer, &tries).await, limit) {
                 (Ok(()), _) => return Ok(()),
                 (Err(Miss::Defied), Some(limit)) if tries.defied => {
                     return Err(Trouble::NoConclusion(limit));
@@ -90,12 +101,17 @@ impl Turn<'_> {
     async fn mend_history(&self, kind: FailureKind, tries: &mut Tries) -> bool {
         match kind {
             FailureKind::Overflow => self.shrink_history().await,
-            FailureKind::Permanent if self.drop_media() => true,
-            FailureKind::Permanent if !tries.afresh => {
-                tries.afresh = self.session.read(|state| {
+            FailureKind::Permanent
+                if !tries.without_media && self.session.read(|it| it.history.has_media()) =>
+            {
+                tries.without_media = true;
+                true
+            }
+            FailureKind::Permanent if !tries.without_past => {
+                tries.without_past = self.session.read(|state| {
                     state.history.was_refused_before() && state.history.without_the_past().is_some()
                 });
-                tries.afresh
+                tries.without_past
             }
             _ => false,
         }
@@ -120,23 +136,27 @@ impl Turn<'_> {
         } else if needs >= left {
             Trouble::GaveUp(kind, Limit::Time)
         } else {
-            self.control.enter(Phase::BackingOff { failed: tries.failed });
+            self.control.enter(Phase::Retrying);
             sleep(wait).await;
             return Ok(());
         };
         if !self.has_fallback() || kind == FailureKind::ProxyGaveUp || took >= left {
             return Err(trouble);
         }
-        self.fallen_back.fetch_add(1, Ordering::Relaxed);
-        warn!(model = self.model().0.name, "falling back");
+        self.fall_back();
         *tries = Tries::default();
         Ok(())
     }
 
-    async fn attempt(&self, offer: Offer, afresh: bool) -> Result<(), Miss> {
-        let history = self
-            .session
-            .read(|state| if afresh { state.history.open_items() } else { state.history.items() });
+    async fn attempt(&self, offer: Offer, tries: &Tries) -> Result<(), Miss> {
+        let mut history = self.session.read(|state| {
+            if tries.without_past { state.history.open_items() } else { state.history.items() }
+        });
+        for item in history.iter_mut().filter(|_| tries.without_media) {
+            if let Item::User(content) | Item::Result { content, .. } = item {
+                content.drop_media();
+            }
+        }
         let offered = offer != Offer::Removed && !self.toolless;
         let request = Request {
             system: &self.system,
@@ -167,8 +187,11 @@ impl Turn<'_> {
             attempt.failed(&failure, reply.usage);
             return Err(Miss::Failed(failure));
         }
-        if afresh {
+        if tries.without_past {
             self.shrink(self.session.read(|state| state.history.without_the_past()));
+        }
+        if tries.without_media {
+            self.drop_media();
         }
         attempt.replied(reply);
         Ok(())

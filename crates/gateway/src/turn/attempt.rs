@@ -55,7 +55,10 @@ impl<'a> Attempt<'a> {
     fn hear(&self, piece: Streamed<'_>) {
         self.heard.notify_one();
         *self.streamed_bytes.lock().get_or_insert(0) += match piece {
-            Streamed::Text(text) => text.len(),
+            Streamed::Text(text) => {
+                self.turn.control.add_to_draft(text);
+                text.len()
+            }
             Streamed::Hidden(bytes) => bytes,
         };
     }

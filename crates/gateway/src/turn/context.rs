@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 use tracing::info;
 
 use super::attempt::Attempt;
 use super::{Phase, Turn};
 use crate::event::{Event, Shrink};
-use crate::model::{Item, Request};
+use crate::model::{FailureKind, Item, Request};
 use crate::state::history::Cut;
 
 /// Low for English and about right for code and CJK, so estimates err on the safe side.
@@ -93,25 +93,32 @@ impl Turn<'_> {
         }))
     }
 
-    /// One attempt, in a third of the time that is left, and none over a spent budget.
+    /// In a third of the time that is left, and not at all over a spent budget.
     async fn ask_for_summary(&self, transcript: String) -> Option<String> {
-        if self.session.token_or_cost_limit(&self.payer).is_some() {
-            return None;
-        }
-        let prompt = format!("{transcript}\n{SUMMARISE}");
-        let attempt = Attempt::begin(self, prompt.len());
-        let history = [Item::User(prompt.into())];
+        let history = [Item::User(format!("{transcript}\n{SUMMARISE}").into())];
         let request = Request { system: "", history: &history, tools: &[], may_call: false };
-        match timeout(self.control.time_left() / 3, attempt.send(request)).await.ok()? {
-            Ok(reply) => {
-                attempt.summarised(reply.usage);
-                Some(reply.text).filter(|text| !text.trim().is_empty())
-            }
-            Err(failure) => {
-                attempt.failed(&failure, None);
-                None
+        let (until, mut retried) = (Instant::now() + self.control.time_left() / 3, false);
+        while self.session.token_or_cost_limit(&self.payer).is_none() {
+            let attempt = Attempt::begin(self, transcript.len());
+            let failure = match timeout_at(until, attempt.send(request)).await.ok()? {
+                Ok(reply) => {
+                    attempt.summarised(reply.usage);
+                    return Some(reply.text).filter(|text| !text.trim().is_empty());
+                }
+                Err(failure) => failure,
+            };
+            attempt.failed(&failure, None);
+            match failure.kind {
+                FailureKind::Passing if !retried && failure.retry_after.is_none() => retried = true,
+                FailureKind::Quota | FailureKind::Unauthorized | FailureKind::Passing
+                    if self.has_fallback() =>
+                {
+                    self.fall_back()
+                }
+                _ => break,
             }
         }
+        None
     }
 }
 
@@ -119,10 +126,13 @@ impl Turn<'_> {
 /// if that is not enough. It needs no model, so it also serves where no summary can be had.
 fn transcript(cut: &Cut, bytes: usize) -> String {
     let mut text = clip(&cut.earlier_summary, bytes / 3).to_owned();
-    let lines = cut.items.iter().map(|item| match item {
-        Item::User(content) => ("User", &*content.text),
-        Item::Assistant(reply) => ("Assistant", &*reply.text),
-        Item::Result { content, .. } => ("Tool", &*content.text),
+    let lines = cut.items.iter().flat_map(|item| match item {
+        Item::User(content) => vec![("User", &*content.text)],
+        Item::Assistant(reply) => {
+            let calls = reply.calls.iter().map(|call| (&*call.name, &*call.arguments));
+            [("Assistant", &*reply.text)].into_iter().chain(calls).collect()
+        }
+        Item::Result { content, .. } => vec![("Result", &*content.text)],
     });
     let lines: Vec<_> = lines.filter(|(_, line)| !line.trim().is_empty()).collect();
     let room = bytes - text.len();

@@ -1,25 +1,41 @@
 //! A turn's one token, its phase and its deadline.
 
-use std::fmt;
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Notify, OnceCell, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use super::Phase;
 use crate::budget::Reason;
+use crate::door::Mishap;
 use crate::event::Limit;
 use crate::settings::TurnSettings;
+use crate::state::repeats::CallKey;
+
+/// More than any platform's message holds.
+const DRAFT_BYTES: usize = 16_384;
+
+type Verdict = Arc<OnceCell<Result<(), Mishap>>>;
 
 pub(crate) struct Control {
     token: CancellationToken,
     cause: OnceLock<Cause>,
-    phase: Mutex<Phase>,
+    /// With when it began.
+    phase: Mutex<(Phase, Instant)>,
+    /// The beginning of what the model is writing.
+    draft: Mutex<String>,
+    /// Whether the turn is to have a preview now.
+    on_show: AtomicBool,
+    /// Typing has been cleared, and is due again at once.
+    pub(crate) retype: Notify,
+    verdicts: Mutex<HashMap<CallKey, Verdict>>,
     began: Instant,
-    /// The 80% mark, after which no call starts. It never moves with the deadline.
-    last_call: Instant,
+
     reserve: Duration,
     deadline: watch::Sender<Deadline>,
     shields: Mutex<Shields>,
@@ -44,25 +60,26 @@ impl Cause {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
-    Starting,
-    /// For one of `turn.max_concurrent` slots.
-    Waiting,
-    Summarising,
-    Thinking,
-    Calling(Vec<String>),
-    BackingOff {
-        failed: usize,
-    },
-    Concluding,
-}
-
 #[derive(Clone, Copy)]
 struct Deadline {
     at: Instant,
     /// Calls with a written timeout that are under way. Their own timers bound them.
     holds: usize,
+    /// The 80% mark, after which no call starts. Only a wait for approval moves it.
+    last_call: Instant,
+    /// Waits for approval that are under way, and since when there have been any.
+    pauses: usize,
+    paused_at: Instant,
+}
+
+impl Deadline {
+    fn catch_up_with_pause(&mut self) {
+        let paused_for = std::mem::replace(&mut self.paused_at, Instant::now()).elapsed();
+        if self.pauses > 0 {
+            self.at += paused_for;
+            self.last_call += paused_for;
+        }
+    }
 }
 
 #[derive(Default)]
@@ -78,12 +95,22 @@ impl Control {
         Self {
             token: parent.child_token(),
             cause: OnceLock::new(),
-            phase: Mutex::new(Phase::Starting),
+            phase: Mutex::new((Phase::Starting, began)),
+            draft: Mutex::default(),
+            on_show: AtomicBool::new(false),
+            retype: Notify::new(),
+            verdicts: Mutex::default(),
             began,
-            last_call: began + timeout - reserve,
+
             reserve,
             shields: Mutex::default(),
-            deadline: watch::Sender::new(Deadline { at: began + timeout, holds: 0 }),
+            deadline: watch::Sender::new(Deadline {
+                at: began + timeout,
+                holds: 0,
+                last_call: began + timeout - reserve,
+                pauses: 0,
+                paused_at: began,
+            }),
         }
     }
 
@@ -121,17 +148,66 @@ impl Control {
                 // Only the parent token cancels without giving a cause.
                 () = self.token.cancelled() => return *self.cause.get_or_init(|| Cause::Shutdown),
                 _ = changes.changed() => {}
-                () = sleep_until(deadline.at), if deadline.holds == 0 => self.cancel(Cause::Deadline),
+                () = sleep_until(deadline.at), if deadline.holds + deadline.pauses == 0 => self.cancel(Cause::Deadline),
             }
         }
     }
 
     pub(crate) fn enter(&self, phase: Phase) {
-        *self.phase.lock() = phase;
+        if !matches!(phase, Phase::Calling(_)) {
+            self.draft.lock().clear();
+        }
+        *self.phase.lock() = (phase, Instant::now());
     }
 
     pub(crate) fn phase(&self) -> Phase {
-        self.phase.lock().clone()
+        self.phase_and_age().0
+    }
+
+    pub(crate) fn phase_and_age(&self) -> (Phase, Duration) {
+        let (phase, since) = self.phase.lock().clone();
+        (if self.is_paused() { Phase::AwaitingApproval } else { phase }, since.elapsed())
+    }
+
+    pub(super) fn add_to_draft(&self, text: &str) {
+        let mut draft = self.draft.lock();
+        if draft.len() < DRAFT_BYTES {
+            draft.push_str(&text[..text.floor_char_boundary(DRAFT_BYTES)]);
+        }
+    }
+
+    pub(crate) fn draft(&self) -> String {
+        self.draft.lock().clone()
+    }
+
+    pub(super) fn begin_show(&self) {
+        self.on_show.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn end_show(&self) {
+        self.on_show.store(false, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_on_show(&self) -> bool {
+        self.on_show.load(Ordering::Relaxed)
+    }
+
+    /// Where this turn keeps the answer to a request for approval.
+    pub(crate) fn verdict_on(&self, call: &CallKey) -> Verdict {
+        Arc::clone(self.verdicts.lock().entry(call.clone()).or_default())
+    }
+
+    /// Stops the turn's clock, and its typing, while the guard lives.
+    pub(crate) fn pause(&self) -> Pause<'_> {
+        self.deadline.send_modify(|deadline| {
+            deadline.catch_up_with_pause();
+            deadline.pauses += 1;
+        });
+        Pause(self)
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.deadline.borrow().pauses > 0
     }
 
     pub(crate) fn age(&self) -> Duration {
@@ -143,7 +219,9 @@ impl Control {
     }
 
     pub(crate) fn last_call(&self) -> Instant {
-        self.last_call
+        let mut deadline = *self.deadline.borrow();
+        deadline.catch_up_with_pause();
+        deadline.last_call
     }
 
     pub(crate) fn is_past_last_call(&self) -> bool {
@@ -168,6 +246,19 @@ impl Drop for Hold<'_> {
     }
 }
 
+pub(crate) struct Pause<'a>(&'a Control);
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        self.0.deadline.send_modify(|deadline| {
+            deadline.catch_up_with_pause();
+            deadline.pauses -= 1;
+        });
+        self.0.phase.lock().1 = Instant::now();
+        self.0.retype.notify_one();
+    }
+}
+
 pub(crate) struct Shield<'a>(&'a Control);
 
 impl Drop for Shield<'_> {
@@ -176,22 +267,6 @@ impl Drop for Shield<'_> {
         shields.up -= 1;
         if shields.up == 0 && shields.interrupt_waits {
             self.0.cancel(Cause::Interrupt);
-        }
-    }
-}
-
-impl fmt::Display for Phase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Starting => f.write_str("starting"),
-            Self::Waiting => f.write_str("waiting for a free slot"),
-            Self::Summarising => f.write_str("summarising the conversation"),
-            Self::Thinking => f.write_str("thinking"),
-            Self::Calling(tools) => write!(f, "calling `{}`", tools.join("`, `")),
-            Self::BackingOff { failed } => {
-                write!(f, "about to retry after failed attempt {failed}")
-            }
-            Self::Concluding => f.write_str("concluding"),
         }
     }
 }

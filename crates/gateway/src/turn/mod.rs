@@ -4,34 +4,41 @@
 //! calls, and what stops typing.
 
 mod ask;
+mod attachments;
 mod attempt;
 mod context;
 mod control;
+mod phase;
 
+use std::convert::Infallible;
 use std::fmt::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
 
 use futures::future::join_all;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::audience::Audience;
 use crate::budget::Cost;
-use crate::chat::Place;
-use crate::door::{self, Caller, Origin};
+use crate::door::{self, Asker, Caller, Origin};
 use crate::ending::{Ending, Trouble};
 use crate::event::{Event, Limit};
 use crate::journal::{Hazard, TurnId};
 use crate::model::{Model, ToolCall};
-use crate::session::Session;
+use crate::session::{Session, usher};
 use crate::settings::{ModelSettings, Settings};
-use crate::state::OpenTurn;
 use crate::state::history::Next;
 use crate::state::tally::Tally;
+use crate::state::{JOIN_WAIT, OpenTurn};
 use crate::tools::Catalogue;
-pub(crate) use control::{Cause, Control, Phase};
+pub(crate) use control::{Cause, Control};
+pub(crate) use phase::Phase;
 
 /// Rounds in which no call was sent, after which the turn concludes.
 const MOST_BARREN_ROUNDS: usize = 2;
+
+const PREVIEW_AFTER: Duration = Duration::from_secs(1);
 
 struct Turn<'a> {
     id: TurnId,
@@ -45,7 +52,7 @@ struct Turn<'a> {
     /// In the order in which they are tried; never empty.
     models: Vec<(&'a ModelSettings, &'a dyn Model)>,
     fallen_back: AtomicUsize,
-    place: &'a Place,
+    asker: Asker<'a>,
     payer: String,
     /// The episode was over before this turn began.
     toolless: bool,
@@ -59,11 +66,21 @@ pub(crate) async fn run(
 ) -> Ending {
     let work = prepare_and_work(&session, &settings, &open, &control);
     tokio::select! {
-        biased;
-        cause = control.cancelled() => cut_off(cause, &control.phase()),
-        ending = work => ending,
-        never = session.platform.keep_typing(&open.message.place) => match never {},
+            biased;
+            cause = control.cancelled() => cut_off(cause, &control.phase()),
+            ending = work => ending,
+            never = session.platform.keep_typing(&open.message.place, &control) => match never {},
+    never = go_on_show(&session, &settings, &control) => match never {},
+        }
+}
+
+async fn go_on_show(session: &Arc<Session>, settings: &Settings, control: &Control) -> Infallible {
+    if settings.turn.stream && session.platform.habits.is_rich() {
+        sleep(PREVIEW_AFTER).await;
+        control.begin_show();
+        usher::dispatch(session);
     }
+    std::future::pending().await
 }
 
 fn cut_off(cause: Cause, phase: &Phase) -> Ending {
@@ -83,14 +100,19 @@ async fn prepare_and_work(
     open: &OpenTurn,
     control: &Control,
 ) -> Ending {
-    let (id, place, payer) = (open.id, &open.message.place, open.message.payer());
+    let (id, payer) = (open.id, open.message.payer());
+    let asker = Asker { message: &open.message, standing: &open.standing };
+    if open.message.extras.more_follows {
+        sleep(JOIN_WAIT.saturating_sub(session.shared.clock.since(open.received_at))).await;
+    }
     let fresh = !open.tally.has_begun();
     if let Some(limit) = session.token_or_cost_limit(&payer).filter(|_| fresh) {
         return Ending::Failed(Trouble::OverBudget(limit));
     }
     let toolless = fresh && session.report().reason.is_some();
     session.secure(Hazard::Crash).await;
-    let catalogue = discovered(session, settings, &open.tally).await;
+    let audience = Audience::Person(session.shared.rank(&open.message, &open.standing));
+    let catalogue = audience.view_of(discovered(session, settings, &open.tally).await, settings);
     control.enter(Phase::Waiting);
     let _slot = session.shared.slots.acquire().await;
     let chosen = session.read(|state| state.model.clone());
@@ -110,7 +132,7 @@ async fn prepare_and_work(
         fixed_bytes,
         models,
         fallen_back,
-        place,
+        asker,
         payer,
         toolless,
     };
@@ -142,6 +164,10 @@ async fn discovered(session: &Session, settings: &Settings, tally: &Tally) -> Ar
 impl Turn<'_> {
     /// Each step is chosen from the history, so a resumed turn goes on where it was.
     async fn work(&self) -> Ending {
+        self.read_attachments().await;
+        if self.session.read(|state| state.history.is_blank()) {
+            return Ending::Failed(Trouble::Unreadable);
+        }
         loop {
             match self.session.read(|state| state.history.next()) {
                 Next::Answer(reply) => return Ending::Answered(reply),
@@ -166,7 +192,7 @@ impl Turn<'_> {
             turn: self.id,
             origin: Origin::Model,
             payer: &self.payer,
-            place: Some(self.place),
+            asker: Some(self.asker),
             control: self.control,
             settings: self.settings,
             catalogue: &self.catalogue,

@@ -38,7 +38,8 @@ fn heard(access: Access) -> [bool; 2] {
         let mut message = world.message(ALICE, "in public");
         (message.direct, message.place.chat) = (false, Id::new(GROUP));
         let (roles, parents) = (vec![Id::new(ROLE)], vec![Id::new(CATEGORY)]);
-        let standing = Standing { roles, parents, guild: Some(Id::new(GUILD)) };
+        let standing =
+            Standing { roles, parents, guild: Some(Id::new(GUILD)), roles_unknown: false };
         life.gateway.receive(message, standing).await.unwrap();
     });
     let posts = world.seen.posts();

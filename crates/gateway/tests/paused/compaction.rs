@@ -27,7 +27,8 @@ fn talk(world: &World, turns: usize) -> Vec<String> {
     for n in 0..turns {
         world.run(async |life| life.say(&format!("question {n}")).await);
     }
-    let posts = world.seen.posts();
+    let mut posts = world.seen.posts();
+    posts.retain(|post| post != "<a.png>");
     assert!(
         (0..turns).all(|n| posts[n].starts_with(&format!("answer to question {n}"))),
         "{posts:?}"

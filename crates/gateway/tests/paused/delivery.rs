@@ -37,7 +37,7 @@ fn a_crowds_typing_stays_within_the_platforms_rate_and_delays_no_ending() {
             life.hand_over(world.message(person, "hi")).await;
         }
     });
-    assert_eq!(typing(&world).len(), 10);
+    assert_eq!(typing(&world).len(), 20);
     assert_eq!(world.seen.post_times(), [3; 200]);
 }
 

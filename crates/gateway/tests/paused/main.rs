@@ -3,14 +3,18 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod access;
+mod approvals;
 mod budgets;
 mod calls;
 mod compaction;
 mod delivery;
 mod direct;
+mod files;
 mod history;
 mod interrupts;
 mod models;
+mod pairing;
+mod previews;
 mod promises;
 mod repeats;
 mod restarts;

@@ -1,4 +1,4 @@
--- The journal itself. The other tables are indexes, kept in the same transaction.
+-- The journal itself. The other tables, but for `paired`, are indexes kept in the same transaction.
 CREATE TABLE events (
     seq     INTEGER PRIMARY KEY AUTOINCREMENT,
     session TEXT NOT NULL,
@@ -44,4 +44,12 @@ CREATE TABLE spend (
     payer TEXT NOT NULL,
     cost  INTEGER NOT NULL, -- billionths
     PRIMARY KEY (day, payer)
+) STRICT, WITHOUT ROWID;
+
+-- The people whom the operator has let in by a code. It is no index: only this table has them.
+CREATE TABLE paired (
+    platform TEXT NOT NULL,
+    user     TEXT NOT NULL,
+    name     TEXT NOT NULL,
+    PRIMARY KEY (platform, user)
 ) STRICT, WITHOUT ROWID;

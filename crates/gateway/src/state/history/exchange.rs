@@ -2,19 +2,26 @@
 
 use std::sync::Arc;
 
-use super::Next;
-use crate::event::EndingKind;
+use super::{Next, question};
+use crate::chat::{Attachment, Message};
+use crate::event::{EndingKind, Reading};
 use crate::journal::TurnId;
 use crate::model::{Content, Item, Reply};
+use crate::state::OpenTurn;
 
 const NEVER_RAN: &str = "This call was cancelled, and no result came.";
 
 #[derive(Debug)]
 pub(super) struct Exchange {
     pub(super) id: TurnId,
+    pub(super) number: usize,
+    message: Arc<Message>,
+    /// What has been made of its attachments so far.
+    files: Vec<(String, Reading)>,
+    signed: bool,
     pub(super) steps: Vec<Step>,
     pub(super) ending: Option<EndingKind>,
-    /// The model refused its last request for good.
+    /// A model refused its last request for good.
     pub(super) refused: bool,
     /// How many calls the model has asked for in this turn.
     calls: usize,
@@ -35,8 +42,45 @@ pub(super) enum Step {
 }
 
 impl Exchange {
-    pub(super) fn new(id: TurnId) -> Self {
-        Self { id, steps: Vec::new(), ending: None, refused: false, calls: 0 }
+    pub(super) fn new(turn: &OpenTurn) -> Self {
+        Self {
+            id: turn.id,
+            number: turn.number,
+            message: Arc::clone(&turn.message),
+            files: Vec::new(),
+            signed: true,
+            steps: Vec::new(),
+            ending: None,
+            refused: false,
+            calls: 0,
+        }
+    }
+
+    /// Puts the question first, as it now stands.
+    pub(super) fn state_question(&mut self) {
+        let said = Step::Said(question::content(&self.message, &self.files, self.signed));
+        self.steps.splice(..usize::from(self.has_question()), [said]);
+    }
+
+    pub(super) fn add_file(&mut self, name: &str, reading: &Reading) {
+        self.files.push((name.into(), reading.clone()));
+        self.state_question();
+    }
+
+    pub(super) fn unsign(&mut self) {
+        self.signed = false;
+        self.state_question();
+    }
+
+    pub(super) fn unread(&self) -> &[Attachment] {
+        self.message.extras.attachments.get(self.files.len()..).unwrap_or_default()
+    }
+
+    /// Whether all that it has is files that could not be read.
+    pub(super) fn is_blank(&self) -> bool {
+        self.message.text.trim().is_empty()
+            && self.message.extras.quote.is_none()
+            && self.files.iter().all(|(_, reading)| matches!(reading, Reading::Unreadable(_)))
     }
 
     pub(super) fn add_reply(&mut self, reply: &Arc<Reply>) {

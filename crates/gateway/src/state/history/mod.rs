@@ -2,13 +2,14 @@
 //! has to shrink.
 
 mod exchange;
+mod question;
 mod shrink;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::OpenTurn;
-use crate::chat::Message;
+use crate::chat::Attachment;
 use crate::command;
 use crate::event::{CallIntent, EndingKind, Event, Outcome};
 use crate::journal::TurnId;
@@ -23,7 +24,6 @@ const FAILED: &str =
 const CONCLUDE: &str = "[No more tool calls for the request above. Answer it now from what you have, \
                         and say what is missing. A later request may use tools again.]";
 const ARGUMENT_CHARS: usize = 200;
-const NAME_CHARS: usize = 64;
 
 #[derive(Debug, Default)]
 pub(crate) struct History {
@@ -52,7 +52,7 @@ impl History {
         };
         match event {
             Event::Replied { reply, .. } => current.add_reply(reply),
-            Event::AttemptFailed { kind, .. } => current.refused = *kind == FailureKind::Permanent,
+            Event::AttemptFailed { kind, .. } => current.refused |= *kind == FailureKind::Permanent,
             Event::CallEnded { call, outcome, .. } => {
                 let round_is_over = current.add_result(*call, outcome.content());
                 if round_is_over {
@@ -69,18 +69,23 @@ impl History {
                 });
                 self.append_late_results();
             }
+            Event::Read { of, name, reading } => {
+                if let Some(owner) = self.turns.iter_mut().rfind(|turn| turn.id == *of) {
+                    owner.add_file(name, reading);
+                }
+            }
             Event::Shrunk(how) => self.shrink(how),
             _ => {}
         }
     }
 
     fn begin(&mut self, turn: &OpenTurn) {
-        let mut exchange = Exchange::new(turn.id);
+        let mut exchange = Exchange::new(turn);
         let last = self.turns.iter().rposition(Exchange::has_question);
         match last.filter(|_| command::is_retry(&turn.message.text)) {
             // It takes the last question over, with its results but without its answer.
             Some(last) => self.turns.range_mut(last..).for_each(Exchange::reopen),
-            None => exchange.steps.push(Step::Said(signed(&turn.message).into())),
+            None => exchange.state_question(),
         }
         self.turns.push_back(exchange);
     }
@@ -130,19 +135,29 @@ impl History {
         self.turns.iter().rev().nth(1).is_some_and(|turn| turn.refused)
     }
 
+    /// The turn that was received first.
     pub(crate) fn oldest(&self) -> Option<TurnId> {
-        self.turns.front().map(|turn| turn.id)
+        self.turns.iter().min_by_key(|turn| turn.number).map(|turn| turn.id)
+    }
+
+    pub(super) fn unsign_last(&mut self) {
+        if let Some(last) = self.turns.back_mut() {
+            last.unsign();
+        }
+    }
+
+    /// The files of the open turns that have yet to be fetched.
+    pub(crate) fn unread(&self) -> Vec<(TurnId, Attachment)> {
+        let open = self.turns.range(self.first_open()..);
+        open.flat_map(|turn| turn.unread().iter().map(|file| (turn.id, file.clone()))).collect()
+    }
+
+    /// Whether the open turns have nothing for a model to read.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.turns.range(self.first_open()..).all(Exchange::is_blank)
     }
 
     pub(crate) fn turns(&self) -> usize {
         self.turns.len()
     }
-}
-
-/// The message with who wrote it and when. That keeps the clock out of the system prompt, where it
-/// would spoil the provider's cache.
-fn signed(message: &Message) -> String {
-    let name = message.author_name.replace(|c: char| c.is_control() || "[]".contains(c), " ");
-    let (name, time) = (shorten(&name, NAME_CHARS), message.sent_at.strftime("%a %F %R UTC"));
-    format!("{}\n\n[from {name}, {time}]", message.text)
 }

@@ -9,7 +9,6 @@ use crate::model::Item;
 /// Below this a result says too little to be worth cutting further.
 const SHORTEST_RESULT: usize = 200;
 const CUT: &str = "\n[Cut to save room.]";
-const MEDIA_GONE: &str = "\n[A file that came with this could not be passed on.]";
 
 /// The oldest turns, which could give way to a summary.
 pub(crate) struct Cut {
@@ -37,8 +36,8 @@ impl History {
             }
             Shrink::Media => {
                 let contents = self.turns.iter_mut().flat_map(Exchange::contents_mut);
-                for (content, _) in contents.filter(|(content, _)| !content.media.is_empty()) {
-                    *content = format!("{}{MEDIA_GONE}", content.text).into();
+                for (content, _) in contents {
+                    content.drop_media();
                 }
             }
         }
@@ -77,8 +76,9 @@ impl History {
         self.only_from(self.first_open())
     }
 
+    /// None also where it is too small a part to be what does not fit.
     pub(crate) fn without_summary(&self) -> Option<Shrink> {
-        self.only_from(0)
+        self.only_from(0).filter(|_| self.summary.len() * 4 > self.bytes())
     }
 
     fn only_from(&self, first: usize) -> Option<Shrink> {

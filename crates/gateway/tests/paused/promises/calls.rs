@@ -1,6 +1,6 @@
 //! Promises 4 and 5: no call runs twice by accident, and each is counted once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use turngate_gateway::event::{Event, OutcomeKind};
 use turngate_gateway::journal::Entry;
@@ -12,25 +12,28 @@ impl Run<'_> {
     /// A call that may write goes again only if its reply came, and a call has since been let
     /// through that may have changed it.
     pub(super) fn no_tool_runs_twice(&self) {
-        let changes = |seen: &Seen, own: &str| match seen {
-            Seen::Recorded(_, Entry { event: Event::CallSent { intent, .. }, .. }) => {
-                intent.tool != READ && intent.arguments["query"] != own
-            }
-            _ => false,
-        };
-        let mut last_sent = BTreeMap::new();
+        let (mut admitted, mut sent) = (BTreeMap::new(), BTreeMap::new());
+        let (mut last_change, mut replied) = (None, BTreeSet::new());
         for (number, (_, seen)) in self.events.iter().enumerate() {
-            let Seen::Called { tool, query, .. } = seen else { continue };
-            let Some(earlier) = last_sent.insert(query, number).filter(|_| tool != READ) else {
-                continue;
-            };
-            let between = || self.events[earlier..number].iter().map(|(_, seen)| seen);
-            let replied = between()
-                .any(|seen| matches!(seen, Seen::CallReplied { query: it } if it == query));
-            assert!(
-                replied && between().any(|seen| changes(seen, query)),
-                "promise 4: {query} ran twice"
-            );
+            match seen {
+                Seen::Recorded(_, Entry { event: Event::CallSent { intent, .. }, .. })
+                    if intent.tool != READ =>
+                {
+                    let query = intent.arguments["query"].as_str().unwrap();
+                    admitted.insert(query, (number, last_change.replace(number)));
+                }
+                Seen::CallReplied { query } => _ = replied.insert(query),
+                Seen::Called { tool, query, .. } if tool != READ => {
+                    let (admission, change) = admitted[&**query];
+                    if let Some(earlier) = sent.insert(query, admission) {
+                        assert!(
+                            replied.remove(query) && change > Some(earlier),
+                            "promise 4: {query} ran twice"
+                        );
+                    }
+                }
+                _ => {}
+            }
         }
     }
 

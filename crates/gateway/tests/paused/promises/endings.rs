@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use turngate_gateway::event::{EndingKind, Event};
+use turngate_gateway::event::{EndingKind, Event, Fate, Piece};
 
 use super::{Accepted, Run};
-use crate::world::Seen;
+use crate::world::{Seen, WRITE};
 
 const MARK: &str = "(possible repeat)\n";
 const TYPING_LAPSES: Duration = Duration::from_secs(5);
@@ -34,7 +34,7 @@ impl Run<'_> {
         }
     }
 
-    fn ending_of(&self, accepted: &Accepted) -> (EndingKind, &[String]) {
+    fn ending_of(&self, accepted: &Accepted) -> (EndingKind, &[Piece]) {
         let own = self.stored().filter(|(_, entry)| entry.turn == Some(accepted.turn));
         let endings: Vec<_> = own
             .filter_map(|(_, entry)| match &entry.event {
@@ -60,9 +60,15 @@ impl Run<'_> {
     }
 
     /// Every part is shown, in order, and any further copy is marked.
-    fn check_shown(&self, accepted: &Accepted, parts: &[String]) {
+    fn check_shown(&self, accepted: &Accepted, parts: &[Piece]) {
         let (text, turn) = (&accepted.message.text, accepted.turn.to_string());
-        let mut shown: Vec<(&str, &str)> = Vec::new();
+        let edited = self.stored().any(|(_, entry)| {
+            entry.turn == Some(accepted.turn)
+                && matches!(entry.event, Event::SendEnded { fate: Fate::Edited, .. })
+        });
+        let preview = self.left.iter().filter(|(nonce, _)| edited && *nonce == format!("{turn}-p"));
+        let mut shown: Vec<(&str, &str)> =
+            preview.map(|(nonce, text)| (&**nonce, &**text)).collect();
         for (_, seen) in &self.events {
             let Seen::Posted { chat, text: post, nonce } = seen else { continue };
             if !nonce.starts_with(&turn) {
@@ -78,6 +84,13 @@ impl Run<'_> {
         }
         let shown: Vec<_> = shown.into_iter().map(|(_, part)| part).collect();
         assert!(!shown.is_empty(), "promise 1: nothing was shown for {text:?}");
+        let parts: Vec<_> = parts
+            .iter()
+            .map(|part| match part {
+                Piece::Text(text) => text.clone(),
+                Piece::File(file) => format!("<{}>", file.name),
+            })
+            .collect();
         assert_eq!(shown, parts, "promise 1: what was shown for {text:?}");
         assert!(!shown[0].contains("fault of my own"), "a turn panicked");
     }
@@ -104,7 +117,8 @@ impl Run<'_> {
                 _ => {}
             }
         }
-        for (asker, first, last) in self.spells() {
+        // It pauses for approvals.
+        for (asker, first, last) in self.spells().filter(|_| !self.needs_approval(WRITE)) {
             let mut renewed = self.events[first].0;
             for (at, seen) in &self.events[first..=last] {
                 assert!(*at <= renewed + TYPING_LAPSES, "promise 2: typing lapsed at {at:?}");

@@ -5,6 +5,7 @@
 
 mod calls;
 mod endings;
+mod placards;
 mod time;
 
 use std::collections::HashMap;
@@ -14,9 +15,9 @@ use std::time::Duration;
 use turngate_gateway::chat::Message;
 use turngate_gateway::event::Event;
 use turngate_gateway::journal::{Entry, SessionId, TurnId};
-use turngate_gateway::settings::Settings;
+use turngate_gateway::settings::{Approval, Settings};
 
-use crate::world::{Seen, World};
+use crate::world::{SERVER, Seen, World};
 
 /// Time for a few journal commits.
 const SLACK: Duration = Duration::from_millis(500);
@@ -24,6 +25,8 @@ const SLACK: Duration = Duration::from_millis(500);
 struct Run<'a> {
     settings: &'a Settings,
     events: Vec<(Duration, Seen)>,
+    /// The messages that are left, as nonce and text.
+    left: Vec<(String, String)>,
     /// In the order in which they were accepted.
     messages: Vec<Accepted>,
     sessions: HashMap<String, SessionId>,
@@ -57,6 +60,8 @@ pub(crate) fn check(world: &World) {
     run.every_call_is_counted_once();
     run.servers_delay_no_turn();
     run.turns_end_on_time_and_no_sooner();
+    run.previews_and_cards_leave_no_stump();
+    run.nothing_runs_unapproved();
 }
 
 impl<'a> Run<'a> {
@@ -73,8 +78,14 @@ impl<'a> Run<'a> {
                 messages.push(Accepted { at: *at, session, turn: *turn, message });
             }
         }
-        let mut run =
-            Self { settings: &world.settings, events, messages, sessions, spells: Vec::new() };
+        let mut run = Self {
+            settings: &world.settings,
+            events,
+            left: world.seen.left(),
+            messages,
+            sessions,
+            spells: Vec::new(),
+        };
         run.spells = (0..run.events.len()).filter_map(|first| run.spell_from(first)).collect();
         run
     }
@@ -87,6 +98,11 @@ impl<'a> Run<'a> {
         };
         let asker = self.messages.iter().position(|it| it.turn == turn).unwrap();
         Some((asker, first, self.end_of(turn, first).0))
+    }
+
+    fn needs_approval(&self, tool: &str) -> bool {
+        let rules = self.settings.servers[SERVER].tools.get(tool.trim_start_matches("kit__"));
+        rules.is_some_and(|rules| rules.approval == Some(Approval::Always))
     }
 
     fn stored(&self) -> impl Iterator<Item = (&SessionId, &Entry)> {

@@ -8,7 +8,7 @@ use turngate_gateway::journal::{Entry, SessionId};
 use turngate_gateway::{DEFAULT_ALLOWANCE, SHUTDOWN_GRACE};
 
 use super::{Run, SLACK};
-use crate::world::{READ, SERVER, Seen, secs};
+use crate::world::{READ, SERVER, Seen, WRITE, secs};
 
 /// A call at its server.
 struct Call<'a> {
@@ -113,7 +113,11 @@ impl Run<'_> {
         let (timeout, server) = (self.settings.turn.timeout, &self.settings.servers[SERVER]);
         let written =
             server.tools.values().chain([&server.rules]).filter_map(|rules| rules.timeout);
-        let longest = timeout + written.max().map_or(secs(0), |time| time + server.connect_timeout);
+        let approvals = u32::from(self.needs_approval(WRITE))
+            * u32::try_from(self.settings.turn.max_rounds).unwrap();
+        let longest = timeout
+            + self.settings.turn.approval_timeout * approvals
+            + written.max().map_or(secs(0), |time| time + server.connect_timeout);
         for (asker, first, last) in self.spells() {
             let (text, took) =
                 (&asker.message.text, self.events[last].0.abs_diff(self.events[first].0));

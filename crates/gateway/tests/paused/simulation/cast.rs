@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use turngate_gateway::budget::Price;
 use turngate_gateway::chat::Sent;
 use turngate_gateway::model::{FailureKind, Item, ToolCall};
-use turngate_gateway::settings::{ModelSettings, OnNewMessage};
+use turngate_gateway::settings::{Approval, ModelSettings, OnNewMessage};
 
 use crate::world::{Asked, READ, RUN, Script, SendFault, WRITE, World, secs};
 
@@ -48,6 +48,7 @@ impl Dice {
             rules.interruptible = Some(!self.one_in(5));
             rules.cost = self.one_in(3).then(|| 0.05.into());
         }
+        world.rules(WRITE).approval = self.one_in(3).then_some(Approval::Always);
         if self.one_in(2) {
             world.tools.add_dead_server();
         }
@@ -68,6 +69,8 @@ impl Dice {
         settings.turn.max_tool_calls = self.pick(&[2, 40, 40]);
         settings.turn.max_concurrent = self.pick(&[1, 1024, 1024, 1024]);
         settings.turn.on_new_message = self.pick(&[OnNewMessage::Interrupt, OnNewMessage::Queue]);
+        settings.turn.stream = !self.one_in(3);
+        settings.turn.approval_timeout = secs(40);
         settings.model.context_tokens = self.pick(&[500, 128_000]);
         settings.model.price = Some(Price { input: 100.0.into(), output: 100.0.into() });
         settings.model.idle_timeout = self.one_in(4).then(|| secs(8));
@@ -138,7 +141,11 @@ impl Dice {
                 &(0..self.rng.u8(1..4)).map(|_| self.name('a')).collect::<Vec<_>>().join("|"),
             ),
         };
-        Script { takes: if self.one_in(25) { secs(9999) } else { self.pause() / 4 }, ..script }
+        Script {
+            takes: if self.one_in(25) { secs(9999) } else { self.pause() / 4 },
+            streams: self.pick(&["", "word "]),
+            ..script
+        }
     }
 
     fn calls(&mut self, asked: &Asked) -> Script {

@@ -114,6 +114,9 @@ async fn traffic(
                 }
             }
             sleep(dice.pause()).await;
+            if !world.seen.cards().is_empty() {
+                life.press(dice.rng.u64(PEOPLE), !dice.one_in(4));
+            }
         }
     };
     futures::future::join(people, agent).await;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use turngate_gateway::chat::{Chat, Habits, Id, Outgoing, Place, Sent};
+use turngate_gateway::chat::{Attachment, Chat, Habits, Id, Outgoing, Place, Sent};
 
 use super::{Seen, Transcript, secs};
 
@@ -48,8 +48,34 @@ impl FakeChat {
         let mut nonces = self.nonces.lock();
         if nonces.get(outgoing.nonce).is_none_or(|first| now >= *first + memory) {
             nonces.insert(outgoing.nonce.into(), now);
-            let (chat, text) = (outgoing.place.chat.clone(), outgoing.text.into());
-            self.seen.add(Seen::Posted { chat, text, nonce: outgoing.nonce.into() });
+            let (chat, nonce) = (outgoing.place.chat.clone(), outgoing.nonce.to_owned());
+            let file = outgoing.file.map(|file| format!("<{}>", file.name)).unwrap_or_default();
+            let text = format!("{}{file}", outgoing.text);
+            let buttons: Vec<_> = outgoing.buttons.iter().map(|it| it.data.clone()).collect();
+            self.seen.add(if !buttons.is_empty() {
+                Seen::Carded { chat, text, nonce, buttons }
+            } else if nonce.ends_with("-p") {
+                Seen::Previewed { text, nonce }
+            } else {
+                Seen::Posted { chat, text, nonce }
+            });
+        }
+    }
+
+    /// Has `effect` happen or not, as the chat's next fault says.
+    async fn request(&self, place: &Place, id: Option<Id>, effect: impl FnOnce()) -> Sent {
+        if !self.seen.is_alive() {
+            return std::future::pending().await;
+        }
+        let fault = self.faults.lock().get_mut(&place.chat).and_then(VecDeque::pop_front);
+        if let Some(SendFault::Answer(sent)) = fault {
+            return sent;
+        }
+        effect();
+        match fault {
+            Some(SendFault::LoseResponse) => Sent::Maybe("the connection closed".into()),
+            Some(SendFault::Hang) => std::future::pending().await,
+            _ => Sent::Yes(id),
         }
     }
 }
@@ -62,19 +88,26 @@ impl Chat for FakeChat {
     }
 
     async fn send(&self, outgoing: Outgoing<'_>) -> Sent {
-        if !self.seen.is_alive() {
-            return std::future::pending().await;
+        self.request(outgoing.place, Some(Id::new(outgoing.nonce)), || self.post(outgoing)).await
+    }
+
+    async fn edit(&self, place: &Place, message: &Id, text: &str) -> Sent {
+        if !self.seen.left().iter().any(|(nonce, _)| nonce == message.as_str()) {
+            return Sent::Never("it was deleted".into());
         }
-        let fault = self.faults.lock().get_mut(&outgoing.place.chat).and_then(VecDeque::pop_front);
-        if let Some(SendFault::Answer(sent)) = fault {
-            return sent;
-        }
-        self.post(outgoing);
-        match fault {
-            Some(SendFault::LoseResponse) => Sent::Maybe("the connection closed".into()),
-            Some(SendFault::Hang) => std::future::pending().await,
-            _ => Sent::Yes,
-        }
+        let edited = Seen::Edited { nonce: message.to_string(), text: text.into() };
+        self.request(place, None, || self.seen.add(edited)).await
+    }
+
+    async fn delete(&self, place: &Place, message: &Id) -> Sent {
+        self.request(place, None, || self.seen.add(Seen::Deleted { nonce: message.to_string() }))
+            .await
+    }
+
+    /// A file's source is its content, with a byte for each character. `slow` takes an hour.
+    async fn download(&self, attachment: &Attachment, _: usize) -> Result<Vec<u8>, String> {
+        tokio::time::sleep(secs(if attachment.source == "slow" { 3600 } else { 5 })).await;
+        attachment.source.chars().map(|c| u8::try_from(c).map_err(|it| it.to_string())).collect()
     }
 
     async fn typing(&self, place: &Place) {
@@ -83,6 +116,11 @@ impl Chat for FakeChat {
 
     fn habits(&self) -> Habits {
         let nonce_memory = *self.nonce_memory.lock();
-        Habits { typing_every: secs(4), typing_per_second: 10, nonce_memory }
+        Habits {
+            typing_every: secs(4),
+            cosmetic_per_second: 20,
+            group_edit_every: Some(secs(3)),
+            nonce_memory,
+        }
     }
 }

@@ -9,6 +9,7 @@ use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{Id, KnownChat, Link, Place};
 use turngate_gateway::event::Event;
 use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, Novelty, SessionId, Unreadable};
+use turngate_gateway::pairing::Person;
 
 #[derive(Default)]
 pub(super) struct Memory {
@@ -70,6 +71,14 @@ impl Journal for Memory {
     }
 
     async fn erase(&self, _: Expiry) {
+        unreachable!("only the real store is asked for this")
+    }
+
+    async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
+        Ok(Vec::new())
+    }
+
+    async fn set_paired(&self, _: &Person, _: bool) {
         unreachable!("only the real store is asked for this")
     }
 

@@ -12,6 +12,7 @@ use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{KnownChat, Link};
 use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, Novelty, SessionId, Unreadable};
+use turngate_gateway::pairing::Person;
 
 use super::disk::Memory;
 use super::{Seen, Transcript};
@@ -47,7 +48,7 @@ impl FakeJournal {
     }
 
     /// Stores what is queued, entry by entry, for as long as the process lives.
-    pub(super) fn flush(&self) -> Arc<dyn Journal> {
+    pub(crate) fn flush(&self) -> Arc<dyn Journal> {
         let disk = Arc::clone(&self.disk.lock());
         while self.seen.is_alive()
             && let Some((session, entry)) = self.queued.lock().pop_front()
@@ -126,6 +127,14 @@ impl Journal for FakeJournal {
 
     async fn erase(&self, expiry: Expiry) {
         now(self.flush().erase(expiry));
+    }
+
+    async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
+        now(self.flush().paired())
+    }
+
+    async fn set_paired(&self, person: &Person, paired: bool) {
+        now(self.flush().set_paired(person, paired));
     }
 
     fn health(&self) -> Link {

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
 use turngate_gateway::access::{Access, Allow, People, Rule};
-use turngate_gateway::chat::{Id, Intake, Message, Place, Standing};
+use turngate_gateway::chat::{Extras, Id, Intake, Message, Place, Standing};
 use turngate_gateway::outside::CallResult;
 use turngate_gateway::settings::{ClientSettings, ServerSettings, Settings, ToolRules};
 use turngate_gateway::{Gateway, Parts};
@@ -60,6 +60,7 @@ impl World {
     pub(crate) fn new() -> Self {
         let seen = Transcript::default();
         let mut settings = Settings::default();
+        settings.turn.stream = false;
         let users = (0..1000).map(Id::new).collect();
         let rule = Rule { people: Some(People { users, ..People::default() }), places: None };
         let access = Access { allow: Allow::Rules(vec![rule]), ..Access::default() };
@@ -109,6 +110,7 @@ impl World {
                 models: (0..self.settings.models().count())
                     .map(|number| self.model.numbered(number))
                     .collect(),
+                transcriber: Some(Arc::new(model::FakeTranscriber)),
                 tools: self.tools.clone(),
                 journal: self.journal.clone(),
                 clock,
@@ -130,6 +132,7 @@ impl World {
             direct: true,
             text: text.into(),
             sent_at: self.seen.now(),
+            extras: Extras::default(),
         }
     }
 }
@@ -143,6 +146,17 @@ impl Life<'_> {
         let id = message.id.clone();
         self.gateway.receive(message, Standing::default()).await.unwrap();
         self.world.seen.add(Seen::Acknowledged(id));
+    }
+
+    /// Presses a button of the latest request for approval.
+    pub(crate) fn press(&self, person: u64, approve: bool) -> &'static str {
+        let (_, text, buttons) = self.world.seen.cards().pop().unwrap();
+        let press = self.world.message(person, &buttons[usize::from(!approve)]);
+        let told = self.gateway.press(&press, &Standing::default());
+        if told == "Approved." {
+            self.world.seen.add(Seen::Approved { text });
+        }
+        told
     }
 
     /// SIGTERM.

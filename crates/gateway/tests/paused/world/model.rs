@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use turngate_gateway::model::{
-    Failure, FailureKind, Item, Model, OnStream, Reply, Request, Streamed, ToolCall, Usage,
+    Failure, FailureKind, Item, Model, OnStream, Reply, Request, Streamed, ToolCall, Transcriber,
+    Usage,
 };
 
 use super::{Seen, Transcript, secs};
@@ -71,7 +72,7 @@ fn said(item: &Item) -> Option<&str> {
             .text
             .rsplit_once("\n\n[from ")
             .map(|(text, _)| text)
-            .filter(|text| !text.starts_with(['[', '\n'])),
+            .filter(|text| !text.starts_with('\n') && !text.starts_with("[A summary")),
         _ => None,
     }
 }
@@ -222,4 +223,15 @@ fn assert_valid(history: &[Item]) {
         }
     }
     assert!(unanswered.is_empty(), "a call has no result in {history:?}");
+}
+
+/// Hears a recording's bytes as its words, after ten seconds.
+pub(super) struct FakeTranscriber;
+
+#[async_trait]
+impl Transcriber for FakeTranscriber {
+    async fn transcribe(&self, _: &str, _: &str, audio: Vec<u8>) -> Result<String, Failure> {
+        tokio::time::sleep(secs(10)).await;
+        Ok(String::from_utf8(audio).unwrap())
+    }
 }

@@ -35,6 +35,29 @@ pub(crate) enum Seen {
         text: String,
         nonce: String,
     },
+    /// A preview. A message's id is its nonce.
+    Previewed {
+        text: String,
+        nonce: String,
+    },
+    /// A request for approval, with its buttons' data.
+    Carded {
+        chat: Id,
+        text: String,
+        nonce: String,
+        buttons: Vec<String>,
+    },
+    Edited {
+        nonce: String,
+        text: String,
+    },
+    Deleted {
+        nonce: String,
+    },
+    /// Someone was told that they have approved this card.
+    Approved {
+        text: String,
+    },
     Asked(Arc<Asked>),
     ModelDone(Arc<Asked>),
     /// The gateway hung up on a model request.
@@ -58,7 +81,16 @@ pub(crate) enum Seen {
 impl Seen {
     /// Whether it outlasts the process.
     pub(crate) fn is_effect(&self) -> bool {
-        matches!(self, Self::Stored(..) | Self::Posted { .. } | Self::Called { .. })
+        matches!(
+            self,
+            Self::Stored(..)
+                | Self::Posted { .. }
+                | Self::Called { .. }
+                | Self::Previewed { .. }
+                | Self::Carded { .. }
+                | Self::Edited { .. }
+                | Self::Deleted { .. }
+        )
     }
 }
 
@@ -146,6 +178,40 @@ impl Transcript {
     pub(crate) fn posts(&self) -> Vec<String> {
         self.pick(|_, seen| match seen {
             Seen::Posted { text, .. } => Some(text.clone()),
+            _ => None,
+        })
+    }
+
+    /// The messages that are left in the end, as nonce and text.
+    pub(crate) fn left(&self) -> Vec<(String, String)> {
+        let mut left = Vec::new();
+        for (_, seen) in self.0.lock().events.iter().cloned() {
+            match seen {
+                Seen::Posted { nonce, text, .. }
+                | Seen::Previewed { nonce, text }
+                | Seen::Carded { nonce, text, .. } => left.push((nonce, text)),
+                Seen::Edited { nonce, text } => {
+                    left.iter_mut()
+                        .filter(|it| it.0 == nonce)
+                        .for_each(|it| it.1.clone_from(&text));
+                }
+                Seen::Deleted { nonce } => left.retain(|it| it.0 != nonce),
+                _ => {}
+            }
+        }
+        left
+    }
+
+    pub(crate) fn visible(&self) -> Vec<String> {
+        self.left().into_iter().map(|(_, text)| text).collect()
+    }
+
+    /// Each request for approval: its chat, its text, and the data of Approve and Deny.
+    pub(crate) fn cards(&self) -> Vec<(Id, String, Vec<String>)> {
+        self.pick(|_, seen| match seen {
+            Seen::Carded { chat, text, buttons, .. } => {
+                Some((chat.clone(), text.clone(), buttons.clone()))
+            }
             _ => None,
         })
     }

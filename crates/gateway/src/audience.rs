@@ -1,0 +1,46 @@
+//! Which tools someone may see and call. What is hidden here does not exist for them, at any door.
+
+use std::sync::Arc;
+
+use wildmatch::WildMatch;
+
+use crate::access::Rank;
+use crate::door::policy::Policy;
+use crate::settings::Settings;
+use crate::tools::{Catalogue, Tool};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Audience<'a> {
+    /// None for someone who is no longer heard.
+    Person(Option<Rank>),
+    /// An `/mcp` client: no admin, and nobody to ask for approval.
+    Client(&'a str),
+}
+
+impl Audience<'_> {
+    pub(crate) fn may_use(self, tool: &Tool, settings: &Settings) -> bool {
+        let policy = Policy::of(tool, settings);
+        match self {
+            Self::Person(rank) => {
+                rank >= Some(if policy.admins_only { Rank::Admin } else { Rank::Member })
+            }
+            Self::Client(name) => {
+                let mut patterns =
+                    settings.clients.get(name).into_iter().flat_map(|it| &it.include);
+                !policy.admins_only
+                    && !policy.needs_approval
+                    && patterns.any(|pattern| WildMatch::new(pattern).matches(&tool.name))
+            }
+        }
+    }
+
+    pub(crate) fn view_of(self, all: Arc<Catalogue>, settings: &Settings) -> Arc<Catalogue> {
+        if all.tools.iter().all(|tool| self.may_use(tool, settings)) {
+            return all;
+        }
+        let mut view = Arc::unwrap_or_clone(all);
+        view.tools.retain(|tool| self.may_use(tool, settings));
+        view.instructions.retain(|server, _| view.tools.iter().any(|tool| tool.server == *server));
+        Arc::new(view)
+    }
+}

@@ -1,0 +1,114 @@
+//! The way in from a platform. One access check covers messages, commands and buttons.
+
+use async_trait::async_trait;
+use tokio::sync::oneshot;
+use tracing::{debug, info, warn};
+
+use crate::access::{Rank, Verdict};
+use crate::audience::Audience;
+use crate::chat::{CatchUp, Intake, Link, Message, NotAccepted, Standing};
+use crate::command::{self, Command, Intent};
+use crate::gateway::{Gateway, Shared};
+use crate::journal::SessionId;
+use crate::session::Request;
+
+const CHATS_TO_CATCH_UP: usize = 200;
+
+#[async_trait]
+impl Intake for Gateway {
+    fn hears(&self, message: &Message, standing: &Standing) -> bool {
+        self.0.rank(message, standing).is_some()
+    }
+
+    async fn receive(&self, message: Message, standing: Standing) -> Result<(), NotAccepted> {
+        let verdict = self.0.judge(&message, &standing);
+        if verdict.rank().is_none() {
+            self.turn_away(&message, verdict);
+            return Ok(());
+        }
+        let (stored, receipt) = oneshot::channel();
+        let id = SessionId::of(&message, self.0.settings().session.scope);
+        let (message, standing) = (message.into(), standing.into());
+        self.0.submit(&id, Request::Message { message, standing, stored })?;
+        receipt.await.map_err(|_| NotAccepted("the journal did not take it".into()))
+    }
+
+    fn press(&self, press: &Message, standing: &Standing) -> &'static str {
+        self.0.approvals.press(press, self.0.rank(press, standing))
+    }
+
+    fn suggest(&self, draft: &Message, standing: &Standing) -> Vec<String> {
+        let (rank, settings) = (self.0.rank(draft, standing), self.0.settings());
+        let mut names: Vec<_> = match Intent::of(draft) {
+            Intent::Command(Command::Tool) if rank >= Some(Rank::Trusted) => {
+                let all = self.0.tools.catalogue().borrow().clone();
+                let view = Audience::Person(rank).view_of(all, &settings);
+                view.tools.iter().map(|tool| tool.name.clone()).collect()
+            }
+            Intent::Command(Command::Model) if rank.is_some() => {
+                settings.models().map(|model| model.name.clone()).collect()
+            }
+            _ => Vec::new(),
+        };
+        let typed = command::argument(&draft.text).unwrap_or_default().to_lowercase();
+        names.retain(|name| name.to_lowercase().contains(&typed));
+        names
+    }
+
+    fn report(&self, platform: &str, link: Link) {
+        let Some(known) = self.0.platforms.get(platform) else { return };
+        let mut current = known.link.lock();
+        if *current != link {
+            match &link {
+                Link::Connecting => debug!(platform, "connecting"),
+                Link::Up => info!(platform, "connected"),
+                Link::Down(reason) => warn!(platform, "not connected: {reason}"),
+            }
+            *current = link;
+        }
+    }
+
+    async fn catch_up(&self, platform: &str) -> Result<CatchUp, NotAccepted> {
+        let chats = self.0.journal.recent_chats(platform, CHATS_TO_CATCH_UP).await;
+        Ok(CatchUp {
+            not_before: self.0.clock.ago(self.0.settings().session.catch_up),
+            chats: chats.map_err(|error| NotAccepted(error.to_string()))?,
+        })
+    }
+}
+
+impl Gateway {
+    fn turn_away(&self, message: &Message, verdict: Verdict) {
+        let (platform, user, chat) =
+            (&message.place.platform, &message.author, &message.place.chat);
+        if verdict == Verdict::Denied {
+            return info!(%user, %chat, "ignored someone listed under {platform}.deny");
+        }
+        warn!(
+            %user, name = ?message.author_name, %chat,
+            "ignored someone who is not allowed; to let them in, add the id under \
+             {platform}.allow, as in `users: [{user}]`"
+        );
+        if message.direct && self.0.settings().access.get(platform).is_some_and(|it| it.pairing) {
+            self.0.offer_pairing(message);
+        }
+    }
+}
+
+impl Shared {
+    /// By the newest settings. None for someone who is not heard.
+    pub(crate) fn rank(&self, message: &Message, standing: &Standing) -> Option<Rank> {
+        self.judge(message, standing).rank()
+    }
+
+    fn judge(&self, message: &Message, standing: &Standing) -> Verdict {
+        let settings = self.settings();
+        let access = settings.access.get(&message.place.platform);
+        match access.map_or(Verdict::NotAllowed, |access| access.judge(message, standing)) {
+            Verdict::NotAllowed if self.pairing.lock().admits(message) => {
+                Verdict::Heard(Rank::Member)
+            }
+            verdict => verdict,
+        }
+    }
+}

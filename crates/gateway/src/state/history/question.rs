@@ -1,0 +1,47 @@
+//! A person's message as the model reads it.
+
+use std::fmt::Write;
+
+use crate::chat::Message;
+use crate::event::Reading;
+use crate::model::Content;
+use crate::text::shorten;
+
+const NAME_CHARS: usize = 64;
+const QUOTE_CHARS: usize = 4000;
+
+/// The message, what it refers to, its files, and who wrote it when. That last keeps the clock out
+/// of the system prompt, where it would spoil the provider's cache; it is left off where the text
+/// goes on in the next message.
+pub(super) fn content(message: &Message, files: &[(String, Reading)], signed: bool) -> Content {
+    let (mut text, mut media) = (message.text.clone(), Vec::new());
+    if let Some(quote) = &message.extras.quote {
+        let (how, author) =
+            (if quote.forwarded { "Forwarded from" } else { "In reply to" }, label(&quote.author));
+        _ = write!(text, "\n\n[{how} {author}:]\n{}", shorten(&quote.text, QUOTE_CHARS));
+    }
+    for (name, reading) in files {
+        let name = label(name);
+        _ = match reading {
+            Reading::Text(content) => write!(text, "\n\n[The file {name}:]\n{content}"),
+            Reading::Speech(words) => write!(text, "\n\n[Said in a voice note:]\n{words}"),
+            Reading::Unreadable(why) => {
+                write!(text, "\n\n[The file {name} could not be read: {why}.]")
+            }
+            Reading::Media(file) => {
+                media.push(file.clone());
+                write!(text, "\n\n[The file {name} is attached.]")
+            }
+        };
+    }
+    if signed {
+        let time = message.sent_at.strftime("%a %F %R UTC");
+        _ = write!(text, "\n\n[from {}, {time}]", label(&message.author_name));
+    }
+    Content { text: text.trim_start().into(), media }
+}
+
+/// A name that cannot pass for anything but a name.
+fn label(name: &str) -> String {
+    shorten(&name.replace(|c: char| c.is_control() || "[]".contains(c), " "), NAME_CHARS).into()
+}

@@ -1,0 +1,37 @@
+//! The messages that we have put up for a while, and have yet to replace or delete.
+
+use crate::chat::{Id, Place};
+use crate::event::{Event, Fate};
+use crate::journal::TurnId;
+
+#[derive(Debug, Default)]
+pub(crate) struct Placards(Vec<Placard>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Placard {
+    /// The turn that it previews, or the approval that it asks for.
+    pub(crate) owner: TurnId,
+    pub(crate) place: Place,
+    pub(crate) id: Id,
+}
+
+impl Placards {
+    pub(super) fn apply(&mut self, owner: TurnId, event: &Event) {
+        match event {
+            Event::PlacardUp { place, id } => {
+                self.0.push(Placard { owner, place: place.clone(), id: id.clone() });
+            }
+            Event::PlacardDown { id } => self.0.retain(|placard| placard.id != *id),
+            Event::SendEnded { fate: Fate::Edited, .. } => self.0.retain(|it| it.owner != owner),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn of(&self, owner: TurnId) -> Option<&Placard> {
+        self.iter().find(|placard| placard.owner == owner)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Placard> {
+        self.0.iter()
+    }
+}

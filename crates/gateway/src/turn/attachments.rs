@@ -1,0 +1,100 @@
+//! Fetching and reading the files that came with a message.
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+use tracing::warn;
+
+use super::{Phase, Turn};
+use crate::chat::Attachment;
+use crate::event::{Event, Reading};
+use crate::model::Media;
+
+const MOST_BYTES: usize = 20 << 20;
+/// What every provider takes.
+const MOST_IMAGE_BYTES: usize = 5 << 20;
+const MOST_PDF_BYTES: usize = 10 << 20;
+const MOST_PER_TURN: usize = 10;
+const DOWNLOAD_TIME: Duration = Duration::from_mins(1);
+const TOO_LARGE: &str = "it is too large";
+const UNKNOWN_KIND: &str = "I read text, images, PDFs and voice notes only";
+
+impl Turn<'_> {
+    /// Reads what came with this message, and with those that it took over.
+    pub(super) async fn read_attachments(&self) {
+        let unread = self.session.read(|state| state.history.unread());
+        for (number, (of, attachment)) in unread.into_iter().enumerate() {
+            self.control.enter(Phase::Reading);
+            let result = if number < MOST_PER_TURN {
+                self.read(&attachment).await
+            } else {
+                Err("there are too many files")
+            };
+            let reading = result.unwrap_or_else(|why| Reading::Unreadable(why.into()));
+            self.session.record(self.id, Event::Read { of, name: attachment.name, reading });
+        }
+    }
+
+    async fn read(&self, attachment: &Attachment) -> Result<Reading, &'static str> {
+        let spoken = attachment.mime.starts_with("audio/");
+        let transcriber = self.session.shared.transcriber.as_ref().filter(|_| spoken);
+        if spoken && transcriber.is_none() {
+            return Err("`transcription` is not set up");
+        }
+        if attachment.source.is_empty() {
+            return Err(UNKNOWN_KIND);
+        }
+        let bytes = self.download(attachment).await?;
+        let Some(transcriber) = transcriber else {
+            return self.interpret(&attachment.name, &bytes);
+        };
+        match transcriber.transcribe(&attachment.name, &attachment.mime, bytes).await {
+            Ok(text) if text.trim().is_empty() => Err("I heard no words in it"),
+            Ok(text) => Ok(Reading::Speech(self.cut(text.trim()))),
+            Err(failure) => {
+                warn!("a voice note could not be transcribed: {failure}");
+                Err("its transcription failed")
+            }
+        }
+    }
+
+    async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>, &'static str> {
+        if attachment.size > MOST_BYTES as u64 {
+            return Err(TOO_LARGE);
+        }
+        // A download that hangs must leave the time to say so.
+        let limit = DOWNLOAD_TIME.min(self.control.time_left() / 2);
+        let download = timeout(limit, self.session.platform.chat.download(attachment, MOST_BYTES));
+        let bytes =
+            download.await.map_err(|_| "its download took too long")?.map_err(|reason| {
+                warn!("a file could not be downloaded: {reason}");
+                "its download failed"
+            })?;
+        if bytes.len() > MOST_BYTES { Err(TOO_LARGE) } else { Ok(bytes) }
+    }
+
+    /// By its content, since names and declared types are often wrong.
+    fn interpret(&self, name: &str, bytes: &[u8]) -> Result<Reading, &'static str> {
+        if let Some(mime) =
+            infer::get(bytes).map(|kind| kind.mime_type()).filter(|it| Media::is_viewable(it))
+        {
+            let most = if mime.starts_with("image/") { MOST_IMAGE_BYTES } else { MOST_PDF_BYTES };
+            return (bytes.len() <= most)
+                .then(|| Reading::Media(Media::new(name, mime, bytes)))
+                .ok_or(TOO_LARGE);
+        }
+        match str::from_utf8(bytes) {
+            Ok(text) if !text.contains('\0') => {
+                Ok(Reading::Text(self.cut(text.trim_start_matches('\u{feff}'))))
+            }
+            _ => Err("it is not UTF-8 text, an image or a PDF"),
+        }
+    }
+
+    /// To about a third of the context.
+    fn cut(&self, text: &str) -> String {
+        let end = text.floor_char_boundary(self.model().0.context_tokens);
+        let note = format!("\n[Cut: these are the first {end} of {} bytes.]", text.len());
+        format!("{}{}", &text[..end], if end < text.len() { &note } else { "" })
+    }
+}
