@@ -14,6 +14,7 @@ mod failure;
 mod http;
 mod responses;
 mod schema;
+mod transcription;
 mod visible;
 
 use std::sync::Arc;
@@ -22,6 +23,8 @@ use secrecy::SecretString;
 use serde_json::{Map, Value};
 use turngate_gateway::model::Model;
 use url::Url;
+
+pub use crate::transcription::transcriber;
 
 /// The API that an endpoint speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,76 @@
+//! OpenAI's `/audio/transcriptions`, and its imitations.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use reqwest::multipart::{Form, Part};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use turngate_gateway::model::{Failure, Transcriber};
+use url::Url;
+
+use crate::body::Body;
+use crate::{failure, http};
+
+const MAX_NAME_CHARS: usize = 100;
+
+/// `http` must have no timeouts of its own: the gateway limits the wait.
+pub fn transcriber(
+    http: reqwest::Client,
+    base_url: Url,
+    api_key: Option<SecretString>,
+    name: String,
+) -> Arc<dyn Transcriber> {
+    Arc::new(Transcriptions { http, base_url, api_key, name })
+}
+
+struct Transcriptions {
+    http: reqwest::Client,
+    base_url: Url,
+    api_key: Option<SecretString>,
+    name: String,
+}
+
+#[async_trait]
+impl Transcriber for Transcriptions {
+    async fn transcribe(&self, name: &str, mime: &str, audio: Vec<u8>) -> Result<String, Failure> {
+        let form =
+            Form::new().text("model", self.name.clone()).part("file", file(name, mime, audio));
+        let url = http::below(&self.base_url, "audio/transcriptions");
+        let mut request = self.http.post(url).multipart(form);
+        if let Some(key) = self.api_key.as_ref().filter(|key| !key.expose_secret().is_empty()) {
+            request = request.bearer_auth(key.expose_secret());
+        }
+        http::send(request).await.and_then(transcript).map_err(name_own_settings)
+    }
+}
+
+/// Both labels come from a user, and go into headers.
+fn file(name: &str, mime: &str, audio: Vec<u8>) -> Part {
+    let plain = |c: char| if c.is_ascii_alphanumeric() || ".-".contains(c) { c } else { '_' };
+    // The end is kept, because providers tell the format by the extension.
+    let excess = name.chars().count().saturating_sub(MAX_NAME_CHARS);
+    let name: String = name.chars().skip(excess).map(plain).collect();
+    let headers = HeaderValue::from_str(mime).map(|mime| (CONTENT_TYPE, mime));
+    Part::bytes(audio).file_name(name).headers(headers.into_iter().collect())
+}
+
+fn transcript(body: Body) -> Result<String, Failure> {
+    let Body::Whole(body) = body else { return Err(failure::unreadable("it is not JSON")) };
+    let json: Value = serde_json::from_slice(&body).unwrap_or_default();
+    if let Some(error) = failure::error_in(&json) {
+        return Err(failure::reported(error));
+    }
+    let text = json["text"].as_str().map(|text| text.trim().to_owned());
+    text.ok_or_else(|| failure::unreadable(&String::from_utf8_lossy(&body)))
+}
+
+/// The shared cures name the chat model's settings.
+fn name_own_settings(mut failure: Failure) -> Failure {
+    for key in ["api_key", "base_url", "name"] {
+        let (theirs, ours) = (format!(" model.{key}"), format!(" transcription.{key}"));
+        failure.detail = failure.detail.replace(&theirs, &ours);
+    }
+    failure
+}
