@@ -41,9 +41,29 @@ pub enum Shown {
         room: Room,
         text: String,
     },
+    /// `post` counts the room's posts from zero, deleted ones included.
+    Edit {
+        room: Room,
+        post: usize,
+        text: String,
+    },
+    Delete {
+        room: Room,
+        post: usize,
+    },
     Typing {
         room: Room,
     },
+}
+
+impl Shown {
+    pub fn room(&self) -> Room {
+        let (Self::Post { room, .. }
+        | Self::Edit { room, .. }
+        | Self::Delete { room, .. }
+        | Self::Typing { room }) = self;
+        *room
+    }
 }
 
 #[expect(async_fn_in_trait, reason = "tests await these in place, on concrete types")]
@@ -76,12 +96,32 @@ pub trait FakeChat {
         self.shown().until(&format!("{count} posts in {room:?}"), enough).await
     }
 
+    /// Waits until the [`standing`] messages of `room` are as `wanted`, and returns them.
+    async fn reads(&self, room: Room, wanted: impl Fn(&[String]) -> bool) -> Vec<String> {
+        let look = |shown: &[Shown]| Some(standing(shown, room)).filter(|all| wanted(all));
+        self.shown().until(&format!("other messages in {room:?}"), look).await
+    }
+
     /// Says something, and waits for the next post in that room.
     async fn ask(&self, person: Person, room: Room, text: &str) -> String {
         let before = self.posts(room, 0).await.len();
         self.say(person, room, text);
         self.posts(room, before + 1).await.swap_remove(before)
     }
+}
+
+/// The bot's messages in `room` as they now stand, after edits and deletions.
+pub fn standing(shown: &[Shown], room: Room) -> Vec<String> {
+    let mut texts = Vec::new();
+    for shown in shown.iter().filter(|shown| shown.room() == room) {
+        match shown {
+            Shown::Post { text, .. } => texts.push(Some(text)),
+            Shown::Edit { post, text, .. } => texts[*post] = Some(text),
+            Shown::Delete { post, .. } => texts[*post] = None,
+            Shown::Typing { .. } => {}
+        }
+    }
+    texts.into_iter().flatten().cloned().collect()
 }
 
 /// The texts that were posted in `room`.

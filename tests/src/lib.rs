@@ -5,6 +5,7 @@
 pub mod agent;
 pub mod chat;
 pub mod discord;
+pub mod form;
 pub mod log;
 pub mod mcp;
 pub mod model;

@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 pub use self::asked::Asked;
+use crate::form::{Form, Upload};
 use crate::{Log, Server};
 
 pub struct FakeModel {
@@ -24,6 +25,8 @@ pub struct FakeModel {
     pub requests: Log<Asked>,
     /// The [`Asked::number`] of each request whose client left while its answer was held.
     pub disconnects: Log<usize>,
+    /// Every file that came to be transcribed. Its bytes, read as text, are its words.
+    pub recordings: Log<Upload>,
     server: Server,
 }
 
@@ -39,6 +42,8 @@ pub enum Answer {
     Broken(String),
     /// The stream opens, and the rest follows once the token is cancelled.
     After(CancellationToken, Box<Answer>),
+    /// This text streams at once, and the stream goes on with the rest.
+    Begun(String, Box<Answer>),
 }
 
 impl Answer {
@@ -55,6 +60,12 @@ impl Answer {
         Self::text("").after(&CancellationToken::new())
     }
 
+    /// Streams `text` first. With [`Answer::after`], a test sets the pace of a stream.
+    #[must_use]
+    pub fn preceded_by(self, text: impl Into<String>) -> Self {
+        Self::Begun(text.into(), Box::new(self))
+    }
+
     #[must_use]
     pub fn after(self, release: &CancellationToken) -> Self {
         Self::After(release.clone(), Box::new(self))
@@ -66,6 +77,7 @@ struct Shared {
     next_number: AtomicUsize,
     requests: Log<Asked>,
     disconnects: Log<usize>,
+    recordings: Log<Upload>,
 }
 
 impl FakeModel {
@@ -73,16 +85,19 @@ impl FakeModel {
     pub const NAME: &str = "fake-model";
 
     pub fn start(script: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
-        let (requests, disconnects) = (Log::default(), Log::default());
+        let (requests, disconnects, recordings) = (Log::default(), Log::default(), Log::default());
         let shared = Shared {
             script: Box::new(script),
             next_number: AtomicUsize::new(0),
             requests: requests.clone(),
             disconnects: disconnects.clone(),
+            recordings: recordings.clone(),
         };
-        let router = Router::new().route("/v1/chat/completions", post(complete));
+        let router = Router::new()
+            .route("/v1/chat/completions", post(complete))
+            .route("/v1/audio/transcriptions", post(transcribe));
         let router = router.layer(DefaultBodyLimit::disable()).with_state(Arc::new(shared));
-        Self { requests, disconnects, server: Server::start(router) }
+        Self { requests, disconnects, recordings, server: Server::start(router) }
     }
 
     /// Answers "heard" and the last thing that a person said.
@@ -90,11 +105,37 @@ impl FakeModel {
         Self::start(|asked| Answer::text(format!("heard {}", asked.last_said())))
     }
 
-    /// The `model:` section.
+    /// The `model:` section, or the `transcription:` one.
     pub fn config(&self) -> Value {
         let base_url = format!("{}/v1", self.server.url());
         json!({ "base_url": base_url, "api_key": Self::KEY, "name": Self::NAME })
     }
+}
+
+fn has_key(headers: &HeaderMap) -> bool {
+    let expected = format!("Bearer {}", FakeModel::KEY);
+    headers.get(header::AUTHORIZATION).is_some_and(|key| *key == expected)
+}
+
+async fn transcribe(
+    State(shared): State<Arc<Shared>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    const FORMATS: [&str; 9] = ["flac", "m4a", "mp3", "mp4", "mpeg", "mpga", "ogg", "wav", "webm"];
+    if !has_key(&headers) {
+        return error(401, "Incorrect API key provided");
+    }
+    let form = Form::read(&headers, &body).filter(|form| form.fields.contains_key("model"));
+    let Some(file) = form.and_then(|mut form| form.files.remove("file")) else {
+        return error(400, "you must provide a model and a file");
+    };
+    if !file.name.rsplit_once('.').is_some_and(|(_, format)| FORMATS.contains(&format)) {
+        return error(400, "Invalid file format");
+    }
+    let text = String::from_utf8_lossy(&file.bytes).into_owned();
+    shared.recordings.push(file);
+    Json(json!({ "text": text })).into_response()
 }
 
 async fn complete(
@@ -102,8 +143,7 @@ async fn complete(
     headers: HeaderMap,
     Json(body): Json<Value>,
 ) -> Response {
-    let expected = format!("Bearer {}", FakeModel::KEY);
-    if headers.get(header::AUTHORIZATION).is_none_or(|key| *key != expected) {
+    if !has_key(&headers) {
         return error(401, "Incorrect API key provided");
     }
     if let Err(fault) = asked::check(&body) {
@@ -118,7 +158,8 @@ async fn complete(
     }
     let held = Held { number, disconnects: Some(shared.disconnects.clone()) };
     let opening = stream::iter([delta(&json!({ "role": "assistant", "content": null }))]);
-    let events = opening.chain(stream::once(rest(answer, held))).map(Ok::<_, Infallible>);
+    let rest = stream::unfold(Some((answer, held)), |left| async { Some(go_on(left?).await) });
+    let events = opening.chain(rest).map(Ok::<_, Infallible>);
     ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(events)).into_response()
 }
 
@@ -142,14 +183,15 @@ impl Drop for Held {
     }
 }
 
-/// Everything that follows the opening event.
-async fn rest(mut answer: Answer, mut held: Held) -> String {
+/// The next events, and what is left after them.
+async fn go_on((mut answer, mut held): (Answer, Held)) -> (String, Option<(Answer, Held)>) {
     let events = loop {
         match answer {
             Answer::After(release, next) => {
                 release.cancelled().await;
                 answer = *next;
             }
+            Answer::Begun(text, next) => return (text_deltas(&text), Some((*next, held))),
             Answer::Text(text) => break text_deltas(&text) + &finish("stop"),
             Answer::Calls(calls) => break call_deltas(&calls, held.number) + &finish("tool_calls"),
             Answer::Broken(text) => break text_deltas(&text),
@@ -159,7 +201,7 @@ async fn rest(mut answer: Answer, mut held: Held) -> String {
         }
     };
     held.disconnects = None;
-    events
+    (events, None)
 }
 
 fn text_deltas(text: &str) -> String {

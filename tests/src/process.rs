@@ -25,7 +25,7 @@ pub struct Turngate {
 }
 
 impl Turngate {
-    /// `config` is the whole file, but for `data_dir`.
+    /// `config` is the whole file, but for `data_dir`. Previews are off unless it says otherwise.
     pub fn start(config: Value) -> Self {
         Self::with_env(config, &[])
     }
@@ -33,6 +33,9 @@ impl Turngate {
     pub fn with_env(mut config: Value, env: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
         config["data_dir"] = folder.path().join("data").to_string_lossy().into();
+        if config["turn"]["stream"].is_null() {
+            config["turn"]["stream"] = false.into();
+        }
         // JSON is YAML too.
         std::fs::write(folder.path().join(CONFIG_FILE), format!("{config:#}")).expect("a file");
         let env: Vec<_> = env.iter().map(|&(key, value)| (key.into(), value.into())).collect();
