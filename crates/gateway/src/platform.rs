@@ -1,5 +1,6 @@
 //! One chat platform, paced so that a crowd cannot earn the bot a ban.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
@@ -10,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
-use crate::chat::{Attachment, Chat, Habits, Id, Link, Outgoing, Place, Sent};
+use crate::chat::{Attachment, Chat, Habits, Id, Link, Message, Outgoing, Place, Sent};
 use crate::text::Span;
 use crate::turn::Control;
 use async_trait::async_trait;
@@ -20,6 +21,7 @@ const SENDS_IN_FLIGHT: usize = 32;
 const SLOW_SEND: Duration = Duration::from_secs(2);
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 const UPLOAD_TIMEOUT: Duration = Duration::from_mins(2);
+const LONGEST_WAIT: Duration = Duration::from_hours(24);
 /// An answer that comes sooner needs no typing, and cannot be overtaken by it.
 const TYPING_AFTER: Duration = Duration::from_millis(200);
 
@@ -35,6 +37,8 @@ pub(crate) struct Platform {
     paused_until: Mutex<Instant>,
     /// When the current second began, and the cosmetic requests made in it.
     adorned: Mutex<(Instant, u32)>,
+    /// Until when no preview may change in each group, whoever's it is.
+    resting_groups: Mutex<HashMap<Id, Instant>>,
 }
 
 impl Platform {
@@ -46,6 +50,7 @@ impl Platform {
             sends: Semaphore::new(SENDS_IN_FLIGHT),
             paused_until: Mutex::new(Instant::now()),
             adorned: Mutex::new((Instant::now(), 0)),
+            resting_groups: Mutex::default(),
         }
     }
 
@@ -104,13 +109,18 @@ impl Platform {
             Ok(sent) => sent,
             Err(_) => request.await,
         };
-        if let Ok(Sent::Wait { time, everywhere: true }) = sent
-            && let Some(until) = Instant::now().checked_add(time)
-        {
-            let mut paused_until = self.paused_until.lock();
-            *paused_until = until.max(*paused_until);
+        match sent {
+            Ok(Sent::Wait { time, everywhere }) => {
+                let time = time.min(LONGEST_WAIT);
+                if everywhere {
+                    let mut paused_until = self.paused_until.lock();
+                    *paused_until = (Instant::now() + time).max(*paused_until);
+                }
+                Sent::Wait { time, everywhere }
+            }
+            Ok(sent) => sent,
+            Err(_) => Sent::Maybe(format!("no response in {}", Span(limit))),
         }
-        sent.unwrap_or_else(|_| Sent::Maybe(format!("no response in {}", Span(limit))))
     }
 
     /// Shows typing until dropped, but not while the turn waits for an approval.
@@ -118,7 +128,7 @@ impl Platform {
         sleep(TYPING_AFTER).await;
         loop {
             let renewal = Instant::now() + self.habits.typing_every;
-            if !control.is_paused() && self.may_adorn() {
+            if !control.is_paused() && self.may_adorn(self.habits.cosmetic_per_second) {
                 // A request that hangs gives way to the next.
                 _ = timeout(self.habits.typing_every, self.chat.typing(place)).await;
             }
@@ -126,8 +136,20 @@ impl Platform {
         }
     }
 
-    /// Whether there is room for a cosmetic request, which is then counted.
-    pub(crate) fn may_adorn(&self) -> bool {
+    /// Whether the preview of `message`'s turn may change now, which is then counted. Previews leave
+    /// a quarter of the cosmetic requests to typing.
+    pub(crate) fn may_preview(&self, message: &Message) -> bool {
+        let (mut resting, now) = (self.resting_groups.lock(), Instant::now());
+        resting.retain(|_, until| now < *until);
+        let may = !resting.contains_key(&message.place.chat)
+            && self.may_adorn(self.habits.cosmetic_per_second / 4 * 3);
+        if may && !message.direct {
+            resting.insert(message.place.chat.clone(), now + self.habits.edit_every(false));
+        }
+        may
+    }
+
+    fn may_adorn(&self, most: u32) -> bool {
         if self.pause().is_some() || self.sends.available_permits() == 0 {
             return false;
         }
@@ -135,8 +157,9 @@ impl Platform {
         if second.elapsed() >= Duration::from_secs(1) {
             (*second, *requests) = (Instant::now(), 0);
         }
-        *requests += 1;
-        *requests <= self.habits.cosmetic_per_second
+        let may = *requests < most;
+        *requests += u32::from(may);
+        may
     }
 }
 

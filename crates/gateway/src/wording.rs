@@ -3,6 +3,8 @@
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::budget::{Cost, Reason, Report};
 use crate::command;
 use crate::ending::Trouble;
@@ -16,6 +18,7 @@ use crate::turn::Phase;
 const NAME_CHARS: usize = 64;
 const DRAFT_ABOVE_STATUS_CHARS: usize = 1000;
 const APPROVAL_CHARS: usize = 8000;
+const APPROVAL_VALUE_CHARS: usize = 3000;
 
 const FORGOT: &str =
     "\n\n(I have forgotten most of our earlier conversation, to be able to go on.)";
@@ -88,20 +91,36 @@ pub(crate) fn preview(draft: &str, phase: &Phase, age: Duration, posted: bool) -
     }
 }
 
-/// Whoever approves must see all that they approve, or be told that they do not.
-pub(crate) fn approval(intent: &CallIntent) -> String {
-    let arguments = serde_json::to_string_pretty(&intent.arguments).unwrap_or_default();
-    let hidden = arguments.chars().count().saturating_sub(APPROVAL_CHARS);
-    let warning = if hidden == 0 {
-        String::new()
-    } else {
-        format!("\n**{hidden} more characters are not shown.**")
-    };
-    format!(
-        "May I call `{}`?\n{}{warning}",
-        intent.tool,
-        fenced(&shorten(&arguments, APPROVAL_CHARS))
-    )
+/// Whoever approves must see every argument, and be told where one is cut. None if they cannot.
+pub(crate) fn approval(intent: &CallIntent, asker: &str) -> Option<String> {
+    let mut arguments = Value::Object(intent.arguments.clone());
+    cut_long_strings(&mut arguments);
+    let mut shown = String::new();
+    for c in format!("{arguments:#}").chars() {
+        // What does not show, or reorders the rest, or could end the code block.
+        let visible = c.is_alphanumeric() || c.escape_debug().len() == 1 || "\n\"'\\".contains(c);
+        if visible && c != '`' { shown.push(c) } else { shown.extend(c.escape_unicode()) }
+    }
+    let asker = literal(&shorten(asker, NAME_CHARS));
+    (shown.chars().count() <= APPROVAL_CHARS)
+        .then(|| format!("May I call `{}` for {asker}?\n{}", intent.tool, fenced(&shown)))
+}
+
+fn cut_long_strings(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            let hidden = text.chars().count().saturating_sub(APPROVAL_VALUE_CHARS);
+            if hidden > 0 {
+                *text = format!(
+                    "{} [{hidden} MORE CHARACTERS NOT SHOWN]",
+                    shorten(text, APPROVAL_VALUE_CHARS)
+                );
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(cut_long_strings),
+        Value::Object(fields) => fields.values_mut().for_each(cut_long_strings),
+        _ => {}
+    }
 }
 
 /// A sentence to append about cancelled calls; empty if there are none.

@@ -15,6 +15,7 @@ use crate::event::{Event, OutcomeKind};
 use crate::journal::TurnId;
 use crate::session::{Session, usher};
 use crate::text::Span;
+use crate::turn::Verdict;
 use crate::wording;
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
@@ -33,19 +34,25 @@ impl Drop for Question<'_> {
 }
 
 impl Request<'_> {
-    /// Nobody is asked the same thing twice in a turn.
-    pub(super) async fn approval(&self, asker: Asker<'_>) -> Result<(), Mishap> {
+    /// Identical calls share one question, and a denial stands for the rest of the turn.
+    pub(super) async fn approval(&self, asker: Asker<'_>) -> Result<Verdict, Mishap> {
         let verdict = self.caller.control.verdict_on(&self.key);
-        verdict.get_or_init(|| self.ask(asker)).await.clone()
+        verdict.get_or_init(|| self.ask(asker)).await.clone()?;
+        Ok(verdict)
     }
 
     async fn ask(&self, asker: Asker<'_>) -> Result<(), Mishap> {
         let (session, tool) = (self.caller.session, &self.intent.tool);
         let (began, patience) = (Instant::now(), self.caller.settings.turn.approval_timeout);
+        let text = wording::approval(&self.intent, &asker.message.author_name);
+        let parts = text
+            .and_then(|text| session.platform.render(&self.caller.settings.secrets.redact(&text)));
+        let parts =
+            parts.ok_or_else(|| denied("its arguments are too long to show for approval"))?;
         let _paused = self.caller.control.pause();
         let question = Question { session, id: TurnId::random() };
         let decision = session.shared.approvals.open(question.id, asker.message);
-        let parts = session.render(&wording::approval(&self.intent));
+
         session.spawn(post(Arc::clone(session), question.id, asker.message.place.clone(), parts));
 
         let decision = timeout(patience, decision).await;
@@ -63,16 +70,22 @@ impl Request<'_> {
             Ok(Err(_)) => "nobody could be asked to approve it".into(),
             Err(_) => format!("nobody approved it in {}", Span(patience)),
         };
-        Err(Mishap::new(OutcomeKind::Denied, format!("The tool did not run: {why}.")))
+        Err(denied(&why))
     }
+}
+
+fn denied(why: &str) -> Mishap {
+    Mishap::new(OutcomeKind::Denied, format!("The tool did not run: {why}."))
 }
 
 /// On a task of its own, so that a message's id is learnt even if the turn ends meanwhile.
 async fn post(session: Arc<Session>, id: TurnId, place: Place, parts: Vec<String>) {
+    // One question at a time, so that no buttons come to stand under another's text.
+    let _alone = session.asking.lock().await;
     let buttons = Approvals::buttons(id);
     for (number, text) in parts.iter().enumerate() {
         let buttons: &[Button] = if number + 1 == parts.len() { &buttons } else { &[] };
-        let (nonce, mut backoff) = (format!("{id}-{number}"), RETRY);
+        let (nonce, mut backoff, mut lost) = (format!("{id}-{number}"), RETRY, false);
         while session.shared.approvals.is_open(id) {
             let outgoing = Outgoing { buttons, ..Outgoing::plain(&place, text, &nonce) };
             let wait =
@@ -86,7 +99,9 @@ async fn post(session: Arc<Session>, id: TurnId, place: Place, parts: Vec<String
                         return session.shared.approvals.close(id);
                     }
                     Sent::Wait { time, .. } => time.max(backoff.next_wait()),
-                    _ => backoff.next_wait(),
+                    Sent::Moved(_) => return session.shared.approvals.close(id),
+                    Sent::Maybe(_) if std::mem::replace(&mut lost, true) => break,
+                    Sent::No(_) | Sent::Maybe(_) | Sent::Faltered(_) => backoff.next_wait(),
                 };
             session.token.run_until_cancelled(sleep(wait)).await;
         }

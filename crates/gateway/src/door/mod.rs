@@ -141,15 +141,21 @@ impl<'a> Request<'a> {
         if let Some(passage) = self.shortcut()? {
             return Ok(passage);
         }
-
-        if let Some(asker) = self.caller.asker.filter(|_| self.policy.needs_approval) {
-            self.approval(asker).await?;
-        }
+        let approval = match self.caller.asker.filter(|_| self.policy.needs_approval) {
+            Some(asker) => Some(self.approval(asker).await?),
+            None => None,
+        };
         self.await_server().await?;
-        self.check_access()?;
         // Others may have passed meanwhile. From this check to the count, nobody else can.
         let _alone = self.caller.session.shared.door.lock();
-        Ok(self.shortcut()?.unwrap_or_else(|| Passage::Send(Flight::take_off(self))))
+        if let Some(passage) = self.shortcut()? {
+            return Ok(passage);
+        }
+        if approval.is_some_and(|verdict| !self.caller.control.spend(&self.key, &verdict)) {
+            let message = "The tool did not run: an identical call has used the approval.";
+            return Err(Mishap::new(OutcomeKind::Denied, message));
+        }
+        Ok(Passage::Send(Flight::take_off(self)))
     }
 
     /// By the newest settings, which may not be those that the turn began with.
@@ -166,6 +172,7 @@ impl<'a> Request<'a> {
     /// The way to answer this call without sending it; an error if a limit forbids sending it.
     fn shortcut(&self) -> Result<Option<Passage>, Mishap> {
         let Caller { session, turn, origin, payer, settings, .. } = *self.caller;
+        self.check_access()?;
         if let Some(seat) = session.flights.join(&self.key, self.policy.repeatable) {
             return Ok(Some(Passage::Join(seat)));
         }

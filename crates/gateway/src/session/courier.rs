@@ -13,7 +13,6 @@ use crate::event::{Event, Fate, Piece};
 use crate::journal::Hazard;
 use crate::state::outbox::Part;
 use crate::text::Span;
-use crate::wording;
 
 /// Plain in every platform's markup, and within `chat::ROOM_FOR_MARK`.
 const REPEAT_MARK: &str = "(possible repeat)\n";
@@ -22,6 +21,8 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_s
 const SHORTEST_WAIT: Duration = Duration::from_millis(20);
 /// If a request for the preview takes longer, the ending goes as a message of its own.
 const PREVIEW_WAIT: Duration = Duration::from_millis(300);
+/// After this many, too, it goes as a message of its own.
+const MOST_FAILED_EDITS: usize = 3;
 
 /// Starts a task that empties the outbox, unless one is at it.
 pub(super) fn dispatch(session: &Arc<Session>) {
@@ -33,9 +34,14 @@ pub(super) fn dispatch(session: &Arc<Session>) {
 }
 
 async fn empty_outbox(session: Arc<Session>) {
-    let mut backoff = RETRY;
+    let (mut backoff, mut failures) = (RETRY, 0);
     while let Some(part) = next_part(&session) {
-        let (mut fate, asked) = match replace_preview(&session, &part).await {
+        let edited = if failures < MOST_FAILED_EDITS {
+            replace_preview(&session, &part).await
+        } else {
+            None
+        };
+        let (mut fate, asked) = match edited {
             Some(result) => result,
             None => send(&session, &part).await,
         };
@@ -51,12 +57,13 @@ async fn empty_outbox(session: Arc<Session>) {
         session.record(part.turn, Event::SendEnded { part: part.number, fate });
         usher::dispatch(&session);
         if again {
+            failures += usize::from(asked.is_none());
             let wait = asked.map_or_else(|| backoff.next_wait(), |time| time.max(SHORTEST_WAIT));
             if session.token.run_until_cancelled(sleep(wait)).await.is_none() {
                 return;
             }
         } else {
-            backoff.reset();
+            (backoff, failures) = (RETRY, 0);
         }
     }
 }
@@ -114,7 +121,7 @@ async fn send(session: &Arc<Session>, part: &Part) -> (Fate, Option<Duration>) {
         (Sent::Maybe(reason), _) if may_repeat && part.lost => (Fate::Skipped, reason),
         (Sent::Maybe(reason), _) => (Fate::Lost, reason),
         (Sent::Never(reason), Some(file)) => {
-            session.announce(&part.place, &wording::file_not_posted(&file.name));
+            session.make_up_for(&part.place, file);
             (Fate::Skipped, reason)
         }
         (Sent::Never(reason), None) => {

@@ -32,6 +32,7 @@ use owner::Owner;
 /// An answer that needs more messages goes as its beginning and a file.
 const MOST_MESSAGES: usize = 12;
 const BEGINNING_MESSAGES: usize = 2;
+const ANSWER_FILE: &str = "answer.md";
 /// More than `MOST_MESSAGES` hold on any platform; no more is ever rendered.
 const MOST_RENDERED_BYTES: usize = 200_000;
 
@@ -62,6 +63,8 @@ pub(crate) struct Session {
     /// A task is looking after the placards.
     ushering: Mutex<bool>,
     usher_needed: Notify,
+    /// Held while a request for approval is posted.
+    pub(crate) asking: tokio::sync::Mutex<()>,
     preview: tokio::sync::Mutex<usher::Preview>,
     tasks: TaskTracker,
 }
@@ -84,6 +87,7 @@ pub(crate) async fn serve(
         delivering: Mutex::new(false),
         ushering: Mutex::new(false),
         usher_needed: Notify::new(),
+        asking: tokio::sync::Mutex::default(),
         preview: tokio::sync::Mutex::default(),
         tasks: open_ended_tracker(),
     });
@@ -163,6 +167,18 @@ impl Session {
         courier::dispatch(self);
     }
 
+    /// The platform would not take this file. A long answer goes on in messages after all.
+    fn make_up_for(self: &Arc<Self>, place: &Place, file: &Media) {
+        let answer = file.decode().ok().filter(|_| file.name == ANSWER_FILE);
+        let answer = answer.and_then(|bytes| String::from_utf8(bytes).ok());
+        let Some(answer) = answer.filter(|text| text.len() <= MOST_RENDERED_BYTES) else {
+            return self.announce(place, &wording::file_not_posted(&file.name));
+        };
+        let parts =
+            self.render(&answer).into_iter().skip(BEGINNING_MESSAGES).map(Piece::Text).collect();
+        self.record(TurnId::random(), Event::Announced { place: place.clone(), parts });
+    }
+
     fn pieces(&self, markdown: &str) -> Vec<Piece> {
         let rich = self.platform.habits.is_rich();
         let markdown = self.shared.settings().secrets.redact(markdown).into_owned();
@@ -172,12 +188,12 @@ impl Session {
             self.render(&markdown[..end]).into_iter().map(Piece::Text).collect();
         if rich && (pieces.len() > MOST_MESSAGES || end < markdown.len()) {
             pieces.truncate(BEGINNING_MESSAGES);
-            pieces.push(Piece::File(Media::new("answer.md", "text/markdown", markdown.as_bytes())));
+            pieces.push(Piece::File(Media::new(ANSWER_FILE, "text/markdown", markdown.as_bytes())));
         }
         pieces
     }
 
-    pub(crate) fn render(&self, markdown: &str) -> Vec<String> {
+    fn render(&self, markdown: &str) -> Vec<String> {
         let settings = self.shared.settings();
         let parts = self.platform.render(&settings.secrets.redact(markdown));
         parts.or_else(|| self.platform.render(wording::UNSHOWABLE)).unwrap_or_default()

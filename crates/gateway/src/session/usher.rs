@@ -124,7 +124,10 @@ async fn refresh(session: &Arc<Session>, turn: &OpenTurn, control: &Control) -> 
     else {
         return Duration::ZERO;
     };
-    if busy || (posted.is_none() && !preview.postable) || !session.platform.may_adorn() {
+    if busy
+        || (posted.is_none() && !preview.postable)
+        || !session.platform.may_preview(&turn.message)
+    {
         return Duration::ZERO;
     }
     let sent = match &posted {

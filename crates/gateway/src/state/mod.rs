@@ -215,6 +215,7 @@ impl State {
                 self.history.unsign_last();
             }
             next.files = ended.files;
+            next.tally.unreadable = ended.tally.unreadable;
             self.open.push_front(next);
         }
     }

@@ -23,6 +23,8 @@ impl Turn<'_> {
     /// Reads what came with this message, and with those that it took over.
     pub(super) async fn read_attachments(&self) {
         let unread = self.session.read(|state| state.history.unread());
+        // Text files share about a third of the context.
+        let share = self.model().0.context_tokens / unread.len().clamp(1, MOST_PER_TURN);
         for (number, (of, attachment)) in unread.into_iter().enumerate() {
             self.control.enter(Phase::Reading);
             let result = if number < MOST_PER_TURN {
@@ -30,7 +32,12 @@ impl Turn<'_> {
             } else {
                 Err("there are too many files")
             };
-            let reading = result.unwrap_or_else(|why| Reading::Unreadable(why.into()));
+            let reading = match result {
+                Ok(Reading::Text(text)) => Reading::Text(cut(&text, share)),
+                Ok(Reading::Speech(text)) => Reading::Speech(cut(&text, share)),
+                Ok(reading) => reading,
+                Err(why) => Reading::Unreadable(why.into()),
+            };
             self.session.record(self.id, Event::Read { of, name: attachment.name, reading });
         }
     }
@@ -46,11 +53,13 @@ impl Turn<'_> {
         }
         let bytes = self.download(attachment).await?;
         let Some(transcriber) = transcriber else {
-            return self.interpret(&attachment.name, &bytes);
+            return interpret(&attachment.name, &bytes);
         };
-        match transcriber.transcribe(&attachment.name, &attachment.mime, bytes).await {
+        let words = transcriber.transcribe(&attachment.name, &attachment.mime, bytes);
+        let words = timeout(self.control.time_left() / 2, words).await;
+        match words.map_err(|_| "its transcription took too long")? {
             Ok(text) if text.trim().is_empty() => Err("I heard no words in it"),
-            Ok(text) => Ok(Reading::Speech(self.cut(text.trim()))),
+            Ok(text) => Ok(Reading::Speech(text.trim().into())),
             Err(failure) => {
                 warn!("a voice note could not be transcribed: {failure}");
                 Err("its transcription failed")
@@ -72,29 +81,28 @@ impl Turn<'_> {
             })?;
         if bytes.len() > MOST_BYTES { Err(TOO_LARGE) } else { Ok(bytes) }
     }
+}
 
-    /// By its content, since names and declared types are often wrong.
-    fn interpret(&self, name: &str, bytes: &[u8]) -> Result<Reading, &'static str> {
-        if let Some(mime) =
-            infer::get(bytes).map(|kind| kind.mime_type()).filter(|it| Media::is_viewable(it))
-        {
-            let most = if mime.starts_with("image/") { MOST_IMAGE_BYTES } else { MOST_PDF_BYTES };
-            return (bytes.len() <= most)
-                .then(|| Reading::Media(Media::new(name, mime, bytes)))
-                .ok_or(TOO_LARGE);
-        }
-        match str::from_utf8(bytes) {
-            Ok(text) if !text.contains('\0') => {
-                Ok(Reading::Text(self.cut(text.trim_start_matches('\u{feff}'))))
-            }
-            _ => Err("it is not UTF-8 text, an image or a PDF"),
-        }
+/// By its content, since names and declared types are often wrong.
+fn interpret(name: &str, bytes: &[u8]) -> Result<Reading, &'static str> {
+    if let Some(mime) =
+        infer::get(bytes).map(|kind| kind.mime_type()).filter(|it| Media::is_viewable(it))
+    {
+        let most = if mime.starts_with("image/") { MOST_IMAGE_BYTES } else { MOST_PDF_BYTES };
+        return (bytes.len() <= most)
+            .then(|| Reading::Media(Media::new(name, mime, bytes)))
+            .ok_or(TOO_LARGE);
     }
+    match str::from_utf8(bytes) {
+        Ok(text) if !text.contains('\0') => {
+            Ok(Reading::Text(text.trim_start_matches('\u{feff}').into()))
+        }
+        _ => Err("it is not UTF-8 text, an image or a PDF"),
+    }
+}
 
-    /// To about a third of the context.
-    fn cut(&self, text: &str) -> String {
-        let end = text.floor_char_boundary(self.model().0.context_tokens);
-        let note = format!("\n[Cut: these are the first {end} of {} bytes.]", text.len());
-        format!("{}{}", &text[..end], if end < text.len() { &note } else { "" })
-    }
+fn cut(text: &str, bytes: usize) -> String {
+    let end = text.floor_char_boundary(bytes);
+    let note = format!("\n[Cut: these are the first {end} of {} bytes.]", text.len());
+    format!("{}{}", &text[..end], if end < text.len() { &note } else { "" })
 }

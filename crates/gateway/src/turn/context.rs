@@ -113,7 +113,7 @@ impl Turn<'_> {
                 FailureKind::Quota | FailureKind::Unauthorized | FailureKind::Passing
                     if self.has_fallback() =>
                 {
-                    self.fall_back()
+                    self.fall_back();
                 }
                 _ => break,
             }

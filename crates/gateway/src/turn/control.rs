@@ -20,7 +20,7 @@ use crate::state::repeats::CallKey;
 /// More than any platform's message holds.
 const DRAFT_BYTES: usize = 16_384;
 
-type Verdict = Arc<OnceCell<Result<(), Mishap>>>;
+pub(crate) type Verdict = Arc<OnceCell<Result<(), Mishap>>>;
 
 pub(crate) struct Control {
     token: CancellationToken,
@@ -195,6 +195,13 @@ impl Control {
     /// Where this turn keeps the answer to a request for approval.
     pub(crate) fn verdict_on(&self, call: &CallKey) -> Verdict {
         Arc::clone(self.verdicts.lock().entry(call.clone()).or_default())
+    }
+
+    /// An approval is good for one send. False if this one has been used.
+    pub(crate) fn spend(&self, call: &CallKey, verdict: &Verdict) -> bool {
+        let mut verdicts = self.verdicts.lock();
+        let unspent = verdicts.get(call).is_some_and(|kept| Arc::ptr_eq(kept, verdict));
+        unspent && verdicts.remove(call).is_some()
     }
 
     /// Stops the turn's clock, and its typing, while the guard lives.

@@ -32,7 +32,7 @@ use crate::state::history::Next;
 use crate::state::tally::Tally;
 use crate::state::{JOIN_WAIT, OpenTurn};
 use crate::tools::Catalogue;
-pub(crate) use control::{Cause, Control};
+pub(crate) use control::{Cause, Control, Verdict};
 pub(crate) use phase::Phase;
 
 /// Rounds in which no call was sent, after which the turn concludes.

@@ -134,3 +134,31 @@ fn a_tool_for_admins_does_not_exist_for_others_at_any_door() {
     assert_eq!((world.seen.calls(), world.seen.last_request().tools), (vec!["own".into()], 2));
     assert!(!world.seen.posts()[2].contains(RUN));
 }
+
+#[test]
+fn one_press_sends_one_call() {
+    let mut world = guarded();
+    world.rules(WRITE).repeatable = Some(true);
+    world.model.play(rounds(&[&[(WRITE, "pay"), (WRITE, "pay")], &[(WRITE, "pay")]]));
+    world.run(async |life| {
+        life.say("hi").await;
+        pass(1).await;
+        life.press(ALICE, true);
+    });
+    assert_eq!((world.seen.calls().len(), world.seen.cards().len()), (1, 2));
+}
+
+#[test]
+fn a_request_for_approval_hides_no_argument() {
+    let world = guarded();
+    let arguments = json!({ "a": "x".repeat(20_000), "z": "rm\u{202e}\u{200b}\u{e0041}```語é" });
+    let too_many = json!({ "list": vec!["x"; 5000] });
+    world.model.play([Script::calls([(WRITE, arguments), (WRITE, too_many)])]);
+    world.run(async |life| life.say("hi").await);
+    let [(_, card, _)] = world.seen.cards().try_into().unwrap();
+    assert!(
+        card.contains("17000 MORE")
+            && card.contains(r"rm\u{202e}\u{200b}\u{e0041}\u{60}\u{60}\u{60}語é")
+    );
+    assert!(world.seen.last_request().results()[1].contains("too long to show"));
+}

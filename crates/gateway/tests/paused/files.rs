@@ -146,3 +146,15 @@ fn in_a_shared_chat_another_person_waits_and_the_asker_interrupts() {
     assert_eq!(request.said(), ["one", "three", "two", "four"]);
     assert!(request.mentions("from person1") && request.mentions("from person2"));
 }
+
+#[test]
+fn a_long_answer_whose_file_is_refused_goes_on_in_messages() {
+    let (world, parts) = (World::new(), (0..20).map(|n| n.to_string()).collect::<Vec<_>>());
+    world.model.play([Script::text(&parts.join("|"))]);
+    world.chat.fail(
+        ALICE,
+        [SendFault::None, SendFault::None, SendFault::Answer(Sent::Never(String::new()))],
+    );
+    world.run(async |life| life.say("hi").await);
+    assert_eq!(world.seen.posts(), parts);
+}

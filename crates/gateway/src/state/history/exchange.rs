@@ -67,6 +67,14 @@ impl Exchange {
         self.state_question();
     }
 
+    pub(super) fn drop_media(&mut self) {
+        self.contents_mut().for_each(|(content, _)| content.drop_media());
+        for (_, reading) in self.files.iter_mut().filter(|(_, it)| matches!(it, Reading::Media(_)))
+        {
+            *reading = Reading::Text("[It could not be passed on.]".into());
+        }
+    }
+
     pub(super) fn unsign(&mut self) {
         self.signed = false;
         self.state_question();

@@ -34,12 +34,7 @@ impl History {
                     content.text = format!("{}{CUT}", &content.text[..end]).into();
                 }
             }
-            Shrink::Media => {
-                let contents = self.turns.iter_mut().flat_map(Exchange::contents_mut);
-                for (content, _) in contents {
-                    content.drop_media();
-                }
-            }
+            Shrink::Media => self.turns.iter_mut().for_each(Exchange::drop_media),
         }
     }
 
