@@ -6,10 +6,14 @@ use std::time::Duration;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use teloxide::requests::{JsonRequest, Payload};
+use serde_json::Value;
+use teloxide::payloads::GetFile;
+use teloxide::requests::{JsonRequest, MultipartPayload, MultipartRequest, Payload};
+use teloxide::types::{FileId, InputFile};
 use teloxide::{ApiError, Bot, RequestError};
+use tokio::time::timeout;
 use turngate_gateway::secrets::Secrets;
-use turngate_gateway::text::{shorten, with_causes};
+use turngate_gateway::text::{Span, shorten, with_causes};
 use url::Url;
 
 /// The client's only limit. It passes before a request has left, so an unreachable Telegram counts
@@ -19,6 +23,8 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const MAX_REASON_CHARS: usize = 300;
 /// The refusals that the same text without its markup escapes.
 const MARKUP_FAULTS: [&str; 3] = ["can't parse entities", "text is too long", "ENTITIES_TOO_LONG"];
+/// Said by Telegram, or on the page of a front end.
+const TOO_LARGE: &str = "Request Entity Too Large";
 
 /// What a front end says when it could not pass the request on. Were these "maybe sent", two of
 /// them would use up an ending's one repeat, and a short outage would lose it.
@@ -69,11 +75,62 @@ impl Api {
         P: Payload + Serialize + 'static,
     {
         let request = JsonRequest::new(self.bot.clone(), ReadAs(payload, PhantomData::<fn() -> T>));
-        request.await.map_err(|error| {
-            let (kind, reason) = classify(error);
-            Failure { kind, reason: shorten(&self.token.redact(&reason), MAX_REASON_CHARS).into() }
-        })
+        request.await.map_err(|error| self.failure(error))
     }
+
+    /// As [`Api::call`], for a request that carries a file.
+    pub(crate) async fn upload<P>(&self, payload: P) -> Result<Value, Failure>
+    where
+        P: MultipartPayload + Serialize + 'static,
+    {
+        let request = MultipartRequest::new(self.bot.clone(), ReadAs(payload, PhantomData));
+        request.await.map_err(|error| self.failure(error))
+    }
+
+    /// Stops once it has more than `most_bytes`.
+    pub(crate) async fn download(&self, id: &str, most_bytes: usize) -> Result<Vec<u8>, String> {
+        let file: Value =
+            self.call(GetFile::new(FileId(id.into()))).await.map_err(|it| it.reason)?;
+        let path = file["file_path"].as_str().ok_or("Telegram gave no path for the file")?;
+        // teloxide's own download would take a redirect's page for the file.
+        let mut url = self.bot.api_url();
+        url.path_segments_mut()
+            .map_err(|()| SetupError::NotHttp.to_string())?
+            .extend(["file", &format!("bot{}", self.bot.token())])
+            .extend(path.split('/'));
+        let broken = |error: reqwest012::Error| self.reason(&with_causes(&error.without_url()));
+        let mut response = self.bot.client().get(url).send().await.map_err(broken)?;
+        if !response.status().is_success() {
+            return Err(format!("Telegram answered {} instead of the file", response.status()));
+        }
+        let mut bytes = Vec::new();
+        while bytes.len() <= most_bytes
+            && let Some(chunk) = response.chunk().await.map_err(broken)?
+        {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    }
+
+    fn failure(&self, error: RequestError) -> Failure {
+        let (kind, reason) = classify(error);
+        Failure { kind, reason: self.reason(&reason) }
+    }
+
+    fn reason(&self, text: &str) -> String {
+        shorten(&self.token.redact(text), MAX_REASON_CHARS).into()
+    }
+}
+
+/// Giving up drops the request, which closes its connection.
+pub(crate) async fn within<T>(
+    limit: Duration,
+    request: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    timeout(limit, request).await.unwrap_or_else(|_| {
+        let reason = format!("Telegram did not answer within {}", Span(limit));
+        Err(Failure { kind: FailureKind::Unanswered, reason })
+    })
 }
 
 /// A request with another type for its result, since teloxide's own types fail on newer fields.
@@ -84,6 +141,16 @@ struct ReadAs<P, T>(P, #[serde(skip)] PhantomData<fn() -> T>);
 impl<P: Payload, T> Payload for ReadAs<P, T> {
     type Output = T;
     const NAME: &'static str = P::NAME;
+}
+
+impl<P: MultipartPayload, T> MultipartPayload for ReadAs<P, T> {
+    fn copy_files(&self, into: &mut dyn FnMut(InputFile)) {
+        self.0.copy_files(into);
+    }
+
+    fn move_files(&mut self, into: &mut dyn FnMut(InputFile)) {
+        self.0.move_files(into);
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -106,6 +173,8 @@ pub(crate) enum FailureKind {
     /// Something else takes this bot's updates.
     Conflict,
     BadMarkup,
+    /// The message already reads as the edit would have it.
+    Unchanged,
     /// The same request would be refused again.
     Refused,
 }
@@ -130,6 +199,9 @@ fn classify(error: RequestError) -> (FailureKind, String) {
         {
             (FailureKind::Unavailable, format!("Telegram is unavailable: {raw:?}"))
         }
+        RequestError::InvalidJson { raw, .. } if raw.contains(TOO_LARGE) => {
+            (FailureKind::Refused, TOO_LARGE.into())
+        }
         RequestError::InvalidJson { raw, .. } => {
             (FailureKind::Unanswered, format!("the response is not the Bot API's: {raw:?}"))
         }
@@ -142,9 +214,10 @@ fn kind_of(description: &str) -> FailureKind {
     let (status, detail) = description.split_once(": ").unwrap_or((description, ""));
     match status {
         _ if MARKUP_FAULTS.iter().any(|fault| detail.starts_with(fault)) => FailureKind::BadMarkup,
+        _ if detail.starts_with("message is not modified") => FailureKind::Unchanged,
         // "Unauthorized: bot was kicked …" is about one chat.
         "Unauthorized" if !detail.starts_with("bot ") => FailureKind::BadToken,
-        "Bad Request" | "Unauthorized" | "Forbidden" => FailureKind::Refused,
+        "Bad Request" | "Unauthorized" | "Forbidden" | TOO_LARGE => FailureKind::Refused,
         "Conflict" => FailureKind::Conflict,
         _ => FailureKind::Unavailable,
     }

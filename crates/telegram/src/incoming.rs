@@ -1,41 +1,88 @@
 //! Turns an update into a message for the gateway, if it is one.
 
 use jiff::Timestamp;
-use turngate_gateway::chat::{Id, Message, Place};
+use serde::Deserialize;
+use serde_json::Value;
+use turngate_gateway::chat::{Extras, Id, Message, Place};
 
-use crate::wire::{self, Me, Update};
-use crate::{NAME, addressing};
+use crate::series::{Piece, Series};
+use crate::wire::{self, Me, Update, User};
+use crate::{NAME, addressing, content};
 
-/// A forum's first topic. Sending to it by its id fails.
-const GENERAL_TOPIC: i32 = 1;
-
-/// `None` for anything but a person's message to the bot.
-pub(crate) fn read(update: Update, me: &Me) -> Option<Message> {
-    let message: wire::Message = serde_json::from_value(update.message?)
+/// `None` for anything but a person's message to the bot. `later` is the rest of its batch.
+pub(crate) fn read(
+    update: &Update,
+    later: &[Update],
+    me: &Me,
+    series: &Series,
+) -> Option<(Message, Piece)> {
+    let raw = update.message.as_ref()?;
+    let message = wire::Message::deserialize(raw)
         .inspect_err(|error| {
             tracing::warn!(update = update.id, %error, "skipped an unreadable Telegram message");
         })
         .ok()?;
-    if message.is_service() || message.is_automatic_forward {
+    let (attachment, description) = (content::attachment(raw), content::description(raw));
+    // Such as a note that somebody joined, or pinned a message.
+    let is_service = message.text.is_empty() && attachment.is_none() && description.is_none();
+    if is_service || message.is_automatic_forward {
         return None;
     }
-    let (author, author_name) = author(&message)?;
-    let text = addressing::text_for(me, &message)?;
-    // Outside forums the thread id marks a mere chain of replies.
-    let topic = message.thread.filter(|id| message.in_topic && *id != GENERAL_TOPIC);
-    Some(Message {
+    let (author, piece) = (author(&message)?, Piece::of(&message));
+    let goes_on = series.go_on_in(&piece);
+    let mut extras = Extras {
+        attachments: attachment.into_iter().collect(),
+        quote: content::forwarded(raw),
+        more_follows: false,
+    };
+    let text = if extras.quote.is_some() {
+        // The words are somebody else's, so they neither call the bot nor command it.
+        (message.is_direct() || goes_on).then(String::new)?
+    } else {
+        let text = addressing::text_for(me, &message);
+        let text = text.or_else(|| goes_on.then(|| message.text.clone()))?;
+        // Each piece replies to the same message, which is worth reading once.
+        if let Some((quote, attachment)) = content::replied_to(raw).filter(|_| !goes_on) {
+            extras.quote = Some(quote);
+            extras.attachments.extend(attachment);
+        }
+        description.filter(|_| text.is_empty()).unwrap_or(text)
+    };
+    extras.more_follows = piece.expects_more(next_from(&message, later).as_ref());
+    Some((Message { extras, ..said(&message, author, text) }, piece))
+}
+
+/// A press of a button, as a message from the presser. `None` if its message is not one of a chat.
+pub(crate) fn press(query: &Value) -> Option<Message> {
+    let under = wire::Message::deserialize(&query["message"]).ok()?;
+    let presser = person(&User::deserialize(&query["from"]).ok()?);
+    Some(said(&under, presser, query["data"].as_str()?.into()))
+}
+
+fn said(message: &wire::Message, (author, author_name): (Id, String), text: String) -> Message {
+    Message {
         id: Id::new(message.id),
         place: Place {
             platform: NAME.into(),
             chat: Id::new(message.chat.id),
-            topic: topic.map(Id::new),
+            topic: message.topic().map(Id::new),
         },
         author,
         author_name,
         direct: message.is_direct(),
         text,
         sent_at: Timestamp::from_second(message.date).unwrap_or_else(|_| Timestamp::now()),
-    })
+        extras: Extras::default(),
+    }
+}
+
+/// The next message from the same person in the same chat.
+fn next_from(message: &wire::Message, later: &[Update]) -> Option<Piece> {
+    let person = message.from.as_ref()?.id;
+    let mut later = later.iter().filter_map(|update| update.message.as_ref());
+    let next =
+        later.find(|it| it["chat"]["id"] == message.chat.id && it["from"]["id"] == person)?;
+    Some(Piece::of(&wire::Message::deserialize(next).ok()?))
 }
 
 fn author(message: &wire::Message) -> Option<(Id, String)> {
@@ -43,9 +90,12 @@ fn author(message: &wire::Message) -> Option<(Id, String)> {
     if let Some(chat) = &message.sender_chat {
         return Some((Id::new(chat.id), chat.title.clone()));
     }
-    let user = message.from.as_ref().filter(|user| !user.is_bot)?;
+    message.from.as_ref().filter(|user| !user.is_bot).map(person)
+}
+
+fn person(user: &User) -> (Id, String) {
     let name = format!("{} {}", user.first_name, user.last_name);
-    Some((Id::new(user.id), name.trim().into()))
+    (Id::new(user.id), name.trim().into())
 }
 
 #[cfg(test)]

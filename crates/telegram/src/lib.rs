@@ -1,19 +1,25 @@
 //! Telegram as a chat platform: teloxide's requests, in a polling loop of our own.
 //!
 //! This crate never confirms an update that the gateway has not accepted, never repeats a send that
-//! may have arrived, and never lets the token into an error's text.
+//! may have arrived, never fetches a file from anywhere but `api_url`, and never lets the token
+//! into an error's text.
 
 mod addressing;
 mod api;
+mod content;
+mod errands;
 mod incoming;
 mod outgoing;
 mod pings;
 mod polling;
+mod series;
+mod target;
 mod wire;
 
 use std::sync::Arc;
 
 use secrecy::SecretString;
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::chat::{Intake, Rejected};
 use url::Url;
@@ -50,7 +56,12 @@ impl Telegram {
         intake: Arc<dyn Intake>,
         stop: CancellationToken,
     ) -> Result<(), Rejected> {
-        let rejected = stop.run_until_cancelled(polling::run(&self.polls, &*intake)).await;
-        rejected.map_or(Ok(()), Err)
+        let (answers, to_answer) = mpsc::channel(errands::MAX_WAITING_ANSWERS);
+        tokio::select! {
+            biased;
+            () = stop.cancelled() => Ok(()),
+            rejected = polling::run(&self.polls, &*intake, answers) => Err(rejected),
+            never = errands::run(&self.sends, to_answer) => never,
+        }
     }
 }

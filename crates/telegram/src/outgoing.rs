@@ -1,32 +1,32 @@
-//! Posting and typing.
+//! Posting, editing and typing, and the waits that Telegram asks for.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde::de::IgnoredAny;
-use teloxide::payloads::{SendChatAction, SendMessage};
-use teloxide::types::{ChatAction, ChatId, LinkPreviewOptions, MessageId, ParseMode, ThreadId};
+use serde_json::Value;
+use teloxide::payloads::{DeleteMessage, SendChatAction};
+use teloxide::requests::Payload;
+use teloxide::types::{ChatAction, ChatId, InputFile};
 use tokio::time::Instant;
-use turngate_gateway::chat::{Chat, Habits, Id, Outgoing, Place, ROOM_FOR_MARK, Sent};
-use turngate_markdown::{for_telegram, telegram_plain};
+use turngate_gateway::chat::{Attachment, Chat, Habits, Id, Outgoing, Place, ROOM_FOR_MARK, Sent};
+use turngate_gateway::model::Media;
+use turngate_markdown::for_telegram;
 
+use crate::Telegram;
 use crate::api::{Failure, FailureKind};
-use crate::{Telegram, pings};
+use crate::target::{Target, Text, message_id};
 
 /// In UTF-16 units, without the markup.
 const MAX_MESSAGE: usize = 4096;
 /// Past this many chats in a flood wait at once, further ones are not remembered.
 const MAX_FLOOD_WAITS: usize = 4096;
-
-const NO_LINK_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
-    is_disabled: true,
-    url: None,
-    prefer_small_media: false,
-    prefer_large_media: false,
-    show_above_text: false,
-};
+/// As a photo, a GIF would lose its motion.
+const PHOTO_TYPES: [&str; 3] = ["image/jpeg", "image/png", "image/webp"];
+const MAX_PHOTO_BYTES: usize = 10_000_000;
 
 #[async_trait]
 impl Chat for Telegram {
@@ -35,28 +35,31 @@ impl Chat for Telegram {
     }
 
     async fn send(&self, outgoing: Outgoing<'_>) -> Sent {
-        let Some(target) = Target::of(outgoing.place) else {
-            return Sent::Never(format!("{:?} is no place on Telegram", outgoing.place));
-        };
-        if let Some(time) = self.flood_waits.left(target.chat) {
-            return Sent::Wait { time, everywhere: false };
-        }
-        let Err(Failure { kind, reason }) = self.post(target, outgoing.text).await else {
-            return Sent::Yes;
-        };
-        match kind {
-            FailureKind::Flood(time) => {
-                self.flood_waits.begin(target.chat, time);
-                // Telegram does not say which limit was met, and those of one chat are the tightest.
-                Sent::Wait { time, everywhere: false }
+        self.attempt(outgoing.place, |to| async move {
+            match outgoing.file {
+                Some(file) => self.upload(to, file, outgoing).await,
+                None => self.write(to, outgoing.text, |text| to.message(text, outgoing)).await,
             }
-            FailureKind::Migrated(chat) => Sent::Moved(Id::new(chat)),
-            FailureKind::Unanswered => Sent::Maybe(reason),
-            FailureKind::Refused | FailureKind::BadMarkup => Sent::Never(reason),
-            FailureKind::Unavailable | FailureKind::BadToken | FailureKind::Conflict => {
-                Sent::No(reason)
-            }
-        }
+        })
+        .await
+    }
+
+    async fn edit(&self, place: &Place, message: &Id, html: &str) -> Sent {
+        let Some(id) = message_id(message) else { return no_such(message) };
+        self.attempt(place, |to| self.write(to, html, move |text| to.edit(text, id))).await
+    }
+
+    async fn delete(&self, place: &Place, message: &Id) -> Sent {
+        let Some(id) = message_id(message) else { return no_such(message) };
+        self.attempt(place, |to| self.sends.call(DeleteMessage::new(to.chat, id))).await
+    }
+
+    async fn download(
+        &self,
+        attachment: &Attachment,
+        most_bytes: usize,
+    ) -> Result<Vec<u8>, String> {
+        self.sends.download(&attachment.source, most_bytes).await
     }
 
     async fn typing(&self, place: &Place) {
@@ -78,67 +81,89 @@ impl Chat for Telegram {
     }
 
     fn habits(&self) -> Habits {
-        // Typing lapses after five seconds, and a bot may send about 30 messages a second.
+        // Typing lapses after five seconds, and a bot may send about 30 messages a second, and
+        // 20 a minute to one group.
         Habits {
             typing_every: Duration::from_secs(4),
-            typing_per_second: 15,
+            cosmetic_per_second: 15,
+            group_edit_every: Some(Duration::from_secs(4)),
             nonce_memory: Duration::ZERO,
         }
     }
 }
 
 impl Telegram {
-    async fn post(&self, target: Target, html: &str) -> Result<IgnoredAny, Failure> {
-        match self.sends.call(target.formatted(html)).await {
+    /// Makes the request, unless Telegram has asked us to leave that chat alone.
+    async fn attempt<F>(&self, place: &Place, request: impl FnOnce(Target) -> F) -> Sent
+    where
+        F: Future<Output = Result<Value, Failure>>,
+    {
+        let Some(target) = Target::of(place) else { return no_such(place) };
+        if let Some(time) = self.flood_waits.left(target.chat) {
+            return Sent::Wait { time, everywhere: false };
+        }
+        let Failure { kind, reason } = match request(target).await {
+            Ok(message) => return Sent::Yes(message["message_id"].as_i64().map(Id::new)),
+            Err(failure) => failure,
+        };
+        match kind {
+            FailureKind::Unchanged => Sent::Yes(None),
+            FailureKind::Flood(time) => {
+                self.flood_waits.begin(target.chat, time);
+                // Telegram does not say which limit was met, and those of one chat are the tightest.
+                Sent::Wait { time, everywhere: false }
+            }
+            FailureKind::Migrated(chat) => Sent::Moved(Id::new(chat)),
+            FailureKind::Unanswered => Sent::Maybe(reason),
+            FailureKind::Refused | FailureKind::BadMarkup => Sent::Never(reason),
+            FailureKind::Unavailable | FailureKind::BadToken | FailureKind::Conflict => {
+                Sent::No(reason)
+            }
+        }
+    }
+
+    async fn write<P>(
+        &self,
+        to: Target,
+        html: &str,
+        request: impl Fn(Text) -> P,
+    ) -> Result<Value, Failure>
+    where
+        P: Payload + Serialize + 'static,
+    {
+        match self.sends.call(request(to.formatted(html))).await {
             Err(Failure { kind: FailureKind::BadMarkup, reason }) => {
                 tracing::warn!(
                     reason,
                     "Telegram refused a message's markup, so it goes as plain text"
                 );
-                self.sends.call(target.plain(html)).await
+                self.sends.call(request(to.plain(html))).await
             }
             outcome => outcome,
         }
     }
-}
 
-#[derive(Clone, Copy)]
-struct Target {
-    chat: ChatId,
-    topic: Option<ThreadId>,
-}
-
-impl Target {
-    fn of(place: &Place) -> Option<Self> {
-        let topic = place.topic.as_ref().map(|id| id.as_str().parse()).transpose().ok()?;
-        Some(Self {
-            chat: ChatId(place.chat.as_str().parse().ok()?),
-            topic: topic.map(|id| ThreadId(MessageId(id))),
-        })
-    }
-
-    /// A DM has no bystanders to ping, so names stay clickable there.
-    fn is_group(self) -> bool {
-        self.chat.0 < 0
-    }
-
-    fn formatted(self, html: &str) -> SendMessage {
-        let html = if self.is_group() { pings::mute_html(html) } else { html.into() };
-        SendMessage { parse_mode: Some(ParseMode::Html), ..self.message(html) }
-    }
-
-    fn plain(self, html: &str) -> SendMessage {
-        let text = telegram_plain(html);
-        self.message(if self.is_group() { pings::mute_plain(&text) } else { text })
-    }
-
-    fn message(self, text: String) -> SendMessage {
-        SendMessage {
-            message_thread_id: self.topic,
-            link_preview_options: Some(NO_LINK_PREVIEW),
-            ..SendMessage::new(self.chat, text)
+    async fn upload(&self, to: Target, media: &Media, of: Outgoing<'_>) -> Result<Value, Failure> {
+        let bytes = media.decode().map_err(|error| Failure {
+            kind: FailureKind::Refused,
+            reason: format!("the file is not valid base64: {error}"),
+        })?;
+        let is_photo = PHOTO_TYPES.contains(&&*media.mime) && bytes.len() <= MAX_PHOTO_BYTES;
+        let file = InputFile::memory(bytes).file_name(media.name.clone());
+        if is_photo {
+            match self.sends.upload(to.photo(file.clone(), of)).await {
+                Err(Failure { kind: FailureKind::Refused, reason }) => {
+                    tracing::debug!(reason, "Telegram refused a photo, so it goes as a document");
+                }
+                outcome => return outcome,
+            }
         }
+        self.sends.upload(to.document(file, of)).await
     }
+}
+
+fn no_such(thing: &impl std::fmt::Debug) -> Sent {
+    Sent::Never(format!("{thing:?} is nothing that Telegram has"))
 }
 
 /// Until when Telegram has asked us to leave each chat alone.

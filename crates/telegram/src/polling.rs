@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use serde::Serialize;
-use teloxide::payloads::GetMe;
+use serde_json::Value;
+use teloxide::payloads::{AnswerCallbackQuery, GetMe};
 use teloxide::requests::Payload;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use teloxide::types::CallbackQueryId;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::{Intake, Link, NotAccepted, Rejected, Standing};
-use turngate_gateway::text::Span;
 
-use crate::api::{Api, Failure, FailureKind};
+use crate::api::{Api, Failure, FailureKind, within};
+use crate::series::Series;
 use crate::wire::{Me, Update};
 use crate::{NAME, incoming};
 
@@ -22,11 +25,22 @@ const MARGIN: Duration = Duration::from_secs(15);
 const EMPTY_POLL_GAP: Duration = Duration::from_secs(1);
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 
-/// Polls until the token is refused.
-pub(crate) async fn run(source: &impl Source, intake: &dyn Intake) -> Rejected {
+/// Polls until the token is refused. What to tell those who press a button goes to `answers`.
+pub(crate) async fn run(
+    source: &impl Source,
+    intake: &dyn Intake,
+    answers: mpsc::Sender<AnswerCallbackQuery>,
+) -> Rejected {
     intake.report(NAME, Link::Connecting);
-    let mut poller =
-        Poller { source, intake, offset: None, hold: Duration::ZERO, backoff: BACKOFF };
+    let mut poller = Poller {
+        source,
+        intake,
+        answers,
+        series: Series::default(),
+        offset: None,
+        hold: Duration::ZERO,
+        backoff: BACKOFF,
+    };
     let mut me = None;
     loop {
         let outcome = match &me {
@@ -93,6 +107,8 @@ async fn identify(source: &impl Source) -> Result<Me, Failure> {
 struct Poller<'a, S> {
     source: &'a S,
     intake: &'a dyn Intake,
+    answers: mpsc::Sender<AnswerCallbackQuery>,
+    series: Series,
     /// What the next poll has to confirm.
     offset: Option<i64>,
     /// How long the next poll may be held; zero while we want to learn whether the link is up.
@@ -106,7 +122,7 @@ impl<S: Source> Poller<'_, S> {
         let request = GetUpdates {
             offset: self.offset,
             timeout: hold.as_secs(),
-            allowed_updates: &["message"],
+            allowed_updates: &["message", "callback_query"],
         };
         let updates = within(hold + MARGIN, self.source.updates(request)).await?;
         self.intake.report(NAME, Link::Up);
@@ -116,7 +132,7 @@ impl<S: Source> Poller<'_, S> {
         self.offset = None;
 
         let empty = updates.is_empty();
-        if let Err(error) = self.hand_over(updates, me).await {
+        if let Err(error) = self.hand_over(&updates, me).await {
             tracing::warn!(%error, "a message stays with Telegram for now");
             sleep(self.backoff.next_wait()).await;
         } else if !hold.is_zero() {
@@ -129,15 +145,29 @@ impl<S: Source> Poller<'_, S> {
         Ok(())
     }
 
-    async fn hand_over(&mut self, updates: Vec<Update>, me: &Me) -> Result<(), NotAccepted> {
-        for update in updates {
-            let next = update.id.saturating_add(1);
-            if let Some(message) = incoming::read(update, me) {
+    async fn hand_over(&mut self, mut updates: &[Update], me: &Me) -> Result<(), NotAccepted> {
+        while let Some(update) = updates.split_off_first() {
+            if let Some(query) = &update.callback_query {
+                self.press(query);
+            } else if let Some((message, piece)) = incoming::read(update, updates, me, &self.series)
+            {
                 self.intake.receive(message, Standing::default()).await?;
+                self.series.remember(piece);
             }
-            self.offset = Some(next);
+            self.offset = Some(update.id.saturating_add(1));
         }
         Ok(())
+    }
+
+    /// The presser's client spins until it has an answer, so even an unreadable press gets one.
+    fn press(&self, query: &Value) {
+        let Some(id) = query["id"].as_str() else { return };
+        let line = incoming::press(query).map(|it| self.intake.press(&it, &Standing::default()));
+        let mut answer = AnswerCallbackQuery::new(CallbackQueryId(id.into()));
+        answer.text = line.map(str::to_owned);
+        if self.answers.try_send(answer).is_err() {
+            tracing::debug!("too many presses of buttons wait for their answers");
+        }
     }
 
     async fn wait_out(&mut self, Failure { kind, reason }: Failure) {
@@ -158,17 +188,6 @@ fn explain_conflict(reason: &str) -> String {
         "another program is polling with this bot's token (409): stop it"
     };
     format!("{explanation}, or give turngate a bot of its own")
-}
-
-/// Giving up drops the request, which closes its connection.
-async fn within<T>(
-    limit: Duration,
-    request: impl Future<Output = Result<T, Failure>>,
-) -> Result<T, Failure> {
-    timeout(limit, request).await.unwrap_or_else(|_| {
-        let reason = format!("Telegram did not answer within {}", Span(limit));
-        Err(Failure { kind: FailureKind::Unanswered, reason })
-    })
 }
 
 #[cfg(test)]

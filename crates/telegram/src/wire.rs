@@ -6,28 +6,10 @@
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-/// What a person can send without a word. Any other wordless message is a service message.
-const ATTACHMENTS: [&str; 17] = [
-    "animation",
-    "audio",
-    "checklist",
-    "contact",
-    "dice",
-    "document",
-    "game",
-    "location",
-    "paid_media",
-    "photo",
-    "poll",
-    "rich_message",
-    "sticker",
-    "story",
-    "video",
-    "video_note",
-    "voice",
-];
+/// A forum's first topic. Sending to it by its id fails.
+const GENERAL_TOPIC: i32 = 1;
 
 /// The bot itself.
 #[derive(Debug, Deserialize)]
@@ -44,6 +26,7 @@ pub(crate) struct Update {
     pub id: i64,
     /// Read later, so that one unreadable message does not spoil its batch.
     pub message: Option<Value>,
+    pub callback_query: Option<Value>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -55,9 +38,9 @@ pub(crate) struct Message {
     pub from: Option<User>,
     pub sender_chat: Option<Chat>,
     #[serde(rename = "message_thread_id")]
-    pub thread: Option<i32>,
+    thread: Option<i32>,
     #[serde(default, rename = "is_topic_message")]
-    pub in_topic: bool,
+    in_topic: bool,
     #[serde(default)]
     pub is_automatic_forward: bool,
     #[serde(rename = "reply_to_message")]
@@ -66,14 +49,15 @@ pub(crate) struct Message {
     pub text: String,
     #[serde(default, alias = "caption_entities")]
     pub entities: Vec<Entity>,
-    #[serde(flatten)]
-    others: Map<String, Value>,
+    #[serde(rename = "media_group_id")]
+    pub album: Option<String>,
+    pub forward_origin: Option<IgnoredAny>,
 }
 
 impl Message {
-    /// A note that somebody joined, pinned a message or the like.
-    pub(crate) fn is_service(&self) -> bool {
-        self.text.is_empty() && !ATTACHMENTS.iter().any(|key| self.others.contains_key(*key))
+    /// Outside forums the thread id marks a mere chain of replies.
+    pub(crate) fn topic(&self) -> Option<i32> {
+        self.thread.filter(|id| self.in_topic && *id != GENERAL_TOPIC)
     }
 
     pub(crate) fn is_direct(&self) -> bool {

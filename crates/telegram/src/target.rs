@@ -1,0 +1,111 @@
+//! The requests that put something in a chat, each with its topic and without pings.
+
+use teloxide::payloads::{EditMessageText, SendDocument, SendMessage, SendPhoto};
+use teloxide::types::{
+    ChatId, InlineKeyboardButton, InputFile, LinkPreviewOptions, MessageId, ParseMode, ReplyMarkup,
+    ReplyParameters, ThreadId,
+};
+use turngate_gateway::chat::{Id, Outgoing, Place};
+use turngate_markdown::telegram_plain;
+
+use crate::pings;
+
+const NO_LINK_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
+    is_disabled: true,
+    url: None,
+    prefer_small_media: false,
+    prefer_large_media: false,
+    show_above_text: false,
+};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Target {
+    pub chat: ChatId,
+    pub topic: Option<ThreadId>,
+}
+
+/// A text, and how Telegram is to read it.
+pub(crate) struct Text(String, Option<ParseMode>);
+
+impl Target {
+    pub(crate) fn of(place: &Place) -> Option<Self> {
+        let topic = place.topic.as_ref().map(|id| id.as_str().parse()).transpose().ok()?;
+        Some(Self {
+            chat: ChatId(place.chat.as_str().parse().ok()?),
+            topic: topic.map(|id| ThreadId(MessageId(id))),
+        })
+    }
+
+    /// A DM has no bystanders to ping, so names stay clickable there.
+    fn is_group(self) -> bool {
+        self.chat.0 < 0
+    }
+
+    pub(crate) fn formatted(self, html: &str) -> Text {
+        let html = if self.is_group() { pings::mute_html(html) } else { html.into() };
+        Text(html, Some(ParseMode::Html))
+    }
+
+    pub(crate) fn plain(self, html: &str) -> Text {
+        let text = telegram_plain(html);
+        Text(if self.is_group() { pings::mute_plain(&text) } else { text }, None)
+    }
+
+    pub(crate) fn message(self, Text(text, parse_mode): Text, of: Outgoing<'_>) -> SendMessage {
+        SendMessage {
+            parse_mode,
+            message_thread_id: self.topic,
+            link_preview_options: Some(NO_LINK_PREVIEW),
+            reply_parameters: reply(of),
+            reply_markup: keyboard(of),
+            ..SendMessage::new(self.chat, text)
+        }
+    }
+
+    pub(crate) fn edit(self, Text(text, parse_mode): Text, message: MessageId) -> EditMessageText {
+        EditMessageText {
+            parse_mode,
+            link_preview_options: Some(NO_LINK_PREVIEW),
+            ..EditMessageText::new(self.chat, message, text)
+        }
+    }
+
+    pub(crate) fn photo(self, file: InputFile, of: Outgoing<'_>) -> SendPhoto {
+        SendPhoto {
+            caption: self.caption(of),
+            message_thread_id: self.topic,
+            reply_parameters: reply(of),
+            reply_markup: keyboard(of),
+            ..SendPhoto::new(self.chat, file)
+        }
+    }
+
+    pub(crate) fn document(self, file: InputFile, of: Outgoing<'_>) -> SendDocument {
+        SendDocument {
+            caption: self.caption(of),
+            message_thread_id: self.topic,
+            reply_parameters: reply(of),
+            reply_markup: keyboard(of),
+            ..SendDocument::new(self.chat, file)
+        }
+    }
+
+    /// Plain, so that no fault of markup can cost an upload.
+    fn caption(self, of: Outgoing<'_>) -> Option<String> {
+        Some(self.plain(of.text).0).filter(|text| !text.is_empty())
+    }
+}
+
+pub(crate) fn message_id(id: &Id) -> Option<MessageId> {
+    id.as_str().parse().ok().map(MessageId)
+}
+
+fn reply(outgoing: Outgoing<'_>) -> Option<ReplyParameters> {
+    let question = outgoing.answers.filter(|question| !question.direct)?;
+    Some(ReplyParameters::new(message_id(&question.id)?).allow_sending_without_reply())
+}
+
+fn keyboard(Outgoing { buttons, .. }: Outgoing<'_>) -> Option<ReplyMarkup> {
+    let row = buttons.iter().map(|it| InlineKeyboardButton::callback(it.label, &it.data));
+    (!buttons.is_empty()).then(|| ReplyMarkup::inline_kb([row]))
+}
