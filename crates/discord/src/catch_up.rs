@@ -4,6 +4,7 @@
 //! a newer one, and after a crash the journal's last message there would lie beyond the gap.
 
 use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,6 +18,7 @@ use tracing::{debug, warn};
 use turngate_gateway::chat::{CatchUp, Intake, KnownChat};
 
 use crate::NAME;
+use crate::deferred::COMMAND_MARK;
 use crate::directory::Directory;
 use crate::history::{Archive, History, PAGE, Patience, Query};
 use crate::incoming::{Heard, JOURNAL_RETRY};
@@ -54,6 +56,12 @@ struct Stretch {
     after: u64,
     /// The bot has been spoken to there, so it is meant to have access.
     known: bool,
+}
+
+enum Membership {
+    Member(Member),
+    Left,
+    Unknown,
 }
 
 /// How far to look into chats that the journal does not know.
@@ -144,7 +152,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
                 page.into_iter().filter_map(|it| Post::from_history(it, guild)).collect();
             posts.sort_by_key(|post| post.id);
             for post in posts {
-                self.hand_over(post, gap, &mut members).await?;
+                self.hand_over(post, gap, &mut members).await;
             }
             if is_last {
                 return Ok(());
@@ -157,8 +165,8 @@ impl<'a, A: Archive> Gaps<'a, A> {
         &self,
         mut post: Post,
         gap: &Gap,
-        members: &mut HashMap<UserId, Option<Member>>,
-    ) -> Result<(), String> {
+        members: &mut HashMap<UserId, Membership>,
+    ) {
         let (id, author) = (post.id, post.author.id);
         let mut came_live = false;
         while let Some(heard) = gap.next_waiting(|waiting| waiting <= id) {
@@ -166,37 +174,35 @@ impl<'a, A: Archive> Gaps<'a, A> {
             heard.hand_over(self.intake).await;
         }
         if came_live || !post.addresses_bot(&self.directory.borrow()) {
-            return Ok(());
+            return;
         }
         if let (Some(guild), None) = (post.guild_id, &post.member) {
-            post.member = match members.get(&author) {
-                Some(member) => member.clone(),
-                None => self.member(guild, author, gap).await?,
+            let membership = match members.entry(author) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(self.membership(guild, author, gap).await),
             };
-            members.insert(author, post.member.clone());
-            // Without the roles, `deny.roles` could not be applied.
-            if post.member.is_none() {
-                return Ok(());
+            match membership {
+                Membership::Member(member) => post.member = Some(member.clone()),
+                Membership::Left => return,
+                Membership::Unknown => {}
             }
         }
-        let heard = Heard::of(post, &self.directory.borrow());
+        let heard = Heard::of(&post, &self.directory.borrow());
         if let Some(heard) = heard {
             heard.hand_over(self.intake).await;
         }
-        Ok(())
     }
 
-    async fn member(
-        &self,
-        guild: GuildId,
-        user: UserId,
-        gap: &Gap,
-    ) -> Result<Option<Member>, String> {
+    async fn membership(&self, guild: GuildId, user: UserId, gap: &Gap) -> Membership {
         let member = self.history.ask(Query::Member(guild, user), &gap.patience);
-        let member = gap.patience.bound(member).await?.inspect_err(|why| {
-            warn!(%user, %guild, "skipped the missed messages of someone with unknown roles: {why}");
-        });
-        Ok(member.ok())
+        match gap.patience.bound(member).await.flatten() {
+            Ok(Some(member)) => Membership::Member(member),
+            Ok(None) => Membership::Left,
+            Err(why) => {
+                warn!(%user, %guild, "missed messages are judged without their author's roles: {why}");
+                Membership::Unknown
+            }
+        }
     }
 
     /// None if the chat has a gap already.
@@ -260,7 +266,8 @@ fn known(journal: &CatchUp, wanted: impl Fn(Option<GuildId>) -> bool) -> Vec<Str
         Some(Stretch {
             channel: chat.chat.as_str().parse().ok()?,
             guild: chat.guild.as_ref().map(|id| id.as_str().parse()).transpose().ok()?,
-            after: floor.max(chat.last_message.as_str().parse().ok()?),
+            after: floor
+                .max(chat.last_message.as_str().trim_start_matches(COMMAND_MARK).parse().ok()?),
             known: true,
         })
     };

@@ -26,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 use turngate_gateway::chat::{Link, Rejected};
 use turngate_gateway::text::{Span, with_causes};
 
+use crate::interaction::Interaction;
 use crate::notice::Notice;
 use crate::rest::Rest;
 use crate::watchdog::{self, HANDSHAKE_LIMIT, Vitals};
@@ -57,11 +58,18 @@ impl Ended {
     }
 }
 
+/// Where events go. Interactions cannot wait behind the rest.
+#[derive(Clone)]
+pub(crate) struct Queues {
+    pub(crate) notices: mpsc::Sender<Notice>,
+    pub(crate) interactions: mpsc::Sender<Box<Interaction>>,
+}
+
 pub(crate) struct Connection {
     pub(crate) rest: Rest,
     pub(crate) url: String,
     pub(crate) shard: ShardInfo,
-    pub(crate) notices: mpsc::Sender<Notice>,
+    pub(crate) queues: Queues,
 }
 
 /// What the thread and its owner share.
@@ -129,7 +137,7 @@ impl Connection {
         let http = HttpBuilder::new("").client(self.rest.client.clone()).ratelimiter_disabled(true);
         let http = Arc::new(http.build());
         let manager = idle_manager(&http, self.shard)?;
-        let handler = Arc::new(Handler { notices: self.notices.clone(), tether: tether.clone() });
+        let handler = Arc::new(Handler { queues: self.queues.clone(), tether: tether.clone() });
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let ended = runtime.block_on(async {
             let session = Box::pin(self.session(http, manager, Arc::clone(&handler)));
@@ -226,7 +234,7 @@ fn cannot_start(error: &io::Error) -> Ended {
 }
 
 struct Handler {
-    notices: mpsc::Sender<Notice>,
+    queues: Queues,
     tether: Arc<Tether>,
 }
 
@@ -237,7 +245,14 @@ impl RawEventHandler for Handler {
         if matches!(notice, Notice::Ready { .. } | Notice::Resumed {}) {
             self.tether.vitals.live.send_replace(true);
         }
-        self.push(notice);
+        match notice {
+            Notice::InteractionCreate(interaction) => {
+                if self.queues.interactions.try_send(interaction).is_err() {
+                    tracing::warn!("too many Discord interactions at once; one is left to fail");
+                }
+            }
+            notice => self.push(notice),
+        }
     }
 }
 
@@ -245,7 +260,7 @@ impl Handler {
     /// Blocks rather than awaits. Tasks that awaited room could pass each other, and the runner
     /// would go on reading and spawning more of them, without bound.
     fn push(&self, mut notice: Notice) {
-        while let Err(TrySendError::Full(returned)) = self.notices.try_send(notice) {
+        while let Err(TrySendError::Full(returned)) = self.queues.notices.try_send(notice) {
             notice = returned;
             self.tether.vitals.beat();
             thread::sleep(WHILE_QUEUE_IS_FULL);
@@ -262,7 +277,10 @@ mod tests {
     #[test]
     fn a_full_queue_loses_nothing_and_holds_the_thread_only_while_it_has_a_reader() {
         let (notices, mut inbox) = mpsc::channel(2);
-        let handler = Handler { notices, tether: Arc::default() };
+        let handler = Handler {
+            queues: Queues { notices, interactions: mpsc::channel(1).0 },
+            tether: Arc::default(),
+        };
         let tether = Arc::clone(&handler.tether);
         let writer = thread::spawn(move || {
             (1..=100).for_each(|id| handler.push(Notice::GuildDelete { id: GuildId::new(id) }));

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::iter;
 
-use serenity::model::id::{ChannelId, GuildId, RoleId, UserId};
+use serenity::model::id::{ApplicationId, ChannelId, GuildId, RoleId, UserId};
 
 use crate::notice::{Channel, Notice, Role};
 
@@ -13,6 +13,7 @@ const DEPTH: usize = 2;
 #[derive(Default)]
 pub(crate) struct Directory {
     bot: Option<UserId>,
+    application: Option<ApplicationId>,
     guilds: HashMap<GuildId, Layout>,
     awaited: HashSet<GuildId>,
 }
@@ -26,6 +27,10 @@ struct Layout {
 impl Directory {
     pub(crate) fn bot(&self) -> Option<UserId> {
         self.bot
+    }
+
+    pub(crate) fn application(&self) -> Option<ApplicationId> {
+        self.application
     }
 
     /// The newest session has named this guild, but not yet described it.
@@ -49,8 +54,9 @@ impl Directory {
 
     pub(crate) fn note(&mut self, notice: &Notice) {
         match notice {
-            Notice::Ready { user, guilds, .. } => {
+            Notice::Ready { user, application, guilds, .. } => {
                 self.bot = Some(user.id);
+                self.application = application.as_ref().map(|it| it.id);
                 self.awaited.extend(guilds.iter().map(|guild| guild.id));
             }
             Notice::GuildCreate(guild) if !guild.unavailable => {

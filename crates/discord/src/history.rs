@@ -31,6 +31,7 @@ const LONGEST_DELAY: Duration = Duration::from_secs(15);
 pub(crate) enum Query {
     /// The [`PAGE`] messages that follow this id, in no promised order.
     After(ChannelId, u64),
+    /// Null for someone who has left.
     Member(GuildId, UserId),
 }
 
@@ -155,9 +156,12 @@ impl Archive for Rest {
 }
 
 fn read(response: &Response) -> Result<Value, Miss> {
+    const UNKNOWN_MEMBER: u32 = 10007;
+    const UNKNOWN_USER: u32 = 10013;
     match (response.status.as_u16(), response.code(), response.hold()) {
         (200..300, ..) => serde_json::from_slice(&response.body)
             .map_err(|error| Miss::Passing(format!("the answer cannot be read: {error}"))),
+        (404, Some(UNKNOWN_MEMBER | UNKNOWN_USER), _) => Ok(Value::Null),
         (429, _, Some(hold)) => Err(Miss::Wait(hold.time)),
         (403, Some(BLOCKED_BY_CLOUDFLARE), _) => Err(Miss::Passing(response.summary())),
         (403, ..) => Err(Miss::Lasting(format!(

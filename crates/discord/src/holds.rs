@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serenity::model::id::{ChannelId, GuildId};
+use serenity::model::id::{ChannelId, GuildId, InteractionId};
 use tokio::time::Instant;
 
 use crate::rest::Hold;
@@ -11,6 +11,12 @@ use crate::rest::Hold;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Bucket {
     Post(ChannelId),
+    Edit(ChannelId),
+    Delete(ChannelId),
+    /// Held by us alone, where the bot may post but not reply.
+    Reply(ChannelId),
+    Response(InteractionId),
+    Commands,
     Typing(ChannelId),
     History(ChannelId),
     Member(GuildId),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use serenity::model::id::MessageId;
+use serenity::model::id::{ChannelId, GuildId, MessageId};
 use tokio::sync::{mpsc, watch};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::{Id, Intake, Message, Place, Standing};
@@ -13,7 +13,7 @@ use crate::NAME;
 use crate::catch_up::Gaps;
 use crate::directory::Directory;
 use crate::history::Archive;
-use crate::notice::{Notice, Post};
+use crate::notice::{Member, Notice, Post};
 
 /// Between requests that the journal could not serve.
 pub(crate) const JOURNAL_RETRY: Backoff =
@@ -24,9 +24,9 @@ pub(crate) async fn hand_over_all(
     mut inbox: mpsc::Receiver<Notice>,
     archive: &impl Archive,
     intake: &dyn Intake,
+    directory: &watch::Sender<Directory>,
 ) {
-    let directory = watch::Sender::<Directory>::default();
-    let gaps = Gaps::new(archive, intake, &directory);
+    let gaps = Gaps::new(archive, intake, directory);
     let mut closing = FuturesUnordered::new();
     loop {
         let notice = tokio::select! {
@@ -35,30 +35,33 @@ pub(crate) async fn hand_over_all(
             Some(notice) = inbox.recv(), if gaps.have_room() => notice,
             else => return,
         };
-        if let Notice::MessageCreate(post) = notice {
-            let channel = post.channel_id;
-            let heard = Heard::of(*post, &directory.borrow());
-            if let Some(heard) = heard.and_then(|heard| gaps.let_through(channel, heard)) {
-                heard.hand_over(intake).await;
+        let (channel, heard) = match notice {
+            Notice::MessageCreate(post) => (post.channel_id, Heard::of(&post, &directory.borrow())),
+            Notice::Command(channel, heard) => (channel, Some(*heard)),
+            notice => {
+                for gap in gaps.open_for(&notice).await {
+                    closing.push(gaps.close(gap));
+                }
+                directory.send_modify(|directory| directory.note(&notice));
+                continue;
             }
-        } else {
-            for gap in gaps.open_for(&notice).await {
-                closing.push(gaps.close(gap));
-            }
-            directory.send_modify(|directory| directory.note(&notice));
+        };
+        if let Some(heard) = heard.and_then(|heard| gaps.let_through(channel, heard)) {
+            heard.hand_over(intake).await;
         }
     }
 }
 
 /// A message that is addressed to the bot.
+#[derive(Debug)]
 pub(crate) struct Heard {
     pub(crate) id: MessageId,
-    message: Message,
-    standing: Standing,
+    pub(crate) message: Message,
+    pub(crate) standing: Standing,
 }
 
 impl Heard {
-    pub(crate) fn of(post: Post, directory: &Directory) -> Option<Self> {
+    pub(crate) fn of(post: &Post, directory: &Directory) -> Option<Self> {
         let id = post.id;
         addressed(post, directory).map(|(message, standing)| Self { id, message, standing })
     }
@@ -81,28 +84,44 @@ impl Post {
     }
 }
 
-fn addressed(post: Post, directory: &Directory) -> Option<(Message, Standing)> {
+fn addressed(post: &Post, directory: &Directory) -> Option<(Message, Standing)> {
     let bot = directory.bot().filter(|_| post.addresses_bot(directory))?;
     let own_role = post.guild_id.and_then(|guild| directory.own_role(guild));
     let mut spellings = vec![format!("<@{bot}>"), format!("<@!{bot}>")];
     spellings.extend(own_role.map(|role| format!("<@&{role}>")));
-    let member = post.member.unwrap_or_default();
-    let standing = post.guild_id.map(|guild| Standing {
-        // The role @everyone has the guild's id, and is never listed.
-        roles: member.roles.iter().map(Id::new).chain([Id::new(guild)]).collect(),
-        parents: directory.parents(guild, post.channel_id).map(Id::new).collect(),
-        guild: Some(Id::new(guild)),
-    });
+    let member = post.member.as_ref();
     let message = Message {
         id: Id::new(post.id),
-        place: Place { platform: NAME.into(), chat: Id::new(post.channel_id), topic: None },
+        place: place(post.channel_id),
         author: Id::new(post.author.id),
-        author_name: member.nick.or(post.author.global_name).unwrap_or(post.author.username),
+        author_name: post.author.name_as(member),
         direct: post.guild_id.is_none(),
-        text: without_address(&post.content, &spellings),
+        text: without_address(&post.content.text, &spellings),
         sent_at: post.timestamp,
+        extras: post.content.extras(post.referenced_message.as_ref()),
     };
-    Some((message, standing.unwrap_or_default()))
+    Some((message, standing(post.guild_id, post.channel_id, member, directory)))
+}
+
+pub(crate) fn place(channel: ChannelId) -> Place {
+    Place { platform: NAME.into(), chat: Id::new(channel), topic: None }
+}
+
+pub(crate) fn standing(
+    guild: Option<GuildId>,
+    channel: ChannelId,
+    member: Option<&Member>,
+    directory: &Directory,
+) -> Standing {
+    let Some(guild) = guild else { return Standing::default() };
+    let roles = member.into_iter().flat_map(|member| &member.roles);
+    Standing {
+        // The role @everyone has the guild's id, and is never listed.
+        roles: roles.map(Id::new).chain([Id::new(guild)]).collect(),
+        roles_unknown: member.is_none(),
+        parents: directory.parents(guild, channel).map(Id::new).collect(),
+        guild: Some(Id::new(guild)),
+    }
 }
 
 /// Drops the mentions that the text opens with, or else the first one. Any other is part of what

@@ -2,15 +2,20 @@
 //!
 //! Messages come in through serenity's WebSocket client, on a thread of its own, and go out over
 //! REST on the caller's runtime. This crate never asks for a privileged intent, never caches users
-//! or messages, never repeats or delays a send, and never shows the token to any host but `api_url`
-//! and the gateway that `api_url` names.
+//! or messages, never delays a send or repeats one that may have arrived, and never shows
+//! the token to any host but `api_url` and the gateway that `api_url` names.
 
 mod catch_up;
 mod connection;
+mod content;
+mod deferred;
 mod directory;
+mod download;
 mod history;
 mod holds;
 mod incoming;
+mod interaction;
+mod menu;
 mod notice;
 mod outgoing;
 mod rest;
@@ -22,13 +27,15 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use secrecy::SecretString;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::chat::{
-    Chat, Habits, Intake, Outgoing, Place, ROOM_FOR_MARK, Rejected, Sent,
+    Attachment, Chat, Habits, Id, Intake, Outgoing, Place, ROOM_FOR_MARK, Rejected, Sent,
 };
 use url::Url;
 
+use crate::connection::Queues;
+use crate::interaction::Desk;
 use crate::outgoing::Sender;
 use crate::rest::Rest;
 pub use crate::rest::SetupError;
@@ -62,11 +69,20 @@ impl Discord {
         stop: CancellationToken,
     ) -> Result<(), Rejected> {
         let (notices, inbox) = mpsc::channel(WAITING_EVENTS);
+        let (interactions, pending) = mpsc::channel(interaction::MOST_AT_ONCE);
+        let (queues, directory) = (&Queues { notices, interactions }, &watch::Sender::default());
+        let (rest, deferrals, intake) = (&self.rest, &self.sender.deferrals, &*intake);
+        let desk = Desk { rest, deferrals, intake, directory, notices: &queues.notices };
+        let work = futures::future::join3(
+            desk.serve(pending),
+            incoming::hand_over_all(inbox, rest, intake, directory),
+            menu::register(rest, directory.subscribe()),
+        );
         tokio::select! {
             biased;
             () = stop.cancelled() => Ok(()),
-            () = incoming::hand_over_all(inbox, &self.rest, &*intake) => Ok(()),
-            rejected = shards::keep_connected(&self.rest, &notices, &*intake) => Err(rejected),
+            _ = Box::pin(work) => Ok(()),
+            rejected = shards::keep_connected(rest, queues, intake) => Err(rejected),
         }
     }
 }
@@ -81,16 +97,37 @@ impl Chat for Discord {
         self.sender.post(outgoing).await
     }
 
+    async fn edit(&self, place: &Place, message: &Id, text: &str) -> Sent {
+        self.sender.edit(place, message, text).await
+    }
+
+    async fn delete(&self, place: &Place, message: &Id) -> Sent {
+        self.sender.delete(place, message).await
+    }
+
+    async fn download(
+        &self,
+        attachment: &Attachment,
+        most_bytes: usize,
+    ) -> Result<Vec<u8>, String> {
+        download::fetch(&self.rest, &attachment.source, most_bytes).await
+    }
+
+    async fn dismiss(&self, _: &Place, message: &Id) {
+        self.sender.dismiss(message).await;
+    }
+
     async fn typing(&self, place: &Place) {
         self.sender.show_typing(place).await;
     }
 
     fn habits(&self) -> Habits {
         // Typing lapses after ten seconds, a bot gets fifty requests a second, and a nonce is
-        // remembered for "a few minutes".
+        // remembered for "a few minutes". A channel allows about one edit a second, which people share.
         Habits {
             typing_every: Duration::from_secs(7),
-            typing_per_second: 20,
+            cosmetic_per_second: 20,
+            group_edit_every: Some(Duration::from_secs(2)),
             nonce_memory: Duration::from_mins(2),
         }
     }

@@ -7,13 +7,20 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use serenity::model::event::Event;
-use serenity::model::id::{ChannelId, GuildId, MessageId, RoleId, UserId, WebhookId};
+use serenity::model::id::{
+    ApplicationId, ChannelId, GuildId, MessageId, RoleId, UserId, WebhookId,
+};
+
+use crate::content::{Content, Quoted};
+use crate::incoming::Heard;
+use crate::interaction::Interaction;
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "t", content = "d", rename_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum Notice {
     Ready {
         user: User,
+        application: Option<Application>,
         /// Each is described by a `GUILD_CREATE` later.
         #[serde(default)]
         guilds: Vec<Guild>,
@@ -22,6 +29,10 @@ pub(crate) enum Notice {
     },
     Resumed {},
     MessageCreate(Box<Post>),
+    InteractionCreate(Box<Interaction>),
+    /// No event of Discord's: a slash command on its way to the journal.
+    #[serde(skip)]
+    Command(ChannelId, Box<Heard>),
     GuildCreate(Guild),
     GuildDelete {
         id: GuildId,
@@ -51,6 +62,11 @@ impl Notice {
             Event::Ready(event) => ("READY", json!(event)),
             Event::Resumed(_) => return Some(Self::Resumed {}),
             Event::MessageCreate(event) => ("MESSAGE_CREATE", json!(event)),
+            Event::InteractionCreate(event) => {
+                let mut data = json!(event.interaction);
+                data["type"] = json!(event.interaction.kind());
+                ("INTERACTION_CREATE", data)
+            }
             Event::GuildCreate(event) => ("GUILD_CREATE", json!(event)),
             Event::GuildDelete(event) => ("GUILD_DELETE", json!(event)),
             Event::GuildRoleCreate(event) => {
@@ -99,8 +115,8 @@ pub(crate) struct Post {
     pub(crate) guild_id: Option<GuildId>,
     pub(crate) author: User,
     pub(crate) member: Option<Member>,
-    #[serde(default)]
-    pub(crate) content: String,
+    #[serde(flatten)]
+    pub(crate) content: Content,
     pub(crate) timestamp: Timestamp,
     #[serde(default)]
     pub(crate) mentions: Vec<User>,
@@ -136,23 +152,34 @@ impl Post {
 }
 
 #[derive(Debug, Deserialize)]
-pub(crate) struct Quoted {
-    pub(crate) author: Option<User>,
+pub(crate) struct Application {
+    pub(crate) id: ApplicationId,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub(crate) struct User {
     pub(crate) id: UserId,
     #[serde(default)]
-    pub(crate) username: String,
-    pub(crate) global_name: Option<String>,
+    username: String,
+    global_name: Option<String>,
     #[serde(default)]
     bot: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+impl User {
+    pub(crate) fn name(&self) -> &str {
+        self.global_name.as_ref().unwrap_or(&self.username)
+    }
+
+    pub(crate) fn name_as(&self, member: Option<&Member>) -> String {
+        member.and_then(|it| it.nick.as_deref()).unwrap_or(self.name()).to_owned()
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Member {
-    pub(crate) nick: Option<String>,
+    pub(crate) user: Option<User>,
+    nick: Option<String>,
     pub(crate) roles: Vec<RoleId>,
 }
 

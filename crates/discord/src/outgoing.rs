@@ -1,47 +1,78 @@
-//! Posts and typing: one attempt each, and none while Discord asks us to wait.
+//! Posts, edits, deletions and typing: one attempt each, and none while Discord asks us to wait.
 
 use std::time::Duration;
 
 use reqwest012::StatusCode;
-use serde_json::json;
-use serenity::http::{LightMethod, Request, Route};
-use serenity::model::id::ChannelId;
-use turngate_gateway::chat::{Outgoing, Place, Sent};
+use serde_json::{Value, json};
+use serenity::builder::CreateAttachment;
+use serenity::http::{LightMethod, Multipart, MultipartUpload, Request, Route};
+use serenity::model::id::{ChannelId, MessageId};
+use turngate_gateway::chat::{Button, Id, Outgoing, Place, Sent};
+use turngate_gateway::model::Media;
 
+use crate::deferred::{Deferrals, Deferred, Filling};
 use crate::holds::Bucket;
 use crate::rest::{BLOCKED_BY_CLOUDFLARE, Hold, Response, Rest, Silence};
 
-/// Typing rests this long where it was refused, since refusals count towards a ban.
-const AFTER_REFUSED_TYPING: Hold = Hold { time: Duration::from_mins(1), everywhere: false };
+/// Typing and replying rest this long where they were refused, since refusals count towards a ban.
+const AFTER_REFUSAL: Hold = Hold { time: Duration::from_mins(1), everywhere: false };
+const REPLY_NEEDS_HISTORY: u32 = 160_002;
 
 pub(crate) struct Sender {
     rest: Rest,
+    pub(crate) deferrals: Deferrals,
+}
+
+/// A request, but for its address.
+#[derive(Clone, Copy)]
+enum Act<'a> {
+    Post(&'a Value, Option<&'a Media>),
+    Edit(&'a Value, Option<&'a Media>),
+    Delete,
 }
 
 impl Sender {
     pub(crate) fn new(rest: Rest) -> Self {
-        Self { rest }
+        Self { rest, deferrals: Deferrals::default() }
     }
 
     pub(crate) async fn post(&self, outgoing: Outgoing<'_>) -> Sent {
         let Some(channel_id) = channel(outgoing.place) else {
             return Sent::Never(format!("{} is not a Discord channel", outgoing.place.chat));
         };
-        let bucket = Bucket::Post(channel_id);
-        if let Some(hold) = self.rest.holds.lock().on(bucket) {
-            return hold.into();
+        let mut body = body(outgoing.text, outgoing.buttons);
+        if let Some(sent) = self.fill_in(outgoing, &body).await {
+            return sent;
         }
-        let body = json!({
-            "content": outgoing.text,
-            "allowed_mentions": { "parse": [] },
-            "nonce": outgoing.nonce,
-            "enforce_nonce": true,
-        });
-        let request = Request::new(Route::ChannelMessages { channel_id }, LightMethod::Post);
-        match self.rest.call_in(bucket, request.body(Some(body.to_string().into()))).await {
-            Ok(response) => outcome(&response),
-            Err(silence @ Silence::NotSent(_)) => Sent::No(silence.to_string()),
-            Err(silence @ Silence::Lost(_)) => Sent::Maybe(silence.to_string()),
+        body["nonce"] = outgoing.nonce.into();
+        body["enforce_nonce"] = true.into();
+        let address = (Bucket::Post(channel_id), Route::ChannelMessages { channel_id });
+        if let Some(question) = self.reply_to(outgoing, channel_id) {
+            let mut reply = body.clone();
+            reply["message_reference"] =
+                json!({"message_id": question, "fail_if_not_exists": false});
+            match self.attempt(address, Act::Post(&reply, outgoing.file)).await {
+                Ok(response) if response.code() == Some(REPLY_NEEDS_HISTORY) => {
+                    self.rest.holds.lock().add(Bucket::Reply(channel_id), AFTER_REFUSAL);
+                }
+                result => return settle(result),
+            }
+        }
+        settle(self.attempt(address, Act::Post(&body, outgoing.file)).await)
+    }
+
+    pub(crate) async fn edit(&self, place: &Place, message: &Id, text: &str) -> Sent {
+        self.change(place, message, Bucket::Edit, Act::Edit(&body(text, &[]), None)).await
+    }
+
+    pub(crate) async fn delete(&self, place: &Place, message: &Id) -> Sent {
+        self.change(place, message, Bucket::Delete, Act::Delete).await
+    }
+
+    pub(crate) async fn dismiss(&self, command: &Id) {
+        if let Some(deferred) = self.deferrals.claim(command, "").await {
+            let sent = self.through_token(&deferred, Act::Delete).await;
+            tracing::debug!(%command, ?sent, "dismissed a slash command");
         }
     }
 
@@ -56,7 +87,7 @@ impl Sender {
             Ok(response) if response.status.is_success() => return,
             Ok(response) => {
                 if matches!(response.status.as_u16(), 401 | 403 | 404) {
-                    self.rest.holds.lock().add(bucket, AFTER_REFUSED_TYPING);
+                    self.rest.holds.lock().add(bucket, AFTER_REFUSAL);
                 }
                 response.summary()
             }
@@ -64,6 +95,115 @@ impl Sender {
         };
         tracing::debug!(channel = %channel_id, reason, "typing was not shown");
     }
+
+    /// None unless this part is the one to fill in a slash command's response, and still can.
+    async fn fill_in(&self, outgoing: Outgoing<'_>, body: &Value) -> Option<Sent> {
+        let deferred = self.deferrals.claim(&outgoing.answers?.id, outgoing.nonce).await?;
+        let sent = self.through_token(&deferred, Act::Edit(body, outgoing.file)).await?;
+        match &sent {
+            Sent::Yes(Some(id)) => deferred.set(Filling::Message(id.clone())),
+            Sent::Wait { .. } | Sent::No(_) | Sent::Never(_) => deferred.set(Filling::Open),
+            _ => {}
+        }
+        Some(sent)
+    }
+
+    /// A slash command's id does not parse, and so is never replied to.
+    fn reply_to(&self, outgoing: Outgoing<'_>, channel: ChannelId) -> Option<MessageId> {
+        let question = outgoing.answers.filter(|question| !question.direct)?;
+        let refused = self.rest.holds.lock().on(Bucket::Reply(channel)).is_some();
+        question.id.as_str().parse().ok().filter(|_| !refused)
+    }
+
+    async fn change(
+        &self,
+        place: &Place,
+        message: &Id,
+        bucket: fn(ChannelId) -> Bucket,
+        act: Act<'_>,
+    ) -> Sent {
+        if let Some(deferred) = self.deferrals.filled_with(message)
+            && let Some(sent) = self.through_token(&deferred, act).await
+        {
+            return sent;
+        }
+        let Some((channel_id, message_id)) = channel(place).zip(message.as_str().parse().ok())
+        else {
+            return Sent::Never(format!("{message} in {} is not a Discord message", place.chat));
+        };
+        let route = Route::ChannelMessage { channel_id, message_id };
+        settle(self.attempt((bucket(channel_id), route), act).await)
+    }
+
+    /// None if the token no longer reaches the response.
+    async fn through_token(&self, deferred: &Deferred, act: Act<'_>) -> Option<Sent> {
+        match self.attempt(deferred.address(), act).await {
+            Ok(response) if matches!(response.status.as_u16(), 401 | 403 | 404) => {
+                deferred.set(Filling::Gone);
+                None
+            }
+            result => Some(settle(result)),
+        }
+    }
+
+    async fn attempt(
+        &self,
+        (bucket, route): (Bucket, Route<'_>),
+        act: Act<'_>,
+    ) -> Result<Response, Sent> {
+        if let Some(hold) = self.rest.holds.lock().on(bucket) {
+            return Err(hold.into());
+        }
+        let request = match act {
+            Act::Post(body, file) => carrying(Request::new(route, LightMethod::Post), body, file)?,
+            Act::Edit(body, file) => carrying(Request::new(route, LightMethod::Patch), body, file)?,
+            Act::Delete => Request::new(route, LightMethod::Delete),
+        };
+        self.rest.call_in(bucket, request).await.map_err(|silence| match silence {
+            Silence::NotSent(_) => Sent::No(silence.to_string()),
+            Silence::Lost(_) => Sent::Maybe(silence.to_string()),
+        })
+    }
+}
+
+/// An edit does not inherit `allowed_mentions`, so every body has them.
+fn body(text: &str, buttons: &[Button]) -> Value {
+    const ROW: u8 = 1;
+    const BUTTON: u8 = 2;
+    const GREEN: u8 = 3;
+    const RED: u8 = 4;
+    let mut body = json!({"content": text, "allowed_mentions": {"parse": []}});
+    if !buttons.is_empty() {
+        let button = |it: &Button| {
+            let style = if it.assents { GREEN } else { RED };
+            json!({"type": BUTTON, "style": style, "label": it.label, "custom_id": it.data})
+        };
+        let buttons: Value = buttons.iter().map(button).collect();
+        body["components"] = json!([{"type": ROW, "components": buttons}]);
+    }
+    body
+}
+
+fn carrying<'a>(
+    request: Request<'a>,
+    body: &Value,
+    file: Option<&Media>,
+) -> Result<Request<'a>, Sent> {
+    let Some(file) = file else { return Ok(request.body(Some(body.to_string().into()))) };
+    let bytes = file.decode().map_err(|error| Sent::Never(format!("a damaged file: {error}")))?;
+    // The name goes into a header.
+    let name = file.name.replace(|it: char| !it.is_alphanumeric() && !".-".contains(it), "_");
+    let mut body = body.clone();
+    body["attachments"] = json!([{"id": 0, "filename": name}]);
+    Ok(request.multipart(Some(Multipart {
+        upload: MultipartUpload::Attachments(vec![CreateAttachment::bytes(bytes, name)]),
+        fields: Vec::new(),
+        payload_json: Some(body.to_string()),
+    })))
+}
+
+fn settle(result: Result<Response, Sent>) -> Sent {
+    result.map_or_else(|sent| sent, |response| outcome(&response))
 }
 
 impl From<Hold> for Sent {
@@ -78,7 +218,8 @@ fn channel(place: &Place) -> Option<ChannelId> {
 
 fn outcome(response: &Response) -> Sent {
     if response.status.is_success() {
-        return Sent::Yes;
+        let message: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+        return Sent::Yes(message["id"].as_str().map(Id::new));
     }
     if response.status == StatusCode::TOO_MANY_REQUESTS
         && let Some(hold) = response.hold()
@@ -89,6 +230,7 @@ fn outcome(response: &Response) -> Sent {
     match (response.status.as_u16(), response.code()) {
         (500.., _) => Sent::Faltered(summary),
         (401, _) => Sent::No(format!("{summary}: discord.token is no longer valid")),
+        (413, _) => Sent::Never(format!("{summary}: the file is too large for this chat")),
         // Without a code of Discord's, the refusal is that of something on the way.
         (_, None | Some(BLOCKED_BY_CLOUDFLARE)) => Sent::No(summary),
         (_, Some(code)) => Sent::Never(match advice(code) {
@@ -102,7 +244,7 @@ fn advice(code: u32) -> Option<&'static str> {
     Some(match code {
         10003 => "the channel is gone",
         50001 => "give the bot View Channel there, and Send Messages in Threads if it is a thread",
-        50013 => "give the bot Send Messages there, or Send Messages in Threads if it is a thread",
+        50013 => "give the bot Send Messages (in Threads, if it is one) and Attach Files there",
         50007 | 50278 => "this person has blocked the bot or takes no DMs from it",
         50083 | 160_005 => "the thread is closed; unlock it, or give the bot Manage Threads",
         200_000 | 240_000 => "the server's filter blocked the text; exempt the bot from AutoMod",
@@ -113,7 +255,6 @@ fn advice(code: u32) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use tokio::net::TcpSocket;
-    use turngate_gateway::chat::Id;
 
     use super::*;
 
@@ -123,7 +264,7 @@ mod tests {
 
     #[test]
     fn only_discords_own_refusal_is_final() {
-        for (status, code) in [(404, 10003), (403, 50001), (403, 50007), (400, 50035)] {
+        for (status, code) in [(404, 10003), (403, 50001), (403, 50007), (400, 50035), (413, 0)] {
             assert!(matches!(refused(status, code), Sent::Never(_)), "{code}");
         }
         for (status, code) in [(401, 0), (404, 0), (403, 40333), (307, 0)] {
@@ -152,7 +293,7 @@ mod tests {
         let api_url = format!("http://{}", not_listening.local_addr().unwrap());
         let sender = Sender::new(Rest::new(&"a.b.c".into(), &api_url.parse().unwrap()).unwrap());
         let place = Place { platform: crate::NAME.into(), chat: Id::new(7), topic: None };
-        let outgoing = Outgoing { place: &place, text: "hello", nonce: "1" };
+        let outgoing = Outgoing::plain(&place, "hello", "1");
         assert!(matches!(sender.post(outgoing).await, Sent::No(_)));
 
         let hold = Hold { time: Duration::from_hours(1), everywhere: false };

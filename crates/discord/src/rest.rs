@@ -43,7 +43,7 @@ pub(crate) struct Rest {
     /// `Bot <token>`, which the WebSocket accepts too.
     pub(crate) authorization: SecretString,
     pub(crate) holds: Arc<Mutex<Holds>>,
-    api_url: Url,
+    pub(crate) api_url: Url,
 }
 
 /// Why a request has no response.
@@ -90,7 +90,8 @@ impl Rest {
             .map_err(|error| Silence::NotSent(with_causes(&error)))?;
         let mut response = request.send().await.map_err(|error| {
             let silence = if error.is_connect() { Silence::NotSent } else { Silence::Lost };
-            silence(with_causes(&error))
+            // The address may hold an interaction's token.
+            silence(with_causes(&error.without_url()))
         })?;
         // The status has already said what happened, so a body that breaks off is no failure.
         let mut body = Vec::new();

@@ -12,15 +12,13 @@ use serde::Deserialize;
 use serenity::http::{LightMethod, Request, Route};
 use serenity::model::gateway::ShardInfo;
 use serenity::model::id::ShardId;
-use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::{Intake, Link, Rejected};
 use turngate_gateway::text::Span;
 
 use crate::NAME;
-use crate::connection::{Connection, Ended};
-use crate::notice::Notice;
+use crate::connection::{Connection, Ended, Queues};
 use crate::rest::Rest;
 use crate::watchdog::HANDSHAKE_LIMIT;
 
@@ -35,15 +33,11 @@ const BETWEEN_IDENTIFIES: Duration = Duration::from_secs(5);
 /// Each shard has a thread. This many carry over half a million guilds.
 const MOST_SHARDS: u32 = 256;
 
-pub(crate) async fn keep_connected(
-    rest: &Rest,
-    notices: &mpsc::Sender<Notice>,
-    intake: &dyn Intake,
-) -> Rejected {
+pub(crate) async fn keep_connected(rest: &Rest, queues: &Queues, intake: &dyn Intake) -> Rejected {
     intake.report(NAME, Link::Connecting);
     let shards = Shards {
         rest,
-        notices,
+        queues,
         intake,
         links: Mutex::default(),
         next_turn: tokio::sync::Mutex::new(Instant::now()),
@@ -62,7 +56,7 @@ pub(crate) async fn keep_connected(
 
 struct Shards<'a> {
     rest: &'a Rest,
-    notices: &'a mpsc::Sender<Notice>,
+    queues: &'a Queues,
     intake: &'a dyn Intake,
     links: Mutex<Vec<Link>>,
     /// When the next shard may set out to identify.
@@ -154,7 +148,7 @@ impl Shards<'_> {
     async fn connect(&self, url: String, id: u32, total: u32) -> Ended {
         let shard = ShardInfo { id: ShardId(id), total };
         let connection =
-            Connection { rest: self.rest.clone(), url, shard, notices: self.notices.clone() };
+            Connection { rest: self.rest.clone(), url, shard, queues: self.queues.clone() };
         connection.run(|link| self.report(id, link)).await
     }
 

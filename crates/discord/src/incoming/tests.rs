@@ -12,6 +12,7 @@ use crate::history::{Miss, PAGE, Query};
 
 const SECOND: Duration = Duration::from_secs(1);
 const GUILD: u64 = 5;
+const HAS_LEFT: u64 = 8;
 
 /// Discord's past and the journal, around bot 1 and person 9.
 #[derive(Default)]
@@ -52,6 +53,7 @@ impl World {
 
     async fn play(self, steps: impl IntoIterator<Item = Step>) -> Self {
         let (notices, inbox) = mpsc::channel(4096);
+        let directory = watch::Sender::default();
         let script = async {
             let notices = notices;
             for step in steps {
@@ -73,7 +75,7 @@ impl World {
                 notices.try_send(notice.unwrap()).unwrap();
             }
         };
-        tokio::join!(script, hand_over_all(inbox, &self, &self));
+        tokio::join!(script, hand_over_all(inbox, &self, &self, &directory));
         self
     }
 
@@ -100,6 +102,18 @@ impl Intake for World {
         Ok(())
     }
 
+    fn hears(&self, _: &Message, _: &Standing) -> bool {
+        true
+    }
+
+    fn press(&self, _: &Message, _: &Standing) -> &'static str {
+        ""
+    }
+
+    fn suggest(&self, _: &Message, _: &Standing) -> Vec<String> {
+        Vec::new()
+    }
+
     fn report(&self, _: &str, _: Link) {}
 
     async fn catch_up(&self, _: &str) -> Result<CatchUp, NotAccepted> {
@@ -111,6 +125,7 @@ impl Archive for World {
     async fn look_up(&self, query: Query) -> Result<Value, Miss> {
         self.queries.lock().push((Instant::now(), query));
         let (about, answer) = match query {
+            Query::Member(_, user) if user == HAS_LEFT => (HAS_LEFT, Value::Null),
             Query::Member(_, user) => (user.get(), json!({"roles": ["7"]})),
             Query::After(channel, after) => {
                 let wanted = |post: &&Value| {
@@ -203,17 +218,37 @@ async fn in_a_guild_it_waits_for_the_layout_and_needs_the_authors_roles() {
     let by_role = with(post(20, 12), "mention_roles", json!(["3"]));
     let has_left = with(mention(20, 13), "author", json!({"id": "8"}));
     let missed = [post(20, 11), by_role, has_left, mention(20, 14)].map(Step::Missed);
-    let world = World::knowing([20], Some(GUILD)).failing(9, &passing(), 2).failing(
-        8,
-        &Miss::Lasting("404".into()),
-        1,
-    );
+    let world = World::knowing([20], Some(GUILD)).failing(9, &passing(), 2);
     let steps = missed.into_iter().chain([ready(), Step::Pause(SECOND * 60), guild([(20, 14)])]);
     let world = world.play(steps).await;
     assert_eq!(world.ids(), [12, 14]);
     let roles = vec![Id::new(7), Id::new(GUILD)];
-    let standing = Standing { roles, parents: vec![Id::new(2)], guild: Some(Id::new(GUILD)) };
+    let standing = Standing {
+        roles,
+        roles_unknown: false,
+        parents: vec![Id::new(2)],
+        guild: Some(Id::new(GUILD)),
+    };
     assert!(world.accepted.lock().iter().all(|(_, it, given)| !it.direct && *given == standing));
+}
+
+#[tokio::test(start_paused = true)]
+async fn roles_that_cannot_be_had_are_handed_over_as_unknown() {
+    for miss in [Miss::Lasting("403".into()), passing(), Miss::Wait(SECOND * 600)] {
+        let world = World::knowing([20], Some(GUILD)).failing(9, &miss, 1000);
+        let missed = [mention(20, 11), mention(20, 12)].map(Step::Missed);
+        let world = world.play(missed.into_iter().chain([ready(), guild([(20, 12)])])).await;
+        assert_eq!(world.ids(), [11, 12]);
+        assert!(world.accepted.lock().iter().all(|(.., standing)| standing.roles_unknown));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_catch_up_can_begin_at_a_slash_command() {
+    let mut world = World::knowing([20], None);
+    world.journal.chats[0].last_message = Id::new("/12");
+    let steps = [Step::Missed(post(20, 11)), Step::Missed(post(20, 13)), ready()];
+    assert_eq!(world.play(steps).await.ids(), [13]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,0 +1,149 @@
+//! What a message carries beside its text: files, stickers, a poll, and the message that it quotes.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use turngate_gateway::chat::{Attachment, Extras, Quote};
+
+use crate::notice::User;
+
+const ARCHIVES: [&str; 9] = ["7z", "bz2", "gz", "jar", "rar", "tar", "tgz", "xz", "zip"];
+/// What Discord declares for every `.ts` file, though most are TypeScript.
+const TRANSPORT_STREAM: &str = "video/mp2t";
+
+/// The part that a message, a quoted message and a forwarded one have in common.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Content {
+    #[serde(rename = "content")]
+    pub(crate) text: String,
+    attachments: Vec<File>,
+    sticker_items: Vec<Sticker>,
+    poll: Option<IgnoredAny>,
+    message_snapshots: Vec<Snapshot>,
+}
+
+/// The message that is replied to. Discord leaves it empty unless the bot may read it.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Quoted {
+    pub(crate) author: Option<User>,
+    #[serde(flatten)]
+    content: Content,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+enum Snapshot {
+    AsSent {
+        message: Content,
+    },
+    /// serenity drops the wrapper.
+    Bare(Content),
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct File {
+    filename: String,
+    content_type: Option<String>,
+    size: u64,
+    url: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Sticker {
+    name: String,
+}
+
+impl Content {
+    pub(crate) fn extras(&self, replied_to: Option<&Quoted>) -> Extras {
+        let mut attachments = self.files();
+        // A forward does not say who wrote the original.
+        let forward = self.forwarded().or_else(|| replied_to?.content.forwarded());
+        let reply = replied_to.map(|quoted| (&quoted.content, quoted.author.as_ref()));
+        let quoted = forward.map(|content| (content, None)).or(reply);
+        let quote = quoted.and_then(|(content, author)| {
+            let files = content.files();
+            let is_readable = !content.text.is_empty() || !files.is_empty();
+            attachments.extend(files);
+            is_readable.then(|| Quote {
+                author: author.map_or("someone", User::name).to_owned(),
+                text: content.text.clone(),
+                forwarded: forward.is_some(),
+            })
+        });
+        Extras { attachments, quote, more_follows: false }
+    }
+
+    fn forwarded(&self) -> Option<&Self> {
+        let (Snapshot::AsSent { message } | Snapshot::Bare(message)) =
+            self.message_snapshots.first()?;
+        Some(message)
+    }
+
+    fn files(&self) -> Vec<Attachment> {
+        let unreadable =
+            |name| Attachment { name, mime: String::new(), size: 0, source: String::new() };
+        let stickers = self.sticker_items.iter().map(|it| format!("sticker {}", it.name));
+        let others = stickers.chain(self.poll.map(|_| "poll".to_owned())).map(unreadable);
+        self.attachments.iter().map(File::attachment).chain(others).collect()
+    }
+}
+
+impl File {
+    fn attachment(&self) -> Attachment {
+        let declared = self.content_type.as_deref().and_then(|it| it.split(';').next());
+        let mime = declared.unwrap_or_default().trim().to_ascii_lowercase();
+        let is_video = mime.starts_with("video/") && mime != TRANSPORT_STREAM;
+        let is_archive = self.filename.rsplit_once('.').is_some_and(|(_, extension)| {
+            ARCHIVES.iter().any(|known| known.eq_ignore_ascii_case(extension))
+        });
+        let source = if is_video || is_archive { String::new() } else { self.url.clone() };
+        Attachment { name: self.filename.clone(), mime, size: self.size, source }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    fn extras(message: Value, replied_to: Value) -> Extras {
+        let replied_to: Option<Quoted> = from_value(replied_to).unwrap();
+        from_value::<Content>(message).unwrap().extras(replied_to.as_ref())
+    }
+
+    #[test]
+    fn only_what_might_be_read_has_a_source() {
+        for (filename, declared, mime, source) in [
+            ("message.txt", Some("text/plain; charset=utf-8"), "text/plain", "u"),
+            ("main.ts", Some("video/MP2T; charset=utf-8"), "video/mp2t", "u"),
+            ("Makefile", None, "", "u"),
+            ("clip.mp4", Some("video/mp4"), "video/mp4", ""),
+            ("all.ZIP", None, "", ""),
+        ] {
+            let file = json!({"filename": filename, "content_type": declared, "url": "u"});
+            let read = extras(json!({"attachments": [file]}), Value::Null).attachments.remove(0);
+            assert_eq!((&*read.mime, &*read.source), (mime, source), "{filename}");
+        }
+    }
+
+    #[test]
+    fn a_forward_is_read_in_either_shape_and_through_a_reply() {
+        let original = json!({"content": "news", "poll": {"question": {"text": "?"}}});
+        for snapshot in [json!({"message": original}), original] {
+            let forward = json!({"message_snapshots": [snapshot]});
+            for read in [extras(forward.clone(), Value::Null), extras(json!({}), forward)] {
+                assert!(read.quote.is_some_and(|quote| quote.forwarded && quote.text == "news"));
+                assert_eq!(read.attachments[0].name, "poll");
+            }
+        }
+    }
+
+    #[test]
+    fn a_message_that_discord_withholds_is_no_quote() {
+        let withheld = json!({"author": {"id": "9"}, "content": "", "attachments": []});
+        assert_eq!(extras(json!({}), withheld), Extras::default());
+    }
+}

@@ -1,0 +1,144 @@
+//! The responses to slash commands, which show as "thinking" until they are filled in.
+//!
+//! The tokens that reach them are kept here alone, and only for as long as they work.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use secrecy::{ExposeSecret, SecretString};
+use serenity::http::Route;
+use serenity::model::id::{ApplicationId, InteractionId};
+use tokio::time::Instant;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use turngate_gateway::chat::Id;
+
+use crate::holds::Bucket;
+
+/// Stands before an interaction's id, so that even after a restart it is not taken for a message's.
+pub(crate) const COMMAND_MARK: char = '/';
+/// A little under Discord's fifteen minutes.
+const TOKEN_LIFE: Duration = Duration::from_secs(14 * 60 + 30);
+/// Beyond that the oldest is forgotten, and its answer goes as an ordinary message.
+const MOST_TOKENS: usize = 1024;
+
+#[derive(Default)]
+pub(crate) struct Deferrals(Mutex<VecDeque<Arc<Deferred>>>);
+
+pub(crate) struct Deferred {
+    id: InteractionId,
+    application: ApplicationId,
+    token: SecretString,
+    expires: Instant,
+    /// Fires once the attempt to acknowledge is over.
+    acknowledged: CancellationToken,
+    filling: Mutex<Filling>,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Filling {
+    Open,
+    /// By the part with this nonce, which may have arrived.
+    Claimed(String),
+    Message(Id),
+    /// Deleted, or out of the token's reach.
+    Gone,
+}
+
+impl Deferrals {
+    /// The response is left alone until the guard is dropped. None if it is known already.
+    pub(crate) fn open(
+        &self,
+        id: InteractionId,
+        application: ApplicationId,
+        token: SecretString,
+    ) -> Option<DropGuard> {
+        if self.find(|known| known.id == id).is_some() {
+            return None;
+        }
+        let acknowledged = CancellationToken::new();
+        let guard = acknowledged.clone().drop_guard();
+        let (expires, filling) = (Instant::now() + TOKEN_LIFE, Mutex::new(Filling::Open));
+        let mut all = self.0.lock();
+        if all.len() == MOST_TOKENS {
+            all.pop_front();
+        }
+        all.push_back(Arc::new(Deferred {
+            id,
+            application,
+            token,
+            expires,
+            acknowledged,
+            filling,
+        }));
+        Some(guard)
+    }
+
+    /// The response to this command, unless a part with another nonce has taken it.
+    pub(crate) async fn claim(&self, command: &Id, nonce: &str) -> Option<Arc<Deferred>> {
+        let id: InteractionId = command.as_str().strip_prefix(COMMAND_MARK)?.parse().ok()?;
+        let deferred = self.find(|known| known.id == id)?;
+        deferred.acknowledged.cancelled().await;
+        let claim = Filling::Claimed(nonce.into());
+        let mut filling = deferred.filling.lock();
+        (*filling == Filling::Open || *filling == claim).then(|| {
+            *filling = claim;
+            Arc::clone(&deferred)
+        })
+    }
+
+    pub(crate) fn filled_with(&self, message: &Id) -> Option<Arc<Deferred>> {
+        self.find(|known| matches!(&*known.filling.lock(), Filling::Message(id) if id == message))
+    }
+
+    fn find(&self, wanted: impl Fn(&Deferred) -> bool) -> Option<Arc<Deferred>> {
+        let (mut all, now) = (self.0.lock(), Instant::now());
+        while all.pop_front_if(|oldest| oldest.expires <= now).is_some() {}
+        all.iter().find(|known| wanted(known)).cloned()
+    }
+}
+
+impl Deferred {
+    pub(crate) fn address(&self) -> (Bucket, Route<'_>) {
+        let (application_id, token) = (self.application, self.token.expose_secret());
+        let route = Route::WebhookOriginalInteractionResponse { application_id, token };
+        (Bucket::Response(self.id), route)
+    }
+
+    pub(crate) fn set(&self, filling: Filling) {
+        *self.filling.lock() = filling;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn opened(count: u64) -> Deferrals {
+        let all = Deferrals::default();
+        for id in 1..=count {
+            all.open(InteractionId::new(id), ApplicationId::new(1), "token".into());
+        }
+        all
+    }
+
+    #[tokio::test]
+    async fn a_response_belongs_to_the_first_part_that_claims_it() {
+        let all = opened(1);
+        assert!(all.claim(&Id::new(1), "a").await.is_none());
+        for (nonce, granted) in [("a", true), ("b", false), ("a", true)] {
+            assert_eq!(all.claim(&Id::new("/1"), nonce).await.is_some(), granted);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn tokens_are_bounded_in_number_and_age() {
+        let all = opened(MOST_TOKENS as u64 + 1);
+        assert!(all.claim(&Id::new("/1"), "a").await.is_none());
+        assert!(all.claim(&Id::new("/2"), "a").await.is_some());
+        tokio::time::advance(TOKEN_LIFE).await;
+        assert!(all.claim(&Id::new("/3"), "a").await.is_none());
+        assert!(all.0.lock().is_empty());
+    }
+}

@@ -1,0 +1,94 @@
+//! Registers the slash commands, unless Discord has them as they are.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serenity::http::{LightMethod, Request, Route};
+use serenity::model::id::ApplicationId;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use turngate_gateway::backoff::Backoff;
+use turngate_gateway::command::{Entry, Parameter, TABLE};
+
+use crate::directory::Directory;
+use crate::holds::Bucket;
+use crate::rest::Rest;
+
+const RETRY: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(30));
+const REQUEST_LIMIT: Duration = Duration::from_secs(30);
+
+/// A command or one of its options, without the fields that Discord adds.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Item {
+    #[serde(rename = "type")]
+    kind: u8,
+    name: String,
+    description: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    options: Vec<Item>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    required: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    autocomplete: bool,
+}
+
+/// Returns once they are in place. Typed commands work meanwhile.
+pub(crate) async fn register(rest: &Rest, mut directory: watch::Receiver<Directory>) {
+    let known = directory.wait_for(|it| it.application().is_some()).await;
+    let Some(application) = known.ok().and_then(|it| it.application()) else { return };
+    let (mut backoff, mut warned) = (RETRY, false);
+    while let Err(reason) = bring_up_to_date(rest, application).await {
+        if !std::mem::replace(&mut warned, true) {
+            tracing::warn!("the slash commands are not registered yet; typed ones work: {reason}");
+        }
+        sleep(backoff.next_wait()).await;
+    }
+}
+
+async fn bring_up_to_date(rest: &Rest, application_id: ApplicationId) -> Result<(), String> {
+    let request = |method| Request::new(Route::Commands { application_id }, method);
+    let wanted: Vec<_> = TABLE.iter().map(command).collect();
+    let present = call(rest, request(LightMethod::Get)).await?;
+    let present: Vec<Item> = serde_json::from_slice(&present).unwrap_or_default();
+    if present.len() != wanted.len() || !wanted.iter().all(|item| present.contains(item)) {
+        call(rest, request(LightMethod::Put).body(Some(json!(wanted).to_string().into()))).await?;
+        tracing::info!("registered the slash commands");
+    }
+    Ok(())
+}
+
+async fn call(rest: &Rest, request: Request<'_>) -> Result<Vec<u8>, String> {
+    let hold = rest.holds.lock().on(Bucket::Commands);
+    sleep(hold.map(|hold| hold.time).unwrap_or_default()).await;
+    match timeout(REQUEST_LIMIT, rest.call_in(Bucket::Commands, request)).await {
+        Ok(Ok(response)) if response.status.is_success() => Ok(response.body),
+        Ok(Ok(response)) => Err(response.summary()),
+        Ok(Err(silence)) => Err(silence.to_string()),
+        Err(_) => Err("Discord did not answer in time".into()),
+    }
+}
+
+fn command(entry: &Entry) -> Item {
+    const CHAT_INPUT: u8 = 1;
+    Item {
+        kind: CHAT_INPUT,
+        name: entry.name.into(),
+        description: entry.purpose.into(),
+        options: entry.parameters.iter().map(option).collect(),
+        ..Item::default()
+    }
+}
+
+fn option(parameter: &Parameter) -> Item {
+    const STRING: u8 = 3;
+    Item {
+        kind: STRING,
+        name: parameter.name.into(),
+        description: parameter.purpose.into(),
+        options: Vec::new(),
+        required: parameter.required,
+        autocomplete: parameter.suggested,
+    }
+}
