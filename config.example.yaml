@@ -7,6 +7,9 @@ model:
   base_url: ${MODEL_BASE_URL:-default}  # the provider's own host, or a compatible server
   api_key: ${MODEL_API_KEY:-}
 
+# transcription:  # for voice notes; the address and key are the model's unless written
+#   name: whisper-1
+
 # A platform whose token is empty is off. Only the allowed users are heard: write
 # their numeric ids, with commas between. The log shows the id of anyone refused.
 discord:
@@ -20,6 +23,7 @@ telegram:
   api_url: ${TELEGRAM_API_URL:-https://api.telegram.org}
   allow:
     users: ${TELEGRAM_ALLOWED_USERS:-}
+  # pairing: true  # a stranger gets a code, and `turngate pair CODE` lets them in
 
 turn:
   timeout: 5m  # to answer, or to say why not
@@ -39,5 +43,6 @@ turn:
 #     headers:
 #       Authorization: Bearer ${REMOTE_TOKEN}
 #     timeout: 90s  # for each call
+#     approval: writes  # ask before any call that does more than read
 #     tools:
 #       export: { timeout: 3m }

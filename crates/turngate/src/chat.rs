@@ -1,32 +1,32 @@
 //! `turngate chat`: the same gateway, with the terminal as its platform.
 
-use std::io::IsTerminal;
+mod terminal;
+
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use async_trait::async_trait;
 use futures::StreamExt;
-use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LinesCodec};
-use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
-use turngate_gateway::access::{Access, Allow};
-use turngate_gateway::chat::{Chat, Habits, Id, Intake, Message, Outgoing, Place, Sent, Standing};
-use turngate_gateway::text::printable;
+use turngate_gateway::access::{Access, People};
+use turngate_gateway::chat::{Extras, Id, Intake, Message, Place, Standing};
 use turngate_gateway::tools::Tools;
 use turngate_store::Store;
 
+use self::terminal::Terminal;
 use crate::config::{self, Purpose};
 use crate::engine::{self, Engine};
 use crate::logging;
 
 const PLATFORM: &str = "terminal";
-const PROMPT: &str = "> ";
+const USER: u8 = 1;
 const LONGEST_LINE: usize = 1 << 20;
+const UNREADABLE: &str = "cannot read the input as lines of UTF-8 up to 1 MiB";
 /// Piped input arrives before any server can have started, so it gives them this long.
 const DISCOVERY_WAIT: Duration = Duration::from_secs(10);
 
@@ -36,20 +36,18 @@ pub(crate) fn run(path: Option<&Path>) -> Result<()> {
     let level = Some(config.log.level).filter(|level| *level != LevelFilter::INFO);
     let secrets = config.settings.secrets.clone();
     let _log = logging::start(level.unwrap_or(LevelFilter::WARN), config.log.format, secrets);
-    let everyone = Access { allow: Allow::Everyone, ..Access::default() };
-    config.settings.access.insert(PLATFORM.into(), everyone);
-    let interactive = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+    let admins = People { users: [Id::new(USER)].into(), ..People::default() };
+    config.settings.access.insert(PLATFORM.into(), Access { admins, ..Access::default() });
     let store = Store::in_memory()?;
     engine::block_on(async {
         let mut terminated = signal(SignalKind::terminate())?;
-        let closed = CancellationToken::new();
-        let terminal = Arc::new(Terminal { interactive, closed: closed.clone() });
-        let engine = Engine::start(config, store, vec![(PLATFORM.into(), terminal)])?;
-        let mut conversation = Conversation { engine: &engine, interactive, said: 0 };
+        let terminal = Arc::new(Terminal::new());
+        let engine = Engine::start(config, store, vec![(PLATFORM.into(), terminal.clone())])?;
+        let mut conversation = Conversation { engine: &engine, terminal: &terminal, said: 0 };
         let outcome = tokio::select! {
             outcome = conversation.hold() => outcome,
             _ = terminated.recv() => Ok(()),
-            () = closed.cancelled() => Ok(()),
+            () = terminal.closed.cancelled() => Ok(()),
         };
         engine.stop().await;
         outcome
@@ -58,7 +56,7 @@ pub(crate) fn run(path: Option<&Path>) -> Result<()> {
 
 struct Conversation<'a> {
     engine: &'a Engine,
-    interactive: bool,
+    terminal: &'a Terminal,
     said: u64,
 }
 
@@ -66,32 +64,26 @@ impl Conversation<'_> {
     /// Goes on until the input ends, or Ctrl-C finds nothing to stop. At a terminal a new line
     /// interrupts as it would in a chat; piped lines are answered one after another.
     async fn hold(&mut self) -> Result<()> {
-        let gateway = &self.engine.gateway;
         let mut interrupted = signal(SignalKind::interrupt())?;
         let codec = LinesCodec::new_with_max_length(LONGEST_LINE);
-        let mut lines = FramedRead::new(tokio::io::stdin(), codec).fuse();
-        if self.interactive {
-            show(&format!("/help lists commands. Ctrl-C stops a turn, Ctrl-D leaves.\n{PROMPT}"))
-                .await?;
-        }
+        let mut lines = pin!(FramedRead::new(tokio::io::stdin(), codec).peekable());
+        self.terminal.prompt("/help lists commands. Ctrl-C stops a turn, Ctrl-D leaves.\n").await;
         loop {
             let next_line = async {
-                if !self.interactive {
-                    self.await_readiness().await;
+                let has_ended = lines.as_mut().peek().await.is_none();
+                if has_ended || !self.terminal.interactive {
+                    self.await_readiness(has_ended).await;
                 }
-                let line = lines.next().await;
-                if line.is_none() {
-                    gateway.idle().await;
-                }
-                line
+                lines.next().await
             };
             tokio::select! {
-                line = next_line => {
-                    let Some(line) = line else { return Ok(()) };
-                    self.say(&line.context("cannot read the input as lines of UTF-8 up to 1 MiB")?).await?;
-                }
+                line = next_line => match line {
+                    Some(line) => self.take(&line.context(UNREADABLE)?).await?,
+                    None if self.terminal.is_asking() => self.decide(false).await,
+                    None => return Ok(()),
+                },
                 _ = interrupted.recv() => {
-                    if gateway.is_idle() {
+                    if self.engine.gateway.is_idle() {
                         return Ok(());
                     }
                     self.say("/stop").await?;
@@ -100,69 +92,51 @@ impl Conversation<'_> {
         }
     }
 
-    async fn await_readiness(&self) {
-        if self.said == 0 {
+    /// Returns once all is answered, or an approval needs a line.
+    async fn await_readiness(&self, input_has_ended: bool) {
+        if self.said == 0 && !input_has_ended {
             let mut catalogue = self.engine.servers.catalogue();
             _ = timeout(DISCOVERY_WAIT, catalogue.wait_for(|now| now.is_settled())).await;
         }
-        self.engine.gateway.idle().await;
+        tokio::select! {
+            () = self.engine.gateway.idle() => {}
+            () = self.terminal.asks() => {}
+        }
     }
 
-    async fn say(&mut self, line: &str) -> Result<()> {
+    async fn take(&mut self, line: &str) -> Result<()> {
         let text = line.trim_start_matches('\u{feff}').trim();
-        if text.is_empty() {
-            return Ok(show(if self.interactive { PROMPT } else { "" }).await?);
+        match (self.terminal.is_asking(), text.to_lowercase().as_str()) {
+            (true, "y" | "yes") => self.decide(true).await,
+            (true, "n" | "no") => self.decide(false).await,
+            (true, _) if !self.terminal.interactive => self.decide(false).await,
+            (_, "") => self.terminal.prompt("").await,
+            _ => self.say(text).await?,
         }
+        Ok(())
+    }
+
+    async fn decide(&self, approves: bool) {
+        let press =
+            |data: &str| self.engine.gateway.press(&self.message(data), &Standing::default());
+        self.terminal.answer(approves, press).await;
+    }
+
+    async fn say(&mut self, text: &str) -> Result<()> {
         self.said += 1;
-        let message = Message {
+        Ok(self.engine.gateway.receive(self.message(text), Standing::default()).await?)
+    }
+
+    fn message(&self, text: &str) -> Message {
+        Message {
             id: Id::new(self.said),
             place: Place { platform: PLATFORM.into(), chat: Id::new(1), topic: None },
-            author: Id::new(1),
+            author: Id::new(USER),
             author_name: "User".into(),
             direct: true,
             text: text.into(),
             sent_at: jiff::Timestamp::now(),
-        };
-        Ok(self.engine.gateway.receive(message, Standing::default()).await?)
-    }
-}
-
-struct Terminal {
-    interactive: bool,
-    /// Cancelled once nobody reads our output.
-    closed: CancellationToken,
-}
-
-#[async_trait]
-impl Chat for Terminal {
-    fn render(&self, markdown: &str) -> Vec<String> {
-        vec![printable(markdown.trim(), &['\n', '\t'])]
-    }
-
-    async fn send(&self, Outgoing { text, .. }: Outgoing<'_>) -> Sent {
-        let shown =
-            if self.interactive { format!("\n{text}\n\n{PROMPT}") } else { format!("{text}\n") };
-        let result = show(&shown).await.inspect_err(|_| self.closed.cancel());
-        result.map_or_else(|error| Sent::Never(error.to_string()), |()| Sent::Yes)
-    }
-
-    async fn typing(&self, _: &Place) {
-        if self.interactive {
-            _ = show(".").await;
+            extras: Extras::default(),
         }
     }
-
-    fn habits(&self) -> Habits {
-        Habits {
-            typing_every: Duration::from_secs(5),
-            typing_per_second: 1,
-            nonce_memory: Duration::ZERO,
-        }
-    }
-}
-
-async fn show(text: &str) -> std::io::Result<()> {
-    let mut stdout = tokio::io::stdout();
-    stdout.write_all(text.as_bytes()).await?;
-    stdout.flush().await
 }

@@ -10,8 +10,8 @@ use std::time::Duration;
 use turngate_gateway::access::{Access, Allow, People, Rule};
 use turngate_gateway::chat::Id;
 use turngate_gateway::settings::{
-    ClientSettings, EpisodeLimits, ModelSettings, OnNewMessage, ServerSettings, SessionSettings,
-    SpendLimits, ToolRules, TurnSettings,
+    Approval, ClientSettings, EpisodeLimits, ModelSettings, OnNewMessage, Scope, ServerSettings,
+    SessionSettings, SpendLimits, ToolRules, TurnSettings,
 };
 use turngate_gateway::text::{Span, printable, shorten};
 use turngate_mcp::{ServerConfig, Transport};
@@ -54,6 +54,14 @@ fn summary(config: &Config) -> String {
         let role = if index == 0 { "model" } else { "fallback" };
         parts.push(format!("{role} {}", model(config, endpoint, own)));
     }
+    parts.extend(config.transcription.as_ref().map(|it| {
+        format!(
+            "transcription {} at {} ({})",
+            it.name,
+            address(&it.base_url),
+            key(it.api_key.is_some())
+        )
+    }));
     parts.push(prompt(config));
     for (server, rules) in config.servers.iter().zip(settings.servers.values()) {
         parts.push(self::server(config, server, rules));
@@ -85,6 +93,7 @@ fn access(access: &Access) -> String {
     for (label, who) in [("deny", &access.deny), ("admins", &access.admins)] {
         parts.extend(people(who).map(|who| format!("{label} {who}")));
     }
+    parts.extend(access.pairing.then(|| "pairing".to_owned()));
     parts.join(", ")
 }
 
@@ -115,7 +124,7 @@ fn model(config: &Config, model: &Endpoint, settings: &ModelSettings) -> String 
         Format::Anthropic => "anthropic",
     };
     let mut details = vec![
-        if model.api_key.is_some() { "with a key" } else { "no key" }.to_owned(),
+        key(model.api_key.is_some()).to_owned(),
         format!("provider {provider}"),
         format!("context_tokens {}", settings.context_tokens),
     ];
@@ -129,6 +138,10 @@ fn model(config: &Config, model: &Endpoint, settings: &ModelSettings) -> String 
         details.push(format!("params {params}"));
     }
     format!("{} at {} ({})", settings.name, address(&model.base_url), details.join(", "))
+}
+
+fn key(is_set: bool) -> &'static str {
+    if is_set { "with a key" } else { "no key" }
 }
 
 fn prompt(config: &Config) -> String {
@@ -175,12 +188,20 @@ fn server(config: &Config, server: &ServerConfig, settings: &ServerSettings) -> 
 }
 
 fn rules(rules: &ToolRules) -> impl Iterator<Item = String> {
-    let ToolRules { timeout, read_only, repeatable, interruptible, cost } = *rules;
+    let ToolRules { timeout, read_only, repeatable, interruptible, cost, approval, admins_only } =
+        *rules;
+    let approval = approval.map(|approval| match approval {
+        Approval::Never => "never",
+        Approval::Writes => "writes",
+        Approval::Always => "always",
+    });
     let written = [
         setting("timeout", timeout.map(Span)),
         setting("read_only", read_only),
         setting("repeatable", repeatable),
         setting("interruptible", interruptible),
+        setting("approval", approval),
+        setting("access", admins_only.map(|only| if only { "admins" } else { "everyone" })),
         setting("cost", cost),
     ];
     written.into_iter().flatten()
@@ -220,12 +241,17 @@ fn setting(key: &str, value: Option<impl Display>) -> Option<String> {
 }
 
 fn session(session: &SessionSettings) -> String {
-    let SessionSettings { catch_up, idle_reset_group, idle_reset_direct, retention } = *session;
+    let SessionSettings { scope, catch_up, idle_reset_group, idle_reset_direct, retention } =
+        *session;
+    let scope = match scope {
+        Scope::UserInChat => "user_in_chat",
+        Scope::Chat => "chat",
+    };
     let time = |time: Option<Duration>, none: &str| {
         time.map_or(none.to_owned(), |time| Span(time).to_string())
     };
     format!(
-        "session (catch_up {}, idle_reset group {} and direct {}, retention {})",
+        "session (scope {scope}, catch_up {}, idle_reset group {} and direct {}, retention {})",
         Span(catch_up),
         time(idle_reset_group, "never"),
         time(idle_reset_direct, "never"),
@@ -242,6 +268,8 @@ fn turn(turn: &TurnSettings) -> String {
         max_concurrent,
         max_result_chars,
         on_new_message,
+        approval_timeout,
+        stream,
     } = turn;
     let on_new_message = match on_new_message {
         OnNewMessage::Interrupt => "interrupt",
@@ -250,8 +278,10 @@ fn turn(turn: &TurnSettings) -> String {
     format!(
         "turn (timeout {}, max_rounds {max_rounds}, max_tool_calls {max_tool_calls}, \
          max_attempts {max_attempts}, max_concurrent {max_concurrent}, \
-         max_result_chars {max_result_chars}, on_new_message {on_new_message})",
-        Span(*timeout)
+         max_result_chars {max_result_chars}, on_new_message {on_new_message}, \
+         approval_timeout {}, stream {stream})",
+        Span(*timeout),
+        Span(*approval_timeout)
     )
 }
 

@@ -17,7 +17,7 @@ use turngate_gateway::{Gateway, Parts};
 use turngate_mcp::Servers;
 use turngate_store::Store;
 
-use crate::config::Config;
+use crate::config::{Config, Transcription};
 
 const MOST_REDIRECTS: usize = 5;
 /// How long the journal gets to store its last entries.
@@ -46,10 +46,14 @@ impl Engine {
         let servers = Arc::new(Servers::new(config.servers, http.clone(), &config.data_dir));
         let store = Arc::new(store);
         let client = |endpoint| turngate_model::client(http.clone(), endpoint);
+        let transcriber = |Transcription { base_url, api_key, name }| {
+            turngate_model::transcriber(http.clone(), base_url, api_key, name)
+        };
         let gateway = Gateway::new(Parts {
             settings: watch::channel(Arc::new(config.settings)).1,
             chats,
             models: config.models.into_iter().map(client).collect(),
+            transcriber: config.transcription.map(transcriber),
             tools: servers.clone(),
             journal: store.clone(),
             clock: Clock::System,

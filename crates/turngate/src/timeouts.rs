@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use turngate_gateway::settings::{ServerSettings, Settings, TurnSettings};
+use turngate_gateway::settings::{Approval, ServerSettings, Settings, TurnSettings};
 use turngate_gateway::text::Span;
 use turngate_gateway::{DEFAULT_ALLOWANCE, SHUTDOWN_GRACE};
 
@@ -15,23 +15,34 @@ pub(crate) struct Chain<'a> {
     /// The written timeout, and where it is written.
     call: Option<(Duration, &'static str)>,
     read_only: Option<bool>,
+    approval: Option<Approval>,
     turn: &'a TurnSettings,
 }
 
-/// One for each server, followed by one for each of its tools that sets a timeout.
+/// One for each server, followed by one for each of its tools that sets a timeout or an approval.
 pub(crate) fn chains(settings: &Settings) -> Vec<Chain<'_>> {
     let mut chains = Vec::new();
     for (name, server) in &settings.servers {
         let (connect, turn, all) = (server.connect_timeout, &settings.turn, server.rules);
         let call = all.timeout.map(|timeout| (timeout, "the server's timeout"));
         let subject = format!("server {name}");
-        chains.push(Chain { subject, connect, call, read_only: all.read_only, turn });
+        chains.push(Chain {
+            subject,
+            connect,
+            call,
+            read_only: all.read_only,
+            approval: all.approval,
+            turn,
+        });
         for (tool, own) in &server.tools {
-            let Some(timeout) = own.timeout else { continue };
+            if own.timeout.is_none() && own.approval.is_none() {
+                continue;
+            }
             chains.push(Chain {
                 subject: format!("server {name}, tool {tool}"),
                 connect,
-                call: Some((timeout, "the tool's timeout")),
+                call: own.timeout.map(|timeout| (timeout, "the tool's timeout")).or(call),
+                approval: own.approval.or(all.approval),
                 read_only: own.read_only.or(all.read_only),
                 turn,
             });
@@ -49,6 +60,7 @@ impl Chain<'_> {
             self.turn(),
             ("shutdown", SHUTDOWN_GRACE, "fixed; then the call is cancelled".to_owned()),
         ];
+        let links = self.approval().into_iter().chain(links);
         let rows =
             links.map(|(link, time, why)| [format!("  {link}"), Span(time).to_string(), why]);
         [format!("Timeouts for {}:", self.subject)].into_iter().chain(table(rows)).collect()
@@ -62,6 +74,22 @@ impl Chain<'_> {
             self.subject,
             Span(timeout),
             Span(self.turn.timeout)
+        ))
+    }
+
+    fn approval(&self) -> Option<(&'static str, Duration, String)> {
+        let unless = match (self.approval?, self.read_only) {
+            (Approval::Never, _) | (Approval::Writes, Some(true)) => return None,
+            (Approval::Writes, None) => ", unless the tool reads",
+            (Approval::Writes, Some(false)) | (Approval::Always, _) => "",
+        };
+        let wait = self.turn.approval_timeout;
+        let source =
+            origin("turn.approval_timeout", wait == TurnSettings::default().approval_timeout);
+        Some((
+            "approval",
+            wait,
+            format!("{source}{unless}; then it is denied. The wait extends the turn"),
         ))
     }
 

@@ -26,6 +26,7 @@ model:
   context_tokens: 8000
   price: { input: 0.15, output: 3 }
   params: { top_p: 0.5, max_tokens: 100 }
+transcription: { name: ears }
 discord:
   token: discord.token.0123456789
   allow:
@@ -36,8 +37,9 @@ discord:
 telegram:
   token: 7:telegram-token-0123456789
   allow: { chats: [-100] }
-session: { catch_up: 30m, retention: 90d }
-turn: { timeout: 6m, max_rounds: 3, on_new_message: queue }
+  pairing: true
+session: { scope: chat, catch_up: 30m, retention: 90d }
+turn: { timeout: 6m, max_rounds: 3, on_new_message: queue, approval_timeout: 2m, stream: false }
 episode: { max_steps: 9, max_duration: 1h, max_tokens: 5000, max_cost: 2.50 }
 spend: { per_user_per_day: 1, per_day: 20 }
 log: { level: debug, format: json }
@@ -51,7 +53,8 @@ mcp_servers:
     timeout: 90s
     repeatable: true
     cost: 0.01
-    tools: { slow: { timeout: 4m, read_only: false, interruptible: false } }
+    approval: writes
+    tools: { slow: { timeout: 4m, read_only: false, interruptible: false, access: admins } }
   remote:
     url: http://ann:pw@127.0.0.1:2/mcp?k=0123456789
     headers: { Authorization: Bearer b-0123456789 }
@@ -59,11 +62,13 @@ mcp_servers:
 
 const FULL_SUMMARY: &str = "\
 Timeouts for server local:
+  approval  2m   turn.approval_timeout, unless the tool reads; then it is denied. The wait extends the turn
   connect   30s  the default of connect_timeout
   call      90s  the server's timeout; then, unless it reads, it is left running for 90s more
   turn      6m   turn.timeout; a late call extends it to at most 8m (+ connect + call)
   shutdown  5s   fixed; then the call is cancelled
 Timeouts for server local, tool slow:
+  approval  2m   turn.approval_timeout; then it is denied. The wait extends the turn
   connect   30s  the default of connect_timeout
   call      4m   the tool's timeout; then it is left running for 4m more
   turn      6m   turn.timeout; a late call extends it to at most 630s (+ connect + call)
@@ -77,17 +82,18 @@ OK: \
     discord at https://discord.com (allow users [1234567890123456789, 2] \
     or roles [3] in chats [4] and guilds [5], deny users [6], \
     admins users [1234567890123456789, 2]); \
-    telegram at https://api.telegram.org (allow anyone in chats [-100]); \
+    telegram at https://api.telegram.org (allow anyone in chats [-100], pairing); \
     model small at http://127.0.0.1:1/v1 (with a key, provider openai-chat, context_tokens 8000, price 0.15 in and 3 out, \
     params {\"max_tokens\":100,\"top_p\":0.5}); \
+    transcription ears at http://127.0.0.1:1/v1 (with a key); \
     prompt \"Be brief.\\nSei höflich.\" (22 characters); \
     server local runs server --port 8080 \"two words\" --password [redacted] (env [PLAIN], \
-    cwd work, exclude [delete_*], connect_timeout 30s, timeout 90s, repeatable true, cost 0.01, \
-    slow timeout 4m, slow read_only false, slow interruptible false); \
+    cwd work, exclude [delete_*], connect_timeout 30s, timeout 90s, repeatable true, approval writes, \
+    cost 0.01, slow timeout 4m, slow read_only false, slow interruptible false, slow access admins); \
     server remote at http://127.0.0.1:2/mcp?… (headers [authorization], connect_timeout 30s); \
-    session (catch_up 30m, idle_reset group 1d and direct never, retention 90d); \
+    session (scope chat, catch_up 30m, idle_reset group 1d and direct never, retention 90d); \
     turn (timeout 6m, max_rounds 3, max_tool_calls 40, max_attempts 3, max_concurrent 1024, \
-    max_result_chars 8000, on_new_message queue); \
+    max_result_chars 8000, on_new_message queue, approval_timeout 2m, stream false); \
     episode (max_steps 9, max_duration 1h, max_tokens 5000, max_cost 2.5); \
     spend (per_user_per_day 1, per_day 20); data in data; log debug as json\n";
 
@@ -148,7 +154,9 @@ fn equivalent_files_print_the_same() {
       "local": { "type": "stdio", "command": "server", "cwd": "work", "timeout": 90,
         "args": ["--port", "8080", "two words", "--password", "short"], "exclude": ["delete_*"],
         "env": { "PLAIN": "unnamed-0123456789" }, "repeatable": true, "cost": 1e-2,
-        "tools": { "slow": { "interruptible": false, "read_only": false, "timeout": "240s" } } }
+        "approval": "writes",
+        "tools": { "slow": { "interruptible": false, "read_only": false, "timeout": "240s",
+          "access": "admins" } } }
     }"#;
     let files = [
         format!("\u{feff}{FULL}"),

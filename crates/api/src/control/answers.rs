@@ -6,10 +6,12 @@ use turngate_gateway::budget::Report;
 use turngate_gateway::chat::{Link, NotAccepted};
 use turngate_gateway::journal::SessionId;
 use turngate_gateway::outside::EpisodeView;
+use turngate_gateway::pairing;
 use turngate_gateway::secrets::Secrets;
 
 use super::{
-    Connection, Episode, Limits, Listed, Reply, Request, Reset, State, Status, Tool, Turn,
+    Connection, Episode, Limits, Listed, Pairings, Person, Reply, Request, Reset, State, Status,
+    Stranger, Tool, Turn,
 };
 
 /// Besides the configured clients.
@@ -30,6 +32,9 @@ impl Answers {
             Request::Sessions => Reply::Sessions(self.sessions().await?),
             Request::Episode { session } => Reply::Episode(self.episode(session).await?),
             Request::Reset { session } => Reply::Reset(self.reset(session).await?),
+            Request::Pair { code } => Reply::Paired(self.pair(&code).await?),
+            Request::Pairings => Reply::Pairings(self.pairings()),
+            Request::Revoke { who } => Reply::Revoked(self.revoke(&who).await?),
         })
     }
 
@@ -80,6 +85,8 @@ impl Answers {
             name: tool.name.clone(),
             effect: policy.effect,
             timeout_ms: policy.timeout.map(Into::into),
+            needs_approval: policy.needs_approval,
+            admins_only: policy.admins_only,
             description: tool.description.clone(),
         });
         tools.collect()
@@ -121,6 +128,33 @@ impl Answers {
         let had_begun = before.report != Report::default() || after.previous != before.previous;
         Ok(Reset { session, report: after.previous.filter(|_| had_begun) })
     }
+
+    async fn pair(&self, code: &str) -> Result<Person, String> {
+        self.gateway.pair(code).await.map(person).ok_or_else(|| {
+            format!(
+                "nobody waits with the code {code}; it may have expired. `turngate pair --list` \
+                 shows who waits, and a new DM gets a new code"
+            )
+        })
+    }
+
+    fn pairings(&self) -> Pairings {
+        let (paired, waiting) = self.gateway.pairings();
+        let waiting = waiting.into_iter().map(|(code, who)| Stranger { code, person: person(who) });
+        Pairings { paired: paired.into_iter().map(person).collect(), waiting: waiting.collect() }
+    }
+
+    async fn revoke(&self, who: &str) -> Result<Vec<Person>, String> {
+        let revoked = self.gateway.revoke(who).await;
+        if revoked.is_empty() {
+            return Err(format!("{who} is not paired. `turngate pair --list` shows who is"));
+        }
+        Ok(revoked.into_iter().map(person).collect())
+    }
+}
+
+fn person(pairing::Person { platform, user, name }: pairing::Person) -> Person {
+    Person { platform, user: user.to_string(), name }
 }
 
 fn found(

@@ -13,6 +13,9 @@ pub enum Request {
     Sessions,
     Episode { session: String },
     Reset { session: String },
+    Pair { code: String },
+    Pairings,
+    Revoke { who: String },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,6 +27,9 @@ pub enum Reply {
     Sessions(Vec<Listed>),
     Episode(Episode),
     Reset(Reset),
+    Paired(Person),
+    Pairings(Pairings),
+    Revoked(Vec<Person>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -74,6 +80,8 @@ pub struct Tool {
     pub effect: Effect,
     /// If one is written.
     pub timeout_ms: Option<Millis>,
+    pub needs_approval: bool,
+    pub admins_only: bool,
     pub description: String,
 }
 
@@ -107,4 +115,25 @@ pub struct Reset {
     pub session: String,
     /// Of the episode that the reset ended. None if none had begun.
     pub report: Option<Report>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Person {
+    pub platform: String,
+    pub user: String,
+    /// Of their own choosing, so it proves nothing.
+    pub name: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Pairings {
+    pub paired: Vec<Person>,
+    pub waiting: Vec<Stranger>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Stranger {
+    pub code: String,
+    #[serde(flatten)]
+    pub person: Person,
 }

@@ -12,6 +12,7 @@ mod socket;
 pub use answers::Answers;
 pub use client::{AskError, ask};
 pub use messages::{
-    Connection, Episode, Limits, Listed, Reply, Request, Reset, State, Status, Tool, Turn,
+    Connection, Episode, Limits, Listed, Pairings, Person, Reply, Request, Reset, State, Status,
+    Stranger, Tool, Turn,
 };
 pub use server::{BindError, Listener};

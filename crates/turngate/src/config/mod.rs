@@ -23,6 +23,7 @@ mod servers;
 mod session;
 #[cfg(test)]
 mod tests;
+mod transcription;
 mod turn;
 mod values;
 mod yaml;
@@ -45,6 +46,7 @@ pub(crate) use self::paths::Paths;
 pub(crate) use self::platform::Platform;
 use self::platform::Platforms;
 pub(crate) use self::secrets::{mask_args, mask_params};
+pub(crate) use self::transcription::Transcription;
 use self::values::Text;
 
 pub(crate) struct Config {
@@ -54,6 +56,7 @@ pub(crate) struct Config {
     pub settings: Settings,
     /// In the order of [`Settings::models`].
     pub models: Vec<Endpoint>,
+    pub transcription: Option<Transcription>,
     /// `None` if its token is empty, and always for [`Purpose::Terminal`].
     pub discord: Option<Platform>,
     pub telegram: Option<Platform>,
@@ -111,6 +114,7 @@ struct Keys {
     data_dir: Option<Text>,
     system_prompt: Option<Text>,
     model: Value,
+    transcription: Value,
     discord: Value,
     telegram: Value,
     session: Value,
@@ -151,12 +155,21 @@ fn build(
             return Err(model.within("model").err().into_iter().chain(reachable.err()).collect());
         }
     };
+    let transcription = transcription::read(keys.transcription, &models.destination, &mut warnings)
+        .within("transcription")?;
     let turn = turn::read(keys.turn, models.first.context_tokens).within("turn")?;
     let sections = [("mcp_servers", keys.mcp_servers), ("mcpServers", keys.pasted_servers)];
     let (servers, server_settings) = servers::read(sections, &mut paths, &mut warnings)?;
     let log = log::read(keys.log).within("log")?;
     let data_dir = paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?;
-    let secrets = secrets::collect(&platforms, &http, &models.endpoints, &servers, origins);
+    let secrets = secrets::collect(
+        &platforms,
+        &http,
+        &models.endpoints,
+        transcription.as_ref(),
+        &servers,
+        origins,
+    );
     let platforms = if purpose == Purpose::Serve { platforms } else { Platforms::default() };
     let settings = Settings {
         session: session::read(keys.session).within("session")?,
@@ -172,11 +185,15 @@ fn build(
         secrets,
     };
     budget::review(&settings, &mut warnings)?;
+    if purpose == Purpose::Serve {
+        servers::review(&settings, &mut warnings);
+    }
     Ok(Config {
         path: path.to_owned(),
         data_dir,
         settings,
         models: models.endpoints,
+        transcription,
         discord: platforms.discord,
         telegram: platforms.telegram,
         servers,

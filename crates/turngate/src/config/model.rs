@@ -32,6 +32,8 @@ pub(super) struct Keys {
 pub(super) struct Models {
     /// The first model's, and then each fallback's.
     pub endpoints: Vec<Endpoint>,
+    /// The first model's.
+    pub destination: Destination,
     pub first: ModelSettings,
     pub fallbacks: Vec<ModelSettings>,
 }
@@ -62,7 +64,12 @@ pub(super) fn read(
     let first = entry(keys, &usual)?;
     warnings.extend(first.destination.warning("model"));
     let (endpoints, fallbacks) = (vec![first.endpoint()], Vec::new());
-    let mut models = Models { endpoints, first: first.settings.clone(), fallbacks };
+    let mut models = Models {
+        endpoints,
+        destination: first.destination.clone(),
+        first: first.settings.clone(),
+        fallbacks,
+    };
     for (index, item) in listed.into_iter().enumerate() {
         let key = format!("fallbacks[{index}]");
         let fallback = section::read(item).and_then(|keys| entry(keys, &first)).within(&key)?;

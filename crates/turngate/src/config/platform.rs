@@ -10,7 +10,7 @@ use url::Url;
 
 use super::error::{Problem, Within};
 use super::expand::Origins;
-use super::values::{Text, address};
+use super::values::{Flag, Text, address};
 use super::{access, section};
 
 pub(super) const NAMES: [&str; 2] = [DISCORD.name, TELEGRAM.name];
@@ -47,6 +47,7 @@ pub(super) struct Keys {
     allow: Value,
     deny: Value,
     admins: Value,
+    pairing: Option<Flag>,
 }
 
 pub(super) fn read(discord: Value, telegram: Value) -> Result<Platforms, Problem> {
@@ -66,6 +67,7 @@ fn read_one(
         allow: access::allow(keys.allow, kind.has_guilds).within("allow")?,
         deny: access::people(keys.deny, kind.has_guilds).within("deny")?,
         admins: access::people(keys.admins, kind.has_guilds).within("admins")?,
+        pairing: keys.pairing.is_some_and(|flag| flag.0),
     };
     let api_url = Text::filled(keys.api_url);
     let api_url = address(api_url.as_deref().unwrap_or(kind.api_url)).within("api_url")?;
@@ -103,8 +105,8 @@ impl Platforms {
                  or talk in the terminal with `turngate chat`"
             )));
         }
-        for (name, _) in self.access.iter().filter(|(_, rules)| access::admits_nobody(&rules.allow))
-        {
+        let is_shut = |rules: &Access| !rules.pairing && access::admits_nobody(&rules.allow);
+        for (name, _) in self.access.iter().filter(|(_, rules)| is_shut(rules)) {
             let key = format!("{name}.allow.users");
             let place = origins.variable(&key).unwrap_or(&key);
             warnings.push(format!(

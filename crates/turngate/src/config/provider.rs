@@ -120,7 +120,8 @@ fn same_address(one: &Url, other: &Url) -> bool {
 
 fn written_url(text: &str) -> Result<Url, String> {
     let url = address(text)?;
-    let mut routes = ["/chat/completions", "/responses", "/messages"].into_iter();
+    let mut routes =
+        ["/chat/completions", "/responses", "/messages", "/audio/transcriptions"].into_iter();
     match routes.find(|route| url.path().trim_end_matches('/').ends_with(route)) {
         Some(route) => Err(format!("ends in {route}; leave that part off")),
         None => Ok(url),

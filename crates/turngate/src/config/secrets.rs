@@ -16,6 +16,7 @@ use url::Url;
 use super::expand::Origins;
 use super::http::Http;
 use super::platform::Platforms;
+use super::transcription::Transcription;
 
 const MASK: &str = "[redacted]";
 /// A name with one of these words holds a secret.
@@ -48,6 +49,7 @@ pub(super) fn collect(
     platforms: &Platforms,
     http: &Http,
     models: &[Endpoint],
+    transcription: Option<&Transcription>,
     servers: &[ServerConfig],
     origins: &Origins,
 ) -> Secrets {
@@ -65,6 +67,10 @@ pub(super) fn collect(
         each_text("", &mut model.params.clone().into(), &mut |name, text| {
             named.push((name.to_owned(), text.clone()));
         });
+    }
+    if let Some(Transcription { base_url, api_key, .. }) = transcription {
+        named.push((String::new(), base_url.to_string()));
+        found.extend(api_key.iter().map(|key| key.expose_secret().to_owned()));
     }
     named.extend(servers.iter().flat_map(|server| named_values(&server.transport)));
     for (name, value) in named {

@@ -5,7 +5,9 @@ use serde::de::value::MapDeserializer;
 use serde::de::{self, DeserializeOwned};
 
 use super::error::{Problem, without_value};
-use super::{access, budget, http, log, model, platform, servers, session, turn, yaml};
+use super::{
+    access, budget, http, log, model, platform, servers, session, transcription, turn, yaml,
+};
 
 /// The Jaro-Winkler similarity from which a word is offered as a correction.
 const ALIKE: f64 = 0.85;
@@ -39,10 +41,11 @@ pub(super) fn entries(value: Value, expected: &str) -> Result<Map<String, Value>
 }
 
 /// Each section's keys, and how to say where it is.
-fn sections() -> [(&'static str, &'static [&'static str]); 13] {
+fn sections() -> [(&'static str, &'static [&'static str]); 14] {
     [
         ("at the top level", keys_of::<super::Keys>()),
         ("under `model`", keys_of::<model::Keys>()),
+        ("under `transcription`", keys_of::<transcription::Keys>()),
         ("under `discord` or `telegram`", keys_of::<platform::Keys>()),
         ("under a platform's `allow`", keys_of::<access::RuleKeys>()),
         ("under `session`", keys_of::<session::Keys>()),

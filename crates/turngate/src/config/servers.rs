@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use config::{Value, ValueKind};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
-use turngate_gateway::settings::{ServerSettings, ToolRules};
+use turngate_gateway::access::People;
+use turngate_gateway::settings::{Approval, ServerSettings, Settings, ToolRules};
 use turngate_mcp::{ServerConfig, Transport};
 
 use super::error::{Problem, Within, join, without_value};
@@ -20,6 +21,10 @@ const TYPES: &[(&str, Type)] = &[
     ("streamableHttp", Type::Http),
     ("sse", Type::Sse),
 ];
+
+const APPROVALS: &[(&str, Approval)] =
+    &[("never", Approval::Never), ("writes", Approval::Writes), ("always", Approval::Always)];
+const ADMINS_ONLY: &[(&str, bool)] = &[("everyone", false), ("admins", true)];
 
 /// The transport writes these itself.
 const RESERVED_HEADERS: &[&str] =
@@ -53,6 +58,8 @@ pub(super) struct Keys {
     read_only: Option<Flag>,
     repeatable: Option<Flag>,
     interruptible: Option<Flag>,
+    approval: Option<Text>,
+    access: Option<Text>,
     cost: Option<Amount>,
     tools: Value,
 }
@@ -64,18 +71,24 @@ struct ToolKeys {
     read_only: Option<Flag>,
     repeatable: Option<Flag>,
     interruptible: Option<Flag>,
+    approval: Option<Text>,
+    access: Option<Text>,
     cost: Option<Amount>,
 }
 
-impl From<ToolKeys> for ToolRules {
-    fn from(keys: ToolKeys) -> Self {
-        Self {
+impl TryFrom<ToolKeys> for ToolRules {
+    type Error = Problem;
+
+    fn try_from(keys: ToolKeys) -> Result<Self, Problem> {
+        Ok(Self {
             timeout: keys.timeout.map(|time| time.0),
             read_only: keys.read_only.map(|flag| flag.0),
             repeatable: keys.repeatable.map(|flag| flag.0),
             interruptible: keys.interruptible.map(|flag| flag.0),
             cost: keys.cost.map(|amount| amount.0),
-        }
+            approval: choose(keys.approval, APPROVALS).within("approval")?,
+            admins_only: choose(keys.access, ADMINS_ONLY).within("access")?,
+        })
     }
 }
 
@@ -107,6 +120,21 @@ pub(super) fn read(
     Ok((servers, settings))
 }
 
+/// Warns of tools that are kept for admins when there are none.
+pub(super) fn review(settings: &Settings, warnings: &mut Vec<String>) {
+    if settings.access.values().any(|rules| rules.admins != People::default()) {
+        return;
+    }
+    for (name, server) in &settings.servers {
+        if server.tools.values().chain([&server.rules]).any(|it| it.admins_only == Some(true)) {
+            warnings.push(format!(
+                "server {name}: has `access: admins`, but no platform has admins, so those tools \
+                 work only in `turngate chat`; put your id in a platform's admins.users"
+            ));
+        }
+    }
+}
+
 fn server(
     name: &str,
     value: Value,
@@ -126,13 +154,15 @@ fn server(
     let usual = ServerSettings::default();
     let settings = ServerSettings {
         connect_timeout: keys.connect_timeout.take().map_or(usual.connect_timeout, |time| time.0),
-        rules: ToolRules::from(ToolKeys {
+        rules: ToolRules::try_from(ToolKeys {
             timeout: keys.timeout.take(),
             read_only: keys.read_only.take(),
             repeatable: keys.repeatable.take(),
             interruptible: keys.interruptible.take(),
+            approval: keys.approval.take(),
+            access: keys.access.take(),
             cost: keys.cost.take(),
-        }),
+        })?,
         tools: tools(std::mem::take(&mut keys.tools)).within("tools")?,
     };
     let server = ServerConfig {
@@ -148,7 +178,8 @@ fn server(
 fn tools(value: Value) -> Result<BTreeMap<String, ToolRules>, Problem> {
     let read = |(name, value): (String, Value)| {
         let keys: ToolKeys = section::read(value).within(&name)?;
-        Ok((name, keys.into()))
+        let rules = ToolRules::try_from(keys).within(&name)?;
+        Ok((name, rules))
     };
     section::entries(value, "settings by tool (`include` picks tools)")?
         .into_iter()

@@ -4,15 +4,18 @@ use std::time::Duration;
 
 use config::Value;
 use serde::Deserialize;
-use turngate_gateway::settings::SessionSettings;
+use turngate_gateway::settings::{Scope, SessionSettings};
 
 use super::error::{Problem, Within};
 use super::section;
-use super::values::{Time, TimeOrNever};
+use super::values::{Text, Time, TimeOrNever, choose};
+
+const SCOPES: &[(&str, Scope)] = &[("user_in_chat", Scope::UserInChat), ("chat", Scope::Chat)];
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Keys {
+    scope: Option<Text>,
     catch_up: Option<Time>,
     idle_reset: Value,
     retention: Option<TimeOrNever>,
@@ -32,6 +35,7 @@ pub(super) fn read(value: Value) -> Result<SessionSettings, Problem> {
     let time =
         |written: Option<TimeOrNever>, usual: Option<Duration>| written.map_or(usual, |it| it.0);
     Ok(SessionSettings {
+        scope: choose(keys.scope, SCOPES).within("scope")?.unwrap_or(usual.scope),
         catch_up: keys.catch_up.map_or(usual.catch_up, |time| time.0),
         idle_reset_group: time(idle.group, usual.idle_reset_group),
         idle_reset_direct: time(idle.direct, usual.idle_reset_direct),

@@ -5,8 +5,10 @@ mod budget;
 mod errors;
 mod forms;
 mod models;
+mod permission;
 mod secrets;
 mod session;
+mod transcription;
 mod values;
 
 use std::env::VarError;

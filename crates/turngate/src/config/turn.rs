@@ -6,7 +6,7 @@ use turngate_gateway::settings::{OnNewMessage, TurnSettings};
 
 use super::error::{Problem, Within};
 use super::section;
-use super::values::{Count, Text, Time, choose};
+use super::values::{Count, Flag, Text, Time, choose};
 
 const ON_NEW_MESSAGE: &[(&str, OnNewMessage)] =
     &[("interrupt", OnNewMessage::Interrupt), ("queue", OnNewMessage::Queue)];
@@ -20,7 +20,9 @@ pub(super) struct Keys {
     max_attempts: Option<Count>,
     max_concurrent: Option<Count>,
     max_result_chars: Option<Count>,
+    approval_timeout: Option<Time>,
     on_new_message: Option<Text>,
+    stream: Option<Flag>,
 }
 
 pub(super) fn has_timeout(value: &Value) -> bool {
@@ -41,5 +43,7 @@ pub(super) fn read(value: Value, context_tokens: usize) -> Result<TurnSettings, 
         on_new_message: choose(keys.on_new_message, ON_NEW_MESSAGE)
             .within("on_new_message")?
             .unwrap_or(usual.on_new_message),
+        approval_timeout: keys.approval_timeout.map_or(usual.approval_timeout, |time| time.0),
+        stream: keys.stream.map_or(usual.stream, |flag| flag.0),
     })
 }

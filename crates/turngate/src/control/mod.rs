@@ -1,11 +1,11 @@
-//! `turngate status`, `tools` and `episode`: the commands that ask a running gateway.
+//! `turngate status`, `tools`, `episode` and `pair`: the commands that ask a running gateway.
 
 mod views;
 
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use clap::{Args, Subcommand};
+use clap::{ArgGroup, Args, Subcommand};
 use turngate_api::control::{self, Reply, Request};
 
 use crate::{config, engine, output};
@@ -19,6 +19,24 @@ pub(crate) enum Command {
     /// Show or reset what a session has used of its budget
     #[command(subcommand)]
     Episode(Episode),
+    /// Let in the person who was given a pairing code
+    Pair(Pair),
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("action").required(true))]
+pub(crate) struct Pair {
+    /// The code from the bot's reply to their DM
+    #[arg(group = "action")]
+    code: Option<String>,
+    /// List who is paired, and who waits
+    #[arg(long, group = "action")]
+    list: bool,
+    /// Undo a pairing; WHO is an id, such as 123456789 or telegram:123456789
+    #[arg(long, group = "action", value_name = "WHO")]
+    revoke: Option<String>,
+    #[command(flatten)]
+    format: Format,
 }
 
 #[derive(Subcommand)]
@@ -60,6 +78,13 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
                 };
                 (Request::Reset { session }, format)
             }
+            Command::Pair(Pair { code: Some(code), format, .. }) => {
+                (Request::Pair { code }, format)
+            }
+            Command::Pair(Pair { revoke: Some(who), format, .. }) => {
+                (Request::Revoke { who }, format)
+            }
+            Command::Pair(Pair { format, .. }) => (Request::Pairings, format),
         };
         show(&control::ask(&data_dir, &request).await?, format)
     })
@@ -87,6 +112,9 @@ fn show(reply: &Reply, format: Format) -> Result<()> {
         Reply::Sessions(sessions) => format.lines(sessions, |sessions| views::sessions(sessions)),
         Reply::Episode(episode) => format.lines(episode, views::episode),
         Reply::Reset(reset) => format.lines(reset, views::reset),
+        Reply::Paired(person) => format.lines(person, views::paired),
+        Reply::Pairings(pairings) => format.lines(pairings, views::pairings),
+        Reply::Revoked(people) => format.lines(people, |people| views::revoked(people)),
     };
     Ok(output::print(&lines?)?)
 }

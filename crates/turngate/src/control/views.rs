@@ -3,7 +3,9 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use turngate_api::control::{Connection, Episode, Limits, Listed, Reset, State, Status, Tool};
+use turngate_api::control::{
+    Connection, Episode, Limits, Listed, Pairings, Person, Reset, State, Status, Tool,
+};
 use turngate_gateway::DEFAULT_ALLOWANCE;
 use turngate_gateway::budget::{Reason, Report};
 use turngate_gateway::event::Millis;
@@ -57,10 +59,19 @@ pub(super) fn tools(tools: &[Tool]) -> Vec<String> {
             None => format!("{} (default)", Span(DEFAULT_ALLOWANCE)),
         };
         let summary = tool.description.trim().lines().next().unwrap_or_default();
-        [tool.name.clone(), effect.into(), timeout, shorten(summary, DESCRIPTION_CHARS).into()]
+        let approval = if tool.needs_approval { "needed" } else { "no" };
+        let access = if tool.admins_only { "admins" } else { "everyone" };
+        [
+            tool.name.clone(),
+            effect.into(),
+            timeout,
+            approval.into(),
+            access.into(),
+            shorten(summary, DESCRIPTION_CHARS).into(),
+        ]
     });
     let none = "There are no tools. `turngate status` shows the servers.";
-    listing(["NAME", "EFFECT", "TIMEOUT", "DESCRIPTION"], rows, none)
+    listing(["NAME", "EFFECT", "TIMEOUT", "APPROVAL", "ACCESS", "DESCRIPTION"], rows, none)
 }
 
 pub(super) fn sessions(sessions: &[Listed]) -> Vec<String> {
@@ -93,6 +104,26 @@ pub(super) fn reset(Reset { session, report }: &Reset) -> Vec<String> {
         }
         None => vec![format!("Reset {session}. No episode had begun.")],
     }
+}
+
+pub(super) fn paired(person: &Person) -> Vec<String> {
+    vec![format!("Paired {} ({}).", id(person), person.name)]
+}
+
+pub(super) fn revoked(people: &[Person]) -> Vec<String> {
+    people.iter().map(|person| format!("Revoked {} ({}).", id(person), person.name)).collect()
+}
+
+pub(super) fn pairings(Pairings { paired, waiting }: &Pairings) -> Vec<String> {
+    let row = |person: &Person, state| [id(person), state, person.name.clone()];
+    let paired = paired.iter().map(|person| row(person, "paired".into()));
+    let waiting = waiting.iter().map(|it| row(&it.person, format!("waits with code {}", it.code)));
+    let rows: Vec<_> = paired.chain(waiting).collect();
+    listing(["WHO", "STATE", "NAME"], rows.into_iter(), "Nobody is paired, and nobody waits.")
+}
+
+fn id(person: &Person) -> String {
+    format!("{}:{}", person.platform, person.user)
 }
 
 fn figures(title: &str, report: &Report, limits: &Limits) -> Vec<String> {

@@ -1,0 +1,160 @@
+//! The terminal as a platform. It has no buttons, so requests for approval are asked one at a time.
+
+use std::collections::VecDeque;
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::io::{AsyncWriteExt, Stdout};
+use tokio::sync::{Mutex, watch};
+use tokio_util::sync::CancellationToken;
+use turngate_gateway::chat::{Attachment, Button, Chat, Habits, Id, Outgoing, Place, Sent};
+use turngate_gateway::text::printable;
+
+const PROMPT: &str = "> ";
+const QUESTION: &str = "Approve? [y/n]";
+
+pub(super) struct Terminal {
+    pub interactive: bool,
+    /// Cancelled once nobody reads our output.
+    pub closed: CancellationToken,
+    /// Only the first has been shown. There is at most one for each call that waits.
+    requests: watch::Sender<VecDeque<Request>>,
+    /// Locked before `requests` changes, so that the request last shown is the one that is answered.
+    screen: Mutex<Stdout>,
+}
+
+struct Request {
+    id: Id,
+    text: String,
+    buttons: Vec<Button>,
+}
+
+impl Terminal {
+    pub(super) fn new() -> Self {
+        Self {
+            interactive: io::stdin().is_terminal() && io::stdout().is_terminal(),
+            closed: CancellationToken::new(),
+            requests: watch::Sender::default(),
+            screen: Mutex::new(tokio::io::stdout()),
+        }
+    }
+
+    pub(super) fn is_asking(&self) -> bool {
+        !self.requests.borrow().is_empty()
+    }
+
+    pub(super) async fn asks(&self) {
+        _ = self.requests.subscribe().wait_for(|requests| !requests.is_empty()).await;
+    }
+
+    /// Presses a button of the request on show, and goes on to the next.
+    pub(super) async fn answer(&self, assents: bool, press: impl Fn(&str) -> &'static str) {
+        let mut screen = self.screen.lock().await;
+        let mut answered = None;
+        self.requests.send_modify(|requests| answered = requests.pop_front());
+        let mut buttons = answered.iter().flat_map(|request| &request.buttons);
+        let Some(button) = buttons.find(|button| button.assents == assents) else { return };
+        _ = self.show_with_next(&mut screen, press(&button.data)).await;
+    }
+
+    /// Only a person needs a prompt.
+    pub(super) async fn prompt(&self, preface: &str) {
+        if self.interactive {
+            let mut screen = self.screen.lock().await;
+            _ = self.write(&mut screen, &format!("{preface}{}", self.cue())).await;
+        }
+    }
+
+    fn cue(&self) -> String {
+        if self.is_asking() { format!("{QUESTION} ") } else { PROMPT.to_owned() }
+    }
+
+    async fn ask(&self, request: Request) -> io::Result<()> {
+        let mut screen = self.screen.lock().await;
+        let is_first = !self.is_asking();
+        self.requests.send_modify(|requests| requests.push_back(request));
+        if is_first { self.show_with_next(&mut screen, "").await } else { Ok(()) }
+    }
+
+    async fn withdraw(&self, id: &Id) -> Sent {
+        let mut screen = self.screen.lock().await;
+        let is_shown = self.requests.borrow().front().is_some_and(|request| request.id == *id);
+        self.requests.send_modify(|requests| requests.retain(|request| request.id != *id));
+        if is_shown {
+            _ = self.show_with_next(&mut screen, "That no longer waits for an answer.").await;
+        }
+        Sent::Yes(None)
+    }
+
+    async fn show_with_next(&self, screen: &mut Stdout, note: &str) -> io::Result<()> {
+        let next = self.requests.borrow().front().map(|request| request.text.clone());
+        let question = next.as_ref().filter(|_| !self.interactive).map(|_| QUESTION);
+        let lines = [Some(note).filter(|note| !note.is_empty()), next.as_deref(), question];
+        self.show(screen, &lines.into_iter().flatten().collect::<Vec<_>>().join("\n")).await
+    }
+
+    async fn show(&self, screen: &mut Stdout, text: &str) -> io::Result<()> {
+        let shown = if self.interactive {
+            format!("\n{text}\n\n{}", self.cue())
+        } else {
+            format!("{text}\n")
+        };
+        self.write(screen, &shown).await
+    }
+
+    async fn write(&self, screen: &mut Stdout, text: &str) -> io::Result<()> {
+        let written = async {
+            screen.write_all(text.as_bytes()).await?;
+            screen.flush().await
+        };
+        written.await.inspect_err(|_| self.closed.cancel())
+    }
+}
+
+#[async_trait]
+impl Chat for Terminal {
+    fn render(&self, markdown: &str) -> Vec<String> {
+        vec![printable(markdown.trim(), &['\n', '\t'])]
+    }
+
+    async fn send(&self, Outgoing { text, nonce, file, buttons, .. }: Outgoing<'_>) -> Sent {
+        let id = Id::new(nonce);
+        let text =
+            file.map_or(text.into(), |file| format!("[file: {}]", printable(&file.name, &[])));
+        let shown = if buttons.is_empty() {
+            self.show(&mut *self.screen.lock().await, &text).await
+        } else {
+            self.ask(Request { id: id.clone(), text, buttons: buttons.to_vec() }).await
+        };
+        shown.map_or_else(|error| Sent::Never(error.to_string()), |()| Sent::Yes(Some(id)))
+    }
+
+    /// Without previews, only a request that has ended is ever changed.
+    async fn edit(&self, _: &Place, message: &Id, _: &str) -> Sent {
+        self.withdraw(message).await
+    }
+
+    async fn delete(&self, _: &Place, message: &Id) -> Sent {
+        self.withdraw(message).await
+    }
+
+    async fn download(&self, _: &Attachment, _: usize) -> Result<Vec<u8>, String> {
+        Err("a terminal has no attachments".into())
+    }
+
+    async fn typing(&self, _: &Place) {
+        if self.interactive {
+            _ = self.write(&mut *self.screen.lock().await, ".").await;
+        }
+    }
+
+    fn habits(&self) -> Habits {
+        Habits {
+            typing_every: Duration::from_secs(5),
+            cosmetic_per_second: 1,
+            group_edit_every: None,
+            nonce_memory: Duration::ZERO,
+        }
+    }
+}

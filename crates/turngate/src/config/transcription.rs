@@ -1,0 +1,52 @@
+//! The `transcription` section. Its address and key follow the same rules as a fallback's.
+
+use config::Value;
+use secrecy::SecretString;
+use serde::Deserialize;
+use turngate_model::{Endpoint, Format};
+use url::Url;
+
+use super::error::Problem;
+use super::provider::Destination;
+use super::section;
+use super::values::Text;
+
+pub(crate) struct Transcription {
+    pub base_url: Url,
+    pub api_key: Option<SecretString>,
+    pub name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Keys {
+    base_url: Option<Text>,
+    api_key: Option<Text>,
+    name: Option<Text>,
+}
+
+pub(super) fn read(
+    value: Value,
+    model: &Destination,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Transcription>, Problem> {
+    let keys: Keys = section::read(value)?;
+    if keys.name.is_none() && (keys.base_url.is_some() || keys.api_key.is_some()) {
+        let message = "is missing; set it to the speech model's name, such as whisper-1";
+        return Err(Problem::at("name", message));
+    }
+    let Some(name) = Text::filled(keys.name) else { return Ok(None) };
+    let is_inherited = keys.base_url.is_none();
+    // So that `default` means OpenAI's host, whoever provides the model.
+    let provider = (!is_inherited).then(|| Text("openai".into()));
+    let destination = model.overridden(provider, keys.base_url, keys.api_key)?;
+    let Endpoint { format, base_url, api_key, name, .. } =
+        destination.endpoint(name, serde_json::Map::new());
+    if matches!(format, Format::Anthropic) {
+        let message = "is missing, and the model's provider has no transcription; write the \
+                       address of an OpenAI-compatible server, or `default` for OpenAI's";
+        return Err(Problem::at("base_url", message));
+    }
+    warnings.extend(destination.warning("transcription"));
+    Ok(Some(Transcription { base_url, api_key, name }))
+}
