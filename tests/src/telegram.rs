@@ -3,6 +3,7 @@
 
 mod html;
 mod methods;
+mod posts;
 mod updates;
 
 use std::collections::{HashMap, VecDeque};
@@ -16,7 +17,9 @@ use serde_json::{Value, json};
 use tokio::net::TcpSocket;
 
 pub use self::html::visible;
+use self::posts::Post;
 use self::updates::Updates;
+use crate::form::Upload;
 use crate::{ALICE, BOB, FakeChat, Log, Person, Room, Server, Shown};
 
 pub struct FakeTelegram {
@@ -40,6 +43,15 @@ pub enum Method {
     GetUpdates,
     SendMessage,
     SendChatAction,
+    SendPhoto,
+    SendDocument,
+    EditMessageText,
+    DeleteMessage,
+    SetMyCommands,
+    AnswerCallbackQuery,
+    GetFile,
+    /// Fetching the path that `getFile` gave.
+    Download,
 }
 
 /// What goes wrong with one request.
@@ -55,6 +67,8 @@ pub enum Fault {
     Migrated(i64),
     /// A proxy's error page, which quotes the URL.
     Page(u16),
+    /// 302, to this URL.
+    Redirect(String),
     /// The request has no effect and no response.
     Stall,
     /// The request has its effect, and then the connection breaks.
@@ -86,6 +100,10 @@ struct Shared {
     calls: Log<Call>,
     logins: Log<()>,
     shown: Log<Shown>,
+    posts: Mutex<Vec<Post>>,
+    uploads: Log<(Room, Upload)>,
+    /// People's files. The index is the id.
+    files: Mutex<Vec<Vec<u8>>>,
 }
 
 impl FakeTelegram {
@@ -105,8 +123,7 @@ impl FakeTelegram {
 
     /// A `Message` with exactly this text, to be changed at will and then delivered.
     pub fn message(&self, person: Person, room: Room, text: &str) -> Value {
-        let from = json!({ "id": person.0, "is_bot": false, "first_name": person.name() });
-        let mut message = self.shared.message(&from, room, text);
+        let mut message = self.shared.message(&user(person), room, text);
         if let Some(entity) = leading_entity(text) {
             message["entities"] = json!([entity]);
         }
@@ -114,7 +131,46 @@ impl FakeTelegram {
     }
 
     pub fn deliver(&self, message: Value) {
-        self.shared.updates.push(message);
+        self.deliver_all([message]);
+    }
+
+    /// In one batch.
+    pub fn deliver_all(&self, messages: impl IntoIterator<Item = Value>) {
+        self.shared.updates.push("message", messages);
+    }
+
+    /// Stores a file, and adds to `fields` what every kind of file has.
+    pub fn file(&self, bytes: &[u8], mut fields: Value) -> Value {
+        let mut files = self.shared.files.lock();
+        fields["file_id"] = files.len().to_string().into();
+        fields["file_unique_id"] = format!("unique{}", files.len()).into();
+        if fields["file_size"].is_null() {
+            fields["file_size"] = bytes.len().into();
+        }
+        files.push(bytes.into());
+        fields
+    }
+
+    /// The files that the bot has posted.
+    pub fn uploads(&self) -> &Log<(Room, Upload)> {
+        &self.shared.uploads
+    }
+
+    /// Presses the first button that ever had this label, and waits for what the presser is told.
+    pub async fn press(&self, person: Person, label: &str) -> String {
+        let found = self.shared.posts.lock().iter().find_map(|Post { message, .. }| {
+            let row = message["reply_markup"]["inline_keyboard"][0].as_array()?;
+            let button = row.iter().find(|button| button["text"] == label)?;
+            Some((message.clone(), button["callback_data"].clone()))
+        });
+        let ((message, data), id) = (found.expect("such a button"), fastrand::u64(..).to_string());
+        let query = json!({
+            "id": id, "from": user(person), "message": message, "chat_instance": "1", "data": data,
+        });
+        self.shared.updates.push("callback_query", [query]);
+        let answer =
+            self.calls().find("an answer", |it| it.params["callback_query_id"] == id).await;
+        answer.params["text"].as_str().unwrap_or_default().into()
     }
 
     /// Queues a fault for the next request of this method that has none yet.
@@ -212,6 +268,10 @@ impl Shared {
         }
         message
     }
+}
+
+fn user(person: Person) -> Value {
+    json!({ "id": person.0, "is_bot": false, "first_name": person.name() })
 }
 
 fn leading_entity(text: &str) -> Option<Value> {

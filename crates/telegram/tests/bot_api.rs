@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::chat::{
-    CatchUp, Chat, Id, Intake, Link, Message, NotAccepted, Outgoing, Place, Sent, Standing,
+    Attachment, CatchUp, Chat, Id, Intake, Link, Message, NotAccepted, Outgoing, Place, Sent,
+    Standing,
 };
 use turngate_telegram::{NAME, SetupError, Telegram};
 use turngate_tests::telegram::{FakeTelegram, Fault, Method};
@@ -25,7 +26,7 @@ fn place(chat: impl std::fmt::Display) -> Place {
 }
 
 async fn send(telegram: &Telegram, place: &Place, text: &str) -> Sent {
-    telegram.send(Outgoing { place, text, nonce: "1" }).await
+    telegram.send(Outgoing::plain(place, text, "1")).await
 }
 
 /// Moves this runtime's clock only. Left paused, it would race with the sockets.
@@ -46,6 +47,18 @@ impl Intake for Inbox {
     async fn receive(&self, message: Message, _: Standing) -> Result<(), NotAccepted> {
         self.texts.push(message.text);
         Ok(())
+    }
+
+    fn hears(&self, _: &Message, _: &Standing) -> bool {
+        true
+    }
+
+    fn press(&self, _: &Message, _: &Standing) -> &'static str {
+        unreachable!("nobody presses")
+    }
+
+    fn suggest(&self, _: &Message, _: &Standing) -> Vec<String> {
+        unreachable!("Telegram completes nothing")
     }
 
     fn report(&self, _: &str, link: Link) {
@@ -71,6 +84,7 @@ async fn each_failure_is_reported_for_what_it_is_after_one_attempt() {
         (Fault::refuse(403, "Forbidden: user is deactivated"), "Never("),
         (Fault::refuse(400, "Bad Request: chat not found"), "Never("),
         (Fault::refuse(400, "Bad Request: message thread not found"), "Never("),
+        (Fault::refuse(413, "Request Entity Too Large"), "Never("),
         (Fault::Flood(7), "Wait { time: 7s, everywhere: false }"),
     ];
     for (attempts, (fault, expected)) in (1..).zip(faults) {
@@ -134,7 +148,7 @@ async fn the_client_waits_for_a_response_as_long_as_it_is_asked_to() {
 async fn refused_markup_goes_again_as_plain_text_to_the_same_topic() {
     let (fake, telegram) = start();
     let topic = Place { topic: Some(Id::new(5)), ..place(FakeTelegram::GROUP) };
-    assert_eq!(send(&telegram, &topic, "<b>1 &lt; 2, @alice").await, Sent::Yes);
+    assert!(matches!(send(&telegram, &topic, "<b>1 &lt; 2, @alice").await, Sent::Yes(Some(_))));
     let plain = json!({
         "chat_id": FakeTelegram::GROUP,
         "message_thread_id": 5,
@@ -174,9 +188,12 @@ async fn a_send_makes_no_request_in_a_chat_that_is_in_a_flood_wait() {
     let sent = send(&telegram, &alice, "early").await;
     assert!(matches!(sent, Sent::Wait { time, everywhere: false } if time <= wait / 2), "{sent:?}");
     assert_eq!(fake.calls().count(), 1);
-    assert_eq!(send(&telegram, &place(FakeTelegram::GROUP), "elsewhere").await, Sent::Yes);
+    assert!(matches!(
+        send(&telegram, &place(FakeTelegram::GROUP), "elsewhere").await,
+        Sent::Yes(Some(_))
+    ));
     skip(wait / 2).await;
-    assert_eq!(send(&telegram, &alice, "due").await, Sent::Yes);
+    assert!(matches!(send(&telegram, &alice, "due").await, Sent::Yes(Some(_))));
 }
 
 #[tokio::test]
@@ -186,9 +203,12 @@ async fn a_stalled_poll_is_replaced_although_sends_work() {
     fake.fail(Method::GetUpdates, Fault::Stall);
     let story = async {
         let polls = fake.called(Method::GetUpdates, 1).await;
-        assert_eq!(polls, [json!({ "timeout": 0, "allowed_updates": ["message"] })]);
+        assert_eq!(
+            polls,
+            [json!({ "timeout": 0, "allowed_updates": ["message", "callback_query"] })]
+        );
         fake.say(ALICE, Room::Direct(ALICE), "anyone?");
-        assert_eq!(send(&telegram, &place(ALICE.0), "hi").await, Sent::Yes);
+        assert!(matches!(send(&telegram, &place(ALICE.0), "hi").await, Sent::Yes(Some(_))));
         assert!(!inbox.links.all().contains(&Link::Up));
 
         skip(Duration::from_secs(15)).await;
@@ -215,4 +235,38 @@ async fn a_token_that_is_revoked_ends_listening() {
 fn an_api_url_must_be_http() {
     let telegram = Telegram::new(&FakeTelegram::TOKEN.into(), &"localhost:8081".parse().unwrap());
     assert!(matches!(telegram, Err(SetupError::NotHttp)));
+}
+
+#[tokio::test]
+async fn edits_and_deletions_report_what_became_of_them() {
+    let (fake, telegram) = start();
+    let group = place(FakeTelegram::GROUP);
+    let Sent::Yes(Some(id)) = send(&telegram, &group, "one").await else { panic!("no id") };
+    assert!(matches!(telegram.edit(&group, &id, "one").await, Sent::Yes(_)));
+    assert!(matches!(telegram.edit(&group, &id, "<b>@alice").await, Sent::Yes(_)));
+    fake.reads(Room::Group, |all| all == ["＠alice"]).await;
+
+    fake.fail(Method::EditMessageText, Fault::Flood(600));
+    assert!(matches!(telegram.edit(&group, &id, "two").await, Sent::Wait { .. }));
+    assert!(matches!(telegram.delete(&group, &id).await, Sent::Wait { .. }));
+    skip(Duration::from_mins(10)).await;
+    assert_eq!(telegram.delete(&group, &id).await, Sent::Yes(None));
+    assert!(matches!(telegram.edit(&group, &id, "two").await, Sent::Never(_)));
+}
+
+#[tokio::test]
+async fn a_download_is_bounded_follows_no_redirect_and_keeps_the_token() {
+    let (fake, telegram) = start();
+    let bytes = vec![7; 8 << 20];
+    let source = fake.file(&bytes, json!({}))["file_id"].as_str().unwrap().into();
+    let file = Attachment { name: "a".into(), mime: String::new(), size: 0, source };
+    assert!(telegram.download(&file, bytes.len()).await.unwrap() == bytes);
+    assert!((1001..bytes.len()).contains(&telegram.download(&file, 1000).await.unwrap().len()));
+
+    let itself = format!("{}/file/bot{}/documents/0", fake.url(), FakeTelegram::TOKEN);
+    for fault in [Fault::Redirect(itself), Fault::Page(404), Fault::CutResponse] {
+        fake.fail(Method::Download, fault);
+        let error = telegram.download(&file, 1000).await.unwrap_err();
+        assert!(!error.contains("AAFake"), "{error}");
+    }
 }

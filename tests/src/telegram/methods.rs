@@ -5,42 +5,80 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::body::{Body, Bytes};
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures::stream;
 use serde_json::{Value, json};
 
-use super::{Call, FakeTelegram, Fault, Method, Shared, visible};
+use super::{Call, FakeTelegram, Fault, Method, Shared};
+use crate::form::{Form, Upload};
 use crate::{Person, Room, Shown};
 
-const MAX_MESSAGE: usize = 4096;
+const METHODS: [Method; 11] = [
+    Method::GetMe,
+    Method::GetUpdates,
+    Method::SendMessage,
+    Method::SendChatAction,
+    Method::SendPhoto,
+    Method::SendDocument,
+    Method::EditMessageText,
+    Method::DeleteMessage,
+    Method::SetMyCommands,
+    Method::AnswerCallbackQuery,
+    Method::GetFile,
+];
 
 pub(super) fn router(shared: Arc<Shared>) -> Router {
-    Router::new().route("/{bot}/{method}", post(serve)).with_state(shared)
+    Router::new()
+        .route("/{bot}/{method}", post(serve))
+        .route("/file/{bot}/documents/{id}", get(download))
+        .layer(DefaultBodyLimit::disable())
+        .with_state(shared)
 }
 
 async fn serve(
     State(shared): State<Arc<Shared>>,
-    Path((bot, method)): Path<(String, String)>,
-    Json(params): Json<Value>,
+    Path((bot, name)): Path<(String, String)>,
+    headers: HeaderMap,
+    body: Bytes,
 ) -> Response {
-    let url = format!("/{bot}/{method}");
-    let outcome = match method.to_ascii_lowercase().as_str() {
-        _ if bot.strip_prefix("bot") != Some(FakeTelegram::TOKEN) => {
-            Err(Fault::refuse(401, "Unauthorized"))
-        }
-        "getme" => shared.call(Method::GetMe, params).await,
-        "getupdates" => shared.call(Method::GetUpdates, params).await,
-        "sendmessage" => shared.call(Method::SendMessage, params).await,
-        "sendchataction" => shared.call(Method::SendChatAction, params).await,
-        _ => Err(Fault::refuse(404, "Not Found: method not found")),
+    let (params, file) = match Form::read(&headers, &body) {
+        Some(form) => unpack(form),
+        None => (serde_json::from_slice(&body).expect("a form or JSON"), None),
     };
+    let method = METHODS.into_iter().find(|it| format!("{it:?}").eq_ignore_ascii_case(&name));
+    let outcome = match method {
+        Some(method) => shared.call(&bot, method, params, file).await,
+        None => Err(Fault::refuse(404, "Not Found: method not found")),
+    };
+    let outcome = outcome.map(|result| Json(json!({ "ok": true, "result": result })));
+    respond(outcome, &format!("/{bot}/{name}")).await
+}
+
+async fn download(
+    State(shared): State<Arc<Shared>>,
+    Path((bot, id)): Path<(String, usize)>,
+) -> Response {
+    let outcome = shared.call(&bot, Method::Download, Value::Null, None).await;
+    respond(outcome.map(|_| shared.files.lock()[id].clone()), &format!("/file/{bot}")).await
+}
+
+/// A form's fields as they would be in JSON, and its file.
+fn unpack(Form { fields, mut files }: Form) -> (Value, Option<Upload>) {
+    let attached = |key| fields.get(key).map_or(Some(key), |it| it.strip_prefix("attach://"));
+    let file = ["photo", "document"].into_iter().find_map(|key| files.remove(attached(key)?));
+    let value = |text: String| serde_json::from_str(&text).unwrap_or(Value::String(text));
+    (fields.into_iter().map(|(key, text)| (key, value(text))).collect(), file)
+}
+
+async fn respond(outcome: Result<impl IntoResponse, Fault>, url: &str) -> Response {
     match outcome {
-        Ok(result) => Json(json!({ "ok": true, "result": result })).into_response(),
+        Ok(response) => response.into_response(),
+        Err(Fault::Redirect(to)) => (StatusCode::FOUND, [(header::LOCATION, to)]).into_response(),
         Err(Fault::Refuse(status, description)) => error(status, &description, None),
         Err(Fault::Flood(seconds)) => {
             let description = format!("Too Many Requests: retry after {seconds}");
@@ -76,7 +114,16 @@ fn status_code(status: u16) -> StatusCode {
 }
 
 impl Shared {
-    async fn call(&self, method: Method, params: Value) -> Result<Value, Fault> {
+    async fn call(
+        &self,
+        bot: &str,
+        method: Method,
+        params: Value,
+        file: Option<Upload>,
+    ) -> Result<Value, Fault> {
+        if bot.strip_prefix("bot") != Some(FakeTelegram::TOKEN) {
+            return Err(Fault::refuse(401, "Unauthorized"));
+        }
         let fault = self.faults.lock().entry(method).or_default().pop_front();
         self.calls.push(Call { method, params: params.clone() });
         let late_fault = match fault {
@@ -88,6 +135,14 @@ impl Shared {
             Method::GetMe => self.get_me(),
             Method::GetUpdates => self.get_updates(&params).await?,
             Method::SendMessage => self.send_message(&params)?,
+            Method::EditMessageText => self.edit_message(&params)?,
+            Method::DeleteMessage => self.delete_message(&params)?,
+            Method::SendPhoto | Method::SendDocument => self.send_file(&params, file)?,
+            Method::SetMyCommands | Method::AnswerCallbackQuery | Method::Download => true.into(),
+            Method::GetFile => {
+                let id = params["file_id"].as_str().ok_or(bad("invalid file_id"))?;
+                json!({ "file_id": id, "file_unique_id": id, "file_path": format!("documents/{id}") })
+            }
             Method::SendChatAction => {
                 self.shown.push(Shown::Typing { room: room(&params)? });
                 true.into()
@@ -109,27 +164,9 @@ impl Shared {
         let offset = params["offset"].as_i64().unwrap_or(0);
         self.updates.poll(offset, hold).await.ok_or_else(Fault::rival)
     }
-
-    fn send_message(&self, params: &Value) -> Result<Value, Fault> {
-        let (room, sent) = (room(params)?, params["text"].as_str().unwrap_or_default());
-        let text = match params["parse_mode"].as_str() {
-            None => sent.into(),
-            Some("HTML") => {
-                visible(sent).map_err(|why| bad(&format!("can't parse entities: {why}")))?
-            }
-            Some(_) => return Err(bad("unsupported parse_mode")),
-        };
-        match text.trim().chars().count() {
-            0 => return Err(bad("message text is empty")),
-            1..=MAX_MESSAGE => {}
-            _ => return Err(bad("message is too long")),
-        }
-        self.shown.push(Shown::Post { room, text: sent.into() });
-        Ok(self.message(&FakeTelegram::bot(), room, &text))
-    }
 }
 
-fn room(params: &Value) -> Result<Room, Fault> {
+pub(super) fn room(params: &Value) -> Result<Room, Fault> {
     let chat = &params["chat_id"];
     match (chat.as_u64(), params["message_thread_id"].as_u64()) {
         (None, _) if *chat != FakeTelegram::GROUP => Err(bad("chat not found")),
@@ -140,6 +177,6 @@ fn room(params: &Value) -> Result<Room, Fault> {
     }
 }
 
-fn bad(reason: &str) -> Fault {
+pub(super) fn bad(reason: &str) -> Fault {
     Fault::Refuse(400, format!("Bad Request: {reason}"))
 }

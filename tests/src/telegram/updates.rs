@@ -19,10 +19,14 @@ struct Queue {
 }
 
 impl Updates {
-    pub(super) fn push(&self, message: Value) {
+    /// All at once, so that one poll gets them together.
+    pub(super) fn push(&self, kind: &str, contents: impl IntoIterator<Item = Value>) {
         self.0.send_modify(|queue| {
-            queue.last_id += 1;
-            queue.unconfirmed.push_back((queue.last_id, message));
+            for content in contents {
+                queue.last_id += 1;
+                let update = json!({ "update_id": queue.last_id, kind: content });
+                queue.unconfirmed.push_back((queue.last_id, update));
+            }
         });
     }
 
@@ -41,7 +45,7 @@ impl Updates {
 
         let queue = self.0.borrow();
         let batch = queue.unconfirmed.iter().take(MAX_BATCH);
-        let batch = batch.map(|(id, message)| json!({ "update_id": id, "message": message }));
+        let batch = batch.map(|(_, update)| update.clone());
         (queue.newest_poll == this_poll).then(|| batch.collect())
     }
 }

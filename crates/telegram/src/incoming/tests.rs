@@ -1,4 +1,4 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::*;
 
@@ -6,6 +6,10 @@ const BOT: i64 = 42;
 
 /// What the gateway gets of a message from Ada in a group, with `fields` laid over it.
 fn heard(fields: &Value) -> Option<Message> {
+    heard_after(&mut Series::default(), fields)
+}
+
+fn heard_after(series: &mut Series, fields: &Value) -> Option<Message> {
     let mut message = json!({
         "message_id": 9,
         "date": 1_800_000_000,
@@ -14,7 +18,10 @@ fn heard(fields: &Value) -> Option<Message> {
     });
     message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     let me = Me { id: BOT, username: "Our_bot".into(), can_read_all_group_messages: true };
-    read(Update { id: 1, message: Some(message) }, &me)
+    let update = Update { id: 1, message: Some(message), callback_query: None };
+    let (message, piece) = read(&update, &[], &me, series)?;
+    series.remember(piece);
+    Some(message)
 }
 
 fn text_heard(fields: &Value) -> Option<String> {
@@ -55,6 +62,7 @@ fn a_dm_arrives_whole() {
         direct: true,
         text: "are you @our_bot?".into(),
         sent_at: Timestamp::from_second(1_800_000_000).unwrap(),
+        extras: Extras::default(),
     };
     assert_eq!(heard(&direct(typed("are you @our_bot?"))), Some(expected));
 }
@@ -138,7 +146,7 @@ fn newer_parts_do_not_cost_the_text() {
         "text": "on 2030-01-02",
         "entities": [{ "type": "date_time", "offset": 3, "length": 10, "unix_time": 1 }],
         "reply_to_message": { "from": { "id": BOT }, "hologram": {}, "entities": 5 },
-        "forward_origin": { "type": "from_the_future" },
+        "external_reply": { "origin": { "type": "from_the_future" } },
         "mood": ["new"],
     });
     assert_eq!(text_heard(&message).as_deref(), Some("on 2030-01-02"));
@@ -189,4 +197,51 @@ fn only_a_real_topic_is_a_place() {
             json!({ "text": "/new", "message_thread_id": thread, "is_topic_message": marked });
         assert_eq!(heard(&fields).unwrap().place.topic, topic);
     }
+}
+
+#[test]
+fn files_are_chosen_and_named_for_their_readers() {
+    let size = |width: u64| json!({ "file_id": width.to_string(), "width": width, "file_size": width * 3000 });
+    let audio = |name, mime| json!({ "file_id": "f", "file_name": name, "mime_type": mime });
+    for (fields, expected) in [
+        (json!({ "photo": [size(90), size(1280), size(2560)] }), ("photo.jpg", "1280")),
+        (json!({ "voice": { "file_id": "f" } }), ("voice.ogg", "f")),
+        (json!({ "audio": audio("a.mp3", "audio/mpeg") }), ("a.mp3", "f")),
+        (json!({ "document": audio("a.opus", "audio/opus") }), ("a.opus.ogg", "f")),
+        (json!({ "animation": {}, "document": { "file_id": "f" } }), ("animation", "")),
+    ] {
+        let files = heard(&direct(fields)).unwrap().extras.attachments;
+        assert_eq!(files.iter().map(|it| (&*it.name, &*it.source)).collect::<Vec<_>>(), [expected]);
+    }
+}
+
+#[test]
+fn places_people_and_polls_become_words() {
+    let poll = json!({ "question": "Tea?", "options": [{ "text": "yes" }, { "text": "no" }] });
+    for (fields, expected) in [
+        (json!({ "location": { "latitude": 1.5, "longitude": 2.5 } }), "(location) 1.5, 2.5"),
+        (json!({ "contact": { "first_name": "Bo", "phone_number": "+1" } }), "(contact) Bo, +1"),
+        (json!({ "poll": poll }), "(poll) Tea?\n- yes\n- no"),
+    ] {
+        assert_eq!(text_heard(&direct(fields)).as_deref(), Some(expected));
+    }
+}
+
+#[test]
+fn a_paste_goes_on_only_at_once_and_until_a_short_piece() {
+    let long = typed(&format!("@our_bot {}", "a".repeat(4000)));
+    let series = &mut Series::default();
+    assert!(heard_after(series, &long).unwrap().extras.more_follows);
+    assert_eq!(heard_after(series, &json!({ "text": "late", "date": 1_800_000_009 })), None);
+    assert!(!heard_after(series, &typed("the rest")).unwrap().extras.more_follows);
+    assert_eq!(heard_after(series, &typed("chatter")), None);
+}
+
+#[test]
+fn a_forwarded_mention_calls_nobody() {
+    let mut forward = typed("@our_bot /new");
+    forward["forward_origin"] = json!({ "type": "channel", "chat": { "title": "News" } });
+    assert_eq!(heard(&forward), None);
+    let message = heard(&direct(forward)).unwrap();
+    assert_eq!((&*message.text, &*message.extras.quote.unwrap().author), ("", "News"));
 }

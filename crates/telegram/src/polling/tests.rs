@@ -32,7 +32,7 @@ struct World {
 impl World {
     async fn play(self, script: impl IntoIterator<Item = Step>) -> Self {
         self.script.lock().extend(script);
-        run(&self, &self).await;
+        run(&self, &self, mpsc::channel(1).0).await;
         self.links.lock().dedup();
         self
     }
@@ -76,6 +76,18 @@ impl Intake for World {
         Ok(())
     }
 
+    fn hears(&self, _: &Message, _: &Standing) -> bool {
+        true
+    }
+
+    fn press(&self, _: &Message, _: &Standing) -> &'static str {
+        unreachable!("nobody presses")
+    }
+
+    fn suggest(&self, _: &Message, _: &Standing) -> Vec<String> {
+        unreachable!("Telegram completes nothing")
+    }
+
     fn report(&self, _: &str, link: Link) {
         self.links.lock().push(link);
     }
@@ -90,7 +102,7 @@ fn update(id: i64) -> Update {
     let (chat, from) = (json!({ "id": 7, "type": "private" }), json!({ "id": 7 }));
     let message =
         json!({ "message_id": id, "date": 1, "chat": chat, "from": from, "text": id.to_string() });
-    Update { id, message: Some(if id == 13 { json!("?") } else { message }) }
+    Update { id, message: Some(if id == 13 { json!("?") } else { message }), callback_query: None }
 }
 
 fn serve<const N: usize>(ids: [i64; N]) -> Step {
