@@ -1,8 +1,11 @@
 //! What is particular to Discord.
 
 mod catching_up;
+mod commands;
 mod connection;
+mod content;
 mod hearing;
+mod previews;
 mod sending;
 
 use serde_json::{Value, json};

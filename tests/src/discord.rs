@@ -2,6 +2,8 @@
 //! a category, and [`Room::Other`] any other channel or thread.
 
 mod history;
+mod interactions;
+mod messages;
 mod objects;
 mod rest;
 mod socket;
@@ -15,6 +17,10 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::history::History;
+pub use self::interactions::INTERACTION_TOKEN;
+use self::interactions::Pending;
+use self::messages::Board;
+pub use self::messages::Hosted;
 pub use self::objects::{channel, role, thread, user};
 use self::socket::Sessions;
 use crate::{ALICE, BOB, FakeChat, Log, Person, Room, Server, Shown};
@@ -46,6 +52,14 @@ pub struct Call {
 pub enum Route {
     Gateway,
     Post,
+    Edit,
+    Delete,
+    /// The first response to an interaction.
+    Callback,
+    EditResponse,
+    DeleteResponse,
+    Commands,
+    Register,
     Typing,
     History,
     Member,
@@ -125,8 +139,12 @@ struct Shared {
     heartbeats: Log<Instant>,
     faults: Mutex<HashMap<Route, VecDeque<Fault>>>,
     troubles: Mutex<VecDeque<Trouble>>,
-    /// The id of the message that each nonce made.
-    nonces: Mutex<HashMap<String, u64>>,
+    board: Mutex<Board>,
+    /// By token.
+    interactions: Mutex<HashMap<String, Pending>>,
+    commands: Mutex<Vec<Value>>,
+    hosted: Mutex<HashMap<String, Hosted>>,
+    downloads: Log<(String, bool)>,
     last_message_id: AtomicU64,
     calls: Log<Call>,
     greetings: Log<Greeting>,
@@ -142,6 +160,21 @@ impl FakeDiscord {
     /// A `MESSAGE_CREATE` with exactly this text, to be changed at will and then delivered.
     pub fn message(&self, person: Person, room: Room, text: &str) -> Value {
         objects::message(self.shared.next_message_id(), person.0, room, text)
+    }
+
+    /// Hosts a file, and describes it as a message would. Its declared size is always small.
+    pub fn attachment(&self, name: &str, mime: &str, hosted: Hosted) -> Value {
+        self.shared.hosted.lock().insert(name.into(), hosted);
+        let url = format!("{}/attachments/{name}?ex=7fffffff&is=0&hm=abc", self.url());
+        json!({
+            "id": self.shared.next_message_id().to_string(), "filename": name,
+            "content_type": mime, "size": 100, "url": url, "proxy_url": url,
+        })
+    }
+
+    /// The name of each file that was asked for, and whether credentials came along.
+    pub fn downloads(&self) -> &Log<(String, bool)> {
+        &self.shared.downloads
     }
 
     /// Also puts it in its channel's history, and takes its `member` as the author's from now on.

@@ -60,7 +60,8 @@ async fn each_way_to_address_the_bot_is_answered() {
     ];
     for (n, (text, fields)) in ways.iter().enumerate() {
         write(&scene, ALICE, text, fields);
-        assert_eq!(scene.chat.posts(Room::Group, n + 1).await[n], format!("heard way{n}"));
+        let answer = scene.chat.posts(Room::Group, n + 1).await.remove(n);
+        assert!(answer.ends_with(&format!("way{n}")) && !answer.contains("<@"), "{answer}");
     }
 }
 

@@ -70,6 +70,30 @@ pub(super) fn message(id: u64, author: u64, room: Room, text: &str) -> Value {
     message
 }
 
+/// Without its token and data.
+pub(super) fn interaction(id: u64, kind: u8, author: u64, room: Room) -> Value {
+    let channel_id = channel_of(room);
+    let mut event = json!({
+        "id": id.to_string(), "application_id": BOT.to_string(), "type": kind, "version": 1,
+        "channel_id": channel_id.to_string(), "app_permissions": "68608", "locale": "en-GB",
+        "entitlements": [], "authorizing_integration_owners": { "0": GUILD.to_string() },
+        "attachment_size_limit": 10 << 20,
+    });
+    if matches!(room, Room::Direct(_)) {
+        event["user"] = user(author);
+        event["channel"] = json!({ "id": channel_id.to_string(), "type": 1 });
+    } else {
+        event["guild_id"] = GUILD.to_string().into();
+        event["channel"] = channel(channel_id, (room == Room::Group).then_some(CATEGORY));
+        event["member"] = message(id, author, room, "")["member"].take();
+        event["member"]["user"] = user(author);
+    }
+    if kind == 3 {
+        event["message"] = message(id - 1, BOT, room, "with buttons");
+    }
+    event
+}
+
 fn mentioned(text: &str, opening: &str) -> impl Iterator<Item = u64> {
     text.split(opening).skip(1).filter_map(|rest| rest.split_once('>')?.0.parse().ok())
 }

@@ -10,18 +10,32 @@ use axum::body::Body;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
-use axum::routing::{get, post};
+use axum::routing::{get, patch, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::{Advice, BOT, Call, Fault, Route, Shared, TOKEN, objects, room_of, socket};
+use super::{Advice, Call, Fault, Route, Shared, TOKEN, interactions, messages, room_of, socket};
 use crate::Shown;
 
 pub(super) fn router(shared: Arc<Shared>) -> Router {
     Router::new()
         .route("/", get(socket::upgrade))
         .route("/api/v10/gateway/bot", get(gateway))
-        .route("/api/v10/channels/{channel}/messages", post(create_message).get(messages))
+        .route("/api/v10/channels/{channel}/messages", post(messages::create).get(history))
+        .route(
+            "/api/v10/channels/{channel}/messages/{id}",
+            patch(messages::edit).delete(messages::delete),
+        )
+        .route("/api/v10/interactions/{id}/{token}/callback", post(interactions::callback))
+        .route(
+            "/api/v10/webhooks/{application}/{token}/messages/@original",
+            patch(interactions::edit_response).delete(interactions::delete_response),
+        )
+        .route(
+            "/api/v10/applications/{id}/commands",
+            get(interactions::commands).put(interactions::register),
+        )
+        .route("/attachments/{name}", get(messages::download))
         .route("/api/v10/guilds/{guild}/members/{user}", get(member))
         .route("/api/v10/channels/{channel}/typing", post(typing))
         .with_state(shared)
@@ -51,7 +65,7 @@ async fn typing(
     serve(&shared, Route::Typing, &headers, Value::Null, effect).await
 }
 
-async fn messages(
+async fn history(
     State(shared): State<Arc<Shared>>,
     Path(channel): Path<u64>,
     RawQuery(query): RawQuery,
@@ -81,36 +95,7 @@ async fn member(
     serve(&shared, Route::Member, &headers, json!({ "user": user }), effect).await
 }
 
-async fn create_message(
-    State(shared): State<Arc<Shared>>,
-    Path(channel): Path<u64>,
-    headers: HeaderMap,
-    Json(body): Json<Value>,
-) -> Response {
-    serve(&shared, Route::Post, &headers, body, |body| publish(&shared, channel, body)).await
-}
-
-fn publish(shared: &Shared, channel: u64, body: &Value) -> Response {
-    let text = body["content"].as_str().unwrap_or_default();
-    let nonce = body["nonce"].as_str().filter(|_| body["enforce_nonce"] == true);
-    if text.trim().is_empty() {
-        return refusal(400, 50006);
-    }
-    if text.chars().count() > 2000 || nonce.is_some_and(|nonce| nonce.chars().count() > 25) {
-        return refusal(400, 50035);
-    }
-    let (room, fresh) = (room_of(channel), shared.next_message_id());
-    let id =
-        nonce.map_or(fresh, |nonce| *shared.nonces.lock().entry(nonce.into()).or_insert(fresh));
-    let message = objects::message(id, BOT, room, text);
-    if id == fresh {
-        shared.shown.push(Shown::Post { room, text: text.into() });
-        shared.publish(&message);
-    }
-    Json(message).into_response()
-}
-
-async fn serve(
+pub(super) async fn serve(
     shared: &Shared,
     route: Route,
     headers: &HeaderMap,
@@ -143,7 +128,7 @@ async fn serve(
     }
 }
 
-fn refusal(http: u16, code: u32) -> Response {
+pub(super) fn refusal(http: u16, code: u32) -> Response {
     (status(http), Json(json!({ "code": code, "message": "Refused" }))).into_response()
 }
 
