@@ -2,6 +2,9 @@
 
 mod assembly;
 mod calls;
+mod dialect;
+mod kept;
+mod messages;
 mod request;
 
 use std::time::Duration;
@@ -12,6 +15,10 @@ use turngate_gateway::model::{Failure, FailureKind, Model, OnStream, Reply, Requ
 use url::Url;
 
 use self::assembly::Assembly;
+pub(crate) use self::assembly::MAX_REPLY_BYTES;
+pub(crate) use self::calls::{Calls, Delta, is_object};
+use self::dialect::Dialect;
+pub(crate) use self::messages::valid_name;
 use self::request::Template;
 use crate::body::{Body, Events};
 use crate::{Endpoint, http};
@@ -24,12 +31,14 @@ pub(crate) struct Completions {
     url: Url,
     api_key: Option<SecretString>,
     template: Template,
+    dialect: Dialect,
 }
 
 impl Completions {
     pub(crate) fn new(http: reqwest::Client, endpoint: Endpoint) -> Self {
         Self {
             http,
+            dialect: Dialect::of(&endpoint.base_url, &endpoint.name),
             url: http::below(&endpoint.base_url, "chat/completions"),
             api_key: endpoint.api_key.filter(|key| !key.expose_secret().is_empty()),
             template: Template::new(endpoint.name, endpoint.params),
@@ -44,23 +53,26 @@ impl Model for Completions {
         request: Request<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
-        let mut post = self.http.post(self.url.clone()).json(&self.template.fill(request));
+        let demands = self.dialect.demands();
+        let mut post =
+            self.http.post(self.url.clone()).json(&self.template.fill(request, &self.dialect));
         if let Some(key) = &self.api_key {
             post = post.bearer_auth(key.expose_secret());
         }
-        let body = http::send(post).await?;
+        let body =
+            http::send(post).await.map_err(|failure| self.dialect.learn(demands, failure))?;
         on_stream(Streamed::Hidden(0));
-        decode(body, on_stream).await
+        decode(body, &self.dialect.origin, on_stream).await
     }
 }
 
-async fn decode(body: Body, on_stream: OnStream<'_>) -> Result<Reply, Failure> {
+async fn decode(body: Body, origin: &str, on_stream: OnStream<'_>) -> Result<Reply, Failure> {
     let mut assembly = Assembly::new(on_stream);
     match body {
         Body::Whole(json) => assembly.add_whole(&String::from_utf8_lossy(&json))?,
         Body::Events(mut events) => follow(&mut events, &mut assembly).await?,
     }
-    assembly.into_reply()
+    assembly.into_reply(origin)
 }
 
 async fn follow(events: &mut Events, assembly: &mut Assembly<'_>) -> Result<(), Failure> {
@@ -83,5 +95,7 @@ async fn follow(events: &mut Events, assembly: &mut Assembly<'_>) -> Result<(), 
     }
 }
 
+#[cfg(test)]
+mod provider_tests;
 #[cfg(test)]
 mod tests;

@@ -27,6 +27,8 @@ const PHRASES: &[(FailureKind, &[&str])] = &[
             "credit balance is too low",
             "spend_limit_exceeded",
             "enforced_spend_limit_reached",
+            "billing_error",
+            "api usage limits",
         ],
     ),
     (
@@ -36,12 +38,27 @@ const PHRASES: &[(FailureKind, &[&str])] = &[
             "maximum context length",
             "exceeds the context window",
             "prompt is too long",
+            "exceed context limit",
             "exceeds the maximum number of tokens allowed",
             "exceed_context_size_error",
         ],
     ),
     (FailureKind::Unauthorized, &["invalid_api_key", "api key not valid"]),
+    (FailureKind::Permanent, NO_IMAGES),
+    (FailureKind::Permanent, &["requires --jinja"]),
 ];
+/// Local servers say these under a 500, and `OpenRouter` under a 404.
+const NO_IMAGES: &[&str] = &[
+    "image input is not supported",
+    "not support image",
+    "support image input",
+    "not support vision",
+    "required for image input",
+    "not a multimodal model",
+    "image_url is only supported",
+    "unknown variant `image_url`",
+];
+const NO_TOOLS_HERE: &[&str] = &["function tools with reasoning_effort are not supported"];
 
 /// A response whose status is not a success.
 pub(crate) fn refused(
@@ -63,6 +80,8 @@ pub(crate) fn refused(
     let cure = match (kind, status.as_u16()) {
         (FailureKind::Unauthorized, _) => "; check model.api_key",
         (FailureKind::Overflow, _) => "; lower model.context_tokens",
+        _ if says(error, NO_IMAGES) => "; this model takes no images",
+        _ if says(error, NO_TOOLS_HERE) => "; set model.provider to openai-responses",
         (_, 404 | 405) => "; check model.name and model.base_url, which usually ends in /v1",
         _ => "",
     };
@@ -87,7 +106,7 @@ pub(crate) fn reported(error: &Value) -> Failure {
     let status = code.as_u64().or_else(|| code.as_str()?.parse().ok());
     let kind = by_phrase(error).unwrap_or_else(|| match status.map(u16::try_from) {
         Some(Ok(status @ 400..600)) => by_status(status),
-        _ if error["type"] == "invalid_request_error" => FailureKind::Permanent,
+        _ if error["type"] == "invalid_request_error" || code == "invalid_prompt" => FailureKind::Permanent,
         _ => FailureKind::Passing,
     });
     Failure::new(kind, format!("the provider reported an error: {}", words(error)))
@@ -109,9 +128,12 @@ pub(crate) fn too_large(what: &str, limit: usize) -> Failure {
 }
 
 fn by_phrase(error: &Value) -> Option<FailureKind> {
+    PHRASES.iter().find(|(_, phrases)| says(error, phrases)).map(|(kind, _)| *kind)
+}
+
+fn says(error: &Value, phrases: &[&str]) -> bool {
     let text = error.to_string().to_ascii_lowercase();
-    let found = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|it| text.contains(it)));
-    found.map(|(kind, _)| *kind)
+    phrases.iter().any(|phrase| text.contains(phrase))
 }
 
 fn by_status(status: u16) -> FailureKind {

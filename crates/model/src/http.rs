@@ -59,6 +59,6 @@ async fn error_body(response: &mut Response) -> Vec<u8> {
 }
 
 /// The URL without its password and query, where keys are often put.
-fn address(url: &Url) -> String {
+pub(crate) fn address(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }

@@ -162,3 +162,6 @@ fn mended_keyword(key: &str, value: &Value, depth: usize) -> Option<Value> {
 fn list(value: Option<&Value>) -> &[Value] {
     value.and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
+
+#[cfg(test)]
+mod tests;

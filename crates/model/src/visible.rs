@@ -187,3 +187,6 @@ impl Code {
         self.line_has_text = c != '\n' && (self.line_has_text || !c.is_whitespace());
     }
 }
+
+#[cfg(test)]
+mod tests;

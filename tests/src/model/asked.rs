@@ -5,6 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+const SIGNATURE: &str = "\n\n[from ";
+/// How the note begins that brings the files of a tool's result.
+const FILES: &str = "[Files from the result of ";
+
 #[derive(Clone, Debug)]
 pub struct Asked {
     /// Counted from zero, in order of arrival.
@@ -13,28 +17,30 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// The text of each message with this role: `system`, `user`, `assistant` or `tool`. Who wrote
-    /// it when is left off.
+    /// The text of each message with this role: `system`, `user`, `assistant` or `tool`. For `user`,
+    /// each thing that a person said, without who wrote it when, and each note of the gateway's.
     pub fn texts(&self, role: &str) -> Vec<&str> {
-        let messages = list(&self.body["messages"]).iter();
-        messages.filter(|message| message["role"] == role).map(content).map(unsigned).collect()
+        let messages = list(&self.body["messages"]).iter().filter(|it| it["role"] == role);
+        let texts = messages.flat_map(contents);
+        if role == "user" { texts.flat_map(unmerged).collect() } else { texts.collect() }
     }
 
     /// The last thing that a person said.
     pub fn last_said(&self) -> &str {
-        self.texts("user").pop().unwrap_or_default()
+        self.texts("user").into_iter().rfind(|it| !it.starts_with(FILES)).unwrap_or_default()
     }
 
     /// The tool results since a person last spoke.
     pub fn results(&self) -> Vec<&str> {
         let messages = list(&self.body["messages"]);
-        let turn = messages.rsplit(|message| message["role"] == "user").next().unwrap_or_default();
-        turn.iter().filter(|message| message["role"] == "tool").map(content).collect()
+        let is_said = |it: &Value| it["role"] == "user" && !is_only_files(it);
+        let turn = messages.rsplit(is_said).next().unwrap_or_default();
+        turn.iter().filter(|message| message["role"] == "tool").flat_map(contents).collect()
     }
 
     /// Whether any message holds `text`.
     pub fn mentions(&self, text: &str) -> bool {
-        list(&self.body["messages"]).iter().any(|message| content(message).contains(text))
+        list(&self.body["messages"]).iter().flat_map(contents).any(|it| it.contains(text))
     }
 
     /// The names of the tools on offer.
@@ -66,7 +72,9 @@ pub(super) fn check(body: &Value) -> Result<(), String> {
 
 fn check_messages(messages: &[Value]) -> Result<(), String> {
     require(!messages.is_empty(), "messages is an empty array")?;
-    let mut unanswered = BTreeSet::new();
+    let alternate = messages.windows(2).all(|two| two.iter().any(|it| it["role"] != "user"));
+    require(alternate, "conversation roles must alternate")?;
+    let (mut ids, mut unanswered) = (BTreeSet::new(), BTreeSet::new());
     for message in messages {
         if message["role"] == "tool" {
             let id = message["tool_call_id"].as_str().unwrap_or_default();
@@ -76,10 +84,13 @@ fn check_messages(messages: &[Value]) -> Result<(), String> {
         }
         let calls = list(&message["tool_calls"]);
         require(message.get("tool_calls").is_none() || !calls.is_empty(), "tool_calls is empty")?;
-        require(message["content"].is_string() || !calls.is_empty(), "content must be a string")?;
+        let has_parts = message["role"] == "user" && message["content"].is_array();
+        let has_content = message["content"].is_string() || has_parts;
+        require(has_content || !calls.is_empty(), "content must be a string")?;
         for call in calls {
             let id = call["id"].as_str().unwrap_or_default();
-            require(!id.is_empty() && unanswered.insert(id), "missing or repeated call id")?;
+            require(!id.is_empty() && ids.insert(id), "missing or repeated call id")?;
+            unanswered.insert(id);
             require(is_valid(name(call)), "invalid name in a tool call")?;
             let arguments = call["function"]["arguments"].as_str().unwrap_or_default();
             let is_object = serde_json::from_str(arguments).is_ok_and(|it: Value| it.is_object());
@@ -102,14 +113,33 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn content(message: &Value) -> &str {
-    message["content"].as_str().unwrap_or_default()
+fn contents(message: &Value) -> impl Iterator<Item = &str> {
+    let parts = list(&message["content"]).iter().map(|part| &part["text"]);
+    parts.chain([&message["content"]]).filter_map(Value::as_str)
+}
+
+fn is_only_files(message: &Value) -> bool {
+    contents(message).flat_map(unmerged).all(|text| text.starts_with(FILES))
 }
 
 fn name(tool_or_call: &Value) -> &str {
     tool_or_call["function"]["name"].as_str().unwrap_or_default()
 }
 
-fn unsigned(text: &str) -> &str {
-    text.rsplit_once("\n\n[from ").map_or(text, |(said, _)| said)
+/// The items that were merged into one user message.
+fn unmerged(mut text: &str) -> Vec<&str> {
+    let mut items = Vec::new();
+    while !text.is_empty() {
+        let is_note = text.strip_prefix('[').is_some_and(|it| it.starts_with(char::is_uppercase));
+        let note_end = text.find("]\n\n").filter(|_| is_note).map(|end| end + 1);
+        let (item, rest) = match (note_end, text.split_once(SIGNATURE)) {
+            (Some(end), Some((said, _))) if end < said.len() => text.split_at(end),
+            (_, Some((said, rest))) => (said, rest.split_once(']').map_or("", |(_, rest)| rest)),
+            (Some(end), None) => text.split_at(end),
+            (None, None) => (text, ""),
+        };
+        items.push(item);
+        text = rest.strip_prefix("\n\n").unwrap_or(rest);
+    }
+    items
 }

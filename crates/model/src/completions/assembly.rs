@@ -6,16 +6,22 @@ use serde_json::Value;
 use turngate_gateway::model::{Failure, FailureKind, OnStream, Reply, Streamed, Usage};
 
 use super::calls::{Calls, Delta};
+use super::kept::Kept;
 use crate::failure;
+use crate::visible::{self, Filter, Finished};
 
 /// Text and calls together: about twice what the largest models can write at once.
-pub(super) const MAX_REPLY_BYTES: usize = 1 << 20;
+pub(crate) const MAX_REPLY_BYTES: usize = 1 << 20;
+/// Some servers send the same reasoning in three fields.
+const MAX_REASONING_BYTES: usize = 4 << 20;
 
 pub(super) struct Assembly<'a> {
     on_stream: OnStream<'a>,
-    text: String,
+    text: Filter,
+    kept: Kept,
     calls: Calls,
     written: usize,
+    reasoned: usize,
     usage: Option<Usage>,
     finish: Option<Finish>,
 }
@@ -29,8 +35,8 @@ enum Finish {
 
 impl<'a> Assembly<'a> {
     pub(super) fn new(on_stream: OnStream<'a>) -> Self {
-        let (text, calls) = (String::new(), Calls::default());
-        Self { on_stream, text, calls, written: 0, usage: None, finish: None }
+        let (text, kept, calls) = (Filter::default(), Kept::default(), Calls::default());
+        Self { on_stream, text, kept, calls, written: 0, reasoned: 0, usage: None, finish: None }
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -69,15 +75,23 @@ impl<'a> Assembly<'a> {
         Ok(())
     }
 
-    pub(super) fn into_reply(self) -> Result<Reply, Failure> {
+    pub(super) fn into_reply(mut self, origin: &str) -> Result<Reply, Failure> {
         let finish = self.finish.ok_or_else(|| failure::broken("it has no finish reason"))?;
         let cut_short = finish != Finish::Complete;
-        let calls = self.calls.finish(cut_short);
-        if finish == Finish::Filtered && self.text.trim().is_empty() && calls.is_empty() {
+        let (calls, extras): (Vec<_>, _) = self.calls.finish(cut_short).into_iter().unzip();
+        self.kept.calls = extras;
+        let Finished { rest, text, leaked } = self.text.finish();
+        if leaked && calls.is_empty() {
+            return Err(visible::leaked_call());
+        }
+        if !rest.is_empty() {
+            (self.on_stream)(Streamed::Text(&rest));
+        }
+        if finish == Finish::Filtered && text.trim().is_empty() && calls.is_empty() {
             let detail = "the provider's content filter withheld the reply";
             return Err(Failure::new(FailureKind::Permanent, detail));
         }
-        Ok(Reply { provider: None, text: self.text, calls, cut_short, usage: self.usage })
+        Ok(Reply { provider: self.kept.store(origin), text, calls, cut_short, usage: self.usage })
     }
 
     fn add_chunk(&mut self, chunk: &Value) -> Result<(), Failure> {
@@ -105,8 +119,14 @@ impl<'a> Assembly<'a> {
     }
 
     fn add_prose(&mut self, delta: &Value) -> Result<(), Failure> {
+        let kept = self.kept.add(delta);
+        self.reasoned += kept;
+        if self.reasoned > MAX_REASONING_BYTES {
+            return Err(failure::too_large("the reasoning", MAX_REASONING_BYTES));
+        }
         // Some servers send the same reasoning under both names.
-        self.hide(text(&delta["reasoning_content"]).len().max(text(&delta["reasoning"]).len()));
+        let plain = text(&delta["reasoning_content"]).len().max(text(&delta["reasoning"]).len());
+        self.hide(if plain > 0 { plain } else { kept });
         for part in list(&delta["content"]) {
             if part["type"] == "text" {
                 self.add_text(text(&part["text"]))?;
@@ -121,8 +141,11 @@ impl<'a> Assembly<'a> {
     fn add_text(&mut self, piece: &str) -> Result<(), Failure> {
         if !piece.is_empty() {
             self.count(piece.len())?;
-            self.text.push_str(piece);
-            (self.on_stream)(Streamed::Text(piece));
+            let shown = self.text.push(piece);
+            self.hide(piece.len().saturating_sub(shown.len()));
+            if !shown.is_empty() {
+                (self.on_stream)(Streamed::Text(&shown));
+            }
         }
         Ok(())
     }

@@ -4,15 +4,20 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use turngate_gateway::model::ToolCall;
+
+use super::kept::{Fields, overlay};
 
 /// The most that OpenAI takes back in one message. Later calls are dropped, as if never made.
 pub(super) const MAX_CALLS: usize = 128;
 /// Of letters and digits, which is the only form of id that Mistral takes back.
 const NEW_ID_CHARS: usize = 9;
+const KNOWN_FIELDS: [&str; 4] = ["index", "id", "type", "function"];
 
-pub(super) struct Delta<'a> {
+pub(crate) struct Delta<'a> {
+    /// Fields of the provider's own, such as Gemini's signature.
+    extra: Fields,
     index: Option<u64>,
     id: &'a str,
     name: &'a str,
@@ -20,7 +25,7 @@ pub(super) struct Delta<'a> {
 }
 
 impl<'a> Delta<'a> {
-    pub(super) fn read(call: &'a Value, index: Option<u64>) -> Self {
+    pub(crate) fn read(call: &'a Value, index: Option<u64>) -> Self {
         let arguments = match &call["function"]["arguments"] {
             Value::Null => "".into(),
             Value::String(text) => text.into(),
@@ -28,7 +33,11 @@ impl<'a> Delta<'a> {
         };
         let id = call["id"].as_str().unwrap_or_default();
         let name = call["function"]["name"].as_str().unwrap_or_default();
-        Self { index, id, name, arguments }
+        let extra = (call.as_object().into_iter().flatten())
+            .filter(|(key, value)| !KNOWN_FIELDS.contains(&key.as_str()) && !value.is_null())
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        Self { extra, index, id, name, arguments }
     }
 
     /// Whether it begins another call, though its index or id points at `call`.
@@ -48,8 +57,8 @@ impl<'a> Delta<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Calls {
-    by_index: Vec<(Option<u64>, ToolCall)>,
+pub(crate) struct Calls {
+    by_index: Vec<(Option<u64>, ToolCall, Fields)>,
     /// Where the last delta went.
     open: Option<usize>,
     overflowed: bool,
@@ -57,9 +66,11 @@ pub(super) struct Calls {
 
 impl Calls {
     /// Returns how many bytes it kept.
-    pub(super) fn add(&mut self, delta: &Delta<'_>) -> usize {
+    pub(crate) fn add(&mut self, delta: &Delta<'_>) -> usize {
         self.open = self.continued_by(delta).or_else(|| self.begin(delta.index));
-        let Some((_, call)) = self.open.map(|open| &mut self.by_index[open]) else { return 0 };
+        let Some((_, call, extra)) = self.open.map(|open| &mut self.by_index[open]) else {
+            return 0;
+        };
         let before = size(call);
         if call.id.is_empty() {
             call.id.push_str(delta.id);
@@ -68,18 +79,31 @@ impl Calls {
             call.name.push_str(delta.name);
         }
         call.arguments.push_str(&delta.arguments);
-        size(call) - before
+        size(call) - before + overlay(extra, &delta.extra)
     }
 
-    pub(super) fn finish(self, cut_short: bool) -> Vec<ToolCall> {
+    /// The calls, each with its provider's own fields.
+    pub(crate) fn finish(self, cut_short: bool) -> Vec<(ToolCall, Fields)> {
         if self.overflowed {
             tracing::warn!("the model made over {MAX_CALLS} calls at once; the rest are dropped");
         }
-        let mut calls: Vec<_> = self.by_index.into_iter().map(|(_, call)| call).collect();
-        calls.retain(|call| !call.name.is_empty() || !call.arguments.is_empty());
-        calls.retain(|call| !cut_short || is_object(&call.arguments));
+        let mut calls: Vec<(ToolCall, Fields)> = Vec::new();
+        let mut stray = Map::new();
+        for (_, call, extra) in self.by_index {
+            if call.name.is_empty() && call.arguments.is_empty() {
+                overlay(&mut stray, &extra);
+            } else {
+                calls.push((call, extra));
+            }
+        }
+        calls.retain(|(call, _)| !cut_short || is_object(&call.arguments));
+        // A signature in a delta that named no call belongs to the first, as Gemini signs only that.
+        if let Some((_, first)) = calls.first_mut() {
+            overlay(&mut stray, first);
+            *first = stray;
+        }
         let mut ids = HashSet::from([String::new()]);
-        for call in &mut calls {
+        for (call, _) in &mut calls {
             while !ids.insert(call.id.clone()) {
                 call.id =
                     std::iter::repeat_with(fastrand::alphanumeric).take(NEW_ID_CHARS).collect();
@@ -95,27 +119,27 @@ impl Calls {
         let mut calls = self.by_index.iter();
         let position = match (delta.index, delta.id) {
             (None, "") => self.open,
-            (None, id) => calls.rposition(|(_, call)| call.id == id),
-            (index, _) => calls.rposition(|(known, _)| *known == index),
+            (None, id) => calls.rposition(|(_, call, _)| call.id == id),
+            (index, _) => calls.rposition(|(known, ..)| *known == index),
         };
         position.filter(|&position| !delta.follows(&self.by_index[position].1))
     }
 
     fn begin(&mut self, index: Option<u64>) -> Option<usize> {
         // The index is the new call's now, even if that is dropped.
-        for (known, _) in self.by_index.iter_mut().filter(|(known, _)| *known == index) {
+        for (known, ..) in self.by_index.iter_mut().filter(|(known, ..)| *known == index) {
             *known = None;
         }
         if self.by_index.len() == MAX_CALLS {
             self.overflowed = true;
             return None;
         }
-        self.by_index.push((index, ToolCall::default()));
+        self.by_index.push((index, ToolCall::default(), Map::new()));
         Some(self.by_index.len() - 1)
     }
 }
 
-pub(super) fn is_object(json: &str) -> bool {
+pub(crate) fn is_object(json: &str) -> bool {
     json.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(json).is_ok()
 }
 

@@ -29,7 +29,7 @@ async fn run(chunks: impl Stream<Item = Result<Bytes, Failure>> + Send + 'static
         Streamed::Text(text) => heard.lock().unwrap().0.push_str(text),
         Streamed::Hidden(bytes) => heard.lock().unwrap().1 += bytes,
     };
-    let result = async { decode(Body::open(chunks).await?, &on_stream).await }.await;
+    let result = async { decode(Body::open(chunks).await?, "here", &on_stream).await }.await;
     let (shown, hidden) = heard.into_inner().unwrap();
     Outcome { result, shown, hidden }
 }
@@ -113,6 +113,7 @@ async fn a_response_decodes_the_same_however_its_bytes_are_split() {
         (true, format!("\n \n{}", json!({ "choices": [{ "message": { "content": "語" } }] }))),
         (false, text("half") + &event(&json!({ "error": { "message": "überlastet" } }))),
         (false, text("half")),
+        (true, text("<thi") + &text("nk>hm</think>é") + &finish("stop")),
         (true, rich),
     ];
     for (succeeds, body) in bodies {

@@ -109,3 +109,22 @@ fn a_cut_never_leaves_part_of_a_secret() {
         assert!(!line.replace(secret, "").contains('Q'), "{line}");
     }
 }
+
+#[test]
+fn a_model_that_takes_no_images_refuses_for_good() {
+    let complaints = [
+        "image input is not supported - hint: you may need to provide the mmproj",
+        "No endpoints found that support image input",
+        "this model is missing data required for image input",
+    ];
+    for (complaint, status) in complaints.into_iter().zip([500, 404, 500]) {
+        let Failure { kind, detail, .. } = refusal(status, &[], complaint);
+        assert!(kind == Permanent && detail.ends_with("takes no images"), "{detail}");
+    }
+}
+
+#[test]
+fn a_model_whose_tools_need_responses_names_the_setting() {
+    let failure = refusal(400, &[], "Function tools with reasoning_effort are not supported for m");
+    assert!(failure.kind == Permanent && failure.detail.ends_with("openai-responses"));
+}

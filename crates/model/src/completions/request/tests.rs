@@ -1,15 +1,17 @@
 use std::sync::Arc;
 
-use turngate_gateway::model::Reply;
+use turngate_gateway::model::{Item, Reply, ToolCall};
 use turngate_gateway::tools::Effect;
 
 use super::*;
+use crate::completions::messages::MAX_NAME_CHARS;
 
 const BARE: Request<'_> = Request { system: "", history: &[], tools: &[], may_call: true };
 
 fn body(params: Value, request: Request<'_>) -> Value {
     let template = Template::new("m".into(), serde_json::from_value(params).unwrap());
-    serde_json::to_value(template.fill(request)).unwrap()
+    let dialect = Dialect::of(&"http://127.0.0.1".parse().unwrap(), "m");
+    serde_json::to_value(template.fill(request, &dialect)).unwrap()
 }
 
 fn tool(schema: Value) -> Arc<Tool> {

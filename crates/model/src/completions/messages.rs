@@ -1,0 +1,210 @@
+//! The history as messages. Whatever a model once wrote goes back in a form that no server refuses.
+//!
+//! Each message depends only on the items up to its own, so a request's prefix stays as it was.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use serde::{Serialize, Serializer};
+use turngate_gateway::model::{Content, Item, Media, Reply, Request, ToolCall};
+
+use super::calls::is_object;
+use super::dialect::Dialect;
+use super::kept::{Fields, Kept};
+
+pub(super) const MAX_NAME_CHARS: usize = 64;
+/// Mistral wants the assistant between a result and the user, and never as the last to speak.
+const AFTER_RESULTS: &str = "I have the results.";
+const GO_ON: &str = "[Go on.]";
+
+pub(super) fn of<'a>(request: Request<'a>, dialect: &'a Dialect) -> Vec<Message<'a>> {
+    let mut writer = Writer {
+        dialect,
+        messages: Vec::new(),
+        used_ids: HashSet::new(),
+        open_calls: HashMap::new(),
+        files: Vec::new(),
+    };
+    if !request.system.is_empty() {
+        writer.messages.push(Message::System { content: request.system });
+    }
+    for item in request.history {
+        if !matches!(item, Item::Result { .. }) {
+            writer.pass_on_files();
+        }
+        match item {
+            Item::User(content) => writer.user(Cow::Borrowed(&content.text), &content.media),
+            Item::Assistant(reply) => writer.assistant(reply),
+            Item::Result { call_id, content } => writer.result(call_id, content),
+        }
+    }
+    writer.pass_on_files();
+    if dialect.is_mistral && matches!(writer.messages.last(), Some(Message::Assistant { .. })) {
+        writer.user(GO_ON.into(), &[]);
+    }
+    writer.messages
+}
+
+struct Writer<'a> {
+    dialect: &'a Dialect,
+    messages: Vec<Message<'a>>,
+    used_ids: HashSet<Cow<'a, str>>,
+    /// The ids that the latest calls were sent with, by the ids that they came with.
+    open_calls: HashMap<&'a str, Cow<'a, str>>,
+    /// A tool message holds only text, so these wait for the round's last result.
+    files: Vec<(Cow<'a, str>, &'a [Media])>,
+}
+
+impl<'a> Writer<'a> {
+    /// Joins the user message before it, since many templates demand that roles alternate.
+    fn user(&mut self, text: Cow<'a, str>, media: &'a [Media]) {
+        if self.dialect.is_mistral && matches!(self.messages.last(), Some(Message::Tool { .. })) {
+            self.assistant_says(Some(AFTER_RESULTS), Vec::new(), Fields::new());
+        }
+        let earlier = self.messages.pop_if(|last| matches!(last, Message::User { .. }));
+        let mut content = match earlier {
+            Some(Message::User { content }) => content,
+            _ => Vec::new(),
+        };
+        match content.last_mut() {
+            _ if text.is_empty() => {}
+            Some(Part::Text { text: before }) => before.to_mut().extend(["\n\n", &text]),
+            _ => content.push(Part::Text { text }),
+        }
+        content.extend(media.iter().map(Part::of));
+        self.messages.push(Message::User { content });
+    }
+
+    fn assistant(&mut self, reply: &'a Reply) {
+        let content = Some(reply.text.as_str()).filter(|text| !text.trim().is_empty());
+        if content.is_none() && reply.calls.is_empty() {
+            return;
+        }
+        let kept = Kept::load(reply, &self.dialect.origin, self.dialect.demands());
+        let calls = reply.calls.iter().zip(kept.calls);
+        let calls = calls.map(|(call, extra)| self.call(call, extra)).collect();
+        self.assistant_says(content, calls, kept.message);
+    }
+
+    fn assistant_says(&mut self, content: Option<&'a str>, calls: Vec<Call<'a>>, extra: Fields) {
+        self.messages.push(Message::Assistant { content, tool_calls: calls, extra });
+    }
+
+    fn call(&mut self, call: &'a ToolCall, extra: Fields) -> Call<'a> {
+        // Some servers count their ids from zero in each reply.
+        let mut id = Cow::Borrowed(call.id.as_str());
+        let mut number = self.used_ids.len();
+        while !self.dialect.takes_id(&id) || !self.used_ids.insert(id.clone()) {
+            id = format!("c{number:08}").into();
+            number += 1;
+        }
+        self.open_calls.insert(&call.id, id.clone());
+        let arguments = if is_object(&call.arguments) { &call.arguments } else { "{}" };
+        Call { id, function: Invocation { name: valid_name(&call.name), arguments }, extra }
+    }
+
+    fn result(&mut self, call_id: &'a str, content: &'a Content) {
+        let tool_call_id = self.open_calls.remove(call_id).unwrap_or(call_id.into());
+        if !content.media.is_empty() {
+            let note = format!("[Files from the result of call {tool_call_id}:]");
+            self.files.push((note.into(), &content.media));
+        }
+        self.messages.push(Message::Tool { tool_call_id, content: &content.text });
+    }
+
+    fn pass_on_files(&mut self) {
+        for (note, media) in std::mem::take(&mut self.files) {
+            self.user(note, media);
+        }
+    }
+}
+
+pub(crate) fn valid_name(name: &str) -> String {
+    if name.is_empty() {
+        return "unnamed".into();
+    }
+    let valid = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    name.chars().take(MAX_NAME_CHARS).map(valid).collect()
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "lowercase")]
+pub(super) enum Message<'a> {
+    System {
+        content: &'a str,
+    },
+    User {
+        #[serde(serialize_with = "text_or_parts")]
+        content: Vec<Part<'a>>,
+    },
+    Assistant {
+        content: Option<&'a str>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<Call<'a>>,
+        #[serde(flatten)]
+        extra: Fields,
+    },
+    Tool {
+        tool_call_id: Cow<'a, str>,
+        content: &'a str,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+pub(super) struct Call<'a> {
+    id: Cow<'a, str>,
+    function: Invocation<'a>,
+    #[serde(flatten)]
+    extra: Fields,
+}
+
+#[derive(Serialize)]
+struct Invocation<'a> {
+    name: String,
+    arguments: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum Part<'a> {
+    Text { text: Cow<'a, str> },
+    ImageUrl { image_url: Image<'a> },
+    File { file: File<'a> },
+}
+
+impl<'a> Part<'a> {
+    fn of(media: &'a Media) -> Self {
+        if media.mime.starts_with("image/") {
+            Self::ImageUrl { image_url: Image { url: media } }
+        } else {
+            Self::File { file: File { filename: &media.name, file_data: media } }
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct Image<'a> {
+    #[serde(serialize_with = "data_url")]
+    url: &'a Media,
+}
+
+#[derive(Serialize)]
+pub(super) struct File<'a> {
+    filename: &'a str,
+    #[serde(serialize_with = "data_url")]
+    file_data: &'a Media,
+}
+
+/// Servers without vision may take no list of parts at all.
+fn text_or_parts<S: Serializer>(parts: &[Part<'_>], serializer: S) -> Result<S::Ok, S::Error> {
+    match parts {
+        [] => serializer.serialize_str(""),
+        [Part::Text { text }] => serializer.serialize_str(text),
+        _ => parts.serialize(serializer),
+    }
+}
+
+fn data_url<S: Serializer>(media: &Media, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("data:{};base64,{}", media.mime, media.base64))
+}
