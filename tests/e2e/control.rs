@@ -9,12 +9,12 @@ use std::process::{Command, Output};
 use serde_json::{Value, json};
 use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
 use turngate_tests::{
-    ALICE, Answer, BOB, FakeChat, FakeModel, FakeTelegram, Room, Signal, Turngate,
+    ALICE, Answer, BOB, FakeChat, FakeModel, FakeTelegram, Room, STRANGER, Signal, Turngate,
 };
 
 type Scene = turngate_tests::Scene<FakeTelegram>;
 
-const COMMANDS: [&str; 4] = ["status", "tools", "episode show", "episode reset"];
+const COMMANDS: [&str; 5] = ["status", "tools", "pair --list", "episode show", "episode reset"];
 
 /// A gateway with the server `kit`, and a model that calls the tool that a message names.
 async fn start(kit: &FakeMcp, mut settings: Value) -> Scene {
@@ -114,10 +114,15 @@ async fn tools_show_their_rules_and_neither_secrets_nor_escapes() {
     let description = format!("Uses {}\u{1b}[2J\u{9b}2J\nMore.", FakeMcp::TOKEN);
     let tool = |name| json!({ "name": name, "description": description, "inputSchema": {} });
     kit.set_tools(vec![tool("plain"), tool("ruled")]);
-    let rules = json!({ "tools": { "ruled": { "timeout": "90s", "read_only": true } } });
+    let ruled =
+        json!({ "timeout": "90s", "read_only": true, "approval": "always", "access": "admins" });
+    let rules = json!({ "tools": { "ruled": ruled } });
     let scene = start(&kit, json!({ "mcp_servers": { "kit": rules } })).await;
 
-    let rows = ["kit__plain undeclared 1m (default) Uses [redacted]", "kit__ruled reads 90s"];
+    let rows = [
+        "kit__plain undeclared 1m (default) no everyone Uses [redacted]",
+        "kit__ruled reads 90s needed admins",
+    ];
     assert_shows(&shown(&scene.gateway, "tools").await, &rows);
     for line in ["tools", "tools --json"] {
         let text = shown(&scene.gateway, line).await;
@@ -126,7 +131,10 @@ async fn tools_show_their_rules_and_neither_secrets_nor_escapes() {
     let description = description.replace(FakeMcp::TOKEN, "[redacted]");
     assert_eq!(
         data(&scene.gateway, "tools").await[1],
-        json!({ "name": "kit__ruled", "effect": "reads", "timeout_ms": 90_000, "description": description })
+        json!({
+            "name": "kit__ruled", "effect": "reads", "timeout_ms": 90_000,
+            "needs_approval": true, "admins_only": true, "description": description,
+        })
     );
 }
 
@@ -249,4 +257,28 @@ async fn a_bad_request_gets_an_error_and_holds_up_no_other() {
         assert_shows(&reply, &["cannot read the request", cause]);
     }
     shown(&scene.gateway, "status").await;
+}
+
+#[tokio::test]
+async fn a_stranger_is_heard_from_pair_until_revoke() {
+    let scene = Scene::start(FakeModel::echo(), json!({ "telegram": { "pairing": true } })).await;
+    let (gateway, room, who) = (&scene.gateway, Room::Direct(STRANGER), session(STRANGER));
+    assert_shows(&shown(gateway, "pair --list").await, &["Nobody is paired"]);
+    let offer = scene.chat.ask(STRANGER, room, "before").await;
+    let waiting = data(gateway, "pair --list").await;
+    let code = waiting["waiting"][0]["code"].as_str().unwrap();
+    assert!(offer.contains(code), "{offer}");
+
+    assert_shows(&shown(gateway, &format!("pair {code}")).await, &["Paired", &who]);
+    assert_shows(&refusal(gateway, &format!("pair {code}")).await, &["nobody waits", "--list"]);
+    assert_shows(&shown(gateway, "pair --list").await, &[&format!("{who} paired")]);
+    scene.chat.posts(room, 2).await;
+    scene.chat.say(STRANGER, room, "during");
+    scene.chat.reads(room, |all| all.iter().any(|text| text.contains("during"))).await;
+
+    let revoke = format!("pair --revoke {who}");
+    assert_eq!(data(gateway, &revoke).await[0]["user"], STRANGER.0.to_string());
+    assert_shows(&refusal(gateway, &revoke).await, &["is not paired"]);
+    assert_shows(&scene.chat.ask(STRANGER, room, "after").await, &["turngate pair"]);
+    assert_eq!(scene.model.requests.all().len(), 1);
 }

@@ -5,15 +5,22 @@ use std::process::Stdio;
 use rustix::process::{Pid, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 use turngate_tests::log::PATIENCE;
-use turngate_tests::mcp::{FakeMcp, Mode, Over};
+use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
 use turngate_tests::process::binary;
 use turngate_tests::{Answer, FakeModel, Signal};
 
+/// With all of its input.
 async fn chat(config: &Value, input: &str) -> std::io::Result<(Child, TempDir)> {
+    let (mut child, home) = open_chat(config, input).await?;
+    drop(child.stdin.take());
+    Ok((child, home))
+}
+
+async fn open_chat(config: &Value, input: &str) -> std::io::Result<(Child, TempDir)> {
     let home = tempfile::tempdir()?;
     let file = home.path().join("config.yaml");
     std::fs::write(&file, config.to_string())?;
@@ -21,7 +28,7 @@ async fn chat(config: &Value, input: &str) -> std::io::Result<(Child, TempDir)> 
     command.arg("chat").arg("--config").arg(file).env_clear().env("HOME", home.path());
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-    child.stdin.take().expect("a pipe").write_all(input.as_bytes()).await?;
+    child.stdin.as_mut().expect("a pipe").write_all(input.as_bytes()).await?;
     Ok((child, home))
 }
 
@@ -62,4 +69,61 @@ async fn ctrl_c_stops_the_turn_and_not_the_chat() {
     kill_process(pid, Signal::INT).unwrap();
     model.disconnects.nth(0).await;
     assert_eq!(output(child).await, "Stopped.\n\\u{1b}[2Jquick\n");
+}
+
+/// A server whose writes need approval and an admin, and a model that writes each word it is told.
+fn guarded() -> (FakeMcp, FakeModel, Value) {
+    let server = FakeMcp::start(Mode::default());
+    let model = FakeModel::start(|asked| {
+        let write = |word| ("kit__write".into(), json!({ "query": word }));
+        match asked.last_said().strip_prefix("write ") {
+            Some(words) if asked.results().is_empty() => {
+                Answer::Calls(words.split(' ').map(write).collect())
+            }
+            _ => Answer::text(format!("done: {}", asked.last_said())),
+        }
+    });
+    let mut kit = server.config(Over::Http);
+    (kit["approval"], kit["access"]) = (json!("writes"), json!("admins"));
+    let config = json!({ "model": model.config(), "mcp_servers": { "kit": kit } });
+    (server, model, config)
+}
+
+#[tokio::test]
+async fn the_next_piped_line_answers_a_request_and_only_yes_approves() {
+    for (answer, calls) in [("y", 1), ("YES", 1), ("n", 0), ("", 0), ("yellow", 0)] {
+        let (server, _model, config) = guarded();
+        let (child, _home) = chat(&config, &format!("write it\n{answer}\nnext\n")).await.unwrap();
+        let shown = output(child).await;
+        assert!(shown.contains("kit__write") && shown.contains(r#""query": "it""#), "{shown}");
+        assert!(shown.ends_with("done: write it\ndone: next\n"), "{shown}");
+        assert_eq!(server.count(&Seen::call("write", "it")), calls, "{answer:?}");
+    }
+}
+
+#[tokio::test]
+async fn requests_are_asked_one_at_a_time_and_the_end_of_input_denies_the_rest() {
+    let (server, _model, config) = guarded();
+    let (child, _home) = chat(&config, "write a b c d\nn\ny\n").await.unwrap();
+    let shown = output(child).await;
+    let exchanges: Vec<_> = shown.split("May I call").skip(1).collect();
+    assert_eq!(exchanges.len(), 4, "{shown}");
+    for (exchange, calls) in exchanges.into_iter().zip([0, 1, 0, 0]) {
+        let query = exchange.split('"').nth(3).unwrap();
+        assert_eq!(server.count(&Seen::call("write", query)), calls, "{shown}");
+        assert!(exchange.contains(["Denied.", "Approved."][calls]), "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn a_yes_after_the_request_has_lapsed_runs_nothing() {
+    let (server, _model, mut config) = guarded();
+    config["turn"] = json!({ "approval_timeout": "200ms" });
+    let (mut child, _home) = open_chat(&config, "write it\n").await.unwrap();
+    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    let ending = async { while lines.next_line().await.unwrap().unwrap() != "done: write it" {} };
+    timeout(PATIENCE, ending).await.unwrap();
+    child.stdin.take().unwrap().write_all(b"y\n").await.unwrap();
+    output(child).await;
+    assert_eq!(server.count(&Seen::call("write", "it")), 0);
 }
