@@ -1,12 +1,13 @@
 //! The files in one result: which of them are kept, and under what names.
 
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use turngate_gateway::model::Media;
 
 const MAX_FILES: usize = 8;
 const MAX_FILE_MIB: usize = 5;
 const MAX_STEM_CHARS: usize = 60;
+const MAX_EXTENSION_CHARS: usize = 10;
 
 #[derive(Default)]
 pub(crate) struct Files(pub(crate) Vec<Media>);
@@ -15,24 +16,24 @@ impl Files {
     /// Returns the file as it is kept, or why it is not.
     pub(crate) fn keep(&mut self, base64: &str, uri: Option<&str>) -> Result<Media, String> {
         let bytes = decode(base64).ok_or("its data is not base64")?;
-        let (mime, extension) = viewable(&bytes).ok_or("it is no PNG, JPEG, GIF, WebP or PDF")?;
+        if bytes.is_empty() {
+            return Err("it is empty".into());
+        }
         if bytes.len() > MAX_FILE_MIB << 20 {
             return Err(format!("it is over {MAX_FILE_MIB} MiB"));
         }
         if self.0.len() == MAX_FILES {
             return Err(format!("only {MAX_FILES} files of a result are kept"));
         }
-        let name = self.name(uri, extension);
-        let file = Media { name, mime: mime.into(), base64: STANDARD.encode(bytes).into() };
+        let (stem, extension) = name_in(uri.unwrap_or_default());
+        let (mime, extension) = kind(&bytes, extension);
+        let file = Media::new(&self.name(stem, extension), mime, &bytes);
         self.0.push(file.clone());
         Ok(file)
     }
 
-    /// After the end of its URI, if that is a name and is still free; else numbered.
-    fn name(&self, uri: Option<&str>, extension: &str) -> String {
-        let path = uri.and_then(|uri| uri.split(['?', '#']).next()).unwrap_or_default();
-        let last = path.rsplit('/').next().unwrap_or_default();
-        let stem = last.rsplit_once('.').map_or(last, |(stem, _)| stem);
+    /// In plain characters, and numbered if it is taken.
+    fn name(&self, stem: &str, extension: &str) -> String {
         let plain = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
         let stem: String = stem.chars().map(plain).take(MAX_STEM_CHARS).collect();
         let mut name = format!("{}.{extension}", if stem.is_empty() { "file" } else { &stem });
@@ -43,19 +44,29 @@ impl Files {
     }
 }
 
-/// The kinds that a model can look at. They are told by their first bytes, because servers mislabel
-/// files, and providers refuse a whole request for one wrong label.
-fn viewable(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', ..] => Some(("image/png", "png")),
-        [0xff, 0xd8, 0xff, ..] => Some(("image/jpeg", "jpg")),
-        [b'G', b'I', b'F', b'8', ..] => Some(("image/gif", "gif")),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => {
-            Some(("image/webp", "webp"))
-        }
-        [b'%', b'P', b'D', b'F', ..] => Some(("application/pdf", "pdf")),
-        _ => None,
-    }
+/// The type and the extension. The type is told by the bytes alone, because servers mislabel files,
+/// and providers refuse a whole request for one wrong label.
+fn kind<'a>(bytes: &[u8], extension: Option<&'a str>) -> (&'static str, &'a str) {
+    // `infer` takes any text that begins with "GIF" for one.
+    let known =
+        infer::get(bytes).filter(|it| it.extension() != "gif" || bytes.starts_with(b"GIF8"));
+    let (mime, usual) = match known {
+        Some(kind) => (kind.mime_type(), kind.extension()),
+        None if !bytes.contains(&0) && str::from_utf8(bytes).is_ok() => ("text/plain", "txt"),
+        None => ("application/octet-stream", "bin"),
+    };
+    // A name can say more than the bytes do: that a text is CSV, or an archive a JAR.
+    (mime, extension.filter(|_| !Media::is_viewable(mime)).unwrap_or(usual))
+}
+
+/// The stem and any plausible extension at the end of a URI.
+fn name_in(uri: &str) -> (&str, Option<&str>) {
+    let path = uri.split(['?', '#']).next().unwrap_or_default();
+    let last = path.rsplit('/').next().unwrap_or_default();
+    let (stem, extension) = last.rsplit_once('.').unwrap_or((last, ""));
+    let plausible = (1..=MAX_EXTENSION_CHARS).contains(&extension.len())
+        && extension.chars().all(|c| c.is_ascii_alphanumeric());
+    (stem, plausible.then_some(extension))
 }
 
 /// Servers also send `data:` URLs, wrapped lines and no padding, none of which providers take.
@@ -67,6 +78,8 @@ fn decode(base64: &str) -> Option<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
+    use base64::engine::general_purpose::STANDARD;
+
     use super::*;
 
     const PNG: &str = "iVBORw0KGgo=";
@@ -95,10 +108,26 @@ mod tests {
     }
 
     #[test]
+    fn every_kind_is_kept_and_only_its_bytes_make_it_viewable() {
+        for (bytes, uri, name, mime) in [
+            (b"RIFF\0\0\0\0WEBPVP8 ".as_slice(), "", "file.webp", "image/webp"),
+            (b"GIF89a", "file:///a.pdf", "a.gif", "image/gif"),
+            (b"RIFF\0\0\0\0WAVEfmt ", "", "file.wav", "audio/x-wav"),
+            (b"GIFT,b", "file:///a.csv", "a.csv", "text/plain"),
+            (b"a,b", "file:///a.c\"v", "a.txt", "text/plain"),
+            (b"\x01\0", "file:///a.png", "a.png", "application/octet-stream"),
+            (b"\x01\0", "", "file.bin", "application/octet-stream"),
+        ] {
+            let file = Files::default().keep(&STANDARD.encode(bytes), Some(uri)).unwrap();
+            assert_eq!(file, Media::new(name, mime, bytes));
+        }
+    }
+
+    #[test]
     fn what_is_left_out_has_a_reason_and_takes_no_place() {
         let mut files = Files::default();
         let large = STANDARD.encode([b"%PDF".as_slice(), &vec![0; MAX_FILE_MIB << 20]].concat());
-        for (data, reason) in [("!", "not base64"), ("", "no PNG"), (&large, "over 5 MiB")] {
+        for (data, reason) in [("!", "not base64"), ("", "empty"), (&large, "over 5 MiB")] {
             assert!(files.keep(data, None).unwrap_err().contains(reason));
         }
         let kept = (0..20).filter(|_| files.keep(PNG, None).is_ok()).count();

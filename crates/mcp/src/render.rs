@@ -135,12 +135,12 @@ mod tests {
     fn every_kind_of_content_is_told() {
         let mut content = vec![
             json!({"type": "text", "text": "hello"}),
-            json!({"type": "audio", "data": "AAAA", "mimeType": "audio/wav"}),
+            json!({"type": "audio", "data": "", "mimeType": "audio/wav"}),
             json!({"type": "resource_link", "uri": "file:///a", "name": "a"}),
             json!({"type": "resource", "resource": {"uri": "file:///b", "text": "inside"}}),
             json!({"type": "resource", "resource": {"uri": "file:///c", "blob": "?"}}),
         ];
-        let text = "hello\n[audio, not shown, as it is no PNG, JPEG, GIF, WebP or PDF: audio/wav]\n\
+        let text = "hello\n[audio, not shown, as it is empty: audio/wav]\n\
                     [link: file:///a, a]\n[resource: file:///b]\ninside\n\
                     [resource, not shown, as its data is not base64: file:///c]";
         assert_eq!(render(json!({"content": content})), done(text));
