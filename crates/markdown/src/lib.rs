@@ -9,6 +9,7 @@ mod discord;
 mod emphasis;
 mod escape;
 mod inline;
+mod nesting;
 mod parse;
 mod spans;
 mod split;

@@ -6,6 +6,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use crate::{
     inline::Inline,
+    nesting,
     styled::{Kind, Line, Slice, Style, Styled},
     table::Table,
 };
@@ -19,6 +20,11 @@ const INNER_QUOTE: &str = "│ ";
 
 /// An address longer than `max_address` bytes is shown instead of linked.
 pub(crate) fn parse(source: &str, max_address: usize) -> Styled {
+    if nesting::is_excessive(source) {
+        let mut verbatim = Styled::default();
+        verbatim.push(source, Style::default());
+        return verbatim;
+    }
     // Strikethrough is read with the other emphasis.
     let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
     let mut events = Parser::new_ext(source, options).into_offset_iter();

@@ -86,3 +86,6 @@ fn best_cut(rest: Slice, room: usize) -> usize {
         })
         .unwrap_or(room)
 }
+
+#[cfg(test)]
+mod tests;

@@ -45,7 +45,10 @@ fn broken_links_and_odd_characters_give_valid_parts() {
         let mut rng = Rng::with_seed(seed);
         let markdown: String = (0..20).map(|_| pieces[rng.usize(..pieces.len())]).collect();
         let limit = rng.usize(2..200);
-        on_telegram(&markdown, limit);
+        // These show nothing, so a part of them alone is dropped.
+        let shown =
+            |limit| ink(&on_telegram(&markdown, limit).text).replace(['\u{200D}', '\0'], "");
+        assert_eq!(shown(limit), shown(4096), "seed {seed}: {markdown:?}");
         assert!(for_discord(&markdown, limit).iter().all(|part| units(part) <= limit));
     }
 }

@@ -80,3 +80,16 @@ fn output_is_linear_whatever_the_nesting() {
         }
     }
 }
+
+#[test]
+fn nesting_that_would_take_quadratic_time_is_shown_as_written() {
+    for marker in [">", "> ", "- ", "+\t", "* ", "12. ", "> 1) "] {
+        for (depth, lines, parsed) in [(10, 1000, true), (1000, 1, true), (1000, 1000, false)] {
+            let markdown = marker.repeat(depth) + &"**a**\n".repeat(lines);
+            let html = for_telegram(&markdown, 4096).concat();
+            let expected = if parsed { "<b>a" } else { "**a**" };
+            assert!(html.contains(expected), "{marker:?}, {depth} deep, {lines} lines");
+            assert_eq!(html.matches('a').count(), lines);
+        }
+    }
+}
