@@ -74,3 +74,6 @@ fn name_own_settings(mut failure: Failure) -> Failure {
     }
     failure
 }
+
+#[cfg(test)]
+mod tests;

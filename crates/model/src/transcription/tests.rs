@@ -1,0 +1,60 @@
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpListener;
+use turngate_gateway::model::FailureKind;
+
+use super::*;
+
+/// What the transcriber returned, and what the server received.
+async fn exchange(
+    (name, mime): (&str, &str),
+    status: u16,
+    reply: &str,
+) -> (Result<String, Failure>, String) {
+    #[allow(deprecated, reason = "the provider that the binary installs")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/v1", listener.local_addr().unwrap()).parse().unwrap();
+    let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let client = transcriber(http, url, Some("sk-1".into()), "whisper".into());
+    let serve = async {
+        let (mut connection, mut request) = (listener.accept().await.unwrap().0, Vec::new());
+        while !request.ends_with(b"--\r\n") {
+            assert_ne!(connection.read_buf(&mut request).await.unwrap(), 0);
+        }
+        let head = format!("HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n", reply.len());
+        _ = connection.write_all((head + reply).as_bytes()).await;
+        String::from_utf8(request).unwrap()
+    };
+    tokio::join!(client.transcribe(name, mime, b"OggS".into()), serve)
+}
+
+#[tokio::test]
+async fn the_audio_goes_as_a_form_whose_headers_no_label_can_break() {
+    for (labels, part) in [
+        (("a.ogg", "audio/ogg"), "filename=\"a.ogg\"\r\ncontent-type: audio/ogg\r\n\r\nOggS\r\n"),
+        (("é\"\r\nx: /.ogg", "audio/ogg\r\nx: y"), "filename=\"____x___.ogg\"\r\n\r\nOggS\r\n"),
+    ] {
+        let (heard, request) = exchange(labels, 200, r#"{"text": " Hello.\n"}"#).await;
+        assert_eq!(heard.unwrap(), "Hello.");
+        for piece in ["POST /v1/audio/transcriptions ", "Bearer sk-1", "l\"\r\n\r\nwhisper", part] {
+            assert!(request.contains(piece), "{piece:?} in {request}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn what_is_no_transcript_is_a_failure_with_its_cause() {
+    let endless = format!("{{{}", " ".repeat(crate::body::MAX_EVENT_BYTES));
+    for (status, reply, kind, words) in [
+        (401, "", FailureKind::Unauthorized, "transcription.api_key"),
+        (404, "", FailureKind::Permanent, "transcription.name and transcription.base_url"),
+        (503, "busy", FailureKind::Passing, "busy"),
+        (200, r#"{"error": "bad audio"}"#, FailureKind::Passing, "bad audio"),
+        (200, "<html>", FailureKind::Passing, "transcription.base_url"),
+        (200, "hello", FailureKind::Passing, "not JSON"),
+        (200, &endless, FailureKind::Permanent, "over 4 MiB"),
+    ] {
+        let failure = exchange(("a.ogg", "audio/ogg"), status, reply).await.0.unwrap_err();
+        assert!(failure.kind == kind && failure.detail.contains(words), "{failure:?}");
+    }
+}
