@@ -1,6 +1,9 @@
 //! What is particular to Telegram.
 
 mod delivery;
+mod features;
+mod incoming;
+mod previews;
 
 use serde_json::{Value, json};
 use turngate_tests::telegram::{Fault, Method, visible};
@@ -136,7 +139,7 @@ async fn in_a_group_only_what_addresses_the_bot_is_answered() {
     // A chain of replies has a thread id too, to which nothing can be sent.
     reply["message_thread_id"] = 1.into();
     chat.deliver(reply);
-    assert_eq!(chat.posts(Room::Group, 2).await[1], "heard two");
+    assert_eq!(chat.posts(Room::Group, 2).await[1], "heard two\n\n[In reply to Fake:]\nheard one");
 
     chat.deliver(chat.message(ALICE, Room::Group, "/help@fake_bot"));
     assert!(chat.posts(Room::Group, 3).await[2].contains("/stop"));

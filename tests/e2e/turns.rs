@@ -268,7 +268,7 @@ async fn a_stranger_is_only_logged<C: FakeChat>() {
     scene.gateway.logged(&[&line, &format!("{}.allow", C::PLATFORM)]).await;
     assert_eq!(scene.model.requests.count(), 1);
     for shown in scene.chat.shown().all() {
-        let room = &shown.room();
+        let room = shown.room();
         assert_eq!(room, Room::Direct(ALICE));
     }
 }
