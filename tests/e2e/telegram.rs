@@ -143,7 +143,7 @@ async fn in_a_group_only_what_addresses_the_bot_is_answered() {
 
     chat.deliver(chat.message(ALICE, Room::Group, "/help@fake_bot"));
     assert!(chat.posts(Room::Group, 3).await[2].contains("/stop"));
-    assert_eq!(prompts(&scene), ["one", "two"]);
+    assert_eq!(prompts(&scene), ["one", "two\n\n[In reply to Fake:]\nheard one"]);
     assert_eq!(chat.called(Method::SendMessage, 3).await.len(), 3);
 }
 
