@@ -55,7 +55,7 @@ async fn commands_are_registered_despite_a_failure_and_only_when_they_differ() {
 
 #[tokio::test]
 async fn a_slash_command_is_deferred_and_filled_in_and_its_token_is_never_logged() {
-    let allow = json!({ "users": null, "channels": [CATEGORY] });
+    let allow = json!([{ "channels": [CATEGORY] }]);
     let settings = json!({ "log": { "level": "trace" }, "discord": { "allow": allow } });
     let mut scene: Scene<FakeDiscord> = Scene::start(FakeModel::echo(), settings).await;
     scene.chat.fail(Route::EditResponse, Fault::CutResponse);

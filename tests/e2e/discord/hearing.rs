@@ -61,7 +61,7 @@ async fn each_way_to_address_the_bot_is_answered() {
     for (n, (text, fields)) in ways.iter().enumerate() {
         write(&scene, ALICE, text, fields);
         let answer = scene.chat.posts(Room::Group, n + 1).await.remove(n);
-        assert!(answer.ends_with(&format!("way{n}")) && !answer.contains("<@"), "{answer}");
+        assert_eq!(answer.lines().next(), Some(&*format!("heard way{n}")));
     }
 }
 
