@@ -263,7 +263,7 @@ async fn awkward_schemas_are_accepted() {
                 name: "s__f".into(),
                 server: "s".into(),
                 remote_name: "f".into(),
-                description: "".into(),
+                description: String::new(),
                 schema: Arc::new(schema.as_object().unwrap().clone()),
                 hint: Effect::Undeclared,
             })
