@@ -114,9 +114,9 @@ async fn tools_show_their_rules_and_neither_secrets_nor_escapes() {
     let description = format!("Uses {}\u{1b}[2J\u{9b}2J\nMore.", FakeMcp::TOKEN);
     let tool = |name| json!({ "name": name, "description": description, "inputSchema": {} });
     kit.set_tools(vec![tool("plain"), tool("ruled")]);
-    let ruled =
+    let guarded =
         json!({ "timeout": "90s", "read_only": true, "approval": "always", "access": "admins" });
-    let rules = json!({ "tools": { "ruled": ruled } });
+    let rules = json!({ "tools": { "ruled": guarded } });
     let scene = start(&kit, json!({ "mcp_servers": { "kit": rules } })).await;
 
     let rows = [

@@ -276,7 +276,7 @@ pub struct Habits {
     /// Typing and preview requests a second, over all chats, that stay well under the published limits.
     pub cosmetic_per_second: u32,
     /// The time between edits of a preview in a group; in a DM it is a second. None for a platform
-    /// that has neither previews nor files.
+    /// that has no previews, and needs no file for a long answer.
     pub group_edit_every: Option<Duration>,
     /// How long the platform surely recognises a nonce and posts nothing for it; zero for never.
     pub nonce_memory: Duration,

@@ -120,6 +120,15 @@ impl Media {
         BASE64_STANDARD.decode(&*self.base64)
     }
 
+    /// The type and usual extension that a file's first bytes give away. Names and declared types
+    /// are often wrong, and a provider refuses a whole request for one wrong label.
+    pub fn sniff(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
+        // `infer` takes any text that begins with "GIF" for one.
+        let kind =
+            infer::get(bytes).filter(|it| it.extension() != "gif" || bytes.starts_with(b"GIF8"))?;
+        Some((kind.mime_type(), kind.extension()))
+    }
+
     pub fn is_viewable(mime: &str) -> bool {
         matches!(mime, "image/png" | "image/jpeg" | "image/gif" | "image/webp" | "application/pdf")
     }

@@ -44,14 +44,10 @@ impl Files {
     }
 }
 
-/// The type and the extension. The type is told by the bytes alone, because servers mislabel files,
-/// and providers refuse a whole request for one wrong label.
+/// The type, which the bytes alone decide, and the extension.
 fn kind<'a>(bytes: &[u8], extension: Option<&'a str>) -> (&'static str, &'a str) {
-    // `infer` takes any text that begins with "GIF" for one.
-    let known =
-        infer::get(bytes).filter(|it| it.extension() != "gif" || bytes.starts_with(b"GIF8"));
-    let (mime, usual) = match known {
-        Some(kind) => (kind.mime_type(), kind.extension()),
+    let (mime, usual) = match Media::sniff(bytes) {
+        Some(known) => known,
         None if !bytes.contains(&0) && str::from_utf8(bytes).is_ok() => ("text/plain", "txt"),
         None => ("application/octet-stream", "bin"),
     };

@@ -106,7 +106,9 @@ pub(crate) fn reported(error: &Value) -> Failure {
     let status = code.as_u64().or_else(|| code.as_str()?.parse().ok());
     let kind = by_phrase(error).unwrap_or_else(|| match status.map(u16::try_from) {
         Some(Ok(status @ 400..600)) => by_status(status),
-        _ if error["type"] == "invalid_request_error" || code == "invalid_prompt" => FailureKind::Permanent,
+        _ if error["type"] == "invalid_request_error" || code == "invalid_prompt" => {
+            FailureKind::Permanent
+        }
         _ => FailureKind::Passing,
     });
     Failure::new(kind, format!("the provider reported an error: {}", words(error)))

@@ -83,11 +83,8 @@ impl Turn<'_> {
     }
 }
 
-/// By its content, since names and declared types are often wrong.
 fn interpret(name: &str, bytes: &[u8]) -> Result<Reading, &'static str> {
-    if let Some(mime) =
-        infer::get(bytes).map(|kind| kind.mime_type()).filter(|it| Media::is_viewable(it))
-    {
+    if let Some((mime, _)) = Media::sniff(bytes).filter(|(mime, _)| Media::is_viewable(mime)) {
         let most = if mime.starts_with("image/") { MOST_IMAGE_BYTES } else { MOST_PDF_BYTES };
         return (bytes.len() <= most)
             .then(|| Reading::Media(Media::new(name, mime, bytes)))

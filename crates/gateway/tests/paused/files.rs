@@ -20,6 +20,7 @@ fn with_file(world: &World, text: &str, mime: &str, content: &str) -> Message {
 fn each_kind_of_file_reaches_the_model_by_its_content() {
     let kinds = [
         ("", "fn main() {}", false),
+        ("", "GIFT,PRICE", false),
         ("audio/ogg", "spoken words", false),
         ("text/plain", PNG, true),
         ("", "%PDF-1.7", true),

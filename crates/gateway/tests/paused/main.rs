@@ -10,6 +10,7 @@ mod compaction;
 mod delivery;
 mod direct;
 mod files;
+mod format;
 mod history;
 mod interrupts;
 mod models;

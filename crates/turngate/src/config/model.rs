@@ -74,7 +74,7 @@ pub(super) fn read(
         let key = format!("fallbacks[{index}]");
         let fallback = section::read(item).and_then(|keys| entry(keys, &first)).within(&key)?;
         warnings.extend(fallback.destination.warning(&join("model", &key)));
-        models.add(fallback);
+        models.add(&fallback);
     }
     Ok(models)
 }
@@ -91,7 +91,11 @@ fn entry(keys: Keys, above: &Entry) -> Result<Entry, Problem> {
         return Err(Problem::at("name", message));
     }
     Ok(Entry {
-        destination: above.destination.overridden(keys.provider, keys.base_url, keys.api_key)?,
+        destination: above.destination.overridden(
+            keys.provider,
+            keys.base_url.as_ref(),
+            keys.api_key,
+        )?,
         params: match keys.params.kind {
             ValueKind::Nil => above.params.clone(),
             _ => params(keys.params).within("params")?,
@@ -118,7 +122,7 @@ impl Entry {
 
 impl Models {
     /// `/model` chooses by name, so a second `m` is shown as `m#2`.
-    fn add(&mut self, fallback: Entry) {
+    fn add(&mut self, fallback: &Entry) {
         self.endpoints.push(fallback.endpoint());
         let (mut name, mut copies) = (fallback.settings.name.clone(), 1);
         while self.fallbacks.iter().chain([&self.first]).any(|m| m.name.eq_ignore_ascii_case(&name))
@@ -126,6 +130,6 @@ impl Models {
             copies += 1;
             name = format!("{}#{copies}", fallback.settings.name);
         }
-        self.fallbacks.push(ModelSettings { name, ..fallback.settings });
+        self.fallbacks.push(ModelSettings { name, ..fallback.settings.clone() });
     }
 }

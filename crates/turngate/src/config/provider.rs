@@ -48,11 +48,11 @@ impl Destination {
     pub(super) fn overridden(
         &self,
         provider: Option<Text>,
-        base_url: Option<Text>,
+        base_url: Option<&Text>,
         api_key: Option<Text>,
     ) -> Result<Self, Problem> {
         let provider = choose(provider, PROVIDERS).within("provider")?;
-        let base_url = match base_url.as_ref().map(|text| text.0.trim()) {
+        let base_url = match base_url.map(|text| text.0.trim()) {
             None => self.implied_url(provider, api_key.is_some()),
             Some(OWN_HOST) => Ok(own_host(provider.or(self.provider).or(owner(&self.base_url)))),
             Some(written) => written_url(written),

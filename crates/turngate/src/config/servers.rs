@@ -86,9 +86,20 @@ impl TryFrom<ToolKeys> for ToolRules {
             repeatable: keys.repeatable.map(|flag| flag.0),
             interruptible: keys.interruptible.map(|flag| flag.0),
             cost: keys.cost.map(|amount| amount.0),
-            approval: choose(keys.approval, APPROVALS).within("approval")?,
-            admins_only: choose(keys.access, ADMINS_ONLY).within("access")?,
+            approval: guard(keys.approval, APPROVALS).within("approval")?,
+            admins_only: guard(keys.access, ADMINS_ONLY).within("access")?,
         })
+    }
+}
+
+/// A choice that protects something. Left empty, as by a variable, it must not fall open.
+fn guard<T: Copy>(written: Option<Text>, choices: &[(&str, T)]) -> Result<Option<T>, String> {
+    let is_written = written.is_some();
+    let chosen = choose(written, choices)?;
+    if is_written && chosen.is_none() {
+        Err("is empty; give it a value, or leave the key out".into())
+    } else {
+        Ok(chosen)
     }
 }
 

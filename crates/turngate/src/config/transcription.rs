@@ -39,7 +39,7 @@ pub(super) fn read(
     let is_inherited = keys.base_url.is_none();
     // So that `default` means OpenAI's host, whoever provides the model.
     let provider = (!is_inherited).then(|| Text("openai".into()));
-    let destination = model.overridden(provider, keys.base_url, keys.api_key)?;
+    let destination = model.overridden(provider, keys.base_url.as_ref(), keys.api_key)?;
     let Endpoint { format, base_url, api_key, name, .. } =
         destination.endpoint(name, serde_json::Map::new());
     if matches!(format, Format::Anthropic) {

@@ -8,7 +8,7 @@ use crate::model::Content;
 use crate::text::shorten;
 
 const NAME_CHARS: usize = 64;
-const QUOTE_CHARS: usize = 4000;
+const QUOTE_CHARS: usize = 4096;
 
 /// The message, what it refers to, its files, and who wrote it when. That last keeps the clock out
 /// of the system prompt, where it would spoil the provider's cache; it is left off where the text

@@ -1,0 +1,68 @@
+//! Data that a release has stored opens whole in every later one.
+
+use std::sync::Arc;
+
+use rusqlite::Connection;
+use serde_json::{Value, json};
+use turngate_gateway::budget::Reason;
+use turngate_gateway::chat::Id;
+use turngate_gateway::event::Event;
+use turngate_store::Store;
+
+use crate::world::{READ, World, secs};
+
+fn restore(dump: &str) -> (tempfile::TempDir, Connection) {
+    let folder = tempfile::tempdir().unwrap();
+    let db = Connection::open(folder.path().join("journal.db")).unwrap();
+    db.execute_batch(dump).unwrap();
+    (folder, db)
+}
+
+/// Whether `now` still says all that `then` did.
+fn keeps(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (Value::Object(_), Value::Object(then)) => {
+            then.iter().all(|(key, it)| keeps(&now[key], it))
+        }
+        (Value::Array(now), Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| keeps(now, then))
+        }
+        _ => now == then,
+    }
+}
+
+#[test]
+fn every_entry_of_format_1_is_read_with_nothing_lost() {
+    let (_folder, db) = restore(include_str!("../fixtures/format-1.sql"));
+    let mut query = db.prepare("SELECT event FROM events").unwrap();
+    let stored: Vec<String> = query.query_map([], |row| row.get(0)).unwrap().flatten().collect();
+    assert!(stored.len() > 90);
+    for json in stored {
+        let event: Event = serde_json::from_str(&json).expect(&json);
+        assert!(keeps(&json!(event), &serde_json::from_str(&json).unwrap()), "{json}");
+    }
+}
+
+#[test]
+fn a_gateway_goes_on_from_format_1() {
+    let (folder, _) = restore(include_str!("../fixtures/format-1.sql"));
+    let world = World::new();
+    world.seen.stay_down(secs(600));
+    world.journal.write_to(Arc::new(Store::open(folder.path()).unwrap()));
+    world.run(async |life| {
+        life.settle().await;
+        assert_eq!(life.gateway.status().spent_today, 1.25.into());
+        assert_eq!(life.gateway.pairings().0[0].name, "person5000");
+        let refusal = life.call(READ, json!({})).await;
+        assert_eq!(refusal.report.unwrap().reason, Some(Reason::MaxSteps));
+
+        let mut message = world.message(1, "And now?");
+        message.id = Id::new(1000);
+        life.hand_over(message).await;
+    });
+    assert!(world.seen.calls().is_empty());
+    let mut posts = world.seen.posts();
+    posts.sort();
+    assert_eq!(posts, ["answer to And now?", "answer to Undelivered", "answer to Unfinished"]);
+    assert!(world.seen.last_request().mentions("A picture."));
+}
