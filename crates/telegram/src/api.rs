@@ -164,6 +164,8 @@ pub(crate) struct Failure {
 pub(crate) enum FailureKind {
     /// No connection, or Telegram said that it could not serve the request now.
     Unavailable,
+    /// Telegram answered with a fault that may have come after it acted.
+    Faltered,
     /// The request may have arrived, but no readable response did.
     Unanswered,
     Flood(Duration),
@@ -199,6 +201,9 @@ fn classify(error: RequestError) -> (FailureKind, String) {
         {
             (FailureKind::Unavailable, format!("Telegram is unavailable: {raw:?}"))
         }
+        RequestError::InvalidJson { raw, .. } if is_late_fault(&raw) => {
+            (FailureKind::Faltered, format!("Telegram failed: {raw:?}"))
+        }
         RequestError::InvalidJson { raw, .. } if raw.contains(TOO_LARGE) => {
             (FailureKind::Refused, TOO_LARGE.into())
         }
@@ -207,6 +212,13 @@ fn classify(error: RequestError) -> (FailureKind, String) {
         }
         RequestError::Io(error) => (FailureKind::Unavailable, error.to_string()),
     }
+}
+
+/// 500 or 504, as Telegram and its front ends word them.
+fn is_late_fault(text: &str) -> bool {
+    ["Internal Server Error", "Gateway Timeout", "Gateway Time-out"]
+        .iter()
+        .any(|it| text.contains(it))
 }
 
 /// teloxide drops the status code, but Telegram begins each description with the status's name.
@@ -218,6 +230,7 @@ fn kind_of(description: &str) -> FailureKind {
         // "Unauthorized: bot was kicked …" is about one chat.
         "Unauthorized" if !detail.starts_with("bot ") => FailureKind::BadToken,
         "Bad Request" | "Unauthorized" | "Forbidden" | TOO_LARGE => FailureKind::Refused,
+        _ if is_late_fault(status) => FailureKind::Faltered,
         "Conflict" => FailureKind::Conflict,
         _ => FailureKind::Unavailable,
     }

@@ -40,7 +40,9 @@ pub(crate) fn read(
         (message.is_direct() || goes_on).then(String::new)?
     } else {
         let text = addressing::text_for(me, &message);
-        let text = text.or_else(|| goes_on.then(|| message.text.clone()))?;
+        let text = text.or_else(|| {
+            (goes_on || album_calls_us(&message, later, me)).then(|| message.text.clone())
+        })?;
         // Each piece replies to the same message, which is worth reading once.
         if let Some((quote, attachment)) = content::replied_to(raw).filter(|_| !goes_on) {
             extras.quote = Some(quote);
@@ -83,6 +85,15 @@ fn next_from(message: &wire::Message, later: &[Update]) -> Option<Piece> {
     let next =
         later.find(|it| it["chat"]["id"] == message.chat.id && it["from"]["id"] == person)?;
     Some(Piece::of(&wire::Message::deserialize(next).ok()?))
+}
+
+/// An album's caption may be on any of its items.
+fn album_calls_us(message: &wire::Message, later: &[Update], me: &Me) -> bool {
+    let Some(album) = &message.album else { return false };
+    let later = later.iter().filter_map(|update| update.message.as_ref());
+    let items =
+        later.filter(|it| it["media_group_id"] == *album && it["chat"]["id"] == message.chat.id);
+    items.flat_map(wire::Message::deserialize).any(|it| addressing::text_for(me, &it).is_some())
 }
 
 fn author(message: &wire::Message) -> Option<(Id, String)> {

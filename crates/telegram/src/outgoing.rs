@@ -114,6 +114,7 @@ impl Telegram {
                 Sent::Wait { time, everywhere: false }
             }
             FailureKind::Migrated(chat) => Sent::Moved(Id::new(chat)),
+            FailureKind::Faltered => Sent::Faltered(reason),
             FailureKind::Unanswered => Sent::Maybe(reason),
             FailureKind::Refused | FailureKind::BadMarkup => Sent::Never(reason),
             FailureKind::Unavailable | FailureKind::BadToken | FailureKind::Conflict => {

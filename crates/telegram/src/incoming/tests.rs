@@ -9,7 +9,7 @@ fn heard(fields: &Value) -> Option<Message> {
     heard_after(&mut Series::default(), fields)
 }
 
-fn heard_after(series: &mut Series, fields: &Value) -> Option<Message> {
+fn update(fields: &Value) -> Update {
     let mut message = json!({
         "message_id": 9,
         "date": 1_800_000_000,
@@ -17,9 +17,15 @@ fn heard_after(series: &mut Series, fields: &Value) -> Option<Message> {
         "from": { "id": 7, "is_bot": false, "first_name": "Ada", "last_name": "L" },
     });
     message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    let me = Me { id: BOT, username: "Our_bot".into(), can_read_all_group_messages: true };
-    let update = Update { id: 1, message: Some(message), callback_query: None };
-    let (message, piece) = read(&update, &[], &me, series)?;
+    Update { id: 1, message: Some(message), callback_query: None }
+}
+
+fn me() -> Me {
+    Me { id: BOT, username: "Our_bot".into(), can_read_all_group_messages: true }
+}
+
+fn heard_after(series: &mut Series, fields: &Value) -> Option<Message> {
+    let (message, piece) = read(&update(fields), &[], &me(), series)?;
     series.remember(piece);
     Some(message)
 }
@@ -244,4 +250,17 @@ fn a_forwarded_mention_calls_nobody() {
     assert_eq!(heard(&forward), None);
     let message = heard(&direct(forward)).unwrap();
     assert_eq!((&*message.text, &*message.extras.quote.unwrap().author), ("", "News"));
+}
+
+#[test]
+fn an_album_is_heard_whole_whichever_item_mentions_us() {
+    let photo = json!([{ "file_id": "f", "width": 1, "height": 1 }]);
+    let first = update(&json!({ "media_group_id": "a", "photo": photo }));
+    for (album, is_heard) in [("a", true), ("b", false)] {
+        let entities = typed("@our_bot")["entities"].clone();
+        let captioned = update(&json!({
+            "media_group_id": album, "photo": photo, "caption": "@our_bot", "caption_entities": entities,
+        }));
+        assert_eq!(read(&first, &[captioned], &me(), &Series::default()).is_some(), is_heard);
+    }
 }
