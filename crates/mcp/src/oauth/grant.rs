@@ -40,7 +40,9 @@ pub(super) struct Client {
 pub(super) struct Issued {
     access_token: String,
     refresh_token: Option<String>,
-    expires_in: Option<u64>,
+    /// Servers also write it as text or a fraction, and refusing the reply would lose a rotated token.
+    #[serde(default)]
+    expires_in: serde_json::Value,
 }
 
 pub(super) enum NotRefreshed {
@@ -52,7 +54,10 @@ pub(super) enum NotRefreshed {
 
 impl Grant {
     pub(super) fn new(url: String, client: Client, issued: Issued) -> Self {
-        let life = issued.expires_in.filter(|seconds| *seconds > 0).map(Duration::from_secs);
+        let written = &issued.expires_in;
+        let seconds = written.as_f64().or_else(|| written.as_str()?.parse().ok());
+        let life =
+            seconds.and_then(|it| Duration::try_from_secs_f64(it).ok()).filter(|it| !it.is_zero());
         let usable = life.map(|life| life.saturating_sub(EARLY).max(life / 2));
         Self {
             url,
@@ -128,5 +133,22 @@ impl Client {
 impl From<reqwest::Error> for NotRefreshed {
     fn from(error: reqwest::Error) -> Self {
         Self::Failed(with_causes(&error.without_url()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn no_spelling_of_its_lifetime_costs_a_token() {
+        for lifetime in [json!(3600), json!(3599.5), json!("3600"), json!(-1), json!("soon")] {
+            let reply =
+                json!({ "access_token": "a", "refresh_token": "r", "expires_in": lifetime });
+            let issued: Issued = serde_json::from_value(reply).unwrap();
+            assert_eq!(issued.refresh_token.as_deref(), Some("r"));
+        }
     }
 }
