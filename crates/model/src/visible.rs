@@ -2,7 +2,8 @@
 
 use turngate_gateway::model::{Failure, FailureKind};
 
-const THINK: (&str, &str) = ("<think>", "</think>");
+const THOUGHTS: [(&str, &str); 3] =
+    [("<think>", "</think>"), ("<thought>", "</thought>"), ("[THINK]", "[/THINK]")];
 /// How a leaked call begins and ends. One with no end runs to the end of the text.
 const CALLS: [(&str, Option<&str>); 11] = [
     ("<tool_call>", Some("</tool_call>")),
@@ -18,18 +19,32 @@ const CALLS: [(&str, Option<&str>); 11] = [
     ("[TOOL_CALLS]", None),
 ];
 
-/// Reads one character at a time, so it cannot matter how the text is split.
+/// How far past a tag to look for the end of a tool's name, or of a code span.
+const MAX_LOOKAHEAD_CHARS: usize = 256;
+
+/// Waits wherever the text to come could change its mind, so it cannot matter how that is split.
 #[derive(Default)]
 pub(crate) struct Filter {
+    input: String,
+    /// How much of `input` has been judged.
+    read: usize,
+    /// For each of `THOUGHTS`, how far `input` has been searched in vain for its end.
+    searched: [usize; THOUGHTS.len()],
+    is_complete: bool,
     text: String,
-    /// How much of `text` has been handed out.
-    shown: usize,
-    /// The beginning of what may be a tag.
-    held: String,
     mode: Mode,
     code: Code,
     has_thought: bool,
     leaked: bool,
+}
+
+/// What the unread input begins with.
+enum Token {
+    Text,
+    Thought { end: &'static str },
+    EndOfThought(&'static str),
+    Call { end: Option<&'static str> },
+    EndOfCall(&'static str),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -59,84 +74,164 @@ pub(crate) fn leaked_call() -> Failure {
 impl Filter {
     /// Returns the text that may now be shown.
     pub(crate) fn push(&mut self, piece: &str) -> String {
+        self.input.push_str(piece);
         let mut shown = String::new();
-        for c in piece.chars() {
-            self.read(c);
-            shown.push_str(&self.text[self.shown..]);
-            self.shown = self.text.len();
-        }
+        while self.step(&mut shown).is_some() {}
         shown
     }
 
     pub(crate) fn finish(mut self) -> Finished {
-        let rest = if matches!(self.mode, Mode::Showing) { self.held } else { String::new() };
-        self.text.push_str(&rest);
+        self.is_complete = true;
+        let rest = self.push("");
         Finished { rest, text: self.text, leaked: self.leaked }
     }
 
-    fn read(&mut self, c: char) {
+    /// `None`, here and below, means that more input is needed.
+    fn step(&mut self, shown: &mut String) -> Option<()> {
+        let rest = &self.input[self.read..];
+        let c = rest.chars().next()?;
         match self.mode {
-            Mode::Showing => self.read_shown(c),
-            Mode::HidingTheRest => {}
-            Mode::HidingUntil(end) => {
-                self.held.push(c);
-                if self.held == end {
-                    self.mode = Mode::Showing;
-                    self.held.clear();
-                }
-                while !end.starts_with(&self.held) {
-                    self.held.remove(0);
-                }
+            Mode::HidingTheRest => return None,
+            Mode::HidingUntil(end) if self.is_at(end)? => {
+                self.read += end.len();
+                self.mode = Mode::Showing;
             }
-        }
-    }
-
-    fn read_shown(&mut self, c: char) {
-        if !self.held.is_empty() {
-            self.held.push(c);
-            if self.take_tag() || tags().any(|tag| tag.starts_with(&self.held)) {
+            Mode::HidingUntil(_) => self.read += c.len_utf8(),
+            Mode::Showing => {
                 self.code.read(c);
-                return;
+                let token = if matches!(c, '<' | '[') { self.token()? } else { Token::Text };
+                self.take(&token, c, shown);
             }
-            self.held.pop();
-            self.text.push_str(&self.held);
-            self.held.clear();
         }
-        self.code.read(c);
-        if matches!(c, '<' | '[') && self.code.open.is_none() {
-            self.held.push(c);
-        } else if !(self.has_thought && self.text.is_empty() && c.is_whitespace()) {
-            self.text.push(c);
+        Some(())
+    }
+
+    fn take(&mut self, token: &Token, first: char, shown: &mut String) {
+        match *token {
+            Token::Text => {
+                self.read += first.len_utf8();
+                if !(self.has_thought && self.text.is_empty() && first.is_whitespace()) {
+                    self.text.push(first);
+                    shown.push(first);
+                }
+            }
+            Token::Thought { end } => {
+                if self.text.trim_start().is_empty() {
+                    self.text.clear();
+                }
+                self.mode = Mode::HidingUntil(end);
+                self.has_thought = true;
+            }
+            Token::EndOfThought(tag) => {
+                // Some templates write the opening tag into the prompt: all so far was reasoning.
+                if !self.has_thought {
+                    self.text.clear();
+                }
+                self.read += tag.len();
+                self.code = Code::default();
+                self.has_thought = true;
+            }
+            Token::Call { end } => {
+                self.mode = end.map_or(Mode::HidingTheRest, Mode::HidingUntil);
+                self.leaked = true;
+            }
+            Token::EndOfCall(tag) => self.read += tag.len(),
         }
     }
 
-    /// Acts on what is held, if that is a whole tag.
-    fn take_tag(&mut self) -> bool {
-        if self.held == THINK.0 || self.held == THINK.1 {
-            let opens = self.held == THINK.0;
-            // Some templates write the opening tag into the prompt: all so far was reasoning.
-            if (!opens && !self.has_thought) || self.text.trim_start().is_empty() {
-                self.text.clear();
-                self.shown = 0;
+    fn token(&mut self) -> Option<Token> {
+        for (_, end) in THOUGHTS {
+            if self.is_at(end)? && !self.is_in_code(end)? && !self.is_in_sentence(end)? {
+                return Some(Token::EndOfThought(end));
             }
-            if opens {
-                self.mode = Mode::HidingUntil(THINK.1);
-            }
-            self.has_thought = true;
-        } else if let Some((_, end)) = CALLS.iter().find(|(start, _)| *start == self.held) {
-            self.mode = end.map_or(Mode::HidingTheRest, Mode::HidingUntil);
-            self.leaked = true;
-        } else if !(self.leaked && CALLS.iter().any(|(_, end)| *end == Some(&self.held))) {
-            return false;
         }
-        self.held.clear();
-        true
+        if self.code.open.is_some() {
+            return Some(Token::Text);
+        }
+        for (kind, (start, end)) in THOUGHTS.into_iter().enumerate() {
+            if self.is_at(start)? && (self.starts_line() || self.end_comes(kind)?) {
+                return Some(Token::Thought { end });
+            }
+        }
+        for (start, end) in CALLS {
+            if self.is_at(start)? && self.call_follows(start)? {
+                return Some(Token::Call { end });
+            }
+            if let Some(end) = end
+                && self.leaked
+                && self.is_at(end)?
+            {
+                return Some(Token::EndOfCall(end));
+            }
+        }
+        Some(Token::Text)
     }
-}
 
-fn tags() -> impl Iterator<Item = &'static str> {
-    let calls = CALLS.iter().flat_map(|(start, end)| [Some(*start), *end]).flatten();
-    calls.chain([THINK.0, THINK.1])
+    fn is_at(&self, tag: &str) -> Option<bool> {
+        let rest = &self.input[self.read..];
+        if rest.len() < tag.len() && tag.starts_with(rest) {
+            return self.at_end(false);
+        }
+        Some(rest.starts_with(tag))
+    }
+
+    fn starts_line(&self) -> bool {
+        self.text.trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n')
+    }
+
+    fn end_comes(&mut self, kind: usize) -> Option<bool> {
+        let end = THOUGHTS[kind].1;
+        let from = self.searched[kind].saturating_sub(end.len()).max(self.read);
+        if self.input.as_bytes()[from..].windows(end.len()).any(|it| it == end.as_bytes()) {
+            return Some(true);
+        }
+        self.searched[kind] = self.input.len();
+        self.at_end(false)
+    }
+
+    /// A backtick that is never closed opens no span.
+    fn is_in_code(&self, tag: &str) -> Option<bool> {
+        let Some(open) = self.code.open else { return Some(false) };
+        if open.is_fence() {
+            return Some(true);
+        }
+        match self.after(tag).take(MAX_LOOKAHEAD_CHARS).find(|c| matches!(c, '`' | '\n')) {
+            Some(c) => Some(c == '`'),
+            None if self.after(tag).nth(MAX_LOOKAHEAD_CHARS).is_some() => Some(false),
+            None => self.at_end(false),
+        }
+    }
+
+    fn is_in_sentence(&self, tag: &str) -> Option<bool> {
+        if self.starts_line() || !self.text.ends_with([' ', '"', '\'', '(', '“']) {
+            return Some(false);
+        }
+        match self.after(tag).next() {
+            Some(c) => Some(" .,;:!?\"')”".contains(c)),
+            None => self.at_end(true),
+        }
+    }
+
+    /// Whether JSON, a tag or a new line comes next, after any name that is joined to the marker.
+    fn call_follows(&self, marker: &str) -> Option<bool> {
+        let mut after = self.after(marker).take(MAX_LOOKAHEAD_CHARS).peekable();
+        if after.peek() != Some(&'.') {
+            while after.next_if(|c| c.is_ascii_alphanumeric() || "_-.\">".contains(*c)).is_some() {}
+        }
+        match after.find(|c| *c != ' ') {
+            Some(c) => Some(matches!(c, '{' | '[' | '<' | '\r' | '\n')),
+            None if self.after(marker).nth(MAX_LOOKAHEAD_CHARS).is_some() => Some(false),
+            None => self.at_end(self.starts_line()),
+        }
+    }
+
+    fn after(&self, tag: &str) -> std::str::Chars<'_> {
+        self.input[self.read + tag.len()..].chars()
+    }
+
+    fn at_end(&self, answer: bool) -> Option<bool> {
+        self.is_complete.then_some(answer)
+    }
 }
 
 /// Follows Markdown's code spans and fences, in which a tag is only being talked about.

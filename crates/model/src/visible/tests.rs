@@ -4,17 +4,30 @@ use super::*;
 fn markup_is_hidden_however_the_text_is_split() {
     let cases = [
         ("\n<think>a </b> `</think>\n\nHi", "Hi", false),
-        ("Hi <think>cut off", "Hi ", false),
+        ("Hi\n<think>cut off", "Hi\n", false),
+        ("Hi <think>hm</think>there", "Hi there", false),
+        ("<thought>a</thought>[THINK]b[/THINK] Hi", "Hi", false),
+        ("A <think> tag.<tool_call> {}", "A <think> tag.", true),
+        ("So <tool_call>f\n<arg_key>", "So ", true),
         ("a <<tool_call>{}</tool_call> b", "a < b", true),
         ("<function=f><parameter=q>1</parameter></function></tool_call>", "", true),
         ("<function_calls><invoke name=\"f\">", "", true),
         ("So<｜tool▁calls▁begin｜>f<｜tool▁calls▁end｜>", "So", true),
-        ("`a`<｜DSML｜function_calls>x", "`a`", true),
+        ("`a`<｜DSML｜function_calls>\nx", "`a`", true),
         ("a ` b\n<tool_call>", "a ` b\n", true),
         ("~~~\na\n~~~\n[TOOL_CALLS]f{}", "~~~\na\n~~~\n", true),
     ];
-    let untouched =
-        ["1 < 2 [a] <thin", "`<think>` ``a`</think>``", "````\n```\n<tool_call>\n````", " é"];
+    let untouched = [
+        "R1 wraps reasoning in a <think> tag. Here is how…",
+        "First part. Split on </think> and keep the rest.",
+        "Qwen emits <tool_call> tags around JSON.",
+        "It ends in </think>.",
+        "Look for [TOOL_CALLS]",
+        "1 < 2 [a] <thin",
+        "`<think>` ``a`</think>``",
+        "````\n```\n<tool_call>\n````",
+        " é",
+    ];
     for (text, expected, leaked) in cases.into_iter().chain(untouched.map(|it| (it, it, false))) {
         for (at, _) in text.char_indices() {
             let mut filter = Filter::default();
@@ -28,7 +41,18 @@ fn markup_is_hidden_however_the_text_is_split() {
 
 #[test]
 fn reasoning_with_no_opening_tag_leaves_the_final_text() {
-    let mut filter = Filter::default();
-    filter.push("Let me see.</think>\n\nFour.");
-    assert_eq!(filter.finish().text, "Four.");
+    let texts = [
+        "Let me see.</think>\n\nFour.",
+        "So </think>\nFour.",
+        "a ` b</think>\nFour.",
+        "a ` b</think>Four.",
+    ];
+    for text in texts {
+        for (at, _) in text.char_indices() {
+            let mut filter = Filter::default();
+            filter.push(&text[..at]);
+            filter.push(&text[at..]);
+            assert_eq!(filter.finish().text, "Four.", "{text}");
+        }
+    }
 }
