@@ -6,6 +6,7 @@
 mod gemini;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
@@ -35,7 +36,9 @@ pub(crate) fn repair(schema: &Schema) -> Cow<'_, Schema> {
     if !root.get("properties").is_some_and(Value::is_object) {
         root.to_mut().insert("properties".into(), json!({}));
     }
-    mended(&root, 0).map_or(root, Cow::Owned)
+    let Some(once) = mended(&root, &root, 0) else { return root };
+    // Mending may have removed what a reference points at.
+    Cow::Owned(mended(&once, &once, 0).unwrap_or(once))
 }
 
 /// One object with the properties of every branch, which requires what all of them require.
@@ -89,22 +92,27 @@ fn add_properties(flat: &mut Schema, branch: &Schema) {
 
 /// What the node's `$ref` points at, if that is within the schema and the budget.
 fn target<'a>(node: &Schema, root: &'a Schema, budget: &mut usize) -> Option<&'a Schema> {
-    let path = node.get("$ref")?.as_str()?.strip_prefix("#/")?;
+    let found = resolve(node.get("$ref")?, root)?;
     *budget = budget.checked_sub(1)?;
+    Some(found)
+}
+
+fn resolve<'a>(reference: &Value, root: &'a Schema) -> Option<&'a Schema> {
+    let path = reference.as_str()?.strip_prefix("#/")?;
     let (first, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
     root.get(first)?.pointer(rest)?.as_object()
 }
 
 /// None if the node needs nothing.
-fn mended(node: &Schema, depth: usize) -> Option<Schema> {
+fn mended(node: &Schema, root: &Schema, depth: usize) -> Option<Schema> {
     if depth == MAX_DEPTH {
         return Some(Schema::new());
     }
     let mut fixed = Cow::Borrowed(node);
     for (key, value) in node {
-        if !is_well_formed(key, value) {
+        if !is_well_formed(key, value, root) {
             fixed.to_mut().remove(key);
-        } else if let Some(value) = mended_keyword(key, value, depth + 1) {
+        } else if let Some(value) = mended_keyword(key, value, root, depth + 1) {
             fixed.to_mut().insert(key.clone(), value);
         }
     }
@@ -119,11 +127,16 @@ fn mended(node: &Schema, depth: usize) -> Option<Schema> {
     }
 }
 
-fn is_well_formed(key: &str, value: &Value) -> bool {
+fn is_well_formed(key: &str, value: &Value, root: &Schema) -> bool {
     let is_type = |value: &Value| TYPES.iter().any(|kind| value == kind);
     let all = |test: fn(&Value) -> bool| value.as_array().is_some_and(|it| it.iter().all(test));
     match key {
         "$schema" => false,
+        "$ref" => value == "#" || resolve(value, root).is_some(),
+        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
+        "multipleOf" => value.as_f64().is_some_and(|step| step > 0.0),
+        "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties"
+        | "minContains" | "maxContains" => value.is_u64(),
         "type" => is_type(value) || (all(is_type) && *value != json!([])),
         "required" => all(Value::is_string),
         "properties" | "items" => value.is_object(),
@@ -134,15 +147,30 @@ fn is_well_formed(key: &str, value: &Value) -> bool {
 }
 
 /// Follows only the keywords that hold schemas: a `default` or a property's name is data.
-fn mended_keyword(key: &str, value: &Value, depth: usize) -> Option<Value> {
+fn mended_keyword(key: &str, value: &Value, root: &Schema, depth: usize) -> Option<Value> {
     let child = |child: &Value| match child {
-        Value::Object(node) => mended(node, depth).map(Value::Object),
+        Value::Object(node) => mended(node, root, depth).map(Value::Object),
         Value::Bool(_) => None,
         _ => Some(json!({})),
     };
     let mut fixed = None;
     match (key, value) {
-        ("items" | "additionalProperties" | "not", _) => return child(value),
+        (
+            "items"
+            | "additionalProperties"
+            | "not"
+            | "if"
+            | "then"
+            | "else"
+            | "contains"
+            | "propertyNames",
+            _,
+        ) => return child(value),
+        ("required", Value::Array(names)) => {
+            let mut seen = HashSet::new();
+            let unique: Vec<_> = names.iter().filter(|name| seen.insert(*name)).collect();
+            return (unique.len() < names.len()).then(|| json!(unique));
+        }
         ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(named)) => {
             for (name, new) in named.iter().filter_map(|(name, it)| Some((name, child(it)?))) {
                 fixed.get_or_insert_with(|| value.clone())[name] = new;

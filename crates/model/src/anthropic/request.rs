@@ -1,5 +1,8 @@
 //! The request's body, and what is kept of a reply for the next one.
 
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
 use serde_json::{Map, Value, json};
 use turngate_gateway::model::{ProviderData, Request};
 use turngate_gateway::tools::Tool;
@@ -10,6 +13,9 @@ use crate::schema;
 
 /// The API has no default. This is for the answer, on top of any budget for thinking.
 const DEFAULT_MAX_TOKENS: u64 = 8192;
+const MAX_PROPERTY_CHARS: usize = 64;
+/// How many tools are warned about.
+const MAX_LEFT_OUT: usize = 1024;
 
 /// The part of the body that the operator's settings fix.
 pub(super) struct Template {
@@ -17,6 +23,8 @@ pub(super) struct Template {
     fields: Map<String, Value>,
     /// Marks where the cache may end. `params` can change it, or remove it with a null.
     cache_control: Option<Value>,
+    /// The tools that have had their warning.
+    left_out: Mutex<HashSet<String>>,
 }
 
 impl Template {
@@ -31,14 +39,19 @@ impl Template {
         let budget = fields.get("thinking").and_then(|it| it["budget_tokens"].as_u64());
         let max_tokens = DEFAULT_MAX_TOKENS.saturating_add(budget.unwrap_or(0));
         fields.entry("max_tokens").or_insert(max_tokens.into());
-        Self { origin, cache_control: fields.remove("cache_control"), fields }
+        Self {
+            origin,
+            cache_control: fields.remove("cache_control"),
+            fields,
+            left_out: Mutex::default(),
+        }
     }
 
     /// The body, and the hash of all that the reply's thinking will be bound to. `paused` holds the
     /// blocks of a reply that is to be continued.
     pub(super) fn fill(&self, request: Request<'_>, paused: &[Value]) -> (Map<String, Value>, u64) {
         let mut body = self.fields.clone();
-        let mut tools: Vec<_> = request.tools.iter().map(|tool| offer(tool)).collect();
+        let mut tools: Vec<_> = request.tools.iter().filter_map(|tool| self.offer(tool)).collect();
         let mut messages = Messages::new(request, &tools, &self.origin);
         let prefix = messages.prefix();
         // With a fixed budget, a tool turn that began without thinking cannot go on with it.
@@ -77,6 +90,26 @@ impl Template {
         Kept { prefix: Some(prefix), blocks }.store(&self.origin)
     }
 
+    /// One property with a name that the API does not take would fail the whole request.
+    fn offer(&self, tool: &Tool) -> Option<Value> {
+        let schema = schema::repair(&tool.schema);
+        let properties = schema.get("properties").and_then(Value::as_object);
+        let Some(name) = properties.and_then(|it| it.keys().find(|name| !is_property(name))) else {
+            return Some(
+                json!({ "name": tool.name, "description": tool.description, "input_schema": schema }),
+            );
+        };
+        let mut left_out = self.left_out.lock().unwrap_or_else(PoisonError::into_inner);
+        if left_out.len() < MAX_LEFT_OUT && left_out.insert(tool.name.clone()) {
+            tracing::warn!(
+                "the tool {} is left out: Anthropic refuses its argument {name:?}; rename that with \
+                 up to {MAX_PROPERTY_CHARS} letters, digits, '_', '.' or '-'",
+                tool.name
+            );
+        }
+        None
+    }
+
     fn mark(&self, block: Option<&mut Value>) {
         if let (Some(block), Some(mark)) = (block, &self.cache_control) {
             block["cache_control"] = mark.clone();
@@ -84,7 +117,7 @@ impl Template {
     }
 }
 
-fn offer(tool: &Tool) -> Value {
-    let schema = schema::repair(&tool.schema);
-    json!({ "name": tool.name, "description": tool.description, "input_schema": schema })
+fn is_property(name: &str) -> bool {
+    (1..=MAX_PROPERTY_CHARS).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
 }

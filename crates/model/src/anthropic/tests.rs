@@ -224,3 +224,15 @@ async fn an_error_has_the_same_kind_as_a_status_and_as_an_event() {
         assert_eq!((refused.unwrap_err().kind, late.unwrap_err().kind), (kind, kind), "{body}");
     }
 }
+
+#[tokio::test]
+async fn a_tool_with_a_refused_property_name_is_left_out() {
+    let fake = Fake::start(Format::Anthropic, json!({}), rules).await;
+    for name in ["filter[id]", "$top", "", &"a".repeat(65)] {
+        let mut bad = std::sync::Arc::into_inner(tool("bad")).unwrap();
+        bad.schema = serde_json::from_value(json!({ "properties": { name: {} } })).unwrap();
+        let (_, body) = fake.ask(request(&[user("Hi")], &[bad.into(), tool("good")]), &[]).await;
+        let names: Vec<_> = list(&body["tools"]).iter().map(|it| text(&it["name"])).collect();
+        assert_eq!(names, ["good"]);
+    }
+}

@@ -90,7 +90,13 @@ impl Rewriter<'_> {
         if !null.is_empty() {
             new.insert("nullable".into(), true.into());
         }
-        let others: Vec<_> = others.into_iter().map(|it| self.child(it, depth)).collect();
+        // A branch with no type only constrains the node, which Gemini has no way to say.
+        let others: Vec<_> = others
+            .into_iter()
+            .filter_map(|it| Some(self.rewrite(it.as_object()?, depth)))
+            .filter(|it| it.contains_key("type") || it.contains_key("anyOf"))
+            .map(Value::Object)
+            .collect();
         match others.as_slice() {
             [] => {}
             [Value::Object(only)] => new.extend(only.clone()),
@@ -130,12 +136,13 @@ fn add_required(new: &mut Schema, node: &Schema) {
     }
 }
 
-/// Choices other than text move to the description, so that the value keeps its type.
+/// Choices other than text move to the description, so that the value keeps its type. So do
+/// those with an empty text among them, which Gemini refuses.
 fn set_choices(new: &mut Schema, node: &Schema) {
     let choices = list(node.get("enum")).iter().chain(node.get("const"));
     let choices: Vec<_> = choices.filter(|it| !it.is_null()).cloned().collect();
     let Some(first) = choices.first() else { return };
-    if choices.iter().all(Value::is_string) {
+    if choices.iter().all(|it| it.is_string() && it != "") {
         new.insert("type".into(), "string".into());
         new.insert("enum".into(), choices.into());
         return;

@@ -44,3 +44,32 @@ fn references_that_double_at_each_step_stay_small() {
         json!({ "allOf": [next(0)], "properties": { "a": next(0) }, "$defs": definitions });
     assert!(Value::from(repair_for_gemini(object(&schema))).to_string().len() < 20_000);
 }
+
+#[test]
+fn keywords_that_would_be_refused_go() {
+    let schema = json!({ "required": ["a", "b", "a"], "anyOf": [{ "title": "t" }], "properties": {
+        "a": { "minimum": 0, "exclusiveMinimum": true, "maxLength": "9", "multipleOf": 0 },
+        "b": { "$ref": "#/$defs/missing" },
+        "c": { "$ref": "#/anyOf/0" },
+        "d": { "$ref": "#/properties/a" },
+        "e": { "$ref": "#/properties/f/items/0" },
+        "f": { "items": [{}] },
+    } });
+    let expected = json!({ "type": "object", "required": ["a", "b"], "properties": {
+        "a": { "minimum": 0 }, "b": {}, "c": {}, "d": { "$ref": "#/properties/a" }, "e": {}, "f": {},
+    } });
+    assert_eq!(*repair(object(&schema)), *object(&expected));
+}
+
+#[test]
+fn gemini_gets_no_constraining_branch_and_no_empty_choice() {
+    let schema = json!({ "properties": {
+        "a": { "type": "integer", "anyOf": [{ "minimum": 5 }, { "maximum": 1 }] },
+        "b": { "enum": ["", "x"] },
+    } });
+    let expected = json!({ "type": "object", "properties": {
+        "a": { "type": "integer" },
+        "b": { "type": "string", "description": r#"One of ["","x"]."# },
+    } });
+    assert_eq!(repair_for_gemini(object(&schema)), *object(&expected));
+}
