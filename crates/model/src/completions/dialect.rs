@@ -9,6 +9,18 @@ use crate::http;
 
 const OPENAI_MAX_ID_CHARS: usize = 40;
 const MISTRAL_ID_CHARS: usize = 9;
+/// How strict hosts speak of a field that they do not know.
+const UNSUPPORTED: [&str; 9] = [
+    "unsupported",
+    "not supported",
+    "not permitted",
+    "not allowed",
+    "unknown",
+    "unrecognized",
+    "unexpected",
+    "extra_forbidden",
+    "additional properties",
+];
 
 pub(super) struct Dialect {
     /// Marks what this provider sent. It is journalled, so it holds no password and no query.
@@ -63,7 +75,8 @@ impl Dialect {
     }
 
     /// A proxy's alias hides who is behind it. Once a refusal names a demand that was not `met`,
-    /// the next attempt meets it, and so is worth making.
+    /// the next attempt meets it, and so is worth making. Likewise once it names a field that was
+    /// made up for a demand that this host does not have.
     pub(super) fn learn(&self, met: Demands, mut failure: Failure) -> Failure {
         let detail = failure.detail.to_ascii_lowercase();
         let is_missing = detail.contains("missing") || detail.contains("passed back");
@@ -76,6 +89,11 @@ impl Dialect {
                 wanted.store(true, Ordering::Relaxed);
                 failure.kind = FailureKind::Passing;
             }
+        }
+        let is_unsupported = !is_missing && UNSUPPORTED.iter().any(|it| detail.contains(it));
+        if met.reasoning && is_unsupported && detail.contains("reasoning_content") {
+            self.wants_reasoning.store(false, Ordering::Relaxed);
+            failure.kind = FailureKind::Passing;
         }
         failure
     }

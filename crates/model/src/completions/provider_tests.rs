@@ -280,3 +280,19 @@ async fn a_call_written_as_text_is_no_answer_unless_one_was_made() {
     assert_eq!(provider.ask(&[], &[leak.clone(), call()]).await.0.unwrap().text, "Wait.");
     assert_eq!(provider.ask(&[], &[leak]).await.0.unwrap_err().kind, FailureKind::NoAnswer);
 }
+
+#[tokio::test]
+async fn a_demand_guessed_from_the_name_is_unlearnt_from_one_refusal() {
+    let strict: Rules = |body| {
+        let fault = "property 'reasoning_content' is unsupported";
+        body.to_string().contains("reasoning_content").then_some(fault)
+    };
+    for name in ["deepseek-r1", "kimi-k2"] {
+        let provider = Provider::start(name, strict).await;
+        let first = provider.ask(&foreign_round(), &[]).await.0.unwrap_err();
+        assert_eq!(first.kind, FailureKind::Passing);
+        assert_eq!(provider.sent(&foreign_round()).await[1].get("reasoning_content"), None);
+    }
+    let stubborn = Provider::start("m", |_| Some("reasoning_content is unsupported")).await;
+    assert_eq!(stubborn.ask(&[], &[]).await.0.unwrap_err().kind, FailureKind::Permanent);
+}
