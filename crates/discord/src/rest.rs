@@ -19,6 +19,8 @@ use crate::holds::{Bucket, Holds};
 
 /// The code for a request that Cloudflare stopped, which says nothing about the channel.
 pub(crate) const BLOCKED_BY_CLOUDFLARE: u32 = 40333;
+/// Shorter than a send's limit, so that a network that swallows packets counts as "not sent".
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// No more of a response is read than this. It holds a page of the longest messages.
 const LONGEST_BODY: usize = 8 * 1024 * 1024;
 /// The wait after a 429 that names none.
@@ -63,7 +65,10 @@ impl Rest {
             return Err(SetupError::Token);
         }
         Ok(Self {
-            client: Client::builder().redirect(redirect::Policy::none()).build()?,
+            client: Client::builder()
+                .connect_timeout(CONNECT_LIMIT)
+                .redirect(redirect::Policy::none())
+                .build()?,
             authorization: format!("Bot {token}").into(),
             holds: Arc::default(),
             api_url: api_url.clone(),
@@ -191,6 +196,8 @@ impl Response {
 
 #[cfg(test)]
 mod tests {
+    use serenity::http::{LightMethod, Route};
+
     use super::*;
 
     fn hold(status: u16, headers: &[(&'static str, &str)], body: &str) -> Option<(u128, bool)> {
@@ -220,6 +227,16 @@ mod tests {
             assert_eq!(hold(429, &[("retry-after", nonsense)], ""), Some((5000, true)));
         }
         assert_eq!(hold(429, &[], r#"{"retry_after":1e9}"#), Some((3_600_000, false)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_connection_that_is_never_made_has_sent_nothing() {
+        let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let api_url = format!("https://{}", mute.local_addr().unwrap()).parse().unwrap();
+        let rest = Rest::new(&"a.b.c".into(), &api_url).unwrap();
+        let request = Request::new(Route::GatewayBot, LightMethod::Get);
+        let result = tokio::time::timeout(CONNECT_LIMIT * 2, rest.call(request)).await;
+        assert!(matches!(result, Ok(Err(Silence::NotSent(_)))));
     }
 
     #[test]
