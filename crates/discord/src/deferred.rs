@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use serenity::http::Route;
 use serenity::model::id::{ApplicationId, InteractionId};
+use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use turngate_gateway::chat::Id;
@@ -33,14 +34,15 @@ pub(crate) struct Deferred {
     expires: Instant,
     /// Fires once the attempt to acknowledge is over.
     acknowledged: CancellationToken,
+    /// Held by the one request that is trying to fill it in.
+    claim: Arc<tokio::sync::Mutex<()>>,
     filling: Mutex<Filling>,
 }
 
 #[derive(PartialEq)]
 pub(crate) enum Filling {
+    /// Also after a request that was not confirmed, since the next one overwrites it.
     Open,
-    /// By the part with this nonce, which may have arrived.
-    Claimed(String),
     Message(Id),
     /// Deleted, or out of the token's reach.
     Gone,
@@ -70,22 +72,21 @@ impl Deferrals {
             token,
             expires,
             acknowledged,
+            claim: Arc::default(),
             filling,
         }));
         Some(guard)
     }
 
-    /// The response to this command, unless a part with another nonce has taken it.
-    pub(crate) async fn claim(&self, command: &Id, nonce: &str) -> Option<Arc<Deferred>> {
+    /// The response to this command, unless it is known to be filled in. A request that is under
+    /// way is waited for, or it could land on top of ours.
+    pub(crate) async fn claim(&self, command: &Id) -> Option<(Arc<Deferred>, OwnedMutexGuard<()>)> {
         let id: InteractionId = command.as_str().strip_prefix(COMMAND_MARK)?.parse().ok()?;
         let deferred = self.find(|known| known.id == id)?;
         deferred.acknowledged.cancelled().await;
-        let claim = Filling::Claimed(nonce.into());
-        let mut filling = deferred.filling.lock();
-        (*filling == Filling::Open || *filling == claim).then(|| {
-            *filling = claim;
-            Arc::clone(&deferred)
-        })
+        let claim = Arc::clone(&deferred.claim).lock_owned().await;
+        let is_open = *deferred.filling.lock() == Filling::Open;
+        is_open.then_some((deferred, claim))
     }
 
     pub(crate) fn filled_with(&self, message: &Id) -> Option<Arc<Deferred>> {
@@ -124,21 +125,23 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_response_belongs_to_the_first_part_that_claims_it() {
-        let all = opened(1);
-        assert!(all.claim(&Id::new(1), "a").await.is_none());
-        for (nonce, granted) in [("a", true), ("b", false), ("a", true)] {
-            assert_eq!(all.claim(&Id::new("/1"), nonce).await.is_some(), granted);
-        }
+    async fn a_response_is_claimed_by_one_request_at_a_time_until_one_is_confirmed() {
+        let (all, command) = (opened(1), Id::new("/1"));
+        assert!(all.claim(&Id::new(1)).await.is_none());
+        let unconfirmed = all.claim(&command).await.unwrap();
+        assert!(futures::FutureExt::now_or_never(all.claim(&command)).is_none());
+        drop(unconfirmed);
+        all.claim(&command).await.unwrap().0.set(Filling::Message(Id::new(7)));
+        assert!(all.claim(&command).await.is_none());
     }
 
     #[tokio::test(start_paused = true)]
     async fn tokens_are_bounded_in_number_and_age() {
         let all = opened(MOST_TOKENS as u64 + 1);
-        assert!(all.claim(&Id::new("/1"), "a").await.is_none());
-        assert!(all.claim(&Id::new("/2"), "a").await.is_some());
+        assert!(all.claim(&Id::new("/1")).await.is_none());
+        assert!(all.claim(&Id::new("/2")).await.is_some());
         tokio::time::advance(TOKEN_LIFE).await;
-        assert!(all.claim(&Id::new("/3"), "a").await.is_none());
+        assert!(all.claim(&Id::new("/3")).await.is_none());
         assert!(all.0.lock().is_empty());
     }
 }

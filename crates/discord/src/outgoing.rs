@@ -70,7 +70,7 @@ impl Sender {
     }
 
     pub(crate) async fn dismiss(&self, command: &Id) {
-        if let Some(deferred) = self.deferrals.claim(command, "").await {
+        if let Some((deferred, _claim)) = self.deferrals.claim(command).await {
             let sent = self.through_token(&deferred, Act::Delete).await;
             tracing::debug!(%command, ?sent, "dismissed a slash command");
         }
@@ -98,12 +98,10 @@ impl Sender {
 
     /// None unless this part is the one to fill in a slash command's response, and still can.
     async fn fill_in(&self, outgoing: Outgoing<'_>, body: &Value) -> Option<Sent> {
-        let deferred = self.deferrals.claim(&outgoing.answers?.id, outgoing.nonce).await?;
+        let (deferred, _claim) = self.deferrals.claim(&outgoing.answers?.id).await?;
         let sent = self.through_token(&deferred, Act::Edit(body, outgoing.file)).await?;
-        match &sent {
-            Sent::Yes(Some(id)) => deferred.set(Filling::Message(id.clone())),
-            Sent::Wait { .. } | Sent::No(_) | Sent::Never(_) => deferred.set(Filling::Open),
-            _ => {}
+        if let Sent::Yes(Some(id)) = &sent {
+            deferred.set(Filling::Message(id.clone()));
         }
         Some(sent)
     }

@@ -79,3 +79,27 @@ async fn a_slash_commands_response_is_its_preview_even_once_the_token_fails() {
         scene.chat.reads(DM, |all| all == ["done", "begun ended"]).await;
     }
 }
+
+#[tokio::test]
+async fn a_response_whose_preview_was_not_confirmed_is_filled_in_or_dismissed() {
+    let faults = [Fault::Refuse(503, 0), Fault::SpoilResponse(502), Fault::CutResponse];
+    let cases = faults.iter().flat_map(|fault| [(fault, false), (fault, true)]);
+    futures::future::join_all(cases.map(async |(fault, interrupted)| {
+        let rest = CancellationToken::new();
+        let scene = streaming(1, Answer::text("ended").after(&rest).preceded_by("begun ")).await;
+        scene.ask("one").await;
+        scene.chat.fail(Route::EditResponse, fault.clone());
+        scene.chat.slash(ALICE, DM, "retry", &[]).await;
+        scene.chat.called(Route::EditResponse, 1).await;
+        if interrupted {
+            scene.say("two");
+            scene.chat.called(Route::DeleteResponse, 1).await;
+            scene.chat.reads(DM, |all| all == ["done", "done"]).await;
+        } else {
+            rest.cancel();
+            scene.chat.reads(DM, |all| all == ["done", "begun ended"]).await;
+            assert_eq!(scene.chat.called(Route::Post, 1).await.len(), 1, "{fault:?}");
+        }
+    }))
+    .await;
+}
