@@ -63,6 +63,7 @@ pub enum Route {
     Typing,
     History,
     Member,
+    OpenDm,
 }
 
 /// What goes wrong with one REST request.

@@ -2,12 +2,13 @@
 //!
 //! Until a chat's gap is closed, its live messages wait. Otherwise an old message would interrupt
 //! a newer one, and after a crash the journal's last message there would lie beyond the gap.
+//! Only `/stop` is worth that risk.
 
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -20,9 +21,10 @@ use turngate_gateway::chat::{CatchUp, Intake, KnownChat};
 use crate::NAME;
 use crate::deferred::COMMAND_MARK;
 use crate::directory::Directory;
+use crate::first_dms::FirstDms;
 use crate::history::{Archive, History, PAGE, Patience, Query};
 use crate::incoming::{Heard, JOURNAL_RETRY};
-use crate::notice::{Guild, Member, Notice, Post};
+use crate::notice::{Channel, Guild, Member, Notice, Post};
 
 /// Of one chat, counted from the oldest.
 const MOST_PAGES: usize = 10;
@@ -37,6 +39,10 @@ pub(crate) struct Gaps<'a, A> {
     directory: &'a watch::Sender<Directory>,
     open: Mutex<HashMap<ChannelId, Arc<Gap>>>,
     new_chats: Mutex<NewChats>,
+    named: &'a [UserId],
+    first_dms: Mutex<FirstDms>,
+    /// When this process was first logged in, as an id.
+    first_ready: OnceLock<u64>,
 }
 
 /// What may have been missed in one chat.
@@ -76,9 +82,19 @@ impl<'a, A: Archive> Gaps<'a, A> {
         archive: &'a A,
         intake: &'a dyn Intake,
         directory: &'a watch::Sender<Directory>,
+        named: &'a [UserId],
     ) -> Self {
         let history = History::new(archive);
-        Self { history, intake, directory, open: Mutex::default(), new_chats: Mutex::default() }
+        Self {
+            history,
+            intake,
+            directory,
+            open: Mutex::default(),
+            new_chats: Mutex::default(),
+            named,
+            first_dms: Mutex::default(),
+            first_ready: OnceLock::new(),
+        }
     }
 
     /// Opens the gaps that a notice reveals, before the directory has seen it. Each must be closed.
@@ -86,8 +102,8 @@ impl<'a, A: Archive> Gaps<'a, A> {
         let stretches = match notice {
             Notice::Ready { guilds, shard, .. } => {
                 let journal = self.ask_journal().await;
-                *self.new_chats.lock() = NewChats::given(&journal);
                 let has_dms = shard.is_none_or(|[id, _]| id == 0);
+                self.plan_new_chats(&journal, has_dms);
                 known(&journal, |of| of.map_or(has_dms, |id| guilds.iter().any(|it| it.id == id)))
             }
             Notice::GuildCreate(guild) if self.directory.borrow().awaits(guild.id) => {
@@ -102,13 +118,43 @@ impl<'a, A: Archive> Gaps<'a, A> {
         stretches.into_iter().filter_map(|stretch| self.open(stretch)).collect()
     }
 
-    /// Keeps a live message back if its chat has a gap, and otherwise returns it.
-    pub(crate) fn let_through(&self, channel: ChannelId, heard: Heard) -> Option<Heard> {
+    /// The next DM of a named person in which something was missed. It must be closed.
+    pub(crate) async fn open_first_dm(&self) -> Option<Arc<Gap>> {
+        loop {
+            let (user, patience) = (self.first_dms.lock().next_user()?, Patience::new());
+            let dm = patience.bound(self.history.ask(Query::Dm(user), &patience)).await.flatten();
+            let dm: Option<Channel> =
+                dm.inspect_err(|why| debug!(%user, "cannot look for a first DM: {why}")).ok();
+            let after = self.first_dms.lock().check(user, dm.as_ref().map(|dm| dm.id));
+            if let (Some(dm), Some(after)) = (dm, after)
+                && dm.last_message_id.is_some_and(|id| id.get() > after)
+                && let Some(gap) = self.open(Stretch::new_dm(dm.id, after))
+            {
+                return Some(gap);
+            }
+        }
+    }
+
+    /// The gap before a live DM whose author has yet to be checked. It must be closed.
+    pub(crate) fn open_before(&self, channel: ChannelId, heard: &Heard) -> Option<Arc<Gap>> {
+        let user = heard.message.author.as_str().parse().ok().filter(|_| heard.message.direct)?;
+        let after = self.first_dms.lock().check(user, Some(channel))?;
+        self.open(Stretch::new_dm(channel, after))
+    }
+
+    /// Keeps a live message back if its chat has a gap, and returns those that may go now. A
+    /// `/stop` goes at once, after the live messages that it is meant to stop; the gap stays open.
+    pub(crate) fn let_through(&self, channel: ChannelId, heard: Heard) -> VecDeque<Heard> {
         let open = self.open.lock();
-        let Some(gap) = open.get(&channel) else { return Some(heard) };
-        gap.waiting.lock().push_back(heard);
+        let Some(gap) = open.get(&channel) else { return [heard].into() };
+        let stops = heard.is_stop() && self.intake.hears(&heard.message, &heard.standing);
+        let mut waiting = gap.waiting.lock();
+        waiting.push_back(heard);
+        if stops {
+            return std::mem::take(&mut waiting);
+        }
         gap.patience.hurry();
-        None
+        VecDeque::new()
     }
 
     pub(crate) fn have_room(&self) -> bool {
@@ -218,6 +264,21 @@ impl<'a, A: Archive> Gaps<'a, A> {
         Some(gap)
     }
 
+    /// Nothing is read from before both the journal's messages and this process's first session,
+    /// so that what was said before this installation existed is never answered.
+    fn plan_new_chats(&self, journal: &CatchUp, has_dms: bool) {
+        let known = known(journal, |_| true);
+        let first_ready = self.first_ready.get().map(|id| id_at(journal.not_before).max(*id));
+        self.first_ready.get_or_init(|| id_at(Timestamp::now()));
+        let floor = known.iter().map(|stretch| stretch.after).chain(first_ready).min();
+        let Some(after) = floor else { return };
+        *self.new_chats.lock() = NewChats { after, left: MOST_NEW_CHATS };
+        if has_dms {
+            let known = known.iter().map(|stretch| stretch.channel).collect();
+            *self.first_dms.lock() = FirstDms::new(self.named, known, after);
+        }
+    }
+
     /// Those where something has been written lately, the most recent first.
     fn new_chats_in(&self, guild: &Guild) -> Vec<Stretch> {
         let NewChats { after, left } = &mut *self.new_chats.lock();
@@ -251,12 +312,9 @@ impl Gap {
     }
 }
 
-impl NewChats {
-    /// Nothing older than a message that the journal has, so that what was said before this
-    /// installation existed is never answered.
-    fn given(journal: &CatchUp) -> Self {
-        let oldest = known(journal, |_| true).iter().map(|stretch| stretch.after).min();
-        oldest.map(|after| Self { after, left: MOST_NEW_CHATS }).unwrap_or_default()
+impl Stretch {
+    fn new_dm(channel: ChannelId, after: u64) -> Self {
+        Self { channel, guild: None, after, known: false }
     }
 }
 

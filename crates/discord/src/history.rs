@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use serenity::http::{LightMethod, Request, Route};
 use serenity::model::id::{ChannelId, GuildId, UserId};
 use tokio::sync::{Mutex, watch};
@@ -33,6 +33,8 @@ pub(crate) enum Query {
     After(ChannelId, u64),
     /// Null for someone who has left.
     Member(GuildId, UserId),
+    /// The DM channel with this person, which they do not see until something is said in it.
+    Dm(UserId),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -136,20 +138,25 @@ impl Patience {
 
 impl Archive for Rest {
     async fn look_up(&self, query: Query) -> Result<Value, Miss> {
-        let (bucket, route, params) = match query {
-            Query::After(channel_id, id) => (
-                Bucket::History(channel_id),
-                Route::ChannelMessages { channel_id },
-                Some(vec![("after", id.to_string()), ("limit", PAGE.to_string())]),
-            ),
+        let get = |route| Request::new(route, LightMethod::Get);
+        let (bucket, request) = match query {
+            Query::After(channel_id, id) => {
+                let params = vec![("after", id.to_string()), ("limit", PAGE.to_string())];
+                let request = get(Route::ChannelMessages { channel_id }).params(Some(params));
+                (Bucket::History(channel_id), request)
+            }
             Query::Member(guild_id, user_id) => {
-                (Bucket::Member(guild_id), Route::GuildMember { guild_id, user_id }, None)
+                (Bucket::Member(guild_id), get(Route::GuildMember { guild_id, user_id }))
+            }
+            Query::Dm(user) => {
+                let body = json!({"recipient_id": user}).to_string();
+                let request = Request::new(Route::UserMeDmChannels, LightMethod::Post);
+                (Bucket::OpenDm, request.body(Some(body.into())))
             }
         };
         if let Some(hold) = self.holds.lock().on(bucket) {
             return Err(Miss::Wait(hold.time));
         }
-        let request = Request::new(route, LightMethod::Get).params(params);
         let response = self.call_in(bucket, request).await;
         read(&response.map_err(|silence| Miss::Passing(silence.to_string()))?)
     }

@@ -20,6 +20,7 @@ pub(crate) enum Bucket {
     Typing(ChannelId),
     History(ChannelId),
     Member(GuildId),
+    OpenDm,
 }
 
 /// A bucket with room in it takes no memory.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use serenity::model::id::{ChannelId, GuildId, MessageId};
+use serenity::model::id::{ChannelId, GuildId, MessageId, UserId};
 use tokio::sync::{mpsc, watch};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::{Id, Intake, Message, Place, Standing};
@@ -25,13 +25,22 @@ pub(crate) async fn hand_over_all(
     archive: &impl Archive,
     intake: &dyn Intake,
     directory: &watch::Sender<Directory>,
+    named: &[UserId],
 ) {
-    let gaps = Gaps::new(archive, intake, directory);
+    let gaps = Gaps::new(archive, intake, directory, named);
     let mut closing = FuturesUnordered::new();
+    let mut searching = FuturesUnordered::new();
     loop {
         let notice = tokio::select! {
             biased;
             Some(()) = closing.next() => continue,
+            Some(found) = searching.next() => {
+                if let Some(gap) = found {
+                    closing.push(gaps.close(gap));
+                    searching.push(gaps.open_first_dm());
+                }
+                continue;
+            }
             Some(notice) = inbox.recv(), if gaps.have_room() => notice,
             else => return,
         };
@@ -42,11 +51,16 @@ pub(crate) async fn hand_over_all(
                 for gap in gaps.open_for(&notice).await {
                     closing.push(gaps.close(gap));
                 }
+                if matches!(notice, Notice::Ready { .. }) && searching.is_empty() {
+                    searching.push(gaps.open_first_dm());
+                }
                 directory.send_modify(|directory| directory.note(&notice));
                 continue;
             }
         };
-        if let Some(heard) = heard.and_then(|heard| gaps.let_through(channel, heard)) {
+        let Some(heard) = heard else { continue };
+        closing.extend(gaps.open_before(channel, &heard).map(|gap| gaps.close(gap)));
+        for heard in gaps.let_through(channel, heard) {
             heard.hand_over(intake).await;
         }
     }
@@ -64,6 +78,11 @@ impl Heard {
     pub(crate) fn of(post: &Post, directory: &Directory) -> Option<Self> {
         let id = post.id;
         addressed(post, directory).map(|(message, standing)| Self { id, message, standing })
+    }
+
+    pub(crate) fn is_stop(&self) -> bool {
+        let first_word = self.message.text.split_whitespace().next();
+        first_word.is_some_and(|word| word.eq_ignore_ascii_case("/stop"))
     }
 
     pub(crate) async fn hand_over(self, intake: &dyn Intake) {

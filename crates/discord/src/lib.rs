@@ -11,6 +11,7 @@ mod content;
 mod deferred;
 mod directory;
 mod download;
+mod first_dms;
 mod history;
 mod holds;
 mod incoming;
@@ -27,8 +28,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use secrecy::SecretString;
+use serenity::model::id::UserId;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
+use turngate_gateway::access::Access;
 use turngate_gateway::chat::{
     Attachment, Chat, Habits, Id, Intake, Outgoing, Place, ROOM_FOR_MARK, Rejected, Sent,
 };
@@ -51,13 +54,19 @@ const WAITING_EVENTS: usize = 4096;
 pub struct Discord {
     rest: Rest,
     sender: Sender,
+    named: Vec<UserId>,
 }
 
 impl Discord {
-    /// Connects to nothing.
-    pub fn new(token: &SecretString, api_url: &Url) -> Result<Self, SetupError> {
+    /// Connects to nothing. `access` only says whose first DM to look for after a gap.
+    pub fn new(
+        token: &SecretString,
+        api_url: &Url,
+        access: Option<&Access>,
+    ) -> Result<Self, SetupError> {
         let rest = Rest::new(token, api_url)?;
-        Ok(Self { sender: Sender::new(rest.clone()), rest })
+        let named = access.map(first_dms::named_in).unwrap_or_default();
+        Ok(Self { sender: Sender::new(rest.clone()), rest, named })
     }
 
     /// Hands every message addressed to the bot to `intake`, in order, and reconnects for ever.
@@ -75,7 +84,7 @@ impl Discord {
         let desk = Desk { rest, deferrals, intake, directory, notices: &queues.notices };
         let work = futures::future::join3(
             desk.serve(pending),
-            incoming::hand_over_all(inbox, rest, intake, directory),
+            incoming::hand_over_all(inbox, rest, intake, directory, &self.named),
             menu::register(rest, directory.subscribe()),
         );
         tokio::select! {

@@ -105,7 +105,9 @@ struct Platforms {
 
 impl Platforms {
     fn new(config: &Config) -> Result<Self> {
-        let discord = config.discord.as_ref().map(|it| Discord::new(&it.token, &it.api_url));
+        let access = config.settings.access.get(turngate_discord::NAME);
+        let discord =
+            config.discord.as_ref().map(|it| Discord::new(&it.token, &it.api_url, access));
         let telegram = config.telegram.as_ref().map(|it| Telegram::new(&it.token, &it.api_url));
         Ok(Self {
             discord: discord.transpose()?.map(Arc::new),

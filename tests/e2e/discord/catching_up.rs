@@ -136,3 +136,32 @@ async fn a_new_installation_answers_no_history_even_after_a_restart() {
     assert_eq!(scene.ask("second").await, "heard second");
     assert!(scene.model.requests.all().iter().all(|asked| !asked.mentions("long ago")));
 }
+
+#[tokio::test]
+async fn a_named_persons_first_dm_is_found_after_a_restart() {
+    let mut scene = stopped().await;
+    scene.chat.say(BOB, Room::Direct(BOB), "first");
+    scene.chat.fail(Route::OpenDm, Fault::Refuse(503, 0));
+    scene.gateway.start_again();
+    assert_eq!(scene.chat.posts(Room::Direct(BOB), 1).await, ["heard first"]);
+}
+
+#[tokio::test]
+async fn a_new_installation_catches_up_between_its_own_sessions() {
+    let chat = FakeDiscord::start();
+    let rooms = [DM, Room::Group];
+    for room in rooms {
+        chat.say(ALICE, room, "long ago");
+    }
+    let scene = start_against(chat, &[]);
+    // Commands are looked at once READY has been taken in.
+    scene.chat.called(Route::Commands, 1).await;
+    scene.chat.kick(Kick::InvalidSession);
+    for room in rooms {
+        scene.chat.say(ALICE, room, "between");
+    }
+    for room in rooms {
+        assert_eq!(scene.chat.posts(room, 1).await, ["heard between"]);
+    }
+    assert!(scene.model.requests.all().iter().all(|asked| !asked.mentions("long ago")));
+}

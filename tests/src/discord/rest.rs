@@ -14,8 +14,10 @@ use axum::routing::{get, patch, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::{Advice, Call, Fault, Route, Shared, TOKEN, interactions, messages, room_of, socket};
-use crate::Shown;
+use super::{
+    Advice, Call, Fault, Route, Shared, TOKEN, channel_of, interactions, messages, room_of, socket,
+};
+use crate::{Person, Room, Shown};
 
 pub(super) fn router(shared: Arc<Shared>) -> Router {
     Router::new()
@@ -38,6 +40,7 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
         .route("/attachments/{name}", get(messages::download))
         .route("/api/v10/guilds/{guild}/members/{user}", get(member))
         .route("/api/v10/channels/{channel}/typing", post(typing))
+        .route("/api/v10/users/@me/channels", post(open_dm))
         .with_state(shared)
 }
 
@@ -81,6 +84,23 @@ async fn history(
         _ => refusal(400, 50035),
     };
     serve(&shared, Route::History, &headers, json!({ "channel": channel }), effect).await
+}
+
+async fn open_dm(
+    State(shared): State<Arc<Shared>>,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> Response {
+    let effect = |body: &Value| {
+        let user = body["recipient_id"].as_str().and_then(|id| id.parse().ok());
+        let Some(user) = user else { return refusal(400, 50035) };
+        let channel = channel_of(Room::Direct(Person(user)));
+        let all = shared.history.lock().page(channel, 0, usize::MAX);
+        let last = all.first().map(|last| &last["id"]);
+        Json(json!({ "id": channel.to_string(), "type": 1, "last_message_id": last }))
+            .into_response()
+    };
+    serve(&shared, Route::OpenDm, &headers, body, effect).await
 }
 
 async fn member(

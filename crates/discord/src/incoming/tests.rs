@@ -18,6 +18,8 @@ const HAS_LEFT: u64 = 8;
 #[derive(Default)]
 struct World {
     journal: CatchUp,
+    /// The DM with each has the same id as they have.
+    named: Vec<UserId>,
     failures_left: Mutex<u32>,
     accepted: Mutex<Vec<(Instant, Message, Standing)>>,
     past: Mutex<Vec<Value>>,
@@ -75,7 +77,7 @@ impl World {
                 notices.try_send(notice.unwrap()).unwrap();
             }
         };
-        tokio::join!(script, hand_over_all(inbox, &self, &self, &directory));
+        tokio::join!(script, hand_over_all(inbox, &self, &self, &directory, &self.named));
         self
     }
 
@@ -127,6 +129,11 @@ impl Archive for World {
         let (about, answer) = match query {
             Query::Member(_, user) if user == HAS_LEFT => (HAS_LEFT, Value::Null),
             Query::Member(_, user) => (user.get(), json!({"roles": ["7"]})),
+            Query::Dm(user) => {
+                let past = self.past.lock();
+                let last = past.iter().rfind(|post| post["channel_id"] == json!(user));
+                (user.get(), json!({"id": user, "last_message_id": last.map(|post| &post["id"])}))
+            }
             Query::After(channel, after) => {
                 let wanted = |post: &&Value| {
                     post["channel_id"] == json!(channel)
@@ -328,6 +335,39 @@ async fn new_channels_are_read_if_active_but_never_from_before_the_journal() {
 
     let crowded = [ready(), guild((100..600).map(|id| (id, id)))];
     assert_eq!(World::knowing([20], None).play(crowded).await.queries.lock().len(), 201);
+}
+
+#[tokio::test(start_paused = true)]
+async fn first_dms_are_read_up_to_a_bound_and_never_from_before_the_journal() {
+    let named = || (100..200).map(UserId::new).collect();
+    let steps = || {
+        let missed = [post(101, 9), post(101, 11), post(150, 12), post(151, 13)];
+        missed.map(Step::Missed).into_iter().chain([ready()])
+    };
+    let world = World { named: named(), ..World::knowing([100], None) }.play(steps()).await;
+    assert_eq!(world.ids(), [11, 12]);
+    let fresh = World { named: named(), ..World::default() }.play(steps()).await;
+    assert_eq!(*fresh.queries.lock(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_live_dm_does_not_overtake_a_missed_first_one() {
+    let named = (100..120).chain([9]).map(UserId::new).collect();
+    let steps = [Step::Missed(post(9, 11)), ready(), Step::Live(post(9, 12))];
+    assert_eq!(World { named, ..World::knowing([20], None) }.play(steps).await.ids(), [11, 12]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_does_not_wait_for_the_catch_up_and_does_not_end_it() {
+    for (earlier, wait, expected) in [(None, 60, &[13, 11][..]), (Some(12), 5, &[12, 13, 11])] {
+        let began = Instant::now();
+        let world = World::knowing([20], None).failing(20, &Miss::Wait(SECOND * wait), 1);
+        let stop = with(post(20, 13), "content", json!("/stop"));
+        let live = earlier.map(|id| post(20, id)).into_iter().chain([stop]).map(Step::Live);
+        let world = world.play([Step::Missed(post(20, 11)), ready()].into_iter().chain(live)).await;
+        assert_eq!(world.ids(), expected);
+        assert_eq!(world.accepted_at(expected.len() - 2), began);
+    }
 }
 
 #[test]
