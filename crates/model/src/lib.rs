@@ -12,6 +12,7 @@ mod body;
 mod completions;
 mod failure;
 mod http;
+mod replay;
 mod responses;
 mod schema;
 mod transcription;
@@ -24,6 +25,7 @@ use serde_json::{Map, Value};
 use turngate_gateway::model::Model;
 use url::Url;
 
+use crate::replay::Replay;
 pub use crate::transcription::transcriber;
 
 /// The API that an endpoint speaks.
@@ -51,9 +53,9 @@ pub struct Endpoint {
 /// `http` must have no timeouts of its own, or they would cut a turn short unannounced.
 pub fn client(http: reqwest::Client, endpoint: Endpoint) -> Arc<dyn Model> {
     match endpoint.format {
-        Format::Chat => Arc::new(completions::Completions::new(http, endpoint)),
-        Format::Responses => Arc::new(responses::Responses::new(http, endpoint)),
-        Format::Anthropic => Arc::new(anthropic::Anthropic::new(http, endpoint)),
+        Format::Chat => Arc::new(Replay::new(completions::Completions::new(http, endpoint))),
+        Format::Responses => Arc::new(Replay::new(responses::Responses::new(http, endpoint))),
+        Format::Anthropic => Arc::new(Replay::new(anthropic::Anthropic::new(http, endpoint))),
     }
 }
 
