@@ -225,6 +225,12 @@ impl FakeDiscord {
         &self.shared.greetings
     }
 
+    /// The requests so far for the history of the chat that was asked about first.
+    pub async fn first_chats_history(&self) -> Vec<Call> {
+        let all = self.called(Route::History, 1).await;
+        all.iter().filter(|call| call.body == all[0].body).cloned().collect()
+    }
+
     /// Waits for at least `count` requests on this route, and returns all that there are.
     pub async fn called(&self, route: Route, count: usize) -> Vec<Call> {
         let enough = |calls: &[Call]| {

@@ -118,7 +118,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
         stretches.into_iter().filter_map(|stretch| self.open(stretch)).collect()
     }
 
-    /// The next DM of a named person in which something was missed. It must be closed.
+    /// The next DM of a named person in which something may have been missed. It must be closed.
     pub(crate) async fn open_first_dm(&self) -> Option<Arc<Gap>> {
         loop {
             let (user, patience) = (self.first_dms.lock().next_user()?, Patience::new());
@@ -126,8 +126,9 @@ impl<'a, A: Archive> Gaps<'a, A> {
             let dm: Option<Channel> =
                 dm.inspect_err(|why| debug!(%user, "cannot look for a first DM: {why}")).ok();
             let after = self.first_dms.lock().check(user, dm.as_ref().map(|dm| dm.id));
+            // The last message is optional, so its absence does not prove the DM empty.
             if let (Some(dm), Some(after)) = (dm, after)
-                && dm.last_message_id.is_some_and(|id| id.get() > after)
+                && dm.last_message_id.is_none_or(|id| id.get() > after)
                 && let Some(gap) = self.open(Stretch::new_dm(dm.id, after))
             {
                 return Some(gap);

@@ -62,7 +62,7 @@ async fn a_live_message_waits_for_the_older_ones_through_passing_faults() {
         scene.say("live");
         assert_eq!(scene.posts(3).await[1..], ["heard missed", "heard live"], "{fault:?}");
         if let Fault::Limit { wait, .. } = fault {
-            let calls = scene.chat.called(Route::History, 2).await;
+            let calls = scene.chat.first_chats_history().await;
             assert!(calls[1].at - calls[0].at >= wait, "{fault:?}");
         }
     }))
@@ -90,7 +90,7 @@ async fn a_channel_that_is_gone_or_forbidden_is_asked_once() {
         scene.gateway.start_again();
         scene.gateway.logged(&["missed messages", words]).await;
         assert_eq!(scene.ask("live").await, "heard live");
-        assert_eq!(scene.chat.called(Route::History, 1).await.len(), 1);
+        assert_eq!(scene.chat.first_chats_history().await.len(), 1);
     }
 }
 

@@ -107,7 +107,7 @@ async fn a_command_is_acknowledged_while_its_chat_is_catching_up() {
     scene.gateway.restart(Signal::TERM).await;
     scene.chat.called(Route::History, 1).await;
     assert_eq!(scene.chat.slash(ALICE, DM, "help", &[]).await["type"], 5);
-    assert_eq!(scene.chat.called(Route::History, 1).await.len(), 1);
+    assert_eq!(scene.chat.first_chats_history().await.len(), 1);
 }
 
 #[tokio::test]

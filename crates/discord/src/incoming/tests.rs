@@ -129,9 +129,11 @@ impl Archive for World {
         let (about, answer) = match query {
             Query::Member(_, user) if user == HAS_LEFT => (HAS_LEFT, Value::Null),
             Query::Member(_, user) => (user.get(), json!({"roles": ["7"]})),
+            // Only every other DM names its last message.
             Query::Dm(user) => {
                 let past = self.past.lock();
                 let last = past.iter().rfind(|post| post["channel_id"] == json!(user));
+                let last = last.filter(|_| user.get() % 2 == 1);
                 (user.get(), json!({"id": user, "last_message_id": last.map(|post| &post["id"])}))
             }
             Query::After(channel, after) => {
