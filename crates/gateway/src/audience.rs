@@ -5,7 +5,9 @@ use std::sync::Arc;
 use wildmatch::WildMatch;
 
 use crate::access::Rank;
+use crate::door::Asker;
 use crate::door::policy::Policy;
+use crate::session::Session;
 use crate::settings::Settings;
 use crate::tools::{Catalogue, Tool};
 
@@ -17,7 +19,13 @@ pub(crate) enum Audience<'a> {
     Client(&'a str),
 }
 
-impl Audience<'_> {
+impl<'a> Audience<'a> {
+    /// Whoever calls in this session, as the newest settings rank them.
+    pub(crate) fn of(session: &'a Session, asker: Option<Asker<'_>>) -> Self {
+        let rank = asker.and_then(|asker| session.shared.rank(asker.message, asker.standing));
+        session.id.client().map_or(Self::Person(rank), Self::Client)
+    }
+
     pub(crate) fn may_use(self, tool: &Tool, settings: &Settings) -> bool {
         let policy = Policy::of(tool, settings);
         match self {

@@ -115,8 +115,8 @@ impl Gateway {
         }))
     }
 
-    /// Takes up the pairings, the day's spend, and what the last run left unfinished on the platforms that are
-    /// still configured. It comes before any message or call.
+    /// Takes up the pairings, the day's spend, and what the last run left unfinished on the
+    /// platforms that are still configured. It comes before any message or call.
     pub async fn resume(&self) -> Result<(), Unreadable> {
         self.load_pairings().await?;
         let today = Day::of(self.0.clock.now());

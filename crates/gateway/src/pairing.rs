@@ -83,7 +83,8 @@ impl Shared {
     pub(crate) fn offer_pairing(self: &Arc<Self>, message: &Message) {
         let Some(code) = self.pairing.lock().code_for(message) else { return };
         let text = format!(
-            "I do not know you yet. Ask my operator to run `turngate pair {code}`. A code lasts {} from when it is first given.",
+            "I do not know you yet. Ask my operator to run `turngate pair {code}`. \
+             A code lasts {} from when it is first given.",
             Span(CODE_LIFE)
         );
         self.say_once(message.place.clone(), text);

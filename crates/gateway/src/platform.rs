@@ -7,6 +7,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
@@ -14,7 +15,6 @@ use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use crate::chat::{Attachment, Chat, Habits, Id, Link, Message, Outgoing, Place, Sent};
 use crate::text::Span;
 use crate::turn::Control;
-use async_trait::async_trait;
 
 const SENDS_IN_FLIGHT: usize = 32;
 /// A send that takes longer gives up its place, so that a stuck chat holds up no other.

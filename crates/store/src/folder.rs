@@ -37,9 +37,7 @@ pub enum OpenError {
          start with no history"
     )]
     Damaged(PathBuf, String),
-    #[error(
-        "cannot open {0}: {1}. Check that its disk has room, and that no other program locks it"
-    )]
+    #[error("cannot open {0}: {1}. Check that its disk has room, and that nothing else locks it")]
     Database(PathBuf, rusqlite::Error),
     #[error("the journal's thread is not running: {0}")]
     Thread(io::Error),

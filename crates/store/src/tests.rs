@@ -2,7 +2,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-
 use turngate_gateway::Doubts;
 use turngate_gateway::chat::{Extras, Id, Message, Place};
 use turngate_gateway::event::Event;

@@ -160,13 +160,9 @@ impl<'a> Request<'a> {
 
     /// By the newest settings, which may not be those that the turn began with.
     fn check_access(&self) -> Result<(), Mishap> {
-        let (session, shared) = (self.caller.session, &self.caller.session.shared);
-        let rank = self.caller.asker.and_then(|asker| shared.rank(asker.message, asker.standing));
-        let audience = session.id.client().map_or(Audience::Person(rank), Audience::Client);
-        audience
-            .may_use(self.tool, &shared.settings())
-            .then_some(())
-            .ok_or_else(Mishap::no_such_tool)
+        let Caller { session, asker, .. } = *self.caller;
+        let allowed = Audience::of(session, asker).may_use(self.tool, &session.shared.settings());
+        allowed.then_some(()).ok_or_else(Mishap::no_such_tool)
     }
 
     /// The way to answer this call without sending it; an error if a limit forbids sending it.
@@ -238,9 +234,7 @@ pub(crate) fn close_calls_cut_off(session: &Session) {
     {
         let took = Millis::default();
         let outcome = Mishap::unknown("the gateway restarted").outcome(&intent.tool, took.into());
-        session.record(
-            turn,
-            Event::CallEnded { call, outcome: Outcome { repeat: joined, ..outcome }, took },
-        );
+        let outcome = Outcome { repeat: joined, ..outcome };
+        session.record(turn, Event::CallEnded { call, outcome, took });
     }
 }

@@ -82,11 +82,12 @@ impl Mishap {
 
     /// The one structured form in which a model hears of it.
     pub(crate) fn outcome(&self, tool: &str, spent: Duration) -> Outcome {
+        let timeout = self.timeout.map(|timeout| Span(timeout).to_string());
         let form = json!({
             "kind": self.kind,
             "tool": shorten(tool, NAME_CHARS),
             "spent": Span(spent).to_string(),
-            "limit": (self.timeout.map(|timeout| Span(timeout).to_string())).or(self.refused_by.map(|limit| limit.label().into())),
+            "limit": timeout.or(self.refused_by.map(|limit| limit.label().into())),
             "message": self.message,
         });
         Outcome {

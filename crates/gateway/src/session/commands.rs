@@ -76,7 +76,7 @@ impl Owner {
 
     pub(super) fn tools(&self, turn: &OpenTurn) -> String {
         let shared = &self.session.shared;
-        let audience = Audience::Person(shared.rank(&turn.message, &turn.standing));
+        let audience = Audience::of(&self.session, Some(turn.asker()));
         let catalogue =
             audience.view_of(shared.tools.catalogue().borrow().clone(), &shared.settings());
         let count = catalogue.tools.len();

@@ -50,7 +50,8 @@ async fn empty_outbox(session: Arc<Session>) {
             session.shared.clock.since(part.ended_at).min(session.shared.started.elapsed());
         let catch_up = session.shared.settings().session.catch_up;
         if fate.goes_again() && tried_for >= catch_up {
-            error!(session = %session.id, turn = %part.turn, "gave up an ending after {}", Span(catch_up));
+            let after = Span(catch_up);
+            error!(session = %session.id, turn = %part.turn, "gave up an ending after {after}");
             fate = Fate::Abandoned;
         }
         let again = fate.goes_again();

@@ -11,9 +11,9 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::Session;
 use super::owner::Owner;
 use crate::access::Rank;
-
 use crate::audience::Audience;
 use crate::command;
 use crate::door::{self, Caller, Landed, Mishap, NAME_CHARS, Origin};
@@ -21,6 +21,7 @@ use crate::ending::Trouble;
 use crate::event::{EndingKind, Event, Limit};
 use crate::journal::{Hazard, TurnId};
 use crate::outside::CallResult;
+use crate::settings::Settings;
 use crate::state::OpenTurn;
 use crate::text::shorten;
 use crate::turn::{Cause, Control};
@@ -50,7 +51,7 @@ struct Order {
 
 pub(super) struct Direct {
     pub(super) control: Arc<Control>,
-    asker: Option<Waiter>,
+    waiter: Option<Waiter>,
     task: AbortOnDropHandle<Result<Landed, Cause>>,
 }
 
@@ -68,8 +69,9 @@ impl Future for Direct {
     type Output = Option<Finished>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        // A call that panicked is reported like one that ran out of time: its outcome is unknown.
         let result = ready!(self.task.poll_unpin(context)).unwrap_or(Err(Cause::Deadline));
-        Poll::Ready(self.asker.take().map(|asker| Finished(asker, result)))
+        Poll::Ready(self.waiter.take().map(|waiter| Finished(waiter, result)))
     }
 }
 
@@ -125,66 +127,22 @@ impl Owner {
         let settings = session.shared.settings();
         session.close_episode_if_due(None);
         let control = Arc::new(Control::new(&session.token, &settings.turn));
-        let asker =
-            Waiter { id: order.id, tool: order.tool.clone(), began: Instant::now(), client };
-        let own_control = Arc::clone(&control);
-        let task = self.session.tasks.spawn(async move {
-            let work = async {
-                session.secure(Hazard::Crash).await;
-                let all = session.shared.discovered().await;
-                let asker = order
-                    .command
-                    .as_ref()
-                    .map(|it| door::Asker { message: &it.message, standing: &it.standing });
-                let rank =
-                    asker.and_then(|asker| session.shared.rank(asker.message, asker.standing));
-                let catalogue = session
-                    .id
-                    .client()
-                    .map_or(Audience::Person(rank), Audience::Client)
-                    .view_of(all, &settings);
-                let caller = Caller {
-                    session: &session,
-                    turn: order.id,
-                    origin: Origin::Direct,
-                    payer: &order.payer,
-                    asker,
-                    control: &own_control,
-                    settings: &settings,
-                    catalogue: &catalogue,
-                };
-                door::call(&caller, 0, &order.tool, &order.arguments).await
-            };
-            let typing = async {
-                match &order.command {
-                    Some(it) => session.platform.keep_typing(&it.message.place, &own_control).await,
-                    None => pending().await,
-                }
-            };
-            tokio::select! {
-                biased;
-                cause = own_control.cancelled() => Err(cause),
-                () = order.abandoned.cancelled() => Err(Cause::Stop),
-                landed = work => Ok(landed),
-                never = typing => match never {},
-            }
-        });
-        self.direct.push(Direct {
-            control,
-            asker: Some(asker),
-            task: AbortOnDropHandle::new(task),
-        });
+        let (id, tool) = (order.id, order.tool.clone());
+        let waiter = Some(Waiter { id, tool, began: Instant::now(), client });
+        let task =
+            self.session.tasks.spawn(carry_out(order, session, settings, Arc::clone(&control)));
+        self.direct.push(Direct { control, waiter, task: AbortOnDropHandle::new(task) });
     }
 
-    pub(super) fn finish_direct(&self, Finished(asker, result): Finished) {
+    pub(super) fn finish_direct(&self, Finished(waiter, result): Finished) {
         let (session, cause) = (&self.session, result.as_ref().err().copied());
         let Landed { outcome, raw } = result.unwrap_or_else(|cause| {
             let mut outcome =
-                Mishap::unknown("it was cancelled").outcome(&asker.tool, asker.began.elapsed());
+                Mishap::unknown("it was cancelled").outcome(&waiter.tool, waiter.began.elapsed());
             outcome.limit = cause.limit();
             outcome.into()
         });
-        if let Some(client) = asker.client {
+        if let Some(client) = waiter.client {
             session.close_episode_if_due(None);
             // A refusal need not wait for the calls admitted before it, and so for the stored report.
             let due = session.read(|state| state.episode.ended().is_some())
@@ -193,7 +151,44 @@ impl Owner {
         } else if !matches!(cause, Some(Cause::Stop | Cause::Shutdown)) {
             // Otherwise the command that stopped it ends it, or the next start of the process does.
             let text = wording::direct_result(&outcome);
-            session.end(asker.id, EndingKind::Command, outcome.limit, Some(&text));
+            session.end(waiter.id, EndingKind::Command, outcome.limit, Some(&text));
         }
+    }
+}
+
+async fn carry_out(
+    order: Order,
+    session: Arc<Session>,
+    settings: Arc<Settings>,
+    control: Arc<Control>,
+) -> Result<Landed, Cause> {
+    let asker = order.command.as_ref().map(OpenTurn::asker);
+    let work = async {
+        session.secure(Hazard::Crash).await;
+        let all = session.shared.discovered().await;
+        let caller = Caller {
+            session: &session,
+            turn: order.id,
+            origin: Origin::Direct,
+            payer: &order.payer,
+            asker,
+            control: &control,
+            settings: &settings,
+            catalogue: &Audience::of(&session, asker).view_of(all, &settings),
+        };
+        door::call(&caller, 0, &order.tool, &order.arguments).await
+    };
+    let typing = async {
+        match asker {
+            Some(asker) => session.platform.keep_typing(&asker.message.place, &control).await,
+            None => pending().await,
+        }
+    };
+    tokio::select! {
+        biased;
+        cause = control.cancelled() => Err(cause),
+        () = order.abandoned.cancelled() => Err(Cause::Stop),
+        landed = work => Ok(landed),
+        never = typing => match never {},
     }
 }

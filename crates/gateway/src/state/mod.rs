@@ -20,6 +20,7 @@ use jiff::Timestamp;
 use crate::chat::{Message, Standing};
 use crate::clock::between;
 use crate::command::{self, Intent};
+use crate::door::Asker;
 use crate::event::{CallIntent, EndingKind, Event, Outcome};
 use crate::journal::{Entry, TurnId};
 use crate::model::Media;
@@ -85,6 +86,10 @@ pub(crate) struct OpenTurn {
 impl OpenTurn {
     pub(crate) fn intent(&self) -> Intent {
         Intent::of(&self.message)
+    }
+
+    pub(crate) fn asker(&self) -> Asker<'_> {
+        Asker { message: &self.message, standing: &self.standing }
     }
 
     /// Whether `next` is the rest of this album or split paste.

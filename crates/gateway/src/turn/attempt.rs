@@ -48,7 +48,9 @@ impl<'a> Attempt<'a> {
         tokio::select! {
             biased;
             reply = reply => reply,
-            () = silence => Err(Failure::new(FailureKind::Silent, format!("silent for {}", Span(limit)))),
+            () = silence => {
+                Err(Failure::new(FailureKind::Silent, format!("silent for {}", Span(limit))))
+            }
         }
     }
 

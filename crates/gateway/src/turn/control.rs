@@ -148,7 +148,9 @@ impl Control {
                 // Only the parent token cancels without giving a cause.
                 () = self.token.cancelled() => return *self.cause.get_or_init(|| Cause::Shutdown),
                 _ = changes.changed() => {}
-                () = sleep_until(deadline.at), if deadline.holds + deadline.pauses == 0 => self.cancel(Cause::Deadline),
+                () = sleep_until(deadline.at), if deadline.holds + deadline.pauses == 0 => {
+                    self.cancel(Cause::Deadline);
+                }
             }
         }
     }

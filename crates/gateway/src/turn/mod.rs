@@ -101,7 +101,7 @@ async fn prepare_and_work(
     control: &Control,
 ) -> Ending {
     let (id, payer) = (open.id, open.message.payer());
-    let asker = Asker { message: &open.message, standing: &open.standing };
+    let asker = open.asker();
     if open.message.extras.more_follows {
         sleep(JOIN_WAIT.saturating_sub(session.shared.clock.since(open.received_at))).await;
     }
@@ -111,7 +111,7 @@ async fn prepare_and_work(
     }
     let toolless = fresh && session.report().reason.is_some();
     session.secure(Hazard::Crash).await;
-    let audience = Audience::Person(session.shared.rank(&open.message, &open.standing));
+    let audience = Audience::of(session, Some(asker));
     let catalogue = audience.view_of(discovered(session, settings, &open.tally).await, settings);
     control.enter(Phase::Waiting);
     let _slot = session.shared.slots.acquire().await;

@@ -25,8 +25,11 @@ impl Run<'_> {
     fn calls(&self) -> impl Iterator<Item = Call<'_>> {
         self.events.iter().enumerate().filter_map(|(sent, (began, seen))| {
             let Seen::Called { tool, query, turn } = seen else { return None };
-            let (_, ended, how) = self.next(sent, |seen| {
-                matches!(seen, Seen::CallReplied { query: it } | Seen::CallCancelled { query: it } | Seen::CallLost { query: it } if it == query)
+            let (_, ended, how) = self.next(sent, |seen| match seen {
+                Seen::CallReplied { query: it }
+                | Seen::CallCancelled { query: it }
+                | Seen::CallLost { query: it } => it == query,
+                _ => false,
             });
             let cancelled = matches!(how, Seen::CallCancelled { .. });
             Some(Call { tool, query, turn, sent, began: *began, ended, cancelled })
@@ -97,10 +100,10 @@ impl Run<'_> {
             let due = self.events[first].0.max(booted.unwrap().0 + secs(2)) + SLACK;
             let resumed =
                 self.spells().any(|(it, earlier, _)| it.turn == asker.turn && earlier < first);
-            let (_, requested, _) = self.next(
-                first,
-                |seen| matches!(seen, Seen::Asked(it) if it.wants_summary() || it.question() == asker.message.text),
-            );
+            let (_, requested, _) = self.next(first, |seen| match seen {
+                Seen::Asked(it) => it.wants_summary() || it.question() == asker.message.text,
+                _ => false,
+            });
             assert!(
                 resumed || requested.min(self.events[last].0) <= due,
                 "promise 6: {} was kept waiting",
@@ -122,7 +125,10 @@ impl Run<'_> {
             let (text, took) =
                 (&asker.message.text, self.events[last].0.abs_diff(self.events[first].0));
             assert!(took <= longest + SLACK, "promise 1: {text} took {took:?}");
-            let dropped = |(_, seen): &(_, Seen)| matches!(seen, Seen::ModelDropped(it) if !it.wants_summary() && it.question() == text);
+            let dropped = |(_, seen): &(_, Seen)| match seen {
+                Seen::ModelDropped(it) => !it.wants_summary() && it.question() == text,
+                _ => false,
+            };
             if let Seen::Recorded(_, Entry { event: Event::Ended { ending, limit, .. }, .. }) =
                 &self.events[last].1
                 && self.settings.model.idle_timeout.is_none()

@@ -53,7 +53,7 @@ fn check_all(seeds: Range<u64>) {
             }
         }
         assert!(verdict.is_ok(), "replay it with: SEED={seed} cargo test the_promises_hold");
-        if seed % 50_000 == 49_999 {
+        if seed % 10_000 == 9_999 {
             println!("{} seeds have passed", seed + 1);
         }
     }
