@@ -158,8 +158,10 @@ impl Run<'_> {
         let session = &self.sessions[call.turn];
         let mut near = self.events.iter().filter(|(at, _)| at.abs_diff(call.ended) <= SLACK);
         self.ends_of_grace().any(|end| end == call.ended)
-            || near.any(|(_, seen)| match seen {
+            || near.any(|(at, seen)| match seen {
                 Seen::ClientLeft => true,
+                // It died before it could record the cause.
+                Seen::Killed => *at == call.ended,
                 Seen::Recorded(of, entry) if of == session => match &entry.event {
                     Event::Received { message, .. } => matches!(&*message.text, "/stop" | "/new"),
                     Event::Ended { ending, .. } => *ending == EndingKind::Interrupted,

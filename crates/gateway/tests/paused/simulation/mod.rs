@@ -5,7 +5,7 @@
 mod cast;
 
 use std::collections::VecDeque;
-use std::ops::Range;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use futures::future::join_all;
@@ -22,8 +22,17 @@ const SEEDS: u64 = 2000;
 #[test]
 fn the_promises_hold() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
-    let seeds = number("SEED").map_or(0..number("SEEDS").unwrap_or(SEEDS), |seed| seed..seed + 1);
-    check_all(seeds);
+    if let Some(seed) = number("SEED") {
+        return check(seed, true);
+    }
+    let seeds = number("SEEDS").unwrap_or(SEEDS);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| {
+        for first in 0..threads as u64 {
+            scope
+                .spawn(move || (first..seeds).step_by(threads).for_each(|seed| check(seed, false)));
+        }
+    });
 }
 
 #[test]
@@ -38,25 +47,19 @@ fn a_seed_replays_exactly() {
     }
 }
 
-fn check_all(seeds: Range<u64>) {
-    let replaying = seeds.end - seeds.start == 1;
-    for seed in seeds {
-        let mut world = World::new();
-        let verdict = catch_unwind(AssertUnwindSafe(|| {
-            play(&mut world, seed);
-            promises::check(&world);
-        }));
-        if replaying {
-            println!("{:?}", world.settings);
-            for (at, seen) in world.seen.all() {
-                println!("{at:>12?} {seen:?}");
-            }
-        }
-        assert!(verdict.is_ok(), "replay it with: SEED={seed} cargo test the_promises_hold");
-        if seed % 10_000 == 9_999 {
-            println!("{} seeds have passed", seed + 1);
+fn check(seed: u64, print: bool) {
+    let mut world = World::new();
+    let verdict = catch_unwind(AssertUnwindSafe(|| {
+        play(&mut world, seed);
+        promises::check(&world);
+    }));
+    if print {
+        println!("{:?}", world.settings);
+        for (at, seen) in world.seen.all() {
+            println!("{at:>12?} {seen:?}");
         }
     }
+    assert!(verdict.is_ok(), "replay it with: SEED={seed} cargo test the_promises_hold");
 }
 
 /// Up to three processes that end badly, then one that is left to finish.
