@@ -2,12 +2,19 @@
 
 mod control;
 mod discord;
+mod doctor;
 mod endpoint;
+mod explain;
 mod failures;
+mod forget;
+mod init;
+mod install;
 mod kills;
 mod mcp;
 mod models;
+mod monitoring;
 mod oauth;
+mod reload;
 mod service;
 mod storage;
 mod telegram;

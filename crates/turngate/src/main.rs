@@ -4,19 +4,24 @@ mod chat;
 mod check;
 mod config;
 mod control;
+mod doctor;
 mod engine;
 mod exit;
+mod init;
 mod logging;
 mod login;
+mod manual;
 mod output;
 mod run;
+mod service;
 mod systemd;
 mod timeouts;
+mod turns;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -28,30 +33,47 @@ struct Cli {
     command: Option<Command>,
 }
 
-#[derive(Default, Subcommand)]
+#[derive(Subcommand)]
 enum Command {
     /// Run the gateway (the default)
-    #[default]
     Run,
+    /// Write a first configuration, checking each answer as it is given
+    Init(init::Args),
     /// Validate the configuration and sum it up, without connecting to anything
     Check,
+    /// Try the platforms, the model, the MCP servers and the data folder, and say how to mend them
+    Doctor(doctor::Args),
     /// Talk to the model and its tools in this terminal; needs no bot token
     Chat,
-    /// Log in to a remote MCP server with OAuth; works over SSH
-    Login(login::Args),
+    #[command(flatten)]
+    Turns(turns::Command),
     #[command(flatten)]
     Control(control::Command),
+    /// Log in to a remote MCP server with OAuth; works over SSH
+    Login(login::Args),
+    /// Install or remove the systemd service
+    #[command(subcommand)]
+    Service(service::Command),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let config = cli.config.as_deref();
-    let outcome = match cli.command.unwrap_or_default() {
-        Command::Run => run::run(config),
-        Command::Check => check::run(config).map(|()| ExitCode::SUCCESS),
-        Command::Chat => chat::run(config).map(|()| ExitCode::SUCCESS),
-        Command::Login(args) => login::run(config, &args).map(|()| ExitCode::SUCCESS),
-        Command::Control(command) => control::run(config, command).map(|()| ExitCode::SUCCESS),
+    let succeeded = |()| ExitCode::SUCCESS;
+    let outcome = match cli.command {
+        None if init::is_first_run(config) => init::offer(config).map(succeeded),
+        None | Some(Command::Run) => run::run(config),
+        Some(Command::Init(args)) => init::run(config, args).map(succeeded),
+        Some(Command::Check) => check::run(config).map(succeeded),
+        Some(Command::Doctor(args)) => doctor::run(config, args),
+        Some(Command::Chat) => chat::run(config).map(succeeded),
+        Some(Command::Turns(command)) => turns::run(config, command).map(succeeded),
+        Some(Command::Control(command)) => control::run(config, command).map(succeeded),
+        Some(Command::Login(args)) => login::run(config, &args).map(succeeded),
+        Some(Command::Service(command)) => service::run(config, command).map(succeeded),
+        Some(Command::Manual(command)) => manual::run(Cli::command(), command).map(succeeded),
     };
     outcome.unwrap_or_else(|error| {
         output::note(&format!("error: {error:#}"));

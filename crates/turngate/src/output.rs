@@ -3,12 +3,53 @@
 use std::fmt::Write as _;
 use std::io::{self, ErrorKind, Write};
 
+use console::Style;
 use serde::Serialize;
 use turngate_gateway::text::printable;
 
+/// The choice that every command that reports offers.
+#[derive(clap::Args, Clone, Copy)]
+pub(crate) struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    /// Prints `body` as JSON, or as `view` shows it.
+    pub(crate) fn show<T: Serialize + ?Sized, L: Into<Line>>(
+        self,
+        body: &T,
+        view: impl FnOnce(&T) -> Vec<L>,
+    ) -> io::Result<()> {
+        if self.json { print(json(body)?) } else { print(view(body)) }
+    }
+}
+
+/// A line whose only escapes are our own colours, which it has only if stdout is a terminal.
+#[derive(Clone, Default)]
+pub(crate) struct Line(String);
+
+impl Line {
+    pub(crate) fn and(self, text: impl AsRef<str>) -> Self {
+        self.and_styled(&Style::new(), text)
+    }
+
+    pub(crate) fn and_styled(mut self, style: &Style, text: impl AsRef<str>) -> Self {
+        _ = write!(self.0, "{}", style.apply_to(printable(text.as_ref(), &[])));
+        self
+    }
+}
+
+impl<T: AsRef<str>> From<T> for Line {
+    fn from(text: T) -> Self {
+        Self::default().and(text)
+    }
+}
+
 /// On stdout. A closed pipe is no error: `head` has read all that it wanted.
-pub(crate) fn print(lines: &[String]) -> io::Result<()> {
-    let text: String = lines.iter().map(|line| printable(line, &[]) + "\n").collect();
+pub(crate) fn print(lines: impl IntoIterator<Item: Into<Line>>) -> io::Result<()> {
+    let text: String = lines.into_iter().map(|line| line.into().0 + "\n").collect();
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written,
@@ -20,7 +61,7 @@ pub(crate) fn note(text: &str) {
     _ = writeln!(io::stderr(), "{}", printable(text, &['\n']));
 }
 
-pub(crate) fn json(value: &impl Serialize) -> serde_json::Result<Vec<String>> {
+fn json(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Vec<String>> {
     let mut text = String::new();
     for c in serde_json::to_string_pretty(value)?.chars() {
         // JSON lets DEL and the C1 controls stand unescaped.

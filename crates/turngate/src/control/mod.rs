@@ -8,7 +8,8 @@ use anyhow::{Result, bail};
 use clap::{ArgGroup, Args, Subcommand};
 use turngate_api::control::{self, Reply, Request};
 
-use crate::{config, engine, output};
+use crate::output::Format;
+use crate::{config, engine};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -55,13 +56,6 @@ pub(crate) struct Target {
     format: Format,
 }
 
-#[derive(Args, Clone, Copy)]
-pub(crate) struct Format {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
 pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
     let data_dir = config::data_dir(path)?;
     engine::block_on(async {
@@ -106,25 +100,15 @@ async fn only_session(data_dir: &Path, format: Format) -> Result<String> {
 }
 
 fn show(reply: &Reply, format: Format) -> Result<()> {
-    let lines = match reply {
-        Reply::Status(status) => format.lines(status, views::status),
-        Reply::Tools(tools) => format.lines(tools, |tools| views::tools(tools)),
-        Reply::Sessions(sessions) => format.lines(sessions, |sessions| views::sessions(sessions)),
-        Reply::Episode(episode) => format.lines(episode, views::episode),
-        Reply::Reset(reset) => format.lines(reset, views::reset),
-        Reply::Paired(person) => format.lines(person, views::paired),
-        Reply::Pairings(pairings) => format.lines(pairings, views::pairings),
-        Reply::Revoked(people) => format.lines(people, |people| views::revoked(people)),
+    let shown = match reply {
+        Reply::Status(status) => format.show(status, views::status),
+        Reply::Tools(tools) => format.show(tools, |tools| views::tools(tools)),
+        Reply::Sessions(sessions) => format.show(sessions, |sessions| views::sessions(sessions)),
+        Reply::Episode(episode) => format.show(episode, views::episode),
+        Reply::Reset(reset) => format.show(reset, views::reset),
+        Reply::Paired(person) => format.show(person, views::paired),
+        Reply::Pairings(pairings) => format.show(pairings, views::pairings),
+        Reply::Revoked(people) => format.show(people, |people| views::revoked(people)),
     };
-    Ok(output::print(&lines?)?)
-}
-
-impl Format {
-    fn lines<T: serde::Serialize>(
-        self,
-        body: &T,
-        view: impl Fn(&T) -> Vec<String>,
-    ) -> serde_json::Result<Vec<String>> {
-        if self.json { output::json(body) } else { Ok(view(body)) }
-    }
+    Ok(shown?)
 }

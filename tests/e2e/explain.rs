@@ -1,0 +1,1 @@
+//! `turngate turns` and `explain`.

@@ -1,0 +1,1 @@
+//! `turngate service`, completions and the man page.

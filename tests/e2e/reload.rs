@@ -1,0 +1,1 @@
+//! `turngate reload` and SIGHUP.
