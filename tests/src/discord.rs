@@ -51,6 +51,10 @@ pub struct Call {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Route {
     Gateway,
+    /// The bot as a user.
+    Me,
+    Application,
+    Guilds,
     Post,
     Edit,
     Delete,

@@ -9,7 +9,7 @@ mod updates;
 use std::collections::{HashMap, VecDeque};
 use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::UNIX_EPOCH;
 
 use parking_lot::Mutex;
@@ -41,6 +41,7 @@ pub struct Call {
 pub enum Method {
     GetMe,
     GetUpdates,
+    GetWebhookInfo,
     SendMessage,
     SendChatAction,
     SendPhoto,
@@ -96,6 +97,9 @@ impl Fault {
 struct Shared {
     updates: Updates,
     last_message_id: AtomicI64,
+    privacy_mode: AtomicBool,
+    /// Empty if there is none.
+    webhook: Mutex<String>,
     faults: Mutex<HashMap<Method, VecDeque<Fault>>>,
     calls: Log<Call>,
     logins: Log<()>,
@@ -171,6 +175,21 @@ impl FakeTelegram {
         let answer =
             self.calls().find("an answer", |it| it.params["callback_query_id"] == id).await;
         answer.params["text"].as_str().unwrap_or_default().into()
+    }
+
+    /// Only `getMe` tells of it.
+    pub fn turn_on_privacy_mode(&self) {
+        self.shared.privacy_mode.store(true, Ordering::Relaxed);
+    }
+
+    /// Polls are refused from now on.
+    pub fn set_webhook(&self, url: &str) {
+        *self.shared.webhook.lock() = url.into();
+    }
+
+    /// How many updates no poll has confirmed.
+    pub fn unconfirmed(&self) -> usize {
+        self.shared.updates.unconfirmed()
     }
 
     /// Queues a fault for the next request of this method that has none yet.

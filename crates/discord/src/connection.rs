@@ -32,7 +32,7 @@ use crate::rest::Rest;
 use crate::watchdog::{self, HANDSHAKE_LIMIT, Vitals};
 
 /// None of these is privileged.
-const INTENTS: GatewayIntents = GatewayIntents::GUILDS
+pub(crate) const INTENTS: GatewayIntents = GatewayIntents::GUILDS
     .union(GatewayIntents::GUILD_MESSAGES)
     .union(GatewayIntents::DIRECT_MESSAGES);
 

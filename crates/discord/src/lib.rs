@@ -19,6 +19,7 @@ mod interaction;
 mod menu;
 mod notice;
 mod outgoing;
+pub mod probe;
 mod rest;
 mod shards;
 mod watchdog;

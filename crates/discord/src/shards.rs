@@ -70,15 +70,15 @@ enum Halt {
 }
 
 #[derive(Deserialize)]
-struct Advice {
-    url: String,
+pub(crate) struct Advice {
+    pub(crate) url: String,
     shards: NonZeroU32,
-    session_start_limit: SessionStarts,
+    pub(crate) session_start_limit: SessionStarts,
 }
 
 #[derive(Deserialize)]
-struct SessionStarts {
-    remaining: u32,
+pub(crate) struct SessionStarts {
+    pub(crate) remaining: u32,
     /// In milliseconds.
     reset_after: u64,
 }
@@ -134,12 +134,11 @@ impl Shards<'_> {
                 "{summary}, and named no gateway: if this lasts, check discord.api_url"
             ))
         })?;
-        let SessionStarts { remaining, reset_after } = advice.session_start_limit;
-        if remaining <= advice.shards() {
+        if advice.is_used_up() {
             return Err(Ended::Unreachable(format!(
                 "the bot has used up today's session starts, and connects when Discord renews them \
                  within {}h: look for another program that uses this token",
-                reset_after.div_ceil(3_600_000),
+                advice.session_start_limit.reset_after.div_ceil(3_600_000),
             )));
         }
         Ok(advice)
@@ -170,8 +169,12 @@ impl Shards<'_> {
 }
 
 impl Advice {
-    fn shards(&self) -> u32 {
+    pub(crate) fn shards(&self) -> u32 {
         self.shards.get().min(MOST_SHARDS)
+    }
+
+    pub(crate) fn is_used_up(&self) -> bool {
+        self.session_start_limit.remaining <= self.shards()
     }
 }
 

@@ -12,6 +12,7 @@ mod incoming;
 mod outgoing;
 mod pings;
 mod polling;
+pub mod probe;
 mod series;
 mod target;
 mod wire;

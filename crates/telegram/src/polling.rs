@@ -18,11 +18,11 @@ use crate::wire::{Me, Update};
 use crate::{NAME, incoming};
 
 /// How long Telegram may hold a poll when there is nothing new.
-const LONG_POLL: Duration = Duration::from_secs(30);
+pub(crate) const LONG_POLL: Duration = Duration::from_secs(30);
 /// How much longer we wait for its answer. It covers teloxide's pause after a 5xx.
-const MARGIN: Duration = Duration::from_secs(15);
+pub(crate) const MARGIN: Duration = Duration::from_secs(15);
 /// The least time between empty long polls, should a server not hold them.
-const EMPTY_POLL_GAP: Duration = Duration::from_secs(1);
+pub(crate) const EMPTY_POLL_GAP: Duration = Duration::from_secs(1);
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 
 /// Polls until the token is refused. What to tell those who press a button goes to `answers`.

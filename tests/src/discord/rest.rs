@@ -10,16 +10,19 @@ use axum::body::Body;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
-use axum::routing::{get, patch, post};
+use axum::routing::{MethodRouter, get, patch, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::{
-    Advice, Call, Fault, Route, Shared, TOKEN, channel_of, interactions, messages, room_of, socket,
+    Advice, BOT, Call, Fault, GUILD, Route, Shared, TOKEN, channel_of, interactions, messages,
+    room_of, socket, user,
 };
 use crate::{Person, Room, Shown};
 
 pub(super) fn router(shared: Arc<Shared>) -> Router {
+    let application = json!({ "id": BOT.to_string(), "flags": 0 });
+    let guilds = json!([{ "id": GUILD.to_string(), "name": "Team" }]);
     Router::new()
         .route("/", get(socket::upgrade))
         .route("/api/v10/gateway/bot", get(gateway))
@@ -41,7 +44,16 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
         .route("/api/v10/guilds/{guild}/members/{user}", get(member))
         .route("/api/v10/channels/{channel}/typing", post(typing))
         .route("/api/v10/users/@me/channels", post(open_dm))
+        .route("/api/v10/users/@me", constant(Route::Me, user(BOT)))
+        .route("/api/v10/users/@me/guilds", constant(Route::Guilds, guilds))
+        .route("/api/v10/oauth2/applications/@me", constant(Route::Application, application))
         .with_state(shared)
+}
+
+fn constant(route: Route, answer: Value) -> MethodRouter<Arc<Shared>> {
+    get(move |State(shared): State<Arc<Shared>>, headers: HeaderMap| async move {
+        serve(&shared, route, &headers, Value::Null, |_| Json(answer).into_response()).await
+    })
 }
 
 async fn gateway(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Response {

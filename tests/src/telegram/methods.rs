@@ -3,6 +3,7 @@
 use std::future::pending;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
@@ -18,9 +19,10 @@ use super::{Call, FakeTelegram, Fault, Method, Shared};
 use crate::form::{Form, Upload};
 use crate::{Person, Room, Shown};
 
-const METHODS: [Method; 11] = [
+const METHODS: [Method; 12] = [
     Method::GetMe,
     Method::GetUpdates,
+    Method::GetWebhookInfo,
     Method::SendMessage,
     Method::SendChatAction,
     Method::SendPhoto,
@@ -134,6 +136,9 @@ impl Shared {
         let result = match method {
             Method::GetMe => self.get_me(),
             Method::GetUpdates => self.get_updates(&params).await?,
+            Method::GetWebhookInfo => json!({
+                "url": *self.webhook.lock(), "pending_update_count": self.updates.unconfirmed(),
+            }),
             Method::SendMessage => self.send_message(&params)?,
             Method::EditMessageText => self.edit_message(&params)?,
             Method::DeleteMessage => self.delete_message(&params)?,
@@ -155,11 +160,16 @@ impl Shared {
         self.logins.push(());
         let mut me = FakeTelegram::bot();
         me["can_join_groups"] = true.into();
-        me["can_read_all_group_messages"] = true.into();
+        me["can_read_all_group_messages"] = (!self.privacy_mode.load(Ordering::Relaxed)).into();
         me
     }
 
     async fn get_updates(&self, params: &Value) -> Result<Value, Fault> {
+        if !self.webhook.lock().is_empty() {
+            let conflict = "Conflict: can't use getUpdates method while webhook is active; \
+                            use deleteWebhook to delete the webhook first";
+            return Err(Fault::refuse(409, conflict));
+        }
         let hold = Duration::from_secs(params["timeout"].as_u64().unwrap_or(0));
         let offset = params["offset"].as_i64().unwrap_or(0);
         self.updates.poll(offset, hold).await.ok_or_else(Fault::rival)

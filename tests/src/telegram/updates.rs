@@ -30,6 +30,10 @@ impl Updates {
         });
     }
 
+    pub(super) fn unconfirmed(&self) -> usize {
+        self.0.borrow().unconfirmed.len()
+    }
+
     /// Serves an update again and again, until a higher offset confirms it. `None` if a newer poll
     /// has ended this one.
     pub(super) async fn poll(&self, offset: i64, hold: Duration) -> Option<Value> {

@@ -1,0 +1,210 @@
+//! Questions about a bot, for setting it up and for finding out why it is silent.
+//!
+//! Each makes one attempt, and all are safe beside a running gateway: Discord gives every session
+//! its own copy of an event. Only [`Probe::first_dm`] uses up a session start.
+
+use std::sync::Arc;
+
+use reqwest012::StatusCode;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serenity::gateway::Shard;
+use serenity::http::{LightMethod, Request, Route};
+use serenity::model::application::ApplicationFlags;
+use serenity::model::gateway::ShardInfo;
+use serenity::model::id::{ApplicationId, ShardId};
+use serenity::model::permissions::Permissions;
+use tokio::sync::{Mutex, mpsc};
+use tokio::time::timeout;
+use turngate_gateway::chat::{Id, Link, Message};
+use turngate_gateway::text::{Span, with_causes};
+use url::Url;
+
+use crate::WAITING_EVENTS;
+use crate::connection::{Connection, Ended, INTENTS, Queues};
+use crate::directory::Directory;
+use crate::incoming::Heard;
+use crate::notice::{Notice, User};
+use crate::rest::{Rest, SetupError};
+use crate::shards::Advice;
+use crate::watchdog::HANDSHAKE_LIMIT;
+
+const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL
+    .union(Permissions::SEND_MESSAGES)
+    .union(Permissions::SEND_MESSAGES_IN_THREADS)
+    .union(Permissions::EMBED_LINKS)
+    .union(Permissions::ATTACH_FILES)
+    .union(Permissions::READ_MESSAGE_HISTORY);
+
+const CHECK_API: &str = "check the network, and discord.api_url if you have set it";
+const CHECK_SOCKET: &str = "check that the network lets a WebSocket through";
+
+pub struct Probe {
+    rest: Rest,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bot {
+    pub id: Id,
+    pub name: String,
+    pub application: Id,
+    /// The portal's switch for the privileged intent, which turngate neither needs nor asks for.
+    pub message_content: bool,
+    /// It is in at least one server. Until then nobody can write to it, even in a DM.
+    pub invited: bool,
+}
+
+/// A gateway that accepted a connection.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gateway {
+    pub shards: u32,
+    /// Of the 1000 that Discord allows a day.
+    pub starts_left: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}; {cure}")]
+pub struct Failed {
+    pub cause: String,
+    pub cure: &'static str,
+}
+
+impl Bot {
+    /// Adds the bot to a server, with its commands and the permissions that turngate uses.
+    pub fn invite_link(&self) -> String {
+        format!(
+            "https://discord.com/oauth2/authorize?client_id={}\
+             &scope=bot+applications.commands&permissions={}",
+            self.application,
+            PERMISSIONS.bits()
+        )
+    }
+}
+
+impl Probe {
+    /// Connects to nothing.
+    pub fn new(token: &SecretString, api_url: &Url) -> Result<Self, SetupError> {
+        Ok(Self { rest: Rest::new(token, api_url)? })
+    }
+
+    pub async fn bot(&self) -> Result<Bot, Failed> {
+        #[derive(Deserialize)]
+        struct Application {
+            id: ApplicationId,
+            flags: Option<ApplicationFlags>,
+        }
+        // Alone, so that a bad token is sent only once.
+        let user: User = self.get(Route::UserMe).await?;
+        let (application, guilds): (Application, Vec<IgnoredAny>) = tokio::try_join!(
+            self.get(Route::Oauth2ApplicationCurrent),
+            self.get(Route::UserMeGuilds)
+        )?;
+        let content = ApplicationFlags::GATEWAY_MESSAGE_CONTENT
+            | ApplicationFlags::GATEWAY_MESSAGE_CONTENT_LIMITED;
+        Ok(Bot {
+            id: Id::new(user.id),
+            name: user.name().to_owned(),
+            application: Id::new(application.id),
+            message_content: application.flags.is_some_and(|flags| flags.intersects(content)),
+            invited: !guilds.is_empty(),
+        })
+    }
+
+    /// Opens the WebSocket, and closes it without logging in.
+    pub async fn gateway(&self) -> Result<Gateway, Failed> {
+        let advice = self.advice().await?;
+        let (url, token) = (Mutex::new(advice.url.clone()), &self.rest.authorization);
+        let connect =
+            Shard::new(Arc::new(url), token.expose_secret(), dm_shard(&advice), INTENTS, None);
+        let why = match timeout(HANDSHAKE_LIMIT, Box::pin(connect)).await {
+            Ok(Ok(_)) => {
+                let starts_left = advice.session_start_limit.remaining;
+                return Ok(Gateway { shards: advice.shards(), starts_left });
+            }
+            Ok(Err(error)) => with_causes(&error),
+            Err(_) => format!("no answer in {}", Span(HANDSHAKE_LIMIT)),
+        };
+        let cause = format!("cannot reach Discord's gateway at {}: {why}", advice.url);
+        Err(Failed { cause, cure: CHECK_SOCKET })
+    }
+
+    /// Waits, without a limit, for a DM from anyone but `passed_over`. Only one that is written
+    /// after `listening` has been called is heard.
+    pub async fn first_dm(
+        &self,
+        passed_over: &[Id],
+        listening: impl Fn(),
+    ) -> Result<Message, Failed> {
+        let advice = self.advice().await?;
+        let (notices, mut inbox) = mpsc::channel(WAITING_EVENTS);
+        let queues = Queues { notices, interactions: mpsc::channel(1).0 };
+        let (rest, shard) = (self.rest.clone(), dm_shard(&advice));
+        let session = Connection { rest, url: advice.url, shard, queues }.run(|link| {
+            if link == Link::Up {
+                listening();
+            }
+        });
+        let dm = async {
+            let mut directory = Directory::default();
+            loop {
+                match inbox.recv().await? {
+                    Notice::MessageCreate(post) if post.guild_id.is_none() => {
+                        let message = Heard::of(&post, &directory).map(|heard| heard.message);
+                        if message.as_ref().is_some_and(|it| !passed_over.contains(&it.author)) {
+                            return message;
+                        }
+                    }
+                    ready @ Notice::Ready { .. } => directory.note(&ready),
+                    _ => {}
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            ended = session => Err(match ended {
+                Ended::Unreachable(cause) => Failed { cause, cure: CHECK_SOCKET },
+                Ended::Lost(cause) => Failed { cause, cure: "try again" },
+                Ended::Rejected(why) => Failed { cause: why.0, cure: "then try again" },
+            }),
+            Some(message) = dm => Ok(message),
+        }
+    }
+
+    async fn advice(&self) -> Result<Advice, Failed> {
+        let advice: Advice = self.get(Route::GatewayBot).await?;
+        if advice.is_used_up() {
+            return Err(Failed {
+                cause: "the bot has used up today's session starts".into(),
+                cure: "look for another program that uses this token",
+            });
+        }
+        Ok(advice)
+    }
+
+    async fn get<T: DeserializeOwned>(&self, route: Route<'_>) -> Result<T, Failed> {
+        let request = self.rest.call(Request::new(route, LightMethod::Get));
+        let response = timeout(HANDSHAKE_LIMIT, request)
+            .await
+            .map_err(|_| format!("Discord's API gave no answer in {}", Span(HANDSHAKE_LIMIT)))
+            .and_then(|response| response.map_err(|silence| silence.to_string()))
+            .map_err(|cause| Failed { cause, cure: CHECK_API })?;
+        let (cause, cure) = match response.status {
+            StatusCode::UNAUTHORIZED => (
+                "Discord refused the token".into(),
+                "take a new one from Reset Token, on the Bot page of the Discord developer portal",
+            ),
+            StatusCode::TOO_MANY_REQUESTS => (response.summary(), "try again later"),
+            status if status.is_success() => match serde_json::from_slice(&response.body) {
+                Ok(answer) => return Ok(answer),
+                Err(_) => ("the response is not Discord's".into(), CHECK_API),
+            },
+            _ => (response.summary(), CHECK_API),
+        };
+        Err(Failed { cause, cure })
+    }
+}
+
+fn dm_shard(advice: &Advice) -> ShardInfo {
+    ShardInfo { id: ShardId(0), total: advice.shards() }
+}
