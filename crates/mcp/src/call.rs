@@ -45,18 +45,20 @@ pub(crate) struct Caller {
     signals: Arc<Signals>,
     /// Open calls, and the cancellations of dropped ones.
     open: TaskTracker,
+    /// The calls that somebody still waits for.
+    awaited: TaskTracker,
 }
 
 impl Caller {
     pub(crate) fn new(peer: Peer<RoleClient>, signals: Arc<Signals>) -> Self {
-        Self { peer, signals, open: TaskTracker::new() }
+        Self { peer, signals, open: TaskTracker::new(), awaited: TaskTracker::new() }
     }
 
     pub(crate) async fn call(&self, call: &Admitted) -> Result<Called, SessionExpired> {
         if self.open.len() >= MAX_OPEN_CALLS {
             return Ok(Called::NotSent(format!("the server has {MAX_OPEN_CALLS} calls open")));
         }
-        let _open = self.open.token();
+        let _counted = (self.open.token(), self.awaited.token());
         match self.step(call, None).await? {
             Step::Ended(called) => Ok(called),
             Step::PutOff(state) => Ok(self.see_through(call, state).await),
@@ -150,6 +152,15 @@ impl Caller {
 
     pub(crate) async fn tools_changed(&self) {
         self.signals.tools_changed.notified().await;
+    }
+
+    /// Waits until nobody waits for a call, which their allowances bound. Cancellations do not count:
+    /// one to a server that has stopped reading never goes out.
+    pub(crate) async fn drained(&self) {
+        self.awaited.close();
+        while !self.awaited.is_empty() {
+            self.awaited.wait().await;
+        }
     }
 
     /// Waits until no call is open and every cancellation has gone out.

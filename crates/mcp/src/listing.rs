@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rmcp::model::{ClientRequest, ErrorCode, ListToolsRequest, PaginatedRequestParams};
 use rmcp::service::PeerRequestOptions;
@@ -19,16 +20,25 @@ use crate::{ServerConfig, names};
 const MAX_PAGES: usize = 1000;
 const MAX_TOOLS: usize = 10_000;
 
+/// Which of a server's tools the model gets, and under what names.
+#[derive(PartialEq)]
+pub(crate) struct Choice {
+    prefix: String,
+    include: Vec<String>,
+    exclude: Vec<String>,
+}
+
+/// Every tool that is well formed, as yet without a name for the model. `limit` is for each page.
 pub(crate) async fn list(
     peer: &Peer<RoleClient>,
-    config: &ServerConfig,
-    prefix: &str,
+    server: &str,
+    limit: Duration,
 ) -> Result<Vec<Tool>, String> {
     let mut entries = Vec::new();
     let mut cursors = HashSet::new();
     let mut cursor = None;
     loop {
-        let page = match fetch_page(peer, config, cursor).await {
+        let page = match fetch_page(peer, limit, cursor).await {
             Ok(page) => page,
             Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
                 break;
@@ -43,7 +53,7 @@ pub(crate) async fn list(
         entries.extend_from_slice(page["tools"].as_array().ok_or("its answer held no list")?);
         cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
         if entries.len() > MAX_TOOLS || cursors.len() >= MAX_PAGES {
-            warn!(server = config.name, "the list of tools does not end; keeping its beginning");
+            warn!(server, "the list of tools does not end; keeping its beginning");
             entries.truncate(MAX_TOOLS);
             break;
         }
@@ -51,24 +61,22 @@ pub(crate) async fn list(
             break;
         }
     }
-    Ok(select(&entries, config, prefix))
+    Ok(read_all(&entries, server))
 }
 
 async fn fetch_page(
     peer: &Peer<RoleClient>,
-    config: &ServerConfig,
+    limit: Duration,
     cursor: Option<String>,
 ) -> Result<Value, ServiceError> {
     let params = PaginatedRequestParams::default().with_cursor(cursor);
     let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
-    let options = PeerRequestOptions::with_timeout(config.connect_timeout);
+    let options = PeerRequestOptions::with_timeout(limit);
     let page = peer.send_request_with_option(request, options).await?.await_response().await?;
     serde_json::to_value(page).map_err(|_| ServiceError::UnexpectedResponse)
 }
 
-/// The tools that are well formed and pass the filters, under their names for the model.
-fn select(entries: &[Value], config: &ServerConfig, prefix: &str) -> Vec<Tool> {
-    let server = &config.name;
+fn read_all(entries: &[Value], server: &str) -> Vec<Tool> {
     let mut tools: Vec<_> = entries.iter().filter_map(|entry| read(entry, server)).collect();
     if tools.len() < entries.len() {
         let count = entries.len() - tools.len();
@@ -77,26 +85,35 @@ fn select(entries: &[Value], config: &ServerConfig, prefix: &str) -> Vec<Tool> {
     // The server's order stays: authors put their main tools first, and small models favour those.
     let mut listed = HashSet::new();
     tools.retain(|tool| listed.insert(tool.remote_name.clone()));
+    tools
+}
 
-    let globs =
-        |patterns: &[String]| patterns.iter().map(|p| WildMatch::new(p)).collect::<Vec<_>>();
-    let (include, exclude) = (globs(&config.include), globs(&config.exclude));
-    for glob in &include {
-        if !tools.iter().any(|tool| glob.matches(&tool.remote_name)) {
-            let pattern = glob.to_string();
-            warn!(
-                server,
-                pattern, "an include pattern matches none of the server's own tool names"
-            );
-        }
+impl Choice {
+    pub(crate) fn new(config: &ServerConfig, prefix: String) -> Self {
+        Self { prefix, include: config.include.clone(), exclude: config.exclude.clone() }
     }
-    tools.retain(|tool| {
-        let matches = |glob: &WildMatch| glob.matches(&tool.remote_name);
-        include.iter().any(matches) && !exclude.iter().any(matches)
-    });
 
-    let names = names::tools(prefix, tools.iter().map(|tool| tool.remote_name.as_str()));
-    std::iter::zip(tools, names).map(|(tool, name)| Tool { name, ..tool }).collect()
+    /// The tools that pass the filters, under their names for the model.
+    pub(crate) fn among(&self, listed: &[Tool], server: &str) -> Vec<Tool> {
+        let globs =
+            |patterns: &[String]| patterns.iter().map(|p| WildMatch::new(p)).collect::<Vec<_>>();
+        let (include, exclude) = (globs(&self.include), globs(&self.exclude));
+        for glob in &include {
+            if !listed.iter().any(|tool| glob.matches(&tool.remote_name)) {
+                let pattern = glob.to_string();
+                warn!(
+                    server,
+                    pattern, "an include pattern matches none of the server's own tool names"
+                );
+            }
+        }
+        let tools = listed.iter().filter(|tool| {
+            let matches = |glob: &WildMatch| glob.matches(&tool.remote_name);
+            include.iter().any(matches) && !exclude.iter().any(matches)
+        });
+        let names = names::tools(&self.prefix, tools.clone().map(|tool| tool.remote_name.as_str()));
+        std::iter::zip(tools, names).map(|(tool, name)| Tool { name, ..tool.clone() }).collect()
+    }
 }
 
 fn read(entry: &Value, server: &str) -> Option<Tool> {

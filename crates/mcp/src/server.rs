@@ -1,10 +1,11 @@
-//! One server through all of its connections: retries, its state and its part of the catalogue.
+//! One server through all of its connections, until it is stopped or a reload retires it.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::OptionFuture;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -13,15 +14,15 @@ use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::Link;
 use turngate_gateway::secrets::Secrets;
 use turngate_gateway::text::{Span, printable, shorten};
-use turngate_gateway::tools::{Admitted, Called, Catalogue, Tool};
+use turngate_gateway::tools::Tool;
 
-use crate::ServerConfig;
-use crate::call::{Caller, SessionExpired};
+use crate::call::Caller;
 use crate::connection::Connection;
 use crate::http::Web;
-use crate::listing;
 use crate::oauth::Tokens;
 use crate::output::ServerLog;
+use crate::shelf::{Offer, Shelf};
+use crate::{ServerConfig, Transport, listing};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(15);
@@ -36,15 +37,19 @@ const MAX_REASON_CHARS: usize = 1000;
 const MAX_INSTRUCTIONS_CHARS: usize = 4000;
 
 pub(crate) struct Server {
-    config: ServerConfig,
-    prefix: String,
+    pub name: String,
+    pub transport: Transport,
+    pub connect_timeout: Mutex<Duration>,
+    /// A successor takes it over, so a retired server leaves it alone.
+    pub shelf: Arc<Shelf>,
+    /// The configuration no longer has it.
+    pub retired: CancellationToken,
     http: Web,
     secrets: Secrets,
     log: Arc<ServerLog>,
     state: watch::Sender<State>,
     /// Cuts a wait between attempts short, because a call needs the server.
     wanted: Notify,
-    catalogue: watch::Sender<Arc<Catalogue>>,
 }
 
 #[derive(Clone)]
@@ -55,47 +60,76 @@ enum State {
     Stopped,
 }
 
-/// What a connected server puts into the catalogue.
-struct Offer {
-    tools: Vec<Tool>,
-    instructions: Option<String>,
-}
-
 impl Server {
-    pub(crate) fn new(
-        config: ServerConfig,
-        prefix: String,
-        http: Web,
-        catalogue: watch::Sender<Arc<Catalogue>>,
-    ) -> Self {
+    pub(crate) fn new(config: ServerConfig, http: Web, shelf: Arc<Shelf>) -> Self {
         Self {
             secrets: config.transport.secrets(),
             log: Arc::new(ServerLog::new(config.name.clone())),
             state: watch::Sender::new(State::Starting),
             wanted: Notify::new(),
-            config,
-            prefix,
+            retired: CancellationToken::new(),
+            name: config.name,
+            transport: config.transport,
+            connect_timeout: Mutex::new(config.connect_timeout),
+            shelf,
             http,
-            catalogue,
         }
     }
 
     pub(crate) async fn supervise(&self, stop: &CancellationToken) {
         let mut outage = Outage::new();
-        while !stop.is_cancelled() {
+        while !stop.is_cancelled() && !self.retired.is_cancelled() {
             let began = Instant::now();
             let mut connection = Connection::new(self.log.clone());
-            let serving = self.serve(&mut connection);
-            if let Some(reason) = stop.run_until_cancelled(serving).await {
+            if let Some(reason) = self.while_needed(stop, self.serve(&mut connection)).await {
                 self.record_failure(&reason, began, &mut outage);
             }
             connection.close().await;
-            stop.run_until_cancelled(self.pause(outage.backoff.next_wait())).await;
+            self.while_needed(stop, self.pause(outage.backoff.next_wait())).await;
         }
-        self.state.send_replace(State::Stopped);
+        self.mark_stopped();
         if let Some(tokens) = &self.http.tokens {
             tokens.settle().await;
         }
+        if self.retired.is_cancelled() {
+            info!(server = self.name, "MCP server stopped after a reload");
+        }
+    }
+
+    /// Does `work` until `stop`, or until the server is retired and its calls have finished.
+    async fn while_needed<T>(
+        &self,
+        stop: &CancellationToken,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let drained = async {
+            self.retired.cancelled().await;
+            if let Some(caller) = self.caller() {
+                caller.drained().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = stop.cancelled() => None,
+            () = drained => None,
+            done = work => Some(done),
+        }
+    }
+
+    pub(crate) fn mark_stopped(&self) {
+        self.state.send_replace(State::Stopped);
+    }
+
+    /// If it can take a call right now.
+    pub(crate) fn caller(&self) -> Option<Arc<Caller>> {
+        match &*self.state.borrow() {
+            State::Up { caller, .. } if caller.is_open() => Some(Arc::clone(caller)),
+            _ => None,
+        }
+    }
+
+    fn limit(&self) -> Duration {
+        *self.connect_timeout.lock()
     }
 
     pub(crate) async fn ready(&self) -> Result<Arc<Caller>, String> {
@@ -110,7 +144,7 @@ impl Server {
                     if !std::mem::replace(&mut prompted, true) {
                         self.wanted.notify_one();
                     }
-                    let give_up = since + self.config.connect_timeout;
+                    let give_up = since + self.limit();
                     if timeout_at(give_up, states.changed()).await.is_err() {
                         return Err(format!("the server is down: {reason}"));
                     }
@@ -120,26 +154,9 @@ impl Server {
         }
     }
 
-    pub(crate) async fn call(&self, call: &Admitted) -> Called {
-        // A server that has forgotten our session runs nothing, so a new session may carry the call.
-        for _session in 0..2 {
-            let sent = match self.ready().await {
-                Ok(caller) => caller.call(call).await,
-                Err(reason) => return Called::NotSent(reason),
-            };
-            match sent {
-                Ok(Called::NotSent(reason)) => return Called::NotSent(self.presentable(&reason)),
-                Ok(Called::Unknown(reason)) => return Called::Unknown(self.presentable(&reason)),
-                Ok(done) => return done,
-                Err(SessionExpired) => {}
-            }
-        }
-        Called::NotSent("the server keeps forgetting its sessions".into())
-    }
-
     /// Connects, lists and serves. Returns why that ended.
     async fn serve(&self, connection: &mut Connection) -> String {
-        let limit = self.config.connect_timeout;
+        let limit = self.limit();
         let (caller, tools) = match timeout(limit, self.discover(connection)).await {
             Ok(Ok(found)) => found,
             Ok(Err(reason)) => return reason,
@@ -151,9 +168,9 @@ impl Server {
                 );
             }
         };
-        info!(server = self.config.name, tools = tools.len(), "MCP server connected");
         self.state.send_replace(State::Up { caller: caller.clone(), since: Instant::now() });
-        self.publish(Link::Up, Some(self.offer(&caller, tools)));
+        let tools = self.publish(&caller, tools);
+        info!(server = self.name, tools, "MCP server connected");
         tokio::select! {
             biased;
             reason = connection.ended() => reason,
@@ -165,20 +182,20 @@ impl Server {
         &self,
         connection: &mut Connection,
     ) -> Result<(Arc<Caller>, Vec<Tool>), String> {
-        let caller = connection.open(&self.config.transport, &self.http).await?;
+        let caller = connection.open(&self.transport, &self.http).await?;
         let tools =
-            connection.attend(listing::list(caller.peer(), &self.config, &self.prefix)).await?;
+            connection.attend(listing::list(caller.peer(), &self.name, self.limit())).await?;
         Ok((caller, tools.map_err(|reason| format!("it could not list its tools: {reason}"))?))
     }
 
     async fn follow_changes(&self, caller: &Caller) -> Infallible {
-        let server = &self.config.name;
+        let server = &self.name;
         loop {
             caller.tools_changed().await;
-            match listing::list(caller.peer(), &self.config, &self.prefix).await {
+            match listing::list(caller.peer(), server, self.limit()).await {
                 Ok(tools) => {
-                    info!(server, tools = tools.len(), "MCP server's tools have changed");
-                    self.publish(Link::Up, Some(self.offer(caller, tools)));
+                    let tools = self.publish(caller, tools);
+                    info!(server, tools, "MCP server's tools have changed");
                 }
                 Err(reason) => warn!(server, reason, "cannot list changed tools; keeping the old"),
             }
@@ -187,6 +204,7 @@ impl Server {
     }
 
     fn record_failure(&self, reason: &str, attempt_began: Instant, outage: &mut Outage) {
+        let Some(shelf) = self.own_shelf() else { return };
         let reason = self.presentable(reason);
         let since = match &*self.state.borrow() {
             State::Up { since, .. } => {
@@ -198,14 +216,14 @@ impl Server {
             State::Down { since, .. } => *since,
             State::Starting | State::Stopped => attempt_began,
         };
-        let server = &self.config.name;
+        let server = &self.name;
         if outage.worth_telling(&reason) {
             warn!(server, reason, "MCP server is down; retrying in the background");
         } else {
             debug!(server, reason, "MCP server is still failing");
         }
         self.state.send_replace(State::Down { reason: reason.clone(), since });
-        self.publish(Link::Down(reason), None);
+        shelf.set_link(Link::Down(reason));
     }
 
     /// Even a crowd of waiting calls cannot restart a server faster than the first retry does.
@@ -220,40 +238,24 @@ impl Server {
         let _ = tokio::join!(sleep(FIRST_RETRY), timeout(wait, prompt));
     }
 
-    fn offer(&self, caller: &Caller, tools: Vec<Tool>) -> Offer {
+    /// Returns how many of the tools are on offer.
+    fn publish(&self, caller: &Caller, tools: Vec<Tool>) -> usize {
+        let Some(shelf) = self.own_shelf() else { return 0 };
         let said = caller.peer().peer_info().and_then(|server| server.instructions.clone());
         let instructions = said.filter(|text| !text.trim().is_empty()).map(|text| {
             shorten(self.secrets.redact(&text).trim(), MAX_INSTRUCTIONS_CHARS).into_owned()
         });
-        Offer { tools, instructions }
+        let offered = shelf.fill(Offer { tools, instructions });
+        shelf.set_link(Link::Up);
+        offered
     }
 
-    fn publish(&self, link: Link, offer: Option<Offer>) {
-        let name = &self.config.name;
-        self.catalogue.send_if_modified(|current| {
-            let mut next = Catalogue::clone(current);
-            if let Some(entry) = next.servers.iter_mut().find(|(server, _)| server == name) {
-                entry.1 = link;
-            }
-            if let Some(Offer { tools, instructions }) = offer {
-                next.instructions.remove(name);
-                next.instructions.extend(instructions.map(|text| (name.clone(), text)));
-                next.tools.retain(|tool| tool.server != *name);
-                next.tools.extend(tools.into_iter().map(Arc::new));
-                next.tools.sort_by(|a, b| a.server.cmp(&b.server));
-            }
-            let changed = next.servers != current.servers
-                || next.tools != current.tools
-                || next.instructions != current.instructions;
-            if changed {
-                *current = Arc::new(next);
-            }
-            changed
-        });
+    fn own_shelf(&self) -> Option<&Shelf> {
+        (!self.retired.is_cancelled()).then_some(&self.shelf)
     }
 
     /// A reason may quote the server, and goes to a chat or to the model.
-    fn presentable(&self, reason: &str) -> String {
+    pub(crate) fn presentable(&self, reason: &str) -> String {
         printable(&shorten(&self.secrets.redact(reason), MAX_REASON_CHARS), &[])
     }
 }

@@ -1,0 +1,178 @@
+//! Which servers there are, as the configuration changes, and the task that runs them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use turngate_gateway::chat::Link;
+use turngate_gateway::tools::{Admitted, Called, Catalogue, Tool, Tools};
+
+use crate::call::{Caller, SessionExpired};
+use crate::http::Web;
+use crate::listing::Choice;
+use crate::oauth::Tokens;
+use crate::server::Server;
+use crate::shelf::Shelf;
+use crate::{ServerConfig, names};
+
+/// Every configured server.
+pub struct Servers {
+    configured: watch::Sender<BTreeMap<String, Arc<Server>>>,
+    /// One for each name: a successor starts only once its predecessor's processes are gone.
+    running: Mutex<HashMap<String, Arc<Server>>>,
+    catalogue: watch::Sender<Arc<Catalogue>>,
+    http: reqwest::Client,
+    data_dir: PathBuf,
+}
+
+/// What a new configuration does to the servers, by name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Changes {
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    pub restarted: Vec<String>,
+}
+
+impl Servers {
+    /// Connects to nothing. `http` must have no time limit of its own, or it would cut calls short.
+    /// Logins are kept in `data_dir`.
+    pub fn new(configs: Vec<ServerConfig>, http: reqwest::Client, data_dir: &Path) -> Self {
+        let servers = Self {
+            configured: watch::Sender::default(),
+            running: Mutex::default(),
+            catalogue: watch::Sender::default(),
+            http,
+            data_dir: data_dir.into(),
+        };
+        servers.reconfigure(configs);
+        servers
+    }
+
+    /// Changes the catalogue at once, and leaves the rest to [`Servers::run`]. A server that is
+    /// removed, or whose transport has changed, takes no new call, and stops after its last.
+    pub fn reconfigure(&self, configs: Vec<ServerConfig>) -> Changes {
+        let prefixes = names::prefixes(configs.iter().map(|config| config.name.as_str()));
+        let mut changes = Changes::default();
+        self.configured.send_modify(|servers| {
+            let mut before = std::mem::take(servers);
+            for (config, prefix) in std::iter::zip(configs, prefixes) {
+                let (name, choice) = (config.name.clone(), Choice::new(&config, prefix));
+                let server = match before.remove(&name) {
+                    Some(same) if same.transport == config.transport => {
+                        *same.connect_timeout.lock() = config.connect_timeout;
+                        same.shelf.choose(choice);
+                        same
+                    }
+                    Some(old) => {
+                        changes.restarted.push(name.clone());
+                        old.retired.cancel();
+                        old.shelf.choose(choice);
+                        self.prepare(config, Arc::clone(&old.shelf))
+                    }
+                    None => {
+                        changes.added.push(name.clone());
+                        let shelf = Shelf::new(name.clone(), choice, self.catalogue.clone());
+                        self.prepare(config, Arc::new(shelf))
+                    }
+                };
+                servers.insert(name, server);
+            }
+            for (name, old) in before {
+                changes.removed.push(name);
+                old.retired.cancel();
+                old.shelf.remove();
+            }
+        });
+        changes
+    }
+
+    fn prepare(&self, config: ServerConfig, shelf: Arc<Shelf>) -> Arc<Server> {
+        let tokens = Tokens::of(&config, &self.data_dir, &self.http);
+        shelf.set_link(Link::Connecting);
+        Arc::new(Server::new(config, Web { client: self.http.clone(), tokens }, shelf))
+    }
+
+    /// Keeps every server connected until `stop`. Then it cancels their calls, and returns once
+    /// their processes are gone, which takes two seconds at most.
+    pub async fn run(&self, stop: CancellationToken) {
+        let mut configured = self.configured.subscribe();
+        let mut supervised = FuturesUnordered::new();
+        while !stop.is_cancelled() {
+            for (name, server) in configured.borrow_and_update().iter() {
+                self.running.lock().entry(name.clone()).or_insert_with(|| {
+                    supervised.push(self.supervise(Arc::clone(server), &stop));
+                    Arc::clone(server)
+                });
+            }
+            tokio::select! {
+                Some(()) = supervised.next() => {}
+                _ = configured.changed() => {}
+                () = stop.cancelled() => {}
+            }
+        }
+        while supervised.next().await.is_some() {}
+        self.configured.borrow().values().for_each(|server| server.mark_stopped());
+    }
+
+    async fn supervise(&self, server: Arc<Server>, stop: &CancellationToken) {
+        server.supervise(stop).await;
+        self.running.lock().remove(&server.name);
+    }
+
+    /// Waits for the server that the newest configuration gives this name.
+    async fn connected(&self, name: &str) -> Result<(Arc<Server>, Arc<Caller>), String> {
+        loop {
+            let server = self.configured.borrow().get(name).cloned();
+            let server = server.ok_or("its server has been removed from the configuration")?;
+            tokio::select! {
+                biased;
+                () = server.retired.cancelled() => {}
+                caller = server.ready() => return Ok((Arc::clone(&server), caller?)),
+            }
+        }
+    }
+
+    /// A call that was admitted just before a reload is in flight too, and its allowance is running:
+    /// it goes to the old server for as long as that is open.
+    async fn carrier(&self, name: &str) -> Result<(Arc<Server>, Arc<Caller>), String> {
+        let running = self.running.lock().get(name).cloned();
+        match running.and_then(|server| server.caller().map(|caller| (server, caller))) {
+            Some(open) => Ok(open),
+            None => self.connected(name).await,
+        }
+    }
+}
+
+#[async_trait]
+impl Tools for Servers {
+    fn catalogue(&self) -> watch::Receiver<Arc<Catalogue>> {
+        self.catalogue.subscribe()
+    }
+
+    async fn ready(&self, tool: &Tool) -> Result<(), String> {
+        self.connected(&tool.server).await.map(drop)
+    }
+
+    async fn call(&self, call: Admitted) -> Called {
+        // A server that has forgotten our session runs nothing, so a new session may carry the call.
+        for _session in 0..2 {
+            let (server, caller) = match self.carrier(&call.tool.server).await {
+                Ok(carrier) => carrier,
+                Err(reason) => return Called::NotSent(reason),
+            };
+            match caller.call(&call).await {
+                Ok(Called::NotSent(reason)) => return Called::NotSent(server.presentable(&reason)),
+                Ok(Called::Unknown(reason)) => return Called::Unknown(server.presentable(&reason)),
+                Ok(done) => return done,
+                Err(SessionExpired) => {}
+            }
+        }
+        Called::NotSent("the server keeps forgetting its sessions".into())
+    }
+}
