@@ -31,27 +31,31 @@ pub(crate) struct Anthropic {
 impl Anthropic {
     pub(crate) fn new(http: reqwest::Client, endpoint: Endpoint) -> Self {
         let origin = blocks::origin("anthropic", &endpoint);
-        let has_version = endpoint.base_url.path().trim_end_matches('/').ends_with("/v1");
-        let path = if has_version { "messages" } else { "v1/messages" };
         Self {
             http,
-            url: http::below(&endpoint.base_url, path),
+            url: url(&endpoint.base_url, "messages"),
             api_key: endpoint.api_key.filter(|key| !key.expose_secret().is_empty()),
             template: Template::new(origin, endpoint.name, endpoint.params),
         }
     }
+}
 
-    fn post(&self) -> RequestBuilder {
-        let post = self.http.post(self.url.clone()).header("anthropic-version", VERSION);
-        let Some(key) = self.api_key.as_ref().map(ExposeSecret::expose_secret) else { return post };
-        match HeaderValue::from_str(key) {
-            Ok(mut key) => {
-                key.set_sensitive(true);
-                post.header("x-api-key", key)
-            }
-            // Fails when sent, with the same advice as in any other format.
-            Err(_) => post.header("x-api-key", key),
+/// Operators write `base_url` both with the version and without.
+pub(crate) fn url(base: &Url, path: &str) -> Url {
+    let has_version = base.path().trim_end_matches('/').ends_with("/v1");
+    http::below(base, &format!("{}{path}", if has_version { "" } else { "v1/" }))
+}
+
+pub(crate) fn with_headers(request: RequestBuilder, key: Option<&SecretString>) -> RequestBuilder {
+    let request = request.header("anthropic-version", VERSION);
+    let Some(key) = key.map(ExposeSecret::expose_secret) else { return request };
+    match HeaderValue::from_str(key) {
+        Ok(mut key) => {
+            key.set_sensitive(true);
+            request.header("x-api-key", key)
         }
+        // Fails when sent, with the same advice as in any other format.
+        Err(_) => request.header("x-api-key", key),
     }
 }
 
@@ -66,7 +70,8 @@ impl Model for Anthropic {
         let mut pauses = 0;
         loop {
             let (body, prefix) = self.template.fill(request, &draft.blocks);
-            let post = self.post().json(&body);
+            let post = self.http.post(self.url.clone()).json(&body);
+            let post = with_headers(post, self.api_key.as_ref());
             drop(body);
             let finish =
                 blocks::read(http::send(post).await?, Events::default(), &mut draft).await?;

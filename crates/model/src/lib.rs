@@ -4,7 +4,8 @@
 //! time that a model takes to write, and never passes reasoning off as text.
 //!
 //! `completions`, `responses` and `anthropic` are the wire formats, and `blocks` is what the last
-//! two share. The other modules know no format.
+//! two share. `probe` tries an endpoint out, within times of its own. The other modules know no
+//! format.
 
 mod anthropic;
 mod blocks;
@@ -12,6 +13,7 @@ mod body;
 mod completions;
 mod failure;
 mod http;
+pub mod probe;
 mod replay;
 mod responses;
 mod schema;

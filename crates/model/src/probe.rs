@@ -1,0 +1,127 @@
+//! Tries an endpoint out, for `init` and `doctor`. Everything here ends within a stated time.
+
+mod survey;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use serde_json::{Map, json};
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
+use turngate_gateway::model::{Failure, FailureKind, Item, Model, Request, Streamed};
+use turngate_gateway::text::Span;
+use turngate_gateway::tools::{Effect, Tool};
+
+pub use self::survey::{Server, Window, is_same_model, models, window};
+use crate::Endpoint;
+
+const TOOL: &str = "clock__now";
+const TOOL_QUESTION: &str = "What time is it in Paris? Call the tool clock__now to find out.";
+const PLAIN_QUESTION: &str = "Reply with the word OK.";
+/// A model that has written this much text is not about to call anything, and is not paid to go on.
+const MAX_TEXT_BYTES: usize = 1000;
+
+/// A model has answered.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    pub took: Duration,
+    pub tools: ToolUse,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ToolUse {
+    Calls,
+    /// It answered in words, though it was told to call a tool.
+    Ignores,
+    /// The server takes a request only without tools. This is what it said to one with them.
+    Refuses(String),
+    /// It was still writing when the time was up.
+    Unknown,
+}
+
+/// Makes one small request as a turn would, and a second, without tools, if that is refused.
+pub async fn ask(
+    http: &reqwest::Client,
+    endpoint: &Endpoint,
+    limit: Duration,
+) -> Result<Answer, Failure> {
+    let (model, began) = (crate::client(http.clone(), endpoint.clone()), Instant::now());
+    let tools = match attempt(&*model, TOOL_QUESTION, &[clock()], began, limit).await {
+        Err(refusal) if refusal.kind == FailureKind::Permanent => {
+            attempt(&*model, PLAIN_QUESTION, &[], began, limit).await?;
+            ToolUse::Refuses(refusal.detail)
+        }
+        outcome => outcome?,
+    };
+    Ok(Answer { took: began.elapsed(), tools })
+}
+
+async fn attempt(
+    model: &dyn Model,
+    question: &str,
+    tools: &[Arc<Tool>],
+    began: Instant,
+    limit: Duration,
+) -> Result<ToolUse, Failure> {
+    let (text, hidden, enough) = (AtomicUsize::new(0), AtomicUsize::new(0), Notify::new());
+    let count = |piece: Streamed<'_>| {
+        match piece {
+            Streamed::Text(piece) => text.fetch_add(piece.len(), Ordering::Relaxed),
+            Streamed::Hidden(bytes) => hidden.fetch_add(bytes, Ordering::Relaxed),
+        };
+        if text.load(Ordering::Relaxed) > MAX_TEXT_BYTES {
+            enough.notify_one();
+        }
+    };
+    let history = &[Item::User(question.into())];
+    let request = Request { system: "", history, tools, may_call: true };
+    let outcome = tokio::select! {
+        biased;
+        outcome = timeout_at(began + limit, model.attempt(request, &count)) => outcome,
+        () = enough.notified() => return Ok(ToolUse::Ignores),
+    };
+    let Ok(reply) = outcome else {
+        if text.load(Ordering::Relaxed) + hidden.load(Ordering::Relaxed) > 0 {
+            return Ok(ToolUse::Unknown);
+        }
+        let detail = format!(
+            "it wrote nothing within {}; check model.base_url, or try again if the model is still \
+             being loaded",
+            Span(limit)
+        );
+        return Err(Failure::new(FailureKind::Silent, detail));
+    };
+    let reply = reply?;
+    if !reply.calls.is_empty() {
+        Ok(ToolUse::Calls)
+    } else if !reply.text.trim().is_empty() {
+        Ok(ToolUse::Ignores)
+    } else {
+        let cure = if reply.cut_short {
+            "raise the output limit in model.params"
+        } else {
+            "check model.name"
+        };
+        Err(Failure::new(FailureKind::NoAnswer, format!("its reply was empty; {cure}")))
+    }
+}
+
+fn clock() -> Arc<Tool> {
+    let schema = [
+        ("type".into(), "object".into()),
+        ("properties".into(), json!({ "city": { "type": "string" } })),
+        ("required".into(), json!(["city"])),
+    ];
+    Arc::new(Tool {
+        name: TOOL.into(),
+        server: "clock".into(),
+        remote_name: "now".into(),
+        description: "Tells the current time in a city.".into(),
+        schema: Arc::new(Map::from_iter(schema)),
+        hint: Effect::Reads,
+    })
+}
+
+#[cfg(test)]
+mod tests;
