@@ -1,6 +1,7 @@
 //! The seam to the append-only journal, from which everything about a session is read back.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -135,14 +136,32 @@ impl fmt::Display for SessionId {
 pub struct TurnId(pub i64);
 
 impl TurnId {
+    const DIGITS: usize = 13;
+    const SHORT_DIGITS: usize = 8;
+
     pub(crate) fn random() -> Self {
         // 52 bits, which every JSON reader keeps whole.
         Self(fastrand::i64(0..1 << 52))
+    }
+
+    /// What a person is shown. The whole id begins with it, so a search of the log finds it.
+    pub fn short(self) -> String {
+        self.to_string().chars().take(Self::SHORT_DIGITS).collect()
+    }
+
+    /// The ids that begin with `digits`; none if no id can.
+    pub fn beginning_with(digits: &str) -> Option<RangeInclusive<Self>> {
+        let missing = Self::DIGITS.checked_sub(digits.len())?;
+        let padded = |digit: &str| {
+            i64::from_str_radix(&format!("{digits}{}", digit.repeat(missing)), 16).ok().map(Self)
+        };
+        let is_hex = !digits.is_empty() && digits.chars().all(|digit| digit.is_ascii_hexdigit());
+        is_hex.then_some(padded("0")?..=padded("f")?)
     }
 }
 
 impl fmt::Display for TurnId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:013x}", self.0)
+        write!(f, "{:01$x}", self.0, Self::DIGITS)
     }
 }

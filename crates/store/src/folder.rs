@@ -13,7 +13,7 @@ use crate::schema;
 
 pub(crate) const DATABASE: &str = "journal.db";
 const LOCK: &str = "gateway.lock";
-const LOG: &str = "journal.db-wal";
+pub(crate) const LOG: &str = "journal.db-wal";
 /// A database up to this size is checked whole at start-up. In a larger one that would delay the
 /// start, so damage is found when it is read.
 const CHECKED_BYTES: u64 = 16 << 20;

@@ -1,0 +1,112 @@
+//! Reading the journal from outside, whether or not a gateway runs on it.
+
+#[cfg(test)]
+mod tests;
+mod turns;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, named_params};
+use turngate_gateway::journal::SessionId;
+use url::Url;
+
+use crate::folder::{self, DATABASE, LOG};
+use crate::schema;
+pub use turns::StoredTurn;
+
+/// Takes no lock that a gateway needs, and changes nothing. Every method blocks.
+pub struct Reader {
+    db: Connection,
+    path: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(
+        "there is no journal in {0}, so no gateway has run there yet. If yours has, name the file \
+         that it runs with --config"
+    )]
+    NoJournal(PathBuf),
+    #[error("only the gateway's own user and root may read {0}. Run this with sudo")]
+    NotAllowed(PathBuf),
+    #[error(
+        "{0} is in format {1}, and this turngate knows formats up to {current}. Use the newer release",
+        current = schema::VERSION
+    )]
+    Newer(PathBuf, u32),
+    #[error("{0} is damaged ({1}). Restore a backup")]
+    Damaged(PathBuf, String),
+    #[error("cannot read {0}: {1}. Check data_dir, and the disk under it")]
+    Unreadable(PathBuf, String),
+}
+
+impl ReadError {
+    fn of(path: &Path, error: &rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            _ if folder::is_damage(error) => Self::Damaged(path.into(), error.to_string()),
+            Some(ErrorCode::CannotOpen) => Self::NotAllowed(path.into()),
+            _ => Self::Unreadable(path.into(), error.to_string()),
+        }
+    }
+}
+
+impl Reader {
+    pub fn open(data_dir: &Path) -> Result<Self, ReadError> {
+        // Only SQLite may open the file: closing any descriptor of it drops this process's locks.
+        let path = data_dir.join(DATABASE);
+        let real = path.canonicalize().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => ReadError::NoJournal(data_dir.into()),
+            io::ErrorKind::PermissionDenied => ReadError::NotAllowed(path.clone()),
+            _ => ReadError::Unreadable(path.clone(), error.to_string()),
+        })?;
+        let mut address = Url::from_file_path(&real)
+            .map_err(|()| ReadError::Unreadable(path.clone(), "it has no full path".into()))?;
+        if !real.with_file_name(LOG).exists() {
+            // The gateway has stopped cleanly. Even a reader would make a log, and leave it behind.
+            address.set_query(Some("immutable=1"));
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let db = Connection::open_with_flags(address.as_str(), flags)
+            .map_err(|error| ReadError::of(&path, &error))?;
+        let reader = Self { db, path };
+        match reader.read(schema::version)? {
+            0 => Err(ReadError::NoJournal(data_dir.into())),
+            version if version > schema::VERSION => Err(ReadError::Newer(reader.path, version)),
+            _ => Ok(reader),
+        }
+    }
+
+    /// The sessions that hold something of this person's: their DMs, their own sessions in groups,
+    /// and the shared ones that they wrote in. Without a `platform`, the id counts on every one.
+    pub fn sessions_of(
+        &self,
+        platform: Option<&str>,
+        user: &str,
+    ) -> Result<Vec<SessionId>, ReadError> {
+        // By name too, since retention may have erased their messages and not yet the answers.
+        const SESSIONS: &str = r#"
+            SELECT session FROM (
+                SELECT session FROM events
+                WHERE CASE WHEN event GLOB '{"received":*' AND json_valid(event)
+                      THEN event ->> '$.received.message.author' = :user END
+                UNION
+                SELECT session FROM sessions
+                WHERE substr(session, -length(:user) - 1) = ':' || :user
+                AND session NOT GLOB 'mcp:*')
+            WHERE :platform IS NULL OR instr(session, :platform || ':') = 1
+            ORDER BY session"#;
+        self.read(|db| {
+            let mut query = db.prepare(SESSIONS)?;
+            let person = named_params! { ":platform": platform, ":user": user };
+            query.query_map(person, |row| row.get::<_, String>(0).map(SessionId::new))?.collect()
+        })
+    }
+
+    fn read<T>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, ReadError> {
+        query(&self.db).map_err(|error| ReadError::of(&self.path, &error))
+    }
+}

@@ -1,0 +1,174 @@
+//! Finding turns. No index names them, since every write would pay for it; instead the journal is
+//! read from its end, where the turns that anyone asks about lie.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::{ControlFlow, RangeInclusive};
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Result, Row, params};
+use turngate_gateway::event::{EndingKind, Event};
+use turngate_gateway::journal::{Entry, SessionId, TurnId};
+
+use super::{ReadError, Reader};
+
+/// An id as long as a short one is looked for among this many of the newest events first.
+const RECENT_EVENTS: i64 = 100_000;
+const OPENS_A_TURN: &str = r#"(event GLOB '{"received":*' OR event GLOB '{"requested":*')"#;
+/// `?1` is its name, or the platform or the chat that its name begins with.
+const IS_SELECTED: &str =
+    "(session = ?1 OR instr(session, ?1 || ':') = 1 OR instr(session, ?1 || '/') = 1)";
+
+/// An accepted message or an `/mcp` client's call, and all that followed from it.
+pub struct StoredTurn {
+    pub id: TurnId,
+    pub session: SessionId,
+    /// Its session has rested since, so nothing more will come of it.
+    pub settled: bool,
+    /// Oldest first.
+    events: Vec<Unparsed>,
+}
+
+struct Unparsed {
+    at: Timestamp,
+    turn: Option<TurnId>,
+    json: String,
+}
+
+impl Unparsed {
+    fn of(row: &Row<'_>) -> Result<Self> {
+        let json = row.get_ref("event")?.as_bytes().unwrap_or_default();
+        Ok(Self {
+            at: Timestamp::from_millisecond(row.get("at")?).unwrap_or_default(),
+            turn: row.get::<_, Option<i64>>("turn")?.map(TurnId),
+            json: String::from_utf8_lossy(json).into_owned(),
+        })
+    }
+
+    fn name(&self) -> &str {
+        self.json.split('"').nth(1).unwrap_or_default()
+    }
+
+    fn parse(&self) -> Option<Entry> {
+        Some(Entry { at: self.at, turn: self.turn, event: serde_json::from_str(&self.json).ok()? })
+    }
+}
+
+impl StoredTurn {
+    /// Oldest first, without any that cannot be read.
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        self.events.iter().filter_map(Unparsed::parse)
+    }
+
+    /// Far cheaper than reading the entries.
+    pub fn ending(&self) -> Option<EndingKind> {
+        match self.events.iter().rfind(|it| it.name() == "ended")?.parse()?.event {
+            Event::Ended { ending, .. } => Some(ending),
+            _ => None,
+        }
+    }
+}
+
+impl Reader {
+    /// The sessions that `name` stands for: one, or all of a chat or a platform.
+    pub fn sessions_named(&self, name: &str) -> Result<Vec<SessionId>, ReadError> {
+        self.read(|db| {
+            let mut query =
+                db.prepare(&format!("SELECT session FROM sessions WHERE {IS_SELECTED}"))?;
+            query.query_map([name], |row| row.get::<_, String>(0).map(SessionId::new))?.collect()
+        })
+    }
+
+    /// Visits the turns that began at `since` or later, the latest first. `session` is as for
+    /// [`Self::sessions_named`].
+    pub fn visit_turns(
+        &self,
+        session: Option<&str>,
+        since: Timestamp,
+        mut visit: impl FnMut(StoredTurn) -> ControlFlow<()>,
+    ) -> Result<(), ReadError> {
+        let named = session.map(|name| self.sessions_named(name)).transpose()?;
+        let (condition, name) = match named.as_deref() {
+            None => ("?1 IS NULL", None),
+            Some([]) => return Ok(()),
+            Some([only]) => ("session = ?1", Some(only.as_str())),
+            Some(_) => (IS_SELECTED, session),
+        };
+        self.read(|db| {
+            let sql = format!("SELECT * FROM events WHERE {condition} ORDER BY seq DESC");
+            let mut query = db.prepare(&sql)?;
+            let mut rows = query.query([name])?;
+            let (mut tails, mut rested) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+            while let Some(row) = rows.next()? {
+                let event = Unparsed::of(row)?;
+                match (event.turn, event.name()) {
+                    _ if event.at < since => break,
+                    (_, "rested") => _ = rested.insert(row.get::<_, String>("session")?),
+                    // These have ids of their own, which name no turn.
+                    (None, _) | (_, "placard_up" | "placard_down") => {}
+                    (Some(id), "announced") => _ = tails.remove(&id),
+                    (Some(id), "received" | "requested") => {
+                        let mut events = tails.remove(&id).unwrap_or_default();
+                        events.push(event);
+                        events.reverse();
+                        let session: String = row.get("session")?;
+                        let (settled, session) =
+                            (rested.contains(&session), SessionId::new(session));
+                        if visit(StoredTurn { id, session, settled, events }).is_break() {
+                            break;
+                        }
+                    }
+                    (Some(id), _) => tails.entry(id).or_default().push(event),
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// At most `most` turns with these ids, the latest first. Each also has the reports of the
+    /// episodes that ended between its beginning and its session's next rest.
+    pub fn turns_among(
+        &self,
+        ids: &RangeInclusive<TurnId>,
+        most: u32,
+    ) -> Result<Vec<StoredTurn>, ReadError> {
+        let most = if ids.start() == ids.end() { 1 } else { most };
+        self.read(|db| {
+            let mut query = db.prepare(&format!(
+                "SELECT seq, session, turn FROM events
+                 WHERE seq > (SELECT max(seq) FROM events) - ?1 AND turn BETWEEN ?2 AND ?3
+                 AND {OPENS_A_TURN} ORDER BY seq DESC LIMIT ?4"
+            ))?;
+            let mut among_newest = |events: i64| -> Result<Vec<(i64, String, i64)>> {
+                let bounds = params![events, ids.start().0, ids.end().0, most];
+                query.query_map(bounds, |row| row.try_into())?.collect()
+            };
+            let is_specific = ids.start().short() == ids.end().short();
+            let mut found = if is_specific { among_newest(RECENT_EVENTS)? } else { Vec::new() };
+            if found.is_empty() {
+                found = among_newest(i64::MAX)?;
+            }
+            let load = |(seq, session, id)| load(db, seq, SessionId::new(session), TurnId(id));
+            found.into_iter().map(load).collect()
+        })
+    }
+}
+
+fn load(db: &Connection, first: i64, session: SessionId, id: TurnId) -> Result<StoredTurn> {
+    let mut query = db.prepare_cached(
+        "SELECT * FROM events WHERE session = ? AND seq >= ? AND (turn = ? OR turn IS NULL)
+         ORDER BY seq",
+    )?;
+    let rows = query.query_map(params![session.as_str(), first, id.0], Unparsed::of)?;
+    let mut turn = StoredTurn { id, session, settled: false, events: Vec::new() };
+    for event in rows {
+        let event = event?;
+        turn.settled = event.name() == "rested";
+        if turn.settled {
+            break;
+        }
+        if event.turn.is_some() || event.name() == "episode_ended" {
+            turn.events.push(event);
+        }
+    }
+    Ok(turn)
+}
