@@ -3,6 +3,7 @@
 mod clients;
 mod connections;
 mod handler;
+mod monitoring;
 mod results;
 mod sessions;
 
@@ -11,7 +12,6 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::routing::any;
 use secrecy::SecretString;
 use tokio::net::TcpListener;
@@ -23,10 +23,12 @@ use turngate_gateway::secrets::Secrets;
 use turngate_gateway::tools::Catalogue;
 
 use self::clients::Clients;
+use crate::metrics::Metrics;
 
 /// What the listener serves.
 pub struct Site {
     pub gateway: Gateway,
+    pub metrics: Arc<Metrics>,
     /// Only watched for changes: what a client may see of it, the gateway decides.
     pub catalogue: watch::Receiver<Arc<Catalogue>>,
     pub secrets: Secrets,
@@ -63,8 +65,9 @@ impl Listener {
     pub async fn serve(self, site: Site, stop: CancellationToken) {
         let ended = CancellationToken::new();
         let _end_sessions = ended.drop_guard_ref();
+        let routes = monitoring::routes(&site);
         let clients = Arc::new(Clients::new(site, &stop, &ended));
-        let routes = Router::new().route("/mcp", any(clients::answer).with_state(clients));
+        let routes = routes.route("/mcp", any(clients::answer).with_state(clients));
         connections::serve(self.0, routes, &stop).await;
     }
 }

@@ -18,6 +18,7 @@ use crate::chat::{Chat, NotAccepted};
 use crate::clock::Clock;
 use crate::journal::{Expiry, Journal, SessionId, TurnId, Unreadable};
 use crate::ledger::{Day, Ledger};
+use crate::meter::Meter;
 use crate::model::{Model, Transcriber};
 use crate::outside::RunningTurn;
 use crate::pairing::Pairing;
@@ -25,7 +26,7 @@ use crate::platform::{NoChat, Platform};
 use crate::session::{self, Request};
 use crate::settings::Settings;
 use crate::tools::{Catalogue, Tools};
-use crate::turn::Control;
+use crate::turn::{Control, Phase};
 
 /// How long running turns get to finish at shutdown.
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
@@ -50,6 +51,7 @@ pub struct Parts {
     pub transcriber: Option<Arc<dyn Transcriber>>,
     pub tools: Arc<dyn Tools>,
     pub journal: Arc<dyn Journal>,
+    pub meter: Arc<dyn Meter>,
     pub clock: Clock,
 }
 
@@ -66,6 +68,7 @@ pub(crate) struct Shared {
     pub(crate) pairing: Mutex<Pairing>,
     pub(crate) tools: Arc<dyn Tools>,
     pub(crate) journal: Arc<dyn Journal>,
+    pub(crate) meter: Arc<dyn Meter>,
     pub(crate) clock: Clock,
     pub(crate) started: Instant,
     pub(crate) ledger: Mutex<Ledger>,
@@ -87,6 +90,8 @@ pub(crate) struct Shared {
 struct Busy {
     mailbox: mpsc::Sender<Request>,
     turn: Option<(TurnId, Arc<Control>)>,
+    /// Messages that wait behind that turn.
+    queued: usize,
 }
 
 impl Gateway {
@@ -102,6 +107,7 @@ impl Gateway {
             pairing: Mutex::default(),
             tools: parts.tools,
             journal: parts.journal,
+            meter: parts.meter,
             clock: parts.clock,
             started: Instant::now(),
             ledger: Mutex::default(),
@@ -189,6 +195,20 @@ impl Shared {
         }
     }
 
+    pub(crate) fn note_queue(&self, id: &SessionId, queued: usize) {
+        if let Some(busy) = self.busy.lock().get_mut(id) {
+            busy.queued = queued;
+        }
+    }
+
+    /// Messages that wait, behind their session's turn or for a slot.
+    pub(crate) fn queued(&self) -> usize {
+        let lacks_slot = |busy: &Busy| {
+            busy.turn.as_ref().is_some_and(|(_, control)| control.phase() == Phase::Waiting)
+        };
+        self.busy.lock().values().map(|busy| busy.queued + usize::from(lacks_slot(busy))).sum()
+    }
+
     pub(crate) fn turn_of(&self, id: &SessionId) -> Option<(TurnId, Arc<Control>)> {
         self.busy.lock().get(id)?.turn.clone()
     }
@@ -229,7 +249,7 @@ impl Shared {
         let platform = platform.ok_or_else(|| NotAccepted("its platform is off".into()))?;
         let (mailbox, requests) = mpsc::channel(MAILBOX);
         _ = mailbox.try_send(request);
-        busy.insert(id.clone(), Busy { mailbox, turn: None });
+        busy.insert(id.clone(), Busy { mailbox, turn: None, queued: 0 });
         self.sessions.spawn(session::serve(Arc::clone(self), id.clone(), platform, requests));
         Ok(())
     }

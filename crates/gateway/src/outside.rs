@@ -53,6 +53,8 @@ pub struct EpisodeView {
 pub struct Status {
     pub uptime: Duration,
     pub model: String,
+    /// That model and its fallbacks.
+    pub models: Vec<String>,
     /// Down while nothing can be stored, and so no message is taken in.
     pub journal: Link,
     pub platforms: Vec<(String, Link)>,
@@ -61,7 +63,16 @@ pub struct Status {
     pub busy_sessions: usize,
     /// The oldest first.
     pub turns: Vec<RunningTurn>,
+    /// Messages that wait, behind their session's turn or for a slot. The latter are in `turns` too.
+    pub queued: usize,
     pub spent_today: Cost,
+}
+
+impl Status {
+    /// Whether messages can come in and be stored. No MCP server has a say in it.
+    pub fn is_healthy(&self) -> bool {
+        self.journal == Link::Up && self.platforms.iter().all(|(_, link)| *link == Link::Up)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -132,11 +143,13 @@ impl Gateway {
         Status {
             uptime: shared.started.elapsed(),
             model: shared.settings().model.name.clone(),
+            models: shared.settings().models().map(|model| model.name.clone()).collect(),
             journal: shared.journal.health(),
             platforms: links.collect(),
             catalogue: shared.tools.catalogue().borrow().clone(),
             busy_sessions,
             turns,
+            queued: shared.queued(),
             spent_today: shared.ledger.lock().total(Day::of(shared.clock.now())),
         }
     }

@@ -11,6 +11,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
+use turngate_api::metrics::Metrics;
 use turngate_gateway::chat::Chat;
 use turngate_gateway::clock::Clock;
 use turngate_gateway::{Gateway, Parts};
@@ -25,6 +26,7 @@ const CLOSING_TIME: Duration = Duration::from_secs(2);
 
 pub(crate) struct Engine {
     pub gateway: Gateway,
+    pub metrics: Arc<Metrics>,
     pub servers: Arc<Servers>,
     store: Arc<Store>,
     discovery: JoinSet<()>,
@@ -42,6 +44,7 @@ impl Engine {
         }
         // MCP servers run as our user, and could otherwise read our environment from /proc.
         set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+        let metrics = Arc::new(Metrics::new()?);
         let http = http_client()?;
         let servers = Arc::new(Servers::new(config.servers, http.clone(), &config.data_dir));
         let store = Arc::new(store);
@@ -56,6 +59,7 @@ impl Engine {
             transcriber: config.transcription.map(transcriber),
             tools: servers.clone(),
             journal: store.clone(),
+            meter: metrics.clone(),
             clock: Clock::System,
         });
         let stop_servers = CancellationToken::new();
@@ -64,7 +68,7 @@ impl Engine {
             let (servers, stop) = (Arc::clone(&servers), stop_servers.clone());
             async move { servers.run(stop).await }
         });
-        Ok(Self { gateway, servers, store, discovery, stop_servers })
+        Ok(Self { gateway, metrics, servers, store, discovery, stop_servers })
     }
 
     /// Takes up what the last run left unfinished.

@@ -67,7 +67,8 @@ async fn serve(config: Config) -> Result<()> {
     if let Some(http) = http {
         let owner = if tokens.is_empty() { &mut incidental } else { &mut listeners };
         let (gateway, catalogue) = (engine.gateway.clone(), engine.servers.catalogue());
-        let site = Site { gateway, catalogue, secrets: secrets.clone(), tokens };
+        let metrics = Arc::clone(&engine.metrics);
+        let site = Site { gateway, metrics, catalogue, secrets: secrets.clone(), tokens };
         owner.spawn(http.serve(site, stop.clone()));
     }
     let answers = control::Answers { gateway: engine.gateway.clone(), clients, secrets };

@@ -59,15 +59,15 @@ impl Answers {
 
     fn status(&self) -> Status {
         let status = self.gateway.status();
+        let healthy = status.is_healthy();
         let turns = status.turns.into_iter().map(|turn| Turn {
             session: turn.session.to_string(),
             id: turn.turn.to_string(),
             phase: turn.phase,
             age_ms: turn.age.into(),
         });
-        let is_up = |link: &Link| *link == Link::Up;
         Status {
-            healthy: is_up(&status.journal) && status.platforms.iter().all(|(_, link)| is_up(link)),
+            healthy,
             version: env!("CARGO_PKG_VERSION").into(),
             uptime_ms: status.uptime.into(),
             model: status.model,

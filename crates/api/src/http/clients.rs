@@ -41,7 +41,7 @@ pub(super) async fn answer(State(clients): State<Arc<Clients>>, request: Request
 impl Clients {
     /// `stop` ends the streams that only wait for news, and `ended` everything else.
     pub(super) fn new(site: Site, stop: &CancellationToken, ended: &CancellationToken) -> Self {
-        let Site { gateway, catalogue, secrets, tokens } = site;
+        let Site { gateway, catalogue, secrets, tokens, .. } = site;
         // DNS rebinding brings no token, so a check of `Host` would only shut out LANs and proxies.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()

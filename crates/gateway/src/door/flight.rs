@@ -10,9 +10,11 @@ use super::flights::{CallId, Seat};
 use super::outcome::{self, Mishap};
 use super::policy::{DEFAULT_ALLOWANCE, Policy};
 use super::{Landed, Request, linger};
+use crate::budget::Cost;
 use crate::chat::Place;
 use crate::event::{CallIntent, Event, OutcomeKind};
 use crate::journal::Hazard;
+use crate::meter::Measure;
 use crate::session::Session;
 use crate::tools::{Admitted, Called, Effect, Tool};
 
@@ -116,12 +118,17 @@ impl Flight {
 
     fn land(&mut self, landed: Landed) -> Landed {
         self.landed = true;
-        let Manifest { session, id: (turn, call), policy, .. } = &self.manifest;
+        let Manifest { session, id: (turn, call), intent, policy, .. } = &self.manifest;
         session.flights.unlist((*turn, *call));
-        if landed.outcome.kind == OutcomeKind::NotSent {
+        let (outcome, took) = (landed.outcome.kind, self.sent_at.map(|then| then.elapsed()));
+        let sent = outcome != OutcomeKind::NotSent;
+        if !sent {
             session.charge(*turn, &self.payer, -policy.cost);
         }
-        let took = self.sent_at.map(|then| then.elapsed()).unwrap_or_default().into();
+        let cost = if sent { policy.cost } else { Cost::ZERO };
+        let tool = &intent.tool;
+        session.measure(Measure::Call { tool, outcome, took: took.filter(|_| sent), cost });
+        let took = took.unwrap_or_default().into();
         session
             .record(*turn, Event::CallEnded { call: *call, outcome: landed.outcome.clone(), took });
         landed

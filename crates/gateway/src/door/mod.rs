@@ -18,6 +18,7 @@ use crate::audience::Audience;
 use crate::chat::{Message, Standing};
 use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind};
 use crate::journal::TurnId;
+use crate::meter::Measure;
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::state::Awaited;
@@ -235,6 +236,12 @@ pub(crate) fn close_calls_cut_off(session: &Session) {
         let took = Millis::default();
         let outcome = Mishap::unknown("the gateway restarted").outcome(&intent.tool, took.into());
         let outcome = Outcome { repeat: joined, ..outcome };
+        let (tool, cost) = (&intent.tool, intent.cost);
+        session.measure(if joined {
+            Measure::Repeat { tool }
+        } else {
+            Measure::Call { tool, outcome: outcome.kind, took: None, cost }
+        });
         session.record(turn, Event::CallEnded { call, outcome, took });
     }
 }

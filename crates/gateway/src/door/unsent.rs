@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use super::outcome::{Mishap, as_repeat};
 use super::{Caller, Landed};
 use crate::event::{CallIntent, Event};
+use crate::meter::Measure;
 
 pub(super) struct Unsent<'a> {
     caller: &'a Caller<'a>,
@@ -40,6 +41,11 @@ impl<'a> Unsent<'a> {
         let Landed { outcome, raw } =
             result.unwrap_or_else(|it| it.outcome(self.name, took).into());
         let outcome = if repeat { as_repeat(outcome, self.caller.origin) } else { outcome };
+        let tool = self.caller.catalogue.find(self.name).map(|tool| tool.name.as_str());
+        self.caller.session.measure(match tool {
+            Some(tool) if repeat => Measure::Repeat { tool },
+            _ => Measure::CallDeclined { tool, outcome: outcome.kind },
+        });
         let ended =
             Event::CallEnded { call: self.call, outcome: outcome.clone(), took: took.into() };
         self.caller.session.record(self.caller.turn, ended);

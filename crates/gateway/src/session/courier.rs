@@ -11,6 +11,7 @@ use crate::backoff::Backoff;
 use crate::chat::{Outgoing, Sent};
 use crate::event::{Event, Fate, Piece};
 use crate::journal::Hazard;
+use crate::meter::Measure;
 use crate::state::outbox::Part;
 use crate::text::Span;
 
@@ -55,6 +56,7 @@ async fn empty_outbox(session: Arc<Session>) {
             fate = Fate::Abandoned;
         }
         let again = fate.goes_again();
+        session.measure(Measure::Send { platform: session.id.platform(), fate: &fate });
         session.record(part.turn, Event::SendEnded { part: part.number, fate });
         usher::dispatch(&session);
         if again {

@@ -22,6 +22,7 @@ use crate::door::Flights;
 use crate::event::Event;
 use crate::gateway::{Shared, open_ended_tracker};
 use crate::journal::{Entry, Hazard, SessionId, TurnId};
+use crate::meter::Measure;
 use crate::outside::EpisodeView;
 use crate::platform::Platform;
 use crate::state::State;
@@ -110,6 +111,10 @@ impl Session {
         let mut state = self.state.lock();
         state.apply(&entry);
         self.shared.journal.append(&self.id, entry);
+    }
+
+    pub(crate) fn measure(&self, measure: Measure<'_>) {
+        self.shared.meter.measure(measure);
     }
 
     /// Waits until all that was recorded would survive that.

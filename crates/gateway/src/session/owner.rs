@@ -54,6 +54,8 @@ impl Owner {
         let session = Arc::clone(&self.session);
         loop {
             self.start_next_turn();
+            let (open, running) = (session.read(|it| it.prompts().count()), self.running.is_some());
+            session.shared.note_queue(&session.id, open.saturating_sub(running.into()));
             let between_turns = self.running.is_none() && self.direct.is_empty();
             // With nothing to cancel, the next turn or call closes the episode and carries its report.
             let live = !between_turns || !session.flights.is_empty();

@@ -6,6 +6,7 @@ use super::{Session, courier, usher};
 use crate::chat::Place;
 use crate::event::{EndingKind, Event, Limit, Piece};
 use crate::journal::TurnId;
+use crate::meter::Measure;
 use crate::model::Media;
 use crate::wording;
 
@@ -41,6 +42,8 @@ impl Session {
             self.spawn(async move { platform.dismiss(&message.place, &message.id).await });
         }
         self.record(turn, Event::Ended { ending, limit, parts });
+        let took = self.shared.clock.since(open.received_at);
+        self.measure(Measure::Turn { ending, limit, took });
         courier::dispatch(self);
         usher::dispatch(self);
     }

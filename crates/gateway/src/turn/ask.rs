@@ -11,6 +11,7 @@ use super::{Phase, Turn};
 use crate::backoff::Backoff;
 use crate::ending::Trouble;
 use crate::event::Limit;
+use crate::meter::Measure;
 use crate::model::{Failure, FailureKind, Item, Model, Request};
 use crate::settings::ModelSettings;
 
@@ -56,6 +57,7 @@ impl Turn<'_> {
     }
 
     pub(super) fn fall_back(&self) {
+        self.session.measure(Measure::Fallback { model: &self.model().0.name });
         self.fallen_back.fetch_add(1, Ordering::Relaxed);
         warn!(model = self.model().0.name, "falling back");
     }
@@ -138,6 +140,7 @@ impl Turn<'_> {
         } else {
             self.control.enter(Phase::Retrying);
             sleep(wait).await;
+            self.session.measure(Measure::Retry { model: &self.model().0.name });
             return Ok(());
         };
         if !self.has_fallback() || kind == FailureKind::ProxyGaveUp || took >= left {

@@ -11,6 +11,7 @@ use super::Turn;
 use super::context::tokens_in;
 use crate::budget::Cost;
 use crate::event::Event;
+use crate::meter::Measure;
 use crate::model::{Failure, FailureKind, Reply, Request, Streamed, Usage};
 use crate::text::{Span, shorten};
 
@@ -123,6 +124,12 @@ impl<'a> Attempt<'a> {
 
     fn record(&mut self, event: Event) {
         self.recorded = true;
+        self.turn.session.measure(Measure::Request {
+            model: &self.turn.model().0.name,
+            failure: if let Event::AttemptFailed { kind, .. } = event { Some(kind) } else { None },
+            took: self.began.elapsed(),
+            usage: event.usage(),
+        });
         self.turn.session.record(self.turn.id, event);
     }
 }

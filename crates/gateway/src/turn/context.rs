@@ -8,6 +8,7 @@ use tracing::info;
 use super::attempt::Attempt;
 use super::{Phase, Turn};
 use crate::event::{Event, Shrink};
+use crate::meter::Measure;
 use crate::model::{FailureKind, Item, Request};
 use crate::state::history::Cut;
 
@@ -109,7 +110,10 @@ impl Turn<'_> {
             };
             attempt.failed(&failure, None);
             match failure.kind {
-                FailureKind::Passing if !retried && failure.retry_after.is_none() => retried = true,
+                FailureKind::Passing if !retried && failure.retry_after.is_none() => {
+                    retried = true;
+                    self.session.measure(Measure::Retry { model: &self.model().0.name });
+                }
                 FailureKind::Quota | FailureKind::Unauthorized | FailureKind::Passing
                     if self.has_fallback() =>
                 {

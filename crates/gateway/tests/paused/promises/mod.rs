@@ -5,6 +5,7 @@
 
 mod calls;
 mod endings;
+mod measures;
 mod placards;
 mod time;
 
@@ -62,6 +63,7 @@ pub(crate) fn check(world: &World) {
     run.turns_end_on_time_and_no_sooner();
     run.previews_and_cards_leave_no_stump();
     run.nothing_runs_unapproved();
+    run.everything_is_measured_once(&world.meter.0.lock());
 }
 
 impl<'a> Run<'a> {

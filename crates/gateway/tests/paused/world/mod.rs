@@ -3,6 +3,7 @@
 mod chat;
 mod disk;
 mod journal;
+mod meter;
 mod model;
 mod tools;
 mod transcript;
@@ -22,6 +23,7 @@ use turngate_gateway::{Gateway, Parts};
 
 pub(crate) use chat::{FakeChat, SendFault};
 pub(crate) use journal::{FakeJournal, now};
+pub(crate) use meter::{Counts, FakeMeter};
 pub(crate) use model::{Asked, FakeModel, Script, call_then_answer, rounds};
 pub(crate) use tools::{FakeTools, READ, RUN, WRITE};
 pub(crate) use transcript::{Seen, Transcript};
@@ -47,6 +49,7 @@ pub(crate) struct World {
     pub(crate) model: Arc<FakeModel>,
     pub(crate) tools: Arc<FakeTools>,
     pub(crate) journal: Arc<FakeJournal>,
+    pub(crate) meter: Arc<FakeMeter>,
     messages: AtomicU64,
 }
 
@@ -74,6 +77,7 @@ impl World {
             model: Arc::new(FakeModel::new(&seen)),
             tools: Arc::new(FakeTools::new(&seen)),
             journal: Arc::new(FakeJournal::new(&seen)),
+            meter: Arc::default(),
             seen,
             messages: AtomicU64::new(0),
         }
@@ -113,6 +117,7 @@ impl World {
                 transcriber: Some(Arc::new(model::FakeTranscriber)),
                 tools: self.tools.clone(),
                 journal: self.journal.clone(),
+                meter: self.meter.clone(),
                 clock,
             });
             gateway.resume().await.unwrap();

@@ -1,0 +1,61 @@
+//! `/healthz` and `/metrics`. They need no token, so they name no person and quote no MCP server;
+//! and they read only memory, so they answer while the disk does not.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use serde::Serialize;
+use turngate_gateway::Gateway;
+use turngate_gateway::chat::Link;
+use turngate_gateway::secrets::Secrets;
+
+use super::Site;
+use crate::metrics::Metrics;
+
+#[derive(Serialize)]
+struct Health {
+    healthy: bool,
+    /// Why it is not healthy.
+    problems: Vec<String>,
+    /// What is wrong, but leaves it healthy.
+    warnings: Vec<String>,
+}
+
+pub(super) fn routes(Site { gateway, metrics, secrets, .. }: &Site) -> Router {
+    Router::new()
+        .route("/healthz", get(health).with_state((gateway.clone(), secrets.clone())))
+        .route("/metrics", get(scrape).with_state((gateway.clone(), Arc::clone(metrics))))
+}
+
+async fn health(State((gateway, secrets)): State<(Gateway, Secrets)>) -> Response {
+    let status = gateway.status();
+    let platforms = status.platforms.iter().map(|(name, link)| (name.as_str(), link));
+    let vital = platforms.chain([("the journal", &status.journal)]);
+    let problems = vital.filter_map(|(name, link)| match link {
+        Link::Up => None,
+        Link::Connecting => Some(format!("{name} is connecting")),
+        Link::Down(reason) => Some(format!("{name} is down: {}", secrets.redact(reason))),
+    });
+    // A server's reason holds its last output, and so perhaps secrets that we do not know of.
+    let warnings = status.catalogue.servers.iter().filter_map(|(name, link)| match link {
+        Link::Up => None,
+        Link::Connecting => Some(format!("MCP server {name} is connecting")),
+        Link::Down(_) => Some(format!("MCP server {name} is down; `turngate status` says why")),
+    });
+    let healthy = status.is_healthy();
+    let code = if healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    let health = Health { healthy, problems: problems.collect(), warnings: warnings.collect() };
+    (code, Json(health)).into_response()
+}
+
+async fn scrape(State((gateway, metrics)): State<(Gateway, Arc<Metrics>)>) -> Response {
+    match metrics.render(&gateway.status()) {
+        Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
+            .into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+    }
+}

@@ -1,0 +1,61 @@
+//! How things stand. It is made anew for each scrape, so a removed server leaves no series behind.
+
+use std::fs;
+
+use prometheus::{Gauge, IntGauge, IntGaugeVec, Opts, Registry, Result};
+use tokio::runtime::Handle;
+use turngate_gateway::chat::Link;
+use turngate_gateway::outside::Status;
+
+use super::{enrol, registry};
+
+pub(super) fn of(status: &Status) -> Result<Registry> {
+    let registry = registry()?;
+    let amount = |name: &str, value: f64, help: &str| {
+        enrol(&registry, Gauge::new(name, help)?).map(|gauge| gauge.set(value))
+    };
+    let count = |name: &str, value: usize, help: &str| {
+        let value = value.try_into().unwrap_or(i64::MAX);
+        enrol(&registry, IntGauge::new(name, help)?).map(|gauge| gauge.set(value))
+    };
+    let links = |name: &str, label: &str, links: &[(String, Link)]| -> Result<()> {
+        let options = Opts::new(name, "1 while it is connected.");
+        let gauges = enrol(&registry, IntGaugeVec::new(options, &[label])?)?;
+        for (name, link) in links {
+            gauges.with_label_values(&[name]).set((*link == Link::Up).into());
+        }
+        Ok(())
+    };
+
+    let build = Opts::new("build_info", "Always 1.");
+    let build = build.const_label("version", env!("CARGO_PKG_VERSION"));
+    enrol(&registry, IntGauge::with_opts(build)?)?.set(1);
+    amount("uptime_seconds", status.uptime.as_secs_f64(), "Since the process started.")?;
+    count("healthy", status.is_healthy().into(), "1 while /healthz answers 200.")?;
+    count("journal_up", (status.journal == Link::Up).into(), "1 while the journal is written.")?;
+    links("platform_up", "platform", &status.platforms)?;
+    links("mcp_server_up", "server", &status.catalogue.servers)?;
+
+    count("busy_sessions", status.busy_sessions, "Sessions with work of any kind.")?;
+    count("running_turns", status.turns.len(), "Turns under way.")?;
+    count("queue_depth", status.queued, "Messages waiting behind a turn, or for a slot.")?;
+    let oldest = status.turns.first().map_or(0.0, |turn| turn.age.as_secs_f64());
+    amount("oldest_turn_age_seconds", oldest, "Of the turns under way.")?;
+    amount("spent_today", status.spent_today.into(), "The cost of this UTC day, over restarts.")?;
+
+    count("tasks", Handle::current().metrics().num_alive_tasks(), "On the main runtime.")?;
+    if let Some(bytes) = resident_bytes() {
+        count("resident_memory_bytes", bytes, "Without that of MCP servers.")?;
+    }
+    if let Ok(descriptors) = fs::read_dir("/proc/self/fd") {
+        count("open_fds", descriptors.count(), "Open file descriptors.")?;
+    }
+    Ok(registry)
+}
+
+/// `/proc` is memory, so reading it does not block.
+fn resident_bytes() -> Option<usize> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
+    Some(size.trim().strip_suffix(" kB")?.parse::<usize>().ok()? * 1024)
+}

@@ -1,0 +1,60 @@
+//! What happens, told as it happens to whoever keeps figures.
+//!
+//! No measure names a person or a session, and every name in one comes from the configuration or
+//! the catalogue. What is read back from the journal is not measured again.
+
+use std::time::Duration;
+
+use crate::budget::Cost;
+use crate::event::{EndingKind, Fate, Limit, OutcomeKind};
+use crate::model::{FailureKind, Usage};
+
+pub trait Meter: Send + Sync {
+    /// Must not block, or call the gateway.
+    fn measure(&self, measure: Measure<'_>);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Measure<'a> {
+    /// A message got its ending, `took` after it was received.
+    Turn {
+        ending: EndingKind,
+        limit: Option<Limit>,
+        took: Duration,
+    },
+    /// A call that was admitted, whoever made it.
+    Call {
+        tool: &'a str,
+        outcome: OutcomeKind,
+        took: Option<Duration>,
+        cost: Cost,
+    },
+    /// A call that was turned away. `tool` is none for a name that the caller was not offered.
+    CallDeclined {
+        tool: Option<&'a str>,
+        outcome: OutcomeKind,
+    },
+    /// A call that got an identical one's outcome.
+    Repeat {
+        tool: &'a str,
+    },
+    Request {
+        model: &'a str,
+        failure: Option<FailureKind>,
+        took: Duration,
+        usage: Option<Usage>,
+    },
+    /// A failed request goes to the same model again.
+    Retry {
+        model: &'a str,
+    },
+    /// A turn gave up on this model for the next.
+    Fallback {
+        model: &'a str,
+    },
+    /// One attempt to post a part of an ending or a notice.
+    Send {
+        platform: &'a str,
+        fate: &'a Fate,
+    },
+}

@@ -1,0 +1,30 @@
+//! The meter and the journal tell one story.
+
+use turngate_gateway::event::Event;
+
+use super::Run;
+use crate::world::{Counts, Seen};
+
+impl Run<'_> {
+    /// Only for a run without a restart, since a kill can fall between a measure and its entry.
+    pub(super) fn everything_is_measured_once(&self, measured: &Counts) {
+        if self.events.iter().filter(|(_, seen)| matches!(seen, Seen::Killed)).count() > 1 {
+            return;
+        }
+        let mut recorded = Counts::default();
+        for (_, seen) in &self.events {
+            let Seen::Recorded(_, entry) = seen else { continue };
+            match &entry.event {
+                Event::Ended { .. } => recorded.turns += 1,
+                Event::CallEnded { outcome, .. } if outcome.repeat => recorded.repeats += 1,
+                Event::CallEnded { .. } => recorded.calls += 1,
+                Event::Replied { .. } | Event::AttemptFailed { .. } | Event::Summarised { .. } => {
+                    recorded.requests += 1;
+                }
+                Event::SendEnded { .. } => recorded.sends += 1,
+                _ => {}
+            }
+        }
+        assert_eq!(*measured, recorded, "the meter and the journal differ");
+    }
+}
