@@ -14,6 +14,7 @@ mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use rusqlite::Connection;
@@ -164,9 +165,6 @@ impl Journal for Store {
     }
 
     fn health(&self) -> Link {
-        match &*self.health.borrow() {
-            Health::Sound => Link::Up,
-            Health::Failing(cause) | Health::Damaged(cause) => Link::Down(cause.clone()),
-        }
+        self.health.borrow().link(Instant::now())
     }
 }

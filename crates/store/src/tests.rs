@@ -1,5 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use turngate_gateway::Doubts;
@@ -228,4 +229,22 @@ async fn retention_leaves_no_trace_of_the_text_and_keeps_the_guards() {
     store.erase(Expiry { content: at(10), guards: at(10) }).await;
     assert_eq!(store.unfinished().await.unwrap(), []);
     assert_eq!(store.recent_chats("chat", 9).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_writer_that_hangs_is_down_until_it_goes_on() {
+    let store = Store::in_memory().unwrap();
+    let much_later = || store.health.borrow().link(Instant::now() + Duration::from_mins(1));
+    let ((began, has_begun), (release, released)) = (oneshot::channel(), mpsc::channel::<()>());
+    let hang = store.query(move |_| Ok((began.send(()), released.recv())));
+    _ = tokio::join!(hang, async {
+        has_begun.await.unwrap();
+        assert!(matches!(much_later(), Link::Down(cause) if cause.contains("check the disk")));
+        drop(release);
+    });
+    let began = Instant::now();
+    while much_later() != Link::Up {
+        assert!(began.elapsed() < Duration::from_mins(1), "it stays down");
+        tokio::task::yield_now().await;
+    }
 }

@@ -2,18 +2,22 @@
 
 use std::fs::File;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::{oneshot, watch};
 use tracing::{error, info};
 use turngate_gateway::backoff::Backoff;
+use turngate_gateway::chat::Link;
 use turngate_gateway::journal::{Entry, Hazard, Novelty, SessionId};
 use turngate_gateway::pairing::Person;
+use turngate_gateway::text::Span;
 
 use crate::{folder, tables};
 
 const MOST_PER_COMMIT: usize = 1024;
+/// A disk that hangs gives no error.
+const STALLED: Duration = Duration::from_secs(10);
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
 
 /// Returns the damage that it came upon, if any.
@@ -36,10 +40,25 @@ pub(crate) enum Write {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Health {
     Sound,
+    /// At work, on what it took up at this moment.
+    Busy(Instant),
     /// Writes fail for now, for this reason.
     Failing(String),
     /// The writer has stopped for good.
     Damaged(String),
+}
+
+impl Health {
+    pub(crate) fn link(&self, now: Instant) -> Link {
+        match self {
+            Self::Busy(since) if now.duration_since(*since) > STALLED => Link::Down(format!(
+                "a write has taken over {}; check the disk under data_dir",
+                Span(STALLED)
+            )),
+            Self::Sound | Self::Busy(_) => Link::Up,
+            Self::Failing(cause) | Self::Damaged(cause) => Link::Down(cause.clone()),
+        }
+    }
 }
 
 /// SQLite's words for it.
@@ -80,19 +99,30 @@ impl Writer {
         queue: &mpsc::Receiver<Job>,
     ) -> Result<Option<oneshot::Sender<()>>, Damage> {
         while let Ok(first) = queue.recv() {
+            self.note(Health::Busy(Instant::now()));
             for job in std::iter::once(first).chain(queue.try_iter().take(MOST_PER_COMMIT)) {
                 match job {
                     Job::Write(write) => self.batch.push(write),
                     Job::Query(query) => {
                         self.store_batch()?;
                         query(&self.db)?;
+                        self.note(Health::Busy(Instant::now()));
                     }
                     Job::Close(closed) => return self.store_batch().map(|()| Some(closed)),
                 }
             }
             self.store_batch()?;
+            self.note(Health::Sound);
         }
         Ok(None)
+    }
+
+    /// Wakes nobody, since only damage is waited for.
+    fn note(&self, health: Health) {
+        self.health.send_if_modified(|current| {
+            *current = health;
+            false
+        });
     }
 
     /// Commits the batch, however many tries that takes, and only then tells those who wait.
