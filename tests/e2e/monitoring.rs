@@ -1,1 +1,211 @@
-//! `/healthz` and `/metrics`.
+//! `/healthz` and `/metrics`, as a prober and Prometheus meet them.
+
+use std::collections::BTreeMap;
+
+use reqwest::Client;
+use rustix::process::{Resource, getrlimit};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use turngate_tests::agent::{Agent, Revision};
+use turngate_tests::log::PATIENCE;
+use turngate_tests::mcp::{FakeMcp, Mode, Over};
+use turngate_tests::{ALICE, Answer, BOB, FakeChat, FakeModel, FakeTelegram, Room, Turngate};
+
+use crate::storage::{at_rest, eventually, limit_file_size};
+
+type Scene = turngate_tests::Scene<FakeTelegram>;
+
+const TOKEN: &str = "ada-token-5e1f09c2";
+
+struct Probe {
+    address: String,
+    http: Client,
+}
+
+struct Scrape(BTreeMap<String, f64>);
+
+impl Probe {
+    async fn of(gateway: &Turngate) -> Self {
+        let address = Agent::connect(gateway, TOKEN, Revision::Stateless).await.address;
+        let http = Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
+        Self { address, http: http.build().expect("a client") }
+    }
+
+    async fn get(&self, path: &str) -> (u16, String) {
+        let request = self.http.get(format!("http://{}{path}", self.address));
+        let response = request.send().await.expect("a response");
+        (response.status().as_u16(), response.text().await.expect("a body"))
+    }
+
+    async fn health_becomes(&self, code: u16, words: &str) {
+        eventually(&format!("{code} with {words:?}"), async || {
+            let (status, body) = self.get("/healthz").await;
+            status == code && body.contains(words)
+        })
+        .await;
+    }
+
+    async fn scrape(&self) -> Scrape {
+        let (status, text) = self.get("/metrics").await;
+        assert_eq!(status, 200, "{text}");
+        let samples = text.lines().filter(|line| !line.starts_with('#')).map(|line| {
+            let (series, value) = line.rsplit_once(' ').expect("a sample");
+            let series = series.strip_prefix("turngate_").expect("our prefix");
+            (series.to_owned(), value.parse().expect("a number"))
+        });
+        Scrape(samples.collect())
+    }
+}
+
+impl Scrape {
+    #[track_caller]
+    fn assert(&self, expected: &[(&str, f64)]) {
+        for (series, value) in expected {
+            let is_near = self.0.get(*series).is_some_and(|found| (found - value).abs() < 1e-9);
+            assert!(is_near, "{series} should be {value}: {:#?}", self.0);
+        }
+    }
+}
+
+async fn start(model: FakeModel, mut settings: Value) -> (Scene, Probe) {
+    settings["http"]["listen"] = "127.0.0.1:0".into();
+    let scene = Scene::start(model, settings).await;
+    let probe = Probe::of(&scene.gateway).await;
+    probe.health_becomes(200, "").await;
+    (scene, probe)
+}
+
+#[tokio::test]
+async fn health_follows_the_platform() {
+    let (mut scene, probe) = start(FakeModel::echo(), json!({})).await;
+    assert_eq!(probe.get("/healthz").await.1, r#"{"healthy":true,"problems":[],"warnings":[]}"#);
+    assert_eq!(probe.get("/mcp").await.0, 401);
+
+    scene.chat.go_away();
+    probe.health_becomes(503, "telegram is down: ").await;
+    probe.scrape().await.assert(&[(r#"platform_up{platform="telegram"}"#, 0.), ("healthy", 0.)]);
+    let token = scene.chat.config()["token"].clone();
+    assert!(!probe.get("/healthz").await.1.contains(token.as_str().unwrap()));
+
+    scene.chat.come_back();
+    scene.ask("hello").await;
+    probe.health_becomes(200, "").await;
+}
+
+#[tokio::test]
+async fn both_routes_answer_while_the_journal_is_stuck() {
+    let (scene, probe) = start(FakeModel::echo(), json!({})).await;
+    limit_file_size(&scene.gateway, Some(0));
+    scene.say("hello");
+    probe.health_becomes(503, "free some space").await;
+    probe.scrape().await.assert(&[("journal_up", 0.), ("healthy", 0.)]);
+
+    limit_file_size(&scene.gateway, getrlimit(Resource::Fsize).current);
+    probe.health_becomes(200, "").await;
+}
+
+#[tokio::test]
+async fn a_dead_server_is_a_warning_that_quotes_nothing_of_it() {
+    let dies = json!({ "command": "sh", "args": ["-c", "echo its-own-secret >&2; exit 1"] });
+    let (_scene, probe) =
+        start(FakeModel::echo(), json!({ "mcp_servers": { "a \"b\"": dies } })).await;
+    probe.health_becomes(200, r#"MCP server a \"b\" is down"#).await;
+    assert!(!probe.get("/healthz").await.1.contains("its-own-secret"));
+    probe.scrape().await.assert(&[(r#"mcp_server_up{server="a \"b\""}"#, 0.), ("healthy", 1.)]);
+}
+
+#[tokio::test]
+async fn everything_is_counted_once_and_no_label_is_a_callers_to_choose() {
+    let kit = FakeMcp::start(Mode::default());
+    let search = || ("kit__search".to_owned(), json!({ "query": "it" }));
+    let model = FakeModel::start(move |asked| match asked.number {
+        0 => Answer::Error(503, "busy".into()),
+        1 => Answer::Calls(vec![search(), ("invented".into(), json!({}))]),
+        2 => Answer::Calls(vec![search(), ("kit__crash".into(), json!({}))]),
+        3 => Answer::text("done"),
+        _ => Answer::Error(401, "bad key".into()),
+    });
+    let mut entry = kit.config(Over::Stdio);
+    entry["tools"] = json!({ "search": { "cost": 0.25 }, "crash": { "read_only": true } });
+    let settings = json!({
+        "model": { "price": { "input": 1000, "output": 2000 } },
+        "mcp_servers": { "kit": entry },
+        "http": { "mcp_clients": { "ada": { "token": TOKEN } } },
+    });
+    let (scene, probe) = start(model, settings).await;
+    scene.gateway.logged(&["MCP server connected"]).await;
+    assert_eq!(scene.ask("go").await, "done");
+    scene.ask(r#"/tool kit__search {"query": "mine"}"#).await;
+    let agent = Agent::connect(&scene.gateway, TOKEN, Revision::Stateless).await;
+    agent.call("kit__search", json!({ "query": "theirs" })).await;
+    scene.ask("fail").await;
+    at_rest(&scene.gateway).await;
+
+    probe.scrape().await.assert(&[
+        (r#"turns_total{ending="answered"}"#, 1.),
+        (r#"turns_total{ending="command"}"#, 1.),
+        (r#"turns_total{ending="failed"}"#, 1.),
+        (r#"turn_duration_seconds_count{ending="answered"}"#, 1.),
+        (r#"tool_calls_total{outcome="done",tool="kit__search"}"#, 3.),
+        (r#"tool_calls_total{outcome="unknown",tool="kit__crash"}"#, 1.),
+        (r#"tool_calls_total{outcome="invalid",tool="(no such tool)"}"#, 1.),
+        (r#"tool_call_duration_seconds_count{tool="kit__search"}"#, 3.),
+        (r#"tool_repeats_total{tool="kit__search"}"#, 1.),
+        (r#"model_requests_total{model="fake-model",outcome="replied"}"#, 3.),
+        (r#"model_requests_total{model="fake-model",outcome="passing"}"#, 1.),
+        (r#"model_requests_total{model="fake-model",outcome="unauthorized"}"#, 1.),
+        (r#"model_retries_total{model="fake-model"}"#, 1.),
+        (r#"tokens_total{direction="input",model="fake-model"}"#, 30.),
+        (r#"tokens_total{direction="output",model="fake-model"}"#, 15.),
+        (r#"cost_total{source="model"}"#, 0.06),
+        (r#"cost_total{source="tool"}"#, 0.75),
+        ("spent_today", 0.81),
+        (r#"sends_total{outcome="posted",platform="telegram"}"#, 3.),
+    ]);
+    let text = probe.get("/metrics").await.1;
+    for private in ["invented", "telegram:", "mcp:", "ada", TOKEN, FakeModel::KEY] {
+        assert!(!text.contains(private), "{private} is in {text}");
+    }
+}
+
+#[tokio::test]
+async fn the_queue_holds_those_behind_a_turn_and_those_without_a_slot() {
+    let release = CancellationToken::new();
+    let held = Answer::text("done").after(&release);
+    let settings = json!({ "turn": { "on_new_message": "queue", "max_concurrent": 1 } });
+    let (scene, probe) = start(FakeModel::start(move |_| held.clone()), settings).await;
+    scene.say("one");
+    scene.model.requests.nth(0).await;
+    scene.say("two");
+    scene.say("three");
+    scene.chat.say(BOB, Room::Direct(BOB), "four");
+    eventually("a queue", async || probe.scrape().await.0["queue_depth"] >= 3.).await;
+    probe.scrape().await.assert(&[("queue_depth", 3.), ("running_turns", 2.)]);
+
+    release.cancel();
+    scene.chat.posts(Room::Direct(ALICE), 3).await;
+    at_rest(&scene.gateway).await;
+    let scrape = probe.scrape().await;
+    scrape.assert(&[("queue_depth", 0.), ("running_turns", 0.), ("busy_sessions", 0.)]);
+    assert!(["tasks", "resident_memory_bytes", "open_fds"].iter().all(|it| scrape.0[*it] > 0.));
+}
+
+#[tokio::test]
+async fn every_series_that_an_alert_reads_exists_before_anything_happens() {
+    let kit = FakeMcp::start(Mode::default());
+    let settings = json!({ "mcp_servers": { "kit": kit.config(Over::Stdio) } });
+    let (scene, probe) = start(FakeModel::echo(), settings).await;
+    scene.gateway.logged(&["MCP server connected"]).await;
+    let Scrape(samples) = probe.scrape().await;
+    let mentions: Vec<_> = include_str!("../../deploy/alerts.yml").split("turngate_").collect();
+    assert!(mentions.len() > 10);
+    for mention in &mentions[1..] {
+        let end = mention.find(|c: char| !c.is_ascii_lowercase() && c != '_').unwrap();
+        let (name, rest) = mention.split_at(end);
+        let values = if rest.starts_with('{') { rest.split('"').nth(1).unwrap() } else { "" };
+        for value in values.split('|') {
+            let is_it = |it: &String| it.split('{').next() == Some(name) && it.contains(value);
+            assert!(samples.keys().any(is_it), "no {name} with {value:?}");
+        }
+    }
+}

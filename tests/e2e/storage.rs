@@ -48,7 +48,7 @@ fn stored(gateway: &Turngate) -> Vec<u8> {
     files.iter().flat_map(|file| std::fs::read(file).unwrap_or_default()).collect()
 }
 
-fn limit_file_size(gateway: &Turngate, current: Option<u64>) {
+pub(crate) fn limit_file_size(gateway: &Turngate, current: Option<u64>) {
     let limit = Rlimit { current, ..getrlimit(Resource::Fsize) };
     let pid = Pid::from_raw(gateway.pid().cast_signed()).expect("a process id");
     prlimit(Some(pid), Resource::Fsize, limit).expect("a new limit");
