@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
@@ -32,35 +32,6 @@ async fn start(kit: &FakeMcp, mut settings: Value) -> Scene {
     scene
 }
 
-fn command(gateway: &Turngate, line: &str) -> Command {
-    let mut words = line.split(' ');
-    let mut command = gateway.command(words.next().expect("a command"));
-    command.args(words);
-    command
-}
-
-async fn output(mut command: Command) -> Output {
-    let output = tokio::task::spawn_blocking(move || command.output());
-    output.await.expect("a thread").expect("a process")
-}
-
-async fn shown(gateway: &Turngate, line: &str) -> String {
-    let output = output(command(gateway, line)).await;
-    assert!(output.status.success(), "{line}: {output:?}");
-    String::from_utf8(output.stdout).expect("text")
-}
-
-async fn data(gateway: &Turngate, line: &str) -> Value {
-    serde_json::from_str(&shown(gateway, &format!("{line} --json")).await).expect("JSON")
-}
-
-/// All that a command printed before it exited with 1.
-async fn refusal(gateway: &Turngate, line: &str) -> String {
-    let output = output(command(gateway, line)).await;
-    assert_eq!(output.status.code(), Some(1), "{line}: {output:?}");
-    String::from_utf8([output.stdout, output.stderr].concat()).expect("text")
-}
-
 /// Asserts that `text` has each of `parts`, whatever the width of its columns.
 #[track_caller]
 fn assert_shows(text: &str, parts: &[&str]) {
@@ -84,7 +55,7 @@ async fn status_shows_connections_turns_and_spend() {
     let servers = json!({ "kit": { "cost": 0.25 }, "gone": { "command": "no-such-program" } });
     let scene = start(&kit, json!({ "mcp_servers": servers })).await;
     scene.gateway.logged(&["gone", "no-such-program"]).await;
-    assert_shows(&shown(&scene.gateway, "status").await, &["No turn is running."]);
+    assert_shows(&scene.gateway.shown("status").await, &["No turn is running."]);
     scene.say("kit__slow");
     kit.saw(1, &Seen::call("slow", "it")).await;
 
@@ -98,8 +69,8 @@ async fn status_shows_connections_turns_and_spend() {
         &session(ALICE),
         "calling `kit__slow`",
     ];
-    assert_shows(&shown(&scene.gateway, "status").await, &parts);
-    let status = data(&scene.gateway, "status").await;
+    assert_shows(&scene.gateway.shown("status").await, &parts);
+    let status = scene.gateway.data("status").await;
     assert_eq!(status["platforms"], json!([{ "name": "telegram", "state": "up", "cause": null }]));
     assert_eq!(status["turns"][0]["session"], session(ALICE));
     assert!(
@@ -123,14 +94,14 @@ async fn tools_show_their_rules_and_neither_secrets_nor_escapes() {
         "kit__plain undeclared 1m (default) no everyone Uses [redacted]",
         "kit__ruled reads 90s needed admins",
     ];
-    assert_shows(&shown(&scene.gateway, "tools").await, &rows);
+    assert_shows(&scene.gateway.shown("tools").await, &rows);
     for line in ["tools", "tools --json"] {
-        let text = shown(&scene.gateway, line).await;
+        let text = scene.gateway.shown(line).await;
         assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
     }
     let description = description.replace(FakeMcp::TOKEN, "[redacted]");
     assert_eq!(
-        data(&scene.gateway, "tools").await[1],
+        scene.gateway.data("tools").await[1],
         json!({
             "name": "kit__ruled", "effect": "reads", "timeout_ms": 90_000,
             "needs_approval": true, "admins_only": true, "description": description,
@@ -143,19 +114,19 @@ async fn a_reset_prints_the_report_and_lets_calls_through_again() {
     let kit = FakeMcp::start(Mode::default());
     let scene = start(&kit, json!({ "episode": { "max_steps": 1 } })).await;
     let (gateway, show) = (&scene.gateway, format!("episode show {}", session(ALICE)));
-    assert_shows(&refusal(gateway, "episode reset").await, &["no session"]);
+    assert_shows(&gateway.refusal("episode reset").await, &["no session"]);
     for _ in 0..2 {
         scene.ask("/tool kit__search {\"query\": \"it\"}").await;
     }
     assert_eq!(kit.count(&Seen::call("search", "it")), 1);
     let parts = ["ended at episode.max_steps", "steps 1 of 1", "kit__search x1"];
-    assert_shows(&shown(gateway, &show).await, &parts);
+    assert_shows(&gateway.shown(&show).await, &parts);
 
-    let report = data(gateway, "episode reset").await["report"].take();
+    let report = gateway.data("episode reset").await["report"].take();
     assert_eq!((&report["reason"], &report["steps"]), (&json!("max_steps"), &json!(1)));
-    let episode = data(gateway, &show).await;
+    let episode = gateway.data(&show).await;
     assert_eq!((&episode["previous"], &episode["report"]["steps"]), (&report, &json!(0)));
-    assert_shows(&shown(gateway, "episode reset").await, &["No episode had begun"]);
+    assert_shows(&gateway.shown("episode reset").await, &["No episode had begun"]);
     scene.ask("kit__search").await;
     assert_eq!(kit.count(&Seen::call("search", "it")), 2);
 }
@@ -169,19 +140,19 @@ async fn among_several_sessions_only_a_named_one_is_reset() {
     scene.say("kit__slow");
     kit.saw(1, &Seen::call("slow", "it")).await;
 
-    assert_shows(&refusal(gateway, "episode reset").await, &[&alice, &bob, "Name one"]);
+    assert_shows(&gateway.refusal("episode reset").await, &[&alice, &bob, "Name one"]);
     for unknown in ["telegram:5", "mcp:nobody", "nonsense"] {
-        let said = refusal(gateway, &format!("episode reset {unknown}")).await;
+        let said = gateway.refusal(&format!("episode reset {unknown}")).await;
         assert_shows(&said, &[unknown, "`turngate episode show` lists"]);
     }
     assert_eq!(kit.count(&Seen::cancelled("it")), 0);
 
-    let printed = shown(gateway, &format!("episode reset {alice}")).await;
+    let printed = gateway.shown(&format!("episode reset {alice}")).await;
     assert_shows(&printed, &["ended by a reset", "steps 1", "kit__slow x1"]);
     kit.saw(1, &Seen::cancelled("it")).await;
     assert_shows(&scene.posts(1).await[0], &["operator reset"]);
     let rows = [format!("{alice} 0"), format!("{bob} 1")];
-    assert_shows(&shown(gateway, "episode show").await, &[&rows[0], &rows[1]]);
+    assert_shows(&gateway.shown("episode show").await, &[&rows[0], &rows[1]]);
 }
 
 #[tokio::test]
@@ -189,7 +160,7 @@ async fn a_configured_client_is_listed_before_its_first_call() {
     let clients = json!({ "agent": { "token": "agent-token-0123456789" } });
     let http = json!({ "listen": "127.0.0.1:0", "mcp_clients": clients });
     let scene = Scene::start(FakeModel::echo(), json!({ "http": http })).await;
-    assert_shows(&shown(&scene.gateway, "episode show").await, &["mcp:agent 0", "not begun"]);
+    assert_shows(&scene.gateway.shown("episode show").await, &["mcp:agent 0", "not begun"]);
 }
 
 #[tokio::test]
@@ -197,21 +168,21 @@ async fn the_socket_is_private_is_replaced_after_a_crash_and_goes_at_exit() {
     let mut scene = Scene::start(FakeModel::echo(), json!({})).await;
     let (path, gateway) = (socket(&scene.gateway), &mut scene.gateway);
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert_shows(&refusal(gateway, "run").await, &["another turngate"]);
-    shown(gateway, "status").await;
+    assert_shows(&gateway.refusal("run").await, &["another turngate"]);
+    gateway.shown("status").await;
 
     gateway.signal(Signal::KILL);
     gateway.exited().await;
     assert!(path.exists());
-    assert_shows(&refusal(gateway, "status").await, &["no gateway is running"]);
+    assert_shows(&gateway.refusal("status").await, &["no gateway is running"]);
     gateway.start_again();
     scene.ask("are you back?").await;
-    shown(&scene.gateway, "status").await;
+    scene.gateway.shown("status").await;
 
     scene.gateway.stop().await;
     assert!(!path.exists());
     for line in COMMANDS {
-        assert_shows(&refusal(&scene.gateway, line).await, &["no gateway is running"]);
+        assert_shows(&scene.gateway.refusal(line).await, &["no gateway is running"]);
     }
 }
 
@@ -225,7 +196,7 @@ async fn a_data_dir_too_long_for_a_socket_address_works() {
         .unwrap();
     scene.gateway.start_again();
     scene.ask("are you back?").await;
-    assert_shows(&shown(&scene.gateway, "status").await, &["telegram up"]);
+    assert_shows(&scene.gateway.shown("status").await, &["telegram up"]);
     assert!(socket(&scene.gateway).with_file_name("d".repeat(200)).join("control.sock").exists());
 }
 
@@ -236,9 +207,9 @@ async fn the_commands_need_only_data_dir_and_no_reader() {
     let file = "data_dir: data\nmodel: { name: '${UNSET}', api_key: '${file:absent}' }\ntypo: 1";
     std::fs::write(scene.gateway.folder().join("config.yaml"), file).unwrap();
     for line in COMMANDS {
-        let mut command = command(&scene.gateway, line);
-        command.stdout(std::io::pipe().unwrap().1);
-        let output = output(command).await;
+        let mut command = tokio::process::Command::from(scene.gateway.command(line));
+        command.stdout(std::io::pipe().unwrap().1).stderr(Stdio::piped());
+        let output = command.spawn().unwrap().wait_with_output().await.unwrap();
         assert!(output.status.success() && output.stderr.is_empty(), "{line}: {output:?}");
     }
 }
@@ -256,29 +227,29 @@ async fn a_bad_request_gets_an_error_and_holds_up_no_other() {
         stream.read_to_string(&mut reply).unwrap();
         assert_shows(&reply, &["cannot read the request", cause]);
     }
-    shown(&scene.gateway, "status").await;
+    scene.gateway.shown("status").await;
 }
 
 #[tokio::test]
 async fn a_stranger_is_heard_from_pair_until_revoke() {
     let scene = Scene::start(FakeModel::echo(), json!({ "telegram": { "pairing": true } })).await;
     let (gateway, room, who) = (&scene.gateway, Room::Direct(STRANGER), session(STRANGER));
-    assert_shows(&shown(gateway, "pair --list").await, &["Nobody is paired"]);
+    assert_shows(&gateway.shown("pair --list").await, &["Nobody is paired"]);
     let offer = scene.chat.ask(STRANGER, room, "before").await;
-    let waiting = data(gateway, "pair --list").await;
+    let waiting = gateway.data("pair --list").await;
     let code = waiting["waiting"][0]["code"].as_str().unwrap();
     assert!(offer.contains(code), "{offer}");
 
-    assert_shows(&shown(gateway, &format!("pair {code}")).await, &["Paired", &who]);
-    assert_shows(&refusal(gateway, &format!("pair {code}")).await, &["nobody waits", "--list"]);
-    assert_shows(&shown(gateway, "pair --list").await, &[&format!("{who} paired")]);
+    assert_shows(&gateway.shown(&format!("pair {code}")).await, &["Paired", &who]);
+    assert_shows(&gateway.refusal(&format!("pair {code}")).await, &["nobody waits", "--list"]);
+    assert_shows(&gateway.shown("pair --list").await, &[&format!("{who} paired")]);
     scene.chat.posts(room, 2).await;
     scene.chat.say(STRANGER, room, "during");
     scene.chat.reads(room, |all| all.iter().any(|text| text.contains("during"))).await;
 
     let revoke = format!("pair --revoke {who}");
-    assert_eq!(data(gateway, &revoke).await[0]["user"], STRANGER.0.to_string());
-    assert_shows(&refusal(gateway, &revoke).await, &["is not paired"]);
+    assert_eq!(gateway.data(&revoke).await[0]["user"], STRANGER.0.to_string());
+    assert_shows(&gateway.refusal(&revoke).await, &["is not paired"]);
     assert_shows(&scene.chat.ask(STRANGER, room, "after").await, &["turngate pair"]);
     assert_eq!(scene.model.requests.all().len(), 1);
 }

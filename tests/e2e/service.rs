@@ -1,5 +1,7 @@
 //! The process, as systemd and an operator meet it.
 
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -8,7 +10,8 @@ use tokio::time::timeout;
 use turngate_tests::log::PATIENCE;
 use turngate_tests::process::binary;
 use turngate_tests::{
-    ALICE, BOB, FakeChat, FakeDiscord, FakeModel, FakeTelegram, Room, Scene, Signal, Turngate,
+    ALICE, Answer, BOB, FakeChat, FakeDiscord, FakeModel, FakeTelegram, Room, Scene, Signal,
+    Turngate,
 };
 
 async fn hear(socket: &UnixDatagram, wanted: &str) {
@@ -23,11 +26,11 @@ async fn hear(socket: &UnixDatagram, wanted: &str) {
 }
 
 #[tokio::test]
-async fn systemd_hears_ready_watchdog_and_stopping_even_with_the_platform_away() {
+async fn systemd_hears_ready_watchdog_status_and_stopping_even_with_the_platform_away() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("notify");
     let socket = UnixDatagram::bind(&path).unwrap();
-    let (model, mut chat) = (FakeModel::echo(), FakeTelegram::start());
+    let (model, mut chat) = (FakeModel::start(|_| Answer::hang()), FakeTelegram::start());
     chat.go_away();
     let env = [("NOTIFY_SOCKET", path.to_str().unwrap()), ("WATCHDOG_USEC", "300000")];
     let config = json!({ "model": model.config(), "telegram": chat.config() });
@@ -37,9 +40,37 @@ async fn systemd_hears_ready_watchdog_and_stopping_even_with_the_platform_away()
     for _ in 0..3 {
         hear(&socket, "WATCHDOG=1").await;
     }
+    chat.come_back();
+    hear(&socket, "STATUS=telegram up, idle").await;
+    chat.say(ALICE, Room::Direct(ALICE), "hang");
+    hear(&socket, "STATUS=telegram up, 1 turn running").await;
+    chat.ask(ALICE, Room::Direct(ALICE), "/stop").await;
     gateway.signal(Signal::TERM);
     hear(&socket, "STOPPING=1").await;
     assert!(gateway.exited().await.success());
+}
+
+#[tokio::test]
+async fn journald_gets_a_priority_on_each_line_and_nobody_else_does() {
+    let model = FakeModel::echo();
+    let chat = FakeTelegram::start();
+    let telegram = json!({ "token": "1:wrong-token-0123456789", "api_url": chat.url() });
+    let mut gateway = Turngate::start(json!({ "model": model.config(), "telegram": telegram }));
+    gateway.exited().await;
+    let path = gateway.folder().join("stderr");
+    for (format, is_journal) in [("text", true), ("json", true), ("text", false)] {
+        gateway.edit_config(|config| config["log"]["format"] = format.into());
+        let stderr = std::fs::File::create(&path).unwrap();
+        let file = stderr.metadata().unwrap();
+        let stream = format!("{}:{}", file.dev(), if is_journal { file.ino() } else { 0 });
+        let mut command = tokio::process::Command::from(gateway.command("run"));
+        command.env("JOURNAL_STREAM", stream).stderr(stderr).status().await.unwrap();
+        let log = std::fs::read_to_string(&path).unwrap();
+        let priorities: BTreeSet<_> =
+            log.lines().map(|line| line.strip_prefix('<').map(|rest| &rest[..2])).collect();
+        let wanted = if is_journal { &[Some("3>"), Some("4>"), Some("6>")][..] } else { &[None] };
+        assert_eq!(Vec::from_iter(priorities), wanted, "{log}");
+    }
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -50,8 +50,47 @@ impl Turngate {
     }
 
     /// Another `turngate` command with the same configuration and environment, yet to be run.
-    pub fn command(&self, name: &str) -> Command {
-        command(self.folder(), &self.env, name)
+    pub fn command(&self, line: &str) -> Command {
+        command(self.folder(), &self.env, line)
+    }
+
+    /// Runs a command, such as `episode show`, to its end.
+    pub async fn output(&self, line: &str) -> Output {
+        tokio::process::Command::from(self.command(line)).output().await.expect("a process")
+    }
+
+    /// What a command printed before it succeeded.
+    pub async fn shown(&self, line: &str) -> String {
+        let output = self.output(line).await;
+        assert!(output.status.success(), "{line}: {output:?}");
+        String::from_utf8(output.stdout).expect("text")
+    }
+
+    /// The same with `--json`.
+    pub async fn data(&self, line: &str) -> Value {
+        serde_json::from_str(&self.shown(&format!("{line} --json")).await).expect("JSON")
+    }
+
+    /// All that a command printed before it exited with 1.
+    pub async fn refusal(&self, line: &str) -> String {
+        let output = self.output(line).await;
+        assert_eq!(output.status.code(), Some(1), "{line}: {output:?}");
+        String::from_utf8([output.stdout, output.stderr].concat()).expect("text")
+    }
+
+    pub fn config(&self) -> Value {
+        let file = std::fs::read(self.folder().join(CONFIG_FILE)).expect("a file");
+        serde_json::from_slice(&file).expect("JSON")
+    }
+
+    pub fn write_config(&self, config: &Value) {
+        std::fs::write(self.folder().join(CONFIG_FILE), format!("{config:#}")).expect("a file");
+    }
+
+    pub fn edit_config(&self, edit: impl FnOnce(&mut Value)) {
+        let mut config = self.config();
+        edit(&mut config);
+        self.write_config(&config);
     }
 
     pub fn pid(&self) -> u32 {
@@ -125,9 +164,9 @@ pub fn binary() -> PathBuf {
     )
 }
 
-fn command(folder: &Path, env: &[(String, String)], name: &str) -> Command {
+fn command(folder: &Path, env: &[(String, String)], line: &str) -> Command {
     let mut command = Command::new(binary());
-    command.arg(name).arg("--config").arg(folder.join(CONFIG_FILE)).current_dir(folder);
+    command.args(line.split(' ')).arg("--config").arg(folder.join(CONFIG_FILE)).current_dir(folder);
     command
         .env_clear()
         .env("HOME", folder)

@@ -26,15 +26,19 @@ use self::clients::Clients;
 use crate::metrics::Metrics;
 
 /// What the listener serves.
+#[derive(Clone)]
 pub struct Site {
     pub gateway: Gateway,
     pub metrics: Arc<Metrics>,
     /// Only watched for changes: what a client may see of it, the gateway decides.
     pub catalogue: watch::Receiver<Arc<Catalogue>>,
     pub secrets: Secrets,
-    /// By client name.
-    pub tokens: BTreeMap<String, SecretString>,
+    /// Sent anew at each reload.
+    pub tokens: watch::Receiver<Tokens>,
 }
+
+/// By client name.
+pub type Tokens = BTreeMap<String, SecretString>;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot listen on {address}: {error}; {}", cure(error))]

@@ -39,7 +39,6 @@ pub(crate) struct Gaps<'a, A> {
     directory: &'a watch::Sender<Directory>,
     open: Mutex<HashMap<ChannelId, Arc<Gap>>>,
     new_chats: Mutex<NewChats>,
-    named: &'a [UserId],
     first_dms: Mutex<FirstDms>,
     /// When this process was first logged in, as an id.
     first_ready: OnceLock<u64>,
@@ -82,7 +81,6 @@ impl<'a, A: Archive> Gaps<'a, A> {
         archive: &'a A,
         intake: &'a dyn Intake,
         directory: &'a watch::Sender<Directory>,
-        named: &'a [UserId],
     ) -> Self {
         let history = History::new(archive);
         Self {
@@ -91,7 +89,6 @@ impl<'a, A: Archive> Gaps<'a, A> {
             directory,
             open: Mutex::default(),
             new_chats: Mutex::default(),
-            named,
             first_dms: Mutex::default(),
             first_ready: OnceLock::new(),
         }
@@ -276,7 +273,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
         *self.new_chats.lock() = NewChats { after, left: MOST_NEW_CHATS };
         if has_dms {
             let known = known.iter().map(|stretch| stretch.channel).collect();
-            *self.first_dms.lock() = FirstDms::new(self.named, known, after);
+            *self.first_dms.lock() = FirstDms::new(&journal.people, known, after);
         }
     }
 

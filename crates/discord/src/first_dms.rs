@@ -1,10 +1,10 @@
 //! Whose first DM may have been missed. Discord does not list a bot's DMs, so those of the people
-//! whom the configuration names are opened one by one.
+//! whom the gateway names are opened one by one.
 
 use std::collections::{HashSet, VecDeque};
 
 use serenity::model::id::{ChannelId, UserId};
-use turngate_gateway::access::{Access, Allow};
+use turngate_gateway::chat::Id;
 
 /// DMs that the journal does not know, for each new session.
 const MOST_NEW_DMS: usize = 50;
@@ -19,8 +19,9 @@ pub(crate) struct FirstDms {
 }
 
 impl FirstDms {
-    pub(crate) fn new(named: &[UserId], known: HashSet<ChannelId>, after: u64) -> Self {
-        Self { unchecked: named.iter().copied().collect(), known, after, found: 0 }
+    pub(crate) fn new(people: &[Id], known: HashSet<ChannelId>, after: u64) -> Self {
+        let unchecked = people.iter().filter_map(|id| id.as_str().parse().ok()).collect();
+        Self { unchecked, known, after, found: 0 }
     }
 
     pub(crate) fn next_user(&self) -> Option<UserId> {
@@ -34,16 +35,4 @@ impl FirstDms {
         self.found += 1;
         Some(self.after)
     }
-}
-
-/// Each once, and the admins first.
-pub(crate) fn named_in(access: &Access) -> Vec<UserId> {
-    let rules = match &access.allow {
-        Allow::Rules(rules) => &rules[..],
-        Allow::Everyone => &[],
-    };
-    let allowed = rules.iter().filter_map(|rule| rule.people.as_ref()).flat_map(|it| &it.users);
-    let users = access.admins.users.iter().chain(allowed);
-    let mut seen = HashSet::new();
-    users.filter_map(|id| id.as_str().parse().ok()).filter(|id| seen.insert(*id)).collect()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use serenity::model::id::{ChannelId, GuildId, MessageId, UserId};
+use serenity::model::id::{ChannelId, GuildId, MessageId};
 use tokio::sync::{mpsc, watch};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::{Id, Intake, Message, Place, Standing};
@@ -25,9 +25,8 @@ pub(crate) async fn hand_over_all(
     archive: &impl Archive,
     intake: &dyn Intake,
     directory: &watch::Sender<Directory>,
-    named: &[UserId],
 ) {
-    let gaps = Gaps::new(archive, intake, directory, named);
+    let gaps = Gaps::new(archive, intake, directory);
     let mut closing = FuturesUnordered::new();
     let mut searching = FuturesUnordered::new();
     loop {

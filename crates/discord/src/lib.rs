@@ -29,10 +29,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use secrecy::SecretString;
-use serenity::model::id::UserId;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::access::Access;
 use turngate_gateway::chat::{
     Attachment, Chat, Habits, Id, Intake, Outgoing, Place, ROOM_FOR_MARK, Rejected, Sent,
 };
@@ -55,19 +53,13 @@ const WAITING_EVENTS: usize = 4096;
 pub struct Discord {
     rest: Rest,
     sender: Sender,
-    named: Vec<UserId>,
 }
 
 impl Discord {
-    /// Connects to nothing. `access` only says whose first DM to look for after a gap.
-    pub fn new(
-        token: &SecretString,
-        api_url: &Url,
-        access: Option<&Access>,
-    ) -> Result<Self, SetupError> {
+    /// Connects to nothing.
+    pub fn new(token: &SecretString, api_url: &Url) -> Result<Self, SetupError> {
         let rest = Rest::new(token, api_url)?;
-        let named = access.map(first_dms::named_in).unwrap_or_default();
-        Ok(Self { sender: Sender::new(rest.clone()), rest, named })
+        Ok(Self { sender: Sender::new(rest.clone()), rest })
     }
 
     /// Hands every message addressed to the bot to `intake`, in order, and reconnects for ever.
@@ -85,7 +77,7 @@ impl Discord {
         let desk = Desk { rest, deferrals, intake, directory, notices: &queues.notices };
         let work = futures::future::join3(
             desk.serve(pending),
-            incoming::hand_over_all(inbox, rest, intake, directory, &self.named),
+            incoming::hand_over_all(inbox, rest, intake, directory),
             menu::register(rest, directory.subscribe()),
         );
         tokio::select! {

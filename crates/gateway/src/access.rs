@@ -72,6 +72,16 @@ impl Verdict {
 }
 
 impl Access {
+    /// Everyone who is let in by name, the admins first.
+    pub(crate) fn users(&self) -> impl Iterator<Item = &Id> {
+        let rules = match &self.allow {
+            Allow::Rules(rules) => &rules[..],
+            Allow::Everyone => &[],
+        };
+        let allowed = rules.iter().filter_map(|rule| rule.people.as_ref());
+        self.admins.users.iter().chain(allowed.flat_map(|people| &people.users))
+    }
+
     pub fn judge(&self, message: &Message, standing: &Standing) -> Verdict {
         if self.admins.include(message, standing) {
             return Verdict::Heard(Rank::Admin);

@@ -27,6 +27,10 @@ impl<'a> Audience<'a> {
     }
 
     pub(crate) fn may_use(self, tool: &Tool, settings: &Settings) -> bool {
+        // A reload has removed its server, and with it the rules that guarded the tool.
+        if !settings.servers.contains_key(&tool.server) {
+            return false;
+        }
         let policy = Policy::of(tool, settings);
         match self {
             Self::Person(rank) => {

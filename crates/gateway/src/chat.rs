@@ -153,6 +153,8 @@ pub struct CatchUp {
     pub not_before: Timestamp,
     /// The most recently active first.
     pub chats: Vec<KnownChat>,
+    /// Those who may have written a first DM, each once: admins, named users, then the paired.
+    pub people: Vec<Id>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc::error::TrySendError;
-use tokio::sync::{Semaphore, mpsc, watch};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::warn;
@@ -25,6 +25,7 @@ use crate::pairing::Pairing;
 use crate::platform::{NoChat, Platform};
 use crate::session::{self, Request};
 use crate::settings::Settings;
+use crate::slots::Slots;
 use crate::tools::{Catalogue, Tools};
 use crate::turn::{Control, Phase};
 
@@ -43,16 +44,21 @@ const KEEP_GUARDS: Duration = Duration::from_hours(48);
 
 /// What a gateway is made of.
 pub struct Parts {
-    pub settings: watch::Receiver<Arc<Settings>>,
+    pub setup: Setup,
     /// By platform name.
     pub chats: Vec<(String, Arc<dyn Chat>)>,
-    /// One for each of [`Settings::models`], in that order.
-    pub models: Vec<Arc<dyn Model>>,
-    pub transcriber: Option<Arc<dyn Transcriber>>,
     pub tools: Arc<dyn Tools>,
     pub journal: Arc<dyn Journal>,
     pub meter: Arc<dyn Meter>,
     pub clock: Clock,
+}
+
+/// What a reload replaces. A turn keeps the one that it began with.
+pub struct Setup {
+    pub settings: Arc<Settings>,
+    /// One for each of [`Settings::models`], in that order.
+    pub models: Vec<Arc<dyn Model>>,
+    pub transcriber: Option<Arc<dyn Transcriber>>,
 }
 
 #[derive(Clone)]
@@ -60,10 +66,8 @@ pub struct Gateway(pub(crate) Arc<Shared>);
 
 /// What all sessions have in common.
 pub(crate) struct Shared {
-    settings: watch::Receiver<Arc<Settings>>,
+    setup: watch::Sender<Arc<Setup>>,
     pub(crate) platforms: BTreeMap<String, Arc<Platform>>,
-    pub(crate) models: Vec<Arc<dyn Model>>,
-    pub(crate) transcriber: Option<Arc<dyn Transcriber>>,
     pub(crate) approvals: Approvals,
     pub(crate) pairing: Mutex<Pairing>,
     pub(crate) tools: Arc<dyn Tools>,
@@ -74,8 +78,7 @@ pub(crate) struct Shared {
     pub(crate) ledger: Mutex<Ledger>,
     /// Held from checking a call's budgets to counting it.
     pub(crate) door: Mutex<()>,
-    /// One for each turn that may run at once.
-    pub(crate) slots: Semaphore,
+    pub(crate) slots: Slots,
     /// The root of the token tree: work stops, and is left for the next start.
     pub(crate) halt: CancellationToken,
     /// Drops whatever `halt` has not ended.
@@ -96,13 +99,11 @@ struct Busy {
 
 impl Gateway {
     pub fn new(parts: Parts) -> Self {
-        let slots = parts.settings.borrow().turn.max_concurrent.min(Semaphore::MAX_PERMITS);
+        let slots = Slots::new(parts.setup.settings.turn.max_concurrent);
         let platforms = parts.chats.into_iter();
         Self(Arc::new(Shared {
-            settings: parts.settings,
+            setup: watch::Sender::new(parts.setup.into()),
             platforms: platforms.map(|(name, chat)| (name, Platform::new(chat).into())).collect(),
-            models: parts.models,
-            transcriber: parts.transcriber,
             approvals: Approvals::default(),
             pairing: Mutex::default(),
             tools: parts.tools,
@@ -112,7 +113,7 @@ impl Gateway {
             started: Instant::now(),
             ledger: Mutex::default(),
             door: Mutex::default(),
-            slots: Semaphore::new(slots),
+            slots,
             halt: CancellationToken::new(),
             abort: CancellationToken::new(),
             closing: CancellationToken::new(),
@@ -137,8 +138,20 @@ impl Gateway {
         Ok(())
     }
 
+    /// Access changes at once, and the rest from each session's next turn.
+    pub fn reconfigure(&self, setup: Setup) {
+        self.0.slots.resize(setup.settings.turn.max_concurrent);
+        self.0.setup.send_replace(setup.into());
+    }
+
+    /// The newest.
+    pub fn settings(&self) -> Arc<Settings> {
+        self.0.settings()
+    }
+
     /// Applies `session.retention` for as long as it is polled.
     pub async fn keep_tidy(&self) -> Infallible {
+        let mut reloads = self.0.setup.subscribe();
         loop {
             let (session, clock) = (self.0.settings().session, self.0.clock);
             if let Some(retention) = session.retention {
@@ -146,7 +159,8 @@ impl Gateway {
                 self.0.journal.erase(Expiry { content: clock.ago(retention), guards }).await;
             }
             let half = session.retention.map_or(RETENTION_SWEEP, |retention| retention / 2);
-            sleep(half.clamp(Duration::from_secs(1), RETENTION_SWEEP)).await;
+            _ = timeout(half.clamp(Duration::from_secs(1), RETENTION_SWEEP), reloads.changed())
+                .await;
         }
     }
 
@@ -172,7 +186,11 @@ impl Gateway {
 
 impl Shared {
     pub(crate) fn settings(&self) -> Arc<Settings> {
-        Arc::clone(&self.settings.borrow())
+        Arc::clone(&self.setup.borrow().settings)
+    }
+
+    pub(crate) fn setup(&self) -> Arc<Setup> {
+        Arc::clone(&self.setup.borrow())
     }
 
     /// Runs `work` on a task that shutdown waits for.

@@ -1,10 +1,12 @@
 //! The way in from a platform. One access check covers messages, commands and buttons.
 
+use std::collections::HashSet;
+
 use async_trait::async_trait;
 use tokio::sync::oneshot;
 use tracing::{debug, info, warn};
 
-use crate::access::{Rank, Verdict};
+use crate::access::{Access, Rank, Verdict};
 use crate::audience::Audience;
 use crate::chat::{CatchUp, Intake, Link, Message, NotAccepted, Standing};
 use crate::command::{self, Command, Intent};
@@ -70,8 +72,13 @@ impl Intake for Gateway {
 
     async fn catch_up(&self, platform: &str) -> Result<CatchUp, NotAccepted> {
         let chats = self.0.journal.recent_chats(platform, CHATS_TO_CATCH_UP).await;
+        let (settings, pairing) = (self.0.settings(), self.0.pairing.lock());
+        let named = settings.access.get(platform).into_iter().flat_map(Access::users);
+        let paired = pairing.paired.iter().filter(|it| it.platform == platform).map(|it| &it.user);
+        let mut seen = HashSet::new();
         Ok(CatchUp {
-            not_before: self.0.clock.ago(self.0.settings().session.catch_up),
+            not_before: self.0.clock.ago(settings.session.catch_up),
+            people: named.chain(paired).filter(|id| seen.insert(*id)).cloned().collect(),
             chats: chats.map_err(|error| NotAccepted(error.to_string()))?,
         })
     }

@@ -46,6 +46,10 @@ pub trait Journal: Send + Sync {
     /// Erases what is older than `expiry`, a little at a time so that writes get their turn.
     async fn erase(&self, expiry: Expiry);
 
+    /// Erases a session's entries in the same way, and returns how many there were. What guards a
+    /// promise stays: the ids of handled messages, and spend.
+    async fn forget(&self, session: &SessionId) -> Result<usize, Unreadable>;
+
     async fn paired(&self) -> Result<Vec<Person>, Unreadable>;
 
     /// Returns once that is stored.

@@ -30,12 +30,13 @@ mod intake;
 mod ledger;
 mod platform;
 mod session;
+mod slots;
 mod state;
 mod turn;
 mod wording;
 
 pub use door::policy::{DEFAULT_ALLOWANCE, Policy};
-pub use gateway::{Gateway, Parts, SHUTDOWN_GRACE};
+pub use gateway::{Gateway, Parts, SHUTDOWN_GRACE, Setup};
 pub use ledger::Day;
 pub use state::episode::Episode;
 pub use state::repeats::Doubts;

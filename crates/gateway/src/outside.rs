@@ -124,6 +124,17 @@ impl Gateway {
         self.inquire(session, Request::Reset).await
     }
 
+    /// Stops a session's work, and erases all that is stored of it. Returns the number of entries.
+    pub async fn forget(&self, session: &SessionId) -> Result<usize, NotAccepted> {
+        let erased =
+            if session.client().is_some() || self.0.platforms.contains_key(session.platform()) {
+                self.inquire(session, Request::Forget).await?
+            } else {
+                self.0.journal.forget(session).await
+            };
+        erased.map_err(|error| NotAccepted(error.to_string()))
+    }
+
     async fn inquire<T>(
         &self,
         session: &SessionId,

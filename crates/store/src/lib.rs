@@ -155,6 +155,17 @@ impl Journal for Store {
         }
     }
 
+    async fn forget(&self, session: &SessionId) -> Result<usize, Unreadable> {
+        let mut entries = 0;
+        loop {
+            let session = session.clone();
+            match self.query(move |db| retention::forget_some(db, &session)).await? {
+                0 => return self.query(retention::scrub).await.map(|()| entries),
+                erased => entries += erased,
+            }
+        }
+    }
+
     async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
         self.query(tables::paired).await
     }

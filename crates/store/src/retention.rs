@@ -1,8 +1,8 @@
-//! Erasing what has expired.
+//! Erasing what has expired, or is to be forgotten.
 
-use rusqlite::{Connection, Result, named_params};
+use rusqlite::{Connection, Result, named_params, params};
 use turngate_gateway::Day;
-use turngate_gateway::journal::Expiry;
+use turngate_gateway::journal::{Expiry, SessionId};
 
 /// Rows of each table in one go, which keeps the writer away for a few milliseconds.
 const AT_ONCE: i64 = 500;
@@ -36,6 +36,19 @@ pub(crate) fn erase_some(db: &Connection, expiry: Expiry) -> Result<usize> {
         db.execute("DELETE FROM spend WHERE day < ?", [Day::of(expiry.guards).0])?;
     }
     db.commit().map(|()| erased)
+}
+
+/// The oldest first, so that a crash leaves a history without its beginning, as retention does.
+pub(crate) fn forget_some(db: &Connection, session: &SessionId) -> Result<usize> {
+    let erased = db.execute(
+        "DELETE FROM events WHERE seq IN (
+             SELECT seq FROM events WHERE session = ? ORDER BY seq LIMIT ?)",
+        params![session.as_str(), AT_ONCE],
+    )?;
+    if erased == 0 {
+        db.execute("DELETE FROM sessions WHERE session = ?", [session.as_str()])?;
+    }
+    Ok(erased)
 }
 
 /// Empties the write-ahead log, which still holds erased text. A reader can put that off until

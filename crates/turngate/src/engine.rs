@@ -1,12 +1,12 @@
 //! The gateway with its model, tools and journal: what `run` and `chat` both start and stop.
 
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use reqwest::redirect;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
-use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -14,8 +14,8 @@ use tracing::warn;
 use turngate_api::metrics::Metrics;
 use turngate_gateway::chat::Chat;
 use turngate_gateway::clock::Clock;
-use turngate_gateway::{Gateway, Parts};
-use turngate_mcp::Servers;
+use turngate_gateway::{Gateway, Parts, Setup};
+use turngate_mcp::{Changes, Servers};
 use turngate_store::Store;
 
 use crate::config::{Config, Transcription};
@@ -28,6 +28,7 @@ pub(crate) struct Engine {
     pub gateway: Gateway,
     pub metrics: Arc<Metrics>,
     pub servers: Arc<Servers>,
+    http: reqwest::Client,
     store: Arc<Store>,
     discovery: JoinSet<()>,
     stop_servers: CancellationToken,
@@ -35,28 +36,20 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub(crate) fn start(
-        config: Config,
+        mut config: Config,
         store: Store,
         chats: Vec<(String, Arc<dyn Chat>)>,
     ) -> Result<Self> {
-        for warning in &config.warnings {
-            warn!("{}: {warning}", config.path.display());
-        }
         // MCP servers run as our user, and could otherwise read our environment from /proc.
         set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         let metrics = Arc::new(Metrics::new()?);
         let http = http_client()?;
-        let servers = Arc::new(Servers::new(config.servers, http.clone(), &config.data_dir));
+        let servers =
+            Arc::new(Servers::new(take(&mut config.servers), http.clone(), &config.data_dir));
         let store = Arc::new(store);
-        let client = |endpoint| turngate_model::client(http.clone(), endpoint);
-        let transcriber = |Transcription { base_url, api_key, name }| {
-            turngate_model::transcriber(http.clone(), base_url, api_key, name)
-        };
         let gateway = Gateway::new(Parts {
-            settings: watch::channel(Arc::new(config.settings)).1,
+            setup: setup(config, &http),
             chats,
-            models: config.models.into_iter().map(client).collect(),
-            transcriber: config.transcription.map(transcriber),
             tools: servers.clone(),
             journal: store.clone(),
             meter: metrics.clone(),
@@ -68,7 +61,12 @@ impl Engine {
             let (servers, stop) = (Arc::clone(&servers), stop_servers.clone());
             async move { servers.run(stop).await }
         });
-        Ok(Self { gateway, metrics, servers, store, discovery, stop_servers })
+        Ok(Self { gateway, metrics, servers, http, store, discovery, stop_servers })
+    }
+
+    pub(crate) fn controls(&self) -> Controls {
+        let (gateway, servers) = (self.gateway.clone(), Arc::clone(&self.servers));
+        Controls { gateway, servers, http: self.http.clone() }
     }
 
     /// Takes up what the last run left unfinished.
@@ -99,6 +97,36 @@ impl Engine {
         if timeout(CLOSING_TIME, self.store.close()).await.is_err() {
             warn!("the journal could not store its last entries");
         }
+    }
+}
+
+/// Gives a running engine another configuration.
+pub(crate) struct Controls {
+    gateway: Gateway,
+    servers: Arc<Servers>,
+    http: reqwest::Client,
+}
+
+impl Controls {
+    pub(crate) fn apply(&self, mut config: Config) -> Changes {
+        let servers = take(&mut config.servers);
+        self.gateway.reconfigure(setup(config, &self.http));
+        self.servers.reconfigure(servers)
+    }
+}
+
+fn setup(config: Config, http: &reqwest::Client) -> Setup {
+    for warning in &config.warnings {
+        warn!("{}: {warning}", config.path.display());
+    }
+    let client = |endpoint| turngate_model::client(http.clone(), endpoint);
+    let transcriber = |Transcription { base_url, api_key, name }| {
+        turngate_model::transcriber(http.clone(), base_url, api_key, name)
+    };
+    Setup {
+        settings: config.settings.into(),
+        models: config.models.into_iter().map(client).collect(),
+        transcriber: config.transcription.map(transcriber),
     }
 }
 

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use turngate_store::OpenError;
 
-use crate::{config, run};
+use crate::{config, control, run};
 
 /// `EX_DATAERR`
 const BAD_DATA: u8 = 65;
@@ -12,7 +12,10 @@ const BAD_DATA: u8 = 65;
 const BAD_CONFIGURATION: u8 = 78;
 
 pub(crate) fn code(error: &anyhow::Error) -> ExitCode {
-    if error.is::<config::Error>() || error.is::<run::AllRejected>() {
+    if error.is::<config::Error>()
+        || error.is::<control::NotReloaded>()
+        || error.is::<run::AllRejected>()
+    {
         BAD_CONFIGURATION.into()
     } else if error.downcast_ref().is_some_and(OpenError::is_about_the_data) {
         BAD_DATA.into()

@@ -3,9 +3,13 @@
 use std::io::{self, Write};
 
 use tracing::level_filters::LevelFilter;
+use tracing::{Event, Level, Subscriber};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, format};
 use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::{Registry, reload};
 use turngate_gateway::secrets::Secrets;
 use turngate_gateway::text::printable;
 
@@ -16,30 +20,85 @@ const BACKLOG: usize = 8192;
 /// The target of the line that says why the process ends, which no `log.level` hides.
 pub(crate) const FATAL: &str = "turngate::fatal";
 
-/// Lines are written until the guard is dropped.
-pub(crate) fn start(level: LevelFilter, format: LogFormat, secrets: Secrets) -> WorkerGuard {
+/// Lines are written until this is dropped.
+pub(crate) struct Log {
+    pub verbosity: Verbosity,
+    _writer: WorkerGuard,
+}
+
+#[derive(Clone)]
+pub(crate) struct Verbosity(reload::Handle<Targets, Registry>);
+
+impl Verbosity {
+    pub(crate) fn set(&self, level: LevelFilter) {
+        // It fails only without a subscriber, and ours lasts as long as the process.
+        _ = self.0.reload(filter(level));
+    }
+}
+
+pub(crate) fn start(level: LevelFilter, format: LogFormat, secrets: Secrets) -> Log {
+    let (writer, guard) = NonBlockingBuilder::default()
+        .buffered_lines_limit(BACKLOG)
+        .thread_name("log")
+        .finish(Sink { secrets, format });
+    let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_ansi(false);
+    let json = format::json().flatten_event(true).with_span_list(false);
+    let text = format::format().with_target(level > LevelFilter::INFO);
+    let lines = match (format, goes_to_journald()) {
+        (LogFormat::Json, false) => lines.json().event_format(json).boxed(),
+        (LogFormat::Json, true) => lines.json().event_format(Prioritised(json)).boxed(),
+        (LogFormat::Text, false) => lines.event_format(text).boxed(),
+        (LogFormat::Text, true) => lines.event_format(Prioritised(text.without_time())).boxed(),
+    };
+    let (filter, handle) = reload::Layer::new(filter(level));
+    tracing_subscriber::registry().with(filter).with(lines).init();
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    Log { verbosity: Verbosity(handle), _writer: guard }
+}
+
+fn filter(level: LevelFilter) -> Targets {
     // The adapters say what matters in their own words; the libraries below them only add to that.
     let libraries = match level {
         LevelFilter::TRACE => LevelFilter::DEBUG,
         LevelFilter::DEBUG => LevelFilter::WARN,
         _ => LevelFilter::OFF,
     };
-    let filter = Targets::new()
+    Targets::new()
         .with_default(libraries)
         .with_target("turngate", level)
-        .with_target(FATAL, LevelFilter::ERROR);
-    let (writer, guard) = NonBlockingBuilder::default()
-        .buffered_lines_limit(BACKLOG)
-        .thread_name("log")
-        .finish(Sink { secrets, format });
-    let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_ansi(false);
-    let lines = match format {
-        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
-        LogFormat::Text => lines.with_target(level > LevelFilter::INFO).boxed(),
-    };
-    tracing_subscriber::registry().with(lines).with(filter).init();
-    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
-    guard
+        .with_target(FATAL, LevelFilter::ERROR)
+}
+
+/// The variable is inherited, so it counts only if it names our stderr.
+fn goes_to_journald() -> bool {
+    let stderr = rustix::fs::fstat(io::stderr()).map(|it| format!("{}:{}", it.st_dev, it.st_ino));
+    stderr.is_ok_and(|stderr| std::env::var("JOURNAL_STREAM") == Ok(stderr))
+}
+
+/// Begins each line with its syslog priority, which journald takes off again. Its own protocol
+/// would go round the sink.
+struct Prioritised<F>(F);
+
+impl<S, N, F> FormatEvent<S, N> for Prioritised<F>
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+    F: FormatEvent<S, N>,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut line: format::Writer<'_>,
+        event: &Event<'_>,
+    ) -> std::fmt::Result {
+        line.write_str(match *event.metadata().level() {
+            Level::ERROR => "<3>",
+            Level::WARN => "<4>",
+            Level::INFO => "<6>",
+            _ => "<7>",
+        })?;
+        self.0.format_event(context, line, event)
+    }
 }
 
 /// Gets one whole line with each write.

@@ -7,11 +7,13 @@ mod control;
 mod doctor;
 mod engine;
 mod exit;
+mod forget;
 mod init;
 mod logging;
 mod login;
 mod manual;
 mod output;
+mod reload;
 mod run;
 mod service;
 mod systemd;
@@ -49,6 +51,8 @@ enum Command {
     Turns(turns::Command),
     #[command(flatten)]
     Control(control::Command),
+    /// Erase a stored conversation, or all of a person's. It cannot be undone
+    Forget(forget::Args),
     /// Log in to a remote MCP server with OAuth; works over SSH
     Login(login::Args),
     /// Install or remove the systemd service
@@ -71,6 +75,7 @@ fn main() -> ExitCode {
         Some(Command::Chat) => chat::run(config).map(succeeded),
         Some(Command::Turns(command)) => turns::run(config, command).map(succeeded),
         Some(Command::Control(command)) => control::run(config, command).map(succeeded),
+        Some(Command::Forget(args)) => forget::run(config, args).map(succeeded),
         Some(Command::Login(args)) => login::run(config, &args).map(succeeded),
         Some(Command::Service(command)) => service::run(config, command).map(succeeded),
         Some(Command::Manual(command)) => manual::run(Cli::command(), command).map(succeeded),

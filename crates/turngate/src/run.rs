@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::future::OptionFuture;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info};
@@ -21,6 +22,8 @@ use turngate_telegram::Telegram;
 
 use crate::config::{self, Config, Purpose};
 use crate::engine::{self, Engine};
+use crate::logging::Verbosity;
+use crate::reload::{Fixed, Reloader};
 use crate::{exit, logging, systemd};
 
 /// Staying up would be staying deaf, and starting again would not help.
@@ -31,10 +34,10 @@ pub(crate) struct AllRejected;
 /// An error is one from before the log began. Later ones are logged, and give the exit code.
 pub(crate) fn run(path: Option<&Path>) -> Result<ExitCode> {
     let config = config::load(path, Purpose::Serve)?;
-    let _log = logging::start(config.log.level, config.log.format, config.settings.secrets.clone());
+    let log = logging::start(config.log.level, config.log.format, config.settings.secrets.clone());
     let outcome = engine::block_on(async {
         tokio::select! {
-            outcome = serve(config) => outcome,
+            outcome = serve(config, log.verbosity.clone()) => outcome,
             never = systemd::feed_watchdog() => match never {},
         }
     });
@@ -49,15 +52,17 @@ async fn open_store(data_dir: PathBuf) -> Result<Store> {
     Ok(spawn_blocking(move || Store::open(&data_dir)).await??)
 }
 
-async fn serve(config: Config) -> Result<()> {
+async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
+    // Without a handler, a reload during start-up would end the process.
+    let hangups = signal(SignalKind::hangup())?;
     let store = open_store(config.data_dir.clone()).await?;
     info!(version = env!("CARGO_PKG_VERSION"), data_dir = %config.data_dir.display(), "starting");
     let mut signals = Signals::listen()?;
     let platforms = Platforms::new(&config)?;
     let control = control::Listener::bind(&config.data_dir)?;
-    let clients = config.settings.clients.keys().cloned().collect();
     let http = OptionFuture::from(config.http.listen.map(Listener::bind)).await.transpose()?;
-    let (tokens, secrets) = (config.http.tokens.clone(), config.settings.secrets.clone());
+    let (fixed, secrets) = (Fixed::of(&config), config.settings.secrets.clone());
+    let tokens = watch::Sender::new(config.http.tokens.clone());
     let mut engine = Engine::start(config, store, platforms.chats())?;
     engine.resume().await?;
     let stop = CancellationToken::new();
@@ -65,19 +70,25 @@ async fn serve(config: Config) -> Result<()> {
     // With clients, the process has a use without any platform. Without them, it has none.
     let mut incidental = JoinSet::new();
     if let Some(http) = http {
-        let owner = if tokens.is_empty() { &mut incidental } else { &mut listeners };
+        let owner = if tokens.borrow().is_empty() { &mut incidental } else { &mut listeners };
         let (gateway, catalogue) = (engine.gateway.clone(), engine.servers.catalogue());
-        let metrics = Arc::clone(&engine.metrics);
+        let (metrics, tokens) = (Arc::clone(&engine.metrics), tokens.subscribe());
         let site = Site { gateway, metrics, catalogue, secrets: secrets.clone(), tokens };
         owner.spawn(http.serve(site, stop.clone()));
     }
-    let answers = control::Answers { gateway: engine.gateway.clone(), clients, secrets };
+    let gateway = engine.gateway.clone();
+    let reloader =
+        Arc::new(Reloader { fixed, engine: engine.controls(), verbosity, tokens: tokens.into() });
+    let answers =
+        control::Answers { gateway: gateway.clone(), reloader: reloader.clone(), secrets };
     systemd::ready();
 
     let outcome = tokio::select! {
         () = signals.next() => Ok(()),
         outcome = outlive(&mut listeners) => outcome,
         error = engine.watch_over() => Err(error),
+        never = reloader.on_each(hangups) => match never {},
+        never = systemd::show_status(&gateway) => match never {},
         // The socket goes with this branch, while the store still holds the folder's lock.
         never = control.serve(answers) => match never {},
     };
@@ -106,9 +117,7 @@ struct Platforms {
 
 impl Platforms {
     fn new(config: &Config) -> Result<Self> {
-        let access = config.settings.access.get(turngate_discord::NAME);
-        let discord =
-            config.discord.as_ref().map(|it| Discord::new(&it.token, &it.api_url, access));
+        let discord = config.discord.as_ref().map(|it| Discord::new(&it.token, &it.api_url));
         let telegram = config.telegram.as_ref().map(|it| Telegram::new(&it.token, &it.api_url));
         Ok(Self {
             discord: discord.transpose()?.map(Arc::new),

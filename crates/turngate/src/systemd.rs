@@ -1,25 +1,76 @@
 //! What a `Type=notify` unit expects to hear. Without systemd, all of it does nothing.
 
 use std::convert::Infallible;
+use std::future::pending;
+use std::time::Duration;
 
 use sd_notify::NotifyState;
+use tokio::time::sleep;
 use tracing::warn;
+use turngate_gateway::Gateway;
+use turngate_gateway::chat::Link;
+use turngate_gateway::outside::Status;
+use turngate_gateway::text::printable;
+
+const STATUS_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) fn ready() {
     notify(NotifyState::Ready);
 }
 
 pub(crate) fn stopping() {
+    notify(NotifyState::Status("stopping"));
     notify(NotifyState::Stopping);
 }
 
 /// Runs on the thread that runs the turns, so it falls silent when they freeze.
 pub(crate) async fn feed_watchdog() -> Infallible {
-    let Some(limit) = sd_notify::watchdog_enabled() else { return std::future::pending().await };
+    let Some(limit) = sd_notify::watchdog_enabled() else { return pending().await };
     loop {
         notify(NotifyState::Watchdog);
-        tokio::time::sleep(limit / 3).await;
+        sleep(limit / 3).await;
     }
+}
+
+/// Keeps the line in `systemctl status` current.
+pub(crate) async fn show_status(gateway: &Gateway) -> Infallible {
+    if std::env::var_os("NOTIFY_SOCKET").is_none() {
+        return pending().await;
+    }
+    let mut shown = String::new();
+    loop {
+        let line = status_line(&gateway.status());
+        if line != shown {
+            notify(NotifyState::Status(&line));
+            shown = line;
+        }
+        sleep(STATUS_EVERY).await;
+    }
+}
+
+/// Every local user can read it, so it names no cause and no session.
+fn status_line(status: &Status) -> String {
+    let link = |(name, link): &(String, Link)| match link {
+        Link::Connecting => format!("{name} connecting"),
+        Link::Up => format!("{name} up"),
+        Link::Down(_) => format!("{name} DOWN"),
+    };
+    let mut parts: Vec<_> = status.platforms.iter().map(link).collect();
+    if status.journal != Link::Up {
+        parts.insert(0, "journal CANNOT WRITE".into());
+    }
+    let servers = &status.catalogue.servers;
+    let (up, others): (Vec<_>, Vec<_>) = servers.iter().partition(|(_, link)| *link == Link::Up);
+    if !servers.is_empty() {
+        parts.push(format!("{} of {} MCP servers up", up.len(), servers.len()));
+    }
+    parts.extend(others.into_iter().map(link));
+    parts.push(match status.turns.len() {
+        0 => "idle".into(),
+        1 => "1 turn running".into(),
+        turns => format!("{turns} turns running"),
+    });
+    printable(&parts.join(", "), &[])
 }
 
 fn notify(state: NotifyState<'_>) {

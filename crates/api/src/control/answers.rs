@@ -1,6 +1,10 @@
 //! What the gateway replies to each request.
 
+use std::sync::Arc;
+
+use async_trait::async_trait;
 use serde_json::Value;
+use tracing::info;
 use turngate_gateway::Gateway;
 use turngate_gateway::budget::Report;
 use turngate_gateway::chat::{Link, NotAccepted};
@@ -10,8 +14,8 @@ use turngate_gateway::pairing;
 use turngate_gateway::secrets::Secrets;
 
 use super::{
-    Connection, Episode, Limits, Listed, Pairings, Person, Reply, Request, Reset, State, Status,
-    Stranger, Tool, Turn,
+    Connection, Episode, Forgotten, Limits, Listed, Pairings, Person, Reloaded, Reply, Request,
+    Reset, State, Status, Stranger, Tool, Turn,
 };
 
 /// Besides the configured clients.
@@ -19,9 +23,14 @@ const MOST_LISTED_SESSIONS: usize = 20;
 
 pub struct Answers {
     pub gateway: Gateway,
-    /// The names of the configured `/mcp` clients.
-    pub clients: Vec<String>,
+    pub reloader: Arc<dyn Reload>,
     pub secrets: Secrets,
+}
+
+/// Reads the configuration again. After an error, which is for the operator, nothing has changed.
+#[async_trait]
+pub trait Reload: Send + Sync {
+    async fn reload(&self) -> Result<Reloaded, String>;
 }
 
 impl Answers {
@@ -35,6 +44,10 @@ impl Answers {
             Request::Pair { code } => Reply::Paired(self.pair(&code).await?),
             Request::Pairings => Reply::Pairings(self.pairings()),
             Request::Revoke { who } => Reply::Revoked(self.revoke(&who).await?),
+            Request::Reload => {
+                self.reloader.reload().await.map_or_else(Reply::NotReloaded, Reply::Reloaded)
+            }
+            Request::Forget { session } => Reply::Forgotten(self.forget(session).await?),
         })
     }
 
@@ -95,7 +108,8 @@ impl Answers {
     async fn sessions(&self) -> Result<Vec<Listed>, String> {
         let recent = self.gateway.sessions(MOST_LISTED_SESSIONS).await;
         let mut sessions = recent.map_err(|error| error.to_string())?;
-        for client in self.clients.iter().map(|name| SessionId::of_client(name)) {
+        for client in self.gateway.settings().clients.keys().map(|name| SessionId::of_client(name))
+        {
             if !sessions.contains(&client) {
                 sessions.push(client);
             }
@@ -127,6 +141,14 @@ impl Answers {
         // Where no episode had begun, `previous` is still that of an earlier reset.
         let had_begun = before.report != Report::default() || after.previous != before.previous;
         Ok(Reset { session, report: after.previous.filter(|_| had_begun) })
+    }
+
+    async fn forget(&self, session: String) -> Result<Forgotten, String> {
+        let entries = self.gateway.forget(&SessionId::new(&session)).await;
+        let entries =
+            entries.map_err(|NotAccepted(why)| format!("cannot erase {session}: {why}"))?;
+        info!(session, entries, "erased at the operator's request");
+        Ok(Forgotten { session, entries })
     }
 
     async fn pair(&self, code: &str) -> Result<Person, String> {

@@ -16,6 +16,8 @@ pub enum Request {
     Pair { code: String },
     Pairings,
     Revoke { who: String },
+    Reload,
+    Forget { session: String },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,6 +32,10 @@ pub enum Reply {
     Paired(Person),
     Pairings(Pairings),
     Revoked(Vec<Person>),
+    Reloaded(Reloaded),
+    /// Why the file was refused.
+    NotReloaded(String),
+    Forgotten(Forgotten),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -136,4 +142,23 @@ pub struct Stranger {
     pub code: String,
     #[serde(flatten)]
     pub person: Person,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reloaded {
+    pub file: String,
+    /// MCP servers, as are the next two.
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    pub restarted: Vec<String>,
+    /// Keys whose new values are not in force.
+    pub needs_restart: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Forgotten {
+    pub session: String,
+    /// How many of the journal's entries were erased.
+    pub entries: usize,
 }

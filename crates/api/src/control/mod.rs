@@ -9,10 +9,10 @@ mod messages;
 mod server;
 mod socket;
 
-pub use answers::Answers;
+pub use answers::{Answers, Reload};
 pub use client::{AskError, ask};
 pub use messages::{
-    Connection, Episode, Limits, Listed, Pairings, Person, Reply, Request, Reset, State, Status,
-    Stranger, Tool, Turn,
+    Connection, Episode, Forgotten, Limits, Listed, Pairings, Person, Reloaded, Reply, Request,
+    Reset, State, Status, Stranger, Tool, Turn,
 };
 pub use server::{BindError, Listener};

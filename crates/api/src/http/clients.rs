@@ -1,12 +1,14 @@
 //! Who may use `/mcp`. Each client has an MCP server to itself, so no session id can cross over.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use parking_lot::Mutex;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
 
@@ -20,7 +22,13 @@ const OWN_ORIGINS: [&str; 3] = ["http://localhost:*", "http://127.0.0.1:*", "htt
 
 type Server = StreamableHttpService<Handler, Sessions>;
 
-pub(super) struct Clients(Vec<(SecretString, Server)>);
+pub(super) struct Clients {
+    site: Site,
+    stop: CancellationToken,
+    config: StreamableHttpServerConfig,
+    /// By client name, each from its first request.
+    servers: Mutex<HashMap<String, Server>>,
+}
 
 pub(super) async fn answer(State(clients): State<Arc<Clients>>, request: Request) -> Response {
     let Some(token) = bearer_token(request.headers()) else {
@@ -41,33 +49,33 @@ pub(super) async fn answer(State(clients): State<Arc<Clients>>, request: Request
 impl Clients {
     /// `stop` ends the streams that only wait for news, and `ended` everything else.
     pub(super) fn new(site: Site, stop: &CancellationToken, ended: &CancellationToken) -> Self {
-        let Site { gateway, catalogue, secrets, tokens, .. } = site;
         // DNS rebinding brings no token, so a check of `Host` would only shut out LANs and proxies.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_allowed_origins(OWN_ORIGINS)
             .with_max_request_body_bytes(MOST_BODY_BYTES)
             .with_cancellation_token(ended.clone());
-        let server = |name| {
-            let client = Arc::new(Client {
-                name,
-                gateway: gateway.clone(),
-                catalogue: catalogue.clone(),
-                secrets: secrets.clone(),
-                stop: stop.clone(),
-            });
-            let handler = move || Ok(Handler::new(Arc::clone(&client)));
-            Server::new(handler, Arc::new(Sessions::new(stop.clone())), config.clone())
-        };
-        Self(tokens.into_iter().map(|(name, token)| (token, server(name))).collect())
+        Self { site, stop: stop.clone(), config, servers: Mutex::default() }
     }
 
     /// The time that this takes does not depend on how much of a token is right.
-    fn find(&self, offered: &str) -> Option<&Server> {
-        self.0.iter().fold(None, |found, (token, server)| {
+    fn find(&self, offered: &str) -> Option<Server> {
+        let tokens = self.site.tokens.borrow();
+        let name = tokens.iter().fold(None, |found, (name, token)| {
             let matches = token.expose_secret().as_bytes().ct_eq(offered.as_bytes());
-            if matches.into() { Some(server) } else { found }
-        })
+            if matches.into() { Some(name) } else { found }
+        })?;
+        Some(self.servers.lock().entry(name.clone()).or_insert_with(|| self.server(name)).clone())
+    }
+
+    fn server(&self, name: &str) -> Server {
+        let client = Arc::new(Client {
+            name: name.into(),
+            site: self.site.clone(),
+            stop: self.stop.clone(),
+        });
+        let handler = move || Ok(Handler::new(Arc::clone(&client)));
+        Server::new(handler, Arc::new(Sessions::new(self.stop.clone())), self.config.clone())
     }
 }
 

@@ -14,23 +14,18 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::Gateway;
-use turngate_gateway::secrets::Secrets;
-use turngate_gateway::tools::{Catalogue, Effect, Tool};
+use turngate_gateway::tools::{Effect, Tool};
 
-use super::results;
 use super::sessions::Lease;
+use super::{Site, results};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 
 pub(super) struct Client {
     pub(super) name: String,
-    pub(super) gateway: Gateway,
-    pub(super) catalogue: watch::Receiver<Arc<Catalogue>>,
-    pub(super) secrets: Secrets,
+    pub(super) site: Site,
     pub(super) stop: CancellationToken,
 }
 
@@ -75,7 +70,7 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Client { name, gateway, secrets, .. } = &*self.client;
+        let Client { name, site: Site { gateway, secrets, .. }, .. } = &*self.client;
         let session_ended = context.extensions.get().map(Lease::ended).unwrap_or_default();
         let call = gateway.call(name, &request.name, request.arguments.unwrap_or_default());
         tokio::select! {
@@ -114,7 +109,7 @@ impl ServerHandler for Handler {
 
 impl Client {
     async fn tools(&self) -> Vec<(Arc<Tool>, Effect)> {
-        let tools = self.gateway.tools(Some(&self.name)).await;
+        let tools = self.site.gateway.tools(Some(&self.name)).await;
         tools.into_iter().map(|(tool, policy)| (tool, policy.effect)).collect()
     }
 
@@ -124,10 +119,15 @@ impl Client {
         until: &CancellationToken,
         announce: impl Fn() -> F,
     ) {
-        let mut catalogue = self.catalogue.clone();
+        let (mut catalogue, mut reloads) = (self.site.catalogue.clone(), self.site.tokens.clone());
         let watching = async move {
             let mut known = self.tools().await;
-            while catalogue.changed().await.is_ok() {
+            loop {
+                tokio::select! {
+                    Ok(()) = catalogue.changed() => {}
+                    Ok(()) = reloads.changed() => {}
+                    else => return,
+                }
                 let now = self.tools().await;
                 if now != known {
                     known = now;

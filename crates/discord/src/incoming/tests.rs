@@ -19,7 +19,7 @@ const HAS_LEFT: u64 = 8;
 struct World {
     journal: CatchUp,
     /// The DM with each has the same id as they have.
-    named: Vec<UserId>,
+    named: Vec<Id>,
     failures_left: Mutex<u32>,
     accepted: Mutex<Vec<(Instant, Message, Standing)>>,
     past: Mutex<Vec<Value>>,
@@ -77,7 +77,7 @@ impl World {
                 notices.try_send(notice.unwrap()).unwrap();
             }
         };
-        tokio::join!(script, hand_over_all(inbox, &self, &self, &directory, &self.named));
+        tokio::join!(script, hand_over_all(inbox, &self, &self, &directory));
         self
     }
 
@@ -119,7 +119,7 @@ impl Intake for World {
     fn report(&self, _: &str, _: Link) {}
 
     async fn catch_up(&self, _: &str) -> Result<CatchUp, NotAccepted> {
-        Ok(self.journal.clone())
+        Ok(CatchUp { people: self.named.clone(), ..self.journal.clone() })
     }
 }
 
@@ -341,7 +341,7 @@ async fn new_channels_are_read_if_active_but_never_from_before_the_journal() {
 
 #[tokio::test(start_paused = true)]
 async fn first_dms_are_read_up_to_a_bound_and_never_from_before_the_journal() {
-    let named = || (100..200).map(UserId::new).collect();
+    let named = || (100..200).map(Id::new).collect();
     let steps = || {
         let missed = [post(101, 9), post(101, 11), post(150, 12), post(151, 13)];
         missed.map(Step::Missed).into_iter().chain([ready()])
@@ -354,7 +354,7 @@ async fn first_dms_are_read_up_to_a_bound_and_never_from_before_the_journal() {
 
 #[tokio::test(start_paused = true)]
 async fn a_live_dm_does_not_overtake_a_missed_first_one() {
-    let named = (100..120).chain([9]).map(UserId::new).collect();
+    let named = (100..120).chain([9]).map(Id::new).collect();
     let steps = [Step::Missed(post(9, 11)), ready(), Step::Live(post(9, 12))];
     assert_eq!(World { named, ..World::knowing([20], None) }.play(steps).await.ids(), [11, 12]);
 }

@@ -21,7 +21,7 @@ use crate::chat::{Message, Standing};
 use crate::door::Flights;
 use crate::event::Event;
 use crate::gateway::{Shared, open_ended_tracker};
-use crate::journal::{Entry, Hazard, SessionId, TurnId};
+use crate::journal::{Entry, Hazard, SessionId, TurnId, Unreadable};
 use crate::meter::Measure;
 use crate::outside::EpisodeView;
 use crate::platform::Platform;
@@ -39,6 +39,8 @@ pub(crate) enum Request {
     Call(ClientCall),
     ShowEpisode(oneshot::Sender<Option<EpisodeView>>),
     Reset(oneshot::Sender<Option<EpisodeView>>),
+    /// Answered with the number of entries that were erased.
+    Forget(oneshot::Sender<Result<usize, Unreadable>>),
     /// Only loads the session, which then finishes what is open.
     Wake,
 }

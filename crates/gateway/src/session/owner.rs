@@ -90,6 +90,7 @@ impl Owner {
                 self.session.secure(Hazard::Crash).await;
                 _ = reply.send(view);
             }
+            Request::Forget(reply) => _ = reply.send(self.erase().await),
             Request::Wake => {}
         }
     }
@@ -240,11 +241,11 @@ impl Owner {
     fn start(&self, turn: OpenTurn) -> Running {
         let (session, id) = (Arc::clone(&self.session), turn.id);
         session.close_episode_if_due(Some(id));
-        let settings = session.shared.settings();
-        let control = Arc::new(Control::new(&session.token, &settings.turn));
+        let setup = session.shared.setup();
+        let control = Arc::new(Control::new(&session.token, &setup.settings.turn));
         session.shared.note_turn(&session.id, Some((id, Arc::clone(&control))));
         let span = info_span!("turn", session = %session.id, turn = %id);
-        let work = turn::run(session, settings, turn, Arc::clone(&control)).instrument(span);
+        let work = turn::run(session, setup, turn, Arc::clone(&control)).instrument(span);
         Running { id, control, task: AbortOnDropHandle::new(self.session.tasks.spawn(work)) }
     }
 

@@ -1,16 +1,23 @@
 //! Ending a session's live work from outside it: `/stop`, a reset, the episode's time limit.
 
+use std::time::Duration;
+
 use futures::StreamExt;
+use tokio::time::timeout;
 
 use super::direct::Finished;
 use super::owner::{Owner, ended};
 use crate::budget::{Reason, Report};
 use crate::ending::{self, Ending, Trouble};
 use crate::event::Event;
-use crate::journal::TurnId;
+use crate::journal::{TurnId, Unreadable};
 use crate::outside::EpisodeView;
+use crate::state::State;
 use crate::turn::Cause;
 use crate::wording;
+
+/// For the last endings of a session that is to be erased.
+const FAREWELL: Duration = Duration::from_secs(2);
 
 /// Live work that has been cancelled, and has yet to be told so.
 struct Cancelled {
@@ -45,7 +52,7 @@ impl Owner {
         let cancelled = self.cancel_work(Cause::Stop).await;
         let Stopped { turns, in_doubt } = self.wind_up(cancelled, Some(command));
         self.end_silently(&turns);
-        let report = self.forget().filter(|report| report.steps > 0);
+        let report = self.clear().filter(|report| report.steps > 0);
         let notice = format!("Started a new conversation.{}", wording::doubts(&in_doubt));
         wording::with_report(&notice, report.as_ref())
     }
@@ -61,8 +68,16 @@ impl Owner {
         if let Some(last) = last {
             ending::finish(&self.session, last, &Ending::Failed(Trouble::Reset { in_doubt }));
         }
-        self.forget();
+        self.clear();
         self.episode()
+    }
+
+    /// `turngate forget`: a reset, after which nothing of the session is left in memory or on disk.
+    pub(super) async fn erase(&mut self) -> Result<usize, Unreadable> {
+        self.reset().await;
+        _ = timeout(FAREWELL, self.session.tasks.wait()).await;
+        *self.session.state.lock() = State::default();
+        self.session.shared.journal.forget(&self.session.id).await
     }
 
     /// `session.idle_reset`: as if by `/new`, silently.
@@ -72,11 +87,11 @@ impl Owner {
         let idle_since =
             self.session.read(|state| state.last_active.filter(|_| state.open.is_empty()));
         if limit.zip(idle_since).is_some_and(|(limit, since)| clock.since(since) >= limit) {
-            self.forget();
+            self.clear();
         }
     }
 
-    fn forget(&self) -> Option<Report> {
+    fn clear(&self) -> Option<Report> {
         let report = self.session.close_episode(Reason::Reset);
         self.session.record(None, Event::Reset);
         report

@@ -44,7 +44,7 @@ impl Turn<'_> {
 
     async fn read(&self, attachment: &Attachment) -> Result<Reading, &'static str> {
         let spoken = attachment.mime.starts_with("audio/");
-        let transcriber = self.session.shared.transcriber.as_ref().filter(|_| spoken);
+        let transcriber = self.transcriber.filter(|_| spoken);
         if spoken && transcriber.is_none() {
             return Err("`transcription` is not set up");
         }

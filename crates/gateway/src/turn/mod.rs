@@ -24,8 +24,9 @@ use crate::budget::Cost;
 use crate::door::{self, Asker, Caller, Origin};
 use crate::ending::{Ending, Trouble};
 use crate::event::{Event, Limit};
+use crate::gateway::Setup;
 use crate::journal::{Hazard, TurnId};
-use crate::model::{Model, ToolCall};
+use crate::model::{Model, ToolCall, Transcriber};
 use crate::session::{Session, usher};
 use crate::settings::{ModelSettings, Settings};
 use crate::state::history::Next;
@@ -51,6 +52,7 @@ struct Turn<'a> {
     fixed_bytes: usize,
     /// In the order in which they are tried; never empty.
     models: Vec<(&'a ModelSettings, &'a dyn Model)>,
+    transcriber: Option<&'a dyn Transcriber>,
     fallen_back: AtomicUsize,
     asker: Asker<'a>,
     payer: String,
@@ -60,18 +62,18 @@ struct Turn<'a> {
 
 pub(crate) async fn run(
     session: Arc<Session>,
-    settings: Arc<Settings>,
+    setup: Arc<Setup>,
     open: OpenTurn,
     control: Arc<Control>,
 ) -> Ending {
-    let work = prepare_and_work(&session, &settings, &open, &control);
+    let work = prepare_and_work(&session, &setup, &open, &control);
     tokio::select! {
-            biased;
-            cause = control.cancelled() => cut_off(cause, &control.phase()),
-            ending = work => ending,
-            never = session.platform.keep_typing(&open.message.place, &control) => match never {},
-    never = go_on_show(&session, &settings, &control) => match never {},
-        }
+        biased;
+        cause = control.cancelled() => cut_off(cause, &control.phase()),
+        ending = work => ending,
+        never = session.platform.keep_typing(&open.message.place, &control) => match never {},
+        never = go_on_show(&session, &setup.settings, &control) => match never {},
+    }
 }
 
 async fn go_on_show(session: &Arc<Session>, settings: &Settings, control: &Control) -> Infallible {
@@ -96,11 +98,11 @@ fn cut_off(cause: Cause, phase: &Phase) -> Ending {
 
 async fn prepare_and_work(
     session: &Arc<Session>,
-    settings: &Settings,
+    setup: &Setup,
     open: &OpenTurn,
     control: &Control,
 ) -> Ending {
-    let (id, payer) = (open.id, open.message.payer());
+    let (id, payer, settings) = (open.id, open.message.payer(), &*setup.settings);
     let asker = open.asker();
     if open.message.extras.more_follows {
         sleep(JOIN_WAIT.saturating_sub(session.shared.clock.since(open.received_at))).await;
@@ -116,8 +118,7 @@ async fn prepare_and_work(
     control.enter(Phase::Waiting);
     let _slot = session.shared.slots.acquire().await;
     let chosen = session.read(|state| state.model.clone());
-    let mut models: Vec<_> =
-        settings.models().zip(session.shared.models.iter().map(Arc::as_ref)).collect();
+    let mut models: Vec<_> = settings.models().zip(setup.models.iter().map(Arc::as_ref)).collect();
     models.sort_by_key(|(model, _)| Some(&model.name) != chosen.as_ref());
     let (system, fallen_back) = (system_prompt(settings, &catalogue), AtomicUsize::new(0));
     let fixed_bytes =
@@ -131,6 +132,7 @@ async fn prepare_and_work(
         system,
         fixed_bytes,
         models,
+        transcriber: setup.transcriber.as_deref(),
         fallen_back,
         asker,
         payer,

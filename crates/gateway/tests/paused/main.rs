@@ -17,6 +17,7 @@ mod models;
 mod pairing;
 mod previews;
 mod promises;
+mod reloads;
 mod repeats;
 mod restarts;
 mod retries;

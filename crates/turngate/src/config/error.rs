@@ -7,6 +7,8 @@ use turngate_gateway::text::shorten;
 
 /// Anything longer is more likely a token than a key.
 const LONGEST_KEY: usize = 32;
+/// What a problem says of a variable that has no value.
+pub(super) const UNSET: &str = "is not set";
 
 /// One line for each problem: file, key, cause and cure.
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +20,10 @@ pub(crate) struct Error {
 impl Error {
     pub(super) fn new(file: &Path, problems: Vec<Problem>) -> Self {
         Self { file: file.to_owned(), problems }
+    }
+
+    pub(crate) fn lacks_variable(&self) -> bool {
+        self.problems.iter().any(|problem| problem.message.contains(UNSET))
     }
 }
 

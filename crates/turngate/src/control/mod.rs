@@ -1,4 +1,4 @@
-//! `turngate status`, `tools`, `episode` and `pair`: the commands that ask a running gateway.
+//! `turngate status`, `tools`, `episode`, `pair` and `reload`: the commands that ask a running gateway.
 
 mod views;
 
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use clap::{ArgGroup, Args, Subcommand};
-use turngate_api::control::{self, Reply, Request};
+use turngate_api::control::{self, AskError, Reply, Request};
 
 use crate::output::Format;
 use crate::{config, engine};
@@ -22,7 +22,14 @@ pub(crate) enum Command {
     Episode(Episode),
     /// Let in the person who was given a pairing code
     Pair(Pair),
+    /// Have the running gateway read its file again, without dropping a turn
+    Reload(Format),
 }
+
+/// The gateway's words for what is wrong with its file.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}\nNothing was changed: the gateway runs on with the configuration that it had.")]
+pub(crate) struct NotReloaded(String);
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("action").required(true))]
@@ -79,8 +86,14 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
                 (Request::Revoke { who }, format)
             }
             Command::Pair(Pair { format, .. }) => (Request::Pairings, format),
+            Command::Reload(format) => (Request::Reload, format),
         };
-        show(&control::ask(&data_dir, &request).await?, format)
+        match control::ask(&data_dir, &request).await {
+            Err(error @ AskError::NotRunning(_)) if matches!(request, Request::Reload) => {
+                bail!("{error}. A change of data_dir needs a restart")
+            }
+            reply => show(&reply?, format),
+        }
     })
 }
 
@@ -109,6 +122,9 @@ fn show(reply: &Reply, format: Format) -> Result<()> {
         Reply::Paired(person) => format.show(person, views::paired),
         Reply::Pairings(pairings) => format.show(pairings, views::pairings),
         Reply::Revoked(people) => format.show(people, |people| views::revoked(people)),
+        Reply::Reloaded(reloaded) => format.show(reloaded, views::reloaded),
+        Reply::NotReloaded(why) => bail!(NotReloaded(why.clone())),
+        Reply::Forgotten(_) => bail!("the gateway replied to something else"),
     };
     Ok(shown?)
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use turngate_api::control::{
-    Connection, Episode, Limits, Listed, Pairings, Person, Reset, State, Status, Tool,
+    Connection, Episode, Limits, Listed, Pairings, Person, Reloaded, Reset, State, Status, Tool,
 };
 use turngate_gateway::DEFAULT_ALLOWANCE;
 use turngate_gateway::budget::{Reason, Report};
@@ -104,6 +104,21 @@ pub(super) fn reset(Reset { session, report }: &Reset) -> Vec<String> {
         }
         None => vec![format!("Reset {session}. No episode had begun.")],
     }
+}
+
+pub(super) fn reloaded(reloaded: &Reloaded) -> Vec<String> {
+    let Reloaded { file, added, removed, restarted, needs_restart, warnings } = reloaded;
+    let lists = [
+        ("MCP servers starting", added),
+        ("MCP servers restarting after their calls", restarted),
+        ("MCP servers stopping after their calls", removed),
+        ("Changed, but needs a restart", needs_restart),
+    ];
+    let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
+    let mut lines = vec![format!("Reloaded {file}.")];
+    lines.extend(lists.map(|(title, names)| format!("{title}: {}", names.join(", "))));
+    lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
+    lines
 }
 
 pub(super) fn paired(person: &Person) -> Vec<String> {

@@ -74,6 +74,10 @@ impl Journal for Memory {
         unreachable!("only the real store is asked for this")
     }
 
+    async fn forget(&self, session: &SessionId) -> Result<usize, Unreadable> {
+        Ok(self.sessions.lock().remove(session).map_or(0, |entries| entries.len()))
+    }
+
     async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
         Ok(Vec::new())
     }

@@ -129,6 +129,10 @@ impl Journal for FakeJournal {
         now(self.flush().erase(expiry));
     }
 
+    async fn forget(&self, session: &SessionId) -> Result<usize, Unreadable> {
+        now(self.flush().forget(session))
+    }
+
     async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
         now(self.flush().paired())
     }

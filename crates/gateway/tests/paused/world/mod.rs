@@ -14,12 +14,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::watch;
 use turngate_gateway::access::{Access, Allow, People, Rule};
 use turngate_gateway::chat::{Extras, Id, Intake, Message, Place, Standing};
 use turngate_gateway::outside::CallResult;
 use turngate_gateway::settings::{ClientSettings, ServerSettings, Settings, ToolRules};
-use turngate_gateway::{Gateway, Parts};
+use turngate_gateway::{Gateway, Parts, Setup};
 
 pub(crate) use chat::{FakeChat, SendFault};
 pub(crate) use journal::{FakeJournal, now};
@@ -109,12 +108,8 @@ impl World {
             self.journal.lose_what_is_queued();
             let (clock, killed) = self.seen.boot();
             let gateway = Gateway::new(Parts {
-                settings: watch::channel(Arc::new(self.settings.clone())).1,
+                setup: self.setup(self.settings.clone()),
                 chats: vec![(PLATFORM.into(), self.chat.clone())],
-                models: (0..self.settings.models().count())
-                    .map(|number| self.model.numbered(number))
-                    .collect(),
-                transcriber: Some(Arc::new(model::FakeTranscriber)),
                 tools: self.tools.clone(),
                 journal: self.journal.clone(),
                 meter: self.meter.clone(),
@@ -125,6 +120,14 @@ impl World {
             tokio::select! { biased; () = killed.cancelled() => {} () = story(&life) => {} }
             self.seen.kill();
         });
+    }
+
+    fn setup(&self, settings: Settings) -> Setup {
+        Setup {
+            models: (0..settings.models().count()).map(|it| self.model.numbered(it)).collect(),
+            transcriber: Some(Arc::new(model::FakeTranscriber)),
+            settings: settings.into(),
+        }
     }
 
     /// A DM.
@@ -162,6 +165,12 @@ impl Life<'_> {
             self.world.seen.add(Seen::Approved { text });
         }
         told
+    }
+
+    pub(crate) fn reload(&self, edit: impl FnOnce(&mut Settings)) {
+        let mut settings = Settings::clone(&self.gateway.settings());
+        edit(&mut settings);
+        self.gateway.reconfigure(self.world.setup(settings));
     }
 
     /// SIGTERM.

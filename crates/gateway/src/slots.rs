@@ -1,0 +1,51 @@
+//! The places for turns that may run at once, whose number a reload can change.
+
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+pub(crate) struct Slots {
+    free: Semaphore,
+    /// Permits that exist, and how many should. Surplus ones go as their turns hand them back.
+    count: Mutex<Count>,
+}
+
+struct Count {
+    issued: usize,
+    wanted: usize,
+}
+
+impl Slots {
+    pub(crate) fn new(wanted: usize) -> Self {
+        let slots = Self { free: Semaphore::new(0), count: Count { issued: 0, wanted }.into() };
+        slots.resize(wanted);
+        slots
+    }
+
+    pub(crate) fn resize(&self, wanted: usize) {
+        let mut count = self.count.lock();
+        count.wanted = wanted.min(Semaphore::MAX_PERMITS);
+        self.free.add_permits(count.wanted.saturating_sub(count.issued));
+        count.issued = count.issued.max(count.wanted);
+        count.issued -= self.free.forget_permits(count.issued - count.wanted);
+    }
+
+    /// First come, first served.
+    pub(crate) async fn acquire(&self) -> Slot<'_> {
+        Slot { permit: self.free.acquire().await.ok(), slots: self }
+    }
+}
+
+pub(crate) struct Slot<'a> {
+    permit: Option<SemaphorePermit<'a>>,
+    slots: &'a Slots,
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        let mut count = self.slots.count.lock();
+        if let Some(surplus) = self.permit.take().filter(|_| count.issued > count.wanted) {
+            surplus.forget();
+            count.issued -= 1;
+        }
+    }
+}

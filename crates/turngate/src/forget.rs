@@ -1,0 +1,69 @@
+//! `turngate forget`: erases conversations, through the gateway if one is running.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use clap::ArgGroup;
+use turngate_api::control::{self, AskError, Forgotten, Reply, Request};
+use turngate_gateway::journal::{Journal, SessionId};
+use turngate_store::{Reader, Store};
+
+use crate::output::Format;
+use crate::{config, engine};
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("target").required(true))]
+pub(crate) struct Args {
+    /// Such as telegram:123456789; `turngate turns` shows the names
+    #[arg(group = "target")]
+    session: Option<String>,
+    /// Every session that this person wrote in, shared ones too: 123456789 or telegram:123456789
+    #[arg(long, group = "target", value_name = "ID")]
+    user: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(crate) fn run(path: Option<&Path>, Args { session, user, format }: Args) -> Result<()> {
+    let data_dir = config::data_dir(path)?;
+    // Also for one session: it says what is wrong with a folder that cannot be read.
+    let reader = Reader::open(&data_dir)?;
+    let sessions = match (&session, &user) {
+        (_, Some(who)) => match who.split_once(':') {
+            Some((platform, id)) => reader.sessions_of(Some(platform), id)?,
+            None => reader.sessions_of(None, who)?,
+        },
+        (session, None) => session.iter().map(SessionId::new).collect(),
+    };
+    // An open reader could keep the erased text in the write-ahead log.
+    drop(reader);
+    let mut erased = engine::block_on(erase(&data_dir, sessions))?;
+    erased.retain(|it| it.entries > 0);
+    if erased.is_empty() {
+        let target = user.map_or(session.unwrap_or_default(), |who| format!("the user {who}"));
+        bail!("nothing is stored for {target}. `turngate turns` shows the sessions");
+    }
+    let line = |it: &Forgotten| format!("Erased {} ({} journal entries).", it.session, it.entries);
+    Ok(format.show(&erased, |erased| erased.iter().map(line).collect())?)
+}
+
+async fn erase(data_dir: &Path, sessions: Vec<SessionId>) -> Result<Vec<Forgotten>> {
+    let mut erased = Vec::new();
+    for session in sessions {
+        let request = Request::Forget { session: session.to_string() };
+        erased.push(match control::ask(data_dir, &request).await {
+            Ok(Reply::Forgotten(forgotten)) => forgotten,
+            Ok(other) => bail!("the gateway replied to something else: {other:?}"),
+            Err(AskError::NotRunning(_)) => erase_while_stopped(data_dir, &session).await?,
+            Err(error) => return Err(error.into()),
+        });
+    }
+    Ok(erased)
+}
+
+async fn erase_while_stopped(data_dir: &Path, session: &SessionId) -> Result<Forgotten> {
+    let store = Store::open(data_dir)?;
+    let entries = store.forget(session).await;
+    store.close().await;
+    Ok(Forgotten { session: session.to_string(), entries: entries? })
+}
