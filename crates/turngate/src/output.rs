@@ -47,10 +47,15 @@ impl<T: AsRef<str>> From<T> for Line {
     }
 }
 
-/// On stdout. A closed pipe is no error: `head` has read all that it wanted.
+/// On stdout.
 pub(crate) fn print(lines: impl IntoIterator<Item: Into<Line>>) -> io::Result<()> {
     let text: String = lines.into_iter().map(|line| line.into().0 + "\n").collect();
-    match io::stdout().write_all(text.as_bytes()) {
+    print_file(text.as_bytes())
+}
+
+/// A file of our own making, as it is. A closed pipe is no error: `head` has read all that it wanted.
+pub(crate) fn print_file(content: &[u8]) -> io::Result<()> {
+    match io::stdout().write_all(content) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }
