@@ -1,0 +1,81 @@
+//! The systemd that runs the service, reached through `systemctl`.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use etcetera::BaseStrategy;
+use etcetera::base_strategy::Xdg;
+
+use super::unit;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Manager {
+    System,
+    User,
+}
+
+impl Manager {
+    /// Fails, before anything is changed, if this manager cannot be told what to do.
+    pub(super) fn reach(self) -> Result<()> {
+        ensure!(
+            self == Self::User || rustix::process::geteuid().is_root(),
+            "the system's service needs root. Run this with sudo, or add --user for one of your own"
+        );
+        self.systemctl(&["show", "--property=Version"]).context(match self {
+            Self::System => {
+                "systemd does not run here. Have another supervisor start `turngate run`, \
+                 or add --print to see the unit"
+            }
+            Self::User => {
+                "your own systemd does not answer. Log in directly, not through su or sudo, \
+                 or leave out --user"
+            }
+        })
+    }
+
+    pub(super) fn config_folder(self) -> Result<PathBuf> {
+        Ok(match self {
+            Self::System => "/etc".into(),
+            Self::User => Xdg::new().context("--user needs a home folder; set HOME")?.config_dir(),
+        })
+    }
+
+    /// For commands that are shown.
+    pub(super) fn flag(self) -> &'static str {
+        if self == Self::User { "--user " } else { "" }
+    }
+
+    pub(super) fn systemctl(self, args: &[&str]) -> Result<()> {
+        execute(self.command("systemctl").args(args)).map(drop)
+    }
+
+    /// Returns once the gateway is ready. Otherwise the error quotes its log.
+    pub(super) fn restart(self) -> Result<()> {
+        let since = format!("--since=@{:.6}", jiff::Timestamp::now().as_duration().as_secs_f64());
+        self.systemctl(&["restart", unit::NAME]).map_err(|error| {
+            let query = ["--unit", unit::NAME, &since, "--lines=12", "--output=cat", "--quiet"];
+            let log = execute(self.command("journalctl").args(query)).ok();
+            anyhow::anyhow!(
+                "the service is installed, but did not start:\n{}\n\
+                 Mend that, and run this command again",
+                log.filter(|log| !log.is_empty()).unwrap_or_else(|| error.to_string())
+            )
+        })
+    }
+
+    fn command(self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args((self == Self::User).then_some("--user"));
+        command
+    }
+}
+
+/// Returns what the command printed. A failure quotes its complaint.
+pub(super) fn execute(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().with_context(|| format!("cannot run {program}"))?;
+    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
+    ensure!(output.status.success(), "{program} says: {}", text(&output.stderr));
+    Ok(text(&output.stdout))
+}
