@@ -57,7 +57,7 @@ pub(crate) fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) {
     let tally = &turn.tally;
     let (kind, text) = match ending {
         Ending::Answered(reply) => (EndingKind::Answered, Some(wording::answer(reply, tally))),
-        Ending::Failed(trouble) => (EndingKind::Failed, Some(wording::failure(trouble, tally))),
+        Ending::Failed(trouble) => (EndingKind::Failed, Some(wording::failure(id, trouble, tally))),
         Ending::Interrupted => (EndingKind::Interrupted, None),
         Ending::Stopped => (EndingKind::Stopped, None),
         Ending::Suspended => return session.record(id, Event::Suspended),

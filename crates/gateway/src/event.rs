@@ -28,6 +28,20 @@ pub enum Event {
     Started,
     /// A shutdown cut the turn off.
     Suspended,
+    /// The turn was held up before it could begin its work, or went without some MCP servers.
+    Hindered {
+        /// The wait for servers that were starting.
+        discovery: Millis,
+        /// The wait for one of `turn.max_concurrent` slots.
+        slot: Millis,
+        unconnected: Vec<String>,
+    },
+    /// The message, or the outcome of `call`, holds a secret. This is its beginning without it, for
+    /// a reader who does not know the secrets.
+    Redacted {
+        call: Option<usize>,
+        text: String,
+    },
     /// A file that came with the message `of`, which is this turn's or one that it took over.
     Read {
         of: TurnId,
@@ -120,6 +134,9 @@ pub enum Event {
     SendEnded {
         part: usize,
         fate: Fate,
+        /// Why it was not posted, or may not have been.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
     },
     EpisodeEnded(Report),
     /// The conversation was forgotten, and a new episode can begin.
@@ -137,6 +154,17 @@ pub enum Event {
 }
 
 impl Event {
+    /// The outside text in it that an operator is shown, and the call that it belongs to.
+    pub(crate) fn quotable(&self) -> Option<(Option<usize>, &str)> {
+        match self {
+            Self::Received { message, .. } => Some((None, &message.text)),
+            Self::CallEnded { call, outcome, .. } if outcome.kind != OutcomeKind::Done => {
+                Some((Some(*call), &outcome.text))
+            }
+            _ => None,
+        }
+    }
+
     /// What the model request that it records used.
     pub fn usage(&self) -> Option<Usage> {
         match self {

@@ -42,6 +42,11 @@ impl Catalogue {
         self.tools.iter().find(|tool| tool.name == name)
     }
 
+    pub(crate) fn unconnected(&self) -> Vec<String> {
+        let servers = self.servers.iter().filter(|(_, link)| *link != Link::Up);
+        servers.map(|(name, _)| name.clone()).collect()
+    }
+
     /// Every server has been tried at least once.
     pub fn is_settled(&self) -> bool {
         self.servers.iter().all(|(_, link)| *link != Link::Connecting)

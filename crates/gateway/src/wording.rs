@@ -9,6 +9,7 @@ use crate::budget::{Cost, Reason, Report};
 use crate::command;
 use crate::ending::Trouble;
 use crate::event::{CallIntent, Limit, Outcome, OutcomeKind};
+use crate::journal::TurnId;
 use crate::model::{FailureKind, Reply};
 use crate::settings::EpisodeLimits;
 use crate::state::tally::Tally;
@@ -131,9 +132,10 @@ pub(crate) fn doubts(tools: &[String]) -> String {
     format!(" A call to `{}` was cut off and may have taken effect.", tools.join("`, `"))
 }
 
-/// What happened, where the time went, and which setting to raise.
-pub(crate) fn failure(trouble: &Trouble, tally: &Tally) -> String {
-    cause_and_cure(trouble, tally) + if tally.forgot { FORGOT } else { "" }
+/// What happened, where the time went, which setting to raise, and the id to look it up by.
+pub(crate) fn failure(turn: TurnId, trouble: &Trouble, tally: &Tally) -> String {
+    let forgot = if tally.forgot { FORGOT } else { "" };
+    format!("{} (turn {}){forgot}", cause_and_cure(trouble, tally), turn.short())
 }
 
 fn cause_and_cure(trouble: &Trouble, tally: &Tally) -> String {

@@ -6,14 +6,14 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 use tracing::{error, warn};
 
-use super::{Session, usher};
+use super::{QUOTED_CHARS, Session, usher};
 use crate::backoff::Backoff;
 use crate::chat::{Outgoing, Sent};
 use crate::event::{Event, Fate, Piece};
 use crate::journal::Hazard;
 use crate::meter::Measure;
 use crate::state::outbox::Part;
-use crate::text::Span;
+use crate::text::{Span, shorten};
 
 /// Plain in every platform's markup, and within `chat::ROOM_FOR_MARK`.
 const REPEAT_MARK: &str = "(possible repeat)\n";
@@ -24,6 +24,25 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(20);
 const PREVIEW_WAIT: Duration = Duration::from_millis(300);
 /// After this many, too, it goes as a message of its own.
 const MOST_FAILED_EDITS: usize = 3;
+
+/// What came of one attempt.
+struct Attempt {
+    fate: Fate,
+    /// The wait that the platform asks for.
+    asked: Option<Duration>,
+    reason: Option<String>,
+}
+
+impl Attempt {
+    fn of(fate: Fate, reason: impl Into<Option<String>>) -> Self {
+        Self { fate, asked: None, reason: reason.into() }
+    }
+
+    fn put_off(time: Duration) -> Self {
+        let reason = format!("the platform asked for a wait of {}", Span(time));
+        Self { asked: Some(time), ..Self::of(Fate::Refused, reason) }
+    }
+}
 
 /// Starts a task that empties the outbox, unless one is at it.
 pub(super) fn dispatch(session: &Arc<Session>) {
@@ -42,7 +61,7 @@ async fn empty_outbox(session: Arc<Session>) {
         } else {
             None
         };
-        let (mut fate, asked) = match edited {
+        let Attempt { mut fate, asked, reason } = match edited {
             Some(result) => result,
             None => send(&session, &part).await,
         };
@@ -57,7 +76,11 @@ async fn empty_outbox(session: Arc<Session>) {
         }
         let again = fate.goes_again();
         session.measure(Measure::Send { platform: session.id.platform(), fate: &fate });
-        session.record(part.turn, Event::SendEnded { part: part.number, fate });
+        let redact = |reason: String| {
+            shorten(&session.shared.settings().secrets.redact(&reason), QUOTED_CHARS).into_owned()
+        };
+        let reason = reason.map(redact);
+        session.record(part.turn, Event::SendEnded { part: part.number, fate, reason });
         usher::dispatch(&session);
         if again {
             failures += usize::from(asked.is_none());
@@ -80,7 +103,7 @@ fn next_part(session: &Session) -> Option<Part> {
 
 /// Edits the turn's preview into this part. An edit can go any number of times, so it needs neither
 /// a record beforehand nor a mark. None if the part has to be sent instead.
-async fn replace_preview(session: &Session, part: &Part) -> Option<(Fate, Option<Duration>)> {
+async fn replace_preview(session: &Session, part: &Part) -> Option<Attempt> {
     let (Piece::Text(text), true) = (&part.piece, part.replaces_preview) else { return None };
     let _steady =
         timeout(PREVIEW_WAIT, session.preview.lock()).await.ok().filter(|it| !it.unsteady)?;
@@ -88,15 +111,17 @@ async fn replace_preview(session: &Session, part: &Part) -> Option<(Fate, Option
     session.secure(Hazard::Crash).await;
     let clearance = session.platform.clearance().await;
     match session.platform.edit(&part.place, &id, text, clearance).await {
-        Sent::Yes(_) => Some((Fate::Edited, None)),
-        Sent::Wait { time, .. } => Some((Fate::Refused, Some(time))),
-        Sent::No(_) | Sent::Maybe(_) | Sent::Faltered(_) => Some((Fate::Refused, None)),
+        Sent::Yes(_) => Some(Attempt::of(Fate::Edited, None)),
+        Sent::Wait { time, .. } => Some(Attempt::put_off(time)),
+        Sent::No(reason) | Sent::Maybe(reason) | Sent::Faltered(reason) => {
+            Some(Attempt::of(Fate::Refused, reason))
+        }
         Sent::Never(_) | Sent::Moved(_) => None,
     }
 }
 
-/// Sends a part once. Returns its fate, and any wait that the platform asks for.
-async fn send(session: &Arc<Session>, part: &Part) -> (Fate, Option<Duration>) {
+/// Sends a part once.
+async fn send(session: &Arc<Session>, part: &Part) -> Attempt {
     let (id, turn, clock) = (&session.id, part.turn, session.shared.clock);
     let clearance = session.platform.clearance().await;
     session.record(turn, Event::Sending { part: part.number });
@@ -116,9 +141,9 @@ async fn send(session: &Arc<Session>, part: &Part) -> (Fate, Option<Duration>) {
         ..Outgoing::plain(&part.place, &text, &nonce)
     };
     let (fate, trouble) = match (session.platform.send(outgoing, clearance).await, file) {
-        (Sent::Yes(_), _) => return (Fate::Posted, None),
-        (Sent::Wait { time, .. }, _) => return (Fate::Refused, Some(time)),
-        (Sent::Moved(chat), _) => return (Fate::Moved(chat), None),
+        (Sent::Yes(_), _) => return Attempt::of(Fate::Posted, None),
+        (Sent::Wait { time, .. }, _) => return Attempt::put_off(time),
+        (Sent::Moved(chat), _) => return Attempt::of(Fate::Moved(chat), None),
         (Sent::No(reason), _) => (Fate::Refused, reason),
         (Sent::Faltered(reason), _) => (Fate::Faltered, reason),
         (Sent::Maybe(reason), _) if may_repeat && part.lost => (Fate::Skipped, reason),
@@ -129,10 +154,10 @@ async fn send(session: &Arc<Session>, part: &Part) -> (Fate, Option<Duration>) {
         }
         (Sent::Never(reason), None) => {
             error!(session = %id, %turn, "an ending cannot be delivered: {reason}");
-            return (Fate::Abandoned, None);
+            return Attempt::of(Fate::Abandoned, reason);
         }
     };
     let next = if fate.goes_again() { "it will go again" } else { "moving on" };
     warn!(session = %id, %turn, "a send was not confirmed, and {next}: {trouble}");
-    (fate, None)
+    Attempt::of(fate, trouble)
 }

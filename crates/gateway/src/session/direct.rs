@@ -89,7 +89,7 @@ impl Owner {
             return Some(wording::direct_result(outcome));
         }
         if self.is_stale(turn) {
-            return Some(wording::failure(&Trouble::Stale, &turn.tally));
+            return Some(wording::failure(turn.id, &Trouble::Stale, &turn.tally));
         }
         if self.direct.len() >= MOST_DIRECT {
             return Some(wording::TOO_MANY_CALLS.into());

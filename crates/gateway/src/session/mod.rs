@@ -9,6 +9,7 @@ mod speech;
 mod stopping;
 pub(crate) mod usher;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -26,8 +27,12 @@ use crate::meter::Measure;
 use crate::outside::EpisodeView;
 use crate::platform::Platform;
 use crate::state::State;
+use crate::text::shorten;
 pub(crate) use direct::ClientCall;
 use owner::Owner;
+
+/// How much of an outside text is stored only so that an operator can be shown it.
+const QUOTED_CHARS: usize = 1000;
 
 pub(crate) enum Request {
     /// `stored` is answered once the journal has the message.
@@ -110,6 +115,7 @@ impl Session {
     /// crash leaves of it is a state that the session really was in.
     pub(crate) fn record(&self, turn: impl Into<Option<TurnId>>, event: Event) {
         let entry = Entry { at: self.shared.clock.now(), turn: turn.into(), event };
+        self.record_redaction(&entry);
         let mut state = self.state.lock();
         state.apply(&entry);
         self.shared.journal.append(&self.id, entry);
@@ -117,6 +123,16 @@ impl Session {
 
     pub(crate) fn measure(&self, measure: Measure<'_>) {
         self.shared.meter.measure(measure);
+    }
+
+    /// `turngate explain` runs where the secrets may be unset, so it cannot remove them itself.
+    fn record_redaction(&self, entry: &Entry) {
+        if let Some((call, text)) = entry.event.quotable()
+            && let Cow::Owned(text) = self.shared.settings().secrets.redact(text)
+        {
+            let event = Event::Redacted { call, text: shorten(&text, QUOTED_CHARS).into() };
+            self.shared.journal.append(&self.id, Entry { at: entry.at, turn: entry.turn, event });
+        }
     }
 
     /// Waits until all that was recorded would survive that.

@@ -128,6 +128,7 @@ impl Owner {
         _ = stored.send(());
         if novelty == Novelty::New {
             session.state.lock().apply(&entry);
+            session.record_redaction(&entry);
             self.act_on(id).await;
         }
     }

@@ -40,6 +40,8 @@ pub(crate) use phase::Phase;
 const MOST_BARREN_ROUNDS: usize = 2;
 
 const PREVIEW_AFTER: Duration = Duration::from_secs(1);
+/// A shorter wait before the work begins is not worth an entry in the journal.
+const NOTABLE_WAIT: Duration = Duration::from_millis(50);
 
 struct Turn<'a> {
     id: TurnId,
@@ -114,9 +116,17 @@ async fn prepare_and_work(
     let toolless = fresh && session.report().reason.is_some();
     session.secure(Hazard::Crash).await;
     let audience = Audience::of(session, Some(asker));
-    let catalogue = audience.view_of(discovered(session, settings, &open.tally).await, settings);
+    let began = Instant::now();
+    let all = discovered(session, settings, &open.tally).await;
+    let (unconnected, discovery) = (all.unconnected(), began.elapsed());
+    let catalogue = audience.view_of(all, settings);
     control.enter(Phase::Waiting);
     let _slot = session.shared.slots.acquire().await;
+    let waited = began.elapsed();
+    if waited >= NOTABLE_WAIT || !unconnected.is_empty() {
+        let (discovery, slot) = (discovery.into(), waited.saturating_sub(discovery).into());
+        session.record(id, Event::Hindered { discovery, slot, unconnected });
+    }
     let chosen = session.read(|state| state.model.clone());
     let mut models: Vec<_> = settings.models().zip(setup.models.iter().map(Arc::as_ref)).collect();
     models.sort_by_key(|(model, _)| Some(&model.name) != chosen.as_ref());
