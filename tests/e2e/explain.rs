@@ -1,1 +1,95 @@
 //! `turngate turns` and `explain`.
+
+mod failures;
+mod journals;
+mod timelines;
+
+use std::process::Output;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tokio::process::Command;
+use turngate_tests::log::PATIENCE;
+use turngate_tests::mcp::{FakeMcp, Over};
+use turngate_tests::{Answer, FakeModel, FakeTelegram, Turngate};
+
+type Scene = turngate_tests::Scene<FakeTelegram>;
+
+async fn start_with(kit: &FakeMcp, model: FakeModel, mut settings: Value) -> Scene {
+    for (key, value) in kit.config(Over::Http).as_object().expect("an entry") {
+        settings["mcp_servers"]["kit"][key] = value.clone();
+    }
+    let scene = Scene::start(model, settings).await;
+    scene.gateway.logged(&["MCP server connected", "kit"]).await;
+    scene
+}
+
+/// Makes one call for each message, and then answers.
+fn model_that_calls(tool: &'static str, arguments: Value) -> FakeModel {
+    FakeModel::start(move |asked| match asked.results().len() {
+        0 if asked.may_call() => Answer::call(tool, arguments.clone()),
+        _ => Answer::text("done"),
+    })
+}
+
+/// As in an operator's shell, which has none of the service's variables.
+async fn run(gateway: &Turngate, line: &str) -> Output {
+    let mut words = line.split(' ');
+    let mut command = Command::from(gateway.command(words.next().expect("a command")));
+    command.args(words).env_clear().output().await.expect("a process")
+}
+
+async fn shown(gateway: &Turngate, line: &str) -> String {
+    let output = run(gateway, line).await;
+    assert!(output.status.success(), "{line}: {output:?}");
+    String::from_utf8(output.stdout).expect("text")
+}
+
+async fn data(gateway: &Turngate, line: &str) -> Value {
+    serde_json::from_str(&shown(gateway, &format!("{line} --json")).await).expect("JSON")
+}
+
+async fn refusal(gateway: &Turngate, line: &str) -> String {
+    let output = run(gateway, line).await;
+    assert!(!output.status.success() && output.stdout.is_empty(), "{line}: {output:?}");
+    String::from_utf8(output.stderr).expect("text")
+}
+
+fn has(text: &str, part: &str) -> bool {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").contains(part)
+}
+
+/// Waits until the command shows all of `parts`, since the journal trails what a chat sees.
+async fn shows(gateway: &Turngate, line: &str, parts: &[&str]) -> String {
+    let began = Instant::now();
+    loop {
+        let output = run(gateway, line).await;
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).expect("text");
+        match parts.iter().find(|part| !has(&text, part)) {
+            None => return text,
+            Some(part) => assert!(began.elapsed() < PATIENCE, "{part:?} is not in:\n{text}"),
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+}
+
+/// Likewise, and on a terminal of 80 by 24, between the command and the next prompt.
+async fn explains(gateway: &Turngate, line: &str, parts: &[&str]) -> String {
+    let text = shows(gateway, line, parts).await;
+    println!("$ turngate {line}\n{text}");
+    assert!(text.lines().count() <= 22 && text.lines().all(|line| line.chars().count() <= 80));
+    text
+}
+
+/// The kind and outcome of each step, without the waits that a loaded machine may add.
+async fn steps(gateway: &Turngate, line: &str) -> Vec<String> {
+    let turn = data(gateway, line).await;
+    let steps = turn["steps"].as_array().expect("steps").iter();
+    let told =
+        |step: &Value| Some(format!("{} {}", step["kind"].as_str()?, step["outcome"].as_str()?));
+    steps.filter_map(told).collect()
+}
+
+fn query(text: &str) -> Value {
+    json!({ "query": text })
+}

@@ -2,10 +2,12 @@
 
 use std::fmt::Write as _;
 use std::io::{self, ErrorKind, Write};
+use std::time::Duration;
 
 use console::Style;
 use serde::Serialize;
-use turngate_gateway::text::printable;
+use turngate_gateway::event::Millis;
+use turngate_gateway::text::{Span, printable};
 
 /// The choice that every command that reports offers.
 #[derive(clap::Args, Clone, Copy)]
@@ -77,6 +79,17 @@ fn json(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Vec<String>> {
         }
     }
     Ok(text.lines().map(String::from).collect())
+}
+
+/// A measured time, in its two largest units.
+pub(crate) fn elapsed(time: Millis) -> String {
+    let time = Duration::from(time);
+    match time.as_secs() {
+        ..60 => Span(time).to_string(),
+        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{}h{}m", seconds / 3600, seconds / 60 % 60),
+        seconds => format!("{}d{}h", seconds / 86_400, seconds / 3600 % 24),
+    }
 }
 
 /// Lines whose cells stand in columns.

@@ -48,6 +48,7 @@ use self::platform::Platforms;
 pub(crate) use self::secrets::{mask_args, mask_params};
 pub(crate) use self::transcription::Transcription;
 use self::values::Text;
+pub(crate) use self::values::duration;
 
 pub(crate) struct Config {
     /// The file that was read.

@@ -149,6 +149,11 @@ impl TryFrom<Value> for TimeOrNever {
     }
 }
 
+/// A duration on the command line, written as in the file.
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    Time::try_from(Value::from(text)).map(|time| time.0)
+}
+
 fn with_units(text: &str) -> Option<Duration> {
     // The library would read `1,500ms` as one and a half.
     let span: jiff::Span = text.parse().ok().filter(|_| !text.contains(','))?;

@@ -1,18 +1,16 @@
 //! The gateway's replies, as lines for a person.
 
 use std::fmt::Display;
-use std::time::Duration;
 
 use turngate_api::control::{
     Connection, Episode, Limits, Listed, Pairings, Person, Reloaded, Reset, State, Status, Tool,
 };
 use turngate_gateway::DEFAULT_ALLOWANCE;
 use turngate_gateway::budget::{Reason, Report};
-use turngate_gateway::event::Millis;
 use turngate_gateway::text::{Span, shorten};
 use turngate_gateway::tools::Effect;
 
-use crate::output::table;
+use crate::output::{elapsed, table};
 
 /// `--json` has the whole of it.
 const DESCRIPTION_CHARS: usize = 60;
@@ -165,17 +163,6 @@ fn standing(report: &Report) -> String {
         None => "open".into(),
         Some(Reason::Reset) => "ended by a reset".into(),
         Some(limit) => format!("ended at {}", limit.label()),
-    }
-}
-
-/// A measured time, in its two largest units.
-fn elapsed(time: Millis) -> String {
-    let time = Duration::from(time);
-    match time.as_secs() {
-        ..60 => Span(time).to_string(),
-        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
-        seconds @ ..86_400 => format!("{}h{}m", seconds / 3600, seconds / 60 % 60),
-        seconds => format!("{}d{}h", seconds / 86_400, seconds / 3600 % 24),
     }
 }
 

@@ -1,0 +1,158 @@
+//! One stretch of a turn's time. These types are the JSON that `explain` prints.
+
+use serde::Serialize;
+use turngate_gateway::event::{Fate, OutcomeKind};
+use turngate_gateway::model::FailureKind;
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Step {
+    pub kind: Kind,
+    /// The model's or the tool's.
+    pub name: Option<String>,
+    /// The tool's.
+    pub server: Option<String>,
+    /// From the turn's beginning.
+    pub start_ms: u64,
+    pub took_ms: u64,
+    pub outcome: Option<Outcome>,
+    /// What went wrong, in the words of whoever said so.
+    pub detail: Option<String>,
+    pub tokens_in: Option<u64>,
+    pub tokens_out: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Kind {
+    /// Behind an earlier turn of its session.
+    Queue,
+    /// For MCP servers to start.
+    ServerWait,
+    SlotWait,
+    /// A wait whose cause the journal does not have.
+    Wait,
+    File,
+    Summary,
+    Model,
+    Backoff,
+    Approval,
+    Call,
+    Repeat,
+    /// A call that was left running after its timeout.
+    Overtime,
+    /// From the last entry before the process ended to the first after it began again.
+    Restart,
+    Delivery,
+    /// What a running turn is doing, of which the journal has no word yet.
+    Now,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Outcome {
+    Answer,
+    Calls,
+    Approved,
+    Unanswered,
+    Unreadable,
+    TimedOut,
+    Crash,
+    Shutdown,
+    Running,
+    CutOff,
+    Delivered,
+    Unconfirmed,
+    Undelivered,
+    #[serde(untagged)]
+    Failed(FailureKind),
+    #[serde(untagged)]
+    Call(OutcomeKind),
+}
+
+impl Step {
+    pub(super) fn new(kind: Kind, start_ms: u64, end_ms: u64) -> Self {
+        Self {
+            kind,
+            name: None,
+            server: None,
+            start_ms,
+            took_ms: end_ms.saturating_sub(start_ms),
+            outcome: None,
+            detail: None,
+            tokens_in: None,
+            tokens_out: None,
+        }
+    }
+
+    pub(super) fn end_ms(&self) -> u64 {
+        self.start_ms.saturating_add(self.took_ms)
+    }
+
+    pub(super) fn label(&self) -> String {
+        let name = self.name.as_deref().unwrap_or_default();
+        let kind = match self.kind {
+            Kind::Queue => "wait in the queue",
+            Kind::ServerWait if name.is_empty() => "wait for MCP servers",
+            Kind::ServerWait => "wait for server",
+            Kind::SlotWait => "wait for a slot",
+            Kind::Wait => "wait",
+            Kind::File => "read a file",
+            Kind::Summary => "summary",
+            Kind::Model => "model",
+            Kind::Backoff => "backoff",
+            Kind::Approval => "approval",
+            Kind::Call => "call",
+            Kind::Repeat => "repeat",
+            Kind::Overtime => "overtime",
+            Kind::Restart => "restart",
+            Kind::Delivery => "delivery",
+            Kind::Now => "now",
+        };
+        format!("{kind} {name}").trim_end().into()
+    }
+}
+
+impl Outcome {
+    pub(super) fn of(fate: &Fate) -> Self {
+        match fate {
+            Fate::Posted | Fate::Edited => Self::Delivered,
+            Fate::Refused | Fate::Moved(_) => Self::Call(OutcomeKind::Refused),
+            Fate::Faltered | Fate::Lost | Fate::Skipped => Self::Unconfirmed,
+            Fate::Abandoned => Self::Undelivered,
+        }
+    }
+
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::Answer => "answer",
+            Self::Calls => "wants tools",
+            Self::Approved => "approved",
+            Self::Unanswered => "unanswered",
+            Self::Unreadable => "unreadable",
+            Self::TimedOut => "timed out",
+            Self::Crash => "crash",
+            Self::Shutdown => "shutdown",
+            Self::Running => "running",
+            Self::CutOff => "cut off",
+            Self::Delivered => "delivered",
+            Self::Unconfirmed => "unconfirmed",
+            Self::Undelivered => "given up",
+            Self::Failed(FailureKind::Passing) => "failed",
+            Self::Failed(FailureKind::Permanent) | Self::Call(OutcomeKind::Refused) => "refused",
+            Self::Failed(FailureKind::ProxyGaveUp) => "proxy gave up",
+            Self::Failed(FailureKind::NoAnswer) => "no answer",
+            Self::Failed(kind) => kind.label(),
+            Self::Call(OutcomeKind::Done) => "done",
+            Self::Call(OutcomeKind::Error) => "error",
+            Self::Call(OutcomeKind::Invalid) => "invalid",
+            Self::Call(OutcomeKind::Denied) => "denied",
+            Self::Call(OutcomeKind::NotSent) => "not sent",
+            Self::Call(OutcomeKind::Unknown) => "unknown",
+        }
+    }
+
+    pub(super) fn is_trouble(self) -> bool {
+        use Outcome::{Answer, Approved, Call, Calls, Delivered, Running};
+        !matches!(self, Answer | Calls | Approved | Delivered | Running | Call(OutcomeKind::Done))
+    }
+}

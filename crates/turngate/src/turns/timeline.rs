@@ -1,0 +1,228 @@
+//! A turn's entries, folded into steps. Most entries mark the end of something and say how long it
+//! took; the waits are the gaps between them.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use turngate_gateway::event::{self, CallIntent, Event, Millis, OutcomeKind, Reading};
+use turngate_gateway::journal::Entry;
+use turngate_gateway::model::Usage;
+use turngate_gateway::secrets::Secrets;
+
+use super::quote::quote;
+use super::step::{Kind, Outcome, Step};
+
+/// A shorter gap is the cost of doing business, and gets no step.
+const NOTABLE_MS: u64 = 100;
+
+pub(super) struct Timeline<'a> {
+    steps: Vec<Step>,
+    began: Timestamp,
+    secrets: &'a Secrets,
+    /// When the latest step ended.
+    cursor: u64,
+    started: bool,
+    suspended: bool,
+    /// The tool of each call that was asked for, by the call's number.
+    asked: Vec<String>,
+    /// The place in `steps` of each call that is out.
+    out: BTreeMap<usize, usize>,
+    redacted: BTreeMap<usize, String>,
+}
+
+/// The form in which the door words an outcome that is no server's reply.
+#[derive(Default, Deserialize)]
+struct Mishap {
+    tool: String,
+    limit: Option<String>,
+    message: String,
+}
+
+impl<'a> Timeline<'a> {
+    pub(super) fn new(began: Timestamp, secrets: &'a Secrets) -> Self {
+        let (steps, asked, out, redacted) = Default::default();
+        let (started, suspended) = (false, false);
+        Self { steps, began, secrets, cursor: 0, started, suspended, asked, out, redacted }
+    }
+
+    /// Zero for a moment before the beginning, which a clock that was set back can produce.
+    pub(super) fn offset(&self, moment: Timestamp) -> u64 {
+        moment.duration_since(self.began).as_millis().try_into().unwrap_or(0)
+    }
+
+    pub(super) fn apply(&mut self, entry: &Entry) {
+        let at = self.offset(entry.at);
+        let since = |took: &Millis| at.saturating_sub(took.0);
+        match &entry.event {
+            Event::Requested { tool } => self.asked.push(tool.clone()),
+            Event::Started => self.start(at),
+            Event::Suspended => (self.suspended, self.cursor) = (true, at),
+            Event::Hindered { discovery, slot, .. } => {
+                self.cursor = since(slot).saturating_sub(discovery.0);
+                self.wait(Kind::ServerWait, since(slot));
+                self.wait(Kind::SlotWait, at);
+            }
+            Event::Redacted { call: Some(call), text } => {
+                self.redacted.insert(*call, text.clone());
+            }
+            Event::Read { reading, .. } => {
+                let step = self.push(Kind::File, None, self.cursor, at);
+                if let Reading::Unreadable(why) = reading {
+                    (step.outcome, step.detail) = (Some(Outcome::Unreadable), Some(why.clone()));
+                }
+            }
+            Event::Summarised { model, usage, took } => {
+                self.request(Kind::Summary, model, since(took), at, Some(*usage));
+            }
+            Event::Replied { model, reply, took } => {
+                self.asked.extend(reply.calls.iter().map(|call| call.name.clone()));
+                self.request(Kind::Model, model, since(took), at, reply.usage).outcome =
+                    Some(if reply.calls.is_empty() { Outcome::Answer } else { Outcome::Calls });
+            }
+            Event::AttemptFailed { model, kind, detail, usage, took } => {
+                let detail = self.quote(detail);
+                let step = self.request(Kind::Model, model, since(took), at, *usage);
+                (step.outcome, step.detail) = (Some(Outcome::Failed(*kind)), detail);
+            }
+            Event::Decided { tool, approved, by, took } => {
+                self.push(Kind::Approval, Some(tool), since(took), at).outcome =
+                    Some(match (approved, by) {
+                        (true, _) => Outcome::Approved,
+                        (false, Some(_)) => Outcome::Call(OutcomeKind::Denied),
+                        (false, None) => Outcome::Unanswered,
+                    });
+            }
+            Event::CallSent { call, intent } => self.send(Kind::Call, *call, intent, at),
+            Event::CallJoined { call, intent } => self.send(Kind::Repeat, *call, intent, at),
+            Event::CallEnded { call, outcome, took } => self.end_call(*call, outcome, *took, at),
+            Event::LateOutcome { intent, outcome, took, .. } => {
+                // It runs beside whatever the turn does next.
+                let cursor = self.cursor;
+                self.push(Kind::Overtime, Some(&intent.tool), since(took), at).outcome =
+                    Some(Outcome::Call(outcome.kind));
+                self.cursor = cursor;
+            }
+            Event::Ended { .. } => {
+                self.wait(if self.started { Kind::Wait } else { Kind::Queue }, at)
+            }
+            Event::SendEnded { fate, reason, .. } => {
+                let detail = reason.as_ref().and_then(|reason| self.quote(reason));
+                let step = self.push(Kind::Delivery, None, self.cursor, at);
+                (step.outcome, step.detail) = (Some(Outcome::of(fate)), detail);
+            }
+            _ => {}
+        }
+    }
+
+    /// Carries what has not ended up to `now`. `doing` names it, if no call is out.
+    pub(super) fn go_on(&mut self, now: Timestamp, doing: &str) {
+        let now = self.offset(now);
+        if self.out.is_empty() {
+            self.push(Kind::Now, Some(doing), self.cursor, now).outcome = Some(Outcome::Running);
+        }
+        for place in self.out.values() {
+            let step = &mut self.steps[*place];
+            step.took_ms = now.saturating_sub(step.start_ms);
+            step.outcome = Some(Outcome::Running);
+        }
+    }
+
+    pub(super) fn is_suspended(&self) -> bool {
+        self.suspended
+    }
+
+    pub(super) fn into_steps(self) -> Vec<Step> {
+        self.steps
+    }
+
+    fn start(&mut self, at: u64) {
+        if std::mem::replace(&mut self.started, true) {
+            let shutdown = std::mem::take(&mut self.suspended);
+            self.push(Kind::Restart, None, self.cursor, at).outcome =
+                Some(if shutdown { Outcome::Shutdown } else { Outcome::Crash });
+        }
+        self.wait(Kind::Queue, at);
+    }
+
+    fn request(
+        &mut self,
+        kind: Kind,
+        model: &str,
+        start: u64,
+        end: u64,
+        usage: Option<Usage>,
+    ) -> &mut Step {
+        let last = self.steps.iter().rfind(|step| step.kind != Kind::Overtime);
+        let retries = matches!(last.and_then(|step| step.outcome), Some(Outcome::Failed(_)));
+        self.wait(if retries { Kind::Backoff } else { Kind::Wait }, start);
+        let step = self.push(kind, Some(model), start, end);
+        (step.tokens_in, step.tokens_out) = usage.map(|it| (it.input, it.output)).unzip();
+        step
+    }
+
+    fn send(&mut self, kind: Kind, call: usize, intent: &CallIntent, at: u64) {
+        if at.saturating_sub(self.cursor) >= NOTABLE_MS {
+            self.push(Kind::ServerWait, Some(&intent.server), self.cursor, at);
+        }
+        self.out.insert(call, self.steps.len());
+        let step = self.push(kind, Some(&intent.tool), at, at);
+        // So it stays, unless an end follows.
+        (step.outcome, step.server) = (Some(Outcome::CutOff), Some(intent.server.clone()));
+    }
+
+    fn end_call(&mut self, call: usize, outcome: &event::Outcome, took: Millis, at: u64) {
+        let text = self.redacted.remove(&call).unwrap_or_else(|| outcome.text.to_string());
+        let mishap = (!outcome.is_reply()).then(|| Mishap::read(&text));
+        let place = self.out.remove(&call).unwrap_or_else(|| {
+            let kind = if outcome.repeat { Kind::Repeat } else { Kind::Call };
+            let tool = self.asked.get(call).or(mishap.as_ref().map(|it| &it.tool)).cloned();
+            self.push(kind, tool.as_deref(), at.saturating_sub(took.0), at);
+            self.steps.len() - 1
+        });
+        let (verdict, detail) = match (outcome.kind, mishap) {
+            (OutcomeKind::Unknown, Some(Mishap { limit: Some(limit), .. })) => {
+                (Outcome::TimedOut, format!("no reply came in {limit}"))
+            }
+            // Written at the next start, so its time is not the call's.
+            (_, Some(it)) if it.message.contains("the gateway restarted") => return,
+            (kind, Some(it)) => (Outcome::Call(kind), it.message),
+            (OutcomeKind::Error, None) => (Outcome::Call(outcome.kind), without_note(&text).into()),
+            (kind, None) => (Outcome::Call(kind), String::new()),
+        };
+        let detail = self.quote(&detail);
+        let step = &mut self.steps[place];
+        (step.outcome, step.detail) = (Some(verdict), detail);
+        (step.took_ms, self.cursor) = (at.saturating_sub(step.start_ms), at);
+    }
+
+    fn wait(&mut self, kind: Kind, until: u64) {
+        if until.saturating_sub(self.cursor) >= NOTABLE_MS {
+            self.push(kind, None, self.cursor, until);
+        }
+        self.cursor = until;
+    }
+
+    fn push(&mut self, kind: Kind, name: Option<&str>, start: u64, end: u64) -> &mut Step {
+        let name = name.and_then(|name| self.quote(name));
+        self.cursor = end;
+        self.steps.push_mut(Step { name, ..Step::new(kind, start, end) })
+    }
+
+    fn quote(&self, text: &str) -> Option<String> {
+        Some(quote(text, self.secrets)).filter(|text| !text.is_empty())
+    }
+}
+
+impl Mishap {
+    fn read(text: &str) -> Self {
+        let form = without_note(text);
+        serde_json::from_str(form)
+            .unwrap_or_else(|_| Self { message: form.into(), ..Self::default() })
+    }
+}
+
+/// The door puts a line in brackets above an error or a repeat, for the model's sake.
+fn without_note(text: &str) -> &str {
+    text.strip_prefix('[').and_then(|it| it.split_once("]\n")).map_or(text, |(_, rest)| rest)
+}
