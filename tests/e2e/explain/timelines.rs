@@ -91,7 +91,8 @@ async fn a_wait_for_a_slot_names_its_setting() {
     explains(&scene.gateway, "explain", &["bob: second", "waiting for a free slot"]).await;
     tokio::time::sleep(Duration::from_secs(3)).await;
     release.cancel();
-    explains(&scene.gateway, "explain", &["wait for a slot", "Raise turn.max_concurrent"]).await;
+    let parts = ["wait for a slot", "Raise turn.max_concurrent", "s delivered"];
+    explains(&scene.gateway, "explain", &parts).await;
 }
 
 #[tokio::test]
