@@ -146,7 +146,7 @@ pub(crate) fn choose_tls() {
 }
 
 /// The client for models and MCP servers. It has no time limits: the gateway's are the only ones.
-fn http_client() -> Result<reqwest::Client> {
+pub(crate) fn http_client() -> Result<reqwest::Client> {
     choose_tls();
     // Our headers carry credentials, which must not follow a redirect to another host.
     let same_origin = redirect::Policy::custom(|attempt| {

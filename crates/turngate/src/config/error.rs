@@ -25,6 +25,11 @@ impl Error {
     pub(crate) fn lacks_variable(&self) -> bool {
         self.problems.iter().any(|problem| problem.message.contains(UNSET))
     }
+
+    /// Without the file's name, for one that is not written yet.
+    pub(crate) fn causes(&self) -> String {
+        self.problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; ")
+    }
 }
 
 impl fmt::Display for Error {

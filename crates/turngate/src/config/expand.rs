@@ -6,19 +6,19 @@
 use std::collections::BTreeMap;
 use std::env::VarError;
 use std::fs::File;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 
 use config::{Value, ValueKind};
 
-use super::error::{Problem, join};
-use super::{Paths, Purpose, platform, secrets};
+use super::error::{Problem, UNSET, join};
+use super::{EnvFile, Paths, Purpose, platform, secrets};
 
-/// The most that `${file:…}` reads.
-const MAX_FILE_BYTES: u64 = 1 << 20;
+/// The most that is read of `secrets.env`, or for `${file:…}`.
+pub(super) const MAX_FILE_BYTES: u64 = 1 << 20;
 /// How deep forms may lie inside one another, as in `${file:${DIR}/token}`.
 const MAX_NESTING: usize = 8;
 
-pub(super) type Environment<'a> = &'a dyn Fn(&str) -> Result<String, VarError>;
+pub(crate) type Environment<'a> = &'a dyn Fn(&str) -> Result<String, VarError>;
 
 /// Where the substituted values came from.
 #[derive(Default)]
@@ -51,7 +51,7 @@ pub(super) fn tree(
     env: Environment,
 ) -> Result<Origins, Vec<Problem>> {
     let (origins, problems) = Default::default();
-    let mut expander = Expander { paths, purpose, env, origins, problems };
+    let mut expander = Expander { paths, purpose, env, env_file: None, origins, problems };
     expander.walk("", tree);
     if expander.problems.is_empty() { Ok(expander.origins) } else { Err(expander.problems) }
 }
@@ -60,6 +60,8 @@ struct Expander<'a> {
     paths: &'a Paths,
     purpose: Purpose,
     env: Environment<'a>,
+    /// Read once the environment has lacked a variable.
+    env_file: Option<EnvFile>,
     origins: Origins,
     problems: Vec<Problem>,
 }
@@ -134,7 +136,7 @@ impl Expander<'_> {
                 .to_owned());
         }
         self.origins.variables.entry(key.to_owned()).or_insert_with(|| name.to_owned());
-        match ((self.env)(name), default) {
+        match (self.variable(name)?, default) {
             (Ok(value), Some(default)) if value.is_empty() => self.text(key, default, depth),
             (Err(VarError::NotPresent), Some(default)) => self.text(key, default, depth),
             (Ok(value), _) => {
@@ -143,14 +145,37 @@ impl Expander<'_> {
                 }
                 Ok(value)
             }
-            (Err(VarError::NotPresent), None) => Err(format!(
-                "the environment variable {name} is not set; \
-                 set it, or give it a default as in ${{{name}:-default}}"
-            )),
+            (Err(VarError::NotPresent), None) => Err(self.unset(name)),
             (Err(VarError::NotUnicode(_)), _) => {
                 Err(format!("the environment variable {name} is not UTF-8 text; set it again"))
             }
         }
+    }
+
+    fn variable(&mut self, name: &str) -> Result<Result<String, VarError>, String> {
+        Ok(match (self.env)(name) {
+            Err(VarError::NotPresent) => self.env_file().get(name)?.ok_or(VarError::NotPresent),
+            found => found,
+        })
+    }
+
+    fn env_file(&mut self) -> &EnvFile {
+        self.env_file.get_or_insert_with(|| self.paths.env_file())
+    }
+
+    fn unset(&mut self, name: &str) -> String {
+        let file = self.env_file();
+        let path = file.path.display();
+        let rest = match file.unreadable() {
+            Some(error) if error.kind() == ErrorKind::PermissionDenied => {
+                format!(", and {path} cannot be read: {error}; run this with sudo")
+            }
+            Some(error) => format!(", and {path} cannot be read: {error}; mend that file"),
+            None => format!(
+                "; set it, add it to {path}, or give it a default as in ${{{name}:-default}}"
+            ),
+        };
+        format!("the environment variable {name} {UNSET}{rest}")
     }
 
     fn file(&self, written: &str) -> Result<String, String> {

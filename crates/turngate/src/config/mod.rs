@@ -8,6 +8,7 @@
 
 mod access;
 mod budget;
+mod env_file;
 mod error;
 mod expand;
 mod http;
@@ -36,13 +37,14 @@ use turngate_gateway::settings::Settings;
 use turngate_mcp::ServerConfig;
 use turngate_model::Endpoint;
 
+pub(crate) use self::env_file::EnvFile;
 pub(crate) use self::error::Error;
 use self::error::{Problem, Within};
 use self::expand::{Environment, Origins};
 use self::http::Http;
 pub(crate) use self::log::{Log, LogFormat};
 pub(crate) use self::oauth::{LoginTarget, login_target};
-pub(crate) use self::paths::Paths;
+pub(crate) use self::paths::{Paths, SYSTEM_FILE, locate, place_for_new};
 pub(crate) use self::platform::Platform;
 use self::platform::Platforms;
 pub(crate) use self::secrets::{mask_args, mask_params};
@@ -100,7 +102,13 @@ pub(crate) fn data_dir(path: Option<&Path>) -> Result<PathBuf, Error> {
     read().map_err(|problems| Error::new(&path, problems))
 }
 
-fn parse(path: &Path, text: &str, purpose: Purpose, env: Environment) -> Result<Config, Error> {
+/// Reads `text` as if it were the file at `path`.
+pub(crate) fn parse(
+    path: &Path,
+    text: &str,
+    purpose: Purpose,
+    env: Environment,
+) -> Result<Config, Error> {
     let fail = |problems| Error::new(path, problems);
     let mut tree = yaml::parse(text).map_err(|problem| fail(vec![problem]))?;
     let paths = Paths::new(path, env("HOME").ok());

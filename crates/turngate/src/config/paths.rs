@@ -6,29 +6,43 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
+use super::EnvFile;
 use super::error::{Error, Problem};
 
-const SYSTEM_FILE: &str = "/etc/turngate/config.yaml";
+pub(crate) const SYSTEM_FILE: &str = "/etc/turngate/config.yaml";
 const SYSTEM_DATA: &str = "/var/lib/turngate";
 
 /// The absolute path of the file to read.
-pub(super) fn locate(given: Option<&Path>) -> Result<PathBuf, Error> {
+pub(crate) fn locate(given: Option<&Path>) -> Result<PathBuf, Error> {
     if let Some(path) = given {
         return std::path::absolute(path)
             .map_err(|error| Error::new(path, vec![format!("cannot be read: {error}").into()]));
     }
     let system = Path::new(SYSTEM_FILE);
-    match Xdg::new().map(|xdg| xdg.config_dir().join("turngate/config.yaml")) {
-        Ok(own) if own.exists() => Ok(own),
-        Ok(own) if matches!(system.try_exists(), Ok(false)) => {
+    match own_file() {
+        Some(own) if own.exists() => Ok(own),
+        Some(own) if matches!(system.try_exists(), Ok(false)) => {
             let message = format!(
-                "does not exist, nor does {SYSTEM_FILE}; \
+                "does not exist, nor does {SYSTEM_FILE}; run `turngate init`, \
                  copy config.example.yaml to either, or name a file with --config"
             );
             Err(Error::new(&own, vec![message.into()]))
         }
         _ => Ok(system.to_owned()),
     }
+}
+
+/// Where a new file belongs: root's is the system's.
+pub(crate) fn place_for_new(given: Option<&Path>) -> Result<PathBuf, Error> {
+    if given.is_some() {
+        return locate(given);
+    }
+    let own = own_file().filter(|_| !rustix::process::geteuid().is_root());
+    Ok(own.unwrap_or_else(|| SYSTEM_FILE.into()))
+}
+
+fn own_file() -> Option<PathBuf> {
+    Some(Xdg::new().ok()?.config_dir().join("turngate/config.yaml"))
 }
 
 /// Makes paths relative to the file, not to wherever the process happened to start.
@@ -43,6 +57,10 @@ impl Paths {
     pub(super) fn new(file: &Path, home: Option<String>) -> Self {
         let folder = file.parent().unwrap_or(file).to_owned();
         Self { folder, home: home.map(PathBuf::from), written: BTreeMap::new() }
+    }
+
+    pub(super) fn env_file(&self) -> EnvFile {
+        EnvFile::in_folder(&self.folder)
     }
 
     pub(super) fn resolve(&self, written: &str) -> Result<PathBuf, &'static str> {

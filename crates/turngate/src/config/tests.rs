@@ -2,6 +2,7 @@
 
 mod access;
 mod budget;
+mod env_file;
 mod errors;
 mod forms;
 mod models;

@@ -1,0 +1,73 @@
+//! The flags, each of which answers one question.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use turngate_gateway::chat::Id;
+
+use super::pasted;
+
+#[derive(clap::Args, Default)]
+#[allow(clippy::doc_markdown, reason = "these comments are the help text")]
+pub(crate) struct Args {
+    /// Replace an existing configuration without asking
+    #[arg(long)]
+    pub(super) force: bool,
+    /// Ask nothing, even at a terminal
+    #[arg(long)]
+    pub(super) no_input: bool,
+    /// Connect to nothing: write the answers untried
+    #[arg(long)]
+    pub(super) no_check: bool,
+    /// Where conversations are stored
+    #[arg(long, value_name = "DIR")]
+    pub(super) data_dir: Option<PathBuf>,
+
+    /// The model's name, as its provider spells it
+    #[arg(long, value_name = "NAME", help_heading = "Model")]
+    pub(super) model: Option<String>,
+    /// The API that it speaks [default: openai]
+    #[arg(long, value_name = "API", help_heading = "Model")]
+    #[arg(value_parser = ["openai", "openai-chat", "openai-responses", "anthropic"])]
+    pub(super) provider: Option<String>,
+    /// Its server [default: the provider's own]
+    #[arg(long, value_name = "URL", help_heading = "Model")]
+    pub(super) base_url: Option<String>,
+    /// Its key [default: $MODEL_API_KEY]
+    #[arg(long, value_name = "KEY", help_heading = "Model")]
+    pub(super) api_key: Option<String>,
+    /// A file that holds the key
+    #[arg(long, value_name = "FILE", help_heading = "Model", conflicts_with = "api_key")]
+    pub(super) api_key_file: Option<PathBuf>,
+    /// Its window [default: what the server says]
+    #[arg(long, value_name = "COUNT", help_heading = "Model")]
+    pub(super) context_tokens: Option<NonZeroU32>,
+
+    /// The bot's token [default: $TELEGRAM_BOT_TOKEN]
+    #[arg(long, value_name = "TOKEN", help_heading = "Telegram")]
+    pub(super) telegram_token: Option<String>,
+    /// A file that holds the token
+    #[arg(long, value_name = "FILE", help_heading = "Telegram", conflicts_with = "telegram_token")]
+    pub(super) telegram_token_file: Option<PathBuf>,
+    /// The numeric ids of those who are heard, with commas between
+    #[arg(long, value_name = "IDS", help_heading = "Telegram")]
+    #[arg(value_delimiter = ',', value_parser = pasted::id)]
+    pub(super) telegram_users: Vec<Id>,
+    /// A proxy or a local Bot API server
+    #[arg(long, value_name = "URL", help_heading = "Telegram")]
+    pub(super) telegram_api_url: Option<String>,
+
+    /// The bot's token [default: $DISCORD_BOT_TOKEN]
+    #[arg(long, value_name = "TOKEN", help_heading = "Discord")]
+    pub(super) discord_token: Option<String>,
+    /// A file that holds the token
+    #[arg(long, value_name = "FILE", help_heading = "Discord", conflicts_with = "discord_token")]
+    pub(super) discord_token_file: Option<PathBuf>,
+    /// The numeric ids of those who are heard, with commas between
+    #[arg(long, value_name = "IDS", help_heading = "Discord")]
+    #[arg(value_delimiter = ',', value_parser = pasted::id)]
+    pub(super) discord_users: Vec<Id>,
+    /// A proxy
+    #[arg(long, value_name = "URL", help_heading = "Discord")]
+    pub(super) discord_api_url: Option<String>,
+}

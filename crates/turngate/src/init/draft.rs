@@ -1,0 +1,149 @@
+//! The answers so far, and the two files that they make.
+
+use std::env::VarError;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use turngate_gateway::chat::Id;
+use url::Url;
+
+use super::platform::Kind;
+use crate::config::{self, Config, Purpose};
+
+pub(super) const KEY_VARIABLE: &str = "MODEL_API_KEY";
+
+const HEAD: &str = "\
+# `turngate doctor` tries all of this, and docs/configuration.md has every key.
+# Each ${VARIABLE} comes from the environment, or else from secrets.env in this folder.
+";
+const TAIL: &str = "
+# system_prompt: You are a helpful assistant. Keep your answers short.
+
+# mcp_servers:  # the model's tools
+#   time:
+#     command: uvx
+#     args: [mcp-server-time]
+";
+
+#[derive(Clone)]
+pub(super) struct Draft {
+    path: PathBuf,
+    data_dir: Option<String>,
+    pub model: Model,
+    pub bots: Vec<Bot>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Model {
+    pub provider: Option<String>,
+    pub base_url: Option<String>,
+    /// Empty if there is none.
+    pub key: String,
+    pub name: String,
+    pub context_tokens: Option<usize>,
+}
+
+#[derive(Clone)]
+pub(super) struct Bot {
+    pub kind: Kind,
+    pub token: String,
+    pub api_url: Option<String>,
+    pub users: Vec<Id>,
+}
+
+#[derive(Default)]
+pub(super) struct Rendered {
+    pub yaml: String,
+    /// The secrets, by the names that `yaml` has for them.
+    pub variables: Vec<(&'static str, String)>,
+}
+
+impl Draft {
+    pub(super) fn new(path: &Path, data_dir: Option<&Path>) -> Result<Self> {
+        let absolute = |folder: &Path| {
+            let folder = std::path::absolute(folder).ok()?;
+            folder.into_os_string().into_string().ok()
+        };
+        let data_dir = data_dir.map(|it| absolute(it).context("--data-dir is not a UTF-8 path"));
+        let (model, bots) = Default::default();
+        Ok(Self { path: path.to_owned(), data_dir: data_dir.transpose()?, model, bots })
+    }
+
+    /// What the gateway would make of it, or why it would refuse it.
+    pub(super) fn load(&self) -> Result<Config, String> {
+        let Rendered { yaml, variables } = self.render();
+        let env = |wanted: &str| {
+            let found = variables.iter().find(|(name, _)| *name == wanted);
+            found.map(|(_, value)| value.clone()).ok_or(VarError::NotPresent)
+        };
+        let purpose = if self.bots.is_empty() { Purpose::Terminal } else { Purpose::Serve };
+        config::parse(&self.path, &yaml, purpose, &env).map_err(|error| error.causes())
+    }
+
+    pub(super) fn render(&self) -> Rendered {
+        let mut file = Rendered { yaml: HEAD.into(), ..Rendered::default() };
+        if let Some(folder) = &self.data_dir {
+            file.line(&format!("\ndata_dir: {}", quoted(folder)));
+        }
+        file.model(&self.model);
+        self.bots.iter().for_each(|bot| file.bot(bot));
+        file.yaml.push_str(TAIL);
+        file
+    }
+}
+
+impl Rendered {
+    fn model(&mut self, model: &Model) {
+        self.line("\nmodel:");
+        if let Some(provider) = &model.provider {
+            self.line(&format!("  provider: {provider}"));
+        }
+        if let Some(url) = &model.base_url {
+            self.address("base_url", "MODEL_BASE_URL", url);
+        }
+        if !model.key.is_empty() {
+            self.secret("api_key", KEY_VARIABLE, &model.key);
+        }
+        self.line(&format!("  name: {}", quoted(&model.name)));
+        self.line(&match model.context_tokens {
+            Some(tokens) => format!("  context_tokens: {tokens}  # the model's window"),
+            None => "  # context_tokens: 128000  # set this if the model's window differs".into(),
+        });
+    }
+
+    fn bot(&mut self, Bot { kind, token, api_url, users }: &Bot) {
+        self.line(&format!("\n{}:", kind.key()));
+        self.secret("token", kind.token_variable(), token);
+        if let Some(url) = api_url {
+            self.address("api_url", kind.url_variable(), url);
+        }
+        let users: Vec<_> = users.iter().map(Id::as_str).collect();
+        self.line("  allow:");
+        self.line(&format!("    users: [{}]  # nobody else is heard", users.join(", ")));
+        self.line("  # pairing: true  # a stranger gets a code, for `turngate pair CODE`");
+    }
+
+    /// One that may hold a password or a key counts as a secret.
+    fn address(&mut self, key: &str, variable: &'static str, address: &str) {
+        let guarded = |url: Url| url.authority().contains('@') || url.query().is_some();
+        if Url::parse(address).is_ok_and(guarded) {
+            self.secret(key, variable, address);
+        } else {
+            self.line(&format!("  {key}: {}", quoted(address)));
+        }
+    }
+
+    fn secret(&mut self, key: &str, variable: &'static str, value: &str) {
+        self.line(&format!("  {key}: ${{{variable}}}"));
+        self.variables.push((variable, value.to_owned()));
+    }
+
+    fn line(&mut self, line: &str) {
+        self.yaml.extend([line, "\n"]);
+    }
+}
+
+/// A JSON string is a YAML string.
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text.replace("${", "$${")).to_string()
+}
