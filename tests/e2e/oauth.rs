@@ -193,6 +193,26 @@ async fn refused_calls_share_one_refresh_and_the_rotated_token_survives_a_kill()
 }
 
 #[tokio::test]
+async fn doctor_renews_a_login_only_while_the_gateway_is_stopped() {
+    let server = FakeOAuth::start();
+    let mut scene = logged_in(&server, json!({})).await;
+    let doctor = async |scene: &Scene| {
+        server.books().access_tokens.clear();
+        let output = Command::from(scene.gateway.command("doctor")).output().await.unwrap();
+        let said = String::from_utf8(output.stdout).unwrap();
+        assert!(output.status.success() && !said.contains(FakeOAuth::MARK), "{said}");
+        said
+    };
+    assert!(doctor(&scene).await.contains("due for renewal"));
+    assert_eq!(server.books().grants, ["authorization_code"]);
+    scene.gateway.stop().await;
+    assert!(doctor(&scene).await.contains("whoami"));
+    server.books().access_tokens.clear();
+    scene.gateway.start_again();
+    status_shows(&scene, r#""up""#).await;
+}
+
+#[tokio::test]
 async fn a_token_is_renewed_before_it_expires() {
     let server = FakeOAuth::start();
     server.books().expires_in = Some(1);

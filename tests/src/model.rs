@@ -10,7 +10,7 @@ use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -27,6 +27,7 @@ pub struct FakeModel {
     pub disconnects: Log<usize>,
     /// Every file that came to be transcribed. Its bytes, read as text, are its words.
     pub recordings: Log<Upload>,
+    listed: Log<Value>,
     server: Server,
 }
 
@@ -93,16 +94,25 @@ impl FakeModel {
             disconnects: disconnects.clone(),
             recordings: recordings.clone(),
         };
+        let listed = Log::default();
+        let entries = listed.clone();
+        let list = async move || Json(json!({ "data": entries.all() }));
         let router = Router::new()
+            .route("/v1/models", get(list))
             .route("/v1/chat/completions", post(complete))
             .route("/v1/audio/transcriptions", post(transcribe));
         let router = router.layer(DefaultBodyLimit::disable()).with_state(Arc::new(shared));
-        Self { requests, disconnects, recordings, server: Server::start(router) }
+        Self { requests, disconnects, recordings, listed, server: Server::start(router) }
     }
 
     /// Answers "heard" and the last thing that a person said.
     pub fn echo() -> Self {
         Self::start(|asked| Answer::text(format!("heard {}", asked.last_said())))
+    }
+
+    /// Adds an entry to its list of models, which is empty at first.
+    pub fn list(&self, entry: Value) {
+        self.listed.push(entry);
     }
 
     /// The `model:` section, or the `transcription:` one.

@@ -40,3 +40,4 @@ pub use gateway::{Gateway, Parts, SHUTDOWN_GRACE, Setup};
 pub use ledger::Day;
 pub use state::episode::Episode;
 pub use state::repeats::Doubts;
+pub use turn::context::tokens_in;

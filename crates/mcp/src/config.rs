@@ -37,7 +37,7 @@ pub enum Transport {
 
 impl Transport {
     /// What the server is trusted with, and might repeat in an error.
-    pub(crate) fn secrets(&self) -> Secrets {
+    pub fn secrets(&self) -> Secrets {
         match self {
             Self::Stdio { args, env, .. } => {
                 let urls = args.iter().filter_map(|arg| Url::parse(arg).ok());

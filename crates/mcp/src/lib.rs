@@ -15,6 +15,7 @@ mod listing;
 mod names;
 mod oauth;
 mod output;
+pub mod probe;
 mod render;
 mod server;
 mod servers;

@@ -93,19 +93,24 @@ impl Choice {
         Self { prefix, include: config.include.clone(), exclude: config.exclude.clone() }
     }
 
+    /// Those in `include` that match no tool.
+    pub(crate) fn idle_patterns(&self, listed: &[Tool]) -> impl Iterator<Item = &String> {
+        self.include.iter().filter(|pattern| {
+            let glob = WildMatch::new(pattern);
+            !listed.iter().any(|tool| glob.matches(&tool.remote_name))
+        })
+    }
+
     /// The tools that pass the filters, under their names for the model.
     pub(crate) fn among(&self, listed: &[Tool], server: &str) -> Vec<Tool> {
         let globs =
             |patterns: &[String]| patterns.iter().map(|p| WildMatch::new(p)).collect::<Vec<_>>();
         let (include, exclude) = (globs(&self.include), globs(&self.exclude));
-        for glob in &include {
-            if !listed.iter().any(|tool| glob.matches(&tool.remote_name)) {
-                let pattern = glob.to_string();
-                warn!(
-                    server,
-                    pattern, "an include pattern matches none of the server's own tool names"
-                );
-            }
+        for pattern in self.idle_patterns(listed) {
+            warn!(
+                server,
+                pattern, "an include pattern matches none of the server's own tool names"
+            );
         }
         let tools = listed.iter().filter(|tool| {
             let matches = |glob: &WildMatch| glob.matches(&tool.remote_name);

@@ -49,7 +49,7 @@ impl OpenError {
         matches!(self, Self::Newer(..) | Self::Damaged(..))
     }
 
-    fn of(path: &Path, error: rusqlite::Error) -> Self {
+    pub(crate) fn of(path: &Path, error: rusqlite::Error) -> Self {
         if is_damage(&error) {
             Self::Damaged(path.into(), error.to_string())
         } else {
@@ -75,24 +75,37 @@ pub(crate) fn open(folder: &Path) -> Result<(Connection, File), OpenError> {
     // SQLite would make it readable by all, and gives its side files the same mode.
     let bytes = private_file(&path).and_then(|file| file.metadata()).map_err(unusable)?.len();
     let has_log = folder.join(LOG).metadata().is_ok_and(|log| log.len() > 0);
-    if has_log && bytes == 0 {
-        return Err(OpenError::Damaged(path, format!("it is empty, though {LOG} is not")));
-    }
+    refuse_lone_log(&path, bytes, has_log)?;
     let explain = |error| OpenError::of(&path, error);
     let mut db = Connection::open(&path).map_err(explain)?;
     db.busy_timeout(BUSY_WAIT).map_err(explain)?;
     // Closing would otherwise fold the log into a file that we may yet refuse.
     leave_untouched(&db, has_log).map_err(explain)?;
-    let version = schema::version(&db).map_err(explain)?;
-    if version > schema::VERSION {
-        return Err(OpenError::Newer(path, version));
-    }
-    if let Some(fault) = find_fault(&db, version, bytes).map_err(explain)? {
-        return Err(OpenError::Damaged(path, fault));
-    }
+    let version = vet(&db, &path, bytes)?;
     leave_untouched(&db, false).map_err(explain)?;
     schema::prepare(&mut db, version).map_err(explain)?;
     Ok((db, lock))
+}
+
+/// SQLite would discard the log.
+pub(crate) fn refuse_lone_log(path: &Path, bytes: u64, has_log: bool) -> Result<(), OpenError> {
+    if has_log && bytes == 0 {
+        return Err(OpenError::Damaged(path.into(), format!("it is empty, though {LOG} is not")));
+    }
+    Ok(())
+}
+
+/// The format of a database that is ours, sound and not too new.
+pub(crate) fn vet(db: &Connection, path: &Path, bytes: u64) -> Result<u32, OpenError> {
+    let explain = |error| OpenError::of(path, error);
+    let version = schema::version(db).map_err(explain)?;
+    if version > schema::VERSION {
+        return Err(OpenError::Newer(path.into(), version));
+    }
+    match find_fault(db, version, bytes).map_err(explain)? {
+        Some(fault) => Err(OpenError::Damaged(path.into(), fault)),
+        None => Ok(version),
+    }
 }
 
 pub(crate) fn in_memory() -> Result<Connection, OpenError> {

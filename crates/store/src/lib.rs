@@ -4,6 +4,7 @@
 //! what an event means: it stores events in order, and keeps the indexes that find them again.
 
 mod folder;
+mod inspect;
 mod reader;
 mod retention;
 mod schema;
@@ -27,6 +28,7 @@ use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, Novelty, Session
 use turngate_gateway::pairing::Person;
 
 pub use folder::OpenError;
+pub use inspect::inspect;
 pub use reader::{ReadError, Reader, StoredTurn};
 use writer::{Damage, Health, Job, Write};
 

@@ -286,13 +286,13 @@ fn turn(turn: &TurnSettings) -> String {
 }
 
 /// Without the login and the query, where credentials go.
-fn address(url: &Url) -> String {
+pub(crate) fn address(url: &Url) -> String {
     let query = if url.query().is_some() { "?…" } else { "" };
     format!("{}{}{query}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
 }
 
 /// In quotes if need be, so that it shows where one argument ends.
-fn word(text: &str) -> String {
+pub(crate) fn word(text: &str) -> String {
     let is_plain = !text.is_empty() && !text.contains(|c: char| c.is_whitespace() || c == '"');
     if is_plain { text.to_owned() } else { format!("{text:?}") }
 }

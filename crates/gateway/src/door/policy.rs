@@ -24,7 +24,7 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub(crate) fn of(tool: &Tool, settings: &Settings) -> Self {
+    pub fn of(tool: &Tool, settings: &Settings) -> Self {
         let default = ServerSettings::default();
         let server = settings.servers.get(&tool.server).unwrap_or(&default);
         let (own, all) =

@@ -20,7 +20,8 @@ const SHORTEST_LINE: usize = 80;
 const SUMMARISE: &str = "Summarise the conversation above for your own later use, in a few \
                          sentences. Keep names, facts, decisions and open tasks.";
 
-pub(super) fn tokens_in(bytes: usize) -> u64 {
+/// An estimate, for text that no provider has counted.
+pub fn tokens_in(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
 }
 

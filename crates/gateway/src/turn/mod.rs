@@ -6,7 +6,7 @@
 mod ask;
 mod attachments;
 mod attempt;
-mod context;
+pub(crate) mod context;
 mod control;
 mod phase;
 

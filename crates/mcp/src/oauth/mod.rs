@@ -9,4 +9,4 @@ mod vault;
 
 pub use self::login::{Login, LoginError, OAuthSettings};
 pub(crate) use self::scrub::Scrub;
-pub(crate) use self::tokens::Tokens;
+pub(crate) use self::tokens::{NOT_OURS_TO_RENEW, Tokens};

@@ -26,6 +26,7 @@ const LOOK_AGAIN: Duration = Duration::from_secs(1);
 const REFRESH_PAUSE: Duration = Duration::from_secs(5);
 /// At the end, the time that a refresh under way gets to store its token.
 const SETTLE: Duration = Duration::from_secs(1);
+pub(crate) const NOT_OURS_TO_RENEW: &str = "its login is for another process to renew";
 
 pub(crate) struct Tokens {
     server: String,
@@ -45,6 +46,7 @@ struct Held {
     unreadable: Option<String>,
     looked: Option<Instant>,
     failed: Option<(Instant, String)>,
+    never_renews: bool,
 }
 
 impl Held {
@@ -125,6 +127,11 @@ impl Tokens {
         std::future::pending::<()>().await;
     }
 
+    /// Leaves the refresh token unspent, and its lock alone.
+    pub(crate) async fn never_renew(&self) {
+        self.held.lock().await.never_renews = true;
+    }
+
     pub(crate) async fn settle(&self) {
         self.refreshes.close();
         let _ = timeout(SETTLE, self.refreshes.wait()).await;
@@ -149,6 +156,9 @@ impl Tokens {
             this.look(&mut held).await;
             let can_refresh = held.grant.as_ref().is_some_and(|old| old.refresh_token.is_some());
             if held.token() == stale && can_refresh {
+                if held.never_renews {
+                    return Err(NOT_OURS_TO_RENEW.into());
+                }
                 let recent = held.failed.as_ref().filter(|(at, _)| at.elapsed() < REFRESH_PAUSE);
                 if let Some((_, reason)) = recent {
                     return Err(reason.clone());

@@ -60,15 +60,7 @@ impl Reader {
             io::ErrorKind::PermissionDenied => ReadError::NotAllowed(path.clone()),
             _ => ReadError::Unreadable(path.clone(), error.to_string()),
         })?;
-        let mut address = Url::from_file_path(&real)
-            .map_err(|()| ReadError::Unreadable(path.clone(), "it has no full path".into()))?;
-        if !real.with_file_name(LOG).exists() {
-            // The gateway has stopped cleanly. Even a reader would make a log, and leave it behind.
-            address.set_query(Some("immutable=1"));
-        }
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        let db = Connection::open_with_flags(address.as_str(), flags)
-            .map_err(|error| ReadError::of(&path, &error))?;
+        let db = connect(&real).map_err(|error| ReadError::of(&path, &error))?;
         let reader = Self { db, path };
         match reader.read(schema::version)? {
             0 => Err(ReadError::NoJournal(data_dir.into())),
@@ -109,4 +101,16 @@ impl Reader {
     ) -> Result<T, ReadError> {
         query(&self.db).map_err(|error| ReadError::of(&self.path, &error))
     }
+}
+
+/// `real` is the database's canonical path.
+pub(crate) fn connect(real: &Path) -> rusqlite::Result<Connection> {
+    let mut address =
+        Url::from_file_path(real).map_err(|()| rusqlite::Error::InvalidPath(real.into()))?;
+    if !real.with_file_name(LOG).exists() {
+        // The gateway has stopped cleanly. Even a reader would make a log, and leave it behind.
+        address.set_query(Some("immutable=1"));
+    }
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    Connection::open_with_flags(address.as_str(), flags)
 }

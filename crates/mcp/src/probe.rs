@@ -1,0 +1,142 @@
+//! Tries one server out, for `doctor`: it is started, asked for its tools and stopped.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::fs::{Access, access};
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+use turngate_gateway::text::shorten;
+use turngate_gateway::tools::Tool;
+
+use crate::connection::Connection;
+use crate::http::Web;
+use crate::listing::{self, Choice};
+use crate::oauth::{NOT_OURS_TO_RENEW, Tokens};
+use crate::output::ServerLog;
+use crate::{ServerConfig, Transport, environment, names};
+
+const MAX_REASON_CHARS: usize = 1000;
+
+pub struct Probe<'a> {
+    pub http: &'a reqwest::Client,
+    pub data_dir: &'a Path,
+    /// Variables in place of those that a child would inherit.
+    pub env: &'a BTreeMap<String, String>,
+    /// False beside a running gateway, whose refresh token may be good for one use only.
+    pub may_renew_login: bool,
+    /// Applies where it is less than the server's `connect_timeout`.
+    pub limit: Duration,
+}
+
+pub struct Found {
+    /// From the start of the process to the end of the handshake.
+    pub handshake: Duration,
+    /// With the listing, which `connect_timeout` covers too.
+    pub ready: Duration,
+    /// The server's own names for all of its tools.
+    pub listed: Vec<String>,
+    /// Those that pass `include` and `exclude`.
+    pub offered: Vec<Tool>,
+    /// The `include` patterns that match no tool.
+    pub idle_patterns: Vec<String>,
+}
+
+pub enum Missed {
+    /// It holds the cure, where one is known.
+    Failed(String),
+    Silent {
+        waited: Duration,
+        /// The end of its stderr as a clause to append, or nothing.
+        last_words: String,
+    },
+    /// Its login would have had to be renewed.
+    LoginDue,
+    Stopped,
+}
+
+/// Where a command is looked for, and with what result.
+pub struct Lookup {
+    pub program: Option<PathBuf>,
+    /// `None` if the command is a path.
+    pub searched: Option<OsString>,
+}
+
+impl Probe<'_> {
+    /// Returns once the server's processes are gone, also after `stop`.
+    pub async fn server(
+        &self,
+        config: &ServerConfig,
+        stop: &CancellationToken,
+    ) -> Result<Found, Missed> {
+        let tokens = Tokens::of(config, self.data_dir, self.http);
+        if let Some(tokens) = tokens.as_ref().filter(|_| !self.may_renew_login) {
+            tokens.never_renew().await;
+        }
+        let web = Web { client: self.http.clone(), tokens };
+        let mut connection = Connection::new(Arc::new(ServerLog::new(config.name.clone())));
+        let waited = self.limit.min(config.connect_timeout);
+        let discovery = timeout(waited, self.discover(config, &web, &mut connection));
+        let secrets = config.transport.secrets();
+        let presentable =
+            |text: &str| shorten(&secrets.redact(text), MAX_REASON_CHARS).into_owned();
+        let outcome = match stop.run_until_cancelled(discovery).await {
+            Some(Ok(Ok(found))) => Ok(found),
+            Some(Ok(Err(reason))) if reason.ends_with(NOT_OURS_TO_RENEW) => Err(Missed::LoginDue),
+            Some(Ok(Err(reason))) => Err(Missed::Failed(presentable(&reason))),
+            Some(Err(_)) => {
+                Err(Missed::Silent { waited, last_words: presentable(&connection.last_words()) })
+            }
+            None => Err(Missed::Stopped),
+        };
+        connection.close().await;
+        if let Some(tokens) = &web.tokens {
+            tokens.settle().await;
+        }
+        outcome
+    }
+
+    /// `None` for a remote server.
+    pub fn look_up(&self, config: &ServerConfig) -> Option<Lookup> {
+        let Transport::Stdio { command, env, cwd, .. } = &config.transport else { return None };
+        let path = environment::for_child(std::env::vars_os(), env).remove(OsStr::new("PATH"));
+        let searched = (!command.contains('/')).then(|| path.unwrap_or_default());
+        let folders = std::env::split_paths(searched.as_deref().unwrap_or_default());
+        let program = folders
+            .map(|folder| cwd.clone().unwrap_or_default().join(folder).join(command))
+            .find(|file| file.is_file() && access(file, Access::EXEC_OK).is_ok());
+        Some(Lookup { program, searched })
+    }
+
+    async fn discover(
+        &self,
+        config: &ServerConfig,
+        web: &Web,
+        connection: &mut Connection,
+    ) -> Result<Found, String> {
+        let mut transport = config.transport.clone();
+        if let Transport::Stdio { env, .. } = &mut transport {
+            *env = self.env.clone().into_iter().chain(std::mem::take(env)).collect();
+        }
+        let began = Instant::now();
+        let caller = connection.open(&transport, web).await?;
+        let handshake = began.elapsed();
+        let listing = listing::list(caller.peer(), &config.name, config.connect_timeout);
+        let listed = connection.attend(listing).await?;
+        let listed = listed.map_err(|reason| format!("it could not list its tools: {reason}"))?;
+        let ready = began.elapsed();
+
+        let prefix = names::prefixes([config.name.as_str()].into_iter()).concat();
+        let choice = Choice::new(config, prefix);
+        Ok(Found {
+            handshake,
+            ready,
+            offered: choice.among(&listed, &config.name),
+            idle_patterns: choice.idle_patterns(&listed).cloned().collect(),
+            listed: listed.into_iter().map(|tool| tool.remote_name).collect(),
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! One line on stderr that says what is still awaited, if stderr is a terminal.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use turngate_gateway::text::{printable, shorten};
+
+const TICK: Duration = Duration::from_millis(100);
+/// A line that filled the terminal would be pushed out of reach by the echo of Ctrl-C.
+const MOST_CHARS: usize = 56;
+
+/// The line goes when this is dropped.
+pub(super) struct Progress {
+    bar: ProgressBar,
+    awaited: RefCell<Vec<String>>,
+}
+
+impl Progress {
+    pub(super) fn start() -> Self {
+        let style = ProgressStyle::with_template("{spinner} {elapsed} waiting for {msg}");
+        let bar = ProgressBar::new_spinner()
+            .with_style(style.expect("a valid template"))
+            .with_finish(ProgressFinish::AndClear);
+        bar.enable_steady_tick(TICK);
+        Self { bar, awaited: RefCell::default() }
+    }
+
+    pub(super) async fn follow<T>(&self, name: &str, work: impl Future<Output = T>) -> T {
+        self.change(|awaited| awaited.push(name.into()));
+        let outcome = work.await;
+        self.change(|awaited| awaited.retain(|other| other != name));
+        outcome
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Vec<String>)) {
+        let mut awaited = self.awaited.borrow_mut();
+        change(&mut awaited);
+        self.bar
+            .set_message(shorten(&printable(&awaited.join(", "), &[]), MOST_CHARS).into_owned());
+    }
+}

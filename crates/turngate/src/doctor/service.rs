@@ -1,0 +1,94 @@
+//! What a running gateway sees, from inside its sandbox.
+
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::time::timeout;
+use turngate_api::control::{self, AskError, Connection, Reply, Request, Status};
+use turngate_gateway::text::Span;
+
+use super::report::{Finding, counted};
+use crate::config::Config;
+use crate::output::elapsed;
+
+/// A gateway answers this from memory, so one that takes longer is in trouble.
+const REPLY_TIME: Duration = Duration::from_secs(5);
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub(super) enum Service {
+    Stopped,
+    Running(Box<Status>),
+    /// It may be running, and is treated so.
+    Unknown {
+        why: String,
+        cure: &'static str,
+    },
+}
+
+impl Service {
+    pub(super) async fn ask(data_dir: &Path) -> Self {
+        const RESTART: &str = "read its log, and restart it";
+        let (why, cure) = match timeout(REPLY_TIME, control::ask(data_dir, &Request::Status)).await
+        {
+            Ok(Ok(Reply::Status(status))) => return Self::Running(status.into()),
+            Ok(Err(AskError::NotRunning(_))) => return Self::Stopped,
+            Ok(Err(_)) if data_dir.is_file() => return Self::Stopped,
+            Ok(Err(AskError::NotAllowed(socket))) => {
+                (format!("you may not open {}", socket.display()), "run this with sudo")
+            }
+            Ok(Err(error)) => (error.to_string(), RESTART),
+            Ok(Ok(_)) => ("its reply is not a status".into(), RESTART),
+            Err(_) => (format!("it gave no reply within {}", Span(REPLY_TIME)), RESTART),
+        };
+        Self::Unknown { why, cure }
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        matches!(self, Self::Stopped)
+    }
+
+    pub(super) fn status(&self) -> Option<&Status> {
+        if let Self::Running(status) = self { Some(status) } else { None }
+    }
+
+    pub(super) fn platform(&self, name: &str) -> Option<&Connection> {
+        self.status()?.platforms.iter().find(|platform| platform.name == name)
+    }
+
+    pub(super) fn server(&self, name: &str) -> Option<&Connection> {
+        self.status()?.servers.iter().find(|server| server.name == name)
+    }
+
+    pub(super) fn check(&self, config: &Config) -> Vec<Finding> {
+        let status = match self {
+            Self::Running(status) => status,
+            Self::Stopped => return vec![Finding::ok("not running")],
+            Self::Unknown { why, cure } => {
+                return vec![Finding::warn(format!("cannot be asked: {why}"), *cure)];
+            }
+        };
+        let uptime = elapsed(status.uptime_ms);
+        let turns = counted(status.turns.len(), "turn");
+        let mut findings =
+            vec![Finding::ok(format!("running for {uptime}, with {turns} under way"))];
+        if status.version != VERSION {
+            let text = format!("it is release {}, and this command is {VERSION}", status.version);
+            findings.push(Finding::warn(text, "restart it"));
+        }
+        let names = |links: &[Connection]| links.iter().map(|it| it.name.clone()).collect();
+        let servers = config.servers.iter().map(|server| server.name.clone()).collect();
+        let platforms = config.settings.access.keys().cloned().collect();
+        let (model, reload) = (config.settings.model.name.clone(), "run `turngate reload`");
+        let compared: [(_, Vec<_>, Vec<_>, _); 3] = [
+            ("model", vec![status.model.clone()], vec![model], reload),
+            ("MCP servers", names(&status.servers), servers, reload),
+            ("platforms", names(&status.platforms), platforms, "restart it"),
+        ];
+        for (what, theirs, ours, cure) in compared.into_iter().filter(|it| it.1 != it.2) {
+            let (theirs, ours) = (theirs.join(", "), ours.join(", "));
+            let text = format!("it runs with the {what} [{theirs}], but the file has [{ours}]");
+            findings.push(Finding::warn(text, cure));
+        }
+        findings
+    }
+}
