@@ -3,6 +3,7 @@
 mod calls;
 mod discovery;
 mod processes;
+mod reloading;
 
 use serde_json::{Value, json};
 use turngate_tests::mcp::{Dialect, FakeMcp, Mode, Over};

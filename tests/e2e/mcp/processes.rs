@@ -13,12 +13,12 @@ use super::{
     assert_works, call, connected, entry, failure, lines_with, obedient_model, start, with_kit,
 };
 
-fn lingering() -> FakeMcp {
+pub(super) fn lingering() -> FakeMcp {
     FakeMcp::start(Mode { lingering: true, ..Mode::default() })
 }
 
 /// The server, its child and the leader of their group.
-async fn family(kit: &FakeMcp) -> Vec<u32> {
+pub(super) async fn family(kit: &FakeMcp) -> Vec<u32> {
     let mut pids = kit.process().await.pids;
     let leader = getpgid(Pid::from_raw(pids[0].cast_signed())).expect("a process group");
     pids.push(leader.as_raw_pid().cast_unsigned());
@@ -32,11 +32,11 @@ fn state(pid: u32) -> Option<char> {
 }
 
 /// An orphan that has ended is for init to reap.
-fn is_alive(pid: u32) -> bool {
+pub(super) fn is_alive(pid: u32) -> bool {
     state(pid).is_some_and(|state| state != 'Z')
 }
 
-async fn all_end(pids: &[u32]) {
+pub(super) async fn all_end(pids: &[u32]) {
     let began = Instant::now();
     while pids.iter().any(|pid| is_alive(*pid)) {
         assert!(began.elapsed() < PATIENCE, "one of {pids:?} lives on");
