@@ -168,7 +168,9 @@ impl Expander<'_> {
         let path = file.path.display();
         let rest = match file.unreadable() {
             Some(error) if error.kind() == ErrorKind::PermissionDenied => {
-                format!(", and {path} cannot be read: {error}; run this with sudo")
+                format!(
+                    ", and {path} cannot be read: {error}; use sudo if it is in there, or else add it"
+                )
             }
             Some(error) => format!(", and {path} cannot be read: {error}; mend that file"),
             None => format!(

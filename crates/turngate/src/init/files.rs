@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::draft::{Draft, Rendered};
 use super::pasted;
-use super::terminal::{Quit, Terminal};
+use super::terminal::{self, Quit, Terminal};
 use crate::config::{self, Config, EnvFile, Purpose};
 
 /// The service's user reads the configuration, which holds no secret. It gets those from systemd.
@@ -64,7 +64,11 @@ impl Files {
             (None, Some(path)) => read_secret(path)?,
             (None, None) => std::env::var(variable).unwrap_or_default(),
         };
-        Ok(Some(pasted::secret(&given, variable)).filter(|secret| !secret.is_empty()))
+        let secret = Some(pasted::secret(&given, variable)).filter(|secret| !secret.is_empty());
+        if secret.is_some() && flag.is_none() && file.is_none() {
+            terminal::good(&format!("Taking {variable} from the environment"));
+        }
+        Ok(secret)
     }
 
     /// The secret from an earlier setup, if there is one and it is still wanted.

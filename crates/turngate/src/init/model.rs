@@ -1,31 +1,32 @@
 //! The model: its server, key and name, a live request, and its window.
 
+mod questions;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use turngate_gateway::model::{Failure, FailureKind};
+use turngate_gateway::text::Span;
 use turngate_model::Endpoint;
 use turngate_model::probe::{self, Answer, ToolUse, Window};
 
+use self::questions::{ask_address, ask_key, ask_name, ask_server, has_own_server};
 use super::draft::{Draft, KEY_VARIABLE};
 use super::files::Files;
 use super::terminal::{self, Remedy, Terminal};
 use super::{Setup, pasted};
 use crate::engine;
 
-const OPENROUTER: &str = "https://openrouter.ai/api/v1";
-const OLLAMA: &str = "http://127.0.0.1:11434/v1";
 /// A local server may first have to load the model.
 const ANSWER_LIMIT: Duration = Duration::from_mins(2);
 /// A few tools' schemas and one result fill a window below this.
 const SMALL_WINDOW: usize = 16_000;
-/// A longer list is searched before it is shown.
-const SHORT_LIST: usize = 12;
 /// Stands in while the server is asked for its models' names.
 const NO_NAME: &str = "?";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
+    Address,
     Server,
     Key,
     Name,
@@ -68,6 +69,10 @@ pub(super) fn settle(setup: &Setup, draft: &mut Draft) -> Result<()> {
             Err(trouble) => trouble,
         };
         match terminal.remedy(&trouble.cause, trouble.changes(draft), trouble.kind.is_some())? {
+            Remedy::Change(Part::Address) => {
+                let earlier = draft.model.base_url.take().unwrap_or_default();
+                draft.model.base_url = Some(ask_address(terminal, &earlier)?);
+            }
             Remedy::Change(Part::Server) => {
                 ask_server(terminal, draft)?;
                 // The old key was not meant for the new host.
@@ -162,80 +167,29 @@ impl Trouble {
     /// The likeliest first.
     fn changes(&self, draft: &Draft) -> Vec<(&'static str, Part)> {
         let mut changes = vec![
+            ("Type the address again", Part::Address),
             ("Choose another server", Part::Server),
             ("Type the key again", Part::Key),
             ("Choose another model", Part::Name),
         ];
-        changes.retain(|(_, part)| *part != Part::Name || draft.model.name != NO_NAME);
+        changes.retain(|(_, part)| match part {
+            Part::Address => has_own_server(draft),
+            Part::Name => draft.model.name != NO_NAME,
+            Part::Server | Part::Key => true,
+        });
         let likeliest = match self.kind {
             Some(FailureKind::Unauthorized | FailureKind::Quota) => Part::Key,
             Some(FailureKind::Permanent | FailureKind::NoAnswer) => Part::Name,
             None if self.cause.starts_with("model.api_key") => Part::Key,
-            _ => Part::Server,
+            _ => Part::Address,
         };
         changes.sort_by_key(|(_, part)| *part != likeliest);
         changes
     }
 }
 
-fn ask_server(terminal: &Terminal, draft: &mut Draft) -> Result<()> {
-    enum Address {
-        Own,
-        Known(&'static str),
-        Asked(String),
-    }
-    let earlier = draft.model.base_url.clone().unwrap_or_default();
-    let servers = vec![
-        ("OpenAI", (None, Address::Own)),
-        ("Anthropic", (Some("anthropic"), Address::Own)),
-        ("OpenRouter", (None, Address::Known(OPENROUTER))),
-        ("Ollama", (None, Address::Asked(OLLAMA.into()))),
-        ("Another server with OpenAI's API (llama.cpp, vLLM, …)", (None, Address::Asked(earlier))),
-    ];
-    let (provider, address) = terminal.choose("Who serves the model?", servers)?;
-    draft.model.provider = provider.map(String::from);
-    draft.model.base_url = match address {
-        Address::Own => None,
-        Address::Known(url) => Some(url.into()),
-        Address::Asked(usual) => {
-            Some(terminal.text("Its address", &usual, |text| Ok(pasted::address(text)))?)
-        }
-    };
-    Ok(())
-}
-
-fn ask_key(terminal: &Terminal, draft: &mut Draft) -> Result<()> {
-    let optional = draft.model.base_url.as_deref().is_some_and(|url| url != OPENROUTER);
-    let question = if optional { "API key (Enter for none)" } else { "API key" };
-    draft.model.key = pasted::secret(&terminal.secret(question, optional)?, KEY_VARIABLE);
-    Ok(())
-}
-
-fn ask_name(terminal: &Terminal, names: &[String]) -> Result<String> {
-    let typed = |question: &str| {
-        let read = |text: &str| Some(pasted::text(text)).filter(|name| !name.is_empty());
-        terminal.text(question, "", |text| read(text).ok_or("type a name"))
-    };
-    let mut names: Vec<_> = names.iter().map(String::as_str).collect();
-    if names.len() > SHORT_LIST {
-        let wanted = typed(&format!("The model's name, or a part of it ({} models)", names.len()))?;
-        names.retain(|name| name.to_lowercase().contains(&wanted.to_lowercase()));
-        if names.is_empty() || names.contains(&wanted.as_str()) {
-            return Ok(wanted);
-        }
-    }
-    if !names.is_empty() {
-        let listed = names.into_iter().map(|name| (name, Some(name)));
-        let choices = listed.chain([("One that is not listed", None)]).collect();
-        if let Some(name) = terminal.choose("Which model?", choices)? {
-            return Ok(name.to_owned());
-        }
-    }
-    typed("The model's name")
-}
-
 fn tell_answer(name: &str, answer: &Answer) {
-    let answered = format!("{name} answered in {:.1}s", answer.took.as_secs_f64());
+    let answered = format!("{name} answered in {}", Span(answer.took));
     match answer.tools {
         ToolUse::Calls => terminal::good(&format!("{answered}, and calls tools")),
         ToolUse::Unknown => terminal::good(&answered),

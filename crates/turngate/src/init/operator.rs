@@ -36,7 +36,7 @@ pub(super) fn find(
             Vec::from_iter(bot.map(|bot| ("I will send it a direct message", Way::Dm(bot))));
         ways.push(("I will type my numeric id", Way::Typed));
         ways.push(("Later: it hears nobody for now", Way::Later));
-        match terminal.choose("The bot answers only you. How shall it know you?", ways)? {
+        match terminal.choose("How shall the bot know you?", ways)? {
             Way::Later => return Ok(None),
             Way::Typed => return terminal.text("Your id", "", pasted::id).map(Some),
             Way::Dm((name, platform)) => loop {

@@ -59,22 +59,27 @@ impl Terminal {
         Ok(choices.swap_remove(index).1)
     }
 
-    /// Asks until `read` accepts the answer, which begins as `initial`.
+    /// Asks until `read` accepts the answer, which is `usual` if none is typed.
     pub(super) fn text<T>(
         &self,
         question: &str,
-        initial: &str,
+        usual: &str,
         read: impl Fn(&str) -> Result<T, &'static str>,
     ) -> Result<T> {
         let prompt = Input::<String>::with_theme(&self.theme).with_prompt(question);
-        let prompt = if initial.is_empty() { prompt } else { prompt.default(initial.into()) };
+        let prompt = if usual.is_empty() { prompt } else { prompt.default(usual.into()) };
         let answer = prompt.validate_with(|text: &String| read(text).map(drop)).interact_text();
         read(&answered(answer)?).map_err(anyhow::Error::msg)
     }
 
     pub(super) fn secret(&self, question: &str, optional: bool) -> Result<String> {
         let prompt = Password::with_theme(&self.theme).with_prompt(question).with_mask('*');
-        answered(prompt.allow_empty_password(optional).interact())
+        let secret = answered(prompt.allow_empty_password(optional).report(false).interact())?;
+        // dialoguer clears one row, and the mask of a long key fills several.
+        let (term, shown) = (Term::stderr(), format!("? {question} › {secret}").chars().count());
+        term.clear_last_lines((shown - 1) / usize::from(term.size().1.max(1)))?;
+        good(&format!("{question} · {}", if secret.is_empty() { "none" } else { "********" }));
+        Ok(secret)
     }
 
     /// Shows `cause`, and asks what to do. In a script it is the end.
