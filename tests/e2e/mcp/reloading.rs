@@ -16,11 +16,12 @@ const TOKEN: &str = "ada-token-5e1f09c2";
 
 async fn reload(scene: &Scene, servers: Value) {
     let path = scene.gateway.folder().join("config.yaml");
-    let mut config: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    let mut config: Value =
+        serde_json::from_slice(&std::fs::read(&path).expect("a file")).expect("JSON");
     config["mcp_servers"] = servers;
-    std::fs::write(path, format!("{config:#}")).unwrap();
+    std::fs::write(path, format!("{config:#}")).expect("a file");
     let output = tokio::process::Command::from(scene.gateway.command("reload")).output().await;
-    assert!(output.as_ref().unwrap().status.success(), "{output:?}");
+    assert!(output.as_ref().is_ok_and(|it| it.status.success()), "{output:?}");
 }
 
 /// The one server `kit`, whose connection settings differ with `version`.
@@ -42,7 +43,7 @@ async fn with_agent(model: FakeModel, servers: Value) -> (Scene, Agent) {
 async fn hold(agent: &Agent, kit: &FakeMcp) -> impl Sized + use<> {
     let request = agent.post(&agent.call_request("kit__slow", &json!({ "query": "held" })));
     let mut holder = tokio::task::JoinSet::new();
-    holder.spawn(async move { request.send().await.unwrap().bytes().await });
+    holder.spawn(async move { request.send().await.expect("a response").bytes().await });
     kit.saw(1, &Seen::call("slow", "held")).await;
     holder
 }
