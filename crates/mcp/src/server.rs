@@ -204,7 +204,7 @@ impl Server {
     }
 
     fn record_failure(&self, reason: &str, attempt_began: Instant, outage: &mut Outage) {
-        let Some(shelf) = self.own_shelf() else { return };
+        let Some(own) = self.own_shelf() else { return };
         let reason = self.presentable(reason);
         let since = match &*self.state.borrow() {
             State::Up { since, .. } => {
@@ -223,7 +223,7 @@ impl Server {
             debug!(server, reason, "MCP server is still failing");
         }
         self.state.send_replace(State::Down { reason: reason.clone(), since });
-        shelf.set_link(Link::Down(reason));
+        own.set_link(Link::Down(reason));
     }
 
     /// Even a crowd of waiting calls cannot restart a server faster than the first retry does.
@@ -240,13 +240,13 @@ impl Server {
 
     /// Returns how many of the tools are on offer.
     fn publish(&self, caller: &Caller, tools: Vec<Tool>) -> usize {
-        let Some(shelf) = self.own_shelf() else { return 0 };
+        let Some(own) = self.own_shelf() else { return 0 };
         let said = caller.peer().peer_info().and_then(|server| server.instructions.clone());
         let instructions = said.filter(|text| !text.trim().is_empty()).map(|text| {
             shorten(self.secrets.redact(&text).trim(), MAX_INSTRUCTIONS_CHARS).into_owned()
         });
-        let offered = shelf.fill(Offer { tools, instructions });
-        shelf.set_link(Link::Up);
+        let offered = own.fill(Offer { tools, instructions });
+        own.set_link(Link::Up);
         offered
     }
 

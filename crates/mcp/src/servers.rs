@@ -77,8 +77,8 @@ impl Servers {
                     }
                     None => {
                         changes.added.push(name.clone());
-                        let shelf = Shelf::new(name.clone(), choice, self.catalogue.clone());
-                        self.prepare(config, Arc::new(shelf))
+                        let empty = Shelf::new(name.clone(), choice, self.catalogue.clone());
+                        self.prepare(config, Arc::new(empty))
                     }
                 };
                 servers.insert(name, server);
@@ -92,10 +92,10 @@ impl Servers {
         changes
     }
 
-    fn prepare(&self, config: ServerConfig, shelf: Arc<Shelf>) -> Arc<Server> {
+    fn prepare(&self, config: ServerConfig, stock: Arc<Shelf>) -> Arc<Server> {
         let tokens = Tokens::of(&config, &self.data_dir, &self.http);
-        shelf.set_link(Link::Connecting);
-        Arc::new(Server::new(config, Web { client: self.http.clone(), tokens }, shelf))
+        stock.set_link(Link::Connecting);
+        Arc::new(Server::new(config, Web { client: self.http.clone(), tokens }, stock))
     }
 
     /// Keeps every server connected until `stop`. Then it cancels their calls, and returns once

@@ -107,10 +107,10 @@ impl Metrics {
         }
     }
 
-    fn count_call(&self, tool: &str, outcome: OutcomeKind, took: Option<Duration>) {
+    fn count_call(&self, tool: &str, outcome: OutcomeKind, time: Option<Duration>) {
         self.calls.with_label_values(&[tool, labels::outcome(outcome)]).inc();
-        if let Some(took) = took {
-            self.call_time.with_label_values(&[tool]).observe(took.as_secs_f64());
+        if let Some(time) = time {
+            self.call_time.with_label_values(&[tool]).observe(time.as_secs_f64());
         }
     }
 

@@ -126,8 +126,12 @@ impl Flight {
             session.charge(*turn, &self.payer, -policy.cost);
         }
         let cost = if sent { policy.cost } else { Cost::ZERO };
-        let tool = &intent.tool;
-        session.measure(Measure::Call { tool, outcome, took: took.filter(|_| sent), cost });
+        session.measure(Measure::Call {
+            tool: &intent.tool,
+            outcome,
+            took: took.filter(|_| sent),
+            cost,
+        });
         let took = took.unwrap_or_default().into();
         session
             .record(*turn, Event::CallEnded { call: *call, outcome: landed.outcome.clone(), took });

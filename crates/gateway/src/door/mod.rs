@@ -236,11 +236,11 @@ pub(crate) fn close_calls_cut_off(session: &Session) {
         let took = Millis::default();
         let outcome = Mishap::unknown("the gateway restarted").outcome(&intent.tool, took.into());
         let outcome = Outcome { repeat: joined, ..outcome };
-        let (tool, cost) = (&intent.tool, intent.cost);
+        let (name, cost) = (&intent.tool, intent.cost);
         session.measure(if joined {
-            Measure::Repeat { tool }
+            Measure::Repeat { tool: name }
         } else {
-            Measure::Call { tool, outcome: outcome.kind, took: None, cost }
+            Measure::Call { tool: name, outcome: outcome.kind, took: None, cost }
         });
         session.record(turn, Event::CallEnded { call, outcome, took });
     }

@@ -41,10 +41,10 @@ impl<'a> Unsent<'a> {
         let Landed { outcome, raw } =
             result.unwrap_or_else(|it| it.outcome(self.name, took).into());
         let outcome = if repeat { as_repeat(outcome, self.caller.origin) } else { outcome };
-        let tool = self.caller.catalogue.find(self.name).map(|tool| tool.name.as_str());
-        self.caller.session.measure(match tool {
-            Some(tool) if repeat => Measure::Repeat { tool },
-            _ => Measure::CallDeclined { tool, outcome: outcome.kind },
+        let known = self.caller.catalogue.find(self.name).map(|it| it.name.as_str());
+        self.caller.session.measure(match known {
+            Some(name) if repeat => Measure::Repeat { tool: name },
+            _ => Measure::CallDeclined { tool: known, outcome: outcome.kind },
         });
         let ended =
             Event::CallEnded { call: self.call, outcome: outcome.clone(), took: took.into() };
