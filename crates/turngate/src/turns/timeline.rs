@@ -104,7 +104,7 @@ impl<'a> Timeline<'a> {
                 self.cursor = cursor;
             }
             Event::Ended { .. } => {
-                self.wait(if self.started { Kind::Wait } else { Kind::Queue }, at)
+                self.wait(if self.started { Kind::Wait } else { Kind::Queue }, at);
             }
             Event::SendEnded { fate, reason, .. } => {
                 let detail = reason.as_ref().and_then(|reason| self.quote(reason));
@@ -176,8 +176,8 @@ impl<'a> Timeline<'a> {
         let mishap = (!outcome.is_reply()).then(|| Mishap::read(&text));
         let place = self.out.remove(&call).unwrap_or_else(|| {
             let kind = if outcome.repeat { Kind::Repeat } else { Kind::Call };
-            let tool = self.asked.get(call).or(mishap.as_ref().map(|it| &it.tool)).cloned();
-            self.push(kind, tool.as_deref(), at.saturating_sub(took.0), at);
+            let name = self.asked.get(call).or(mishap.as_ref().map(|it| &it.tool)).cloned();
+            self.push(kind, name.as_deref(), at.saturating_sub(took.0), at);
             self.steps.len() - 1
         });
         let (verdict, detail) = match (outcome.kind, mishap) {

@@ -70,13 +70,13 @@ pub(super) fn explanation(Account { summary, steps, findings }: &Account, all: b
     left_out |= lanes.iter().map(|lane| lane.steps.len()).sum::<usize>() < steps.len();
 
     let whole = steps.iter().map(Step::end_ms).max().unwrap_or(0).max(1);
-    let mut lines = heading;
-    lines.push(Line::default());
-    lines.extend(lanes.iter().map(|lane| bar_line(lane, whole)));
-    lines.extend([Line::default(), totals]);
-    lines.extend(findings.into_iter().flatten());
-    lines.extend(left_out.then(|| "There is more than fits here; --all shows it.".into()));
-    lines
+    let mut screen = heading;
+    screen.push(Line::default());
+    screen.extend(lanes.iter().map(|lane| bar_line(lane, whole)));
+    screen.extend([Line::default(), totals]);
+    screen.extend(findings.into_iter().flatten());
+    screen.extend(left_out.then(|| "There is more than fits here; --all shows it.".into()));
+    screen
 }
 
 fn heading(turn: &Summary) -> Vec<Line> {
@@ -113,14 +113,14 @@ fn bar_line(lane: &Lane<'_>, whole_ms: u64) -> Line {
         Kind::Delivery => Style::new().green(),
         _ => Style::new().yellow(),
     };
-    let mut line = Line::from(pad_str(&label, LABEL_COLUMNS + 1, Alignment::Left, None));
+    let mut row = Line::from(pad_str(&label, LABEL_COLUMNS + 1, Alignment::Left, None));
     for run in bar(lane, whole_ms).chunk_by(PartialEq::eq) {
         let style = if run[0] == '·' { &Style::new().dim() } else { &colour };
-        line = line.and_styled(style, String::from_iter(run));
+        row = row.and_styled(style, String::from_iter(run));
     }
     let (took, outcome) =
         (elapsed(Millis(lane.busy_ms())), step.outcome.map_or("", Outcome::label));
-    line.and(format!(" {took:>TIME_COLUMNS$}  {outcome}").trim_end())
+    row.and(format!(" {took:>TIME_COLUMNS$}  {outcome}").trim_end())
 }
 
 /// A thin mark stands for a step that is too short for a column.
