@@ -4,11 +4,9 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use turngate_gateway::text::{printable, shorten};
+use turngate_gateway::text::printable;
 
 const TICK: Duration = Duration::from_millis(100);
-/// A line that filled the terminal would be pushed out of reach by the echo of Ctrl-C.
-const MOST_CHARS: usize = 56;
 
 /// The line goes when this is dropped.
 pub(super) struct Progress {
@@ -18,7 +16,7 @@ pub(super) struct Progress {
 
 impl Progress {
     pub(super) fn start() -> Self {
-        let style = ProgressStyle::with_template("{spinner} {elapsed} waiting for {msg}");
+        let style = ProgressStyle::with_template("{spinner} {elapsed} waiting for {wide_msg}");
         let bar = ProgressBar::new_spinner()
             .with_style(style.expect("a valid template"))
             .with_finish(ProgressFinish::AndClear);
@@ -36,7 +34,6 @@ impl Progress {
     fn change(&self, change: impl FnOnce(&mut Vec<String>)) {
         let mut awaited = self.awaited.borrow_mut();
         change(&mut awaited);
-        self.bar
-            .set_message(shorten(&printable(&awaited.join(", "), &[]), MOST_CHARS).into_owned());
+        self.bar.set_message(printable(&awaited.join(", "), &[]));
     }
 }

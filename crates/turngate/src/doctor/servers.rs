@@ -1,5 +1,7 @@
 //! Each MCP server: started here once, and compared with what the service makes of it.
 
+use std::time::Duration;
+
 use turngate_api::control::State;
 use turngate_gateway::settings::Settings;
 use turngate_gateway::text::Span;
@@ -31,6 +33,7 @@ pub(super) async fn check(case: &Case<'_>, server: &ServerConfig) -> Vec<Finding
             let mut findings = vec![Finding::ok(reach)];
             findings.extend(describe(found, server, settings));
             findings.extend(doubts(found, server, settings));
+            findings.extend(stale_timeout(case, &found.offered));
             findings
         }
         Err(missed) => vec![explain(missed, server, &reach)],
@@ -113,6 +116,20 @@ fn doubts(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Find
         findings.push(Finding::warn(text, format!("raise {key}.connect_timeout")));
     }
     findings
+}
+
+/// A timeout that has been changed in the file, and not yet in the service.
+fn stale_timeout(case: &Case<'_>, tools: &[Tool]) -> Option<Finding> {
+    let shown =
+        |timeout: Option<Duration>| timeout.map_or("the default".into(), |it| Span(it).to_string());
+    tools.iter().find_map(|tool| {
+        let theirs = shown(case.service.tool(&tool.name)?.timeout_ms.map(Duration::from));
+        let (ours, name) =
+            (shown(Policy::of(tool, &case.config.settings).timeout), &tool.remote_name);
+        let text =
+            format!("the timeout of {name} is {ours} in the file, but {theirs} in the service");
+        (ours != theirs).then(|| Finding::warn(text, "run `turngate reload`"))
+    })
 }
 
 fn explain(missed: &Missed, server: &ServerConfig, reach: &str) -> Finding {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use tokio::time::timeout;
-use turngate_api::control::{self, AskError, Connection, Reply, Request, Status};
+use turngate_api::control::{self, AskError, Connection, Reply, Request, Status, Tool};
 use turngate_gateway::text::Span;
 
 use super::report::{Finding, counted};
@@ -17,7 +17,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(super) enum Service {
     Stopped,
-    Running(Box<Status>),
+    Running(Box<Status>, Vec<Tool>),
     /// It may be running, and is treated so.
     Unknown {
         why: String,
@@ -30,7 +30,9 @@ impl Service {
         const RESTART: &str = "read its log, and restart it";
         let (why, cure) = match timeout(REPLY_TIME, control::ask(data_dir, &Request::Status)).await
         {
-            Ok(Ok(Reply::Status(status))) => return Self::Running(status.into()),
+            Ok(Ok(Reply::Status(status))) => {
+                return Self::Running(status.into(), tools(data_dir).await);
+            }
             Ok(Err(AskError::NotRunning(_))) => return Self::Stopped,
             Ok(Err(_)) if data_dir.is_file() => return Self::Stopped,
             Ok(Err(AskError::NotAllowed(socket))) => {
@@ -48,7 +50,7 @@ impl Service {
     }
 
     pub(super) fn status(&self) -> Option<&Status> {
-        if let Self::Running(status) = self { Some(status) } else { None }
+        if let Self::Running(status, _) = self { Some(status) } else { None }
     }
 
     pub(super) fn platform(&self, name: &str) -> Option<&Connection> {
@@ -59,9 +61,14 @@ impl Service {
         self.status()?.servers.iter().find(|server| server.name == name)
     }
 
+    pub(super) fn tool(&self, name: &str) -> Option<&Tool> {
+        let Self::Running(_, tools) = self else { return None };
+        tools.iter().find(|tool| tool.name == name)
+    }
+
     pub(super) fn check(&self, config: &Config) -> Vec<Finding> {
         let status = match self {
-            Self::Running(status) => status,
+            Self::Running(status, _) => status,
             Self::Stopped => return vec![Finding::ok("not running")],
             Self::Unknown { why, cure } => {
                 return vec![Finding::warn(format!("cannot be asked: {why}"), *cure)];
@@ -90,5 +97,12 @@ impl Service {
             findings.push(Finding::warn(text, cure));
         }
         findings
+    }
+}
+
+async fn tools(data_dir: &Path) -> Vec<Tool> {
+    match timeout(REPLY_TIME, control::ask(data_dir, &Request::Tools)).await {
+        Ok(Ok(Reply::Tools(tools))) => tools,
+        _ => Vec::new(),
     }
 }
