@@ -30,8 +30,8 @@ pub(super) async fn check(case: &Case<'_>) -> Vec<Finding> {
     }
     let journal = case.service.status().map(|status| &status.journal);
     if let Some(journal) = journal.filter(|journal| matches!(journal.state, State::Down)) {
-        let cause = journal.cause.as_deref().unwrap_or_default();
-        let text = format!("the service cannot store anything, and takes no messages: {cause}");
+        let why = journal.cause.as_deref().unwrap_or_default();
+        let text = format!("the service cannot store anything, and takes no messages: {why}");
         findings
             .push(Finding::fail(text, "make room on its disk; the service tries again by itself"));
     }

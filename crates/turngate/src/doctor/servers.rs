@@ -168,7 +168,7 @@ fn in_service(
     lookup: Option<&Lookup>,
 ) -> Option<Finding> {
     let link = case.service.server(&server.name)?;
-    let cause = link.cause.as_deref().unwrap_or_default();
+    let why = link.cause.as_deref().unwrap_or_default();
     Some(match link.state {
         State::Up if works_here => Finding::ok("the service is connected to it"),
         State::Up => Finding::ok(
@@ -180,11 +180,11 @@ fn in_service(
             "run this again in a moment",
         ),
         State::Down if works_here => {
-            let text = format!("it works in this shell, but not in the service: {cause}");
+            let text = format!("it works in this shell, but not in the service: {why}");
             Finding::fail(text, sandbox_cure(lookup))
         }
         State::Down => Finding::fail(
-            format!("it is down in the service too, which answers without it: {cause}"),
+            format!("it is down in the service too, which answers without it: {why}"),
             "the service keeps trying; after a change to the file, run `turngate reload`",
         ),
     })
