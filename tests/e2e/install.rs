@@ -20,29 +20,29 @@ struct Home(TempDir);
 
 impl Home {
     fn new() -> Self {
-        let home = Self(tempfile::tempdir().unwrap());
+        let home = Self(tempfile::tempdir().expect("a temporary folder"));
         home.write(CONFIG, "model: { name: '${UNSET}' }\n");
         home.script("systemctl", r#"echo "$*" >>"$HOME/told""#);
         home
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.path().canonicalize().unwrap().join(name)
+        self.0.path().canonicalize().expect("a real path").join(name)
     }
 
     fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
+        fs::read_to_string(self.path(name)).expect("a file")
     }
 
     fn write(&self, name: &str, text: &str) {
-        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        fs::write(self.path(name), text).unwrap();
+        fs::create_dir_all(self.path(name).parent().expect("a parent")).expect("a folder");
+        fs::write(self.path(name), text).expect("a written file");
     }
 
     fn script(&self, name: &str, body: &str) {
         let name = format!("bin/{name}");
         self.write(&name, &format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(self.path(&name), Permissions::from_mode(0o755)).unwrap();
+        fs::set_permissions(self.path(&name), Permissions::from_mode(0o755)).expect("a mode");
     }
 
     /// What `systemctl` was told to change since the last look.
@@ -56,15 +56,18 @@ impl Home {
     fn run(&self, args: &[&str]) -> Result<String, String> {
         let mut command = Command::new(binary());
         command.args(args).current_dir(self.path("")).env_clear();
-        let ran =
-            command.env("HOME", self.path("")).env("PATH", self.path("bin")).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
+        let ran = command
+            .env("HOME", self.path(""))
+            .env("PATH", self.path("bin"))
+            .output()
+            .expect("a finished process");
+        let text = |bytes| String::from_utf8(bytes).expect("text");
         if ran.status.success() { Ok(text(ran.stdout)) } else { Err(text(ran.stderr)) }
     }
 
     #[track_caller]
     fn refuses(&self, args: &[&str], words: &str) {
-        let error = self.run(args).unwrap_err();
+        let error = self.run(args).expect_err("a refusal");
         assert!(error.contains(words), "{error}");
     }
 }

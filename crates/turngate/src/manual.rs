@@ -1,7 +1,7 @@
 //! Shell completions and the man pages.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use clap::ValueHint;
@@ -37,6 +37,7 @@ The command line is wrong.
 .B 1
 Any other failure.
 "#;
+const SEE_ALSO: &str = ".SH \"SEE ALSO\"\n.BR turngate (1)\n";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -60,21 +61,27 @@ pub(crate) fn run(mut cli: clap::Command, command: Command) -> Result<()> {
             clap_complete::generate(shell, &mut cli, "turngate", &mut script);
             Ok(output::print_file(&script)?)
         }
-        Command::Man { into: None } => Ok(output::print_file(&main_page(cli)?)?),
-        Command::Man { into: Some(folder) } => write_pages(cli, &folder)
-            .with_context(|| format!("cannot write the pages into {}", folder.display())),
+        Command::Man { into } => {
+            let mut cli = cli.disable_help_subcommand(true);
+            cli.build();
+            let Some(folder) = into else { return Ok(output::print_file(&page(&cli)?)?) };
+            fs::create_dir_all(&folder)
+                .and_then(|()| write_pages(&cli, &folder))
+                .with_context(|| format!("cannot write the pages into {}", folder.display()))
+        }
     }
 }
 
-fn main_page(cli: clap::Command) -> Result<Vec<u8>> {
-    let mut page = Vec::new();
-    Man::new(cli.disable_help_subcommand(true)).render(&mut page)?;
-    page.extend(APPENDIX.as_bytes());
-    Ok(page)
+fn write_pages(command: &clap::Command, folder: &Path) -> io::Result<()> {
+    fs::write(folder.join(Man::new(command.clone()).get_filename()), page(command)?)?;
+    command.get_subcommands().try_for_each(|command| write_pages(command, folder))
 }
 
-fn write_pages(cli: clap::Command, folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder)?;
-    clap_mangen::generate_to(cli.clone(), folder)?;
-    Ok(fs::write(folder.join("turngate.1"), main_page(cli)?)?)
+fn page(command: &clap::Command) -> io::Result<Vec<u8>> {
+    let mut page = Vec::new();
+    let source = concat!("turngate ", env!("CARGO_PKG_VERSION"));
+    Man::new(command.clone()).source(source).render(&mut page)?;
+    let ending = if command.get_name() == "turngate" { APPENDIX } else { SEE_ALSO };
+    page.extend(ending.as_bytes());
+    Ok(page)
 }

@@ -23,7 +23,7 @@ pub(super) fn prepare(service: &Service) -> Result<()> {
     for folder in service.writable().filter(|folder| is_denied("-w", folder)) {
         output::note(&format!(
             "warning: the user {USER} may not write to {}. To let it, run there: \
-             sudo setfacl -R -m u:{USER}:rwX -m d:u:{USER}:rwX .",
+             sudo setfacl -R -m u:{USER}:rwX,d:u:{USER}:rwX,d:u:$USER:rwX .",
             folder.display()
         ));
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
@@ -22,7 +22,7 @@ impl Manager {
             self == Self::User || rustix::process::geteuid().is_root(),
             "the system's service needs root. Run this with sudo, or add --user for one of your own"
         );
-        self.systemctl(&["show", "--property=Version"]).context(match self {
+        let cure = match self {
             Self::System => {
                 "systemd does not run here. Have another supervisor start `turngate run`, \
                  or add --print to see the unit"
@@ -31,7 +31,9 @@ impl Manager {
                 "your own systemd does not answer. Log in directly, not through su or sudo, \
                  or leave out --user"
             }
-        })
+        };
+        self.systemctl(&["show", "--property=Version"])
+            .map_err(|cause| anyhow!("{cure}\n{cause:#}"))
     }
 
     pub(super) fn config_folder(self) -> Result<PathBuf> {
@@ -56,7 +58,7 @@ impl Manager {
         self.systemctl(&["restart", unit::NAME]).map_err(|error| {
             let query = ["--unit", unit::NAME, &since, "--lines=12", "--output=cat", "--quiet"];
             let log = execute(self.command("journalctl").args(query)).ok();
-            anyhow::anyhow!(
+            anyhow!(
                 "the service is installed, but did not start:\n{}\n\
                  Mend that, and run this command again",
                 log.filter(|log| !log.is_empty()).unwrap_or_else(|| error.to_string())

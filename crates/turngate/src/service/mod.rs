@@ -124,14 +124,15 @@ fn describe(path: Option<&Path>, args: &Install) -> Result<Service> {
         None => manager.config_folder()?.join("turngate/config.yaml"),
     };
     let config = without_dots(config);
-    let exists = config.try_exists().unwrap_or(true);
-    ensure!(
-        exists || args.print,
-        "{} does not exist. Write it with `{}turngate init`, or name a file with --config",
-        config.display(),
-        if args.target.user { "" } else { "sudo " },
-    );
-    let data_dir = exists.then(|| config::data_dir(Some(&config))).transpose()?.map(without_dots);
+    let data_dir = match config::data_dir(Some(&config)) {
+        Ok(data_dir) => Some(without_dots(data_dir)),
+        Err(error) if config.try_exists().unwrap_or(true) => return Err(error.into()),
+        Err(_) if args.print => None,
+        Err(error) => {
+            let sudo = if args.target.user { "" } else { "sudo " };
+            return Err(error).context(format!("run `{sudo}turngate init` first"));
+        }
+    };
     let allowed = args.allow_path.iter().map(|path| folder(path)).collect::<Result<Vec<_>>>()?;
     if args.target.user && !allowed.is_empty() {
         output::note(
