@@ -43,7 +43,12 @@ impl Drop for Running {
 impl Home {
     fn new() -> Self {
         let (telegram, discord) = (FakeTelegram::start(), FakeDiscord::start());
-        Self { folder: tempfile::tempdir().unwrap(), model: FakeModel::echo(), telegram, discord }
+        Self {
+            folder: tempfile::tempdir().expect("a temporary folder"),
+            model: FakeModel::echo(),
+            telegram,
+            discord,
+        }
     }
 
     /// In the folder where the gateway looks by itself.
@@ -52,18 +57,18 @@ impl Home {
     }
 
     fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
+        fs::read_to_string(self.path(name)).expect("a written file")
     }
 
     fn write(&self, name: &str, text: &str) {
-        fs::create_dir_all(self.path("")).unwrap();
-        fs::write(self.path(name), text).unwrap();
+        fs::create_dir_all(self.path("")).expect("a folder");
+        fs::write(self.path(name), text).expect("a file");
     }
 
     fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", self.folder.path()).current_dir(self.folder.path());
-        command.env("PATH", std::env::var_os("PATH").unwrap()).stdin(Stdio::null());
+        command.env("PATH", std::env::var_os("PATH").expect("a PATH")).stdin(Stdio::null());
         command
     }
 
@@ -79,7 +84,7 @@ impl Home {
     }
 
     fn base_url(&self) -> String {
-        self.model.config()["base_url"].as_str().unwrap().into()
+        self.model.config()["base_url"].as_str().expect("an address").into()
     }
 
     fn init_at(&self, base_url: &str, model: &str) -> Command {
@@ -97,13 +102,13 @@ impl Home {
 
     /// Plain `turngate`, with no flag and no variable.
     fn start(&self) -> Running {
-        Running(self.program(binary()).stderr(Stdio::null()).spawn().unwrap())
+        Running(self.program(binary()).stderr(Stdio::null()).spawn().expect("a started process"))
     }
 }
 
 fn run(command: &mut Command) -> Ran {
-    let output = command.output().unwrap();
-    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    let output = command.output().expect("a finished process");
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).expect("UTF-8 output");
     for secret in [FakeModel::KEY, FakeTelegram::TOKEN, discord::TOKEN, "\x1b"] {
         assert!(!said.contains(secret), "{said}");
     }

@@ -24,8 +24,12 @@ impl Session {
         let line = format!("'{}' {}; echo \"exit $?.\"", binary().display(), words.join(" "));
         let mut script = home.program("script");
         script.args(["-qfc", &line, "/dev/null"]).env("TERM", "xterm").env("NO_COLOR", "1");
-        let mut script = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut output, screen) = (script.stdout.take().unwrap(), Log::default());
+        let mut script = script
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("util-linux's script");
+        let (mut output, screen) = (script.stdout.take().expect("a piped stdout"), Log::default());
         let copy = screen.clone();
         std::thread::spawn(move || {
             let mut bytes = [0; 4096];
@@ -52,7 +56,8 @@ impl Session {
 
     async fn answer(&mut self, question: &str, keys: &str) {
         self.see(question).await;
-        write!(self.script.0.stdin.as_ref().unwrap(), "{keys}\r").unwrap();
+        write!(self.script.0.stdin.as_ref().expect("a piped stdin"), "{keys}\r")
+            .expect("typed keys");
     }
 }
 

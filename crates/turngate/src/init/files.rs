@@ -157,7 +157,8 @@ impl Files {
     fn ask_to_replace(&self, terminal: &Terminal, what: &str) -> Result<()> {
         if !self.replace {
             ensure!(terminal.asks, "{what}; add --force to replace it");
-            ensure!(terminal.confirm(&format!("{what}. Replace it?"), false)?, Quit);
+            terminal::warn(what);
+            ensure!(terminal.confirm("Replace it?", false)?, Quit);
         }
         Ok(())
     }

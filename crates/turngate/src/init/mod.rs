@@ -80,7 +80,9 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
 
     let wrote = setup.files.write(terminal, &draft)?;
     terminal::heading("Done");
-    wrote.iter().for_each(|line| terminal::good(line));
+    for line in wrote {
+        terminal::good(&line);
+    }
     for (name, value) in draft.render().variables {
         if std::env::var(name).is_ok_and(|set| set != value) {
             terminal::warn(&format!(

@@ -99,7 +99,7 @@ pub(super) fn settle(setup: &Setup, draft: &mut Draft) -> Result<()> {
 fn attempt(setup: &Setup, draft: &mut Draft) -> Result<Result<Option<Window>, Trouble>> {
     let (terminal, live) = (setup.terminal, !setup.args.no_check);
     if draft.model.name == NO_NAME {
-        let listed = live.then(|| check(terminal, draft, "Asking for its models", probe::models));
+        let listed = live.then(|| check(terminal, draft, "Asking for its models", &probe::models));
         let names = match listed {
             Some(Ok(names)) => names,
             // Not every server has a list.
@@ -116,7 +116,7 @@ fn attempt(setup: &Setup, draft: &mut Draft) -> Result<Result<Option<Window>, Tr
         Ok((answer, probe::window(http, endpoint).await))
     };
     let waiting = format!("Asking {} a first question", draft.model.name);
-    Ok(check(terminal, draft, &waiting, ask).map(|(answer, window)| {
+    Ok(check(terminal, draft, &waiting, &ask).map(|(answer, window)| {
         tell_answer(&draft.model.name, &answer);
         window
     }))
@@ -127,7 +127,7 @@ fn check<T>(
     terminal: &Terminal,
     draft: &mut Draft,
     waiting: &str,
-    request: impl AsyncFn(&reqwest::Client, &Endpoint) -> Result<T, Failure>,
+    request: &impl AsyncFn(&reqwest::Client, &Endpoint) -> Result<T, Failure>,
 ) -> Result<T, Trouble> {
     let once = |draft: &Draft| {
         let config = draft.load().map_err(Trouble::refused)?;

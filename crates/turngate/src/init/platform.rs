@@ -106,7 +106,10 @@ fn settle(setup: &Setup, draft: &mut Draft, given: Given) -> Result<()> {
         // No token has a space, so one comes from a line that was wrapped.
         bot.token.retain(|letter| !letter.is_whitespace());
         let (cause, can_keep) = match load(draft, &bot) {
-            Ok(_) if setup.args.no_check => break None,
+            Ok(_) if setup.args.no_check => {
+                terminal::say("The token was not tried.");
+                break None;
+            }
             Ok(platform) => {
                 let waiting = format!("Asking {}", kind.title());
                 match terminal.wait(&waiting, async |_| look(kind, &platform).await) {
