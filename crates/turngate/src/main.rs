@@ -40,7 +40,7 @@ enum Command {
     /// Run the gateway (the default)
     Run,
     /// Write a first configuration, checking each answer as it is given
-    Init(init::Args),
+    Init(Box<init::Args>),
     /// Validate the configuration and sum it up, without connecting to anything
     Check,
     /// Try the platforms, the model, the MCP servers and the data folder, and say how to mend them
@@ -69,7 +69,7 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         None if init::is_first_run(config) => init::offer(config).map(succeeded),
         None | Some(Command::Run) => run::run(config),
-        Some(Command::Init(args)) => init::run(config, args).map(succeeded),
+        Some(Command::Init(args)) => init::run(config, &args).map(succeeded),
         Some(Command::Check) => check::run(config).map(succeeded),
         Some(Command::Doctor(args)) => doctor::run(config, args),
         Some(Command::Chat) => chat::run(config).map(succeeded),

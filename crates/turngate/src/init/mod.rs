@@ -45,10 +45,9 @@ pub(crate) fn offer(given: Option<&Path>) -> Result<()> {
     set_up(&terminal, given, &Args::default())
 }
 
-#[expect(clippy::needless_pass_by_value, reason = "as every command takes its arguments")]
-pub(crate) fn run(given: Option<&Path>, args: Args) -> Result<()> {
+pub(crate) fn run(given: Option<&Path>, args: &Args) -> Result<()> {
     let terminal = Terminal::new(terminal::is_attended() && !args.no_input)?;
-    set_up(&terminal, given, &args)
+    set_up(&terminal, given, args)
 }
 
 /// What the steps share.
