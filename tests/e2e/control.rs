@@ -253,3 +253,14 @@ async fn a_stranger_is_heard_from_pair_until_revoke() {
     assert_shows(&scene.chat.ask(STRANGER, room, "after").await, &["turngate pair"]);
     assert_eq!(scene.model.requests.all().len(), 1);
 }
+
+#[tokio::test]
+async fn check_says_the_same_in_json() {
+    let kit = FakeMcp::start(Mode::default());
+    let scene = start(&kit, json!({ "mcp_servers": { "kit": { "timeout": "10m" } } })).await;
+    let (text, data) = (scene.gateway.shown("check").await, scene.gateway.data("check").await);
+    assert_eq!(data["timeouts"][0]["links"][1]["time_ms"], 600_000);
+    assert!(data["warnings"].to_string().contains("raise turn.timeout"));
+    assert!(text.contains(data["settings"][1].as_str().unwrap()));
+    assert!(!data.to_string().contains(FakeMcp::TOKEN));
+}

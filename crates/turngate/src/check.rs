@@ -7,6 +7,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
+use serde::Serialize;
 use turngate_gateway::access::{Access, Allow, People, Rule};
 use turngate_gateway::chat::Id;
 use turngate_gateway::settings::{
@@ -20,26 +21,42 @@ use url::Url;
 
 use crate::config::{self, Config, LogFormat, Purpose};
 use crate::output;
-use crate::timeouts::{self, Chain};
+use crate::timeouts::{self, Chain, Explained};
 
 /// How much of the system prompt is shown.
 const PROMPT_CHARS: usize = 40;
 
-pub(crate) fn run(path: Option<&Path>) -> anyhow::Result<()> {
+#[derive(Serialize)]
+struct Understood {
+    file: String,
+    settings: Vec<String>,
+    timeouts: Vec<Explained>,
+    warnings: Vec<String>,
+}
+
+pub(crate) fn run(path: Option<&Path>, format: output::Format) -> anyhow::Result<()> {
     let config = config::load(path, Purpose::Serve)?;
     if path.is_none() {
         output::note(&format!("Read {}", config.path.display()));
     }
     let chains = timeouts::chains(&config.settings);
-    for warning in config.warnings.iter().cloned().chain(chains.iter().filter_map(Chain::warning)) {
-        output::note(&format!("warning: {}", printable(&warning, &[])));
+    let warnings = config.warnings.iter().cloned().chain(chains.iter().filter_map(Chain::warning));
+    let understood = Understood {
+        file: config.path.display().to_string(),
+        settings: summary(&config),
+        timeouts: chains.iter().map(Chain::explained).collect(),
+        warnings: warnings.collect(),
+    };
+    for warning in &understood.warnings {
+        output::note(&format!("warning: {}", printable(warning, &[])));
     }
-    let mut lines: Vec<_> = chains.iter().flat_map(Chain::lines).collect();
-    lines.push(format!("OK: {}", summary(&config)));
-    Ok(output::print(&lines)?)
+    Ok(format.show(&understood, |it| {
+        let summary = format!("OK: {}", it.settings.join("; "));
+        it.timeouts.iter().flat_map(Explained::lines).chain([summary]).collect()
+    })?)
 }
 
-fn summary(config: &Config) -> String {
+fn summary(config: &Config) -> Vec<String> {
     let settings = &config.settings;
     let mut parts = Vec::new();
     for (name, platform) in [("discord", &config.discord), ("telegram", &config.telegram)] {
@@ -81,7 +98,7 @@ fn summary(config: &Config) -> String {
         LogFormat::Json => "json",
     };
     parts.push(format!("log {} as {format}", config.log.level));
-    settings.secrets.redact(&parts.join("; ")).into_owned()
+    parts.iter().map(|part| settings.secrets.redact(part).into_owned()).collect()
 }
 
 fn access(access: &Access) -> String {

@@ -42,7 +42,7 @@ enum Command {
     /// Write a first configuration, checking each answer as it is given
     Init(Box<init::Args>),
     /// Validate the configuration and sum it up, without connecting to anything
-    Check,
+    Check(output::Format),
     /// Try the platforms, the model, the MCP servers and the data folder, and say how to mend them
     Doctor(doctor::Args),
     /// Talk to the model and its tools in this terminal; needs no bot token
@@ -70,7 +70,7 @@ fn main() -> ExitCode {
         None if init::is_first_run(config) => init::offer(config).map(succeeded),
         None | Some(Command::Run) => run::run(config),
         Some(Command::Init(args)) => init::run(config, &args).map(succeeded),
-        Some(Command::Check) => check::run(config).map(succeeded),
+        Some(Command::Check(format)) => check::run(config, format).map(succeeded),
         Some(Command::Doctor(args)) => doctor::run(config, args),
         Some(Command::Chat) => chat::run(config).map(succeeded),
         Some(Command::Turns(command)) => turns::run(config, command).map(succeeded),

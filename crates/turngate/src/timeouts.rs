@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
+use turngate_gateway::event::Millis;
 use turngate_gateway::settings::{Approval, ServerSettings, Settings, TurnSettings};
 use turngate_gateway::text::Span;
 use turngate_gateway::{DEFAULT_ALLOWANCE, SHUTDOWN_GRACE};
@@ -51,8 +53,31 @@ pub(crate) fn chains(settings: &Settings) -> Vec<Chain<'_>> {
     chains
 }
 
-impl Chain<'_> {
+/// A chain in words.
+#[derive(Serialize)]
+pub(crate) struct Explained {
+    subject: String,
+    links: Vec<Link>,
+}
+
+#[derive(Serialize)]
+struct Link {
+    name: &'static str,
+    time_ms: Millis,
+    why: String,
+}
+
+impl Explained {
     pub(crate) fn lines(&self) -> Vec<String> {
+        let rows = self.links.iter().map(|Link { name, time_ms, why }| {
+            [format!("  {name}"), Span((*time_ms).into()).to_string(), why.clone()]
+        });
+        [format!("Timeouts for {}:", self.subject)].into_iter().chain(table(rows)).collect()
+    }
+}
+
+impl Chain<'_> {
+    pub(crate) fn explained(&self) -> Explained {
         let usual = ServerSettings::default().connect_timeout;
         let links = [
             ("connect", self.connect, origin("connect_timeout", self.connect == usual)),
@@ -61,9 +86,8 @@ impl Chain<'_> {
             ("shutdown", SHUTDOWN_GRACE, "fixed; then the call is cancelled".to_owned()),
         ];
         let links = self.approval().into_iter().chain(links);
-        let rows =
-            links.map(|(link, time, why)| [format!("  {link}"), Span(time).to_string(), why]);
-        [format!("Timeouts for {}:", self.subject)].into_iter().chain(table(rows)).collect()
+        let links = links.map(|(name, time, why)| Link { name, time_ms: time.into(), why });
+        Explained { subject: self.subject.clone(), links: links.collect() }
     }
 
     pub(crate) fn warning(&self) -> Option<String> {

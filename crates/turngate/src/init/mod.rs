@@ -123,10 +123,7 @@ fn next_commands(path: &Path, purpose: Purpose, running: bool) -> Vec<[String; 2
     match (system, running) {
         (true, true) if has_unit() => next.push(systemctl("restart", "use the new files")),
         (_, true) => next.push(ours("", "once you have stopped the gateway that is running")),
-        (true, false) if has_unit() => {
-            next.push(systemctl("enable --now", "start the bot, now and at boot"));
-        }
-        (true, false) => next.push(ours(" service install", "run the bot as a service")),
+        (true, false) => next.push(ours(" service install", "start the bot, now and at boot")),
         (false, false) => next.extend([
             ours("", "run the bot here"),
             ours(" service install --user", "or as a service"),
