@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use reqwest::Client;
 use rustix::process::{Resource, getrlimit};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use turngate_tests::agent::{Agent, Revision};
-use turngate_tests::log::PATIENCE;
 use turngate_tests::mcp::{FakeMcp, Mode, Over};
-use turngate_tests::{ALICE, Answer, BOB, FakeChat, FakeModel, FakeTelegram, Room, Turngate};
+use turngate_tests::{ALICE, Answer, BOB, FakeChat, FakeModel, FakeTelegram, Probe, Room};
 
 use crate::storage::{at_rest, eventually, limit_file_size};
 
@@ -17,44 +15,14 @@ type Scene = turngate_tests::Scene<FakeTelegram>;
 
 const TOKEN: &str = "ada-token-5e1f09c2";
 
-struct Probe {
-    address: String,
-    http: Client,
-}
-
 struct Scrape(BTreeMap<String, f64>);
 
-impl Probe {
-    async fn of(gateway: &Turngate) -> Self {
-        let address = Agent::connect(gateway, TOKEN, Revision::Stateless).await.address;
-        let http = Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
-        Self { address, http: http.build().expect("a client") }
-    }
-
-    async fn get(&self, path: &str) -> (u16, String) {
-        let request = self.http.get(format!("http://{}{path}", self.address));
-        let response = request.send().await.expect("a response");
-        (response.status().as_u16(), response.text().await.expect("a body"))
-    }
-
-    async fn health_becomes(&self, code: u16, words: &str) {
-        eventually(&format!("{code} with {words:?}"), async || {
-            let (status, body) = self.get("/healthz").await;
-            status == code && body.contains(words)
-        })
-        .await;
-    }
-
-    async fn scrape(&self) -> Scrape {
-        let (status, text) = self.get("/metrics").await;
-        assert_eq!(status, 200, "{text}");
-        let samples = text.lines().filter(|line| !line.starts_with('#')).map(|line| {
-            let (series, value) = line.rsplit_once(' ').expect("a sample");
-            let series = series.strip_prefix("turngate_").expect("our prefix");
-            (series.to_owned(), value.parse().expect("a number"))
-        });
-        Scrape(samples.collect())
-    }
+async fn health_becomes(probe: &Probe, code: u16, words: &str) {
+    eventually(&format!("{code} with {words:?}"), async || {
+        let (status, body) = probe.get("/healthz").await;
+        status == code && body.contains(words)
+    })
+    .await;
 }
 
 impl Scrape {
@@ -71,7 +39,7 @@ async fn start(model: FakeModel, mut settings: Value) -> (Scene, Probe) {
     settings["http"]["listen"] = "127.0.0.1:0".into();
     let scene = Scene::start(model, settings).await;
     let probe = Probe::of(&scene.gateway).await;
-    probe.health_becomes(200, "").await;
+    health_becomes(&probe, 200, "").await;
     (scene, probe)
 }
 
@@ -82,14 +50,15 @@ async fn health_follows_the_platform() {
     assert_eq!(probe.get("/mcp").await.0, 401);
 
     scene.chat.go_away();
-    probe.health_becomes(503, "telegram is down: ").await;
-    probe.scrape().await.assert(&[(r#"platform_up{platform="telegram"}"#, 0.), ("healthy", 0.)]);
+    health_becomes(&probe, 503, "telegram is down: ").await;
+    Scrape(probe.metrics().await)
+        .assert(&[(r#"platform_up{platform="telegram"}"#, 0.), ("healthy", 0.)]);
     let token = scene.chat.config()["token"].clone();
     assert!(!probe.get("/healthz").await.1.contains(token.as_str().unwrap()));
 
     scene.chat.come_back();
     scene.ask("hello").await;
-    probe.health_becomes(200, "").await;
+    health_becomes(&probe, 200, "").await;
 }
 
 #[tokio::test]
@@ -97,11 +66,11 @@ async fn both_routes_answer_while_the_journal_is_stuck() {
     let (scene, probe) = start(FakeModel::echo(), json!({})).await;
     limit_file_size(&scene.gateway, Some(0));
     scene.say("hello");
-    probe.health_becomes(503, "free some space").await;
-    probe.scrape().await.assert(&[("journal_up", 0.), ("healthy", 0.)]);
+    health_becomes(&probe, 503, "free some space").await;
+    Scrape(probe.metrics().await).assert(&[("journal_up", 0.), ("healthy", 0.)]);
 
     limit_file_size(&scene.gateway, getrlimit(Resource::Fsize).current);
-    probe.health_becomes(200, "").await;
+    health_becomes(&probe, 200, "").await;
 }
 
 #[tokio::test]
@@ -109,9 +78,10 @@ async fn a_dead_server_is_a_warning_that_quotes_nothing_of_it() {
     let dies = json!({ "command": "sh", "args": ["-c", "echo its-own-secret >&2; exit 1"] });
     let (_scene, probe) =
         start(FakeModel::echo(), json!({ "mcp_servers": { "a \"b\"": dies } })).await;
-    probe.health_becomes(200, r#"MCP server a \"b\" is down"#).await;
+    health_becomes(&probe, 200, r#"MCP server a \"b\" is down"#).await;
     assert!(!probe.get("/healthz").await.1.contains("its-own-secret"));
-    probe.scrape().await.assert(&[(r#"mcp_server_up{server="a \"b\""}"#, 0.), ("healthy", 1.)]);
+    Scrape(probe.metrics().await)
+        .assert(&[(r#"mcp_server_up{server="a \"b\""}"#, 0.), ("healthy", 1.)]);
 }
 
 #[tokio::test]
@@ -141,7 +111,7 @@ async fn everything_is_counted_once_and_no_label_is_a_callers_to_choose() {
     scene.ask("fail").await;
     at_rest(&scene.gateway).await;
 
-    probe.scrape().await.assert(&[
+    Scrape(probe.metrics().await).assert(&[
         (r#"turns_total{ending="answered"}"#, 1.),
         (r#"turns_total{ending="command"}"#, 1.),
         (r#"turns_total{ending="failed"}"#, 1.),
@@ -179,13 +149,13 @@ async fn the_queue_holds_those_behind_a_turn_and_those_without_a_slot() {
     scene.say("two");
     scene.say("three");
     scene.chat.say(BOB, Room::Direct(BOB), "four");
-    eventually("a queue", async || probe.scrape().await.0["queue_depth"] >= 3.).await;
-    probe.scrape().await.assert(&[("queue_depth", 3.), ("running_turns", 2.)]);
+    eventually("a queue", async || Scrape(probe.metrics().await).0["queue_depth"] >= 3.).await;
+    Scrape(probe.metrics().await).assert(&[("queue_depth", 3.), ("running_turns", 2.)]);
 
     release.cancel();
     scene.chat.posts(Room::Direct(ALICE), 3).await;
     at_rest(&scene.gateway).await;
-    let scrape = probe.scrape().await;
+    let scrape = Scrape(probe.metrics().await);
     scrape.assert(&[("queue_depth", 0.), ("running_turns", 0.), ("busy_sessions", 0.)]);
     assert!(["tasks", "resident_memory_bytes", "open_fds"].iter().all(|it| scrape.0[*it] > 0.));
 }
@@ -196,7 +166,7 @@ async fn every_series_that_an_alert_reads_exists_before_anything_happens() {
     let settings = json!({ "mcp_servers": { "kit": kit.config(Over::Stdio) } });
     let (scene, probe) = start(FakeModel::echo(), settings).await;
     scene.gateway.logged(&["MCP server connected"]).await;
-    let Scrape(samples) = probe.scrape().await;
+    let Scrape(samples) = Scrape(probe.metrics().await);
     let mentions: Vec<_> = include_str!("../../deploy/alerts.yml").split("turngate_").collect();
     assert!(mentions.len() > 10);
     for mention in &mentions[1..] {

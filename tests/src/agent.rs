@@ -51,12 +51,10 @@ impl Agent {
     }
 
     pub async fn connect(gateway: &Turngate, token: &str, revision: Revision) -> Self {
-        let line = gateway.logged(&["listening for HTTP"]).await;
-        #[allow(deprecated, reason = "reqwest finds its provider in no other way")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        let address = crate::Probe::of(gateway).await.address;
         let http = Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0);
         let agent = Self {
-            address: line.rsplit_once("address=").expect("an address").1.into(),
+            address,
             token: Some(token.into()),
             session: None,
             revision,

@@ -20,6 +20,16 @@ impl<T> Log<T> {
         self.0.borrow().len()
     }
 
+    pub fn clear(&self) {
+        self.0.send_modify(Vec::clear);
+    }
+
+    /// Waits for entries, for ever if need be, and takes them out.
+    pub async fn take_next(&self) -> Vec<T> {
+        _ = self.0.subscribe().wait_for(|entries| !entries.is_empty()).await;
+        self.0.send_replace(Vec::new())
+    }
+
     pub fn all(&self) -> Vec<T>
     where
         T: Clone,

@@ -28,6 +28,7 @@ pub struct FakeModel {
     /// Every file that came to be transcribed. Its bytes, read as text, are its words.
     pub recordings: Log<Upload>,
     listed: Log<Value>,
+    bytes: Arc<AtomicUsize>,
     server: Server,
 }
 
@@ -76,6 +77,7 @@ impl Answer {
 struct Shared {
     script: Box<dyn Fn(&Asked) -> Answer + Send + Sync>,
     next_number: AtomicUsize,
+    bytes: Arc<AtomicUsize>,
     requests: Log<Asked>,
     disconnects: Log<usize>,
     recordings: Log<Upload>,
@@ -87,7 +89,9 @@ impl FakeModel {
 
     pub fn start(script: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
         let (requests, disconnects, recordings) = (Log::default(), Log::default(), Log::default());
+        let bytes = Arc::<AtomicUsize>::default();
         let shared = Shared {
+            bytes: Arc::clone(&bytes),
             script: Box::new(script),
             next_number: AtomicUsize::new(0),
             requests: requests.clone(),
@@ -102,7 +106,7 @@ impl FakeModel {
             .route("/v1/chat/completions", post(complete))
             .route("/v1/audio/transcriptions", post(transcribe));
         let router = router.layer(DefaultBodyLimit::disable()).with_state(Arc::new(shared));
-        Self { requests, disconnects, recordings, listed, server: Server::start(router) }
+        Self { requests, disconnects, recordings, listed, bytes, server: Server::start(router) }
     }
 
     /// Answers "heard" and the last thing that a person said.
@@ -113,6 +117,11 @@ impl FakeModel {
     /// Adds an entry to its list of models, which is empty at first.
     pub fn list(&self, entry: Value) {
         self.listed.push(entry);
+    }
+
+    /// In the bodies of all requests for a completion.
+    pub fn bytes_received(&self) -> usize {
+        self.bytes.load(Ordering::Relaxed)
     }
 
     /// The `model:` section, or the `transcription:` one.
@@ -148,11 +157,9 @@ async fn transcribe(
     Json(json!({ "text": text })).into_response()
 }
 
-async fn complete(
-    State(shared): State<Arc<Shared>>,
-    headers: HeaderMap,
-    Json(body): Json<Value>,
-) -> Response {
+async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Bytes) -> Response {
+    shared.bytes.fetch_add(body.len(), Ordering::Relaxed);
+    let Ok(body) = serde_json::from_slice(&body) else { return error(400, "the body is not JSON") };
     if !has_key(&headers) {
         return error(401, "Incorrect API key provided");
     }

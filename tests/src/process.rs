@@ -12,6 +12,8 @@ use tempfile::TempDir;
 
 use crate::log::{Log, PATIENCE};
 
+/// Names another binary to run, such as an installed one.
+pub const BINARY_VARIABLE: &str = "TURNGATE_BIN";
 const CONFIG_FILE: &str = "config.yaml";
 
 /// `turngate run`. It is killed on drop, and a failing test prints its log.
@@ -154,12 +156,16 @@ impl Drop for Turngate {
     }
 }
 
-/// The `turngate` that Cargo built beside the running test.
 pub fn binary() -> PathBuf {
+    std::env::var_os(BINARY_VARIABLE).map_or_else(|| built("turngate"), PathBuf::from)
+}
+
+/// A program that Cargo built beside the running test.
+pub fn built(name: &str) -> PathBuf {
     let test = std::env::current_exe().expect("the test's own path");
-    let mut places = test.ancestors().skip(1).map(|folder| folder.join("turngate"));
+    let mut places = test.ancestors().skip(1).map(|folder| folder.join(name));
     places.find(|path| path.is_file()).expect(
-        "no turngate binary beside the tests: run `cargo build -p turngate` first, \
+        "a binary is missing beside the tests: run `cargo build` first, \
          or plain `cargo test` at the workspace root",
     )
 }

@@ -18,8 +18,7 @@ const LINGER: &str = r#"trap '' TERM; sleep 120 & CHILD=$! exec "$0" "$@""#;
 const NOISE: &str = "INFO handled\n\n{\"level\":\"info\"}\nworking... ";
 
 pub(super) fn config(folder: &Path, lingering: bool) -> Value {
-    let (program, socket) =
-        (crate::process::binary().with_file_name("fake-mcp"), folder.join(SOCKET));
+    let (program, socket) = (crate::process::built("fake-mcp"), folder.join(SOCKET));
     if lingering {
         json!({ "command": "sh", "args": ["-c", LINGER, program, socket] })
     } else {

@@ -1,0 +1,122 @@
+//! A long run with everything going wrong, and what the process holds after each tenth of it.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::time::sleep;
+use turngate_tests::discord::Kick;
+use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
+use turngate_tests::telegram::{Fault, Method};
+use turngate_tests::{Answer, Asked, FakeChat, FakeDiscord, FakeModel, FakeTelegram, Probe};
+
+use crate::stage::{Stage, answer};
+
+const PEOPLE: u64 = 200;
+/// Of each person, in each tenth.
+const TURNS: u64 = 50;
+/// Longer than a pause before a retry, a restart of the server and a call that times out.
+const TURN_TIMEOUT: &str = "3s";
+/// For calls that were left running to end, and the server to be back.
+const SETTLING: Duration = Duration::from_secs(2);
+
+pub(crate) trait Flaky: FakeChat {
+    fn drop_connection(&self);
+}
+
+impl Flaky for FakeTelegram {
+    fn drop_connection(&self) {
+        self.fail(Method::GetUpdates, Fault::CutResponse);
+    }
+}
+
+impl Flaky for FakeDiscord {
+    fn drop_connection(&self) {
+        self.kick(Kick::Reconnect);
+    }
+}
+
+pub(crate) async fn run<C: Flaky>() {
+    let kit = FakeMcp::start(Mode::default());
+    let mut server = kit.config(Over::Stdio);
+    (server["timeout"], server["connect_timeout"]) = ("200ms".into(), "1s".into());
+    let settings = json!({
+        "model": { "context_tokens": 4000 },
+        "turn": { "timeout": TURN_TIMEOUT },
+        "mcp_servers": { "kit": server },
+        "http": { "listen": "127.0.0.1:0" },
+    });
+    let faltered = Mutex::default();
+    let model = FakeModel::start(move |asked| script(asked, &faltered));
+    let stage = Stage::<C>::start(model, settings).await;
+    println!("\nsoak, {}: {PEOPLE} people", C::PLATFORM);
+    println!("   turns  seconds  server starts  RSS, MB  descriptors  tasks  children  WAL, MB");
+    let began = Instant::now();
+    for tenth in 1..=10 {
+        let trouble = async {
+            sleep(Duration::from_secs(1)).await;
+            stage.scene.chat.drop_connection();
+            stage.ask(PEOPLE + 1, "crash").await;
+        };
+        let people = join_all((1..=PEOPLE).map(|person| converse(&stage, person, tenth)));
+        tokio::join!(trouble, people);
+        sleep(SETTLING).await;
+
+        let (gateway, process) = (&stage.scene.gateway, stage.process());
+        let metrics = Probe::of(gateway).await.metrics().await;
+        let wal = gateway.folder().join("data/journal.db-wal").metadata().expect("a log").len();
+        println!(
+            "  {:>6}  {:>7}  {:>13}  {:>7.1}  {:>11}  {:>5}  {:>8}  {:>7.1}",
+            tenth * PEOPLE * TURNS,
+            began.elapsed().as_secs(),
+            kit.count(&Seen::Handshake),
+            process.rss_mb(),
+            metrics["open_fds"],
+            metrics["tasks"],
+            process.children(),
+            f64::from(u32::try_from(wal).unwrap_or(u32::MAX)) / 1e6,
+        );
+    }
+    stage.end().await;
+}
+
+/// Of 1,000 turns, 200 call a tool, 50 are interrupted, 20 meet a failing model, 10 a call that
+/// times out, and 2 the turn's own timeout.
+async fn converse<C: Flaky>(stage: &Stage<C>, person: u64, tenth: u64) {
+    let mut dice = fastrand::Rng::with_seed(tenth * PEOPLE + person);
+    for _ in 0..TURNS {
+        match dice.u32(..1000) {
+            0..2 => stage.say_and_expect(person, "hang", "turn.timeout".into()).await,
+            2..7 => stage.ask(person, "slow").await,
+            7..12 => stage.ask(person, "write").await,
+            12..32 => stage.ask(person, "falter").await,
+            32..82 => {
+                stage.say(person, "hang");
+                sleep(Duration::from_millis(dice.u64(..100))).await;
+                stage.ask(person, "never mind").await
+            }
+            82..282 => stage.ask(person, "search").await,
+            _ => stage.ask(person, "hello").await,
+        };
+    }
+}
+
+/// `faltered` has the questions whose first attempt it has broken off.
+fn script(asked: &Asked, faltered: &Mutex<HashSet<String>>) -> Answer {
+    let said = asked.last_said();
+    let may_call = asked.may_call() && asked.results().is_empty();
+    match said.split(' ').next().unwrap_or_default() {
+        _ if asked.mentions("Summarise the conversation") => Answer::text("the gist"),
+        "hang" => Answer::hang(),
+        "falter" if faltered.lock().insert(said.into()) => Answer::Broken("half of".into()),
+        tool @ ("slow" | "write") if may_call => {
+            Answer::call(&format!("kit__{tool}"), json!({ "query": said, "seconds": 60 }))
+        }
+        tool @ ("search" | "crash") if may_call => {
+            Answer::call(&format!("kit__{tool}"), json!({ "query": said }))
+        }
+        _ => answer(asked),
+    }
+}
