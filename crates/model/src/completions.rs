@@ -66,7 +66,11 @@ impl Model for Completions {
     }
 }
 
-async fn decode(body: Body, origin: &str, on_stream: OnStream<'_>) -> Result<Reply, Failure> {
+pub(crate) async fn decode(
+    body: Body,
+    origin: &str,
+    on_stream: OnStream<'_>,
+) -> Result<Reply, Failure> {
     let mut assembly = Assembly::new(on_stream);
     match body {
         Body::Whole(json) => assembly.add_whole(&String::from_utf8_lossy(&json))?,

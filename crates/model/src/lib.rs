@@ -14,6 +14,7 @@ mod completions;
 mod failure;
 mod http;
 pub mod probe;
+mod recorded;
 mod replay;
 mod responses;
 mod schema;
@@ -27,6 +28,7 @@ use serde_json::{Map, Value};
 use turngate_gateway::model::Model;
 use url::Url;
 
+pub use crate::recorded::read_recorded;
 use crate::replay::Replay;
 pub use crate::transcription::transcriber;
 

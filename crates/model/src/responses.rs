@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use turngate_gateway::model::{Failure, Model, OnStream, Reply, Request};
 use url::Url;
 
-use self::events::Events;
+pub(crate) use self::events::Events;
 use self::request::Template;
 use crate::blocks::{self, Draft};
 use crate::{Endpoint, http};

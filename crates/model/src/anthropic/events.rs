@@ -12,7 +12,7 @@ const INPUT_COUNTERS: [&str; 3] =
     ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
 
 #[derive(Default)]
-pub(super) struct Events {
+pub(crate) struct Events {
     /// By index, since some servers keep several open at once.
     blocks: BTreeMap<u64, Block>,
     input: [u64; INPUT_COUNTERS.len()],

@@ -7,7 +7,7 @@ use crate::blocks::{Decoder, Draft, Finish, list, text};
 use crate::failure;
 
 #[derive(Default)]
-pub(super) struct Events {
+pub(crate) struct Events {
     /// Bytes of text streamed since the last message was done.
     streamed: usize,
 }
