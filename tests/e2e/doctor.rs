@@ -32,7 +32,7 @@ impl Patient {
         let config = json!({
             "data_dir": folder.path().join("data"),
             "model": model.config(),
-            "http": { "listen": "127.0.0.1:8787", "mcp_clients": clients },
+            "http": { "listen": "127.0.0.1:0", "mcp_clients": clients },
         });
         Self { folder, config }
     }
@@ -172,6 +172,18 @@ async fn a_sound_setup_passes_and_nothing_is_changed() {
     assert!(model.recordings.nth(0).await.bytes.starts_with(b"RIFF"));
     let (code, text) = output(&mut patient.command()).await;
     assert!(code == Some(0) && text.ends_with("works; 2 warnings.\n"), "{text}");
+}
+
+#[tokio::test]
+async fn a_taken_port_and_a_secret_that_systemd_ignores_are_warned_of() {
+    let (model, taken) = (able_model(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut patient = Patient::new(&model);
+    patient.config["http"]["listen"] = taken.local_addr().unwrap().to_string().into();
+    fs::write(patient.folder.path().join("secrets.env"), "export A=b").unwrap();
+    let report = patient.examine().await;
+    report.fails(&[]);
+    report.says("http", "warn", &["in use", "change http.listen"]);
+    report.says("configuration", "warn", &["secrets.env, line 1", "`export`"]);
 }
 
 #[tokio::test]

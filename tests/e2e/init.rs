@@ -3,7 +3,7 @@
 mod asking;
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -185,6 +185,44 @@ async fn nothing_is_replaced_without_force_and_other_secrets_stay() {
         home.read("secrets.env"),
         format!("# mine\nWIKI_TOKEN='a b'\nMODEL_API_KEY={key}\nTELEGRAM_BOT_TOKEN={token}\n")
     );
+
+    let second = home.read("config.yaml");
+    run(home.init().arg("--force")).ended(0, &["config.yaml.old.old"]);
+    assert_eq!(home.read("config.yaml.old"), "# by hand\n");
+    assert_eq!(home.read("config.yaml.old.old"), second);
+}
+
+#[tokio::test]
+async fn the_old_data_dir_stays_as_it_was_written_unless_another_is_given() {
+    let home = Home::new();
+    let again = |flags: &[&str]| run(home.init().args(["--force", "--no-check"]).args(flags));
+    for written in ["/srv/bot", "data", "~/bot", "${HOME}/$${x}"] {
+        home.write("config.yaml", &format!("data_dir: {written}\nmodle: {{}}"));
+        again(&[]).ended(0, &[]);
+        assert!(home.read("config.yaml").contains(&format!("\ndata_dir: \"{written}\"\n")));
+    }
+    again(&["--data-dir=/srv/new"]).ended(0, &[]);
+    assert!(home.read("config.yaml").contains("\ndata_dir: \"/srv/new\"\n"));
+    home.write("config.yaml", "data_dir: /srv/bot\nmodel: [");
+    again(&[]).ended(0, &["add --data-dir"]);
+}
+
+#[tokio::test]
+async fn links_are_written_through_and_files_keep_their_owner() {
+    let home = Home::new();
+    home.write("../kept", "MINE=1\n");
+    if rustix::process::geteuid().is_root() {
+        chown(home.path("../kept"), Some(4242), Some(4243)).unwrap();
+    }
+    let owner = || fs::metadata(home.path("../kept")).map(|it| (it.uid(), it.gid())).unwrap();
+    let before = owner();
+    symlink("../kept", home.path("secrets.env")).unwrap();
+    symlink("../yet-to-come", home.path("config.yaml")).unwrap();
+    run(home.init().arg("--force")).ended(0, &[]);
+    assert!(home.path("secrets.env").is_symlink() && home.path("config.yaml").is_symlink());
+    assert!(home.read("../kept").starts_with("MINE=1\nMODEL_API_KEY="));
+    assert!(home.read("../yet-to-come").contains("\nmodel:"));
+    assert_eq!(owner(), before);
 }
 
 #[tokio::test]

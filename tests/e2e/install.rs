@@ -167,6 +167,24 @@ fn a_printed_unit_has_absolute_paths_and_opens_the_data_folder() {
 }
 
 #[test]
+fn what_the_systems_service_would_read_otherwise_is_refused() {
+    let home = Home::new();
+    let system = ["service", "install", "--print", "--config", CONFIG];
+    for (data_dir, secrets, cure) in [
+        ("~/x", "", "write the full path"),
+        ("${HOME}/x", "", "write the full path"),
+        ("${HOME:-/srv}/x", "", "write the full path"),
+        ("/srv/x", "export A=b", "remove that word"),
+        ("/srv/x", "\u{feff}A=b", "without a BOM"),
+    ] {
+        home.write(CONFIG, &format!("data_dir: '{data_dir}'"));
+        home.write(".config/turngate/secrets.env", secrets);
+        home.refuses(&system, cure);
+        home.run(INSTALL).unwrap();
+    }
+}
+
+#[test]
 fn completions_and_man_pages_cover_nested_commands() {
     let home = Home::new();
     for shell in ["bash", "zsh", "fish"] {

@@ -4,6 +4,7 @@ mod chat;
 mod check;
 mod config;
 mod control;
+mod disk;
 mod doctor;
 mod engine;
 mod exit;

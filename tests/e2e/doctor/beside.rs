@@ -30,7 +30,9 @@ async fn telegram_is_polled_only_once_the_service_has_stopped() {
     assert_eq!(scene.ask("after").await, "heard after");
 
     scene.gateway.signal(Signal::STOP);
-    examine(&scene).await.says("service", "warn", &["no reply", "restart"]);
+    let report = examine(&scene).await;
+    report.fails(&["service"]);
+    report.says("service", "fail", &["no reply", "restart"]);
     scene.gateway.signal(Signal::CONT);
     assert_eq!(doctors_polls(&scene.chat), 0);
 

@@ -21,7 +21,11 @@ struct Session {
 impl Session {
     fn start(home: &Home, args: &[String]) -> Self {
         let words: Vec<_> = args.iter().map(|arg| format!("'{arg}'")).collect();
-        let line = format!("'{}' {}; echo \"exit $?.\"", binary().display(), words.join(" "));
+        Self::of(home, &format!("'{}' {}", binary().display(), words.join(" ")))
+    }
+
+    fn of(home: &Home, line: &str) -> Self {
+        let line = format!("{line}; echo \"exit $?.\"");
         let mut script = home.program("script");
         script.args(["-qfc", &line, "/dev/null"]).env("TERM", "xterm").env("NO_COLOR", "1");
         let mut script = script
@@ -140,6 +144,23 @@ async fn a_refused_token_may_be_kept_or_end_the_setup() {
 }
 
 #[tokio::test]
+async fn a_yes_for_the_configuration_is_no_yes_for_a_secret() {
+    let home = Home::new();
+    home.write("config.yaml", "# by hand\n");
+    home.write("secrets.env", "MODEL_API_KEY=older\n");
+    for (answer, exit, is_kept) in [("n", "exit 1.", true), ("y", "exit 0.", false)] {
+        let flags = ["--telegram-users=42", "--telegram-token", FakeTelegram::TOKEN];
+        let mut session = Session::past_the_model(&home, &flags);
+        session.answer("Replace it?", "y").await;
+        session.see("another MODEL_API_KEY").await;
+        session.answer("Replace it?", answer).await;
+        session.see(exit).await;
+        assert_eq!(home.read("secrets.env").contains("older"), is_kept);
+        assert_eq!(home.read("config.yaml") == "# by hand\n", is_kept);
+    }
+}
+
+#[tokio::test]
 async fn beside_a_running_gateway_telegram_is_not_polled() {
     let home = Home::new();
     run(&mut home.init()).ended(0, &[]);
@@ -155,15 +176,18 @@ async fn beside_a_running_gateway_telegram_is_not_polled() {
 
 #[tokio::test]
 async fn plain_turngate_offers_init_only_at_a_terminal() {
-    if Path::new("/etc/turngate/config.yaml").exists() {
-        return eprintln!("not tried: this machine has a configuration, which would be run");
+    let mut plain = format!("'{}'", binary().display());
+    if Path::new("/etc/turngate").exists() {
+        // This machine's own configuration would be run, so an empty folder is laid over it.
+        let hide = r#"mount -t tmpfs none /etc/turngate && exec "$0""#;
+        plain = format!("unshare --map-root-user --mount sh -c '{hide}' {plain}");
     }
     let home = Home::new();
-    run(&mut home.program(binary())).ended(78, &["does not exist", "turngate init"]);
-    let mut session = Session::start(&home, &[]);
+    run(home.program("sh").args(["-c", &plain])).ended(78, &["does not exist", "turngate init"]);
+    let mut session = Session::of(&home, &plain);
     session.answer("Set one up now?", "n").await;
     session.see("exit 78.").await;
-    let mut session = Session::start(&home, &[]);
+    let mut session = Session::of(&home, &plain);
     session.answer("Set one up now?", "").await;
     session.see("Who serves the model?").await;
 }

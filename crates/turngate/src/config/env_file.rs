@@ -29,6 +29,31 @@ impl EnvFile {
         self.text.as_ref().err()
     }
 
+    /// The service may not read the file, and has its values from systemd. No other failure is meant.
+    pub(super) fn check(&self) -> Result<(), String> {
+        let error = self.unreadable().filter(|error| error.kind() != ErrorKind::PermissionDenied);
+        let path = self.path.display();
+        error.map_or(Ok(()), |error| Err(format!("{path} cannot be read: {error}; mend that file")))
+    }
+
+    /// Names the first line that counts here, and not for systemd.
+    pub(super) fn ignored_by_systemd(&self) -> Option<String> {
+        self.text.as_deref().ok()?.lines().zip(1..).find_map(|(line, number)| {
+            let key = line.split_once('=')?.0.trim_start();
+            let (what, cure) = match key.strip_prefix('\u{feff}') {
+                Some(key) if key.trim_start().starts_with('#') => return None,
+                Some(_) => ("a byte order mark", "save the file as UTF-8 without a BOM"),
+                None if key.starts_with("export ") => ("`export`", "remove that word"),
+                None => return None,
+            };
+            Some(format!(
+                "{}, line {number}: begins with {what}, so systemd ignores it and the system's \
+                 service would lack its value; {cure}",
+                self.path.display()
+            ))
+        })
+    }
+
     /// The last value that the file gives `name`. No other line plays a part.
     pub(crate) fn get(&self, name: &str) -> Result<Option<String>, String> {
         let lines = self.lines().zip(1..);

@@ -29,6 +29,7 @@ mod turn;
 mod values;
 mod yaml;
 
+use std::env::VarError;
 use std::path::{Path, PathBuf};
 
 use ::config::Value;
@@ -89,17 +90,41 @@ pub(crate) fn load(path: Option<&Path>, purpose: Purpose) -> Result<Config, Erro
 /// `data_dir` alone, for the commands that talk to a running gateway. They work without the
 /// service's variables and files, and whatever has since been done to the other keys.
 pub(crate) fn data_dir(path: Option<&Path>) -> Result<PathBuf, Error> {
-    let path = paths::locate(path)?;
-    let env: Environment = &|name| std::env::var(name);
+    data_dir_in(&paths::locate(path)?, &|name| std::env::var(name))
+}
+
+/// `data_dir` as it stands in the file, before anything is filled in.
+pub(crate) fn written_data_dir(path: &Path) -> Option<String> {
+    let keys: Keys = section::read(data_dir_alone(path).ok()?).ok()?;
+    Text::filled(keys.data_dir)
+}
+
+/// Refuses what the system's service, with an environment of its own, would read otherwise.
+pub(crate) fn check_for_system(path: &Path) -> Result<(), Error> {
+    let refusal = |problem| Err(Error::new(path, vec![problem]));
+    if data_dir_in(path, &|_| Err(VarError::NotPresent)).ok() != Some(data_dir(Some(path))?) {
+        let cure = "depends on your home folder or variables, which the system's service does not \
+                    share; write the full path, such as /var/lib/turngate";
+        return refusal(Problem::at("data_dir", cure));
+    }
+    let ignored = Paths::new(path, None).env_file().ignored_by_systemd();
+    ignored.map_or(Ok(()), |line| refusal(line.into()))
+}
+
+fn data_dir_in(path: &Path, env: Environment) -> Result<PathBuf, Error> {
     let read = || -> Result<PathBuf, Vec<Problem>> {
-        let mut keys = section::entries(yaml::parse(&yaml::read(&path)?)?, "keys")?;
-        keys.retain(|key, _| key == "data_dir");
-        let (mut tree, mut paths) = (Value::from(keys), Paths::new(&path, env("HOME").ok()));
+        let (mut tree, mut paths) = (data_dir_alone(path)?, Paths::new(path, env("HOME").ok()));
         expand::tree(&mut tree, &paths, Purpose::Serve, env)?;
         let keys: Keys = section::read(tree)?;
         Ok(paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?)
     };
-    read().map_err(|problems| Error::new(&path, problems))
+    read().map_err(|problems| Error::new(path, problems))
+}
+
+fn data_dir_alone(path: &Path) -> Result<Value, Problem> {
+    let mut keys = section::entries(yaml::parse(&yaml::read(path)?)?, "keys")?;
+    keys.retain(|key, _| key == "data_dir");
+    Ok(keys.into())
 }
 
 /// Reads `text` as if it were the file at `path`.
@@ -112,6 +137,7 @@ pub(crate) fn parse(
     let fail = |problems| Error::new(path, problems);
     let mut tree = yaml::parse(text).map_err(|problem| fail(vec![problem]))?;
     let paths = Paths::new(path, env("HOME").ok());
+    paths.env_file().check().map_err(|cause| fail(vec![cause.into()]))?;
     let origins = expand::tree(&mut tree, &paths, purpose, env).map_err(fail)?;
     build(path, tree, paths, purpose, &origins)
         .map_err(|problems| fail(problems.into_iter().map(|one| origins.annotate(one)).collect()))
@@ -196,6 +222,7 @@ fn build(
     budget::review(&settings, &mut warnings)?;
     if purpose == Purpose::Serve {
         servers::review(&settings, &mut warnings);
+        warnings.extend(paths.env_file().ignored_by_systemd());
     }
     Ok(Config {
         path: path.to_owned(),

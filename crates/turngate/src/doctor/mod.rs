@@ -117,6 +117,9 @@ impl Case<'_> {
         let config = self.config;
         let mut checks =
             vec![("data folder".into(), self.bounded(Level::Fail, folder::check(self)))];
+        if let Some(address) = config.http.listen.filter(|_| self.service.is_stopped()) {
+            checks.push(("http".into(), service::listen(address).boxed_local()));
+        }
         if let Some(discord) = &config.discord {
             let checking = self.bounded(Level::Fail, platforms::discord(self, discord));
             checks.push((turngate_discord::NAME.into(), checking));

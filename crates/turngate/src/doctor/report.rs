@@ -13,7 +13,7 @@ const LONGEST_NAME: usize = 200;
 /// In less room than this, wrapped text is harder to read than the terminal's own breaks.
 const NARROWEST: usize = 30;
 /// How the cure begins that the adapters append to a cause.
-const CURES: [&str; 12] = [
+const CURES: [&str; 13] = [
     "; add ",
     "; check ",
     "; create ",
@@ -25,6 +25,7 @@ const CURES: [&str; 12] = [
     "; remove ",
     "; run `",
     "; set ",
+    "; stop ",
     "; upgrade ",
 ];
 

@@ -1,13 +1,16 @@
 //! What a running gateway sees, from inside its sandbox.
 
+use std::io::ErrorKind;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
 use tokio::time::timeout;
 use turngate_api::control::{self, AskError, Connection, Reply, Request, Status, Tool};
+use turngate_api::http::Listener;
 use turngate_gateway::text::Span;
 
-use super::report::{Finding, counted};
+use super::report::{Finding, Level, counted};
 use crate::config::Config;
 use crate::output::elapsed;
 
@@ -20,6 +23,7 @@ pub(super) enum Service {
     Running(Box<Status>, Vec<Tool>),
     /// It may be running, and is treated so.
     Unknown {
+        level: Level,
         why: String,
         cure: &'static str,
     },
@@ -28,21 +32,29 @@ pub(super) enum Service {
 impl Service {
     pub(super) async fn ask(data_dir: &Path) -> Self {
         const RESTART: &str = "read its log, and restart it";
-        let (why, cure) = match timeout(REPLY_TIME, control::ask(data_dir, &Request::Status)).await
-        {
-            Ok(Ok(Reply::Status(status))) => {
-                return Self::Running(status.into(), tools(data_dir).await);
-            }
-            Ok(Err(AskError::NotRunning(_))) => return Self::Stopped,
-            Ok(Err(_)) if data_dir.is_file() => return Self::Stopped,
-            Ok(Err(AskError::NotAllowed(socket))) => {
-                (format!("you may not open {}", socket.display()), "run this with sudo")
-            }
-            Ok(Err(error)) => (error.to_string(), RESTART),
-            Ok(Ok(_)) => ("its reply is not a status".into(), RESTART),
-            Err(_) => (format!("it gave no reply within {}", Span(REPLY_TIME)), RESTART),
-        };
-        Self::Unknown { why, cure }
+        let (level, why, cure) =
+            match timeout(REPLY_TIME, control::ask(data_dir, &Request::Status)).await {
+                Ok(Ok(Reply::Status(status))) => {
+                    return Self::Running(status.into(), tools(data_dir).await);
+                }
+                Ok(Err(AskError::NotRunning(_))) => return Self::Stopped,
+                Ok(Err(AskError::Broken(_, error))) if error.kind() == ErrorKind::NotADirectory => {
+                    return Self::Stopped;
+                }
+                Ok(Err(AskError::NotAllowed(socket))) => (
+                    Level::Warn,
+                    format!("you may not open {}", socket.display()),
+                    "run this with sudo",
+                ),
+                // One that does not answer here answers no message either.
+                Err(_) => {
+                    (Level::Fail, format!("it gave no reply within {}", Span(REPLY_TIME)), RESTART)
+                }
+                Ok(Err(error @ AskError::Broken(..))) => (Level::Fail, error.to_string(), RESTART),
+                Ok(Err(error)) => (Level::Warn, error.to_string(), RESTART),
+                Ok(Ok(_)) => (Level::Warn, "its reply is not a status".into(), RESTART),
+            };
+        Self::Unknown { level, why, cure }
     }
 
     pub(super) fn is_stopped(&self) -> bool {
@@ -70,8 +82,8 @@ impl Service {
         let status = match self {
             Self::Running(status, _) => status,
             Self::Stopped => return vec![Finding::ok("not running")],
-            Self::Unknown { why, cure } => {
-                return vec![Finding::warn(format!("cannot be asked: {why}"), *cure)];
+            Self::Unknown { level, why, cure } => {
+                return vec![Finding::new(*level, format!("cannot be asked: {why}"), *cure)];
             }
         };
         let uptime = elapsed(status.uptime_ms);
@@ -98,6 +110,14 @@ impl Service {
         }
         findings
     }
+}
+
+/// Whether a service that is stopped could listen at its next start.
+pub(super) async fn listen(address: SocketAddr) -> Vec<Finding> {
+    vec![match Listener::bind(address).await {
+        Ok(_) => Finding::ok(format!("{address} is free")),
+        Err(error) => Finding::told(Level::Warn, &error.to_string(), "change http.listen"),
+    }]
 }
 
 async fn tools(data_dir: &Path) -> Vec<Tool> {

@@ -1,6 +1,5 @@
 //! The answers so far, and the two files that they make.
 
-use std::env::VarError;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -8,6 +7,7 @@ use turngate_gateway::chat::Id;
 use url::Url;
 
 use super::platform::Kind;
+use super::terminal;
 use crate::config::{self, Config, Purpose};
 
 pub(super) const KEY_VARIABLE: &str = "MODEL_API_KEY";
@@ -28,6 +28,7 @@ const TAIL: &str = "
 #[derive(Clone)]
 pub(super) struct Draft {
     path: PathBuf,
+    /// As it stands in the file, where `~` and `${…}` have their meaning.
     data_dir: Option<String>,
     pub model: Model,
     pub bots: Vec<Bot>,
@@ -60,13 +61,19 @@ pub(super) struct Rendered {
 
 impl Draft {
     pub(super) fn new(path: &Path, data_dir: Option<&Path>) -> Result<Self> {
-        let absolute = |folder: &Path| {
-            let folder = std::path::absolute(folder).ok()?;
-            folder.into_os_string().into_string().ok()
+        let data_dir = match data_dir {
+            Some(folder) => {
+                let folder = std::path::absolute(folder).ok();
+                let folder = folder.as_deref().and_then(Path::to_str);
+                Some(literal(folder.context("--data-dir is not a UTF-8 path")?))
+            }
+            None => old_data_dir(path),
         };
-        let data_dir = data_dir.map(|it| absolute(it).context("--data-dir is not a UTF-8 path"));
-        let (model, bots) = Default::default();
-        Ok(Self { path: path.to_owned(), data_dir: data_dir.transpose()?, model, bots })
+        Ok(Self { path: path.to_owned(), data_dir, model: Model::default(), bots: Vec::new() })
+    }
+
+    pub(super) fn purpose(&self) -> Purpose {
+        if self.bots.is_empty() { Purpose::Terminal } else { Purpose::Serve }
     }
 
     /// What the gateway would make of it, or why it would refuse it.
@@ -74,16 +81,15 @@ impl Draft {
         let Rendered { yaml, variables } = self.render();
         let env = |wanted: &str| {
             let found = variables.iter().find(|(name, _)| *name == wanted);
-            found.map(|(_, value)| value.clone()).ok_or(VarError::NotPresent)
+            found.map_or_else(|| std::env::var(wanted), |(_, value)| Ok(value.clone()))
         };
-        let purpose = if self.bots.is_empty() { Purpose::Terminal } else { Purpose::Serve };
-        config::parse(&self.path, &yaml, purpose, &env).map_err(|error| error.causes())
+        config::parse(&self.path, &yaml, self.purpose(), &env).map_err(|error| error.causes())
     }
 
     pub(super) fn render(&self) -> Rendered {
         let mut file = Rendered { yaml: HEAD.into(), ..Rendered::default() };
         if let Some(folder) = &self.data_dir {
-            file.line(&format!("\ndata_dir: {}", quoted(folder)));
+            file.line(&format!("\ndata_dir: {}", serde_json::Value::from(folder.as_str())));
         }
         file.model(&self.model);
         self.bots.iter().for_each(|bot| file.bot(bot));
@@ -145,5 +151,18 @@ impl Rendered {
 
 /// A JSON string is a YAML string.
 fn quoted(text: &str) -> String {
-    serde_json::Value::from(text.replace("${", "$${")).to_string()
+    serde_json::Value::from(literal(text)).to_string()
+}
+
+fn literal(text: &str) -> String {
+    text.replace("${", "$${")
+}
+
+/// Another folder would leave the stored conversations behind.
+fn old_data_dir(path: &Path) -> Option<String> {
+    if path.exists() && config::data_dir(Some(path)).is_err() {
+        terminal::warn("The old file's data_dir cannot be read; if it has one, add --data-dir");
+        return None;
+    }
+    config::written_data_dir(path)
 }

@@ -2,8 +2,9 @@
 
 use std::env::VarError;
 use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Read};
+use std::iter::successors;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,19 +14,24 @@ use tempfile::NamedTempFile;
 use super::draft::{Draft, Rendered};
 use super::pasted;
 use super::terminal::{self, Quit, Terminal};
-use crate::config::{self, Config, EnvFile, Purpose};
+use crate::config::{self, Config, EnvFile};
+use crate::disk;
 
 /// The service's user reads the configuration, which holds no secret. It gets those from systemd.
 const PUBLIC: u32 = 0o644;
 const PUBLIC_FOLDER: u32 = 0o755;
 const PRIVATE: u32 = 0o600;
 const MAX_SECRET_BYTES: u64 = 64 << 10;
+/// As many as the kernel follows.
+const MOST_LINKS: usize = 40;
 
 pub(super) struct Files {
     config: PathBuf,
     folder: PathBuf,
-    /// Leave was given to replace what is there.
-    replace: bool,
+    /// Nothing is asked before it is replaced.
+    force: bool,
+    /// There is a configuration, and leave was given to replace it.
+    replaces: bool,
 }
 
 impl Files {
@@ -41,14 +47,14 @@ impl Files {
                 nearest.display()
             );
         }
-        let mut files = Self { config: path.to_owned(), folder, replace: force };
+        let files =
+            Self { config: path.to_owned(), folder, force, replaces: disk::is_present(path) };
         ensure!(
             files.secrets()?.path != path,
             "{shown} is where the secrets go; name another file"
         );
-        if path.symlink_metadata().is_ok() {
+        if files.replaces {
             files.ask_to_replace(terminal, &format!("{shown} exists already"))?;
-            files.replace = true;
         }
         Ok(files)
     }
@@ -97,10 +103,14 @@ impl Files {
             .with_context(|| format!("cannot write in {}", self.folder.display()))
     }
 
-    /// Reads both files back, as a service would: without this shell's variables.
-    pub(super) fn load(&self, purpose: Purpose) -> Result<Config> {
-        let text = fs::read_to_string(&self.config)?;
-        Ok(config::parse(&self.config, &text, purpose, &|_| Err(VarError::NotPresent))?)
+    /// Reads both files back, as a service would: without this shell's values for the secrets.
+    pub(super) fn load(&self, draft: &Draft) -> Result<Config> {
+        let (text, secrets) = (fs::read_to_string(&self.config)?, draft.render().variables);
+        let env = |name: &str| {
+            let is_secret = secrets.iter().any(|(secret, _)| *secret == name);
+            if is_secret { Err(VarError::NotPresent) } else { std::env::var(name) }
+        };
+        Ok(config::parse(&self.config, &text, draft.purpose(), &env)?)
     }
 
     fn store(
@@ -117,33 +127,25 @@ impl Files {
         let mut staged = Vec::new();
         if let Ok(old) = fs::read(&self.config) {
             // It may have secrets written into it.
-            let copy = self.config.with_added_extension("old");
-            staged.push((self.stage(&old, PRIVATE)?, copy, "a copy of the old file"));
+            let copy = disk::free_name(&self.config, "old");
+            staged.push((stage(&copy, &old, PRIVATE)?, "a copy of the old file"));
         }
         if !variables.is_empty() {
-            let file = self.stage(secrets.with(variables).as_bytes(), PRIVATE)?;
-            staged.push((file, secrets.path.clone(), "the secrets, for its owner alone"));
+            let file = stage(&secrets.path, secrets.with(variables).as_bytes(), PRIVATE)?;
+            staged.push((file, "the secrets, for its owner alone"));
         }
-        staged.push((self.stage(yaml.as_bytes(), PUBLIC)?, self.config.clone(), "the settings"));
+        staged.push((stage(&self.config, yaml.as_bytes(), PUBLIC)?, "the settings"));
         let mut lines = Vec::new();
-        for (file, path, what) in staged {
-            if path == self.config && !self.replace {
+        for ((file, path), what) in staged {
+            if path == self.config && !self.replaces {
                 file.persist_noclobber(&path)?;
             } else {
                 file.persist(&path)?;
             }
+            File::open(path.parent().unwrap_or(&path))?.sync_all()?;
             lines.push(format!("Wrote {}: {what}", path.display()));
         }
-        File::open(&self.folder)?.sync_all()?;
         Ok(lines)
-    }
-
-    fn stage(&self, content: &[u8], mode: u32) -> io::Result<NamedTempFile> {
-        let mut file = NamedTempFile::new_in(&self.folder)?;
-        file.write_all(content)?;
-        file.as_file().set_permissions(Permissions::from_mode(mode))?;
-        file.as_file().sync_all()?;
-        Ok(file)
     }
 
     fn secrets(&self) -> Result<EnvFile> {
@@ -155,13 +157,36 @@ impl Files {
     }
 
     fn ask_to_replace(&self, terminal: &Terminal, what: &str) -> Result<()> {
-        if !self.replace {
+        if !self.force {
             ensure!(terminal.asks, "{what}; add --force to replace it");
             terminal::warn(what);
             ensure!(terminal.confirm("Replace it?", false)?, Quit);
         }
         Ok(())
     }
+}
+
+/// The new file and its place, which is where `path` leads. It has the old file's owner.
+fn stage(path: &Path, content: &[u8], mode: u32) -> io::Result<(NamedTempFile, PathBuf)> {
+    let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let place =
+        successors(Some(path.to_owned()), follow).take(MOST_LINKS).last().unwrap_or_default();
+    let old = place.symlink_metadata().ok();
+    let staged = || {
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return Err(io::Error::other("it is not a plain file"));
+        }
+        let file = disk::stage(&place, content, mode)?;
+        if let Some(old) = &old {
+            fchown(&file, Some(old.uid()), None)?;
+            // Only a member may give a file to a group, and neither mode grants that anything.
+            _ = fchown(&file, None, Some(old.gid()));
+        }
+        Ok(file)
+    };
+    let file =
+        staged().map_err(|error| io::Error::other(format!("{}: {error}", place.display())))?;
+    Ok((file, place))
 }
 
 fn read_secret(path: &Path) -> Result<String> {

@@ -12,7 +12,7 @@ mod pasted;
 mod platform;
 mod terminal;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use turngate_api::control::{self, AskError, Request};
@@ -65,7 +65,8 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
         terminal::warn("This sets turngate up for you alone. For its service: sudo turngate init");
     }
     let files = Files::claim(terminal, &path, args.force)?;
-    let setup = Setup { terminal, args, files, running: is_running(&path) };
+    let in_use = folder_in_use(&path);
+    let setup = Setup { terminal, args, files, running: in_use.is_some() };
     let mut draft = Draft::new(&path, args.data_dir.as_deref())?;
     let platforms = platform::given(&setup)?;
     if platforms.iter().all(|it| it.token.is_none()) && !terminal.asks {
@@ -89,9 +90,14 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
             ));
         }
     }
-    let purpose = if draft.bots.is_empty() { Purpose::Terminal } else { Purpose::Serve };
-    setup.files.load(purpose)?.warnings.iter().for_each(|warning| terminal::warn(warning));
-    let next = output::table(next_commands(&path, purpose, setup.running));
+    let written = setup.files.load(&draft)?;
+    written.warnings.iter().for_each(|warning| terminal::warn(warning));
+    let gateway = match in_use {
+        None => Gateway::Stopped,
+        Some(_) if path != Path::new(config::SYSTEM_FILE) || !has_unit() => Gateway::ByHand,
+        Some(folder) => Gateway::Service { moves: folder != written.data_dir },
+    };
+    let next = output::table(next_commands(&path, draft.purpose(), gateway));
     let next = next.iter().map(|line| format!("  {line}"));
     Ok(output::print([String::new(), "Next:".into()].into_iter().chain(next))?)
 }
@@ -100,36 +106,54 @@ fn has_unit() -> bool {
     UNITS.iter().any(|unit| Path::new(unit).exists())
 }
 
-fn is_running(path: &Path) -> bool {
-    let Ok(data_dir) = config::data_dir(Some(path)) else { return false };
+/// The data folder of the gateway that runs on this file, if one does.
+fn folder_in_use(path: &Path) -> Option<PathBuf> {
+    let data_dir = config::data_dir(Some(path)).ok()?;
     let reply = engine::block_on(async { Ok(control::ask(&data_dir, &Request::Status).await) });
-    path.exists() && !matches!(reply, Ok(Err(AskError::NotRunning(_))))
+    (!matches!(reply, Ok(Err(AskError::NotRunning(_))))).then_some(data_dir)
 }
 
-fn next_commands(path: &Path, purpose: Purpose, running: bool) -> Vec<[String; 2]> {
+/// What runs on the configuration that has been replaced.
+#[derive(Clone, Copy)]
+enum Gateway {
+    Stopped,
+    ByHand,
+    /// The system's. Only an install opens its sandbox to a data folder that `moves`.
+    Service {
+        moves: bool,
+    },
+}
+
+fn next_commands(path: &Path, purpose: Purpose, gateway: Gateway) -> Vec<[String; 2]> {
     let system = path == Path::new(config::SYSTEM_FILE);
     let sudo = if system { "sudo " } else { "" };
     let found = config::locate(None).is_ok_and(|usual| usual == path);
     let flag = if found { String::new() } else { format!(" --config {}", shell_word(path)) };
     let ours =
         |command: &str, what: &str| [format!("{sudo}turngate{command}{flag}"), format!("# {what}")];
-    let systemctl = |command: &str, what: &str| {
-        [format!("sudo systemctl {command} turngate"), format!("# {what}")]
-    };
     if purpose == Purpose::Terminal {
         return vec![ours(" chat", "talk to the model here")];
     }
-    let mut next = vec![ours(" doctor", "check everything")];
-    match (system, running) {
-        (true, true) if has_unit() => next.push(systemctl("restart", "use the new files")),
-        (_, true) => next.push(ours("", "once you have stopped the gateway that is running")),
-        (true, false) => next.push(ours(" service install", "start the bot, now and at boot")),
-        (false, false) => next.extend([
+    let doctor = ours(" doctor", "check everything");
+    match gateway {
+        Gateway::Service { moves: true } => {
+            vec![ours(" service install", "with its former options, for the new data_dir"), doctor]
+        }
+        Gateway::Service { moves: false } => {
+            vec![doctor, ["sudo systemctl restart turngate", "# use the new files"].map(Into::into)]
+        }
+        Gateway::ByHand => {
+            vec![doctor, ours("", "once you have stopped the gateway that is running")]
+        }
+        Gateway::Stopped if system => {
+            vec![doctor, ours(" service install", "start the bot, now and at boot")]
+        }
+        Gateway::Stopped => vec![
+            doctor,
             ours("", "run the bot here"),
             ours(" service install --user", "or as a service"),
-        ]),
+        ],
     }
-    next
 }
 
 fn shell_word(path: &Path) -> String {
@@ -138,5 +162,20 @@ fn shell_word(path: &Path) -> String {
         text.into()
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_service_whose_data_folder_moves_is_installed_again_and_not_restarted() {
+        for moves in [true, false] {
+            let (path, service) = (Path::new(config::SYSTEM_FILE), Gateway::Service { moves });
+            let next = next_commands(path, Purpose::Serve, service).concat().concat();
+            assert_eq!(next.contains("sudo turngate service install"), moves, "{next}");
+            assert_eq!(next.contains("systemctl restart"), !moves, "{next}");
+        }
     }
 }

@@ -1,16 +1,14 @@
 //! The unit's files on disk. One that an operator wrote or changed is never lost.
 
-use std::fs::{self, Permissions};
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 
 use super::manager::Manager;
 use super::unit;
+use crate::disk::{self, is_present};
 use crate::output;
 
 const PACKAGE_FOLDERS: [&str; 2] = ["/usr/lib/systemd/system", "/lib/systemd/system"];
@@ -56,11 +54,8 @@ impl Files {
     /// Makes `file` the only one of the two.
     pub(super) fn replace(&self, file: &Path, text: &str) -> Result<()> {
         let write = || -> Result<()> {
-            let folder = file.parent().unwrap_or(file);
-            fs::create_dir_all(folder)?;
-            let mut draft = NamedTempFile::new_in(folder)?;
-            draft.write_all(sealed(text).as_bytes())?;
-            draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
+            fs::create_dir_all(file.parent().unwrap_or(file))?;
+            let draft = disk::stage(file, sealed(text).as_bytes(), 0o644)?;
             self.present().filter(|it| *it != file || !is_ours(it)).try_for_each(retire)?;
             draft.persist(file)?;
             Ok(())
@@ -88,19 +83,11 @@ fn retire(file: &Path) -> Result<()> {
         fs::remove_file(file).with_context(|| format!("cannot remove {name}"))?;
         output::note(&format!("Removed {name}"));
     } else {
-        let mut backup = file.with_added_extension("bak");
-        while is_present(&backup) {
-            backup.add_extension("bak");
-        }
+        let backup = disk::free_name(file, "bak");
         fs::rename(file, &backup).with_context(|| format!("cannot set {name} aside"))?;
         output::note(&format!("Kept your file as {}", backup.display()));
     }
     Ok(())
-}
-
-/// A link counts, wherever it leads.
-fn is_present(file: &Path) -> bool {
-    file.symlink_metadata().is_ok()
 }
 
 fn is_ours(file: &Path) -> bool {

@@ -133,6 +133,9 @@ fn describe(path: Option<&Path>, args: &Install) -> Result<Service> {
             return Err(error).context(format!("run `{sudo}turngate init` first"));
         }
     };
+    if data_dir.is_some() && !args.target.user {
+        config::check_for_system(&config)?;
+    }
     let allowed = args.allow_path.iter().map(|path| folder(path)).collect::<Result<Vec<_>>>()?;
     if args.target.user && !allowed.is_empty() {
         output::note(

@@ -3,15 +3,18 @@
 use std::fs;
 
 use super::{Variables, complete, load_at};
-use crate::config::{EnvFile, Purpose};
+use crate::config::{Config, EnvFile, Purpose};
 
-/// What `form` becomes beside a `secrets.env` of these bytes.
-fn value(form: &str, file: impl AsRef<[u8]>, env: Variables) -> Result<String, String> {
+/// The configuration `text`, beside a `secrets.env` of these bytes.
+fn beside(text: &str, file: impl AsRef<[u8]>, env: Variables) -> Result<Config, String> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("secrets.env"), file).unwrap();
-    let text = complete(&format!("system_prompt: '<{form}>'"));
-    let config = load_at(&folder.path().join("config.yaml"), &text, Purpose::Serve, env)?;
-    Ok(config.settings.system_prompt)
+    load_at(&folder.path().join("config.yaml"), &complete(text), Purpose::Serve, env)
+}
+
+/// What `form` becomes there.
+fn value(form: &str, file: impl AsRef<[u8]>, env: Variables) -> Result<String, String> {
+    Ok(beside(&format!("system_prompt: '<{form}>'"), file, env)?.settings.system_prompt)
 }
 
 #[test]
@@ -44,12 +47,22 @@ fn a_value_that_systemd_would_read_otherwise_is_refused_unquoted() {
 }
 
 #[test]
-fn an_unreadable_file_matters_only_for_a_variable_that_is_then_missing() {
-    for file in [&b"\xff\xfeA\0=\0"[..], b"A\0=\0", &vec![b'#'; 2 << 20]] {
-        assert_eq!(value("${A}", file, &[("A", "env")]).unwrap(), "<env>");
-        assert_eq!(value("${A:-default}", file, &[]).unwrap(), "<default>");
-        let error = value("${A}", file, &[]).unwrap_err();
-        assert!(error.contains("secrets.env cannot be read"), "{error}");
+fn a_file_that_is_not_text_is_named_once_even_where_variables_have_defaults() {
+    for file in [&b"\xff\xfeA\0=\0"[..], b"A\0=\0", b"A=caf\xe9", &vec![b'#'; 2 << 20]] {
+        for form in ["${A}", "${A:-default}${B:-}"] {
+            let error = value(form, file, &[]).unwrap_err();
+            assert_eq!(error.matches("secrets.env cannot be read").count(), 1, "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_line_that_systemd_ignores_is_warned_of() {
+    let warnings = |file| beside("", file, &[]).unwrap().warnings.concat();
+    assert!(warnings("\u{feff}A=x").contains("line 1: begins with a byte order mark"));
+    assert!(warnings("A=x\n export B=y").contains("line 2: begins with `export`"));
+    for harmless in ["\u{feff}# A=x\nA=y", "\u{feff}\nA=x", "# export A=x", "exported=x"] {
+        assert_eq!(warnings(harmless), "", "{harmless:?}");
     }
 }
 
