@@ -7,14 +7,14 @@ mod request;
 use async_trait::async_trait;
 use reqwest::RequestBuilder;
 use reqwest::header::HeaderValue;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use turngate_gateway::model::{Failure, Model, OnStream, Reply, Request};
 use url::Url;
 
 pub(crate) use self::events::Events;
 use self::request::Template;
-use crate::blocks::{self, Draft, Finish};
-use crate::{Endpoint, http};
+use crate::draft::{Draft, Finish};
+use crate::{Endpoint, blocks, http};
 
 /// Its successor refuses `temperature`, `top_p` and `top_k`, which operators put in `params`.
 const VERSION: &str = "2023-06-01";
@@ -30,11 +30,11 @@ pub(crate) struct Anthropic {
 
 impl Anthropic {
     pub(crate) fn new(http: reqwest::Client, endpoint: Endpoint) -> Self {
-        let origin = blocks::origin("anthropic", &endpoint);
+        let origin = http::origin("anthropic", &endpoint.base_url, &endpoint.name);
         Self {
             http,
             url: url(&endpoint.base_url, "messages"),
-            api_key: endpoint.api_key.filter(|key| !key.expose_secret().is_empty()),
+            api_key: endpoint.api_key,
             template: Template::new(origin, endpoint.name, endpoint.params),
         }
     }
@@ -48,7 +48,7 @@ pub(crate) fn url(base: &Url, path: &str) -> Url {
 
 pub(crate) fn with_headers(request: RequestBuilder, key: Option<&SecretString>) -> RequestBuilder {
     let request = request.header("anthropic-version", VERSION);
-    let Some(key) = key.map(ExposeSecret::expose_secret) else { return request };
+    let Some(key) = http::exposed(key) else { return request };
     match HeaderValue::from_str(key) {
         Ok(mut key) => {
             key.set_sensitive(true);

@@ -13,7 +13,7 @@ use turngate_gateway::model::Failure;
 use crate::failure;
 
 /// Each token comes wrapped in a few hundred bytes, so this leaves room for 128,000 of them.
-pub(crate) const MAX_STREAM_BYTES: usize = 64 << 20;
+const MAX_STREAM_BYTES: usize = 64 << 20;
 /// For one event, or for a response that is not streamed.
 pub(crate) const MAX_EVENT_BYTES: usize = 4 << 20;
 /// How long a reusable connection is worth waiting for, once the reply is complete.

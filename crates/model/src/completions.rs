@@ -1,7 +1,6 @@
 //! Chat Completions, as OpenAI and the servers that imitate it speak it.
 
 mod assembly;
-mod calls;
 mod dialect;
 mod kept;
 mod messages;
@@ -10,15 +9,12 @@ mod request;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use turngate_gateway::model::{Failure, FailureKind, Model, OnStream, Reply, Request, Streamed};
 use url::Url;
 
 use self::assembly::Assembly;
-pub(crate) use self::assembly::MAX_REPLY_BYTES;
-pub(crate) use self::calls::{Calls, Delta, is_object};
 use self::dialect::Dialect;
-pub(crate) use self::messages::valid_name;
 use self::request::Template;
 use crate::body::{Body, Events};
 use crate::{Endpoint, http};
@@ -40,7 +36,7 @@ impl Completions {
             http,
             dialect: Dialect::of(&endpoint.base_url, &endpoint.name),
             url: http::below(&endpoint.base_url, "chat/completions"),
-            api_key: endpoint.api_key.filter(|key| !key.expose_secret().is_empty()),
+            api_key: endpoint.api_key,
             template: Template::new(endpoint.name, endpoint.params),
         }
     }
@@ -54,11 +50,9 @@ impl Model for Completions {
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
         let demands = self.dialect.demands();
-        let mut post =
+        let post =
             self.http.post(self.url.clone()).json(&self.template.fill(request, &self.dialect));
-        if let Some(key) = &self.api_key {
-            post = post.bearer_auth(key.expose_secret());
-        }
+        let post = http::with_bearer(post, self.api_key.as_ref());
         let body =
             http::send(post).await.map_err(|failure| self.dialect.learn(demands, failure))?;
         on_stream(Streamed::Hidden(0));

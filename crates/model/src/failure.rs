@@ -8,6 +8,8 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 use turngate_gateway::model::{Failure, FailureKind};
 
+pub(crate) const FILTERED: &str = "the provider's content filter withheld the reply";
+
 /// Of a provider's own words, so that the cure after them still fits the journal.
 const MAX_QUOTED_CHARS: usize = 300;
 /// Longer than any turn, and short enough to add to any clock.
@@ -97,6 +99,14 @@ pub(crate) fn error_in(json: &Value) -> Option<&Value> {
         error @ Value::Object(fields) if !fields.is_empty() => Some(error),
         error @ Value::String(text) if !text.is_empty() => Some(error),
         _ => (json["object"] == "error").then_some(json),
+    }
+}
+
+/// `json`, unless it holds an error.
+pub(crate) fn unless_reported(json: Value) -> Result<Value, Failure> {
+    match error_in(&json) {
+        Some(error) => Err(reported(error)),
+        None => Ok(json),
     }
 }
 

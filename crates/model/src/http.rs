@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use reqwest::{RequestBuilder, Response};
+use secrecy::{ExposeSecret, SecretString};
 use turngate_gateway::model::{Failure, FailureKind};
 use turngate_gateway::text::with_causes;
 use url::Url;
@@ -20,6 +21,18 @@ pub(crate) fn below(base: &Url, path: &str) -> Url {
     let mut url = base.clone();
     url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
     url
+}
+
+/// An empty key counts as none.
+pub(crate) fn exposed(key: Option<&SecretString>) -> Option<&str> {
+    key.map(ExposeSecret::expose_secret).filter(|key| !key.is_empty())
+}
+
+pub(crate) fn with_bearer(request: RequestBuilder, key: Option<&SecretString>) -> RequestBuilder {
+    match exposed(key) {
+        Some(key) => request.bearer_auth(key),
+        None => request,
+    }
 }
 
 pub(crate) async fn send(request: RequestBuilder) -> Result<Body, Failure> {
@@ -61,4 +74,9 @@ async fn error_body(response: &mut Response) -> Vec<u8> {
 /// The URL without its password and query, where keys are often put.
 pub(crate) fn address(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+/// Marks what one provider sent, so that it goes back to no other. It is journalled.
+pub(crate) fn origin(format: &str, base_url: &Url, model: &str) -> String {
+    format!("{format} {} {model}", address(base_url).trim_end_matches('/'))
 }

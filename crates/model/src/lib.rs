@@ -10,9 +10,15 @@
 mod anthropic;
 mod blocks;
 mod body;
+mod calls;
 mod completions;
+mod draft;
 mod failure;
+#[cfg(test)]
+mod fake;
 mod http;
+mod json;
+mod params;
 pub mod probe;
 mod recorded;
 mod replay;

@@ -5,9 +5,9 @@ use futures::stream;
 use serde_json::Value;
 use turngate_gateway::model::{Failure, OnStream, ProviderData, Reply};
 
-use crate::blocks::{self, Draft};
 use crate::body::Body;
-use crate::{Format, anthropic, completions, responses};
+use crate::draft::Draft;
+use crate::{Format, anthropic, blocks, completions, responses};
 
 /// Reads a successful response's body as a client of `format` would.
 pub async fn read_recorded(

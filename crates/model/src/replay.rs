@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use turngate_gateway::model::{Failure, FailureKind, Item, Model, OnStream, Reply, Request};
 
 /// Past this many, the refused data is forgotten, and each history costs one more refusal.
@@ -45,7 +46,7 @@ impl<M> Replay<M> {
     }
 
     fn without_refused<'a>(&self, history: &'a [Item]) -> Cow<'a, [Item]> {
-        let refused = self.refused();
+        let refused = self.refused.lock();
         let mut kept = Cow::Borrowed(history);
         if refused.is_empty() {
             return kept;
@@ -66,7 +67,7 @@ impl<M> Replay<M> {
         if !REFUSALS.iter().any(|phrase| detail.contains(phrase)) {
             return failure;
         }
-        let mut refused = self.refused();
+        let mut refused = self.refused.lock();
         if refused.len() >= MAX_REFUSED {
             refused.clear();
         }
@@ -75,10 +76,6 @@ impl<M> Replay<M> {
             failure.kind = FailureKind::Passing;
         }
         failure
-    }
-
-    fn refused(&self) -> MutexGuard<'_, HashSet<u64>> {
-        self.refused.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -4,14 +4,14 @@ mod events;
 mod request;
 
 use async_trait::async_trait;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use turngate_gateway::model::{Failure, Model, OnStream, Reply, Request};
 use url::Url;
 
 pub(crate) use self::events::Events;
 use self::request::Template;
-use crate::blocks::{self, Draft};
-use crate::{Endpoint, http};
+use crate::draft::Draft;
+use crate::{Endpoint, blocks, http};
 
 pub(crate) struct Responses {
     http: reqwest::Client,
@@ -22,11 +22,11 @@ pub(crate) struct Responses {
 
 impl Responses {
     pub(crate) fn new(http: reqwest::Client, endpoint: Endpoint) -> Self {
-        let origin = blocks::origin("responses", &endpoint);
+        let origin = http::origin("responses", &endpoint.base_url, &endpoint.name);
         Self {
             http,
             url: http::below(&endpoint.base_url, "responses"),
-            api_key: endpoint.api_key.filter(|key| !key.expose_secret().is_empty()),
+            api_key: endpoint.api_key,
             template: Template::new(origin, endpoint.name, endpoint.params),
         }
     }
@@ -39,10 +39,8 @@ impl Model for Responses {
         request: Request<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
-        let mut post = self.http.post(self.url.clone()).json(&self.template.fill(request));
-        if let Some(key) = &self.api_key {
-            post = post.bearer_auth(key.expose_secret());
-        }
+        let post = self.http.post(self.url.clone()).json(&self.template.fill(request));
+        let post = http::with_bearer(post, self.api_key.as_ref());
         let mut draft = Draft::new(on_stream);
         let finish = blocks::read(http::send(post).await?, Events::default(), &mut draft).await?;
         draft.into_reply(finish, |items| self.template.keep(items))

@@ -1,6 +1,6 @@
 //! The client against a socket, for what only a connection shows.
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use turngate_gateway::model::{Failure, FailureKind, Reply, Request};
 
@@ -13,15 +13,9 @@ const ANSWER: &str = concat!(
 );
 
 async fn pair(path: &str, key: Option<&str>) -> (Arc<dyn Model>, TcpListener) {
-    #[allow(deprecated, reason = "the provider that the binary installs")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let base_url = format!("http://{}{path}", listener.local_addr().unwrap()).parse().unwrap();
+    let (listener, endpoint) = fake::listen(Format::Chat, path).await;
     let api_key = key.map(SecretString::from);
-    let format = crate::Format::Chat;
-    let endpoint = Endpoint { format, base_url, api_key, name: "m".into(), params: Map::new() };
-    let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    (client(http, endpoint), listener)
+    (client(fake::http(), Endpoint { api_key, ..endpoint }), listener)
 }
 
 async fn ask(model: &dyn Model) -> Result<Reply, Failure> {
@@ -31,13 +25,7 @@ async fn ask(model: &dyn Model) -> Result<Reply, Failure> {
 
 /// Reads one request, writes `response`, and returns the request's head.
 async fn respond(connection: &mut TcpStream, response: &str) -> String {
-    let mut reader = BufReader::new(&mut *connection);
-    let mut head = String::new();
-    while !head.ends_with("\r\n\r\n") {
-        assert_ne!(reader.read_line(&mut head).await.unwrap(), 0, "closed before a request");
-    }
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-    reader.read_exact(&mut vec![0; length.parse().unwrap()]).await.unwrap();
+    let (head, _) = fake::read_request(connection).await;
     connection.write_all(response.as_bytes()).await.unwrap();
     head
 }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::multipart::{Form, Part};
-use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
+use secrecy::SecretString;
 use turngate_gateway::model::{Failure, Transcriber};
 use url::Url;
 
@@ -38,10 +37,7 @@ impl Transcriber for Transcriptions {
         let form =
             Form::new().text("model", self.name.clone()).part("file", file(name, mime, audio));
         let url = http::below(&self.base_url, "audio/transcriptions");
-        let mut request = self.http.post(url).multipart(form);
-        if let Some(key) = self.api_key.as_ref().filter(|key| !key.expose_secret().is_empty()) {
-            request = request.bearer_auth(key.expose_secret());
-        }
+        let request = http::with_bearer(self.http.post(url).multipart(form), self.api_key.as_ref());
         http::send(request).await.and_then(transcript).map_err(name_own_settings)
     }
 }
@@ -58,10 +54,7 @@ fn file(name: &str, mime: &str, audio: Vec<u8>) -> Part {
 
 fn transcript(body: Body) -> Result<String, Failure> {
     let Body::Whole(body) = body else { return Err(failure::unreadable("it is not JSON")) };
-    let json: Value = serde_json::from_slice(&body).unwrap_or_default();
-    if let Some(error) = failure::error_in(&json) {
-        return Err(failure::reported(error));
-    }
+    let json = failure::unless_reported(serde_json::from_slice(&body).unwrap_or_default())?;
     let text = json["text"].as_str().map(|text| text.trim().to_owned());
     text.ok_or_else(|| failure::unreadable(&String::from_utf8_lossy(&body)))
 }

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 use turngate_gateway::model::{Failure, FailureKind, Usage};
 
-use crate::blocks::{Decoder, Draft, Finish, list, text};
+use crate::blocks::Decoder;
+use crate::draft::{Draft, Finish};
 use crate::failure;
+use crate::json::{list, text};
 
 const INPUT_COUNTERS: [&str; 3] =
     ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];

@@ -7,8 +7,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::{Map, Value, json};
 use turngate_gateway::model::{Content, Item, Media, Reply, Request};
 
-use crate::blocks::{self, CallIds, Kept, text};
-use crate::completions::valid_name;
+use crate::blocks::{CallIds, Kept};
+use crate::calls::{valid_arguments, valid_name};
+use crate::json::text;
 
 /// Of one image in base64. A larger one would fail every request for as long as history holds it.
 const MAX_IMAGE_BYTES: usize = 5 << 20;
@@ -90,7 +91,7 @@ impl<'a> Messages<'a> {
             if self.has_tools {
                 return json!({ "type": "tool_use", "id": id, "name": name, "input": input });
             }
-            let told = format!("[Call {id}: {name} {}]", blocks::arguments(call));
+            let told = format!("[Call {id}: {name} {}]", valid_arguments(call));
             json!({ "type": "text", "text": told })
         });
         let place =

@@ -1,14 +1,15 @@
 //! The request's body, and what is kept of a reply for the next one.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use turngate_gateway::model::{ProviderData, Request};
 use turngate_gateway::tools::Tool;
 
 use super::messages::{Messages, is_acceptable};
-use crate::blocks::{self, Kept};
+use crate::blocks::Kept;
+use crate::params::fixed_fields;
 use crate::schema;
 
 /// The API has no default. This is for the answer, on top of any budget for thinking.
@@ -35,7 +36,7 @@ impl Template {
             ("cache_control", json!({ "type": "ephemeral" })),
         ];
         let reserved = ["model", "system", "messages", "tools"];
-        let mut fields = blocks::fixed_fields(defaults, params, &reserved);
+        let mut fields = fixed_fields(defaults, params, &reserved);
         let budget = fields.get("thinking").and_then(|it| it["budget_tokens"].as_u64());
         let max_tokens = DEFAULT_MAX_TOKENS.saturating_add(budget.unwrap_or(0));
         fields.entry("max_tokens").or_insert(max_tokens.into());
@@ -99,7 +100,7 @@ impl Template {
                 json!({ "name": tool.name, "description": tool.description, "input_schema": schema }),
             );
         };
-        let mut left_out = self.left_out.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut left_out = self.left_out.lock();
         if left_out.len() < MAX_LEFT_OUT && left_out.insert(tool.name.clone()) {
             tracing::warn!(
                 "the tool {} is left out: Anthropic refuses its argument {name:?}; rename that with \

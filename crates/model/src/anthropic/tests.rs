@@ -8,8 +8,8 @@ use turngate_gateway::model::FailureKind;
 
 use super::*;
 use crate::Format;
-use crate::blocks::fake::{self, Fake, answer, is_name, request, tool, user};
-use crate::blocks::{list, text};
+use crate::fake::{self, Fake, answer, is_name, request, tool, user};
+use crate::json::{list, text};
 
 /// Binds thinking to system, tools and the first `count` messages, cache marks aside.
 fn signature(body: &Value, count: usize) -> String {

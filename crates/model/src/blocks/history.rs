@@ -6,17 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use turngate_gateway::model::{ProviderData, Reply, ToolCall};
 
-use crate::completions::{is_object, valid_name};
-use crate::{Endpoint, http};
+use crate::calls::valid_name;
 
 /// Leaves room for a suffix within the 64 characters that OpenAI takes.
 const MAX_ID_CHARS: usize = 56;
-
-/// Names a format, base URL and model.
-pub(crate) fn origin(format: &str, endpoint: &Endpoint) -> String {
-    let address = http::address(&endpoint.base_url);
-    format!("{format} {} {}", address.trim_end_matches('/'), endpoint.name)
-}
 
 /// A reply's blocks, kept in its provider data.
 #[derive(Serialize, Deserialize)]
@@ -64,8 +57,4 @@ impl<'a> CallIds<'a> {
     pub(crate) fn for_result<'b>(&'b self, call_id: &'b str) -> &'b str {
         self.latest.get(call_id).map_or(call_id, String::as_str)
     }
-}
-
-pub(crate) fn arguments(call: &ToolCall) -> &str {
-    if is_object(&call.arguments) { &call.arguments } else { "{}" }
 }

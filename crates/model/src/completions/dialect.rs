@@ -23,7 +23,6 @@ const UNSUPPORTED: [&str; 9] = [
 ];
 
 pub(super) struct Dialect {
-    /// Marks what this provider sent. It is journalled, so it holds no password and no query.
     pub(super) origin: String,
     /// Gemini's subset of JSON Schema.
     pub(super) has_few_keywords: bool,
@@ -50,7 +49,7 @@ impl Dialect {
         // Groq serves these models too, and refuses the field.
         let wants_reasoning = any(&["deepseek", "moonshot", "kimi"]) && !any(&["groq"]);
         Self {
-            origin: format!("chat {} {model}", http::address(base_url).trim_end_matches('/')),
+            origin: http::origin("chat", base_url, model),
             has_few_keywords: is_gemini,
             is_mistral: any(&["istral", "ixtral", "codestral", "devstral"]),
             is_openai: host.contains("openai"),

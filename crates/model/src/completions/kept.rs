@@ -5,8 +5,7 @@ use serde_json::{Map, Value, json};
 use turngate_gateway::model::{ProviderData, Reply};
 
 use super::dialect::Demands;
-
-pub(super) type Fields = Map<String, Value>;
+use crate::json::{Fields, list, overlay};
 
 const DETAILS: &str = "reasoning_details";
 const SIGNED: &str = "extra_content";
@@ -29,7 +28,7 @@ impl Kept {
                 bytes += append(&mut self.message, key, piece);
             }
         }
-        for fragment in delta[DETAILS].as_array().into_iter().flatten() {
+        for fragment in list(&delta[DETAILS]) {
             if let Value::Array(blocks) = self.message.entry(DETAILS).or_insert(json!([])) {
                 bytes += add_fragment(blocks, fragment);
             }
@@ -64,22 +63,6 @@ impl Kept {
         }
         kept
     }
-}
-
-/// Returns about how many bytes it copied.
-pub(super) fn overlay(fields: &mut Fields, newer: &Fields) -> usize {
-    let mut bytes = 0;
-    for (key, value) in newer {
-        match (fields.get_mut(key), value) {
-            (Some(known), _) if known == value || value.is_null() || value == "" => {}
-            (Some(Value::Object(known)), Value::Object(more)) => bytes += overlay(known, more),
-            _ => {
-                bytes += key.len() + value.to_string().len();
-                fields.insert(key.clone(), value.clone());
-            }
-        }
-    }
-    bytes
 }
 
 fn append(fields: &mut Fields, key: &str, piece: &str) -> usize {

@@ -8,11 +8,11 @@ use std::collections::{HashMap, HashSet};
 use serde::{Serialize, Serializer};
 use turngate_gateway::model::{Content, Item, Media, Reply, Request, ToolCall};
 
-use super::calls::is_object;
 use super::dialect::Dialect;
-use super::kept::{Fields, Kept};
+use super::kept::Kept;
+use crate::calls::{valid_arguments, valid_name};
+use crate::json::Fields;
 
-pub(super) const MAX_NAME_CHARS: usize = 64;
 /// Mistral wants the assistant between a result and the user, and never as the last to speak.
 const AFTER_RESULTS: &str = "I have the results.";
 const GO_ON: &str = "[Go on.]";
@@ -99,7 +99,7 @@ impl<'a> Writer<'a> {
             number += 1;
         }
         self.open_calls.insert(&call.id, id.clone());
-        let arguments = if is_object(&call.arguments) { &call.arguments } else { "{}" };
+        let arguments = valid_arguments(call);
         Call { id, function: Invocation { name: valid_name(&call.name), arguments }, extra }
     }
 
@@ -117,14 +117,6 @@ impl<'a> Writer<'a> {
             self.user(note, media);
         }
     }
-}
-
-pub(crate) fn valid_name(name: &str) -> String {
-    if name.is_empty() {
-        return "unnamed".into();
-    }
-    let valid = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    name.chars().take(MAX_NAME_CHARS).map(valid).collect()
 }
 
 #[derive(Serialize)]

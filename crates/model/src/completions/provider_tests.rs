@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use turngate_gateway::model::{Content, Item, Media, ToolCall};
 use turngate_gateway::tools::{Effect, Tool};
 
 use super::*;
-use crate::Format;
+use crate::json::list;
+use crate::{Format, fake};
 
 /// A provider's complaint about a request, if it has one.
 type Rules = fn(&Value) -> Option<&'static str>;
@@ -24,18 +24,9 @@ struct Provider {
 
 impl Provider {
     async fn start(name: &str, rules: Rules) -> Self {
-        #[allow(deprecated, reason = "the provider that the binary installs")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let endpoint = Endpoint {
-            format: Format::Chat,
-            base_url: format!("http://{}", listener.local_addr().unwrap()).parse().unwrap(),
-            api_key: None,
-            name: name.into(),
-            params: Map::new(),
-        };
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        Self { listener, model: Completions::new(http, endpoint), rules, tools: Vec::new() }
+        let (listener, endpoint) = fake::listen(Format::Chat, "").await;
+        let model = Completions::new(fake::http(), Endpoint { name: name.into(), ..endpoint });
+        Self { listener, model, rules, tools: Vec::new() }
     }
 
     /// The attempt's result, and the body that the server received.
@@ -56,15 +47,8 @@ impl Provider {
     }
 
     async fn serve(&self, deltas: &[Value]) -> Value {
-        let mut connection = BufReader::new(self.listener.accept().await.unwrap().0);
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") {
-            assert_ne!(connection.read_line(&mut head).await.unwrap(), 0);
-        }
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-        let mut body = vec![0; length.parse().unwrap()];
-        connection.read_exact(&mut body).await.unwrap();
-        let body = serde_json::from_slice(&body).unwrap();
+        let mut connection = self.listener.accept().await.unwrap().0;
+        let body = serde_json::from_str(&fake::read_request(&mut connection).await.1).unwrap();
         let (status, text) = if let Some(fault) = common(&body).or_else(|| (self.rules)(&body)) {
             (400, json!({ "error": { "message": fault } }).to_string())
         } else {
@@ -73,14 +57,9 @@ impl Provider {
             let events = choices.map(|it| format!("data: {}\n\n", json!({ "choices": [it] })));
             (200, events.collect::<Vec<_>>().concat())
         };
-        let response = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{text}");
-        connection.write_all(response.as_bytes()).await.unwrap();
+        fake::write_response(&mut connection, status, &text).await;
         body
     }
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn common(body: &Value) -> Option<&'static str> {

@@ -9,6 +9,7 @@ use turngate_gateway::tools::Tool;
 
 use super::dialect::Dialect;
 use super::messages::{self, Message};
+use crate::params::fixed_fields;
 use crate::schema;
 
 /// The part of the body that the operator's settings fix.
@@ -20,18 +21,12 @@ pub(super) struct Template {
 }
 
 impl Template {
-    pub(super) fn new(name: String, mut params: Map<String, Value>) -> Self {
-        for key in ["model", "messages", "tools"] {
-            if params.remove(key).is_some() {
-                tracing::warn!("model.params.{key} is ignored: turngate writes that field itself");
-            }
-        }
-        let mut fields = Map::from_iter([("model".into(), name.into())]);
-        fields.extend(params);
-        if *fields.entry("stream").or_insert(true.into()) == true {
-            fields.entry("stream_options").or_insert(json!({ "include_usage": true }));
-        }
-        fields.retain(|_, value| !value.is_null());
+    pub(super) fn new(name: String, params: Map<String, Value>) -> Self {
+        let streams = params.get("stream").is_none_or(|stream| *stream == true);
+        let options = streams.then(|| json!({ "include_usage": true }));
+        let defaults =
+            [("model", name.into()), ("stream", true.into()), ("stream_options", options.into())];
+        let mut fields = fixed_fields(defaults, params, &["model", "messages", "tools"]);
         let tool_choice = fields.remove("tool_choice");
         let parallel_tool_calls = fields.remove("parallel_tool_calls");
         Self { fields, tool_choice, parallel_tool_calls }

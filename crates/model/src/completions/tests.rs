@@ -1,17 +1,17 @@
 //! From a response's bytes to a reply.
 
 use std::fmt::Write;
-use std::sync::Mutex;
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use turngate_gateway::model::{Streamed, Usage};
 
-use super::assembly::MAX_REPLY_BYTES;
-use super::calls::MAX_CALLS;
 use super::*;
 use crate::body::MAX_EVENT_BYTES;
+use crate::calls::MAX_CALLS;
+use crate::draft::MAX_REPLY_BYTES;
 use crate::failure;
 
 const DONE: &str = "data: [DONE]\n\n";
@@ -26,11 +26,11 @@ struct Outcome {
 async fn run(chunks: impl Stream<Item = Result<Bytes, Failure>> + Send + 'static) -> Outcome {
     let heard = Mutex::new((String::new(), 0));
     let on_stream = |piece: Streamed<'_>| match piece {
-        Streamed::Text(text) => heard.lock().unwrap().0.push_str(text),
-        Streamed::Hidden(bytes) => heard.lock().unwrap().1 += bytes,
+        Streamed::Text(text) => heard.lock().0.push_str(text),
+        Streamed::Hidden(bytes) => heard.lock().1 += bytes,
     };
     let result = async { decode(Body::open(chunks).await?, "here", &on_stream).await }.await;
-    let (shown, hidden) = heard.into_inner().unwrap();
+    let (shown, hidden) = heard.into_inner();
     Outcome { result, shown, hidden }
 }
 

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use reqwest::RequestBuilder;
-use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use turngate_gateway::model::{Failure, FailureKind};
@@ -169,22 +168,17 @@ impl Survey<'_> {
     }
 
     async fn fetch(&self, request: RequestBuilder) -> Result<Value, Failure> {
-        let key = self.endpoint.api_key.as_ref().filter(|key| !key.expose_secret().is_empty());
-        let request = match (self.endpoint.format, key) {
-            (Format::Anthropic, key) => anthropic::with_headers(request, key),
-            (_, Some(key)) => request.bearer_auth(key.expose_secret()),
-            (_, None) => request,
+        let key = self.endpoint.api_key.as_ref();
+        let request = match self.endpoint.format {
+            Format::Anthropic => anthropic::with_headers(request, key),
+            Format::Chat | Format::Responses => http::with_bearer(request, key),
         };
         let body = timeout(LOOKUP_TIME, http::send(request)).await.map_err(|_| {
             let (address, limit) = (http::address(&self.endpoint.base_url), Span(LOOKUP_TIME));
             Failure::new(FailureKind::Silent, format!("no response from {address} within {limit}"))
         })?;
         let Body::Whole(body) = body? else { return Err(not_a_list()) };
-        let json = serde_json::from_slice(&body).map_err(|_| not_a_list())?;
-        match failure::error_in(&json) {
-            Some(error) => Err(failure::reported(error)),
-            None => Ok(json),
-        }
+        failure::unless_reported(serde_json::from_slice(&body).map_err(|_| not_a_list())?)
     }
 }
 

@@ -1,11 +1,10 @@
 use std::convert::Infallible;
 
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::Format;
+use crate::{Format, fake};
 
 const LIMIT: Duration = Duration::from_mins(1);
 
@@ -16,13 +15,7 @@ async fn against<T>(
     respond: impl Fn(&str) -> (u16, String),
     work: impl AsyncFnOnce(&reqwest::Client, &Endpoint) -> T,
 ) -> T {
-    #[allow(deprecated, reason = "the provider that the binary installs")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let base_url = format!("http://{}/v1/", listener.local_addr().unwrap()).parse().unwrap();
-    let (api_key, name) = (Some("sk-1".into()), "m".into());
-    let endpoint = Endpoint { format, base_url, api_key, name, params: Map::new() };
-    let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let (http, (listener, endpoint)) = (fake::http(), fake::listen(format, "/v1/").await);
     tokio::select! {
         outcome = work(&http, &endpoint) => outcome,
         never = serve(listener, respond) => match never {},
@@ -32,17 +25,10 @@ async fn against<T>(
 async fn serve(listener: TcpListener, respond: impl Fn(&str) -> (u16, String)) -> Infallible {
     let mut open = Vec::new();
     loop {
-        let mut connection = BufReader::new(listener.accept().await.unwrap().0);
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") {
-            assert_ne!(connection.read_line(&mut head).await.unwrap(), 0);
-        }
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
-        let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
-        connection.read_exact(&mut body).await.unwrap();
-        let (status, body) = respond(&(head + str::from_utf8(&body).unwrap()));
-        let response = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{body}");
-        _ = connection.write_all(response.as_bytes()).await;
+        let mut connection = listener.accept().await.unwrap().0;
+        let (head, body) = fake::read_request(&mut connection).await;
+        let (status, body) = respond(&(head + &body));
+        fake::write_response(&mut connection, status, &body).await;
         if !body.starts_with(['{', '[']) {
             open.push(connection);
         }

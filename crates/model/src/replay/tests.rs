@@ -2,8 +2,9 @@ use serde_json::json;
 
 use super::*;
 use crate::Format;
-use crate::blocks::fake::{Fake, answer, request, user};
-use crate::blocks::{Kept, origin};
+use crate::blocks::Kept;
+use crate::fake::{Fake, answer, request, user};
+use crate::http::origin;
 
 #[tokio::test]
 async fn refused_data_passes_once_and_is_then_left_out() {
@@ -11,7 +12,8 @@ async fn refused_data_passes_once_and_is_then_left_out() {
     let reply = |sealed: &str| {
         let reasoning = json!({ "type": "reasoning", "encrypted_content": sealed });
         let kept = Kept { prefix: None, blocks: vec![reasoning, json!({ "type": "message" })] };
-        let provider = kept.store(&origin("responses", &fake.endpoint));
+        let provider =
+            kept.store(&origin("responses", &fake.endpoint.base_url, &fake.endpoint.name));
         Reply { text: "Hello".into(), provider, ..Reply::default() }
     };
     let errors = [

@@ -3,8 +3,10 @@
 use serde_json::Value;
 use turngate_gateway::model::{Failure, FailureKind, Usage};
 
-use crate::blocks::{Decoder, Draft, Finish, list, text};
+use crate::blocks::Decoder;
+use crate::draft::{Draft, Finish};
 use crate::failure;
+use crate::json::{list, text};
 
 #[derive(Default)]
 pub(crate) struct Events {
@@ -84,8 +86,7 @@ impl Events {
         }
         let finish = match status {
             Some("incomplete") if response["incomplete_details"]["reason"] == "content_filter" => {
-                let why = "the provider's content filter withheld the reply";
-                Finish::Withheld(FailureKind::Permanent, why)
+                Finish::Withheld(FailureKind::Permanent, failure::FILTERED)
             }
             Some("incomplete") => Finish::Cut,
             Some("completed") | None => Finish::Complete,

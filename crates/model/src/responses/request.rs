@@ -4,8 +4,10 @@ use serde_json::{Map, Value, json};
 use turngate_gateway::model::{Content, Item, Media, ProviderData, Reply, Request};
 use turngate_gateway::tools::Tool;
 
-use crate::blocks::{self, CallIds, Kept, list};
-use crate::completions::valid_name;
+use crate::blocks::{CallIds, Kept};
+use crate::calls::{valid_arguments, valid_name};
+use crate::json::list;
+use crate::params::fixed_fields;
 use crate::schema;
 
 /// The part of the body that the operator's settings fix.
@@ -32,7 +34,7 @@ impl Template {
             ("include", json!(["reasoning.encrypted_content"])),
         ];
         let reserved = ["model", "instructions", "input", "tools"];
-        Self { origin, fields: blocks::fixed_fields(defaults, params, &reserved) }
+        Self { origin, fields: fixed_fields(defaults, params, &reserved) }
     }
 
     pub(super) fn fill(&self, request: Request<'_>) -> Map<String, Value> {
@@ -93,7 +95,7 @@ impl Template {
                 "type": "function_call",
                 "call_id": ids.for_call(call),
                 "name": valid_name(&call.name),
-                "arguments": blocks::arguments(call),
+                "arguments": valid_arguments(call),
             })
         });
         let mut items = Vec::new();

@@ -7,8 +7,8 @@ use turngate_gateway::model::FailureKind;
 
 use super::*;
 use crate::Format;
-use crate::blocks::fake::{self, Fake, answer, is_name, request, tool, user};
-use crate::blocks::{list, text};
+use crate::fake::{self, Fake, answer, is_name, request, tool, user};
+use crate::json::{list, text};
 
 fn rules(head: &str, body: &Value) {
     assert!(head.starts_with("POST /v1/responses ") && head.contains("Bearer sk-1"));

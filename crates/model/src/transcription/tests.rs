@@ -1,8 +1,7 @@
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpListener;
 use turngate_gateway::model::FailureKind;
 
 use super::*;
+use crate::{Format, fake};
 
 /// What the transcriber returned, and what the server received.
 async fn exchange(
@@ -10,20 +9,13 @@ async fn exchange(
     status: u16,
     reply: &str,
 ) -> (Result<String, Failure>, String) {
-    #[allow(deprecated, reason = "the provider that the binary installs")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/v1", listener.local_addr().unwrap()).parse().unwrap();
-    let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let client = transcriber(http, url, Some("sk-1".into()), "whisper".into());
+    let (listener, endpoint) = fake::listen(Format::Chat, "/v1").await;
+    let client = transcriber(fake::http(), endpoint.base_url, endpoint.api_key, "whisper".into());
     let serve = async {
-        let (mut connection, mut request) = (listener.accept().await.unwrap().0, Vec::new());
-        while !request.ends_with(b"--\r\n") {
-            assert_ne!(connection.read_buf(&mut request).await.unwrap(), 0);
-        }
-        let head = format!("HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n", reply.len());
-        _ = connection.write_all((head + reply).as_bytes()).await;
-        String::from_utf8(request).unwrap()
+        let mut connection = listener.accept().await.unwrap().0;
+        let (head, body) = fake::read_request(&mut connection).await;
+        fake::write_response(&mut connection, status, reply).await;
+        head + &body
     };
     tokio::join!(client.transcribe(name, mime, b"OggS".into()), serve)
 }

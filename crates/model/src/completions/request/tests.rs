@@ -4,7 +4,7 @@ use turngate_gateway::model::{Item, Reply, ToolCall};
 use turngate_gateway::tools::Effect;
 
 use super::*;
-use crate::completions::messages::MAX_NAME_CHARS;
+use crate::calls::MAX_NAME_CHARS;
 
 const BARE: Request<'_> = Request { system: "", history: &[], tools: &[], may_call: true };
 

@@ -1,16 +1,17 @@
-//! Tool calls, put together from deltas that may lack an index, an id or both.
+//! Tool calls: put together from deltas that may lack an index, an id or both, and mended before
+//! they go back.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 use turngate_gateway::model::ToolCall;
 
-use super::kept::{Fields, overlay};
+use crate::json::{Fields, is_object, overlay, text};
 
 /// The most that OpenAI takes back in one message. Later calls are dropped, as if never made.
-pub(super) const MAX_CALLS: usize = 128;
+pub(crate) const MAX_CALLS: usize = 128;
+pub(crate) const MAX_NAME_CHARS: usize = 64;
 /// Of letters and digits, which is the only form of id that Mistral takes back.
 const NEW_ID_CHARS: usize = 9;
 const KNOWN_FIELDS: [&str; 4] = ["index", "id", "type", "function"];
@@ -21,7 +22,7 @@ pub(crate) struct Delta<'a> {
     index: Option<u64>,
     id: &'a str,
     name: &'a str,
-    pub(super) arguments: Cow<'a, str>,
+    pub(crate) arguments: Cow<'a, str>,
 }
 
 impl<'a> Delta<'a> {
@@ -31,8 +32,7 @@ impl<'a> Delta<'a> {
             Value::String(text) => text.into(),
             parsed => parsed.to_string().into(),
         };
-        let id = call["id"].as_str().unwrap_or_default();
-        let name = call["function"]["name"].as_str().unwrap_or_default();
+        let (id, name) = (text(&call["id"]), text(&call["function"]["name"]));
         let extra = (call.as_object().into_iter().flatten())
             .filter(|(key, value)| !KNOWN_FIELDS.contains(&key.as_str()) && !value.is_null())
             .map(|(key, value)| (key.clone(), value.clone()))
@@ -139,8 +139,16 @@ impl Calls {
     }
 }
 
-pub(crate) fn is_object(json: &str) -> bool {
-    json.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(json).is_ok()
+pub(crate) fn valid_name(name: &str) -> String {
+    if name.is_empty() {
+        return "unnamed".into();
+    }
+    let valid = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    name.chars().take(MAX_NAME_CHARS).map(valid).collect()
+}
+
+pub(crate) fn valid_arguments(call: &ToolCall) -> &str {
+    if is_object(&call.arguments) { &call.arguments } else { "{}" }
 }
 
 fn size(call: &ToolCall) -> usize {

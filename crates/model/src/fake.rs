@@ -1,20 +1,56 @@
 //! A provider on a loopback socket, and histories to send it.
 
 use std::fmt::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use serde_json::{Value, json};
+use parking_lot::Mutex;
+use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use turngate_gateway::model::{
     Content, Failure, Item, Media, Model, Reply, Request, Streamed, ToolCall,
 };
 use turngate_gateway::tools::{Effect, Tool};
 
-use super::{Decoder, Draft};
+use crate::blocks::{self, Decoder};
 use crate::body::Body;
+use crate::draft::Draft;
+use crate::json::text;
 use crate::{Endpoint, Format};
+
+pub(crate) fn http() -> reqwest::Client {
+    #[allow(deprecated, reason = "the provider that the binary installs")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+}
+
+/// A socket, and the model `m` at `path` on it, whose key is `sk-1`.
+pub(crate) async fn listen(format: Format, path: &str) -> (TcpListener, Endpoint) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let base_url = format!("http://{}{path}", listener.local_addr().unwrap()).parse().unwrap();
+    let (api_key, name) = (Some("sk-1".into()), "m".into());
+    (listener, Endpoint { format, base_url, api_key, name, params: Map::new() })
+}
+
+/// Its head and its body.
+pub(crate) async fn read_request(connection: &mut TcpStream) -> (String, String) {
+    let (mut reader, mut head) = (BufReader::new(connection), String::new());
+    while !head.ends_with("\r\n\r\n") {
+        assert_ne!(reader.read_line(&mut head).await.unwrap(), 0, "closed before a request");
+    }
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+    let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
+    reader.read_exact(&mut body).await.unwrap();
+    (head, String::from_utf8(body).unwrap())
+}
+
+/// The body ends when the connection is dropped.
+pub(crate) async fn write_response(connection: &mut TcpStream, status: u16, body: &str) {
+    let response = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{body}");
+    // The client hangs up early on a reply that is too large.
+    let _ = connection.write_all(response.as_bytes()).await;
+}
 
 /// Panics at whatever the real API refuses in a request's head and body.
 pub(crate) type Rules = fn(&str, &Value);
@@ -27,18 +63,13 @@ pub(crate) struct Fake {
 
 impl Fake {
     pub(crate) async fn start(format: Format, params: Value, rules: Rules) -> Self {
-        #[allow(deprecated, reason = "the provider that the binary installs")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let base_url = format!("http://{}/v1", listener.local_addr().unwrap()).parse().unwrap();
-        let (api_key, params) = (Some("sk-1".into()), serde_json::from_value(params).unwrap());
-        let endpoint = Endpoint { format, base_url, api_key, name: "m".into(), params };
+        let (listener, mut endpoint) = listen(format, "/v1").await;
+        endpoint.params = serde_json::from_value(params).unwrap();
         Self { listener, endpoint, rules }
     }
 
     pub(crate) fn model(&self) -> Arc<dyn Model> {
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        crate::client(http, self.endpoint.clone())
+        crate::client(http(), self.endpoint.clone())
     }
 
     /// The outcome of one attempt, and the body that the provider received.
@@ -52,26 +83,18 @@ impl Fake {
     }
 
     pub(crate) async fn respond(&self, status: u16, response: &str) -> Value {
-        let mut connection = BufReader::new(self.listener.accept().await.unwrap().0);
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") {
-            assert_ne!(connection.read_line(&mut head).await.unwrap(), 0);
-        }
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-        let mut body = vec![0; length.parse().unwrap()];
-        connection.read_exact(&mut body).await.unwrap();
-        let body = serde_json::from_slice(&body).unwrap();
+        let mut connection = self.listener.accept().await.unwrap().0;
+        let (head, body) = read_request(&mut connection).await;
+        let body = serde_json::from_str(&body).unwrap();
         (self.rules)(&head, &body);
-        let response = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{response}");
-        // The client hangs up early on a reply that is too large.
-        let _ = connection.write_all(response.as_bytes()).await;
+        write_response(&mut connection, status, response).await;
         body
     }
 }
 
 fn sse(events: &[Value]) -> String {
     events.iter().fold(String::new(), |mut all, event| {
-        write!(all, "event: {}\r\ndata: {event}\n\n", super::text(&event["type"])).unwrap();
+        write!(all, "event: {}\r\ndata: {event}\n\n", text(&event["type"])).unwrap();
         all
     })
 }
@@ -87,15 +110,15 @@ pub(crate) async fn however_split<D: Decoder + Default>(events: &[Value]) -> Rep
         }
         let heard = Mutex::new((String::new(), 0));
         let on_stream = |piece: Streamed<'_>| match piece {
-            Streamed::Text(text) => heard.lock().unwrap().0.push_str(text),
-            Streamed::Hidden(_) => heard.lock().unwrap().1 += 1,
+            Streamed::Text(text) => heard.lock().0.push_str(text),
+            Streamed::Hidden(_) => heard.lock().1 += 1,
         };
         let mut draft = Draft::new(&on_stream);
         let body = Body::open(futures::stream::iter(chunks)).await.unwrap();
-        let finish = super::read(body, D::default(), &mut draft).await.unwrap();
+        let finish = blocks::read(body, D::default(), &mut draft).await.unwrap();
         let blocks = draft.blocks.clone();
         let reply = draft.into_reply(finish, |_| None).unwrap();
-        let (shown, signs_of_life) = heard.into_inner().unwrap();
+        let (shown, signs_of_life) = heard.into_inner();
         assert!(shown == reply.text && signs_of_life > events.len(), "seed {seed}");
         outcomes.push((reply, blocks));
         assert_eq!(outcomes.first(), outcomes.last(), "seed {seed}");
@@ -160,7 +183,7 @@ pub(crate) fn foreign_history() -> Vec<Item> {
 }
 
 pub(crate) fn is_name(name: &Value) -> bool {
-    let name = super::text(name);
+    let name = text(name);
     let valid = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
     (1..=64).contains(&name.len()) && name.chars().all(valid)
 }

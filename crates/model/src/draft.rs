@@ -1,13 +1,17 @@
-//! A reply while its blocks arrive.
+//! A reply while it arrives, in any format.
 
 use serde_json::{Value, json};
 use turngate_gateway::model::{
     Failure, FailureKind, OnStream, ProviderData, Reply, Streamed, Usage,
 };
 
-use crate::completions::{Calls, Delta, MAX_REPLY_BYTES};
+use crate::calls::{Calls, Delta};
 use crate::failure;
+use crate::json::Fields;
 use crate::visible::{self, Filter, Finished};
+
+/// Text and calls together: about twice what the largest models can write at once.
+pub(crate) const MAX_REPLY_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Finish {
@@ -21,13 +25,13 @@ pub(crate) enum Finish {
 }
 
 pub(crate) struct Draft<'a> {
-    pub(super) on_stream: OnStream<'a>,
+    on_stream: OnStream<'a>,
     filter: Filter,
     /// Whether the text shown so far ends within a line.
     mid_line: bool,
     calls: Calls,
     written: usize,
-    /// Each finished block, as the provider wrote it.
+    /// Each finished block, as the provider wrote it. Chat Completions has none.
     pub(crate) blocks: Vec<Value>,
     usage: Option<Usage>,
 }
@@ -57,6 +61,12 @@ impl<'a> Draft<'a> {
         self.calls.add(&Delta::read(&call, u64::try_from(self.blocks.len()).ok()));
     }
 
+    pub(crate) fn add_call_delta(&mut self, delta: &Delta<'_>) -> Result<(), Failure> {
+        let kept = self.calls.add(delta);
+        self.hide(delta.arguments.len());
+        self.count(kept)
+    }
+
     pub(crate) fn add_usage(&mut self, more: Usage) {
         // All zeros is how some servers say that they did not count.
         if more != Usage::default() {
@@ -65,6 +75,10 @@ impl<'a> Draft<'a> {
             usage.output = usage.output.saturating_add(more.output);
             usage.cost = [usage.cost, more.cost].into_iter().flatten().reduce(|a, b| a + b);
         }
+    }
+
+    pub(crate) fn show_life(&self) {
+        (self.on_stream)(Streamed::Hidden(0));
     }
 
     pub(crate) fn hide(&self, bytes: usize) {
@@ -88,23 +102,28 @@ impl<'a> Draft<'a> {
         finish: Finish,
         keep: impl FnOnce(Vec<Value>) -> Option<ProviderData>,
     ) -> Result<Reply, Failure> {
+        let blocks = std::mem::take(&mut self.blocks);
+        let (reply, _) = self.finish(finish)?;
+        let provider = if matches!(finish, Finish::Withheld(..)) { None } else { keep(blocks) };
+        Ok(Reply { provider, ..reply })
+    }
+
+    /// The reply without provider data, and the provider's own fields of each call.
+    pub(crate) fn finish(mut self, finish: Finish) -> Result<(Reply, Vec<Fields>), Failure> {
         let Finished { rest, text, leaked } = std::mem::take(&mut self.filter).finish();
         self.show(&rest);
         let cut_short = finish != Finish::Complete;
-        let (calls, provider) = match finish {
+        let (calls, extras): (Vec<_>, _) = match finish {
             Finish::Withheld(kind, why) if text.trim().is_empty() => {
                 return Err(Failure::new(kind, why));
             }
-            Finish::Withheld(..) => (Vec::new(), None),
-            _ => {
-                let calls = self.calls.finish(cut_short).into_iter().map(|(call, _)| call);
-                (calls.collect(), keep(self.blocks))
-            }
+            Finish::Withheld(..) => Default::default(),
+            _ => self.calls.finish(cut_short).into_iter().unzip(),
         };
         if leaked && calls.is_empty() {
             return Err(visible::leaked_call());
         }
-        Ok(Reply { text, calls, cut_short, usage: self.usage, provider })
+        Ok((Reply { text, calls, cut_short, usage: self.usage, provider: None }, extras))
     }
 
     fn show(&mut self, piece: &str) {
