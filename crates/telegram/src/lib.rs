@@ -15,6 +15,8 @@ mod polling;
 pub mod probe;
 mod series;
 mod target;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::sync::Arc;

@@ -1,11 +1,10 @@
 use std::collections::VecDeque;
 
-use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
-use turngate_gateway::chat::{CatchUp, Message};
 
 use super::*;
+use crate::tests::Inbox;
 
 /// What becomes of one poll.
 #[derive(Clone)]
@@ -22,19 +21,21 @@ const RIVAL: Step = Step::Fail(FailureKind::Conflict, "Conflict: terminated by o
 #[derive(Default)]
 struct World {
     script: Mutex<VecDeque<Step>>,
-    /// The messages that are not accepted, once for each time that they are listed.
-    refusals: Mutex<VecDeque<&'static str>>,
     polls: Mutex<Vec<(Instant, GetUpdates)>>,
-    accepted: Mutex<Vec<String>>,
-    links: Mutex<Vec<Link>>,
+    inbox: Inbox,
 }
 
 impl World {
     async fn play(self, script: impl IntoIterator<Item = Step>) -> Self {
         self.script.lock().extend(script);
-        run(&self, &self, mpsc::channel(1).0).await;
-        self.links.lock().dedup();
+        run(&self, &self.inbox, mpsc::channel(1).0).await;
         self
+    }
+
+    fn links(&self) -> Vec<Link> {
+        let mut links = self.inbox.links.all();
+        links.dedup();
+        links
     }
 
     fn offsets(&self) -> Vec<Option<i64>> {
@@ -66,37 +67,6 @@ impl Source for World {
     }
 }
 
-#[async_trait]
-impl Intake for World {
-    async fn receive(&self, message: Message, _: Standing) -> Result<(), NotAccepted> {
-        if self.refusals.lock().pop_front_if(|text| *text == message.text).is_some() {
-            return Err(NotAccepted("the disk is full".into()));
-        }
-        self.accepted.lock().push(message.text);
-        Ok(())
-    }
-
-    fn hears(&self, _: &Message, _: &Standing) -> bool {
-        true
-    }
-
-    fn press(&self, _: &Message, _: &Standing) -> &'static str {
-        unreachable!("nobody presses")
-    }
-
-    fn suggest(&self, _: &Message, _: &Standing) -> Vec<String> {
-        unreachable!("Telegram completes nothing")
-    }
-
-    fn report(&self, _: &str, link: Link) {
-        self.links.lock().push(link);
-    }
-
-    async fn catch_up(&self, _: &str) -> Result<CatchUp, NotAccepted> {
-        unreachable!("Telegram keeps messages for us")
-    }
-}
-
 /// A DM that says its update's id; but 13 is unreadable.
 fn update(id: i64) -> Update {
     let (chat, from) = (json!({ "id": 7, "type": "private" }), json!({ "id": 7 }));
@@ -111,9 +81,10 @@ fn serve<const N: usize>(ids: [i64; N]) -> Step {
 
 #[tokio::test(start_paused = true)]
 async fn only_accepted_updates_are_confirmed() {
-    let world = World { refusals: Mutex::new(["2", "2"].into()), ..World::default() };
+    let world = World::default();
+    world.inbox.refusals.lock().extend(["2", "2"]);
     let world = world.play([serve([1, 2, 3]), serve([2, 3]), serve([2, 3])]).await;
-    assert_eq!(*world.accepted.lock(), ["1", "2", "3"]);
+    assert_eq!(world.inbox.texts.all(), ["1", "2", "3"]);
     assert_eq!(world.offsets(), [None, Some(2), None, Some(4)]);
     let gaps = world.gaps();
     assert!(Duration::ZERO < gaps[0] && gaps[0] < gaps[1] && gaps[2].is_zero(), "{gaps:?}");
@@ -122,7 +93,7 @@ async fn only_accepted_updates_are_confirmed() {
 #[tokio::test(start_paused = true)]
 async fn an_unreadable_update_blocks_nothing() {
     let world = World::default().play([serve([12, 13]), serve([14])]).await;
-    assert_eq!(*world.accepted.lock(), ["12", "14"]);
+    assert_eq!(world.inbox.texts.all(), ["12", "14"]);
     assert_eq!(world.offsets(), [None, Some(14), Some(15)]);
 }
 
@@ -130,7 +101,7 @@ async fn an_unreadable_update_blocks_nothing() {
 async fn an_offset_is_kept_until_it_has_arrived_so_ids_may_then_start_anew() {
     let world = World::default().play([serve([900]), OFFLINE, serve([]), serve([5])]).await;
     assert_eq!(world.offsets(), [None, Some(901), Some(901), None, Some(6)]);
-    assert_eq!(*world.accepted.lock(), ["900", "5"]);
+    assert_eq!(world.inbox.texts.all(), ["900", "5"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -139,7 +110,7 @@ async fn a_stalled_poll_is_given_up_after_its_time_and_the_margin() {
     let stalled = world.gaps()[1];
     assert!(LONG_POLL + MARGIN < stalled && stalled < LONG_POLL + MARGIN + Duration::from_secs(1));
     let down = Link::Down("Telegram did not answer within 45s".into());
-    assert_eq!(*world.links.lock(), [Link::Connecting, Link::Up, down, Link::Up]);
+    assert_eq!(world.links(), [Link::Connecting, Link::Up, down, Link::Up]);
     assert_eq!(world.holds(), [0, 30, 0, 30]);
 }
 
@@ -147,7 +118,7 @@ async fn a_stalled_poll_is_given_up_after_its_time_and_the_margin() {
 async fn an_outage_is_outlasted_with_capped_waits() {
     let script = [vec![OFFLINE; 500], vec![serve([1]), serve([2]), OFFLINE]].concat();
     let world = World::default().play(script).await;
-    assert_eq!(*world.accepted.lock(), ["1", "2"]);
+    assert_eq!(world.inbox.texts.all(), ["1", "2"]);
     let gaps = world.gaps();
     assert!(gaps[10..500].iter().all(|gap| (20..=30).contains(&gap.as_secs())));
     assert!(gaps[502] < Duration::from_secs(1), "the waits begin anew");
@@ -157,7 +128,7 @@ async fn an_outage_is_outlasted_with_capped_waits() {
 async fn conflicts_name_their_cure_and_only_a_full_poll_clears_them() {
     let webhook = Step::Fail(FailureKind::Conflict, "Conflict: … while webhook is active");
     let world = World::default().play([vec![RIVAL; 20], vec![webhook, serve([])]].concat()).await;
-    let links = world.links.lock();
+    let links = world.links();
     let [Link::Connecting, Link::Down(rival), Link::Down(webhook), Link::Up] = &links[..] else {
         panic!("{links:?}");
     };

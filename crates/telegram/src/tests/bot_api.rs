@@ -1,19 +1,16 @@
 //! The adapter against a Bot API server on loopback.
-#![cfg(test)]
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::chat::{
-    Attachment, CatchUp, Chat, Id, Intake, Link, Message, NotAccepted, Outgoing, Place, Sent,
-    Standing,
-};
-use turngate_telegram::{NAME, SetupError, Telegram};
+use turngate_gateway::chat::{Attachment, Chat, Id, Link, Outgoing, Place, Sent};
 use turngate_tests::telegram::{FakeTelegram, Fault, Method};
-use turngate_tests::{ALICE, FakeChat, Log, Room, Shown};
+use turngate_tests::{ALICE, FakeChat, Room, Shown};
+
+use super::Inbox;
+use crate::{NAME, SetupError, Telegram};
 
 fn start() -> (FakeTelegram, Telegram) {
     let fake = FakeTelegram::start();
@@ -34,40 +31,6 @@ async fn skip(time: Duration) {
     tokio::time::pause();
     tokio::time::advance(time).await;
     tokio::time::resume();
-}
-
-#[derive(Default)]
-struct Inbox {
-    texts: Log<String>,
-    links: Log<Link>,
-}
-
-#[async_trait]
-impl Intake for Inbox {
-    async fn receive(&self, message: Message, _: Standing) -> Result<(), NotAccepted> {
-        self.texts.push(message.text);
-        Ok(())
-    }
-
-    fn hears(&self, _: &Message, _: &Standing) -> bool {
-        true
-    }
-
-    fn press(&self, _: &Message, _: &Standing) -> &'static str {
-        unreachable!("nobody presses")
-    }
-
-    fn suggest(&self, _: &Message, _: &Standing) -> Vec<String> {
-        unreachable!("Telegram completes nothing")
-    }
-
-    fn report(&self, _: &str, link: Link) {
-        self.links.push(link);
-    }
-
-    async fn catch_up(&self, _: &str) -> Result<CatchUp, NotAccepted> {
-        unreachable!("Telegram keeps messages for us")
-    }
 }
 
 #[tokio::test]

@@ -1,12 +1,12 @@
 //! The probe against a Bot API server on loopback.
-#![cfg(test)]
 
 use std::time::Duration;
 
 use turngate_gateway::chat::Id;
-use turngate_telegram::probe::{Delivery, Probe, Rival};
 use turngate_tests::telegram::{FakeTelegram, Fault, Method};
 use turngate_tests::{ALICE, BOB, FakeChat, Room};
+
+use crate::probe::{Delivery, Probe, Rival};
 
 fn start(token: &str) -> (FakeTelegram, Probe) {
     let fake = FakeTelegram::start();
