@@ -4,32 +4,31 @@
 //! a newer one, and after a crash the journal's last message there would lie beyond the gap.
 //! Only `/stop` is worth that risk.
 
-use std::cmp::Reverse;
+mod first_dms;
+mod stretches;
+
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 use serenity::model::id::{ChannelId, GuildId, MessageId, UserId};
 use tokio::sync::watch;
 use tracing::{debug, warn};
-use turngate_gateway::chat::{CatchUp, Intake, KnownChat};
+use turngate_gateway::chat::{CatchUp, Intake};
 
+use self::first_dms::FirstDms;
+use self::stretches::{NewChats, Stretch, known};
 use crate::NAME;
-use crate::deferred::COMMAND_MARK;
 use crate::directory::Directory;
-use crate::first_dms::FirstDms;
 use crate::history::{Archive, History, PAGE, Patience, Query};
 use crate::incoming::{Heard, JOURNAL_RETRY};
-use crate::notice::{Channel, Guild, Member, Notice, Post};
+use crate::notice::{Channel, Member, Notice, Post};
 
 /// Of one chat, counted from the oldest.
 const MOST_PAGES: usize = 10;
-/// Channels and threads that the journal does not know, for each new session.
-const MOST_NEW_CHATS: usize = 200;
 /// Live messages behind gaps, over all chats. Beyond that no event is read until a gap closes.
 const MOST_WAITING: usize = 1024;
 
@@ -40,8 +39,6 @@ pub(crate) struct Gaps<'a, A> {
     open: Mutex<HashMap<ChannelId, Arc<Gap>>>,
     new_chats: Mutex<NewChats>,
     first_dms: Mutex<FirstDms>,
-    /// When this process was first logged in, as an id.
-    first_ready: OnceLock<u64>,
 }
 
 /// What may have been missed in one chat.
@@ -53,27 +50,10 @@ pub(crate) struct Gap {
     patience: Patience,
 }
 
-/// All of a chat that follows one id.
-#[derive(Clone, Copy)]
-struct Stretch {
-    channel: ChannelId,
-    guild: Option<GuildId>,
-    after: u64,
-    /// The bot has been spoken to there, so it is meant to have access.
-    known: bool,
-}
-
 enum Membership {
     Member(Member),
     Left,
     Unknown,
-}
-
-/// How far to look into chats that the journal does not know.
-#[derive(Default)]
-struct NewChats {
-    after: u64,
-    left: usize,
 }
 
 impl<'a, A: Archive> Gaps<'a, A> {
@@ -90,7 +70,6 @@ impl<'a, A: Archive> Gaps<'a, A> {
             open: Mutex::default(),
             new_chats: Mutex::default(),
             first_dms: Mutex::default(),
-            first_ready: OnceLock::new(),
         }
     }
 
@@ -104,7 +83,8 @@ impl<'a, A: Archive> Gaps<'a, A> {
                 known(&journal, |of| of.map_or(has_dms, |id| guilds.iter().any(|it| it.id == id)))
             }
             Notice::GuildCreate(guild) if self.directory.borrow().awaits(guild.id) => {
-                self.new_chats_in(guild)
+                let open = self.open.lock();
+                self.new_chats.lock().take_from(guild, |channel| open.contains_key(&channel))
             }
             // It is back from an outage, or has just been joined.
             Notice::GuildCreate(guild) => {
@@ -262,34 +242,13 @@ impl<'a, A: Archive> Gaps<'a, A> {
         Some(gap)
     }
 
-    /// Nothing is read from before both the journal's messages and this process's first session,
-    /// so that what was said before this installation existed is never answered.
     fn plan_new_chats(&self, journal: &CatchUp, has_dms: bool) {
         let known = known(journal, |_| true);
-        let first_ready = self.first_ready.get().map(|id| id_at(journal.not_before).max(*id));
-        self.first_ready.get_or_init(|| id_at(Timestamp::now()));
-        let floor = known.iter().map(|stretch| stretch.after).chain(first_ready).min();
-        let Some(after) = floor else { return };
-        *self.new_chats.lock() = NewChats { after, left: MOST_NEW_CHATS };
-        if has_dms {
+        let after = self.new_chats.lock().plan(journal, &known);
+        if let Some(after) = after.filter(|_| has_dms) {
             let known = known.iter().map(|stretch| stretch.channel).collect();
             *self.first_dms.lock() = FirstDms::new(&journal.people, known, after);
         }
-    }
-
-    /// Those where something has been written lately, the most recent first.
-    fn new_chats_in(&self, guild: &Guild) -> Vec<Stretch> {
-        let NewChats { after, left } = &mut *self.new_chats.lock();
-        let open = self.open.lock();
-        let mut active: Vec<_> = (guild.channels.iter().chain(&guild.threads))
-            .filter(|it| it.last_message_id.is_some_and(|id| id.get() > *after))
-            .filter(|it| !open.contains_key(&it.id))
-            .collect();
-        active.sort_by_key(|it| Reverse(it.last_message_id));
-        active.truncate(*left);
-        *left -= active.len();
-        let (guild, after) = (Some(guild.id), *after);
-        active.iter().map(|it| Stretch { channel: it.id, guild, after, known: false }).collect()
     }
 
     async fn ask_journal(&self) -> CatchUp {
@@ -308,30 +267,4 @@ impl Gap {
     fn next_waiting(&self, is_due: impl Fn(MessageId) -> bool) -> Option<Heard> {
         self.waiting.lock().pop_front_if(|heard| is_due(heard.id))
     }
-}
-
-impl Stretch {
-    fn new_dm(channel: ChannelId, after: u64) -> Self {
-        Self { channel, guild: None, after, known: false }
-    }
-}
-
-fn known(journal: &CatchUp, wanted: impl Fn(Option<GuildId>) -> bool) -> Vec<Stretch> {
-    let floor = id_at(journal.not_before);
-    let stretch = |chat: &KnownChat| {
-        Some(Stretch {
-            channel: chat.chat.as_str().parse().ok()?,
-            guild: chat.guild.as_ref().map(|id| id.as_str().parse()).transpose().ok()?,
-            after: floor
-                .max(chat.last_message.as_str().trim_start_matches(COMMAND_MARK).parse().ok()?),
-            known: true,
-        })
-    };
-    journal.chats.iter().filter_map(stretch).filter(|stretch| wanted(stretch.guild)).collect()
-}
-
-/// An id begins with the milliseconds since 2015.
-fn id_at(time: Timestamp) -> u64 {
-    const EPOCH: i64 = 1_420_070_400_000;
-    u64::try_from(time.as_millisecond() - EPOCH).unwrap_or(0) << 22
 }

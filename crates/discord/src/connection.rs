@@ -32,7 +32,7 @@ use crate::rest::Rest;
 use crate::watchdog::{self, HANDSHAKE_LIMIT, Vitals};
 
 /// None of these is privileged.
-pub(crate) const INTENTS: GatewayIntents = GatewayIntents::GUILDS
+const INTENTS: GatewayIntents = GatewayIntents::GUILDS
     .union(GatewayIntents::GUILD_MESSAGES)
     .union(GatewayIntents::DIRECT_MESSAGES);
 
@@ -160,12 +160,9 @@ impl Connection {
         handler: Arc<Handler>,
     ) -> Ended {
         let url = Arc::new(Mutex::new(self.url.clone()));
-        let token = self.rest.authorization.expose_secret();
-        let connect = Shard::new(Arc::clone(&url), token, self.shard, INTENTS, None);
-        let shard = match timeout(HANDSHAKE_LIMIT, connect).await {
-            Ok(Ok(shard)) => shard,
-            Ok(Err(error)) => return self.unreachable(&with_causes(&error)),
-            Err(_) => return self.unreachable(&format!("no answer in {}", Span(HANDSHAKE_LIMIT))),
+        let shard = match open_socket(&self.rest, Arc::clone(&url), self.shard).await {
+            Ok(shard) => shard,
+            Err(cause) => return Ended::Unreachable(cause),
         };
         let tether = Arc::clone(&handler.tether);
         let mut runner = ShardRunner::new(ShardRunnerOptions {
@@ -184,10 +181,22 @@ impl Connection {
             result = runner.run() => explain(result),
         }
     }
+}
 
-    fn unreachable(&self, cause: &str) -> Ended {
-        Ended::Unreachable(format!("cannot reach Discord's gateway at {}: {cause}", self.url))
-    }
+/// Sends nothing yet, and so uses up no session start.
+pub(crate) async fn open_socket(
+    rest: &Rest,
+    url: Arc<Mutex<String>>,
+    shard: ShardInfo,
+) -> Result<Shard, String> {
+    let address = url.lock().await.clone();
+    let connect = Shard::new(url, rest.authorization.expose_secret(), shard, INTENTS, None);
+    let cause = match timeout(HANDSHAKE_LIMIT, connect).await {
+        Ok(Ok(shard)) => return Ok(shard),
+        Ok(Err(error)) => with_causes(&error),
+        Err(_) => format!("no answer in {}", Span(HANDSHAKE_LIMIT)),
+    };
+    Err(format!("cannot reach Discord's gateway at {address}: {cause}"))
 }
 
 /// The manager that a runner must have. A working one would answer each lost session with a new

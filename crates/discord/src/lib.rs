@@ -11,7 +11,6 @@ mod content;
 mod deferred;
 mod directory;
 mod download;
-mod first_dms;
 mod history;
 mod holds;
 mod incoming;

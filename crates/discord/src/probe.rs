@@ -6,29 +6,25 @@
 use std::sync::Arc;
 
 use reqwest012::StatusCode;
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serenity::gateway::Shard;
-use serenity::http::{LightMethod, Request, Route};
+use serenity::http::Route;
 use serenity::model::application::ApplicationFlags;
 use serenity::model::gateway::ShardInfo;
 use serenity::model::id::{ApplicationId, ShardId};
 use serenity::model::permissions::Permissions;
 use tokio::sync::{Mutex, mpsc};
-use tokio::time::timeout;
 use turngate_gateway::chat::{Id, Link, Message};
-use turngate_gateway::text::{Span, with_causes};
 use url::Url;
 
 use crate::WAITING_EVENTS;
-use crate::connection::{Connection, Ended, INTENTS, Queues};
+use crate::connection::{Connection, Ended, Queues, open_socket};
 use crate::directory::Directory;
 use crate::incoming::Heard;
 use crate::notice::{Notice, User};
 use crate::rest::{Rest, SetupError};
 use crate::shards::Advice;
-use crate::watchdog::HANDSHAKE_LIMIT;
 
 const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL
     .union(Permissions::SEND_MESSAGES)
@@ -114,19 +110,10 @@ impl Probe {
     /// Opens the WebSocket, and closes it without logging in.
     pub async fn gateway(&self) -> Result<Gateway, Failed> {
         let advice = self.advice().await?;
-        let (url, token) = (Mutex::new(advice.url.clone()), &self.rest.authorization);
-        let connect =
-            Shard::new(Arc::new(url), token.expose_secret(), dm_shard(&advice), INTENTS, None);
-        let why = match timeout(HANDSHAKE_LIMIT, Box::pin(connect)).await {
-            Ok(Ok(_)) => {
-                let starts_left = advice.session_start_limit.remaining;
-                return Ok(Gateway { shards: advice.shards(), starts_left });
-            }
-            Ok(Err(error)) => with_causes(&error),
-            Err(_) => format!("no answer in {}", Span(HANDSHAKE_LIMIT)),
-        };
-        let cause = format!("cannot reach Discord's gateway at {}: {why}", advice.url);
-        Err(Failed { cause, cure: CHECK_SOCKET })
+        let url = Arc::new(Mutex::new(advice.url.clone()));
+        let socket = Box::pin(open_socket(&self.rest, url, dm_shard(&advice))).await;
+        socket.map_err(|cause| Failed { cause, cure: CHECK_SOCKET })?;
+        Ok(Gateway { shards: advice.shards(), starts_left: advice.session_start_limit.remaining })
     }
 
     /// Waits, without a limit, for a DM from anyone but `passed_over`. Only one that is written
@@ -183,12 +170,8 @@ impl Probe {
     }
 
     async fn get<T: DeserializeOwned>(&self, route: Route<'_>) -> Result<T, Failed> {
-        let request = self.rest.call(Request::new(route, LightMethod::Get));
-        let response = timeout(HANDSHAKE_LIMIT, request)
-            .await
-            .map_err(|_| format!("Discord's API gave no answer in {}", Span(HANDSHAKE_LIMIT)))
-            .and_then(|response| response.map_err(|silence| silence.to_string()))
-            .map_err(|cause| Failed { cause, cure: CHECK_API })?;
+        let response =
+            self.rest.ask(route).await.map_err(|cause| Failed { cause, cure: CHECK_API })?;
         let (cause, cure) = match response.status {
             StatusCode::UNAUTHORIZED => (
                 "Discord refused the token".into(),

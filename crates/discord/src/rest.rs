@@ -11,11 +11,13 @@ use reqwest012::header::{HeaderMap, HeaderValue};
 use reqwest012::{Client, StatusCode, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serenity::http::Request;
-use turngate_gateway::text::{shorten, with_causes};
+use serenity::http::{LightMethod, Request, Route};
+use tokio::time::timeout;
+use turngate_gateway::text::{Span, shorten, with_causes};
 use url::Url;
 
 use crate::holds::{Bucket, Holds};
+use crate::watchdog::HANDSHAKE_LIMIT;
 
 /// The code for a request that Cloudflare stopped, which says nothing about the channel.
 pub(crate) const BLOCKED_BY_CLOUDFLARE: u32 = 40333;
@@ -86,6 +88,14 @@ impl Rest {
             self.holds.lock().add(bucket, hold);
         }
         Ok(response)
+    }
+
+    /// One attempt at a question that is part of connecting.
+    pub(crate) async fn ask(&self, route: Route<'_>) -> Result<Response, String> {
+        timeout(HANDSHAKE_LIMIT, self.call(Request::new(route, LightMethod::Get)))
+            .await
+            .map_err(|_| format!("Discord's API gave no answer in {}", Span(HANDSHAKE_LIMIT)))?
+            .map_err(|silence| silence.to_string())
     }
 
     /// Makes one attempt, with no time limit.
@@ -196,8 +206,6 @@ impl Response {
 
 #[cfg(test)]
 mod tests {
-    use serenity::http::{LightMethod, Route};
-
     use super::*;
 
     fn hold(status: u16, headers: &[(&'static str, &str)], body: &str) -> Option<(u128, bool)> {

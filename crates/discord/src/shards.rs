@@ -9,18 +9,16 @@ use futures::future::select_all;
 use parking_lot::Mutex;
 use reqwest012::StatusCode;
 use serde::Deserialize;
-use serenity::http::{LightMethod, Request, Route};
+use serenity::http::Route;
 use serenity::model::gateway::ShardInfo;
 use serenity::model::id::ShardId;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::{Intake, Link, Rejected};
-use turngate_gateway::text::Span;
 
 use crate::NAME;
 use crate::connection::{Connection, Ended, Queues};
 use crate::rest::Rest;
-use crate::watchdog::HANDSHAKE_LIMIT;
 
 /// Between attempts that never got as far as an IDENTIFY.
 const WHILE_UNREACHABLE: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
@@ -116,12 +114,7 @@ impl Shards<'_> {
     /// Asked before every session. The count of starts is Discord's, so it also covers restarts of
     /// this process and other programs with the same token.
     async fn ask_for_advice(&self, next_turn: &mut Instant) -> Result<Advice, Ended> {
-        let request = self.rest.call(Request::new(Route::GatewayBot, LightMethod::Get));
-        let response = timeout(HANDSHAKE_LIMIT, request)
-            .await
-            .map_err(|_| format!("Discord's API gave no answer in {}", Span(HANDSHAKE_LIMIT)))
-            .and_then(|response| response.map_err(|silence| silence.to_string()))
-            .map_err(Ended::Unreachable)?;
+        let response = self.rest.ask(Route::GatewayBot).await.map_err(Ended::Unreachable)?;
         if let Some(hold) = response.hold() {
             *next_turn = Instant::now() + hold.time;
         }

@@ -10,7 +10,7 @@ use turngate_gateway::chat::Id;
 const MOST_NEW_DMS: usize = 50;
 
 #[derive(Default)]
-pub(crate) struct FirstDms {
+pub(super) struct FirstDms {
     unchecked: VecDeque<UserId>,
     /// The journal does not say whose these are, so that shows only once they are opened.
     known: HashSet<ChannelId>,
@@ -19,17 +19,17 @@ pub(crate) struct FirstDms {
 }
 
 impl FirstDms {
-    pub(crate) fn new(people: &[Id], known: HashSet<ChannelId>, after: u64) -> Self {
+    pub(super) fn new(people: &[Id], known: HashSet<ChannelId>, after: u64) -> Self {
         let unchecked = people.iter().filter_map(|id| id.as_str().parse().ok()).collect();
         Self { unchecked, known, after, found: 0 }
     }
 
-    pub(crate) fn next_user(&self) -> Option<UserId> {
+    pub(super) fn next_user(&self) -> Option<UserId> {
         self.unchecked.front().copied().filter(|_| self.found < MOST_NEW_DMS)
     }
 
     /// Strikes a person off. If their DM is new, returns the id after which to read it.
-    pub(crate) fn check(&mut self, user: UserId, dm: Option<ChannelId>) -> Option<u64> {
+    pub(super) fn check(&mut self, user: UserId, dm: Option<ChannelId>) -> Option<u64> {
         self.unchecked.remove(self.unchecked.iter().position(|it| *it == user)?);
         dm.filter(|dm| !self.known.contains(dm))?;
         self.found += 1;
