@@ -12,20 +12,21 @@ use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use turngate_gateway::backoff::Backoff;
+use turngate_gateway::tools::Tool;
 
 use crate::call::Caller;
 use crate::child::Child;
 use crate::fault::Fault;
 use crate::output::ServerLog;
 use crate::wire::{Signals, Wire};
-use crate::{Transport, http};
+use crate::{Transport, http, listing};
 
 /// The time that a dying server's last reply, last lines and exit status get to reach us.
 const SETTLE: Duration = Duration::from_millis(250);
 /// At the end, the time allowed for cancellations to go out, and then for the transport to close.
 const FLUSH: Duration = Duration::from_millis(500);
 /// How long a remote server may take to say that it speaks the newer revision.
-const PROBE: Duration = Duration::from_secs(5);
+const NEWER_WAIT: Duration = Duration::from_secs(5);
 const FIRST_RELISTEN: Duration = Duration::from_secs(1);
 const SLOWEST_RELISTEN: Duration = Duration::from_secs(15);
 
@@ -50,7 +51,7 @@ impl Connection {
         transport: &Transport,
         http: &http::Web,
     ) -> Result<Arc<Caller>, String> {
-        let service = match self.probe(transport, http).await {
+        let service = match self.try_newer(transport, http).await {
             Some(service) => service,
             None => self.initialize(transport, http).await?,
         };
@@ -64,11 +65,13 @@ impl Connection {
 
     /// Asks a remote server for the newer revision. A program is not asked, since an older one may
     /// stay silent or exit, and would have to be started twice.
-    async fn probe(&mut self, transport: &Transport, http: &http::Web) -> Option<Service> {
+    async fn try_newer(&mut self, transport: &Transport, http: &http::Web) -> Option<Service> {
         if matches!(transport, Transport::Stdio { .. }) {
             return None;
         }
-        if let Ok(Ok(Ok(service))) = timeout(PROBE, self.shake(transport, http, discover())).await {
+        if let Ok(Ok(Ok(service))) =
+            timeout(NEWER_WAIT, self.shake(transport, http, discover())).await
+        {
             return Some(service);
         }
         self.start_over().await;
@@ -124,8 +127,19 @@ impl Connection {
         }
     }
 
+    /// The first listing. `limit` is for each page.
+    pub(crate) async fn list_tools(
+        &mut self,
+        caller: &Caller,
+        limit: Duration,
+    ) -> Result<Vec<Tool>, String> {
+        let log = self.log.clone();
+        let listed = self.attend(listing::list(caller.peer(), log.server(), limit)).await?;
+        listed.map_err(|reason| format!("it could not list its tools: {reason}"))
+    }
+
     /// Does `work`, unless the server is lost first.
-    pub(crate) async fn attend<T, E>(
+    async fn attend<T, E>(
         &mut self,
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<Result<T, E>, String> {

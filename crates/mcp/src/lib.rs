@@ -31,3 +31,5 @@ pub use crate::servers::{Changes, Servers};
 const MAX_MESSAGE_BYTES: usize = rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH;
 /// The most calls that one server may have open, counting those still being cancelled.
 const MAX_OPEN_CALLS: usize = 8192;
+/// A failure's reason may quote the server.
+const MAX_REASON_CHARS: usize = 1000;

@@ -14,12 +14,10 @@ use turngate_gateway::tools::Tool;
 
 use crate::connection::Connection;
 use crate::http::Web;
-use crate::listing::{self, Choice};
+use crate::listing::Choice;
 use crate::oauth::{NOT_OURS_TO_RENEW, Tokens};
 use crate::output::ServerLog;
-use crate::{ServerConfig, Transport, environment, names};
-
-const MAX_REASON_CHARS: usize = 1000;
+use crate::{MAX_REASON_CHARS, ServerConfig, Transport, environment, names};
 
 pub struct Probe<'a> {
     pub http: &'a reqwest::Client,
@@ -124,9 +122,7 @@ impl Probe<'_> {
         let began = Instant::now();
         let caller = connection.open(&transport, web).await?;
         let handshake = began.elapsed();
-        let listing = listing::list(caller.peer(), &config.name, config.connect_timeout);
-        let listed = connection.attend(listing).await?;
-        let listed = listed.map_err(|reason| format!("it could not list its tools: {reason}"))?;
+        let listed = connection.list_tools(&caller, config.connect_timeout).await?;
         let ready = began.elapsed();
 
         let prefix = names::prefixes([config.name.as_str()].into_iter()).concat();

@@ -19,24 +19,20 @@ pub(crate) fn result(result: &ServerResult) -> Called {
             let is_error = result["isError"] == true;
             Called::Done(Output { text, is_error, media: files.0, raw: result })
         }
-        Some("input_required") => Called::Done(Output {
-            media: Vec::new(),
-            text: "The tool stopped to ask for more input, which cannot be given here.".into(),
-            is_error: true,
-            raw: Value::Null,
-        }),
+        Some("input_required") => Called::Done(failure(
+            "The tool stopped to ask for more input, which cannot be given here.".into(),
+        )),
         Some(kind) => Called::Unknown(format!("the server sent a {kind} in place of a result")),
     }
 }
 
 pub(crate) fn error(error: &ErrorData) -> Output {
     let data = error.data.as_ref().map(|data| format!("\n{data}")).unwrap_or_default();
-    Output {
-        media: Vec::new(),
-        text: format!("{} (error {}){data}", error.message, error.code.0),
-        is_error: true,
-        raw: Value::Null,
-    }
+    failure(format!("{} (error {}){data}", error.message, error.code.0))
+}
+
+fn failure(text: String) -> Output {
+    Output { text, is_error: true, media: Vec::new(), raw: Value::Null }
 }
 
 fn text(result: &Value, files: &mut Files) -> String {

@@ -22,7 +22,7 @@ use crate::http::Web;
 use crate::oauth::Tokens;
 use crate::output::ServerLog;
 use crate::shelf::{Offer, Shelf};
-use crate::{ServerConfig, Transport, listing};
+use crate::{MAX_REASON_CHARS, ServerConfig, Transport, listing};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(15);
@@ -33,7 +33,6 @@ const RELIST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a failing server goes without another warning, if the cause is new and if it is not.
 const QUIET_IF_NEW: Duration = Duration::from_mins(1);
 const QUIET_IF_SAME: Duration = Duration::from_mins(10);
-const MAX_REASON_CHARS: usize = 1000;
 const MAX_INSTRUCTIONS_CHARS: usize = 4000;
 
 pub(crate) struct Server {
@@ -183,9 +182,8 @@ impl Server {
         connection: &mut Connection,
     ) -> Result<(Arc<Caller>, Vec<Tool>), String> {
         let caller = connection.open(&self.transport, &self.http).await?;
-        let tools =
-            connection.attend(listing::list(caller.peer(), &self.name, self.limit())).await?;
-        Ok((caller, tools.map_err(|reason| format!("it could not list its tools: {reason}"))?))
+        let tools = connection.list_tools(&caller, self.limit()).await?;
+        Ok((caller, tools))
     }
 
     async fn follow_changes(&self, caller: &Caller) -> Infallible {

@@ -2,14 +2,20 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use reqwest::header::{ACCEPT, WWW_AUTHENTICATE};
+use reqwest::redirect::Policy;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, OAuthClientConfig,
 };
+use serde_json::json;
 use url::Url;
 
 use super::grant::{Client, Grant};
 use super::vault::Vault;
+
+const CHALLENGE_WAIT: Duration = Duration::from_secs(10);
 
 /// What the operator says under a server's `oauth`. Not `Debug`, since it holds a secret.
 #[derive(Default)]
@@ -122,15 +128,12 @@ impl Login {
 /// Where the server's metadata is and which scopes it wants. rmcp would ask with GET, which many
 /// servers turn away before they look for a token.
 async fn challenge(url: &Url) -> Option<String> {
-    const WAIT: std::time::Duration = std::time::Duration::from_secs(10);
-    let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(WAIT);
-    let request = http.build().ok()?.post(url.clone());
-    let request = request
-        .header(reqwest::header::CONTENT_TYPE, "application/json")
-        .header(reqwest::header::ACCEPT, "application/json, text/event-stream")
-        .body(r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#);
+    let http = reqwest::Client::builder().redirect(Policy::none()).timeout(CHALLENGE_WAIT);
+    let request = (http.build().ok()?.post(url.clone()))
+        .header(ACCEPT, "application/json, text/event-stream")
+        .json(&json!({ "jsonrpc": "2.0", "id": 0, "method": "tools/list" }));
     let response = request.send().await.ok()?;
-    Some(response.headers().get(reqwest::header::WWW_AUTHENTICATE)?.to_str().ok()?.to_owned())
+    Some(response.headers().get(WWW_AUTHENTICATE)?.to_str().ok()?.to_owned())
 }
 
 fn parameter(url: &Url, name: &str) -> Option<String> {
