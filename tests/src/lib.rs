@@ -6,6 +6,7 @@ pub mod agent;
 pub mod chat;
 pub mod discord;
 pub mod form;
+pub mod journal;
 pub mod log;
 pub mod mcp;
 pub mod model;

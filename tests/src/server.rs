@@ -21,7 +21,7 @@ impl Server {
     }
 
     /// For a server that comes back where it was.
-    pub fn on_port(port: u16, router: Router) -> Self {
+    pub(crate) fn on_port(port: u16, router: Router) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).expect("a free port");
         let port = listener.local_addr().expect("a bound address").port();
         let stop = CancellationToken::new();

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 use tokio::process::Command;
+use turngate_tests::journal::restore_format_1;
 use turngate_tests::{Answer, BOB, FakeChat, FakeModel, Room, Turngate};
 
 use super::{Scene, data, explains, has, refusal, shown};
@@ -90,7 +91,7 @@ async fn every_turn_of_a_format_1_journal_is_explained() {
     assert!(refusal(&gateway, "turns").await.contains("there is no journal"));
     assert!(!journal(&gateway).exists());
 
-    alter(&gateway, include_str!("../../../crates/gateway/tests/fixtures/format-1.sql"));
+    restore_format_1(&gateway.folder().join("data"));
     let endings = column(&gateway, "turns -n 100", "ending").await;
     for ending in ["answered", "command", "called", "unfinished"] {
         assert!(endings.iter().any(|it| it == ending), "{endings:?}");

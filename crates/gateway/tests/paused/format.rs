@@ -2,20 +2,19 @@
 
 use std::sync::Arc;
 
-use rusqlite::Connection;
 use serde_json::{Value, json};
 use turngate_gateway::budget::Reason;
 use turngate_gateway::chat::Id;
 use turngate_gateway::event::Event;
 use turngate_store::Store;
+use turngate_tests::journal::{restore_format_1, stored_events};
 
 use crate::world::{READ, World, secs};
 
-fn restore(dump: &str) -> (tempfile::TempDir, Connection) {
+fn format_1() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
-    let db = Connection::open(folder.path().join("journal.db")).unwrap();
-    db.execute_batch(dump).unwrap();
-    (folder, db)
+    restore_format_1(folder.path());
+    folder
 }
 
 /// Whether `now` still says all that `then` did.
@@ -33,9 +32,7 @@ fn keeps(now: &Value, then: &Value) -> bool {
 
 #[test]
 fn every_entry_of_format_1_is_read_with_nothing_lost() {
-    let (_folder, db) = restore(include_str!("../fixtures/format-1.sql"));
-    let mut query = db.prepare("SELECT event FROM events").unwrap();
-    let stored: Vec<String> = query.query_map([], |row| row.get(0)).unwrap().flatten().collect();
+    let stored = stored_events(format_1().path());
     assert!(stored.len() > 90);
     for json in stored {
         let event: Event = serde_json::from_str(&json).expect(&json);
@@ -45,7 +42,7 @@ fn every_entry_of_format_1_is_read_with_nothing_lost() {
 
 #[test]
 fn a_gateway_goes_on_from_format_1() {
-    let (folder, _) = restore(include_str!("../fixtures/format-1.sql"));
+    let folder = format_1();
     let world = World::new();
     world.seen.stay_down(secs(600));
     world.journal.write_to(Arc::new(Store::open(folder.path()).unwrap()));
