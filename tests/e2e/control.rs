@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
-use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
+use turngate_tests::mcp::{FakeMcp, Mode, Seen};
+use turngate_tests::process::has;
 use turngate_tests::{
     ALICE, Answer, BOB, FakeChat, FakeModel, FakeTelegram, Room, STRANGER, Signal, Turngate,
 };
@@ -17,27 +18,20 @@ type Scene = turngate_tests::Scene<FakeTelegram>;
 const COMMANDS: [&str; 5] = ["status", "tools", "pair --list", "episode show", "episode reset"];
 
 /// A gateway with the server `kit`, and a model that calls the tool that a message names.
-async fn start(kit: &FakeMcp, mut settings: Value) -> Scene {
+async fn start(kit: &FakeMcp, settings: Value) -> Scene {
     let model = FakeModel::start(|asked| match asked.last_said() {
         tool if tool.starts_with("kit__") && asked.results().is_empty() => {
             Answer::call(tool, json!({ "query": "it" }))
         }
         _ => Answer::text("done"),
     });
-    for (key, value) in kit.config(Over::Http).as_object().expect("an entry") {
-        settings["mcp_servers"]["kit"][key] = value.clone();
-    }
-    let scene = Scene::start(model, settings).await;
-    scene.gateway.logged(&["MCP server connected", "kit"]).await;
-    scene
+    Scene::with_kit(kit, model, settings).await
 }
 
-/// Asserts that `text` has each of `parts`, whatever the width of its columns.
 #[track_caller]
 fn assert_shows(text: &str, parts: &[&str]) {
-    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in parts {
-        assert!(words.contains(part), "{part:?} is not in:\n{text}");
+        assert!(has(text, part), "{part:?} is not in:\n{text}");
     }
 }
 
@@ -190,14 +184,12 @@ async fn the_socket_is_private_is_replaced_after_a_crash_and_goes_at_exit() {
 async fn a_data_dir_too_long_for_a_socket_address_works() {
     let mut scene = Scene::start(FakeModel::echo(), json!({})).await;
     scene.gateway.stop().await;
-    let file = scene.gateway.folder().join("config.yaml");
-    let deep = format!("/data/{}\"", "d".repeat(200));
-    std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace("/data\"", &deep))
-        .unwrap();
+    let deep = scene.gateway.folder().join("data").join("d".repeat(200));
+    scene.gateway.edit_config(|config| config["data_dir"] = json!(deep));
     scene.gateway.start_again();
     scene.ask("are you back?").await;
     assert_shows(&scene.gateway.shown("status").await, &["telegram up"]);
-    assert!(socket(&scene.gateway).with_file_name("d".repeat(200)).join("control.sock").exists());
+    assert!(deep.join("control.sock").exists());
 }
 
 #[tokio::test]

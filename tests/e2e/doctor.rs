@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use turngate_tests::discord::Greeting;
 use turngate_tests::log::PATIENCE;
 use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
-use turngate_tests::process::binary;
+use turngate_tests::process::{binary, is_alive};
 use turngate_tests::{ALICE, Answer, FakeChat, FakeDiscord, FakeModel, FakeTelegram, Room, Signal};
 
 /// A configuration on which no gateway runs.
@@ -135,11 +135,6 @@ fn mute(lingering: bool) -> FakeMcp {
 fn with(mut entry: Value, key: &str, value: impl Into<Value>) -> Value {
     entry[key] = value.into();
     entry
-}
-
-/// An orphan that has ended is for init to reap.
-fn is_alive(pid: u32) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
 #[tokio::test]

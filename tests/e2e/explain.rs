@@ -10,19 +10,10 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tokio::process::Command;
 use turngate_tests::log::PATIENCE;
-use turngate_tests::mcp::{FakeMcp, Over};
+use turngate_tests::process::has;
 use turngate_tests::{Answer, FakeModel, FakeTelegram, Turngate};
 
 type Scene = turngate_tests::Scene<FakeTelegram>;
-
-async fn start_with(kit: &FakeMcp, model: FakeModel, mut settings: Value) -> Scene {
-    for (key, value) in kit.config(Over::Http).as_object().expect("an entry") {
-        settings["mcp_servers"]["kit"][key] = value.clone();
-    }
-    let scene = Scene::start(model, settings).await;
-    scene.gateway.logged(&["MCP server connected", "kit"]).await;
-    scene
-}
 
 /// Makes one call for each message, and then answers.
 fn model_that_calls(tool: &'static str, arguments: Value) -> FakeModel {
@@ -34,29 +25,13 @@ fn model_that_calls(tool: &'static str, arguments: Value) -> FakeModel {
 
 /// As in an operator's shell, which has none of the service's variables.
 async fn run(gateway: &Turngate, line: &str) -> Output {
-    let mut words = line.split(' ');
-    let mut command = Command::from(gateway.command(words.next().expect("a command")));
-    command.args(words).env_clear().output().await.expect("a process")
-}
-
-async fn shown(gateway: &Turngate, line: &str) -> String {
-    let output = run(gateway, line).await;
-    assert!(output.status.success(), "{line}: {output:?}");
-    String::from_utf8(output.stdout).expect("text")
-}
-
-async fn data(gateway: &Turngate, line: &str) -> Value {
-    serde_json::from_str(&shown(gateway, &format!("{line} --json")).await).expect("JSON")
+    Command::from(gateway.command(line)).env_clear().output().await.expect("a process")
 }
 
 async fn refusal(gateway: &Turngate, line: &str) -> String {
     let output = run(gateway, line).await;
     assert!(!output.status.success() && output.stdout.is_empty(), "{line}: {output:?}");
     String::from_utf8(output.stderr).expect("text")
-}
-
-fn has(text: &str, part: &str) -> bool {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").contains(part)
 }
 
 /// Waits until the command shows all of `parts`, since the journal trails what a chat sees.
@@ -83,7 +58,7 @@ async fn explains(gateway: &Turngate, line: &str, parts: &[&str]) -> String {
 
 /// The kind and outcome of each step, without the waits that a loaded machine may add.
 async fn steps(gateway: &Turngate, line: &str) -> Vec<String> {
-    let turn = data(gateway, line).await;
+    let turn = gateway.data(line).await;
     let steps = turn["steps"].as_array().expect("steps").iter();
     let told =
         |step: &Value| Some(format!("{} {}", step["kind"].as_str()?, step["outcome"].as_str()?));

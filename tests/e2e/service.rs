@@ -76,10 +76,7 @@ async fn journald_gets_a_priority_on_each_line_and_nobody_else_does() {
 #[tokio::test]
 async fn a_second_gateway_on_the_same_folder_is_refused() {
     let scene = Scene::<FakeTelegram>::start(FakeModel::echo(), json!({})).await;
-    let second =
-        tokio::process::Command::from(scene.gateway.command("run")).output().await.unwrap();
-    assert_eq!(second.status.code(), Some(1));
-    assert!(String::from_utf8_lossy(&second.stderr).contains("another turngate is running"));
+    assert!(scene.gateway.refusal("run").await.contains("another turngate is running"));
     assert!(scene.ask("still here").await.contains("still here"));
 }
 

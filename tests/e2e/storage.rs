@@ -15,17 +15,6 @@ type Scene = turngate_tests::Scene<FakeTelegram>;
 
 const BAD_DATA: Option<i32> = Some(65);
 
-async fn status(gateway: &Turngate, flags: &[&str]) -> String {
-    let mut command = tokio::process::Command::from(gateway.command("status"));
-    let output = command.args(flags).output().await.expect("a process");
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).expect("text")
-}
-
-async fn status_json(gateway: &Turngate) -> Value {
-    serde_json::from_str(&status(gateway, &["--json"]).await).expect("JSON")
-}
-
 pub(crate) async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
     let began = Instant::now();
     while !holds().await {
@@ -35,7 +24,8 @@ pub(crate) async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
 }
 
 pub(crate) async fn at_rest(gateway: &Turngate) {
-    eventually("all work to end", async || status_json(gateway).await["busy_sessions"] == 0).await;
+    eventually("all work to end", async || gateway.data("status").await["busy_sessions"] == 0)
+        .await;
 }
 
 fn journal(gateway: &Turngate) -> PathBuf {
@@ -102,7 +92,7 @@ async fn a_full_disk_stops_intake_and_loses_nothing() {
     scene.ask("zero").await;
     eventually("a confirmation", async || confirmed(&scene.chat).await > 0).await;
     at_rest(&scene.gateway).await;
-    assert_eq!(status_json(&scene.gateway).await["healthy"], true);
+    assert_eq!(scene.gateway.data("status").await["healthy"], true);
     let confirmed_before = confirmed(&scene.chat).await;
 
     limit_file_size(&scene.gateway, Some(0));
@@ -110,7 +100,7 @@ async fn a_full_disk_stops_intake_and_loses_nothing() {
         scene.say(text);
     }
     scene.gateway.logged(&["ERROR", "the journal cannot be written", "free some space"]).await;
-    let (text, json) = (status(&scene.gateway, &[]).await, status_json(&scene.gateway).await);
+    let (text, json) = (scene.gateway.shown("status").await, scene.gateway.data("status").await);
     assert!(text.contains("unhealthy") && text.contains("free some space"), "{text}");
     assert_eq!((&json["healthy"], &json["journal"]["state"]), (&json!(false), &json!("down")));
     assert_eq!(confirmed(&scene.chat).await, confirmed_before);
@@ -119,7 +109,7 @@ async fn a_full_disk_stops_intake_and_loses_nothing() {
     limit_file_size(&scene.gateway, getrlimit(Resource::Fsize).current);
     scene.gateway.logged(&["the journal can be written again"]).await;
     scene.posts(4).await;
-    assert_eq!(status_json(&scene.gateway).await["healthy"], true);
+    assert_eq!(scene.gateway.data("status").await["healthy"], true);
     assert!(scene.gateway.stop().await.success());
     assert_eq!(scene.posts(4).await, ["heard zero", "heard one", "heard two", "heard three"]);
 }

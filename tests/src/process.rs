@@ -170,6 +170,22 @@ pub fn built(name: &str) -> PathBuf {
     )
 }
 
+/// An orphan that has ended is for init to reap, and does not count.
+pub fn is_alive(pid: u32) -> bool {
+    state(pid).is_some_and(|state| state != 'Z')
+}
+
+/// As `ps` shows it. None once the process has been reaped.
+pub fn state(pid: u32) -> Option<char> {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    stat.rsplit_once(") ")?.1.chars().next()
+}
+
+/// Whether a command's output has `part`, whatever the width of its columns.
+pub fn has(output: &str, part: &str) -> bool {
+    output.split_whitespace().collect::<Vec<_>>().join(" ").contains(part)
+}
+
 fn command(folder: &Path, env: &[(String, String)], line: &str) -> Command {
     let mut command = Command::new(binary());
     command.args(line.split(' ')).arg("--config").arg(folder.join(CONFIG_FILE)).current_dir(folder);

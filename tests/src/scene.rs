@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::mcp::{FakeMcp, Over};
 use crate::{ALICE, FakeChat, FakeModel, Room, Turngate};
 
 pub struct Scene<C> {
@@ -20,6 +21,14 @@ impl<C: FakeChat> Scene<C> {
         let gateway = Turngate::start(config);
         chat.connected(1).await;
         Self { gateway, chat, model }
+    }
+
+    /// The same, and returns once `kit` is connected too, over HTTP and under that name.
+    pub async fn with_kit(kit: &FakeMcp, model: FakeModel, mut settings: Value) -> Self {
+        merge(&mut settings["mcp_servers"]["kit"], kit.config(Over::Http));
+        let scene = Self::start(model, settings).await;
+        scene.gateway.logged(&["MCP server connected", "kit"]).await;
+        scene
     }
 
     /// Alice says something in her DM.

@@ -17,9 +17,11 @@ mod output;
 mod reload;
 mod run;
 mod service;
+mod signals;
 mod systemd;
 mod timeouts;
 mod turns;
+mod wording;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -5,9 +5,11 @@ use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use console::Style;
+use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
-use turngate_gateway::event::Millis;
-use turngate_gateway::text::{Span, printable};
+use turngate_gateway::text::printable;
+
+const SPINNER_STEP: Duration = Duration::from_millis(100);
 
 /// The choice that every command that reports offers.
 #[derive(clap::Args, Clone, Copy)]
@@ -68,6 +70,13 @@ pub(crate) fn note(text: &str) {
     _ = writeln!(io::stderr(), "{}", printable(text, &['\n']));
 }
 
+/// On stderr, if that is a terminal, until it is dropped.
+pub(crate) fn spinner() -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(SPINNER_STEP);
+    spinner
+}
+
 fn json(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Vec<String>> {
     let mut text = String::new();
     for c in serde_json::to_string_pretty(value)?.chars() {
@@ -79,30 +88,4 @@ fn json(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Vec<String>> {
         }
     }
     Ok(text.lines().map(String::from).collect())
-}
-
-/// A measured time, in its two largest units.
-pub(crate) fn elapsed(time: Millis) -> String {
-    let time = Duration::from(time);
-    match time.as_secs() {
-        ..60 => Span(time).to_string(),
-        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
-        seconds @ ..86_400 => format!("{}h{}m", seconds / 3600, seconds / 60 % 60),
-        seconds => format!("{}d{}h", seconds / 86_400, seconds / 3600 % 24),
-    }
-}
-
-/// Lines whose cells stand in columns.
-pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| printable(&cell, &[]))).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        let padded = |(cell, width): (&String, usize)| {
-            format!("{cell}{}  ", " ".repeat(width - cell.chars().count()))
-        };
-        row.iter().zip(widths).map(padded).collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
 }

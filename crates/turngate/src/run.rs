@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::OptionFuture;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio_util::sync::CancellationToken;
@@ -24,6 +24,7 @@ use crate::config::{self, Config, Purpose};
 use crate::engine::{self, Engine};
 use crate::logging::Verbosity;
 use crate::reload::{Fixed, Reloader};
+use crate::signals::Signals;
 use crate::{exit, logging, systemd};
 
 /// Staying up would be staying deaf, and starting again would not help.
@@ -156,21 +157,5 @@ fn note_rejection(intake: &dyn Intake, platform: &str, outcome: Result<(), Rejec
     if let Err(Rejected(reason)) = outcome {
         intake.report(platform, Link::Down(reason));
         error!(platform, "gave up on this platform until the next start");
-    }
-}
-
-/// SIGTERM and SIGINT.
-struct Signals(Signal, Signal);
-
-impl Signals {
-    fn listen() -> Result<Self> {
-        Ok(Self(signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
-    }
-
-    async fn next(&mut self) {
-        tokio::select! {
-            _ = self.0.recv() => {}
-            _ = self.1.recv() => {}
-        }
     }
 }

@@ -8,7 +8,8 @@ use turngate_gateway::settings::{Approval, ServerSettings, Settings, TurnSetting
 use turngate_gateway::text::Span;
 use turngate_gateway::{DEFAULT_ALLOWANCE, SHUTDOWN_GRACE};
 
-use crate::output::table;
+use crate::config::Config;
+use crate::wording::table;
 
 /// For the calls to one server, or to one of its tools.
 pub(crate) struct Chain<'a> {
@@ -53,6 +54,12 @@ pub(crate) fn chains(settings: &Settings) -> Vec<Chain<'_>> {
     chains
 }
 
+/// The loader's warnings, and those about timeouts, which only `check` and `doctor` give.
+pub(crate) fn all_warnings(config: &Config) -> Vec<String> {
+    let chains = chains(&config.settings);
+    config.warnings.iter().cloned().chain(chains.iter().filter_map(Chain::warning)).collect()
+}
+
 /// A chain in words.
 #[derive(Serialize)]
 pub(crate) struct Explained {
@@ -90,7 +97,7 @@ impl Chain<'_> {
         Explained { subject: self.subject.clone(), links: links.collect() }
     }
 
-    pub(crate) fn warning(&self) -> Option<String> {
+    fn warning(&self) -> Option<String> {
         let (timeout, _) = self.call.filter(|(timeout, _)| *timeout >= self.last_call())?;
         Some(format!(
             "{}: timeout {} is 80% or more of turn.timeout ({}), so a call that needs that long is \

@@ -1,6 +1,5 @@
 //! A running service is asked what it sees, and is not disturbed.
 
-use std::fs;
 use std::os::unix::fs::symlink;
 
 use serde_json::json;
@@ -86,12 +85,12 @@ async fn a_server_that_works_only_in_this_shell_is_pointed_out() {
 #[tokio::test]
 async fn a_file_that_the_service_has_not_read_is_pointed_out() {
     let kit = FakeMcp::start(Mode::default());
-    let servers = json!({ "kit": with(kit.config(Over::Http), "timeout", "30s") });
-    let scene = Scene::<FakeTelegram>::start(able_model(), json!({ "mcp_servers": servers })).await;
-    scene.gateway.logged(&["MCP server connected"]).await;
-    let path = scene.gateway.folder().join("config.yaml");
-    let file = fs::read_to_string(&path).unwrap();
-    fs::write(&path, file.replace("fake-model", "newer").replace("30s", "3m")).unwrap();
+    let settings = json!({ "mcp_servers": { "kit": { "timeout": "30s" } } });
+    let scene = Scene::<FakeTelegram>::with_kit(&kit, able_model(), settings).await;
+    scene.gateway.edit_config(|config| {
+        config["model"]["name"] = "newer".into();
+        config["mcp_servers"]["kit"]["timeout"] = "3m".into();
+    });
     let report = examine(&scene).await;
     report.says("service", "warn", &["fake-model", "newer", "turngate reload"]);
     report.says("mcp kit", "warn", &["3m in the file, but 30s in the service", "turngate reload"]);

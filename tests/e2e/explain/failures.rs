@@ -8,7 +8,7 @@ use turngate_tests::agent::{Agent, Revision};
 use turngate_tests::mcp::{FakeMcp, Mode};
 use turngate_tests::{Answer, FakeModel, Server};
 
-use super::{Scene, data, explains, model_that_calls, query, shows, start_with};
+use super::{Scene, explains, model_that_calls, query, shows};
 
 const TOKEN: &str = "agent-token-3c9b1d70";
 
@@ -24,7 +24,7 @@ async fn endless_turn() {
         }
     });
     let price = json!({ "model": { "price": { "input": 3, "output": 15 } } });
-    let scene = start_with(&kit, model, price).await;
+    let scene = Scene::with_kit(&kit, model, price).await;
 
     let failure = scene.ask("How do I get to Oslo?").await;
     let id = failure.split_once("(turn ").unwrap().1.trim_end_matches(')');
@@ -59,7 +59,8 @@ async fn timeout_that_lied() {
     let kit = FakeMcp::start(Mode::default());
     let model = model_that_calls("kit__write", json!({ "query": "report", "seconds": 6 }));
     let scene =
-        start_with(&kit, model, json!({ "mcp_servers": { "kit": { "timeout": "4s" } } })).await;
+        Scene::with_kit(&kit, model, json!({ "mcp_servers": { "kit": { "timeout": "4s" } } }))
+            .await;
 
     scene.ask("Export the report").await;
     let parts = [
@@ -76,7 +77,8 @@ async fn side_door() {
     let kit = FakeMcp::start(Mode::default());
     let http = Agent::config(&json!({ "agent": { "token": TOKEN } }));
     let settings = json!({ "episode": { "max_steps": 2 }, "http": http });
-    let scene = start_with(&kit, model_that_calls("kit__search", query("model")), settings).await;
+    let scene =
+        Scene::with_kit(&kit, model_that_calls("kit__search", query("model")), settings).await;
     let (gateway, agent) =
         (&scene.gateway, Agent::connect(&scene.gateway, TOKEN, Revision::Sessions).await);
 
@@ -90,7 +92,7 @@ async fn side_door() {
     explains(gateway, "explain", &parts).await;
     let list = shows(gateway, "turns", &["episode.max_steps mcp:agent", "/tool kit__search"]).await;
     println!("$ turngate turns\n{list}");
-    let calls = data(gateway, "turns --session mcp --ending called").await;
+    let calls = gateway.data("turns --session mcp --ending called").await;
     let limits: Vec<_> = calls.as_array().unwrap().iter().map(|it| it["limit"].as_str()).collect();
     assert_eq!(limits, [Some("episode.max_steps"), None, None]);
 }

@@ -7,9 +7,10 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 use tokio::process::Command;
 use turngate_tests::journal::restore_format_1;
+use turngate_tests::process::has;
 use turngate_tests::{Answer, BOB, FakeChat, FakeModel, Room, Turngate};
 
-use super::{Scene, data, explains, has, refusal, shown};
+use super::{Scene, explains, refusal};
 
 const NOBODY: u32 = 65_534;
 
@@ -20,7 +21,7 @@ async fn three_turns() -> Turngate {
         _ => Answer::text("done"),
     });
     let mut scene = Scene::start(model, json!({})).await;
-    assert!(shown(&scene.gateway, "turns").await.contains("no turns"));
+    assert!(scene.gateway.shown("turns").await.contains("no turns"));
     scene.ask("hello").await;
     scene.chat.ask(BOB, Room::Direct(BOB), "fail").await;
     scene.ask("/help").await;
@@ -38,7 +39,7 @@ fn alter(gateway: &Turngate, sql: &str) {
 
 async fn column(gateway: &Turngate, line: &str, key: &str) -> Vec<String> {
     let text = |turn: &Value| turn[key].as_str().expect("text").to_owned();
-    data(gateway, line).await.as_array().expect("a list").iter().map(text).collect()
+    gateway.data(line).await.as_array().expect("a list").iter().map(text).collect()
 }
 
 #[tokio::test]
@@ -58,8 +59,8 @@ async fn filters_select_among_the_turns_of_a_stopped_gateway() {
     ] {
         assert_eq!(column(&gateway, &format!("turns {filter}"), "text").await, texts, "{filter}");
     }
-    assert_eq!(data(&gateway, "explain").await["text"], "/help");
-    assert_eq!(data(&gateway, "explain --ending failed").await["text"], "fail");
+    assert_eq!(gateway.data("explain").await["text"], "/help");
+    assert_eq!(gateway.data("explain --ending failed").await["text"], "fail");
     assert!(refusal(&gateway, "turns --session telegram:7").await.contains("no session"));
     assert!(refusal(&gateway, "turns --since soon").await.contains("such as"));
 }
@@ -72,7 +73,7 @@ async fn an_id_may_be_cut_short_unless_that_leaves_it_ambiguous() {
         alter(&gateway, &format!("UPDATE events SET turn = 0x{new} WHERE turn = 0x{old}"));
     }
     for typed in ["00abd", "00ABD000", "00abd00000000", "turn=00abd000", "00abd000)"] {
-        assert_eq!(data(&gateway, &format!("explain {typed}")).await["text"], "hello", "{typed}");
+        assert_eq!(gateway.data(&format!("explain {typed}")).await["text"], "hello", "{typed}");
     }
     for typed in ["00abc", "00abc000"] {
         let error = refusal(&gateway, &format!("explain {typed}")).await;

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
+use turngate_tests::process::has;
 use turngate_tests::telegram::{Fault, Method};
 use turngate_tests::{
     ALICE, Answer, BOB, FakeChat, FakeModel, FakeTelegram, Room, Signal, Turngate,
 };
 
-use super::{Scene, data, explains, has, model_that_calls, query, shown, shows, start_with, steps};
+use super::{Scene, explains, model_that_calls, query, run, shows, steps};
 
 #[tokio::test]
 async fn attempts_backoff_approval_and_delivery_each_have_a_step() {
@@ -21,7 +22,7 @@ async fn attempts_backoff_approval_and_delivery_each_have_a_step() {
         _ => Answer::text("done"),
     });
     let settings = json!({ "mcp_servers": { "kit": { "approval": "always" } } });
-    let scene = start_with(&kit, model, settings).await;
+    let scene = Scene::with_kit(&kit, model, settings).await;
     scene.ask("Write it down").await;
     scene.chat.fail(Method::SendMessage, Fault::Flood(1));
     scene.chat.press(ALICE, "Approve").await;
@@ -56,13 +57,14 @@ async fn an_answer_that_never_arrived_says_why() {
     scene.chat.fail(Method::SendMessage, blocked);
     scene.say("hello");
     explains(&scene.gateway, "explain", &["could not be delivered", "blocked by the user"]).await;
-    assert!(has(&shown(&scene.gateway, "turns").await, "answered, undelivered"));
+    assert!(has(&scene.gateway.shown("turns").await, "answered, undelivered"));
 }
 
 #[tokio::test]
 async fn a_turn_is_explained_while_it_runs_after_a_crash_and_once_it_has_resumed() {
     let kit = FakeMcp::start(Mode::default());
-    let mut scene = start_with(&kit, model_that_calls("kit__slow", query("it")), json!({})).await;
+    let mut scene =
+        Scene::with_kit(&kit, model_that_calls("kit__slow", query("it")), json!({})).await;
     scene.say("Take your time");
     kit.saw(1, &Seen::call("slow", "it")).await;
     explains(&scene.gateway, "explain", &["running for", "call kit__slow"]).await;
@@ -103,7 +105,7 @@ async fn a_long_turn_fits_one_screen_and_all_shows_the_rest() {
         let calls = ["kit__search".into(), format!("made_up_{}", asked.number)].map(call);
         if asked.may_call() { Answer::Calls(calls.into()) } else { Answer::text("Enough") }
     });
-    let scene = start_with(&kit, model, json!({})).await;
+    let scene = Scene::with_kit(&kit, model, json!({})).await;
     scene.ask("Search for everything").await;
 
     let parts = ["12 rounds, 24 calls", "Raise turn.max_rounds", "--all shows it"];
@@ -142,11 +144,14 @@ async fn outside_text_steers_no_terminal_and_shows_no_secret() {
 
     explains(&gateway, "explain", &["[redacted]", "Check model.api_key", "s delivered"]).await;
     for line in ["explain", "explain --all", "explain --json", "turns", "turns --json"] {
-        let text = shown(&gateway, line).await;
+        let output = run(&gateway, line).await;
+        assert!(output.status.success(), "{line}: {output:?}");
+        let text = String::from_utf8(output.stdout).unwrap();
         let steers = |c: char| c.is_control() && c != '\n' || c == '\u{202e}';
         assert!(!text.contains(steers) && !text.contains("horse"), "{text}");
     }
-    let turn = data(&gateway, "explain").await;
+    let turn: Value =
+        serde_json::from_slice(&run(&gateway, "explain --json").await.stdout).unwrap();
     let run = turn["steps"].as_array().unwrap().iter().find(|step| step["name"] == "kit__run");
     assert!(run.unwrap()["detail"].as_str().unwrap().ends_with("[redacted]"));
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use turngate_tests::log::PATIENCE;
 use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
+use turngate_tests::process::{is_alive, state};
 use turngate_tests::{FakeChat, FakeTelegram, Signal, Turngate};
 
 use super::{
@@ -24,16 +25,6 @@ pub(super) async fn family(kit: &FakeMcp) -> Vec<u32> {
     pids.push(leader.as_raw_pid().cast_unsigned());
     assert!(pids.len() == 3 && pids.iter().all(|pid| is_alive(*pid)));
     pids
-}
-
-fn state(pid: u32) -> Option<char> {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    stat.rsplit_once(") ")?.1.chars().next()
-}
-
-/// An orphan that has ended is for init to reap.
-pub(super) fn is_alive(pid: u32) -> bool {
-    state(pid).is_some_and(|state| state != 'Z')
 }
 
 pub(super) async fn all_end(pids: &[u32]) {

@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use turngate_tests::agent::{Agent, Revision};
 use turngate_tests::mcp::{FakeMcp, Mode, Over, Process, Seen};
+use turngate_tests::process::is_alive;
 use turngate_tests::{Answer, FakeModel, Signal};
 
-use super::processes::{all_end, family, is_alive, lingering};
+use super::processes::{all_end, family, lingering};
 use super::{
     Scene, assert_works, call, connected, entry, failure, obedient_model, offered, start, with_kit,
 };

@@ -9,10 +9,12 @@ use tokio::time::timeout;
 use turngate_gateway::text::Span;
 
 use super::socket::{self, Address};
-use super::{Reply, Request};
+use super::{Reply, Request, Status};
 
 const MOST_REPLY_BYTES: u64 = 64 << 20;
 const REPLY_TIME: Duration = Duration::from_secs(30);
+/// For what a gateway answers from memory. One that takes longer is in trouble.
+const PROMPT_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum AskError {
@@ -25,6 +27,10 @@ pub enum AskError {
         Span(REPLY_TIME)
     )]
     Silent,
+    #[error("it gave no reply within {}, and may be frozen", Span(PROMPT_TIME))]
+    Frozen,
+    #[error("the gateway replied to something else")]
+    Astray,
     #[error("no reply came from {0}: {1}")]
     Broken(PathBuf, io::Error),
     #[error("the gateway's reply cannot be read ({0}); after an upgrade, restart it")]
@@ -50,4 +56,17 @@ pub async fn ask(data_dir: &Path, request: &Request) -> Result<Reply, AskError> 
     })?;
     let reply: Result<_, _> = serde_json::from_slice(&line).map_err(AskError::Unreadable)?;
     reply.map_err(AskError::Refused)
+}
+
+/// For a request that changes nothing, where a frozen gateway must not hold the command up.
+pub async fn ask_briefly(data_dir: &Path, request: &Request) -> Result<Reply, AskError> {
+    timeout(PROMPT_TIME, ask(data_dir, request)).await.map_err(|_| AskError::Frozen)?
+}
+
+/// Whether a gateway runs on `data_dir`, and how it fares.
+pub async fn status(data_dir: &Path) -> Result<Status, AskError> {
+    match ask_briefly(data_dir, &Request::Status).await? {
+        Reply::Status(status) => Ok(status),
+        _ => Err(AskError::Astray),
+    }
 }

@@ -45,7 +45,7 @@ use self::expand::{Environment, Origins};
 use self::http::Http;
 pub(crate) use self::log::{Log, LogFormat};
 pub(crate) use self::oauth::{LoginTarget, login_target};
-pub(crate) use self::paths::{Paths, SYSTEM_FILE, locate, place_for_new};
+pub(crate) use self::paths::{Paths, SYSTEM_DATA, SYSTEM_FILE, locate, place_for_new};
 pub(crate) use self::platform::Platform;
 use self::platform::Platforms;
 pub(crate) use self::secrets::{mask_args, mask_params};
@@ -71,6 +71,13 @@ pub(crate) struct Config {
     /// What is allowed, but unlikely to be meant.
     pub warnings: Vec<String>,
     pub paths: Paths,
+}
+
+impl Config {
+    /// By name, those that are off included.
+    pub(crate) fn platforms(&self) -> impl Iterator<Item = (&'static str, Option<&Platform>)> {
+        platform::NAMES.into_iter().zip([self.discord.as_ref(), self.telegram.as_ref()])
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

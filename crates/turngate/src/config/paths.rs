@@ -10,7 +10,8 @@ use super::EnvFile;
 use super::error::{Error, Problem};
 
 pub(crate) const SYSTEM_FILE: &str = "/etc/turngate/config.yaml";
-const SYSTEM_DATA: &str = "/var/lib/turngate";
+/// The unit's `StateDirectory`.
+pub(crate) const SYSTEM_DATA: &str = "/var/lib/turngate";
 
 /// The absolute path of the file to read.
 pub(crate) fn locate(given: Option<&Path>) -> Result<PathBuf, Error> {

@@ -124,7 +124,7 @@ fn show(reply: &Reply, format: Format) -> Result<()> {
         Reply::Revoked(people) => format.show(people, |people| views::revoked(people)),
         Reply::Reloaded(reloaded) => format.show(reloaded, views::reloaded),
         Reply::NotReloaded(why) => bail!(NotReloaded(why.clone())),
-        Reply::Forgotten(_) => bail!("the gateway replied to something else"),
+        Reply::Forgotten(_) => bail!(AskError::Astray),
     };
     Ok(shown?)
 }

@@ -10,7 +10,7 @@ use turngate_gateway::budget::{Reason, Report};
 use turngate_gateway::text::{Span, shorten};
 use turngate_gateway::tools::Effect;
 
-use crate::output::{elapsed, table};
+use crate::wording::{elapsed, listing, table};
 
 /// `--json` has the whole of it.
 const DESCRIPTION_CHARS: usize = 60;
@@ -131,8 +131,7 @@ pub(super) fn pairings(Pairings { paired, waiting }: &Pairings) -> Vec<String> {
     let row = |person: &Person, state| [id(person), state, person.name.clone()];
     let paired = paired.iter().map(|person| row(person, "paired".into()));
     let waiting = waiting.iter().map(|it| row(&it.person, format!("waits with code {}", it.code)));
-    let rows: Vec<_> = paired.chain(waiting).collect();
-    listing(["WHO", "STATE", "NAME"], rows.into_iter(), "Nobody is paired, and nobody waits.")
+    listing(["WHO", "STATE", "NAME"], paired.chain(waiting), "Nobody is paired, and nobody waits.")
 }
 
 fn id(person: &Person) -> String {
@@ -164,16 +163,4 @@ fn standing(report: &Report) -> String {
         Some(Reason::Reset) => "ended by a reset".into(),
         Some(limit) => format!("ended at {}", limit.label()),
     }
-}
-
-/// `rows` under `heading`, or else the line `none`.
-fn listing<const N: usize>(
-    heading: [&str; N],
-    rows: impl ExactSizeIterator<Item = [String; N]>,
-    none: &str,
-) -> Vec<String> {
-    if rows.len() == 0 {
-        return vec![none.to_owned()];
-    }
-    table([heading.map(String::from)].into_iter().chain(rows))
 }

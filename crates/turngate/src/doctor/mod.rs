@@ -22,7 +22,6 @@ use anyhow::Result;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::text::Span;
@@ -34,6 +33,7 @@ use self::service::Service;
 use crate::config::{self, Config, Purpose};
 use crate::engine;
 use crate::output::Format;
+use crate::signals::Signals;
 
 /// As a shell reports an end by Ctrl-C.
 const INTERRUPTED: u8 = 130;
@@ -70,13 +70,11 @@ pub(crate) fn run(path: Option<&Path>, args: Args) -> Result<ExitCode> {
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     let stop = CancellationToken::new();
     let checks = engine::block_on(async {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut signals = Signals::listen()?;
         let mut examination = Box::pin(examine(&config, &account, args.timeout, stop.clone()));
         tokio::select! {
             checks = &mut examination => return checks,
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            () = signals.next() => {}
         }
         stop.cancel();
         examination.await
@@ -120,13 +118,10 @@ impl Case<'_> {
         if let Some(address) = config.http.listen.filter(|_| self.service.is_stopped()) {
             checks.push(("http".into(), service::listen(address).boxed_local()));
         }
-        if let Some(discord) = &config.discord {
-            let checking = self.bounded(Level::Fail, platforms::discord(self, discord));
-            checks.push((turngate_discord::NAME.into(), checking));
-        }
-        if let Some(telegram) = &config.telegram {
-            let checking = self.bounded(Level::Fail, platforms::telegram(self, telegram));
-            checks.push((turngate_telegram::NAME.into(), checking));
+        for (name, platform) in config.platforms() {
+            let Some(platform) = platform else { continue };
+            let checking = self.bounded(Level::Fail, platforms::check(self, name, platform));
+            checks.push((name.into(), checking));
         }
         for (index, model) in config.models.iter().zip(config.settings.models()).enumerate() {
             let name = if index == 0 { "model".into() } else { format!("fallback {index}") };

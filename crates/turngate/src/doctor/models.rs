@@ -10,9 +10,8 @@ use turngate_model::probe::{self, ToolUse, Window};
 
 use super::Case;
 use super::report::{Finding, Level, nearest_first, some_of};
-use crate::check::address;
 use crate::config::Transcription;
-use crate::output::elapsed;
+use crate::wording::{address, elapsed};
 
 pub(super) async fn check(
     case: &Case<'_>,

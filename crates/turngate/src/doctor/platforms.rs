@@ -6,29 +6,23 @@ use turngate_api::control::State;
 use turngate_telegram::probe::Rival;
 
 use super::Case;
-use super::report::{Finding, counted};
+use super::report::Finding;
 use crate::config::Platform;
+use crate::wording::counted;
 
 /// How long our poll waits for another to end it.
 const RIVAL_WAIT: Duration = Duration::from_secs(3);
 /// Of Discord's 1000 a day. Fewer are left only if something keeps logging in.
 const FEW_STARTS: u32 = 500;
 
-pub(super) async fn discord(case: &Case<'_>, platform: &Platform) -> Vec<Finding> {
+pub(super) async fn check(case: &Case<'_>, name: &str, platform: &Platform) -> Vec<Finding> {
     let mut findings = Vec::new();
-    if let Err(failure) = ask_discord(case, platform, &mut findings).await {
-        findings.push(failure);
-    }
-    findings.extend(in_service(case, turngate_discord::NAME));
-    findings
-}
-
-pub(super) async fn telegram(case: &Case<'_>, platform: &Platform) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    if let Err(failure) = ask_telegram(case, platform, &mut findings).await {
-        findings.push(failure);
-    }
-    findings.extend(in_service(case, turngate_telegram::NAME));
+    let asked = match name {
+        turngate_discord::NAME => ask_discord(case, platform, &mut findings).await,
+        _ => ask_telegram(case, platform, &mut findings).await,
+    };
+    findings.extend(asked.err());
+    findings.extend(in_service(case, name));
     findings
 }
 
@@ -98,7 +92,7 @@ async fn ask_telegram(
         Rival::NotSeen => Finding::ok("no webhook, and no other program is polling"),
         Rival::Unknown => Finding::ok(format!(
             "no webhook; Telegram holds {} for the gateway",
-            counted(delivery.waiting.try_into().unwrap_or(usize::MAX).max(1), "update")
+            counted(delivery.waiting.max(1), "update")
         )),
         Rival::Found => Finding::fail(
             "another program is polling with this bot's token, and takes its messages",

@@ -1,12 +1,11 @@
 //! One line on stderr that says what is still awaited, if stderr is a terminal.
 
 use std::cell::RefCell;
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
 use turngate_gateway::text::printable;
 
-const TICK: Duration = Duration::from_millis(100);
+use crate::output;
 
 /// The line goes when this is dropped.
 pub(super) struct Progress {
@@ -17,10 +16,7 @@ pub(super) struct Progress {
 impl Progress {
     pub(super) fn start() -> Self {
         let style = ProgressStyle::with_template("{spinner} {elapsed} waiting for {wide_msg}");
-        let bar = ProgressBar::new_spinner()
-            .with_style(style.expect("a valid template"))
-            .with_finish(ProgressFinish::AndClear);
-        bar.enable_steady_tick(TICK);
+        let bar = output::spinner().with_style(style.expect("a valid template"));
         Self { bar, awaited: RefCell::default() }
     }
 

@@ -1,11 +1,12 @@
 //! What the checks found, as `--json` prints it and as a person reads it.
 
-use console::{Style, Term, measure_text_width};
+use console::{Style, Term};
 use serde::Serialize;
 use turngate_gateway::secrets::Secrets;
 use turngate_gateway::text::{printable, shorten};
 
 use crate::output::Line;
+use crate::wording::{counted, wrap};
 
 /// Of the names in one finding, which servers choose.
 const MOST_NAMES: usize = 8;
@@ -164,24 +165,6 @@ impl Level {
             Self::Fail => ("FAIL", Style::new().red().bold()),
         }
     }
-}
-
-/// Breaks between words only, so that a path or a link can still be copied.
-fn wrap(text: &str, room: usize) -> Vec<String> {
-    let mut rows: Vec<String> = Vec::new();
-    for word in printable(text, &[]).split(' ') {
-        match rows.last_mut() {
-            Some(row) if measure_text_width(row) + measure_text_width(word) < room => {
-                row.extend([" ", word]);
-            }
-            _ => rows.push(word.into()),
-        }
-    }
-    rows
-}
-
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub(super) fn some_of(names: impl IntoIterator<Item: AsRef<str>>) -> String {

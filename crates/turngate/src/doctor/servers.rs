@@ -11,10 +11,9 @@ use turngate_mcp::probe::{Found, Lookup, Missed, Probe};
 use turngate_mcp::{ServerConfig, Transport};
 
 use super::Case;
-use super::report::{Finding, Level, counted, nearest_first, some_of};
-use crate::check::word;
+use super::report::{Finding, Level, nearest_first, some_of};
 use crate::config::mask_args;
-use crate::output::elapsed;
+use crate::wording::{command_line, counted, elapsed};
 
 pub(super) async fn check(case: &Case<'_>, server: &ServerConfig) -> Vec<Finding> {
     let probe = Probe {
@@ -49,9 +48,7 @@ fn reach(server: &ServerConfig, lookup: Option<&Lookup>, settings: &Settings) ->
         Transport::Stdio { command, args, .. } => (command, mask_args(args, &settings.secrets)),
     };
     let secrets = server.transport.secrets();
-    let args = args.iter().map(|arg| word(&secrets.redact(arg)));
-    let line =
-        format!("`{}`", [word(command)].into_iter().chain(args).collect::<Vec<_>>().join(" "));
+    let line = format!("`{}`", command_line(command, args.iter().map(|arg| secrets.redact(arg))));
     match lookup {
         Some(Lookup { program: Some(program), searched: Some(path) }) => {
             format!("{line}, found as {} in the PATH {}", program.display(), path.display())

@@ -3,19 +3,14 @@
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::path::Path;
-use std::time::Duration;
 
-use tokio::time::timeout;
 use turngate_api::control::{self, AskError, Connection, Reply, Request, Status, Tool};
 use turngate_api::http::Listener;
-use turngate_gateway::text::Span;
 
-use super::report::{Finding, Level, counted};
+use super::report::{Finding, Level};
 use crate::config::Config;
-use crate::output::elapsed;
+use crate::wording::{counted, elapsed};
 
-/// A gateway answers this from memory, so one that takes longer is in trouble.
-const REPLY_TIME: Duration = Duration::from_secs(5);
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(super) enum Service {
@@ -32,28 +27,23 @@ pub(super) enum Service {
 impl Service {
     pub(super) async fn ask(data_dir: &Path) -> Self {
         const RESTART: &str = "read its log, and restart it";
-        let (level, why, cure) =
-            match timeout(REPLY_TIME, control::ask(data_dir, &Request::Status)).await {
-                Ok(Ok(Reply::Status(status))) => {
-                    return Self::Running(status.into(), tools(data_dir).await);
-                }
-                Ok(Err(AskError::NotRunning(_))) => return Self::Stopped,
-                Ok(Err(AskError::Broken(_, error))) if error.kind() == ErrorKind::NotADirectory => {
-                    return Self::Stopped;
-                }
-                Ok(Err(AskError::NotAllowed(socket))) => (
-                    Level::Warn,
-                    format!("you may not open {}", socket.display()),
-                    "run this with sudo",
-                ),
-                // One that does not answer here answers no message either.
-                Err(_) => {
-                    (Level::Fail, format!("it gave no reply within {}", Span(REPLY_TIME)), RESTART)
-                }
-                Ok(Err(error @ AskError::Broken(..))) => (Level::Fail, error.to_string(), RESTART),
-                Ok(Err(error)) => (Level::Warn, error.to_string(), RESTART),
-                Ok(Ok(_)) => (Level::Warn, "its reply is not a status".into(), RESTART),
-            };
+        let (level, why, cure) = match control::status(data_dir).await {
+            Ok(status) => return Self::Running(status.into(), tools(data_dir).await),
+            Err(AskError::NotRunning(_)) => return Self::Stopped,
+            Err(AskError::Broken(_, error)) if error.kind() == ErrorKind::NotADirectory => {
+                return Self::Stopped;
+            }
+            Err(AskError::NotAllowed(socket)) => (
+                Level::Warn,
+                format!("you may not open {}", socket.display()),
+                "run this with sudo",
+            ),
+            // One that does not answer here answers no message either.
+            Err(error @ (AskError::Frozen | AskError::Broken(..))) => {
+                (Level::Fail, error.to_string(), RESTART)
+            }
+            Err(error) => (Level::Warn, error.to_string(), RESTART),
+        };
         Self::Unknown { level, why, cure }
     }
 
@@ -121,8 +111,8 @@ pub(super) async fn listen(address: SocketAddr) -> Vec<Finding> {
 }
 
 async fn tools(data_dir: &Path) -> Vec<Tool> {
-    match timeout(REPLY_TIME, control::ask(data_dir, &Request::Tools)).await {
-        Ok(Ok(Reply::Tools(tools))) => tools,
+    match control::ask_briefly(data_dir, &Request::Tools).await {
+        Ok(Reply::Tools(tools)) => tools,
         _ => Vec::new(),
     }
 }

@@ -8,13 +8,12 @@ use turngate_gateway::{DEFAULT_ALLOWANCE, tokens_in};
 
 use super::report::Finding;
 use crate::config::Config;
-use crate::timeouts::{self, Chain};
+use crate::timeouts;
 
 pub(super) fn check(config: &Config) -> Vec<Finding> {
     let settings = &config.settings;
     let mut findings = vec![Finding::ok(format!("{} is valid", config.path.display()))];
-    let chains = timeouts::chains(settings);
-    for warning in config.warnings.iter().cloned().chain(chains.iter().filter_map(Chain::warning)) {
+    for warning in timeouts::all_warnings(config) {
         let (text, cure) = warning.split_once("; ").unwrap_or((&warning, "change it in the file"));
         findings.push(Finding::warn(text, cure));
     }

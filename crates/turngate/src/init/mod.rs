@@ -15,21 +15,14 @@ mod terminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use turngate_api::control::{self, AskError, Request};
+use turngate_api::control::{self, AskError};
 
 pub(crate) use self::args::Args;
 use self::draft::Draft;
 use self::files::Files;
 use self::terminal::Terminal;
 use crate::config::{self, Purpose};
-use crate::{engine, output};
-
-/// Where the package, and `turngate service install`, put the system's unit.
-const UNITS: [&str; 3] = [
-    "/usr/lib/systemd/system/turngate.service",
-    "/lib/systemd/system/turngate.service",
-    "/etc/systemd/system/turngate.service",
-];
+use crate::{engine, output, service, wording};
 
 /// Somebody is at a terminal, and there is no configuration.
 pub(crate) fn is_first_run(given: Option<&Path>) -> bool {
@@ -61,7 +54,7 @@ struct Setup<'a> {
 
 fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> {
     let path = config::place_for_new(given)?;
-    if given.is_none() && path != Path::new(config::SYSTEM_FILE) && has_unit() {
+    if given.is_none() && path != Path::new(config::SYSTEM_FILE) && service::system_has_unit() {
         terminal::warn("This sets turngate up for you alone. For its service: sudo turngate init");
     }
     let files = Files::claim(terminal, &path, args.force)?;
@@ -94,22 +87,20 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
     written.warnings.iter().for_each(|warning| terminal::warn(warning));
     let gateway = match in_use {
         None => Gateway::Stopped,
-        Some(_) if path != Path::new(config::SYSTEM_FILE) || !has_unit() => Gateway::ByHand,
+        Some(_) if path != Path::new(config::SYSTEM_FILE) || !service::system_has_unit() => {
+            Gateway::ByHand
+        }
         Some(folder) => Gateway::Service { moves: folder != written.data_dir },
     };
-    let next = output::table(next_commands(&path, draft.purpose(), gateway));
+    let next = wording::table(next_commands(&path, draft.purpose(), gateway));
     let next = next.iter().map(|line| format!("  {line}"));
     Ok(output::print([String::new(), "Next:".into()].into_iter().chain(next))?)
-}
-
-fn has_unit() -> bool {
-    UNITS.iter().any(|unit| Path::new(unit).exists())
 }
 
 /// The data folder of the gateway that runs on this file, if one does.
 fn folder_in_use(path: &Path) -> Option<PathBuf> {
     let data_dir = config::data_dir(Some(path)).ok()?;
-    let reply = engine::block_on(async { Ok(control::ask(&data_dir, &Request::Status).await) });
+    let reply = engine::block_on(async { Ok(control::status(&data_dir).await) });
     (!matches!(reply, Ok(Err(AskError::NotRunning(_))))).then_some(data_dir)
 }
 

@@ -1,7 +1,6 @@
 //! Questions and progress on stderr, findings on stdout.
 
 use std::io::{self, ErrorKind, IsTerminal};
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use console::{Style, Term};
@@ -14,7 +13,6 @@ use turngate_gateway::text::printable;
 use crate::engine;
 use crate::output::{self, Line};
 
-const SPINNER_STEP: Duration = Duration::from_millis(100);
 const ROWS: usize = 12;
 
 #[derive(Debug, thiserror::Error)]
@@ -110,8 +108,7 @@ impl Terminal {
         message: &str,
         work: impl AsyncFnOnce(&ProgressBar) -> Result<T, String>,
     ) -> Result<T, String> {
-        let spinner = ProgressBar::new_spinner().with_message(printable(message, &[]));
-        spinner.enable_steady_tick(SPINNER_STEP);
+        let spinner = output::spinner().with_message(printable(message, &[]));
         let outcome = engine::block_on(async {
             Ok(tokio::select! {
                 biased;
@@ -119,7 +116,6 @@ impl Terminal {
                 outcome = work(&spinner) => outcome,
             })
         });
-        spinner.finish_and_clear();
         outcome.unwrap_or_else(|error| Err(format!("{error:#}")))
     }
 }

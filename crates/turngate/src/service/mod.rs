@@ -16,10 +16,8 @@ use etcetera::base_strategy::Xdg;
 use self::files::Files;
 use self::manager::Manager;
 use self::unit::Service;
-use crate::{config, output};
-
-/// The unit's `StateDirectory`.
-const STATE: &str = "/var/lib/turngate";
+use crate::config::{self, SYSTEM_DATA};
+use crate::output;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -66,6 +64,10 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
         Command::Install(args) => install(path, &args),
         Command::Uninstall(target) => uninstall(&target),
     }
+}
+
+pub(crate) fn system_has_unit() -> bool {
+    Files::of(Manager::System).is_ok_and(|files| files.has_unit())
 }
 
 fn install(path: Option<&Path>, args: &Install) -> Result<()> {
@@ -170,10 +172,10 @@ fn needs_opening(data_dir: &Path, config: &Path) -> bool {
     if callers.is_some_and(|state| without_dots(state.join("turngate")) == data_dir) {
         output::note(&format!(
             "warning: the service has a home of its own, so `turngate status` will not find it. \
-             Add `data_dir: {STATE}` to {}",
+             Add `data_dir: {SYSTEM_DATA}` to {}",
             config.display()
         ));
         return false;
     }
-    !data_dir.starts_with(STATE)
+    !data_dir.starts_with(SYSTEM_DATA)
 }

@@ -1,7 +1,5 @@
 //! Why a turn was slow, failed or went unheard, and what to do about it.
 
-use std::fmt::Display;
-
 use serde::Serialize;
 use turngate_gateway::budget::Reason;
 use turngate_gateway::event::{Limit, Millis, OutcomeKind};
@@ -11,7 +9,7 @@ use super::account::{Ending, Facts, Summary};
 use super::lanes::{self, Lane};
 use super::present::{Gateway, Present};
 use super::step::{Kind, Outcome, Step};
-use crate::output::elapsed;
+use crate::wording::{counted, elapsed};
 
 /// Of a quicker turn, nobody asks where the time went.
 const SLOW_MS: u64 = 2000;
@@ -272,9 +270,4 @@ fn model_cure(kind: FailureKind) -> Option<&'static str> {
 /// The end of a sentence about `step`.
 fn because(step: &Step) -> String {
     step.detail.as_ref().map_or(".".into(), |why| format!(": {}.", why.trim_end_matches('.')))
-}
-
-pub(super) fn counted(count: impl Display, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }

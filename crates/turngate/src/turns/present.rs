@@ -2,16 +2,12 @@
 
 use std::cell::OnceCell;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use jiff::Timestamp;
-use turngate_api::control::{self, AskError, Reply, Request};
+use turngate_api::control::{self, AskError};
 use turngate_gateway::secrets::Secrets;
 
 use crate::engine;
-
-/// A frozen gateway is one of the things to explain, so it must not hold the explanation up.
-const REPLY_TIME: Duration = Duration::from_secs(5);
 
 pub(super) struct Present {
     pub now: Timestamp,
@@ -35,17 +31,11 @@ impl Present {
     /// Asks it the first time only.
     pub(super) fn gateway(&self) -> &Gateway {
         self.gateway.get_or_init(|| {
-            let reply = engine::block_on(async {
-                let ask = control::ask(&self.data_dir, &Request::Status);
-                Ok(tokio::time::timeout(REPLY_TIME, ask).await??)
-            });
-            match reply {
-                Ok(Reply::Status(status)) => Gateway::Running(status.turns),
-                Ok(_) => Gateway::Unresponsive("its reply is no status".into()),
+            match engine::block_on(async { Ok(control::status(&self.data_dir).await?) }) {
+                Ok(status) => Gateway::Running(status.turns),
                 Err(error) => match error.downcast_ref() {
                     Some(AskError::NotRunning(_)) => Gateway::Stopped,
-                    Some(error) => Gateway::Unresponsive(error.to_string()),
-                    None => Gateway::Unresponsive("it may be frozen".into()),
+                    _ => Gateway::Unresponsive(error.to_string()),
                 },
             }
         })

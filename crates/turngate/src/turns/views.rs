@@ -7,10 +7,11 @@ use turngate_gateway::event::Millis;
 use turngate_gateway::text::printable;
 
 use super::account::{Account, Ending, Summary};
-use super::findings::{Finding, counted};
+use super::findings::Finding;
 use super::lanes::{self, Lane};
 use super::step::{Kind, Outcome, Step};
-use crate::output::{Line, elapsed, table};
+use crate::output::Line;
+use crate::wording::{self, counted, elapsed, listing, table};
 
 /// A classic terminal, less a line for the command and one for the next prompt.
 const COLUMNS: usize = 80;
@@ -24,9 +25,6 @@ const LISTED_TEXT_COLUMNS: usize = 30;
 const MOST_FINDING_LINES: usize = 4;
 
 pub(super) fn list(turns: &[Summary], now: Timestamp, none: &str) -> Vec<String> {
-    if turns.is_empty() {
-        return vec![none.into()];
-    }
     let rows = turns.iter().map(|turn| {
         let undelivered = if turn.delivered == Some(false) { ", undelivered" } else { "" };
         [
@@ -41,7 +39,7 @@ pub(super) fn list(turns: &[Summary], now: Timestamp, none: &str) -> Vec<String>
         ]
     });
     let heading = ["TURN", "AGE", "ENDING", "TOOK", "CALLS", "LIMIT", "SESSION", "MESSAGE"];
-    table([heading.map(String::from)].into_iter().chain(rows))
+    listing(heading, rows, none)
 }
 
 pub(super) fn candidates(turns: &[Summary], now: Timestamp) -> Vec<String> {
@@ -163,17 +161,10 @@ fn finding(Finding { cause, cure }: &Finding) -> Vec<Line> {
 
 fn wrap(text: &str) -> Vec<String> {
     let width = COLUMNS - 2;
-    let mut lines: Vec<String> = Vec::new();
-    for word in printable(text, &[]).split(' ') {
-        let is_last = lines.len() == MOST_FINDING_LINES;
-        match lines.last_mut() {
-            Some(line)
-                if is_last || measure_text_width(line) + measure_text_width(word) < width =>
-            {
-                line.extend([" ", word]);
-            }
-            _ => lines.push(word.into()),
-        }
+    let mut lines = wording::wrap(text, width);
+    if lines.len() > MOST_FINDING_LINES {
+        let rest = lines.split_off(MOST_FINDING_LINES - 1).join(" ");
+        lines.push(rest);
     }
     lines.iter().map(|line| clip(line, width)).collect()
 }
