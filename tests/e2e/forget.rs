@@ -61,9 +61,30 @@ async fn a_person_goes_from_every_session_that_they_wrote_in() {
 async fn a_name_that_matches_nothing_erases_nothing_and_says_so() {
     let scene = conversations("user_in_chat").await;
     let elsewhere = format!("--user discord:{}", ALICE.0);
-    for target in ["telegram:", "telegram:%", "discord:1", "--user 71", "--user %", &elsewhere] {
+    for target in ["telegram:9", "telegram:%", "discord:1", "--user 71", "--user %", &elsewhere] {
         let refusal = scene.gateway.refusal(&format!("forget {target}")).await;
         assert!(refusal.contains("nothing is stored"), "{refusal}");
     }
     assert_eq!(left(&scene.gateway).len(), 4);
+}
+
+#[tokio::test]
+async fn a_groups_name_lists_its_sessions_and_erases_none() {
+    let scene = conversations("user_in_chat").await;
+    let group = format!("telegram:{}", FakeTelegram::GROUP);
+    let refusal = scene.gateway.refusal(&format!("forget {group}")).await;
+    assert!(refusal.contains(&format!("{group}:{}", BOB.0)), "{refusal}");
+    assert_eq!(left(&scene.gateway).len(), 4);
+}
+
+#[tokio::test]
+async fn text_that_a_reader_keeps_on_the_disk_is_never_called_erased() {
+    let scene = conversations("user_in_chat").await;
+    let reader = rusqlite::Connection::open(scene.gateway.folder().join("data/journal.db")).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM events").unwrap();
+    let forget = format!("forget telegram:{}", ALICE.0);
+    assert!(scene.gateway.refusal(&forget).await.contains("another program is reading"));
+    drop(reader);
+    scene.gateway.output(&forget).await;
+    assert!(!is_on_disk(&scene.gateway, "alice-in-private"));
 }

@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 use turngate_tests::agent::{Agent, Revision, status};
 use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
 use turngate_tests::{
-    ALICE, Answer, FakeChat, FakeModel, FakeTelegram, Room, STRANGER, Signal, Turngate,
+    ALICE, Answer, BOB, FakeChat, FakeModel, FakeTelegram, Room, STRANGER, Signal, Turngate,
 };
 
 type Scene = turngate_tests::Scene<FakeTelegram>;
@@ -82,11 +82,15 @@ async fn keys_that_need_a_restart_are_named_until_there_is_one() {
     scene.gateway.edit_config(|config| {
         config["telegram"]["token"] = "8100000002:another-token_0123456789abcdefghij".into();
         config["http"]["listen"] = "127.0.0.1:1".into();
+        config["session"]["scope"] = "chat".into();
     });
-    let named = json!(["http.listen", "telegram.token"]);
+    let named = json!(["http.listen", "session.scope", "telegram.token"]);
     assert_eq!(scene.gateway.data("reload").await["needs_restart"], named);
-    assert!(scene.gateway.shown("reload").await.contains("restart: http.listen, telegram.token"));
+    assert!(scene.gateway.shown("reload").await.contains("restart: http.listen, session.scope"));
     assert!(scene.ask("the old token").await.contains("the old token"));
+    scene.chat.ask(ALICE, Room::Group, "mine alone").await;
+    scene.chat.ask(BOB, Room::Group, "and mine").await;
+    assert!(!scene.model.requests.nth(2).await.mentions("mine alone"));
 }
 
 #[tokio::test]

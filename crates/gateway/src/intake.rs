@@ -110,8 +110,10 @@ impl Shared {
 
     fn judge(&self, message: &Message, standing: &Standing) -> Verdict {
         let settings = self.settings();
-        let access = settings.access.get(&message.place.platform);
-        match access.map_or(Verdict::NotAllowed, |access| access.judge(message, standing)) {
+        let Some(access) = settings.access.get(&message.place.platform) else {
+            return Verdict::NotAllowed;
+        };
+        match access.judge(message, standing) {
             Verdict::NotAllowed if self.pairing.lock().admits(message) => {
                 Verdict::Heard(Rank::Member)
             }

@@ -48,7 +48,7 @@ pub trait Journal: Send + Sync {
 
     /// Erases a session's entries in the same way, and returns how many there were. What guards a
     /// promise stays: the ids of handled messages, and spend.
-    async fn forget(&self, session: &SessionId) -> Result<usize, Unreadable>;
+    async fn forget(&self, session: &SessionId) -> Result<usize, NotErased>;
 
     async fn paired(&self) -> Result<Vec<Person>, Unreadable>;
 
@@ -82,6 +82,16 @@ pub enum Hazard {
 #[derive(Debug, thiserror::Error)]
 #[error("the journal cannot be read: {0}")]
 pub struct Unreadable(pub String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NotErased(pub String);
+
+impl From<Unreadable> for NotErased {
+    fn from(Unreadable(cause): Unreadable) -> Self {
+        Self(cause)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {

@@ -24,13 +24,16 @@ use tracing::warn;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{KnownChat, Link};
-use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, Novelty, SessionId, Unreadable};
+use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable};
 use turngate_gateway::pairing::Person;
 
 pub use folder::OpenError;
 pub use inspect::inspect;
 pub use reader::{ReadError, Reader, StoredTurn};
 use writer::{Damage, Health, Job, Write};
+
+/// Each waits a quarter of a second for readers to leave.
+const SCRUB_TRIES: usize = 20;
 
 pub struct Store {
     jobs: mpsc::Sender<Job>,
@@ -157,15 +160,24 @@ impl Journal for Store {
         }
     }
 
-    async fn forget(&self, session: &SessionId) -> Result<usize, Unreadable> {
+    async fn forget(&self, session: &SessionId) -> Result<usize, NotErased> {
         let mut entries = 0;
         loop {
             let session = session.clone();
             match self.query(move |db| retention::forget_some(db, &session)).await? {
-                0 => return self.query(retention::scrub).await.map(|()| entries),
+                0 => break,
                 erased => entries += erased,
             }
         }
+        for _ in 0..SCRUB_TRIES {
+            if self.query(retention::scrub).await? {
+                return Ok(entries);
+            }
+        }
+        Err(NotErased(format!(
+            "another program is reading the journal, which keeps the erased text in its log. When \
+             that has ended, run `turngate forget {session}`"
+        )))
     }
 
     async fn paired(&self) -> Result<Vec<Person>, Unreadable> {

@@ -51,8 +51,7 @@ pub(crate) fn forget_some(db: &Connection, session: &SessionId) -> Result<usize>
     Ok(erased)
 }
 
-/// Empties the write-ahead log, which still holds erased text. A reader can put that off until
-/// the next sweep.
-pub(crate) fn scrub(db: &Connection) -> Result<()> {
-    db.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
+/// Empties the write-ahead log, which still holds erased text. False if a reader is in the way.
+pub(crate) fn scrub(db: &Connection) -> Result<bool> {
+    db.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0).map(|busy: bool| !busy))
 }

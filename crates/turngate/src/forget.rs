@@ -8,8 +8,10 @@ use turngate_api::control::{self, AskError, Forgotten, Reply, Request};
 use turngate_gateway::journal::{Journal, SessionId};
 use turngate_store::{Reader, Store};
 
-use crate::output::Format;
+use crate::output::{self, Format};
 use crate::{config, engine};
+
+const MOST_NAMED: usize = 20;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("target").required(true))]
@@ -26,7 +28,6 @@ pub(crate) struct Args {
 
 pub(crate) fn run(path: Option<&Path>, Args { session, user, format }: Args) -> Result<()> {
     let data_dir = config::data_dir(path)?;
-    // Also for one session: it says what is wrong with a folder that cannot be read.
     let reader = Reader::open(&data_dir)?;
     let sessions = match (&session, &user) {
         (_, Some(who)) => match who.split_once(':') {
@@ -35,10 +36,21 @@ pub(crate) fn run(path: Option<&Path>, Args { session, user, format }: Args) -> 
         },
         (session, None) => session.iter().map(SessionId::new).collect(),
     };
+    // The name of a group also stands for its people's sessions, which are never erased unasked.
+    let mut related = session.as_ref().map_or(Ok(Vec::new()), |it| reader.sessions_named(it))?;
+    related.retain(|other| !sessions.contains(other));
     // An open reader could keep the erased text in the write-ahead log.
     drop(reader);
     let mut erased = engine::block_on(erase(&data_dir, sessions))?;
     erased.retain(|it| it.entries > 0);
+    if !related.is_empty() {
+        let names: Vec<_> = related.iter().take(MOST_NAMED).map(SessionId::as_str).collect();
+        let kept = format!("{} related sessions are kept: {}", related.len(), names.join(", "));
+        if erased.is_empty() {
+            bail!("that names no single session, so nothing was erased. {kept}");
+        }
+        output::note(&format!("warning: {kept}"));
+    }
     if erased.is_empty() {
         let target = user.map_or(session.unwrap_or_default(), |who| format!("the user {who}"));
         bail!("nothing is stored for {target}. `turngate turns` shows the sessions");

@@ -13,6 +13,7 @@ use tracing::{error, info, warn};
 use turngate_api::control::{Reload, Reloaded};
 use turngate_api::http::Tokens;
 use turngate_gateway::secrets::Secrets;
+use turngate_gateway::settings::Scope;
 
 use crate::config::{self, Config, LogFormat, Platform, Purpose};
 use crate::engine::Controls;
@@ -35,6 +36,7 @@ pub(crate) struct Fixed {
     telegram: Option<Platform>,
     listen: Option<SocketAddr>,
     log_format: LogFormat,
+    scope: Scope,
 }
 
 #[async_trait]
@@ -49,6 +51,8 @@ impl Reload for Reloader {
         config.settings.secrets = self.fixed.secrets.clone();
 
         let (needs_restart, warnings) = (self.fixed.changed_in(&config), config.warnings.clone());
+        // It names the sessions, so a change would cut running turns off from their `/stop`.
+        config.settings.session.scope = self.fixed.scope;
         let clients = std::mem::take(&mut config.http.tokens);
         self.verbosity.set(config.log.level);
         let servers = self.engine.apply(config);
@@ -77,8 +81,8 @@ impl Reloader {
         let path = self.fixed.path.clone();
         let loaded = spawn_blocking(move || config::load(Some(&path), Purpose::Serve)).await;
         loaded.map_err(|panic| panic.to_string())?.map_err(|error| {
-            let hint = "\nA running gateway keeps the environment that it started with. If you \
-                        have set the variable since, restart it";
+            let hint = "\nIf it is set: a running gateway keeps the environment that it started \
+                        with, which under systemd includes secrets.env, so restart it";
             format!("{error}{}", if error.lacks_variable() { hint } else { "" })
         })
     }
@@ -94,6 +98,7 @@ impl Fixed {
             telegram: config.telegram.clone(),
             listen: config.http.listen,
             log_format: config.log.format,
+            scope: config.settings.session.scope,
         }
     }
 
@@ -102,6 +107,7 @@ impl Fixed {
             ("data_dir".to_owned(), self.data_dir != config.data_dir),
             ("http.listen".to_owned(), self.listen != config.http.listen),
             ("log.format".to_owned(), self.log_format != config.log.format),
+            ("session.scope".to_owned(), self.scope != config.settings.session.scope),
         ];
         for (name, old, new) in [
             (turngate_discord::NAME, &self.discord, &config.discord),

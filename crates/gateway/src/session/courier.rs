@@ -56,15 +56,9 @@ pub(super) fn dispatch(session: &Arc<Session>) {
 async fn empty_outbox(session: Arc<Session>) {
     let (mut backoff, mut failures) = (RETRY, 0);
     while let Some(part) = next_part(&session) {
-        let edited = if failures < MOST_FAILED_EDITS {
-            replace_preview(&session, &part).await
-        } else {
-            None
-        };
-        let Attempt { mut fate, asked, reason } = match edited {
-            Some(result) => result,
-            None => send(&session, &part).await,
-        };
+        let erased = session.erased.lock().clone();
+        let attempt = erased.run_until_cancelled(attempt(&session, &part, failures)).await;
+        let Some(Attempt { mut fate, asked, reason }) = attempt else { continue };
         // Time while the process was down does not count.
         let tried_for =
             session.shared.clock.since(part.ended_at).min(session.shared.started.elapsed());
@@ -92,6 +86,15 @@ async fn empty_outbox(session: Arc<Session>) {
             (backoff, failures) = (RETRY, 0);
         }
     }
+}
+
+async fn attempt(session: &Arc<Session>, part: &Part, failures: usize) -> Attempt {
+    if failures < MOST_FAILED_EDITS
+        && let Some(edited) = replace_preview(session, part).await
+    {
+        return edited;
+    }
+    send(session, part).await
 }
 
 fn next_part(session: &Session) -> Option<Part> {

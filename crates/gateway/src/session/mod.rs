@@ -22,7 +22,7 @@ use crate::chat::{Message, Standing};
 use crate::door::Flights;
 use crate::event::Event;
 use crate::gateway::{Shared, open_ended_tracker};
-use crate::journal::{Entry, Hazard, SessionId, TurnId, Unreadable};
+use crate::journal::{Entry, Hazard, SessionId, TurnId, NotErased};
 use crate::meter::Measure;
 use crate::outside::EpisodeView;
 use crate::platform::Platform;
@@ -45,7 +45,7 @@ pub(crate) enum Request {
     ShowEpisode(oneshot::Sender<Option<EpisodeView>>),
     Reset(oneshot::Sender<Option<EpisodeView>>),
     /// Answered with the number of entries that were erased.
-    Forget(oneshot::Sender<Result<usize, Unreadable>>),
+    Forget(oneshot::Sender<Result<usize, NotErased>>),
     /// Only loads the session, which then finishes what is open.
     Wake,
 }
@@ -60,6 +60,8 @@ pub(crate) struct Session {
     state: Mutex<State>,
     /// A task is emptying the outbox.
     delivering: Mutex<bool>,
+    /// Cancelled, and replaced, when the outbox is erased under that task.
+    erased: Mutex<CancellationToken>,
     /// A task is looking after the placards.
     ushering: Mutex<bool>,
     usher_needed: Notify,
@@ -85,6 +87,7 @@ pub(crate) async fn serve(
         flights: Flights::default(),
         state: Mutex::default(),
         delivering: Mutex::new(false),
+        erased: Mutex::default(),
         ushering: Mutex::new(false),
         usher_needed: Notify::new(),
         asking: tokio::sync::Mutex::default(),

@@ -10,7 +10,7 @@ use super::owner::{Owner, ended};
 use crate::budget::{Reason, Report};
 use crate::ending::{self, Ending, Trouble};
 use crate::event::Event;
-use crate::journal::{TurnId, Unreadable};
+use crate::journal::{TurnId, NotErased};
 use crate::outside::EpisodeView;
 use crate::state::State;
 use crate::turn::Cause;
@@ -73,10 +73,11 @@ impl Owner {
     }
 
     /// `turngate forget`: a reset, after which nothing of the session is left in memory or on disk.
-    pub(super) async fn erase(&mut self) -> Result<usize, Unreadable> {
+    pub(super) async fn erase(&mut self) -> Result<usize, NotErased> {
         self.reset().await;
         _ = timeout(FAREWELL, self.session.tasks.wait()).await;
         *self.session.state.lock() = State::default();
+        std::mem::take(&mut *self.session.erased.lock()).cancel();
         self.session.shared.journal.forget(&self.session.id).await
     }
 

@@ -41,6 +41,18 @@ fn a_code_lets_its_owner_in_until_that_is_revoked() {
 }
 
 #[test]
+fn a_platform_that_a_reload_removes_hears_not_even_the_paired() {
+    let world = open_to_pairing();
+    world.run(async |life| {
+        life.hand_over(world.message(STRANGER, "let me in")).await;
+        life.gateway.pair(&life.gateway.pairings().1[0].0).await.unwrap();
+        life.reload(|settings| settings.access.clear());
+        life.hand_over(world.message(STRANGER, "paired")).await;
+    });
+    assert!(world.seen.requests().is_empty());
+}
+
+#[test]
 fn codes_expire_and_a_crowd_gets_few() {
     let world = open_to_pairing();
     world.run(async |life| {

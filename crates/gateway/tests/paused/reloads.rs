@@ -4,7 +4,7 @@ use serde_json::json;
 use turngate_gateway::access::Access;
 use turngate_gateway::journal::SessionId;
 
-use crate::world::{ALICE, PLATFORM, READ, SERVER, World, call_then_answer, pass};
+use crate::world::{ALICE, PLATFORM, READ, SERVER, SendFault, World, call_then_answer, now, pass, secs};
 
 #[test]
 fn a_running_turn_keeps_its_limits_and_the_next_gets_the_new() {
@@ -13,7 +13,7 @@ fn a_running_turn_keeps_its_limits_and_the_next_gets_the_new() {
     world.run(async |life| {
         life.say("first").await;
         pass(1).await;
-        life.reload(|settings| settings.turn.timeout = crate::world::secs(10));
+        life.reload(|settings| settings.turn.timeout = secs(10));
         life.settle().await;
         life.ask("second").await;
     });
@@ -79,4 +79,17 @@ fn forgetting_ends_the_running_turn_visibly_and_leaves_no_history() {
     });
     assert_eq!(world.seen.post_times(), [10, 11, 21]);
     assert_eq!(world.seen.last_request().said(), ["hello again"]);
+}
+
+#[test]
+fn an_ending_that_is_still_on_its_way_when_its_session_is_forgotten_leaves_nothing() {
+    let world = World::new();
+    world.chat.fail(ALICE, [SendFault::Hang]);
+    let session = SessionId::new(format!("{PLATFORM}:{ALICE}"));
+    world.run(async |life| {
+        life.say("a secret").await;
+        pass(1).await;
+        life.gateway.forget(&session).await.unwrap();
+    });
+    assert_eq!(now(world.journal.flush().load(&session)).unwrap(), []);
 }

@@ -205,7 +205,8 @@ impl Case<'_> {
                 format!("The MCP servers {} were not connected when it began.", many.join(", "))
             }
         };
-        Some(Finding::new(cause).cure("`turngate doctor` says why."))
+        let cure = "`turngate doctor` says why, unless a reload was restarting it.";
+        Some(Finding::new(cause).cure(cure))
     }
 
     fn restart(&self) -> Option<Finding> {

@@ -8,7 +8,7 @@ use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{Id, KnownChat, Link, Place};
 use turngate_gateway::event::Event;
-use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, Novelty, SessionId, Unreadable};
+use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable};
 use turngate_gateway::pairing::Person;
 
 #[derive(Default)]
@@ -74,7 +74,7 @@ impl Journal for Memory {
         unreachable!("only the real store is asked for this")
     }
 
-    async fn forget(&self, session: &SessionId) -> Result<usize, Unreadable> {
+    async fn forget(&self, session: &SessionId) -> Result<usize, NotErased> {
         Ok(self.sessions.lock().remove(session).map_or(0, |entries| entries.len()))
     }
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{KnownChat, Link};
-use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, Novelty, SessionId, Unreadable};
+use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable};
 use turngate_gateway::pairing::Person;
 
 use super::disk::Memory;
@@ -129,7 +129,7 @@ impl Journal for FakeJournal {
         now(self.flush().erase(expiry));
     }
 
-    async fn forget(&self, session: &SessionId) -> Result<usize, Unreadable> {
+    async fn forget(&self, session: &SessionId) -> Result<usize, NotErased> {
         now(self.flush().forget(session))
     }
 
