@@ -80,7 +80,8 @@ async fn a_groups_name_lists_its_sessions_and_erases_none() {
 #[tokio::test]
 async fn text_that_a_reader_keeps_on_the_disk_is_never_called_erased() {
     let scene = conversations("user_in_chat").await;
-    let reader = rusqlite::Connection::open(scene.gateway.folder().join("data/journal.db")).unwrap();
+    let reader =
+        rusqlite::Connection::open(scene.gateway.folder().join("data/journal.db")).unwrap();
     reader.execute_batch("BEGIN; SELECT count(*) FROM events").unwrap();
     let forget = format!("forget telegram:{}", ALICE.0);
     assert!(scene.gateway.refusal(&forget).await.contains("another program is reading"));

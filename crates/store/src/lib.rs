@@ -24,7 +24,9 @@ use tracing::warn;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{KnownChat, Link};
-use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable};
+use turngate_gateway::journal::{
+    Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable,
+};
 use turngate_gateway::pairing::Person;
 
 pub use folder::OpenError;

@@ -10,12 +10,18 @@ pub(crate) fn version(db: &Connection) -> rusqlite::Result<u32> {
     db.pragma_query_value(None, "user_version", |row| row.get(0))
 }
 
+/// The smallest write there is, which changes nothing.
+pub(crate) fn touch(db: &Connection) -> rusqlite::Result<()> {
+    db.pragma_update(None, "user_version", VERSION)
+}
+
 /// Sets the connection up, and brings a database in format `from` to today's.
 pub(crate) fn prepare(db: &mut Connection, from: u32) -> rusqlite::Result<()> {
     db.execute_batch(
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = NORMAL;
          PRAGMA secure_delete = ON;
+         PRAGMA wal_autocheckpoint = 2000;
          PRAGMA journal_size_limit = 8388608;",
     )?;
     for (version, migration) in (1..=VERSION).zip(MIGRATIONS).filter(|(to, _)| *to > from) {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::Connection;
 use tokio::sync::{oneshot, watch};
 use tracing::{error, info};
 use turngate_gateway::backoff::Backoff;
@@ -13,9 +13,16 @@ use turngate_gateway::journal::{Entry, Hazard, Novelty, SessionId};
 use turngate_gateway::pairing::Person;
 use turngate_gateway::text::Span;
 
-use crate::{folder, tables};
+use crate::{folder, schema, tables};
 
 const MOST_PER_COMMIT: usize = 1024;
+/// How long entries that nobody waits for wait for others to share their commit. A turn writes in
+/// bursts, and a commit for the first entry would hold up the last.
+const LINGER: Duration = Duration::from_millis(1);
+/// The log is folded into the database after about this many entries, once no job has come for
+/// [`LULL`]. SQLite would do it within a commit, and make a reply wait for two syncs.
+const FOLD_AFTER: usize = 256;
+const LULL: Duration = Duration::from_millis(5);
 /// A disk that hangs gives no error.
 const STALLED: Duration = Duration::from_secs(10);
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
@@ -35,6 +42,12 @@ pub(crate) enum Write {
     Append(SessionId, Entry),
     Pair(Person, bool),
     Secure(Hazard, oneshot::Sender<()>),
+}
+
+impl Write {
+    fn is_awaited(&self) -> bool {
+        matches!(self, Self::Accept(..) | Self::Secure(..))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,7 +89,7 @@ pub(crate) fn run(
     queue: &mpsc::Receiver<Job>,
     health: watch::Sender<Health>,
 ) {
-    let mut writer = Writer { db, health, batch: Vec::new(), unsynced: false };
+    let mut writer = Writer { db, health, batch: Vec::new(), unsynced: false, unfolded: 0 };
     let closed = writer.serve(queue).unwrap_or_else(|Damage(fault)| {
         _ = folder::leave_untouched(&writer.db, true);
         writer.health.send_replace(Health::Damaged(fault));
@@ -91,6 +104,8 @@ struct Writer {
     batch: Vec<Write>,
     /// Something is committed that a power cut could still undo.
     unsynced: bool,
+    /// Writes since the log was last folded in a lull.
+    unfolded: usize,
 }
 
 impl Writer {
@@ -98,11 +113,16 @@ impl Writer {
         &mut self,
         queue: &mpsc::Receiver<Job>,
     ) -> Result<Option<oneshot::Sender<()>>, Damage> {
-        while let Ok(first) = queue.recv() {
+        while let Some(first) = self.rest(queue)? {
             self.note(Health::Busy(Instant::now()));
-            for job in std::iter::once(first).chain(queue.try_iter().take(MOST_PER_COMMIT)) {
+            let (mut next, due) = (Some(first), Instant::now() + LINGER);
+            let mut awaited = false;
+            while let Some(job) = next.take() {
                 match job {
-                    Job::Write(write) => self.batch.push(write),
+                    Job::Write(write) => {
+                        awaited |= write.is_awaited();
+                        self.batch.push(write);
+                    }
                     Job::Query(query) => {
                         self.store_batch()?;
                         query(&self.db)?;
@@ -110,11 +130,34 @@ impl Writer {
                     }
                     Job::Close(closed) => return self.store_batch().map(|()| Some(closed)),
                 }
+                if (1..MOST_PER_COMMIT).contains(&self.batch.len()) {
+                    let left = due.saturating_duration_since(Instant::now());
+                    next = queue.recv_timeout(if awaited { Duration::ZERO } else { left }).ok();
+                }
             }
             self.store_batch()?;
-            self.note(Health::Sound);
         }
         Ok(None)
+    }
+
+    /// Waits for the next job. None once the store is gone.
+    fn rest(&mut self, queue: &mpsc::Receiver<Job>) -> Result<Option<Job>, Damage> {
+        if self.unfolded >= FOLD_AFTER {
+            if let Ok(job) = queue.recv_timeout(LULL) {
+                return Ok(Some(job));
+            }
+            self.unfolded = 0;
+            // Any other failure is met, and reported, by the next commit.
+            self.fold_log().or_else(|error| Damage::check(&error))?;
+        }
+        self.note(Health::Sound);
+        Ok(queue.recv().ok())
+    }
+
+    fn fold_log(&self) -> rusqlite::Result<()> {
+        self.db.query_one("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?;
+        // The first write to an emptied log syncs its header, so that too is done now.
+        schema::touch(&self.db)
     }
 
     /// Wakes nobody, since only damage is waited for.
@@ -145,6 +188,7 @@ impl Writer {
             info!("the journal can be written again");
             self.health.send_replace(Health::Sound);
         }
+        self.unfolded += self.batch.len();
         let mut novelties = novelties.into_iter();
         for write in self.batch.drain(..) {
             match write {
@@ -163,25 +207,41 @@ impl Writer {
         if !has_entries && !sync {
             return Ok(Vec::new());
         }
-        self.db.pragma_update(None, "synchronous", if sync { "FULL" } else { "NORMAL" })?;
-        let transaction = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if sync {
+            self.db.pragma_update(None, "synchronous", "FULL")?;
+        }
+        let stored = self.transact(sync);
+        if !self.db.is_autocommit() {
+            self.db.execute_batch("ROLLBACK")?;
+        }
+        if sync {
+            // It has been stored or not by now, and a needless sync later does no harm.
+            _ = self.db.pragma_update(None, "synchronous", "NORMAL");
+        }
+        self.unsynced = !sync || stored.is_err();
+        stored
+    }
+
+    /// With cached statements, which rusqlite's transactions would parse anew each time.
+    fn transact(&self, sync: bool) -> rusqlite::Result<Vec<Novelty>> {
+        let db = &self.db;
+        db.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
         let mut novelties = Vec::new();
         for write in &self.batch {
             match write {
                 Write::Accept(session, entry, _) => {
-                    novelties.push(tables::accept(&transaction, session, entry)?);
+                    novelties.push(tables::accept(db, session, entry)?);
                 }
-                Write::Append(session, entry) => tables::append(&transaction, session, entry)?,
-                Write::Pair(person, paired) => tables::set_paired(&transaction, person, *paired)?,
+                Write::Append(session, entry) => tables::append(db, session, entry)?,
+                Write::Pair(person, paired) => tables::set_paired(db, person, *paired)?,
                 Write::Secure(..) => {}
             }
         }
         if sync {
             // SQLite syncs the log, earlier commits included, only for a commit that writes.
-            transaction.pragma_update(None, "user_version", crate::schema::VERSION)?;
+            schema::touch(db)?;
         }
-        transaction.commit()?;
-        self.unsynced = !sync;
+        db.prepare_cached("COMMIT")?.execute([])?;
         Ok(novelties)
     }
 }

@@ -22,7 +22,7 @@ use crate::chat::{Message, Standing};
 use crate::door::Flights;
 use crate::event::Event;
 use crate::gateway::{Shared, open_ended_tracker};
-use crate::journal::{Entry, Hazard, SessionId, TurnId, NotErased};
+use crate::journal::{Entry, Hazard, NotErased, SessionId, TurnId};
 use crate::meter::Measure;
 use crate::outside::EpisodeView;
 use crate::platform::Platform;

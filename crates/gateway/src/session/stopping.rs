@@ -10,7 +10,7 @@ use super::owner::{Owner, ended};
 use crate::budget::{Reason, Report};
 use crate::ending::{self, Ending, Trouble};
 use crate::event::Event;
-use crate::journal::{TurnId, NotErased};
+use crate::journal::{NotErased, TurnId};
 use crate::outside::EpisodeView;
 use crate::state::State;
 use crate::turn::Cause;

@@ -4,7 +4,9 @@ use serde_json::json;
 use turngate_gateway::access::Access;
 use turngate_gateway::journal::SessionId;
 
-use crate::world::{ALICE, PLATFORM, READ, SERVER, SendFault, World, call_then_answer, now, pass, secs};
+use crate::world::{
+    ALICE, PLATFORM, READ, SERVER, SendFault, World, call_then_answer, now, pass, secs,
+};
 
 #[test]
 fn a_running_turn_keeps_its_limits_and_the_next_gets_the_new() {

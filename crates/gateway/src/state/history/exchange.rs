@@ -1,5 +1,6 @@
 //! One turn's share of the history.
 
+use std::iter::once;
 use std::sync::Arc;
 
 use super::{Next, question};
@@ -137,24 +138,22 @@ impl Exchange {
         }
     }
 
-    pub(super) fn items(&self) -> Vec<Item> {
-        let mut items = Vec::new();
-        for step in &self.steps {
-            match step {
+    pub(super) fn items(&self) -> impl Iterator<Item = Item> {
+        self.steps.iter().flat_map(|step| {
+            let (first, calls, results) = match step {
                 Step::Said(content) | Step::Late(content) => {
-                    items.push(Item::User(content.clone()));
+                    (Item::User(content.clone()), &[][..], &[][..])
                 }
-                Step::Note(note) => items.push(Item::User((*note).into())),
+                Step::Note(note) => (Item::User((*note).into()), &[][..], &[][..]),
                 Step::Model { reply, results, .. } => {
-                    items.push(Item::Assistant(Arc::clone(reply)));
-                    items.extend(reply.calls.iter().zip(results).map(|(call, result)| {
-                        let content = result.clone().unwrap_or_else(|| NEVER_RAN.into());
-                        Item::Result { call_id: call.id.clone(), content }
-                    }));
+                    (Item::Assistant(Arc::clone(reply)), &reply.calls[..], &results[..])
                 }
-            }
-        }
-        items
+            };
+            once(first).chain(calls.iter().zip(results).map(|(call, result)| {
+                let content = result.clone().unwrap_or_else(|| NEVER_RAN.into());
+                Item::Result { call_id: call.id.clone(), content }
+            }))
+        })
     }
 
     /// What people said, and what tools returned, each with whether it is the latter.

@@ -97,5 +97,5 @@ impl History {
 }
 
 fn size(turn: &Exchange) -> usize {
-    turn.items().iter().map(Item::bytes).sum()
+    turn.items().map(|item| item.bytes()).sum()
 }

@@ -8,7 +8,9 @@ use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{Id, KnownChat, Link, Place};
 use turngate_gateway::event::Event;
-use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable};
+use turngate_gateway::journal::{
+    Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable,
+};
 use turngate_gateway::pairing::Person;
 
 #[derive(Default)]

@@ -11,7 +11,9 @@ use parking_lot::Mutex;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{KnownChat, Link};
-use turngate_gateway::journal::{Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable};
+use turngate_gateway::journal::{
+    Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable,
+};
 use turngate_gateway::pairing::Person;
 
 use super::disk::Memory;
