@@ -14,6 +14,7 @@ pub mod event;
 pub mod journal;
 pub mod meter;
 pub mod model;
+pub mod nesting;
 pub mod outside;
 pub mod pairing;
 pub mod secrets;

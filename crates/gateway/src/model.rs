@@ -219,6 +219,8 @@ pub enum FailureKind {
     Silent,
     /// The reply had no text, and no call that the turn could make.
     NoAnswer,
+    /// The reply outgrew a bound, and was cut off.
+    Oversized,
     /// The turn was cancelled while the request was under way.
     Cancelled,
 }
@@ -239,6 +241,7 @@ impl FailureKind {
             Self::ProxyGaveUp => "proxy_gave_up",
             Self::Silent => "silent",
             Self::NoAnswer => "no_answer",
+            Self::Oversized => "oversized",
             Self::Cancelled => "cancelled",
         }
     }

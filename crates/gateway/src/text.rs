@@ -4,6 +4,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+/// `EMFILE`, which can befall any connection. Some libraries pass it on only as text.
+const OUT_OF_FILES: &str = "(os error 24)";
+
 /// At most `limit` characters of `text`, and an ellipsis if there was more.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     match text.char_indices().nth(limit) {
@@ -52,6 +55,9 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
         if !text.contains(&cause) {
             text = format!("{text}: {cause}");
         }
+    }
+    if text.contains(OUT_OF_FILES) {
+        text.push_str("; raise LimitNOFILE in the systemd unit (in a shell, `ulimit -n`)");
     }
     text
 }

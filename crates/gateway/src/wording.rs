@@ -204,6 +204,7 @@ fn model_failure(kind: FailureKind) -> &'static str {
         }
         FailureKind::Silent => "The model went silent for longer than `model.idle_timeout`.",
         FailureKind::NoAnswer => "The model replied with nothing.",
+        FailureKind::Oversized => "The model's reply did not end, so I cut it off. Ask for less.",
     }
 }
 

@@ -136,7 +136,7 @@ pub(crate) fn unreadable(text: &str) -> Failure {
 
 pub(crate) fn too_large(what: &str, limit: usize) -> Failure {
     let cure = "cap the model's output in model.params";
-    Failure::new(FailureKind::Permanent, format!("{what} is over {} MiB; {cure}", limit >> 20))
+    Failure::new(FailureKind::Oversized, format!("{what} is over {} MiB; {cure}", limit >> 20))
 }
 
 fn by_phrase(error: &Value) -> Option<FailureKind> {

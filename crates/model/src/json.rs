@@ -2,6 +2,7 @@
 
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
+use turngate_gateway::nesting;
 
 pub(crate) type Fields = Map<String, Value>;
 
@@ -13,8 +14,11 @@ pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// One that is nested too deeply does not count: the provider would refuse every request with it.
 pub(crate) fn is_object(json: &str) -> bool {
-    json.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(json).is_ok()
+    json.trim_start().starts_with('{')
+        && !nesting::exceeds(json, nesting::PORTABLE)
+        && serde_json::from_str::<IgnoredAny>(json).is_ok()
 }
 
 /// Returns about how many bytes it copied.

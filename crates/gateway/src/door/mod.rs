@@ -19,6 +19,7 @@ use crate::chat::{Message, Standing};
 use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind};
 use crate::journal::TurnId;
 use crate::meter::Measure;
+use crate::nesting;
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::state::Awaited;
@@ -220,6 +221,10 @@ fn parse(arguments: &str) -> Result<Arguments, Mishap> {
     // Models write nothing, or `null`, for a tool without parameters.
     if arguments.trim().is_empty() {
         return Ok(Arguments::new());
+    }
+    if nesting::exceeds(arguments, nesting::PORTABLE) {
+        let message = format!("The arguments are nested over {} levels deep.", nesting::PORTABLE);
+        return Err(Mishap::new(OutcomeKind::Invalid, message));
     }
     let parsed: Result<Option<Arguments>, _> = serde_json::from_str(arguments);
     parsed.map(Option::unwrap_or_default).map_err(|error| {

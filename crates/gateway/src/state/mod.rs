@@ -57,6 +57,8 @@ pub(crate) struct State {
     pub(crate) last_active: Option<Timestamp>,
     /// The person has been told that the queue is full, and nothing has been queued since.
     pub(crate) told_of_overflow: bool,
+    /// Turns that were interrupted since one last ran to its end or was stopped.
+    pub(crate) interrupted: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -199,6 +201,11 @@ impl State {
             }
             Event::Ended { ending, parts, .. } => {
                 self.told_of_overflow |= *ending == EndingKind::Refused;
+                match ending {
+                    EndingKind::Interrupted => self.interrupted += 1,
+                    EndingKind::Refused | EndingKind::Command => {}
+                    _ => self.interrupted = 0,
+                }
                 self.outbox.add(turn, &open.message.place, Some(open), parts, entry.at);
                 if let Some(ended) =
                     self.open.remove(position).filter(|_| *ending == EndingKind::Interrupted)

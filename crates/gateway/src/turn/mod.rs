@@ -38,6 +38,8 @@ pub(crate) use phase::Phase;
 
 /// Rounds in which no call was sent, after which the turn concludes.
 const MOST_BARREN_ROUNDS: usize = 2;
+/// After this many in a row a turn waits for a lull, or each message of a flood would cost a request.
+const MOST_INTERRUPTS: usize = 10;
 
 const PREVIEW_AFTER: Duration = Duration::from_secs(1);
 /// A shorter wait before the work begins is not worth an entry in the journal.
@@ -106,7 +108,8 @@ async fn prepare_and_work(
 ) -> Ending {
     let (id, payer, settings) = (open.id, open.message.payer(), &*setup.settings);
     let asker = open.asker();
-    if open.message.extras.more_follows {
+    let flooded = session.read(|state| state.interrupted >= MOST_INTERRUPTS);
+    if open.message.extras.more_follows || flooded {
         sleep(JOIN_WAIT.saturating_sub(session.shared.clock.since(open.received_at))).await;
     }
     let fresh = !open.tally.has_begun();

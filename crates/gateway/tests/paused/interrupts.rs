@@ -44,6 +44,23 @@ fn a_burst_gets_one_answer_that_saw_every_message() {
 }
 
 #[test]
+fn a_flood_stops_costing_requests_and_the_next_message_is_not_delayed() {
+    let world = World::new();
+    world.model.script(|asked| asked.answer().taking(2));
+    world.run(async |life| {
+        for n in 0..30 {
+            life.say(&format!("line {n}")).await;
+            pass(1).await;
+        }
+        pass(10).await;
+        life.say("later").await;
+    });
+    assert_eq!(world.seen.requests().len(), 10 + 2);
+    assert_eq!(world.seen.posts(), ["answer to line 29", "answer to later"]);
+    assert_eq!(world.seen.post_times(), [32, 42]);
+}
+
+#[test]
 fn one_persons_message_leaves_anothers_turn_alone() {
     let world = World::new();
     world.model.script(|asked| asked.answer().taking(10));

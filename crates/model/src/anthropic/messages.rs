@@ -87,7 +87,7 @@ impl<'a> Messages<'a> {
         };
         let mut calls = reply.calls.iter().map(|call| {
             let (id, name) = (self.ids.for_call(call), valid_name(&call.name));
-            let input: Map<_, _> = serde_json::from_str(&call.arguments).unwrap_or_default();
+            let input: Map<_, _> = serde_json::from_str(valid_arguments(call)).unwrap_or_default();
             if self.has_tools {
                 return json!({ "type": "tool_use", "id": id, "name": name, "input": input });
             }

@@ -262,7 +262,7 @@ async fn nothing_endless_is_read_for_ever() {
         let endless = bytes(start).chain(stream::repeat(Ok(Bytes::from(again))));
         let failure = run(endless).await.result.unwrap_err();
         assert!(
-            failure.kind == FailureKind::Permanent && failure.detail.contains(cause),
+            failure.kind == FailureKind::Oversized && failure.detail.contains(cause),
             "{failure}"
         );
     }

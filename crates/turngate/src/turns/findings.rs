@@ -264,6 +264,7 @@ fn model_cure(kind: FailureKind) -> Option<&'static str> {
             "The limit is the proxy's, so raise it there. The turn was not started again."
         }
         FailureKind::Silent => "Raise model.idle_timeout.",
+        FailureKind::Oversized => "Cap the model's output in model.params.",
         FailureKind::NoAnswer | FailureKind::Cancelled => return None,
     })
 }
