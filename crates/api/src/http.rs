@@ -5,6 +5,7 @@ mod connections;
 mod handler;
 mod monitoring;
 mod results;
+mod seats;
 mod sessions;
 
 use std::collections::BTreeMap;

@@ -13,6 +13,7 @@ use tokio::net::{UnixListener, UnixSocket, UnixStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tracing::{debug, warn};
+use turngate_gateway::text::with_causes;
 
 use super::Answers;
 use super::socket::{self, Address};
@@ -67,7 +68,9 @@ impl Listener {
         loop {
             match self.socket.accept().await {
                 Ok((stream, _)) => return stream,
-                Err(error) => warn!("the control socket cannot take a connection: {error}"),
+                Err(error) => {
+                    warn!("the control socket cannot take a connection: {}", with_causes(&error))
+                }
             }
             sleep(ACCEPT_PAUSE).await;
         }

@@ -2,25 +2,36 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::extract::{Request, State};
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use secrecy::ExposeSecret;
 use subtle::ConstantTimeEq;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use turngate_gateway::text::Span;
 
 use super::Site;
 use super::handler::{Client, Handler};
+use super::seats::{CLIENT_SEATS, Seat};
 use super::sessions::Sessions;
 
 const MOST_BODY_BYTES: usize = 4 << 20;
+const BODY_TIME: Duration = Duration::from_secs(20);
 /// Web pages from anywhere else get 403.
 const OWN_ORIGINS: [&str; 3] = ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"];
 
-type Server = StreamableHttpService<Handler, Sessions>;
+#[derive(Clone)]
+struct Server {
+    service: StreamableHttpService<Handler, Sessions>,
+    seats: Arc<Semaphore>,
+}
 
 pub(super) struct Clients {
     site: Site,
@@ -30,20 +41,48 @@ pub(super) struct Clients {
     servers: Mutex<HashMap<String, Server>>,
 }
 
-pub(super) async fn answer(State(clients): State<Arc<Clients>>, request: Request) -> Response {
+pub(super) async fn answer(State(clients): State<Arc<Clients>>, mut request: Request) -> Response {
     let Some(token) = bearer_token(request.headers()) else {
         return unauthorized(r#"Bearer realm="turngate""#);
     };
     let Some(server) = clients.find(token) else {
         return unauthorized(r#"Bearer realm="turngate", error="invalid_token""#);
     };
+    // Taken out, since rmcp would hold it for as long as a call runs.
+    if !request.extensions_mut().remove().is_some_and(|seat: Seat| seat.move_to(&server.seats)) {
+        let cure = format!("This client has {CLIENT_SEATS} connections open; close some.\n");
+        return (StatusCode::TOO_MANY_REQUESTS, [(header::CONNECTION, "close")], cure)
+            .into_response();
+    }
     let ends_session = request.method() == Method::DELETE;
-    let response = server.handle(request).await;
+    let response = match with_whole_body(request).await {
+        Ok(request) => server.service.handle(request).await,
+        Err(refusal) => return *refusal,
+    };
     // The Python SDK takes rmcp's 202 for a failure.
     if ends_session && response.status() == StatusCode::ACCEPTED {
         return StatusCode::NO_CONTENT.into_response();
     }
     response.into_response()
+}
+
+/// rmcp would wait for a body for ever.
+async fn with_whole_body(request: Request) -> Result<Request, Box<Response>> {
+    let (head, body) = request.into_parts();
+    let mut bare = Request::new(body);
+    DefaultBodyLimit::max(MOST_BODY_BYTES).apply(&mut bare);
+    let (status, reason) = match timeout(BODY_TIME, Bytes::from_request(bare, &())).await {
+        Ok(Ok(body)) => return Ok(Request::from_parts(head, body.into())),
+        Ok(Err(fault)) if fault.status() == StatusCode::PAYLOAD_TOO_LARGE => {
+            (fault.status(), format!("The body is over {} MiB.", MOST_BODY_BYTES >> 20))
+        }
+        Ok(Err(fault)) => (fault.status(), fault.body_text()),
+        Err(_) => (
+            StatusCode::REQUEST_TIMEOUT,
+            format!("The body did not arrive in {}.", Span(BODY_TIME)),
+        ),
+    };
+    Err(Box::new((status, reason + "\n").into_response()))
 }
 
 impl Clients {
@@ -75,7 +114,11 @@ impl Clients {
             stop: self.stop.clone(),
         });
         let handler = move || Ok(Handler::new(Arc::clone(&client)));
-        Server::new(handler, Arc::new(Sessions::new(self.stop.clone())), self.config.clone())
+        let sessions = Arc::new(Sessions::new(self.stop.clone()));
+        Server {
+            service: StreamableHttpService::new(handler, sessions, self.config.clone()),
+            seats: Arc::new(Semaphore::new(CLIENT_SEATS)),
+        }
     }
 }
 

@@ -1,23 +1,32 @@
 //! Accepting connections, within bounds that `axum::serve` does not have.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::serve::Listener;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use socket2::SockRef;
 use tokio::io::{copy, sink};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use tracing::debug;
+use tracing::{debug, warn};
 use turngate_gateway::SHUTDOWN_GRACE;
+use turngate_gateway::text::with_causes;
 
-/// Half of the usual limit on descriptors. Further connections wait in the kernel's backlog.
-const MOST_CONNECTIONS: usize = 512;
+use super::seats::{Lobby, Seat};
+
+/// After a failure to accept, such as having no descriptor left.
+const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
+/// For a peer to take any of what waits for it. One that has stopped reading, or vanished, does not.
+const STALL_TIME: Duration = Duration::from_secs(20);
 /// For a request's headers to arrive, and so also the life of an idle connection.
 const HEADER_TIME: Duration = Duration::from_secs(10);
 const MOST_HEADER_BYTES: usize = 64 << 10;
@@ -26,45 +35,69 @@ const LINGER: Duration = Duration::from_secs(2);
 /// After the grace, for telling clients that their calls were cancelled.
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
 
-pub(super) async fn serve(mut listener: TcpListener, routes: Router, stop: &CancellationToken) {
-    let mut open = JoinSet::new();
-    loop {
-        tokio::select! {
-            biased;
-            () = stop.cancelled() => break,
-            Some(_) = open.join_next() => {}
-            // This `accept` waits out errors, such as a lack of descriptors.
-            (stream, _) = Listener::accept(&mut listener), if open.len() < MOST_CONNECTIONS => {
-                open.spawn(converse(stream, routes.clone(), stop.clone()));
+pub(super) async fn serve(listener: TcpListener, routes: Router, stop: &CancellationToken) {
+    let (lobby, mut open) = (Arc::new(Lobby::new()), JoinSet::new());
+    while let Some((stream, seat)) = stop.run_until_cancelled(admit(&listener, &lobby)).await {
+        while open.try_join_next().is_some() {}
+        let (lobby, routes, stop) = (Arc::clone(&lobby), routes.clone(), stop.clone());
+        open.spawn(async move {
+            tokio::select! {
+                biased;
+                () = converse(stream, &seat, routes, stop) => {}
+                () = lobby.overstayed(&seat) => debug!("closed an HTTP connection to make room"),
             }
-        }
+        });
     }
     drop(listener);
     let all_closed = async { while open.join_next().await.is_some() {} };
     _ = timeout(SHUTDOWN_GRACE + LAST_ANSWERS, all_closed).await;
 }
 
-async fn converse(mut stream: TcpStream, routes: Router, stop: CancellationToken) {
+/// While the lobby is full, further connections wait in the kernel's backlog.
+async fn admit(listener: &TcpListener, lobby: &Lobby) -> (TcpStream, Seat) {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                if let Ok(seat) = lobby.enter().await {
+                    return (stream, seat);
+                }
+            }
+            Err(error) => {
+                warn!("http.listen cannot take a connection: {}", with_causes(&error));
+                sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}
+
+async fn converse(mut stream: TcpStream, seat: &Seat, routes: Router, stop: CancellationToken) {
     _ = stream.set_nodelay(true);
-    match answer_requests(&mut stream, routes, &stop).await {
+    _ = SockRef::from(&stream).set_tcp_user_timeout(Some(STALL_TIME));
+    match answer_requests(&mut stream, seat, routes, &stop).await {
         // Closing with unread input resets the connection, which can destroy a 401 or 413 on its way.
         Ok(()) => {
             _ = stop.run_until_cancelled(timeout(LINGER, copy(&mut stream, &mut sink()))).await;
         }
-        Err(error) => debug!("an HTTP connection ended: {error}"),
+        Err(error) => debug!("an HTTP connection ended: {}", with_causes(&error)),
     }
 }
 
 async fn answer_requests(
     stream: &mut TcpStream,
+    seat: &Seat,
     routes: Router,
     stop: &CancellationToken,
 ) -> hyper::Result<()> {
+    let routes = TowerToHyperService::new(routes);
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        request.extensions_mut().insert(seat.clone());
+        routes.call(request)
+    });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIME)
         .max_buf_size(MOST_HEADER_BYTES)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
+        .serve_connection(TokioIo::new(stream), service);
     let mut connection = pin!(connection);
     if let Some(ended) = stop.run_until_cancelled(connection.as_mut()).await {
         return ended;
