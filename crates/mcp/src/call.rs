@@ -16,7 +16,7 @@ use turngate_gateway::tools::{Admitted, Called};
 
 use crate::fault::Fault;
 use crate::wire::{Signals, Ticket};
-use crate::{MAX_OPEN_CALLS, render};
+use crate::{MAX_OPEN_CALLS, render, unreadable};
 
 /// A cancellation that overtakes its call cancels nothing, so it waits until the call is delivered.
 /// Some HTTP servers confirm that only with the result; their calls get this head start instead.
@@ -99,10 +99,13 @@ impl Caller {
                 return Ok(Step::PutOff(state));
             }
             Ok(result) => render::result(&result),
+            Err(ServiceError::McpError(error)) if error.code == unreadable::CODE => {
+                Called::Unknown(error.message.into())
+            }
             Err(ServiceError::McpError(error)) => Called::Done(render::error(&error)),
             Err(ServiceError::TransportSend(error)) => self.undelivered(&error)?,
-            Err(ServiceError::ResponseTooLarge { .. }) => {
-                Called::Unknown(Fault::TooLarge.to_string())
+            Err(_) if self.signals.flooded.initialized() => {
+                Called::Unknown(Fault::EndlessLine.to_string())
             }
             Err(_) => Called::Unknown(CUT_OFF.into()),
         }))

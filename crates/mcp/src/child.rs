@@ -5,18 +5,20 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use rmcp::RoleClient;
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, prlimit};
 use tokio::process::{self, Command};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use turngate_gateway::text::with_causes;
 
 use crate::output::{self, ServerLog, Tail};
+use crate::wire::Signals;
 use crate::{environment, stdout};
 
 /// How long a server gets to leave after its input closes, after SIGTERM, and after SIGKILL.
@@ -28,6 +30,13 @@ const AFTER_KILL: Duration = Duration::from_millis(400);
 /// included, the pipe closes and the warden ends the group. Until we reap it, it also keeps the
 /// group's id from passing to a stranger.
 const WARDEN: &str = "trap '' HUP INT TERM; read -r _; kill -s TERM 0; sleep 1; kill -s KILL 0";
+
+static OPEN_FILES: OnceLock<Rlimit> = OnceLock::new();
+
+/// Gives every server that starts from now on this limit, in place of the process's own.
+pub fn limit_open_files(limit: Rlimit) {
+    let _ = OPEN_FILES.set(limit);
+}
 
 pub(crate) struct Child {
     warden: process::Child,
@@ -43,9 +52,10 @@ impl Child {
         env: &BTreeMap<String, String>,
         cwd: Option<&Path>,
         log: &Arc<ServerLog>,
+        signals: &Arc<Signals>,
     ) -> Result<(Self, impl Transport<RoleClient> + use<>), String> {
-        let mut warden =
-            spawn_warden().map_err(|error| format!("cannot start /bin/sh: {error}"))?;
+        let mut warden = spawn_warden()
+            .map_err(|error| format!("cannot start /bin/sh: {}", with_causes(&error)))?;
         let group = pid(&warden).ok_or("/bin/sh ended at once")?;
         let env = environment::for_child(std::env::vars_os(), env);
         let mut command = Command::new(program);
@@ -58,6 +68,10 @@ impl Child {
             let _ = warden.start_kill();
             explain(&error, program, &env, cwd)
         })?;
+        // Only unsafe code can do this before the program starts, so it comes a moment after.
+        if let (Some(server), Some(limit)) = (pid(&server), OPEN_FILES.get()) {
+            let _ = prlimit(Some(server), Resource::Nofile, *limit);
+        }
         let (Some(input), Some(replies), Some(errors)) =
             (server.stdin.take(), server.stdout.take(), server.stderr.take())
         else {
@@ -65,7 +79,8 @@ impl Child {
         };
         let mut child = Self { warden, server, stderr: JoinSet::new(), tail: Tail::default() };
         child.stderr.spawn(output::drain(errors, log.clone(), child.tail.clone()));
-        Ok((child, AsyncRwTransport::new_client(stdout::messages(replies, log.clone()), input)))
+        let messages = stdout::messages(replies, log.clone(), signals.clone());
+        Ok((child, AsyncRwTransport::new_client(messages, input)))
     }
 
     pub(crate) async fn exited(&mut self) {
@@ -148,6 +163,6 @@ fn explain(
                 "`{program}` may not be run; make it executable for the user that runs turngate"
             )
         }
-        _ => format!("`{program}` cannot be started: {error}"),
+        _ => format!("`{program}` cannot be started: {}", with_causes(error)),
     }
 }

@@ -110,7 +110,8 @@ impl Connection {
         let (signals, log) = (self.signals.clone(), self.log.clone());
         match transport {
             Transport::Stdio { command, args, env, cwd } => {
-                let (child, pipes) = Child::spawn(command, args, env, cwd.as_deref(), &log)?;
+                let (child, pipes) =
+                    Child::spawn(command, args, env, cwd.as_deref(), &log, &signals)?;
                 self.child = Some(child);
                 let wire = Wire::new(pipes, signals, log);
                 match self.attend(Box::pin(identity().serve_with_lifecycle(wire, mode))).await? {
@@ -167,6 +168,9 @@ impl Connection {
     }
 
     async fn autopsy(&mut self) -> String {
+        if self.signals.flooded.initialized() {
+            return Fault::EndlessLine.to_string();
+        }
         let mut status = None;
         if let Some(child) = &mut self.child {
             let _ = timeout(SETTLE, futures::future::join(child.gone(), self.signals.lost())).await;

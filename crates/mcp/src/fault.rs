@@ -5,10 +5,11 @@ use std::{fmt, io};
 use reqwest::StatusCode;
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::auth::AuthError;
+use turngate_gateway::nesting;
 use turngate_gateway::text::with_causes;
 
-use crate::MAX_MESSAGE_BYTES;
 use crate::http::Error;
+use crate::{ENDLESS_LINE_BYTES, MAX_MESSAGE_BYTES};
 
 /// Quotes neither URL nor body, since either may hold a secret.
 #[derive(Debug, PartialEq)]
@@ -21,6 +22,8 @@ pub(crate) enum Fault {
     Unauthorized(String),
     ReservedHeader(String),
     TooLarge,
+    TooDeep,
+    EndlessLine,
     NotMcp,
     Broken(String),
 }
@@ -46,7 +49,12 @@ impl Fault {
             Error::AuthRequired(_) => Self::Status(401),
             Error::InsufficientScope(_) => Self::Status(403),
             Error::HttpStatus(error) => Self::Status(error.status),
-            // rmcp keeps the other statuses only as text.
+            // rmcp keeps this and the other statuses only as text.
+            Error::UnexpectedServerResponse(text)
+                if !text.starts_with("HTTP ") && text.contains("recursion limit exceeded") =>
+            {
+                Self::TooDeep
+            }
             Error::UnexpectedServerResponse(text) => text
                 .strip_prefix("HTTP ")
                 .and_then(|rest| rest.get(..3)?.parse().ok())
@@ -104,6 +112,15 @@ impl fmt::Display for Fault {
             Self::TooLarge => {
                 write!(f, "the reply was over {} MiB; ask for less", MAX_MESSAGE_BYTES >> 20)
             }
+            Self::TooDeep => {
+                write!(f, "the reply was nested over {} levels deep", nesting::READABLE)
+            }
+            Self::EndlessLine => write!(
+                f,
+                "the server wrote a line of over {} MiB and was stopped; a reply may have {} MiB",
+                ENDLESS_LINE_BYTES >> 20,
+                MAX_MESSAGE_BYTES >> 20
+            ),
             Self::NotMcp => f.write_str("the server's answer was not MCP"),
             Self::Broken(cause) => write!(f, "the connection to the server broke ({cause})"),
         }

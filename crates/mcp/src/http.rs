@@ -16,10 +16,10 @@ use rmcp::transport::streamable_http_client::{
 };
 use url::Url;
 
-use crate::MAX_OPEN_CALLS;
 use crate::fault::Fault;
 use crate::oauth::{Scrub, Tokens};
 use crate::wire::Signals;
+use crate::{MAX_OPEN_CALLS, unreadable};
 
 /// The waits before a broken event stream is taken up again.
 const FIRST_RESUME: Duration = Duration::from_millis(250);
@@ -114,7 +114,7 @@ impl StreamableHttpClient for Client {
             }
             Posted::Sse(events, session) => {
                 let dropped = self.signals.dropped.clone().cancelled_owned();
-                Ok(Posted::Sse(events.take_until(dropped).boxed(), session))
+                Ok(Posted::Sse(unreadable::among(events, id).take_until(dropped).boxed(), session))
             }
             posted => Ok(posted),
         }
@@ -135,7 +135,7 @@ impl StreamableHttpClient for Client {
         let error = match self.attempt(opening).await {
             Ok(events) => {
                 self.has_streamed.store(true, Ordering::Relaxed);
-                return Ok(events);
+                return Ok(unreadable::among(events, None));
             }
             Err(error) => error,
         };

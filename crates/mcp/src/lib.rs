@@ -21,14 +21,18 @@ mod server;
 mod servers;
 mod shelf;
 mod stdout;
+mod unreadable;
 mod wire;
 
+pub use crate::child::limit_open_files;
 pub use crate::config::{ServerConfig, Transport};
 pub use crate::oauth::{Login, LoginError, OAuthSettings};
 pub use crate::servers::{Changes, Servers};
 
 /// The most that one message from a server may hold. It is rmcp's limit on both transports.
 const MAX_MESSAGE_BYTES: usize = rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH;
+/// A line on stdout that grows past this may never end, and no other reply can pass it.
+const ENDLESS_LINE_BYTES: usize = 2 * MAX_MESSAGE_BYTES;
 /// The most calls that one server may have open, counting those still being cancelled.
 const MAX_OPEN_CALLS: usize = 8192;
 /// A failure's reason may quote the server.

@@ -10,15 +10,19 @@ use rmcp::service::PeerRequestOptions;
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Map, Value};
 use tracing::warn;
-use turngate_gateway::text::Span;
+use turngate_gateway::nesting;
+use turngate_gateway::text::{Span, shorten};
 use turngate_gateway::tools::{Effect, Tool};
 use wildmatch::WildMatch;
 
 use crate::fault::Fault;
-use crate::{ServerConfig, names};
+use crate::{ServerConfig, names, unreadable};
 
+const MAX_QUOTED_CHARS: usize = 64;
 const MAX_PAGES: usize = 1000;
 const MAX_TOOLS: usize = 10_000;
+/// No page is asked for after this much, tools and cursors together.
+const MAX_BYTES: usize = 16 << 20;
 
 /// Which of a server's tools the model gets, and under what names.
 #[derive(PartialEq)]
@@ -36,12 +40,15 @@ pub(crate) async fn list(
 ) -> Result<Vec<Tool>, String> {
     let mut entries = Vec::new();
     let mut cursors = HashSet::new();
-    let mut cursor = None;
+    let (mut cursor, mut bytes) = (None, 0);
     loop {
         let page = match fetch_page(peer, limit, cursor).await {
             Ok(page) => page,
             Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
                 break;
+            }
+            Err(ServiceError::McpError(error)) if error.code == unreadable::CODE => {
+                return Err(error.message.into());
             }
             Err(ServiceError::TransportSend(error)) => return Err(Fault::of(&error).with_cure()),
             Err(ServiceError::Timeout { timeout }) => {
@@ -50,9 +57,22 @@ pub(crate) async fn list(
             }
             Err(error) => return Err(error.to_string()),
         };
-        entries.extend_from_slice(page["tools"].as_array().ok_or("its answer held no list")?);
+        for entry in page["tools"].as_array().ok_or("its answer held no list")? {
+            let json = entry.to_string();
+            bytes += json.len();
+            if nesting::exceeds(&json, nesting::PORTABLE) {
+                let (tool, levels) =
+                    (entry["name"].as_str().unwrap_or_default(), nesting::PORTABLE);
+                let tool = &*shorten(tool, MAX_QUOTED_CHARS);
+                warn!(server, tool, "left out a tool that is nested over {levels} levels deep");
+            } else {
+                entries.push(entry.clone());
+            }
+        }
         cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
-        if entries.len() > MAX_TOOLS || cursors.len() >= MAX_PAGES {
+        bytes += cursor.as_ref().map_or(0, String::len);
+        let is_spent = cursors.len() >= MAX_PAGES || bytes > MAX_BYTES;
+        if entries.len() > MAX_TOOLS || (is_spent && cursor.is_some()) {
             warn!(server, "the list of tools does not end; keeping its beginning");
             entries.truncate(MAX_TOOLS);
             break;

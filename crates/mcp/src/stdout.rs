@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
 
+use memchr::memchr;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::io::AsyncRead;
@@ -12,8 +13,9 @@ use tokio_util::bytes::{Bytes, BytesMut};
 use tokio_util::codec::{Decoder, FramedRead};
 use tokio_util::io::StreamReader;
 
-use crate::MAX_MESSAGE_BYTES;
 use crate::output::{ServerLog, readable};
+use crate::wire::Signals;
+use crate::{ENDLESS_LINE_BYTES, unreadable};
 
 /// At how many of a noisy line's opening braces a reply is looked for.
 const MAX_STARTS: usize = 16;
@@ -21,16 +23,16 @@ const MAX_STARTS: usize = 16;
 pub(crate) fn messages<R: AsyncRead + Unpin>(
     stdout: R,
     log: Arc<ServerLog>,
+    signals: Arc<Signals>,
 ) -> impl AsyncRead + Unpin {
-    StreamReader::new(FramedRead::new(stdout, Sieve { log, searched: 0, oversized: false }))
+    StreamReader::new(FramedRead::new(stdout, Sieve { log, signals, searched: 0 }))
 }
 
 struct Sieve {
     log: Arc<ServerLog>,
+    signals: Arc<Signals>,
     /// How much of the buffer is known to hold no newline.
     searched: usize,
-    /// Within a line too long to hold. It passes unread: rmcp finds its id and fails that call.
-    oversized: bool,
 }
 
 impl Decoder for Sieve {
@@ -38,27 +40,26 @@ impl Decoder for Sieve {
     type Error = io::Error;
 
     fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Bytes>> {
-        while let Some(offset) = buffer[self.searched..].iter().position(|byte| *byte == b'\n') {
+        while let Some(offset) = memchr(b'\n', &buffer[self.searched..]) {
             let line = buffer.split_to(std::mem::take(&mut self.searched) + offset + 1);
             if buffer.is_empty() {
                 // Or one large reply would keep its memory for good.
                 *buffer = BytesMut::new();
             }
-            if std::mem::take(&mut self.oversized) {
-                return Ok(Some(line.freeze()));
-            }
             let line = String::from_utf8_lossy(&line);
             let (noise, message) = split(&line);
             self.log.print("stdout", &readable(noise.as_bytes()));
             if !message.is_empty() {
-                return Ok(Some(mend_surrogates(message).into_owned().into()));
+                let message = mend_surrogates(message);
+                return Ok(Some(
+                    unreadable::stand_in(&message).unwrap_or_else(|| message.into()).into(),
+                ));
             }
         }
         self.searched = buffer.len();
-        self.oversized |= buffer.len() > MAX_MESSAGE_BYTES;
-        if self.oversized && !buffer.is_empty() {
-            self.searched = 0;
-            return Ok(Some(std::mem::take(buffer).freeze()));
+        if buffer.len() >= ENDLESS_LINE_BYTES {
+            let _ = self.signals.flooded.set(());
+            return Err(io::ErrorKind::FileTooLarge.into());
         }
         Ok(None)
     }
@@ -120,14 +121,13 @@ mod tests {
 
     fn sift(chunks: &mut dyn Iterator<Item = &[u8]>) -> String {
         let log = Arc::new(ServerLog::new("kit".into()));
-        let mut sieve = Sieve { log, searched: 0, oversized: false };
+        let mut sieve = Sieve { log, signals: Arc::default(), searched: 0 };
         let (mut buffer, mut passed) = (BytesMut::new(), Vec::new());
         for chunk in chunks {
             buffer.extend_from_slice(chunk);
             while let Some(message) = sieve.decode(&mut buffer).unwrap() {
                 passed.extend(message);
             }
-            assert!(buffer.len() <= MAX_MESSAGE_BYTES);
         }
         passed.extend(sieve.decode_eof(&mut buffer).unwrap().unwrap_or_default());
         String::from_utf8(passed).unwrap()
@@ -154,13 +154,6 @@ mod tests {
             let passed = sift(&mut printed.chunks(random.usize(1..80)));
             assert_eq!(passed, [REPLY, NOTE, REPLY].concat());
         }
-    }
-
-    #[test]
-    fn an_endless_line_is_not_held() {
-        let block = vec![b'x'; MAX_MESSAGE_BYTES / 2 + 1];
-        let chunks: [&[u8]; 5] = [&block, &block, b"x", b"\nnoise\n", REPLY.as_bytes()];
-        assert!(sift(&mut chunks.into_iter()).ends_with(&format!("x\n{REPLY}")));
     }
 
     #[test]

@@ -28,6 +28,8 @@ const MAX_ID_CHARS: usize = 64;
 #[derive(Default)]
 pub(crate) struct Signals {
     lost: SetOnce<String>,
+    /// It was given up for a line that did not end.
+    pub(crate) flooded: SetOnce<()>,
     pub(crate) tools_changed: Notify,
     /// Nobody waits for anything on this connection any more.
     pub(crate) dropped: CancellationToken,

@@ -19,6 +19,7 @@ use turngate_mcp::{Changes, Servers};
 use turngate_store::Store;
 
 use crate::config::{Config, Transcription};
+use crate::descriptors;
 
 const MOST_REDIRECTS: usize = 5;
 /// How long the journal gets to store its last entries.
@@ -109,6 +110,7 @@ pub(crate) struct Controls {
 
 impl Controls {
     pub(crate) fn apply(&self, mut config: Config) -> Changes {
+        descriptors::warn_if_too_few(&config.settings);
         let servers = take(&mut config.servers);
         self.gateway.reconfigure(setup(config, &self.http));
         self.servers.reconfigure(servers)

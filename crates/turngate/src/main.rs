@@ -4,6 +4,7 @@ mod chat;
 mod check;
 mod config;
 mod control;
+mod descriptors;
 mod disk;
 mod doctor;
 mod engine;

@@ -25,7 +25,7 @@ use crate::engine::{self, Engine};
 use crate::logging::Verbosity;
 use crate::reload::{Fixed, Reloader};
 use crate::signals::Signals;
-use crate::{exit, logging, systemd};
+use crate::{descriptors, exit, logging, systemd};
 
 /// Staying up would be staying deaf, and starting again would not help.
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +59,8 @@ async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
     let store = open_store(config.data_dir.clone()).await?;
     info!(version = env!("CARGO_PKG_VERSION"), data_dir = %config.data_dir.display(), "starting");
     let mut signals = Signals::listen()?;
+    descriptors::raise_limit();
+    descriptors::warn_if_too_few(&config.settings);
     let platforms = Platforms::new(&config)?;
     let control = control::Listener::bind(&config.data_dir)?;
     let http = OptionFuture::from(config.http.listen.map(Listener::bind)).await.transpose()?;
