@@ -9,6 +9,7 @@ use serenity::model::id::{ChannelId, GuildId, UserId};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use turngate_gateway::backoff::Backoff;
+use turngate_gateway::nesting;
 use turngate_gateway::text::Span;
 
 use crate::holds::Bucket;
@@ -166,8 +167,12 @@ fn read(response: &Response) -> Result<Value, Miss> {
     const UNKNOWN_MEMBER: u32 = 10007;
     const UNKNOWN_USER: u32 = 10013;
     match (response.status.as_u16(), response.code(), response.hold()) {
-        (200..300, ..) => serde_json::from_slice(&response.body)
-            .map_err(|error| Miss::Passing(format!("the answer cannot be read: {error}"))),
+        (200..300, ..) => {
+            // One message that is nested too deeply must not cost its page.
+            let body = String::from_utf8_lossy(&response.body);
+            serde_json::from_str(&nesting::prune(&body, nesting::PORTABLE))
+                .map_err(|error| Miss::Passing(format!("the answer cannot be read: {error}")))
+        }
         (404, Some(UNKNOWN_MEMBER | UNKNOWN_USER), _) => Ok(Value::Null),
         (429, _, Some(hold)) => Err(Miss::Wait(hold.time)),
         (403, Some(BLOCKED_BY_CLOUDFLARE), _) => Err(Miss::Passing(response.summary())),

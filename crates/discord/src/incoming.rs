@@ -1,5 +1,8 @@
 //! Which messages are addressed to the bot, and their way to the gateway.
 
+mod lanes;
+
+use std::future::ready;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -9,6 +12,7 @@ use tokio::sync::{mpsc, watch};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::{Id, Intake, Message, Place, Standing};
 
+use self::lanes::Lanes;
 use crate::NAME;
 use crate::catch_up::Gaps;
 use crate::directory::Directory;
@@ -29,6 +33,7 @@ pub(crate) async fn hand_over_all(
     let gaps = Gaps::new(archive, intake, directory);
     let mut closing = FuturesUnordered::new();
     let mut searching = FuturesUnordered::new();
+    let mut lanes = Lanes::default();
     loop {
         let notice = tokio::select! {
             biased;
@@ -40,13 +45,23 @@ pub(crate) async fn hand_over_all(
                 }
                 continue;
             }
-            Some(notice) = inbox.recv(), if gaps.have_room() => notice,
+            Some(notice) = inbox.recv(), if gaps.have_room() && lanes.have_room() => notice,
+            () = ready(()), if !lanes.is_empty() => {
+                if let Some(heard) = lanes.pop() {
+                    heard.hand_over(intake).await;
+                }
+                continue;
+            }
             else => return,
         };
         let (channel, heard) = match notice {
             Notice::MessageCreate(post) => (post.channel_id, Heard::of(&post, &directory.borrow())),
             Notice::Command(channel, heard) => (channel, Some(*heard)),
             notice => {
+                // A gap begins where the journal ends.
+                while let Some(heard) = lanes.pop() {
+                    heard.hand_over(intake).await;
+                }
                 for gap in gaps.open_for(&notice).await {
                     closing.push(gaps.close(gap));
                 }
@@ -60,7 +75,7 @@ pub(crate) async fn hand_over_all(
         let Some(heard) = heard else { continue };
         closing.extend(gaps.open_before(channel, &heard).map(|gap| gaps.close(gap)));
         for heard in gaps.let_through(channel, heard) {
-            heard.hand_over(intake).await;
+            lanes.push(channel, heard);
         }
     }
 }

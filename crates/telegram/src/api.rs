@@ -1,17 +1,19 @@
 //! One request to the Bot API, and what its failure means.
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use teloxide::payloads::GetFile;
 use teloxide::requests::{JsonRequest, MultipartPayload, MultipartRequest, Payload};
 use teloxide::types::{FileId, InputFile};
 use teloxide::{ApiError, Bot, RequestError};
 use tokio::time::timeout;
+use turngate_gateway::nesting;
 use turngate_gateway::secrets::Secrets;
 use turngate_gateway::text::{Span, shorten, with_causes};
 use url::Url;
@@ -75,7 +77,7 @@ impl Api {
         P: Payload + Serialize + 'static,
     {
         let request = JsonRequest::new(self.bot.clone(), ReadAs(payload, PhantomData::<fn() -> T>));
-        request.await.map_err(|error| self.failure(error))
+        request.await.or_else(|error| salvage(&error).ok_or_else(|| self.failure(error)))
     }
 
     /// As [`Api::call`], for a request that carries a file.
@@ -120,6 +122,18 @@ impl Api {
     fn reason(&self, text: &str) -> String {
         shorten(&self.token.redact(text), MAX_REASON_CHARS).into()
     }
+}
+
+/// Reads a result without the parts that lie too deep. One such update would otherwise spoil its
+/// batch at every poll, and nothing behind it would ever be heard.
+fn salvage<T: DeserializeOwned>(error: &RequestError) -> Option<T> {
+    #[derive(Deserialize)]
+    struct Success<T> {
+        result: T,
+    }
+    let RequestError::InvalidJson { raw, .. } = error else { return None };
+    let Cow::Owned(pruned) = nesting::prune(raw, nesting::PORTABLE) else { return None };
+    serde_json::from_str(&pruned).ok().map(|Success { result }| result)
 }
 
 /// Giving up drops the request, which closes its connection.

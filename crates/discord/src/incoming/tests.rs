@@ -54,6 +54,18 @@ async fn a_message_that_was_not_accepted_is_offered_again_and_keeps_its_place() 
     assert_eq!(world.play(steps).await.ids(), [11, 12]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_flood_keeps_its_order_and_lets_other_chats_pass() {
+    let world = World { failures_left: Mutex::new(1), ..World::default() };
+    let flood = (1..=1000).map(|id| Step::Live(post(20, id)));
+    let steps = [ready()].into_iter().chain(flood).chain([Step::Live(post(21, 2000))]);
+    let mut ids = world.play(steps).await.ids();
+    let place = ids.iter().position(|id| *id == 2000).unwrap();
+    assert!(place < 20, "{place}");
+    ids.remove(place);
+    assert_eq!(ids, (1..=1000).collect::<Vec<_>>());
+}
+
 #[tokio::test]
 async fn a_guild_message_comes_with_its_authors_standing() {
     let post = with(mention(20, 11), "member", json!({"nick": "A", "roles": ["7"]}));

@@ -1,0 +1,51 @@
+//! Messages on their way to the journal. Chats take turns, so a flood in one holds up no other.
+
+use std::collections::{HashMap, VecDeque};
+
+use serenity::model::id::ChannelId;
+
+use super::Heard;
+
+/// Over all chats. Beyond that no event is read until one has gone.
+const MOST_WAITING: usize = 4096;
+
+#[derive(Default)]
+pub(super) struct Lanes {
+    by_chat: HashMap<ChannelId, VecDeque<Heard>>,
+    /// A chat joins at the back, so its first message is never overtaken by a later one. Catching up
+    /// on chats that the journal does not know depends on that.
+    order: VecDeque<ChannelId>,
+    waiting: usize,
+}
+
+impl Lanes {
+    pub(super) fn push(&mut self, chat: ChannelId, heard: Heard) {
+        let lane = self.by_chat.entry(chat).or_default();
+        if lane.is_empty() {
+            self.order.push_back(chat);
+        }
+        lane.push_back(heard);
+        self.waiting += 1;
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Heard> {
+        let chat = self.order.pop_front()?;
+        let lane = self.by_chat.get_mut(&chat)?;
+        let heard = lane.pop_front()?;
+        if lane.is_empty() {
+            self.by_chat.remove(&chat);
+        } else {
+            self.order.push_back(chat);
+        }
+        self.waiting -= 1;
+        Some(heard)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.waiting == 0
+    }
+
+    pub(super) fn have_room(&self) -> bool {
+        self.waiting < MOST_WAITING
+    }
+}
