@@ -6,6 +6,7 @@ mod doctor;
 mod endpoint;
 mod explain;
 mod failures;
+mod floods;
 mod forget;
 mod init;
 mod install;

@@ -3,6 +3,7 @@
 //! Nothing here reaches beyond loopback, or links to the code under test.
 
 pub mod agent;
+pub mod bulk;
 pub mod chat;
 pub mod discord;
 pub mod form;

@@ -25,6 +25,8 @@ use crate::{Log, Server};
 /// | any | | `put_off`: this many replies hold only a state to come back with |
 /// | `crash` | writes | |
 /// | `huge` | reads | `size`, in bytes |
+///
+/// The placeholders of [`crate::bulk`] are expanded in all that it sends.
 pub struct FakeMcp {
     pub seen: Log<Seen>,
     core: Arc<Core>,

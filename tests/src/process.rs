@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -105,6 +105,12 @@ impl Turngate {
         self.log.find(&what, |line| words.iter().all(|word| line.contains(word))).await
     }
 
+    /// Changes a limit of the running process, and of the children that it starts from now on.
+    pub fn limit(&self, resource: Resource, soft: u64, hard: u64) {
+        let limit = Rlimit { current: Some(soft), maximum: Some(hard) };
+        prlimit(Some(Pid::from_child(&self.child)), resource, limit).expect("a changed limit");
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().expect("the process's state").is_none()
     }
@@ -140,8 +146,22 @@ impl Turngate {
     }
 
     pub fn start_again(&mut self) {
+        self.start_as(self.command("run"));
+    }
+
+    /// From a shell that has first run `script`.
+    pub fn start_again_after(&mut self, script: &str) {
+        let (run, mut shell) = (self.command("run"), Command::new("/bin/sh"));
+        shell.args(["-c", &format!(r#"{script} && exec "$0" "$@""#)]);
+        shell.arg(run.get_program()).args(run.get_args()).current_dir(self.folder());
+        shell.env_clear().envs(run.get_envs().filter_map(|(key, value)| Some((key, value?))));
+        shell.stdin(Stdio::null());
+        self.start_as(shell);
+    }
+
+    fn start_as(&mut self, command: Command) {
         assert!(!self.is_running(), "turngate is still running");
-        let (child, reader) = run(self.command("run"), self.log.clone());
+        let (child, reader) = run(command, self.log.clone());
         (self.child, self.reader) = (child, Some(reader));
     }
 }

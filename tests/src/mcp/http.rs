@@ -15,6 +15,7 @@ use tokio::sync::mpsc;
 
 use super::protocol::{Core, OUTBOX, Session};
 use super::{Dialect, FakeMcp, Seen};
+use crate::bulk;
 
 const SESSION_ID: &str = "mcp-session-id";
 
@@ -51,7 +52,10 @@ async fn receive(
         StatusCode::ACCEPTED.into_response()
     } else if core.mode.dialect == Dialect::Plain {
         let reply = replies.recv().await;
-        reply.map_or(StatusCode::BAD_GATEWAY.into_response(), |reply| Json(reply).into_response())
+        reply.map_or(StatusCode::BAD_GATEWAY.into_response(), |reply| {
+            let body = Body::from_stream(bulk::expand(&reply.to_string()).map(Ok::<_, Infallible>));
+            ([(header::CONTENT_TYPE, "application/json")], body).into_response()
+        })
     } else {
         events(&session, replies)
     };
@@ -95,7 +99,8 @@ fn forgotten(core: &Core) -> Response {
 fn events(session: &Session, mut messages: mpsc::Receiver<Value>) -> Response {
     let events = stream::poll_fn(move |cx| messages.poll_recv(cx))
         .take_until(session.crashed.clone().cancelled_owned())
-        .map(|message| Ok::<_, Infallible>(format!("data: {message}\n\n")));
+        .flat_map(|message| bulk::expand(&format!("data: {message}\n\n")))
+        .map(Ok::<_, Infallible>);
     ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(events)).into_response()
 }
 

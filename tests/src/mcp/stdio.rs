@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use futures::StreamExt;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
@@ -10,6 +11,7 @@ use tokio::sync::mpsc;
 
 use super::protocol::{Core, OUTBOX, Session};
 use super::{Dialect, Process, Seen};
+use crate::bulk;
 
 const SOCKET: &str = "socket";
 /// A launcher, as `npx` is. Whatever goes wrong, its child leaves after two minutes.
@@ -60,7 +62,10 @@ async fn converse(core: Arc<Core>, socket: UnixStream) {
     let writing = async {
         let noise = if core.mode.noisy { NOISE } else { "" };
         while let Some(message) = messages.recv().await {
-            let _ = output.write_all(format!("{noise}{message}\n").as_bytes()).await;
+            let mut pieces = bulk::expand(&format!("{noise}{message}\n"));
+            while let Some(piece) = pieces.next().await
+                && output.write_all(&piece).await.is_ok()
+            {}
         }
     };
     tokio::select! {
