@@ -69,7 +69,7 @@ impl Listener {
             match self.socket.accept().await {
                 Ok((stream, _)) => return stream,
                 Err(error) => {
-                    warn!("the control socket cannot take a connection: {}", with_causes(&error))
+                    warn!("the control socket cannot take a connection: {}", with_causes(&error));
                 }
             }
             sleep(ACCEPT_PAUSE).await;
