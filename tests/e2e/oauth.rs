@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use reqwest::{Client, Response, redirect};
+use reqwest::{Response, redirect};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
@@ -66,11 +66,8 @@ async fn consent(scene: &Scene) -> (Child, String) {
 }
 
 async fn browse(url: &str) -> Response {
-    #[allow(deprecated, reason = "reqwest finds its provider in no other way")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let browser = Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
-    let browser = browser.redirect(redirect::Policy::none()).build().expect("a client");
-    browser.get(url).send().await.expect("a page")
+    let browser = turngate_tests::client().redirect(redirect::Policy::none()).build();
+    browser.expect("a client").get(url).send().await.expect("a page")
 }
 
 async fn paste(login: &mut Child, text: &str) {

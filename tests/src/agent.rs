@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 
-use crate::Turngate;
-use crate::log::PATIENCE;
+use crate::{Turngate, client};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Revision {
@@ -52,13 +51,12 @@ impl Agent {
 
     pub async fn connect(gateway: &Turngate, token: &str, revision: Revision) -> Self {
         let address = crate::Probe::of(gateway).await.address;
-        let http = Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0);
         let agent = Self {
             address,
             token: Some(token.into()),
             session: None,
             revision,
-            http: http.timeout(PATIENCE).build().expect("a client"),
+            http: client().build().expect("a client"),
             last_id: Arc::default(),
         };
         if revision == Revision::Sessions { agent.new_session().await } else { agent }

@@ -5,6 +5,7 @@
 pub mod agent;
 pub mod bulk;
 pub mod chat;
+mod client;
 pub mod discord;
 pub mod form;
 pub mod journal;
@@ -20,6 +21,7 @@ mod status;
 pub mod telegram;
 
 pub use chat::{ALICE, BOB, FakeChat, Person, Room, STRANGER, Shown};
+pub use client::client;
 pub use discord::FakeDiscord;
 pub use log::Log;
 pub use model::{Answer, Asked, FakeModel};

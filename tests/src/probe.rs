@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use reqwest::Client;
 
 use crate::Turngate;
-use crate::log::PATIENCE;
 
 pub struct Probe {
     pub address: String,
@@ -17,10 +16,7 @@ impl Probe {
     pub async fn of(gateway: &Turngate) -> Self {
         let line = gateway.logged(&["listening for HTTP"]).await;
         let address = line.rsplit_once("address=").expect("an address").1.into();
-        #[allow(deprecated, reason = "reqwest finds its provider in no other way")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let http = Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
-        Self { address, http: http.pool_max_idle_per_host(0).build().expect("a client") }
+        Self { address, http: crate::client().build().expect("a client") }
     }
 
     pub async fn get(&self, path: &str) -> (u16, String) {
