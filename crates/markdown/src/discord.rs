@@ -18,7 +18,8 @@ pub(crate) fn render(part: Slice, limit: usize) -> Option<String> {
     let mut out = String::new();
     for (quoted, group) in part.group_by(|style| style.quoted) {
         let mut writer = Writer { hazards: &hazards, out: String::new(), bare_address: None };
-        writer.blocks(group);
+        // A UTF-16 unit takes three bytes at most.
+        writer.blocks(group, limit.saturating_mul(3).checked_sub(out.len())?)?;
         if quoted {
             out.extend(["> ", &writer.out.replace('\n', "\n> ")]);
         } else {
@@ -36,7 +37,8 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn blocks(&mut self, slice: Slice) {
+    /// Gives up past `most_bytes`, since each line may reopen a long link.
+    fn blocks(&mut self, slice: Slice, most_bytes: usize) -> Option<()> {
         for (is_code, group) in slice.group_by(|style| style.kind == Kind::CodeBlock) {
             if is_code {
                 let language = group.styles[0].target.as_deref().unwrap_or_default();
@@ -46,8 +48,12 @@ impl Writer<'_> {
             for (index, line) in group.lines().enumerate() {
                 self.out.push_str(if index == 0 { "" } else { "\n" });
                 self.line(line);
+                if self.out.len() > most_bytes {
+                    return None;
+                }
             }
         }
+        Some(())
     }
 
     /// Spans end with their line, since Discord's headings, lists and quotes do.

@@ -7,6 +7,8 @@ use crate::styled::{Kind, Mark, Slice, Style, Styled};
 
 /// No mention, timestamp, custom emoji or command is longer.
 const MAX_TAG_BYTES: usize = 128;
+/// No name like `__init__` is longer. Each closer would otherwise read all that it encloses.
+const MAX_NAME_BYTES: usize = 64;
 
 /// Replaces each [`Kind::Source`] stretch of `block` with marked text and atoms.
 pub(crate) fn read(block: Slice) -> Styled {
@@ -135,8 +137,7 @@ impl Scan<'_> {
             if let Some(opener) = partner.filter(|_| can_close(like, before, after)) {
                 self.open[index].pop();
                 // `__init__` is a name far more often than it is bold.
-                let mut inside = text[self.tokens[opener].end..start].chars();
-                if delimiter != "__" || !inside.all(|c| c.is_ascii_lowercase() || c == '_') {
+                if delimiter != "__" || !is_name(&text[self.tokens[opener].end..start]) {
                     self.tokens[opener].role = Role::Opens(mark);
                     role = Role::Closes(mark);
                 }
@@ -156,6 +157,10 @@ impl Scan<'_> {
             None => ' ',
         }
     }
+}
+
+fn is_name(text: &str) -> bool {
+    text.len() <= MAX_NAME_BYTES && text.chars().all(|c| c.is_ascii_lowercase() || c == '_')
 }
 
 fn can_open(delimiter: &str, before: char, after: char) -> bool {

@@ -7,7 +7,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use crate::{
     inline::Inline,
     nesting,
-    styled::{Kind, Line, Slice, Style, Styled},
+    styled::{Kind, Line, MAX_LAYOUT_BYTES, Slice, Style, Styled},
     table::Table,
 };
 
@@ -19,11 +19,11 @@ const RULE: &str = "──────────";
 const INNER_QUOTE: &str = "│ ";
 
 /// An address longer than `max_address` bytes is shown instead of linked.
-pub(crate) fn parse(source: &str, max_address: usize) -> Styled {
+///
+/// `None` if it is nested too deeply, or its layout would be too long.
+pub(crate) fn parse(source: &str, max_address: usize) -> Option<Styled> {
     if nesting::is_excessive(source) {
-        let mut verbatim = Styled::default();
-        verbatim.push(source, Style::default());
-        return verbatim;
+        return None;
     }
     // Strikethrough is read with the other emphasis.
     let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
@@ -35,6 +35,9 @@ pub(crate) fn parse(source: &str, max_address: usize) -> Styled {
             used.insert(dest_url.to_string());
         }
         layout.read(event, range);
+        if layout.is_too_long {
+            return None;
+        }
     }
 
     // Markdown hides a definition that nothing refers to, but `[1]: https://…` is meant to be read.
@@ -46,13 +49,15 @@ pub(crate) fn parse(source: &str, max_address: usize) -> Styled {
         layout.end_text(Line::Body);
         layout.gap = "\n";
     }
-    layout.out
+    (!layout.is_too_long).then_some(layout.out)
 }
 
 #[derive(Default)]
 struct Layout<'a> {
     source: &'a str,
     out: Styled,
+    /// Something was left out, so `out` is of no use.
+    is_too_long: bool,
     inline: Inline<'a>,
     /// What goes between the last block and the next, and whether a quote runs through it.
     gap: &'static str,
@@ -158,10 +163,10 @@ impl Layout<'_> {
                 code.styles.fill(self.code.take().unwrap_or_default());
                 self.write(code.all());
             }
-            TagEnd::Table => {
-                let table = self.table.take().map(Table::lay_out).unwrap_or_default();
-                self.write(table.all());
-            }
+            TagEnd::Table => match self.table.take().and_then(Table::lay_out) {
+                Some(table) => self.write(table.all()),
+                None => self.is_too_long = true,
+            },
             _ => match (tag, &mut self.table) {
                 (TagEnd::TableCell, Some(table)) => table.end_cell(self.inline.finish(), range.end),
                 (TagEnd::TableHead | TagEnd::TableRow, Some(table)) => {
@@ -217,6 +222,10 @@ impl Layout<'_> {
             content.append(block);
         } else {
             for (index, line) in block.lines().enumerate() {
+                if content.text.len() > MAX_LAYOUT_BYTES {
+                    self.is_too_long = true;
+                    return;
+                }
                 content.push(if index == 0 { "" } else { "\n" }, Style::default());
                 let margin = mem::replace(&mut self.margin, self.indent.clone());
                 content.push(&margin, Style::of(Kind::Margin));
@@ -241,6 +250,7 @@ impl Layout<'_> {
         content.styles.iter_mut().for_each(|style| style.quoted = quoted);
         self.out.push(self.gap, Style { quoted: self.gap_quoted, ..Style::default() });
         self.out.append(content.all());
+        self.is_too_long |= self.out.text.len() > MAX_LAYOUT_BYTES;
         self.gap = if self.lists.is_empty() { "\n\n" } else { "\n" };
         self.gap_quoted = quoted;
     }

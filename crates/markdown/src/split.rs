@@ -8,10 +8,19 @@ use crate::styled::{Kind, Line, Slice, Styled, is_visible};
 const FIRST_GUESS_BYTES: usize = 2048;
 
 /// `render` gives a range of the document as a message, or `None` if that would be too long.
-pub(crate) fn split(document: &Styled, render: impl Fn(Slice) -> Option<String>) -> Vec<String> {
+///
+/// `None` if there would be more than `most_parts`.
+pub(crate) fn split(
+    document: &Styled,
+    most_parts: usize,
+    render: impl Fn(Slice) -> Option<String>,
+) -> Option<Vec<String>> {
     let mut parts = Vec::new();
     let mut rest = skip_blank(document.all());
     while let Some(first) = rest.text.chars().next() {
+        if parts.len() == most_parts {
+            return None;
+        }
         let render = |len| render(rest.get(0..len).trim_end());
         // Under a limit too small for any markup, a character goes bare.
         let (mut len, mut part) =
@@ -27,7 +36,7 @@ pub(crate) fn split(document: &Styled, render: impl Fn(Slice) -> Option<String>)
         }
         rest = skip_blank(rest.skip(len));
     }
-    parts
+    Some(parts)
 }
 
 /// Skips whitespace, but for the indentation of a line of code.

@@ -2,6 +2,10 @@
 
 use std::{iter, ops::Range, rc::Rc};
 
+/// The most text that a layout may have. Indentation and tables can multiply it by forty, and each
+/// byte has a style.
+pub(crate) const MAX_LAYOUT_BYTES: usize = 1 << 19;
+
 /// Text with one style for each byte, so that any range of it is a document too.
 #[derive(Default)]
 pub(crate) struct Styled {
@@ -76,6 +80,10 @@ impl Style {
 }
 
 impl Styled {
+    pub(crate) fn plain(text: &str) -> Self {
+        Self { text: text.to_owned(), styles: vec![Style::default(); text.len()] }
+    }
+
     pub(crate) fn push(&mut self, text: &str, style: Style) {
         self.text.push_str(text);
         self.styles.extend(iter::repeat_n(style, text.len()));

@@ -5,7 +5,7 @@ use std::mem;
 use pulldown_cmark::Alignment;
 use unicode_width::UnicodeWidthStr;
 
-use crate::styled::{Kind, Mark, Style, Styled};
+use crate::styled::{Kind, MAX_LAYOUT_BYTES, Mark, Style, Styled};
 
 /// The columns of fixed-width text that a phone shows before it wraps or scrolls.
 const MAX_GRID_WIDTH: usize = 44;
@@ -43,7 +43,8 @@ impl Table {
         self.rows.push(mem::take(&mut self.row));
     }
 
-    pub(crate) fn lay_out(self) -> Styled {
+    /// `None` if it would be too long.
+    pub(crate) fn lay_out(self) -> Option<Styled> {
         let mut widths = vec![1; self.alignments.len()];
         for row in &self.rows {
             for (width, cell) in widths.iter_mut().zip(row) {
@@ -53,7 +54,7 @@ impl Table {
         let total: usize = widths.iter().map(|width| width + DIVIDER.len()).sum();
         if total <= MAX_GRID_WIDTH + DIVIDER.len() && self.rows.iter().flatten().all(survives_code)
         {
-            self.grid(&widths)
+            (total * self.rows.len() <= MAX_LAYOUT_BYTES).then(|| self.grid(&widths))
         } else {
             self.records()
         }
@@ -73,9 +74,9 @@ impl Table {
         out
     }
 
-    fn records(&self) -> Styled {
+    fn records(&self) -> Option<Styled> {
         let mut out = Styled::default();
-        let Some((headings, rows)) = self.rows.split_first() else { return out };
+        let Some((headings, rows)) = self.rows.split_first() else { return Some(out) };
         // The first record names every heading, even over an empty cell, so that none is lost.
         for (column, heading) in headings.iter().enumerate() {
             let cell = rows.first().and_then(|row| row.get(column));
@@ -86,8 +87,11 @@ impl Table {
             for (heading, cell) in headings.iter().zip(row).filter(|it| !it.1.text.is_empty()) {
                 field(&mut out, heading, MAX_LABEL_BYTES, cell);
             }
+            if out.text.len() > MAX_LAYOUT_BYTES {
+                return None;
+            }
         }
-        out
+        Some(out)
     }
 }
 

@@ -6,8 +6,9 @@ use crate::{
     styled::{Kind, Line, Mark, Slice, Style},
 };
 
-/// Telegram refuses a text with more bytes than this, markup included.
-const MAX_RAW_BYTES: usize = 32_768;
+/// Telegram refuses a text of over 32,768 bytes, markup included. The rest is room for the sender to
+/// mute every `@name` in it.
+const MAX_RAW_BYTES: usize = 28_000;
 /// Telegram silently drops the entities after these.
 const MAX_ENTITIES: usize = 100;
 /// Small enough that a link, however much of it is escaped, fits in [`MAX_RAW_BYTES`].

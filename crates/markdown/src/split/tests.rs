@@ -33,8 +33,9 @@ fn ten_times_a_long_answer_is_about_ten_times_the_work() {
 /// The bytes that are laid out, and those that a dialect is asked to render in the search for cuts.
 fn work(markdown: &str) -> usize {
     let document = parse::parse(markdown, telegram::MAX_ADDRESS_BYTES);
+    let document = document.unwrap_or_else(|| Styled::plain(markdown));
     let bytes = Cell::new(document.text.len());
-    split(&document, |offered| {
+    split(&document, usize::MAX, |offered| {
         bytes.update(|bytes| bytes + offered.text.len());
         (offered.text.len() <= 2000).then(String::new)
     });

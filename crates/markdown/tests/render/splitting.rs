@@ -93,3 +93,27 @@ fn nesting_that_would_take_quadratic_time_is_shown_as_written() {
         }
     }
 }
+
+#[test]
+fn markup_that_would_multiply_a_text_is_shown_as_written() {
+    let (address, heading) = (format!("https://a.io/{}", "*&".repeat(230)), "h".repeat(40));
+    let rows = |count| "|x\n".repeat(count);
+    for markdown in [
+        format!("[{}]({address})", rows(600)),
+        format!("|[h]({address})|\n|-|\n{}", rows(600)),
+        format!("|{heading}{heading}|\n|-|\n{}", rows(7000)),
+        format!("|{heading}|\n|-:|\n{}", rows(13_000)),
+        "1. ".repeat(10) + &rows(20_000),
+    ] {
+        let all = for_discord(&markdown, 2000).concat();
+        assert_eq!(all.matches('x').count(), markdown.matches('x').count());
+        assert!(all.len() < markdown.len() * 2, "{markdown:.50}: {} bytes", all.len());
+    }
+}
+
+#[test]
+fn only_a_short_word_between_underscores_is_a_name() {
+    assert_eq!(for_telegram("__init__", 4096), ["__init__"]);
+    let long = "a".repeat(65);
+    assert_eq!(for_telegram(&format!("__{long}__"), 4096), [format!("<b>{long}</b>")]);
+}
