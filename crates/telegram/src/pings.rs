@@ -60,12 +60,25 @@ fn names(text: &str) -> impl Iterator<Item = Range<usize>> {
     let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     text.match_indices('@').filter_map(move |(at, _)| {
         let (before, after) = (&text[..at], &text[at + 1..]);
-        let word = || before.rsplit(char::is_whitespace).next().unwrap_or_default();
-        let in_address =
-            before.ends_with(in_name) || before.ends_with('/') && word().contains("://");
+        let in_address = before.ends_with(in_name) || ends_in_path(before);
         let length = after.find(|c| !in_name(c)).unwrap_or(after.len());
         (!in_address && (length > 0 || after.is_empty())).then_some(at..at + 1 + length)
     })
+}
+
+/// Whether `text` ends at a `/` of what Telegram surely takes for a web address.
+fn ends_in_path(text: &str) -> bool {
+    let Some(text) = text.strip_suffix('/') else { return false };
+    let in_address = |c: char| c.is_alphanumeric() || "-._~/:%?=#+@".contains(c);
+    let word = text.rsplit(|c| !in_address(c)).next().unwrap_or_default();
+    let Some((front, rest)) = word.split_once("://") else { return false };
+    let scheme = front.rsplit(|c: char| !c.is_alphanumeric()).next();
+    let host = rest.split(['/', ':']).next().unwrap_or_default();
+    let is_label = |it: &str| !it.is_empty() && it.chars().all(|c| c.is_alphanumeric() || c == '-');
+    let is_top_level = |it: &str| it.len() > 1 && it.chars().all(char::is_alphabetic);
+    matches!(scheme, Some("http" | "https"))
+        && host.split('.').all(is_label)
+        && host.rsplit_once('.').is_some_and(|(_, last)| is_top_level(last))
 }
 
 #[cfg(test)]
@@ -93,10 +106,39 @@ mod tests {
     }
 
     #[test]
+    fn what_only_looks_like_an_address_shelters_no_name() {
+        for front in [
+            "://",
+            "https://",
+            "https://localhost/",
+            "https://a||o/",
+            "https://a..io/",
+            "https://a.1/",
+            "git://a.io/",
+            "https://a.io/\"/",
+            "https://a.io/&lt;/",
+        ] {
+            assert_eq!(mute_html(&format!("{front}@bob")), format!("{front}<code>@bob</code>"));
+            assert_eq!(mute_plain(&format!("{front}@bob")), format!("{front}＠bob"));
+        }
+    }
+
+    #[test]
+    fn muting_keeps_a_part_within_telegrams_bytes() {
+        for address in (1500..2000).step_by(100) {
+            let links = format!("[a](https://a.io/{}) ", "&".repeat(address)).repeat(3);
+            for part in turngate_markdown::for_telegram(&(links + &"@a ".repeat(1300)), 4096) {
+                assert!(mute_html(&part).len() <= 32_768, "{address}");
+            }
+        }
+    }
+
+    #[test]
     fn what_pings_nobody_is_left_alone() {
         for html in [
             "alice@example.com, 3 @ 5 &lt; 16 > 2",
             "https://example.com/@alice",
+            "(see:http://a-b.example.com:8080/é/@alice/@bob)",
             r#"<a href="https://example.com/?q=@alice"><code>x</code> @alice</a>"#,
             r#"<pre><code class="language-java">@Override</code></pre>"#,
             "<b unfinished",
