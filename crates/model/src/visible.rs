@@ -1,6 +1,10 @@
 //! What a chat may see of a model's text: no `<think>` blocks, and no tool calls written as text.
 
+mod code;
+
 use turngate_gateway::model::{Failure, FailureKind};
+
+use self::code::Code;
 
 const THOUGHTS: [(&str, &str); 3] =
     [("<think>", "</think>"), ("<thought>", "</thought>"), ("[THINK]", "[/THINK]")];
@@ -19,11 +23,12 @@ const CALLS: [(&str, Option<&str>); 11] = [
     ("[TOOL_CALLS]", None),
 ];
 
-/// How far past a tag to look for the end of a tool's name, or of a code span.
+/// How far past a tag to look for the end of a tool's name, a code span or a mention of tags.
 const MAX_LOOKAHEAD_CHARS: usize = 256;
 
 /// Waits wherever the text to come could change its mind, so it cannot matter how that is split.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts, not a state")]
 pub(crate) struct Filter {
     input: String,
     /// How much of `input` has been judged.
@@ -32,6 +37,11 @@ pub(crate) struct Filter {
     searched: [usize; THOUGHTS.len()],
     is_complete: bool,
     text: String,
+    /// The last of `text` that is no space or tab. Searching for it at each tag would be quadratic.
+    last_mark: Option<char>,
+    has_words: bool,
+    /// How far `input` is a pair of tags that is only talked about.
+    mention_end: usize,
     mode: Mode,
     code: Code,
     has_thought: bool,
@@ -113,11 +123,15 @@ impl Filter {
                 if !(self.has_thought && self.text.is_empty() && first.is_whitespace()) {
                     self.text.push(first);
                     shown.push(first);
+                    self.has_words |= !first.is_whitespace();
+                    if !matches!(first, ' ' | '\t') {
+                        self.last_mark = Some(first);
+                    }
                 }
             }
             Token::Thought { end } => {
-                if self.text.trim_start().is_empty() {
-                    self.text.clear();
+                if !self.has_words {
+                    self.clear();
                 }
                 self.mode = Mode::HidingUntil(end);
                 self.has_thought = true;
@@ -125,7 +139,7 @@ impl Filter {
             Token::EndOfThought(tag) => {
                 // Some templates write the opening tag into the prompt: all so far was reasoning.
                 if !self.has_thought {
-                    self.text.clear();
+                    self.clear();
                 }
                 self.read += tag.len();
                 self.code = Code::default();
@@ -139,7 +153,15 @@ impl Filter {
         }
     }
 
+    fn clear(&mut self) {
+        self.text.clear();
+        (self.last_mark, self.has_words) = (None, false);
+    }
+
     fn token(&mut self) -> Option<Token> {
+        if self.read < self.mention_end {
+            return Some(Token::Text);
+        }
         for (_, end) in THOUGHTS {
             if self.is_at(end)? && !self.is_in_code(end)? && !self.is_in_sentence(end)? {
                 return Some(Token::EndOfThought(end));
@@ -150,6 +172,10 @@ impl Filter {
         }
         for (kind, (start, end)) in THOUGHTS.into_iter().enumerate() {
             if self.is_at(start)? && (self.starts_line() || self.end_comes(kind)?) {
+                if let length @ 1.. = self.mention_length(end)? {
+                    self.mention_end = self.read + length;
+                    return Some(Token::Text);
+                }
                 return Some(Token::Thought { end });
             }
         }
@@ -176,7 +202,7 @@ impl Filter {
     }
 
     fn starts_line(&self) -> bool {
-        self.text.trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n')
+        self.last_mark.is_none_or(|c| c == '\n')
     }
 
     fn end_comes(&mut self, kind: usize) -> Option<bool> {
@@ -203,10 +229,31 @@ impl Filter {
     }
 
     fn is_in_sentence(&self, tag: &str) -> Option<bool> {
-        if self.starts_line() || !self.text.ends_with([' ', '"', '\'', '(', '“']) {
-            return Some(false);
+        if self.is_mid_line() { self.ends_word(tag.len()) } else { Some(false) }
+    }
+
+    /// The bytes of a short pair of tags within a sentence, as in "use <think> and </think> tags".
+    /// Zero for any other pair.
+    fn mention_length(&self, end: &str) -> Option<usize> {
+        let ends_line = |length: usize| self.input[self.read + length..].starts_with(['\r', '\n']);
+        if !self.is_mid_line()
+            || matches!(self.last_mark, Some('.' | '!' | '?')) && self.text.ends_with(' ')
+        {
+            return Some(0);
         }
-        match self.after(tag).next() {
+        let line = self.after("").take(MAX_LOOKAHEAD_CHARS).take_while(|c| *c != '\n');
+        match line.collect::<String>().find(end).map(|at| at + end.len()) {
+            Some(length) if self.ends_word(length)? || ends_line(length) => Some(length),
+            _ => Some(0),
+        }
+    }
+
+    fn is_mid_line(&self) -> bool {
+        !self.starts_line() && self.text.ends_with([' ', '"', '\'', '(', '“'])
+    }
+
+    fn ends_word(&self, length: usize) -> Option<bool> {
+        match self.input[self.read + length..].chars().next() {
             Some(c) => Some(" .,;:!?\"')”".contains(c)),
             None => self.at_end(true),
         }
@@ -231,55 +278,6 @@ impl Filter {
 
     fn at_end(&self, answer: bool) -> Option<bool> {
         self.is_complete.then_some(answer)
-    }
-}
-
-/// Follows Markdown's code spans and fences, in which a tag is only being talked about.
-#[derive(Default)]
-struct Code {
-    open: Option<Run>,
-    run: Option<Run>,
-    line_has_text: bool,
-}
-
-/// Backticks or tildes in a row.
-#[derive(Clone, Copy)]
-struct Run {
-    mark: char,
-    length: usize,
-    starts_line: bool,
-}
-
-impl Run {
-    fn is_fence(self) -> bool {
-        self.starts_line && self.length >= 3
-    }
-
-    fn closes(self, open: Self) -> bool {
-        self.mark == open.mark
-            && (self.length == open.length || (open.is_fence() && self.length > open.length))
-            && (self.starts_line || !open.is_fence())
-    }
-}
-
-impl Code {
-    fn read(&mut self, c: char) {
-        if let Some(run) = self.run.take_if(|run| run.mark != c) {
-            match self.open {
-                Some(open) if run.closes(open) => self.open = None,
-                None if run.mark == '`' || run.is_fence() => self.open = Some(run),
-                _ => {}
-            }
-        }
-        if matches!(c, '`' | '~') {
-            let starts_line = !self.line_has_text;
-            self.run.get_or_insert(Run { mark: c, length: 0, starts_line }).length += 1;
-        }
-        if c == '\n' {
-            // A stray backtick must not uncover the rest of the reply.
-            self.open = self.open.filter(|open| open.is_fence());
-        }
-        self.line_has_text = c != '\n' && (self.line_has_text || !c.is_whitespace());
     }
 }
 

@@ -6,6 +6,9 @@ fn markup_is_hidden_however_the_text_is_split() {
         ("\n<think>a </b> `</think>\n\nHi", "Hi", false),
         ("Hi\n<think>cut off", "Hi\n", false),
         ("Hi <think>hm</think>there", "Hi there", false),
+        ("Sure. <think>hm</think> Hi", "Sure.  Hi", false),
+        ("Hi <think>a\nb</think> there", "Hi  there", false),
+        ("Use <think></think>.\n<think>hm</think>Hi", "Use <think></think>.\nHi", false),
         ("<thought>a</thought>[THINK]b[/THINK] Hi", "Hi", false),
         ("A <think> tag.<tool_call> {}", "A <think> tag.", true),
         ("So <tool_call>f\n<arg_key>", "So ", true),
@@ -20,6 +23,10 @@ fn markup_is_hidden_however_the_text_is_split() {
     let untouched = [
         "R1 wraps reasoning in a <think> tag. Here is how…",
         "First part. Split on </think> and keep the rest.",
+        "Use <think> and </think> tags",
+        "Wrap it in <think>…</think>, or in \"[THINK]it[/THINK]\".",
+        "The pair (<thought></thought>) is Gemma's: <thought>a</thought>",
+        "- It uses <think> and </think>\n- So do others",
         "Qwen emits <tool_call> tags around JSON.",
         "It ends in </think>.",
         "Look for [TOOL_CALLS]",
@@ -54,5 +61,17 @@ fn reasoning_with_no_opening_tag_leaves_the_final_text() {
             filter.push(&text[at..]);
             assert_eq!(filter.finish().text, "Four.", "{text}");
         }
+    }
+}
+
+#[test]
+fn tags_do_not_reread_the_blanks_before_them() {
+    // Either would take minutes if they did.
+    let blanks = " ".repeat(500_000);
+    for text in [format!("a\n{blanks}"), format!("{blanks}a\n")] {
+        let mut filter = Filter::default();
+        filter.push(&text);
+        filter.push(&"<think></think>".repeat(30_000));
+        assert_eq!(filter.finish().text, text);
     }
 }
