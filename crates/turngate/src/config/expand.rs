@@ -1,7 +1,6 @@
-//! `${VAR}`, `${VAR:-default}` and `${file:PATH}`.
+//! Fills in the file's `${…}` forms from the environment, `secrets.env` and other files.
 //!
-//! They are filled in after parsing and in one pass, so what they bring is only ever text: it can
-//! neither add keys nor name further variables.
+//! That is done after parsing, so what they bring can add no keys.
 
 use std::collections::BTreeMap;
 use std::env::VarError;
@@ -11,12 +10,11 @@ use std::io::{ErrorKind, Read};
 use config::{Value, ValueKind};
 
 use super::error::{Problem, UNSET, join};
+use super::forms::{self, Sources};
 use super::{EnvFile, Paths, Purpose, platform, secrets};
 
 /// The most that is read of `secrets.env`, or for `${file:…}`.
 pub(super) const MAX_FILE_BYTES: u64 = 1 << 20;
-/// How deep forms may lie inside one another, as in `${file:${DIR}/token}`.
-const MAX_NESTING: usize = 8;
 
 pub(crate) type Environment<'a> = &'a dyn Fn(&str) -> Result<String, VarError>;
 
@@ -50,8 +48,8 @@ pub(super) fn tree(
     purpose: Purpose,
     env: Environment,
 ) -> Result<Origins, Vec<Problem>> {
-    let (origins, problems) = Default::default();
-    let mut expander = Expander { paths, purpose, env, env_file: None, origins, problems };
+    let (key, origins, problems) = Default::default();
+    let mut expander = Expander { paths, purpose, env, env_file: None, key, origins, problems };
     expander.walk("", tree);
     if expander.problems.is_empty() { Ok(expander.origins) } else { Err(expander.problems) }
 }
@@ -62,6 +60,8 @@ struct Expander<'a> {
     env: Environment<'a>,
     /// Read once the environment has lacked a variable.
     env_file: Option<EnvFile>,
+    /// Whose value is being filled in.
+    key: String,
     origins: Origins,
     problems: Vec<Problem>,
 }
@@ -84,8 +84,8 @@ impl Expander<'_> {
                     self.walk(&format!("{key}[{index}]"), item);
                 }
             }
-            ValueKind::String(written) => match self.text(key, written, 0) {
-                Ok(text) if is_param(key) && is_one_form(written) => {
+            ValueKind::String(written) => match self.fill(key, written) {
+                Ok(text) if is_param(key) && forms::is_one_form(written) => {
                     value.kind = number_or_flag(&text).unwrap_or(ValueKind::String(text));
                 }
                 Ok(text) => *written = text,
@@ -101,66 +101,30 @@ impl Expander<'_> {
         self.purpose == Purpose::Serve || !(platform::NAMES.contains(&section) || section == "http")
     }
 
-    fn text(&mut self, key: &str, mut rest: &str, depth: usize) -> Result<String, String> {
-        if depth > MAX_NESTING {
-            return Err(format!("has `${{…}}` forms nested more than {MAX_NESTING} deep"));
-        }
-        let mut text = String::new();
-        while let Some((before, after)) = rest.split_once("${") {
-            text.push_str(before);
-            if before.ends_with('$') {
-                text.push('{');
-                rest = after;
-                continue;
-            }
-            let (form, after) = until_closing_brace(after).ok_or(
-                "has a `${` that is never closed; add the `}`, or write `$${` for plain text",
-            )?;
-            text.push_str(&self.form(key, form, depth + 1)?);
-            rest = after;
-        }
-        Ok(text + rest)
-    }
-
-    fn form(&mut self, key: &str, form: &str, depth: usize) -> Result<String, String> {
-        if let Some(path) = form.strip_prefix("file:") {
-            let path = self.text(key, path.trim(), depth)?;
-            let content = self.file(&path)?;
-            self.origins.guarded.push(content.clone());
-            return Ok(content);
-        }
-        let (name, default) = form.split_once(":-").map_or((form, None), |(n, d)| (n, Some(d)));
-        if !is_variable_name(name) {
-            return Err("has a `${…}` that is none of ${VAR}, ${VAR:-default} and ${file:PATH}; \
-                        write `$${` for plain text"
-                .to_owned());
-        }
-        self.origins.variables.entry(key.to_owned()).or_insert_with(|| name.to_owned());
-        match (self.variable(name)?, default) {
-            (Ok(value), Some(default)) if value.is_empty() => self.text(key, default, depth),
-            (Err(VarError::NotPresent), Some(default)) => self.text(key, default, depth),
-            (Ok(value), _) => {
-                if secrets::is_secret(name, &value) {
-                    self.origins.guarded.push(value.clone());
-                }
-                Ok(value)
-            }
-            (Err(VarError::NotPresent), None) => Err(self.unset(name)),
-            (Err(VarError::NotUnicode(_)), _) => {
-                Err(format!("the environment variable {name} is not UTF-8 text; set it again"))
-            }
-        }
-    }
-
-    fn variable(&mut self, name: &str) -> Result<Result<String, VarError>, String> {
-        Ok(match (self.env)(name) {
-            Err(VarError::NotPresent) => self.env_file().get(name)?.ok_or(VarError::NotPresent),
-            found => found,
-        })
+    fn fill(&mut self, key: &str, written: &str) -> Result<String, String> {
+        key.clone_into(&mut self.key);
+        forms::fill(written, self)
     }
 
     fn env_file(&mut self) -> &EnvFile {
         self.env_file.get_or_insert_with(|| self.paths.env_file())
+    }
+}
+
+impl Sources for Expander<'_> {
+    fn variable(&mut self, name: &str) -> Result<Option<String>, String> {
+        self.origins.variables.entry(self.key.clone()).or_insert_with(|| name.to_owned());
+        let value = match (self.env)(name) {
+            Ok(value) => Some(value),
+            Err(VarError::NotPresent) => self.env_file().get(name)?,
+            Err(VarError::NotUnicode(_)) => {
+                return Err(format!(
+                    "the environment variable {name} is not UTF-8 text; set it again"
+                ));
+            }
+        };
+        self.origins.guarded.extend(value.clone().filter(|value| secrets::is_secret(name, value)));
+        Ok(value)
     }
 
     fn unset(&mut self, name: &str) -> String {
@@ -180,7 +144,7 @@ impl Expander<'_> {
         format!("the environment variable {name} {UNSET}{rest}")
     }
 
-    fn file(&self, written: &str) -> Result<String, String> {
+    fn file(&mut self, written: &str) -> Result<String, String> {
         let path = self.paths.resolve(written)?;
         let shown = path.display();
         let mut bytes = Vec::new();
@@ -192,31 +156,14 @@ impl Expander<'_> {
         }
         let content = String::from_utf8(bytes)
             .map_err(|_| format!("{shown} is not UTF-8 text; save it as UTF-8"))?;
-        Ok(content.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+        let content = content.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+        self.origins.guarded.push(content.to_owned());
+        Ok(content.to_owned())
     }
-}
-
-/// Splits at the `}` that closes a brace opened just before `text`.
-fn until_closing_brace(text: &str) -> Option<(&str, &str)> {
-    let mut open = 1;
-    let (end, _) = text.match_indices(['{', '}']).find(|(_, brace)| {
-        open += if *brace == "{" { 1 } else { -1 };
-        open == 0
-    })?;
-    Some((&text[..end], &text[end + 1..]))
-}
-
-fn is_variable_name(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
 fn is_param(key: &str) -> bool {
     key.starts_with("model.") && key.contains(".params.")
-}
-
-fn is_one_form(text: &str) -> bool {
-    text.strip_prefix("${").and_then(until_closing_brace).is_some_and(|(_, rest)| rest.is_empty())
 }
 
 /// `params` has no schema to say that `temperature: ${T}` is a number, so its look decides.

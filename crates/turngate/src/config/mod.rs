@@ -11,6 +11,7 @@ mod budget;
 mod env_file;
 mod error;
 mod expand;
+mod forms;
 mod http;
 mod log;
 mod model;

@@ -1,0 +1,75 @@
+//! The syntax of `${VAR}`, `${VAR:-default}` and `${file:PATH}`.
+//!
+//! They are filled in in one pass, so what they bring is only ever text and names no further forms.
+
+/// How deep forms may lie inside one another, as in `${file:${DIR}/token}`.
+const MAX_NESTING: usize = 8;
+
+/// What the forms stand for. An error is a message for the operator.
+pub(super) trait Sources {
+    fn variable(&mut self, name: &str) -> Result<Option<String>, String>;
+    fn file(&mut self, path: &str) -> Result<String, String>;
+    /// What to say of a variable that has neither a value nor a default.
+    fn unset(&mut self, name: &str) -> String;
+}
+
+pub(super) fn fill(text: &str, sources: &mut impl Sources) -> Result<String, String> {
+    fill_nested(text, sources, 0)
+}
+
+pub(super) fn is_one_form(text: &str) -> bool {
+    text.strip_prefix("${").and_then(until_closing_brace).is_some_and(|(_, rest)| rest.is_empty())
+}
+
+fn fill_nested(mut rest: &str, sources: &mut impl Sources, depth: usize) -> Result<String, String> {
+    if depth > MAX_NESTING {
+        return Err(format!("has `${{…}}` forms nested more than {MAX_NESTING} deep"));
+    }
+    let mut text = String::new();
+    while let Some((before, after)) = rest.split_once("${") {
+        text.push_str(before);
+        if before.ends_with('$') {
+            text.push('{');
+            rest = after;
+            continue;
+        }
+        let (form, after) = until_closing_brace(after)
+            .ok_or("has a `${` that is never closed; add the `}`, or write `$${` for plain text")?;
+        text.push_str(&value_of(form, sources, depth + 1)?);
+        rest = after;
+    }
+    Ok(text + rest)
+}
+
+fn value_of(form: &str, sources: &mut impl Sources, depth: usize) -> Result<String, String> {
+    if let Some(path) = form.strip_prefix("file:") {
+        let path = fill_nested(path.trim(), sources, depth)?;
+        return sources.file(&path);
+    }
+    let (name, default) = form.split_once(":-").map_or((form, None), |(n, d)| (n, Some(d)));
+    if !is_variable_name(name) {
+        return Err("has a `${…}` that is none of ${VAR}, ${VAR:-default} and ${file:PATH}; \
+                    write `$${` for plain text"
+            .to_owned());
+    }
+    match (sources.variable(name)?, default) {
+        (Some(value), _) if !value.is_empty() => Ok(value),
+        (_, Some(default)) => fill_nested(default, sources, depth),
+        (value, None) => value.ok_or_else(|| sources.unset(name)),
+    }
+}
+
+/// Splits at the `}` that closes a brace opened just before `text`.
+fn until_closing_brace(text: &str) -> Option<(&str, &str)> {
+    let mut open = 1;
+    let (end, _) = text.match_indices(['{', '}']).find(|(_, brace)| {
+        open += if *brace == "{" { 1 } else { -1 };
+        open == 0
+    })?;
+    Some((&text[..end], &text[end + 1..]))
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}
