@@ -139,7 +139,7 @@ async fn each_bad_ending_has_its_kind() {
         (stream(&[], "failed", json!({})), FailureKind::Passing),
         (stream(&[], "incomplete", filtered), FailureKind::Permanent),
         (completed(&items())[..25].to_vec(), FailureKind::Passing),
-        (vec![huge; 2], FailureKind::Permanent),
+        (vec![huge; 2], FailureKind::Oversized),
     ];
     let fake = start(json!({})).await;
     for (events, kind) in cases {

@@ -44,7 +44,7 @@ async fn what_is_no_transcript_is_a_failure_with_its_cause() {
         (200, r#"{"error": "bad audio"}"#, FailureKind::Passing, "bad audio"),
         (200, "<html>", FailureKind::Passing, "transcription.base_url"),
         (200, "hello", FailureKind::Passing, "not JSON"),
-        (200, &endless, FailureKind::Permanent, "over 4 MiB"),
+        (200, &endless, FailureKind::Oversized, "over 4 MiB"),
     ] {
         let failure = exchange(("a.ogg", "audio/ogg"), status, reply).await.0.unwrap_err();
         assert!(failure.kind == kind && failure.detail.contains(words), "{failure:?}");
