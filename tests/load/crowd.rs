@@ -5,10 +5,12 @@ use std::time::Instant;
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
-use turngate_tests::{FakeChat, FakeModel};
+use turngate_tests::{Answer, FakeChat, FakeModel};
 
 use crate::cost::millis;
 use crate::stage::{Stage, answer};
+
+const FLOOD: usize = 1000;
 
 pub(crate) async fn run<C: FakeChat>() {
     println!("\ncrowd, {}: all in a turn at once, each answered once", C::PLATFORM);
@@ -33,4 +35,19 @@ pub(crate) async fn run<C: FakeChat>() {
         println!("  {sessions:>8}  {wall:>7.2}  {cpu:>12.2}  {peak:>12.1}  {each:>19.1}");
         stage.end().await;
     }
+    flood::<C>().await;
+}
+
+async fn flood<C: FakeChat>() {
+    let model = FakeModel::start(|asked| match asked.last_said() {
+        "again" => Answer::text("enough"),
+        _ => answer(asked),
+    });
+    let stage = Stage::<C>::start(model, json!({})).await;
+    for _ in 0..FLOOD {
+        stage.say(1, "again");
+    }
+    let wait = millis(stage.ask(2, "hello").await);
+    println!("  a reply behind {FLOOD} messages that one person sent at once: {wait:.0} ms");
+    stage.end().await;
 }

@@ -20,8 +20,9 @@ use turngate_store::Store;
 
 use self::terminal::Terminal;
 use crate::config::{self, Purpose};
-use crate::engine::{self, Engine};
+use crate::engine::Engine;
 use crate::logging;
+use crate::runtime;
 
 const PLATFORM: &str = "terminal";
 const USER: u8 = 1;
@@ -39,7 +40,7 @@ pub(crate) fn run(path: Option<&Path>) -> Result<()> {
     let admins = People { users: [Id::new(USER)].into(), ..People::default() };
     config.settings.access.insert(PLATFORM.into(), Access { admins, ..Access::default() });
     let store = Store::in_memory()?;
-    engine::block_on(async {
+    runtime::block_on(async {
         let mut terminated = signal(SignalKind::terminate())?;
         let terminal = Arc::new(Terminal::new());
         let engine = Engine::start(config, store, vec![(PLATFORM.into(), terminal.clone())])?;

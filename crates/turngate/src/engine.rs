@@ -4,8 +4,7 @@ use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use reqwest::redirect;
+use anyhow::{Result, anyhow};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -19,9 +18,8 @@ use turngate_mcp::{Changes, Servers};
 use turngate_store::Store;
 
 use crate::config::{Config, Transcription};
-use crate::descriptors;
+use crate::{descriptors, runtime};
 
-const MOST_REDIRECTS: usize = 5;
 /// How long the journal gets to store its last entries.
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 
@@ -44,7 +42,7 @@ impl Engine {
         // MCP servers run as our user, and could otherwise read our environment from /proc.
         set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         let metrics = Arc::new(Metrics::new()?);
-        let http = http_client()?;
+        let http = runtime::http_client()?;
         let servers =
             Arc::new(Servers::new(take(&mut config.servers), http.clone(), &config.data_dir));
         let store = Arc::new(store);
@@ -130,35 +128,4 @@ fn setup(config: Config, http: &reqwest::Client) -> Setup {
         models: config.models.into_iter().map(client).collect(),
         transcriber: config.transcription.map(transcriber),
     }
-}
-
-/// Runs `work` on one thread, which is enough for a program that mostly waits.
-pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(work);
-    // A read of the terminal or a name lookup cannot be cancelled, and must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
-}
-
-/// Must come before any HTTP client is made.
-pub(crate) fn choose_tls() {
-    #[allow(deprecated, reason = "reqwest finds its provider in no other way")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
-/// The client for models and MCP servers. It has no time limits: the gateway's are the only ones.
-pub(crate) fn http_client() -> Result<reqwest::Client> {
-    choose_tls();
-    // Our headers carry credentials, which must not follow a redirect to another host.
-    let same_origin = redirect::Policy::custom(|attempt| {
-        let from = attempt.previous();
-        let stays = from.iter().all(|url| url.origin() == attempt.url().origin());
-        if stays && from.len() <= MOST_REDIRECTS { attempt.follow() } else { attempt.stop() }
-    });
-    reqwest::Client::builder()
-        .user_agent(concat!("turngate/", env!("CARGO_PKG_VERSION")))
-        .redirect(same_origin)
-        .build()
-        .context("cannot set up TLS; is the ca-certificates package installed?")
 }

@@ -9,7 +9,7 @@ use turngate_gateway::journal::{Journal, SessionId};
 use turngate_store::{Reader, Store};
 
 use crate::output::{self, Format};
-use crate::{config, engine};
+use crate::{config, runtime};
 
 const MOST_NAMED: usize = 20;
 
@@ -41,7 +41,7 @@ pub(crate) fn run(path: Option<&Path>, Args { session, user, format }: Args) -> 
     related.retain(|other| !sessions.contains(other));
     // An open reader could keep the erased text in the write-ahead log.
     drop(reader);
-    let mut erased = engine::block_on(erase(&data_dir, sessions))?;
+    let mut erased = runtime::block_on(erase(&data_dir, sessions))?;
     erased.retain(|it| it.entries > 0);
     if !related.is_empty() {
         let names: Vec<_> = related.iter().take(MOST_NAMED).map(SessionId::as_str).collect();

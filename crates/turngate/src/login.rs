@@ -20,7 +20,7 @@ use turngate_gateway::text::Span;
 use turngate_mcp::{Login, LoginError};
 use url::Url;
 
-use crate::{config, engine, output};
+use crate::{config, output, runtime};
 
 const TIME_LIMIT: Duration = Duration::from_mins(10);
 /// The time that the browser gets to fetch our last page.
@@ -45,9 +45,9 @@ struct Visit {
 
 pub(crate) fn run(path: Option<&Path>, args: &Args) -> Result<()> {
     let target = config::login_target(path, &args.server)?;
-    engine::choose_tls();
+    runtime::choose_tls();
     let failed = || format!("cannot log in to {}", args.server);
-    engine::block_on(log_in(args, target)).with_context(failed)?;
+    runtime::block_on(log_in(args, target)).with_context(failed)?;
     output::note(&format!("Logged in to {}. A running gateway needs no restart.", args.server));
     Ok(())
 }

@@ -17,6 +17,7 @@ mod manual;
 mod output;
 mod reload;
 mod run;
+mod runtime;
 mod service;
 mod signals;
 mod systemd;

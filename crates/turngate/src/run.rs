@@ -21,11 +21,11 @@ use turngate_store::Store;
 use turngate_telegram::Telegram;
 
 use crate::config::{self, Config, Purpose};
-use crate::engine::{self, Engine};
+use crate::engine::Engine;
 use crate::logging::Verbosity;
 use crate::reload::{Fixed, Reloader};
 use crate::signals::Signals;
-use crate::{descriptors, exit, logging, systemd};
+use crate::{descriptors, exit, logging, runtime, systemd};
 
 /// Staying up would be staying deaf, and starting again would not help.
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +36,7 @@ pub(crate) struct AllRejected;
 pub(crate) fn run(path: Option<&Path>) -> Result<ExitCode> {
     let config = config::load(path, Purpose::Serve)?;
     let log = logging::start(config.log.level, config.log.format, config.settings.secrets.clone());
-    let outcome = engine::block_on(async {
+    let outcome = runtime::block_on(async {
         tokio::select! {
             outcome = serve(config, log.verbosity.clone()) => outcome,
             never = systemd::feed_watchdog() => match never {},

@@ -9,7 +9,7 @@ use clap::{ArgGroup, Args, Subcommand};
 use turngate_api::control::{self, AskError, Reply, Request};
 
 use crate::output::Format;
-use crate::{config, engine};
+use crate::{config, runtime};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -65,7 +65,7 @@ pub(crate) struct Target {
 
 pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
     let data_dir = config::data_dir(path)?;
-    engine::block_on(async {
+    runtime::block_on(async {
         let (request, format) = match command {
             Command::Status(format) => (Request::Status, format),
             Command::Tools(format) => (Request::Tools, format),

@@ -31,8 +31,8 @@ use self::progress::Progress;
 use self::report::{Check, Finding, Level, Report};
 use self::service::Service;
 use crate::config::{self, Config, Purpose};
-use crate::engine;
 use crate::output::Format;
+use crate::runtime;
 use crate::signals::Signals;
 
 /// As a shell reports an end by Ctrl-C.
@@ -69,7 +69,7 @@ pub(crate) fn run(path: Option<&Path>, args: Args) -> Result<ExitCode> {
     // MCP servers run as our user, and could otherwise read our environment from /proc.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     let stop = CancellationToken::new();
-    let checks = engine::block_on(async {
+    let checks = runtime::block_on(async {
         let mut signals = Signals::listen()?;
         let mut examination = Box::pin(examine(&config, &account, args.timeout, stop.clone()));
         tokio::select! {
@@ -91,7 +91,7 @@ async fn examine(
     stop: CancellationToken,
 ) -> Result<Vec<Check>> {
     let progress = Progress::start();
-    let http = engine::http_client()?;
+    let http = runtime::http_client()?;
     // First, since it decides what the others may do.
     let service = progress.follow("service", Service::ask(&config.data_dir)).await;
     let (window, tool_bytes) = Default::default();

@@ -22,7 +22,7 @@ use self::draft::Draft;
 use self::files::Files;
 use self::terminal::Terminal;
 use crate::config::{self, Purpose};
-use crate::{engine, output, service, wording};
+use crate::{output, runtime, service, wording};
 
 /// Somebody is at a terminal, and there is no configuration.
 pub(crate) fn is_first_run(given: Option<&Path>) -> bool {
@@ -100,7 +100,7 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
 /// The data folder of the gateway that runs on this file, if one does.
 fn folder_in_use(path: &Path) -> Option<PathBuf> {
     let data_dir = config::data_dir(Some(path)).ok()?;
-    let reply = engine::block_on(async { Ok(control::status(&data_dir).await) });
+    let reply = runtime::block_on(async { Ok(control::status(&data_dir).await) });
     (!matches!(reply, Ok(Err(AskError::NotRunning(_))))).then_some(data_dir)
 }
 

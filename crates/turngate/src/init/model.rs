@@ -15,7 +15,7 @@ use super::draft::{Draft, KEY_VARIABLE};
 use super::files::Files;
 use super::terminal::{self, Remedy, Terminal};
 use super::{Setup, pasted};
-use crate::engine;
+use crate::runtime;
 
 /// A local server may first have to load the model.
 const ANSWER_LIMIT: Duration = Duration::from_mins(2);
@@ -132,7 +132,7 @@ fn check<T>(
     let once = |draft: &Draft| {
         let config = draft.load().map_err(Trouble::refused)?;
         let outcome = terminal.wait(waiting, async |_| {
-            let http = engine::http_client().map_err(|error| format!("{error:#}"))?;
+            let http = runtime::http_client().map_err(|error| format!("{error:#}"))?;
             Ok(request(&http, &config.models[0]).await)
         });
         let outcome = outcome.unwrap_or_else(|why| Err(Failure::new(FailureKind::Cancelled, why)));

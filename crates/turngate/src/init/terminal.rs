@@ -10,8 +10,8 @@ use indicatif::ProgressBar;
 use tokio::signal::unix::{SignalKind, signal};
 use turngate_gateway::text::printable;
 
-use crate::engine;
 use crate::output::{self, Line};
+use crate::runtime;
 
 const ROWS: usize = 12;
 
@@ -40,7 +40,7 @@ impl Terminal {
     pub(super) fn new(asks: bool) -> Result<Self> {
         if asks {
             // With a handler, Ctrl-C fails a question instead of leaving the cursor hidden.
-            engine::block_on(async { Ok(signal(SignalKind::interrupt()).map(drop)?) })?;
+            runtime::block_on(async { Ok(signal(SignalKind::interrupt()).map(drop)?) })?;
         }
         Ok(Self { asks, theme: ColorfulTheme::default() })
     }
@@ -109,7 +109,7 @@ impl Terminal {
         work: impl AsyncFnOnce(&ProgressBar) -> Result<T, String>,
     ) -> Result<T, String> {
         let spinner = output::spinner().with_message(printable(message, &[]));
-        let outcome = engine::block_on(async {
+        let outcome = runtime::block_on(async {
             Ok(tokio::select! {
                 biased;
                 _ = tokio::signal::ctrl_c(), if self.asks => Err("Interrupted".into()),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use turngate_api::control::{self, AskError};
 use turngate_gateway::secrets::Secrets;
 
-use crate::engine;
+use crate::runtime;
 
 pub(super) struct Present {
     pub now: Timestamp,
@@ -31,7 +31,7 @@ impl Present {
     /// Asks it the first time only.
     pub(super) fn gateway(&self) -> &Gateway {
         self.gateway.get_or_init(|| {
-            match engine::block_on(async { Ok(control::status(&self.data_dir).await?) }) {
+            match runtime::block_on(async { Ok(control::status(&self.data_dir).await?) }) {
                 Ok(status) => Gateway::Running(status.turns),
                 Err(error) => match error.downcast_ref() {
                     Some(AskError::NotRunning(_)) => Gateway::Stopped,
