@@ -22,7 +22,11 @@ pub trait Journal: Send + Sync {
     /// Stores a [`Event::Received`] entry, unless the journal already has that message.
     async fn accept(&self, session: &SessionId, entry: Entry) -> Novelty;
 
+    /// Only queues the entry. It goes with the next operation, so that a burst takes one commit.
     fn append(&self, session: &SessionId, entry: Entry);
+
+    /// Sets what is queued on its way, and does not wait.
+    fn flush(&self);
 
     /// Returns once everything appended so far would survive that.
     async fn secure(&self, against: Hazard);

@@ -18,6 +18,7 @@ use std::sync::mpsc;
 use std::time::Instant;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::{oneshot, watch};
 use tracing::warn;
@@ -38,7 +39,9 @@ use writer::{Damage, Health, Job, Write};
 const SCRUB_TRIES: usize = 20;
 
 pub struct Store {
-    jobs: mpsc::Sender<Job>,
+    jobs: mpsc::Sender<Vec<Job>>,
+    /// Appends that go with the next job. Waking the thread costs more than storing an entry.
+    held: Mutex<Vec<Job>>,
     health: watch::Receiver<Health>,
     path: PathBuf,
 }
@@ -67,7 +70,7 @@ impl Store {
         thread
             .spawn(move || writer::run(connection, lock, &queue, reporter))
             .map_err(OpenError::Thread)?;
-        Ok(Self { jobs, health, path })
+        Ok(Self { jobs, held: Mutex::default(), health, path })
     }
 
     /// Returns once the journal has stopped for good, after which no write ever finishes.
@@ -82,14 +85,19 @@ impl Store {
     /// Stores what is queued, closes the database and releases the folder.
     pub async fn close(&self) {
         let (done, closed) = oneshot::channel();
-        _ = self.jobs.send(Job::Close(done));
+        self.submit(Job::Close(done));
         _ = closed.await;
+    }
+
+    fn submit(&self, job: Job) {
+        self.held.lock().push(job);
+        self.flush();
     }
 
     /// After [`Store::close`] nothing is stored, so this never returns.
     async fn write<T>(&self, write: impl FnOnce(oneshot::Sender<T>) -> Write) -> T {
         let (reply, stored) = oneshot::channel();
-        _ = self.jobs.send(Job::Write(write(reply)));
+        self.submit(Job::Write(write(reply)));
         match stored.await {
             Ok(answer) => answer,
             Err(_) => std::future::pending().await,
@@ -101,7 +109,7 @@ impl Store {
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Unreadable> {
         let (reply, answer) = oneshot::channel();
-        _ = self.jobs.send(Job::Query(Box::new(move |db| {
+        self.submit(Job::Query(Box::new(move |db| {
             let result = query(db);
             let damage = result.as_ref().err().map_or(Ok(()), Damage::check);
             _ = reply.send(result);
@@ -119,7 +127,14 @@ impl Journal for Store {
     }
 
     fn append(&self, session: &SessionId, entry: Entry) {
-        _ = self.jobs.send(Job::Write(Write::Append(session.clone(), entry)));
+        self.held.lock().push(Job::Write(Write::Append(session.clone(), entry)));
+    }
+
+    fn flush(&self) {
+        let mut held = self.held.lock();
+        if !held.is_empty() {
+            _ = self.jobs.send(std::mem::take(&mut held));
+        }
     }
 
     async fn secure(&self, against: Hazard) {
@@ -187,7 +202,7 @@ impl Journal for Store {
     }
 
     async fn set_paired(&self, person: &Person, paired: bool) {
-        _ = self.jobs.send(Job::Write(Write::Pair(person.clone(), paired)));
+        self.submit(Job::Write(Write::Pair(person.clone(), paired)));
         self.secure(Hazard::PowerCut).await;
     }
 

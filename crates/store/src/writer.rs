@@ -1,6 +1,7 @@
 //! The journal's thread. Whatever queued up during one commit goes into the next.
 
 use std::fs::File;
+use std::iter::once;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -16,9 +17,6 @@ use turngate_gateway::text::Span;
 use crate::{folder, schema, tables};
 
 const MOST_PER_COMMIT: usize = 1024;
-/// How long entries that nobody waits for wait for others to share their commit. A turn writes in
-/// bursts, and a commit for the first entry would hold up the last.
-const LINGER: Duration = Duration::from_millis(1);
 /// The log is folded into the database after about this many entries, once no job has come for
 /// [`LULL`]. SQLite would do it within a commit, and make a reply wait for two syncs.
 const FOLD_AFTER: usize = 256;
@@ -42,12 +40,6 @@ pub(crate) enum Write {
     Append(SessionId, Entry),
     Pair(Person, bool),
     Secure(Hazard, oneshot::Sender<()>),
-}
-
-impl Write {
-    fn is_awaited(&self) -> bool {
-        matches!(self, Self::Accept(..) | Self::Secure(..))
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -86,7 +78,7 @@ impl Damage {
 pub(crate) fn run(
     db: Connection,
     lock: Option<File>,
-    queue: &mpsc::Receiver<Job>,
+    queue: &mpsc::Receiver<Vec<Job>>,
     health: watch::Sender<Health>,
 ) {
     let mut writer = Writer { db, health, batch: Vec::new(), unsynced: false, unfolded: 0 };
@@ -111,18 +103,13 @@ struct Writer {
 impl Writer {
     fn serve(
         &mut self,
-        queue: &mpsc::Receiver<Job>,
+        queue: &mpsc::Receiver<Vec<Job>>,
     ) -> Result<Option<oneshot::Sender<()>>, Damage> {
         while let Some(first) = self.rest(queue)? {
             self.note(Health::Busy(Instant::now()));
-            let (mut next, due) = (Some(first), Instant::now() + LINGER);
-            let mut awaited = false;
-            while let Some(job) = next.take() {
+            for job in once(first).chain(queue.try_iter().take(MOST_PER_COMMIT)).flatten() {
                 match job {
-                    Job::Write(write) => {
-                        awaited |= write.is_awaited();
-                        self.batch.push(write);
-                    }
+                    Job::Write(write) => self.batch.push(write),
                     Job::Query(query) => {
                         self.store_batch()?;
                         query(&self.db)?;
@@ -130,21 +117,17 @@ impl Writer {
                     }
                     Job::Close(closed) => return self.store_batch().map(|()| Some(closed)),
                 }
-                if (1..MOST_PER_COMMIT).contains(&self.batch.len()) {
-                    let left = due.saturating_duration_since(Instant::now());
-                    next = queue.recv_timeout(if awaited { Duration::ZERO } else { left }).ok();
-                }
             }
             self.store_batch()?;
         }
         Ok(None)
     }
 
-    /// Waits for the next job. None once the store is gone.
-    fn rest(&mut self, queue: &mpsc::Receiver<Job>) -> Result<Option<Job>, Damage> {
+    /// Waits for the next jobs. None once the store is gone.
+    fn rest(&mut self, queue: &mpsc::Receiver<Vec<Job>>) -> Result<Option<Vec<Job>>, Damage> {
         if self.unfolded >= FOLD_AFTER {
-            if let Ok(job) = queue.recv_timeout(LULL) {
-                return Ok(Some(job));
+            if let Ok(jobs) = queue.recv_timeout(LULL) {
+                return Ok(Some(jobs));
             }
             self.unfolded = 0;
             // Any other failure is met, and reported, by the next commit.

@@ -10,10 +10,12 @@ mod stopping;
 pub(crate) mod usher;
 
 use std::borrow::Cow;
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::task::yield_now;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::error;
@@ -58,6 +60,7 @@ pub(crate) struct Session {
     pub(crate) token: CancellationToken,
     pub(crate) flights: Flights,
     state: Mutex<State>,
+    recorded: Notify,
     /// A task is emptying the outbox.
     delivering: Mutex<bool>,
     /// Cancelled, and replaced, when the outbox is erased under that task.
@@ -78,7 +81,6 @@ pub(crate) async fn serve(
     platform: Arc<Platform>,
     requests: mpsc::Receiver<Request>,
 ) {
-    let abort = shared.abort.clone();
     let session = Arc::new(Session {
         id,
         platform,
@@ -86,6 +88,7 @@ pub(crate) async fn serve(
         shared,
         flights: Flights::default(),
         state: Mutex::default(),
+        recorded: Notify::new(),
         delivering: Mutex::new(false),
         erased: Mutex::default(),
         ushering: Mutex::new(false),
@@ -94,18 +97,26 @@ pub(crate) async fn serve(
         preview: tokio::sync::Mutex::default(),
         tasks: open_ended_tracker(),
     });
+    tokio::select! {
+        biased;
+        () = live(&session, requests) => session.shared.journal.flush(),
+        never = session.flush_after_bursts() => match never {},
+    }
+}
+
+async fn live(session: &Arc<Session>, requests: mpsc::Receiver<Request>) {
     let work = async {
         match session.shared.journal.load(&session.id).await {
             Ok(entries) => {
                 for entry in entries {
                     session.state.lock().apply(&entry);
                 }
-                Owner::new(Arc::clone(&session), requests).run().await;
+                Owner::new(Arc::clone(session), requests).run().await;
             }
             Err(error) => error!(session = %session.id, "{error}"),
         }
     };
-    abort.run_until_cancelled(work).await;
+    session.shared.abort.run_until_cancelled(work).await;
     session.tasks.wait().await;
 }
 
@@ -122,6 +133,7 @@ impl Session {
         let mut state = self.state.lock();
         state.apply(&entry);
         self.shared.journal.append(&self.id, entry);
+        self.recorded.notify_one();
     }
 
     pub(crate) fn measure(&self, measure: Measure<'_>) {
@@ -135,6 +147,16 @@ impl Session {
         {
             let event = Event::Redacted { call, text: shorten(&text, QUOTED_CHARS).into() };
             self.shared.journal.append(&self.id, Entry { at: entry.at, turn: entry.turn, event });
+        }
+    }
+
+    /// Entries that nobody waits for go to the disk once the tasks that are ready have had their
+    /// turn, since those tend to add more.
+    async fn flush_after_bursts(&self) -> Infallible {
+        loop {
+            self.recorded.notified().await;
+            yield_now().await;
+            self.shared.journal.flush();
         }
     }
 

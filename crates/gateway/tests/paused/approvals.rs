@@ -86,7 +86,7 @@ fn a_press_after_the_turn_or_a_restart_runs_nothing() {
         assert!(life.press(ALICE, true).contains("no longer"));
         life.say("two").await;
         pass(1).await;
-        world.journal.flush();
+        world.journal.store_queued();
     });
     world.run(async |life| assert!(life.press(ALICE, true).contains("no longer")));
     assert!(world.seen.calls().is_empty());

@@ -122,7 +122,7 @@ fn after_a_crash_it_still_becomes_the_ending() {
         world.run_until_killed(async |life| {
             life.say("hi").await;
             pass(3).await;
-            world.journal.flush();
+            world.journal.store_queued();
         });
         world.seen.stay_down(secs(away));
         world.run(async |_| {});

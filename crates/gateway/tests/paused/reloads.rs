@@ -93,5 +93,5 @@ fn an_ending_that_is_still_on_its_way_when_its_session_is_forgotten_leaves_nothi
         pass(1).await;
         life.gateway.forget(&session).await.unwrap();
     });
-    assert_eq!(now(world.journal.flush().load(&session)).unwrap(), []);
+    assert_eq!(now(world.journal.store_queued().load(&session)).unwrap(), []);
 }

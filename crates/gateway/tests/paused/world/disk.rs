@@ -35,6 +35,8 @@ impl Journal for Memory {
         self.sessions.lock().entry(session.clone()).or_default().push(entry);
     }
 
+    fn flush(&self) {}
+
     async fn secure(&self, _: Hazard) {}
 
     async fn load(&self, session: &SessionId) -> Result<Vec<Entry>, Unreadable> {

@@ -50,7 +50,7 @@ impl FakeJournal {
     }
 
     /// Stores what is queued, entry by entry, for as long as the process lives.
-    pub(crate) fn flush(&self) -> Arc<dyn Journal> {
+    pub(crate) fn store_queued(&self) -> Arc<dyn Journal> {
         let disk = Arc::clone(&self.disk.lock());
         while self.seen.is_alive()
             && let Some((session, entry)) = self.queued.lock().pop_front()
@@ -68,7 +68,7 @@ impl FakeJournal {
         } else {
             tokio::time::sleep(takes).await;
         }
-        self.flush();
+        self.store_queued();
         if !self.seen.is_alive() {
             pending::<()>().await;
         }
@@ -78,7 +78,7 @@ impl FakeJournal {
 #[async_trait]
 impl Journal for FakeJournal {
     async fn accept(&self, session: &SessionId, entry: Entry) -> Novelty {
-        let disk = self.flush();
+        let disk = self.store_queued();
         if !self.seen.is_alive() {
             return pending().await;
         }
@@ -96,6 +96,9 @@ impl Journal for FakeJournal {
         self.queued.lock().push_back((session.clone(), entry));
     }
 
+    /// It promises no time, so the worst case is never.
+    fn flush(&self) {}
+
     async fn secure(&self, against: Hazard) {
         self.commit().await;
         if against == Hazard::PowerCut {
@@ -104,19 +107,19 @@ impl Journal for FakeJournal {
     }
 
     async fn load(&self, session: &SessionId) -> Result<Vec<Entry>, Unreadable> {
-        now(self.flush().load(session))
+        now(self.store_queued().load(session))
     }
 
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable> {
-        now(self.flush().unfinished())
+        now(self.store_queued().unfinished())
     }
 
     async fn recent_sessions(&self, most: usize) -> Result<Vec<SessionId>, Unreadable> {
-        now(self.flush().recent_sessions(most))
+        now(self.store_queued().recent_sessions(most))
     }
 
     async fn spent_on(&self, day: Day) -> Result<Vec<(String, Cost)>, Unreadable> {
-        now(self.flush().spent_on(day))
+        now(self.store_queued().spent_on(day))
     }
 
     async fn recent_chats(
@@ -124,23 +127,23 @@ impl Journal for FakeJournal {
         platform: &str,
         most: usize,
     ) -> Result<Vec<KnownChat>, Unreadable> {
-        now(self.flush().recent_chats(platform, most))
+        now(self.store_queued().recent_chats(platform, most))
     }
 
     async fn erase(&self, expiry: Expiry) {
-        now(self.flush().erase(expiry));
+        now(self.store_queued().erase(expiry));
     }
 
     async fn forget(&self, session: &SessionId) -> Result<usize, NotErased> {
-        now(self.flush().forget(session))
+        now(self.store_queued().forget(session))
     }
 
     async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
-        now(self.flush().paired())
+        now(self.store_queued().paired())
     }
 
     async fn set_paired(&self, person: &Person, paired: bool) {
-        now(self.flush().set_paired(person, paired));
+        now(self.store_queued().set_paired(person, paired));
     }
 
     fn health(&self) -> Link {

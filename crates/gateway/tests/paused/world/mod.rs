@@ -95,7 +95,7 @@ impl World {
         self.run_until_killed(async |life| {
             story(life).await;
             life.settle().await;
-            self.journal.flush();
+            self.journal.store_queued();
             pass(60).await;
             assert_eq!(Handle::current().metrics().num_alive_tasks(), 0, "a task is left");
         });
@@ -177,7 +177,7 @@ impl Life<'_> {
     pub(crate) async fn shut_down(&self) {
         self.world.seen.add(Seen::Shutdown);
         self.gateway.shut_down().await;
-        self.world.journal.flush();
+        self.world.journal.store_queued();
     }
 
     /// A call from the `/mcp` client.
