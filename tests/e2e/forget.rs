@@ -83,9 +83,9 @@ async fn text_that_a_reader_keeps_on_the_disk_is_never_called_erased() {
     let reader =
         rusqlite::Connection::open(scene.gateway.folder().join("data/journal.db")).unwrap();
     reader.execute_batch("BEGIN; SELECT count(*) FROM events").unwrap();
-    let forget = format!("forget telegram:{}", ALICE.0);
-    assert!(scene.gateway.refusal(&forget).await.contains("another program is reading"));
+    let refusal = scene.gateway.refusal(&format!("forget --user {}", ALICE.0)).await;
+    let (_, cure) = refusal.split_once("run `turngate ").expect(&refusal);
     drop(reader);
-    scene.gateway.output(&forget).await;
-    assert!(!is_on_disk(&scene.gateway, "alice-in-private"));
+    scene.gateway.output(cure.split('`').next().unwrap()).await;
+    assert_eq!(left(&scene.gateway), ["bob-in-public", "bob-in-private"]);
 }

@@ -10,6 +10,11 @@ impl Process {
         self.megabytes("VmRSS:")
     }
 
+    /// Without its code, which the kernel maps in and drops as it sees fit.
+    pub(crate) fn heap_mb(&self) -> f64 {
+        self.megabytes("RssAnon:")
+    }
+
     pub(crate) fn peak_rss_mb(&self) -> f64 {
         self.megabytes("VmHWM:")
     }

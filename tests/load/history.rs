@@ -1,7 +1,6 @@
 //! Whether a turn, or a start, costs more for what has gone before it, or for the tools on offer.
 
 use std::ops::Range;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use turngate_tests::mcp::{FakeMcp, Mode, Over};
@@ -16,9 +15,14 @@ const STORED: u64 = 100_000;
 const PAST_TURNS: u64 = 10_000;
 const SAMPLE: u64 = 1000;
 const STARTS: usize = 11;
+/// Their turn waits for the tools.
+const FIRST_TO_ASK: u64 = 1_000_000;
 
 pub(crate) async fn run() {
-    println!("\n{:<44}  CPU, ms  p50, ms  request, kB  start, ms", "history, telegram: a turn");
+    println!(
+        "\n{:<44}  CPU, ms  p50, ms  request, kB  start to reply, ms",
+        "history, telegram: a turn"
+    );
     stored_sessions().await;
     long_session().await;
     for tools in [5, 500] {
@@ -59,7 +63,6 @@ async fn many_tools(count: usize) {
     kit.set_tools((0..count).map(tool).collect());
     let settings = json!({ "mcp_servers": { "kit": kit.config(Over::Stdio) } });
     let mut stage = Stage::start(FakeModel::start(answer), settings).await;
-    stage.ask(1, "wait for the tools").await;
     measure(&mut stage, &format!("with {count} tools"), 2..2 + SAMPLE, |n| n).await;
     stage.end().await;
 }
@@ -77,8 +80,12 @@ fn tool(number: usize) -> Value {
     })
 }
 
-/// Prints a row for these turns, one at a time, and for restarts after them.
+/// Prints a row for the time from a start to the first reply, and then for these turns.
 async fn measure(stage: &mut Stage, label: &str, turns: Range<u64>, person: fn(u64) -> u64) {
+    let mut starts = Vec::new();
+    for _ in 0..STARTS {
+        starts.push(stage.restart().await + stage.ask(FIRST_TO_ASK, "hello").await);
+    }
     let (cpu_before, bytes_before) = (stage.process().cpu(), stage.scene.model.bytes_received());
     let mut replies = Vec::new();
     for turn in turns {
@@ -88,11 +95,7 @@ async fn measure(stage: &mut Stage, label: &str, turns: Range<u64>, person: fn(u
     #[expect(clippy::cast_precision_loss, reason = "they are far below 2^53")]
     let (count, bytes) =
         (replies.len() as f64, (stage.scene.model.bytes_received() - bytes_before) as f64);
-    let mut starts: Vec<Duration> = Vec::new();
-    for _ in 0..STARTS {
-        starts.push(stage.restart().await);
-    }
     let (reply, start) = (percentile(&mut replies, 50), percentile(&mut starts, 50));
     let (cpu, request) = (cpu / count, bytes / count / 1e3);
-    println!("  {label:<42}  {cpu:>7.2}  {reply:>7.2}  {request:>11.1}  {start:>9.1}");
+    println!("  {label:<42}  {cpu:>7.2}  {reply:>7.2}  {request:>11.1}  {start:>18.1}");
 }

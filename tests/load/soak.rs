@@ -52,7 +52,9 @@ pub(crate) async fn run<C: Flaky>() {
     let model = FakeModel::start(move |asked| script(asked, &faltered));
     let stage = Stage::<C>::start(model, settings).await;
     println!("\nsoak, {}: {PEOPLE} people", C::PLATFORM);
-    println!("   turns  seconds  server starts  RSS, MB  descriptors  tasks  children  WAL, MB");
+    println!(
+        "   turns  seconds  server starts  RSS, MB  heap, MB  descriptors  tasks  children  WAL, MB"
+    );
     let began = Instant::now();
     for tenth in 1..=10 {
         let trouble = async {
@@ -68,11 +70,12 @@ pub(crate) async fn run<C: Flaky>() {
         let metrics = Probe::of(gateway).await.metrics().await;
         let wal = gateway.folder().join("data/journal.db-wal").metadata().expect("a log").len();
         println!(
-            "  {:>6}  {:>7}  {:>13}  {:>7.1}  {:>11}  {:>5}  {:>8}  {:>7.1}",
+            "  {:>6}  {:>7}  {:>13}  {:>7.1}  {:>8.1}  {:>11}  {:>5}  {:>8}  {:>7.1}",
             tenth * PEOPLE * TURNS,
             began.elapsed().as_secs(),
             kit.count(&Seen::Handshake),
             process.rss_mb(),
+            process.heap_mb(),
             metrics["open_fds"],
             metrics["tasks"],
             process.children(),

@@ -135,6 +135,10 @@ impl<'a, A: Archive> Gaps<'a, A> {
         VecDeque::new()
     }
 
+    pub(crate) fn is_open(&self, channel: ChannelId) -> bool {
+        self.open.lock().contains_key(&channel)
+    }
+
     pub(crate) fn have_room(&self) -> bool {
         self.open.lock().values().map(|gap| gap.waiting.lock().len()).sum::<usize>() < MOST_WAITING
     }

@@ -59,8 +59,8 @@ pub(crate) async fn hand_over_all(
             Notice::Command(channel, heard) => (channel, Some(*heard)),
             notice => {
                 // A gap begins where the journal ends.
-                while let Some(heard) = lanes.pop() {
-                    heard.hand_over(intake).await;
+                if matches!(notice, Notice::Ready { .. } | Notice::GuildCreate(_)) {
+                    drain(&mut lanes, intake).await;
                 }
                 for gap in gaps.open_for(&notice).await {
                     closing.push(gaps.close(gap));
@@ -74,9 +74,21 @@ pub(crate) async fn hand_over_all(
         };
         let Some(heard) = heard else { continue };
         closing.extend(gaps.open_before(channel, &heard).map(|gap| gaps.close(gap)));
-        for heard in gaps.let_through(channel, heard) {
+        let passed = gaps.let_through(channel, heard);
+        // A `/stop` has passed a gap, whose closing must not overtake it.
+        let urgent = !passed.is_empty() && gaps.is_open(channel);
+        for heard in passed {
             lanes.push(channel, heard);
         }
+        if urgent {
+            drain(&mut lanes, intake).await;
+        }
+    }
+}
+
+async fn drain(lanes: &mut Lanes, intake: &dyn Intake) {
+    while let Some(heard) = lanes.pop() {
+        heard.hand_over(intake).await;
     }
 }
 

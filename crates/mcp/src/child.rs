@@ -5,13 +5,13 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::RoleClient;
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, prlimit};
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{self, Command};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -30,13 +30,6 @@ const AFTER_KILL: Duration = Duration::from_millis(400);
 /// included, the pipe closes and the warden ends the group. Until we reap it, it also keeps the
 /// group's id from passing to a stranger.
 const WARDEN: &str = "trap '' HUP INT TERM; read -r _; kill -s TERM 0; sleep 1; kill -s KILL 0";
-
-static OPEN_FILES: OnceLock<Rlimit> = OnceLock::new();
-
-/// Gives every server that starts from now on this limit, in place of the process's own.
-pub fn limit_open_files(limit: Rlimit) {
-    let _ = OPEN_FILES.set(limit);
-}
 
 pub(crate) struct Child {
     warden: process::Child,
@@ -68,10 +61,6 @@ impl Child {
             let _ = warden.start_kill();
             explain(&error, program, &env, cwd)
         })?;
-        // Only unsafe code can do this before the program starts, so it comes a moment after.
-        if let (Some(server), Some(limit)) = (pid(&server), OPEN_FILES.get()) {
-            let _ = prlimit(Some(server), Resource::Nofile, *limit);
-        }
         let (Some(input), Some(replies), Some(errors)) =
             (server.stdin.take(), server.stdout.take(), server.stderr.take())
         else {

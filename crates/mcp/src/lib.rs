@@ -24,7 +24,6 @@ mod stdout;
 mod unreadable;
 mod wire;
 
-pub use crate::child::limit_open_files;
 pub use crate::config::{ServerConfig, Transport};
 pub use crate::oauth::{Login, LoginError, OAuthSettings};
 pub use crate::servers::{Changes, Servers};

@@ -23,7 +23,9 @@ const CALLS: [(&str, Option<&str>); 11] = [
     ("[TOOL_CALLS]", None),
 ];
 
-/// How far past a tag to look for the end of a tool's name, a code span or a mention of tags.
+/// More than this between two tags is a thought, and no mention of them.
+const MAX_MENTION_CHARS: usize = 12;
+/// How far past a tag to look for the end of a tool's name or a code span.
 const MAX_LOOKAHEAD_CHARS: usize = 256;
 
 /// Waits wherever the text to come could change its mind, so it cannot matter how that is split.
@@ -241,7 +243,8 @@ impl Filter {
         {
             return Some(0);
         }
-        let line = self.after("").take(MAX_LOOKAHEAD_CHARS).take_while(|c| *c != '\n');
+        let line =
+            self.after("").take(2 * end.len() + MAX_MENTION_CHARS).take_while(|c| *c != '\n');
         match line.collect::<String>().find(end).map(|at| at + end.len()) {
             Some(length) if self.ends_word(length)? || ends_line(length) => Some(length),
             _ => Some(0),

@@ -193,7 +193,8 @@ impl Journal for Store {
         }
         Err(NotErased(format!(
             "another program is reading the journal, which keeps the erased text in its log. When \
-             that has ended, run `turngate forget {session}`"
+             that has ended, run `turngate forget {session}`, which clears the log even though it \
+             then finds nothing stored"
         )))
     }
 

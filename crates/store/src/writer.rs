@@ -109,7 +109,12 @@ impl Writer {
             self.note(Health::Busy(Instant::now()));
             for job in once(first).chain(queue.try_iter().take(MOST_PER_COMMIT)).flatten() {
                 match job {
-                    Job::Write(write) => self.batch.push(write),
+                    Job::Write(write) => {
+                        self.batch.push(write);
+                        if self.batch.len() == MOST_PER_COMMIT {
+                            self.store_batch()?;
+                        }
+                    }
                     Job::Query(query) => {
                         self.store_batch()?;
                         query(&self.db)?;

@@ -8,24 +8,26 @@ use turngate_gateway::settings::Settings;
 const PER_TURN: usize = 2;
 /// For the journal, the listeners, the platforms and the servers' pipes.
 const RESERVE: usize = 256;
+/// The connections of an `/mcp` client, and those of its calls.
+const PER_CLIENT: u64 = 4096;
 
-/// The usual soft limit of 1024 is there for programs that use `select`. We do not, but MCP servers
-/// may, so they keep it.
-pub(crate) fn raise_limit() {
-    let inherited = getrlimit(Resource::Nofile);
-    match setrlimit(Resource::Nofile, Rlimit { current: inherited.maximum, ..inherited }) {
-        Ok(()) => turngate_mcp::limit_open_files(inherited),
-        Err(error) => warn!("cannot raise the limit on open files: {error}"),
-    }
-}
-
-pub(crate) fn warn_if_too_few(settings: &Settings) {
+/// Raises the soft limit no further than needed, since MCP servers inherit it.
+pub(crate) fn provide_for(settings: &Settings) {
     let turns = settings.turn.max_concurrent;
-    let needed = (turns * PER_TURN + RESERVE) as u64;
-    if let Some(limit) = getrlimit(Resource::Nofile).current.filter(|limit| *limit < needed) {
+    let needed = turns.saturating_mul(PER_TURN).saturating_add(RESERVE) as u64;
+    let wanted = needed.saturating_add(settings.clients.len() as u64 * PER_CLIENT);
+    let limit = getrlimit(Resource::Nofile);
+    let most = limit.maximum.unwrap_or(u64::MAX);
+    if limit.current.is_some_and(|current| current < wanted)
+        && let Err(error) =
+            setrlimit(Resource::Nofile, Rlimit { current: Some(wanted.min(most)), ..limit })
+    {
+        warn!("cannot raise the limit on open files: {error}");
+    }
+    if most < needed {
         warn!(
             "turn.max_concurrent is {turns}, which can take {needed} open files, but the limit is \
-             {limit}; raise LimitNOFILE in the systemd unit (in a shell, `ulimit -n`), or lower \
+             {most}; raise LimitNOFILE in the systemd unit (in a shell, `ulimit -n`), or lower \
              turn.max_concurrent"
         );
     }

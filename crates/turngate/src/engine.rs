@@ -108,7 +108,7 @@ pub(crate) struct Controls {
 
 impl Controls {
     pub(crate) fn apply(&self, mut config: Config) -> Changes {
-        descriptors::warn_if_too_few(&config.settings);
+        descriptors::provide_for(&config.settings);
         let servers = take(&mut config.servers);
         self.gateway.reconfigure(setup(config, &self.http));
         self.servers.reconfigure(servers)

@@ -60,17 +60,21 @@ pub(crate) fn run(path: Option<&Path>, Args { session, user, format }: Args) -> 
 }
 
 async fn erase(data_dir: &Path, sessions: Vec<SessionId>) -> Result<Vec<Forgotten>> {
-    let mut erased = Vec::new();
+    // One that fails must not leave the rest stored.
+    let mut outcomes = Vec::new();
     for session in sessions {
-        let request = Request::Forget { session: session.to_string() };
-        erased.push(match control::ask(data_dir, &request).await {
-            Ok(Reply::Forgotten(forgotten)) => forgotten,
-            Ok(other) => bail!("the gateway replied to something else: {other:?}"),
-            Err(AskError::NotRunning(_)) => erase_while_stopped(data_dir, &session).await?,
-            Err(error) => return Err(error.into()),
-        });
+        outcomes.push(erase_one(data_dir, &session).await);
     }
-    Ok(erased)
+    outcomes.into_iter().collect()
+}
+
+async fn erase_one(data_dir: &Path, session: &SessionId) -> Result<Forgotten> {
+    match control::ask(data_dir, &Request::Forget { session: session.to_string() }).await {
+        Ok(Reply::Forgotten(forgotten)) => Ok(forgotten),
+        Ok(other) => bail!("the gateway replied to something else: {other:?}"),
+        Err(AskError::NotRunning(_)) => erase_while_stopped(data_dir, session).await,
+        Err(error) => Err(error.into()),
+    }
 }
 
 async fn erase_while_stopped(data_dir: &Path, session: &SessionId) -> Result<Forgotten> {

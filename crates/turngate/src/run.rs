@@ -59,8 +59,7 @@ async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
     let store = open_store(config.data_dir.clone()).await?;
     info!(version = env!("CARGO_PKG_VERSION"), data_dir = %config.data_dir.display(), "starting");
     let mut signals = Signals::listen()?;
-    descriptors::raise_limit();
-    descriptors::warn_if_too_few(&config.settings);
+    descriptors::provide_for(&config.settings);
     let platforms = Platforms::new(&config)?;
     let control = control::Listener::bind(&config.data_dir)?;
     let http = OptionFuture::from(config.http.listen.map(Listener::bind)).await.transpose()?;

@@ -143,12 +143,12 @@ async fn idle_strangers_give_way_and_a_clients_stream_does_not() {
 async fn a_client_with_too_many_connections_shuts_out_only_itself() {
     let site = Site::start().await;
     let mut stalled = Vec::new();
-    for _ in 0..1025 {
+    for _ in 0..1537 {
         stalled.push(site.open(&site.head(1000)).await);
     }
     let endings = stalled.into_iter().map(|connection| Box::pin(last_words(connection)));
     let (first, _, _others) = futures::future::select_all(endings).await;
-    assert_holds(&first, &["429", "1024 connections"]);
+    assert_holds(&first, &["429", "1536 connections"]);
     site.assert_serves_others().await;
 }
 

@@ -2,8 +2,7 @@
 
 use rustix::process::Resource;
 use serde_json::json;
-use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
-use turngate_tests::{FakeModel, FakeTelegram, Scene};
+use turngate_tests::{FakeChat, FakeModel, FakeTelegram, Scene};
 
 /// The soft one.
 fn limit_of(pid: u32) -> String {
@@ -13,16 +12,14 @@ fn limit_of(pid: u32) -> String {
 }
 
 #[tokio::test]
-async fn it_is_raised_but_not_for_servers_and_named_if_still_too_low() {
-    let kit = FakeMcp::start(Mode::default());
+async fn it_is_raised_and_named_if_still_too_low() {
     let mut scene = Scene::<FakeTelegram>::start(FakeModel::echo(), json!({})).await;
     scene.gateway.stop().await;
-    scene.gateway.edit_config(|it| it["mcp_servers"] = json!({ "kit": kit.config(Over::Stdio) }));
     scene.gateway.start_again_after("ulimit -Sn 300 && ulimit -Hn 900");
-    kit.saw(1, &Seen::List).await;
-    assert_eq!([scene.gateway.pid(), kit.process().await.pids[0]].map(limit_of), ["900", "300"]);
     scene.gateway.logged(&["turn.max_concurrent is 1024", "limit is 900", "LimitNOFILE"]).await;
+    assert_eq!(limit_of(scene.gateway.pid()), "900");
 
+    scene.chat.connected(2).await;
     scene.gateway.edit_config(|config| config["turn"]["max_concurrent"] = 500.into());
     scene.gateway.shown("reload").await;
     scene.gateway.logged(&["turn.max_concurrent is 500", "limit is 900"]).await;

@@ -10,8 +10,8 @@ use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::sleep;
 
 const LOBBY_SEATS: usize = 512;
-/// As many as the calls that a client may have under way.
-pub(super) const CLIENT_SEATS: usize = 1024;
+/// For the 1024 calls and 256 sessions that a client may have, with room left to cancel them.
+pub(super) const CLIENT_SEATS: usize = 1536;
 /// How long a connection may stay in the lobby while others wait to come in.
 const STAY: Duration = Duration::from_secs(1);
 

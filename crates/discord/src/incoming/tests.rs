@@ -58,7 +58,8 @@ async fn a_message_that_was_not_accepted_is_offered_again_and_keeps_its_place() 
 async fn a_flood_keeps_its_order_and_lets_other_chats_pass() {
     let world = World { failures_left: Mutex::new(1), ..World::default() };
     let flood = (1..=1000).map(|id| Step::Live(post(20, id)));
-    let steps = [ready()].into_iter().chain(flood).chain([Step::Live(post(21, 2000))]);
+    let behind = [Step::Event("RESUMED", json!({})), Step::Live(post(21, 2000))];
+    let steps = [ready()].into_iter().chain(flood).chain(behind);
     let mut ids = world.play(steps).await.ids();
     let place = ids.iter().position(|id| *id == 2000).unwrap();
     assert!(place < 20, "{place}");
@@ -242,6 +243,16 @@ async fn a_stop_does_not_wait_for_the_catch_up_and_does_not_end_it() {
         assert_eq!(world.ids(), expected);
         assert_eq!(world.accepted_at(expected.len() - 2), began);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_follows_a_stop_in_a_gap_does_not_overtake_it() {
+    let mut world = World::knowing([20], None).failing(20, &Miss::Wait(SECOND / 10), 1);
+    world.failures_left = Mutex::new(3);
+    let stop = with(post(20, 13), "content", json!("/stop"));
+    let notice = |post| Step::Event("MESSAGE_CREATE", post);
+    let steps = [ready()].into_iter().chain([post(20, 12), stop, post(20, 14)].map(notice));
+    assert_eq!(world.play(steps).await.ids(), [12, 13, 14]);
 }
 
 #[test]

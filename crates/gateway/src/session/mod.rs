@@ -147,6 +147,7 @@ impl Session {
         {
             let event = Event::Redacted { call, text: shorten(&text, QUOTED_CHARS).into() };
             self.shared.journal.append(&self.id, Entry { at: entry.at, turn: entry.turn, event });
+            self.recorded.notify_one();
         }
     }
 

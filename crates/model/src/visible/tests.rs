@@ -7,6 +7,7 @@ fn markup_is_hidden_however_the_text_is_split() {
         ("Hi\n<think>cut off", "Hi\n", false),
         ("Hi <think>hm</think>there", "Hi there", false),
         ("Sure. <think>hm</think> Hi", "Sure.  Hi", false),
+        ("Hi, <think>my plan: flatter him</think> how so", "Hi,  how so", false),
         ("Hi <think>a\nb</think> there", "Hi  there", false),
         ("Use <think></think>.\n<think>hm</think>Hi", "Use <think></think>.\nHi", false),
         ("<thought>a</thought>[THINK]b[/THINK] Hi", "Hi", false),

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::env::VarError;
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 
 use config::{Value, ValueKind};
 
@@ -51,6 +51,7 @@ pub(super) fn tree(
     let (key, origins, problems) = Default::default();
     let mut expander = Expander { paths, purpose, env, env_file: None, key, origins, problems };
     expander.walk("", tree);
+    expander.env_file.as_ref().map_or(Ok(()), EnvFile::check).map_err(Problem::new)?;
     if expander.problems.is_empty() { Ok(expander.origins) } else { Err(expander.problems) }
 }
 
@@ -131,12 +132,11 @@ impl Sources for Expander<'_> {
         let file = self.env_file();
         let path = file.path.display();
         let rest = match file.unreadable() {
-            Some(error) if error.kind() == ErrorKind::PermissionDenied => {
+            Some(error) => {
                 format!(
                     ", and {path} cannot be read: {error}; use sudo if it is in there, or else add it"
                 )
             }
-            Some(error) => format!(", and {path} cannot be read: {error}; mend that file"),
             None => format!(
                 "; set it, add it to {path}, or give it a default as in ${{{name}:-default}}"
             ),

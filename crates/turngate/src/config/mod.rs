@@ -145,7 +145,6 @@ pub(crate) fn parse(
     let fail = |problems| Error::new(path, problems);
     let mut tree = yaml::parse(text).map_err(|problem| fail(vec![problem]))?;
     let paths = Paths::new(path, env("HOME").ok());
-    paths.env_file().check().map_err(|cause| fail(vec![cause.into()]))?;
     let origins = expand::tree(&mut tree, &paths, purpose, env).map_err(fail)?;
     build(path, tree, paths, purpose, &origins)
         .map_err(|problems| fail(problems.into_iter().map(|one| origins.annotate(one)).collect()))

@@ -53,6 +53,7 @@ fn a_file_that_is_not_text_is_named_once_even_where_variables_have_defaults() {
             let error = value(form, file, &[]).unwrap_err();
             assert_eq!(error.matches("secrets.env cannot be read").count(), 1, "{error}");
         }
+        assert!(value("no variable", file, &[]).is_ok());
     }
 }
 
