@@ -19,8 +19,9 @@ use crate::settings::Scope;
 /// since no work begins until the entry that announces it is stored.
 #[async_trait]
 pub trait Journal: Send + Sync {
-    /// Stores a [`Event::Received`] entry, unless the journal already has that message.
-    async fn accept(&self, session: &SessionId, entry: Entry) -> Novelty;
+    /// Stores a [`Event::Received`] entry and any that follow it in one commit, unless the journal
+    /// already has that message.
+    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Novelty;
 
     /// Only queues the entry. It goes with the next operation, so that a burst takes one commit.
     fn append(&self, session: &SessionId, entry: Entry);
@@ -31,7 +32,8 @@ pub trait Journal: Send + Sync {
     /// Returns once everything appended so far would survive that.
     async fn secure(&self, against: Hazard);
 
-    /// The session's entries, oldest first, as far back as its last [`Event::Rested`] asks.
+    /// The session's entries, oldest first, as far back as its last [`Event::Rested`] asks. Before
+    /// that one, earlier rests and the attempts to send may be left out.
     async fn load(&self, session: &SessionId) -> Result<Vec<Entry>, Unreadable>;
 
     /// The sessions whose last entry is not [`Event::Rested`].

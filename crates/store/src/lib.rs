@@ -122,8 +122,8 @@ impl Store {
 
 #[async_trait]
 impl Journal for Store {
-    async fn accept(&self, session: &SessionId, entry: Entry) -> Novelty {
-        self.write(|reply| Write::Accept(session.clone(), entry, reply)).await
+    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Novelty {
+        self.write(|reply| Write::Accept(session.clone(), entries, reply)).await
     }
 
     fn append(&self, session: &SessionId, entry: Entry) {

@@ -10,15 +10,18 @@ use turngate_gateway::event::Event;
 use turngate_gateway::journal::{Entry, Novelty, SessionId, TurnId};
 use turngate_gateway::pairing::Person;
 
-pub(crate) fn accept(db: &Connection, session: &SessionId, entry: &Entry) -> Result<Novelty> {
-    if let Event::Received { message, .. } = &entry.event {
+/// How the entries begin that a later rest makes needless. They are three of a plain turn's seven.
+const SETTLED_BY_REST: [&[u8]; 3] = [br#"{"rested""#, br#"{"sending""#, br#"{"send_ended""#];
+
+pub(crate) fn accept(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result<Novelty> {
+    if let [Entry { event: Event::Received { message, .. }, .. }, ..] = entries {
         let sql = "SELECT 1 FROM messages WHERE platform = ? AND chat = ? AND id = ?";
         let key = [&message.place.platform, message.place.chat.as_str(), message.id.as_str()];
         if db.prepare_cached(sql)?.exists(key)? {
             return Ok(Novelty::Seen);
         }
     }
-    append(db, session, entry).map(|()| Novelty::New)
+    entries.iter().try_for_each(|entry| append(db, session, entry)).map(|()| Novelty::New)
 }
 
 pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Result<()> {
@@ -78,9 +81,20 @@ pub(crate) fn load(db: &Connection, session: &SessionId) -> Result<Vec<Entry>> {
     let mut query = db.prepare_cached(
         "SELECT seq, turn, at, event FROM events
          WHERE session = ?1 AND seq >= (SELECT load_from FROM sessions WHERE session = ?1)
-         ORDER BY seq",
+         ORDER BY seq DESC",
     )?;
-    query.query_map([session.as_str()], entry)?.filter_map(Result::transpose).collect()
+    let (mut rows, mut entries, mut rested) = (query.query([session.as_str()])?, Vec::new(), false);
+    while let Some(row) = rows.next()? {
+        let json = row.get_ref(3)?.as_bytes().unwrap_or_default();
+        if !(rested && SETTLED_BY_REST.iter().any(|name| json.starts_with(name)))
+            && let Some(entry) = entry(row)?
+        {
+            rested |= matches!(entry.event, Event::Rested { .. });
+            entries.push(entry);
+        }
+    }
+    entries.reverse();
+    Ok(entries)
 }
 
 /// None for a row that makes no sense: one bad row must not cost a session its voice.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use turngate_gateway::Doubts;
 use turngate_gateway::chat::{Extras, Id, Message, Place};
-use turngate_gateway::event::Event;
+use turngate_gateway::event::{Event, Fate};
 use turngate_gateway::journal::TurnId;
 
 use super::*;
@@ -48,13 +48,13 @@ fn session() -> SessionId {
 async fn entries_and_seen_messages_outlive_the_store() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).unwrap();
-    assert_eq!(store.accept(&session(), received(1)).await, Novelty::New);
+    assert_eq!(store.accept(&session(), vec![received(1)]).await, Novelty::New);
     store.append(&session(), entry(1, Event::Started));
     store.secure(Hazard::PowerCut).await;
     store.close().await;
 
     let store = Store::open(folder.path()).unwrap();
-    assert_eq!(store.accept(&session(), received(1)).await, Novelty::Seen);
+    assert_eq!(store.accept(&session(), vec![received(1)]).await, Novelty::Seen);
     assert_eq!(store.load(&session()).await.unwrap(), [received(1), entry(1, Event::Started)]);
     assert_eq!(store.load(&SessionId::new("chat:2")).await.unwrap(), []);
 }
@@ -63,23 +63,38 @@ async fn entries_and_seen_messages_outlive_the_store() {
 async fn resting_finishes_a_session_and_bounds_what_is_loaded() {
     let store = Store::in_memory().unwrap();
     for turn in 1..=3 {
-        store.accept(&session(), received(turn)).await;
+        store.accept(&session(), vec![received(turn)]).await;
     }
     assert_eq!(store.unfinished().await.unwrap(), [session()]);
     store.append(&session(), rested(Some(2)));
     assert_eq!(store.unfinished().await.unwrap(), []);
     assert_eq!(store.load(&session()).await.unwrap(), [received(2), received(3), rested(Some(2))]);
     store.append(&session(), rested(None));
-    store.accept(&session(), received(4)).await;
+    store.accept(&session(), vec![received(4)]).await;
     assert_eq!(store.load(&session()).await.unwrap(), [rested(None), received(4)]);
     assert_eq!(store.unfinished().await.unwrap(), [session()]);
+}
+
+#[tokio::test]
+async fn only_the_sends_since_the_last_rest_are_loaded_and_a_seen_message_starts_nothing() {
+    let store = Store::in_memory().unwrap();
+    let (started, sending) = (entry(1, Event::Started), entry(1, Event::Sending { part: 0 }));
+    let sent = entry(1, Event::SendEnded { part: 0, fate: Fate::Posted, reason: None });
+    for _ in 0..2 {
+        store.accept(&session(), vec![received(1), started.clone()]).await;
+        for entry in [rested(Some(1)), sending.clone(), sent.clone()] {
+            store.append(&session(), entry);
+        }
+    }
+    let loaded = store.load(&session()).await.unwrap();
+    assert_eq!(loaded, [received(1), started, rested(Some(1)), sending, sent]);
 }
 
 #[tokio::test]
 async fn a_second_gateway_is_refused_and_a_reader_is_not() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).unwrap();
-    store.accept(&session(), received(1)).await;
+    store.accept(&session(), vec![received(1)]).await;
     assert!(matches!(Store::open(folder.path()), Err(OpenError::InUse(_))));
     let reader = Connection::open(folder.path().join("journal.db")).unwrap();
     assert_eq!(reader.query_one("SELECT count(*) FROM events", [], |row| row.get(0)), Ok(1));
@@ -90,7 +105,7 @@ async fn only_the_owner_can_read_the_conversations() {
     let parent = tempfile::tempdir().unwrap();
     let folder = parent.path().join("state/turngate");
     let store = Store::open(&folder).unwrap();
-    store.accept(&session(), received(1)).await;
+    store.accept(&session(), vec![received(1)]).await;
     let files = folder.read_dir().unwrap().map(|file| file.unwrap().path());
     for path in files.chain([folder.clone()]) {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
@@ -101,8 +116,8 @@ async fn only_the_owner_can_read_the_conversations() {
 async fn one_unreadable_entry_costs_no_others() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).unwrap();
-    store.accept(&session(), received(1)).await;
-    store.accept(&session(), received(2)).await;
+    store.accept(&session(), vec![received(1)]).await;
+    store.accept(&session(), vec![received(2)]).await;
     let vandal = Connection::open(folder.path().join("journal.db")).unwrap();
     vandal.execute("UPDATE events SET event = CAST(x'7bff' AS TEXT) WHERE turn = 1", []).unwrap();
     assert_eq!(store.load(&session()).await.unwrap(), [received(2)]);
@@ -193,7 +208,7 @@ async fn a_failing_write_acknowledges_nothing_and_then_recovers() {
     let rival = Connection::open(folder.path().join("journal.db")).unwrap();
     rival.execute_batch("BEGIN IMMEDIATE").unwrap();
     let (session, mut health) = (session(), store.health.clone());
-    let mut accepted = store.accept(&session, received(1));
+    let mut accepted = store.accept(&session, vec![received(1)]);
     tokio::select! {
         _ = &mut accepted => panic!("acknowledged without being stored"),
         _ = health.changed() => assert!(matches!(store.health(), Link::Down(_))),
@@ -223,7 +238,7 @@ async fn retention_leaves_no_trace_of_the_text_and_keeps_the_guards() {
     assert_eq!(store.load(&unfinished).await.unwrap().len(), 1);
     let stored = contents(folder.path()).into_iter().flatten().flatten().collect::<Vec<_>>();
     assert!(!String::from_utf8_lossy(&stored).contains("DROP TABLE"));
-    assert_eq!(store.accept(&session(), received(1)).await, Novelty::Seen);
+    assert_eq!(store.accept(&session(), vec![received(1)]).await, Novelty::Seen);
     assert_eq!(store.recent_chats("chat", 9).await.unwrap()[0].last_message, Id::new(1200));
 
     store.erase(Expiry { content: at(10), guards: at(10) }).await;

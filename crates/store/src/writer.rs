@@ -36,7 +36,7 @@ pub(crate) enum Job {
 }
 
 pub(crate) enum Write {
-    Accept(SessionId, Entry, oneshot::Sender<Novelty>),
+    Accept(SessionId, Vec<Entry>, oneshot::Sender<Novelty>),
     Append(SessionId, Entry),
     Pair(Person, bool),
     Secure(Hazard, oneshot::Sender<()>),
@@ -217,8 +217,8 @@ impl Writer {
         let mut novelties = Vec::new();
         for write in &self.batch {
             match write {
-                Write::Accept(session, entry, _) => {
-                    novelties.push(tables::accept(db, session, entry)?);
+                Write::Accept(session, entries, _) => {
+                    novelties.push(tables::accept(db, session, entries)?);
                 }
                 Write::Append(session, entry) => tables::append(db, session, entry)?,
                 Write::Pair(person, paired) => tables::set_paired(db, person, *paired)?,

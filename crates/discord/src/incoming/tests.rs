@@ -58,7 +58,7 @@ async fn a_message_that_was_not_accepted_is_offered_again_and_keeps_its_place() 
 async fn a_flood_keeps_its_order_and_lets_other_chats_pass() {
     let world = World { failures_left: Mutex::new(1), ..World::default() };
     let flood = (1..=1000).map(|id| Step::Live(post(20, id)));
-    let behind = [Step::Event("RESUMED", json!({})), Step::Live(post(21, 2000))];
+    let behind = [Step::Event("GUILD_DELETE", json!({"id": "5"})), Step::Live(post(21, 2000))];
     let steps = [ready()].into_iter().chain(flood).chain(behind);
     let mut ids = world.play(steps).await.ids();
     let place = ids.iter().position(|id| *id == 2000).unwrap();

@@ -1,17 +1,19 @@
 //! The loop that owns a session: accepts its messages, and runs its turns one at a time.
 
 use std::future::pending;
+use std::iter::once;
 use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, info_span};
 
 use super::direct::Direct;
 use super::{Request, Session, courier, usher};
+use crate::chat::{Message, Standing};
 use crate::clock::between;
 use crate::command::{self, Command, Intent};
 use crate::door;
@@ -19,9 +21,9 @@ use crate::ending::{self, Ending, Trouble};
 use crate::event::{EndingKind, Event};
 use crate::journal::{Entry, Hazard, Novelty, TurnId};
 use crate::settings::OnNewMessage;
-use crate::state::OpenTurn;
 use crate::state::history::Next;
-use crate::turn::{self, Control};
+use crate::state::{OpenTurn, State};
+use crate::turn::{self, Control, Start};
 use crate::wording;
 
 /// Messages that may wait behind the running turn.
@@ -81,7 +83,8 @@ impl Owner {
         match request {
             Request::Message { message, standing, stored } => {
                 self.expire_if_idle(message.direct);
-                self.accept(Event::Received { message, standing }, stored).await;
+                self.accept(message, standing).await;
+                _ = stored.send(());
             }
             Request::Call(call) => self.client_call(call),
             Request::ShowEpisode(reply) => _ = reply.send(self.episode()),
@@ -121,16 +124,33 @@ impl Owner {
         }
     }
 
-    async fn accept(&mut self, event: Event, stored: oneshot::Sender<()>) {
-        let (session, id) = (&self.session, TurnId::random());
-        let entry = Entry { at: session.shared.clock.now(), turn: Some(id), event };
-        let novelty = session.shared.journal.accept(&session.id, entry.clone()).await;
-        _ = stored.send(());
-        if novelty == Novelty::New {
-            session.state.lock().apply(&entry);
-            session.record_redaction(&entry);
-            self.act_on(id).await;
+    async fn accept(&mut self, message: Arc<Message>, standing: Arc<Standing>) {
+        let (session, id) = (Arc::clone(&self.session), TurnId::random());
+        let entry = |event| Entry { at: session.shared.clock.now(), turn: Some(id), event };
+        // Most messages find nothing in their way, and then their start needs no commit of its own.
+        let started = self.is_free_for(&message).then(|| entry(Event::Started));
+        let received = entry(Event::Received { message, standing });
+        let entries = once(received.clone()).chain(started.clone()).collect();
+        if session.shared.journal.accept(&session.id, entries).await == Novelty::Seen {
+            return;
         }
+        session.state.lock().apply(&received);
+        session.record_redaction(&received);
+        match started.zip(session.read(|state| state.turn(id).cloned())) {
+            Some((started, turn)) => {
+                session.state.lock().apply(&started);
+                self.run_or_end(turn, Start::Stored);
+            }
+            None => self.act_on(id).await,
+        }
+    }
+
+    fn is_free_for(&self, message: &Message) -> bool {
+        Intent::of(message) == Intent::Prompt
+            && !command::is_retry(&message.text)
+            && self.session.read(State::is_settled)
+            && self.session.flights.is_empty()
+            && !self.session.shared.closing.is_cancelled()
     }
 
     async fn act_on(&mut self, id: TurnId) {
@@ -206,10 +226,15 @@ impl Owner {
             };
             // Even a turn that ends at once starts, so that its text enters the history.
             self.session.record(turn.id, Event::Started);
-            match self.ending_without_running(&turn) {
-                Some(ending) => ending::finish(&self.session, turn.id, &ending),
-                None => self.running = Some(self.start(turn)),
-            }
+            self.run_or_end(turn, Start::Recorded);
+        }
+    }
+
+    /// `turn` is as it was before its start.
+    fn run_or_end(&mut self, turn: OpenTurn, start: Start) {
+        match self.ending_without_running(&turn) {
+            Some(ending) => ending::finish(&self.session, turn.id, &ending),
+            None => self.running = Some(self.start(turn, start)),
         }
     }
 
@@ -239,14 +264,14 @@ impl Owner {
             > shared.settings().session.catch_up
     }
 
-    fn start(&self, turn: OpenTurn) -> Running {
+    fn start(&self, turn: OpenTurn, start: Start) -> Running {
         let (session, id) = (Arc::clone(&self.session), turn.id);
         session.close_episode_if_due(Some(id));
         let setup = session.shared.setup();
         let control = Arc::new(Control::new(&session.token, &setup.settings.turn));
         session.shared.note_turn(&session.id, Some((id, Arc::clone(&control))));
         let span = info_span!("turn", session = %session.id, turn = %id);
-        let work = turn::run(session, setup, turn, Arc::clone(&control)).instrument(span);
+        let work = turn::run(session, setup, turn, start, Arc::clone(&control)).instrument(span);
         Running { id, control, task: AbortOnDropHandle::new(self.session.tasks.spawn(work)) }
     }
 

@@ -113,6 +113,8 @@ impl State {
             }
             (_, Event::Rested { doubts, model, .. }) => {
                 (self.doubts, self.model) = (doubts.clone(), model.clone());
+                // All was delivered, though loading may have left out the entries that say so.
+                (self.outbox, self.placards) = Default::default();
             }
             (_, Event::ModelChosen(name)) => self.model = Some(name.clone()),
             (None, _) => {}

@@ -45,6 +45,13 @@ const PREVIEW_AFTER: Duration = Duration::from_secs(1);
 /// A shorter wait before the work begins is not worth an entry in the journal.
 const NOTABLE_WAIT: Duration = Duration::from_millis(50);
 
+/// How far the turn's `Started` has got. No work begins before it is stored, so crashes are counted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    Recorded,
+    Stored,
+}
+
 struct Turn<'a> {
     id: TurnId,
     session: &'a Arc<Session>,
@@ -68,9 +75,10 @@ pub(crate) async fn run(
     session: Arc<Session>,
     setup: Arc<Setup>,
     open: OpenTurn,
+    start: Start,
     control: Arc<Control>,
 ) -> Ending {
-    let work = prepare_and_work(&session, &setup, &open, &control);
+    let work = prepare_and_work(&session, &setup, &open, start, &control);
     tokio::select! {
         biased;
         cause = control.cancelled() => cut_off(cause, &control.phase()),
@@ -104,6 +112,7 @@ async fn prepare_and_work(
     session: &Arc<Session>,
     setup: &Setup,
     open: &OpenTurn,
+    start: Start,
     control: &Control,
 ) -> Ending {
     let (id, payer, settings) = (open.id, open.message.payer(), &*setup.settings);
@@ -117,7 +126,9 @@ async fn prepare_and_work(
         return Ending::Failed(Trouble::OverBudget(limit));
     }
     let toolless = fresh && session.report().reason.is_some();
-    session.secure(Hazard::Crash).await;
+    if start == Start::Recorded {
+        session.secure(Hazard::Crash).await;
+    }
     let audience = Audience::of(session, Some(asker));
     let began = Instant::now();
     let all = discovered(session, settings, &open.tally).await;

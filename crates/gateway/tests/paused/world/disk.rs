@@ -21,12 +21,14 @@ pub(super) struct Memory {
 
 #[async_trait]
 impl Journal for Memory {
-    async fn accept(&self, session: &SessionId, entry: Entry) -> Novelty {
-        let Event::Received { message, .. } = &entry.event else { panic!("no message: {entry:?}") };
+    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Novelty {
+        let Event::Received { message, .. } = &entries[0].event else { panic!("{entries:?}") };
         if !self.messages.lock().insert((message.place.clone(), message.id.clone())) {
             return Novelty::Seen;
         }
-        self.append(session, entry);
+        for entry in entries {
+            self.append(session, entry);
+        }
         Novelty::New
     }
 
@@ -46,7 +48,13 @@ impl Journal for Memory {
             Event::Rested { keep_from, .. } => entries.iter().position(|e| e.turn == keep_from),
             _ => None,
         });
-        Ok(entries.split_off(from.unwrap_or(0)))
+        let mut entries = entries.split_off(from.unwrap_or(0));
+        let is_rest = |entry: &Entry| matches!(entry.event, Event::Rested { .. });
+        let recent = entries.split_off(entries.iter().rposition(is_rest).unwrap_or(0));
+        entries.retain(|it| {
+            !is_rest(it) && !matches!(it.event, Event::Sending { .. } | Event::SendEnded { .. })
+        });
+        Ok([entries, recent].concat())
     }
 
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable> {

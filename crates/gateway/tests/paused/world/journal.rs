@@ -77,13 +77,13 @@ impl FakeJournal {
 
 #[async_trait]
 impl Journal for FakeJournal {
-    async fn accept(&self, session: &SessionId, entry: Entry) -> Novelty {
+    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Novelty {
         let disk = self.store_queued();
         if !self.seen.is_alive() {
             return pending().await;
         }
-        let novelty = now(disk.accept(session, entry.clone()));
-        if novelty == Novelty::New {
+        let novelty = now(disk.accept(session, entries.clone()));
+        for entry in entries.into_iter().filter(|_| novelty == Novelty::New) {
             self.seen.add(Seen::Recorded(session.clone(), entry.clone()));
             self.seen.add(Seen::Stored(session.clone(), entry));
         }
