@@ -61,6 +61,8 @@ impl Notice {
         let (kind, data) = match event {
             Event::Ready(event) => ("READY", json!(event)),
             Event::Resumed(_) => return Some(Self::Resumed {}),
+            // Each of our own posts comes back, and is not worth converting.
+            Event::MessageCreate(event) if event.message.author.bot => return None,
             Event::MessageCreate(event) => ("MESSAGE_CREATE", json!(event)),
             Event::InteractionCreate(event) => {
                 let mut data = json!(event.interaction);
