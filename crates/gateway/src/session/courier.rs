@@ -1,5 +1,6 @@
 //! Delivers a session's endings in order, outside any turn's cancellation.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -57,7 +58,7 @@ async fn empty_outbox(session: Arc<Session>) {
     let (mut backoff, mut failures) = (RETRY, 0);
     while let Some(part) = next_part(&session) {
         let erased = session.erased.lock().clone();
-        let attempt = erased.run_until_cancelled(attempt(&session, &part, failures)).await;
+        let attempt = erased.run_until_cancelled(pin!(attempt(&session, &part, failures))).await;
         let Some(Attempt { mut fate, asked, reason }) = attempt else { continue };
         // Time while the process was down does not count.
         let tried_for =

@@ -11,6 +11,7 @@ pub(crate) mod usher;
 
 use std::borrow::Cow;
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -105,7 +106,7 @@ pub(crate) async fn serve(
 }
 
 async fn live(session: &Arc<Session>, requests: mpsc::Receiver<Request>) {
-    let work = async {
+    let work = pin!(async {
         match session.shared.journal.load(&session.id).await {
             Ok(entries) => {
                 for entry in entries {
@@ -115,7 +116,7 @@ async fn live(session: &Arc<Session>, requests: mpsc::Receiver<Request>) {
             }
             Err(error) => error!(session = %session.id, "{error}"),
         }
-    };
+    });
     session.shared.abort.run_until_cancelled(work).await;
     session.tasks.wait().await;
 }
@@ -168,6 +169,7 @@ impl Session {
 
     /// Runs `work` on a task that the session waits for before it rests.
     pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn(self.shared.abort.clone().run_until_cancelled_owned(work));
+        // Unboxed, it would take its room again in each future that wraps it.
+        self.tasks.spawn(self.shared.abort.clone().run_until_cancelled_owned(Box::pin(work)));
     }
 }
