@@ -106,7 +106,7 @@ pub(crate) async fn serve(
 }
 
 async fn live(session: &Arc<Session>, requests: mpsc::Receiver<Request>) {
-    let work = pin!(async {
+    let work = async {
         match session.shared.journal.load(&session.id).await {
             Ok(entries) => {
                 for entry in entries {
@@ -116,8 +116,9 @@ async fn live(session: &Arc<Session>, requests: mpsc::Receiver<Request>) {
             }
             Err(error) => error!(session = %session.id, "{error}"),
         }
-    });
-    session.shared.abort.run_until_cancelled(work).await;
+    };
+    // The owner must be dropped, and its turn with it, before the wait for its tasks.
+    session.shared.abort.run_until_cancelled(pin!(work)).await;
     session.tasks.wait().await;
 }
 
