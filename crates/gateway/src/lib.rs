@@ -12,6 +12,7 @@ pub mod clock;
 pub mod command;
 pub mod event;
 pub mod journal;
+pub mod memory;
 pub mod meter;
 pub mod model;
 pub mod nesting;
