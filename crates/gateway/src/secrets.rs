@@ -1,5 +1,7 @@
 //! The values that must reach neither the log nor a chat.
 
+mod file;
+
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::fmt;
