@@ -18,6 +18,7 @@ pub mod model;
 pub mod nesting;
 pub mod outside;
 pub mod pairing;
+pub mod raw_json;
 pub mod secrets;
 pub mod settings;
 pub mod text;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::spawn_blocking;
+use tokio_util::task::TaskTracker;
 
 /// All the room there is.
 pub const BUDGET_BYTES: usize = 96 << 20;
@@ -27,6 +28,7 @@ pub struct MemoryBudget {
     small: Arc<Semaphore>,
     large: Arc<Semaphore>,
     workers: Arc<Semaphore>,
+    waiting: TaskTracker,
 }
 
 /// Room in the budget, which dropping gives back.
@@ -39,6 +41,7 @@ impl Default for MemoryBudget {
             small: Semaphore::new(BUDGET_BYTES - MAX_RESERVATION).into(),
             large: Semaphore::new(MAX_RESERVATION).into(),
             workers: Semaphore::new(WORKERS).into(),
+            waiting: TaskTracker::new(),
         }
     }
 }
@@ -51,7 +54,13 @@ impl MemoryBudget {
         }
         let share = if bytes <= SMALL_RESERVATION { &self.small } else { &self.large };
         let permits = u32::try_from(bytes.min(MAX_RESERVATION)).unwrap_or(u32::MAX);
+        let _waiting = self.waiting.token();
         Reservation(Arc::clone(share).acquire_many_owned(permits).await.ok())
+    }
+
+    /// Whether anyone waits for room, so that whoever holds some for a slow peer should give way.
+    pub fn is_contended(&self) -> bool {
+        !self.waiting.is_empty()
     }
 
     /// The bytes that are reserved now.

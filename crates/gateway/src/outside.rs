@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -24,8 +25,8 @@ use crate::tools::{Arguments, Catalogue, Tool};
 #[derive(Clone, Debug)]
 pub struct CallResult {
     pub outcome: Outcome,
-    /// The server's own result, uncut, if it has just given one.
-    pub raw: Option<Arc<Value>>,
+    /// The JSON of the server's own result, uncut, if it has just given one.
+    pub raw: Option<Bytes>,
     /// If the episode has ended, with this call or before it, or its limit refused the call.
     pub report: Option<Report>,
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::sync::watch;
@@ -105,11 +106,13 @@ pub enum Called {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Output {
-    /// The result as a model should read it. The gateway cuts it to length.
+    /// The result as a model should read it, or at least its first [`Admitted::most_chars`].
     pub text: String,
+    /// How many characters followed `text`, and were not kept.
+    pub more_chars: usize,
     pub is_error: bool,
     /// Its images and files, within a bound of the adapter's. They are posted with the answer.
     pub media: Vec<Media>,
-    /// The MCP result as the server sent it, for `/mcp` clients. Null for a protocol error.
-    pub raw: Value,
+    /// The JSON of the MCP result, if [`Admitted::wants_raw`]. A protocol error has none.
+    pub raw: Option<Bytes>,
 }

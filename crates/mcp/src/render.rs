@@ -17,7 +17,13 @@ pub(crate) fn result(result: &ServerResult) -> Called {
             let mut files = Files::default();
             let text = text(&result, &mut files);
             let is_error = result["isError"] == true;
-            Called::Done(Output { text, is_error, media: files.0, raw: result })
+            Called::Done(Output {
+                text,
+                more_chars: 0,
+                is_error,
+                media: files.0,
+                raw: Some(result.to_string().into()),
+            })
         }
         Some("input_required") => Called::Done(failure(
             "The tool stopped to ask for more input, which cannot be given here.".into(),
@@ -32,7 +38,7 @@ pub(crate) fn error(error: &ErrorData) -> Output {
 }
 
 fn failure(text: String) -> Output {
-    Output { text, is_error: true, media: Vec::new(), raw: Value::Null }
+    Output { text, is_error: true, ..Output::default() }
 }
 
 fn text(result: &Value, files: &mut Files) -> String {
@@ -113,7 +119,7 @@ mod tests {
 
     fn render(reply: Value) -> Called {
         match result(&serde_json::from_value(reply).unwrap()) {
-            Called::Done(output) => Called::Done(Output { raw: Value::Null, ..output }),
+            Called::Done(output) => Called::Done(Output { raw: None, ..output }),
             other => other,
         }
     }
@@ -123,7 +129,8 @@ mod tests {
             media: Vec::new(),
             text: text.into(),
             is_error: false,
-            raw: Value::Null,
+            raw: None,
+            more_chars: 0,
         })
     }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use rmcp::model::{self, CallToolResult, ContentBlock, ToolAnnotations};
-use serde::Deserialize;
 use serde_json::json;
 use turngate_gateway::event::OutcomeKind;
 use turngate_gateway::outside::CallResult;
@@ -27,7 +26,7 @@ pub(super) fn listed(tool: &Tool, effect: Effect) -> model::Tool {
 
 pub(super) fn answer(result: &CallResult, secrets: &Secrets) -> CallToolResult {
     let CallResult { outcome, raw, report } = result;
-    let own = raw.as_deref().and_then(|raw| CallToolResult::deserialize(raw).ok());
+    let own = raw.as_deref().and_then(|raw| serde_json::from_slice::<CallToolResult>(raw).ok());
     let mut answer = own.unwrap_or_else(|| {
         CallToolResult::success(vec![ContentBlock::text(secrets.redact(&outcome.text))])
     });

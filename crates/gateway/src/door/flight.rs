@@ -34,7 +34,7 @@ impl Manifest {
         let mishap = match called {
             Called::Done(output) => {
                 let outcome = outcome::of_reply(&output, self.most_chars);
-                return Landed { outcome, raw: Some(Arc::new(output.raw)) };
+                return Landed { outcome, raw: output.raw };
             }
             Called::NotSent(reason) => Mishap::not_sent(&reason),
             Called::Unknown(reason) => Mishap::unknown(&reason),
@@ -84,8 +84,15 @@ impl Flight {
         let sent_at = *self.sent_at.insert(Instant::now());
         let progress = Arc::new(Notify::new());
         let (arguments, turn) = (intent.arguments.clone(), id.0.to_string());
-        let admitted =
-            Admitted { tool, arguments, turn, progress: Arc::clone(&progress), _seal: () };
+        let admitted = Admitted {
+            tool,
+            arguments,
+            turn,
+            progress: Arc::clone(&progress),
+            most_chars: self.manifest.most_chars,
+            wants_raw: self.manifest.place.is_none(),
+            _seal: (),
+        };
         let tools = Arc::clone(&session.shared.tools);
         let mut call = async move { tools.call(admitted).await }.boxed();
         tokio::select! {

@@ -11,7 +11,7 @@ mod unsent;
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use bytes::Bytes;
 use tokio::time::{Instant, timeout_at};
 
 use crate::audience::Audience;
@@ -67,7 +67,7 @@ pub(crate) enum Origin {
 #[derive(Clone, Debug)]
 pub(crate) struct Landed {
     pub(crate) outcome: Outcome,
-    pub(crate) raw: Option<Arc<Value>>,
+    pub(crate) raw: Option<Bytes>,
 }
 
 impl From<Outcome> for Landed {

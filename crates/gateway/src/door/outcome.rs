@@ -15,9 +15,10 @@ pub(crate) const NAME_CHARS: usize = 128;
 /// The server's reply, cut to `most_chars`.
 pub(super) fn of_reply(output: &Output, most_chars: usize) -> Outcome {
     let text = &output.text;
-    let mut text = match text.char_indices().nth(most_chars) {
-        Some((end, _)) => {
-            let whole = text.chars().count();
+    let cut_here = text.char_indices().nth(most_chars).map(|(end, _)| end);
+    let mut text = match cut_here.or((output.more_chars > 0).then_some(text.len())) {
+        Some(end) => {
+            let whole = text.chars().count() + output.more_chars;
             format!(
                 "{}\n[Cut: these are the first {most_chars} of {whole} characters.]",
                 &text[..end]

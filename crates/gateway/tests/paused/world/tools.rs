@@ -111,6 +111,6 @@ impl Tools for FakeTools {
         };
         let image = Media { name: "a.png".into(), mime: "image/png".into(), base64: "AAAA".into() };
         let media = Vec::from_iter((fate == "image").then_some(image));
-        Called::Done(Output { text, is_error: fate == "error", media, raw: Value::Null })
+        Called::Done(Output { text, is_error: fate == "error", media, ..Output::default() })
     }
 }
