@@ -5,12 +5,10 @@ use turngate_gateway::chat::Sent;
 use turngate_gateway::model::FailureKind;
 use turngate_gateway::secrets::Secrets;
 
-use crate::promises;
 use crate::world::{ALICE, READ, Script, Seen, SendFault, World, pass, secs};
 
 fn streaming(answer: &str, seconds: u64) -> World {
-    let mut world = World::new();
-    world.settings.turn.stream = true;
+    let world = World::new();
     world.model.play([Script { streams: "word ", ..Script::text(answer).taking(seconds) }]);
     world
 }
@@ -32,8 +30,8 @@ fn the_preview_grows_once_a_second_and_becomes_the_ending() {
     assert_eq!(shown.iter().map(|(at, _)| *at).take(3).collect::<Vec<_>>(), [1, 2, 3]);
     assert!(shown[2].1.starts_with("word word word"));
     assert_eq!(
-        (world.seen.visible(), world.seen.only_post()),
-        (vec!["one".into(), "two".into()], "two".into())
+        (world.seen.visible(), world.seen.new_messages()),
+        (vec!["one".into(), "two".into()], vec!["two".into()])
     );
 }
 
@@ -101,7 +99,6 @@ fn any_fault_on_any_request_leaves_the_answer_whole_and_once() {
                 .chat
                 .fail(ALICE, vec![SendFault::None; healthy].into_iter().chain([fault.clone()]));
             world.run(async |life| life.say("hi").await);
-            promises::check(&world);
             assert_eq!(world.seen.visible(), ["one", "two", "three"], "{fault:?} after {healthy}");
         }
     }
@@ -113,6 +110,7 @@ fn an_edit_that_hangs_delays_no_ending() {
     world.chat.fail(ALICE, [SendFault::None, SendFault::Hang]);
     world.run(async |life| life.say("hi").await);
     assert_eq!((world.seen.post_times(), world.seen.visible()), (vec![5], vec!["done".into()]));
+    assert_eq!(world.seen.new_messages(), ["done"]);
 }
 
 #[test]
@@ -126,7 +124,7 @@ fn after_a_crash_it_still_becomes_the_ending() {
         });
         world.seen.stay_down(secs(away));
         world.run(async |_| {});
-        assert!(world.seen.posts().is_empty());
+        assert!(world.seen.new_messages().is_empty());
         assert!(matches!(&world.seen.visible()[..], [only] if !only.contains("word")));
     }
 }

@@ -6,7 +6,6 @@ use serde_json::json;
 use turngate_gateway::chat::Id;
 use turngate_store::Store;
 
-use crate::promises;
 use crate::world::{ALICE, READ, RUN, Script, Seen, WRITE, World, now, pass, secs};
 
 /// Two rounds of calls, then an answer in three parts.
@@ -23,11 +22,17 @@ fn busy_world() -> World {
 
 #[test]
 fn a_crash_at_any_write_or_send_loses_and_doubles_nothing_on_the_real_store() {
-    let world = busy_world();
-    world.run(async |life| life.say("hi").await);
-    let crash_points = world.seen.when(Seen::is_effect).len();
-    assert_eq!(crash_points, 25);
-    for nonce_memory in [0, 120] {
+    for (stream, crash_points, nonce_memory) in
+        [(true, 46, 0), (true, 46, 120), (false, 25, 0), (false, 25, 120)]
+    {
+        let busy_world = || {
+            let mut world = busy_world();
+            world.settings.turn.stream = stream;
+            world
+        };
+        let world = busy_world();
+        world.run(async |life| life.say("hi").await);
+        assert_eq!(world.seen.when(Seen::is_effect).len(), crash_points);
         for effects in 1..=crash_points {
             let (world, folder) = (busy_world(), tempfile::tempdir().unwrap());
             *world.chat.nonce_memory.lock() = secs(nonce_memory);
@@ -41,7 +46,6 @@ fn a_crash_at_any_write_or_send_loses_and_doubles_nothing_on_the_real_store() {
 
                 now(store.close());
             }
-            promises::check(&world);
             let mut posts = world.seen.posts();
             if nonce_memory == 0 {
                 posts = posts.iter().map(|post| post.replace("(possible repeat)\n", "")).collect();

@@ -1,97 +1,146 @@
 //! Promises 4 and 5: no call runs twice by accident, and each is counted once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use turngate_gateway::event::{Event, OutcomeKind};
-use turngate_gateway::journal::Entry;
+use turngate_gateway::event::{EndingKind, Event, OutcomeKind};
+use turngate_gateway::journal::{SessionId, TurnId};
 
-use super::Run;
-use crate::world::{READ, Seen};
+use super::SLACK;
+use super::run::{Call, Rules, Run, within};
+use crate::world::Seen;
+
+/// A session's calls since its last reset.
+#[derive(Default)]
+struct Steps {
+    counted: u64,
+    arrived: u64,
+}
 
 impl Run<'_> {
-    /// A call that may write goes again only if its reply came, and a call has since been let
-    /// through that may have changed it.
     pub(super) fn no_tool_runs_twice(&self) {
-        let (mut admitted, mut sent) = (BTreeMap::new(), BTreeMap::new());
-        let (mut last_change, mut replied) = (None, BTreeSet::new());
-        for (number, (_, seen)) in self.events.iter().enumerate() {
-            match seen {
-                Seen::Recorded(_, Entry { event: Event::CallSent { intent, .. }, .. })
-                    if intent.tool != READ =>
-                {
-                    let query = intent.arguments["query"].as_str().unwrap();
-                    admitted.insert(query, (number, last_change.replace(number)));
-                }
-                Seen::CallReplied { query } => _ = replied.insert(query),
-                Seen::Called { tool, query, .. } if tool != READ => {
-                    let (admission, change) = admitted[&**query];
-                    if let Some(earlier) = sent.insert(query, admission) {
-                        assert!(
-                            replied.remove(query) && change > Some(earlier),
-                            "promise 4: {query} ran twice"
-                        );
-                    }
-                }
-                _ => {}
+        let tasks = self.tasks();
+        let mut last = HashMap::new();
+        for call in self.calls.iter().filter(|call| !self.rules(call).reads) {
+            let mut arguments = serde_json::Value::Object(call.arguments.clone());
+            arguments.sort_all_objects();
+            let key = (self.turns[&call.turn].session, call.tool, arguments.to_string());
+            if let Some(earlier) = last.insert(key, call) {
+                let task = |call: &Call<'_>| tasks.get(&call.turn).copied().unwrap_or(call.turn);
+                let allowed = self.may_go_again(earlier, call, task(earlier) == task(call));
+                assert!(allowed, "promise 4: {:?} ran twice", call.query);
             }
         }
     }
 
-    pub(super) fn every_call_is_counted_once(&self) {
-        let (mut stored, mut synced) = (Vec::new(), 0);
-        for (_, seen) in &self.events {
-            match seen {
-                Seen::Stored(_, entry) => {
-                    if let Event::CallSent { intent, .. } = &entry.event {
-                        stored.push(intent.arguments["query"].as_str());
-                    }
-                }
-                Seen::Synced => synced = stored.len(),
-                Seen::Called { tool, query, .. } => {
-                    let intent = stored.iter().rposition(|it| *it == Some(query));
-                    let intent =
-                        intent.unwrap_or_else(|| panic!("promise 5: {query} has no intent"));
-                    assert!(
-                        tool == READ || intent < synced,
-                        "promise 4: a power cut would forget {query}"
-                    );
-                    stored[intent] = None;
+    /// For each turn that has started, the first of those that it took over, or else itself.
+    fn tasks(&self) -> HashMap<TurnId, TurnId> {
+        let mut tasks = HashMap::new();
+        let mut last: HashMap<&SessionId, TurnId> = HashMap::new();
+        for (_, seen) in self.numbered() {
+            let Seen::Stored(session, entry) = seen else { continue };
+            match (&entry.event, entry.turn) {
+                (Event::Reset, _) => _ = last.remove(session),
+                (Event::Started, Some(id)) if !tasks.contains_key(&id) => {
+                    let is_retry = self.turns[&id].received.is_some_and(|it| it.is_retry());
+                    let taken_over = last.insert(session, id).filter(|before| {
+                        is_retry
+                            || self.turns[before]
+                                .endings()
+                                .any(|it| it.1 == EndingKind::Interrupted)
+                    });
+                    tasks.insert(id, taken_over.map_or(id, |before| tasks[&before]));
                 }
                 _ => {}
             }
+        }
+        tasks
+    }
+
+    /// Within one task, a call that may write goes again only if its reply came, and it is
+    /// repeatable or a call has since been let through that may have changed it. A direct call whose
+    /// outcome is unknown is held back for one allowance.
+    fn may_go_again(&self, earlier: &Call<'_>, call: &Call<'_>, same_task: bool) -> bool {
+        let rules = self.rules(call);
+        let is_over = earlier.events.end < call.admitted;
+        let replied = is_over && matches!(self.seen(earlier.events.end), Seen::CallReplied { .. });
+        if !is_over {
+            return rules.repeatable && earlier.outcome.is_none_or(|it| it > call.admitted);
+        }
+        if same_task {
+            let since = earlier.admitted + 1..call.admitted;
+            let changed = within(&self.session_of(call.turn).recorded, &since).iter().any(|it| {
+                matches!(it.1, Event::CallSent { intent, .. } if !Rules::of(&intent.tool, self.settings_of(call)).reads)
+            });
+            return call.spell.is_some() && replied && (rules.repeatable || changed);
+        }
+        let in_doubt_since = earlier.outcome.unwrap_or(earlier.events.end).min(earlier.events.end);
+        let held_back_until = self.time(in_doubt_since) + self.rules(earlier).allowance();
+        let since = earlier.admitted..call.admitted;
+        call.spell.is_some()
+            || replied
+            || self.time(call.admitted) + SLACK >= held_back_until
+            || self.session_of(call.turn).forgotten.iter().any(|it| since.contains(it))
+    }
+
+    pub(super) fn every_call_is_counted_once(&self) {
+        let syncs: Vec<_> = self.numbered().filter(|it| matches!(it.1, Seen::Synced)).collect();
+        for call in &self.calls {
+            let stored =
+                within(&self.turns[&call.turn].stored, &(call.admitted..call.events.start));
+            let Seen::Recorded(_, intent) = self.seen(call.admitted) else { unreachable!() };
+            let Some((stored, _)) = stored.iter().find(|it| *it.1 == intent.event) else {
+                panic!("promise 5: {:?} went before it was stored", call.query);
+            };
+            let synced = !within(&syncs, &(*stored..call.events.start)).is_empty();
+            assert!(
+                synced || self.rules(call).reads,
+                "promise 4: a power cut would forget {:?}",
+                call.query
+            );
         }
         self.check_steps();
     }
 
     /// A report's steps are the calls that its server got, and those that a crash left in doubt.
     fn check_steps(&self) {
-        let (mut admitted, mut out, mut arrived) = (BTreeMap::new(), Vec::new(), BTreeMap::new());
-        for (_, seen) in &self.events {
-            if let Seen::Called { turn, .. } = seen {
-                *arrived.entry(&self.sessions[turn]).or_insert(0) += 1;
+        let mut sessions: BTreeMap<&SessionId, Steps> = BTreeMap::new();
+        let mut out = BTreeSet::new();
+        let mut arrivals = self.calls.iter().peekable();
+        for (number, seen) in self.numbered() {
+            if let Some(call) = arrivals.next_if(|call| call.events.start == number) {
+                sessions.entry(self.turns[&call.turn].session).or_default().arrived += 1;
             }
             let Seen::Stored(session, entry) = seen else { continue };
-            let steps = admitted.entry(session).or_insert(0);
+            let steps = sessions.entry(session).or_default();
             match &entry.event {
                 Event::CallSent { call, .. } => {
-                    *steps += 1;
-                    out.push((entry.turn, *call));
+                    steps.counted += 1;
+                    assert!(out.insert((entry.turn, *call)), "promise 5: counted twice");
+                    let most = self.max_steps(session, entry.turn.unwrap(), &entry.event, number);
+                    assert!(steps.counted <= most, "promise 5: {session} passed its budget");
                 }
                 Event::CallEnded { call, outcome, .. } => {
-                    let sent = out.extract_if(.., |it| *it == (entry.turn, *call)).count();
-                    *steps -= u64::from(sent > 0 && outcome.kind == OutcomeKind::NotSent);
+                    let was_out = out.remove(&(entry.turn, *call));
+                    if was_out && outcome.kind == OutcomeKind::NotSent {
+                        steps.counted = steps.counted.saturating_sub(1);
+                    }
                 }
                 Event::EpisodeEnded(report) => {
-                    assert_eq!(report.steps, *steps, "promise 5: the steps of {session}");
-                    let arrived = arrived.get(session).copied().unwrap_or(0);
-                    assert!(arrived <= report.steps, "promise 5: {session} made a free call");
+                    assert_eq!(report.steps, steps.counted, "promise 5: the steps of {session}");
+                    assert!(steps.arrived <= report.steps, "promise 5: {session} made a free call");
                 }
-                Event::Reset => (*steps, _) = (0, arrived.remove(session)),
+                Event::Reset => *steps = Steps::default(),
                 _ => {}
             }
-            let most = self.settings.episode.max_steps.unwrap_or(u64::MAX);
-            assert!(*steps <= most, "promise 5: {session} passed its budget");
         }
-        assert_eq!(out, [], "promise 5: calls without an outcome");
+        assert!(out.is_empty(), "promise 5: calls without an outcome: {out:?}");
+    }
+
+    /// By the settings at the moment when the call was let through.
+    fn max_steps(&self, session: &SessionId, turn: TurnId, sent: &Event, stored: usize) -> u64 {
+        let recorded = within(&self.turns[&turn].recorded, &(0..stored));
+        let settings = self.settings(recorded.iter().rfind(|it| it.1 == sent).unwrap().0);
+        let client = session.as_str().strip_prefix("mcp:").and_then(|it| settings.clients.get(it));
+        client.and_then(|it| it.episode).unwrap_or(settings.episode).max_steps.unwrap_or(u64::MAX)
     }
 }

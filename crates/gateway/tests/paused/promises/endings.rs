@@ -1,131 +1,143 @@
-//! Promises 1 and 2: one visible ending, and typing until then.
+//! Promise 1: every accepted message gets one ending, and one that says nothing has a reason.
 
-use std::time::Duration;
+use std::collections::HashMap;
 
-use turngate_gateway::event::{EndingKind, Event, Fate, Piece};
+use turngate_gateway::chat::Standing;
+use turngate_gateway::event::{EndingKind, Event, Piece};
+use turngate_gateway::journal::TurnId;
+use turngate_gateway::model::Item;
+use turngate_gateway::settings::{OnNewMessage, Settings};
 
-use super::{Accepted, Run};
-use crate::world::{Seen, WRITE};
-
-const MARK: &str = "(possible repeat)\n";
-const TYPING_LAPSES: Duration = Duration::from_secs(5);
+use super::run::{Received, Run};
+use crate::world::Seen;
 
 impl Run<'_> {
     pub(super) fn every_message_gets_one_ending(&self) {
-        for (_, seen) in &self.events {
-            if let Seen::Acknowledged(id) = seen {
-                let copies = self.messages.iter().filter(|it| it.message.id == *id).count();
-                assert_eq!(copies, 1, "promise 1: message {id} was acknowledged");
-            }
-        }
-        for (number, accepted) in self.messages.iter().enumerate() {
-            let text = &accepted.message.text;
-            let mut later =
-                self.messages[number + 1..].iter().filter(|it| it.session == accepted.session);
-            match self.ending_of(accepted) {
-                (EndingKind::Interrupted, []) => {
-                    self.check_taken_over(accepted, later.find(|it| it.is_prompt()));
+        self.check_acknowledgements();
+        for session in self.sessions.values() {
+            for (position, id) in session.messages.iter().enumerate() {
+                let endings: Vec<_> = self.turns[id].endings().collect();
+                let [(_, ending, parts)] = endings[..] else {
+                    panic!("promise 1: {} has {} endings", self.name(*id), endings.len());
+                };
+                let (earlier, later) = session.messages.split_at(position);
+                match (ending, parts) {
+                    (EndingKind::Interrupted, []) => self.check_taken_over(*id, &later[1..]),
+                    (EndingKind::Stopped, []) => self.check_stopped(*id),
+                    (EndingKind::Refused, []) => self.check_told_of_refusal(*id, earlier),
+                    (_, []) => panic!("promise 1: {} ended in silence", self.name(*id)),
+                    (_, [first, ..]) => self.check_no_panic(*id, first),
                 }
-                (EndingKind::Stopped, []) => {
-                    assert!(later.any(Accepted::is_stop), "promise 1: nobody stopped {text}");
-                }
-                (_, parts) => self.check_shown(accepted, parts),
             }
         }
     }
 
-    fn ending_of(&self, accepted: &Accepted) -> (EndingKind, &[Piece]) {
-        let own = self.stored().filter(|(_, entry)| entry.turn == Some(accepted.turn));
-        let endings: Vec<_> = own
-            .filter_map(|(_, entry)| match &entry.event {
-                Event::Ended { ending, parts, .. } => Some((*ending, &parts[..])),
-                _ => None,
-            })
-            .collect();
-        assert_eq!(endings.len(), 1, "promise 1: the endings of {:?}", accepted.message.text);
-        endings[0]
-    }
-
-    fn check_taken_over(&self, accepted: &Accepted, successor: Option<&Accepted>) {
-        let text = &accepted.message.text;
-        let successor = successor.unwrap_or_else(|| panic!("promise 1: nobody took over {text}"));
-        for (_, seen) in &self.events {
-            if let Seen::Asked(asked) = seen
-                && !asked.wants_summary()
-                && asked.question() == successor.message.text
-            {
-                assert!(asked.said().contains(&&**text), "promise 1: {text} was dropped");
-            }
+    /// What is acknowledged is stored, once, unless its author was not heard.
+    fn check_acknowledgements(&self) {
+        let mut stored = HashMap::new();
+        for received in self.turns.values().filter_map(|turn| turn.received) {
+            let id = &received.message.id;
+            assert!(stored.insert(id, received.number).is_none(), "promise 1: {id} came twice");
         }
-    }
-
-    /// Every part is shown, in order, and any further copy is marked.
-    fn check_shown(&self, accepted: &Accepted, parts: &[Piece]) {
-        let (text, turn) = (&accepted.message.text, accepted.turn.to_string());
-        let edited = self.stored().any(|(_, entry)| {
-            entry.turn == Some(accepted.turn)
-                && matches!(entry.event, Event::SendEnded { fate: Fate::Edited, .. })
-        });
-        let preview = self.left.iter().filter(|(nonce, _)| edited && *nonce == format!("{turn}-p"));
-        let mut shown: Vec<(&str, &str)> =
-            preview.map(|(nonce, text)| (&**nonce, &**text)).collect();
-        for (_, seen) in &self.events {
-            let Seen::Posted { chat, text: post, nonce } = seen else { continue };
-            if !nonce.starts_with(&turn) {
-                continue;
-            }
-            assert_eq!(*chat, accepted.message.place.chat);
-            let part = (&**nonce, post.strip_prefix(MARK).unwrap_or(post));
-            if shown.last() == Some(&part) {
-                assert!(post.starts_with(MARK), "promise 1: {post:?} was doubled unmarked");
-            } else {
-                shown.push(part);
-            }
-        }
-        let shown: Vec<_> = shown.into_iter().map(|(_, part)| part).collect();
-        assert!(!shown.is_empty(), "promise 1: nothing was shown for {text:?}");
-        let parts: Vec<_> = parts
-            .iter()
-            .map(|part| match part {
-                Piece::Text(text) => text.clone(),
-                Piece::File(file) => format!("<{}>", file.name),
-            })
-            .collect();
-        assert_eq!(shown, parts, "promise 1: what was shown for {text:?}");
-        assert!(!shown[0].contains("fault of my own"), "a turn panicked");
-    }
-
-    pub(super) fn typing_lasts_as_long_as_the_turn(&self) {
-        let (mut open, mut ended) = (Vec::new(), Vec::new());
-        for (_, seen) in &self.events {
+        let mut heard = HashMap::new();
+        for (number, seen) in self.numbered() {
             match seen {
-                Seen::Recorded(_, entry) => match &entry.event {
-                    Event::Received { message, .. } => open.push((entry.turn, &message.place.chat)),
-                    Event::Ended { .. } => ended.push(entry.turn),
-                    _ => {}
-                },
-                Seen::Stored(_, entry) if matches!(entry.event, Event::Ended { .. }) => {
-                    open.retain(|(turn, _)| *turn != entry.turn);
+                Seen::Offered(message) => {
+                    heard.insert(&message.id, self.rank(message, &Standing::default(), number));
                 }
-                // An ending that was not stored never was.
-                Seen::Boot => ended.clear(),
-                Seen::Typing(chat) => {
-                    let working =
-                        open.iter().any(|(turn, place)| *place == chat && !ended.contains(turn));
-                    assert!(working, "promise 2: typing in {chat} after its turn");
+                Seen::Acknowledged(id) if heard[id].is_some() => {
+                    let is_stored = stored.get(id).is_some_and(|at| *at < number);
+                    assert!(is_stored, "promise 1: message {id} was acknowledged and not stored");
                 }
                 _ => {}
             }
         }
-        // It pauses for approvals.
-        for (asker, first, last) in self.spells().filter(|_| !self.needs_approval(WRITE)) {
-            let mut renewed = self.events[first].0;
-            for (at, seen) in &self.events[first..=last] {
-                assert!(*at <= renewed + TYPING_LAPSES, "promise 2: typing lapsed at {at:?}");
-                if matches!(seen, Seen::Typing(chat) if *chat == asker.message.place.chat) {
-                    renewed = *at;
-                }
+    }
+
+    fn received(&self, id: TurnId) -> (Received<'_>, usize) {
+        let turn = &self.turns[&id];
+        (turn.received.unwrap(), turn.ended().unwrap().0)
+    }
+
+    /// Its author had written again, and the model then saw both messages.
+    fn check_taken_over(&self, id: TurnId, later: &[TurnId]) {
+        let (own, ended) = self.received(id);
+        let successor = later.iter().map(|it| &self.turns[it]).find(|turn| {
+            let next = turn.received.unwrap();
+            next.is_prompt()
+                && next.message.author == own.message.author
+                && next.number < ended
+                && turn.ended().is_some_and(|(number, _)| ended < number)
+        });
+        let Some(successor) = successor else {
+            panic!("promise 1: nobody took over {}", self.name(id));
+        };
+        let interrupts = |it: &Settings| it.turn.on_new_message == OnNewMessage::Interrupt;
+        let since = successor.received.unwrap().number;
+        assert!(
+            own.message.extras.more_follows || self.settings_during(since..ended).any(interrupts),
+            "promise 1: {} was interrupted, though messages are to queue",
+            self.name(id)
+        );
+        let text = own.message.text.trim_start();
+        let first = successor.spells.iter().flat_map(|it| &self.spells[*it].requests);
+        for request in first.filter(|it| !it.asked.wants_summary() && !own.is_retry()) {
+            let has = |item: &Item| matches!(item, Item::User(it) if it.text.starts_with(text));
+            let kept = request.asked.history.iter().rev().any(has);
+            assert!(kept, "promise 1: {} was dropped", self.name(id));
+        }
+    }
+
+    fn check_stopped(&self, id: TurnId) {
+        let (own, ended) = self.received(id);
+        let ordered = |stop: &usize| {
+            // The operator's order may have waited behind the message.
+            *stop < ended && (own.number < *stop || self.follows_promptly(*stop, ended))
+        };
+        assert!(
+            self.session_of(id).stops.iter().any(ordered)
+                || self.rank(own.message, own.standing, ended).is_none(),
+            "promise 1: nobody stopped {}",
+            self.name(id)
+        );
+    }
+
+    /// The same person has had a refusal in words.
+    fn check_told_of_refusal(&self, id: TurnId, earlier: &[TurnId]) {
+        let author = &self.received(id).0.message.author;
+        let told = earlier.iter().rev().map(|it| &self.turns[it]).any(|turn| {
+            turn.received.unwrap().message.author == *author
+                && turn.endings().any(|it| matches!(it, (_, EndingKind::Refused, [_, ..])))
+        });
+        assert!(told, "promise 1: {} was refused in silence", self.name(id));
+    }
+
+    fn check_no_panic(&self, id: TurnId, first: &Piece) {
+        if matches!(first, Piece::Text(text) if text.contains("fault of my own")) {
+            let (own, ended) = self.received(id);
+            let scripted = self.panics.iter().any(|it| (own.number..ended).contains(it));
+            assert!(scripted, "{} panicked", self.name(id));
+        }
+    }
+
+    /// Access is judged by the newest settings: at the door, at each start, and for each call.
+    pub(super) fn nothing_is_done_for_those_who_are_not_heard(&self) {
+        let mut offered = HashMap::new();
+        for (number, seen) in self.numbered() {
+            if let Seen::Offered(message) = seen {
+                offered.entry(&message.id).or_insert_with(Vec::new).push(number);
             }
+        }
+        for (id, turn) in &self.turns {
+            let Some(received) = turn.received else { continue };
+            let is_heard = |number: usize| !self.is_shut_out(&received, number);
+            let offers = offered.get(&received.message.id);
+            let let_in = offers.is_none_or(|offers| offers.iter().copied().any(is_heard));
+            let starts = turn.spells.iter().map(|it| self.spells[*it].events.start);
+            let calls = turn.recorded.iter();
+            let calls = calls.filter(|it| matches!(it.1, Event::CallSent { .. })).map(|it| it.0);
+            let heard = let_in && starts.chain(calls).all(is_heard);
+            assert!(heard, "{} was served without access", self.name(*id));
         }
     }
 }

@@ -6,13 +6,10 @@ use super::Run;
 use crate::world::{Counts, Seen};
 
 impl Run<'_> {
-    /// Only for a run without a restart, since a kill can fall between a measure and its entry.
+    /// In the last process, since a kill can fall between a measure and its entry.
     pub(super) fn everything_is_measured_once(&self, measured: &Counts) {
-        if self.events.iter().filter(|(_, seen)| matches!(seen, Seen::Killed)).count() > 1 {
-            return;
-        }
         let mut recorded = Counts::default();
-        for (_, seen) in &self.events {
+        for (_, seen) in &self.events[self.processes.last().unwrap().events.clone()] {
             let Seen::Recorded(_, entry) = seen else { continue };
             match &entry.event {
                 Event::Ended { .. } => recorded.turns += 1,

@@ -48,7 +48,13 @@ impl Dice {
             rules.interruptible = Some(!self.one_in(5));
             rules.cost = self.one_in(3).then(|| 0.05.into());
         }
-        world.rules(WRITE).approval = self.one_in(3).then_some(Approval::Always);
+        // A wait for approval keeps its slot, and counts twice if a written timeout ends during it.
+        if world.settings.turn.max_concurrent > 1 && self.one_in(3) {
+            world.rules(WRITE).approval = Some(Approval::Always);
+            for tool in [READ, WRITE, RUN] {
+                world.rules(tool).timeout = None;
+            }
+        }
         if self.one_in(2) {
             world.tools.add_dead_server();
         }

@@ -1,20 +1,21 @@
 //! Seeded runs of the whole gateway among random people, models, tools, faults and restarts.
 //!
-//! `SEEDS=100000` runs more of them, and `SEED=17` replays one and prints what happened.
+//! `SEEDS=100000` runs more of them, `FIRST_SEED=5000` begins there, and `ALL_FAILURES=1` goes on
+//! after a failure and lists them all. `SEED=17` replays one and prints what happened.
 
 mod cast;
 
 use std::collections::VecDeque;
-
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::future::join_all;
+use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use turngate_gateway::chat::Message;
 use turngate_gateway::journal::SessionId;
 
-use crate::promises;
-use crate::world::{CLIENT, Life, Seen, World, secs};
+use crate::world::{CLIENT, Life, SERVER, World, secs};
 use cast::{Dice, PEOPLE};
 
 const SEEDS: u64 = 2000;
@@ -23,16 +24,38 @@ const SEEDS: u64 = 2000;
 fn the_promises_hold() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     if let Some(seed) = number("SEED") {
-        return check(seed, true);
+        return check(seed, true).unwrap();
     }
-    let seeds = number("SEEDS").unwrap_or(SEEDS);
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let first = number("FIRST_SEED").unwrap_or(0);
+    let end = first + number("SEEDS").unwrap_or(SEEDS);
+    let goes_on = number("ALL_FAILURES").is_some();
+    let next = AtomicU64::new(first);
+    let failures = Mutex::new(Vec::new());
+    let work = || {
+        while goes_on || failures.lock().is_empty() {
+            let seed = next.fetch_add(1, Ordering::Relaxed);
+            if seed >= end {
+                return;
+            }
+            if let Err(cause) = check(seed, false) {
+                failures.lock().push((seed, cause));
+            }
+        }
+    };
     std::thread::scope(|scope| {
-        for first in 0..threads as u64 {
-            scope
-                .spawn(move || (first..seeds).step_by(threads).for_each(|seed| check(seed, false)));
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
         }
     });
+    let mut failures = failures.into_inner();
+    failures.sort();
+    let lines: Vec<_> =
+        failures.iter().map(|(seed, cause)| format!("SEED={seed}: {cause}")).collect();
+    assert!(
+        lines.is_empty(),
+        "replay with `SEED=… cargo test the_promises_hold`:\n{}",
+        lines.join("\n")
+    );
 }
 
 #[test]
@@ -47,19 +70,23 @@ fn a_seed_replays_exactly() {
     }
 }
 
-fn check(seed: u64, print: bool) {
-    let mut world = World::new();
-    let verdict = catch_unwind(AssertUnwindSafe(|| {
-        play(&mut world, seed);
-        promises::check(&world);
-    }));
-    if print {
-        println!("{:?}", world.settings);
-        for (at, seen) in world.seen.all() {
-            println!("{at:>12?} {seen:?}");
+/// A failure gives the first line of its cause.
+fn check(seed: u64, print: bool) -> Result<(), String> {
+    let played = catch_unwind(AssertUnwindSafe(|| {
+        let mut world = World::new();
+        let played = catch_unwind(AssertUnwindSafe(|| play(&mut world, seed)));
+        if print {
+            for (number, (at, seen)) in world.seen.all().iter().enumerate() {
+                println!("{number:>5} {at:>12?} {seen:?}");
+            }
         }
-    }
-    assert!(verdict.is_ok(), "replay it with: SEED={seed} cargo test the_promises_hold");
+        played.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    }));
+    played.map_err(|panic| {
+        let cause = panic.downcast_ref::<String>().map(String::as_str);
+        let cause = cause.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+        cause.lines().next().unwrap_or_default().into()
+    })
 }
 
 /// Up to three processes that end badly, then one that is left to finish.
@@ -103,9 +130,7 @@ async fn traffic(
         (0..dice.rng.usize(0..4)).map(|_| (dice.call(), dice.pause(), dice.pause())).collect();
     let agent = join_all(calls.into_iter().map(async |((tool, arguments), start, patience)| {
         sleep(start).await;
-        if timeout(patience * 4, life.call(tool, arguments)).await.is_err() {
-            world.seen.add(Seen::ClientLeft);
-        }
+        _ = timeout(patience * 4, life.call(tool, arguments)).await;
     }));
     let people = async {
         for _ in 0..dice.rng.usize(1..12) {
@@ -115,6 +140,11 @@ async fn traffic(
                 if !dice.one_in(10) {
                     unconfirmed.pop_front();
                 }
+            }
+            // A written timeout holds the deadline while its call waits for the disk.
+            let tools = &world.settings.servers[SERVER].tools;
+            if dice.one_in(10) && tools.values().all(|rules| rules.timeout.is_none()) {
+                world.journal.stall(dice.pause() * 4);
             }
             sleep(dice.pause()).await;
             if !world.seen.cards().is_empty() {

@@ -1,6 +1,6 @@
 //! A platform that splits text at `|`, and whose sends can be made to fail.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -8,7 +8,10 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use turngate_gateway::chat::{Attachment, Chat, Habits, Id, Outgoing, Place, Sent};
 
-use super::{Seen, Transcript, secs};
+use super::{Action, Seen, Transcript, Wait, secs};
+
+pub(crate) const TYPING_EVERY: Duration = Duration::from_secs(4);
+pub(crate) const COSMETIC_PER_SECOND: u32 = 20;
 
 #[derive(Clone, Debug)]
 pub(crate) enum SendFault {
@@ -26,6 +29,7 @@ pub(crate) struct FakeChat {
     faults: Mutex<HashMap<Id, VecDeque<SendFault>>>,
     pub(crate) nonce_memory: Mutex<Duration>,
     nonces: Mutex<HashMap<String, Timestamp>>,
+    deleted: Mutex<HashSet<Id>>,
 }
 
 impl FakeChat {
@@ -35,6 +39,7 @@ impl FakeChat {
             faults: Mutex::default(),
             nonce_memory: Mutex::default(),
             nonces: Mutex::default(),
+            deleted: Mutex::default(),
         }
     }
 
@@ -63,19 +68,30 @@ impl FakeChat {
     }
 
     /// Has `effect` happen or not, as the chat's next fault says.
-    async fn request(&self, place: &Place, id: Option<Id>, effect: impl FnOnce()) -> Sent {
+    async fn request(
+        &self,
+        place: &Place,
+        action: Action,
+        nonce: &str,
+        effect: impl FnOnce(),
+    ) -> Sent {
         if !self.seen.is_alive() {
             return std::future::pending().await;
         }
         let fault = self.faults.lock().get_mut(&place.chat).and_then(VecDeque::pop_front);
-        if let Some(SendFault::Answer(sent)) = fault {
+        let fault = fault.unwrap_or(SendFault::None);
+        if !matches!(fault, SendFault::None) {
+            let (chat, fault) = (place.chat.clone(), fault.clone());
+            self.seen.add(Seen::SendFailed { chat, nonce: nonce.into(), action, fault });
+        }
+        if let SendFault::Answer(sent) = fault {
             return sent;
         }
         effect();
         match fault {
-            Some(SendFault::LoseResponse) => Sent::Maybe("the connection closed".into()),
-            Some(SendFault::Hang) => std::future::pending().await,
-            _ => Sent::Yes(id),
+            SendFault::LoseResponse => Sent::Maybe("the connection closed".into()),
+            SendFault::Hang => std::future::pending().await,
+            _ => Sent::Yes((action == Action::Post).then(|| Id::new(nonce))),
         }
     }
 }
@@ -88,25 +104,29 @@ impl Chat for FakeChat {
     }
 
     async fn send(&self, outgoing: Outgoing<'_>) -> Sent {
-        self.request(outgoing.place, Some(Id::new(outgoing.nonce)), || self.post(outgoing)).await
+        self.request(outgoing.place, Action::Post, outgoing.nonce, || self.post(outgoing)).await
     }
 
     async fn edit(&self, place: &Place, message: &Id, text: &str) -> Sent {
-        if !self.seen.left().iter().any(|(nonce, _)| nonce == message.as_str()) {
+        if self.deleted.lock().contains(message) {
             return Sent::Never("it was deleted".into());
         }
         let edited = Seen::Edited { nonce: message.to_string(), text: text.into() };
-        self.request(place, None, || self.seen.add(edited)).await
+        self.request(place, Action::Edit, message.as_str(), || self.seen.add(edited)).await
     }
 
     async fn delete(&self, place: &Place, message: &Id) -> Sent {
-        self.request(place, None, || self.seen.add(Seen::Deleted { nonce: message.to_string() }))
-            .await
+        let delete = || {
+            self.deleted.lock().insert(message.clone());
+            self.seen.add(Seen::Deleted { nonce: message.to_string() });
+        };
+        self.request(place, Action::Delete, message.as_str(), delete).await
     }
 
     /// A file's source is its content, with a byte for each character. `slow` takes an hour.
     async fn download(&self, attachment: &Attachment, _: usize) -> Result<Vec<u8>, String> {
-        tokio::time::sleep(secs(if attachment.source == "slow" { 3600 } else { 5 })).await;
+        let takes = secs(if attachment.source == "slow" { 3600 } else { 5 });
+        self.seen.wait(Wait::Download, takes).await;
         attachment.source.chars().map(|c| u8::try_from(c).map_err(|it| it.to_string())).collect()
     }
 
@@ -117,8 +137,8 @@ impl Chat for FakeChat {
     fn habits(&self) -> Habits {
         let nonce_memory = *self.nonce_memory.lock();
         Habits {
-            typing_every: secs(4),
-            cosmetic_per_second: 20,
+            typing_every: TYPING_EVERY,
+            cosmetic_per_second: COSMETIC_PER_SECOND,
             group_edit_every: Some(secs(3)),
             nonce_memory,
         }

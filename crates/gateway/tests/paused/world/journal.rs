@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
@@ -17,13 +18,17 @@ use turngate_gateway::journal::{
 use turngate_gateway::pairing::Person;
 
 use super::disk::Memory;
-use super::{Seen, Transcript};
+use super::{Seen, Transcript, Wait};
+
+/// A commit that takes longer is a wait that the checker hears of.
+const HEALTHY_COMMIT: Duration = Duration::from_millis(20);
 
 pub(crate) struct FakeJournal {
     seen: Transcript,
     disk: Mutex<Arc<dyn Journal>>,
     queued: Mutex<VecDeque<(SessionId, Entry)>>,
     pub(crate) commit_takes: Mutex<Duration>,
+    stalled_until: Mutex<Timestamp>,
 }
 
 /// Waits for a real store's thread without letting paused time jump meanwhile.
@@ -38,11 +43,24 @@ impl FakeJournal {
             disk: Mutex::new(Arc::new(Memory::default())),
             queued: Mutex::default(),
             commit_takes: Mutex::default(),
+            stalled_until: Mutex::default(),
         }
     }
 
     pub(crate) fn write_to(&self, disk: Arc<dyn Journal>) {
         *self.disk.lock() = disk;
+    }
+
+    /// For that long, whoever waits for the disk goes on waiting.
+    pub(crate) fn stall(&self, time: Duration) {
+        *self.stalled_until.lock() = self.seen.now() + time;
+    }
+
+    async fn outlast_stall(&self) {
+        let left = self.stalled_until.lock().duration_since(self.seen.now());
+        if left.is_positive() {
+            self.seen.wait(Wait::Disk, left.unsigned_abs()).await;
+        }
     }
 
     pub(super) fn lose_what_is_queued(&self) {
@@ -62,11 +80,14 @@ impl FakeJournal {
     }
 
     async fn commit(&self) {
+        self.outlast_stall().await;
         let takes = *self.commit_takes.lock();
         if takes.is_zero() {
             tokio::task::yield_now().await;
-        } else {
+        } else if takes <= HEALTHY_COMMIT {
             tokio::time::sleep(takes).await;
+        } else {
+            self.seen.wait(Wait::Disk, takes).await;
         }
         self.store_queued();
         if !self.seen.is_alive() {
@@ -107,6 +128,7 @@ impl Journal for FakeJournal {
     }
 
     async fn load(&self, session: &SessionId) -> Result<Vec<Entry>, Unreadable> {
+        self.outlast_stall().await;
         now(self.store_queued().load(session))
     }
 
@@ -135,7 +157,13 @@ impl Journal for FakeJournal {
     }
 
     async fn forget(&self, session: &SessionId) -> Result<usize, NotErased> {
-        now(self.store_queued().forget(session))
+        let disk = self.store_queued();
+        if !self.seen.is_alive() {
+            return pending().await;
+        }
+        let erased = now(disk.forget(session))?;
+        self.seen.add(Seen::Forgotten(session.clone()));
+        Ok(erased)
     }
 
     async fn paired(&self) -> Result<Vec<Person>, Unreadable> {

@@ -3,6 +3,7 @@
 use parking_lot::Mutex;
 use turngate_gateway::meter::{Measure, Meter};
 
+/// Since the last start.
 #[derive(Default)]
 pub(crate) struct FakeMeter(pub(crate) Mutex<Counts>);
 

@@ -5,11 +5,14 @@ mod disk;
 mod journal;
 mod meter;
 mod model;
+mod observed;
+mod seen;
+mod spans;
 mod tools;
 mod transcript;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -18,14 +21,19 @@ use turngate_gateway::access::{Access, Allow, People, Rule};
 use turngate_gateway::chat::{Extras, Id, Intake, Message, Place, Standing};
 use turngate_gateway::outside::CallResult;
 use turngate_gateway::settings::{ClientSettings, ServerSettings, Settings, ToolRules};
+use turngate_gateway::tools::Arguments;
 use turngate_gateway::{Gateway, Parts, Setup};
 
-pub(crate) use chat::{FakeChat, SendFault};
+pub(crate) use chat::{COSMETIC_PER_SECOND, FakeChat, SendFault, TYPING_EVERY};
 pub(crate) use journal::{FakeJournal, now};
 pub(crate) use meter::{Counts, FakeMeter};
 pub(crate) use model::{Asked, FakeModel, Script, call_then_answer, rounds};
+use observed::Observed;
+pub(crate) use seen::{Action, Seen, Wait};
 pub(crate) use tools::{FakeTools, READ, RUN, WRITE};
-pub(crate) use transcript::{Seen, Transcript};
+pub(crate) use transcript::{Card, Transcript};
+
+use crate::promises::{self, Check};
 
 pub(crate) const PLATFORM: &str = "fake";
 pub(crate) const SERVER: &str = "kit";
@@ -50,11 +58,14 @@ pub(crate) struct World {
     pub(crate) journal: Arc<FakeJournal>,
     pub(crate) meter: Arc<FakeMeter>,
     messages: AtomicU64,
+    waived: Vec<Check>,
+    /// A process has run since the checker did.
+    unchecked: AtomicBool,
 }
 
 /// One run of the process.
 pub(crate) struct Life<'a> {
-    pub(crate) gateway: Gateway,
+    pub(crate) gateway: Observed,
     world: &'a World,
 }
 
@@ -62,7 +73,6 @@ impl World {
     pub(crate) fn new() -> Self {
         let seen = Transcript::default();
         let mut settings = Settings::default();
-        settings.turn.stream = false;
         let users = (0..1000).map(Id::new).collect();
         let rule = Rule { people: Some(People { users, ..People::default() }), places: None };
         let access = Access { allow: Allow::Rules(vec![rule]), ..Access::default() };
@@ -79,7 +89,15 @@ impl World {
             meter: Arc::default(),
             seen,
             messages: AtomicU64::new(0),
+            waived: Vec::new(),
+            unchecked: AtomicBool::new(false),
         }
+    }
+
+    /// Leaves one check out of this scenario.
+    #[allow(dead_code, reason = "no scenario needs it at present")]
+    pub(crate) fn waive(&mut self, check: Check, _reason: &'static str) {
+        self.waived.push(check);
     }
 
     pub(crate) fn server(&mut self) -> &mut ServerSettings {
@@ -90,23 +108,33 @@ impl World {
         self.server().tools.entry(tool.trim_start_matches("kit__").into()).or_default()
     }
 
-    /// Starts a process, plays `story`, lets the work run out, and checks that nothing is left.
+    /// Starts a process, plays `story`, lets the work run out, and checks that nothing is left and
+    /// that every promise has held since the first start.
     pub(crate) fn run(&self, story: impl AsyncFnOnce(&Life<'_>)) {
+        let mut settled = false;
         self.run_until_killed(async |life| {
             story(life).await;
             life.settle().await;
             self.journal.store_queued();
             pass(60).await;
             assert_eq!(Handle::current().metrics().num_alive_tasks(), 0, "a task is left");
+            settled = true;
         });
+        if settled {
+            self.unchecked.store(false, Ordering::Relaxed);
+            promises::check(self, &self.waived);
+        }
     }
 
     /// Starts a process, and kills it when `story` ends, if it has not died by then.
     pub(crate) fn run_until_killed(&self, story: impl AsyncFnOnce(&Life<'_>)) {
+        self.unchecked.store(true, Ordering::Relaxed);
+        *self.meter.0.lock() = Counts::default();
         let runtime = Builder::new_current_thread().enable_time().start_paused(true).build();
         runtime.unwrap().block_on(async {
             self.journal.lose_what_is_queued();
             let (clock, killed) = self.seen.boot();
+            self.tools.note_discovery();
             let gateway = Gateway::new(Parts {
                 setup: self.setup(self.settings.clone()),
                 chats: vec![(PLATFORM.into(), self.chat.clone())],
@@ -116,6 +144,7 @@ impl World {
                 clock,
             });
             gateway.resume().await.unwrap();
+            let gateway = Observed { gateway, seen: self.seen.clone() };
             let life = Life { gateway, world: self };
             tokio::select! { biased; () = killed.cancelled() => {} () = story(&life) => {} }
             self.seen.kill();
@@ -123,10 +152,12 @@ impl World {
     }
 
     fn setup(&self, settings: Settings) -> Setup {
+        let settings = Arc::new(settings);
+        self.seen.add(Seen::Configured(Arc::clone(&settings)));
         Setup {
             models: (0..settings.models().count()).map(|it| self.model.numbered(it)).collect(),
-            transcriber: Some(Arc::new(model::FakeTranscriber)),
-            settings: settings.into(),
+            transcriber: Some(Arc::new(model::FakeTranscriber(self.seen.clone()))),
+            settings,
         }
     }
 
@@ -145,6 +176,15 @@ impl World {
     }
 }
 
+/// A scenario that ends with a kill is checked too, after one more start.
+impl Drop for World {
+    fn drop(&mut self) {
+        if *self.unchecked.get_mut() && !std::thread::panicking() {
+            self.run(async |_| {});
+        }
+    }
+}
+
 impl Life<'_> {
     pub(crate) async fn say(&self, text: &str) {
         self.hand_over(self.world.message(ALICE, text)).await;
@@ -152,17 +192,22 @@ impl Life<'_> {
 
     pub(crate) async fn hand_over(&self, message: Message) {
         let id = message.id.clone();
+        self.world.seen.add(Seen::Offered(Arc::new(message.clone())));
         self.gateway.receive(message, Standing::default()).await.unwrap();
         self.world.seen.add(Seen::Acknowledged(id));
     }
 
     /// Presses a button of the latest request for approval.
     pub(crate) fn press(&self, person: u64, approve: bool) -> &'static str {
-        let (_, text, buttons) = self.world.seen.cards().pop().unwrap();
+        self.press_on(self.world.seen.cards().pop().unwrap(), person, approve)
+    }
+
+    pub(crate) fn press_on(&self, card: Card, person: u64, approve: bool) -> &'static str {
+        let (_, text, buttons) = card;
         let press = self.world.message(person, &buttons[usize::from(!approve)]);
         let told = self.gateway.press(&press, &Standing::default());
         if told == "Approved." {
-            self.world.seen.add(Seen::Approved { text });
+            self.world.seen.add(Seen::Approved { text, press: Arc::new(press) });
         }
         told
     }
@@ -182,7 +227,12 @@ impl Life<'_> {
 
     /// A call from the `/mcp` client.
     pub(crate) async fn call(&self, tool: &str, arguments: Value) -> CallResult {
-        self.gateway.call(CLIENT, tool, serde_json::from_value(arguments).unwrap()).await
+        let arguments: Arguments = serde_json::from_value(arguments).unwrap();
+        let left = Seen::ClientLeft { tool: tool.into(), arguments: arguments.clone() };
+        let waiting = self.world.seen.if_dropped(left);
+        let result = self.gateway.call(CLIENT, tool, arguments).await;
+        waiting.dismiss();
+        result
     }
 
     /// Says something, and waits until all that follows from it is over.

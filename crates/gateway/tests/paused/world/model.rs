@@ -1,20 +1,24 @@
 //! A model whose replies come from a function of the request. It refuses an invalid history.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
+use turngate_gateway::journal::TurnId;
 use turngate_gateway::model::{
     Failure, FailureKind, Item, Model, OnStream, Reply, Request, Streamed, ToolCall, Transcriber,
     Usage,
 };
 
-use super::{Seen, Transcript, secs};
+use super::{Seen, Transcript, Wait, secs, spans};
 
 #[derive(Debug)]
 pub(crate) struct Asked {
+    pub(crate) turn: Option<TurnId>,
+    /// What the model did about it.
+    pub(crate) script: OnceLock<Script>,
     /// 0, or which fallback.
     pub(crate) model: usize,
     pub(crate) history: Vec<Item>,
@@ -187,14 +191,16 @@ impl FakeModel {
     ) -> Result<Reply, Failure> {
         assert_valid(request.history);
         let asked = Arc::new(Asked {
+            turn: spans::current_turn(),
+            script: OnceLock::new(),
             model,
             history: request.history.to_vec(),
             tools: request.tools.len(),
             may_call: request.may_call && !request.tools.is_empty(),
         });
         self.seen.add(Seen::Asked(Arc::clone(&asked)));
-        let script = (self.author.lock())(&asked);
         let stream = self.seen.if_dropped(Seen::ModelDropped(Arc::clone(&asked)));
+        let script = asked.script.get_or_init(|| (self.author.lock())(&asked)).clone();
         let trickle = async {
             while !script.streams.is_empty() {
                 on_stream(Streamed::Text(script.streams));
@@ -226,12 +232,12 @@ fn assert_valid(history: &[Item]) {
 }
 
 /// Hears a recording's bytes as its words, after ten seconds.
-pub(super) struct FakeTranscriber;
+pub(super) struct FakeTranscriber(pub(super) Transcript);
 
 #[async_trait]
 impl Transcriber for FakeTranscriber {
     async fn transcribe(&self, _: &str, _: &str, audio: Vec<u8>) -> Result<String, Failure> {
-        tokio::time::sleep(secs(10)).await;
+        self.0.wait(Wait::Transcription, secs(10)).await;
         Ok(String::from_utf8(audio).unwrap())
     }
 }

@@ -16,7 +16,7 @@ use turngate_gateway::chat::Link;
 use turngate_gateway::model::Media;
 use turngate_gateway::tools::{Admitted, Called, Catalogue, Effect, Output, Tool, Tools};
 
-use super::{SERVER, Seen, Transcript, secs};
+use super::{SERVER, Seen, Transcript, Wait, secs};
 
 pub(crate) const READ: &str = "kit__read";
 pub(crate) const WRITE: &str = "kit__write";
@@ -60,11 +60,19 @@ impl FakeTools {
     pub(crate) fn add_dead_server(&self) {
         self.catalogue
             .send_modify(|now| Arc::make_mut(now).servers.push(("dead".into(), Link::Connecting)));
+        self.note_discovery();
     }
 
     fn publish(&self, tools: Vec<Arc<Tool>>, link: Link) {
         let servers = vec![(SERVER.into(), link)];
         self.catalogue.send_replace(Arc::new(Catalogue { tools, servers, ..Catalogue::default() }));
+        self.note_discovery();
+    }
+
+    pub(super) fn note_discovery(&self) {
+        let now = self.catalogue.borrow();
+        let settled = now.servers.iter().all(|(_, link)| *link != Link::Connecting);
+        self.seen.add(Seen::Discovered { listed: !now.tools.is_empty(), settled });
     }
 }
 
@@ -74,10 +82,10 @@ impl Tools for FakeTools {
         self.catalogue.subscribe()
     }
 
-    async fn ready(&self, _: &Tool) -> Result<(), String> {
+    async fn ready(&self, tool: &Tool) -> Result<(), String> {
         let wait = *self.start_takes.lock();
         if !wait.is_zero() {
-            sleep(wait).await;
+            self.seen.wait(Wait::Server(tool.name.clone()), wait).await;
         }
         Ok(())
     }
@@ -90,8 +98,9 @@ impl Tools for FakeTools {
             return Called::NotSent("the server is down".into());
         }
         let (tool, turn) = (call.tool.name.clone(), call.turn.clone());
-        self.seen.add(Seen::Called { tool, query: query.clone(), turn });
-        let work = self.seen.if_dropped(Seen::CallCancelled { query: query.clone() });
+        let (called, arguments) = (self.seen.next_number(), call.arguments.clone());
+        self.seen.add(Seen::Called { tool, query: query.clone(), arguments, turn });
+        let work = self.seen.if_dropped(Seen::CallCancelled { call: called, query: query.clone() });
         let report_progress = async {
             loop {
                 sleep(secs(number("progress").unwrap_or(1 << 20))).await;
@@ -101,10 +110,10 @@ impl Tools for FakeTools {
         _ = timeout(secs(number("seconds").unwrap_or(0)), report_progress).await;
         work.dismiss();
         if fate == "lost" {
-            self.seen.add(Seen::CallLost { query });
+            self.seen.add(Seen::CallLost { call: called });
             return Called::Unknown("the connection closed".into());
         }
-        self.seen.add(Seen::CallReplied { query: query.clone() });
+        self.seen.add(Seen::CallReplied { call: called });
         let text = match number("size") {
             Some(size) => "語".repeat(size.try_into().unwrap()),
             None => format!("found {query}"),

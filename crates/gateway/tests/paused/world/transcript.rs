@@ -1,5 +1,6 @@
 //! What the fakes saw, in order, on a clock that runs on across restarts.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,90 +10,13 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::chat::Id;
 use turngate_gateway::clock::Clock;
-use turngate_gateway::journal::{Entry, SessionId};
+use turngate_gateway::event::{Event, Piece};
+use turngate_gateway::journal::Entry;
 
-use super::Asked;
+use super::{Asked, Seen, Wait, spans};
 
-#[derive(Clone, Debug)]
-pub(crate) enum Seen {
-    Boot,
-    /// SIGTERM.
-    Shutdown,
-    Killed,
-    /// An `/mcp` client stopped waiting for a call.
-    ClientLeft,
-    /// The platform was told that we have this message.
-    Acknowledged(Id),
-    /// Given to the journal.
-    Recorded(SessionId, Entry),
-    /// Safe from a crash.
-    Stored(SessionId, Entry),
-    /// All that is stored is safe from a power cut.
-    Synced,
-    Typing(Id),
-    Posted {
-        chat: Id,
-        text: String,
-        nonce: String,
-    },
-    /// A preview. A message's id is its nonce.
-    Previewed {
-        text: String,
-        nonce: String,
-    },
-    /// A request for approval, with its buttons' data.
-    Carded {
-        chat: Id,
-        text: String,
-        nonce: String,
-        buttons: Vec<String>,
-    },
-    Edited {
-        nonce: String,
-        text: String,
-    },
-    Deleted {
-        nonce: String,
-    },
-    /// Someone was told that they have approved this card.
-    Approved {
-        text: String,
-    },
-    Asked(Arc<Asked>),
-    ModelDone(Arc<Asked>),
-    /// The gateway hung up on a model request.
-    ModelDropped(Arc<Asked>),
-    Called {
-        tool: String,
-        query: String,
-        turn: String,
-    },
-    CallReplied {
-        query: String,
-    },
-    CallLost {
-        query: String,
-    },
-    CallCancelled {
-        query: String,
-    },
-}
-
-impl Seen {
-    /// Whether it outlasts the process.
-    pub(crate) fn is_effect(&self) -> bool {
-        matches!(
-            self,
-            Self::Stored(..)
-                | Self::Posted { .. }
-                | Self::Called { .. }
-                | Self::Previewed { .. }
-                | Self::Carded { .. }
-                | Self::Edited { .. }
-                | Self::Deleted { .. }
-        )
-    }
-}
+/// A request for approval: its chat, its text, and the data of Approve and Deny.
+pub(crate) type Card = (Id, String, Vec<String>);
 
 #[derive(Clone, Default)]
 pub(crate) struct Transcript(Arc<Mutex<Record>>);
@@ -116,6 +40,7 @@ impl Transcript {
         let mut record = self.0.lock();
         (record.clock, record.killed) = (Some(clock), killed.clone());
         drop(record);
+        spans::report_to(self);
         self.add(Seen::Boot);
         (clock, killed)
     }
@@ -166,6 +91,15 @@ impl Transcript {
         self.0.lock().events.clone()
     }
 
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&[(Duration, Seen)]) -> T) -> T {
+        read(&self.0.lock().events)
+    }
+
+    /// The number that the next event will have.
+    pub(super) fn next_number(&self) -> usize {
+        self.0.lock().events.len()
+    }
+
     pub(crate) fn pick<T>(&self, mut pick: impl FnMut(Duration, &Seen) -> Option<T>) -> Vec<T> {
         self.0.lock().events.iter().filter_map(|(at, seen)| pick(*at, seen)).collect()
     }
@@ -175,7 +109,30 @@ impl Transcript {
         self.pick(|at, seen| wanted(seen).then_some(at.as_secs()))
     }
 
+    /// What the bot said to stay, and when: as a new message, or by editing an ending into a preview.
+    fn said(&self) -> Vec<(u64, String)> {
+        let mut endings = HashMap::new();
+        self.pick(|at, seen| match seen {
+            Seen::Recorded(_, Entry { turn, event: Event::Ended { parts, .. }, .. }) => {
+                endings.insert(format!("{}-p", (*turn)?), parts.first()?.clone());
+                None
+            }
+            Seen::Edited { nonce, text } => {
+                let is_ending = matches!(endings.get(nonce)?, Piece::Text(first) if first == text);
+                // Editing it in again changes nothing.
+                (is_ending && endings.remove(nonce).is_some()).then(|| (at.as_secs(), text.clone()))
+            }
+            Seen::Posted { text, .. } => Some((at.as_secs(), text.clone())),
+            _ => None,
+        })
+    }
+
     pub(crate) fn posts(&self) -> Vec<String> {
+        self.said().into_iter().map(|(_, text)| text).collect()
+    }
+
+    /// The posts that were not edited into a preview.
+    pub(crate) fn new_messages(&self) -> Vec<String> {
         self.pick(|_, seen| match seen {
             Seen::Posted { text, .. } => Some(text.clone()),
             _ => None,
@@ -184,21 +141,24 @@ impl Transcript {
 
     /// The messages that are left in the end, as nonce and text.
     pub(crate) fn left(&self) -> Vec<(String, String)> {
+        let (mut deleted, mut edits) = (HashSet::new(), HashMap::new());
+        let record = self.0.lock();
         let mut left = Vec::new();
-        for (_, seen) in self.0.lock().events.iter().cloned() {
+        for (_, seen) in record.events.iter().rev() {
             match seen {
                 Seen::Posted { nonce, text, .. }
                 | Seen::Previewed { nonce, text }
-                | Seen::Carded { nonce, text, .. } => left.push((nonce, text)),
-                Seen::Edited { nonce, text } => {
-                    left.iter_mut()
-                        .filter(|it| it.0 == nonce)
-                        .for_each(|it| it.1.clone_from(&text));
+                | Seen::Carded { nonce, text, .. }
+                    if !deleted.contains(nonce) =>
+                {
+                    left.push((nonce.clone(), edits.get(nonce).copied().unwrap_or(text).clone()));
                 }
-                Seen::Deleted { nonce } => left.retain(|it| it.0 != nonce),
+                Seen::Edited { nonce, text } => _ = edits.entry(nonce).or_insert(text),
+                Seen::Deleted { nonce } => _ = deleted.insert(nonce),
                 _ => {}
             }
         }
+        left.reverse();
         left
     }
 
@@ -206,8 +166,7 @@ impl Transcript {
         self.left().into_iter().map(|(_, text)| text).collect()
     }
 
-    /// Each request for approval: its chat, its text, and the data of Approve and Deny.
-    pub(crate) fn cards(&self) -> Vec<(Id, String, Vec<String>)> {
+    pub(crate) fn cards(&self) -> Vec<Card> {
         self.pick(|_, seen| match seen {
             Seen::Carded { chat, text, buttons, .. } => {
                 Some((chat.clone(), text.clone(), buttons.clone()))
@@ -217,7 +176,7 @@ impl Transcript {
     }
 
     pub(crate) fn post_times(&self) -> Vec<u64> {
-        self.when(|seen| matches!(seen, Seen::Posted { .. }))
+        self.said().into_iter().map(|(at, _)| at).collect()
     }
 
     #[track_caller]
@@ -252,6 +211,13 @@ impl Transcript {
         })
     }
 
+    /// Waits for `time`, and adds both ends of that wait, however it ends.
+    pub(super) async fn wait(&self, reason: Wait, time: Duration) {
+        let _end = self.if_dropped(Seen::WaitEnded(self.next_number()));
+        self.add(Seen::WaitBegan(reason, spans::current_turn()));
+        tokio::time::sleep(time).await;
+    }
+
     /// Adds `seen` if it is dropped before it is dismissed.
     pub(super) fn if_dropped(&self, seen: Seen) -> IfDropped<'_> {
         IfDropped(self, Some(seen))
@@ -269,6 +235,9 @@ impl IfDropped<'_> {
 impl Drop for IfDropped<'_> {
     fn drop(&mut self) {
         if let Some(seen) = self.1.take() {
+            if std::thread::panicking() {
+                self.0.add(Seen::Panicked);
+            }
             self.0.add(seen);
         }
     }

@@ -1,0 +1,107 @@
+//! Promise 3: work stops when it should.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use turngate_gateway::SHUTDOWN_GRACE;
+use turngate_gateway::event::Event;
+use turngate_gateway::journal::TurnId;
+use turngate_gateway::settings::OnNewMessage;
+
+use super::SLACK;
+use super::periods::uncovered;
+use super::run::{Call, Run, Spell, within};
+use crate::world::Seen;
+
+impl Run<'_> {
+    /// A request, a download or a wait ends with its spell, or sorting the transcript had failed.
+    pub(super) fn cancelling_reaches_everything(&self) {
+        for spell in &self.spells {
+            let outlived = self.outlived_a_stop(spell.turn, &spell.events);
+            assert!(!outlived, "promise 3: {} outlived a stop", self.name(spell.turn));
+            let outlived = spell.waits.iter().any(|(_, events)| events.end > spell.events.end);
+            assert!(!outlived, "promise 3: a wait outlived {}", self.name(spell.turn));
+            self.check_interrupted(spell);
+        }
+        for call in &self.calls {
+            let outlived = self.outlived_a_stop(call.turn, &(call.admitted..call.events.end));
+            assert!(!outlived, "promise 3: {:?} outlived a stop", call.query);
+            self.check_ends_with_its_callers(call);
+        }
+    }
+
+    fn outlived_a_stop(&self, turn: TurnId, work: &Range<usize>) -> bool {
+        let stop = self.session_of(turn).stops.iter().find(|stop| work.contains(stop));
+        stop.is_some_and(|stop| !self.follows_promptly(*stop, work.end))
+            || self.end_of_grace(work.start).is_some_and(|end| end + SLACK < self.time(work.end))
+    }
+
+    /// When a shutdown of that event's process cancels what is left.
+    pub(super) fn end_of_grace(&self, number: usize) -> Option<Duration> {
+        Some(self.process(number).shutdown? + SHUTDOWN_GRACE)
+    }
+
+    /// A follow-up ends the spell, once no call is out that may not be interrupted.
+    fn check_interrupted(&self, spell: &Spell<'_>) {
+        let Some(own) = self.turns[&spell.turn].received else { return };
+        let session = self.session_of(spell.turn);
+        let later = session.messages.iter().map(|id| &self.turns[id]);
+        let mut later = later.filter(|turn| turn.ended().is_some_and(|it| it.0 > spell.events.end));
+        let follow_up = later.find_map(|turn| {
+            let next = turn.received?;
+            let follows = next.is_prompt() && next.message.author == own.message.author;
+            (follows && spell.events.contains(&next.number)).then_some(next.number)
+        });
+        let Some(since) = follow_up else { return };
+        let mut settings = self.settings_during(since..spell.events.end);
+        if settings.any(|it| it.turn.on_new_message == OnNewMessage::Queue) {
+            return;
+        }
+        let shields = self.waits_for_calls(spell).into_iter().filter(|it| !it.0.interruptible);
+        let excused = shields.map(|(_, period)| period).chain(self.disk_waits());
+        let late = uncovered(&self.period(&(since..spell.events.end)), excused);
+        assert!(late <= SLACK, "promise 3: {} outlived a follow-up", self.name(spell.turn));
+    }
+
+    /// A call's outcome is due when its last caller goes. The one exception: a call that may write
+    /// and has timed out gets one more allowance.
+    fn check_ends_with_its_callers(&self, call: &Call<'_>) {
+        let rules = self.rules(call);
+        let outcome = call.outcome.unwrap_or(call.events.end).min(call.events.end);
+        let overtime = if rules.reads { Duration::ZERO } else { rules.allowance() };
+        let timed_out = self.time(outcome) >= self.earliest_timeout(call);
+        let latest = self.time(outcome) + SLACK + if timed_out { overtime } else { Duration::ZERO };
+        assert!(self.time(call.events.end) <= latest, "promise 3: {:?} ran on", call.query);
+        if self.joiners(call).next().is_some() {
+            return;
+        }
+        let left = match call.spell {
+            Some(spell) => Some(self.spells[spell].events.end),
+            None => self.client_left(call).next(),
+        };
+        let outlived = left.is_some_and(|left| self.time(left) + SLACK < self.time(outcome));
+        assert!(!outlived, "promise 3: {:?} outlived its caller", call.query);
+    }
+
+    /// The other turns that shared this call.
+    pub(super) fn joiners(&self, call: &Call<'_>) -> impl Iterator<Item = TurnId> {
+        let recorded =
+            within(&self.session_of(call.turn).recorded, &(call.admitted..call.events.end));
+        recorded.iter().filter_map(|(number, event)| match (event, self.seen(*number)) {
+            (Event::CallJoined { intent, .. }, Seen::Recorded(_, entry)) if call.is(intent) => {
+                entry.turn.filter(|turn| *turn != call.turn)
+            }
+            _ => None,
+        })
+    }
+
+    /// When a client stopped waiting for this very call.
+    pub(super) fn client_left(&self, call: &Call<'_>) -> impl Iterator<Item = usize> {
+        let is_clients = self.turns[&call.turn].session.as_str().starts_with("mcp:");
+        let events = if is_clients { self.caller_began(call)..call.events.end } else { 0..0 };
+        events.filter(|number| {
+            matches!(self.seen(*number), Seen::ClientLeft { tool, arguments }
+                if tool == call.tool && arguments == call.arguments)
+        })
+    }
+}

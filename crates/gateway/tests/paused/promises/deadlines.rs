@@ -1,0 +1,206 @@
+//! Promises 1 and 7: a turn ends on time, and nothing is cut off sooner without a cause.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use turngate_gateway::event::{EndingKind, Event};
+use turngate_gateway::journal::TurnId;
+
+use super::SLACK;
+use super::periods::{Period, covered, length, uncovered};
+use super::run::{Call, Request, Rules, Run, Spell, within};
+use crate::world::{Seen, Wait};
+
+impl Run<'_> {
+    pub(super) fn turns_end_on_time(&self) {
+        for spell in &self.spells {
+            let whole = self.period(&spell.events);
+            let clock = |at| uncovered(&(whole.start..at), spell.approvals.iter().cloned());
+            let limits = &spell.settings.turn;
+            let mut deadline = limits.timeout;
+            for hold in self.holds(spell) {
+                if clock(hold.start) <= deadline {
+                    deadline = deadline.max(clock(hold.end) + limits.timeout / 5);
+                }
+            }
+            let took = clock(whole.end);
+            assert!(took <= deadline + SLACK, "promise 1: {} took {took:?}", self.name(spell.turn));
+            self.check_ending_follows(spell);
+        }
+        for call in &self.calls {
+            let Some(timeout) = self.rules(call).timeout else { continue };
+            let waited = self.period(&(call.events.start..call.outcome.unwrap_or(call.events.end)));
+            assert!(length(&waited) <= timeout + SLACK, "{:?} passed its timeout", call.query);
+        }
+    }
+
+    /// When a call with a written timeout waited for its server, was out, or shared one that was.
+    fn holds(&self, spell: &Spell<'_>) -> Vec<Period> {
+        let mut holds = Vec::new();
+        for (wait, events) in &spell.waits {
+            let Wait::Server(tool) = wait else { continue };
+            let (rules, period) = (Rules::of(tool, spell.settings), self.period(events));
+            let in_time = length(&period) <= rules.connect_timeout + SLACK;
+            assert!(in_time, "{} waited for its server for too long", self.name(spell.turn));
+            holds.extend(rules.timeout.map(|_| period));
+        }
+        let calls = self.waits_for_calls(spell).into_iter();
+        holds.extend(calls.filter(|(rules, _)| rules.timeout.is_some()).map(|(_, period)| period));
+        holds.sort_by_key(|hold| hold.start);
+        holds
+    }
+
+    /// When the spell waited for a call that was at its server, be it its own or another's.
+    pub(super) fn waits_for_calls(&self, spell: &Spell<'_>) -> Vec<(Rules, Period)> {
+        let mut open = HashMap::new();
+        let mut waits = Vec::new();
+        for (number, event) in within(&self.turns[&spell.turn].recorded, &spell.events) {
+            match event {
+                Event::CallSent { call, intent } | Event::CallJoined { call, intent } => {
+                    open.insert(call, waits.len());
+                    waits.push((intent, *number..spell.events.end));
+                }
+                Event::CallEnded { call, .. } if open.contains_key(call) => {
+                    waits[open[call]].1.end = *number;
+                }
+                _ => {}
+            }
+        }
+        let at_server = waits.into_iter().filter_map(|(intent, events)| {
+            let sent = &self.calls[..self.calls.partition_point(|it| it.events.start < events.end)];
+            let call = sent.iter().rfind(|it| it.events.end > events.start && it.is(intent))?;
+            let waited = events.start.max(call.events.start)..events.end.min(call.events.end);
+            Some((Rules::of(&intent.tool, spell.settings), self.period(&waited)))
+        });
+        at_server.collect()
+    }
+
+    fn check_ending_follows(&self, spell: &Spell<'_>) {
+        let rest = spell.events.end..self.process(spell.events.end).events.end;
+        let mut later = within(&self.turns[&spell.turn].recorded, &rest).iter();
+        let ended = later.find(|it| matches!(it.1, Event::Ended { .. } | Event::Suspended));
+        let ended = ended.map_or(rest.end, |(number, _)| *number);
+        let prompt = rest.is_empty() || self.follows_promptly(rest.start, ended);
+        assert!(prompt, "promise 1: the ending of {} came late", self.name(spell.turn));
+    }
+
+    pub(super) fn nothing_is_cut_short(&self) {
+        for spell in &self.spells {
+            for request in &spell.requests {
+                let dropped = matches!(self.seen(request.events.end), Seen::ModelDropped(_));
+                assert!(
+                    !dropped || self.had_cause_to_drop(spell, request),
+                    "promise 7: a request of {} was cut after {:?}",
+                    self.name(spell.turn),
+                    length(&self.period(&request.events))
+                );
+            }
+        }
+        for call in &self.calls {
+            let cancelled = matches!(self.seen(call.events.end), Seen::CallCancelled { .. });
+            let rules = self.rules(call);
+            let overtime = if rules.reads { Duration::ZERO } else { rules.allowance() };
+            let ran_out = self.time(call.events.end) >= self.earliest_timeout(call) + overtime;
+            assert!(
+                !cancelled || ran_out || self.had_cause_to_cancel(call),
+                "promise 7: {:?} was cut short",
+                call.query
+            );
+        }
+    }
+
+    /// Only a written timeout carries a call past its caller's 80% mark.
+    pub(super) fn earliest_timeout(&self, call: &Call<'_>) -> Duration {
+        let rules = self.rules(call);
+        let spent = self.time(call.events.start) + rules.allowance();
+        if rules.timeout.is_some() {
+            return spent;
+        }
+        let before = self.period(&(self.caller_began(call)..call.admitted));
+        let paused = call.spell.map_or(Duration::ZERO, |spell| {
+            covered(&before, self.spells[spell].approvals.iter().cloned())
+        });
+        let mark = before.start + paused + self.settings_of(call).turn.timeout * 4 / 5;
+        spent.min(mark.saturating_sub(SLACK))
+    }
+
+    fn had_cause_to_drop(&self, spell: &Spell<'_>, request: &Request<'_>) -> bool {
+        let Request { asked, events } = request;
+        let clock = |number| {
+            uncovered(&self.period(&(spell.events.start..number)), spell.approvals.iter().cloned())
+        };
+        let timeout = spell.settings.turn.timeout;
+        let idle_timeout = spell.settings.models().nth(asked.model).unwrap().idle_timeout;
+        let was_silent = asked.script.get().is_some_and(|script| script.streams.is_empty())
+            && idle_timeout.is_some_and(|limit| length(&self.period(events)) >= limit);
+        // A summary gets a third of the time that is left, for all of its attempts.
+        let summary_ran_out = asked.wants_summary() && {
+            let first = spell.requests.iter().find(|it| it.asked.wants_summary()).unwrap();
+            let began = clock(first.events.start);
+            clock(events.end) + SLACK >= began + timeout.saturating_sub(began) / 3
+        };
+        was_silent
+            || summary_ran_out
+            || clock(events.end) + SLACK >= timeout
+            || self.was_stopped(spell.turn, events.end)
+            || self.was_interrupted(spell.turn, events.end)
+    }
+
+    fn had_cause_to_cancel(&self, call: &Call<'_>) -> bool {
+        let cancelled = call.events.end;
+        let left_running = call.outcome.is_some_and(|it| self.time(it) < self.time(cancelled));
+        let sharers = self.joiners(call).filter(|_| !left_running);
+        let mut callers = std::iter::once(call.turn).chain(sharers);
+        self.was_stopped(call.turn, cancelled)
+            || (!left_running
+                && self.client_left(call).any(|it| self.follows_promptly(it, cancelled)))
+            || (self.rules(call).interruptible
+                && callers.any(|it| self.was_interrupted(it, cancelled)))
+    }
+
+    /// Whether a person, the operator, the episode's time, a shutdown or a panic ended the work of
+    /// `turn`'s session at that event.
+    fn was_stopped(&self, turn: TurnId, number: usize) -> bool {
+        let session = self.session_of(turn);
+        let (at, killed) = (self.time(number), self.process(number).events.end);
+        let after = within(&session.recorded, &(0..killed)).iter().rev();
+        let mut near =
+            after.skip_while(|it| self.time(it.0) > at).take_while(|it| self.time(it.0) == at);
+        // A kill at that instant may have come before the report.
+        let episode_ran_out =
+            self.settings_during(self.process(number).events.start + 2..number).any(|it| {
+                let clients = it.clients.values().filter_map(|client| client.episode);
+                clients.chain([it.episode]).any(|limits| limits.max_duration.is_some())
+            }) && (self.time(killed) == at
+                || near.any(|it| matches!(it.1, Event::EpisodeEnded(_))));
+        session.stops.iter().any(|stop| self.follows_promptly(*stop, number))
+            || self.end_of_grace(number) == Some(at)
+            || self.panics.iter().any(|panic| self.time(*panic) == at)
+            || episode_ran_out
+    }
+
+    /// Whether a follow-up from the author of `turn` ended a turn of theirs at that event.
+    fn was_interrupted(&self, turn: TurnId, number: usize) -> bool {
+        let Some(own) = self.turns[&turn].received else { return false };
+        let theirs = self.session_of(turn).messages.iter().map(|id| &self.turns[id]).filter(|it| {
+            it.received.is_some_and(|it| it.is_prompt() && it.message.author == own.message.author)
+        });
+        let killed = self.process(number).events.end;
+        let at = self.time(number);
+        let mut theirs = theirs.take_while(|it| it.received.unwrap().number < number).peekable();
+        while let Some(earlier) = theirs.next() {
+            let ends = earlier.spells.iter().map(|it| self.spells[*it].events.end);
+            let end = ends.rev().find(|end| *end <= killed && self.time(*end) <= at);
+            let just_ended =
+                end.is_some_and(|end| number < end || self.follows_promptly(end, number));
+            // A kill can come before the ending is recorded.
+            let as_interrupted = earlier
+                .ended()
+                .is_some_and(|(ended, kind)| kind == EndingKind::Interrupted || ended > killed);
+            if just_ended && as_interrupted && theirs.peek().is_some() {
+                return true;
+            }
+        }
+        false
+    }
+}

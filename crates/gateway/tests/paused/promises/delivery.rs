@@ -1,0 +1,202 @@
+//! Promise 1: what is stored to be said is shown, in order, and any further copy is marked.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use turngate_gateway::chat::{Id, Sent};
+use turngate_gateway::event::{Event, Fate, Piece};
+use turngate_gateway::journal::{Entry, SessionId, TurnId};
+
+use super::run::{Fault, Run};
+use crate::world::{Action, Seen, SendFault};
+
+const MARK: &str = "(possible repeat)\n";
+/// How long one fault can hold a chat up: the timeout of an upload, and the wait to retry.
+const MAX_DELAY: Duration = Duration::from_secs(150);
+
+struct Post<'a> {
+    number: usize,
+    chat: &'a Id,
+    text: &'a str,
+}
+
+/// An ending or an announcement.
+struct Speech<'a> {
+    session: &'a SessionId,
+    turn: TurnId,
+    stored: usize,
+    /// None for a message that was received before the transcript began.
+    chat: Option<&'a Id>,
+    parts: &'a [Piece],
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn what_is_stored_is_shown_once_and_in_order(&self) {
+        let mut posts: HashMap<&str, Vec<Post<'_>>> = HashMap::new();
+        let mut speeches = Vec::new();
+        for (number, seen) in self.numbered() {
+            match seen {
+                Seen::Posted { chat, text, nonce } => {
+                    posts.entry(nonce).or_default().push(Post { number, chat, text });
+                }
+                Seen::Stored(session, entry) => {
+                    speeches.extend(self.speech(number, session, entry))
+                }
+                _ => {}
+            }
+        }
+        let mut latest = HashMap::new();
+        for speech in &speeches {
+            let shown = self.check_speech(speech, &mut posts);
+            for number in shown {
+                let before = latest.insert(speech.session, number);
+                assert!(before < Some(number), "promise 1: {} came early", self.name(speech.turn));
+            }
+        }
+        for (id, turn) in self.turns.iter().filter(|(_, turn)| turn.received.is_some()) {
+            let parts = turn.endings().map(|(.., parts)| parts.len()).sum::<usize>();
+            let stray = posts.contains_key(&*format!("{id}-{parts}"));
+            assert!(!stray, "promise 1: {} posted what is not stored", self.name(*id));
+        }
+    }
+
+    fn speech(
+        &self,
+        stored: usize,
+        session: &'a SessionId,
+        entry: &'a Entry,
+    ) -> Option<Speech<'a>> {
+        let turn = entry.turn?;
+        let (chat, parts) = match &entry.event {
+            Event::Ended { parts, .. } => {
+                (self.turns[&turn].received.map(|it| &it.message.place.chat), parts)
+            }
+            Event::Announced { place, parts } => (Some(&place.chat), parts),
+            _ => return None,
+        };
+        Some(Speech { session, turn, stored, chat, parts })
+    }
+
+    /// Returns when its parts were posted.
+    fn check_speech(
+        &self,
+        speech: &Speech<'_>,
+        posts: &mut HashMap<&str, Vec<Post<'_>>>,
+    ) -> Vec<usize> {
+        let mut shown = Vec::new();
+        for (index, part) in speech.parts.iter().enumerate() {
+            let nonce = format!("{}-{index}", speech.turn);
+            let copies = posts.remove(&*nonce).unwrap_or_default();
+            let expected = match part {
+                Piece::Text(text) => text.clone(),
+                Piece::File(file) => format!("<{}>", file.name),
+            };
+            let preview = self.left.get(&*format!("{}-p", speech.turn));
+            if index == 0 && self.was_edited_in(speech.turn) {
+                let is_right = preview.map_or(speech.chat.is_none(), |text| *text == expected);
+                assert!(is_right, "promise 1: the preview of {nonce} shows {preview:?}");
+                assert!(copies.is_empty(), "promise 1: {nonce} was edited in and posted");
+                continue;
+            }
+            for (copy, post) in copies.iter().enumerate() {
+                let unmarked = post.text.strip_prefix(MARK);
+                assert!(
+                    speech.stored < post.number,
+                    "promise 1: {nonce} went before it was stored"
+                );
+                assert_eq!(
+                    unmarked.unwrap_or(post.text),
+                    expected,
+                    "promise 1: the text of {nonce}"
+                );
+                assert!(copy == 0 || unmarked.is_some(), "promise 1: {nonce} was doubled unmarked");
+                assert!(self.belongs_in(speech, post), "promise 1: {nonce} went to {}", post.chat);
+            }
+            shown.extend(copies.first().map(|post| post.number));
+            if self.was_given_up(speech, index) {
+                return shown;
+            }
+            assert!(
+                !copies.is_empty() || self.was_skipped(&nonce, part),
+                "promise 1: part {index} of {} was never shown",
+                self.name(speech.turn)
+            );
+        }
+        shown
+    }
+
+    pub(super) fn was_edited_in(&self, turn: TurnId) -> bool {
+        let stored = &self.turns[&turn].stored;
+        stored.iter().any(|it| matches!(it.1, Event::SendEnded { fate: Fate::Edited, .. }))
+    }
+
+    pub(super) fn faults(&self, nonce: &str) -> &[Fault<'a>] {
+        self.faults.get(nonce).map_or(&[], Vec::as_slice)
+    }
+
+    /// In the chat of its message, or where the platform has said that chat now is.
+    fn belongs_in(&self, speech: &Speech<'_>, post: &Post<'_>) -> bool {
+        let moved_there = |fault: &Fault<'_>| {
+            fault.number < post.number
+                && matches!(fault.kind, SendFault::Answer(Sent::Moved(to)) if to == post.chat)
+        };
+        speech.chat.is_none_or(|chat| chat == post.chat)
+            || self.faults.values().flatten().any(moved_there)
+    }
+
+    /// The platform refused this file for good, or left two attempts in doubt.
+    fn was_skipped(&self, nonce: &str, part: &Piece) -> bool {
+        let faults = self.faults(nonce).iter();
+        let lost = faults.clone().filter(|it| matches!(it.kind, SendFault::Answer(Sent::Maybe(_))));
+        lost.count() >= 2 || (matches!(part, Piece::File(_)) && faults.clone().any(Fault::is_final))
+    }
+
+    /// Whether the speech may end with this part, shown or not.
+    fn was_given_up(&self, speech: &Speech<'_>, index: usize) -> bool {
+        let turn = &self.turns[&speech.turn];
+        let faults = self.faults(&format!("{}-{index}", speech.turn));
+        let edits = self.faults(&format!("{}-p", speech.turn)).iter().filter(|_| index == 0);
+        let ended = turn
+            .recorded
+            .iter()
+            .rfind(|it| matches!(it.1, Event::Ended { .. } | Event::Announced { .. }));
+        let ended = ended.unwrap().0;
+        let too_old = |fault: &Fault<'_>| {
+            let since = self.time(ended.max(self.process(fault.number).events.start));
+            let waited = self.time(fault.number).saturating_sub(since) + fault.takes();
+            waited >= self.settings(fault.number).session.catch_up
+        };
+        let is_text = matches!(speech.parts[index], Piece::Text(_));
+        let is_done = |it: &(usize, &Event)| matches!(it.1, Event::SendEnded { part, fate: Fate::Posted | Fate::Skipped, .. } if *part == index);
+        (is_text && faults.iter().any(Fault::is_final))
+            || faults.iter().chain(edits).any(too_old)
+            || (!turn.stored.iter().any(is_done) && self.was_erased_unsent(speech.session, ended))
+    }
+
+    /// Whether the session was erased after event `since`, while a fault held up its chat or disk.
+    pub(super) fn was_erased_unsent(&self, session: &SessionId, since: usize) -> bool {
+        let session = &self.sessions[session];
+        let chats = || session.messages.iter().filter_map(|it| self.turns[it].received);
+        session.forgotten.iter().filter(|erased| since < **erased).any(|erased| {
+            let at = self.time(*erased);
+            let holds_up = |fault: &Fault<'_>| {
+                let is_here = chats().any(|it| it.message.place.chat == *fault.chat)
+                    || matches!(fault.kind, SendFault::Answer(Sent::Wait { everywhere: true, .. }));
+                is_here && fault.number < *erased && at <= self.time(fault.number) + MAX_DELAY
+            };
+            self.faults.values().flatten().any(holds_up)
+                || self.disk_waits().any(|wait| wait.start <= at && self.time(since) <= wait.end)
+        })
+    }
+}
+
+impl Fault<'_> {
+    fn is_final(&self) -> bool {
+        self.action == Action::Post && matches!(self.kind, SendFault::Answer(Sent::Never(_)))
+    }
+
+    /// How long the request took to fail, at most.
+    fn takes(&self) -> Duration {
+        if matches!(self.kind, SendFault::Hang) { MAX_DELAY } else { Duration::ZERO }
+    }
+}

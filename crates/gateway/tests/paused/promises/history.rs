@@ -1,0 +1,146 @@
+//! What a request carries of its session's past: all of it, however the session was loaded, but
+//! nothing that was to be forgotten.
+
+use std::collections::HashSet;
+
+use turngate_gateway::event::{Event, Reading};
+use turngate_gateway::model::{FailureKind, Item};
+
+use super::run::{Request, Run, Session, within};
+use crate::world::{Asked, Seen};
+
+/// A shorter text can turn up by chance.
+const MIN_DISTINCT_BYTES: usize = 8;
+
+impl<'a> Run<'a> {
+    fn requests(&self, session: &Session<'_>) -> impl Iterator<Item = &Request<'a>> {
+        session.spells.iter().flat_map(|spell| &self.spells[*spell].requests)
+    }
+
+    /// Each request begins with the one before it and its reply, unless the journal says why not.
+    pub(super) fn a_history_only_grows(&self) {
+        for session in self.sessions.values() {
+            let requests: Vec<_> =
+                self.requests(session).filter(|it| !it.asked.wants_summary()).collect();
+            for pair in requests.windows(2) {
+                let [earlier, later] = [pair[0], pair[1]];
+                if self.may_have_changed(session, earlier, later) {
+                    continue;
+                }
+                let name = || self.name(later.asked.turn.unwrap());
+                let Some(added) = later.asked.history.strip_prefix(&earlier.asked.history[..])
+                else {
+                    panic!("the history of {} lost its beginning", name());
+                };
+                let turn = &self.turns[&earlier.asked.turn.unwrap()];
+                let mut after =
+                    within(&turn.recorded, &(earlier.events.end..later.events.start)).iter();
+                if let Some((number, Event::Replied { reply, .. })) =
+                    after.find(|it| matches!(it.1, Event::Replied { .. }))
+                    && self.outlasted(*number, later.events.start)
+                {
+                    let kept = matches!(added.first(), Some(Item::Assistant(it)) if it == reply);
+                    assert!(kept, "the history of {} lost a reply", name());
+                }
+            }
+        }
+    }
+
+    /// Whether the entry that was recorded at `number` was still known at event `later`.
+    fn outlasted(&self, number: usize, later: usize) -> bool {
+        let killed = self.process(number).events.end;
+        let Seen::Recorded(session, entry) = self.seen(number) else { unreachable!() };
+        later < killed
+            || (number..killed).any(|it| matches!(self.seen(it), Seen::Stored(of, stored) if of == session && stored == entry))
+    }
+
+    fn may_have_changed(
+        &self,
+        session: &Session<'_>,
+        earlier: &Request<'_>,
+        later: &Request<'_>,
+    ) -> bool {
+        let between = earlier.events.start..later.events.start;
+        let rewritten = within(&session.recorded, &between).iter().any(|(number, event)| {
+            let Seen::Recorded(_, entry) = self.seen(*number) else { unreachable!() };
+            let received = entry.turn.and_then(|turn| self.turns[&turn].received);
+            match event {
+                Event::Reset | Event::Shrunk(_) => true,
+                Event::Started => received.is_some_and(|it| it.is_retry()),
+                // The rest of an album came, and the question lost its signature.
+                Event::Ended { .. } => received.is_some_and(|it| it.message.extras.more_follows),
+                _ => false,
+            }
+        });
+        // After a refusal, requests leave things out to learn whether that helps.
+        let refused = [earlier, later].iter().any(|request| {
+            let turn = &self.turns[&request.asked.turn.unwrap()];
+            within(&turn.recorded, &(0..request.events.start))
+                .iter()
+                .any(|it| matches!(it.1, Event::AttemptFailed { kind: FailureKind::Permanent, .. }))
+        });
+        let before =
+            within(&session.recorded, &(self.process(between.start).events.start..between.start));
+        let mut shaping = before.iter();
+        let lost = shaping.next_back().is_some_and(|it| !self.outlasted(it.0, between.end));
+        let expired = self.settings_during(between).any(|it| it.session.retention.is_some());
+        rewritten || refused || lost || expired
+    }
+
+    /// After a reset or `forget`, nothing that was said, read or called before it comes back.
+    pub(super) fn what_is_forgotten_reaches_no_request(&self) {
+        for session in self.sessions.values() {
+            let resets = session.recorded.iter().filter(|it| matches!(it.1, Event::Reset));
+            let resets = resets.map(|it| it.0).filter(|it| self.outlasted(*it, usize::MAX));
+            for erased in resets.chain(session.forgotten.iter().copied()) {
+                let (before, after) =
+                    session.recorded.split_at(session.recorded.partition_point(|it| it.0 < erased));
+                let mut gone: HashSet<_> =
+                    before.iter().flat_map(|it| self.texts(it, erased)).collect();
+                for text in after.iter().flat_map(|it| self.texts(it, usize::MAX)) {
+                    gone.remove(text);
+                }
+                gone.retain(|text| text.len() >= MIN_DISTINCT_BYTES);
+                // The first shows the whole history; only a load can bring more back.
+                let spells = session.spells.iter().map(|spell| &self.spells[*spell].requests);
+                let firsts =
+                    spells.filter_map(|it| it.first()).filter(|it| it.events.start > erased);
+                for Request { asked, .. } in firsts {
+                    let found = gone.iter().find(|text| carries(asked, text));
+                    assert_eq!(
+                        found,
+                        None,
+                        "promise 8: {} recalls it",
+                        self.name(asked.turn.unwrap())
+                    );
+                }
+            }
+        }
+    }
+
+    /// The outside texts that an event brings into a history. A message counts only if it had its
+    /// ending by `until`, since one that still waits belongs to the next conversation.
+    fn texts(&self, (number, event): &(usize, &'a Event), until: usize) -> Vec<&'a str> {
+        let Seen::Recorded(_, entry) = self.seen(*number) else { unreachable!() };
+        match event {
+            Event::Received { message, .. } => {
+                let ended = self.turns[&entry.turn.unwrap()].ended();
+                Vec::from_iter(ended.filter(|it| it.0 < until).map(|_| &*message.text))
+            }
+            Event::Read { reading: Reading::Text(text) | Reading::Speech(text), .. } => vec![text],
+            Event::Replied { reply, .. } => {
+                reply.calls.iter().map(|it| &*it.arguments).chain([&*reply.text]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn carries(asked: &Asked, text: &str) -> bool {
+    asked.history.iter().any(|item| match item {
+        Item::User(content) | Item::Result { content, .. } => content.text.contains(text),
+        Item::Assistant(reply) => {
+            reply.text == text || reply.calls.iter().any(|it| it.arguments == text)
+        }
+    })
+}

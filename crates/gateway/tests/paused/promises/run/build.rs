@@ -1,0 +1,234 @@
+//! Sorts a transcript in one pass.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use turngate_gateway::event::Event;
+use turngate_gateway::journal::{Entry, SessionId, TurnId};
+use turngate_gateway::tools::Arguments;
+
+use super::{Call, Fault, Process, Received, Request, Rules, Run, Spell, Turn, within};
+use crate::promises::periods::{Period, covered};
+use crate::world::{Asked, Seen, Wait};
+
+/// What is under way in the process that is being read.
+#[derive(Default)]
+struct Open<'a> {
+    /// The number of the kill that ends it.
+    end: usize,
+    spells: HashMap<TurnId, usize>,
+    /// Calls that have no outcome yet: their turn, their number in it, their `CallSent`, and their
+    /// place in `Run::calls` once they have arrived.
+    admitted: Vec<(TurnId, usize, usize, Option<usize>)>,
+    waits: HashMap<usize, (&'a Wait, Option<usize>)>,
+}
+
+impl<'a> Run<'a> {
+    pub(crate) fn of(events: &'a [(Duration, Seen)], left: &'a [(String, String)]) -> Self {
+        let left = left.iter().map(|(nonce, text)| (&**nonce, &**text)).collect();
+        let mut run = Self { events, left, ..Self::default() };
+        let mut open = Open::default();
+        for (number, seen) in run.numbered() {
+            run.add(number, seen, &mut open);
+        }
+        for spell in 0..run.spells.len() {
+            run.spells[spell].approvals = run.approval_waits(&run.spells[spell]);
+        }
+        run
+    }
+
+    fn add(&mut self, number: usize, seen: &'a Seen, open: &mut Open<'a>) {
+        match seen {
+            Seen::Boot => {
+                let mut later = self.events[number..].iter();
+                let end = number + later.position(|it| matches!(it.1, Seen::Killed)).unwrap();
+                self.processes.push(Process { events: number..end, shutdown: None });
+                *open = Open { end, ..Open::default() };
+            }
+            Seen::Killed => {
+                for (began, wait) in std::mem::take(&mut open.waits) {
+                    self.add_wait(wait, began, number);
+                }
+            }
+            Seen::Shutdown => self.processes.last_mut().unwrap().shutdown = Some(self.time(number)),
+            Seen::Configured(settings) => self.configured.push((number, settings)),
+            Seen::ResetOrdered(id) => self.sessions.entry(id).or_default().stops.push(number),
+            Seen::ForgetOrdered(id) => {
+                let session = self.sessions.entry(id).or_default();
+                session.stops.push(number);
+                session.forgets.push(number);
+            }
+            Seen::Forgotten(id) => self.sessions.entry(id).or_default().forgotten.push(number),
+            Seen::Recorded(session, entry) => self.add_recorded(number, session, entry, open),
+            Seen::Stored(session, entry) => self.add_stored(number, session, entry),
+            Seen::WorkBegan(turn) => self.add_spell(number, *turn, open),
+            Seen::WorkEnded(turn) => {
+                self.spells[open.spells.remove(turn).unwrap()].events.end = number
+            }
+            Seen::WaitBegan(wait, turn) => {
+                open.waits.insert(number, (wait, turn.map(|turn| open.spells[&turn])));
+            }
+            Seen::WaitEnded(began) => {
+                self.add_wait(open.waits.remove(began).unwrap(), *began, number)
+            }
+            Seen::Asked(asked) => {
+                let request = Request { asked, events: number..open.end };
+                self.spell_of(asked, open).requests.push(request);
+            }
+            Seen::ModelDone(asked) | Seen::ModelDropped(asked) => {
+                let request = self.spell_of(asked, open).requests.last_mut().unwrap();
+                assert!(std::ptr::eq(request.asked, &raw const **asked), "two requests at once");
+                request.events.end = number;
+            }
+            Seen::Called { tool, query, arguments, turn } => {
+                let turn = TurnId(i64::from_str_radix(turn, 16).unwrap());
+                self.add_call(number, turn, (tool, query, arguments), open);
+            }
+            Seen::CallReplied { call }
+            | Seen::CallLost { call }
+            | Seen::CallCancelled { call, .. } => {
+                let call = self.calls.partition_point(|it| it.events.start < *call);
+                self.calls[call].events.end = number;
+            }
+            Seen::SendFailed { chat, nonce, action, fault } => {
+                let fault = Fault { number, chat, action: *action, kind: fault };
+                self.faults.entry(nonce).or_default().push(fault);
+            }
+            Seen::Panicked => self.panics.push(number),
+            _ => {}
+        }
+    }
+
+    fn add_recorded(
+        &mut self,
+        number: usize,
+        id: &'a SessionId,
+        entry: &'a Entry,
+        open: &mut Open<'_>,
+    ) {
+        self.sessions.entry(id).or_default().recorded.push((number, &entry.event));
+        let Some(turn) = entry.turn else { return };
+        let new = || Turn {
+            session: id,
+            received: None,
+            recorded: Vec::new(),
+            stored: Vec::new(),
+            spells: Vec::new(),
+        };
+        self.turns.entry(turn).or_insert_with(new).recorded.push((number, &entry.event));
+        match &entry.event {
+            Event::CallSent { call, .. } => open.admitted.push((turn, *call, number, None)),
+            Event::CallEnded { call, .. } => {
+                let ended = open.admitted.extract_if(.., |it| (it.0, it.1) == (turn, *call));
+                for arrived in ended.filter_map(|it| it.3) {
+                    self.calls[arrived].outcome = Some(number);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_stored(&mut self, number: usize, session: &SessionId, entry: &'a Entry) {
+        let Some(id) = entry.turn else { return };
+        let turn = self.turns.get_mut(&id).unwrap();
+        turn.stored.push((number, &entry.event));
+        if let Event::Received { message, standing } = &entry.event {
+            let received = *turn.received.insert(Received { number, message, standing });
+            let session = self.sessions.get_mut(session).unwrap();
+            session.messages.push(id);
+            session.stops.extend(received.is_stop().then_some(number));
+        }
+    }
+
+    fn add_spell(&mut self, number: usize, id: TurnId, open: &mut Open<'_>) {
+        let spell = self.spells.len();
+        self.spells.push(Spell {
+            turn: id,
+            events: number..open.end,
+            settings: self.settings(number),
+            requests: Vec::new(),
+            waits: Vec::new(),
+            approvals: Vec::new(),
+        });
+        assert!(open.spells.insert(id, spell).is_none(), "{} runs twice at once", self.name(id));
+        let turn = self.turns.get_mut(&id).unwrap();
+        turn.spells.push(spell);
+        self.sessions.get_mut(turn.session).unwrap().spells.push(spell);
+    }
+
+    fn add_wait(&mut self, (wait, spell): (&'a Wait, Option<usize>), began: usize, ended: usize) {
+        if *wait == Wait::Disk {
+            self.disk_waits.push(self.period(&(began..ended)));
+        } else if let Some(spell) = spell {
+            self.spells[spell].waits.push((wait, began..ended));
+        }
+    }
+
+    fn spell_of(&mut self, asked: &Asked, open: &Open<'_>) -> &mut Spell<'a> {
+        let spell = asked.turn.and_then(|turn| open.spells.get(&turn));
+        &mut self.spells[*spell.expect("promise 3: a request is outside any turn")]
+    }
+
+    fn add_call(
+        &mut self,
+        number: usize,
+        turn: TurnId,
+        (tool, query, arguments): (&'a str, &'a str, &'a Arguments),
+        open: &mut Open<'_>,
+    ) {
+        let events = number..open.end;
+        let mut call =
+            Call { turn, tool, query, arguments, events, admitted: 0, outcome: None, spell: None };
+        let announces = |number| match self.seen(number) {
+            Seen::Recorded(_, Entry { event: Event::CallSent { intent, .. }, .. }) => {
+                call.is(intent)
+            }
+            _ => false,
+        };
+        let mut waiting = open.admitted.iter_mut().filter(|it| it.0 == turn && it.3.is_none());
+        let intent = waiting.find(|it| announces(it.2));
+        let intent = intent.unwrap_or_else(|| panic!("promise 5: {query:?} has no intent"));
+        intent.3 = Some(self.calls.len());
+        call.admitted = intent.2;
+        call.spell = self.turns[&turn].spells.last().copied();
+        self.calls.push(call);
+    }
+
+    /// The waits that were decided, and the one that was open when the spell was cut off.
+    fn approval_waits(&self, spell: &Spell<'_>) -> Vec<Period> {
+        let Period { start: began, end: ended } = self.period(&spell.events);
+        let mut waits = Vec::new();
+        let mut since = began;
+        let mut undecided = HashMap::new();
+        let mut calls = 0;
+        let turn = &self.turns[&spell.turn];
+        let earlier = within(&turn.stored, &(0..self.process(spell.events.start).events.start));
+        for (number, event) in earlier.iter().chain(within(&turn.recorded, &spell.events)) {
+            let at = self.time(*number);
+            match event {
+                Event::Replied { reply, .. } => {
+                    let needed = |name| Rules::of(name, spell.settings).needs_approval;
+                    let numbered = (calls..).zip(reply.calls.iter().map(|call| &*call.name));
+                    undecided = numbered.filter(|(_, name)| needed(name)).collect();
+                    calls += reply.calls.len();
+                    since = since.max(at);
+                }
+                Event::Hindered { .. } => since = since.max(at),
+                Event::CallSent { call, .. }
+                | Event::CallJoined { call, .. }
+                | Event::CallEnded { call, .. } => _ = undecided.remove(call),
+                Event::Decided { took, .. } if *number > spell.events.start => {
+                    waits.push(at.saturating_sub((*took).into())..at);
+                    since = at;
+                }
+                _ => {}
+            }
+        }
+        if !undecided.is_empty() {
+            // A resumed turn waits for the disk before it asks.
+            let stalled = covered(&(since..ended), self.disk_waits());
+            waits.push(since..ended.min(since + stalled + spell.settings.turn.approval_timeout));
+        }
+        waits
+    }
+}

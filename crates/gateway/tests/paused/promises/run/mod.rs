@@ -1,0 +1,218 @@
+//! A transcript, sorted by session, turn, request and call, so that no check has to search it.
+//!
+//! A `usize` that names an event is its number. What a kill cut off ends with that kill.
+
+mod build;
+mod rules;
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::time::Duration;
+
+use turngate_gateway::chat::{Id, Message, Standing};
+use turngate_gateway::event::{CallIntent, EndingKind, Event, Piece};
+use turngate_gateway::journal::{SessionId, TurnId};
+use turngate_gateway::settings::Settings;
+use turngate_gateway::tools::Arguments;
+
+use super::SLACK;
+use super::periods::{Period, uncovered};
+use crate::world::{Action, Asked, Seen, SendFault, Wait};
+pub(super) use rules::Rules;
+
+#[derive(Default)]
+pub(super) struct Run<'a> {
+    pub(super) events: &'a [(Duration, Seen)],
+    /// The text of each message that is left in a chat, by nonce.
+    pub(super) left: HashMap<&'a str, &'a str>,
+    pub(super) processes: Vec<Process>,
+    pub(super) configured: Vec<(usize, &'a Settings)>,
+    pub(super) sessions: BTreeMap<&'a SessionId, Session<'a>>,
+    pub(super) turns: BTreeMap<TurnId, Turn<'a>>,
+    pub(super) spells: Vec<Spell<'a>>,
+    pub(super) calls: Vec<Call<'a>>,
+    /// When somebody was waiting for a slow disk.
+    disk_waits: Vec<Period>,
+    /// By the nonce of the message that they concerned.
+    pub(super) faults: HashMap<&'a str, Vec<Fault<'a>>>,
+    pub(super) panics: Vec<usize>,
+}
+
+pub(super) struct Process {
+    pub(super) events: Range<usize>,
+    /// When a shutdown began.
+    pub(super) shutdown: Option<Duration>,
+}
+
+#[derive(Default)]
+pub(super) struct Session<'a> {
+    pub(super) recorded: Vec<(usize, &'a Event)>,
+    /// The turns of its messages, in the order of their receipt.
+    pub(super) messages: Vec<TurnId>,
+    pub(super) spells: Vec<usize>,
+    /// `/stop`, `/new`, and the operator's reset and `forget`.
+    pub(super) stops: Vec<usize>,
+    pub(super) forgets: Vec<usize>,
+    pub(super) forgotten: Vec<usize>,
+}
+
+/// All that is under one id: a message, a client's call, an announcement or a request for approval.
+pub(super) struct Turn<'a> {
+    pub(super) session: &'a SessionId,
+    pub(super) received: Option<Received<'a>>,
+    pub(super) recorded: Vec<(usize, &'a Event)>,
+    pub(super) stored: Vec<(usize, &'a Event)>,
+    pub(super) spells: Vec<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Received<'a> {
+    pub(super) number: usize,
+    pub(super) message: &'a Message,
+    pub(super) standing: &'a Standing,
+}
+
+/// One stretch of work of a turn that asks the model. A restart begins another.
+pub(super) struct Spell<'a> {
+    pub(super) turn: TurnId,
+    pub(super) events: Range<usize>,
+    pub(super) settings: &'a Settings,
+    pub(super) requests: Vec<Request<'a>>,
+    pub(super) waits: Vec<(&'a Wait, Range<usize>)>,
+    /// When it waited for an approval.
+    pub(super) approvals: Vec<Period>,
+}
+
+pub(super) struct Request<'a> {
+    pub(super) asked: &'a Asked,
+    pub(super) events: Range<usize>,
+}
+
+/// A call at its server.
+pub(super) struct Call<'a> {
+    pub(super) turn: TurnId,
+    pub(super) tool: &'a str,
+    pub(super) query: &'a str,
+    pub(super) arguments: &'a Arguments,
+    pub(super) events: Range<usize>,
+    /// The `CallSent` that announced it, and the `CallEnded` that gave its caller an outcome.
+    pub(super) admitted: usize,
+    pub(super) outcome: Option<usize>,
+    /// None for a direct call.
+    pub(super) spell: Option<usize>,
+}
+
+pub(super) struct Fault<'a> {
+    pub(super) number: usize,
+    pub(super) chat: &'a Id,
+    pub(super) action: Action,
+    pub(super) kind: &'a SendFault,
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn time(&self, number: usize) -> Duration {
+        self.events[number].0
+    }
+
+    pub(super) fn period(&self, events: &Range<usize>) -> Period {
+        self.time(events.start)..self.time(events.end)
+    }
+
+    pub(super) fn seen(&self, number: usize) -> &'a Seen {
+        &self.events[number].1
+    }
+
+    pub(super) fn numbered(&self) -> impl Iterator<Item = (usize, &'a Seen)> + use<'a> {
+        self.events.iter().map(|(_, seen)| seen).enumerate()
+    }
+
+    pub(super) fn process(&self, number: usize) -> &Process {
+        &self.processes[self.processes.partition_point(|it| it.events.end < number)]
+    }
+
+    pub(super) fn settings(&self, number: usize) -> &'a Settings {
+        self.configured[self.configured.partition_point(|(since, _)| *since <= number) - 1].1
+    }
+
+    /// All that were in force at some time during these events.
+    pub(super) fn settings_during(
+        &self,
+        events: Range<usize>,
+    ) -> impl Iterator<Item = &'a Settings> {
+        let first = self.settings(events.start);
+        let later = within(&self.configured, &events).iter().map(|(_, settings)| *settings);
+        std::iter::once(first).chain(later)
+    }
+
+    pub(super) fn session_of(&self, turn: TurnId) -> &Session<'a> {
+        &self.sessions[self.turns[&turn].session]
+    }
+
+    pub(super) fn disk_waits(&self) -> impl Iterator<Item = Period> {
+        self.disk_waits.iter().cloned()
+    }
+
+    /// Whether nothing but the disk came between a cause and its effect.
+    pub(super) fn follows_promptly(&self, cause: usize, effect: usize) -> bool {
+        cause < effect && uncovered(&self.period(&(cause..effect)), self.disk_waits()) <= SLACK
+    }
+
+    /// For the message of a failed check.
+    pub(super) fn name(&self, turn: TurnId) -> String {
+        let text = self.turns[&turn].received.map_or("", |it| &it.message.text);
+        format!("turn {} ({:?})", turn.0, &text[..text.floor_char_boundary(60)])
+    }
+}
+
+/// The items whose numbers lie in `events`.
+pub(super) fn within<'a, T>(items: &'a [(usize, T)], events: &Range<usize>) -> &'a [(usize, T)] {
+    let first = items.partition_point(|(number, _)| *number < events.start);
+    let end = items.partition_point(|(number, _)| *number < events.end);
+    &items[first..end.max(first)]
+}
+
+impl<'a> Turn<'a> {
+    /// With the number at which each was stored.
+    pub(super) fn endings(&self) -> impl Iterator<Item = (usize, EndingKind, &'a [Piece])> {
+        self.stored.iter().filter_map(|(number, event)| match event {
+            Event::Ended { ending, parts, .. } => Some((*number, *ending, &parts[..])),
+            _ => None,
+        })
+    }
+
+    /// When the ending that stands was decided.
+    pub(super) fn ended(&self) -> Option<(usize, EndingKind)> {
+        self.recorded.iter().rev().find_map(|(number, event)| match event {
+            Event::Ended { ending, .. } => Some((*number, *ending)),
+            _ => None,
+        })
+    }
+}
+
+impl Received<'_> {
+    pub(super) fn command(&self) -> Option<&str> {
+        let name = self.message.text.split_whitespace().next()?.strip_prefix('/')?;
+        (name == "start" || turngate_gateway::command::exists(name)).then_some(name)
+    }
+
+    pub(super) fn is_retry(&self) -> bool {
+        self.command() == Some("retry")
+    }
+
+    pub(super) fn is_prompt(&self) -> bool {
+        let Message { text, extras, .. } = self.message;
+        let is_empty =
+            text.trim().is_empty() && extras.attachments.is_empty() && extras.quote.is_none();
+        self.is_retry() || (!is_empty && self.command().is_none())
+    }
+
+    fn is_stop(&self) -> bool {
+        self.command() == Some("stop") || self.message.text.trim() == "/new"
+    }
+}
+
+impl Call<'_> {
+    pub(super) fn is(&self, intent: &CallIntent) -> bool {
+        self.tool == intent.tool && *self.arguments == intent.arguments
+    }
+}

@@ -1,0 +1,85 @@
+//! What the settings say of a tool and of a person.
+
+use std::time::Duration;
+
+use turngate_gateway::access::{Rank, Verdict};
+use turngate_gateway::chat::{Message, Standing};
+use turngate_gateway::settings::{Approval, Settings};
+
+use super::{Call, Received, Run};
+use crate::world::READ;
+
+/// Worked out apart from the gateway's own `Policy`, so that a fault there shows.
+#[derive(Clone, Copy, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent settings")]
+pub(crate) struct Rules {
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) connect_timeout: Duration,
+    pub(crate) reads: bool,
+    pub(crate) repeatable: bool,
+    pub(crate) interruptible: bool,
+    pub(crate) needs_approval: bool,
+}
+
+impl Rules {
+    pub(crate) fn of(tool: &str, settings: &Settings) -> Self {
+        let (server, name) = tool.split_once("__").unwrap_or_default();
+        let Some(server) = settings.servers.get(server) else { return Self::default() };
+        let own = server.tools.get(name).copied().unwrap_or_default();
+        let all = server.rules;
+        let reads = own.read_only.or(all.read_only).unwrap_or(tool == READ);
+        Self {
+            timeout: own.timeout.or(all.timeout),
+            connect_timeout: server.connect_timeout,
+            reads,
+            repeatable: own.repeatable.or(all.repeatable).unwrap_or(false),
+            interruptible: own.interruptible.or(all.interruptible).unwrap_or(true),
+            needs_approval: match own.approval.or(all.approval) {
+                Some(Approval::Always) => true,
+                Some(Approval::Writes) => !reads,
+                Some(Approval::Never) | None => false,
+            },
+        }
+    }
+
+    pub(crate) fn allowance(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_mins(1))
+    }
+}
+
+impl<'a> Run<'a> {
+    /// The event with which a call's caller began, in the process that sent it.
+    pub(crate) fn caller_began(&self, call: &Call<'_>) -> usize {
+        let first = self.turns[&call.turn].recorded[0].0;
+        // The first two events of a process come before its settings.
+        let booted = self.process(call.admitted).events.start + 2;
+        call.spell.map_or(first.max(booted), |spell| self.spells[spell].events.start)
+    }
+
+    /// Those that its caller began with.
+    pub(crate) fn settings_of(&self, call: &Call<'_>) -> &'a Settings {
+        self.settings(self.caller_began(call))
+    }
+
+    pub(crate) fn rules(&self, call: &Call<'_>) -> Rules {
+        Rules::of(call.tool, self.settings_of(call))
+    }
+
+    /// By the settings alone, and so without pairings.
+    pub(crate) fn rank(&self, message: &Message, standing: &Standing, at: usize) -> Option<Rank> {
+        match self.settings(at).access.get(&message.place.platform)?.judge(message, standing) {
+            Verdict::Heard(rank) => Some(rank),
+            Verdict::Denied | Verdict::NotAllowed => None,
+        }
+    }
+
+    pub(crate) fn is_shut_out(&self, received: &Received<'_>, at: usize) -> bool {
+        let Received { message, standing, .. } = received;
+        let access = self.settings(at).access.get(&message.place.platform);
+        access.is_none_or(|access| match access.judge(message, standing) {
+            Verdict::Heard(_) => false,
+            Verdict::Denied => true,
+            Verdict::NotAllowed => !(access.pairing && message.direct),
+        })
+    }
+}

@@ -1,0 +1,190 @@
+//! Promises 6 and 8: whenever a turn waits, the transcript shows what for. So neither a server that
+//! it does not call nor a person who does not press a button can hold it up.
+
+use std::time::Duration;
+
+use turngate_gateway::event::{EndingKind, Event};
+
+use super::SLACK;
+use super::periods::{Period, gaps, length};
+use super::run::{Run, Session, Spell, within};
+use crate::world::{SERVER, Seen, secs};
+
+const DISCOVERY_GRACE: Duration = Duration::from_secs(2);
+/// For the rest of an album, or for a lull in a flood.
+const JOIN_WAIT: Duration = Duration::from_millis(1500);
+const MAX_INTERRUPTS: usize = 10;
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(8);
+/// For the last endings of a session that is to be forgotten.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+impl Run<'_> {
+    pub(super) fn no_turn_waits_without_cause(&self) {
+        let held: Vec<_> = self.spells.iter().map(|spell| self.slot_held(spell)).collect();
+        let full = self.when_all_slots_are_taken(&held);
+        let (unsettled, unlisted) = self.discovery();
+        for (spell, held) in self.spells.iter().zip(&held) {
+            let whole = self.period(&spell.events);
+            let mut excused = self.work(spell);
+            excused.extend(self.disk_waits());
+            excused.extend(full.iter().flat_map(|full| gaps(full, held.iter().cloned())));
+            let booted = self.time(self.process(spell.events.start).events.start);
+            excused
+                .extend(unsettled.iter().map(|it| it.start..it.end.min(booted + DISCOVERY_GRACE)));
+            if self.turns[&spell.turn].stored.first().is_none_or(|it| self.time(it.0) <= booted) {
+                let patience = spell.settings.servers.get(SERVER).map(|it| it.connect_timeout);
+                let until = whole.start + patience.unwrap_or_default();
+                excused.extend(unlisted.iter().map(|it| it.start..it.end.min(until)));
+            }
+            if self.waits_for_more(spell) {
+                excused.push(whole.start..whole.start + JOIN_WAIT);
+            }
+            let idle = gaps(&whole, excused).into_iter().find(|gap| length(gap) > SLACK);
+            assert_eq!(idle, None, "promise 6: {} was kept waiting", self.name(spell.turn));
+        }
+        for session in self.sessions.values() {
+            self.check_queue_moves(session);
+        }
+    }
+
+    /// When the spell had something of its own to wait for.
+    fn work(&self, spell: &Spell<'_>) -> Vec<Period> {
+        let mut work = spell.approvals.clone();
+        work.extend(spell.waits.iter().map(|(_, events)| self.period(events)));
+        work.extend(self.waits_for_calls(spell).into_iter().map(|(_, period)| period));
+        for request in &spell.requests {
+            let mut period = self.period(&request.events);
+            let result = request.asked.script.get().map(|script| &script.result);
+            let rest = request.events.end..spell.events.end;
+            let mut after = within(&self.turns[&spell.turn].recorded, &rest).iter();
+            let verdict = after.find(|it| !matches!(it.1, Event::Charged { .. }));
+            if matches!(verdict, Some((_, Event::AttemptFailed { .. }))) {
+                let asked = result.and_then(|it| it.as_ref().err()?.retry_after);
+                period.end += MAX_RETRY_WAIT.max(asked.unwrap_or_default());
+            }
+            work.push(period);
+        }
+        work
+    }
+
+    fn waits_for_more(&self, spell: &Spell<'_>) -> bool {
+        let before = within(&self.session_of(spell.turn).recorded, &(0..spell.events.start));
+        let endings = before.iter().rev().filter_map(|(_, event)| match event {
+            Event::Ended { ending: EndingKind::Command | EndingKind::Refused, .. } => None,
+            Event::Ended { ending, .. } => Some(*ending),
+            _ => None,
+        });
+        let interrupts = endings.take(MAX_INTERRUPTS).filter(|it| *it == EndingKind::Interrupted);
+        self.turns[&spell.turn].received.is_some_and(|it| it.message.extras.more_follows)
+            || interrupts.count() == MAX_INTERRUPTS
+    }
+
+    /// When some server had not been tried yet, and when the tools were not known.
+    fn discovery(&self) -> (Vec<Period>, Vec<Period>) {
+        let (mut unsettled, mut unlisted) = (Vec::new(), Vec::new());
+        let mut until = self.time(self.events.len() - 1);
+        for (at, seen) in self.events.iter().rev() {
+            if let Seen::Discovered { listed, settled } = seen {
+                unsettled.extend((!settled).then_some(*at..until));
+                unlisted.extend((!listed).then_some(*at..until));
+                until = *at;
+            }
+        }
+        (unsettled, unlisted)
+    }
+
+    /// From its first work until it ends or waits for an approval, and again from its next request.
+    fn slot_held(&self, spell: &Spell<'_>) -> Vec<Period> {
+        let whole = self.period(&spell.events);
+        let Some(first) = self.work(spell).iter().map(|it| it.start).min() else {
+            return Vec::new();
+        };
+        let given_back = spell.approvals.iter().map(|wait| {
+            let mut requests = spell.requests.iter().map(|it| self.period(&it.events));
+            let next = requests.find(|it| it.start >= wait.end && it.end > wait.start);
+            wait.start..next.map_or(whole.end, |it| it.start)
+        });
+        gaps(&(first..whole.end), given_back)
+    }
+
+    fn when_all_slots_are_taken(&self, held: &[Vec<Period>]) -> Vec<Period> {
+        enum Change {
+            Taken,
+            Freed,
+            Resized(usize),
+        }
+        let resizes = self.configured.iter().map(|(number, settings)| {
+            (self.time(*number), Change::Resized(settings.turn.max_concurrent))
+        });
+        let uses = held.iter().flatten();
+        let uses = uses.flat_map(|it| [(it.start, Change::Taken), (it.end, Change::Freed)]);
+        let mut changes: Vec<_> = resizes.chain(uses).collect();
+        changes.sort_by_key(|(at, _)| *at);
+        let mut full = Vec::new();
+        let (mut taken, mut slots, mut since) = (0, usize::MAX, Duration::ZERO);
+        for (at, change) in changes {
+            if taken >= slots && since < at {
+                full.push(since..at);
+            }
+            match change {
+                Change::Taken => taken += 1,
+                Change::Freed => taken -= 1,
+                Change::Resized(to) => slots = to,
+            }
+            since = at;
+        }
+        full
+    }
+
+    /// While a message waits to begin, another turn of its session works.
+    fn check_queue_moves(&self, session: &Session<'_>) {
+        let mut excused: Vec<_> = self.disk_waits().collect();
+        excused.extend(session.spells.iter().map(|it| self.period(&self.spells[*it].events)));
+        excused.extend(
+            session.forgets.iter().map(|it| self.time(*it)..self.time(*it) + FAREWELL + secs(1)),
+        );
+        excused.extend(self.processes.windows(2).map(|pair| {
+            pair[0].shutdown.unwrap_or(self.time(pair[0].events.end))
+                ..self.time(pair[1].events.start)
+        }));
+        let whole = Duration::ZERO..self.time(self.events.len() - 1);
+        let idle = gaps(&whole, excused);
+        for id in &session.messages {
+            let turn = &self.turns[id];
+            let received = turn.received.unwrap();
+            // `/tool` waits for its call.
+            if received.command() == Some("tool") {
+                continue;
+            }
+            let mut since = received.number;
+            for (ended, _) in turn.recorded.iter().filter(|it| matches!(it.1, Event::Ended { .. }))
+            {
+                let open = self.period(&(since..*ended));
+                let idle = idle[idle.partition_point(|it| it.end <= open.start)..].iter();
+                let mut idle = idle.map(|it| it.start.max(open.start)..it.end.min(open.end));
+                let idle = idle.find(|it| length(it) > SLACK);
+                assert_eq!(idle, None, "promise 6: {} was left in the queue", self.name(*id));
+                // If a kill loses this ending, the message is open again.
+                since = self.process(*ended).events.end;
+            }
+        }
+    }
+
+    /// Slots that a reload takes away go only as their turns end.
+    pub(super) fn requests_stay_within_the_slots(&self) {
+        let requests = self.spells.iter().flat_map(|spell| {
+            spell.requests.iter().map(|request| (request.events.clone(), spell.events.start))
+        });
+        let mut requests: Vec<_> = requests.collect();
+        requests.sort_by_key(|(events, _)| events.start);
+        let mut open: Vec<(usize, usize)> = Vec::new();
+        for (events, began) in requests {
+            open.retain(|(end, _)| *end > events.start);
+            open.push((events.end, began));
+            let oldest = open.iter().map(|(_, began)| *began).min().unwrap();
+            let slots = self.settings_during(oldest..events.start).map(|it| it.turn.max_concurrent);
+            let at = self.time(events.start);
+            assert!(open.len() <= slots.max().unwrap(), "too many requests at once, at {at:?}");
+        }
+    }
+}

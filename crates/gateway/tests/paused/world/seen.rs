@@ -1,0 +1,144 @@
+//! What the fakes can see. An event's number is its place in the transcript.
+
+use std::sync::Arc;
+
+use turngate_gateway::chat::{Id, Message};
+use turngate_gateway::journal::{Entry, SessionId, TurnId};
+use turngate_gateway::settings::Settings;
+use turngate_gateway::tools::Arguments;
+
+use super::{Asked, SendFault};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Seen {
+    Boot,
+    /// At each start, and each reload.
+    Configured(Arc<Settings>),
+    /// At each start, and each change: whether the tools are known, and every server has been tried.
+    Discovered {
+        listed: bool,
+        settled: bool,
+    },
+    /// SIGTERM.
+    Shutdown,
+    Killed,
+    ResetOrdered(SessionId),
+    ForgetOrdered(SessionId),
+    /// An `/mcp` client stopped waiting for this call.
+    ClientLeft {
+        tool: String,
+        arguments: Arguments,
+    },
+    /// The platform handed this message over.
+    Offered(Arc<Message>),
+    /// The platform was told that we have this message.
+    Acknowledged(Id),
+    /// Given to the journal.
+    Recorded(SessionId, Entry),
+    /// Safe from a crash.
+    Stored(SessionId, Entry),
+    /// All that is stored is safe from a power cut.
+    Synced,
+    /// The session's entries so far are gone.
+    Forgotten(SessionId),
+    /// A turn that asks the model began to work, or began again after a restart.
+    WorkBegan(TurnId),
+    WorkEnded(TurnId),
+    /// A fake kept its caller waiting.
+    WaitBegan(Wait, Option<TurnId>),
+    /// With the number of its beginning.
+    WaitEnded(usize),
+    /// A fake panicked because its script said so.
+    Panicked,
+    Typing(Id),
+    Posted {
+        chat: Id,
+        text: String,
+        nonce: String,
+    },
+    /// A preview. A message's id is its nonce.
+    Previewed {
+        text: String,
+        nonce: String,
+    },
+    /// A request for approval, with its buttons' data.
+    Carded {
+        chat: Id,
+        text: String,
+        nonce: String,
+        buttons: Vec<String>,
+    },
+    Edited {
+        nonce: String,
+        text: String,
+    },
+    Deleted {
+        nonce: String,
+    },
+    /// A request about that message met this fault.
+    SendFailed {
+        chat: Id,
+        nonce: String,
+        action: Action,
+        fault: SendFault,
+    },
+    /// The author of `press` was told that they have approved this card.
+    Approved {
+        text: String,
+        press: Arc<Message>,
+    },
+    Asked(Arc<Asked>),
+    ModelDone(Arc<Asked>),
+    /// The gateway hung up on a model request.
+    ModelDropped(Arc<Asked>),
+    Called {
+        tool: String,
+        query: String,
+        arguments: Arguments,
+        turn: String,
+    },
+    /// `call` is the number of its `Called`.
+    CallReplied {
+        call: usize,
+    },
+    CallLost {
+        call: usize,
+    },
+    CallCancelled {
+        call: usize,
+        query: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    /// One that is slower than a healthy disk.
+    Disk,
+    /// For the server of this tool to start.
+    Server(String),
+    Download,
+    Transcription,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    Post,
+    Edit,
+    Delete,
+}
+
+impl Seen {
+    /// Whether it outlasts the process.
+    pub(crate) fn is_effect(&self) -> bool {
+        matches!(
+            self,
+            Self::Stored(..)
+                | Self::Posted { .. }
+                | Self::Called { .. }
+                | Self::Previewed { .. }
+                | Self::Carded { .. }
+                | Self::Edited { .. }
+                | Self::Deleted { .. }
+        )
+    }
+}
