@@ -16,7 +16,8 @@ pub(crate) async fn fetch(rest: &Rest, source: &str, most_bytes: usize) -> Resul
     if !response.status().is_success() {
         return Err(format!("Discord's file host answered {}", response.status()));
     }
-    let mut bytes = Vec::new();
+    let announced = response.content_length().and_then(|length| length.try_into().ok());
+    let mut bytes = Vec::with_capacity(most_bytes.min(announced.unwrap_or(0)));
     while bytes.len() <= most_bytes
         && let Some(chunk) = response.chunk().await.map_err(failed)?
     {

@@ -8,7 +8,7 @@ use serenity::builder::CreateAttachment;
 use serenity::http::{LightMethod, Multipart, MultipartUpload, Request, Route};
 use serenity::model::id::{ChannelId, MessageId};
 use turngate_gateway::chat::{Button, Id, Outgoing, Place, Sent};
-use turngate_gateway::model::Media;
+use turngate_gateway::files::Media;
 
 use crate::deferred::{Deferrals, Deferred, Filling};
 use crate::holds::Bucket;
@@ -153,8 +153,8 @@ impl Sender {
             return Err(hold.into());
         }
         let request = match act {
-            Act::Post(body, file) => carrying(Request::new(route, LightMethod::Post), body, file)?,
-            Act::Edit(body, file) => carrying(Request::new(route, LightMethod::Patch), body, file)?,
+            Act::Post(body, file) => carrying(Request::new(route, LightMethod::Post), body, file),
+            Act::Edit(body, file) => carrying(Request::new(route, LightMethod::Patch), body, file),
             Act::Delete => Request::new(route, LightMethod::Delete),
         };
         self.rest.call_in(bucket, request).await.map_err(|silence| match silence {
@@ -182,22 +182,18 @@ fn body(text: &str, buttons: &[Button]) -> Value {
     body
 }
 
-fn carrying<'a>(
-    request: Request<'a>,
-    body: &Value,
-    file: Option<&Media>,
-) -> Result<Request<'a>, Sent> {
-    let Some(file) = file else { return Ok(request.body(Some(body.to_string().into()))) };
-    let bytes = file.decode().map_err(|error| Sent::Never(format!("a damaged file: {error}")))?;
+fn carrying<'a>(request: Request<'a>, body: &Value, file: Option<&Media>) -> Request<'a> {
+    let Some(file) = file else { return request.body(Some(body.to_string().into())) };
+    let bytes = file.bytes.to_vec();
     // The name goes into a header.
     let name = file.name.replace(|it: char| !it.is_alphanumeric() && !".-".contains(it), "_");
     let mut body = body.clone();
     body["attachments"] = json!([{"id": 0, "filename": name}]);
-    Ok(request.multipart(Some(Multipart {
+    request.multipart(Some(Multipart {
         upload: MultipartUpload::Attachments(vec![CreateAttachment::bytes(bytes, name)]),
         fields: Vec::new(),
         payload_json: Some(body.to_string()),
-    })))
+    }))
 }
 
 fn settle(result: Result<Response, Sent>) -> Sent {

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::Media;
+use crate::files::Media;
 
 /// Code points and UTF-16 units that [`Chat::render`] leaves free in every part, for the mark that
 /// goes in front of a possible repeat.

@@ -33,6 +33,8 @@ pub(crate) enum Trouble {
     Deadline,
     /// No slot came free before the deadline.
     Crowded,
+    /// No room in the memory budget came free before the deadline.
+    NoMemory,
     /// At this limit the model would still only call tools.
     NoConclusion(Limit),
     /// A cap on tokens or cost was reached before the turn began.
@@ -52,7 +54,7 @@ pub(crate) enum Trouble {
 }
 
 /// Journals the ending, logs the turn's one line, and has what there is to say delivered.
-pub(crate) fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) {
+pub(crate) async fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) {
     let Some(turn) = session.read(|state| state.turn(id).cloned()) else { return };
     let tally = &turn.tally;
     let (kind, text) = match ending {
@@ -63,12 +65,14 @@ pub(crate) fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) {
         Ending::Suspended => return session.record(id, Event::Suspended),
     };
     let limit = match ending {
-        Ending::Failed(Trouble::Deadline | Trouble::Crowded) => Some(Limit::Time),
+        Ending::Failed(Trouble::Deadline | Trouble::Crowded | Trouble::NoMemory) => {
+            Some(Limit::Time)
+        }
         Ending::Failed(Trouble::GaveUp(_, limit) | Trouble::OverBudget(limit)) => Some(*limit),
         Ending::Failed(Trouble::EpisodeTime) => Some(Limit::Episode(Reason::MaxDuration)),
         _ => tally.concluding,
     };
-    session.end(id, kind, limit, text.as_deref());
+    session.end(id, kind, limit, text.as_deref()).await;
     info!(
         session = %session.id,
         turn = %id,

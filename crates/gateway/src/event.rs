@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::budget::{Cost, Reason, Report};
 use crate::chat::{Id, Message, Place, Standing};
+use crate::files::{self, StoredFile};
 use crate::journal::TurnId;
-use crate::model::{Content, FailureKind, Media, Reply, Usage};
+use crate::model::{Content, FailureKind, Reply, Usage};
 use crate::state::episode::Episode;
 use crate::state::repeats::Doubts;
 use crate::tools::{Arguments, Effect};
@@ -165,6 +166,21 @@ impl Event {
         }
     }
 
+    /// The files that it names, which are kept for as long as it is.
+    pub fn files(&self) -> Vec<&StoredFile> {
+        match self {
+            Self::Read { reading: Reading::Media(file), .. } => vec![file],
+            Self::CallEnded { outcome, .. } | Self::LateOutcome { outcome, .. } => {
+                outcome.media.iter().collect()
+            }
+            Self::Ended { parts, .. } | Self::Announced { parts, .. } => {
+                parts.iter().filter_map(Piece::file).collect()
+            }
+            Self::Rested { doubts, .. } => doubts.files().collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// What the model request that it records used.
     pub fn usage(&self) -> Option<Usage> {
         match self {
@@ -182,7 +198,16 @@ impl Event {
 pub enum Piece {
     /// In the platform's markup.
     Text(String),
-    File(Media),
+    File(StoredFile),
+}
+
+impl Piece {
+    fn file(&self) -> Option<&StoredFile> {
+        match self {
+            Self::Text(_) => None,
+            Self::File(file) => Some(file),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -190,7 +215,7 @@ pub enum Piece {
 pub enum Reading {
     Text(String),
     Speech(String),
-    Media(Media),
+    Media(StoredFile),
     /// With the reason.
     Unreadable(String),
 }
@@ -245,7 +270,7 @@ pub struct Outcome {
     pub kind: OutcomeKind,
     pub text: Arc<str>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub media: Vec<Media>,
+    pub media: Vec<StoredFile>,
     /// It is an identical call's, and nothing was sent for this one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repeat: bool,
@@ -256,7 +281,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub(crate) fn content(&self) -> Content {
-        let viewable = self.media.iter().filter(|file| Media::is_viewable(&file.mime));
+        let viewable = self.media.iter().filter(|file| files::is_viewable(&file.mime));
         Content { text: Arc::clone(&self.text), media: viewable.cloned().collect() }
     }
 

@@ -18,6 +18,7 @@ use crate::chat::{Chat, NotAccepted};
 use crate::clock::Clock;
 use crate::journal::{Expiry, Journal, SessionId, TurnId, Unreadable};
 use crate::ledger::{Day, Ledger};
+use crate::memory::MemoryBudget;
 use crate::meter::Meter;
 use crate::model::{Model, Transcriber};
 use crate::outside::RunningTurn;
@@ -50,6 +51,8 @@ pub struct Parts {
     pub tools: Arc<dyn Tools>,
     pub journal: Arc<dyn Journal>,
     pub meter: Arc<dyn Meter>,
+    /// Shared with the tools, which reserve room for their results.
+    pub memory: MemoryBudget,
     pub clock: Clock,
 }
 
@@ -73,6 +76,7 @@ pub(crate) struct Shared {
     pub(crate) tools: Arc<dyn Tools>,
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) meter: Arc<dyn Meter>,
+    pub(crate) memory: MemoryBudget,
     pub(crate) clock: Clock,
     pub(crate) started: Instant,
     pub(crate) ledger: Mutex<Ledger>,
@@ -109,6 +113,7 @@ impl Gateway {
             tools: parts.tools,
             journal: parts.journal,
             meter: parts.meter,
+            memory: parts.memory,
             clock: parts.clock,
             started: Instant::now(),
             ledger: Mutex::default(),

@@ -4,12 +4,14 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::budget::Cost;
 use crate::chat::{KnownChat, Link, Message};
 use crate::event::Event;
+use crate::files::{FileId, FileReader};
 use crate::ledger::Day;
 use crate::pairing::Person;
 use crate::settings::Scope;
@@ -18,7 +20,7 @@ use crate::settings::Scope;
 /// that cannot write keeps trying, and whoever waits for it waits. That also bounds its queue,
 /// since no work begins until the entry that announces it is stored.
 #[async_trait]
-pub trait Journal: Send + Sync {
+pub trait Journal: FileReader {
     /// Stores a [`Event::Received`] entry and any that follow it in one commit, unless the journal
     /// already has that message.
     async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Novelty;
@@ -32,9 +34,17 @@ pub trait Journal: Send + Sync {
     /// Returns once everything appended so far would survive that.
     async fn secure(&self, against: Hazard);
 
-    /// The session's entries, oldest first, as far back as its last [`Event::Rested`] asks. Before
-    /// that one, earlier rests and the attempts to send may be left out.
-    async fn load(&self, session: &SessionId) -> Result<Vec<Entry>, Unreadable>;
+    /// Returns once the file is stored, which is done a few parts at a time so that other writes get
+    /// their turn. It is kept for as long as an entry of the session names it.
+    async fn store_file(&self, session: &SessionId, file: FileId, bytes: Bytes);
+
+    /// The next of the session's entries, oldest first, within [`PAGE_BYTES`] and one more entry.
+    async fn load(&self, session: &SessionId, from: LoadFrom) -> Result<Page, Unreadable>;
+
+    /// Queues `json` to stand in for the session's entries so far, in place of any earlier snapshot.
+    /// It is only a shortcut: the journal drops it as soon as one of those entries is erased, or a
+    /// later rest needs none of them.
+    fn save_snapshot(&self, session: &SessionId, json: String);
 
     /// The sessions whose last entry is not [`Event::Rested`].
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable>;
@@ -52,9 +62,20 @@ pub trait Journal: Send + Sync {
     /// Erases what is older than `expiry`, a little at a time so that writes get their turn.
     async fn erase(&self, expiry: Expiry);
 
-    /// Erases a session's entries in the same way, and returns how many there were. What guards a
-    /// promise stays: the ids of handled messages, and spend.
-    async fn forget(&self, session: &SessionId) -> Result<usize, NotErased>;
+    /// Takes a session's entries so far out of every later load, at once. The session may go on
+    /// while they are erased.
+    async fn begin_forget(&self, session: &SessionId) -> Result<Position, NotErased>;
+
+    /// Erases those entries and their files as [`Journal::erase`] does, and returns how many there
+    /// were. What guards a promise stays: the ids of handled messages, and spend.
+    async fn finish_forget(&self, session: &SessionId, until: Position)
+    -> Result<usize, NotErased>;
+
+    /// Both steps, for a session that has no task.
+    async fn forget(&self, session: &SessionId) -> Result<usize, NotErased> {
+        let until = self.begin_forget(session).await?;
+        self.finish_forget(session, until).await
+    }
 
     async fn paired(&self) -> Result<Vec<Person>, Unreadable>;
 
@@ -63,6 +84,33 @@ pub trait Journal: Send + Sync {
 
     /// Down while it cannot write.
     fn health(&self) -> Link;
+}
+
+/// How much of a session is read at once, so that a long one holds up no other.
+pub const PAGE_BYTES: usize = 512 << 10;
+
+/// A place in the order of the journal's entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position(pub i64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoadFrom {
+    /// The session's snapshot if it has one, or else as for `Beginning`.
+    Snapshot,
+    /// As far back as the last [`Event::Rested`] asks.
+    Beginning,
+    After(Position),
+}
+
+#[derive(Debug, Default)]
+pub struct Page {
+    /// Stands in for all that came before `entries`.
+    pub snapshot: Option<String>,
+    pub entries: Vec<Entry>,
+    /// What `entries` take as they are stored.
+    pub bytes: usize,
+    /// Where the page ends, if more may follow.
+    pub more_after: Option<Position>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -11,6 +11,7 @@ pub mod chat;
 pub mod clock;
 pub mod command;
 pub mod event;
+pub mod files;
 pub mod journal;
 pub mod memory;
 pub mod meter;

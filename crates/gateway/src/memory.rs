@@ -86,6 +86,15 @@ impl MemoryBudget {
             Err(Err(_)) => std::future::pending().await,
         }
     }
+
+    /// For work that takes one pass over that many bytes, which for a few is quicker than a thread.
+    pub async fn off_thread_if_large<T: Send + 'static>(
+        &self,
+        bytes: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        if bytes <= UNCOUNTED_BYTES { work() } else { self.off_thread(work).await }
+    }
 }
 
 impl Reservation {

@@ -4,9 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::files::{FileReader, StoredFile};
+use crate::memory::Reservation;
 use crate::tools::Tool;
 
 #[async_trait]
@@ -23,7 +26,7 @@ pub trait Model: Send + Sync {
 #[async_trait]
 pub trait Transcriber: Send + Sync {
     /// Makes one attempt, with no time limit.
-    async fn transcribe(&self, name: &str, mime: &str, audio: Vec<u8>) -> Result<String, Failure>;
+    async fn transcribe(&self, name: &str, mime: &str, audio: Bytes) -> Result<String, Failure>;
 }
 
 pub type OnStream<'a> = &'a (dyn Fn(Streamed<'_>) + Sync);
@@ -37,7 +40,7 @@ pub enum Streamed<'a> {
     Hidden(usize),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     /// Empty for none.
     pub system: &'a str,
@@ -46,6 +49,26 @@ pub struct Request<'a> {
     pub tools: &'a [Arc<Tool>],
     /// False when the tools are listed only so that the request keeps its prefix.
     pub may_call: bool,
+    /// None only for a small request without files.
+    pub upload: Option<&'a Upload>,
+}
+
+/// What sending a request takes.
+pub struct Upload {
+    /// The files in the history are read from here, part by part, as the request goes out.
+    pub files: Arc<dyn FileReader>,
+    room: Mutex<Reservation>,
+}
+
+impl Upload {
+    pub fn new(files: Arc<dyn FileReader>, room: Reservation) -> Self {
+        Self { files, room: room.into() }
+    }
+
+    /// The room for the request's body, to keep until that is sent. A slow model then holds none.
+    pub fn take_room(&self) -> Reservation {
+        std::mem::take(&mut self.room.lock())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,14 +86,18 @@ impl Item {
         }
     }
 
-    /// About how much of a request it takes, in bytes of ordinary text.
+    /// About how much of the model's context it takes, in bytes of ordinary text.
     pub fn bytes(&self) -> usize {
+        let files = self.content().into_iter().flat_map(|content| &content.media);
+        self.text_bytes() + files.map(file_weight).sum::<usize>()
+    }
+
+    /// The same without its files.
+    pub(crate) fn text_bytes(&self) -> usize {
         const FRAME: usize = 16;
         FRAME
             + match self {
-                Self::User(content) | Self::Result { content, .. } => {
-                    content.text.len() + content.media.iter().map(Media::bytes).sum::<usize>()
-                }
+                Self::User(content) | Self::Result { content, .. } => content.text.len(),
                 Self::Assistant(reply) => {
                     let calls =
                         reply.calls.iter().map(|it| FRAME + it.name.len() + it.arguments.len());
@@ -82,10 +109,17 @@ impl Item {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// A picture costs some 1,500 tokens whatever its size. Large files count for more all the same,
+/// since each request uploads them again.
+fn file_weight(file: &StoredFile) -> usize {
+    (file.base64_len() / 64).max(4500)
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Content {
     pub text: Arc<str>,
-    pub media: Vec<Media>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<StoredFile>,
 }
 
 impl Content {
@@ -100,43 +134,6 @@ impl Content {
 impl<T: Into<Arc<str>>> From<T> for Content {
     fn from(text: T) -> Self {
         Self { text: text.into(), media: Vec::new() }
-    }
-}
-
-/// A file. Only those that [`Media::is_viewable`] reach a model.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Media {
-    pub name: String,
-    pub mime: String,
-    pub base64: Arc<str>,
-}
-
-impl Media {
-    pub fn new(name: &str, mime: &str, bytes: &[u8]) -> Self {
-        Self { name: name.into(), mime: mime.into(), base64: BASE64_STANDARD.encode(bytes).into() }
-    }
-
-    pub fn decode(&self) -> Result<Vec<u8>, base64::DecodeError> {
-        BASE64_STANDARD.decode(&*self.base64)
-    }
-
-    /// The type and usual extension that a file's first bytes give away. Names and declared types
-    /// are often wrong, and a provider refuses a whole request for one wrong label.
-    pub fn sniff(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
-        // `infer` takes any text that begins with "GIF" for one.
-        let kind =
-            infer::get(bytes).filter(|it| it.extension() != "gif" || bytes.starts_with(b"GIF8"))?;
-        Some((kind.mime_type(), kind.extension()))
-    }
-
-    pub fn is_viewable(mime: &str) -> bool {
-        matches!(mime, "image/png" | "image/jpeg" | "image/gif" | "image/webp" | "application/pdf")
-    }
-
-    /// A picture costs some 1,500 tokens whatever its size. Large files count for more all the
-    /// same, which bounds the memory that a history takes.
-    fn bytes(&self) -> usize {
-        (self.base64.len() / 64).max(4500)
     }
 }
 

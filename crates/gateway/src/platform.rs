@@ -26,7 +26,7 @@ const LONGEST_WAIT: Duration = Duration::from_hours(24);
 const TYPING_AFTER: Duration = Duration::from_millis(200);
 
 /// None for a cosmetic request, which waits for nothing.
-type Clearance<'a> = Option<SemaphorePermit<'a>>;
+pub(crate) type Clearance<'a> = Option<SemaphorePermit<'a>>;
 
 pub(crate) struct Platform {
     pub(crate) chat: Arc<dyn Chat>,

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use crate::chat::Link;
 pub use crate::door::Admitted;
-use crate::model::Media;
+use crate::files::Media;
 
 pub type Arguments = Map<String, Value>;
 
@@ -104,6 +104,15 @@ pub enum Called {
     Unknown(String),
 }
 
+impl Called {
+    pub(crate) fn take_files(&mut self) -> Vec<Media> {
+        match self {
+            Self::Done(output) => std::mem::take(&mut output.media),
+            Self::NotSent(_) | Self::Unknown(_) => Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Output {
     /// The result as a model should read it, or at least its first [`Admitted::most_chars`].
@@ -111,7 +120,7 @@ pub struct Output {
     /// How many characters followed `text`, and were not kept.
     pub more_chars: usize,
     pub is_error: bool,
-    /// Its images and files, within a bound of the adapter's. They are posted with the answer.
+    /// Its images and files, which hold their room in the memory budget until they are stored.
     pub media: Vec<Media>,
     /// The JSON of the MCP result, if [`Admitted::wants_raw`]. A protocol error has none.
     pub raw: Option<Bytes>,

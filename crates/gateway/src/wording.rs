@@ -87,7 +87,9 @@ pub(crate) fn preview(draft: &str, phase: &Phase, age: Duration, posted: bool) -
             Some(format!("{}\n\n*{phase}…{time}*", shorten(draft, DRAFT_ABOVE_STATUS_CHARS)))
         }
         Phase::Calling(_) => None,
-        Phase::Retrying | Phase::Summarising | Phase::Waiting => Some(format!("*{phase}…*")),
+        Phase::Retrying | Phase::Summarising | Phase::Waiting | Phase::WaitingForMemory => {
+            Some(format!("*{phase}…*"))
+        }
         _ => posted.then(|| format!("*{phase}…*")),
     }
 }
@@ -168,6 +170,10 @@ fn cause_and_cure(trouble: &Trouble, tally: &Tally) -> String {
         Trouble::Crowded => "I was too busy with others to start on this. Try again, or raise \
                              `turn.max_concurrent`."
             .into(),
+        Trouble::NoMemory => {
+            "I ran out of time while I was busy with other large files and requests. Try again."
+                .into()
+        }
         Trouble::Crashes => {
             "I went down twice while working on this, so I have given it up.".into()
         }

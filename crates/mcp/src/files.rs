@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use turngate_gateway::model::Media;
+use turngate_gateway::files::{self, Media};
 
 const MAX_FILES: usize = 8;
 const MAX_FILE_MIB: usize = 5;
@@ -27,7 +27,7 @@ impl Files {
         }
         let (stem, extension) = name_in(uri.unwrap_or_default());
         let (mime, extension) = kind(&bytes, extension);
-        let file = Media::new(&self.name(stem, extension), mime, &bytes);
+        let file = Media::new(&self.name(stem, extension), mime, bytes);
         self.0.push(file.clone());
         Ok(file)
     }
@@ -46,13 +46,13 @@ impl Files {
 
 /// The type, which the bytes alone decide, and the extension.
 fn kind<'a>(bytes: &[u8], extension: Option<&'a str>) -> (&'static str, &'a str) {
-    let (mime, usual) = match Media::sniff(bytes) {
+    let (mime, usual) = match files::sniff(bytes) {
         Some(known) => known,
         None if !bytes.contains(&0) && str::from_utf8(bytes).is_ok() => ("text/plain", "txt"),
         None => ("application/octet-stream", "bin"),
     };
     // A name can say more than the bytes do: that a text is CSV, or an archive a JAR.
-    (mime, extension.filter(|_| !Media::is_viewable(mime)).unwrap_or(usual))
+    (mime, extension.filter(|_| !files::is_viewable(mime)).unwrap_or(usual))
 }
 
 /// The stem and any plausible extension at the end of a URI.
@@ -86,7 +86,7 @@ mod tests {
             [PNG, "iVBORw0KGgo", "iVBO\r\nRw0KGgo=\n", "data:image/gif;base64,iVBORw0KGgo="]
         {
             let file = Files::default().keep(loose, None).unwrap();
-            assert_eq!((&*file.base64, &*file.mime), (PNG, "image/png"));
+            assert_eq!((&*STANDARD.encode(&file.bytes), &*file.mime), (PNG, "image/png"));
         }
     }
 

@@ -14,7 +14,7 @@ use url::Url;
 pub(crate) use self::events::Events;
 use self::request::Template;
 use crate::draft::{Draft, Finish};
-use crate::{Endpoint, blocks, http};
+use crate::{Endpoint, blocks, http, upload};
 
 /// Its successor refuses `temperature`, `top_p` and `top_k`, which operators put in `params`.
 const VERSION: &str = "2023-06-01";
@@ -69,12 +69,15 @@ impl Model for Anthropic {
         let mut draft = Draft::new(on_stream);
         let mut pauses = 0;
         loop {
-            let (body, prefix) = self.template.fill(request, &draft.blocks);
-            let post = self.http.post(self.url.clone()).json(&body);
-            let post = with_headers(post, self.api_key.as_ref());
-            drop(body);
-            let finish =
-                blocks::read(http::send(post).await?, Events::default(), &mut draft).await?;
+            let mut prefix = 0;
+            let post = |url| with_headers(self.http.post(url), self.api_key.as_ref());
+            let body = || {
+                let body;
+                (body, prefix) = self.template.fill(request, &draft.blocks);
+                body
+            };
+            let body = upload::send(&self.url, request, post, body).await?;
+            let finish = blocks::read(body, Events::default(), &mut draft).await?;
             if finish != Finish::Paused || pauses == MAX_PAUSES {
                 return draft.into_reply(finish, |blocks| self.template.keep(blocks, prefix));
             }

@@ -17,7 +17,7 @@ use self::assembly::Assembly;
 use self::dialect::Dialect;
 use self::request::Template;
 use crate::body::{Body, Events};
-use crate::{Endpoint, http};
+use crate::{Endpoint, http, upload};
 
 /// After the finish reason only the usage is still to come, and a reply is not held up for that.
 const USAGE_WAIT: Duration = Duration::from_secs(2);
@@ -50,11 +50,10 @@ impl Model for Completions {
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
         let demands = self.dialect.demands();
-        let post =
-            self.http.post(self.url.clone()).json(&self.template.fill(request, &self.dialect));
-        let post = http::with_bearer(post, self.api_key.as_ref());
-        let body =
-            http::send(post).await.map_err(|failure| self.dialect.learn(demands, failure))?;
+        let post = |url| http::with_bearer(self.http.post(url), self.api_key.as_ref());
+        let body = || self.template.fill(request, &self.dialect);
+        let body = upload::send(&self.url, request, post, body).await;
+        let body = body.map_err(|failure| self.dialect.learn(demands, failure))?;
         on_stream(Streamed::Hidden(0));
         decode(body, &self.dialect.origin, on_stream).await
     }

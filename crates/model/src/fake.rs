@@ -1,15 +1,19 @@
 //! A provider on a loopback socket, and histories to send it.
 
 use std::fmt::Write;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use turngate_gateway::files::{FileId, FileReader, PART_BYTES, StoredFile};
+use turngate_gateway::journal::Unreadable;
+use turngate_gateway::memory::Reservation;
 use turngate_gateway::model::{
-    Content, Failure, Item, Media, Model, Reply, Request, Streamed, ToolCall,
+    Content, Failure, Item, Model, Reply, Request, Streamed, ToolCall, Upload,
 };
 use turngate_gateway::tools::{Effect, Tool};
 
@@ -127,7 +131,26 @@ pub(crate) async fn however_split<D: Decoder + Default>(events: &[Value]) -> Rep
 }
 
 pub(crate) fn request<'a>(history: &'a [Item], tools: &'a [Arc<Tool>]) -> Request<'a> {
-    Request { system: "Be brief.", history, tools, may_call: true }
+    Request { system: "Be brief.", history, tools, may_call: true, upload: Some(&UPLOAD) }
+}
+
+pub(crate) static UPLOAD: LazyLock<Upload> =
+    LazyLock::new(|| Upload::new(Arc::new(Letters), Reservation::default()));
+
+/// Has a file for every id, with that many of the letter A.
+pub(crate) struct Letters;
+
+#[async_trait]
+impl FileReader for Letters {
+    async fn read_part(&self, file: FileId, number: usize) -> Result<Bytes, Unreadable> {
+        let left = usize::try_from(file.0).unwrap().checked_sub(number * PART_BYTES);
+        let left = left.ok_or_else(|| Unreadable("no such part".into()))?;
+        Ok(vec![b'A'; left.min(PART_BYTES)].into())
+    }
+}
+
+pub(crate) fn file(name: &str, mime: &str, size: usize) -> StoredFile {
+    StoredFile { name: name.into(), mime: mime.into(), id: FileId(size.try_into().unwrap()), size }
 }
 
 pub(crate) fn tool(name: &str) -> Arc<Tool> {
@@ -156,7 +179,7 @@ pub(crate) fn answer(history: &mut Vec<Item>, reply: Reply) {
 
 /// All that another provider can leave behind, with an image and a PDF wherever they can be.
 pub(crate) fn foreign_history() -> Vec<Item> {
-    let file = |mime: &str| Media { name: "f".into(), mime: mime.into(), base64: "QQ==".into() };
+    let file = |mime| file("f", mime, 1);
     let files =
         Content { text: "".into(), media: vec![file("image/png"), file("application/pdf")] };
     let call = |id: &str, name: &str, arguments: &str| ToolCall {

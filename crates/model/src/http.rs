@@ -36,7 +36,12 @@ pub(crate) fn with_bearer(request: RequestBuilder, key: Option<&SecretString>) -
 }
 
 pub(crate) async fn send(request: RequestBuilder) -> Result<Body, Failure> {
-    let mut response = request.send().await.map_err(unanswered)?;
+    open(request.send().await).await
+}
+
+/// The body of a response that is a success.
+pub(crate) async fn open(response: reqwest::Result<Response>) -> Result<Body, Failure> {
+    let mut response = response.map_err(unanswered)?;
     if !response.status().is_success() {
         let body = error_body(&mut response).await;
         let address = address(response.url());

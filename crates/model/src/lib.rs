@@ -25,6 +25,7 @@ mod replay;
 mod responses;
 mod schema;
 mod transcription;
+mod upload;
 mod visible;
 
 use std::sync::Arc;

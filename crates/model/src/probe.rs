@@ -75,7 +75,7 @@ async fn attempt(
         }
     };
     let history = &[Item::User(question.into())];
-    let request = Request { system: "", history, tools, may_call: true };
+    let request = Request { system: "", history, tools, may_call: true, upload: None };
     let outcome = tokio::select! {
         biased;
         outcome = timeout_at(began + limit, model.attempt(request, &count)) => outcome,

@@ -11,7 +11,7 @@ use url::Url;
 pub(crate) use self::events::Events;
 use self::request::Template;
 use crate::draft::Draft;
-use crate::{Endpoint, blocks, http};
+use crate::{Endpoint, blocks, http, upload};
 
 pub(crate) struct Responses {
     http: reqwest::Client,
@@ -39,10 +39,10 @@ impl Model for Responses {
         request: Request<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
-        let post = self.http.post(self.url.clone()).json(&self.template.fill(request));
-        let post = http::with_bearer(post, self.api_key.as_ref());
+        let post = |url| http::with_bearer(self.http.post(url), self.api_key.as_ref());
+        let body = upload::send(&self.url, request, post, || self.template.fill(request)).await?;
         let mut draft = Draft::new(on_stream);
-        let finish = blocks::read(http::send(post).await?, Events::default(), &mut draft).await?;
+        let finish = blocks::read(body, Events::default(), &mut draft).await?;
         draft.into_reply(finish, |items| self.template.keep(items))
     }
 }

@@ -19,7 +19,7 @@ async fn pair(path: &str, key: Option<&str>) -> (Arc<dyn Model>, TcpListener) {
 }
 
 async fn ask(model: &dyn Model) -> Result<Reply, Failure> {
-    let request = Request { system: "", history: &[], tools: &[], may_call: true };
+    let request = Request { system: "", history: &[], tools: &[], may_call: true, upload: None };
     model.attempt(request, &|_| {}).await
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::multipart::{Form, Part};
 use secrecy::SecretString;
@@ -33,7 +34,7 @@ struct Transcriptions {
 
 #[async_trait]
 impl Transcriber for Transcriptions {
-    async fn transcribe(&self, name: &str, mime: &str, audio: Vec<u8>) -> Result<String, Failure> {
+    async fn transcribe(&self, name: &str, mime: &str, audio: Bytes) -> Result<String, Failure> {
         let form =
             Form::new().text("model", self.name.clone()).part("file", file(name, mime, audio));
         let url = http::below(&self.base_url, "audio/transcriptions");
@@ -43,13 +44,14 @@ impl Transcriber for Transcriptions {
 }
 
 /// Both labels come from a user, and go into headers.
-fn file(name: &str, mime: &str, audio: Vec<u8>) -> Part {
+fn file(name: &str, mime: &str, audio: Bytes) -> Part {
     let plain = |c: char| if c.is_ascii_alphanumeric() || ".-".contains(c) { c } else { '_' };
     // The end is kept, because providers tell the format by the extension.
     let excess = name.chars().count().saturating_sub(MAX_NAME_CHARS);
     let name: String = name.chars().skip(excess).map(plain).collect();
     let headers = HeaderValue::from_str(mime).map(|mime| (CONTENT_TYPE, mime));
-    Part::bytes(audio).file_name(name).headers(headers.into_iter().collect())
+    let length = audio.len() as u64;
+    Part::stream_with_length(audio, length).file_name(name).headers(headers.into_iter().collect())
 }
 
 fn transcript(body: Body) -> Result<String, Failure> {

@@ -3,6 +3,7 @@
 //! One thread owns the connection, so nothing here blocks the runtime. This crate never decides
 //! what an event means: it stores events in order, and keeps the indexes that find them again.
 
+mod files;
 mod folder;
 mod inspect;
 mod reader;
@@ -18,6 +19,7 @@ use std::sync::mpsc;
 use std::time::Instant;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::{oneshot, watch};
@@ -25,8 +27,10 @@ use tracing::warn;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{KnownChat, Link};
+use turngate_gateway::files::{FileId, FileReader, PART_BYTES};
 use turngate_gateway::journal::{
-    Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable,
+    Entry, Expiry, Hazard, Journal, LoadFrom, NotErased, Novelty, Page, Position, SessionId,
+    Unreadable,
 };
 use turngate_gateway::pairing::Person;
 
@@ -37,6 +41,7 @@ use writer::{Damage, Health, Job, Write};
 
 /// Each waits a quarter of a second for readers to leave.
 const SCRUB_TRIES: usize = 20;
+const FILE_PARTS_PER_COMMIT: usize = 4;
 
 pub struct Store {
     jobs: mpsc::Sender<Vec<Job>>,
@@ -121,6 +126,14 @@ impl Store {
 }
 
 #[async_trait]
+impl FileReader for Store {
+    async fn read_part(&self, file: FileId, number: usize) -> Result<Bytes, Unreadable> {
+        let part = self.query(move |db| files::read_part(db, file, number)).await?;
+        part.map(Bytes::from).ok_or_else(|| Unreadable("the file has been erased".into()))
+    }
+}
+
+#[async_trait]
 impl Journal for Store {
     async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Novelty {
         self.write(|reply| Write::Accept(session.clone(), entries, reply)).await
@@ -141,9 +154,24 @@ impl Journal for Store {
         self.write(|reply| Write::Secure(against, reply)).await;
     }
 
-    async fn load(&self, session: &SessionId) -> Result<Vec<Entry>, Unreadable> {
+    async fn store_file(&self, session: &SessionId, file: FileId, mut rest: Bytes) {
+        let mut first = 0;
+        while !rest.is_empty() {
+            let bytes = rest.split_to(rest.len().min(FILE_PARTS_PER_COMMIT * PART_BYTES));
+            let parts = files::Parts { session: session.clone(), file, first, bytes };
+            self.held.lock().push(Job::Write(Write::File(parts)));
+            self.secure(Hazard::Crash).await;
+            first += FILE_PARTS_PER_COMMIT;
+        }
+    }
+
+    async fn load(&self, session: &SessionId, from: LoadFrom) -> Result<Page, Unreadable> {
         let session = session.clone();
-        self.query(move |db| tables::load(db, &session)).await
+        self.query(move |db| tables::load(db, &session, from)).await
+    }
+
+    fn save_snapshot(&self, session: &SessionId, json: String) {
+        self.held.lock().push(Job::Write(Write::Snapshot(session.clone(), json)));
     }
 
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable> {
@@ -177,11 +205,20 @@ impl Journal for Store {
         }
     }
 
-    async fn forget(&self, session: &SessionId) -> Result<usize, NotErased> {
+    async fn begin_forget(&self, session: &SessionId) -> Result<Position, NotErased> {
+        let session = session.clone();
+        Ok(self.query(move |db| retention::begin_forget(db, &session)).await?)
+    }
+
+    async fn finish_forget(
+        &self,
+        session: &SessionId,
+        until: Position,
+    ) -> Result<usize, NotErased> {
         let mut entries = 0;
         loop {
             let session = session.clone();
-            match self.query(move |db| retention::forget_some(db, &session)).await? {
+            match self.query(move |db| retention::forget_some(db, &session, until)).await? {
                 0 => break,
                 erased => entries += erased,
             }

@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, Result, named_params, params};
 use turngate_gateway::Day;
-use turngate_gateway::journal::{Expiry, SessionId};
+use turngate_gateway::journal::{Expiry, Position, SessionId};
 
 /// Rows of each table in one go, which keeps the writer away for a few milliseconds.
 const AT_ONCE: i64 = 500;
@@ -38,15 +38,29 @@ pub(crate) fn erase_some(db: &Connection, expiry: Expiry) -> Result<usize> {
     db.commit().map(|()| erased)
 }
 
-/// The oldest first, so that a crash leaves a history without its beginning, as retention does.
-pub(crate) fn forget_some(db: &Connection, session: &SessionId) -> Result<usize> {
+pub(crate) fn begin_forget(db: &Connection, session: &SessionId) -> Result<Position> {
+    let db = db.unchecked_transaction()?;
+    let last = db.query_one("SELECT coalesce(max(seq), 0) FROM events", [], |row| row.get(0))?;
+    db.execute("DELETE FROM snapshots WHERE session = ?", [session.as_str()])?;
+    db.execute(
+        "UPDATE sessions SET load_from = ? + 1, resting = 1 WHERE session = ?",
+        params![last, session.as_str()],
+    )?;
+    db.commit().map(|()| Position(last))
+}
+
+pub(crate) fn forget_some(db: &Connection, session: &SessionId, until: Position) -> Result<usize> {
     let erased = db.execute(
         "DELETE FROM events WHERE seq IN (
-             SELECT seq FROM events WHERE session = ? ORDER BY seq LIMIT ?)",
-        params![session.as_str(), AT_ONCE],
+             SELECT seq FROM events WHERE session = ? AND seq <= ? ORDER BY seq LIMIT ?)",
+        params![session.as_str(), until.0, AT_ONCE],
     )?;
     if erased == 0 {
-        db.execute("DELETE FROM sessions WHERE session = ?", [session.as_str()])?;
+        db.execute(
+            "DELETE FROM sessions WHERE session = ?1
+             AND NOT EXISTS (SELECT 1 FROM events WHERE session = ?1)",
+            [session.as_str()],
+        )?;
     }
     Ok(erased)
 }

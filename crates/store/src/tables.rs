@@ -1,17 +1,18 @@
 //! The statements that write and read the tables.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Result, Row, params};
+use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use tracing::error;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{Id, KnownChat, Message, Standing};
 use turngate_gateway::event::Event;
-use turngate_gateway::journal::{Entry, Novelty, SessionId, TurnId};
+use turngate_gateway::journal::{
+    Entry, LoadFrom, Novelty, PAGE_BYTES, Page, Position, SessionId, TurnId,
+};
 use turngate_gateway::pairing::Person;
 
-/// How the entries begin that a later rest makes needless. They are three of a plain turn's seven.
-const SETTLED_BY_REST: [&[u8]; 3] = [br#"{"rested""#, br#"{"sending""#, br#"{"send_ended""#];
+use crate::files;
 
 pub(crate) fn accept(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result<Novelty> {
     if let [Entry { event: Event::Received { message, .. }, .. }, ..] = entries {
@@ -36,6 +37,7 @@ pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Res
          ON CONFLICT DO UPDATE SET resting = 0, active = ?2 WHERE resting",
     )?
     .execute(params![session, at])?;
+    files::note_named(db, &entry.event, seq)?;
 
     match &entry.event {
         Event::Received { message, standing } => note_message(db, message, standing, at)?,
@@ -48,6 +50,9 @@ pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Res
                  WHERE session = ?1",
             )?
             .execute(params![session, keep_from.map(|turn| turn.0), seq, at])?;
+            if keep_from.is_none() {
+                db.prepare_cached("DELETE FROM snapshots WHERE session = ?")?.execute([session])?;
+            }
         }
         Event::Charged { payer, cost } => {
             // A sum that overflows becomes a real, which the cast brings back in range.
@@ -77,24 +82,43 @@ fn note_message(db: &Connection, message: &Message, standing: &Standing, at: i64
     .map(drop)
 }
 
-pub(crate) fn load(db: &Connection, session: &SessionId) -> Result<Vec<Entry>> {
+pub(crate) fn save_snapshot(db: &Connection, session: &SessionId, state: &str) -> Result<()> {
+    db.prepare_cached(
+        "INSERT OR REPLACE INTO snapshots
+         SELECT session, seq, ?2 FROM events WHERE session = ?1 ORDER BY seq DESC LIMIT 1",
+    )?
+    .execute([session.as_str(), state])
+    .map(drop)
+}
+
+pub(crate) fn load(db: &Connection, session: &SessionId, from: LoadFrom) -> Result<Page> {
+    let mut page = Page::default();
+    let mut after = 0;
+    match from {
+        LoadFrom::Snapshot => {
+            let saved = db
+                .prepare_cached("SELECT seq, state FROM snapshots WHERE session = ?")?
+                .query_one([session.as_str()], |row| row.try_into());
+            (after, page.snapshot) = saved.optional()?.unwrap_or_default();
+        }
+        LoadFrom::Beginning => {}
+        LoadFrom::After(position) => after = position.0,
+    }
     let mut query = db.prepare_cached(
         "SELECT seq, turn, at, event FROM events
-         WHERE session = ?1 AND seq >= (SELECT load_from FROM sessions WHERE session = ?1)
-         ORDER BY seq DESC",
+         WHERE session = ?1 AND seq >= (SELECT max(load_from, ?2 + 1) FROM sessions WHERE session = ?1)
+         ORDER BY seq",
     )?;
-    let (mut rows, mut entries, mut rested) = (query.query([session.as_str()])?, Vec::new(), false);
+    let mut rows = query.query(params![session.as_str(), after])?;
     while let Some(row) = rows.next()? {
-        let json = row.get_ref(3)?.as_bytes().unwrap_or_default();
-        if !(rested && SETTLED_BY_REST.iter().any(|name| json.starts_with(name)))
-            && let Some(entry) = entry(row)?
-        {
-            rested |= matches!(entry.event, Event::Rested { .. });
-            entries.push(entry);
+        page.bytes += row.get_ref(3)?.as_bytes().unwrap_or_default().len();
+        page.entries.extend(entry(row)?);
+        if page.bytes >= PAGE_BYTES {
+            page.more_after = Some(Position(row.get(0)?));
+            break;
         }
     }
-    entries.reverse();
-    Ok(entries)
+    Ok(page)
 }
 
 /// None for a row that makes no sense: one bad row must not cost a session its voice.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use turngate_gateway::Doubts;
 use turngate_gateway::chat::{Extras, Id, Message, Place};
-use turngate_gateway::event::{Event, Fate};
+use turngate_gateway::event::Event;
 use turngate_gateway::journal::TurnId;
 
 use super::*;
@@ -40,6 +40,17 @@ fn rested(keep_from: Option<i64>) -> Entry {
     )
 }
 
+async fn loaded(store: &Store, session: &SessionId) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    let mut from = LoadFrom::Beginning;
+    loop {
+        let page = store.load(session, from).await.unwrap();
+        entries.extend(page.entries);
+        let Some(position) = page.more_after else { return entries };
+        from = LoadFrom::After(position);
+    }
+}
+
 fn session() -> SessionId {
     SessionId::new("chat:1")
 }
@@ -55,8 +66,8 @@ async fn entries_and_seen_messages_outlive_the_store() {
 
     let store = Store::open(folder.path()).unwrap();
     assert_eq!(store.accept(&session(), vec![received(1)]).await, Novelty::Seen);
-    assert_eq!(store.load(&session()).await.unwrap(), [received(1), entry(1, Event::Started)]);
-    assert_eq!(store.load(&SessionId::new("chat:2")).await.unwrap(), []);
+    assert_eq!(loaded(&store, &session()).await, [received(1), entry(1, Event::Started)]);
+    assert_eq!(loaded(&store, &SessionId::new("chat:2")).await, []);
 }
 
 #[tokio::test]
@@ -68,26 +79,21 @@ async fn resting_finishes_a_session_and_bounds_what_is_loaded() {
     assert_eq!(store.unfinished().await.unwrap(), [session()]);
     store.append(&session(), rested(Some(2)));
     assert_eq!(store.unfinished().await.unwrap(), []);
-    assert_eq!(store.load(&session()).await.unwrap(), [received(2), received(3), rested(Some(2))]);
+    assert_eq!(loaded(&store, &session()).await, [received(2), received(3), rested(Some(2))]);
     store.append(&session(), rested(None));
     store.accept(&session(), vec![received(4)]).await;
-    assert_eq!(store.load(&session()).await.unwrap(), [rested(None), received(4)]);
+    assert_eq!(loaded(&store, &session()).await, [rested(None), received(4)]);
     assert_eq!(store.unfinished().await.unwrap(), [session()]);
 }
 
 #[tokio::test]
-async fn only_the_sends_since_the_last_rest_are_loaded_and_a_seen_message_starts_nothing() {
+async fn a_seen_message_starts_nothing() {
     let store = Store::in_memory().unwrap();
-    let (started, sending) = (entry(1, Event::Started), entry(1, Event::Sending { part: 0 }));
-    let sent = entry(1, Event::SendEnded { part: 0, fate: Fate::Posted, reason: None });
+    let entries = [received(1), entry(1, Event::Started)];
     for _ in 0..2 {
-        store.accept(&session(), vec![received(1), started.clone()]).await;
-        for entry in [rested(Some(1)), sending.clone(), sent.clone()] {
-            store.append(&session(), entry);
-        }
+        store.accept(&session(), entries.to_vec()).await;
     }
-    let loaded = store.load(&session()).await.unwrap();
-    assert_eq!(loaded, [received(1), started, rested(Some(1)), sending, sent]);
+    assert_eq!(loaded(&store, &session()).await, entries);
 }
 
 #[tokio::test]
@@ -120,7 +126,7 @@ async fn one_unreadable_entry_costs_no_others() {
     store.accept(&session(), vec![received(2)]).await;
     let vandal = Connection::open(folder.path().join("journal.db")).unwrap();
     vandal.execute("UPDATE events SET event = CAST(x'7bff' AS TEXT) WHERE turn = 1", []).unwrap();
-    assert_eq!(store.load(&session()).await.unwrap(), [received(2)]);
+    assert_eq!(loaded(&store, &session()).await, [received(2)]);
 }
 
 #[tokio::test]
@@ -194,7 +200,7 @@ async fn damage_that_shows_later_stops_the_writer() {
     std::fs::write(&path, &file).unwrap();
     // Another writer makes the store drop the pages that it has cached.
     Connection::open(&path).unwrap().pragma_update(None, "user_version", schema::VERSION).unwrap();
-    assert!(store.load(&session()).await.is_err());
+    assert!(store.load(&session(), LoadFrom::Snapshot).await.is_err());
     assert!(matches!(store.broken().await, OpenError::Damaged(..)));
     store.append(&session(), received(501));
     store.close().await;
@@ -230,12 +236,12 @@ async fn retention_leaves_no_trace_of_the_text_and_keeps_the_guards() {
     store.append(&SessionId::new("chat:3"), Entry { at: at(20), ..rested(None) });
 
     store.erase(Expiry { content: at(10), guards: at(0) }).await;
-    assert_eq!(store.load(&session()).await.unwrap(), []);
+    assert_eq!(loaded(&store, &session()).await, []);
     assert_eq!(
         store.recent_sessions(9).await.unwrap(),
         [SessionId::new("chat:3"), unfinished.clone()]
     );
-    assert_eq!(store.load(&unfinished).await.unwrap().len(), 1);
+    assert_eq!(loaded(&store, &unfinished).await.len(), 1);
     let stored = contents(folder.path()).into_iter().flatten().flatten().collect::<Vec<_>>();
     assert!(!String::from_utf8_lossy(&stored).contains("DROP TABLE"));
     assert_eq!(store.accept(&session(), vec![received(1)]).await, Novelty::Seen);

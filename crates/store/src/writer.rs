@@ -14,7 +14,7 @@ use turngate_gateway::journal::{Entry, Hazard, Novelty, SessionId};
 use turngate_gateway::pairing::Person;
 use turngate_gateway::text::Span;
 
-use crate::{folder, schema, tables};
+use crate::{files, folder, schema, tables};
 
 const MOST_PER_COMMIT: usize = 1024;
 /// The log is folded into the database after about this many entries, once no job has come for
@@ -38,6 +38,8 @@ pub(crate) enum Job {
 pub(crate) enum Write {
     Accept(SessionId, Vec<Entry>, oneshot::Sender<Novelty>),
     Append(SessionId, Entry),
+    File(files::Parts),
+    Snapshot(SessionId, String),
     Pair(Person, bool),
     Secure(Hazard, oneshot::Sender<()>),
 }
@@ -182,7 +184,7 @@ impl Writer {
             match write {
                 Write::Accept(.., reply) => _ = novelties.next().map(|novelty| reply.send(novelty)),
                 Write::Secure(_, reply) => _ = reply.send(()),
-                Write::Append(..) | Write::Pair(..) => {}
+                Write::Append(..) | Write::File(_) | Write::Snapshot(..) | Write::Pair(..) => {}
             }
         }
         Ok(())
@@ -221,6 +223,8 @@ impl Writer {
                     novelties.push(tables::accept(db, session, entries)?);
                 }
                 Write::Append(session, entry) => tables::append(db, session, entry)?,
+                Write::File(parts) => files::store(db, parts)?,
+                Write::Snapshot(session, state) => tables::save_snapshot(db, session, state)?,
                 Write::Pair(person, paired) => tables::set_paired(db, person, *paired)?,
                 Write::Secure(..) => {}
             }

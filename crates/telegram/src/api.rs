@@ -105,7 +105,8 @@ impl Api {
         if !response.status().is_success() {
             return Err(format!("Telegram answered {} instead of the file", response.status()));
         }
-        let mut bytes = Vec::new();
+        let announced = response.content_length().and_then(|length| length.try_into().ok());
+        let mut bytes = Vec::with_capacity(most_bytes.min(announced.unwrap_or(0)));
         while bytes.len() <= most_bytes
             && let Some(chunk) = response.chunk().await.map_err(broken)?
         {

@@ -13,7 +13,7 @@ use teloxide::requests::Payload;
 use teloxide::types::{ChatAction, ChatId, InputFile};
 use tokio::time::Instant;
 use turngate_gateway::chat::{Attachment, Chat, Habits, Id, Outgoing, Place, ROOM_FOR_MARK, Sent};
-use turngate_gateway::model::Media;
+use turngate_gateway::files::Media;
 use turngate_markdown::for_telegram;
 
 use crate::Telegram;
@@ -145,10 +145,7 @@ impl Telegram {
     }
 
     async fn upload(&self, to: Target, media: &Media, of: Outgoing<'_>) -> Result<Value, Failure> {
-        let bytes = media.decode().map_err(|error| Failure {
-            kind: FailureKind::Refused,
-            reason: format!("the file is not valid base64: {error}"),
-        })?;
+        let bytes = media.bytes.clone();
         let is_photo = PHOTO_TYPES.contains(&&*media.mime) && bytes.len() <= MAX_PHOTO_BYTES;
         let file = InputFile::memory(bytes).file_name(media.name.clone());
         if is_photo {

@@ -13,6 +13,7 @@ use tracing::warn;
 use turngate_api::metrics::Metrics;
 use turngate_gateway::chat::Chat;
 use turngate_gateway::clock::Clock;
+use turngate_gateway::memory::MemoryBudget;
 use turngate_gateway::{Gateway, Parts, Setup};
 use turngate_mcp::{Changes, Servers};
 use turngate_store::Store;
@@ -52,6 +53,7 @@ impl Engine {
             tools: servers.clone(),
             journal: store.clone(),
             meter: metrics.clone(),
+            memory: MemoryBudget::default(),
             clock: Clock::System,
         });
         let stop_servers = CancellationToken::new();

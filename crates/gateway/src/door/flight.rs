@@ -12,7 +12,8 @@ use super::policy::{DEFAULT_ALLOWANCE, Policy};
 use super::{Landed, Request, linger};
 use crate::budget::Cost;
 use crate::chat::Place;
-use crate::event::{CallIntent, Event, OutcomeKind};
+use crate::event::{CallIntent, Event, Outcome, OutcomeKind};
+use crate::files::Media;
 use crate::journal::Hazard;
 use crate::meter::Measure;
 use crate::session::Session;
@@ -30,6 +31,13 @@ pub(super) struct Manifest {
 }
 
 impl Manifest {
+    /// Stores the files that a reply brought, and names each in `outcome` once it is stored.
+    pub(super) async fn store(&self, files: Vec<Media>, outcome: &mut Outcome) {
+        for file in files {
+            outcome.media.push(self.session.store(file).await);
+        }
+    }
+
     pub(super) fn read(&self, called: Called, since: Instant) -> Landed {
         let mishap = match called {
             Called::Done(output) => {
@@ -49,6 +57,8 @@ pub(super) struct Flight {
     payer: String,
     last_call: Instant,
     sent_at: Option<Instant>,
+    /// The reply, while its files are being stored.
+    reply: Option<Landed>,
     landed: bool,
 }
 
@@ -68,7 +78,7 @@ impl Flight {
             most_chars: settings.turn.max_result_chars.min(settings.model.context_tokens),
         };
         let (payer, last_call) = (caller.payer.into(), caller.control.last_call());
-        let flight = Self { manifest, payer, last_call, sent_at: None, landed: false };
+        let flight = Self { manifest, payer, last_call, sent_at: None, reply: None, landed: false };
         session.flights.list(
             id,
             request.key.clone(),
@@ -97,7 +107,7 @@ impl Flight {
         let mut call = async move { tools.call(admitted).await }.boxed();
         tokio::select! {
             biased;
-            called = &mut call => return self.land(self.manifest.read(called, sent_at)),
+            called = &mut call => return self.receive(called, sent_at).await,
             () = self.allowance_spent(&progress) => {}
         }
         let reason = if reads {
@@ -111,6 +121,14 @@ impl Flight {
             linger::leave_running(self.manifest.clone(), call);
         }
         landed
+    }
+
+    async fn receive(&mut self, mut called: Called, sent_at: Instant) -> Landed {
+        let files = called.take_files();
+        let reply = self.reply.insert(self.manifest.read(called, sent_at));
+        self.manifest.store(files, &mut reply.outcome).await;
+        let reply = reply.clone();
+        self.land(reply)
     }
 
     async fn allowance_spent(&self, progress: &Notify) {
@@ -148,10 +166,14 @@ impl Flight {
 
 impl Drop for Flight {
     fn drop(&mut self) {
-        if !self.landed {
+        if self.landed {
+            return;
+        }
+        let landed = self.reply.take().unwrap_or_else(|| {
             let fate = if self.sent_at.is_some() { Called::Unknown } else { Called::NotSent };
             let since = self.sent_at.unwrap_or_else(Instant::now);
-            self.land(self.manifest.read(fate("it was cancelled".into()), since));
-        }
+            self.manifest.read(fate("it was cancelled".into()), since)
+        });
+        self.land(landed);
     }
 }

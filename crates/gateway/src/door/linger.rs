@@ -33,14 +33,16 @@ async fn linger(
 ) -> Landed {
     let Manifest { session, id: (turn, number), intent, policy, place, .. } = &manifest;
     let began = Instant::now();
-    let called = tokio::select! {
+    let mut called = tokio::select! {
         biased;
         () = stop.cancelled() => Called::Unknown("it was cancelled".into()),
         called = timeout(policy.allowance(), call) => called.unwrap_or_else(|_| {
             Called::Unknown("no reply came in twice its time, and it was cancelled".into())
         }),
     };
-    let landed = manifest.read(called, began);
+    let files = called.take_files();
+    let mut landed = manifest.read(called, began);
+    manifest.store(files, &mut landed.outcome).await;
     // One seat is the session's own.
     let joined = session.flights.unlist(manifest.id) > 1;
     let (intent, outcome) = (Arc::clone(intent), landed.outcome.clone());

@@ -31,7 +31,7 @@ pub(super) fn of_reply(output: &Output, most_chars: usize) -> Outcome {
         text.insert_str(0, "[The tool reported an error.]\n");
     }
     let kind = if output.is_error { OutcomeKind::Error } else { OutcomeKind::Done };
-    Outcome { kind, text: text.into(), media: output.media.clone(), repeat: false, limit: None }
+    Outcome { kind, text: text.into(), media: Vec::new(), repeat: false, limit: None }
 }
 
 /// An identical call's outcome. A model is told so, that it may stop asking.

@@ -11,10 +11,13 @@ use super::{QUOTED_CHARS, Session, usher};
 use crate::backoff::Backoff;
 use crate::chat::{Outgoing, Sent};
 use crate::event::{Event, Fate, Piece};
-use crate::journal::Hazard;
+use crate::files::{Media, StoredFile};
+use crate::journal::{Hazard, Unreadable};
 use crate::meter::Measure;
+use crate::platform::Clearance;
 use crate::state::outbox::Part;
 use crate::text::{Span, shorten};
+use crate::wording;
 
 /// Plain in every platform's markup, and within `chat::ROOM_FOR_MARK`.
 const REPEAT_MARK: &str = "(possible repeat)\n";
@@ -25,6 +28,8 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(20);
 const PREVIEW_WAIT: Duration = Duration::from_millis(300);
 /// After this many, too, it goes as a message of its own.
 const MOST_FAILED_EDITS: usize = 3;
+/// How long a file that has been read keeps its room while its platform takes no sends.
+const CLEARANCE_WAIT: Duration = Duration::from_secs(5);
 
 /// What came of one attempt.
 struct Attempt {
@@ -124,10 +129,35 @@ async fn replace_preview(session: &Session, part: &Part) -> Option<Attempt> {
     }
 }
 
+/// Holds neither a place among the sends while it waits for room, nor room for long while it waits
+/// for such a place: others need both.
+async fn prepare_upload<'a>(
+    session: &'a Session,
+    file: &StoredFile,
+) -> Result<(Media, Clearance<'a>), Unreadable> {
+    loop {
+        drop(session.platform.clearance().await);
+        let upload = session.read_for_upload(file).await?;
+        if let Ok(clearance) = timeout(CLEARANCE_WAIT, session.platform.clearance()).await {
+            return Ok((upload, clearance));
+        }
+    }
+}
+
 /// Sends a part once.
 async fn send(session: &Arc<Session>, part: &Part) -> Attempt {
     let (id, turn, clock) = (&session.id, part.turn, session.shared.clock);
-    let clearance = session.platform.clearance().await;
+    let (upload, clearance) = match &part.piece {
+        Piece::Text(_) => (None, session.platform.clearance().await),
+        Piece::File(file) => match Box::pin(prepare_upload(session, file)).await {
+            Ok((upload, clearance)) => (Some(upload), clearance),
+            Err(unreadable) => {
+                warn!(session = %id, %turn, "a file cannot be posted: {unreadable}");
+                session.announce(&part.place, &wording::file_not_posted(&file.name));
+                return Attempt::of(Fate::Skipped, unreadable.to_string());
+            }
+        },
+    };
     session.record(turn, Event::Sending { part: part.number });
     session.secure(Hazard::Crash).await;
 
@@ -140,11 +170,13 @@ async fn send(session: &Arc<Session>, part: &Part) -> Attempt {
     let text = format!("{}{text}", if may_repeat { REPEAT_MARK } else { "" });
     let nonce = format!("{turn}-{}", part.number);
     let outgoing = Outgoing {
-        file,
+        file: upload.as_ref(),
         answers: part.answers.as_ref(),
         ..Outgoing::plain(&part.place, &text, &nonce)
     };
-    let (fate, trouble) = match (session.platform.send(outgoing, clearance).await, file) {
+    let sent = session.platform.send(outgoing, clearance).await;
+    drop(upload);
+    let (fate, trouble) = match (sent, file) {
         (Sent::Yes(_), _) => return Attempt::of(Fate::Posted, None),
         (Sent::Wait { time, .. }, _) => return Attempt::put_off(time),
         (Sent::Moved(chat), _) => return Attempt::of(Fate::Moved(chat), None),
@@ -153,7 +185,7 @@ async fn send(session: &Arc<Session>, part: &Part) -> Attempt {
         (Sent::Maybe(reason), _) if may_repeat && part.lost => (Fate::Skipped, reason),
         (Sent::Maybe(reason), _) => (Fate::Lost, reason),
         (Sent::Never(reason), Some(file)) => {
-            session.make_up_for(&part.place, file);
+            Box::pin(session.make_up_for(&part.place, file)).await;
             (Fate::Skipped, reason)
         }
         (Sent::Never(reason), None) => {

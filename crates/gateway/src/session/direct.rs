@@ -134,7 +134,7 @@ impl Owner {
         self.direct.push(Direct { control, waiter, task: AbortOnDropHandle::new(task) });
     }
 
-    pub(super) fn finish_direct(&self, Finished(waiter, result): Finished) {
+    pub(super) async fn finish_direct(&self, Finished(waiter, result): Finished) {
         let (session, cause) = (&self.session, result.as_ref().err().copied());
         let Landed { outcome, raw } = result.unwrap_or_else(|cause| {
             let mut outcome =
@@ -151,7 +151,7 @@ impl Owner {
         } else if !matches!(cause, Some(Cause::Stop | Cause::Shutdown)) {
             // Otherwise the command that stopped it ends it, or the next start of the process does.
             let text = wording::direct_result(&outcome);
-            session.end(waiter.id, EndingKind::Command, outcome.limit, Some(&text));
+            session.end(waiter.id, EndingKind::Command, outcome.limit, Some(&text)).await;
         }
     }
 }

@@ -4,6 +4,8 @@ mod budget;
 mod commands;
 mod courier;
 mod direct;
+mod files;
+mod loading;
 mod owner;
 mod speech;
 mod stopping;
@@ -107,13 +109,8 @@ pub(crate) async fn serve(
 
 async fn live(session: &Arc<Session>, requests: mpsc::Receiver<Request>) {
     let work = async {
-        match session.shared.journal.load(&session.id).await {
-            Ok(entries) => {
-                for entry in entries {
-                    session.state.lock().apply(&entry);
-                }
-                Owner::new(Arc::clone(session), requests).run().await;
-            }
+        match session.load().await {
+            Ok(replayed) => Owner::new(Arc::clone(session), requests, replayed).run().await,
             Err(error) => error!(session = %session.id, "{error}"),
         }
     };

@@ -38,6 +38,8 @@ pub(super) struct Owner {
     pub(super) running: Option<Running>,
     pub(super) direct: FuturesUnordered<Direct>,
     requests: mpsc::Receiver<Request>,
+    /// The bytes of the entries that loading the session took.
+    replayed: usize,
 }
 
 pub(super) struct Running {
@@ -47,15 +49,19 @@ pub(super) struct Running {
 }
 
 impl Owner {
-    pub(super) fn new(session: Arc<Session>, requests: mpsc::Receiver<Request>) -> Self {
-        Self { session, running: None, direct: FuturesUnordered::new(), requests }
+    pub(super) fn new(
+        session: Arc<Session>,
+        requests: mpsc::Receiver<Request>,
+        replayed: usize,
+    ) -> Self {
+        Self { session, running: None, direct: FuturesUnordered::new(), requests, replayed }
     }
 
     pub(super) async fn run(mut self) {
         self.recover().await;
         let session = Arc::clone(&self.session);
         loop {
-            self.start_next_turn();
+            self.start_next_turn().await;
             let (open, running) = (session.read(|it| it.prompts().count()), self.running.is_some());
             session.shared.note_queue(&session.id, open.saturating_sub(running.into()));
             let between_turns = self.running.is_none() && self.direct.is_empty();
@@ -64,8 +70,8 @@ impl Owner {
             let episode_left = session.episode_time_left().filter(|_| live);
             tokio::select! {
                 biased;
-                ending = ended(self.running.as_mut()) => self.finish(&ending),
-                Some(Some(finished)) = self.direct.next() => self.finish_direct(finished),
+                ending = ended(self.running.as_mut()) => self.finish(&ending).await,
+                Some(Some(finished)) = self.direct.next() => self.finish_direct(finished).await,
                 Some(request) = self.requests.recv() => self.handle(request).await,
                 () = session.tasks.wait(), if between_turns => {
                     if session.shared.retire(&session.id, &self.requests, || self.rest()) {
@@ -93,7 +99,7 @@ impl Owner {
                 self.session.secure(Hazard::Crash).await;
                 _ = reply.send(view);
             }
-            Request::Forget(reply) => _ = reply.send(self.erase().await),
+            Request::Forget(reply) => self.erase(reply).await,
             Request::Wake => {}
         }
     }
@@ -121,6 +127,7 @@ impl Owner {
         });
         if let Some(rested) = rested {
             self.session.record(None, rested);
+            self.session.save_snapshot_if_due(self.replayed);
         }
     }
 
@@ -139,7 +146,7 @@ impl Owner {
         match started.zip(session.read(|state| state.turn(id).cloned())) {
             Some((started, turn)) => {
                 session.state.lock().apply(&started);
-                self.run_or_end(turn, Start::Stored);
+                self.run_or_end(turn, Start::Stored).await;
             }
             None => self.act_on(id).await,
         }
@@ -159,7 +166,7 @@ impl Owner {
             (state.prompts().count() > MOST_QUEUED + 1, state.outbox.endings() >= MOST_UNDELIVERED)
         });
         let reply = match turn.intent() {
-            Intent::Prompt if queue_full || outbox_full => return self.refuse(id),
+            Intent::Prompt if queue_full || outbox_full => return self.refuse(id).await,
             Intent::Prompt if command::is_retry(&turn.message.text) && self.has_no_past() => {
                 wording::NOTHING_TO_RETRY.into()
             }
@@ -176,7 +183,7 @@ impl Owner {
             Intent::Command(Command::Status) => self.status(),
             Intent::Command(Command::Usage) => self.usage(&turn.message),
             Intent::Command(Command::Tools) => self.tools(&turn),
-            Intent::Command(Command::Tool) if outbox_full => return self.refuse(id),
+            Intent::Command(Command::Tool) if outbox_full => return self.refuse(id).await,
             Intent::Command(Command::Tool) => match self.tool_command(&turn) {
                 Some(reply) => reply,
                 None => return,
@@ -187,9 +194,9 @@ impl Owner {
             Intent::Command(Command::Help) => wording::help(),
         };
         if outbox_full {
-            self.refuse(id);
+            self.refuse(id).await;
         } else {
-            self.session.end(id, EndingKind::Command, None, Some(&reply));
+            self.session.end(id, EndingKind::Command, None, Some(&reply)).await;
         }
     }
 
@@ -197,9 +204,9 @@ impl Owner {
         self.session.read(|state| state.history.turns() == 0 && state.prompts().count() == 1)
     }
 
-    fn refuse(&self, id: TurnId) {
+    async fn refuse(&self, id: TurnId) {
         let told = self.session.read(|state| state.told_of_overflow);
-        self.session.end(id, EndingKind::Refused, None, (!told).then_some(wording::OVERFLOW));
+        self.session.end(id, EndingKind::Refused, None, (!told).then_some(wording::OVERFLOW)).await;
     }
 
     fn interrupt_if_superseded(&self) {
@@ -219,21 +226,21 @@ impl Owner {
         })
     }
 
-    fn start_next_turn(&mut self) {
+    async fn start_next_turn(&mut self) {
         while self.running.is_none() && !self.session.shared.closing.is_cancelled() {
             let Some(turn) = self.session.read(|state| state.prompts().next().cloned()) else {
                 return;
             };
             // Even a turn that ends at once starts, so that its text enters the history.
             self.session.record(turn.id, Event::Started);
-            self.run_or_end(turn, Start::Recorded);
+            self.run_or_end(turn, Start::Recorded).await;
         }
     }
 
     /// `turn` is as it was before its start.
-    fn run_or_end(&mut self, turn: OpenTurn, start: Start) {
+    async fn run_or_end(&mut self, turn: OpenTurn, start: Start) {
         match self.ending_without_running(&turn) {
-            Some(ending) => ending::finish(&self.session, turn.id, &ending),
+            Some(ending) => ending::finish(&self.session, turn.id, &ending).await,
             None => self.running = Some(self.start(turn, start)),
         }
     }
@@ -275,12 +282,12 @@ impl Owner {
         Running { id, control, task: AbortOnDropHandle::new(self.session.tasks.spawn(work)) }
     }
 
-    pub(super) fn finish(&mut self, ending: &Ending) {
+    pub(super) async fn finish(&mut self, ending: &Ending) {
         let Some(running) = self.take_running() else { return };
         if matches!(ending, Ending::Interrupted) {
             self.session.flights.interrupt_overtime();
         }
-        ending::finish(&self.session, running.id, ending);
+        ending::finish(&self.session, running.id, ending).await;
     }
 
     pub(super) fn take_running(&mut self) -> Option<Running> {

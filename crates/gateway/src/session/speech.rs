@@ -5,9 +5,11 @@ use std::sync::Arc;
 use super::{Session, courier, usher};
 use crate::chat::Place;
 use crate::event::{EndingKind, Event, Limit, Piece};
+use crate::files::{Media, StoredFile};
 use crate::journal::TurnId;
 use crate::meter::Measure;
-use crate::model::Media;
+use crate::platform::Platform;
+use crate::secrets::Secrets;
 use crate::wording;
 
 /// An answer that needs more messages goes as its beginning and a file.
@@ -16,11 +18,13 @@ const BEGINNING_MESSAGES: usize = 2;
 const ANSWER_FILE: &str = "answer.md";
 /// More than `MOST_MESSAGES` hold on any platform; no more is ever rendered.
 const MOST_RENDERED_BYTES: usize = 200_000;
+/// Longer Markdown is rendered away from the sessions' thread.
+const MAX_INLINE_RENDER_BYTES: usize = 4096;
 
 impl Session {
     /// Gives a message its ending, and has `markdown` delivered if there is any. The episode's
     /// report rides on the first such ending after it is stored, and on any that its limit caused.
-    pub(crate) fn end(
+    pub(crate) async fn end(
         self: &Arc<Self>,
         turn: TurnId,
         ending: EndingKind,
@@ -28,15 +32,15 @@ impl Session {
         markdown: Option<&str>,
     ) {
         let Some(open) = self.read(|state| state.turn(turn).cloned()) else { return };
-        let parts = markdown.map_or_else(Vec::new, |markdown| {
+        let mut parts = Vec::new();
+        if let Some(markdown) = markdown {
             self.close_episode_if_due(Some(turn));
             let due =
                 limit.and_then(Limit::reason).is_some() || self.read(|state| state.episode.untold);
-            let mut parts =
-                self.pieces(&wording::with_report(markdown, due.then(|| self.report()).as_ref()));
+            let markdown = wording::with_report(markdown, due.then(|| self.report()).as_ref());
+            parts = self.pieces(markdown).await;
             parts.extend(open.files.into_iter().map(Piece::File));
-            parts
-        });
+        }
         if parts.is_empty() {
             let (platform, message) = (Arc::clone(&self.platform), open.message);
             self.spawn(async move { platform.dismiss(&message.place, &message.id).await });
@@ -48,42 +52,79 @@ impl Session {
         usher::dispatch(self);
     }
 
-    /// Says something that ends no message.
-    pub(crate) fn announce(self: &Arc<Self>, place: &Place, markdown: &str) {
-        let event = Event::Announced { place: place.clone(), parts: self.pieces(markdown) };
-        self.record(TurnId::random(), event);
+    /// Says one line that ends no message.
+    pub(crate) fn announce(self: &Arc<Self>, place: &Place, line: &str) {
+        let settings = self.shared.settings();
+        let parts = messages(&self.platform, &settings.secrets.redact(line));
+        let parts = parts.into_iter().map(Piece::Text).collect();
+        self.record(TurnId::random(), Event::Announced { place: place.clone(), parts });
         courier::dispatch(self);
     }
 
     /// The platform would not take this file. A long answer goes on in messages after all.
-    pub(super) fn make_up_for(self: &Arc<Self>, place: &Place, file: &Media) {
-        let answer = file.decode().ok().filter(|_| file.name == ANSWER_FILE);
-        let answer = answer.and_then(|bytes| String::from_utf8(bytes).ok());
-        let Some(answer) = answer.filter(|text| text.len() <= MOST_RENDERED_BYTES) else {
+    pub(super) async fn make_up_for(self: &Arc<Self>, place: &Place, file: &StoredFile) {
+        let Some(answer) = self.answer_in(file).await else {
             return self.announce(place, &wording::file_not_posted(&file.name));
         };
-        let parts =
-            self.render(&answer).into_iter().skip(BEGINNING_MESSAGES).map(Piece::Text).collect();
+        let parts = self.render(answer, |platform, _, answer| messages(platform, answer)).await;
+        let parts = parts.into_iter().skip(BEGINNING_MESSAGES).map(Piece::Text).collect();
         self.record(TurnId::random(), Event::Announced { place: place.clone(), parts });
     }
 
-    fn pieces(&self, markdown: &str) -> Vec<Piece> {
-        let rich = self.platform.habits.is_rich();
-        let markdown = self.shared.settings().secrets.redact(markdown).into_owned();
-        let end =
-            if rich { markdown.floor_char_boundary(MOST_RENDERED_BYTES) } else { markdown.len() };
-        let mut pieces: Vec<_> =
-            self.render(&markdown[..end]).into_iter().map(Piece::Text).collect();
-        if rich && (pieces.len() > MOST_MESSAGES || end < markdown.len()) {
-            pieces.truncate(BEGINNING_MESSAGES);
-            pieces.push(Piece::File(Media::new(ANSWER_FILE, "text/markdown", markdown.as_bytes())));
+    async fn answer_in(&self, file: &StoredFile) -> Option<String> {
+        if file.name != ANSWER_FILE || file.size > MOST_RENDERED_BYTES {
+            return None;
+        }
+        let file = self.read_for_upload(file).await.ok()?;
+        str::from_utf8(&file.bytes).ok().map(String::from)
+    }
+
+    async fn pieces(&self, markdown: String) -> Vec<Piece> {
+        let (messages, whole) = self.render(markdown, lay_out).await;
+        let mut pieces: Vec<_> = messages.into_iter().map(Piece::Text).collect();
+        if let Some(whole) = whole {
+            let file = self.store(Media::new(ANSWER_FILE, "text/markdown", whole)).await;
+            pieces.push(Piece::File(file));
         }
         pieces
     }
 
-    fn render(&self, markdown: &str) -> Vec<String> {
+    /// Runs `renderer` on `markdown`, on another thread if it is long.
+    pub(crate) async fn render<T: Send + 'static>(
+        &self,
+        markdown: String,
+        renderer: fn(&Platform, &Secrets, &str) -> T,
+    ) -> T {
         let settings = self.shared.settings();
-        let parts = self.platform.render(&settings.secrets.redact(markdown));
-        parts.or_else(|| self.platform.render(wording::UNSHOWABLE)).unwrap_or_default()
+        if markdown.len() <= MAX_INLINE_RENDER_BYTES {
+            return renderer(&self.platform, &settings.secrets, &markdown);
+        }
+        let platform = Arc::clone(&self.platform);
+        let work = move || renderer(&platform, &settings.secrets, &markdown);
+        Box::pin(self.shared.memory.off_thread(work)).await
     }
+}
+
+/// The messages for an ending, and the whole of it if they are only its beginning.
+fn lay_out(
+    platform: &Platform,
+    secrets: &Secrets,
+    markdown: &str,
+) -> (Vec<String>, Option<String>) {
+    let markdown = secrets.redact(markdown);
+    if !platform.habits.is_rich() {
+        return (messages(platform, &markdown), None);
+    }
+    let end = markdown.floor_char_boundary(MOST_RENDERED_BYTES);
+    let mut messages = messages(platform, &markdown[..end]);
+    if messages.len() <= MOST_MESSAGES && end == markdown.len() {
+        return (messages, None);
+    }
+    messages.truncate(BEGINNING_MESSAGES);
+    (messages, Some(markdown.into_owned()))
+}
+
+fn messages(platform: &Platform, markdown: &str) -> Vec<String> {
+    let parts = platform.render(markdown);
+    parts.or_else(|| platform.render(wording::UNSHOWABLE)).unwrap_or_default()
 }

@@ -1,18 +1,20 @@
 //! Ending a session's live work from outside it: `/stop`, a reset, the episode's time limit.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::direct::Finished;
 use super::owner::{Owner, ended};
+use super::{courier, usher};
 use crate::budget::{Reason, Report};
 use crate::ending::{self, Ending, Trouble};
 use crate::event::Event;
 use crate::journal::{NotErased, TurnId};
 use crate::outside::EpisodeView;
-use crate::state::State;
 use crate::turn::Cause;
 use crate::wording;
 
@@ -39,8 +41,8 @@ impl Owner {
     /// `/stop`, given as the message `command`.
     pub(super) async fn stop(&mut self, command: TurnId) -> String {
         let cancelled = self.cancel_work(Cause::Stop).await;
-        let Stopped { turns, in_doubt } = self.wind_up(cancelled, Some(command));
-        self.end_silently(&turns);
+        let Stopped { turns, in_doubt } = self.wind_up(cancelled, Some(command)).await;
+        self.end_silently(&turns).await;
         if turns.is_empty() && in_doubt.is_empty() {
             return "Nothing is running.".into();
         }
@@ -50,8 +52,8 @@ impl Owner {
     /// `/new`, given as the message `command`.
     pub(super) async fn start_afresh(&mut self, command: TurnId) -> String {
         let cancelled = self.cancel_work(Cause::Stop).await;
-        let Stopped { turns, in_doubt } = self.wind_up(cancelled, Some(command));
-        self.end_silently(&turns);
+        let Stopped { turns, in_doubt } = self.wind_up(cancelled, Some(command)).await;
+        self.end_silently(&turns).await;
         let report = self.clear().filter(|report| report.steps > 0);
         let notice = format!("Started a new conversation.{}", wording::doubts(&in_doubt));
         wording::with_report(&notice, report.as_ref())
@@ -62,23 +64,38 @@ impl Owner {
         self.episode()?;
         let cancelled = self.cancel_work(Cause::Stop).await;
         self.session.close_episode(Reason::Reset);
-        let Stopped { mut turns, in_doubt } = self.wind_up(cancelled, None);
+        let Stopped { mut turns, in_doubt } = self.wind_up(cancelled, None).await;
         let last = turns.pop();
-        self.end_silently(&turns);
+        self.end_silently(&turns).await;
         if let Some(last) = last {
-            ending::finish(&self.session, last, &Ending::Failed(Trouble::Reset { in_doubt }));
+            ending::finish(&self.session, last, &Ending::Failed(Trouble::Reset { in_doubt })).await;
         }
         self.clear();
         self.episode()
     }
 
     /// `turngate forget`: a reset, after which nothing of the session is left in memory or on disk.
-    pub(super) async fn erase(&mut self) -> Result<usize, NotErased> {
+    /// The disk is cleared beside the session, whose next message would otherwise keep its platform
+    /// waiting.
+    pub(super) async fn erase(&mut self, reply: oneshot::Sender<Result<usize, NotErased>>) {
         self.reset().await;
         _ = timeout(FAREWELL, self.session.tasks.wait()).await;
-        *self.session.state.lock() = State::default();
+        let state = std::mem::take(&mut *self.session.state.lock());
         std::mem::take(&mut *self.session.erased.lock()).cancel();
-        self.session.shared.journal.forget(&self.session.id).await
+        let journal = Arc::clone(&self.session.shared.journal);
+        let id = self.session.id.clone();
+        match journal.begin_forget(&id).await {
+            Ok(until) => self.session.shared.spawn(async move {
+                _ = reply.send(journal.finish_forget(&id, until).await);
+            }),
+            Err(error) => {
+                // The journal still has the session, and the state must go on matching it.
+                *self.session.state.lock() = state;
+                courier::dispatch(&self.session);
+                usher::dispatch(&self.session);
+                _ = reply.send(Err(error));
+            }
+        }
     }
 
     /// `session.idle_reset`: as if by `/new`, silently.
@@ -103,23 +120,23 @@ impl Owner {
         let Cancelled { ending, direct, .. } = self.cancel_work(Cause::EpisodeTime).await;
         self.session.close_episode(Reason::MaxDuration);
         for finished in direct {
-            self.finish_direct(finished);
+            self.finish_direct(finished).await;
         }
         if let Some(ending) = ending {
-            self.finish(&ending);
+            self.finish(&ending).await;
         }
     }
 
     /// Stops all that came before `command`. After a restart, later messages may be open too.
-    fn wind_up(&mut self, cancelled: Cancelled, command: Option<TurnId>) -> Stopped {
+    async fn wind_up(&mut self, cancelled: Cancelled, command: Option<TurnId>) -> Stopped {
         let Cancelled { ending, direct, overtime: mut in_doubt } = cancelled;
         match ending {
             // It was over before the stop came.
-            Some(ending @ (Ending::Answered(_) | Ending::Failed(_))) => self.finish(&ending),
+            Some(ending @ (Ending::Answered(_) | Ending::Failed(_))) => self.finish(&ending).await,
             _ => drop(self.take_running()),
         }
         for finished in direct {
-            self.finish_direct(finished);
+            self.finish_direct(finished).await;
         }
         self.session.read(|state| {
             let before =
@@ -147,9 +164,9 @@ impl Owner {
         Cancelled { ending, direct, overtime: self.session.flights.stop_overtime() }
     }
 
-    fn end_silently(&self, turns: &[TurnId]) {
+    async fn end_silently(&self, turns: &[TurnId]) {
         for turn in turns {
-            ending::finish(&self.session, *turn, &Ending::Stopped);
+            ending::finish(&self.session, *turn, &Ending::Stopped).await;
         }
     }
 }

@@ -16,14 +16,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::chat::{Message, Standing};
 use crate::clock::between;
 use crate::command::{self, Intent};
 use crate::door::Asker;
 use crate::event::{CallIntent, EndingKind, Event, Outcome};
+use crate::files::StoredFile;
 use crate::journal::{Entry, TurnId};
-use crate::model::Media;
 use episode::Episode;
 use history::History;
 use outbox::Outbox;
@@ -35,15 +36,22 @@ use tally::Tally;
 pub(crate) const JOIN_WAIT: Duration = Duration::from_millis(1500);
 /// Files from tools that one ending carries.
 const MOST_FILES: usize = 10;
+/// Raise it when a snapshot's fields change their meaning. Older ones are then ignored.
+const SNAPSHOT_VERSION: u32 = 1;
 
-#[derive(Debug, Default)]
+/// A snapshot is taken only at rest, when the fields that it skips are empty.
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct State {
     /// Accepted messages without an ending, oldest first.
+    #[serde(skip)]
     pub(crate) open: VecDeque<OpenTurn>,
     pub(crate) history: History,
     /// Calls that were sent, or joined one that was, and have no outcome yet.
+    #[serde(skip)]
     pub(crate) calls_out: BTreeMap<(TurnId, usize), Awaited>,
+    #[serde(skip)]
     pub(crate) outbox: Outbox,
+    #[serde(skip)]
     pub(crate) placards: Placards,
     /// How many messages have been received since loading.
     received: usize,
@@ -81,7 +89,7 @@ pub(crate) struct OpenTurn {
     /// Something has been written since its preview began.
     pub(crate) preview_buried: bool,
     /// What its tools returned, and those of the turns that it took over.
-    pub(crate) files: Vec<Media>,
+    pub(crate) files: Vec<StoredFile>,
     pub(crate) tally: Tally,
 }
 
@@ -101,6 +109,16 @@ impl OpenTurn {
 }
 
 impl State {
+    pub(crate) fn to_snapshot(&self) -> Option<String> {
+        serde_json::to_string(&(SNAPSHOT_VERSION, self)).ok()
+    }
+
+    /// None for one that this release cannot use.
+    pub(crate) fn from_snapshot(json: &str) -> Option<Self> {
+        let (version, state): (u32, Self) = serde_json::from_str(json).ok()?;
+        (version == SNAPSHOT_VERSION).then_some(state)
+    }
+
     pub(crate) fn apply(&mut self, entry: &Entry) {
         self.stirred = !matches!(entry.event, Event::Rested { .. });
         self.last_active = Some(entry.at);
@@ -113,7 +131,8 @@ impl State {
             }
             (_, Event::Rested { doubts, model, .. }) => {
                 (self.doubts, self.model) = (doubts.clone(), model.clone());
-                // All was delivered, though loading may have left out the entries that say so.
+                self.repeats.settle();
+                // All was delivered, even if an entry that says so can no longer be read.
                 (self.outbox, self.placards) = Default::default();
             }
             (_, Event::ModelChosen(name)) => self.model = Some(name.clone()),

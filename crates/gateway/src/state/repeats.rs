@@ -1,6 +1,6 @@
 //! What keeps a tool from running twice by accident.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,11 +8,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{CallIntent, EndingKind, Event, Outcome, OutcomeKind};
+use crate::files::StoredFile;
 use crate::journal::TurnId;
 use crate::tools::Effect;
 
 /// The same for the same tool and arguments, whatever their order and spacing.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct CallKey {
     tool: String,
     arguments: Arc<str>,
@@ -27,16 +28,34 @@ impl CallKey {
 }
 
 /// The calls of the running turn and of those that it took over, for the model.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Repeats {
     turn: Option<TurnId>,
     /// That turn has ended, and only a `/retry` can take it over.
     over: bool,
     round: usize,
-    calls: HashMap<CallKey, Known>,
+    #[serde(with = "pairs")]
+    calls: BTreeMap<CallKey, Known>,
 }
 
-#[derive(Debug, Default)]
+/// JSON has no keys but strings.
+mod pairs {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::{BTreeMap, CallKey, Known};
+
+    type Calls = BTreeMap<CallKey, Known>;
+
+    pub(super) fn serialize<S: Serializer>(calls: &Calls, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(calls)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Calls, D::Error> {
+        Vec::deserialize(from).map(Calls::from_iter)
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
 struct Known {
     round: usize,
     reads: bool,
@@ -62,6 +81,11 @@ impl Repeats {
             self.calls.clear();
         }
         (self.turn, self.over) = (Some(turn), false);
+    }
+
+    /// No call is out, so none can be taken back, and one cause of a change says as much as many.
+    pub(super) fn settle(&mut self) {
+        self.calls.values_mut().for_each(|known| known.changed_by.truncate(1));
     }
 
     pub(super) fn apply(&mut self, turn: TurnId, event: &Event) {
@@ -138,6 +162,10 @@ impl Doubts {
             .iter()
             .find(|doubt| doubt.call == *key && now < doubt.until)
             .map(|doubt| &doubt.outcome)
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &StoredFile> {
+        self.0.iter().flat_map(|doubt| &doubt.outcome.media)
     }
 
     pub(crate) fn is_empty(&self) -> bool {

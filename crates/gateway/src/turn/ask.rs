@@ -160,12 +160,14 @@ impl Turn<'_> {
                 content.drop_media();
             }
         }
+        let upload = self.prepare_upload(&mut history, self.fixed_bytes).await;
         let offered = offer != Offer::Removed && !self.toolless;
         let request = Request {
             system: &self.system,
             history: &history,
             tools: if offered { &self.catalogue.tools } else { &[] },
             may_call: offer == Offer::Open,
+            upload: Some(&upload),
         };
         let attempt = Attempt::begin(self, self.request_bytes());
         let mut reply = match attempt.send(request).await {

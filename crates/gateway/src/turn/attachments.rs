@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use tokio::time::timeout;
 use tracing::warn;
 
 use super::{Phase, Turn};
 use crate::chat::Attachment;
 use crate::event::{Event, Reading};
-use crate::model::Media;
+use crate::files::{self, Media};
 
 const MOST_BYTES: usize = 20 << 20;
 /// What every provider takes.
@@ -17,6 +18,7 @@ const MOST_PDF_BYTES: usize = 10 << 20;
 const MOST_PER_TURN: usize = 10;
 const DOWNLOAD_TIME: Duration = Duration::from_mins(1);
 const TOO_LARGE: &str = "it is too large";
+const NO_ROOM: &str = "I was too busy with other large files; send it again";
 const UNKNOWN_KIND: &str = "I read text, images, PDFs and voice notes only";
 
 impl Turn<'_> {
@@ -28,21 +30,17 @@ impl Turn<'_> {
         for (number, (of, attachment)) in unread.into_iter().enumerate() {
             self.control.enter(Phase::Reading);
             let result = if number < MOST_PER_TURN {
-                self.read(&attachment).await
+                self.read(&attachment, share).await
             } else {
                 Err("there are too many files")
             };
-            let reading = match result {
-                Ok(Reading::Text(text)) => Reading::Text(cut(&text, share)),
-                Ok(Reading::Speech(text)) => Reading::Speech(cut(&text, share)),
-                Ok(reading) => reading,
-                Err(why) => Reading::Unreadable(why.into()),
-            };
+            let reading = result.unwrap_or_else(|why| Reading::Unreadable(why.into()));
             self.session.record(self.id, Event::Read { of, name: attachment.name, reading });
         }
     }
 
-    async fn read(&self, attachment: &Attachment) -> Result<Reading, &'static str> {
+    /// Text is cut to `share` bytes.
+    async fn read(&self, attachment: &Attachment, share: usize) -> Result<Reading, &'static str> {
         let spoken = attachment.mime.starts_with("audio/");
         let transcriber = self.transcriber.filter(|_| spoken);
         if spoken && transcriber.is_none() {
@@ -53,13 +51,13 @@ impl Turn<'_> {
         }
         let bytes = self.download(attachment).await?;
         let Some(transcriber) = transcriber else {
-            return interpret(&attachment.name, &bytes);
+            return self.interpret(&attachment.name, bytes, share).await;
         };
         let words = transcriber.transcribe(&attachment.name, &attachment.mime, bytes);
         let words = timeout(self.control.time_left() / 2, words).await;
         match words.map_err(|_| "its transcription took too long")? {
             Ok(text) if text.trim().is_empty() => Err("I heard no words in it"),
-            Ok(text) => Ok(Reading::Speech(text.trim().into())),
+            Ok(text) => Ok(Reading::Speech(cut(text.trim(), share))),
             Err(failure) => {
                 warn!("a voice note could not be transcribed: {failure}");
                 Err("its transcription failed")
@@ -67,34 +65,64 @@ impl Turn<'_> {
         }
     }
 
-    async fn download(&self, attachment: &Attachment) -> Result<Vec<u8>, &'static str> {
-        if attachment.size > MOST_BYTES as u64 {
+    /// Takes room for the declared size, and for the most only where that is missing or false.
+    async fn download(&self, attachment: &Attachment) -> Result<Bytes, &'static str> {
+        let declared = usize::try_from(attachment.size).unwrap_or(usize::MAX);
+        if declared > MOST_BYTES {
             return Err(TOO_LARGE);
         }
-        // A download that hangs must leave the time to say so.
+        if (1..MOST_BYTES).contains(&declared)
+            && let Some(bytes) = self.download_within(attachment, declared).await?
+        {
+            return Ok(bytes);
+        }
+        self.download_within(attachment, MOST_BYTES).await?.ok_or(TOO_LARGE)
+    }
+
+    /// None if the file has more than `most_bytes`.
+    async fn download_within(
+        &self,
+        attachment: &Attachment,
+        most_bytes: usize,
+    ) -> Result<Option<Bytes>, &'static str> {
+        // A wait or a download that hangs must leave the time to say so.
+        let room = timeout(self.control.time_left() / 2, self.reserve(most_bytes)).await;
+        let mut room = room.map_err(|_| NO_ROOM)?;
         let limit = DOWNLOAD_TIME.min(self.control.time_left() / 2);
-        let download = timeout(limit, self.session.platform.chat.download(attachment, MOST_BYTES));
-        let bytes =
+        let download = timeout(limit, self.session.platform.chat.download(attachment, most_bytes));
+        let mut bytes =
             download.await.map_err(|_| "its download took too long")?.map_err(|reason| {
                 warn!("a file could not be downloaded: {reason}");
                 "its download failed"
             })?;
-        if bytes.len() > MOST_BYTES { Err(TOO_LARGE) } else { Ok(bytes) }
-    }
-}
-
-fn interpret(name: &str, bytes: &[u8]) -> Result<Reading, &'static str> {
-    if let Some((mime, _)) = Media::sniff(bytes).filter(|(mime, _)| Media::is_viewable(mime)) {
-        let most = if mime.starts_with("image/") { MOST_IMAGE_BYTES } else { MOST_PDF_BYTES };
-        return (bytes.len() <= most)
-            .then(|| Reading::Media(Media::new(name, mime, bytes)))
-            .ok_or(TOO_LARGE);
-    }
-    match str::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => {
-            Ok(Reading::Text(text.trim_start_matches('\u{feff}').into()))
+        if bytes.len() > most_bytes {
+            return Ok(None);
         }
-        _ => Err("it is not UTF-8 text, an image or a PDF"),
+        bytes.shrink_to_fit();
+        Ok(Some(room.split(bytes.len()).hold(bytes)))
+    }
+
+    async fn interpret(
+        &self,
+        name: &str,
+        bytes: Bytes,
+        share: usize,
+    ) -> Result<Reading, &'static str> {
+        if let Some((mime, _)) = files::sniff(&bytes).filter(|(mime, _)| files::is_viewable(mime)) {
+            let most = if mime.starts_with("image/") { MOST_IMAGE_BYTES } else { MOST_PDF_BYTES };
+            if bytes.len() > most {
+                return Err(TOO_LARGE);
+            }
+            return Ok(Reading::Media(self.session.store(Media::new(name, mime, bytes)).await));
+        }
+        let size = bytes.len();
+        let read = move || match str::from_utf8(&bytes) {
+            Ok(text) if !text.contains('\0') => {
+                Ok(Reading::Text(cut(text.trim_start_matches('\u{feff}'), share)))
+            }
+            _ => Err("it is not UTF-8 text, an image or a PDF"),
+        };
+        self.session.shared.memory.off_thread_if_large(size, read).await
     }
 }
 

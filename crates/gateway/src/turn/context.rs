@@ -97,10 +97,13 @@ impl Turn<'_> {
 
     /// In a third of the time that is left, and not at all over a spent budget.
     async fn ask_for_summary(&self, transcript: String) -> Option<String> {
-        let history = [Item::User(format!("{transcript}\n{SUMMARISE}").into())];
-        let request = Request { system: "", history: &history, tools: &[], may_call: false };
+        let mut history = [Item::User(format!("{transcript}\n{SUMMARISE}").into())];
         let (until, mut retried) = (Instant::now() + self.control.time_left() / 3, false);
         while self.session.token_or_cost_limit(&self.payer).is_none() {
+            let upload = timeout_at(until, self.prepare_upload(&mut history, 0)).await.ok()?;
+            let upload = Some(&upload);
+            let request =
+                Request { system: "", history: &history, tools: &[], may_call: false, upload };
             let attempt = Attempt::begin(self, transcript.len());
             let failure = match timeout_at(until, attempt.send(request)).await.ok()? {
                 Ok(reply) => {

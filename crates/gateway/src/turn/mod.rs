@@ -9,6 +9,7 @@ mod attempt;
 pub(crate) mod context;
 mod control;
 mod phase;
+mod upload;
 
 use std::convert::Infallible;
 use std::fmt::Write;
@@ -104,6 +105,7 @@ fn cut_off(cause: Cause, phase: &Phase) -> Ending {
         Cause::Shutdown => Ending::Suspended,
         Cause::EpisodeTime => Ending::Failed(Trouble::EpisodeTime),
         Cause::Deadline if *phase == Phase::Waiting => Ending::Failed(Trouble::Crowded),
+        Cause::Deadline if *phase == Phase::WaitingForMemory => Ending::Failed(Trouble::NoMemory),
         Cause::Deadline => Ending::Failed(Trouble::Deadline),
     }
 }
@@ -190,7 +192,10 @@ async fn discovered(session: &Session, settings: &Settings, tally: &Tally) -> Ar
 impl Turn<'_> {
     /// Each step is chosen from the history, so a resumed turn goes on where it was.
     async fn work(&self) -> Ending {
-        self.read_attachments().await;
+        if self.session.read(|state| !state.history.unread().is_empty()) {
+            // Boxed, so that turns without files do not carry its future.
+            Box::pin(self.read_attachments()).await;
+        }
         if self.session.read(|state| state.history.is_blank()) {
             return Ending::Failed(Trouble::Unreadable);
         }

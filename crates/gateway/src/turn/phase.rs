@@ -7,6 +7,8 @@ pub(crate) enum Phase {
     Starting,
     /// For one of `turn.max_concurrent` slots.
     Waiting,
+    /// For room in the memory budget.
+    WaitingForMemory,
     Reading,
     Summarising,
     Thinking,
@@ -22,6 +24,7 @@ impl fmt::Display for Phase {
         f.write_str(match self {
             Self::Starting => "starting",
             Self::Waiting => "waiting for a free slot",
+            Self::WaitingForMemory => "waiting for other large files and requests",
             Self::Reading => "reading your files",
             Self::Summarising => "summarising the conversation",
             Self::Thinking => "thinking",

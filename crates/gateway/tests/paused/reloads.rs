@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use turngate_gateway::access::Access;
-use turngate_gateway::journal::SessionId;
+use turngate_gateway::journal::{LoadFrom, SessionId};
 
 use crate::world::{
     ALICE, PLATFORM, READ, SERVER, SendFault, World, call_then_answer, now, pass, secs,
@@ -93,5 +93,8 @@ fn an_ending_that_is_still_on_its_way_when_its_session_is_forgotten_leaves_nothi
         pass(1).await;
         life.gateway.forget(&session).await.unwrap();
     });
-    assert_eq!(now(world.journal.store_queued().load(&session)).unwrap(), []);
+    assert_eq!(
+        now(world.journal.store_queued().load(&session, LoadFrom::Snapshot)).unwrap().entries,
+        []
+    );
 }

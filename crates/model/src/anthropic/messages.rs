@@ -5,11 +5,13 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Map, Value, json};
-use turngate_gateway::model::{Content, Item, Media, Reply, Request};
+use turngate_gateway::files::StoredFile;
+use turngate_gateway::model::{Content, Item, Reply, Request};
 
 use crate::blocks::{CallIds, Kept};
 use crate::calls::{valid_arguments, valid_name};
 use crate::json::text;
+use crate::upload::placeholder;
 
 /// Of one image in base64. A larger one would fail every request for as long as history holds it.
 const MAX_IMAGE_BYTES: usize = 5 << 20;
@@ -148,12 +150,12 @@ fn text_block(text: &str) -> Option<Value> {
     (!text.trim().is_empty()).then(|| json!({ "type": "text", "text": text }))
 }
 
-fn file(media: &Media) -> Value {
+fn file(media: &StoredFile) -> Value {
     let is_image = media.mime.starts_with("image/");
-    if is_image && media.base64.len() > MAX_IMAGE_BYTES {
+    if is_image && media.base64_len() > MAX_IMAGE_BYTES {
         let note = format!("[The image {} is too large for this model.]", media.name);
         return json!({ "type": "text", "text": note });
     }
-    let source = json!({ "type": "base64", "media_type": media.mime, "data": media.base64 });
+    let source = json!({ "type": "base64", "media_type": media.mime, "data": placeholder(media) });
     json!({ "type": if is_image { "image" } else { "document" }, "source": source })
 }

@@ -6,12 +6,14 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use serde::{Serialize, Serializer};
-use turngate_gateway::model::{Content, Item, Media, Reply, Request, ToolCall};
+use turngate_gateway::files::StoredFile;
+use turngate_gateway::model::{Content, Item, Reply, Request, ToolCall};
 
 use super::dialect::Dialect;
 use super::kept::Kept;
 use crate::calls::{valid_arguments, valid_name};
 use crate::json::Fields;
+use crate::upload::placeholder;
 
 /// Mistral wants the assistant between a result and the user, and never as the last to speak.
 const AFTER_RESULTS: &str = "I have the results.";
@@ -52,12 +54,12 @@ struct Writer<'a> {
     /// The ids that the latest calls were sent with, by the ids that they came with.
     open_calls: HashMap<&'a str, Cow<'a, str>>,
     /// A tool message holds only text, so these wait for the round's last result.
-    files: Vec<(Cow<'a, str>, &'a [Media])>,
+    files: Vec<(Cow<'a, str>, &'a [StoredFile])>,
 }
 
 impl<'a> Writer<'a> {
     /// Joins the user message before it, since many templates demand that roles alternate.
-    fn user(&mut self, text: Cow<'a, str>, media: &'a [Media]) {
+    fn user(&mut self, text: Cow<'a, str>, media: &'a [StoredFile]) {
         if self.dialect.is_mistral && matches!(self.messages.last(), Some(Message::Tool { .. })) {
             self.assistant_says(Some(AFTER_RESULTS), Vec::new(), Fields::new());
         }
@@ -166,7 +168,7 @@ pub(super) enum Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    fn of(media: &'a Media) -> Self {
+    fn of(media: &'a StoredFile) -> Self {
         if media.mime.starts_with("image/") {
             Self::ImageUrl { image_url: Image { url: media } }
         } else {
@@ -178,14 +180,14 @@ impl<'a> Part<'a> {
 #[derive(Serialize)]
 pub(super) struct Image<'a> {
     #[serde(serialize_with = "data_url")]
-    url: &'a Media,
+    url: &'a StoredFile,
 }
 
 #[derive(Serialize)]
 pub(super) struct File<'a> {
     filename: &'a str,
     #[serde(serialize_with = "data_url")]
-    file_data: &'a Media,
+    file_data: &'a StoredFile,
 }
 
 /// Servers without vision may take no list of parts at all.
@@ -197,6 +199,6 @@ fn text_or_parts<S: Serializer>(parts: &[Part<'_>], serializer: S) -> Result<S::
     }
 }
 
-fn data_url<S: Serializer>(media: &Media, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&format_args!("data:{};base64,{}", media.mime, media.base64))
+fn data_url<S: Serializer>(media: &StoredFile, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("data:{};base64,{}", media.mime, placeholder(media)))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
-use turngate_gateway::model::{Content, Item, Media, ToolCall};
+use turngate_gateway::model::{Content, Item, ToolCall};
 use turngate_gateway::tools::{Effect, Tool};
 
 use super::*;
@@ -31,7 +31,13 @@ impl Provider {
 
     /// The attempt's result, and the body that the server received.
     async fn ask(&self, history: &[Item], deltas: &[Value]) -> (Result<Reply, Failure>, Value) {
-        let request = Request { system: "", history, tools: &self.tools, may_call: true };
+        let request = Request {
+            system: "",
+            history,
+            tools: &self.tools,
+            may_call: true,
+            upload: Some(&crate::fake::UPLOAD),
+        };
         tokio::join!(self.model.attempt(request, &|_| {}), self.serve(deltas))
     }
 
@@ -133,7 +139,7 @@ fn foreign_round() -> Vec<Item> {
 }
 
 fn with_file(text: &str, mime: &str) -> Content {
-    let media = vec![Media { name: "a".into(), mime: mime.into(), base64: "QQ==".into() }];
+    let media = vec![crate::fake::file("a", mime, 1)];
     Content { text: text.into(), media }
 }
 

@@ -1,7 +1,8 @@
 //! The request's body, and what is kept of a reply for the next one.
 
 use serde_json::{Map, Value, json};
-use turngate_gateway::model::{Content, Item, Media, ProviderData, Reply, Request};
+use turngate_gateway::files::StoredFile;
+use turngate_gateway::model::{Content, Item, ProviderData, Reply, Request};
 use turngate_gateway::tools::Tool;
 
 use crate::blocks::{CallIds, Kept};
@@ -9,6 +10,7 @@ use crate::calls::{valid_arguments, valid_name};
 use crate::json::list;
 use crate::params::fixed_fields;
 use crate::schema;
+use crate::upload::placeholder;
 
 /// The part of the body that the operator's settings fix.
 pub(super) struct Template {
@@ -144,8 +146,8 @@ fn parts(content: &Content) -> Value {
     text.into_iter().chain(content.media.iter().map(file)).collect()
 }
 
-fn file(media: &Media) -> Value {
-    let url = format!("data:{};base64,{}", media.mime, media.base64);
+fn file(media: &StoredFile) -> Value {
+    let url = format!("data:{};base64,{}", media.mime, placeholder(media));
     if media.mime.starts_with("image/") {
         json!({ "type": "input_image", "image_url": url, "detail": "auto" })
     } else {

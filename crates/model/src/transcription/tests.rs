@@ -17,7 +17,7 @@ async fn exchange(
         fake::write_response(&mut connection, status, reply).await;
         head + &body
     };
-    tokio::join!(client.transcribe(name, mime, b"OggS".into()), serve)
+    tokio::join!(client.transcribe(name, mime, "OggS".into()), serve)
 }
 
 #[tokio::test]

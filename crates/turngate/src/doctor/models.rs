@@ -58,7 +58,7 @@ pub(super) async fn transcription(case: &Case<'_>, config: &Transcription) -> Ve
         api_key.clone(),
         name.clone(),
     );
-    vec![match client.transcribe("silence.wav", "audio/wav", silence()).await {
+    vec![match client.transcribe("silence.wav", "audio/wav", silence().into()).await {
         Ok(_) => Finding::ok(format!("{name} at {} takes a recording", address(base_url))),
         Err(failure) => failed(Level::Warn, "transcription", name, &failure),
     }]

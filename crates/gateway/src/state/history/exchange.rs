@@ -1,7 +1,10 @@
 //! One turn's share of the history.
 
+use std::borrow::Cow;
 use std::iter::once;
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use super::{Next, question};
 use crate::chat::{Attachment, Message};
@@ -12,7 +15,7 @@ use crate::state::OpenTurn;
 
 const NEVER_RAN: &str = "This call was cancelled, and no result came.";
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Exchange {
     pub(super) id: TurnId,
     pub(super) number: usize,
@@ -28,11 +31,11 @@ pub(super) struct Exchange {
     calls: usize,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Step {
     Said(Content),
     /// Our own word to the model about this turn.
-    Note(&'static str),
+    Note(Cow<'static, str>),
     /// The result of an earlier call that had timed out.
     Late(Content),
     Model {
@@ -144,7 +147,7 @@ impl Exchange {
                 Step::Said(content) | Step::Late(content) => {
                     (Item::User(content.clone()), &[][..], &[][..])
                 }
-                Step::Note(note) => (Item::User((*note).into()), &[][..], &[][..]),
+                Step::Note(note) => (Item::User((&**note).into()), &[][..], &[][..]),
                 Step::Model { reply, results, .. } => {
                     (Item::Assistant(Arc::clone(reply)), &reply.calls[..], &results[..])
                 }

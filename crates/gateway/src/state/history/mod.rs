@@ -8,6 +8,8 @@ mod shrink;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::OpenTurn;
 use crate::chat::Attachment;
 use crate::command;
@@ -25,7 +27,7 @@ const CONCLUDE: &str = "[No more tool calls for the request above. Answer it now
                         and say what is missing. A later request may use tools again.]";
 const ARGUMENT_CHARS: usize = 200;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct History {
     /// Stands in for the turns that have gone; empty if none have.
     summary: Arc<str>,
@@ -59,12 +61,12 @@ impl History {
                     self.append_late_results();
                 }
             }
-            Event::Concluding(_) => current.steps.push(Step::Note(CONCLUDE)),
+            Event::Concluding(_) => current.steps.push(Step::Note(CONCLUDE.into())),
             Event::Ended { ending, .. } => {
                 current.ending = Some(*ending);
                 current.steps.extend(match ending {
-                    EndingKind::Stopped => Some(Step::Note(STOPPED)),
-                    EndingKind::Failed => Some(Step::Note(FAILED)),
+                    EndingKind::Stopped => Some(Step::Note(STOPPED.into())),
+                    EndingKind::Failed => Some(Step::Note(FAILED.into())),
                     _ => None,
                 });
                 self.append_late_results();
@@ -84,7 +86,12 @@ impl History {
         let last = self.turns.iter().rposition(Exchange::has_question);
         match last.filter(|_| command::is_retry(&turn.message.text)) {
             // It takes the last question over, with its results but without its answer.
-            Some(last) => self.turns.range_mut(last..).for_each(Exchange::reopen),
+            Some(last) => {
+                self.turns.range_mut(last..).for_each(Exchange::reopen);
+                // Earlier retries that left nothing would otherwise pile up unseen.
+                let latest = self.turns.back().map(|turn| turn.id);
+                self.turns.retain(|turn| !turn.steps.is_empty() || Some(turn.id) == latest);
+            }
             None => exchange.state_question(),
         }
         self.turns.push_back(exchange);

@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use parking_lot::Mutex;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{Id, KnownChat, Link, Place};
 use turngate_gateway::event::Event;
+use turngate_gateway::files::{FileId, FileReader, PART_BYTES};
 use turngate_gateway::journal::{
-    Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable,
+    Entry, Expiry, Hazard, Journal, LoadFrom, NotErased, Novelty, Page, Position, SessionId,
+    Unreadable,
 };
 use turngate_gateway::pairing::Person;
 
@@ -17,6 +20,21 @@ use turngate_gateway::pairing::Person;
 pub(super) struct Memory {
     sessions: Mutex<BTreeMap<SessionId, Vec<Entry>>>,
     messages: Mutex<HashSet<(Place, Id)>>,
+    files: Mutex<BTreeMap<FileId, (SessionId, Vec<u8>)>>,
+    /// Each with the number of entries that it stands in for.
+    snapshots: Mutex<BTreeMap<SessionId, (usize, String)>>,
+}
+
+/// Few, so that most loads take several pages.
+const PAGE_ENTRIES: usize = 50;
+
+#[async_trait]
+impl FileReader for Memory {
+    async fn read_part(&self, file: FileId, number: usize) -> Result<Bytes, Unreadable> {
+        let files = self.files.lock();
+        let part = files.get(&file).and_then(|(_, bytes)| bytes.chunks(PART_BYTES).nth(number));
+        part.map(Bytes::copy_from_slice).ok_or_else(|| Unreadable("no such part".into()))
+    }
 }
 
 #[async_trait]
@@ -34,6 +52,9 @@ impl Journal for Memory {
 
     fn append(&self, session: &SessionId, mut entry: Entry) {
         entry.event = serde_json::from_str(&serde_json::to_string(&entry.event).unwrap()).unwrap();
+        if let Event::Rested { keep_from: None, .. } = entry.event {
+            self.snapshots.lock().remove(session);
+        }
         self.sessions.lock().entry(session.clone()).or_default().push(entry);
     }
 
@@ -41,20 +62,33 @@ impl Journal for Memory {
 
     async fn secure(&self, _: Hazard) {}
 
-    async fn load(&self, session: &SessionId) -> Result<Vec<Entry>, Unreadable> {
-        let mut entries = self.sessions.lock().get(session).cloned().unwrap_or_default();
-        let from = entries.iter().enumerate().rev().find_map(|(at, entry)| match entry.event {
+    async fn store_file(&self, session: &SessionId, file: FileId, bytes: Bytes) {
+        self.files.lock().insert(file, (session.clone(), bytes.to_vec()));
+    }
+
+    async fn load(&self, session: &SessionId, from: LoadFrom) -> Result<Page, Unreadable> {
+        let sessions = self.sessions.lock();
+        let all = sessions.get(session).map_or(&[][..], Vec::as_slice);
+        let needed = all.iter().enumerate().rev().find_map(|(at, entry)| match entry.event {
             Event::Rested { keep_from: None, .. } => Some(at),
-            Event::Rested { keep_from, .. } => entries.iter().position(|e| e.turn == keep_from),
+            Event::Rested { keep_from, .. } => all.iter().position(|e| e.turn == keep_from),
             _ => None,
         });
-        let mut entries = entries.split_off(from.unwrap_or(0));
-        let is_rest = |entry: &Entry| matches!(entry.event, Event::Rested { .. });
-        let recent = entries.split_off(entries.iter().rposition(is_rest).unwrap_or(0));
-        entries.retain(|it| {
-            !is_rest(it) && !matches!(it.event, Event::Sending { .. } | Event::SendEnded { .. })
-        });
-        Ok([entries, recent].concat())
+        let (first, snapshot) = match (from, self.snapshots.lock().get(session).cloned()) {
+            (LoadFrom::After(Position(count)), _) => (count.try_into().unwrap(), None),
+            (LoadFrom::Snapshot, Some((count, json))) => (count, Some(json)),
+            _ => (needed.unwrap_or(0), None),
+        };
+        let end = all.len().min(first + PAGE_ENTRIES);
+        let entries = all[first..end].to_vec();
+        let bytes = entries.iter().map(|it| serde_json::to_vec(&it.event).unwrap().len()).sum();
+        let more_after = (end < all.len()).then(|| Position(end.try_into().unwrap()));
+        Ok(Page { snapshot, entries, bytes, more_after })
+    }
+
+    fn save_snapshot(&self, session: &SessionId, json: String) {
+        let count = self.sessions.lock()[session].len();
+        self.snapshots.lock().insert(session.clone(), (count, json));
     }
 
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable> {
@@ -86,8 +120,16 @@ impl Journal for Memory {
         unreachable!("only the real store is asked for this")
     }
 
-    async fn forget(&self, session: &SessionId) -> Result<usize, NotErased> {
-        Ok(self.sessions.lock().remove(session).map_or(0, |entries| entries.len()))
+    /// Erases at once, and passes the count on as the position.
+    async fn begin_forget(&self, session: &SessionId) -> Result<Position, NotErased> {
+        self.files.lock().retain(|_, (owner, _)| owner != session);
+        self.snapshots.lock().remove(session);
+        let count = self.sessions.lock().remove(session).map_or(0, |entries| entries.len());
+        Ok(Position(count.try_into().unwrap()))
+    }
+
+    async fn finish_forget(&self, _: &SessionId, until: Position) -> Result<usize, NotErased> {
+        Ok(until.0.try_into().unwrap())
     }
 
     async fn paired(&self) -> Result<Vec<Person>, Unreadable> {

@@ -7,13 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{KnownChat, Link};
+use turngate_gateway::files::{FileId, FileReader};
 use turngate_gateway::journal::{
-    Entry, Expiry, Hazard, Journal, NotErased, Novelty, SessionId, Unreadable,
+    Entry, Expiry, Hazard, Journal, LoadFrom, NotErased, Novelty, Page, Position, SessionId,
+    Unreadable,
 };
 use turngate_gateway::pairing::Person;
 
@@ -97,6 +100,13 @@ impl FakeJournal {
 }
 
 #[async_trait]
+impl FileReader for FakeJournal {
+    async fn read_part(&self, file: FileId, number: usize) -> Result<Bytes, Unreadable> {
+        now(self.store_queued().read_part(file, number))
+    }
+}
+
+#[async_trait]
 impl Journal for FakeJournal {
     async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Novelty {
         let disk = self.store_queued();
@@ -127,9 +137,21 @@ impl Journal for FakeJournal {
         }
     }
 
-    async fn load(&self, session: &SessionId) -> Result<Vec<Entry>, Unreadable> {
+    async fn store_file(&self, session: &SessionId, file: FileId, bytes: Bytes) {
+        self.commit().await;
+        now(self.store_queued().store_file(session, file, bytes));
+    }
+
+    async fn load(&self, session: &SessionId, from: LoadFrom) -> Result<Page, Unreadable> {
         self.outlast_stall().await;
-        now(self.store_queued().load(session))
+        now(self.store_queued().load(session, from))
+    }
+
+    fn save_snapshot(&self, session: &SessionId, json: String) {
+        let disk = self.store_queued();
+        if self.seen.is_alive() {
+            disk.save_snapshot(session, json);
+        }
     }
 
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable> {
@@ -156,14 +178,22 @@ impl Journal for FakeJournal {
         now(self.store_queued().erase(expiry));
     }
 
-    async fn forget(&self, session: &SessionId) -> Result<usize, NotErased> {
+    async fn begin_forget(&self, session: &SessionId) -> Result<Position, NotErased> {
         let disk = self.store_queued();
         if !self.seen.is_alive() {
             return pending().await;
         }
-        let erased = now(disk.forget(session))?;
+        let until = now(disk.begin_forget(session))?;
         self.seen.add(Seen::Forgotten(session.clone()));
-        Ok(erased)
+        Ok(until)
+    }
+
+    async fn finish_forget(
+        &self,
+        session: &SessionId,
+        until: Position,
+    ) -> Result<usize, NotErased> {
+        now(self.store_queued().finish_forget(session, until))
     }
 
     async fn paired(&self) -> Result<Vec<Person>, Unreadable> {

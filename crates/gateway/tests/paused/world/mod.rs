@@ -19,6 +19,7 @@ use serde_json::Value;
 use tokio::runtime::{Builder, Handle};
 use turngate_gateway::access::{Access, Allow, People, Rule};
 use turngate_gateway::chat::{Extras, Id, Intake, Message, Place, Standing};
+use turngate_gateway::memory::MemoryBudget;
 use turngate_gateway::outside::CallResult;
 use turngate_gateway::settings::{ClientSettings, ServerSettings, Settings, ToolRules};
 use turngate_gateway::tools::Arguments;
@@ -57,6 +58,7 @@ pub(crate) struct World {
     pub(crate) tools: Arc<FakeTools>,
     pub(crate) journal: Arc<FakeJournal>,
     pub(crate) meter: Arc<FakeMeter>,
+    pub(crate) memory: MemoryBudget,
     messages: AtomicU64,
     waived: Vec<Check>,
     /// A process has run since the checker did.
@@ -87,6 +89,7 @@ impl World {
             tools: Arc::new(FakeTools::new(&seen)),
             journal: Arc::new(FakeJournal::new(&seen)),
             meter: Arc::default(),
+            memory: MemoryBudget::default(),
             seen,
             messages: AtomicU64::new(0),
             waived: Vec::new(),
@@ -141,6 +144,7 @@ impl World {
                 tools: self.tools.clone(),
                 journal: self.journal.clone(),
                 meter: self.meter.clone(),
+                memory: self.memory.clone(),
                 clock,
             });
             gateway.resume().await.unwrap();

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::Value;
 use turngate_gateway::journal::TurnId;
@@ -236,8 +237,8 @@ pub(super) struct FakeTranscriber(pub(super) Transcript);
 
 #[async_trait]
 impl Transcriber for FakeTranscriber {
-    async fn transcribe(&self, _: &str, _: &str, audio: Vec<u8>) -> Result<String, Failure> {
+    async fn transcribe(&self, _: &str, _: &str, audio: Bytes) -> Result<String, Failure> {
         self.0.wait(Wait::Transcription, secs(10)).await;
-        Ok(String::from_utf8(audio).unwrap())
+        Ok(String::from_utf8(audio.into()).unwrap())
     }
 }

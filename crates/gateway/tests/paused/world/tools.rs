@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use turngate_gateway::chat::Link;
-use turngate_gateway::model::Media;
+use turngate_gateway::files::Media;
 use turngate_gateway::tools::{Admitted, Called, Catalogue, Effect, Output, Tool, Tools};
 
 use super::{SERVER, Seen, Transcript, Wait, secs};
@@ -118,7 +118,7 @@ impl Tools for FakeTools {
             Some(size) => "語".repeat(size.try_into().unwrap()),
             None => format!("found {query}"),
         };
-        let image = Media { name: "a.png".into(), mime: "image/png".into(), base64: "AAAA".into() };
+        let image = Media::new("a.png", "image/png", vec![0; 3]);
         let media = Vec::from_iter((fate == "image").then_some(image));
         Called::Done(Output { text, is_error: fate == "error", media, ..Output::default() })
     }

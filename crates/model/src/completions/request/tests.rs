@@ -6,7 +6,8 @@ use turngate_gateway::tools::Effect;
 use super::*;
 use crate::calls::MAX_NAME_CHARS;
 
-const BARE: Request<'_> = Request { system: "", history: &[], tools: &[], may_call: true };
+const BARE: Request<'_> =
+    Request { system: "", history: &[], tools: &[], may_call: true, upload: None };
 
 fn body(params: Value, request: Request<'_>) -> Value {
     let template = Template::new("m".into(), serde_json::from_value(params).unwrap());
@@ -45,7 +46,13 @@ fn a_conversation_with_tools() {
         said("there"),
     ];
     let tools = [tool(schema.clone())];
-    let request = Request { system: "Be brief.", history: &history, tools: &tools, may_call: true };
+    let request = Request {
+        system: "Be brief.",
+        history: &history,
+        tools: &tools,
+        may_call: true,
+        upload: None,
+    };
     let function = json!({ "name": "s__find", "arguments": r#"{"q": "x"}"# });
     let call = json!({ "type": "function", "id": "c1", "function": function });
     let definition = json!({ "name": "s__find", "description": "Finds.", "parameters": schema });

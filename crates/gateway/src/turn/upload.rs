@@ -1,0 +1,40 @@
+//! Room for a turn's downloads and requests, and the bound on one request's files.
+
+use std::sync::Arc;
+
+use super::{Phase, Turn};
+use crate::files::PART_BYTES;
+use crate::memory::Reservation;
+use crate::model::{Item, Upload};
+
+/// As much as one message can bring. Older files beyond it are left out, and the model is told.
+const MAX_FILE_BYTES: usize = 100 << 20;
+/// A request holds one part of one file at a time: as it is stored, in base64, and in the socket's
+/// buffer.
+const FILE_BUFFER_BYTES: usize = 4 * PART_BYTES;
+
+impl Turn<'_> {
+    /// Waits for the room to send `history` with `fixed_bytes` more.
+    pub(super) async fn prepare_upload(&self, history: &mut [Item], fixed_bytes: usize) -> Upload {
+        let mut file_bytes = 0;
+        for item in history.iter_mut().rev() {
+            if let Item::User(content) | Item::Result { content, .. } = item {
+                file_bytes += content.media.iter().map(|file| file.size).sum::<usize>();
+                if file_bytes > MAX_FILE_BYTES {
+                    content.drop_media();
+                }
+            }
+        }
+        let text_bytes: usize = history.iter().map(Item::text_bytes).sum();
+        let room = self.reserve(fixed_bytes + text_bytes + FILE_BUFFER_BYTES.min(file_bytes)).await;
+        Upload::new(Arc::clone(&self.session.shared.journal) as _, room)
+    }
+
+    pub(super) async fn reserve(&self, bytes: usize) -> Reservation {
+        let phase = self.control.phase();
+        self.control.enter(Phase::WaitingForMemory);
+        let room = self.session.shared.memory.reserve(bytes).await;
+        self.control.enter(phase);
+        room
+    }
+}
