@@ -1,65 +1,101 @@
 //! The values that must reach neither the log nor a chat.
+//!
+//! `parts` says which pieces of a value are worth hiding, and `index` finds them in one pass.
+//! `encoded` decodes the text for it, so no encoded form of a secret is ever listed.
 
+mod encoded;
+mod escapes;
 mod file;
+mod index;
+mod names;
+mod parts;
+mod randomness;
 
 use std::borrow::Cow;
-use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 
+use self::index::{End, Index};
+pub use self::names::names_a_secret;
+
+/// What stands in a secret's place.
+pub const MASK: &str = "[redacted]";
 /// Anything shorter is a stand-in such as `none`, and hiding it would garble ordinary text.
 const SHORTEST: usize = 8;
 
 /// Clones share one set.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<RwLock<Vec<String>>>);
+pub struct Secrets(Arc<RwLock<Known>>);
+
+#[derive(Default)]
+struct Known {
+    values: BTreeSet<String>,
+    /// Shared, so that a long search holds no lock.
+    index: Arc<Index>,
+}
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
         let secrets = Self::default();
-        let values = values.into_iter().filter(|value| value.len() >= SHORTEST);
-        // As it stands inside a JSON string, too.
-        secrets.add(values.flat_map(|it| [it.replace('\\', "\\\\").replace('"', "\\\""), it]));
+        secrets.add(values.into_iter().filter(|value| value.len() >= SHORTEST));
         secrets
     }
 
     /// Hides those of `other` too, wherever a clone of this set is in use.
     pub fn learn(&self, other: &Self) {
-        let more = other.0.read().clone();
+        let more = other.0.read().values.clone();
         self.add(more);
     }
 
     fn add(&self, more: impl IntoIterator<Item = String>) {
-        let mut values = self.0.write();
-        values.extend(more);
-        // Longest first, so that a secret that contains another is hidden whole.
-        values.sort_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
-        values.dedup();
+        let mut known = self.0.write();
+        let before = known.values.len();
+        known.values.extend(more);
+        if known.values.len() > before {
+            known.index = Index::new(known.values.iter().flat_map(|it| parts::of(it))).into();
+        }
+    }
+
+    fn index(&self) -> Arc<Index> {
+        Arc::clone(&self.0.read().index)
     }
 
     /// For text that is still being written, and may end in the middle of a secret.
     pub(crate) fn redact_unfinished(&self, text: &str) -> String {
         let mut text = self.redact(text).into_owned();
-        let values = self.0.read();
-        let beginnings = values
-            .iter()
-            .flat_map(|it| it.char_indices().skip(SHORTEST / 2).map(|(end, _)| &it[..end]));
-        let begun = beginnings.filter(|beginning| text.ends_with(beginning)).map(str::len).max();
-        text.truncate(text.len() - begun.unwrap_or(0));
+        let found = encoded::find(&self.index(), text.as_bytes(), End::Unfinished);
+        if let Some(begun) = found.last() {
+            text.truncate(text.floor_char_boundary(begun.start));
+        }
         text
     }
 
+    /// Takes time in proportion to `text`, and borrows it if it holds no secret.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.0.read().iter().fold(Cow::Borrowed(text), |text, secret| {
-            if text.contains(secret) { text.replace(secret, "[redacted]").into() } else { text }
-        })
+        let found = encoded::find(&self.index(), text.as_bytes(), End::Whole);
+        if found.is_empty() {
+            return text.into();
+        }
+        let mut clean = String::with_capacity(text.len());
+        let mut done = 0;
+        for range in found {
+            let start = text.floor_char_boundary(range.start).max(done);
+            clean.push_str(&text[done..start]);
+            clean.push_str(MASK);
+            done = text.ceil_char_boundary(range.end);
+        }
+        (clean + &text[done..]).into()
     }
 }
 
 impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} secrets", self.0.read().len())
+        write!(f, "{} secrets", self.0.read().values.len())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -8,7 +8,7 @@ use std::path::Path;
 use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value};
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::secrets::{MASK, Secrets, names_a_secret};
 use turngate_mcp::{ServerConfig, Transport};
 use turngate_model::Endpoint;
 use url::Url;
@@ -17,33 +17,6 @@ use super::expand::Origins;
 use super::http::Http;
 use super::platform::Platforms;
 use super::transcription::Transcription;
-
-const MASK: &str = "[redacted]";
-/// A name with one of these words holds a secret.
-const SECRET_WORDS: &[&str] = &[
-    "auth",
-    "authorization",
-    "bearer",
-    "cookie",
-    "credential",
-    "credentials",
-    "jwt",
-    "key",
-    "pass",
-    "passphrase",
-    "pat",
-    "pwd",
-    "sig",
-    "signature",
-];
-/// So does one with a word that ends thus, as `PGPASSWORD` does.
-const SECRET_ENDINGS: &[&str] = &["accesskey", "apikey", "passwd", "password", "secret", "token"];
-/// Unless it ends in one of these, as `TOKEN_FILE` does.
-const PLAIN_WORDS: &[&str] = &[
-    "dir", "domain", "email", "endpoint", "file", "header", "host", "id", "limit", "method",
-    "mode", "name", "path", "provider", "scope", "scopes", "type", "uri", "url", "user",
-    "username",
-];
 
 pub(super) fn collect(
     platforms: &Platforms,
@@ -172,28 +145,8 @@ fn credentials(url: &Url) -> Vec<String> {
 }
 
 pub(super) fn is_secret(name: &str, value: &str) -> bool {
-    let words = words(name);
-    let words: Vec<_> = words.iter().map(String::as_str).collect();
-    let is_plain = match words[..] {
-        [] | ["no", ..] | [.., "cache" | "primary" | "project" | "public" | "sort", "key"] => true,
-        [.., last] => PLAIN_WORDS.contains(&last),
-    };
-    let telling = |word: &&str| {
-        SECRET_WORDS.contains(word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
-    };
-    !is_plain && words.iter().any(telling) && !value.is_empty() && !is_path(value)
-}
-
-/// The lower-case words of `API_KEY`, `--api-key` or `apiKey`.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for (previous, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
-        if !letter.is_alphabetic() || previous.is_lowercase() && letter.is_uppercase() {
-            spaced.push(' ');
-        }
-        spaced.extend(letter.to_lowercase().filter(|letter| letter.is_alphabetic()));
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
+    let is_private_key = value.contains("PRIVATE KEY-----");
+    is_private_key || names_a_secret(name) && !value.is_empty() && !is_path(value)
 }
 
 /// Base64 can begin with a slash too, but has no dot and names no file.
