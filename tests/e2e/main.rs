@@ -11,6 +11,7 @@ mod forget;
 mod init;
 mod install;
 mod kills;
+mod logs;
 mod mcp;
 mod models;
 mod monitoring;

@@ -17,6 +17,7 @@ use serde_json::Value;
 use serenity::model::id::{ChannelId, GuildId, MessageId, UserId};
 use tokio::sync::watch;
 use tracing::{debug, warn};
+use turngate_gateway::UNHEARD;
 use turngate_gateway::chat::{CatchUp, Intake};
 
 use self::first_dms::FirstDms;
@@ -227,7 +228,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
             Ok(Some(member)) => Membership::Member(member),
             Ok(None) => Membership::Left,
             Err(why) => {
-                warn!(%user, %guild, "missed messages are judged without their author's roles: {why}");
+                warn!(name: UNHEARD, %user, %guild, "missed messages are judged without their author's roles: {why}");
                 Membership::Unknown
             }
         }

@@ -23,6 +23,7 @@ use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use turngate_gateway::UNHEARD;
 use turngate_gateway::chat::{Link, Rejected};
 use turngate_gateway::text::{Span, with_causes};
 
@@ -257,7 +258,7 @@ impl RawEventHandler for Handler {
         match notice {
             Notice::InteractionCreate(interaction) => {
                 if self.queues.interactions.try_send(interaction).is_err() {
-                    tracing::warn!("too many Discord interactions at once; one is left to fail");
+                    tracing::warn!(name: UNHEARD, "too many Discord interactions at once; one is left to fail");
                 }
             }
             notice => self.push(notice),

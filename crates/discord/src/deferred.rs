@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use secrecy::{ExposeSecret, SecretString};
 use serenity::http::Route;
 use serenity::model::id::{ApplicationId, InteractionId};
@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use turngate_gateway::chat::Id;
 
+use crate::handover::Handover;
 use crate::holds::Bucket;
 
 /// Stands before an interaction's id, so that even after a restart it is not taken for a message's.
@@ -37,6 +38,7 @@ pub(crate) struct Deferred {
     /// Held by the one request that is trying to fill it in.
     claim: Arc<tokio::sync::Mutex<()>>,
     filling: Mutex<Filling>,
+    pub(crate) handover: Handover,
 }
 
 #[derive(PartialEq)]
@@ -55,6 +57,7 @@ impl Deferrals {
         id: InteractionId,
         application: ApplicationId,
         token: SecretString,
+        handover: Handover,
     ) -> Option<DropGuard> {
         if self.find(|known| known.id == id).is_some() {
             return None;
@@ -74,6 +77,7 @@ impl Deferrals {
             acknowledged,
             claim: Arc::default(),
             filling,
+            handover,
         }));
         Some(guard)
     }
@@ -89,14 +93,25 @@ impl Deferrals {
         is_open.then_some((deferred, claim))
     }
 
+    /// The commands whose responses may still show as "thinking".
+    pub(crate) fn unfilled(&self) -> Vec<Id> {
+        let all = self.unexpired();
+        let open = all.iter().filter(|known| *known.filling.lock() == Filling::Open);
+        open.map(|known| Id::new(format_args!("{COMMAND_MARK}{}", known.id))).collect()
+    }
+
     pub(crate) fn filled_with(&self, message: &Id) -> Option<Arc<Deferred>> {
         self.find(|known| matches!(&*known.filling.lock(), Filling::Message(id) if id == message))
     }
 
     fn find(&self, wanted: impl Fn(&Deferred) -> bool) -> Option<Arc<Deferred>> {
+        self.unexpired().iter().find(|known| wanted(known)).cloned()
+    }
+
+    fn unexpired(&self) -> MutexGuard<'_, VecDeque<Arc<Deferred>>> {
         let (mut all, now) = (self.0.lock(), Instant::now());
         while all.pop_front_if(|oldest| oldest.expires <= now).is_some() {}
-        all.iter().find(|known| wanted(known)).cloned()
+        all
     }
 }
 
@@ -119,7 +134,12 @@ mod tests {
     fn opened(count: u64) -> Deferrals {
         let all = Deferrals::default();
         for id in 1..=count {
-            all.open(InteractionId::new(id), ApplicationId::new(1), "token".into());
+            all.open(
+                InteractionId::new(id),
+                ApplicationId::new(1),
+                "token".into(),
+                Handover::default(),
+            );
         }
         all
     }

@@ -10,12 +10,13 @@ use futures::stream::FuturesUnordered;
 use serenity::model::id::{ChannelId, GuildId, MessageId};
 use tokio::sync::{mpsc, watch};
 use turngate_gateway::backoff::Backoff;
-use turngate_gateway::chat::{Id, Intake, Message, Place, Standing};
+use turngate_gateway::chat::{Id, Intake, Message, NotAccepted, Place, Standing};
 
 use self::lanes::Lanes;
 use crate::NAME;
 use crate::catch_up::Gaps;
 use crate::directory::Directory;
+use crate::handover::{Handover, Stage};
 use crate::history::Archive;
 use crate::notice::{Member, Notice, Post};
 
@@ -98,12 +99,19 @@ pub(crate) struct Heard {
     pub(crate) id: MessageId,
     pub(crate) message: Message,
     pub(crate) standing: Standing,
+    /// A slash command has one.
+    pub(crate) handover: Option<Handover>,
 }
 
 impl Heard {
     pub(crate) fn of(post: &Post, directory: &Directory) -> Option<Self> {
         let id = post.id;
-        addressed(post, directory).map(|(message, standing)| Self { id, message, standing })
+        addressed(post, directory).map(|(message, standing)| Self {
+            id,
+            message,
+            standing,
+            handover: None,
+        })
     }
 
     pub(crate) fn is_stop(&self) -> bool {
@@ -113,10 +121,18 @@ impl Heard {
 
     pub(crate) async fn hand_over(self, intake: &dyn Intake) {
         let mut backoff = JOURNAL_RETRY;
-        while let Err(error) = intake.receive(self.message.clone(), self.standing.clone()).await {
+        while let Err(error) = self.offer(intake).await {
             tracing::warn!(%error, id = %self.id, "a Discord message waits to be offered again");
             tokio::time::sleep(backoff.next_wait()).await;
         }
+    }
+
+    async fn offer(&self, intake: &dyn Intake) -> Result<(), NotAccepted> {
+        let reach = |stage| self.handover.iter().for_each(|handover| handover.set(stage));
+        reach(Stage::Offered);
+        intake.receive(self.message.clone(), self.standing.clone()).await?;
+        reach(Stage::Taken);
+        Ok(())
     }
 }
 

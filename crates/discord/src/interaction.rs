@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use jiff::Timestamp;
+
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
@@ -13,14 +13,18 @@ use serenity::http::{LightMethod, Request, Route};
 use serenity::model::id::{ApplicationId, ChannelId, GuildId, InteractionId};
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use turngate_gateway::UNHEARD;
 use turngate_gateway::chat::{Extras, Id, Intake, Message, Standing};
 use turngate_gateway::command;
 
 use crate::deferred::{COMMAND_MARK, Deferrals};
 use crate::directory::Directory;
+use crate::handover::Handover;
 use crate::incoming::{Heard, place, standing};
 use crate::notice::{Channel, Member, Notice, User};
 use crate::rest::Rest;
+use crate::snowflake;
 
 /// Interactions that are being answered, and as many again that wait.
 pub(crate) const MOST_AT_ONCE: usize = 256;
@@ -74,8 +78,13 @@ pub(crate) struct Desk<'a> {
 }
 
 impl Desk<'_> {
-    pub(crate) async fn serve(&self, mut queue: mpsc::Receiver<Box<Interaction>>) {
-        let all = stream::poll_fn(|context| queue.poll_recv(context));
+    /// After `stop`, finishes what it has begun. Discord itself tells the rest that they failed.
+    pub(crate) async fn serve(
+        &self,
+        mut queue: mpsc::Receiver<Box<Interaction>>,
+        stop: &CancellationToken,
+    ) {
+        let all = stream::poll_fn(|context| queue.poll_recv(context)).take_until(stop.cancelled());
         all.for_each_concurrent(MOST_AT_ONCE, |next| async move { self.attend(&next).await }).await;
     }
 
@@ -89,7 +98,7 @@ impl Desk<'_> {
             AUTOCOMPLETE => choices(&self.intake.suggest(&message, &standing)),
             COMMAND if !self.intake.hears(&message, &standing) => {
                 let (user, chat) = (&message.author, &message.place.chat);
-                tracing::warn!(%user, %chat, "refused a command: see discord.allow and discord.deny");
+                tracing::warn!(name: UNHEARD, %user, %chat, "refused a command: see discord.allow and discord.deny");
                 private(NOT_ALLOWED)
             }
             COMMAND if !command::exists(&interaction.data.name) => private(UNKNOWN_COMMAND),
@@ -105,10 +114,13 @@ impl Desk<'_> {
             return self.respond(interaction, &private(TOO_BUSY)).await;
         };
         let Interaction { id, application_id, channel_id, token, .. } = interaction;
-        let Some(_acknowledging) = self.deferrals.open(*id, *application_id, token.clone()) else {
+        let handover = Handover::default();
+        let acknowledging =
+            self.deferrals.open(*id, *application_id, token.clone(), handover.clone());
+        let Some(_acknowledging) = acknowledging else {
             return;
         };
-        let heard = Heard { id: id.get().into(), message, standing };
+        let heard = Heard { id: id.get().into(), message, standing, handover: Some(handover) };
         room.send(Notice::Command(*channel_id, Box::new(heard)));
         self.respond(interaction, &json!({"type": DEFER})).await;
     }
@@ -125,7 +137,7 @@ impl Desk<'_> {
             Ok(Err(silence)) => silence.to_string(),
             Err(_) => "Discord did not answer in time".into(),
         };
-        tracing::warn!(id = %interaction_id, "an interaction was not acknowledged: {reason}");
+        tracing::warn!(name: UNHEARD, id = %interaction_id, "an interaction was not acknowledged: {reason}");
     }
 }
 
@@ -140,7 +152,8 @@ impl Interaction {
             author_name: user.name_as(member),
             direct: self.guild_id.is_none(),
             text: self.data.custom_id.clone().unwrap_or_else(|| self.data.typed()),
-            sent_at: Timestamp::now(),
+            // By Discord's clock, as a message's is, since the two are compared.
+            sent_at: snowflake::time_of(self.id.get()),
             extras: Extras::default(),
         };
         let mut standing = standing(self.guild_id, self.channel_id, member, directory);
@@ -198,6 +211,17 @@ mod tests {
             let data = Data::deserialize(json!({"name": "tool", "options": options})).unwrap();
             assert_eq!(data.typed(), expected);
         }
+    }
+
+    #[test]
+    fn a_command_is_dated_by_its_id() {
+        let event = json!({
+            "id": "175928847299117063", "application_id": "1", "type": 2, "token": "t",
+            "channel_id": "2", "user": {"id": "3", "username": "ann"}, "data": {"name": "help"},
+        });
+        let interaction = Interaction::deserialize(event).unwrap();
+        let (message, _) = interaction.read(&Directory::default()).unwrap();
+        assert_eq!(message.sent_at.to_string(), "2016-04-30T11:18:25.796Z");
     }
 
     #[test]

@@ -11,6 +11,7 @@ mod content;
 mod deferred;
 mod directory;
 mod download;
+mod handover;
 mod history;
 mod holds;
 mod incoming;
@@ -21,14 +22,17 @@ mod outgoing;
 pub mod probe;
 mod rest;
 mod shards;
+mod snowflake;
 mod watchdog;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::{StreamExt, stream};
 use secrecy::SecretString;
 use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::chat::{
     Attachment, Chat, Habits, Id, Intake, Outgoing, Place, ROOM_FOR_MARK, Rejected, Sent,
@@ -48,6 +52,11 @@ const MESSAGE_LIMIT: usize = 2000;
 
 /// Events that may wait for the journal. Beyond that the socket is not read, so Discord holds them.
 const WAITING_EVENTS: usize = 4096;
+
+const LAST_ACKNOWLEDGEMENTS: Duration = Duration::from_secs(1);
+/// It includes the wait for those acknowledgements.
+const CLOSING_TIME: Duration = Duration::from_secs(2);
+const MAX_TAKE_DOWNS_AT_ONCE: usize = 32;
 
 pub struct Discord {
     rest: Rest,
@@ -74,16 +83,37 @@ impl Discord {
         let (queues, directory) = (&Queues { notices, interactions }, &watch::Sender::default());
         let (rest, deferrals, intake) = (&self.rest, &self.sender.deferrals, &*intake);
         let desk = Desk { rest, deferrals, intake, directory, notices: &queues.notices };
-        let work = futures::future::join3(
-            desk.serve(pending),
+        let mut serving = Box::pin(desk.serve(pending, &stop));
+        let work = futures::future::join(
             incoming::hand_over_all(inbox, rest, intake, directory),
             menu::register(rest, directory.subscribe()),
         );
         tokio::select! {
             biased;
-            () = stop.cancelled() => Ok(()),
-            _ = Box::pin(work) => Ok(()),
-            rejected = shards::keep_connected(rest, queues, intake) => Err(rejected),
+            () = stop.cancelled() => {}
+            () = &mut serving => return Ok(()),
+            _ = Box::pin(work) => return Ok(()),
+            rejected = shards::keep_connected(rest, queues, intake) => return Err(rejected),
+        }
+        // An acknowledgement that is under way must land before its response is taken down.
+        _ = timeout(LAST_ACKNOWLEDGEMENTS, serving).await;
+        Ok(())
+    }
+
+    /// Leaves no slash command "thinking", since the next process will not have its token.
+    /// For when [`Self::listen`] has been told to stop, and the gateway sends no more.
+    pub async fn close(&self) {
+        let unfilled = self.sender.deferrals.unfilled();
+        let mut commands = unfilled.len();
+        let mut attempts = stream::iter(unfilled)
+            .map(|command| async move { self.sender.take_down(&command).await })
+            .buffer_unordered(MAX_TAKE_DOWNS_AT_ONCE);
+        let deadline = Instant::now() + CLOSING_TIME;
+        while let Ok(Some(done)) = timeout_at(deadline, attempts.next()).await {
+            commands -= usize::from(done);
+        }
+        if commands > 0 {
+            tracing::warn!(commands, "some slash commands may still show as thinking");
         }
     }
 }

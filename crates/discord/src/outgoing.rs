@@ -11,12 +11,16 @@ use turngate_gateway::chat::{Button, Id, Outgoing, Place, Sent};
 use turngate_gateway::files::Media;
 
 use crate::deferred::{Deferrals, Deferred, Filling};
+use crate::handover::Stage;
 use crate::holds::Bucket;
 use crate::rest::{BLOCKED_BY_CLOUDFLARE, Hold, Response, Rest, Silence};
 
 /// Typing and replying rest this long where they were refused, since refusals count towards a ban.
 const AFTER_REFUSAL: Hold = Hold { time: Duration::from_mins(1), everywhere: false };
 const REPLY_NEEDS_HISTORY: u32 = 160_002;
+
+const NOT_TAKEN: &str = "I am shutting down, and did not take that command. Send it again later.";
+const PERHAPS_TAKEN: &str = "I was shutting down as that command came. If I do not answer it once I am back, send it again.";
 
 pub(crate) struct Sender {
     rest: Rest,
@@ -73,7 +77,23 @@ impl Sender {
         if let Some((deferred, _claim)) = self.deferrals.claim(command).await {
             let sent = self.through_token(&deferred, Act::Delete).await;
             tracing::debug!(%command, ?sent, "dismissed a slash command");
+            if let Some(Sent::Yes(_)) = sent {
+                deferred.set(Filling::Gone);
+            }
         }
+    }
+
+    /// Deletes the unfilled response to a command that the journal has, which will be answered in
+    /// an ordinary message. Any other command is told its fate. False if it may still be up.
+    pub(crate) async fn take_down(&self, command: &Id) -> bool {
+        let Some((deferred, _claim)) = self.deferrals.claim(command).await else { return true };
+        let words = match deferred.handover.stage() {
+            Stage::Waiting => Some(body(NOT_TAKEN, &[])),
+            Stage::Offered => Some(body(PERHAPS_TAKEN, &[])),
+            Stage::Taken => None,
+        };
+        let act = words.as_ref().map_or(Act::Delete, |words| Act::Edit(words, None));
+        matches!(self.through_token(&deferred, act).await, None | Some(Sent::Yes(_)))
     }
 
     pub(crate) async fn show_typing(&self, place: &Place) {

@@ -13,6 +13,11 @@ use crate::command::{self, Command, Intent};
 use crate::gateway::{Gateway, Shared};
 use crate::journal::SessionId;
 use crate::session::Request;
+use crate::text::quoted;
+
+/// The `name:` of each log line that someone who is not heard can cause. The log limits the rate of
+/// such lines, separately for each value of their field `user`.
+pub const UNHEARD: &str = "unheard";
 
 const CHATS_TO_CATCH_UP: usize = 200;
 
@@ -89,10 +94,11 @@ impl Gateway {
         let (platform, user, chat) =
             (&message.place.platform, &message.author, &message.place.chat);
         if verdict == Verdict::Denied {
-            return info!(%user, %chat, "ignored someone listed under {platform}.deny");
+            return info!(name: UNHEARD, %user, %chat, "ignored someone listed under {platform}.deny");
         }
         warn!(
-            %user, name = ?message.author_name, %chat,
+            name: UNHEARD,
+            %user, name = %quoted(&message.author_name), %chat,
             "ignored someone who is not allowed; to let them in, add the id under \
              {platform}.allow, as in `users: [{user}]`"
         );

@@ -41,6 +41,7 @@ mod wording;
 
 pub use door::policy::{DEFAULT_ALLOWANCE, Policy};
 pub use gateway::{Gateway, Parts, SHUTDOWN_GRACE, Setup};
+pub use intake::UNHEARD;
 pub use ledger::Day;
 pub use state::episode::Episode;
 pub use state::repeats::Doubts;

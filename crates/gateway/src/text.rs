@@ -1,8 +1,12 @@
 //! Small pieces of wording that every crate shares.
 
+mod invisible;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
+
+pub use self::invisible::{printable, printable_json, quoted};
 
 /// `EMFILE`, which can befall any connection. Some libraries pass it on only as text.
 const OUT_OF_FILES: &str = "(os error 24)";
@@ -13,20 +17,6 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
         None => text.into(),
     }
-}
-
-/// `text` with its control characters spelled out, but for those in `keep`, so that a terminal
-/// shows it rather than obeys it.
-pub fn printable(text: &str, keep: &[char]) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() && !keep.contains(&c) {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown
 }
 
 /// A duration in the configuration file's units: `500ms`, `1.5s`, `90s`, `5m`, `1h`, `90d`.

@@ -9,6 +9,7 @@ use teloxide::payloads::{AnswerCallbackQuery, SetMyCommands};
 use teloxide::types::BotCommand;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
+use turngate_gateway::UNHEARD;
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::command;
 
@@ -50,7 +51,7 @@ async fn set_menu(api: &Api) {
 async fn answer_presses(api: &Api, mut answers: mpsc::Receiver<AnswerCallbackQuery>) {
     let answer = |answer| async move {
         if let Err(failure) = within::<IgnoredAny>(TIME_LIMIT, api.call(answer)).await {
-            tracing::debug!(reason = failure.reason, "a press of a button got no answer");
+            tracing::debug!(name: UNHEARD, reason = failure.reason, "a press of a button got no answer");
         }
     };
     let answers = stream::poll_fn(|context| answers.poll_recv(context));

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
+use turngate_gateway::UNHEARD;
 use turngate_gateway::chat::{Extras, Id, Message, Place};
 
 use crate::series::{Piece, Series};
@@ -19,7 +20,7 @@ pub(crate) fn read(
     let raw = update.message.as_ref()?;
     let message = wire::Message::deserialize(raw)
         .inspect_err(|error| {
-            tracing::warn!(update = update.id, %error, "skipped an unreadable Telegram message");
+            tracing::warn!(name: UNHEARD, update = update.id, %error, "skipped an unreadable Telegram message");
         })
         .ok()?;
     let (attachment, description) = (content::attachment(raw), content::description(raw));

@@ -9,6 +9,7 @@ use teloxide::requests::Payload;
 use teloxide::types::CallbackQueryId;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
+use turngate_gateway::UNHEARD;
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::{Intake, Link, NotAccepted, Rejected, Standing};
 
@@ -166,7 +167,7 @@ impl<S: Source> Poller<'_, S> {
         let mut answer = AnswerCallbackQuery::new(CallbackQueryId(id.into()));
         answer.text = line.map(str::to_owned);
         if self.answers.try_send(answer).is_err() {
-            tracing::debug!("too many presses of buttons wait for their answers");
+            tracing::debug!(name: UNHEARD, "too many presses of buttons wait for their answers");
         }
     }
 

@@ -1,29 +1,61 @@
 //! The log, on stderr. Secrets are removed at the sink, so no path can get round that.
 
+mod limit;
+
+use std::convert::Infallible;
 use std::io::{self, Write};
 
 use tracing::level_filters::LevelFilter;
-use tracing::{Event, Level, Subscriber};
+use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, format};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::{Registry, reload};
 use turngate_gateway::secrets::Secrets;
-use turngate_gateway::text::printable;
+use turngate_gateway::text::{printable, printable_json};
 
+use self::limit::Limit;
 use crate::config::LogFormat;
 
 /// Lines that may wait for a slow reader of stderr; more are dropped rather than stall the turns.
 const BACKLOG: usize = 8192;
 /// The target of the line that says why the process ends, which no `log.level` hides.
 pub(crate) const FATAL: &str = "turngate::fatal";
+/// What libraries may log, and up to which level. The rest of them dump payloads, with tokens that
+/// the sink does not know, such as an interaction's.
+const LIBRARIES: [(&str, LevelFilter); 7] = [
+    ("hyper_util", LevelFilter::DEBUG),
+    ("reqwest::connect", LevelFilter::DEBUG),
+    ("rustls", LevelFilter::DEBUG),
+    ("rmcp", LevelFilter::WARN),
+    ("rmcp::transport::auth", LevelFilter::OFF),
+    ("serenity::gateway::bridge", LevelFilter::DEBUG),
+    ("serenity::gateway::shard", LevelFilter::DEBUG),
+];
 
 /// Lines are written until this is dropped.
 pub(crate) struct Log {
     pub verbosity: Verbosity,
+    limit: Limit,
     _writer: WorkerGuard,
+}
+
+impl Log {
+    /// Says once in each window how many lines were left out, for as long as it is polled.
+    pub(crate) async fn report_left_out(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(limit::WINDOW).await;
+            self.limit.report();
+        }
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.limit.report();
+    }
 }
 
 #[derive(Clone)]
@@ -51,9 +83,13 @@ pub(crate) fn start(level: LevelFilter, format: LogFormat, secrets: Secrets) -> 
         (LogFormat::Text, true) => lines.event_format(Prioritised(text.without_time())).boxed(),
     };
     let (filter, handle) = reload::Layer::new(filter(level));
-    tracing_subscriber::registry().with(filter).with(lines).init();
+    // A library's span has its function's arguments for fields, and they would go on each line.
+    let no_foreign_spans = filter_fn(|metadata| !metadata.is_span() || is_ours(metadata));
+    let limit = Limit::default();
+    let filters = tracing_subscriber::registry().with(filter).with(no_foreign_spans);
+    filters.with(limit.clone()).with(lines).init();
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
-    Log { verbosity: Verbosity(handle), _writer: guard }
+    Log { verbosity: Verbosity(handle), limit, _writer: guard }
 }
 
 fn filter(level: LevelFilter) -> Targets {
@@ -63,10 +99,15 @@ fn filter(level: LevelFilter) -> Targets {
         LevelFilter::DEBUG => LevelFilter::WARN,
         _ => LevelFilter::OFF,
     };
+    let targets = LIBRARIES.map(|(target, most)| (target, libraries.min(most)));
     Targets::new()
-        .with_default(libraries)
+        .with_targets(targets)
         .with_target("turngate", level)
         .with_target(FATAL, LevelFilter::ERROR)
+}
+
+fn is_ours(metadata: &Metadata<'_>) -> bool {
+    metadata.target().starts_with("turngate")
 }
 
 /// The variable is inherited, so it counts only if it names our stderr.
@@ -114,7 +155,7 @@ impl Write for Sink {
         let line = match self.format {
             // Outside text can neither start a line of its own nor steer a terminal.
             LogFormat::Text => printable(&line, &[]) + "\n",
-            LogFormat::Json => line.into_owned() + "\n",
+            LogFormat::Json => printable_json(&line) + "\n",
         };
         io::stderr().write_all(line.as_bytes()).map(|()| bytes.len())
     }

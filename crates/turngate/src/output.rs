@@ -7,7 +7,7 @@ use std::time::Duration;
 use console::Style;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
-use turngate_gateway::text::printable;
+use turngate_gateway::text::{printable, printable_json};
 
 const SPINNER_STEP: Duration = Duration::from_millis(100);
 
@@ -78,14 +78,5 @@ pub(crate) fn spinner() -> ProgressBar {
 }
 
 fn json(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Vec<String>> {
-    let mut text = String::new();
-    for c in serde_json::to_string_pretty(value)?.chars() {
-        // JSON lets DEL and the C1 controls stand unescaped.
-        if c.is_control() && c != '\n' {
-            _ = write!(text, "\\u{:04x}", u32::from(c));
-        } else {
-            text.push(c);
-        }
-    }
-    Ok(text.lines().map(String::from).collect())
+    Ok(printable_json(&serde_json::to_string_pretty(value)?).lines().map(String::from).collect())
 }

@@ -38,9 +38,10 @@ pub(crate) fn run(path: Option<&Path>) -> Result<ExitCode> {
     let log = logging::start(config.log.level, config.log.format, config.settings.secrets.clone());
     let outcome = runtime::block_on(async {
         tokio::select! {
-            outcome = serve(config, log.verbosity.clone()) => outcome,
-            never = systemd::feed_watchdog() => match never {},
-        }
+                    outcome = serve(config, log.verbosity.clone()) => outcome,
+                    never = systemd::feed_watchdog() => match never {},
+        never = log.report_left_out() => match never {},
+                }
     });
     let Err(error) = outcome else { return Ok(ExitCode::SUCCESS) };
     error!(target: logging::FATAL, "{error:#}");
@@ -98,7 +99,7 @@ async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
     systemd::stopping();
     stop.cancel();
     tokio::select! {
-        _ = async { tokio::join!(engine.stop(), outlive(&mut listeners)) } => {}
+        _ = async { tokio::join!(engine.stop(), outlive(&mut listeners), platforms.close(&gateway)) } => {}
         () = signals.next() => info!("stopping at once, on a second signal"),
     }
     outcome
@@ -133,17 +134,25 @@ impl Platforms {
         discord.into_iter().chain(telegram).collect()
     }
 
-    fn listen(self, gateway: &Gateway, stop: &CancellationToken) -> JoinSet<()> {
+    /// Tidies up after the last turn, while the engine goes on to stop its servers and its store.
+    async fn close(&self, gateway: &Gateway) {
+        if let Some(discord) = &self.discord {
+            gateway.shut_down().await;
+            discord.close().await;
+        }
+    }
+
+    fn listen(&self, gateway: &Gateway, stop: &CancellationToken) -> JoinSet<()> {
         let mut listeners = JoinSet::new();
         let intake: Arc<dyn Intake> = Arc::new(gateway.clone());
-        if let Some(discord) = self.discord {
+        if let Some(discord) = self.discord.clone() {
             let (intake, stop) = (Arc::clone(&intake), stop.clone());
             listeners.spawn(async move {
                 let outcome = discord.listen(Arc::clone(&intake), stop).await;
                 note_rejection(&*intake, turngate_discord::NAME, outcome);
             });
         }
-        if let Some(telegram) = self.telegram {
+        if let Some(telegram) = self.telegram.clone() {
             let stop = stop.clone();
             listeners.spawn(async move {
                 let outcome = telegram.listen(Arc::clone(&intake), stop).await;

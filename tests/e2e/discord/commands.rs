@@ -164,3 +164,49 @@ async fn a_stranger_is_let_in_by_their_code() {
     assert_eq!(scene.chat.ask(STRANGER, room, "again").await, "heard again");
     assert_eq!(scene.model.requests.count(), 1);
 }
+
+#[tokio::test]
+async fn at_shutdown_a_running_command_stops_thinking_and_is_answered_after_the_restart() {
+    let script = |asked: &turngate_tests::Asked| match asked.number {
+        1 => Answer::hang(),
+        number => Answer::text(format!("answer {number}")),
+    };
+    let mut scene = start(FakeModel::start(script)).await;
+    scene.ask("one").await;
+    scene.chat.slash(ALICE, DM, "help", &[]).await;
+    scene.posts(2).await;
+    scene.chat.slash(ALICE, DM, "retry", &[]).await;
+    scene.model.requests.nth(1).await;
+    assert!(scene.gateway.stop().await.success());
+    assert_eq!(scene.chat.called(Route::DeleteResponse, 0).await.len(), 1);
+    scene.gateway.start_again();
+    let is_answered = |all: &[String]| matches!(all, [_, _, last] if last.contains("answer 2"));
+    scene.chat.reads(DM, is_answered).await;
+}
+
+#[tokio::test]
+async fn at_shutdown_a_command_that_was_not_taken_says_so() {
+    let mut scene = start(FakeModel::echo()).await;
+    scene.ask("one").await;
+    scene.chat.fail(Route::History, Fault::Stall);
+    scene.gateway.restart(Signal::TERM).await;
+    scene.chat.called(Route::History, 1).await;
+    scene.chat.slash(ALICE, DM, "new", &[]).await;
+    assert!(scene.gateway.stop().await.success());
+    let posts = scene.posts(2).await;
+    assert!(posts[1].contains("did not take that command"), "{posts:?}");
+}
+
+#[tokio::test]
+async fn a_discord_that_does_not_answer_does_not_hold_up_the_shutdown() {
+    let mut scene = start(FakeModel::echo()).await;
+    scene.ask("one").await;
+    for route in [Route::History, Route::Callback, Route::EditResponse] {
+        scene.chat.fail(route, Fault::Stall);
+    }
+    scene.gateway.restart(Signal::TERM).await;
+    scene.chat.called(Route::History, 1).await;
+    scene.chat.slash(ALICE, DM, "new", &[]).await;
+    assert!(scene.gateway.stop().await.success());
+    scene.gateway.logged(&["may still show as thinking", "commands=1"]).await;
+}

@@ -19,6 +19,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 use turngate_gateway::SHUTDOWN_GRACE;
+use turngate_gateway::UNHEARD;
 use turngate_gateway::text::with_causes;
 
 use super::seats::{Lobby, Seat};
@@ -44,7 +45,7 @@ pub(super) async fn serve(listener: TcpListener, routes: Router, stop: &Cancella
             tokio::select! {
                 biased;
                 () = converse(stream, &seat, routes, stop) => {}
-                () = lobby.overstayed(&seat) => debug!("closed an HTTP connection to make room"),
+                () = lobby.overstayed(&seat) => debug!(name: UNHEARD, "closed an HTTP connection to make room"),
             }
         });
     }
@@ -63,7 +64,7 @@ async fn admit(listener: &TcpListener, lobby: &Lobby) -> (TcpStream, Seat) {
                 }
             }
             Err(error) => {
-                warn!("http.listen cannot take a connection: {}", with_causes(&error));
+                warn!(name: UNHEARD, "http.listen cannot take a connection: {}", with_causes(&error));
                 sleep(ACCEPT_PAUSE).await;
             }
         }
@@ -78,7 +79,7 @@ async fn converse(mut stream: TcpStream, seat: &Seat, routes: Router, stop: Canc
         Ok(()) => {
             _ = stop.run_until_cancelled(timeout(LINGER, copy(&mut stream, &mut sink()))).await;
         }
-        Err(error) => debug!("an HTTP connection ended: {}", with_causes(&error)),
+        Err(error) => debug!(name: UNHEARD, "an HTTP connection ended: {}", with_causes(&error)),
     }
 }
 

@@ -8,6 +8,7 @@ use turngate_gateway::chat::{CatchUp, KnownChat};
 
 use crate::deferred::COMMAND_MARK;
 use crate::notice::Guild;
+use crate::snowflake::id_at;
 
 /// Channels and threads that the journal does not know, for each new session.
 const MOST_NEW_CHATS: usize = 200;
@@ -79,10 +80,4 @@ impl NewChats {
         let (guild, after) = (Some(guild.id), self.after);
         active.iter().map(|it| Stretch { channel: it.id, guild, after, known: false }).collect()
     }
-}
-
-/// An id begins with the milliseconds since 2015.
-fn id_at(time: Timestamp) -> u64 {
-    const EPOCH: i64 = 1_420_070_400_000;
-    u64::try_from(time.as_millisecond() - EPOCH).unwrap_or(0) << 22
 }

@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 use tokio::time::timeout;
 use turngate_discord::probe::Probe as DiscordProbe;
 use turngate_gateway::chat::{Id, Message};
-use turngate_gateway::text::{Span, printable, shorten};
+use turngate_gateway::text::{Span, printable, quoted, shorten};
 use turngate_telegram::probe::Probe as TelegramProbe;
 
 use super::pasted;
@@ -77,7 +77,7 @@ async fn first_dm(
 /// Anyone can write to a bot, under any name, so the words are shown too and the default is no.
 fn is_operator(terminal: &Terminal, kind: Kind, dm: &Message) -> Result<bool> {
     let (name, text) = (shorten(&dm.author_name, SHOWN_CHARS), shorten(&dm.text, SHOWN_CHARS));
-    terminal::say(&format!("User {}, named {name:?}, wrote {text:?}", dm.author));
+    terminal::say(&format!("User {}, named {}, wrote {}", dm.author, quoted(&name), quoted(&text)));
     let confirmed = terminal.confirm("Is that you?", false)?;
     if confirmed {
         terminal::say(kind.either(

@@ -1,0 +1,28 @@
+//! How far a slash command has come on its way to the journal.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Stage {
+    #[default]
+    Waiting,
+    /// The gateway may have stored it.
+    Offered,
+    Taken,
+}
+
+/// Clones share one stage.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Handover(Arc<Mutex<Stage>>);
+
+impl Handover {
+    pub(crate) fn stage(&self) -> Stage {
+        *self.0.lock()
+    }
+
+    pub(crate) fn set(&self, stage: Stage) {
+        *self.0.lock() = stage;
+    }
+}
