@@ -151,7 +151,9 @@ impl Parts {
                 }
                 // As in a `.netrc`.
                 let words: Vec<_> = line.split_whitespace().collect();
-                words.array_windows().for_each(|[name, value]| self.add_field(name, value));
+                for [name, value] in words.array_windows() {
+                    self.add_field(name, value);
+                }
             }
         }
     }
