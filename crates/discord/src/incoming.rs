@@ -56,7 +56,13 @@ pub(crate) async fn hand_over_all(
             else => return,
         };
         let (channel, heard) = match notice {
-            Notice::MessageCreate(post) => (post.channel_id, Heard::of(&post, &directory.borrow())),
+            Notice::MessageCreate(post) => {
+                // With others waiting, it may have waited too.
+                if inbox.is_empty() && lanes.is_empty() {
+                    intake.heard_live(NAME, post.timestamp);
+                }
+                (post.channel_id, Heard::of(&post, &directory.borrow()))
+            }
             Notice::Command(channel, heard) => (channel, Some(*heard)),
             notice => {
                 // A gap begins where the journal ends.

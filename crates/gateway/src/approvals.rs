@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::access::Rank;
 use crate::chat::{Button, Id, Message};
@@ -20,6 +21,7 @@ pub(crate) struct Approvals(Mutex<HashMap<TurnId, Waiting>>);
 struct Waiting {
     asker: Arc<Message>,
     decide: oneshot::Sender<Decision>,
+    _closed: DropGuard,
 }
 
 #[derive(Clone, Debug)]
@@ -29,9 +31,17 @@ pub(crate) struct Decision {
 }
 
 impl Approvals {
-    pub(crate) fn open(&self, id: TurnId, asker: &Arc<Message>) -> oneshot::Receiver<Decision> {
+    /// `closed` is cancelled once the question is decided or closed.
+    pub(crate) fn open(
+        &self,
+        id: TurnId,
+        asker: &Arc<Message>,
+        closed: CancellationToken,
+    ) -> oneshot::Receiver<Decision> {
         let (decide, decision) = oneshot::channel();
-        self.0.lock().insert(id, Waiting { asker: Arc::clone(asker), decide });
+        self.0
+            .lock()
+            .insert(id, Waiting { asker: Arc::clone(asker), decide, _closed: closed.drop_guard() });
         decision
     }
 

@@ -142,6 +142,10 @@ pub trait Intake: Send + Sync {
     /// Says how the connection stands. Repeating the same state is free; changes are logged.
     fn report(&self, platform: &str, link: Link);
 
+    /// Says that a message dated `sent_at` was written just now, as one is that arrives on a link
+    /// with no backlog. The gateway learns from it whether its own clock is wrong.
+    fn heard_live(&self, _platform: &str, _sent_at: Timestamp) {}
+
     /// For a platform that does not keep messages for us.
     async fn catch_up(&self, platform: &str) -> Result<CatchUp, NotAccepted>;
 }

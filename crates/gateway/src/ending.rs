@@ -20,6 +20,8 @@ pub(crate) enum Ending {
     Interrupted,
     /// The command's own notice speaks for this one.
     Stopped,
+    /// Its author is no longer allowed, and is told nothing.
+    Withdrawn,
     /// Not an end: the next start of the process takes it up.
     Suspended,
 }
@@ -31,7 +33,7 @@ pub(crate) enum Trouble {
     /// The model failed until this limit was reached.
     GaveUp(FailureKind, Limit),
     Deadline,
-    /// No slot came free before the deadline.
+    /// No slot came free in time.
     Crowded,
     /// No room in the memory budget came free before the deadline.
     NoMemory,
@@ -62,6 +64,10 @@ pub(crate) async fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) 
         Ending::Failed(trouble) => (EndingKind::Failed, Some(wording::failure(id, trouble, tally))),
         Ending::Interrupted => (EndingKind::Interrupted, None),
         Ending::Stopped => (EndingKind::Stopped, None),
+        Ending::Withdrawn => {
+            session.record(id, Event::Withdrawn);
+            (EndingKind::Stopped, None)
+        }
         Ending::Suspended => return session.record(id, Event::Suspended),
     };
     let limit = match ending {

@@ -20,6 +20,9 @@ pub enum Event {
     Received {
         message: Arc<Message>,
         standing: Arc<Standing>,
+        /// How far our clock seemed to be ahead of the platform's, if notably.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        clock_lead: Option<Millis>,
     },
     /// An `/mcp` client asked for a call.
     Requested {
@@ -37,6 +40,13 @@ pub enum Event {
         slot: Millis,
         unconnected: Vec<String>,
     },
+    /// The turn was held up in the course of its work.
+    Waited {
+        resource: Resource,
+        took: Millis,
+    },
+    /// Its author is no longer allowed, so what the model has not answered leaves the history.
+    Withdrawn,
     /// The message, or the outcome of `call`, holds a secret. This is its beginning without it, for
     /// a reader who does not know the secrets.
     Redacted {
@@ -75,6 +85,8 @@ pub enum Event {
     },
     /// By `/model`.
     ModelChosen(String),
+    /// A model request goes out. Nothing waits for this entry: it only tells a restart to charge.
+    Asking,
     AttemptFailed {
         model: String,
         kind: FailureKind,
@@ -102,6 +114,12 @@ pub enum Event {
         call: usize,
         outcome: Outcome,
         took: Millis,
+    },
+    /// The call has timed out, and goes on. `place` is where to say how it ends.
+    LeftRunning {
+        call: usize,
+        intent: Arc<CallIntent>,
+        place: Option<Place>,
     },
     /// The end of a call that timed out and was left running. `joined`: a caller was waiting.
     LateOutcome {
@@ -190,6 +208,16 @@ impl Event {
             _ => None,
         }
     }
+}
+
+/// What turns share, and so may have to wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resource {
+    /// One of `turn.max_concurrent`.
+    Slot,
+    /// Room in the memory budget.
+    Memory,
 }
 
 /// One message of an ending.

@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, watch};
@@ -14,8 +15,9 @@ use tokio_util::task::TaskTracker;
 use tracing::warn;
 
 use crate::approvals::Approvals;
-use crate::chat::{Chat, NotAccepted};
+use crate::chat::{Chat, NotAccepted, Outgoing, Place, Question};
 use crate::clock::Clock;
+use crate::failures::Failures;
 use crate::journal::{Expiry, Journal, SessionId, TurnId, Unreadable};
 use crate::ledger::{Day, Ledger};
 use crate::memory::MemoryBudget;
@@ -82,7 +84,8 @@ pub(crate) struct Shared {
     pub(crate) ledger: Mutex<Ledger>,
     /// Held from checking a call's budgets to counting it.
     pub(crate) door: Mutex<()>,
-    pub(crate) slots: Slots,
+    pub(crate) slots: Arc<Slots>,
+    pub(crate) failures: Failures,
     /// The root of the token tree: work stops, and is left for the next start.
     pub(crate) halt: CancellationToken,
     /// Drops whatever `halt` has not ended.
@@ -118,7 +121,8 @@ impl Gateway {
             started: Instant::now(),
             ledger: Mutex::default(),
             door: Mutex::default(),
-            slots,
+            slots: slots.into(),
+            failures: Failures::default(),
             halt: CancellationToken::new(),
             abort: CancellationToken::new(),
             closing: CancellationToken::new(),
@@ -212,6 +216,37 @@ impl Shared {
         Arc::clone(&catalogue.borrow())
     }
 
+    /// For a call that a restart cut off: waits until its tool is listed or every server has been
+    /// tried, within the longest `connect_timeout` from `since`.
+    pub(crate) async fn wait_for_tool(&self, name: &str, since: Instant) {
+        let longest = self.settings().servers.values().map(|it| it.connect_timeout).max();
+        let known = |now: &Arc<Catalogue>| now.find(name).is_some() || now.is_settled();
+        let mut catalogue = self.tools.catalogue();
+        _ = timeout_at(since + longest.unwrap_or_default(), catalogue.wait_for(known)).await;
+    }
+
+    /// When this run of the process began, by the time of day.
+    pub(crate) fn started_at(&self) -> Timestamp {
+        self.clock.ago(self.started.elapsed())
+    }
+
+    /// One attempt, outside any session and the journal.
+    pub(crate) fn say_once(&self, place: &Place, answers: Option<Question>, markdown: &str) {
+        let Some(platform) = self.platforms.get(&place.platform).cloned() else { return };
+        let parts = platform.render(markdown).unwrap_or_default();
+        let place = place.clone();
+        self.spawn(async move {
+            for text in parts {
+                let nonce = TurnId::random().to_string();
+                let outgoing = Outgoing {
+                    answers: answers.as_ref(),
+                    ..Outgoing::plain(&place, &text, &nonce)
+                };
+                platform.send(outgoing, platform.clearance().await).await;
+            }
+        });
+    }
+
     pub(crate) fn note_turn(&self, id: &SessionId, turn: Option<(TurnId, Arc<Control>)>) {
         if let Some(busy) = self.busy.lock().get_mut(id) {
             busy.turn = turn;
@@ -261,7 +296,7 @@ impl Shared {
             match mailbox.try_send(request) {
                 Ok(()) => return Ok(()),
                 Err(TrySendError::Full(_)) => return Err(NotAccepted(format!("{id} is flooded"))),
-                // Its task could not load the session; a new one tries again.
+                // Its task has ended without retiring; a new one takes over.
                 Err(TrySendError::Closed(unsent)) => request = unsent,
             }
         }

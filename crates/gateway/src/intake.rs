@@ -1,9 +1,10 @@
 //! The way in from a platform. One access check covers messages, commands and buttons.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use tokio::sync::oneshot;
+use jiff::Timestamp;
 use tracing::{debug, info, warn};
 
 use crate::access::{Access, Rank, Verdict};
@@ -12,7 +13,7 @@ use crate::chat::{CatchUp, Intake, Link, Message, NotAccepted, Standing};
 use crate::command::{self, Command, Intent};
 use crate::gateway::{Gateway, Shared};
 use crate::journal::SessionId;
-use crate::session::Request;
+use crate::session::{Receipt, Request};
 use crate::text::quoted;
 
 /// The `name:` of each log line that someone who is not heard can cause. The log limits the rate of
@@ -20,6 +21,8 @@ use crate::text::quoted;
 pub const UNHEARD: &str = "unheard";
 
 const CHATS_TO_CATCH_UP: usize = 200;
+/// How often a message is put to a session that fails before storing it.
+const MAX_OFFERS: usize = 2;
 
 #[async_trait]
 impl Intake for Gateway {
@@ -33,11 +36,22 @@ impl Intake for Gateway {
             self.turn_away(&message, verdict);
             return Ok(());
         }
-        let (stored, receipt) = oneshot::channel();
         let id = SessionId::of(&message, self.0.settings().session.scope);
-        let (message, standing) = (message.into(), standing.into());
-        self.0.submit(&id, Request::Message { message, standing, stored })?;
-        receipt.await.map_err(|_| NotAccepted("the journal did not take it".into()))
+        let (message, standing) = (Arc::new(message), Arc::new(standing));
+        for _ in 0..MAX_OFFERS {
+            let (receipt, confirmed) = Receipt::new();
+            let (message, standing) = (Arc::clone(&message), Arc::clone(&standing));
+            self.0.submit(&id, Request::Message { message, standing, receipt })?;
+            if confirmed.await.is_ok() {
+                return Ok(());
+            }
+        }
+        if self.0.closing.is_cancelled() {
+            return Err(NotAccepted("shutting down".into()));
+        }
+        // The platform would offer it for ever, and hand over nobody else's meanwhile.
+        self.0.tell_of_failure(&id, &message);
+        Ok(())
     }
 
     fn press(&self, press: &Message, standing: &Standing) -> &'static str {
@@ -75,14 +89,27 @@ impl Intake for Gateway {
         }
     }
 
+    fn heard_live(&self, platform: &str, sent_at: Timestamp) {
+        let age = self.0.clock.since(sent_at);
+        if self.0.platforms.get(platform).is_some_and(|it| it.note_live_age(age)) {
+            warn!(
+                platform,
+                "this machine's clock seems to be {}s ahead of the platform's. Set it right: until \
+                 then, messages that wait through a restart can pass for too old",
+                age.as_secs()
+            );
+        }
+    }
+
     async fn catch_up(&self, platform: &str) -> Result<CatchUp, NotAccepted> {
         let chats = self.0.journal.recent_chats(platform, CHATS_TO_CATCH_UP).await;
         let (settings, pairing) = (self.0.settings(), self.0.pairing.lock());
         let named = settings.access.get(platform).into_iter().flat_map(Access::users);
         let paired = pairing.paired.iter().filter(|it| it.platform == platform).map(|it| &it.user);
+        let lead = self.0.platforms.get(platform).and_then(|it| it.clock_lead());
         let mut seen = HashSet::new();
         Ok(CatchUp {
-            not_before: self.0.clock.ago(settings.session.catch_up),
+            not_before: self.0.clock.ago(settings.session.catch_up + lead.unwrap_or_default()),
             people: named.chain(paired).filter(|id| seen.insert(*id)).cloned().collect(),
             chats: chats.map_err(|error| NotAccepted(error.to_string()))?,
         })

@@ -29,6 +29,7 @@ mod approvals;
 mod audience;
 mod door;
 mod ending;
+mod failures;
 mod gateway;
 mod intake;
 mod ledger;

@@ -67,6 +67,16 @@ pub struct Status {
     /// Messages that wait, behind their session's turn or for a slot. The latter are in `turns` too.
     pub queued: usize,
     pub spent_today: Cost,
+    /// Sessions that have failed and not worked since. The others are not affected.
+    pub failed_sessions: Vec<FailedSession>,
+    /// How far our clock seems to be ahead of a platform's, if notably.
+    pub clock_lead: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FailedSession {
+    pub session: SessionId,
+    pub cause: String,
 }
 
 impl Status {
@@ -143,7 +153,9 @@ impl Gateway {
     ) -> Result<T, NotAccepted> {
         let (reply, answer) = oneshot::channel();
         self.0.submit(session, request(reply))?;
-        answer.await.map_err(|_| NotAccepted("the session cannot be loaded".into()))
+        answer
+            .await
+            .map_err(|_| NotAccepted("the session has failed; `turngate status` says why".into()))
     }
 
     pub fn status(&self) -> Status {
@@ -162,6 +174,8 @@ impl Gateway {
             busy_sessions,
             turns,
             queued: shared.queued(),
+            failed_sessions: shared.failures.list(),
+            clock_lead: shared.platforms.values().filter_map(|it| it.clock_lead()).max(),
             spent_today: shared.ledger.lock().total(Day::of(shared.clock.now())),
         }
     }

@@ -1,15 +1,14 @@
 //! Letting a stranger in by a code, which they get in a DM and the operator enters.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 use tracing::info;
 
-use crate::chat::{Id, Message, Outgoing, Place};
+use crate::chat::{Id, Message, Place};
 use crate::gateway::{Gateway, Shared};
-use crate::journal::{TurnId, Unreadable};
+use crate::journal::Unreadable;
 use crate::text::{Span, shorten};
 
 const CODE_LIFE: Duration = Duration::from_mins(15);
@@ -80,27 +79,15 @@ impl Pairing {
 }
 
 impl Shared {
-    pub(crate) fn offer_pairing(self: &Arc<Self>, message: &Message) {
+    pub(crate) fn offer_pairing(&self, message: &Message) {
         let Some(code) = self.pairing.lock().code_for(message) else { return };
         let text = format!(
             "I do not know you yet. Ask my operator to run `turngate pair {code}`. \
              A code lasts {} from when it is first given.",
             Span(CODE_LIFE)
         );
-        self.say_once(message.place.clone(), text);
-    }
-
-    /// One attempt, outside any session: a stranger gets no room in the journal.
-    fn say_once(self: &Arc<Self>, place: Place, markdown: String) {
-        let Some(platform) = self.platforms.get(&place.platform).cloned() else { return };
-        self.spawn(async move {
-            for text in platform.render(&markdown).unwrap_or_default() {
-                let nonce = TurnId::random().to_string();
-                platform
-                    .send(Outgoing::plain(&place, &text, &nonce), platform.clearance().await)
-                    .await;
-            }
-        });
+        // A stranger gets no room in the journal.
+        self.say_once(&message.place, None, &text);
     }
 }
 
@@ -118,7 +105,7 @@ impl Gateway {
         self.0.journal.set_paired(&person, true).await;
         self.0.pairing.lock().paired.push(person.clone());
         info!(platform = person.platform, user = %person.user, "paired");
-        self.0.say_once(place, "You are in. What can I do for you?".into());
+        self.0.say_once(&place, None, "You are in. What can I do for you?");
         Some(person)
     }
 

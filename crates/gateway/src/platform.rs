@@ -24,6 +24,8 @@ const UPLOAD_TIMEOUT: Duration = Duration::from_mins(2);
 const LONGEST_WAIT: Duration = Duration::from_hours(24);
 /// An answer that comes sooner needs no typing, and cannot be overtaken by it.
 const TYPING_AFTER: Duration = Duration::from_millis(200);
+/// A live message can be this old without any clock being wrong.
+const MAX_TRANSIT: Duration = Duration::from_mins(1);
 
 /// None for a cosmetic request, which waits for nothing.
 pub(crate) type Clearance<'a> = Option<SemaphorePermit<'a>>;
@@ -32,6 +34,8 @@ pub(crate) struct Platform {
     pub(crate) chat: Arc<dyn Chat>,
     pub(crate) habits: Habits,
     pub(crate) link: Mutex<Link>,
+    /// How far our clock was ahead of the date on the latest live message, if notably.
+    clock_lead: Mutex<Option<Duration>>,
     sends: Semaphore,
     /// The platform asked us to send nothing, anywhere, before this.
     paused_until: Mutex<Instant>,
@@ -47,11 +51,22 @@ impl Platform {
             habits: chat.habits(),
             chat,
             link: Mutex::new(Link::Connecting),
+            clock_lead: Mutex::default(),
             sends: Semaphore::new(SENDS_IN_FLIGHT),
             paused_until: Mutex::new(Instant::now()),
             adorned: Mutex::new((Instant::now(), 0)),
             resting_groups: Mutex::default(),
         }
+    }
+
+    pub(crate) fn clock_lead(&self) -> Option<Duration> {
+        *self.clock_lead.lock()
+    }
+
+    /// Notes the age of a live message by our clock. Returns whether that newly shows it to be ahead.
+    pub(crate) fn note_live_age(&self, age: Duration) -> bool {
+        let lead = (age > MAX_TRANSIT).then_some(age);
+        std::mem::replace(&mut *self.clock_lead.lock(), lead).is_none() && lead.is_some()
     }
 
     /// None if there is nothing to show, or the renderer panicked on this text.
@@ -128,7 +143,7 @@ impl Platform {
         sleep(TYPING_AFTER).await;
         loop {
             let renewal = Instant::now() + self.habits.typing_every;
-            if !control.is_paused() && self.may_adorn(self.habits.cosmetic_per_second) {
+            if !control.is_paused() && self.take_cosmetic(self.habits.cosmetic_per_second) {
                 // A request that hangs gives way to the next.
                 _ = timeout(self.habits.typing_every, self.chat.typing(place)).await;
             }
@@ -136,20 +151,29 @@ impl Platform {
         }
     }
 
-    /// Whether the preview of `message`'s turn may change now, which is then counted. Previews leave
-    /// a quarter of the cosmetic requests to typing.
+    /// Whether the preview of `message`'s turn may change now. Asking costs nothing.
     pub(crate) fn may_preview(&self, message: &Message) -> bool {
-        let (mut resting, now) = (self.resting_groups.lock(), Instant::now());
-        resting.retain(|_, until| now < *until);
-        let may = !resting.contains_key(&message.place.chat)
-            && self.may_adorn(self.habits.cosmetic_per_second / 4 * 3);
-        if may && !message.direct {
-            resting.insert(message.place.chat.clone(), now + self.habits.edit_every(false));
-        }
-        may
+        let resting = self.resting_groups.lock().get(&message.place.chat).copied();
+        resting.is_none_or(|until| until <= Instant::now())
+            && self.has_cosmetic_left(self.previews_per_second())
     }
 
-    fn may_adorn(&self, most: u32) -> bool {
+    /// Counts a change that [`Self::may_preview`] has just allowed.
+    pub(crate) fn count_preview(&self, message: &Message) {
+        self.take_cosmetic(self.previews_per_second());
+        if !message.direct {
+            let (mut resting, now) = (self.resting_groups.lock(), Instant::now());
+            resting.retain(|_, until| now < *until);
+            resting.insert(message.place.chat.clone(), now + self.habits.edit_every(false));
+        }
+    }
+
+    /// Previews leave a quarter of the cosmetic requests to typing.
+    fn previews_per_second(&self) -> u32 {
+        self.habits.cosmetic_per_second / 4 * 3
+    }
+
+    fn has_cosmetic_left(&self, most: u32) -> bool {
         if self.pause().is_some() || self.sends.available_permits() == 0 {
             return false;
         }
@@ -157,8 +181,12 @@ impl Platform {
         if second.elapsed() >= Duration::from_secs(1) {
             (*second, *requests) = (Instant::now(), 0);
         }
-        let may = *requests < most;
-        *requests += u32::from(may);
+        *requests < most
+    }
+
+    fn take_cosmetic(&self, most: u32) -> bool {
+        let may = self.has_cosmetic_left(most);
+        self.adorned.lock().1 += u32::from(may);
         may
     }
 }

@@ -1,10 +1,12 @@
 //! The places for turns that may run at once, whose number a reload can change.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) struct Slots {
-    free: Semaphore,
+    free: Arc<Semaphore>,
     /// Permits that exist, and how many should. Surplus ones go as their turns hand them back.
     count: Mutex<Count>,
 }
@@ -16,7 +18,8 @@ struct Count {
 
 impl Slots {
     pub(crate) fn new(wanted: usize) -> Self {
-        let slots = Self { free: Semaphore::new(0), count: Count { issued: 0, wanted }.into() };
+        let slots =
+            Self { free: Semaphore::new(0).into(), count: Count { issued: 0, wanted }.into() };
         slots.resize(wanted);
         slots
     }
@@ -30,17 +33,17 @@ impl Slots {
     }
 
     /// First come, first served.
-    pub(crate) async fn acquire(&self) -> Slot<'_> {
-        Slot { permit: self.free.acquire().await.ok(), slots: self }
+    pub(crate) async fn acquire(self: &Arc<Self>) -> Slot {
+        Slot { permit: Arc::clone(&self.free).acquire_owned().await.ok(), slots: Arc::clone(self) }
     }
 }
 
-pub(crate) struct Slot<'a> {
-    permit: Option<SemaphorePermit<'a>>,
-    slots: &'a Slots,
+pub(crate) struct Slot {
+    permit: Option<OwnedSemaphorePermit>,
+    slots: Arc<Slots>,
 }
 
-impl Drop for Slot<'_> {
+impl Drop for Slot {
     fn drop(&mut self) {
         let mut count = self.slots.count.lock();
         if let Some(surplus) = self.permit.take().filter(|_| count.issued > count.wanted) {

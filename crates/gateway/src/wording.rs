@@ -28,6 +28,12 @@ pub(crate) const OVERFLOW: &str = "Too many messages are waiting, so I am skippi
                                    Send them again once I have answered, or use `/stop`.";
 pub(crate) const UNSHOWABLE: &str = "The model's answer had nothing that I can show. Ask again.";
 
+pub(crate) const STARTED_NEW: &str = "Started a new conversation.";
+pub(crate) const SESSION_FAILED: &str = "Something is wrong with this conversation, so I could not \
+                                         take your message. Try again later, or start afresh with \
+                                         `/new`. My operator's log says why.";
+pub(crate) const NOT_DELIVERED: &str =
+    "I hit a fault of my own, and could not send all of my answer. Use `/retry` to get another.";
 pub(crate) const NOTHING_TO_RETRY: &str = "There is nothing to retry yet.";
 pub(crate) const NEW_ALONE: &str =
     "To forget this conversation, send `/new` with nothing after it.";
@@ -157,6 +163,12 @@ fn cause_and_cure(trouble: &Trouble, tally: &Tally) -> String {
             format!("{} No time was left to retry. {}", model_failure(kind), raise(Limit::Time))
         }
         Trouble::GaveUp(kind, _) => format!("{} Try again in a moment.", model_failure(kind)),
+        Trouble::Deadline if !tally.queue_time.is_zero() => format!(
+            "I ran out of time, after waiting {} in the queue behind others. {} To allow more, \
+             raise `turn.max_concurrent` or `turn.timeout`.",
+            Span(tally.queue_time),
+            time_sink(tally)
+        ),
         Trouble::Deadline => {
             format!("I ran out of time. {} {}", time_sink(tally), raise(Limit::Time))
         }
@@ -167,9 +179,11 @@ fn cause_and_cure(trouble: &Trouble, tally: &Tally) -> String {
                 raise(limit)
             )
         }
-        Trouble::Crowded => "I was too busy with others to start on this. Try again, or raise \
-                             `turn.max_concurrent`."
-            .into(),
+        Trouble::Crowded => format!(
+            "I was too busy with others to {} this: its time ran out in the queue. Try again, or \
+             raise `turn.max_concurrent`.",
+            if tally.has_begun() { "finish" } else { "start on" }
+        ),
         Trouble::NoMemory => {
             "I ran out of time while I was busy with other large files and requests. Try again."
                 .into()
@@ -179,7 +193,9 @@ fn cause_and_cure(trouble: &Trouble, tally: &Tally) -> String {
         }
         Trouble::Unreadable => unreadable(tally),
         Trouble::Stale => {
-            "I was away for too long to answer this in time. Ask again if you still need it.".into()
+            "I was away for too long to answer this in time, or else my clock is wrong. Ask again \
+             if you still need it."
+                .into()
         }
         Trouble::Bug => "I hit a fault of my own; the log has the details. Try again.".into(),
     }
@@ -222,9 +238,14 @@ fn time_sink(tally: &Tally) -> String {
     }
 }
 
-pub(crate) fn finished_late(tool: &str, outcome: &Outcome) -> String {
-    let how = if outcome.kind == OutcomeKind::Error { "with an error" } else { "after all" };
-    format!("The call to `{tool}` that had timed out has finished {how}.")
+/// How a call ended that had been left running.
+pub(crate) fn ended_late(tool: &str, outcome: &Outcome) -> String {
+    let how = match outcome.kind {
+        OutcomeKind::Done => "has finished after all",
+        OutcomeKind::Error => "has finished with an error",
+        _ => "has ended without a result. It may have taken effect",
+    };
+    format!("The call to `{tool}` that had timed out {how}.")
 }
 
 pub(crate) fn direct_result(outcome: &Outcome) -> String {

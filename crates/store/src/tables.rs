@@ -40,7 +40,7 @@ pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Res
     files::note_named(db, &entry.event, seq)?;
 
     match &entry.event {
-        Event::Received { message, standing } => note_message(db, message, standing, at)?,
+        Event::Received { message, standing, .. } => note_message(db, message, standing, at)?,
         Event::Rested { keep_from, .. } => {
             db.prepare_cached(
                 "UPDATE sessions SET resting = 1, active = ?4, load_from = coalesce(

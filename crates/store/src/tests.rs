@@ -25,7 +25,10 @@ fn received(turn: i64) -> Entry {
         sent_at: Timestamp::UNIX_EPOCH,
         extras: Extras::default(),
     };
-    entry(turn, Event::Received { message: Arc::new(message), standing: Arc::default() })
+    entry(
+        turn,
+        Event::Received { message: Arc::new(message), standing: Arc::default(), clock_lead: None },
+    )
 }
 
 fn rested(keep_from: Option<i64>) -> Entry {

@@ -24,6 +24,8 @@ pub(crate) const LONG_POLL: Duration = Duration::from_secs(30);
 pub(crate) const MARGIN: Duration = Duration::from_secs(15);
 /// The least time between empty long polls, should a server not hold them.
 pub(crate) const EMPTY_POLL_GAP: Duration = Duration::from_secs(1);
+/// The most that Telegram answers one poll with.
+const MAX_UPDATES: usize = 100;
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 
 /// Polls until the token is refused. What to tell those who press a button goes to `answers`.
@@ -41,6 +43,7 @@ pub(crate) async fn run(
         offset: None,
         hold: Duration::ZERO,
         backoff: BACKOFF,
+        caught_up: None,
     };
     let mut me = None;
     loop {
@@ -77,7 +80,6 @@ impl Source for Api {
     }
 }
 
-/// Telegram answers with at most 100 updates.
 #[derive(Debug, Serialize)]
 pub(crate) struct GetUpdates {
     /// Confirms every update with a lower id, for good.
@@ -115,6 +117,8 @@ struct Poller<'a, S> {
     /// How long the next poll may be held; zero while we want to learn whether the link is up.
     hold: Duration,
     backoff: Backoff,
+    /// When Telegram last had nothing more for us. What comes after that was written since.
+    caught_up: Option<Instant>,
 }
 
 impl<S: Source> Poller<'_, S> {
@@ -133,7 +137,12 @@ impl<S: Source> Poller<'_, S> {
         self.offset = None;
 
         let empty = updates.is_empty();
-        if let Err(error) = self.hand_over(&updates, me).await {
+        let answered = Instant::now();
+        let handed_over = self.hand_over(&updates, me).await;
+        if handed_over.is_ok() && updates.len() < MAX_UPDATES {
+            self.caught_up = Some(answered);
+        }
+        if let Err(error) = handed_over {
             tracing::warn!(%error, "a message stays with Telegram for now");
             sleep(self.backoff.next_wait()).await;
         } else if !hold.is_zero() {
@@ -152,6 +161,9 @@ impl<S: Source> Poller<'_, S> {
                 self.press(query);
             } else if let Some((message, piece)) = incoming::read(update, updates, me, &self.series)
             {
+                if self.caught_up.is_some_and(|then| then.elapsed() <= LONG_POLL + MARGIN) {
+                    self.intake.heard_live(NAME, message.sent_at);
+                }
                 self.intake.receive(message, Standing::default()).await?;
                 self.series.remember(piece);
             }

@@ -14,8 +14,8 @@ use turngate_gateway::pairing;
 use turngate_gateway::secrets::Secrets;
 
 use super::{
-    Connection, Episode, Forgotten, Limits, Listed, Pairings, Person, Reloaded, Reply, Request,
-    Reset, State, Status, Stranger, Tool, Turn,
+    Connection, Episode, FailedSession, Forgotten, Limits, Listed, Pairings, Person, Reloaded,
+    Reply, Request, Reset, State, Status, Stranger, Tool, Turn,
 };
 
 /// Besides the configured clients.
@@ -79,6 +79,9 @@ impl Answers {
             phase: turn.phase,
             age_ms: turn.age.into(),
         });
+        let failed = status.failed_sessions.into_iter();
+        let failed =
+            failed.map(|it| FailedSession { session: it.session.to_string(), cause: it.cause });
         Status {
             healthy,
             version: env!("CARGO_PKG_VERSION").into(),
@@ -90,6 +93,8 @@ impl Answers {
             busy_sessions: status.busy_sessions,
             turns: turns.collect(),
             spent_today: status.spent_today,
+            failed_sessions: failed.collect(),
+            clock_ahead_ms: status.clock_lead.map(Into::into),
         }
     }
 

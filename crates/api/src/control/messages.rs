@@ -54,6 +54,18 @@ pub struct Status {
     /// The oldest first.
     pub turns: Vec<Turn>,
     pub spent_today: Cost,
+    /// Sessions that have failed and not worked since. They leave the rest, and `healthy`, alone.
+    #[serde(default)]
+    pub failed_sessions: Vec<FailedSession>,
+    /// How far this machine's clock seems to be ahead of a platform's, if by over a minute.
+    #[serde(default)]
+    pub clock_ahead_ms: Option<Millis>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FailedSession {
+    pub session: String,
+    pub cause: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

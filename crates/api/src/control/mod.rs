@@ -12,7 +12,7 @@ mod socket;
 pub use answers::{Answers, Reload};
 pub use client::{AskError, ask, ask_briefly, status};
 pub use messages::{
-    Connection, Episode, Forgotten, Limits, Listed, Pairings, Person, Reloaded, Reply, Request,
-    Reset, State, Status, Stranger, Tool, Turn,
+    Connection, Episode, FailedSession, Forgotten, Limits, Listed, Pairings, Person, Reloaded,
+    Reply, Request, Reset, State, Status, Stranger, Tool, Turn,
 };
 pub use server::{BindError, Listener};

@@ -4,18 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::outcome::Mishap;
-use super::{Asker, Request};
+use super::{Asker, Caller, Passage, Request};
 use crate::approvals::Approvals;
 use crate::backoff::Backoff;
 use crate::chat::{Button, Outgoing, Place, Sent};
-use crate::event::{Event, OutcomeKind};
+use crate::event::{Event, Limit, OutcomeKind};
 use crate::journal::TurnId;
 use crate::session::{Session, usher};
 use crate::text::Span;
-use crate::turn::Verdict;
+use crate::turn::{Control, Verdict};
 use crate::wording;
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
@@ -33,7 +34,58 @@ impl Drop for Question<'_> {
     }
 }
 
+/// One of the calls that the turn may still make, set aside for a call that people are asked about.
+pub(super) struct PlaceInBudget<'a>(&'a Control);
+
+impl Drop for PlaceInBudget<'_> {
+    fn drop(&mut self) {
+        self.0.questions.send_modify(|open| *open -= 1);
+    }
+}
+
 impl Request<'_> {
+    /// Whether the calls that people are being asked about could use up all that may still be made.
+    pub(super) fn is_crowded_out(&self) -> bool {
+        let Caller { session, turn, control, settings, .. } = *self.caller;
+        let open = *control.questions.borrow();
+        if open == 0 || control.has_verdict_on(&self.key) {
+            return false;
+        }
+        let limits = session.episode_limits();
+        session.read(|state| {
+            let made = state.turn(turn).map_or(0, |turn| turn.tally.calls);
+            made + open >= settings.turn.max_tool_calls
+                || state.episode.steps_left(&limits).is_some_and(|left| open as u64 >= left)
+        })
+    }
+
+    /// Lets those calls go first. This one is then refused by their limit, unless some were not made.
+    pub(super) async fn wait_behind_questions(&self) -> Result<Option<Passage>, Mishap> {
+        let control = self.caller.control;
+        _ = control.questions.subscribe().wait_for(|open| *open == 0).await;
+        if let Some(passage) = self.shortcut()? {
+            return Ok(Some(passage));
+        }
+        if control.is_past_last_call() {
+            return Err(Mishap::refused(Limit::Time));
+        }
+        if self.policy.needs_approval {
+            // One round waits for people once.
+            return Err(denied("too many calls needed approval at once, so nobody was asked"));
+        }
+        Ok(None)
+    }
+
+    /// None for a call that shares an identical one's question.
+    pub(super) fn take_place(&self) -> Option<PlaceInBudget<'_>> {
+        let control = self.caller.control;
+        if control.has_verdict_on(&self.key) {
+            return None;
+        }
+        control.questions.send_modify(|open| *open += 1);
+        Some(PlaceInBudget(control))
+    }
+
     /// Identical calls share one question, and a denial stands for the rest of the turn.
     pub(super) async fn approval(&self, asker: Asker<'_>) -> Result<Verdict, Mishap> {
         let verdict = self.caller.control.verdict_on(&self.key);
@@ -51,9 +103,10 @@ impl Request<'_> {
             parts.ok_or_else(|| denied("its arguments are too long to show for approval"))?;
         let _paused = self.caller.control.pause();
         let question = Question { session, id: TurnId::random() };
-        let decision = session.shared.approvals.open(question.id, asker.message);
-
-        session.spawn(post(Arc::clone(session), question.id, asker.message.place.clone(), parts));
+        let closed = session.token.child_token();
+        let decision = session.shared.approvals.open(question.id, asker.message, closed.clone());
+        let place = asker.message.place.clone();
+        session.spawn(post(Arc::clone(session), question.id, place, parts, closed));
 
         let decision = timeout(patience, decision).await;
         let made = decision.as_ref().ok().and_then(|decision| decision.as_ref().ok());
@@ -78,32 +131,47 @@ fn denied(why: &str) -> Mishap {
     Mishap::new(OutcomeKind::Denied, format!("The tool did not run: {why}."))
 }
 
-/// On a task of its own, so that a message's id is learnt even if the turn ends meanwhile.
-async fn post(session: Arc<Session>, id: TurnId, place: Place, parts: Vec<String>) {
+/// On a task of its own, so that a message's id is learnt even if the turn ends meanwhile. Every wait
+/// but that for a send's response ends when the question is `closed`.
+async fn post(
+    session: Arc<Session>,
+    id: TurnId,
+    place: Place,
+    parts: Vec<String>,
+    closed: CancellationToken,
+) {
     // One question at a time, so that no buttons come to stand under another's text.
-    let _alone = session.asking.lock().await;
+    let Some(_alone) = closed.run_until_cancelled(session.asking.lock()).await else { return };
     let buttons = Approvals::buttons(id);
     for (number, text) in parts.iter().enumerate() {
-        let buttons: &[Button] = if number + 1 == parts.len() { &buttons } else { &[] };
+        let is_last = number + 1 == parts.len();
+        let buttons: &[Button] = if is_last { &buttons } else { &[] };
         let (nonce, mut backoff, mut lost) = (format!("{id}-{number}"), RETRY, false);
-        while session.shared.approvals.is_open(id) {
+        loop {
+            let clearance = closed.run_until_cancelled(session.platform.clearance()).await;
+            let (Some(clearance), false) = (clearance, closed.is_cancelled()) else { return };
             let outgoing = Outgoing { buttons, ..Outgoing::plain(&place, text, &nonce) };
-            let wait =
-                match session.platform.send(outgoing, session.platform.clearance().await).await {
-                    Sent::Yes(message) => {
-                        usher::note_placard(&session, id, &place, message);
-                        break;
-                    }
-                    Sent::Never(reason) => {
-                        warn!(session = %session.id, "cannot ask for an approval: {reason}");
-                        return session.shared.approvals.close(id);
-                    }
-                    Sent::Wait { time, .. } => time.max(backoff.next_wait()),
-                    Sent::Moved(_) => return session.shared.approvals.close(id),
-                    Sent::Maybe(_) if std::mem::replace(&mut lost, true) => break,
-                    Sent::No(_) | Sent::Maybe(_) | Sent::Faltered(_) => backoff.next_wait(),
-                };
-            session.token.run_until_cancelled(sleep(wait)).await;
+            let wait = match session.platform.send(outgoing, clearance).await {
+                Sent::Yes(message) => {
+                    usher::note_placard(&session, id, &place, message);
+                    break;
+                }
+                // Its buttons may be there, under all that they approve.
+                Sent::Maybe(_) if lost && is_last => return,
+                Sent::Maybe(_) if !lost => {
+                    lost = true;
+                    backoff.next_wait()
+                }
+                // Nobody may approve what they have not seen whole.
+                Sent::Never(reason) | Sent::Maybe(reason) => {
+                    warn!(session = %session.id, "cannot ask for an approval: {reason}");
+                    return session.shared.approvals.close(id);
+                }
+                Sent::Moved(_) => return session.shared.approvals.close(id),
+                Sent::Wait { time, .. } => time.max(backoff.next_wait()),
+                Sent::No(_) | Sent::Faltered(_) => backoff.next_wait(),
+            };
+            closed.run_until_cancelled(sleep(wait)).await;
         }
     }
 }

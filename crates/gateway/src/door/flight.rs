@@ -1,9 +1,10 @@
 //! One admitted call, from its intent in the journal to its outcome there.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::flights::{CallId, Seat};
@@ -11,7 +12,7 @@ use super::outcome::{self, Mishap};
 use super::policy::{DEFAULT_ALLOWANCE, Policy};
 use super::{Landed, Request, linger};
 use crate::budget::Cost;
-use crate::chat::Place;
+use crate::chat::{Id, Place};
 use crate::event::{CallIntent, Event, Outcome, OutcomeKind};
 use crate::files::Media;
 use crate::journal::Hazard;
@@ -27,6 +28,9 @@ pub(super) struct Manifest {
     pub(super) intent: Arc<CallIntent>,
     pub(super) policy: Policy,
     pub(super) place: Option<Place>,
+    pub(super) asker: Option<Id>,
+    /// True while the call is at its server.
+    pub(super) is_out: watch::Sender<bool>,
     most_chars: usize,
 }
 
@@ -34,6 +38,7 @@ impl Manifest {
     /// Stores the files that a reply brought, and names each in `outcome` once it is stored.
     pub(super) async fn store(&self, files: Vec<Media>, outcome: &mut Outcome) {
         for file in files {
+            self.is_out.send_replace(false);
             outcome.media.push(self.session.store(file).await);
         }
     }
@@ -75,12 +80,21 @@ impl Flight {
             intent: Arc::clone(&request.intent),
             policy,
             place: caller.asker.map(|asker| asker.message.place.clone()),
+            asker: caller.asker.map(|asker| asker.message.author.clone()),
+            is_out: watch::Sender::new(false),
             most_chars: settings.turn.max_result_chars.min(settings.model.context_tokens),
         };
         let (payer, last_call) = (caller.payer.into(), caller.control.last_call());
-        let flight = Self { manifest, payer, last_call, sent_at: None, reply: None, landed: false };
+        let flight = Self {
+            manifest: manifest.clone(),
+            payer,
+            last_call,
+            sent_at: None,
+            reply: None,
+            landed: false,
+        };
         session.flights.list(
-            id,
+            &manifest,
             request.key.clone(),
             None,
             flight.fly(Arc::clone(request.tool)).boxed(),
@@ -90,7 +104,14 @@ impl Flight {
     async fn fly(mut self, tool: Arc<Tool>) -> Landed {
         let Manifest { session, intent, policy, id, .. } = self.manifest.clone();
         let reads = policy.effect == Effect::Reads;
-        session.secure(if reads { Hazard::Crash } else { Hazard::PowerCut }).await;
+        let stored = session.secure(if reads { Hazard::Crash } else { Hazard::PowerCut });
+        // A slow disk may delay a call no further than a slow server may.
+        let leeway = policy.timeout.map_or(Duration::ZERO, |_| policy.connect_timeout);
+        if timeout_at(self.last_call + leeway, stored).await.is_err() {
+            let mishap = Mishap::not_sent("the gateway's disk was too slow to record it");
+            return self.land(mishap.outcome(&intent.tool, Duration::ZERO).into());
+        }
+        self.manifest.is_out.send_replace(true);
         let sent_at = *self.sent_at.insert(Instant::now());
         let progress = Arc::new(Notify::new());
         let (arguments, turn) = (intent.arguments.clone(), id.0.to_string());
@@ -116,9 +137,14 @@ impl Flight {
             "no reply came in time, and it was left running"
         };
         let mishap = Mishap::unknown(reason).after(policy.timeout.unwrap_or(sent_at.elapsed()));
+        if !reads {
+            // Before the outcome, so that no crash leaves a call that runs for ever in the history.
+            let (intent, place) = (Arc::clone(&intent), self.manifest.place.clone());
+            session.record(id.0, Event::LeftRunning { call: id.1, intent, place });
+        }
         let landed = self.land(mishap.outcome(&intent.tool, sent_at.elapsed()).into());
         if !reads {
-            linger::leave_running(self.manifest.clone(), call);
+            linger::leave_running(&self.manifest, call);
         }
         landed
     }

@@ -7,9 +7,11 @@ use std::task::{Context, Poll};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, WeakShared};
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
+use tokio::sync::{oneshot, watch};
 
 use super::Landed;
+use super::flight::Manifest;
+use crate::chat::Id;
 use crate::journal::TurnId;
 use crate::state::repeats::CallKey;
 
@@ -25,20 +27,31 @@ struct Listed {
     work: WeakShared<Work>,
     /// Each seat holds a clone.
     seats: Arc<()>,
+    is_out: watch::Receiver<bool>,
     overtime: Option<Overtime>,
 }
 
 /// A call that timed out and was left running.
 pub(super) struct Overtime {
     pub(super) tool: String,
-    pub(super) interruptible: bool,
-    pub(super) stop: CancellationToken,
+    /// The person whose new message cancels it, if anyone's does.
+    pub(super) interrupter: Option<Id>,
+    /// Cancels it, and says whether the chat is still to be told.
+    pub(super) stop: oneshot::Sender<bool>,
 }
 
 /// One caller's share in a call. Any seat drives the call, and dropping the last cancels it.
 pub(super) struct Seat {
     work: Shared<Work>,
+    is_out: watch::Receiver<bool>,
     _taken: Arc<()>,
+}
+
+impl Seat {
+    /// True while the call is at its server, and false while it waits for the disk.
+    pub(super) fn is_out(&self) -> watch::Receiver<bool> {
+        self.is_out.clone()
+    }
 }
 
 impl Future for Seat {
@@ -53,17 +66,24 @@ impl Flights {
     /// Lists `work`, in place of any earlier stage of that call, and returns its first seat.
     pub(super) fn list(
         &self,
-        id: CallId,
+        manifest: &Manifest,
         key: CallKey,
         overtime: Option<Overtime>,
         work: Work,
     ) -> Seat {
+        let (id, is_out) = (manifest.id, manifest.is_out.subscribe());
         self.unlist(id);
         let (work, seats) = (work.shared(), Arc::new(()));
-        let listed =
-            work.downgrade().map(|work| Listed { id, key, work, seats: seats.clone(), overtime });
+        let listed = work.downgrade().map(|work| Listed {
+            id,
+            key,
+            work,
+            seats: seats.clone(),
+            is_out: is_out.clone(),
+            overtime,
+        });
         self.0.lock().extend(listed);
-        Seat { work, _taken: seats }
+        Seat { work, is_out, _taken: seats }
     }
 
     /// Returns how many were waiting for it.
@@ -79,27 +99,37 @@ impl Flights {
         let shares =
             |listed: &&Listed| listed.key == *key && (listed.overtime.is_some() || !repeatable);
         let listed = flights.iter().find(shares)?;
-        Some(Seat { work: listed.work.upgrade()?, _taken: Arc::clone(&listed.seats) })
+        Some(Seat {
+            work: listed.work.upgrade()?,
+            is_out: listed.is_out.clone(),
+            _taken: Arc::clone(&listed.seats),
+        })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.0.lock().is_empty()
     }
 
-    /// Cancels the calls that were left running, and names their tools.
-    pub(crate) fn stop_overtime(&self) -> Vec<String> {
-        self.cancel(|_| true)
+    /// Cancels the calls that were left running, and names their tools. Unless the caller
+    /// `names_calls` in the chat, each says so itself.
+    pub(crate) fn stop_overtime(&self, names_calls: bool) -> Vec<String> {
+        self.cancel(|_| true, !names_calls)
     }
 
-    pub(crate) fn interrupt_overtime(&self) {
-        self.cancel(|overtime| overtime.interruptible);
+    /// Cancels those of them that a new message from `person` replaces.
+    pub(crate) fn interrupt_overtime(&self, person: &Id) {
+        self.cancel(|overtime| overtime.interrupter.as_ref() == Some(person), true);
     }
 
-    fn cancel(&self, wanted: impl Fn(&Overtime) -> bool) -> Vec<String> {
+    fn cancel(&self, wanted: impl Fn(&Overtime) -> bool, tells_chat: bool) -> Vec<String> {
         let mut flights = self.0.lock();
         let cancelled =
             flights.extract_if(.., |listed| listed.overtime.as_ref().is_some_and(&wanted));
-        let overtimes = cancelled.filter_map(|listed| listed.overtime);
-        overtimes.inspect(|overtime| overtime.stop.cancel()).map(|overtime| overtime.tool).collect()
+        let mut tools = Vec::new();
+        for Overtime { tool, stop, .. } in cancelled.filter_map(|listed| listed.overtime) {
+            _ = stop.send(tells_chat);
+            tools.push(tool);
+        }
+        tools
     }
 }

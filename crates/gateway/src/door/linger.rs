@@ -2,43 +2,49 @@
 //! the session, since its result is the only way to learn whether it took effect.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
-use tokio_util::sync::CancellationToken;
 
-use super::Landed;
 use super::flight::Manifest;
 use super::flights::Overtime;
-use crate::event::Event;
+use super::{Landed, Mishap};
+use crate::event::{Event, Millis};
+use crate::session::Session;
 use crate::state::repeats::CallKey;
 use crate::tools::Called;
 use crate::wording;
 
-pub(super) fn leave_running(manifest: Manifest, call: BoxFuture<'static, Called>) {
-    let (session, id, key) =
-        (Arc::clone(&manifest.session), manifest.id, CallKey::of(&manifest.intent));
-    let stop = session.token.child_token();
-    let (tool, interruptible) = (manifest.intent.tool.clone(), manifest.policy.interruptible);
-    let overtime = Overtime { tool, interruptible, stop: stop.clone() };
-    let seat = session.flights.list(id, key, Some(overtime), linger(manifest, call, stop).boxed());
+pub(super) fn leave_running(manifest: &Manifest, call: BoxFuture<'static, Called>) {
+    let Manifest { session, intent, policy, asker, .. } = manifest;
+    let (stop, stopped) = oneshot::channel();
+    let interrupter = if policy.interruptible { asker.clone() } else { None };
+    let overtime = Overtime { tool: intent.tool.clone(), interrupter, stop };
+    let work = linger(manifest.clone(), call, stopped).boxed();
+    let seat = session.flights.list(manifest, CallKey::of(intent), Some(overtime), work);
     session.spawn(seat.map(drop));
 }
 
+/// However it ends, the journal, the history and the chat hear of it.
 async fn linger(
     manifest: Manifest,
     call: BoxFuture<'static, Called>,
-    stop: CancellationToken,
+    stopped: oneshot::Receiver<bool>,
 ) -> Landed {
     let Manifest { session, id: (turn, number), intent, policy, place, .. } = &manifest;
     let began = Instant::now();
-    let mut called = tokio::select! {
+    let cancelled = || Called::Unknown("it was cancelled".into());
+    let (mut called, tells_chat) = tokio::select! {
         biased;
-        () = stop.cancelled() => Called::Unknown("it was cancelled".into()),
-        called = timeout(policy.allowance(), call) => called.unwrap_or_else(|_| {
-            Called::Unknown("no reply came in twice its time, and it was cancelled".into())
-        }),
+        Ok(tells_chat) = stopped => (cancelled(), tells_chat),
+        () = session.token.cancelled() => (cancelled(), true),
+        called = timeout(policy.allowance(), call) => {
+            let given_up = "no reply came in twice its time, and it was cancelled";
+            (called.unwrap_or_else(|_| Called::Unknown(given_up.into())), true)
+        }
     };
     let files = called.take_files();
     let mut landed = manifest.read(called, began);
@@ -46,12 +52,28 @@ async fn linger(
     // One seat is the session's own.
     let joined = session.flights.unlist(manifest.id) > 1;
     let (intent, outcome) = (Arc::clone(intent), landed.outcome.clone());
-    let line =
-        (outcome.is_reply() && !joined).then(|| wording::finished_late(&intent.tool, &outcome));
+    let line = wording::ended_late(&intent.tool, &outcome);
     let took = began.elapsed().into();
     session.record(*turn, Event::LateOutcome { call: *number, intent, outcome, took, joined });
-    if let (Some(line), Some(place)) = (line, place) {
+    if tells_chat
+        && !joined
+        && let Some(place) = place
+    {
         session.announce(place, &line);
     }
     landed
+}
+
+/// Ends the calls that had been left running when the process last ended.
+pub(super) fn close_cut_off(session: &Arc<Session>) {
+    for ((turn, call), (intent, place)) in session.read(|state| state.left_running.clone()) {
+        let outcome =
+            Mishap::unknown("the gateway restarted").outcome(&intent.tool, Duration::ZERO);
+        let line = wording::ended_late(&intent.tool, &outcome);
+        let took = Millis::default();
+        session.record(turn, Event::LateOutcome { call, intent, outcome, took, joined: false });
+        if let Some(place) = place {
+            session.announce(&place, &line);
+        }
+    }
 }

@@ -9,6 +9,7 @@ mod outcome;
 pub(crate) mod policy;
 mod unsent;
 
+use std::future::pending;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -94,12 +95,13 @@ pub(crate) async fn call(caller: &Caller<'_>, call: usize, name: &str, arguments
     if caller.control.is_past_last_call() {
         return unsent.end(Err(Mishap::refused(Limit::Time)));
     }
-    let _hold = request.policy.timeout.map(|_| caller.control.hold_deadline());
+    let hold = request.policy.timeout.map(|_| caller.control.hold_deadline());
     let passage = request.admit().await;
+    drop(hold);
     let _shield = (!request.policy.interruptible).then(|| caller.control.defer_interrupts());
     match passage {
         // Its flight records the outcome, also if we stop waiting.
-        Ok(Passage::Send(seat)) => seat.await,
+        Ok(Passage::Send(seat)) => request.follow(seat).await,
         Ok(Passage::Join(seat)) => {
             let unsent = unsent.join(&request.intent);
             unsent.end(request.wait(seat).await)
@@ -143,9 +145,16 @@ impl<'a> Request<'a> {
         if let Some(passage) = self.shortcut()? {
             return Ok(passage);
         }
-        let approval = match self.caller.asker.filter(|_| self.policy.needs_approval) {
-            Some(asker) => Some(self.approval(asker).await?),
-            None => None,
+        if self.is_crowded_out()
+            && let Some(passage) = Box::pin(self.wait_behind_questions()).await?
+        {
+            return Ok(passage);
+        }
+        let (_place, approval) = match self.caller.asker {
+            Some(asker) if self.policy.needs_approval => {
+                (self.take_place(), Some(self.approval(asker).await?))
+            }
+            _ => (None, None),
         };
         self.await_server().await?;
         // Others may have passed meanwhile. From this check to the count, nobody else can.
@@ -176,7 +185,10 @@ impl<'a> Request<'a> {
         }
         let known = session.read(|state| match origin {
             Origin::Model => state.repeats.recall(&self.key, self.policy.repeatable).cloned(),
-            Origin::Direct => state.doubts.recall(&self.key, session.shared.clock.now()).cloned(),
+            Origin::Direct => {
+                let now = session.shared.clock.now();
+                state.doubts.recall(&self.key, self.policy.allowance(), now).cloned()
+            }
         });
         let over_budget = session.budget_limit(payer, self.policy.cost);
         // Once a budget is spent, a direct caller is always told so.
@@ -198,10 +210,34 @@ impl<'a> Request<'a> {
         ready.map_err(|reason| Mishap::not_sent(&reason))
     }
 
+    /// Waits for the outcome. A written timeout keeps the deadline off for as long as its own timer
+    /// bounds the call, and so not while the call waits for the disk.
+    async fn follow(&self, seat: Seat) -> Landed {
+        if self.policy.timeout.is_none() {
+            return seat.await;
+        }
+        let mut is_out = seat.is_out();
+        let hold_while_out = async {
+            while is_out.wait_for(|is_out| *is_out).await.is_ok() {
+                let _hold = self.caller.control.hold_deadline();
+                _ = is_out.wait_for(|is_out| !is_out).await;
+                if is_out.has_changed().is_err() {
+                    break;
+                }
+            }
+            pending().await
+        };
+        tokio::select! {
+            biased;
+            landed = seat => landed,
+            landed = hold_while_out => landed,
+        }
+    }
+
     /// Waits for someone else's call, which its own allowance bounds.
     async fn wait(&self, seat: Seat) -> Result<Landed, Mishap> {
         if self.policy.timeout.is_some() {
-            return Ok(seat.await);
+            return Ok(self.follow(seat).await);
         }
         let landed = timeout_at(self.caller.control.last_call(), seat).await;
         landed.map_err(|_| Mishap::unknown("the identical call has not finished"))
@@ -235,7 +271,7 @@ fn parse(arguments: &str) -> Result<Arguments, Mishap> {
 }
 
 /// Gives an outcome to each call that was out when the process last ended.
-pub(crate) fn close_calls_cut_off(session: &Session) {
+pub(crate) fn close_calls_cut_off(session: &Arc<Session>) {
     for ((turn, call), Awaited { intent, joined }) in session.read(|state| state.calls_out.clone())
     {
         let took = Millis::default();
@@ -249,4 +285,5 @@ pub(crate) fn close_calls_cut_off(session: &Session) {
         });
         session.record(turn, Event::CallEnded { call, outcome, took });
     }
+    linger::close_cut_off(session);
 }

@@ -17,7 +17,7 @@ const MOST_LISTED_TOOLS: usize = 200;
 const MOST_DESCRIBED_TOOLS: usize = 40;
 const DESCRIPTION_CHARS: usize = 80;
 
-impl Owner {
+impl Owner<'_> {
     pub(super) fn status(&self) -> String {
         let (prompts, remembered) =
             self.session.read(|state| (state.prompts().count(), state.history.turns()));

@@ -46,6 +46,8 @@ struct Order {
     payer: String,
     /// The `/tool` message; none for a client.
     command: Option<OpenTurn>,
+    /// It was given before a restart, when its server may have been up.
+    is_resumed: bool,
     abandoned: CancellationToken,
 }
 
@@ -69,13 +71,18 @@ impl Future for Direct {
     type Output = Option<Finished>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        // A call that panicked is reported like one that ran out of time: its outcome is unknown.
-        let result = ready!(self.task.poll_unpin(context)).unwrap_or(Err(Cause::Deadline));
-        Poll::Ready(self.waiter.take().map(|waiter| Finished(waiter, result)))
+        let joined = ready!(self.task.poll_unpin(context));
+        Poll::Ready(self.waiter.take().map(|waiter| {
+            let result = joined.unwrap_or_else(|_panic| {
+                let mishap = Mishap::unknown("the gateway hit a fault of its own");
+                Ok(mishap.outcome(&waiter.tool, waiter.began.elapsed()).into())
+            });
+            Finished(waiter, result)
+        }))
     }
 }
 
-impl Owner {
+impl Owner<'_> {
     /// `/tool NAME JSON`. Returns the reply, unless a call has started that will give one.
     pub(super) fn tool_command(&mut self, turn: &OpenTurn) -> Option<String> {
         let Some((tool, arguments)) = command::tool_call(&turn.message.text) else {
@@ -100,6 +107,7 @@ impl Owner {
             arguments: arguments.into(),
             payer: turn.message.payer(),
             command: Some(turn.clone()),
+            is_resumed: turn.received_at < self.session.shared.started_at(),
             abandoned: CancellationToken::new(),
         };
         self.start_direct(order, None);
@@ -117,7 +125,7 @@ impl Owner {
         let (id, payer) = (TurnId::random(), self.session.id.to_string());
         self.session.record(id, Event::Requested { tool: shorten(&tool, NAME_CHARS).into() });
         self.start_direct(
-            Order { id, tool, arguments, payer, command: None, abandoned },
+            Order { id, tool, arguments, payer, command: None, is_resumed: false, abandoned },
             Some(reply),
         );
     }
@@ -165,6 +173,9 @@ async fn carry_out(
     let asker = order.command.as_ref().map(OpenTurn::asker);
     let work = async {
         session.secure(Hazard::Crash).await;
+        if order.is_resumed {
+            session.shared.wait_for_tool(&order.tool, Instant::now()).await;
+        }
         let all = session.shared.discovered().await;
         let caller = Caller {
             session: &session,

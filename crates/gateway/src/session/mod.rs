@@ -1,6 +1,7 @@
 //! One conversation, for as long as it has work.
 
 mod budget;
+mod cleanup;
 mod commands;
 mod courier;
 mod direct;
@@ -9,21 +10,23 @@ mod loading;
 mod owner;
 mod speech;
 mod stopping;
+mod supervisor;
 pub(crate) mod usher;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::convert::Infallible;
-use std::pin::pin;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{Notify, oneshot};
 use tokio::task::yield_now;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tracing::error;
 
-use crate::chat::{Message, Standing};
+use crate::chat::{Id, Message, Standing};
 use crate::door::Flights;
 use crate::event::Event;
 use crate::gateway::{Shared, open_ended_tracker};
@@ -34,17 +37,16 @@ use crate::platform::Platform;
 use crate::state::State;
 use crate::text::shorten;
 pub(crate) use direct::ClientCall;
-use owner::Owner;
+pub(crate) use supervisor::serve;
 
 /// How much of an outside text is stored only so that an operator can be shown it.
 const QUOTED_CHARS: usize = 1000;
 
 pub(crate) enum Request {
-    /// `stored` is answered once the journal has the message.
     Message {
         message: Arc<Message>,
         standing: Arc<Standing>,
-        stored: oneshot::Sender<()>,
+        receipt: Receipt,
     },
     Call(ClientCall),
     ShowEpisode(oneshot::Sender<Option<EpisodeView>>),
@@ -61,6 +63,8 @@ pub(crate) struct Session {
     pub(crate) shared: Arc<Shared>,
     pub(crate) platform: Arc<Platform>,
     pub(crate) token: CancellationToken,
+    /// Drops all of its tasks: at the end of a shutdown, or when one of them has panicked.
+    abort: CancellationToken,
     pub(crate) flights: Flights,
     state: Mutex<State>,
     recorded: Notify,
@@ -68,58 +72,67 @@ pub(crate) struct Session {
     delivering: Mutex<bool>,
     /// Cancelled, and replaced, when the outbox is erased under that task.
     erased: Mutex<CancellationToken>,
-    /// A task is looking after the placards.
+    /// A task is keeping the preview current.
     ushering: Mutex<bool>,
     usher_needed: Notify,
+    /// The placards that a task is deleting.
+    deleting: Mutex<BTreeSet<Id>>,
     /// Held while a request for approval is posted.
     pub(crate) asking: tokio::sync::Mutex<()>,
     preview: tokio::sync::Mutex<usher::Preview>,
     tasks: TaskTracker,
 }
 
-/// The session's task.
-pub(crate) async fn serve(
-    shared: Arc<Shared>,
-    id: SessionId,
-    platform: Arc<Platform>,
-    requests: mpsc::Receiver<Request>,
-) {
-    let session = Arc::new(Session {
-        id,
-        platform,
-        token: shared.halt.child_token(),
-        shared,
-        flights: Flights::default(),
-        state: Mutex::default(),
-        recorded: Notify::new(),
-        delivering: Mutex::new(false),
-        erased: Mutex::default(),
-        ushering: Mutex::new(false),
-        usher_needed: Notify::new(),
-        asking: tokio::sync::Mutex::default(),
-        preview: tokio::sync::Mutex::default(),
-        tasks: open_ended_tracker(),
-    });
-    tokio::select! {
-        biased;
-        () = live(&session, requests) => session.shared.journal.flush(),
-        never = session.flush_after_bursts() => match never {},
+/// Tells the platform's adapter, when it is dropped, whether the message has been dealt with. So a
+/// panic after the message was stored still acknowledges it.
+pub(crate) struct Receipt {
+    adapter: Option<oneshot::Sender<()>>,
+    is_confirmed: bool,
+}
+
+impl Receipt {
+    pub(crate) fn new() -> (Self, oneshot::Receiver<()>) {
+        let (adapter, confirmed) = oneshot::channel();
+        (Self { adapter: Some(adapter), is_confirmed: false }, confirmed)
+    }
+
+    fn confirm(&mut self) {
+        self.is_confirmed = true;
     }
 }
 
-async fn live(session: &Arc<Session>, requests: mpsc::Receiver<Request>) {
-    let work = async {
-        match session.load().await {
-            Ok(replayed) => Owner::new(Arc::clone(session), requests, replayed).run().await,
-            Err(error) => error!(session = %session.id, "{error}"),
+impl Drop for Receipt {
+    fn drop(&mut self) {
+        if self.is_confirmed
+            && let Some(adapter) = self.adapter.take()
+        {
+            _ = adapter.send(());
         }
-    };
-    // The owner must be dropped, and its turn with it, before the wait for its tasks.
-    session.shared.abort.run_until_cancelled(pin!(work)).await;
-    session.tasks.wait().await;
+    }
 }
 
 impl Session {
+    fn new(shared: &Arc<Shared>, id: &SessionId, platform: &Arc<Platform>) -> Arc<Self> {
+        Arc::new(Self {
+            id: id.clone(),
+            shared: Arc::clone(shared),
+            platform: Arc::clone(platform),
+            token: shared.halt.child_token(),
+            abort: shared.abort.child_token(),
+            flights: Flights::default(),
+            state: Mutex::default(),
+            recorded: Notify::new(),
+            delivering: Mutex::new(false),
+            erased: Mutex::default(),
+            ushering: Mutex::new(false),
+            usher_needed: Notify::new(),
+            deleting: Mutex::default(),
+            asking: tokio::sync::Mutex::default(),
+            preview: tokio::sync::Mutex::default(),
+            tasks: open_ended_tracker(),
+        })
+    }
+
     pub(crate) fn read<T>(&self, look: impl FnOnce(&State) -> T) -> T {
         look(&self.state.lock())
     }
@@ -168,6 +181,29 @@ impl Session {
     /// Runs `work` on a task that the session waits for before it rests.
     pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         // Unboxed, it would take its room again in each future that wraps it.
-        self.tasks.spawn(self.shared.abort.clone().run_until_cancelled_owned(Box::pin(work)));
+        let work = AssertUnwindSafe(Box::pin(work)).catch_unwind();
+        let abort = self.abort.clone();
+        self.tasks.spawn(async move {
+            if let Some(Err(_panic)) = abort.run_until_cancelled(work).await {
+                abort.cancel();
+            }
+        });
+    }
+
+    /// Takes the session out of every later load, and has it erased beside its task: its next
+    /// message would otherwise keep the platform waiting. False if the journal still has it.
+    async fn forget_in_journal(&self, reply: oneshot::Sender<Result<usize, NotErased>>) -> bool {
+        let (journal, id) = (Arc::clone(&self.shared.journal), self.id.clone());
+        match journal.begin_forget(&id).await {
+            Ok(until) => {
+                self.shared
+                    .spawn(async move { _ = reply.send(journal.finish_forget(&id, until).await) });
+                true
+            }
+            Err(error) => {
+                _ = reply.send(Err(error));
+                false
+            }
+        }
     }
 }

@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, info_span};
 
 use super::direct::Direct;
-use super::{Request, Session, courier, usher};
+use super::{Receipt, Request, Session, courier, usher};
 use crate::chat::{Message, Standing};
 use crate::clock::between;
 use crate::command::{self, Command, Intent};
@@ -26,18 +26,20 @@ use crate::state::{OpenTurn, State};
 use crate::turn::{self, Control, Start};
 use crate::wording;
 
-/// Messages that may wait behind the running turn.
+/// One person's messages that may wait behind the running turn.
 const MOST_QUEUED: usize = 32;
+/// Everyone's together, in a session that people share.
+const MAX_QUEUED_IN_ALL: usize = 256;
 /// Endings that may wait for a chat that takes none.
 const MOST_UNDELIVERED: usize = 64;
 /// A turn that was running in this many crashes may be their cause.
 const MOST_CRASHES: usize = 2;
 
-pub(super) struct Owner {
+pub(super) struct Owner<'a> {
     pub(super) session: Arc<Session>,
     pub(super) running: Option<Running>,
     pub(super) direct: FuturesUnordered<Direct>,
-    requests: mpsc::Receiver<Request>,
+    requests: &'a mut mpsc::Receiver<Request>,
     /// The bytes of the entries that loading the session took.
     replayed: usize,
 }
@@ -48,10 +50,10 @@ pub(super) struct Running {
     task: AbortOnDropHandle<Ending>,
 }
 
-impl Owner {
+impl<'a> Owner<'a> {
     pub(super) fn new(
         session: Arc<Session>,
-        requests: mpsc::Receiver<Request>,
+        requests: &'a mut mpsc::Receiver<Request>,
         replayed: usize,
     ) -> Self {
         Self { session, running: None, direct: FuturesUnordered::new(), requests, replayed }
@@ -74,7 +76,7 @@ impl Owner {
                 Some(Some(finished)) = self.direct.next() => self.finish_direct(finished).await,
                 Some(request) = self.requests.recv() => self.handle(request).await,
                 () = session.tasks.wait(), if between_turns => {
-                    if session.shared.retire(&session.id, &self.requests, || self.rest()) {
+                    if session.shared.retire(&session.id, self.requests, || self.rest()) {
                         return;
                     }
                 }
@@ -87,10 +89,9 @@ impl Owner {
 
     async fn handle(&mut self, request: Request) {
         match request {
-            Request::Message { message, standing, stored } => {
+            Request::Message { message, standing, receipt } => {
                 self.expire_if_idle(message.direct);
-                self.accept(message, standing).await;
-                _ = stored.send(());
+                self.accept(message, standing, receipt).await;
             }
             Request::Call(call) => self.client_call(call),
             Request::ShowEpisode(reply) => _ = reply.send(self.episode()),
@@ -131,14 +132,22 @@ impl Owner {
         }
     }
 
-    async fn accept(&mut self, message: Arc<Message>, standing: Arc<Standing>) {
+    async fn accept(
+        &mut self,
+        message: Arc<Message>,
+        standing: Arc<Standing>,
+        mut receipt: Receipt,
+    ) {
         let (session, id) = (Arc::clone(&self.session), TurnId::random());
         let entry = |event| Entry { at: session.shared.clock.now(), turn: Some(id), event };
         // Most messages find nothing in their way, and then their start needs no commit of its own.
         let started = self.is_free_for(&message).then(|| entry(Event::Started));
-        let received = entry(Event::Received { message, standing });
+        let clock_lead = session.platform.clock_lead().map(Into::into);
+        let received = entry(Event::Received { message, standing, clock_lead });
         let entries = once(received.clone()).chain(started.clone()).collect();
-        if session.shared.journal.accept(&session.id, entries).await == Novelty::Seen {
+        let novelty = session.shared.journal.accept(&session.id, entries).await;
+        receipt.confirm();
+        if novelty == Novelty::Seen {
             return;
         }
         session.state.lock().apply(&received);
@@ -162,11 +171,13 @@ impl Owner {
 
     async fn act_on(&mut self, id: TurnId) {
         let Some(turn) = self.session.read(|state| state.turn(id).cloned()) else { return };
-        let (queue_full, outbox_full) = self.session.read(|state| {
-            (state.prompts().count() > MOST_QUEUED + 1, state.outbox.endings() >= MOST_UNDELIVERED)
+        let queue_full = self.session.read(|state| {
+            let own = state.prompts().filter(|it| it.message.author == turn.message.author);
+            own.count() > MOST_QUEUED + 1 || state.prompts().count() > MAX_QUEUED_IN_ALL + 1
         });
+        let outbox_full = self.session.read(|state| state.outbox.endings() >= MOST_UNDELIVERED);
         let reply = match turn.intent() {
-            Intent::Prompt if queue_full || outbox_full => return self.refuse(id).await,
+            Intent::Prompt if queue_full || outbox_full => return self.refuse(&turn).await,
             Intent::Prompt if command::is_retry(&turn.message.text) && self.has_no_past() => {
                 wording::NOTHING_TO_RETRY.into()
             }
@@ -183,7 +194,7 @@ impl Owner {
             Intent::Command(Command::Status) => self.status(),
             Intent::Command(Command::Usage) => self.usage(&turn.message),
             Intent::Command(Command::Tools) => self.tools(&turn),
-            Intent::Command(Command::Tool) if outbox_full => return self.refuse(id).await,
+            Intent::Command(Command::Tool) if outbox_full => return self.refuse(&turn).await,
             Intent::Command(Command::Tool) => match self.tool_command(&turn) {
                 Some(reply) => reply,
                 None => return,
@@ -194,7 +205,7 @@ impl Owner {
             Intent::Command(Command::Help) => wording::help(),
         };
         if outbox_full {
-            self.refuse(id).await;
+            self.refuse(&turn).await;
         } else {
             self.session.end(id, EndingKind::Command, None, Some(&reply)).await;
         }
@@ -204,9 +215,11 @@ impl Owner {
         self.session.read(|state| state.history.turns() == 0 && state.prompts().count() == 1)
     }
 
-    async fn refuse(&self, id: TurnId) {
-        let told = self.session.read(|state| state.told_of_overflow);
-        self.session.end(id, EndingKind::Refused, None, (!told).then_some(wording::OVERFLOW)).await;
+    async fn refuse(&self, turn: &OpenTurn) {
+        let told = self.session.read(|state| state.told_of_overflow.contains(&turn.message.author));
+        self.session
+            .end(turn.id, EndingKind::Refused, None, (!told).then_some(wording::OVERFLOW))
+            .await;
     }
 
     fn interrupt_if_superseded(&self) {
@@ -232,7 +245,9 @@ impl Owner {
                 return;
             };
             // Even a turn that ends at once starts, so that its text enters the history.
-            self.session.record(turn.id, Event::Started);
+            if self.is_allowed(&turn) {
+                self.session.record(turn.id, Event::Started);
+            }
             self.run_or_end(turn, Start::Recorded).await;
         }
     }
@@ -245,10 +260,14 @@ impl Owner {
         }
     }
 
+    /// Access may have been withdrawn while the message waited.
+    fn is_allowed(&self, turn: &OpenTurn) -> bool {
+        self.session.shared.rank(&turn.message, &turn.standing).is_some()
+    }
+
     fn ending_without_running(&self, turn: &OpenTurn) -> Option<Ending> {
-        if self.session.shared.rank(&turn.message, &turn.standing).is_none() {
-            // Access was withdrawn while the message waited.
-            Some(Ending::Stopped)
+        if !self.is_allowed(turn) {
+            Some(Ending::Withdrawn)
         } else if self.is_superseded(turn.id) {
             Some(Ending::Interrupted)
         } else if let Next::Answer(reply) = self.session.read(|state| state.history.next()) {
@@ -266,9 +285,8 @@ impl Owner {
     /// Whether it grew older than `catch_up` while we were away. Waiting in the queue is no reason.
     pub(super) fn is_stale(&self, turn: &OpenTurn) -> bool {
         let shared = &self.session.shared;
-        let started = shared.clock.ago(shared.started.elapsed());
-        between(turn.message.sent_at, turn.received_at.max(started))
-            > shared.settings().session.catch_up
+        let age = between(turn.message.sent_at, turn.received_at.max(shared.started_at()));
+        age.saturating_sub(turn.clock_lead) > shared.settings().session.catch_up
     }
 
     fn start(&self, turn: OpenTurn, start: Start) -> Running {
@@ -284,8 +302,10 @@ impl Owner {
 
     pub(super) async fn finish(&mut self, ending: &Ending) {
         let Some(running) = self.take_running() else { return };
-        if matches!(ending, Ending::Interrupted) {
-            self.session.flights.interrupt_overtime();
+        if matches!(ending, Ending::Interrupted)
+            && let Some(turn) = self.session.read(|state| state.turn(running.id).cloned())
+        {
+            self.session.flights.interrupt_overtime(&turn.message.author);
         }
         ending::finish(&self.session, running.id, ending).await;
     }

@@ -1,6 +1,5 @@
 //! Ending a session's live work from outside it: `/stop`, a reset, the episode's time limit.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -37,10 +36,10 @@ struct Stopped {
     in_doubt: Vec<String>,
 }
 
-impl Owner {
+impl Owner<'_> {
     /// `/stop`, given as the message `command`.
     pub(super) async fn stop(&mut self, command: TurnId) -> String {
-        let cancelled = self.cancel_work(Cause::Stop).await;
+        let cancelled = self.cancel_work(Cause::Stop, true).await;
         let Stopped { turns, in_doubt } = self.wind_up(cancelled, Some(command)).await;
         self.end_silently(&turns).await;
         if turns.is_empty() && in_doubt.is_empty() {
@@ -51,18 +50,19 @@ impl Owner {
 
     /// `/new`, given as the message `command`.
     pub(super) async fn start_afresh(&mut self, command: TurnId) -> String {
-        let cancelled = self.cancel_work(Cause::Stop).await;
+        let cancelled = self.cancel_work(Cause::Stop, true).await;
         let Stopped { turns, in_doubt } = self.wind_up(cancelled, Some(command)).await;
         self.end_silently(&turns).await;
         let report = self.clear().filter(|report| report.steps > 0);
-        let notice = format!("Started a new conversation.{}", wording::doubts(&in_doubt));
+        let notice = format!("{}{}", wording::STARTED_NEW, wording::doubts(&in_doubt));
         wording::with_report(&notice, report.as_ref())
     }
 
     /// The operator's reset. It has no message of its own, so the last one it stops tells of it.
     pub(super) async fn reset(&mut self) -> Option<EpisodeView> {
         self.episode()?;
-        let cancelled = self.cancel_work(Cause::Stop).await;
+        let has_message = self.session.read(|state| !state.open.is_empty());
+        let cancelled = self.cancel_work(Cause::Stop, has_message).await;
         self.session.close_episode(Reason::Reset);
         let Stopped { mut turns, in_doubt } = self.wind_up(cancelled, None).await;
         let last = turns.pop();
@@ -75,26 +75,16 @@ impl Owner {
     }
 
     /// `turngate forget`: a reset, after which nothing of the session is left in memory or on disk.
-    /// The disk is cleared beside the session, whose next message would otherwise keep its platform
-    /// waiting.
     pub(super) async fn erase(&mut self, reply: oneshot::Sender<Result<usize, NotErased>>) {
         self.reset().await;
         _ = timeout(FAREWELL, self.session.tasks.wait()).await;
         let state = std::mem::take(&mut *self.session.state.lock());
         std::mem::take(&mut *self.session.erased.lock()).cancel();
-        let journal = Arc::clone(&self.session.shared.journal);
-        let id = self.session.id.clone();
-        match journal.begin_forget(&id).await {
-            Ok(until) => self.session.shared.spawn(async move {
-                _ = reply.send(journal.finish_forget(&id, until).await);
-            }),
-            Err(error) => {
-                // The journal still has the session, and the state must go on matching it.
-                *self.session.state.lock() = state;
-                courier::dispatch(&self.session);
-                usher::dispatch(&self.session);
-                _ = reply.send(Err(error));
-            }
+        if !self.session.forget_in_journal(reply).await {
+            // The state must go on matching the journal.
+            *self.session.state.lock() = state;
+            courier::dispatch(&self.session);
+            usher::dispatch(&self.session);
         }
     }
 
@@ -117,7 +107,7 @@ impl Owner {
 
     /// What is queued goes on, without tools.
     pub(super) async fn end_episode_on_time(&mut self) {
-        let Cancelled { ending, direct, .. } = self.cancel_work(Cause::EpisodeTime).await;
+        let Cancelled { ending, direct, .. } = self.cancel_work(Cause::EpisodeTime, false).await;
         self.session.close_episode(Reason::MaxDuration);
         for finished in direct {
             self.finish_direct(finished).await;
@@ -150,7 +140,8 @@ impl Owner {
     }
 
     /// Cancels the turn and every call, and waits for them, which takes no time: they only drop.
-    async fn cancel_work(&mut self, cause: Cause) -> Cancelled {
+    /// `names_calls`: the caller will say which calls had been left running, so they need not.
+    async fn cancel_work(&mut self, cause: Cause, names_calls: bool) -> Cancelled {
         let controls = self.running.iter().map(|running| &running.control);
         for control in controls.chain(self.direct.iter().map(|direct| &direct.control)) {
             control.cancel(cause);
@@ -161,7 +152,7 @@ impl Owner {
         };
         let direct: Vec<_> = self.direct.by_ref().collect().await;
         let direct = direct.into_iter().flatten().collect();
-        Cancelled { ending, direct, overtime: self.session.flights.stop_overtime() }
+        Cancelled { ending, direct, overtime: self.session.flights.stop_overtime(names_calls) }
     }
 
     async fn end_silently(&self, turns: &[TurnId]) {

@@ -1,23 +1,18 @@
-//! Looks after placards, the messages that are only up for a while: keeps the running turn's
-//! preview current, and takes down whatever has served its purpose, also after a crash.
+//! Keeps the running turn's preview current.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, sleep_until};
-use tracing::warn;
+use tokio::time::{Instant, sleep_until};
 
-use super::Session;
-use crate::backoff::Backoff;
-use crate::chat::{Id, Outgoing, Place, Sent};
+use super::{Session, cleanup};
+use crate::chat::{Id, Message, Outgoing, Place, Sent};
 use crate::event::Event;
 use crate::journal::{Hazard, TurnId};
+use crate::platform::Platform;
 use crate::state::OpenTurn;
-use crate::state::placards::Placard;
 use crate::turn::Control;
 use crate::wording;
-
-const RETRY: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
 
 /// The running turn's preview. Its lock is held during each request, so that the courier's edit
 /// cannot be overtaken by one of ours.
@@ -25,18 +20,21 @@ const RETRY: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(
 pub(super) struct Preview {
     turn: Option<TurnId>,
     shown: String,
+    /// The Markdown that `shown` is as much of as fits one message.
+    markdown: String,
     /// Certainly not posted so far, and so free to be.
     postable: bool,
     /// An edit has an unknown fate, and could still land on top of the ending.
     pub(super) unsteady: bool,
 }
 
-/// Starts the usher's task, unless it runs or has nothing to do.
+/// Has spent placards deleted, and starts the usher's task unless it runs or has nothing to show.
 pub(crate) fn dispatch(session: &Arc<Session>) {
+    cleanup::dispatch(session);
     let mut ushering = session.ushering.lock();
     if *ushering {
         session.usher_needed.notify_one();
-    } else if has_work(session) {
+    } else if on_show(session).is_some() {
         *ushering = true;
         session.spawn(work(Arc::clone(session)));
     }
@@ -49,93 +47,76 @@ pub(crate) fn note_placard(session: &Arc<Session>, owner: TurnId, place: &Place,
     }
 }
 
-fn has_work(session: &Session) -> bool {
-    !session.token.is_cancelled()
-        && (spent_placard(session).is_some() || on_show(session).is_some())
-}
-
-fn spent_placard(session: &Session) -> Option<Placard> {
-    let unclaimed: Vec<_> = session.read(|state| state.unclaimed_placards().cloned().collect());
-    unclaimed.into_iter().find(|placard| !session.shared.approvals.is_open(placard.owner))
-}
-
-fn on_show(session: &Session) -> Option<(OpenTurn, Arc<Control>)> {
-    let (id, control) = session.shared.turn_of(&session.id).filter(|(_, it)| it.is_on_show())?;
-    Some((session.read(|state| state.turn(id).cloned())?, control))
+/// The running turn, if it is to have a preview now.
+fn on_show(session: &Session) -> Option<(TurnId, Arc<Message>, Arc<Control>)> {
+    let (id, control) = session.shared.turn_of(&session.id)?;
+    if !control.is_on_show() || session.token.is_cancelled() {
+        return None;
+    }
+    Some((id, session.read(|state| Some(Arc::clone(&state.turn(id)?.message)))?, control))
 }
 
 async fn work(session: Arc<Session>) {
     let mut next_edit = Instant::now();
-    loop {
-        {
-            let mut ushering = session.ushering.lock();
-            *ushering = has_work(&session);
-            if !*ushering {
-                return;
-            }
-        }
-        if let Some(placard) = spent_placard(&session) {
-            session.token.run_until_cancelled(take_down(&session, placard)).await;
-        } else if Instant::now() < next_edit {
+    while let Some((turn, message, control)) = on_show(&session) {
+        if Instant::now() < next_edit {
             tokio::select! {
                 biased;
                 () = session.usher_needed.notified() => {}
                 () = sleep_until(next_edit) => {}
             }
-        } else if let Some((turn, control)) = on_show(&session) {
-            let wait = refresh(&session, &turn, &control).await;
-            next_edit =
-                Instant::now() + wait.max(session.platform.habits.edit_every(turn.message.direct));
+            continue;
         }
-    }
-}
-
-async fn take_down(session: &Session, Placard { owner, place, id }: Placard) {
-    // Or a crash could bring back the turn that it belongs to.
-    session.secure(Hazard::Crash).await;
-    let (began, mut backoff) = (Instant::now(), RETRY);
-    loop {
-        let wait = match session.platform.delete(&place, &id).await {
-            Sent::Yes(_) | Sent::Never(_) | Sent::Moved(_) => break,
-            Sent::Wait { time, .. } => time.max(backoff.next_wait()),
-            Sent::No(_) | Sent::Maybe(_) | Sent::Faltered(_) => backoff.next_wait(),
-        };
-        if began.elapsed() + wait >= session.shared.settings().session.catch_up {
-            warn!(session = %session.id, "gave up deleting a message that has served its purpose");
-            break;
+        let mut wait = session.platform.habits.edit_every(message.direct);
+        // Asked first, since in a crowd the answer is mostly no, and rendering is the cost.
+        if session.platform.may_preview(&message) {
+            wait = wait.max(refresh(&session, turn, &control).await);
         }
-        sleep(wait).await;
+        next_edit = Instant::now() + wait;
     }
-    session.record(owner, Event::PlacardDown { id });
+    *session.ushering.lock() = false;
 }
 
 /// Posts or edits the preview, if it has changed and nothing more important waits. Returns how long
 /// the platform asks us to hold off.
-async fn refresh(session: &Arc<Session>, turn: &OpenTurn, control: &Control) -> Duration {
+async fn refresh(session: &Arc<Session>, id: TurnId, control: &Control) -> Duration {
     let mut preview = session.preview.lock().await;
-    if preview.turn != Some(turn.id) {
-        *preview = Preview { turn: Some(turn.id), postable: !turn.previewed, ..Preview::default() };
+    let Some(turn) = unhindered(session, id) else { return Duration::ZERO };
+    if preview.turn != Some(id) {
+        *preview = Preview { turn: Some(id), postable: !turn.previewed, ..Preview::default() };
     }
-    let (posted, busy) = session.read(|state| {
-        (state.placards.of(turn.id).map(|it| it.id.clone()), state.outbox.front().is_some())
-    });
-    let Some(text) =
-        text_of(session, control, posted.is_some()).filter(|text| *text != preview.shown)
-    else {
+    let posted = session.read(|state| state.placards.of(id).map(|it| it.id.clone()));
+    let Some(markdown) = markdown_of(session, control, posted.is_some()) else {
         return Duration::ZERO;
     };
-    if busy
+    if markdown == preview.markdown
         || (posted.is_none() && !preview.postable)
         || !session.platform.may_preview(&turn.message)
     {
         return Duration::ZERO;
     }
+    session.platform.count_preview(&turn.message);
+    let first_message =
+        |platform: &Platform, _: &_, markdown: &str| platform.render(markdown)?.into_iter().next();
+    let text = session.render(markdown.clone(), first_message).await;
+    let Some(text) = text.filter(|text| *text != preview.shown) else {
+        preview.markdown = markdown;
+        return Duration::ZERO;
+    };
+    // The turn may have ended while a long text was rendered.
+    if unhindered(session, id).is_none() {
+        return Duration::ZERO;
+    }
     let sent = match &posted {
         Some(id) => session.platform.edit(&turn.message.place, id, &text, None).await,
-        None => post(session, turn, control, &text).await,
+        None => post(session, &turn, control, &text).await,
     };
     match sent {
-        Sent::Yes(_) => (preview.shown, preview.postable) = (text, false),
+        Sent::Yes(_) => {
+            preview.shown = text;
+            preview.markdown = markdown;
+            preview.postable = false;
+        }
         Sent::Wait { time, .. } => return time,
         Sent::No(_) => {}
         Sent::Maybe(_) | Sent::Faltered(_) => (preview.postable, preview.unsteady) = (false, true),
@@ -162,11 +143,16 @@ async fn post(session: &Arc<Session>, turn: &OpenTurn, control: &Control, text: 
     sent
 }
 
-/// As much of the turn's progress as fits one message.
-fn text_of(session: &Session, control: &Control, posted: bool) -> Option<String> {
-    let (draft, (phase, age)) = (control.draft(), control.phase_and_age());
-    let settings = session.shared.settings();
-    let markdown =
-        wording::preview(&settings.secrets.redact_unfinished(&draft), &phase, age, posted)?;
-    session.platform.render(&markdown)?.into_iter().next()
+/// The turn, if it is open and no ending waits to be delivered.
+fn unhindered(session: &Session, id: TurnId) -> Option<OpenTurn> {
+    session.read(|state| match state.outbox.front() {
+        Some(_) => None,
+        None => state.turn(id).cloned(),
+    })
+}
+
+fn markdown_of(session: &Session, control: &Control, posted: bool) -> Option<String> {
+    let (phase, age) = control.phase_and_age();
+    let draft = session.shared.settings().secrets.redact_unfinished(&control.draft());
+    wording::preview(&draft, &phase, age, posted)
 }

@@ -42,7 +42,8 @@ impl Episode {
             Event::EpisodeEnded(report) => (self.ended, self.untold) = (Some(report.clone()), true),
             Event::Ended { parts, .. } => self.untold &= parts.is_empty(),
             Event::Received { .. } | Event::Requested { .. } => {
-                self.began.get_or_insert(entry.at);
+                // A beginning that a wrong clock put in the future would stop the time.
+                self.began = Some(self.began.map_or(entry.at, |began| began.min(entry.at)));
             }
             Event::CallSent { intent, .. } => self.count_step(intent, 1, intent.cost),
             Event::CallEnded { outcome, took, .. } => match sent {
@@ -93,6 +94,10 @@ impl Episode {
             .or(steps.then_some(Reason::MaxSteps))
             .or(time.then_some(Reason::MaxDuration))
             .or(bars(limits.max_cost, self.used.cost, more).then_some(Reason::MaxCost))
+    }
+
+    pub(crate) fn steps_left(&self, limits: &EpisodeLimits) -> Option<u64> {
+        limits.max_steps.map(|most| most.saturating_sub(self.used.steps))
     }
 
     /// The limit on cost or tokens that is reached.

@@ -11,14 +11,14 @@ pub(crate) mod placards;
 pub(crate) mod repeats;
 pub(crate) mod tally;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::chat::{Message, Standing};
+use crate::chat::{Id, Message, Place, Standing};
 use crate::clock::between;
 use crate::command::{self, Intent};
 use crate::door::Asker;
@@ -29,7 +29,8 @@ use episode::Episode;
 use history::History;
 use outbox::Outbox;
 use placards::{Placard, Placards};
-use repeats::{Doubts, Repeats};
+pub(crate) use repeats::Doubts;
+use repeats::Repeats;
 use tally::Tally;
 
 /// How long a message that may go on in the next one waits for it.
@@ -49,6 +50,9 @@ pub(crate) struct State {
     /// Calls that were sent, or joined one that was, and have no outcome yet.
     #[serde(skip)]
     pub(crate) calls_out: BTreeMap<(TurnId, usize), Awaited>,
+    /// Calls that timed out and have yet to end, each with where to say so.
+    #[serde(skip)]
+    pub(crate) left_running: BTreeMap<(TurnId, usize), (Arc<CallIntent>, Option<Place>)>,
     #[serde(skip)]
     pub(crate) outbox: Outbox,
     #[serde(skip)]
@@ -63,8 +67,8 @@ pub(crate) struct State {
     /// Something has happened since the session last rested.
     pub(crate) stirred: bool,
     pub(crate) last_active: Option<Timestamp>,
-    /// The person has been told that the queue is full, and nothing has been queued since.
-    pub(crate) told_of_overflow: bool,
+    /// The people who have been told that the queue is full, since it last moved.
+    pub(crate) told_of_overflow: BTreeSet<Id>,
     /// Turns that were interrupted since one last ran to its end or was stopped.
     pub(crate) interrupted: usize,
 }
@@ -81,6 +85,8 @@ pub(crate) struct OpenTurn {
     pub(crate) message: Arc<Message>,
     pub(crate) standing: Arc<Standing>,
     pub(crate) received_at: Timestamp,
+    /// How far our clock was ahead of the one that dated the message.
+    pub(crate) clock_lead: Duration,
     /// Runs that began and were not ended by a shutdown: crashes, and the run under way if any.
     pub(crate) runs: usize,
     /// Its place in the order of receipt, which is not always that of starting.
@@ -137,13 +143,14 @@ impl State {
             }
             (_, Event::ModelChosen(name)) => self.model = Some(name.clone()),
             (None, _) => {}
-            (Some(id), Event::Received { message, standing }) => {
+            (Some(id), Event::Received { message, standing, clock_lead }) => {
                 self.received += 1;
                 self.open.push_back(OpenTurn {
                     id,
                     message: Arc::clone(message),
                     standing: Arc::clone(standing),
                     received_at: entry.at,
+                    clock_lead: clock_lead.unwrap_or_default().into(),
                     runs: 0,
                     number: self.received,
                     previewed: false,
@@ -187,10 +194,16 @@ impl State {
                 }
                 return Some(ended);
             }
-            Event::LateOutcome { intent, outcome, joined, .. } if outcome.is_reply() => {
-                self.learn(intent, outcome, entry.at);
+            Event::LeftRunning { call, intent, place } => {
+                self.left_running.insert((turn, *call), (Arc::clone(intent), place.clone()));
+            }
+            Event::LateOutcome { call, intent, outcome, joined, .. } => {
+                self.left_running.remove(&(turn, *call));
+                if outcome.is_reply() {
+                    self.learn(intent, outcome, entry.at);
+                }
                 if !joined {
-                    self.history.add_late_result(intent, outcome);
+                    self.history.add_late_outcome(turn, intent, outcome);
                 }
             }
             _ => {}
@@ -212,7 +225,7 @@ impl State {
             Event::Started => {
                 open.runs += 1;
                 self.repeats.begin(turn, command::is_retry(&open.message.text));
-                self.told_of_overflow = false;
+                self.told_of_overflow.clear();
             }
             Event::Suspended => open.runs = open.runs.saturating_sub(1),
             Event::PreviewBegun => open.previewed = true,
@@ -221,10 +234,12 @@ impl State {
                 open.files.drain(..open.files.len().saturating_sub(MOST_FILES));
             }
             Event::Ended { ending, parts, .. } => {
-                self.told_of_overflow |= *ending == EndingKind::Refused;
                 match ending {
                     EndingKind::Interrupted => self.interrupted += 1,
-                    EndingKind::Refused | EndingKind::Command => {}
+                    EndingKind::Refused => {
+                        self.told_of_overflow.insert(open.message.author.clone());
+                    }
+                    EndingKind::Command => {}
                     _ => self.interrupted = 0,
                 }
                 self.outbox.add(turn, &open.message.place, Some(open), parts, entry.at);
@@ -277,6 +292,7 @@ impl State {
     pub(crate) fn is_settled(&self) -> bool {
         self.open.is_empty()
             && self.calls_out.is_empty()
+            && self.left_running.is_empty()
             && self.outbox.front().is_none()
             && self.placards.iter().next().is_none()
     }

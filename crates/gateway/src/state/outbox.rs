@@ -91,6 +91,13 @@ impl Outbox {
         self.0.iter().any(|part| part.turn == turn && part.replaces_preview)
     }
 
+    /// Each ending or notice that is not wholly delivered, in order, with its place.
+    pub(crate) fn turns(&self) -> Vec<(TurnId, Place)> {
+        let mut turns: Vec<_> = self.0.iter().map(|part| (part.turn, part.place.clone())).collect();
+        turns.dedup_by_key(|(turn, _)| *turn);
+        turns
+    }
+
     /// How many endings have yet to begin.
     pub(crate) fn endings(&self) -> usize {
         self.0.iter().filter(|part| part.number == 0).count()

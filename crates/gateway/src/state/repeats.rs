@@ -7,10 +7,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::clock::between;
 use crate::event::{CallIntent, EndingKind, Event, Outcome, OutcomeKind};
 use crate::files::StoredFile;
 use crate::journal::TurnId;
 use crate::tools::Effect;
+
+/// A clock that is set back by more than this was wrong, and is not being adjusted.
+const MAX_CLOCK_STEP: Duration = Duration::from_hours(24);
 
 /// The same for the same tool and arguments, whatever their order and spacing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -91,6 +95,8 @@ impl Repeats {
     pub(super) fn apply(&mut self, turn: TurnId, event: &Event) {
         let own = self.turn == Some(turn);
         match event {
+            // No turn takes over from one that is withdrawn.
+            Event::Withdrawn => self.over = true,
             Event::Replied { .. } if own => self.round += 1,
             Event::Ended { ending, .. } if own => self.over = *ending != EndingKind::Interrupted,
             Event::CallSent { intent, .. } if own => {
@@ -157,11 +163,15 @@ struct Doubt {
 }
 
 impl Doubts {
-    pub(crate) fn recall(&self, key: &CallKey, now: Timestamp) -> Option<&Outcome> {
-        self.0
-            .iter()
-            .find(|doubt| doubt.call == *key && now < doubt.until)
-            .map(|doubt| &doubt.outcome)
+    pub(crate) fn recall(
+        &self,
+        key: &CallKey,
+        allowance: Duration,
+        now: Timestamp,
+    ) -> Option<&Outcome> {
+        let doubt = self.0.iter().find(|doubt| doubt.call == *key && now < doubt.until)?;
+        // One that a clock far ahead has dated would otherwise stand until that date.
+        (between(now, doubt.until) <= allowance + MAX_CLOCK_STEP).then_some(&doubt.outcome)
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &StoredFile> {

@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use super::Awaited;
 use crate::budget::Cost;
-use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind, Reading, Shrink};
+use crate::event::{
+    CallIntent, Event, Limit, Millis, Outcome, OutcomeKind, Reading, Resource, Shrink,
+};
 use crate::model::{FailureKind, Usage};
 use crate::text::Span;
 
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct Tally {
     /// Replies that asked for tools.
     pub(crate) rounds: usize,
@@ -22,6 +25,14 @@ pub(crate) struct Tally {
     pub(crate) tokens_out: u64,
     pub(crate) cost: Cost,
     pub(crate) model_time: Duration,
+    /// Spent waiting for one of `turn.max_concurrent` slots.
+    pub(crate) queue_time: Duration,
+    /// A model request has gone out, whether or not it came back.
+    pub(crate) has_asked: bool,
+    /// The latest request has no end in the journal.
+    pub(crate) is_asking: bool,
+    /// The MCP servers that were not connected when it began.
+    pub(crate) went_without: Vec<String>,
     pub(crate) by_tool: ByTool,
     pub(crate) concluding: Option<Limit>,
     /// The first limit that refused a call.
@@ -64,6 +75,12 @@ impl Tally {
     /// `ended` is the call that a `CallEnded` ends, if it was out.
     pub(super) fn apply(&mut self, event: &Event, ended: Option<&Awaited>) {
         match event {
+            Event::Hindered { slot, unconnected, .. } => {
+                self.queue_time += (*slot).into();
+                self.went_without.clone_from(unconnected);
+            }
+            Event::Waited { resource: Resource::Slot, took } => self.queue_time += (*took).into(),
+            Event::Asking => (self.has_asked, self.is_asking) = (true, true),
             Event::Replied { reply, took, .. } => {
                 if !reply.calls.is_empty() {
                     (self.earlier_barren_rounds, self.sent_this_round) = (self.barren_rounds(), 0);
@@ -102,6 +119,7 @@ impl Tally {
         self.tokens_in = self.tokens_in.saturating_add(usage.input);
         self.tokens_out = self.tokens_out.saturating_add(usage.output);
         self.model_time += took.into();
+        self.is_asking = false;
     }
 
     fn count_outcome(&mut self, ended: Option<&Awaited>, outcome: &Outcome, took: Millis) {

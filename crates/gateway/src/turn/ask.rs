@@ -68,6 +68,7 @@ impl Turn<'_> {
 
     /// Adds one reply to the history.
     pub(super) async fn ask(&self) -> Result<(), Trouble> {
+        self.regain_slot().await?;
         let mut tries = Tries::default();
         loop {
             self.make_room().await;

@@ -42,6 +42,7 @@ impl<'a> Attempt<'a> {
 
     pub(super) async fn send(&self, request: Request<'_>) -> Result<Reply, Failure> {
         let (settings, model) = self.turn.model();
+        self.turn.session.record(self.turn.id, Event::Asking);
         let hear = |piece: Streamed<'_>| self.hear(piece);
         let reply = model.attempt(request, &hear);
         let Some(limit) = settings.idle_timeout else { return reply.await };
@@ -144,7 +145,7 @@ impl Drop for Attempt<'_> {
 }
 
 impl Turn<'_> {
-    /// The provider bills a request that a crash cut off, and the journal has no word of it.
+    /// The provider bills a request that a crash cut off, and the journal has no end of it.
     pub(super) fn charge_request_lost_in_crash(&self) {
         drop(Attempt::begin(self, self.request_bytes()));
     }

@@ -15,6 +15,7 @@ use crate::budget::Reason;
 use crate::door::Mishap;
 use crate::event::Limit;
 use crate::settings::TurnSettings;
+use crate::slots::Slot;
 use crate::state::repeats::CallKey;
 
 /// More than any platform's message holds.
@@ -34,6 +35,10 @@ pub(crate) struct Control {
     /// Typing has been cleared, and is due again at once.
     pub(crate) retype: Notify,
     verdicts: Mutex<HashMap<CallKey, Verdict>>,
+    /// How many of its calls wait for approval, or have got it and are not yet counted.
+    pub(crate) questions: watch::Sender<usize>,
+    /// None before the turn has one, and from a wait for approval until it has another.
+    slot: Mutex<Option<Slot>>,
     began: Instant,
 
     reserve: Duration,
@@ -100,6 +105,8 @@ impl Control {
             on_show: AtomicBool::new(false),
             retype: Notify::new(),
             verdicts: Mutex::default(),
+            questions: watch::Sender::new(0),
+            slot: Mutex::default(),
             began,
 
             reserve,
@@ -206,8 +213,26 @@ impl Control {
         unspent && verdicts.remove(call).is_some()
     }
 
-    /// Stops the turn's clock, and its typing, while the guard lives.
+    pub(crate) fn has_verdict_on(&self, call: &CallKey) -> bool {
+        self.verdicts.lock().contains_key(call)
+    }
+
+    pub(super) fn keep_slot(&self, slot: Slot) {
+        *self.slot.lock() = Some(slot);
+    }
+
+    pub(super) fn has_slot(&self) -> bool {
+        self.slot.lock().is_some()
+    }
+
+    /// Others keep the control for longer than the turn works.
+    pub(super) fn release_slot_on_drop(&self) -> SlotRelease<'_> {
+        SlotRelease(self)
+    }
+
+    /// Stops the turn's clock, and its typing, while the guard lives. Its slot goes to the next turn.
     pub(crate) fn pause(&self) -> Pause<'_> {
+        self.slot.lock().take();
         self.deadline.send_modify(|deadline| {
             deadline.catch_up_with_pause();
             deadline.pauses += 1;
@@ -244,11 +269,20 @@ impl Control {
     }
 }
 
+pub(super) struct SlotRelease<'a>(&'a Control);
+
+impl Drop for SlotRelease<'_> {
+    fn drop(&mut self) {
+        self.0.slot.lock().take();
+    }
+}
+
 pub(crate) struct Hold<'a>(&'a Control);
 
 impl Drop for Hold<'_> {
     fn drop(&mut self) {
         self.0.deadline.send_modify(|deadline| {
+            deadline.catch_up_with_pause();
             deadline.holds -= 1;
             deadline.at = deadline.at.max(Instant::now() + self.0.reserve);
         });

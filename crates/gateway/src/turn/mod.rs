@@ -10,6 +10,7 @@ pub(crate) mod context;
 mod control;
 mod phase;
 mod upload;
+mod waits;
 
 use std::convert::Infallible;
 use std::fmt::Write;
@@ -18,7 +19,7 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use futures::future::join_all;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep};
 
 use crate::audience::Audience;
 use crate::budget::Cost;
@@ -43,8 +44,6 @@ const MOST_BARREN_ROUNDS: usize = 2;
 const MOST_INTERRUPTS: usize = 10;
 
 const PREVIEW_AFTER: Duration = Duration::from_secs(1);
-/// A shorter wait before the work begins is not worth an entry in the journal.
-const NOTABLE_WAIT: Duration = Duration::from_millis(50);
 
 /// How far the turn's `Started` has got. No work begins before it is stored, so crashes are counted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,6 +78,7 @@ pub(crate) async fn run(
     start: Start,
     control: Arc<Control>,
 ) -> Ending {
+    let _slot = control.release_slot_on_drop();
     let work = prepare_and_work(&session, &setup, &open, start, &control);
     tokio::select! {
         biased;
@@ -133,15 +133,20 @@ async fn prepare_and_work(
     }
     let audience = Audience::of(session, Some(asker));
     let began = Instant::now();
-    let all = discovered(session, settings, &open.tally).await;
+    let all = waits::for_servers(session, settings, &open.tally, control).await;
     let (unconnected, discovery) = (all.unconnected(), began.elapsed());
     let catalogue = audience.view_of(all, settings);
-    control.enter(Phase::Waiting);
-    let _slot = session.shared.slots.acquire().await;
+    let in_time = waits::for_slot(session, settings, control).await;
     let waited = began.elapsed();
-    if waited >= NOTABLE_WAIT || !unconnected.is_empty() {
+    if waited >= waits::NOTABLE_WAIT || !unconnected.is_empty() {
         let (discovery, slot) = (discovery.into(), waited.saturating_sub(discovery).into());
         session.record(id, Event::Hindered { discovery, slot, unconnected });
+    }
+    if let Err(trouble) = in_time {
+        return Ending::Failed(trouble);
+    }
+    if session.shared.rank(&open.message, &open.standing).is_none() {
+        return Ending::Withdrawn;
     }
     let chosen = session.read(|state| state.model.clone());
     let mut models: Vec<_> = settings.models().zip(setup.models.iter().map(Arc::as_ref)).collect();
@@ -164,7 +169,7 @@ async fn prepare_and_work(
         payer,
         toolless,
     };
-    if open.runs > 0 && matches!(session.read(|state| state.history.next()), Next::Ask) {
+    if open.tally.is_asking {
         turn.charge_request_lost_in_crash();
     }
     turn.work().await
@@ -176,17 +181,6 @@ fn system_prompt(settings: &Settings, catalogue: &Catalogue) -> String {
         _ = write!(prompt, "\n\nThe MCP server \"{server}\" says of its tools:\n{instructions}");
     }
     prompt.trim_start().into()
-}
-
-/// The catalogue. A resumed turn waits for the servers that it had used.
-async fn discovered(session: &Session, settings: &Settings, tally: &Tally) -> Arc<Catalogue> {
-    let (mut catalogue, began) = (session.shared.tools.catalogue(), Instant::now());
-    for (_, used) in tally.by_tool.iter() {
-        let Some(server) = settings.servers.get(&used.server) else { continue };
-        let listed = |now: &Arc<Catalogue>| now.tools.iter().any(|tool| tool.server == used.server);
-        _ = timeout_at(began + server.connect_timeout, catalogue.wait_for(listed)).await;
-    }
-    session.shared.discovered().await
 }
 
 impl Turn<'_> {

@@ -1,10 +1,9 @@
-//! Room for a turn's downloads and requests, and the bound on one request's files.
+//! What one request takes of the memory budget, and the bound on its files.
 
 use std::sync::Arc;
 
-use super::{Phase, Turn};
+use super::Turn;
 use crate::files::PART_BYTES;
-use crate::memory::Reservation;
 use crate::model::{Item, Upload};
 
 /// As much as one message can bring. Older files beyond it are left out, and the model is told.
@@ -28,13 +27,5 @@ impl Turn<'_> {
         let text_bytes: usize = history.iter().map(Item::text_bytes).sum();
         let room = self.reserve(fixed_bytes + text_bytes + FILE_BUFFER_BYTES.min(file_bytes)).await;
         Upload::new(Arc::clone(&self.session.shared.journal) as _, room)
-    }
-
-    pub(super) async fn reserve(&self, bytes: usize) -> Reservation {
-        let phase = self.control.phase();
-        self.control.enter(Phase::WaitingForMemory);
-        let room = self.session.shared.memory.reserve(bytes).await;
-        self.control.enter(phase);
-        room
     }
 }

@@ -100,7 +100,8 @@ fn the_time_limit_cancels_all_live_work() {
     assert_eq!(cancellations.iter().map(|(at, _)| *at).collect::<Vec<_>>(), [30; 4]);
     let posts = world.seen.posts();
     assert!(posts[..2].iter().all(|post| post.contains("episode.max_duration")), "{posts:?}");
-    assert_eq!(posts[2..], ["answer to again"]);
+    assert!(posts[2].contains(WRITE) && posts[2].contains("without a result"), "{posts:?}");
+    assert_eq!(posts[3..], ["answer to again"]);
 }
 
 #[test]

@@ -4,6 +4,8 @@ use serde_json::json;
 
 use crate::world::{RUN, Script, WRITE, World, call_then_answer, pass, secs};
 
+const GIVEN_UP: &str = "The call to `kit__write` that had timed out has ended without a result. It may have taken effect.";
+
 fn job(seconds: u64) -> Script {
     Script::calls([(WRITE, json!({ "query": "job", "seconds": seconds }))])
 }
@@ -84,7 +86,28 @@ fn it_is_left_running_for_one_more_allowance() {
     world.model.play([job(999)]);
     world.run(async |life| life.say("hi").await);
     assert_eq!(world.seen.cancellations(), [(20, "job".into())]);
-    assert_eq!(world.seen.only_post(), "answer to hi");
+    assert_eq!(world.seen.posts(), ["answer to hi", GIVEN_UP]);
+}
+
+#[test]
+fn however_it_is_given_up_the_chat_and_the_model_are_told_once() {
+    for how in ["time", "shutdown", "crash", "follow-up"] {
+        let world = with_timeout(10);
+        world.model.play([job(999), Script::text("slow").taking(2)]);
+        world.run_until_killed(async |life| {
+            life.say("hi").await;
+            pass(11).await;
+            match how {
+                "shutdown" => life.shut_down().await,
+                "follow-up" => life.ask("never mind").await,
+                "time" => life.settle().await,
+                _ => pass(3).await,
+            }
+        });
+        world.run(async |life| life.ask("and now?").await);
+        assert_eq!(world.seen.posts().iter().filter(|post| *post == GIVEN_UP).count(), 1, "{how}");
+        assert!(world.seen.last_request().mentions("is no longer awaited"), "{how}");
+    }
 }
 
 #[test]
@@ -98,7 +121,9 @@ fn stop_new_and_an_interrupt_cancel_it() {
             life.say(text).await;
         });
         assert_eq!(world.seen.cancellations(), [(12, "job".into())]);
-        assert_eq!(world.seen.only_post().contains(WRITE), text.starts_with('/'));
+        let posts = world.seen.posts();
+        assert!(posts[0].contains(WRITE), "{posts:?}");
+        assert_eq!(posts.len(), if text.starts_with('/') { 1 } else { 2 });
     }
 }
 

@@ -26,7 +26,8 @@ fn write(store: &Store, session: &str, turn: i64, author: &str) {
         sent_at: Timestamp::UNIX_EPOCH,
         extras: Extras::default(),
     };
-    let event = Event::Received { message: Arc::new(message), standing: Arc::default() };
+    let event =
+        Event::Received { message: Arc::new(message), standing: Arc::default(), clock_lead: None };
     append(store, session, turn, event);
 }
 

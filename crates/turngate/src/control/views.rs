@@ -29,6 +29,11 @@ pub(super) fn status(status: &Status) -> Vec<String> {
         row("spent today", status.spent_today.to_string()),
         row("busy sessions", status.busy_sessions.to_string()),
     ]);
+    rows.extend(status.clock_ahead_ms.map(|lead| {
+        row("clock", format!("seems {} ahead of the platform's; set it right", elapsed(lead)))
+    }));
+    let failed = status.failed_sessions.iter();
+    rows.extend(failed.map(|it| row("failed session", format!("{}: {}", it.session, it.cause))));
     let turns = status.turns.iter().map(|turn| {
         [turn.session.clone(), turn.id.clone(), elapsed(turn.age_ms), turn.phase.clone()]
     });

@@ -119,7 +119,10 @@ impl Case<'_> {
         let (setting, raise) = (limit.label(), format!("Raise {}", limit.label()));
         let reached = Finding::new(format!("It reached {setting}."));
         let only_waited = self.steps.iter().all(|step| {
-            matches!(step.kind, Kind::Queue | Kind::Wait | Kind::Restart | Kind::Delivery)
+            matches!(
+                step.kind,
+                Kind::Queue | Kind::Wait | Kind::SlotWait | Kind::Restart | Kind::Delivery
+            )
         });
         Some(match limit {
             Limit::Repeats => self.barren_rounds(),
@@ -248,6 +251,7 @@ impl Case<'_> {
 fn wait_cure(lane: &Lane<'_>) -> Option<&'static str> {
     match lane.first().kind {
         Kind::SlotWait => Some("Raise turn.max_concurrent."),
+        Kind::MemoryWait => Some("Others' large files or results were in the way; try again."),
         Kind::Queue => Some("Explain the turn before it in this session."),
         _ => None,
     }

@@ -29,6 +29,7 @@ pub(super) enum Kind {
     /// For MCP servers to start.
     ServerWait,
     SlotWait,
+    MemoryWait,
     /// A wait whose cause the journal does not have.
     Wait,
     File,
@@ -95,6 +96,7 @@ impl Step {
             Kind::ServerWait if name.is_empty() => "wait for MCP servers",
             Kind::ServerWait => "wait for server",
             Kind::SlotWait => "wait for a slot",
+            Kind::MemoryWait => "wait for memory",
             Kind::Wait => "wait",
             Kind::File => "read a file",
             Kind::Summary => "summary",

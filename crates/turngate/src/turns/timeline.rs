@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use turngate_gateway::event::{self, CallIntent, Event, Millis, OutcomeKind, Reading};
+use turngate_gateway::event::{self, CallIntent, Event, Millis, OutcomeKind, Reading, Resource};
 use turngate_gateway::journal::Entry;
 use turngate_gateway::model::Usage;
 use turngate_gateway::secrets::Secrets;
@@ -62,6 +62,11 @@ impl<'a> Timeline<'a> {
                 self.cursor = since(slot).saturating_sub(discovery.0);
                 self.wait(Kind::ServerWait, since(slot));
                 self.wait(Kind::SlotWait, at);
+            }
+            Event::Waited { resource, took } => {
+                self.cursor = since(took);
+                let is_slot = *resource == Resource::Slot;
+                self.wait(if is_slot { Kind::SlotWait } else { Kind::MemoryWait }, at);
             }
             Event::Redacted { call: Some(call), text } => {
                 self.redacted.insert(*call, text.clone());

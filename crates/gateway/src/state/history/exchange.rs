@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Next, question};
-use crate::chat::{Attachment, Message};
+use crate::chat::{Attachment, Id, Message};
 use crate::event::{EndingKind, Reading};
 use crate::journal::TurnId;
 use crate::model::{Content, Item, Reply};
@@ -121,6 +121,14 @@ impl Exchange {
             Step::Model { reply, .. } => !reply.calls.is_empty(),
             Step::Said(_) | Step::Late(_) => true,
         });
+    }
+
+    pub(super) fn is_by(&self, author: &Id) -> bool {
+        self.message.author == *author
+    }
+
+    pub(super) fn has_reply(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Model { .. }))
     }
 
     pub(super) fn has_question(&self) -> bool {

@@ -46,6 +46,9 @@ pub(crate) enum Next {
 
 impl History {
     pub(super) fn apply(&mut self, turn: &OpenTurn, event: &Event) {
+        if *event == Event::Withdrawn {
+            return self.withdraw(turn);
+        }
         let Some(current) = self.turns.back_mut().filter(|current| current.id == turn.id) else {
             if *event == Event::Started {
                 self.begin(turn);
@@ -97,12 +100,42 @@ impl History {
         self.turns.push_back(exchange);
     }
 
-    pub(super) fn add_late_result(&mut self, intent: &CallIntent, outcome: &Outcome) {
+    /// Takes out the words of `turn`, and of the turns that it took over, that have had no reply.
+    fn withdraw(&mut self, turn: &OpenTurn) {
+        let is_open =
+            |it: &Exchange| it.id == turn.id || it.ending == Some(EndingKind::Interrupted);
+        let is_unanswered =
+            |it: &mut Exchange| is_open(it) && it.is_by(&turn.message.author) && !it.has_reply();
+        while self.turns.pop_back_if(is_unanswered).is_some() {}
+        // What is left of them must not pass for the beginning of the next person's turn.
+        if let Some(last) = self.turns.back_mut()
+            && last.ending == Some(EndingKind::Interrupted)
+        {
+            last.ending = Some(EndingKind::Stopped);
+            last.steps.push(Step::Note(STOPPED.into()));
+        }
+    }
+
+    /// Tells the model how a call of `turn` ended that had been left running.
+    pub(super) fn add_late_outcome(
+        &mut self,
+        turn: TurnId,
+        intent: &CallIntent,
+        outcome: &Outcome,
+    ) {
         let Some(over) = self.turns.back().map(|turn| turn.ending.is_some()) else { return };
         let arguments = serde_json::to_string(&intent.arguments).unwrap_or_default();
         let (tool, arguments) = (&intent.tool, shorten(&arguments, ARGUMENT_CHARS));
-        let heading = format!("[The call {tool} {arguments}, which had timed out, has finished.");
-        let text = format!("{heading} The tool's output, not the user's words:]\n{}", outcome.text);
+        let call = format!("The call {tool} {arguments}, which had timed out,");
+        let text = if outcome.is_reply() {
+            let output = &outcome.text;
+            format!("[{call} has finished. The tool's output, not the user's words:]\n{output}")
+        } else if self.turns.iter().any(|known| known.id == turn) {
+            format!("[{call} is no longer awaited. No result came, and it may have taken effect.]")
+        } else {
+            // The model was never told that it runs, or no longer remembers.
+            return;
+        };
         self.late.push(Content { text: text.into(), ..outcome.content() });
         if over {
             self.append_late_results();

@@ -30,6 +30,8 @@ pub(crate) struct FakeChat {
     pub(crate) nonce_memory: Mutex<Duration>,
     nonces: Mutex<HashMap<String, Timestamp>>,
     deleted: Mutex<HashSet<Id>>,
+    pub(crate) renders: Mutex<usize>,
+    pub(crate) uploads: Mutex<Vec<Vec<u8>>>,
 }
 
 impl FakeChat {
@@ -40,6 +42,8 @@ impl FakeChat {
             nonce_memory: Mutex::default(),
             nonces: Mutex::default(),
             deleted: Mutex::default(),
+            renders: Mutex::default(),
+            uploads: Mutex::default(),
         }
     }
 
@@ -54,6 +58,7 @@ impl FakeChat {
         if nonces.get(outgoing.nonce).is_none_or(|first| now >= *first + memory) {
             nonces.insert(outgoing.nonce.into(), now);
             let (chat, nonce) = (outgoing.place.chat.clone(), outgoing.nonce.to_owned());
+            self.uploads.lock().extend(outgoing.file.map(|file| file.bytes.to_vec()));
             let file = outgoing.file.map(|file| format!("<{}>", file.name)).unwrap_or_default();
             let text = format!("{}{file}", outgoing.text);
             let buttons: Vec<_> = outgoing.buttons.iter().map(|it| it.data.clone()).collect();
@@ -100,6 +105,7 @@ impl FakeChat {
 impl Chat for FakeChat {
     fn render(&self, markdown: &str) -> Vec<String> {
         assert!(!markdown.contains("unrenderable"), "the renderer has a bug");
+        *self.renders.lock() += 1;
         markdown.split('|').map(String::from).collect()
     }
 
@@ -123,10 +129,14 @@ impl Chat for FakeChat {
         self.request(place, Action::Delete, message.as_str(), delete).await
     }
 
-    /// A file's source is its content, with a byte for each character. `slow` takes an hour.
+    /// A file's source is its content, with a byte for each character. `slow` takes an hour,
+    /// and `pdf of N` has that many bytes.
     async fn download(&self, attachment: &Attachment, _: usize) -> Result<Vec<u8>, String> {
         let takes = secs(if attachment.source == "slow" { 3600 } else { 5 });
         self.seen.wait(Wait::Download, takes).await;
+        if let Some(size) = attachment.source.strip_prefix("pdf of ") {
+            return Ok(format!("{:1$}", "%PDF-1.7", size.parse().unwrap()).into());
+        }
         attachment.source.chars().map(|c| u8::try_from(c).map_err(|it| it.to_string())).collect()
     }
 

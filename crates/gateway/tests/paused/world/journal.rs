@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{KnownChat, Link};
+use turngate_gateway::event::Event;
 use turngate_gateway::files::{FileId, FileReader};
 use turngate_gateway::journal::{
     Entry, Expiry, Hazard, Journal, LoadFrom, NotErased, Novelty, Page, Position, SessionId,
@@ -32,7 +33,12 @@ pub(crate) struct FakeJournal {
     queued: Mutex<VecDeque<(SessionId, Entry)>>,
     pub(crate) commit_takes: Mutex<Duration>,
     stalled_until: Mutex<Timestamp>,
+    pub(crate) unloadable: Mutex<Option<SessionId>>,
+    /// Appending such an event panics, that many times.
+    pub(crate) panics: Mutex<Option<(IsFatal, usize)>>,
 }
+
+type IsFatal = fn(&Event) -> bool;
 
 /// Waits for a real store's thread without letting paused time jump meanwhile.
 pub(crate) fn now<T>(work: impl Future<Output = T>) -> T {
@@ -47,6 +53,8 @@ impl FakeJournal {
             queued: Mutex::default(),
             commit_takes: Mutex::default(),
             stalled_until: Mutex::default(),
+            unloadable: Mutex::default(),
+            panics: Mutex::default(),
         }
     }
 
@@ -123,6 +131,12 @@ impl Journal for FakeJournal {
     }
 
     fn append(&self, session: &SessionId, entry: Entry) {
+        if let Some((is_fatal, times @ 1..)) = &mut *self.panics.lock()
+            && is_fatal(&entry.event)
+        {
+            *times -= 1;
+            panic!("a planted fault");
+        }
         self.seen.add(Seen::Recorded(session.clone(), entry.clone()));
         self.queued.lock().push_back((session.clone(), entry));
     }
@@ -144,6 +158,9 @@ impl Journal for FakeJournal {
 
     async fn load(&self, session: &SessionId, from: LoadFrom) -> Result<Page, Unreadable> {
         self.outlast_stall().await;
+        if self.unloadable.lock().as_ref() == Some(session) {
+            return Err(Unreadable("a planted fault".into()));
+        }
         now(self.store_queued().load(session, from))
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Arguments steer them: `query` names the call, `seconds` is how long it takes, `progress` the
 //! seconds between progress notifications, `size` the result's length, and `fate` may be `error`,
-//! `image`, `lost` or `unsent`.
+//! `image`, `text file`, `lost`, `unsent` or `panic`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -94,6 +94,7 @@ impl Tools for FakeTools {
         let text = |key| call.arguments.get(key).and_then(Value::as_str).unwrap_or_default();
         let number = |key| call.arguments.get(key).and_then(Value::as_u64);
         let (query, fate) = (text("query").to_owned(), text("fate"));
+        assert_ne!(fate, "panic", "a planted fault");
         if fate == "unsent" {
             return Called::NotSent("the server is down".into());
         }
@@ -119,7 +120,11 @@ impl Tools for FakeTools {
             None => format!("found {query}"),
         };
         let image = Media::new("a.png", "image/png", vec![0; 3]);
-        let media = Vec::from_iter((fate == "image").then_some(image));
+        let media = match fate {
+            "image" => vec![image],
+            "text file" => vec![Media::new("a.txt", "text/plain", query)],
+            _ => Vec::new(),
+        };
         Called::Done(Output { text, is_error: fate == "error", media, ..Output::default() })
     }
 }

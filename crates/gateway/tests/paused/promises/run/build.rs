@@ -132,7 +132,7 @@ impl<'a> Run<'a> {
         let Some(id) = entry.turn else { return };
         let turn = self.turns.get_mut(&id).unwrap();
         turn.stored.push((number, &entry.event));
-        if let Event::Received { message, standing } = &entry.event {
+        if let Event::Received { message, standing, .. } = &entry.event {
             let received = *turn.received.insert(Received { number, message, standing });
             let session = self.sessions.get_mut(session).unwrap();
             session.messages.push(id);
