@@ -4,6 +4,7 @@ mod calls;
 mod discovery;
 mod processes;
 mod reloading;
+mod stalls;
 
 use serde_json::{Value, json};
 use turngate_tests::mcp::{Dialect, FakeMcp, Mode, Over};

@@ -221,6 +221,25 @@ async fn a_token_is_renewed_before_it_expires() {
 }
 
 #[tokio::test]
+async fn a_call_that_is_stopped_while_its_token_is_renewed_never_goes_out() {
+    let server = FakeOAuth::start();
+    server.books().expires_in = Some(1);
+    let scene = logged_in(&server, json!({})).await;
+    let lock = fs::File::open(token_file(&scene).with_extension("lock")).expect("a file");
+    lock.lock().expect("a lock");
+    sleep(Duration::from_secs(1)).await;
+    scene.say("1");
+    let calling = async {
+        while !scene.gateway.data("status").await["turns"].to_string().contains("whoami") {}
+    };
+    timeout(PATIENCE, calling).await.expect("a call");
+    assert!(scene.ask("/stop").await.contains("Stopped"));
+    drop(lock);
+    assert_eq!(calls(&scene, 1).await, [WORKS]);
+    assert_eq!(server.books().calls_run, 1);
+}
+
+#[tokio::test]
 async fn a_revoked_login_asks_for_another_and_takes_it_up() {
     let server = FakeOAuth::start();
     let scene = logged_in(&server, json!({})).await;

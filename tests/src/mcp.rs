@@ -23,6 +23,7 @@ use crate::{Log, Server};
 /// | `write` | writes | as `slow`, but at once if `seconds` is absent |
 /// | `run` | none | as `write`; `reply` is sent in place of the result, and may set `id` or `error` |
 /// | any | | `put_off`: this many replies hold only a state to come back with |
+/// | any | | `zip`: the result has a file of this many bytes; `values`: structured content of this many |
 /// | `crash` | writes | |
 /// | `huge` | reads | `size`, in bytes |
 ///

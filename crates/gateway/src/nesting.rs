@@ -9,7 +9,9 @@ pub const READABLE: usize = 127;
 pub const PORTABLE: usize = 100;
 
 pub fn exceeds(json: &str, levels: usize) -> bool {
-    json.len() > levels && brackets(json).any(|(_, level)| level > levels)
+    // Counting is much quicker, and settles it for text and files.
+    let openings = |bracket| json.matches(bracket).take(levels + 1).count();
+    openings('[') + openings('{') > levels && brackets(json).any(|(_, level)| level > levels)
 }
 
 /// `json` with `null` for each array or object that lies deeper than `levels`.

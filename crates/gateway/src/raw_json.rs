@@ -5,8 +5,7 @@
 use std::borrow::Cow;
 use std::{fmt, iter};
 
-use serde::de::{Deserialize, Deserializer as _, Visitor};
-use serde_json::value::RawValue;
+use serde::de::{Deserializer as _, Visitor};
 use serde_json::{Deserializer, Map, Value};
 
 use crate::text::shorten;
@@ -123,8 +122,27 @@ fn values(mut rest: Option<&str>) -> impl Iterator<Item = &str> {
     })
 }
 
+/// None at a closing bracket. The text is well formed, so only brackets and quotes matter.
 fn first_value(text: &str) -> Option<&str> {
-    <&RawValue>::deserialize(&mut Deserializer::from_str(text)).ok().map(RawValue::get)
+    let bytes = text.as_bytes();
+    let (mut at, mut level) = (0, 0_usize);
+    let length = bytes.len();
+    while at < length {
+        match bytes[at] {
+            b']' | b'}' | b',' | b':' | b' ' | b'\t' | b'\r' | b'\n' if level == 0 => break,
+            b'[' | b'{' => level += 1,
+            b']' | b'}' => level -= 1,
+            b'"' => {
+                at += 1;
+                while at < length && bytes[at] != b'"' {
+                    at += if bytes[at] == b'\\' { 2 } else { 1 };
+                }
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    text.get(..at).filter(|value| !value.is_empty())
 }
 
 #[cfg(test)]

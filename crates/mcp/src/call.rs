@@ -3,9 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientRequest, InputRequiredResult, ServerResult,
-};
+use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, ServerResult};
 use rmcp::service::{PeerRequestOptions, RequestHandle};
 use rmcp::transport::DynamicTransportError;
 use rmcp::{Peer, RoleClient, ServiceError};
@@ -15,8 +13,11 @@ use turngate_gateway::backoff::Backoff;
 use turngate_gateway::tools::{Admitted, Called};
 
 use crate::fault::Fault;
+use crate::gather::Quota;
+use crate::intake::{Question, Slot};
+use crate::render::{self, Step};
 use crate::wire::{Signals, Ticket};
-use crate::{MAX_OPEN_CALLS, render, unreadable};
+use crate::{MAX_OPEN_CALLS, unreadable};
 
 /// A cancellation that overtakes its call cancels nothing, so it waits until the call is delivered.
 /// Some HTTP servers confirm that only with the result; their calls get this head start instead.
@@ -29,20 +30,14 @@ const FIRST_CONTINUATION: Duration = Duration::from_millis(10);
 const SLOWEST_CONTINUATION: Duration = Duration::from_secs(2);
 const CUT_OFF: &str = "the connection to the server ended before its reply came";
 
-/// The server no longer knows our session, and so did not run the call.
-pub(crate) struct SessionExpired;
-
-/// How one request of a call ended.
-enum Step {
-    Ended(Called),
-    /// The server wants nothing but to be asked again with this state.
-    PutOff(String),
-}
+/// Why this connection did not carry a call that the next one may.
+pub(crate) struct NotTaken(pub(crate) &'static str);
 
 /// The side of a connection that calls share.
 pub(crate) struct Caller {
     peer: Peer<RoleClient>,
     signals: Arc<Signals>,
+    quota: Quota,
     /// Open calls, and the cancellations of dropped ones.
     open: TaskTracker,
     /// The calls that somebody still waits for.
@@ -50,11 +45,11 @@ pub(crate) struct Caller {
 }
 
 impl Caller {
-    pub(crate) fn new(peer: Peer<RoleClient>, signals: Arc<Signals>) -> Self {
-        Self { peer, signals, open: TaskTracker::new(), awaited: TaskTracker::new() }
+    pub(crate) fn new(peer: Peer<RoleClient>, signals: Arc<Signals>, quota: Quota) -> Self {
+        Self { peer, signals, quota, open: TaskTracker::new(), awaited: TaskTracker::new() }
     }
 
-    pub(crate) async fn call(&self, call: &Admitted) -> Result<Called, SessionExpired> {
+    pub(crate) async fn call(&self, call: &Admitted) -> Result<Called, NotTaken> {
         if self.open.len() >= MAX_OPEN_CALLS {
             return Ok(Called::NotSent(format!("the server has {MAX_OPEN_CALLS} calls open")));
         }
@@ -74,40 +69,43 @@ impl Caller {
                 Ok(Step::PutOff(next)) => state = next,
                 Ok(Step::Ended(Called::NotSent(reason))) => return Called::Unknown(reason),
                 Ok(Step::Ended(called)) => return called,
-                Err(SessionExpired) => return Called::Unknown(CUT_OFF.into()),
+                Err(NotTaken(_)) => return Called::Unknown(CUT_OFF.into()),
             }
         }
         Called::Unknown(format!("the server put off its result over {MAX_CONTINUATIONS} times"))
     }
 
-    async fn step(&self, call: &Admitted, state: Option<String>) -> Result<Step, SessionExpired> {
+    async fn step(&self, call: &Admitted, state: Option<String>) -> Result<Step, NotTaken> {
         let Ok(mut sent) = self.send(call, state).await else {
             let reason = "the connection to the server has just ended";
             return Ok(Step::Ended(Called::NotSent(reason.into())));
         };
-        let reply = tokio::select! {
+        let stand_in = tokio::select! {
             biased;
-            reply = sent.reply() => reply,
+            stand_in = sent.reply() => stand_in,
             _ = self.signals.lost() => sent.refusal().await,
         };
-        Ok(Step::Ended(match reply {
-            Ok(ServerResult::InputRequiredResult(InputRequiredResult {
-                request_state: Some(state),
-                input_requests,
-                ..
-            })) if input_requests.iter().flatten().next().is_none() => {
-                return Ok(Step::PutOff(state));
+        let (reply, has_begun) = (sent.slot.take(), sent.ticket.has_begun());
+        drop(sent);
+        Ok(Step::Ended(match (stand_in, reply) {
+            (Err(ServiceError::TransportSend(error)), _) => self.undelivered(&error)?,
+            (_, Some(reply)) => {
+                let (most_chars, wants_raw) = (call.most_chars, call.wants_raw);
+                let bytes = reply.text.len();
+                let rendering = move || render::reply(reply, most_chars, wants_raw);
+                return Ok(self.quota.work(bytes, rendering).await);
             }
-            Ok(result) => render::result(&result),
-            Err(ServiceError::McpError(error)) if error.code == unreadable::CODE => {
+            (Err(ServiceError::McpError(error)), None) if error.code == unreadable::CODE => {
                 Called::Unknown(error.message.into())
             }
-            Err(ServiceError::McpError(error)) => Called::Done(render::error(&error)),
-            Err(ServiceError::TransportSend(error)) => self.undelivered(&error)?,
-            Err(_) if self.signals.flooded.initialized() => {
-                Called::Unknown(Fault::EndlessLine.to_string())
+            _ if !has_begun => {
+                return Err(NotTaken(
+                    "the connection to the server ended before the call went out",
+                ));
             }
-            Err(_) => Called::Unknown(CUT_OFF.into()),
+            _ => Called::Unknown(
+                self.signals.given_up.get().map_or(CUT_OFF.into(), Fault::to_string),
+            ),
         }))
     }
 
@@ -119,13 +117,15 @@ impl Caller {
         let ticket = Arc::new(Ticket::new(call));
         let mut request = CallToolRequest::new(params);
         request.extensions.insert(ticket.clone());
+        let slot = Slot::new(Question::Call);
+        request.extensions.insert(Arc::downgrade(&slot));
         let request = ClientRequest::CallToolRequest(request);
         let handle =
             self.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
-        Ok(Sent { caller: self, handle: Some(handle), ticket, at: Instant::now() })
+        Ok(Sent { caller: self, handle: Some(handle), ticket, slot, at: Instant::now() })
     }
 
-    fn undelivered(&self, error: &DynamicTransportError) -> Result<Called, SessionExpired> {
+    fn undelivered(&self, error: &DynamicTransportError) -> Result<Called, NotTaken> {
         let fault = Fault::of(error);
         let ends_connection = match fault {
             Fault::Expired | Fault::BrokenPipe => true,
@@ -139,7 +139,7 @@ impl Caller {
             self.signals.lose(fault.with_cure());
         }
         match fault {
-            Fault::Expired => Err(SessionExpired),
+            Fault::Expired => Err(NotTaken("the server keeps forgetting its sessions")),
             _ if fault.ran_nothing() => Ok(Called::NotSent(fault.to_string())),
             _ => Ok(Called::Unknown(fault.to_string())),
         }
@@ -147,6 +147,10 @@ impl Caller {
 
     pub(crate) fn peer(&self) -> &Peer<RoleClient> {
         &self.peer
+    }
+
+    pub(crate) fn quota(&self) -> &Quota {
+        &self.quota
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -173,11 +177,12 @@ impl Caller {
     }
 }
 
-/// A call that is cancelled if it is dropped before its reply.
+/// A call that is withdrawn if it is dropped before it goes out, and cancelled if before its reply.
 struct Sent<'a> {
     caller: &'a Caller,
     handle: Option<RequestHandle<RoleClient>>,
     ticket: Arc<Ticket>,
+    slot: Arc<Slot>,
     at: Instant,
 }
 
@@ -202,6 +207,9 @@ impl Drop for Sent<'_> {
         let Some(mut handle) = self.handle.take() else { return };
         let (ticket, head_start) = (self.ticket.clone(), self.at + HEAD_START);
         ticket.abandon();
+        if !ticket.has_begun() {
+            return;
+        }
         // On a task, because a full pipe must not hold up the turn that is being stopped.
         self.caller.open.spawn(async move {
             let _ = timeout_at(head_start, ticket.delivered.wait()).await;

@@ -5,19 +5,19 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use rmcp::RoleClient;
-use rmcp::transport::Transport;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{self, Command};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use turngate_gateway::text::with_causes;
 
-use crate::output::{self, ServerLog, Tail};
+use crate::intake::Intake;
+use crate::output::{self, Tail};
+use crate::pipes::Pipes;
+use crate::stdin::Stdin;
 use crate::wire::Signals;
 use crate::{environment, stdout};
 
@@ -34,6 +34,8 @@ const WARDEN: &str = "trap '' HUP INT TERM; read -r _; kill -s TERM 0; sleep 1; 
 pub(crate) struct Child {
     warden: process::Child,
     server: process::Child,
+    /// The transport owns it, so that closing the one closes the other.
+    pub(crate) stdin: Weak<Stdin>,
     stderr: JoinSet<()>,
     tail: Tail,
 }
@@ -44,9 +46,9 @@ impl Child {
         args: &[String],
         env: &BTreeMap<String, String>,
         cwd: Option<&Path>,
-        log: &Arc<ServerLog>,
+        intake: &Intake,
         signals: &Arc<Signals>,
-    ) -> Result<(Self, impl Transport<RoleClient> + use<>), String> {
+    ) -> Result<(Self, Pipes), String> {
         let mut warden = spawn_warden()
             .map_err(|error| format!("cannot start /bin/sh: {}", with_causes(&error)))?;
         let group = pid(&warden).ok_or("/bin/sh ended at once")?;
@@ -66,10 +68,14 @@ impl Child {
         else {
             return Err(format!("`{program}` started without its pipes"));
         };
-        let mut child = Self { warden, server, stderr: JoinSet::new(), tail: Tail::default() };
-        child.stderr.spawn(output::drain(errors, log.clone(), child.tail.clone()));
-        let messages = stdout::messages(replies, log.clone(), signals.clone());
-        Ok((child, AsyncRwTransport::new_client(messages, input)))
+        let input = Stdin::of(input).map_err(|error| explain(&error, program, &env, cwd))?;
+        let input = Arc::new(input);
+        let stdin = Arc::downgrade(&input);
+        let mut child =
+            Self { warden, server, stdin, stderr: JoinSet::new(), tail: Tail::default() };
+        child.stderr.spawn(output::drain(errors, intake.log.clone(), child.tail.clone()));
+        let messages = stdout::messages(replies, intake.clone(), signals.clone());
+        Ok((child, Pipes { stdin: Some(input), messages }))
     }
 
     pub(crate) async fn exited(&mut self) {

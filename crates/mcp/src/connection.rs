@@ -12,14 +12,16 @@ use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use turngate_gateway::backoff::Backoff;
+use turngate_gateway::memory::MemoryBudget;
 use turngate_gateway::tools::Tool;
 
 use crate::call::Caller;
 use crate::child::Child;
 use crate::fault::Fault;
+use crate::intake::Intake;
 use crate::output::ServerLog;
 use crate::wire::{Signals, Wire};
-use crate::{Transport, http, listing};
+use crate::{Transport, http, listing, unreadable};
 
 /// The time that a dying server's last reply, last lines and exit status get to reach us.
 const SETTLE: Duration = Duration::from_millis(250);
@@ -34,7 +36,8 @@ type Service = RunningService<RoleClient, ClientConfig>;
 
 /// Holds whatever `open` has started, so that `close` can end it wherever `open` was dropped.
 pub(crate) struct Connection {
-    log: Arc<ServerLog>,
+    memory: MemoryBudget,
+    intake: Intake,
     signals: Arc<Signals>,
     child: Option<Child>,
     session: Option<(Service, Arc<Caller>)>,
@@ -42,8 +45,15 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub(crate) fn new(log: Arc<ServerLog>) -> Self {
-        Self { log, signals: Arc::default(), child: None, session: None, listener: JoinSet::new() }
+    pub(crate) fn new(memory: MemoryBudget, log: Arc<ServerLog>) -> Self {
+        Self {
+            intake: Intake::new(memory.clone(), log),
+            memory,
+            signals: Arc::default(),
+            child: None,
+            session: None,
+            listener: JoinSet::new(),
+        }
     }
 
     pub(crate) async fn open(
@@ -58,7 +68,8 @@ impl Connection {
         if must_listen(&service) {
             self.listener.spawn(listen(service.peer().clone(), self.signals.clone()));
         }
-        let caller = Arc::new(Caller::new(service.peer().clone(), self.signals.clone()));
+        let quota = self.intake.quota.clone();
+        let caller = Arc::new(Caller::new(service.peer().clone(), self.signals.clone(), quota));
         self.session = Some((service, caller.clone()));
         Ok(caller)
     }
@@ -97,7 +108,7 @@ impl Connection {
 
     async fn start_over(&mut self) {
         self.close().await;
-        *self = Self::new(self.log.clone());
+        *self = Self::new(self.memory.clone(), self.intake.log.clone());
     }
 
     /// The outer error is the loss of the server, the inner one its refusal.
@@ -107,13 +118,13 @@ impl Connection {
         http: &http::Web,
         mode: ClientLifecycleMode,
     ) -> Result<Result<Service, ClientInitializeError>, String> {
-        let (signals, log) = (self.signals.clone(), self.log.clone());
+        let (signals, intake) = (self.signals.clone(), self.intake.clone());
         match transport {
             Transport::Stdio { command, args, env, cwd } => {
                 let (child, pipes) =
-                    Child::spawn(command, args, env, cwd.as_deref(), &log, &signals)?;
+                    Child::spawn(command, args, env, cwd.as_deref(), &intake, &signals)?;
                 self.child = Some(child);
-                let wire = Wire::new(pipes, signals, log);
+                let wire = Wire::new(pipes, signals, intake);
                 match self.attend(Box::pin(identity().serve_with_lifecycle(wire, mode))).await? {
                     // A pipe breaks when its process ends, and how that ended says more.
                     Err(ClientInitializeError::TransportError { .. }) => Err(self.autopsy().await),
@@ -121,8 +132,9 @@ impl Connection {
                 }
             }
             Transport::Http { url, headers } => {
-                let transport = http::transport(http.clone(), url, headers, signals.clone());
-                let wire = Wire::new(transport, signals, log);
+                let transport =
+                    http::transport(http.clone(), url, headers, signals.clone(), intake.clone());
+                let wire = Wire::new(transport, signals, intake);
                 self.attend(Box::pin(identity().serve_with_lifecycle(wire, mode))).await
             }
         }
@@ -134,8 +146,8 @@ impl Connection {
         caller: &Caller,
         limit: Duration,
     ) -> Result<Vec<Tool>, String> {
-        let log = self.log.clone();
-        let listed = self.attend(listing::list(caller.peer(), log.server(), limit)).await?;
+        let log = self.intake.log.clone();
+        let listed = self.attend(listing::list(caller, log.server(), limit)).await?;
         listed.map_err(|reason| format!("it could not list its tools: {reason}"))
     }
 
@@ -167,9 +179,22 @@ impl Connection {
         self.autopsy().await
     }
 
+    /// Tells `show` whether a program has stopped taking its input, and returns once it should be
+    /// restarted for that.
+    pub(crate) fn stalled<F: Fn(bool)>(&self, show: F) -> impl Future<Output = ()> + use<F> {
+        let stdin = self.child.as_ref().and_then(|child| child.stdin.upgrade());
+        let intake = self.intake.clone();
+        async move {
+            match stdin {
+                Some(stdin) => stdin.watch(&intake, show).await,
+                None => std::future::pending().await,
+            }
+        }
+    }
+
     async fn autopsy(&mut self) -> String {
-        if self.signals.flooded.initialized() {
-            return Fault::EndlessLine.to_string();
+        if let Some(fault) = self.signals.given_up.get() {
+            return fault.to_string();
         }
         let mut status = None;
         if let Some(child) = &mut self.child {
@@ -243,6 +268,9 @@ fn may_be_newer(refusal: &ClientInitializeError) -> bool {
 fn explain(error: &ClientInitializeError) -> String {
     match error {
         ClientInitializeError::TransportError { error, .. } => Fault::of(error).with_cure(),
+        ClientInitializeError::JsonRpcError(error) if error.code == unreadable::CODE => {
+            error.message.to_string()
+        }
         ClientInitializeError::JsonRpcError(error) => {
             format!("it refused the handshake: {}", error.message)
         }

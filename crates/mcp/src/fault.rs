@@ -6,13 +6,15 @@ use reqwest::StatusCode;
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::auth::AuthError;
 use turngate_gateway::nesting;
-use turngate_gateway::text::with_causes;
+use turngate_gateway::text::{Span, with_causes};
 
+use crate::gather::MAX_ARRIVAL;
 use crate::http::Error;
+use crate::stdin::MAX_UNREAD;
 use crate::{ENDLESS_LINE_BYTES, MAX_MESSAGE_BYTES};
 
 /// Quotes neither URL nor body, since either may hold a secret.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Fault {
     BrokenPipe,
     Unreachable(String),
@@ -23,7 +25,10 @@ pub(crate) enum Fault {
     ReservedHeader(String),
     TooLarge,
     TooDeep,
+    TooSlow,
     EndlessLine,
+    /// It takes none of its input.
+    Unread,
     NotMcp,
     Broken(String),
 }
@@ -49,18 +54,9 @@ impl Fault {
             Error::AuthRequired(_) => Self::Status(401),
             Error::InsufficientScope(_) => Self::Status(403),
             Error::HttpStatus(error) => Self::Status(error.status),
-            // rmcp keeps this and the other statuses only as text.
-            Error::UnexpectedServerResponse(text)
-                if !text.starts_with("HTTP ") && text.contains("recursion limit exceeded") =>
-            {
-                Self::TooDeep
-            }
-            Error::UnexpectedServerResponse(text) => text
-                .strip_prefix("HTTP ")
-                .and_then(|rest| rest.get(..3)?.parse().ok())
-                .map_or(Self::NotMcp, Self::Status),
-            Error::UnexpectedContentType(_) | Error::Deserialize(_) => Self::NotMcp,
-            Error::ResponseBodyTooLarge { .. } => Self::TooLarge,
+            Error::UnexpectedServerResponse(_)
+            | Error::UnexpectedContentType(_)
+            | Error::Deserialize(_) => Self::NotMcp,
             Error::ReservedHeaderConflict(name) => Self::ReservedHeader(name.clone()),
             other => Self::Broken(other.to_string()),
         }
@@ -90,6 +86,10 @@ impl Fault {
             }
             Self::Status(300..400) => "set its url to the address that it redirects to",
             Self::ReservedHeader(_) => "remove it from its headers",
+            Self::Unread => {
+                "it is restarted once no call is under way. If it was only busy with a call that \
+                 ran out of time, raise that tool's timeout"
+            }
             _ => return self.to_string(),
         };
         format!("{self}; {cure}")
@@ -114,6 +114,14 @@ impl fmt::Display for Fault {
             }
             Self::TooDeep => {
                 write!(f, "the reply was nested over {} levels deep", nesting::READABLE)
+            }
+            Self::TooSlow => write!(
+                f,
+                "the server took over {} to send a large reply, which was given up; ask for less",
+                Span(MAX_ARRIVAL)
+            ),
+            Self::Unread => {
+                write!(f, "the server has read none of its input for {}", Span(MAX_UNREAD))
             }
             Self::EndlessLine => write!(
                 f,

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use turngate_gateway::files::{self, Media};
+use turngate_gateway::memory::Reservation;
 
 const MAX_FILES: usize = 8;
 const MAX_FILE_MIB: usize = 5;
@@ -10,9 +11,17 @@ const MAX_STEM_CHARS: usize = 60;
 const MAX_EXTENSION_CHARS: usize = 10;
 
 #[derive(Default)]
-pub(crate) struct Files(pub(crate) Vec<Media>);
+pub(crate) struct Files {
+    pub(crate) kept: Vec<Media>,
+    room: Reservation,
+}
 
 impl Files {
+    /// Each file that is kept holds its part of `room`.
+    pub(crate) fn new(room: Reservation) -> Self {
+        Self { kept: Vec::new(), room }
+    }
+
     /// Returns the file as it is kept, or why it is not.
     pub(crate) fn keep(&mut self, base64: &str, uri: Option<&str>) -> Result<Media, String> {
         let bytes = decode(base64).ok_or("its data is not base64")?;
@@ -22,13 +31,14 @@ impl Files {
         if bytes.len() > MAX_FILE_MIB << 20 {
             return Err(format!("it is over {MAX_FILE_MIB} MiB"));
         }
-        if self.0.len() == MAX_FILES {
+        if self.kept.len() == MAX_FILES {
             return Err(format!("only {MAX_FILES} files of a result are kept"));
         }
         let (stem, extension) = name_in(uri.unwrap_or_default());
         let (mime, extension) = kind(&bytes, extension);
-        let file = Media::new(&self.name(stem, extension), mime, bytes);
-        self.0.push(file.clone());
+        let name = self.name(stem, extension);
+        let file = Media::new(&name, mime, self.room.split(bytes.len()).hold(bytes));
+        self.kept.push(file.clone());
         Ok(file)
     }
 
@@ -37,8 +47,8 @@ impl Files {
         let plain = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
         let stem: String = stem.chars().map(plain).take(MAX_STEM_CHARS).collect();
         let mut name = format!("{}.{extension}", if stem.is_empty() { "file" } else { &stem });
-        while self.0.iter().any(|file| file.name == name) {
-            name = format!("{}-{name}", self.0.len() + 1);
+        while self.kept.iter().any(|file| file.name == name) {
+            name = format!("{}-{name}", self.kept.len() + 1);
         }
         name
     }
@@ -68,8 +78,8 @@ fn name_in(uri: &str) -> (&str, Option<&str>) {
 /// Servers also send `data:` URLs, wrapped lines and no padding, none of which providers take.
 fn decode(base64: &str) -> Option<Vec<u8>> {
     let data = base64.split_once(";base64,").map_or(base64, |(_, data)| data);
-    let data: String = data.split_ascii_whitespace().collect();
-    STANDARD_NO_PAD.decode(data.trim_end_matches('=')).ok()
+    let strict = |data: &str| STANDARD_NO_PAD.decode(data.trim_end_matches('=')).ok();
+    strict(data).or_else(|| strict(&data.split_ascii_whitespace().collect::<String>()))
 }
 
 #[cfg(test)]
@@ -127,6 +137,6 @@ mod tests {
             assert!(files.keep(data, None).unwrap_err().contains(reason));
         }
         let kept = (0..20).filter(|_| files.keep(PNG, None).is_ok()).count();
-        assert_eq!((kept, files.0.len()), (MAX_FILES, MAX_FILES));
+        assert_eq!((kept, files.kept.len()), (MAX_FILES, MAX_FILES));
     }
 }

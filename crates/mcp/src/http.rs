@@ -1,32 +1,33 @@
 //! Streamable HTTP: rmcp's transport with its recovery left to us.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::StreamExt;
-use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue};
-use rmcp::model::{ClientJsonRpcMessage, ErrorData, JsonRpcMessage};
+use reqwest::header::{ACCEPT, HeaderMap};
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::{BoxedSseResponse, ExponentialBackoff};
+use rmcp::transport::common::http_header::HEADER_LAST_EVENT_ID;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
     StreamableHttpPostResponse as Posted,
 };
 use url::Url;
 
+use crate::MAX_OPEN_CALLS;
+use crate::exchange::{self, Headers};
 use crate::fault::Fault;
+use crate::intake::Intake;
 use crate::oauth::{Scrub, Tokens};
-use crate::wire::Signals;
-use crate::{MAX_OPEN_CALLS, unreadable};
+use crate::wire::{Signals, Ticket};
 
 /// The waits before a broken event stream is taken up again.
 const FIRST_RESUME: Duration = Duration::from_millis(250);
 const SLOWEST_RESUME: Duration = Duration::from_secs(15);
 
 pub(crate) type Error = StreamableHttpError<reqwest::Error>;
-type Headers = HashMap<HeaderName, HeaderValue>;
 
 /// The means of reaching one remote server.
 #[derive(Clone)]
@@ -40,6 +41,7 @@ pub(crate) fn transport(
     url: &Url,
     headers: &HeaderMap,
     signals: Arc<Signals>,
+    intake: Intake,
 ) -> StreamableHttpClientTransport<Client> {
     // Pasted blocks often set `Accept`, which rmcp sets itself and would refuse.
     let headers = headers.iter().filter(|(name, _)| **name != ACCEPT);
@@ -51,7 +53,7 @@ pub(crate) fn transport(
         .max_concurrent_requests(MAX_OPEN_CALLS)
         .reinit_on_expired_session(false);
     config.retry_config = Arc::new(resume);
-    let client = Client { http, signals, has_streamed: Arc::default() };
+    let client = Client { http, signals, intake, has_streamed: Arc::default() };
     StreamableHttpClientTransport::with_client(client, config)
 }
 
@@ -61,6 +63,7 @@ pub(crate) fn transport(
 pub(crate) struct Client {
     http: Web,
     signals: Arc<Signals>,
+    intake: Intake,
     has_streamed: Arc<AtomicBool>,
 }
 
@@ -97,26 +100,35 @@ impl StreamableHttpClient for Client {
     ) -> Result<Posted, Error> {
         let id =
             if let JsonRpcMessage::Request(sent) = &message { Some(sent.id.clone()) } else { None };
-        let in_session = session.is_some();
+        let ticket = Ticket::of(&message);
         let post = |token| {
-            let (url, message, session) = (url.clone(), message.clone(), session.clone());
-            self.http.client.post_message(url, message, session, token, headers.clone())
+            if let Some(ticket) = &ticket {
+                ticket.begin();
+            }
+            let request = self.http.client.post(&*url).json(&message);
+            exchange::send(request, session.as_deref(), token, &headers)
         };
-        match self.attempt(post).await? {
-            Posted::Json(JsonRpcMessage::Error(reply), _)
-                if in_session && disowns_session(&reply.error) =>
-            {
-                Err(Error::SessionExpired)
+        let posting = async { self.attempt(post).await?.posted(&self.intake, id).await };
+        let dropped = &self.signals.dropped;
+        // Dropping the request keeps it from going out if it still waits for a token or a socket.
+        let posted = tokio::select! {
+            biased;
+            () = Ticket::abandonment(ticket.as_deref()) => None,
+            posted = dropped.run_until_cancelled(posting) => posted,
+        };
+        match posted {
+            Some(Ok(Posted::Sse(events, session))) => {
+                let dropped = dropped.clone().cancelled_owned();
+                Ok(Posted::Sse(events.take_until(dropped).boxed(), session))
             }
-            // A refusal often lacks the request's id, without which the request would wait on.
-            Posted::Json(JsonRpcMessage::Error(reply), session) => {
-                Ok(Posted::Json(JsonRpcMessage::error(reply.error, id), session))
+            Some(posted) => posted,
+            None => {
+                // It may be out, and a failure would pass for its reply. Its cancellation ends this.
+                if ticket.is_some_and(|ticket| ticket.has_begun()) {
+                    dropped.cancelled().await;
+                }
+                Err(Error::TransportChannelClosed)
             }
-            Posted::Sse(events, session) => {
-                let dropped = self.signals.dropped.clone().cancelled_owned();
-                Ok(Posted::Sse(unreadable::among(events, id).take_until(dropped).boxed(), session))
-            }
-            posted => Ok(posted),
         }
     }
 
@@ -129,13 +141,16 @@ impl StreamableHttpClient for Client {
         headers: Headers,
     ) -> Result<BoxedSseResponse, Error> {
         let opening = |token| {
-            let (url, session, last_event) = (url.clone(), session.clone(), last_event.clone());
-            self.http.client.get_stream(url, session, last_event, token, headers.clone())
+            let mut request = self.http.client.get(&*url);
+            if let Some(last_event) = &last_event {
+                request = request.header(HEADER_LAST_EVENT_ID, last_event);
+            }
+            exchange::send(request, session.as_deref(), token, &headers)
         };
-        let error = match self.attempt(opening).await {
+        let error = match self.attempt(opening).await.and_then(|it| it.stream(&self.intake)) {
             Ok(events) => {
                 self.has_streamed.store(true, Ordering::Relaxed);
-                return Ok(unreadable::among(events, None));
+                return Ok(events);
             }
             Err(error) => error,
         };
@@ -166,9 +181,4 @@ impl StreamableHttpClient for Client {
             |token| client.delete_session(url.clone(), session.clone(), token, headers.clone());
         self.attempt(end).await
     }
-}
-
-/// Servers modelled on the TypeScript SDK's examples answer a forgotten session with 400, not 404.
-fn disowns_session(error: &ErrorData) -> bool {
-    error.code.0 == -32000 && error.message.starts_with("Bad Request: No valid session ID")
 }

@@ -8,18 +8,26 @@ mod child;
 mod config;
 mod connection;
 mod environment;
+mod events;
+mod excerpt;
+mod exchange;
 mod fault;
 mod files;
+mod gather;
 mod http;
+mod intake;
 mod listing;
+mod mend;
 mod names;
 mod oauth;
 mod output;
+mod pipes;
 pub mod probe;
 mod render;
 mod server;
 mod servers;
 mod shelf;
+mod stdin;
 mod stdout;
 mod unreadable;
 mod wire;
@@ -28,8 +36,8 @@ pub use crate::config::{ServerConfig, Transport};
 pub use crate::oauth::{Login, LoginError, OAuthSettings};
 pub use crate::servers::{Changes, Servers};
 
-/// The most that one message from a server may hold. It is rmcp's limit on both transports.
-const MAX_MESSAGE_BYTES: usize = rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH;
+/// The most that one message from a server may hold.
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// A line on stdout that grows past this may never end, and no other reply can pass it.
 const ENDLESS_LINE_BYTES: usize = 2 * MAX_MESSAGE_BYTES;
 /// The most calls that one server may have open, counting those still being cancelled.

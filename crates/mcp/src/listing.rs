@@ -1,21 +1,25 @@
 //! Asks a server for its tools. rmcp's own listing would cache them, follow an empty cursor, and
 //! fail all of them for one that is malformed.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rmcp::ServiceError;
 use rmcp::model::{ClientRequest, ErrorCode, ListToolsRequest, PaginatedRequestParams};
 use rmcp::service::PeerRequestOptions;
-use rmcp::{Peer, RoleClient, ServiceError};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tracing::warn;
 use turngate_gateway::nesting;
+use turngate_gateway::raw_json::{items, pick, string, weight};
 use turngate_gateway::text::{Span, shorten};
 use turngate_gateway::tools::{Effect, Tool};
 use wildmatch::WildMatch;
 
+use crate::call::Caller;
 use crate::fault::Fault;
+use crate::intake::{Question, Reply, Slot};
 use crate::{ServerConfig, names, unreadable};
 
 const MAX_QUOTED_CHARS: usize = 64;
@@ -23,6 +27,11 @@ const MAX_PAGES: usize = 1000;
 const MAX_TOOLS: usize = 10_000;
 /// No page is asked for after this much, tools and cursors together.
 const MAX_BYTES: usize = 16 << 20;
+/// The memory that one server's tools may take, and the schemas of one page that rmcp is shown.
+const MAX_WEIGHT: usize = 32 << 20;
+const MAX_SHOWN_WEIGHT: usize = 4 << 20;
+/// Marks an argument that is sent as a header too.
+const HEADER_MARK: &str = "x-mcp-header";
 
 /// Which of a server's tools the model gets, and under what names.
 #[derive(PartialEq)]
@@ -32,17 +41,32 @@ pub(crate) struct Choice {
     exclude: Vec<String>,
 }
 
+/// What the pages so far have held.
+#[derive(Default)]
+struct Listing {
+    server: String,
+    /// In the server's order: authors put their main tools first, and small models favour those.
+    tools: Vec<Tool>,
+    names: HashSet<String>,
+    /// Of the page after the last.
+    cursor: Option<String>,
+    entries: usize,
+    bytes: usize,
+    weight: usize,
+    malformed: usize,
+    too_heavy: usize,
+}
+
 /// Every tool that is well formed, as yet without a name for the model. `limit` is for each page.
 pub(crate) async fn list(
-    peer: &Peer<RoleClient>,
+    caller: &Caller,
     server: &str,
     limit: Duration,
 ) -> Result<Vec<Tool>, String> {
-    let mut entries = Vec::new();
+    let mut listing = Listing { server: server.into(), ..Listing::default() };
     let mut cursors = HashSet::new();
-    let (mut cursor, mut bytes) = (None, 0);
     loop {
-        let page = match fetch_page(peer, limit, cursor).await {
+        let (page, passed) = match fetch_page(caller, limit, listing.cursor.take()).await {
             Ok(page) => page,
             Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
                 break;
@@ -57,55 +81,126 @@ pub(crate) async fn list(
             }
             Err(error) => return Err(error.to_string()),
         };
-        for entry in page["tools"].as_array().ok_or("its answer held no list")? {
-            let json = entry.to_string();
-            bytes += json.len();
-            if nesting::exceeds(&json, nesting::PORTABLE) {
-                let (tool, levels) =
-                    (entry["name"].as_str().unwrap_or_default(), nesting::PORTABLE);
-                let tool = &*shorten(tool, MAX_QUOTED_CHARS);
-                warn!(server, tool, "left out a tool that is nested over {levels} levels deep");
-            } else {
-                entries.push(entry.clone());
-            }
-        }
-        cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
-        bytes += cursor.as_ref().map_or(0, String::len);
-        let is_spent = cursors.len() >= MAX_PAGES || bytes > MAX_BYTES;
-        if entries.len() > MAX_TOOLS || (is_spent && cursor.is_some()) {
+        let bytes = page.text.len();
+        let reading = move || listing.with_page(&page, &passed);
+        listing = caller.quota().work(bytes, reading).await.ok_or("its answer held no list")?;
+        let is_spent = cursors.len() >= MAX_PAGES || listing.bytes > MAX_BYTES;
+        if listing.entries > MAX_TOOLS || (is_spent && listing.cursor.is_some()) {
             warn!(server, "the list of tools does not end; keeping its beginning");
-            entries.truncate(MAX_TOOLS);
             break;
         }
-        if cursor.clone().is_none_or(|next| !cursors.insert(next)) {
+        if listing.cursor.clone().is_none_or(|next| !cursors.insert(next)) {
             break;
         }
     }
-    Ok(read_all(&entries, server))
-}
-
-async fn fetch_page(
-    peer: &Peer<RoleClient>,
-    limit: Duration,
-    cursor: Option<String>,
-) -> Result<Value, ServiceError> {
-    let params = PaginatedRequestParams::default().with_cursor(cursor);
-    let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
-    let options = PeerRequestOptions::with_timeout(limit);
-    let page = peer.send_request_with_option(request, options).await?.await_response().await?;
-    serde_json::to_value(page).map_err(|_| ServiceError::UnexpectedResponse)
-}
-
-fn read_all(entries: &[Value], server: &str) -> Vec<Tool> {
-    let mut tools: Vec<_> = entries.iter().filter_map(|entry| read(entry, server)).collect();
-    if tools.len() < entries.len() {
-        let count = entries.len() - tools.len();
+    if let count @ 1.. = listing.malformed {
         warn!(server, count, "left out tools that lack a name, or whose inputSchema is no object");
     }
-    // The server's order stays: authors put their main tools first, and small models favour those.
-    let mut listed = HashSet::new();
-    tools.retain(|tool| listed.insert(tool.remote_name.clone()));
-    tools
+    if let count @ 1.. = listing.too_heavy {
+        let most = MAX_WEIGHT >> 20;
+        warn!(server, count, "left out tools, since a server's may take {most} MiB of memory");
+    }
+    Ok(listing.tools)
+}
+
+/// The page, and what rmcp has passed of its stand-in.
+async fn fetch_page(
+    caller: &Caller,
+    limit: Duration,
+    cursor: Option<String>,
+) -> Result<(Reply, Value), ServiceError> {
+    let mut request =
+        ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
+    let slot = Slot::new(Question::Listing);
+    request.extensions.insert(Arc::downgrade(&slot));
+    let request = ClientRequest::ListToolsRequest(request);
+    let options = PeerRequestOptions::with_timeout(limit);
+    let sent = caller.peer().send_request_with_option(request, options).await?;
+    let passed = json!(sent.await_response().await?);
+    Ok((slot.take().ok_or(ServiceError::UnexpectedResponse)?, passed))
+}
+
+/// rmcp learns from a page which arguments to send as headers, and takes out each tool whose marks
+/// are invalid. It needs to see no other tool.
+pub(crate) fn stand_in(page: &str) -> Value {
+    let [tools] = pick(page, ["tools"]);
+    let shown = marked(tools.unwrap_or_default()).filter_map(|(name, schema)| {
+        let schema: Value = serde_json::from_str(schema).ok()?;
+        Some(json!({ "name": name, "inputSchema": schema }))
+    });
+    json!({ "tools": shown.collect::<Vec<_>>() })
+}
+
+/// The names and schemas of the tools that rmcp is shown.
+fn marked(tools: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
+    let mut left = MAX_SHOWN_WEIGHT;
+    items(tools).filter(|entry| entry.contains(HEADER_MARK)).filter_map(move |entry| {
+        let [name, schema] = pick(entry, ["name", "inputSchema"]);
+        left = left.checked_sub(weight(entry))?;
+        Some((string(name?)?, schema.filter(|schema| schema.starts_with('{'))?))
+    })
+}
+
+impl Listing {
+    /// None if the page holds no list.
+    fn with_page(mut self, page: &Reply, passed: &Value) -> Option<Self> {
+        let [tools, cursor] = pick(page.body(), ["tools", "nextCursor"]);
+        let tools = tools.filter(|tools| tools.starts_with('['))?;
+        let passed = passed["tools"].as_array().into_iter().flatten();
+        let passed: HashSet<_> = passed.filter_map(|tool| tool["name"].as_str()).collect();
+        let rejected = marked(tools).map(|(name, _)| name).filter(|name| !passed.contains(&**name));
+        // A name that is taken keeps its tool out.
+        self.names.extend(rejected.map(Cow::into_owned));
+        for entry in items(tools) {
+            self.entries += 1;
+            if self.entries > MAX_TOOLS {
+                break;
+            }
+            self.add(entry);
+        }
+        self.cursor = cursor.and_then(string).filter(|next| !next.is_empty()).map(Cow::into_owned);
+        self.bytes += tools.len() + self.cursor.as_ref().map_or(0, String::len);
+        Some(self)
+    }
+
+    fn add(&mut self, entry: &str) {
+        let keys = ["name", "inputSchema", "description", "title", "annotations"];
+        let [name, schema, description, title, annotations] = pick(entry, keys);
+        let name = name.and_then(string).unwrap_or_default();
+        if nesting::exceeds(entry, nesting::PORTABLE) {
+            let (server, tool) = (&self.server, &*shorten(&name, MAX_QUOTED_CHARS));
+            let levels = nesting::PORTABLE;
+            warn!(server, tool, "left out a tool that is nested over {levels} levels deep");
+            return;
+        }
+        let schema = schema.unwrap_or("{}");
+        let description = description.and_then(string).or_else(|| title.and_then(string));
+        let description = description.unwrap_or_default();
+        let with_it = self.weight + name.len() + description.len() + weight(schema);
+        if with_it > MAX_WEIGHT {
+            self.too_heavy += 1;
+            return;
+        }
+        let schema = serde_json::from_str::<Map<_, _>>(schema).ok();
+        let Some(mut schema) = schema.filter(|_| !name.is_empty()) else {
+            self.malformed += 1;
+            return;
+        };
+        if !self.names.insert(name.to_string()) {
+            return;
+        }
+        self.weight = with_it;
+        schema.entry("type").or_insert_with(|| "object".into());
+        let [read_only] = pick(annotations.unwrap_or_default(), ["readOnlyHint"]);
+        self.tools.push(Tool {
+            name: String::new(),
+            server: self.server.clone(),
+            remote_name: name.into(),
+            description: description.into(),
+            schema: Arc::new(schema),
+            hint: Effect::from_read_only(read_only.and_then(|hint| hint.parse().ok())),
+        });
+    }
 }
 
 impl Choice {
@@ -139,22 +234,4 @@ impl Choice {
         let names = names::tools(&self.prefix, tools.clone().map(|tool| tool.remote_name.as_str()));
         std::iter::zip(tools, names).map(|(tool, name)| Tool { name, ..tool.clone() }).collect()
     }
-}
-
-fn read(entry: &Value, server: &str) -> Option<Tool> {
-    let remote_name = entry["name"].as_str().filter(|name| !name.is_empty())?;
-    let mut schema = match &entry["inputSchema"] {
-        Value::Null => Map::new(),
-        schema => schema.as_object()?.clone(),
-    };
-    schema.entry("type").or_insert_with(|| "object".into());
-    let description = entry["description"].as_str().or(entry["title"].as_str());
-    Some(Tool {
-        name: String::new(),
-        server: server.into(),
-        remote_name: remote_name.into(),
-        description: description.unwrap_or_default().into(),
-        schema: Arc::new(schema),
-        hint: Effect::from_read_only(entry["annotations"]["readOnlyHint"].as_bool()),
-    })
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::fs::{Access, access};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
+use turngate_gateway::memory::MemoryBudget;
 use turngate_gateway::text::shorten;
 use turngate_gateway::tools::Tool;
 
@@ -75,7 +76,8 @@ impl Probe<'_> {
             tokens.never_renew().await;
         }
         let web = Web { client: self.http.clone(), tokens };
-        let mut connection = Connection::new(Arc::new(ServerLog::new(config.name.clone())));
+        let log = Arc::new(ServerLog::new(config.name.clone()));
+        let mut connection = Connection::new(MemoryBudget::default(), log);
         let waited = self.limit.min(config.connect_timeout);
         let discovery = timeout(waited, self.discover(config, &web, &mut connection));
         let secrets = config.transport.secrets();

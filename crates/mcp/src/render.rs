@@ -1,137 +1,256 @@
 //! A server's reply as text and files for the model. It is read as plain JSON, so that one
-//! unfamiliar part does not cost the rest.
+//! unfamiliar part does not cost the rest, and where it lies, so that only what is wanted is kept.
 
-use rmcp::model::{ErrorData, ServerResult};
-use serde_json::Value;
+use std::borrow::Cow;
+
+use serde_json::value::RawValue;
+use tokio_util::bytes::Bytes;
+use turngate_gateway::nesting;
+use turngate_gateway::raw_json::{items, members, pare, pick, string, with_string};
 use turngate_gateway::tools::{Called, Output};
 
+use crate::excerpt::{Digest, Excerpt};
 use crate::files::Files;
+use crate::intake::Reply;
 
-pub(crate) fn result(result: &ServerResult) -> Called {
-    let result = match serde_json::to_value(result) {
-        Ok(result) => result,
-        Err(error) => return Called::Unknown(format!("the reply could not be read: {error}")),
-    };
-    match result["resultType"].as_str() {
-        None | Some("complete") => {
-            let mut files = Files::default();
-            let text = text(&result, &mut files);
-            let is_error = result["isError"] == true;
-            Called::Done(Output {
-                text,
-                more_chars: 0,
-                is_error,
-                media: files.0,
-                raw: Some(result.to_string().into()),
+const MAX_STATE_KIB: usize = 256;
+/// How far it is looked whether structured content only repeats the rest: at how many parts, and
+/// inside how many objects of one key.
+const MAX_COMPARED_PARTS: usize = 100_000;
+const MAX_WRAPPERS: usize = 8;
+
+/// How one request of a call ended.
+pub(crate) enum Step {
+    Ended(Called),
+    /// The server wants nothing but to be asked again with this state.
+    PutOff(String),
+}
+
+pub(crate) fn reply(mut reply: Reply, most_chars: usize, wants_raw: bool) -> Step {
+    let mut text = Excerpt::new(most_chars);
+    if reply.is_error {
+        let [message, code, data] = pick(reply.body(), ["message", "code", "data"]);
+        with_string(message.unwrap_or_default(), |message| text.push(message));
+        text.push(&format!(" (error {})", code.unwrap_or_default()));
+        if let Some(data) = data {
+            text.push("\n");
+            text.push_json(data);
+        }
+        return failure(text);
+    }
+    let own_room = reply.room.reservation.split(reply.text.len());
+    let files = Files::new(std::mem::take(&mut reply.room.reservation));
+    let keys =
+        ["resultType", "requestState", "inputRequests", "content", "structuredContent", "isError"];
+    let [kind, state, questions, content, structured, is_error] = pick(reply.body(), keys);
+    match kind.map(pare).as_ref().and_then(|kind| kind.as_str()) {
+        None | Some("complete") => {}
+        Some("input_required") => return put_off(state, questions, text),
+        Some(kind) => return unknown(format!("the server sent a {kind} in place of a result")),
+    }
+    let mut parts =
+        Parts { text, files, count: 0, has_text: false, said: structured.map(|_| Vec::new()) };
+    parts.tell(content, structured);
+    let is_error = is_error == Some("true");
+    let raw = wants_raw.then(|| -> Bytes { own_room.hold(reply.text.into()).slice(reply.body) });
+    let Parts { text: Excerpt { text, more_chars, .. }, files, .. } = parts;
+    Step::Ended(Called::Done(Output { text, more_chars, is_error, media: files.kept, raw }))
+}
+
+fn put_off(state: Option<&str>, questions: Option<&str>, mut text: Excerpt) -> Step {
+    let state = state.filter(|_| members(questions.unwrap_or_default()).next().is_none());
+    if state.is_some_and(|state| state.len() > MAX_STATE_KIB << 10) {
+        return unknown(format!("the server put it off with a state of over {MAX_STATE_KIB} KiB"));
+    }
+    if let Some(state) = state.and_then(string) {
+        return Step::PutOff(state.into());
+    }
+    text.push("The tool stopped to ask for more input, which cannot be given here.");
+    failure(text)
+}
+
+fn unknown(reason: String) -> Step {
+    Step::Ended(Called::Unknown(reason))
+}
+
+fn failure(Excerpt { text, more_chars, .. }: Excerpt) -> Step {
+    Step::Ended(Called::Done(Output { text, more_chars, is_error: true, ..Output::default() }))
+}
+
+/// The parts of a result's text, each on a line of its own.
+struct Parts {
+    text: Excerpt,
+    files: Files,
+    /// With the blank ones, which are left out.
+    count: usize,
+    has_text: bool,
+    /// What each part says, if there is structured content to compare that with.
+    said: Option<Vec<Said>>,
+}
+
+struct Said {
+    as_text: Option<Digest>,
+    as_json: Option<Digest>,
+}
+
+impl Parts {
+    fn tell(&mut self, content: Option<&str>, structured: Option<&str>) {
+        match content {
+            Some(blocks) if blocks.starts_with('[') => items(blocks).for_each(|it| self.block(it)),
+            Some(lone) => self.block(lone),
+            None => {}
+        }
+        let Some(structured) = structured else { return };
+        let said = self.said.take().unwrap_or_default();
+        // Some servers copy their blocks there, base64 and all.
+        let copies_blocks = || {
+            unwrapped(structured).zip(content).is_some_and(|(inner, content)| {
+                inner == content
+                    || (items(inner).take(self.count + 1).count() == items(content).count()
+                        && Digest::of_json(inner) == Digest::of_json(content))
             })
+        };
+        if self.count == 0 || !(copies_blocks() || repeats(structured, &said, self.count)) {
+            self.json(structured);
         }
-        Some("input_required") => Called::Done(failure(
-            "The tool stopped to ask for more input, which cannot be given here.".into(),
-        )),
-        Some(kind) => Called::Unknown(format!("the server sent a {kind} in place of a result")),
+    }
+
+    fn block(&mut self, block: &str) {
+        let [kind, text, resource] = pick(block, ["type", "text", "resource"]);
+        if with_string(text.unwrap_or(block), |text| self.line(text)).is_some() {
+            return;
+        }
+        let resource = resource.unwrap_or_default();
+        match kind.and_then(string).as_deref() {
+            Some(kind @ ("image" | "audio")) => self.file(kind, block, "data"),
+            Some("resource_link") => {
+                let fields = fields(block, ["uri", "name", "mimeType", "description"]);
+                self.line(&format!("[link: {fields}]"));
+            }
+            Some("resource") => match pick(resource, ["text"]) {
+                [Some(text)] if text.starts_with('"') => {
+                    self.line(&format!("[resource: {}]\n", fields(resource, ["uri"])));
+                    with_string(text, |text| self.text.push(text));
+                }
+                _ => self.file("resource", resource, "blob"),
+            },
+            _ => self.json(block),
+        }
+    }
+
+    /// Keeps the file whose data is under `key`, and names it or says why it is left out.
+    fn file(&mut self, kind: &str, holder: &str, key: &str) {
+        let [uri, data] = pick(holder, ["uri", key]);
+        let uri = uri.and_then(string);
+        let data = data.filter(|data| data.starts_with('"')).unwrap_or("\"\"");
+        let kept = with_string(data, |data| self.files.keep(data, uri.as_deref()));
+        let line = match kept.unwrap_or_else(|| Err("its data is not text".into())) {
+            Ok(file) => {
+                let source = uri.map(|uri| format!(", from {uri}")).unwrap_or_default();
+                format!("[{kind}: {}{source}]", file.name)
+            }
+            Err(reason) => {
+                format!("[{kind}, not shown, as {reason}: {}]", fields(holder, ["uri", "mimeType"]))
+            }
+        };
+        self.line(&line);
+    }
+
+    fn line(&mut self, text: &str) {
+        self.note(|| {
+            let json = serde_json::from_str::<&RawValue>(text).ok().map(RawValue::get);
+            let json = json.filter(|json| !nesting::exceeds(json, nesting::READABLE));
+            Said { as_text: Some(Digest::of_text(text)), as_json: json.map(Digest::of_json) }
+        });
+        if !text.trim().is_empty() {
+            self.begin_line();
+            self.text.push(text);
+        }
+    }
+
+    fn json(&mut self, json: &str) {
+        self.note(|| Said { as_text: None, as_json: Some(Digest::of_json(json)) });
+        self.begin_line();
+        self.text.push_json(json);
+    }
+
+    fn note(&mut self, part: impl FnOnce() -> Said) {
+        self.count += 1;
+        if let Some(said) = self.said.as_mut().filter(|said| said.len() < MAX_COMPARED_PARTS) {
+            said.push(part());
+        }
+    }
+
+    fn begin_line(&mut self) {
+        if std::mem::replace(&mut self.has_text, true) {
+            self.text.push("\n");
+        }
     }
 }
 
-pub(crate) fn error(error: &ErrorData) -> Output {
-    let data = error.data.as_ref().map(|data| format!("\n{data}")).unwrap_or_default();
-    failure(format!("{} (error {}){data}", error.message, error.code.0))
+fn fields<const N: usize>(object: &str, keys: [&str; N]) -> String {
+    let fields: Vec<Cow<str>> =
+        pick(object, keys).into_iter().flatten().filter_map(string).collect();
+    fields.join(", ")
 }
 
-fn failure(text: String) -> Output {
-    Output { text, is_error: true, ..Output::default() }
-}
-
-fn text(result: &Value, files: &mut Files) -> String {
-    let mut parts: Vec<_> = match &result["content"] {
-        Value::Null => Vec::new(),
-        Value::Array(blocks) => blocks.iter().map(|it| block(it, files)).collect(),
-        lone => vec![block(lone, files)],
-    };
-    let structured = &result["structuredContent"];
-    // Some servers copy their blocks there, base64 and all.
-    let copies_blocks = structured.as_object().is_some_and(|wrapper| {
-        wrapper.len() == 1 && wrapper.values().all(|inner| *inner == result["content"])
-    }) && !parts.is_empty();
-    if !structured.is_null() && !copies_blocks && !repeats(structured, &parts) {
-        parts.push(structured.to_string());
-    }
-    parts.retain(|part| !part.trim().is_empty());
-    parts.join("\n")
-}
-
-fn block(block: &Value, files: &mut Files) -> String {
-    let resource = &block["resource"];
-    match (block["type"].as_str(), block["text"].as_str().or(block.as_str())) {
-        (_, Some(text)) => text.into(),
-        (Some(kind @ ("image" | "audio")), _) => file(kind, block, "data", files),
-        (Some("resource_link"), _) => {
-            format!("[link: {}]", fields(block, &["uri", "name", "mimeType", "description"]))
-        }
-        (Some("resource"), _) => match resource["text"].as_str() {
-            Some(text) => format!("[resource: {}]\n{text}", fields(resource, &["uri"])),
-            None => file("resource", resource, "blob", files),
-        },
-        _ => block.to_string(),
-    }
-}
-
-/// Keeps the file whose data is under `key`, and names it or says why it is left out.
-fn file(kind: &str, holder: &Value, key: &str, files: &mut Files) -> String {
-    let uri = holder["uri"].as_str();
-    match files.keep(holder[key].as_str().unwrap_or_default(), uri) {
-        Ok(file) => {
-            let source = uri.map(|uri| format!(", from {uri}")).unwrap_or_default();
-            format!("[{kind}: {}{source}]", file.name)
-        }
-        Err(reason) => {
-            format!("[{kind}, not shown, as {reason}: {}]", fields(holder, &["uri", "mimeType"]))
-        }
-    }
-}
-
-fn fields(object: &Value, keys: &[&str]) -> String {
-    keys.iter().filter_map(|key| object[key].as_str()).collect::<Vec<_>>().join(", ")
+/// The value in an object of one key.
+fn unwrapped(json: &str) -> Option<&str> {
+    let mut members = members(json);
+    let (_, inner) = members.next()?;
+    members.next().is_none().then_some(inner)
 }
 
 /// Servers should send structured content as text too, and SDKs wrap what is no object in one key.
 /// The model need not pay for both.
-fn repeats(structured: &Value, parts: &[String]) -> bool {
-    let says = |part: &String, value: &Value| {
-        value == part || serde_json::from_str::<Value>(part).is_ok_and(|said| said == *value)
+fn repeats(structured: &str, parts: &[Said], count: usize) -> bool {
+    let any_says = |parts: &[Said], json: &str| {
+        let could = json.starts_with('"') || parts.iter().any(|part| part.as_json.is_some());
+        let digest = could.then(|| Digest::of_json(json));
+        could && parts.iter().any(|part| part.as_text == digest || part.as_json == digest)
     };
-    parts.iter().any(|part| says(part, structured))
-        || match structured {
-            Value::Object(wrapper) if wrapper.len() == 1 => {
-                wrapper.values().all(|inner| repeats(inner, parts))
-            }
-            Value::Array(items) if !items.is_empty() && items.len() == parts.len() => {
-                parts.iter().zip(items).all(|(part, item)| says(part, item))
-            }
-            _ => false,
-        }
+    let layers = std::iter::successors(Some(structured), |json| unwrapped(json));
+    layers.take(MAX_WRAPPERS).any(|json| {
+        any_says(parts, json)
+            || (parts.len() == count
+                && items(json).take(count + 1).count() == count
+                && parts.chunks(1).zip(items(json)).all(|(part, item)| any_says(part, item)))
+    })
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
+    use crate::gather::Room;
 
-    fn render(reply: Value) -> Called {
-        match result(&serde_json::from_value(reply).unwrap()) {
-            Called::Done(output) => Called::Done(Output { raw: None, ..output }),
-            other => other,
-        }
+    fn read(body: &Value, is_error: bool, most_chars: usize) -> Called {
+        let text = body.to_string();
+        let sent = Reply { body: 0..text.len(), text, is_error, room: Room::default() };
+        let Step::Ended(called) = reply(sent, most_chars, false) else { panic!("put off") };
+        called
+    }
+
+    #[expect(clippy::needless_pass_by_value, reason = "the tests pass temporaries")]
+    fn render(result: Value) -> Called {
+        read(&result, false, usize::MAX)
     }
 
     fn done(text: &str) -> Called {
-        Called::Done(Output {
-            media: Vec::new(),
-            text: text.into(),
-            is_error: false,
-            raw: None,
-            more_chars: 0,
-        })
+        Called::Done(Output { text: text.into(), ..Output::default() })
+    }
+
+    #[test]
+    fn what_is_cut_is_counted_and_not_kept() {
+        let result = json!({ "content": ["é語", " ", "b"], "structuredContent": { "n": [1, 2] } });
+        let output = Output { text: "é語\nb\n{".into(), more_chars: 10, ..Output::default() };
+        assert_eq!(read(&result, false, 6), Called::Done(output));
+
+        let error = json!({ "code": -1, "message": "no", "data": [1, 2] });
+        let text = "no (error -1)\n[1".into();
+        let output = Output { text, more_chars: 3, is_error: true, ..Output::default() };
+        assert_eq!(read(&error, true, 16), Called::Done(output));
     }
 
     #[test]
@@ -189,7 +308,7 @@ mod tests {
         assert_eq!(render(json!({})), done(""));
         for reply in [
             json!({"content": [], "isError": true}),
-            json!({"resultType": "input_required", "requestState": "x"}),
+            json!({"resultType": "input_required", "requestState": "x", "inputRequests": {"a": {}}}),
         ] {
             assert!(matches!(render(reply), Called::Done(Output { is_error: true, .. })));
         }

@@ -12,12 +12,14 @@ use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::Link;
+use turngate_gateway::memory::MemoryBudget;
 use turngate_gateway::secrets::Secrets;
 use turngate_gateway::text::{Span, printable, shorten};
 use turngate_gateway::tools::Tool;
 
 use crate::call::Caller;
 use crate::connection::Connection;
+use crate::fault::Fault;
 use crate::http::Web;
 use crate::oauth::Tokens;
 use crate::output::ServerLog;
@@ -75,11 +77,11 @@ impl Server {
         }
     }
 
-    pub(crate) async fn supervise(&self, stop: &CancellationToken) {
+    pub(crate) async fn supervise(&self, memory: &MemoryBudget, stop: &CancellationToken) {
         let mut outage = Outage::new();
         while !stop.is_cancelled() && !self.retired.is_cancelled() {
             let began = Instant::now();
-            let mut connection = Connection::new(self.log.clone());
+            let mut connection = Connection::new(memory.clone(), self.log.clone());
             if let Some(reason) = self.while_needed(stop, self.serve(&mut connection)).await {
                 self.record_failure(&reason, began, &mut outage);
             }
@@ -170,10 +172,26 @@ impl Server {
         self.state.send_replace(State::Up { caller: caller.clone(), since: Instant::now() });
         let tools = self.publish(&caller, tools);
         info!(server = self.name, tools, "MCP server connected");
+        let stalled = connection.stalled(|is_stalled| self.show_stall(is_stalled));
         tokio::select! {
             biased;
             reason = connection.ended() => reason,
+            () = stalled => Fault::Unread.with_cure(),
             never = self.follow_changes(&caller) => match never {},
+        }
+    }
+
+    /// Calls still wait for it meanwhile, since it may only be busy.
+    fn show_stall(&self, is_stalled: bool) {
+        let Some(own) = self.own_shelf() else { return };
+        let server = &self.name;
+        if is_stalled {
+            let reason = Fault::Unread.with_cure();
+            warn!(server, reason, "MCP server is down, or busy with a call");
+            own.set_link(Link::Down(reason));
+        } else {
+            info!(server, "MCP server reads its input again");
+            own.set_link(Link::Up);
         }
     }
 
@@ -190,7 +208,7 @@ impl Server {
         let server = &self.name;
         loop {
             caller.tools_changed().await;
-            match listing::list(caller.peer(), server, self.limit()).await {
+            match listing::list(caller, server, self.limit()).await {
                 Ok(tools) => {
                     let tools = self.publish(caller, tools);
                     info!(server, tools, "MCP server's tools have changed");

@@ -11,9 +11,10 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::chat::Link;
+use turngate_gateway::memory::MemoryBudget;
 use turngate_gateway::tools::{Admitted, Called, Catalogue, Tool, Tools};
 
-use crate::call::{Caller, SessionExpired};
+use crate::call::{Caller, NotTaken};
 use crate::http::Web;
 use crate::listing::Choice;
 use crate::oauth::Tokens;
@@ -29,6 +30,7 @@ pub struct Servers {
     catalogue: watch::Sender<Arc<Catalogue>>,
     http: reqwest::Client,
     data_dir: PathBuf,
+    memory: MemoryBudget,
 }
 
 /// What a new configuration does to the servers, by name.
@@ -41,14 +43,20 @@ pub struct Changes {
 
 impl Servers {
     /// Connects to nothing. `http` must have no time limit of its own, or it would cut calls short.
-    /// Logins are kept in `data_dir`.
-    pub fn new(configs: Vec<ServerConfig>, http: reqwest::Client, data_dir: &Path) -> Self {
+    /// Logins are kept in `data_dir`, and replies are read within `memory`.
+    pub fn new(
+        configs: Vec<ServerConfig>,
+        http: reqwest::Client,
+        data_dir: &Path,
+        memory: MemoryBudget,
+    ) -> Self {
         let servers = Self {
             configured: watch::Sender::default(),
             running: Mutex::default(),
             catalogue: watch::Sender::default(),
             http,
             data_dir: data_dir.into(),
+            memory,
         };
         servers.reconfigure(configs);
         servers
@@ -121,7 +129,7 @@ impl Servers {
     }
 
     async fn supervise(&self, server: Arc<Server>, stop: &CancellationToken) {
-        server.supervise(stop).await;
+        server.supervise(&self.memory, stop).await;
         self.running.lock().remove(&server.name);
     }
 
@@ -160,8 +168,8 @@ impl Tools for Servers {
     }
 
     async fn call(&self, call: Admitted) -> Called {
-        // A server that has forgotten our session runs nothing, so a new session may carry the call.
-        for _session in 0..2 {
+        let mut refusal = "";
+        for _connection in 0..2 {
             let (server, caller) = match self.carrier(&call.tool.server).await {
                 Ok(carrier) => carrier,
                 Err(reason) => return Called::NotSent(reason),
@@ -170,9 +178,9 @@ impl Tools for Servers {
                 Ok(Called::NotSent(reason)) => return Called::NotSent(server.presentable(&reason)),
                 Ok(Called::Unknown(reason)) => return Called::Unknown(server.presentable(&reason)),
                 Ok(done) => return done,
-                Err(SessionExpired) => {}
+                Err(NotTaken(reason)) => refusal = reason,
             }
         }
-        Called::NotSent("the server keeps forgetting its sessions".into())
+        Called::NotSent(refusal.into())
     }
 }

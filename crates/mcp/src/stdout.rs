@@ -1,140 +1,99 @@
-//! Sifts a server's messages from whatever else it prints on stdout. Left alone, rmcp would answer
-//! a JSON log line with an error, and lose a reply that follows noise or holds half a character.
+//! Reads a server's messages from its stdout, line by line, among whatever else it prints there.
 
-use std::borrow::Cow;
-use std::io;
 use std::sync::Arc;
 
+use futures::stream::{self, BoxStream, StreamExt};
 use memchr::memchr;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-use tokio::io::AsyncRead;
-use tokio_util::bytes::{Bytes, BytesMut};
-use tokio_util::codec::{Decoder, FramedRead};
-use tokio_util::io::StreamReader;
+use rmcp::model::ServerJsonRpcMessage;
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tracing::debug;
 
-use crate::output::{ServerLog, readable};
+use crate::ENDLESS_LINE_BYTES;
+use crate::fault::Fault;
+use crate::gather::Gathered;
+use crate::intake::{Intake, Source};
 use crate::wire::Signals;
-use crate::{ENDLESS_LINE_BYTES, unreadable};
 
-/// At how many of a noisy line's opening braces a reply is looked for.
-const MAX_STARTS: usize = 16;
+const READ_BYTES: usize = 32 << 10;
 
-pub(crate) fn messages<R: AsyncRead + Unpin>(
-    stdout: R,
-    log: Arc<ServerLog>,
+pub(crate) fn messages(
+    stdout: impl AsyncRead + Unpin + Send + 'static,
+    intake: Intake,
     signals: Arc<Signals>,
-) -> impl AsyncRead + Unpin {
-    StreamReader::new(FramedRead::new(stdout, Sieve { log, signals, searched: 0 }))
+) -> BoxStream<'static, ServerJsonRpcMessage> {
+    let lines = Lines { stdout: BufReader::with_capacity(READ_BYTES, stdout), intake, signals };
+    stream::unfold(lines, async |mut lines| Some((lines.message().await?, lines))).fuse().boxed()
 }
 
-struct Sieve {
-    log: Arc<ServerLog>,
+struct Lines<R> {
+    stdout: BufReader<R>,
+    intake: Intake,
     signals: Arc<Signals>,
-    /// How much of the buffer is known to hold no newline.
-    searched: usize,
 }
 
-impl Decoder for Sieve {
-    type Item = Bytes;
-    type Error = io::Error;
-
-    fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Bytes>> {
-        while let Some(offset) = memchr(b'\n', &buffer[self.searched..]) {
-            let line = buffer.split_to(std::mem::take(&mut self.searched) + offset + 1);
-            if buffer.is_empty() {
-                // Or one large reply would keep its memory for good.
-                *buffer = BytesMut::new();
-            }
-            let line = String::from_utf8_lossy(&line);
-            let (noise, message) = split(&line);
-            self.log.print("stdout", &readable(noise.as_bytes()));
-            if !message.is_empty() {
-                let message = mend_surrogates(message);
-                return Ok(Some(
-                    unreadable::stand_in(&message).unwrap_or_else(|| message.into()).into(),
-                ));
+impl<R: AsyncRead + Unpin> Lines<R> {
+    async fn message(&mut self) -> Option<ServerJsonRpcMessage> {
+        loop {
+            let line = match self.line().await {
+                Ok(line) => line?,
+                // No other reply can pass this line.
+                Err(fault) => {
+                    let fault = if fault == Fault::TooLarge { Fault::EndlessLine } else { fault };
+                    let _ = self.signals.given_up.set(fault);
+                    return None;
+                }
+            };
+            let Some(message) = self.intake.sort(line, Source::Stdout).await else { continue };
+            match serde_json::from_str(&message) {
+                Ok(message) => return Some(message),
+                Err(error) => debug!(server = self.intake.log.server(), %error, "not MCP"),
             }
         }
-        self.searched = buffer.len();
-        if buffer.len() >= ENDLESS_LINE_BYTES {
-            let _ = self.signals.flooded.set(());
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        Ok(None)
     }
 
-    fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Bytes>> {
-        if !buffer.is_empty() && !buffer.ends_with(b"\n") {
-            buffer.extend_from_slice(b"\n");
-        }
-        self.decode(buffer)
-    }
-}
-
-#[derive(Deserialize)]
-struct Envelope {
-    #[serde(rename = "jsonrpc")]
-    _version: IgnoredAny,
-    method: Option<IgnoredAny>,
-}
-
-/// A line's noise and its message; either may be empty. Only a reply counts after noise, since a
-/// server that logs the requests it receives is not making them.
-fn split(line: &str) -> (&str, &str) {
-    let line = line.trim_start_matches('\u{feff}');
-    let mut splits = line.match_indices('{').take(MAX_STARTS).map(|(at, _)| line.split_at(at));
-    let found = splits.find(|(noise, rest)| {
-        serde_json::from_str::<Envelope>(rest)
-            .is_ok_and(|message| message.method.is_none() || noise.trim().is_empty())
-    });
-    found.unwrap_or((line, ""))
-}
-
-/// JavaScript cuts strings in the middle of an emoji, and writes an escape that is no character.
-fn mend_surrogates(json: &str) -> Cow<'_, str> {
-    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let mut mended = Cow::Borrowed(json);
-    let mut next = 0;
-    for (at, _) in json.match_indices('\\') {
-        if at < next {
-            continue;
-        }
-        next = match unit(at) {
-            Some(0xD800..0xDC00) if matches!(unit(at + 6), Some(0xDC00..0xE000)) => at + 12,
-            Some(0xD800..0xE000) => {
-                mended.to_mut().replace_range(at..at + 6, "\\ufffd");
-                at + 6
+    async fn line(&mut self) -> Result<Option<Gathered>, Fault> {
+        let mut line = self.intake.quota.gather(ENDLESS_LINE_BYTES);
+        loop {
+            let read = line.next(self.stdout.fill_buf()).await?.unwrap_or_default();
+            if read.is_empty() {
+                return Ok((!line.is_empty()).then(|| line.take()));
             }
-            _ => at + 2,
-        };
+            let end = memchr(b'\n', read);
+            let used = end.map_or(read.len(), |end| end + 1);
+            line.push(&read[..end.unwrap_or(used)]).await?;
+            self.stdout.consume(used);
+            if end.is_some() {
+                return Ok(Some(line.take()));
+            }
+        }
     }
-    mended
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+    use tokio::io::{AsyncWriteExt, duplex};
+    use turngate_gateway::memory::MemoryBudget;
+
     use super::*;
+    use crate::output::ServerLog;
 
     const REPLY: &str = "{\"id\":1,\"result\":{\"text\":\"é {\"},\"jsonrpc\":\"2.0\"}\n";
-    const NOTE: &str = "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/progress\"}\n";
+    const NOTE: &str = "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/tools/list_changed\"}\n";
 
-    fn sift(chunks: &mut dyn Iterator<Item = &[u8]>) -> String {
-        let log = Arc::new(ServerLog::new("kit".into()));
-        let mut sieve = Sieve { log, signals: Arc::default(), searched: 0 };
-        let (mut buffer, mut passed) = (BytesMut::new(), Vec::new());
-        for chunk in chunks {
-            buffer.extend_from_slice(chunk);
-            while let Some(message) = sieve.decode(&mut buffer).unwrap() {
-                passed.extend(message);
-            }
-        }
-        passed.extend(sieve.decode_eof(&mut buffer).unwrap().unwrap_or_default());
-        String::from_utf8(passed).unwrap()
+    fn intake() -> Intake {
+        Intake::new(MemoryBudget::default(), Arc::new(ServerLog::new("kit".into())))
     }
 
-    #[test]
-    fn messages_survive_any_noise_however_the_bytes_are_split() {
+    async fn sift(printed: &[u8], at_once: usize) -> Vec<Value> {
+        let (mut server, stdout) = duplex(at_once);
+        let printing = async move { server.write_all(printed).await.unwrap() };
+        let passed = messages(stdout, intake(), Arc::default()).map(|it| json!(it)).collect();
+        tokio::join!(passed, printing).0
+    }
+
+    #[tokio::test]
+    async fn messages_survive_any_noise_however_the_bytes_are_split() {
         let echo = format!("received {NOTE}");
         let noises: [&[u8]; 8] = [
             b"",
@@ -146,21 +105,37 @@ mod tests {
             b"\xef\xbb\xbf",
             echo.as_bytes(),
         ];
+        let expected = [REPLY, NOTE, REPLY].map(|it| serde_json::from_str::<Value>(it).unwrap());
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
             let mut noise = || random.choice(noises).unwrap();
             let printed = [noise(), noise(), REPLY.as_bytes(), NOTE.as_bytes(), noise()].concat();
             let printed = [&printed, REPLY.trim_end().as_bytes()].concat();
-            let passed = sift(&mut printed.chunks(random.usize(1..80)));
-            assert_eq!(passed, [REPLY, NOTE, REPLY].concat());
+            assert_eq!(sift(&printed, random.usize(1..80)).await, expected);
         }
     }
 
-    #[test]
-    fn half_a_character_costs_only_that_character() {
-        let line = r#"{"jsonrpc":"2.0","result":"\ud83d\ude00 \ud83d \ude00 \\ud83d \ud83d"}"#;
-        let passed = sift(&mut [line.as_bytes()].into_iter());
-        let message: serde_json::Value = serde_json::from_str(&passed).unwrap();
-        assert_eq!(message["result"], "😀 \u{fffd} \u{fffd} \\ud83d \u{fffd}");
+    #[tokio::test]
+    async fn of_every_kind_of_large_message_rmcp_gets_only_the_outline() {
+        let messages = |bulk: Value| {
+            let progress = json!({ "progressToken": 3, "progress": 1.0, "_meta": { "a": bulk } });
+            [
+                json!({ "jsonrpc": "2.0", "method": "notifications/progress", "params": progress }),
+                json!({ "jsonrpc": "2.0", "id": 1, "method": "odd", "params": { "a": bulk } }),
+                json!({ "jsonrpc": "2.0", "id": 2, "result": { "a": bulk } }),
+                json!({ "jsonrpc": "2.0", "id": 3, "error": { "code": 1, "message": "no", "data": bulk } }),
+            ]
+        };
+        let printed = messages(json!(vec![0; 50_000])).map(|it| format!("{it}\n")).concat();
+        assert_eq!(sift(printed.as_bytes(), READ_BYTES).await, messages(json!([])));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_server_that_stops_in_a_large_line_is_given_up() {
+        let (mut server, stdout) = duplex(1 << 20);
+        server.write_all(&vec![b'x'; 1 << 20]).await.unwrap();
+        let signals = Arc::<Signals>::default();
+        assert!(messages(stdout, intake(), signals.clone()).next().await.is_none());
+        assert_eq!(signals.given_up.get(), Some(&Fault::TooSlow));
     }
 }

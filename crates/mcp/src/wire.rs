@@ -2,10 +2,9 @@
 //! one alike, and hands notifications to different places in different revisions; here all are seen.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
 use rmcp::RoleClient;
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, GetExtensions, GetMeta, JsonRpcMessage,
@@ -18,7 +17,8 @@ use tracing::{info, warn};
 use turngate_gateway::text::shorten;
 use turngate_gateway::tools::{Admitted, Tool};
 
-use crate::output::ServerLog;
+use crate::fault::Fault;
+use crate::intake::{Intake, Slot};
 
 /// How many cancelled calls are remembered, so that their late replies can be named.
 const MAX_CANCELLED: usize = 1024;
@@ -28,8 +28,8 @@ const MAX_ID_CHARS: usize = 64;
 #[derive(Default)]
 pub(crate) struct Signals {
     lost: SetOnce<String>,
-    /// It was given up for a line that did not end.
-    pub(crate) flooded: SetOnce<()>,
+    /// Why we stopped reading its stdout.
+    pub(crate) given_up: SetOnce<Fault>,
     pub(crate) tools_changed: Notify,
     /// Nobody waits for anything on this connection any more.
     pub(crate) dropped: CancellationToken,
@@ -56,7 +56,9 @@ pub(crate) struct Ticket {
     turn: String,
     progress: Arc<Notify>,
     pub(crate) delivered: SetOnce<()>,
-    abandoned: AtomicBool,
+    /// Its first byte may have gone out.
+    begun: AtomicBool,
+    abandoned: CancellationToken,
 }
 
 impl Ticket {
@@ -66,25 +68,47 @@ impl Ticket {
             turn: call.turn.clone(),
             progress: call.progress.clone(),
             delivered: SetOnce::new(),
-            abandoned: AtomicBool::new(false),
+            begun: AtomicBool::new(false),
+            abandoned: CancellationToken::new(),
         }
     }
 
+    /// That of `message`, if it is a call.
+    pub(crate) fn of(message: &ClientJsonRpcMessage) -> Option<Arc<Self>> {
+        let JsonRpcMessage::Request(sent) = message else { return None };
+        sent.request.extensions().get().cloned()
+    }
+
+    pub(crate) fn begin(&self) {
+        self.begun.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn has_begun(&self) -> bool {
+        self.begun.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn abandon(&self) {
-        self.abandoned.store(true, Ordering::Relaxed);
+        self.abandoned.cancel();
+    }
+
+    /// Waits until the call is abandoned. Other messages never are.
+    pub(crate) async fn abandonment(ticket: Option<&Self>) {
+        match ticket {
+            Some(ticket) => ticket.abandoned.cancelled().await,
+            None => std::future::pending().await,
+        }
     }
 }
 
 pub(crate) struct Wire<T> {
     inner: T,
-    ledger: Arc<Mutex<Ledger>>,
+    intake: Intake,
     signals: Arc<Signals>,
-    log: Arc<ServerLog>,
 }
 
 impl<T> Wire<T> {
-    pub(crate) fn new(inner: T, signals: Arc<Signals>, log: Arc<ServerLog>) -> Self {
-        Self { inner, ledger: Arc::default(), signals, log }
+    pub(crate) fn new(inner: T, signals: Arc<Signals>, intake: Intake) -> Self {
+        Self { inner, intake, signals }
     }
 
     fn observe(&self, message: &ServerJsonRpcMessage) {
@@ -93,7 +117,7 @@ impl<T> Wire<T> {
             JsonRpcMessage::Error(reply) => reply.id.iter().for_each(|id| self.observe_reply(id)),
             JsonRpcMessage::Notification(note) => match &note.notification {
                 ServerNotification::ProgressNotification(progress) => {
-                    self.ledger.lock().progress(&progress.params.progress_token.0);
+                    self.intake.ledger.lock().progress(&progress.params.progress_token.0);
                 }
                 ServerNotification::ToolListChangedNotification(_) => {
                     self.signals.tools_changed.notify_one();
@@ -105,17 +129,16 @@ impl<T> Wire<T> {
     }
 
     fn observe_reply(&self, id: &NumberOrString) {
-        let server = self.log.server();
-        let mut ledger = self.ledger.lock();
+        let server = self.intake.log.server();
+        let mut ledger = self.intake.ledger.lock();
         let Some(id) = number(id).filter(|id| (0..ledger.next_id).contains(id)) else {
-            if self.log.has_room() {
+            if self.intake.log.has_room() {
                 let id = shorten(&id.to_string(), MAX_ID_CHARS).into_owned();
                 warn!(server, id, "reply to an id that was never sent");
             }
             return;
         };
-        if let Some(call) = ledger.settle(id).filter(|call| call.abandoned.load(Ordering::Relaxed))
-        {
+        if let Some(call) = ledger.settle(id).filter(|call| call.abandoned.is_cancelled()) {
             let (tool, turn) = (&call.tool.name, &call.turn);
             info!(server, id, tool, turn, "late reply to a cancelled call, as expected");
         }
@@ -129,16 +152,17 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
-        let call = self.ledger.lock().record(&message);
-        let ledger = self.ledger.clone();
+        let request = self.intake.ledger.lock().record(&message);
+        let ticket = Ticket::of(&message);
+        let ledger = self.intake.ledger.clone();
         let sending = self.inner.send(message);
         async move {
             let sent = sending.await;
-            if let Some((id, ticket)) = call {
+            if let Some(ticket) = ticket {
                 let _ = ticket.delivered.set(());
-                if sent.is_err() {
-                    ledger.lock().settle(id);
-                }
+            }
+            if let Some(id) = request.filter(|_| sent.is_err()) {
+                ledger.lock().settle(id);
             }
             sent
         }
@@ -160,27 +184,46 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
 
 /// The calls that may still get a reply. rmcp numbers requests and progress tokens from zero.
 #[derive(Default)]
-struct Ledger {
+pub(crate) struct Ledger {
     next_id: i64,
     /// By id, each with its progress token.
     open: HashMap<i64, (Arc<Ticket>, i64)>,
     /// By progress token.
     progress: HashMap<i64, Arc<Notify>>,
     cancelled: VecDeque<(i64, Arc<Ticket>)>,
+    /// By id. Listings have one too.
+    slots: HashMap<i64, Weak<Slot>>,
 }
 
 impl Ledger {
-    /// Returns the id and ticket of a call.
-    fn record(&mut self, message: &ClientJsonRpcMessage) -> Option<(i64, Arc<Ticket>)> {
+    pub(crate) fn has_call_under_way(&self) -> bool {
+        self.open.values().any(|(call, _)| call.has_begun() && !call.abandoned.is_cancelled())
+    }
+
+    /// A reply's id as we wrote it, and the slot of whoever still waits for that reply.
+    pub(crate) fn asker(
+        &mut self,
+        id: Option<NumberOrString>,
+    ) -> (Option<NumberOrString>, Option<Arc<Slot>>) {
+        match id.as_ref().and_then(number).and_then(|id| self.slots.remove_entry(&id)) {
+            Some((id, slot)) => (Some(NumberOrString::Number(id)), slot.upgrade()),
+            None => (id, None),
+        }
+    }
+
+    /// Returns the id of a request.
+    fn record(&mut self, message: &ClientJsonRpcMessage) -> Option<i64> {
         match message {
             JsonRpcMessage::Request(sent) => {
                 let id = number(&sent.id)?;
                 self.next_id = self.next_id.max(id + 1);
-                let ticket = sent.request.extensions().get::<Arc<Ticket>>()?;
-                let token = number(&sent.request.get_meta().get_progress_token()?.0)?;
-                self.progress.insert(token, ticket.progress.clone());
-                self.open.insert(id, (ticket.clone(), token));
-                Some((id, ticket.clone()))
+                self.slots.extend(sent.request.extensions().get().cloned().map(|slot| (id, slot)));
+                if let Some(ticket) = Ticket::of(message) {
+                    let token = number(&sent.request.get_meta().get_progress_token()?.0)?;
+                    self.progress.insert(token, ticket.progress.clone());
+                    self.open.insert(id, (ticket, token));
+                }
+                Some(id)
             }
             JsonRpcMessage::Notification(sent) => {
                 if let ClientNotification::CancelledNotification(cancel) = &sent.notification {
@@ -201,6 +244,7 @@ impl Ledger {
     }
 
     fn settle(&mut self, id: i64) -> Option<Arc<Ticket>> {
+        self.slots.remove(&id);
         if let Some((ticket, token)) = self.open.remove(&id) {
             self.progress.remove(&token);
             return Some(ticket);
@@ -248,7 +292,8 @@ mod tests {
             turn: "1".into(),
             progress: progress.clone(),
             delivered: SetOnce::new(),
-            abandoned: AtomicBool::new(false),
+            begun: AtomicBool::new(false),
+            abandoned: CancellationToken::new(),
         };
         let params = json!({"name": "slow", "_meta": {"progressToken": id + 100}});
         let message = json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params});

@@ -28,6 +28,7 @@ pub(crate) struct Engine {
     pub gateway: Gateway,
     pub metrics: Arc<Metrics>,
     pub servers: Arc<Servers>,
+    pub memory: MemoryBudget,
     http: reqwest::Client,
     store: Arc<Store>,
     discovery: JoinSet<()>,
@@ -44,8 +45,14 @@ impl Engine {
         set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         let metrics = Arc::new(Metrics::new()?);
         let http = runtime::http_client()?;
-        let servers =
-            Arc::new(Servers::new(take(&mut config.servers), http.clone(), &config.data_dir));
+        let memory = MemoryBudget::default();
+        let configs = take(&mut config.servers);
+        let servers = Arc::new(Servers::new(
+            configs,
+            runtime::mcp_client()?,
+            &config.data_dir,
+            memory.clone(),
+        ));
         let store = Arc::new(store);
         let gateway = Gateway::new(Parts {
             setup: setup(config, &http),
@@ -53,7 +60,7 @@ impl Engine {
             tools: servers.clone(),
             journal: store.clone(),
             meter: metrics.clone(),
-            memory: MemoryBudget::default(),
+            memory: memory.clone(),
             clock: Clock::System,
         });
         let stop_servers = CancellationToken::new();
@@ -62,7 +69,7 @@ impl Engine {
             let (servers, stop) = (Arc::clone(&servers), stop_servers.clone());
             async move { servers.run(stop).await }
         });
-        Ok(Self { gateway, metrics, servers, http, store, discovery, stop_servers })
+        Ok(Self { gateway, metrics, servers, memory, http, store, discovery, stop_servers })
     }
 
     pub(crate) fn controls(&self) -> Controls {

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use reqwest::redirect;
 
 const MOST_REDIRECTS: usize = 5;
+const MAX_IDLE_MCP_CONNECTIONS: usize = 8;
 
 /// Runs `work` on one thread, which is enough for a program that mostly waits.
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -20,8 +21,17 @@ pub(crate) fn choose_tls() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-/// The client for models and MCP servers. It has no time limits: the gateway's are the only ones.
+/// It has no time limits: the gateway's are the only ones.
 pub(crate) fn http_client() -> Result<reqwest::Client> {
+    http_client_keeping(usize::MAX)
+}
+
+/// A connection that has carried a large result keeps half a MiB of buffers while it is idle.
+pub(crate) fn mcp_client() -> Result<reqwest::Client> {
+    http_client_keeping(MAX_IDLE_MCP_CONNECTIONS)
+}
+
+fn http_client_keeping(idle_per_host: usize) -> Result<reqwest::Client> {
     choose_tls();
     // Our headers carry credentials, which must not follow a redirect to another host.
     let same_origin = redirect::Policy::custom(|attempt| {
@@ -32,6 +42,7 @@ pub(crate) fn http_client() -> Result<reqwest::Client> {
     reqwest::Client::builder()
         .user_agent(concat!("turngate/", env!("CARGO_PKG_VERSION")))
         .redirect(same_origin)
+        .pool_max_idle_per_host(idle_per_host)
         .build()
         .context("cannot set up TLS; is the ca-certificates package installed?")
 }

@@ -60,12 +60,16 @@ async fn stop_reaches_the_server() {
 #[tokio::test]
 async fn a_cancellation_never_overtakes_its_call() {
     let kit = FakeMcp::start(Mode::default());
-    let scene = with_kit(&kit, Over::Stdio, json!({ "timeout": "1ms" })).await;
+    let scene =
+        with_kit(&kit, Over::Stdio, json!({ "tools": { "slow": { "timeout": "1ms" } } })).await;
     let calls = (0..40).map(|n| json!(["kit__slow", { "query": n.to_string() }]));
     call_all(&scene, calls.collect()).await;
-    for n in 0..40 {
-        kit.saw(1, &Seen::cancelled(&n.to_string())).await;
+    // This has come through the same pipe, after every call that was not withdrawn.
+    assert_works(&scene, "kit__search").await;
+    for query in (0..40).map(|n| n.to_string()) {
+        kit.saw(kit.count(&Seen::call("slow", &query)), &Seen::cancelled(&query)).await;
     }
+    assert!(kit.seen.all().iter().any(|seen| matches!(seen, Seen::Cancelled { .. })));
     assert_eq!(strays(&kit), []);
 }
 

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::{Dialect, Mode, Seen};
-use crate::Log;
+use crate::{Log, bulk};
 
 const NEWEST: &str = "2026-07-28";
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
@@ -220,10 +220,18 @@ impl Request<'_> {
                 }
             }
         }
-        let size = arguments["size"].as_u64().map_or(0, |size| size.try_into().expect("a size"));
-        let found = format!("found {query}{}", ".".repeat(size));
-        let result = json!({ "result": { "content": [{ "type": "text", "text": found }] } });
-        Some(arguments.get("reply").cloned().unwrap_or(result))
+        let bytes = |key| arguments[key].as_u64().map(|size| size.try_into().expect("a size"));
+        let found = format!("found {query}{}", ".".repeat(bytes("size").unwrap_or(0)));
+        let mut content = vec![json!({ "type": "text", "text": found })];
+        if let Some(bytes) = bytes("zip") {
+            let file = json!({ "uri": "file:///found.zip", "blob": bulk::zip(bytes) });
+            content.push(json!({ "type": "resource", "resource": file }));
+        }
+        let mut result = json!({ "content": content });
+        if let Some(bytes) = bytes("values") {
+            result["structuredContent"] = json!({ "values": bulk::small_values(bytes) });
+        }
+        Some(arguments.get("reply").cloned().unwrap_or(json!({ "result": result })))
     }
 
     async fn report_progress(&self) {

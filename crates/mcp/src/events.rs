@@ -1,0 +1,242 @@
+//! Reads a server's event stream. An SSE crate would collect each event whole before we saw it, and
+//! so could not wait for room.
+
+use std::mem::take;
+
+use futures::stream::{self, BoxStream, Stream, StreamExt};
+use memchr::{memchr2, memchr3};
+use rmcp::model::RequestId;
+use rmcp::transport::common::client_side_sse::BoxedSseResponse;
+use sse_stream02::{Error, Sse};
+use tokio_util::bytes::{Buf, Bytes};
+use turngate_gateway::secrets::Secrets;
+
+use crate::fault::Fault;
+use crate::gather::Gathering;
+use crate::intake::{Intake, Source};
+use crate::{MAX_MESSAGE_BYTES, unreadable};
+
+/// A field other than `data` is ignored if its name or value is longer.
+const MAX_FIELD_BYTES: usize = 8 << 10;
+
+/// `request` is the one that these events answer, if that is known.
+pub(crate) fn read(
+    body: impl Stream<Item = reqwest::Result<Bytes>> + Send + 'static,
+    intake: Intake,
+    request: Option<RequestId>,
+    secrets: Option<Secrets>,
+) -> BoxedSseResponse {
+    let events = Events {
+        body: body.boxed(),
+        unread: Bytes::new(),
+        data: intake.quota.gather(MAX_MESSAGE_BYTES),
+        intake,
+        request,
+        secrets,
+        event: Sse::default(),
+        has_data: false,
+        is_given_up: false,
+        place: Place::Name,
+        name: Vec::new(),
+        value: Vec::new(),
+    };
+    stream::unfold(events, async |mut events| Some((events.next().await?, events))).fuse().boxed()
+}
+
+struct Events {
+    body: BoxStream<'static, reqwest::Result<Bytes>>,
+    unread: Bytes,
+    intake: Intake,
+    request: Option<RequestId>,
+    secrets: Option<Secrets>,
+    /// The present event, but for its data.
+    event: Sse,
+    data: Gathering,
+    has_data: bool,
+    /// The rest of the present event's data is skipped.
+    is_given_up: bool,
+    /// Where in the present line the next byte falls.
+    place: Place,
+    name: Vec<u8>,
+    value: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    AfterReturn,
+    Name,
+    AfterColon,
+    Value,
+}
+
+impl Events {
+    async fn next(&mut self) -> Option<Result<Sse, Error>> {
+        loop {
+            let step = if self.unread.is_empty() {
+                // An empty view would still keep the last piece's memory.
+                self.unread = Bytes::new();
+                match self.data.next(self.body.next()).await {
+                    Ok(None) => return None,
+                    Ok(Some(Err(error))) => {
+                        self.data.take();
+                        return Some(Err(Error::Body(error.without_url().into())));
+                    }
+                    Ok(Some(Ok(piece))) => {
+                        self.unread = piece;
+                        Ok(None)
+                    }
+                    Err(fault) => Err(fault),
+                }
+            } else {
+                self.advance().await
+            };
+            match step {
+                Ok(None) => {}
+                Ok(Some(event)) => return Some(Ok(event)),
+                // Even without an id, an error ends the call whose stream this is.
+                Err(fault) => {
+                    self.data.take();
+                    self.is_given_up = true;
+                    let error = unreadable::stand_in(self.request.clone(), &fault);
+                    return Some(Ok(Sse::default().data(error)));
+                }
+            }
+        }
+    }
+
+    /// Takes in some of what is unread, and returns the event that it ends.
+    async fn advance(&mut self) -> Result<Option<Sse>, Fault> {
+        match (self.place, self.unread[0]) {
+            (Place::AfterReturn, first) => {
+                self.unread.advance(usize::from(first == b'\n'));
+                self.place = Place::Name;
+            }
+            (place, end @ (b'\r' | b'\n')) => {
+                self.unread.advance(1);
+                self.place = if end == b'\r' { Place::AfterReturn } else { Place::Name };
+                if place == Place::Name && self.name.is_empty() {
+                    return Ok(self.end_event().await);
+                }
+                self.end_line();
+            }
+            (Place::Name, b':') => {
+                self.unread.advance(1);
+                self.place = Place::AfterColon;
+                if let Some(name) = self.name.strip_prefix("\u{feff}".as_bytes()) {
+                    self.name = name.into();
+                }
+                if self.name == b"data" && std::mem::replace(&mut self.has_data, true) {
+                    self.push_data(b"\n").await?;
+                }
+            }
+            (Place::Name, _) => {
+                let end = memchr3(b':', b'\r', b'\n', &self.unread).unwrap_or(self.unread.len());
+                append(&mut self.name, &self.unread.split_to(end));
+            }
+            (Place::AfterColon, first) => {
+                self.unread.advance(usize::from(first == b' '));
+                self.place = Place::Value;
+            }
+            (Place::Value, _) => {
+                let end = memchr2(b'\r', b'\n', &self.unread).unwrap_or(self.unread.len());
+                let piece = self.unread.split_to(end);
+                if self.name == b"data" {
+                    self.push_data(&piece).await?;
+                } else {
+                    append(&mut self.value, &piece);
+                }
+            }
+        }
+        tokio::task::coop::consume_budget().await;
+        Ok(None)
+    }
+
+    async fn push_data(&mut self, piece: &[u8]) -> Result<(), Fault> {
+        if self.is_given_up { Ok(()) } else { self.data.push(piece).await }
+    }
+
+    fn end_line(&mut self) {
+        let name = take(&mut self.name);
+        let value = String::from_utf8(take(&mut self.value)).ok();
+        let Some(value) = value.filter(|value| value.len() <= MAX_FIELD_BYTES) else { return };
+        match &name[..] {
+            b"event" => self.event.event = Some(value),
+            b"id" if !value.contains('\0') => self.event.id = Some(value),
+            b"retry" => self.event.retry = value.trim().parse().ok().or(self.event.retry),
+            _ => {}
+        }
+    }
+
+    async fn end_event(&mut self) -> Option<Sse> {
+        let mut event = take(&mut self.event);
+        let data = self.data.take();
+        self.has_data = false;
+        self.is_given_up = false;
+        let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
+        if is_message && !data.bytes.is_empty() {
+            let source = Source::Http { refuses: None, secrets: self.secrets.clone() };
+            event.data = self.intake.sort(data, source).await;
+        }
+        (event != Sse::default()).then_some(event)
+    }
+}
+
+/// Keeps one byte more than a field may have, to tell that it had more.
+fn append(field: &mut Vec<u8>, piece: &[u8]) {
+    field.extend(piece.iter().take(MAX_FIELD_BYTES + 1 - field.len()));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use turngate_gateway::memory::MemoryBudget;
+
+    use super::*;
+    use crate::output::ServerLog;
+
+    fn events(memory: &MemoryBudget, body: BoxStream<'static, Bytes>) -> BoxedSseResponse {
+        let intake = Intake::new(memory.clone(), Arc::new(ServerLog::new("kit".into())));
+        read(body.map(Ok), intake, Some(RequestId::Number(7)), None)
+    }
+
+    async fn all(sent: &str, at_once: usize) -> Vec<Sse> {
+        let pieces: Vec<_> = sent.as_bytes().chunks(at_once).map(Bytes::copy_from_slice).collect();
+        let events = events(&MemoryBudget::default(), stream::iter(pieces).boxed());
+        events.map(Result::unwrap).collect().await
+    }
+
+    #[tokio::test]
+    async fn events_are_the_same_whatever_ends_their_lines_and_wherever_they_are_split() {
+        let sent = "\u{feff}id: 1\nretry: 500\ndata:\n\n: ping\n\nevent: message\ndata: a: b\n\
+                    odd\ndata:  c\n\nevent: other\ndata: d\n\ndata: unfinished\n";
+        let expected = [
+            Sse::default().id("1").retry(500),
+            Sse::default().event("message").data("a: b\n c"),
+            Sse::default().event("other"),
+        ];
+        for end in ["\n", "\r", "\r\n"] {
+            for at_once in 1..40 {
+                assert_eq!(all(&sent.replace('\n', end), at_once).await, expected);
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn an_event_that_is_too_large_fails_its_request_and_spares_the_next() {
+        let sent = format!("data: {}\ndata: x\n\ndata: next\n\n", "x".repeat(MAX_MESSAGE_BYTES));
+        let error = unreadable::stand_in(Some(RequestId::Number(7)), &Fault::TooLarge);
+        let expected = [Sse::default().data(error), Sse::default().data("next")];
+        assert_eq!(all(&sent, 1 << 20).await, expected);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_event_that_stops_half_way_fails_its_request_and_gives_back_its_room() {
+        let memory = MemoryBudget::default();
+        let half = stream::iter([format!("data: {}", "x".repeat(1 << 20)).into()]);
+        let mut events = events(&memory, half.chain(stream::pending()).boxed());
+        let error = unreadable::stand_in(Some(RequestId::Number(7)), &Fault::TooSlow);
+        assert_eq!(events.next().await.unwrap().unwrap().data, Some(error));
+        assert_eq!(memory.in_use(), 0);
+    }
+}

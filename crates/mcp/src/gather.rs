@@ -1,0 +1,254 @@
+//! Collects one message from a server, within the gateway's budget for bytes in flight.
+//!
+//! A message's size is seldom known beforehand, so it is let grow in steps. While it waits for
+//! one, nothing more is read, and so its server waits too.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::coop::consume_budget;
+use tokio::task::yield_now;
+use tokio::time::{Instant, timeout};
+use tokio_util::task::TaskTracker;
+use turngate_gateway::memory::{MemoryBudget, Reservation, UNCOUNTED_BYTES};
+
+use crate::MAX_MESSAGE_BYTES;
+use crate::fault::Fault;
+
+/// Beyond this a message needs a place, though not yet room: the buffers of an HTTP connection grow
+/// with what is read from it.
+const MAX_TINY_BYTES: usize = 8 << 10;
+/// Up to this, a message's room comes from the budget's share for small things.
+const MAX_MEDIUM_BYTES: usize = 512 << 10;
+/// How many messages of one connection may be of each size at once.
+const MAX_SMALL: usize = 128;
+const MAX_MEDIUM: usize = 4;
+const MAX_LARGE: usize = 1;
+/// A message that has had room for this long loses it as soon as someone else waits for room, or
+/// once it has paused for as long.
+pub(crate) const MAX_ARRIVAL: Duration = Duration::from_secs(20);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// After work on more than this, other tasks get their turn.
+const QUICK_BYTES: usize = 4 << 10;
+
+/// One connection's part of the budget.
+#[derive(Clone)]
+pub(crate) struct Quota {
+    memory: MemoryBudget,
+    small: Arc<Semaphore>,
+    medium: Arc<Semaphore>,
+    large: Arc<Semaphore>,
+    waiting: TaskTracker,
+}
+
+/// For one message, and as much again for what is made of it.
+#[derive(Default)]
+pub(crate) struct Room {
+    pub(crate) reservation: Reservation,
+    place: Option<OwnedSemaphorePermit>,
+}
+
+pub(crate) struct Gathered {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) room: Room,
+}
+
+pub(crate) struct Gathering {
+    quota: Quota,
+    most_bytes: usize,
+    bytes: Vec<u8>,
+    room: Room,
+    /// How many bytes the room is good for.
+    fits: usize,
+    room_since: Option<Instant>,
+}
+
+impl Quota {
+    pub(crate) fn new(memory: MemoryBudget) -> Self {
+        Self {
+            memory,
+            small: Semaphore::new(MAX_SMALL).into(),
+            medium: Semaphore::new(MAX_MEDIUM).into(),
+            large: Semaphore::new(MAX_LARGE).into(),
+            waiting: TaskTracker::new(),
+        }
+    }
+
+    pub(crate) fn gather(&self, most_bytes: usize) -> Gathering {
+        Gathering {
+            quota: self.clone(),
+            most_bytes,
+            bytes: Vec::new(),
+            room: Room::default(),
+            fits: MAX_TINY_BYTES,
+            room_since: None,
+        }
+    }
+
+    /// Whether we are the reason that the server cannot write.
+    pub(crate) fn is_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    /// Works on a message of this size, away from the sessions' thread unless it is small.
+    pub(crate) async fn work<T: Send + 'static>(
+        &self,
+        bytes: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        if bytes > UNCOUNTED_BYTES {
+            return self.memory.off_thread(work).await;
+        }
+        if bytes > QUICK_BYTES {
+            yield_now().await;
+        } else {
+            consume_budget().await;
+        }
+        work()
+    }
+}
+
+impl Gathering {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// Waits for room for a message of just this length.
+    pub(crate) async fn expect(&mut self, length: usize) -> Result<(), Fault> {
+        self.most_bytes = self.most_bytes.min(length);
+        self.make_room(length).await
+    }
+
+    pub(crate) async fn push(&mut self, piece: &[u8]) -> Result<(), Fault> {
+        let length = self.bytes.len() + piece.len();
+        self.make_room(length).await?;
+        self.bytes.reserve_exact(length.next_power_of_two().min(self.fits) - self.bytes.len());
+        self.bytes.extend_from_slice(piece);
+        Ok(())
+    }
+
+    async fn make_room(&mut self, length: usize) -> Result<(), Fault> {
+        if length > self.most_bytes {
+            return Err(Fault::TooLarge);
+        }
+        if length <= self.fits {
+            return Ok(());
+        }
+        if length <= UNCOUNTED_BYTES {
+            self.room.place = Arc::clone(&self.quota.small).acquire_owned().await.ok();
+            self.fits = UNCOUNTED_BYTES;
+            return Ok(());
+        }
+        let (places, fits) = if length <= MAX_MEDIUM_BYTES {
+            (&self.quota.medium, self.most_bytes.min(MAX_MEDIUM_BYTES))
+        } else {
+            (&self.quota.large, self.most_bytes)
+        };
+        // Nobody may wait for room while holding some. The place is kept, and bounds what is held.
+        self.room.reservation = Reservation::default();
+        let _waiting = self.quota.waiting.token();
+        let place = Arc::clone(places).acquire_owned().await.ok();
+        self.room.reservation = self.quota.memory.reserve(2 * fits.min(MAX_MESSAGE_BYTES)).await;
+        self.room.place = place;
+        self.fits = fits;
+        self.room_since = Some(Instant::now());
+        Ok(())
+    }
+
+    /// Waits for the message's next piece, unless it has had its room for too long.
+    pub(crate) async fn next<T>(&self, piece: impl Future<Output = T>) -> Result<T, Fault> {
+        let Some(room_since) = self.room_since else { return Ok(piece.await) };
+        let paused_since = Instant::now();
+        let mut piece = pin!(piece);
+        loop {
+            if room_since.elapsed() >= MAX_ARRIVAL && self.quota.memory.is_contended() {
+                return Err(Fault::TooSlow);
+            }
+            match timeout(LOOK_EVERY, &mut piece).await {
+                Ok(piece) => return Ok(piece),
+                Err(_) if paused_since.elapsed() >= MAX_ARRIVAL => return Err(Fault::TooSlow),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Ends the message, gives back the room that it did not need, and begins the next.
+    pub(crate) fn take(&mut self) -> Gathered {
+        let next = self.quota.gather(self.most_bytes);
+        let Self { mut bytes, mut room, .. } = std::mem::replace(self, next);
+        bytes.shrink_to_fit();
+        room.reservation = room.reservation.split(2 * bytes.len());
+        Gathered { bytes, room }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+
+    use futures::FutureExt;
+    use tokio::time::sleep;
+    use turngate_gateway::memory::MAX_RESERVATION;
+
+    use super::*;
+
+    const LARGE: usize = 2 << 20;
+
+    async fn begun(quota: &Quota, bytes: usize) -> Gathering {
+        let mut message = quota.gather(MAX_MESSAGE_BYTES);
+        message.push(&vec![b'x'; bytes]).await.unwrap();
+        message
+    }
+
+    #[tokio::test]
+    async fn one_server_takes_half_of_the_large_share_and_holds_up_no_smaller_message() {
+        let memory = MemoryBudget::default();
+        let (one, other) = (Quota::new(memory.clone()), Quota::new(memory.clone()));
+        let mut first = begun(&one, LARGE).await;
+        assert_eq!(memory.in_use(), MAX_RESERVATION / 2);
+        assert!(begun(&one, LARGE).now_or_never().is_none());
+        let second = begun(&other, LARGE).now_or_never().unwrap();
+        assert!(begun(&one, MAX_MEDIUM_BYTES).now_or_never().is_some());
+
+        drop(second);
+        let whole = first.take();
+        assert_eq!(memory.in_use(), 2 * LARGE);
+        drop(whole);
+        assert_eq!(memory.in_use(), 0);
+    }
+
+    #[tokio::test]
+    async fn a_message_that_outgrows_its_room_waits_without_any() {
+        let memory = MemoryBudget::default();
+        let mut message = begun(&Quota::new(memory.clone()), MAX_MEDIUM_BYTES).await;
+        let all = memory.reserve(MAX_RESERVATION).await;
+        let mut growing = pin!(message.push(b"x"));
+        assert!(growing.as_mut().now_or_never().is_none());
+        assert_eq!(memory.in_use(), MAX_RESERVATION);
+        drop(all);
+        assert_eq!(growing.await, Ok(()));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_message_that_holds_room_must_not_pause() {
+        let quota = Quota::new(MemoryBudget::default());
+        assert_eq!(begun(&quota, UNCOUNTED_BYTES).await.next(sleep(MAX_ARRIVAL * 9)).await, Ok(()));
+        assert_eq!(begun(&quota, LARGE).await.next(pending::<()>()).await, Err(Fault::TooSlow));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_trickle_goes_on_until_someone_else_needs_the_room() {
+        let memory = MemoryBudget::default();
+        let message = begun(&Quota::new(memory.clone()), LARGE).await;
+        let mut other = pin!(memory.reserve(MAX_RESERVATION));
+        for _ in 0..100 {
+            assert_eq!(message.next(sleep(MAX_ARRIVAL / 2)).await, Ok(()));
+        }
+        assert!(other.as_mut().now_or_never().is_none());
+        assert_eq!(message.next(sleep(MAX_ARRIVAL / 2)).await, Err(Fault::TooSlow));
+        drop(message);
+        assert!(other.now_or_never().is_some());
+    }
+}

@@ -1,0 +1,203 @@
+//! Stands between a server's bytes and rmcp, which would parse each message into several trees on
+//! the sessions' thread. A result goes to its asker as text, and rmcp gets a small stand-in.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rmcp::model::{ErrorData, RequestId};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use turngate_gateway::memory::{MemoryBudget, UNCOUNTED_BYTES};
+use turngate_gateway::nesting;
+use turngate_gateway::raw_json::{pare, pick};
+use turngate_gateway::secrets::Secrets;
+
+use crate::fault::Fault;
+use crate::gather::{Gathered, Quota, Room};
+use crate::output::{ServerLog, readable};
+use crate::wire::Ledger;
+use crate::{MAX_MESSAGE_BYTES, listing, mend, unreadable};
+
+/// At how many of a noisy line's opening braces a reply is looked for.
+const MAX_STARTS: usize = 16;
+
+/// Clones serve one connection.
+#[derive(Clone)]
+pub(crate) struct Intake {
+    pub(crate) quota: Quota,
+    pub(crate) ledger: Arc<Mutex<Ledger>>,
+    pub(crate) log: Arc<ServerLog>,
+}
+
+pub(crate) enum Source {
+    /// A line, which may hold noise.
+    Stdout,
+    Http {
+        /// A refusal often lacks the request's id, without which the request would wait on.
+        refuses: Option<RequestId>,
+        /// The login's tokens, which the log's sink does not know.
+        secrets: Option<Secrets>,
+    },
+}
+
+/// Where an asker finds its reply, once rmcp has passed on the stand-in. The request carries a weak
+/// reference in its extensions, so a reply that nobody waits for is not kept.
+pub(crate) struct Slot {
+    question: Question,
+    reply: Mutex<Option<Reply>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Question {
+    Call,
+    Listing,
+}
+
+pub(crate) struct Reply {
+    pub(crate) text: String,
+    /// Where in `text` the result or the error lies.
+    pub(crate) body: Range<usize>,
+    pub(crate) is_error: bool,
+    pub(crate) room: Room,
+}
+
+impl Slot {
+    pub(crate) fn new(question: Question) -> Arc<Self> {
+        Arc::new(Self { question, reply: Mutex::default() })
+    }
+
+    pub(crate) fn take(&self) -> Option<Reply> {
+        self.reply.lock().take()
+    }
+}
+
+impl Reply {
+    pub(crate) fn body(&self) -> &str {
+        &self.text[self.body.clone()]
+    }
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(rename = "jsonrpc", borrow)]
+    _version: &'a RawValue,
+    id: Option<&'a RawValue>,
+    method: Option<&'a RawValue>,
+    params: Option<&'a RawValue>,
+    #[serde(default, deserialize_with = "even_if_null")]
+    result: Option<&'a RawValue>,
+    error: Option<&'a RawValue>,
+}
+
+fn even_if_null<'a, D: Deserializer<'a>>(json: D) -> Result<Option<&'a RawValue>, D::Error> {
+    Deserialize::deserialize(json).map(Some)
+}
+
+impl Intake {
+    pub(crate) fn new(memory: MemoryBudget, log: Arc<ServerLog>) -> Self {
+        Self { quota: Quota::new(memory), ledger: Arc::default(), log }
+    }
+
+    /// What rmcp should read in place of `message`, if anything.
+    pub(crate) async fn sort(&self, message: Gathered, source: Source) -> Option<String> {
+        let intake = self.clone();
+        self.quota.work(message.bytes.len(), move || intake.sort_now(message, source)).await
+    }
+
+    fn sort_now(&self, Gathered { bytes, room }: Gathered, source: Source) -> Option<String> {
+        let is_too_large = bytes.len() > MAX_MESSAGE_BYTES;
+        let mut text = mend::text(bytes);
+        let (message, envelope, refuses) = match source {
+            Source::Stdout => {
+                let (noise, found) = split(&text);
+                self.log.print("stdout", &readable(noise.as_bytes()));
+                let (message, envelope) = found?;
+                (message, envelope, None)
+            }
+            Source::Http { refuses, secrets } => {
+                if let Some(std::borrow::Cow::Owned(clean)) = secrets.map(|it| it.redact(&text)) {
+                    text = clean;
+                }
+                let message = text.trim_start_matches('\u{feff}');
+                let Ok(envelope) = serde_json::from_str(message) else {
+                    return small(message);
+                };
+                (message, envelope, refuses)
+            }
+        };
+        let Envelope { id, method, params, result, error, .. } = envelope;
+        let id = id.and_then(|id| RequestId::deserialize(pare(id.get())).ok());
+        if let Some(method) = method {
+            return small(message).or_else(|| Some(outline(id, method, params)));
+        }
+        let id = if error.is_some() { refuses.or(id) } else { id };
+        let body = error.or(result)?.get();
+        if is_too_large {
+            return Some(unreadable::stand_in(id, &Fault::TooLarge));
+        }
+        if nesting::exceeds(message, nesting::READABLE) {
+            return Some(unreadable::stand_in(id, &Fault::TooDeep));
+        }
+        let (id, slot) = self.ledger.lock().asker(id);
+        let is_error = error.is_some();
+        let stand_in = if is_error {
+            let Some(error) = outline_of_error(body) else {
+                return Some(unreadable::stand_in(id, &Fault::NotMcp));
+            };
+            json!({ "jsonrpc": "2.0", "id": id, "error": error })
+        } else {
+            let result = match slot.as_ref().map(|slot| slot.question) {
+                Some(Question::Call) => json!({}),
+                Some(Question::Listing) => listing::stand_in(body),
+                None if message.len() <= UNCOUNTED_BYTES => return Some(message.into()),
+                None => pare(body),
+            };
+            json!({ "jsonrpc": "2.0", "id": id, "result": result })
+        };
+        if let Some(slot) = slot {
+            let start = body.as_ptr().addr() - text.as_ptr().addr();
+            let body = start..start + body.len();
+            *slot.reply.lock() = Some(Reply { text, body, is_error, room });
+        }
+        Some(stand_in.to_string())
+    }
+}
+
+fn small(message: &str) -> Option<String> {
+    (message.len() <= UNCOUNTED_BYTES).then(|| message.into())
+}
+
+/// A server's request or notification. None that we heed has anything large to say.
+fn outline(id: Option<RequestId>, method: &RawValue, params: Option<&RawValue>) -> String {
+    let mut message = json!({ "jsonrpc": "2.0", "method": pare(method.get()) });
+    if let Some(id) = id {
+        message["id"] = json!(id);
+    }
+    if let Some(params) = params {
+        message["params"] = pare(params.get());
+    }
+    message.to_string()
+}
+
+fn outline_of_error(error: &str) -> Option<ErrorData> {
+    let [code, message, data] = pick(error, ["code", "message", "data"]).map(|it| it.map(pare));
+    let error: Value = json!({ "code": code, "message": message, "data": data });
+    ErrorData::deserialize(error).ok()
+}
+
+/// A line's noise, and its message. Only a reply counts after noise, since a server that logs the
+/// requests it receives is not making them.
+fn split(line: &str) -> (&str, Option<(&str, Envelope<'_>)>) {
+    let line = line.trim_start_matches('\u{feff}');
+    for (start, _) in line.match_indices('{').take(MAX_STARTS) {
+        let (noise, message) = line.split_at(start);
+        if let Ok(envelope) = serde_json::from_str::<Envelope>(message)
+            && (envelope.method.is_none() || noise.trim().is_empty())
+        {
+            return (noise, Some((message, envelope)));
+        }
+    }
+    (line, None)
+}
