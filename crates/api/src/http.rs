@@ -1,5 +1,6 @@
 //! The TCP listener, and what is served on it.
 
+mod backlog;
 mod clients;
 mod connections;
 mod handler;
@@ -20,6 +21,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 use turngate_gateway::Gateway;
+use turngate_gateway::memory::MemoryBudget;
 use turngate_gateway::secrets::Secrets;
 use turngate_gateway::tools::Catalogue;
 
@@ -34,6 +36,8 @@ pub struct Site {
     /// Only watched for changes: what a client may see of it, the gateway decides.
     pub catalogue: watch::Receiver<Arc<Catalogue>>,
     pub secrets: Secrets,
+    /// The one in which tools' results hold their room.
+    pub memory: MemoryBudget,
     /// Sent anew at each reload.
     pub tokens: watch::Receiver<Tokens>,
 }
@@ -72,7 +76,11 @@ impl Listener {
         let _end_sessions = ended.drop_guard_ref();
         let routes = monitoring::routes(&site);
         let clients = Arc::new(Clients::new(site, &stop, &ended));
+        let backlog = Arc::clone(&clients.backlog);
         let routes = routes.route("/mcp", any(clients::answer).with_state(clients));
-        connections::serve(self.0, routes, &stop).await;
+        tokio::select! {
+            () = connections::serve(self.0, routes, &stop) => {}
+            never = backlog.expire() => match never {},
+        }
     }
 }

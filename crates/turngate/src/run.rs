@@ -76,7 +76,8 @@ async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
         let owner = if tokens.borrow().is_empty() { &mut incidental } else { &mut listeners };
         let (gateway, catalogue) = (engine.gateway.clone(), engine.servers.catalogue());
         let (metrics, tokens) = (Arc::clone(&engine.metrics), tokens.subscribe());
-        let site = Site { gateway, metrics, catalogue, secrets: secrets.clone(), tokens };
+        let memory = engine.memory.clone();
+        let site = Site { gateway, metrics, catalogue, secrets: secrets.clone(), memory, tokens };
         owner.spawn(http.serve(site, stop.clone()));
     }
     let gateway = engine.gateway.clone();

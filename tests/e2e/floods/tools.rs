@@ -1,12 +1,17 @@
 //! MCP servers that send too much, or nest too deeply.
 
+use futures::future::join_all;
 use serde_json::{Value, json};
+use turngate_tests::agent::{Agent, Revision};
 use turngate_tests::mcp::{Dialect, FakeMcp, Mode, Over, Seen};
 use turngate_tests::{Answer, FakeModel, FakeTelegram, Signal, bulk};
 
 use super::{ABYSS, assert_holds, capped, nested};
 
 type Scene = turngate_tests::Scene<FakeTelegram>;
+
+const TOKEN: &str = "agent-token-6d02c4fe";
+const KEPT_CHARS: usize = 500;
 
 /// A pipe, events and plain JSON.
 const WAYS: [(Over, Dialect); 3] = [
@@ -147,4 +152,132 @@ async fn the_deepest_arguments_that_pass_are_read_back_after_a_crash() {
     let resumed = scene.model.requests.all().pop().expect("a request");
     assert_holds(resumed.results()[0], &["unknown", "restarted"]);
     assert_eq!(["deeper", "deep"].map(|query| kit.count(&Seen::call("run", query))), [0, 1]);
+}
+
+/// The model makes the calls that a person lists in JSON, to servers `kit0`, `kit1` and so on.
+async fn with_kits(ways: &[(Over, Dialect)]) -> (Scene, Vec<FakeMcp>) {
+    let start = |(_, dialect): &(Over, Dialect)| {
+        FakeMcp::start(Mode { dialect: *dialect, ..Mode::default() })
+    };
+    let kits: Vec<_> = ways.iter().map(start).collect();
+    let mut settings = json!({
+        "turn": { "max_tool_calls": 200, "max_result_chars": KEPT_CHARS },
+        "http": Agent::config(&json!({ "agent": { "token": TOKEN } })),
+    });
+    for (number, (kit, (over, _))) in kits.iter().zip(ways).enumerate() {
+        let mut entry = kit.config(*over);
+        entry["timeout"] = "1h".into();
+        settings["mcp_servers"][format!("kit{number}")] = entry;
+    }
+    let model = FakeModel::start(|asked| match serde_json::from_str(asked.last_said()) {
+        Ok(calls) if asked.results().is_empty() => Answer::Calls(calls),
+        _ => Answer::text("done"),
+    });
+    let scene: Scene = capped(model, settings).await;
+    for number in 0..ways.len() {
+        scene.gateway.logged(&["MCP server connected", &format!("kit{number}")]).await;
+    }
+    (scene, kits)
+}
+
+/// Makes `count` calls at once, spread over `servers`, and checks all that the model is told.
+async fn assert_values_are_cut(scene: &Scene, servers: usize, count: usize, bytes: usize) {
+    let call = |n: usize| json!([format!("kit{}__search", n % servers), { "query": format!("{n:03}"), "values": bytes }]);
+    assert_eq!(scene.ask(&Value::from_iter((0..count).map(call)).to_string()).await, "done");
+    let values = bulk::SMALL_VALUE.repeat(bytes / bulk::SMALL_VALUE.len());
+    let whole = format!("found 000\n{{\"values\":[{values}0]}}");
+    let note = format!("[Cut: these are the first {KEPT_CHARS} of {} characters.]", whole.len());
+    let told = |n| format!("found {n:03}{}\n{note}", &whole[9..KEPT_CHARS]);
+    let asked = scene.model.requests.all().pop().expect("a request");
+    assert_eq!(asked.results(), (0..count).map(told).collect::<Vec<_>>());
+}
+
+#[tokio::test]
+async fn results_of_many_small_values_are_cut_and_counted_up_to_the_largest() {
+    for way in WAYS {
+        let (scene, _kits) = with_kits(&[way]).await;
+        assert_values_are_cut(&scene, 1, 1, (16 << 20) - 200).await;
+    }
+}
+
+#[tokio::test]
+async fn large_results_from_several_servers_wait_for_room() {
+    let (scene, _kits) = with_kits(&WAYS).await;
+    assert_values_are_cut(&scene, WAYS.len(), 6, 3_700_000).await;
+}
+
+#[tokio::test]
+async fn a_round_whose_results_are_more_than_the_memory_is_read_one_by_one() {
+    for way in WAYS {
+        let (scene, _kits) = with_kits(&[way]).await;
+        let result = json!({ "content": [{ "type": "text", "text": bulk::mebibytes(2) }] });
+        let call = |n| json!(["kit0__run", { "n": n, "reply": { "result": result } }]);
+        assert_eq!(scene.ask(&Value::from_iter((0..128).map(call)).to_string()).await, "done");
+        let note = format!("[Cut: these are the first {KEPT_CHARS} of {} characters.]", 2 << 20);
+        let asked = scene.model.requests.all().pop().expect("a request");
+        assert_eq!(asked.results(), vec![format!("{}\n{note}", "x".repeat(KEPT_CHARS)); 128]);
+    }
+}
+
+#[tokio::test]
+async fn a_large_error_is_cut_and_a_large_stray_reply_is_dropped() {
+    let values = bulk::small_values(6 << 20);
+    for (over, dialect) in WAYS {
+        let (scene, _kit) = connected(over, dialect).await;
+        let error = json!({ "code": 7, "message": "no", "data": values });
+        let told = run(&scene, json!({ "reply": { "error": error } })).await;
+        assert_holds(&told, &["no (error 7)\n[{\"a\":1,", "[Cut: these are the first 30000 of"]);
+
+        scene.say(&json!({ "reply": { "id": 4711, "result": { "it": values } } }).to_string());
+        scene.gateway.logged(&["never sent", "4711"]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_schema_of_very_many_values_costs_only_its_tool() {
+    let schema = json!({ "type": "object", "default": bulk::small_values(6 << 20) });
+    for (over, dialect) in WAYS {
+        let kit = FakeMcp::start(Mode { dialect, ..Mode::default() });
+        kit.set_tools(vec![
+            json!({ "name": "wide", "inputSchema": schema }),
+            json!({ "name": "run" }),
+        ]);
+        let scene = start(kit.config(over)).await;
+        scene.gateway.logged(&["left out tools", "32 MiB of memory"]).await;
+        scene.gateway.logged(&["MCP server connected"]).await;
+        assert_works(&scene).await;
+        assert_eq!(scene.model.requests.nth(0).await.tools(), ["kit__run"]);
+    }
+}
+
+#[tokio::test]
+async fn clients_get_large_results_whole() {
+    let (scene, _kits) = with_kits(&WAYS[..2]).await;
+    let result = json!({
+        "content": [{ "type": "text", "text": bulk::mebibytes(1) }],
+        "structuredContent": { "values": bulk::small_values(3_700_000) },
+        "_meta": { "theirs": 1 },
+    });
+    let whole: Value = serde_json::from_str(&bulk::expanded(&result).await).expect("JSON");
+    join_all(Revision::ALL.into_iter().enumerate().map(async |(number, revision)| {
+        let agent = Agent::connect(&scene.gateway, TOKEN, revision).await;
+        let arguments = json!({ "reply": { "result": result } });
+        let got = agent.call(&format!("kit{number}__run"), arguments).await;
+        assert!(["content", "structuredContent"].iter().all(|key| got[key] == whole[key]));
+        assert_eq!((&got["isError"], &got["_meta"]["theirs"]), (&json!(false), &json!(1)));
+        assert_eq!(got["_meta"]["turngate/result"], Value::Null);
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn a_round_whose_files_are_more_than_the_budget_ends() {
+    let (scene, _kits) = with_kits(&WAYS).await;
+    let call = |n: usize| json!([format!("kit{}__search", n % 3), { "query": "it", "n": n, "zip": 4_000_000 }]);
+    assert_eq!(scene.ask(&Value::from_iter((0..30).map(call)).to_string()).await, "done");
+    let asked = scene.model.requests.all().pop().expect("a request");
+    assert_eq!(asked.results().len(), 30);
+    for told in asked.results() {
+        assert_holds(told, &["found it\n[resource: found.zip, from file:///found.zip]"]);
+    }
 }

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use turngate_gateway::text::Span;
 
 use super::Site;
+use super::backlog::Backlog;
 use super::handler::{Client, Handler};
 use super::seats::{CLIENT_SEATS, Seat};
 use super::sessions::Sessions;
@@ -35,6 +36,7 @@ struct Server {
 
 pub(super) struct Clients {
     site: Site,
+    pub(super) backlog: Arc<Backlog>,
     stop: CancellationToken,
     config: StreamableHttpServerConfig,
     /// By client name, each from its first request.
@@ -63,7 +65,10 @@ pub(super) async fn answer(State(clients): State<Arc<Clients>>, mut request: Req
     if ends_session && response.status() == StatusCode::ACCEPTED {
         return StatusCode::NO_CONTENT.into_response();
     }
-    response.into_response()
+    if response.status() != StatusCode::OK {
+        return response.into_response();
+    }
+    response.into_response().map(|body| Arc::clone(&clients.backlog).fill_in(body))
 }
 
 /// rmcp would wait for a body for ever.
@@ -94,7 +99,8 @@ impl Clients {
             .with_allowed_origins(OWN_ORIGINS)
             .with_max_request_body_bytes(MOST_BODY_BYTES)
             .with_cancellation_token(ended.clone());
-        Self { site, stop: stop.clone(), config, servers: Mutex::default() }
+        let backlog = Arc::new(Backlog::new(site.memory.clone()));
+        Self { site, backlog, stop: stop.clone(), config, servers: Mutex::default() }
     }
 
     /// The time that this takes does not depend on how much of a token is right.
@@ -111,6 +117,7 @@ impl Clients {
         let client = Arc::new(Client {
             name: name.into(),
             site: self.site.clone(),
+            backlog: Arc::clone(&self.backlog),
             stop: self.stop.clone(),
         });
         let handler = move || Ok(Handler::new(Arc::clone(&client)));

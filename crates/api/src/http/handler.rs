@@ -18,6 +18,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::tools::{Effect, Tool};
 
+use super::backlog::Backlog;
 use super::sessions::Lease;
 use super::{Site, results};
 
@@ -26,6 +27,7 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 pub(super) struct Client {
     pub(super) name: String,
     pub(super) site: Site,
+    pub(super) backlog: Arc<Backlog>,
     pub(super) stop: CancellationToken,
 }
 
@@ -70,14 +72,14 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Client { name, site: Site { gateway, secrets, .. }, .. } = &*self.client;
+        let Client { name, site: Site { gateway, secrets, .. }, backlog, .. } = &*self.client;
         let session_ended = context.extensions.get().map(Lease::ended).unwrap_or_default();
         let call = gateway.call(name, &request.name, request.arguments.unwrap_or_default());
         tokio::select! {
             biased;
             () = context.ct.cancelled() => {}
             () = session_ended.cancelled() => {}
-            result = call => return Ok(results::answer(&result, secrets).into()),
+            result = call => return Ok(results::answer(result, secrets, backlog).await.into()),
             never = report_progress(&context) => match never {},
         }
         Err(ErrorData::internal_error("The call was cancelled, and may have taken effect.", None))

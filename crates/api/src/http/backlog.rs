@@ -1,0 +1,182 @@
+//! Large results on their way to clients. rmcp would hold each as a tree, and print it on the
+//! sessions' thread; so it sends a stand-in, which is replaced in the response's body.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use futures::stream::{self, BoxStream, StreamExt};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep};
+use tracing::warn;
+use turngate_gateway::memory::MemoryBudget;
+
+/// Where in a stand-in's `_meta` its result's number goes.
+pub(super) const NUMBER_KEY: &str = "turngate/result";
+/// A result of which the client takes nothing is kept as long as its stream can be resumed.
+const MAX_IDLE: Duration = Duration::from_mins(1);
+/// After this, a result gives way as soon as someone waits for room.
+const MAX_CONTENDED: Duration = Duration::from_secs(10);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+const PIECE_BYTES: usize = 64 << 10;
+
+pub(super) struct Backlog {
+    pub(super) memory: MemoryBudget,
+    next_number: AtomicU64,
+    kept: Mutex<HashMap<u64, Kept>>,
+    added: Notify,
+}
+
+/// A result's JSON, and where in it lies what the client gets.
+pub(super) struct Large {
+    pub(super) json: Bytes,
+    pub(super) content: Option<Range<usize>>,
+    pub(super) structured: Option<Range<usize>>,
+    /// Runs of members.
+    pub(super) meta: Vec<Range<usize>>,
+}
+
+struct Kept {
+    result: Large,
+    since: Instant,
+    last_taken: Instant,
+}
+
+enum Part {
+    Text(String),
+    Kept(Range<usize>),
+}
+
+impl Backlog {
+    pub(super) fn new(memory: MemoryBudget) -> Self {
+        Self {
+            memory,
+            next_number: AtomicU64::new(0),
+            kept: Mutex::default(),
+            added: Notify::new(),
+        }
+    }
+
+    /// Returns the number for its stand-in.
+    pub(super) fn add(&self, result: Large) -> u64 {
+        let number = self.next_number.fetch_add(1, Ordering::Relaxed);
+        let now = Instant::now();
+        self.kept.lock().insert(number, Kept { result, since: now, last_taken: now });
+        self.added.notify_one();
+        number
+    }
+
+    /// Drops the results that clients are too slow to take.
+    pub(super) async fn expire(&self) -> Infallible {
+        loop {
+            if self.kept.lock().is_empty() {
+                self.added.notified().await;
+            }
+            sleep(LOOK_EVERY).await;
+            let is_contended = self.memory.is_contended();
+            let is_due = |_: &u64, kept: &mut Kept| {
+                kept.last_taken.elapsed() >= MAX_IDLE
+                    || (is_contended && kept.since.elapsed() >= MAX_CONTENDED)
+            };
+            let count = self.kept.lock().extract_if(is_due).count();
+            if count > 0 {
+                warn!(count, "dropped large results that /mcp clients did not take in time");
+            }
+        }
+    }
+
+    /// `body` with each stand-in replaced. rmcp writes a message in one piece.
+    pub(super) fn fill_in(self: Arc<Self>, body: Body) -> Body {
+        Body::from_stream(body.into_data_stream().flat_map(move |piece| {
+            match piece.as_ref().ok().and_then(|piece| self.parts(piece)) {
+                Some((number, parts)) => Arc::clone(&self).send(number, parts),
+                None => stream::iter([piece.map_err(io::Error::other)]).boxed(),
+            }
+        }))
+    }
+
+    /// What replaces `piece`, if that holds the stand-in of a result that is still kept.
+    fn parts(&self, piece: &[u8]) -> Option<(u64, Vec<Part>)> {
+        let kept = Some(self.kept.lock()).filter(|kept| !kept.is_empty())?;
+        let piece = str::from_utf8(piece).ok().filter(|piece| piece.contains(NUMBER_KEY))?;
+        let (start, end) = (piece.find('{')?, piece.rfind('}')? + 1);
+        let mut message: Value = serde_json::from_str(piece.get(start..end)?).ok()?;
+        let id = message.get("id")?.to_string();
+        let stand_in = message.get_mut("result")?.as_object_mut()?;
+        let Value::Object(mut meta) = stand_in.remove("_meta")? else { return None };
+        let mark = meta.remove(NUMBER_KEY)?;
+        let number = mark["number"].as_u64()?;
+        let result = &kept.get(&number)?.result;
+
+        let text = |text: &str| Part::Text(text.into());
+        let before = &piece[..start];
+        let mut parts = vec![Part::Text(format!(
+            r#"{before}{{"jsonrpc":"2.0","id":{id},"result":{{"content":"#
+        ))];
+        parts.push(result.content.clone().map_or(text("[]"), Part::Kept));
+        if let Some(structured) = result.structured.clone() {
+            parts.extend([text(r#","structuredContent":"#), Part::Kept(structured)]);
+        }
+        let member = |(key, value): (&String, &Value)| format!("{}:{value}", Value::from(&**key));
+        let own_meta = meta.iter().map(member).map(Part::Text);
+        let all_meta = own_meta.chain(result.meta.iter().cloned().map(Part::Kept));
+        for (place, run) in all_meta.enumerate() {
+            parts.extend([text(if place == 0 { r#","_meta":{"# } else { "," }), run]);
+        }
+        if !meta.is_empty() || !result.meta.is_empty() {
+            parts.push(text("}"));
+        }
+        stand_in.remove("content");
+        stand_in.insert("isError".into(), mark["isError"].clone());
+        parts.extend(stand_in.iter().map(|it| Part::Text(format!(",{}", member(it)))));
+        parts.push(Part::Text(format!("}}}}{}", &piece[end..])));
+        Some((number, parts))
+    }
+
+    fn send(
+        self: Arc<Self>,
+        number: u64,
+        parts: Vec<Part>,
+    ) -> BoxStream<'static, io::Result<Bytes>> {
+        let last = parts.len() - 1;
+        let pieces = stream::iter(parts).enumerate().flat_map(move |(place, part)| {
+            if place == last {
+                self.kept.lock().remove(&number);
+            }
+            let range = match part {
+                Part::Text(text) => return stream::iter([Ok(text.into())]).boxed(),
+                Part::Kept(range) => range,
+            };
+            let backlog = Arc::clone(&self);
+            let end = range.end;
+            let copy = move |start| backlog.copy(number, start..end.min(start + PIECE_BYTES));
+            stream::iter(range.step_by(PIECE_BYTES).map(copy)).boxed()
+        });
+        // A socket that is always ready would not let other tasks run.
+        let pieces = pieces.then(async |piece| {
+            tokio::task::yield_now().await;
+            piece
+        });
+        pieces.boxed()
+    }
+
+    /// A copy, since a view would keep all of the result for as long as the client dawdles.
+    fn copy(&self, number: u64, range: Range<usize>) -> io::Result<Bytes> {
+        let mut kept = self.kept.lock();
+        let kept = kept.get_mut(&number).ok_or(io::ErrorKind::TimedOut)?;
+        kept.last_taken = Instant::now();
+        let mut piece = kept.result.json[range].to_vec();
+        // JSON has line breaks only where a space does as well, and they would end an event.
+        for at in memchr::memchr2_iter(b'\r', b'\n', &piece).collect::<Vec<_>>() {
+            piece[at] = b' ';
+        }
+        Ok(piece.into())
+    }
+}
