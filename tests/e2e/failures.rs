@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 use turngate_tests::agent::{Agent, Revision, report, text};
 use turngate_tests::discord::Greeting;
-use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
+use turngate_tests::mcp::{Dialect, FakeMcp, Mode, Over, Seen};
 use turngate_tests::{
     ALICE, Answer, FakeChat, FakeDiscord, FakeModel, FakeTelegram, Log, Room, Scene, Server, Shown,
     Turngate,
@@ -128,6 +128,36 @@ async fn timeout_that_lied() {
     let (answer, result) = tokio::join!(scene.ask(&order), agent.call("kit__write", work("two")));
     assert_eq!((answer.as_str(), text(&result)), ("got found one", "found two"));
     assert_eq!(calls(&kit), 2);
+}
+
+/// SDKs and HTTP clients tend to give up after 30 s, whether they wait for headers or for a body.
+#[tokio::test]
+async fn timeout_that_lied_in_a_library() {
+    let ways = [
+        (Over::Stdio, Dialect::Sessions),
+        (Over::Http, Dialect::Sessions),
+        (Over::Http, Dialect::Plain),
+        (Over::Http, Dialect::Stateless),
+    ];
+    join_all(ways.map(async |(over, dialect)| {
+        let kit = FakeMcp::start(Mode { dialect, ..Mode::default() });
+        let mut settings = settings(&kit, &json!({}), &json!({}));
+        settings["mcp_servers"]["kit"] = kit.config(over);
+        settings["mcp_servers"]["kit"]["timeout"] = "2m".into();
+        let (scene, agent) = start(obedient_model(), settings).await;
+
+        let work = |query| json!({ "query": query, "seconds": 35 });
+        let order = json!([["kit__write", work("one")]]).to_string();
+        let (answer, result) =
+            tokio::join!(scene.ask(&order), agent.call("kit__write", work("two")));
+        assert_eq!(
+            (answer.as_str(), text(&result)),
+            ("got found one", "found two"),
+            "{over:?} {dialect:?}"
+        );
+        assert_eq!(calls(&kit), 2);
+    }))
+    .await;
 }
 
 #[tokio::test]
