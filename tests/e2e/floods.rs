@@ -4,6 +4,7 @@
 mod clients;
 mod files;
 mod messages;
+mod photos;
 mod streams;
 mod tools;
 

@@ -19,6 +19,11 @@ impl Process {
         self.megabytes("VmHWM:")
     }
 
+    pub(crate) fn reset_peak(&self) {
+        // Only root may do this to a process that is not dumpable. The peak is then since its start.
+        _ = fs::write(format!("/proc/{}/clear_refs", self.0), "5");
+    }
+
     fn megabytes(&self, field: &str) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0)).expect("a process");
         let line = status.lines().find_map(|line| line.strip_prefix(field)).expect("the field");

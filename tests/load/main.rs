@@ -6,6 +6,7 @@
 mod cost;
 mod crowd;
 mod history;
+mod size;
 mod soak;
 mod speed;
 mod stage;
@@ -16,7 +17,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use turngate_tests::process::BINARY_VARIABLE;
 use turngate_tests::{FakeDiscord, FakeTelegram};
 
-const PARTS: [&str; 4] = ["speed", "crowd", "history", "soak"];
+const PARTS: [&str; 5] = ["speed", "crowd", "history", "size", "soak"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -43,6 +44,9 @@ async fn main() -> ExitCode {
     }
     if wanted("history") {
         history::run().await;
+    }
+    if wanted("size") {
+        size::run().await;
     }
     if wanted("soak") {
         soak::run::<FakeTelegram>().await;

@@ -39,7 +39,9 @@ pub(crate) fn answer(asked: &Asked) -> Answer {
 }
 
 fn answer_to(question: &str) -> String {
-    format!("{ANSWER} {}", question.rsplit(' ').next().unwrap_or_default())
+    // Notes on its files may follow.
+    let line = question.lines().next().unwrap_or_default();
+    format!("{ANSWER} {}", line.rsplit(' ').next().unwrap_or_default())
 }
 
 impl<C: FakeChat> Stage<C> {
@@ -71,17 +73,31 @@ impl<C: FakeChat> Stage<C> {
 
     /// The time from a message, which is `text` and a number of its own, to its answer.
     pub(crate) async fn ask(&self, person: u64, text: &str) -> Duration {
+        self.ask_by(person, text, |question| self.say(person, question)).await
+    }
+
+    /// The same, for a question that `send` delivers in a way of its own.
+    pub(crate) async fn ask_by(
+        &self,
+        person: u64,
+        text: &str,
+        send: impl FnOnce(&str),
+    ) -> Duration {
         let question = format!("{text} q{}q", self.questions.fetch_add(1, Ordering::Relaxed));
-        self.say_and_expect(person, &question, answer_to(&question)).await
+        self.expect(person, answer_to(&question), || send(&question)).await
     }
 
     pub(crate) async fn say_and_expect(&self, person: u64, text: &str, words: String) -> Duration {
+        self.expect(person, words, || self.say(person, text)).await
+    }
+
+    async fn expect(&self, person: u64, words: String, send: impl FnOnce()) -> Duration {
         let (heard, hearing) = oneshot::channel();
-        self.ears.lock().waiting.insert(Room::Direct(Person(person)), (words, heard));
+        self.ears.lock().waiting.insert(Room::Direct(Person(person)), (words.clone(), heard));
         let began = Instant::now();
-        self.say(person, text);
+        send();
         let Ok(Ok(heard)) = timeout(PATIENCE, hearing).await else {
-            panic!("person {person} waited in vain for an ending to {text:?}");
+            panic!("person {person} waited in vain for {words:?}");
         };
         // A long run would otherwise keep every request.
         self.scene.model.requests.clear();

@@ -144,3 +144,23 @@ async fn a_reply_brings_the_quoted_words_and_their_photo() {
     assert!(asked.mentions("[In reply to alice:]\nmy cat") && !asked.mentions("my dog"));
     assert_eq!(images(&asked.body), 1);
 }
+
+#[tokio::test]
+async fn a_fast_clock_is_named_and_costs_no_live_message_but_a_backlog_can_be_too_old() {
+    let mut scene = answering("fine").await;
+    let dated_two_hours_ago = |chat: &FakeTelegram| {
+        let mut message = chat.message(ALICE, DM, "hi");
+        message["date"] = (jiff::Timestamp::now().as_second() - 7200).into();
+        chat.deliver(message);
+    };
+    scene.ask("hello").await;
+    dated_two_hours_ago(&scene.chat);
+    assert_eq!(scene.posts(2).await[1], "fine");
+    scene.gateway.logged(&["clock seems to be", "ahead"]).await;
+    assert!(scene.gateway.shown("status").await.contains("ahead of the platform's"));
+
+    scene.gateway.stop().await;
+    dated_two_hours_ago(&scene.chat);
+    scene.gateway.start_again();
+    assert!(scene.posts(3).await[2].contains("away for too long"));
+}

@@ -43,6 +43,11 @@ impl Asked {
         list(&self.body["messages"]).iter().flat_map(contents).any(|it| it.contains(text))
     }
 
+    pub fn images(&self) -> usize {
+        let parts = list(&self.body["messages"]).iter().flat_map(|it| list(&it["content"]));
+        parts.filter(|part| part["type"] == "image_url").count()
+    }
+
     /// The names of the tools on offer.
     pub fn tools(&self) -> Vec<&str> {
         list(&self.body["tools"]).iter().map(name).collect()
