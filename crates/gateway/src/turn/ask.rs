@@ -1,4 +1,4 @@
-//! Asking for one reply. This is the only place where a model request is retried.
+//! Asking for one reply. Its retries and fallbacks are decided here.
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
