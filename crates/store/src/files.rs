@@ -1,34 +1,64 @@
-//! The statements for files, which are stored in parts.
+//! Files, which are stored in parts, and kept for as long as an event names them.
 
-use bytes::Bytes;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Result, params};
-use turngate_gateway::event::Event;
 use turngate_gateway::files::{FileId, PART_BYTES};
 use turngate_gateway::journal::SessionId;
 
-/// Some whole parts of a file, or its end.
-pub(crate) struct Parts {
-    pub(crate) session: SessionId,
-    pub(crate) file: FileId,
-    pub(crate) first: usize,
-    pub(crate) bytes: Bytes,
-}
+use crate::wal::MAX_STEP_BYTES;
 
-pub(crate) fn store(db: &Connection, parts: &Parts) -> Result<()> {
-    db.prepare_cached("INSERT OR IGNORE INTO files VALUES (?, ?, NULL)")?
-        .execute(params![parts.file.0, parts.session.as_str()])?;
-    let mut insert = db.prepare_cached("INSERT OR REPLACE INTO file_parts VALUES (?, ?, ?)")?;
-    for (number, part) in (parts.first..).zip(parts.bytes.chunks(PART_BYTES)) {
-        insert.execute(params![parts.file.0, integer(number), part])?;
+pub(crate) const PARTS_PER_STEP: usize = MAX_STEP_BYTES / PART_BYTES;
+
+/// The files that are being stored, each with what it waits for, if anything.
+#[derive(Clone, Default)]
+pub(crate) struct Arrivals(Arc<Mutex<HashMap<FileId, Option<String>>>>);
+
+/// A file is among the [`Arrivals`] until this is dropped.
+pub(crate) struct Arrival<'a>(&'a Arrivals, FileId);
+
+impl Arrivals {
+    pub(crate) fn begin(&self, file: FileId) -> Arrival<'_> {
+        self.0.lock().insert(file, None);
+        Arrival(self, file)
     }
-    Ok(())
+
+    pub(crate) fn hindrance(&self) -> Option<String> {
+        self.0.lock().values().flatten().next().cloned()
+    }
+
+    fn files(&self) -> HashSet<FileId> {
+        self.0.lock().keys().copied().collect()
+    }
 }
 
-/// Keeps the event's files for as long as the event, which is stored as `seq`.
-pub(crate) fn note_named(db: &Connection, event: &Event, seq: i64) -> Result<()> {
-    for file in event.files() {
-        db.prepare_cached("UPDATE files SET last_named = ? WHERE id = ?")?
-            .execute([seq, file.id.0])?;
+impl Arrival<'_> {
+    pub(crate) fn note_hindrance(&self, cause: Option<String>) {
+        self.0.0.lock().insert(self.1, cause);
+    }
+}
+
+impl Drop for Arrival<'_> {
+    fn drop(&mut self) {
+        self.0.0.lock().remove(&self.1);
+    }
+}
+
+/// `bytes` are whole parts from the number `first` on, or the file's end.
+pub(crate) fn store(
+    db: &Connection,
+    session: &SessionId,
+    file: FileId,
+    first: usize,
+    bytes: &[u8],
+) -> Result<()> {
+    db.prepare_cached("INSERT OR REPLACE INTO unnamed_files VALUES (?, ?, 0)")?
+        .execute(params![file.0, session.as_str()])?;
+    let mut insert = db.prepare_cached("INSERT OR REPLACE INTO file_parts VALUES (?, ?, ?)")?;
+    for (number, part) in (first..).zip(bytes.chunks(PART_BYTES)) {
+        insert.execute(params![file.0, integer(number), part])?;
     }
     Ok(())
 }
@@ -37,6 +67,51 @@ pub(crate) fn read_part(db: &Connection, file: FileId, number: usize) -> Result<
     db.prepare_cached("SELECT bytes FROM file_parts WHERE file = ? AND number = ?")?
         .query_one([file.0, integer(number)], |row| row.get(0))
         .optional()
+}
+
+/// Keeps the file for as long as the event `seq`.
+pub(crate) fn note_use(db: &Connection, file: FileId, seq: i64) -> Result<()> {
+    db.prepare_cached("INSERT OR IGNORE INTO file_uses VALUES (?, ?)")?.execute([seq, file.0])?;
+    db.prepare_cached("DELETE FROM unnamed_files WHERE file = ?")?.execute([file.0]).map(drop)
+}
+
+pub(crate) fn is_named(db: &Connection, file: FileId) -> Result<bool> {
+    db.prepare_cached("SELECT 1 FROM file_uses WHERE file = ?")?.exists([file.0])
+}
+
+/// For an event that is being erased. It discards the files that no other event names.
+pub(crate) fn drop_uses(db: &Connection, seq: i64) -> Result<()> {
+    db.prepare_cached(
+        "INSERT OR REPLACE INTO unnamed_files
+         SELECT file, session, 1 FROM file_uses AS own JOIN events USING (seq) WHERE seq = ?1
+         AND NOT EXISTS (SELECT 1 FROM file_uses WHERE file = own.file AND seq != ?1)",
+    )?
+    .execute([seq])?;
+    db.prepare_cached("DELETE FROM file_uses WHERE seq = ?")?.execute([seq]).map(drop)
+}
+
+/// For a session whose work has ended, so that no event will come to name them.
+pub(crate) fn discard_unnamed(
+    db: &Connection,
+    session: &SessionId,
+    arrivals: &Arrivals,
+) -> Result<()> {
+    let arriving = arrivals.files();
+    let unnamed: Vec<_> = db
+        .prepare_cached("SELECT file FROM unnamed_files WHERE session = ?")?
+        .query_map([session.as_str()], |row| row.get(0).map(FileId))?
+        .collect::<Result<_>>()?;
+    for file in unnamed.iter().filter(|file| !arriving.contains(file)) {
+        db.prepare_cached("UPDATE unnamed_files SET discarded = 1 WHERE file = ?")?
+            .execute([file.0])?;
+    }
+    Ok(())
+}
+
+/// For a start, when nothing is being stored. True if there are any.
+pub(crate) fn discard_all_unnamed(db: &Connection) -> Result<bool> {
+    Ok(db.prepare("SELECT 1 FROM unnamed_files")?.exists([])?
+        && db.execute("UPDATE unnamed_files SET discarded = 1", [])? > 0)
 }
 
 fn integer(number: usize) -> i64 {

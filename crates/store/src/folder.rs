@@ -18,7 +18,7 @@ pub(crate) const LOG: &str = "journal.db-wal";
 /// start, so damage is found when it is read.
 const CHECKED_BYTES: u64 = 16 << 20;
 /// How long a write waits for another program's lock before that counts as a failing disk.
-const BUSY_WAIT: Duration = Duration::from_millis(250);
+pub(crate) const BUSY_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -60,6 +60,11 @@ impl OpenError {
 
 pub(crate) fn is_damage(error: &rusqlite::Error) -> bool {
     matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+}
+
+/// A quota or a limit on a file's size shows as any other failing write does.
+pub(crate) fn may_lack_room(error: &rusqlite::Error) -> bool {
+    !is_damage(error) && error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
 }
 
 /// The database, and the lock that keeps a second gateway out. Readers need no lock.

@@ -3,27 +3,34 @@
 //! One thread owns the connection, so nothing here blocks the runtime. This crate never decides
 //! what an event means: it stores events in order, and keeps the indexes that find them again.
 
+mod database;
+mod erasing;
 mod files;
 mod folder;
 mod inspect;
+mod long_text;
 mod reader;
-mod retention;
 mod schema;
+mod snapshots;
+mod space;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod upgrade;
+mod wal;
 mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::{oneshot, watch};
-use tracing::warn;
+use tokio::time::sleep;
+use tracing::error;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
 use turngate_gateway::chat::{KnownChat, Link};
@@ -34,19 +41,26 @@ use turngate_gateway::journal::{
 };
 use turngate_gateway::pairing::Person;
 
+use database::Database;
+use erasing::retention::Dates;
+use files::{Arrivals, PARTS_PER_STEP};
 pub use folder::OpenError;
 pub use inspect::inspect;
 pub use reader::{ReadError, Reader, StoredTurn};
-use writer::{Damage, Health, Job, Write};
+use snapshots::MAX_SNAPSHOT_BYTES;
+pub use space::release_reserve;
+use writer::{Damage, Health, Job, Query, Write};
 
-/// Each waits a quarter of a second for readers to leave.
-const SCRUB_TRIES: usize = 20;
-const FILE_PARTS_PER_COMMIT: usize = 4;
+const FILE_RETRY_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Store {
     jobs: mpsc::Sender<Vec<Job>>,
     /// Appends that go with the next job. Waking the thread costs more than storing an entry.
     held: Mutex<Vec<Job>>,
+    /// Held while a step of long work is queued, so that nobody else waits for more than one.
+    stepping: tokio::sync::Mutex<()>,
+    arrivals: Arrivals,
+    dates: tokio::sync::Mutex<Dates>,
     health: watch::Receiver<Health>,
     path: PathBuf,
 }
@@ -55,27 +69,56 @@ impl Store {
     /// Opens the journal in `data_dir`, creating or migrating it, and keeps other gateways out.
     /// It blocks.
     pub fn open(data_dir: &Path) -> Result<Self, OpenError> {
+        Self::open_with_progress(data_dir, || {})
+    }
+
+    /// The same, and calls `on_progress` before each short step of a migration.
+    pub fn open_with_progress(
+        data_dir: &Path,
+        mut on_progress: impl FnMut(),
+    ) -> Result<Self, OpenError> {
         let (connection, lock) = folder::open(data_dir)?;
-        Self::start(connection, Some(lock), data_dir.join(folder::DATABASE))
+        let mut db = Database::new(connection, Some(data_dir.into()));
+        upgrade::finish(&db.connection, &mut on_progress)
+            .and_then(|()| db.find_leftovers())
+            .map_err(|error| OpenError::of(&data_dir.join(folder::DATABASE), error))?;
+        db.fill_reserve();
+        Self::start(db, Some(lock))
+    }
+
+    /// Only for [`Journal::forget`], which may be what makes room on a full disk. So it may take the
+    /// reserve, and leaves the long part of a migration to the next start. It blocks.
+    pub fn open_to_forget(data_dir: &Path) -> Result<Self, OpenError> {
+        let (connection, lock) = match folder::open(data_dir) {
+            Err(OpenError::Database(..)) => {
+                release_reserve(data_dir);
+                folder::open(data_dir)?
+            }
+            opened => opened?,
+        };
+        Self::start(Database::new(connection, Some(data_dir.into())), Some(lock))
     }
 
     /// A journal that lasts as long as the process.
     pub fn in_memory() -> Result<Self, OpenError> {
-        Self::start(folder::in_memory()?, None, PathBuf::new())
+        Self::start(Database::new(folder::in_memory()?, None), None)
     }
 
-    fn start(
-        connection: Connection,
-        lock: Option<std::fs::File>,
-        path: PathBuf,
-    ) -> Result<Self, OpenError> {
+    fn start(db: Database, lock: Option<std::fs::File>) -> Result<Self, OpenError> {
         let (jobs, queue) = mpsc::channel();
         let (reporter, health) = watch::channel(Health::Sound);
+        let store = Self {
+            jobs,
+            held: Mutex::default(),
+            stepping: tokio::sync::Mutex::default(),
+            arrivals: db.arrivals.clone(),
+            dates: tokio::sync::Mutex::default(),
+            health,
+            path: db.data_dir.as_ref().map(|it| it.join(folder::DATABASE)).unwrap_or_default(),
+        };
         let thread = std::thread::Builder::new().name("journal".into());
-        thread
-            .spawn(move || writer::run(connection, lock, &queue, reporter))
-            .map_err(OpenError::Thread)?;
-        Ok(Self { jobs, held: Mutex::default(), health, path })
+        thread.spawn(move || writer::run(db, lock, queue, reporter)).map_err(OpenError::Thread)?;
+        Ok(store)
     }
 
     /// Returns once the journal has stopped for good, after which no write ever finishes.
@@ -113,9 +156,25 @@ impl Store {
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Unreadable> {
+        self.run(Job::Query, |db| query(&db.connection)).await
+    }
+
+    async fn step<T: Send + 'static>(
+        &self,
+        step: impl FnOnce(&mut Database) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, Unreadable> {
+        let _stepping = self.stepping.lock().await;
+        self.run(Job::Step, step).await
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        job: fn(Query) -> Job,
+        work: impl FnOnce(&mut Database) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, Unreadable> {
         let (reply, answer) = oneshot::channel();
-        self.submit(Job::Query(Box::new(move |db| {
-            let result = query(db);
+        self.submit(job(Box::new(move |db| {
+            let result = work(db);
             let damage = result.as_ref().err().map_or(Ok(()), Damage::check);
             _ = reply.send(result);
             damage
@@ -154,24 +213,48 @@ impl Journal for Store {
         self.write(|reply| Write::Secure(against, reply)).await;
     }
 
-    async fn store_file(&self, session: &SessionId, file: FileId, mut rest: Bytes) {
+    /// A file that finds no room waits by itself, and everyone's text goes on being stored.
+    async fn store_file(&self, session: &SessionId, file: FileId, bytes: Bytes) {
+        let arrival = self.arrivals.begin(file);
         let mut first = 0;
-        while !rest.is_empty() {
-            let bytes = rest.split_to(rest.len().min(FILE_PARTS_PER_COMMIT * PART_BYTES));
-            let parts = files::Parts { session: session.clone(), file, first, bytes };
-            self.held.lock().push(Job::Write(Write::File(parts)));
-            self.secure(Hazard::Crash).await;
-            first += FILE_PARTS_PER_COMMIT;
+        while let Some(rest) = bytes.get(first * PART_BYTES..).filter(|rest| !rest.is_empty()) {
+            let parts = bytes.slice_ref(&rest[..rest.len().min(PARTS_PER_STEP * PART_BYTES)]);
+            let name = session.clone();
+            let cause = match self.step(move |db| db.store_parts(&name, file, first, &parts)).await
+            {
+                Ok(true) => {
+                    arrival.note_hindrance(None);
+                    first += PARTS_PER_STEP;
+                    continue;
+                }
+                Ok(false) => "the disk is nearly full".into(),
+                Err(Unreadable(cause)) => cause,
+            };
+            let cause = format!("{cause}; free some space, or check the disk under data_dir");
+            if self.arrivals.hindrance().is_none() {
+                error!(%session, "a file cannot be stored, so its turn waits: {cause}");
+            }
+            arrival.note_hindrance(Some(cause));
+            sleep(FILE_RETRY_AFTER).await;
         }
     }
 
     async fn load(&self, session: &SessionId, from: LoadFrom) -> Result<Page, Unreadable> {
         let session = session.clone();
-        self.query(move |db| tables::load(db, &session, from)).await
+        let load = move |db: &mut Database| {
+            let page = tables::load(&db.connection, &session, from);
+            if !matches!(from, LoadFrom::After(_)) {
+                db.intact.note_load(session);
+            }
+            page
+        };
+        self.run(Job::Query, load).await
     }
 
     fn save_snapshot(&self, session: &SessionId, json: String) {
-        self.held.lock().push(Job::Write(Write::Snapshot(session.clone(), json)));
+        if json.len() <= MAX_SNAPSHOT_BYTES {
+            self.held.lock().push(Job::Write(Write::Snapshot(session.clone(), json)));
+        }
     }
 
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable> {
@@ -196,18 +279,12 @@ impl Journal for Store {
     }
 
     async fn erase(&self, expiry: Expiry) {
-        let sweep = async {
-            while self.query(move |db| retention::erase_some(db, expiry)).await? > 0 {}
-            self.query(retention::scrub).await
-        };
-        if let Err(Unreadable(cause)) = sweep.await {
-            warn!("expired conversations could not be erased this time: {cause}");
-        }
+        self.erase_expired(expiry).await;
     }
 
     async fn begin_forget(&self, session: &SessionId) -> Result<Position, NotErased> {
         let session = session.clone();
-        Ok(self.query(move |db| retention::begin_forget(db, &session)).await?)
+        Ok(self.run(Job::Query, move |db| db.begin_forget(&session)).await?)
     }
 
     async fn finish_forget(
@@ -215,24 +292,7 @@ impl Journal for Store {
         session: &SessionId,
         until: Position,
     ) -> Result<usize, NotErased> {
-        let mut entries = 0;
-        loop {
-            let session = session.clone();
-            match self.query(move |db| retention::forget_some(db, &session, until)).await? {
-                0 => break,
-                erased => entries += erased,
-            }
-        }
-        for _ in 0..SCRUB_TRIES {
-            if self.query(retention::scrub).await? {
-                return Ok(entries);
-            }
-        }
-        Err(NotErased(format!(
-            "another program is reading the journal, which keeps the erased text in its log. When \
-             that has ended, run `turngate forget {session}`, which clears the log even though it \
-             then finds nothing stored"
-        )))
+        self.erase_forgotten(session, until).await
     }
 
     async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
@@ -245,6 +305,7 @@ impl Journal for Store {
     }
 
     fn health(&self) -> Link {
-        self.health.borrow().link(Instant::now())
+        let link = self.health.borrow().link(Instant::now());
+        self.arrivals.hindrance().filter(|_| link == Link::Up).map_or(link, Link::Down)
     }
 }

@@ -2,7 +2,8 @@
 
 use rusqlite::Connection;
 
-/// Migration N takes format N to N + 1. A released one never changes.
+/// Migration N takes format N to N + 1. A released one never changes. What is too long
+/// for one transaction is in [`crate::upgrade`].
 const MIGRATIONS: [&str; VERSION as usize] =
     [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 pub(crate) const VERSION: u32 = 2;
@@ -18,6 +19,8 @@ pub(crate) fn touch(db: &Connection) -> rusqlite::Result<()> {
 
 /// Sets the connection up, and brings a database in format `from` to today's.
 pub(crate) fn prepare(db: &mut Connection, from: u32) -> rusqlite::Result<()> {
+    // The default is fewer than erasing and a plain turn use between them.
+    db.set_prepared_statement_cache_capacity(64);
     db.execute_batch(
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = NORMAL;

@@ -1,7 +1,7 @@
 //! The statements that write and read the tables.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+use rusqlite::{Connection, Result, Row, params};
 use tracing::error;
 use turngate_gateway::Day;
 use turngate_gateway::budget::Cost;
@@ -12,7 +12,12 @@ use turngate_gateway::journal::{
 };
 use turngate_gateway::pairing::Person;
 
-use crate::files;
+use crate::erasing::retention::MAX_CLOCK_LEAD;
+use crate::{files, snapshots};
+
+/// A longer event is never read into memory. Only a format-1 event that could not be migrated
+/// comes near it.
+pub(crate) const MAX_EVENT_BYTES: usize = 32 << 20;
 
 pub(crate) fn accept(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result<Novelty> {
     if let [Entry { event: Event::Received { message, .. }, .. }, ..] = entries {
@@ -37,22 +42,27 @@ pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Res
          ON CONFLICT DO UPDATE SET resting = 0, active = ?2 WHERE resting",
     )?
     .execute(params![session, at])?;
-    files::note_named(db, &entry.event, seq)?;
+    for file in entry.event.files() {
+        files::note_use(db, file.id, seq)?;
+    }
 
     match &entry.event {
         Event::Received { message, standing, .. } => note_message(db, message, standing, at)?,
-        Event::Rested { keep_from, .. } => {
+        Event::Rested { keep_from: Some(turn), .. } => {
             db.prepare_cached(
-                "UPDATE sessions SET resting = 1, active = ?4, load_from = coalesce(
+                "UPDATE sessions SET resting = 1, active = ?3, load_from = coalesce(
                      (SELECT seq FROM events
                       WHERE session = ?1 AND seq >= load_from AND turn = ?2 ORDER BY seq LIMIT 1),
-                     iif(?2 IS NULL, ?3, load_from))
+                     load_from)
                  WHERE session = ?1",
             )?
-            .execute(params![session, keep_from.map(|turn| turn.0), seq, at])?;
-            if keep_from.is_none() {
-                db.prepare_cached("DELETE FROM snapshots WHERE session = ?")?.execute([session])?;
-            }
+            .execute(params![session, turn.0, at])?;
+        }
+        Event::Rested { keep_from: None, .. } => {
+            db.prepare_cached(
+                "UPDATE sessions SET resting = 1, active = ?, load_from = ? WHERE session = ?",
+            )?
+            .execute(params![at, seq, session])?;
         }
         Event::Charged { payer, cost } => {
             // A sum that overflows becomes a real, which the cast brings back in range.
@@ -74,42 +84,31 @@ fn note_message(db: &Connection, message: &Message, standing: &Standing, at: i64
         .execute(params![platform, chat, id, at])?;
     let (guild, sent_at) =
         (standing.guild.as_ref().map(Id::as_str), message.sent_at.as_millisecond());
+    // A date that a wrong clock gave would otherwise hold the position until that day came.
+    let ahead = at.max(sent_at).saturating_add(limit(MAX_CLOCK_LEAD.as_millis()));
     db.prepare_cached(
         "INSERT INTO chats VALUES (?1, ?2, ?3, ?4, ?5)
-         ON CONFLICT DO UPDATE SET message = ?4, sent_at = ?5 WHERE sent_at <= ?5",
+         ON CONFLICT DO UPDATE SET message = ?4, sent_at = ?5 WHERE sent_at <= ?5 OR sent_at > ?6",
     )?
-    .execute(params![platform, chat, guild, id, sent_at])
-    .map(drop)
-}
-
-pub(crate) fn save_snapshot(db: &Connection, session: &SessionId, state: &str) -> Result<()> {
-    db.prepare_cached(
-        "INSERT OR REPLACE INTO snapshots
-         SELECT session, seq, ?2 FROM events WHERE session = ?1 ORDER BY seq DESC LIMIT 1",
-    )?
-    .execute([session.as_str(), state])
+    .execute(params![platform, chat, guild, id, sent_at, ahead])
     .map(drop)
 }
 
 pub(crate) fn load(db: &Connection, session: &SessionId, from: LoadFrom) -> Result<Page> {
-    let mut page = Page::default();
-    let mut after = 0;
-    match from {
-        LoadFrom::Snapshot => {
-            let saved = db
-                .prepare_cached("SELECT seq, state FROM snapshots WHERE session = ?")?
-                .query_one([session.as_str()], |row| row.try_into());
-            (after, page.snapshot) = saved.optional()?.unwrap_or_default();
-        }
-        LoadFrom::Beginning => {}
-        LoadFrom::After(position) => after = position.0,
-    }
+    let (after, snapshot) = match from {
+        LoadFrom::Snapshot => snapshots::load(db, session)?.unzip(),
+        LoadFrom::Beginning => (None, None),
+        LoadFrom::After(position) => (Some(position.0), None),
+    };
+    let mut page = Page { snapshot, ..Page::default() };
     let mut query = db.prepare_cached(
-        "SELECT seq, turn, at, event FROM events
-         WHERE session = ?1 AND seq >= (SELECT max(load_from, ?2 + 1) FROM sessions WHERE session = ?1)
+        "SELECT seq, turn, at, CASE WHEN octet_length(event) <= ?3 THEN event END FROM events
+         WHERE session = ?1
+         AND seq >= (SELECT max(load_from, ?2 + 1) FROM sessions WHERE session = ?1)
          ORDER BY seq",
     )?;
-    let mut rows = query.query(params![session.as_str(), after])?;
+    let mut rows =
+        query.query(params![session.as_str(), after.unwrap_or(0), limit(MAX_EVENT_BYTES)])?;
     while let Some(row) = rows.next()? {
         page.bytes += row.get_ref(3)?.as_bytes().unwrap_or_default().len();
         page.entries.extend(entry(row)?);
@@ -178,6 +177,6 @@ pub(crate) fn set_paired(db: &Connection, person: &Person, paired: bool) -> Resu
     Ok(())
 }
 
-fn limit(most: usize) -> i64 {
+fn limit(most: impl TryInto<i64>) -> i64 {
     most.try_into().unwrap_or(i64::MAX)
 }

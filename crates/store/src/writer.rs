@@ -1,20 +1,21 @@
 //! The journal's thread. Whatever queued up during one commit goes into the next.
 
+use std::collections::VecDeque;
 use std::fs::File;
-use std::iter::once;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use rusqlite::Connection;
 use tokio::sync::{oneshot, watch};
 use tracing::{error, info};
 use turngate_gateway::backoff::Backoff;
 use turngate_gateway::chat::Link;
+use turngate_gateway::event::Event;
 use turngate_gateway::journal::{Entry, Hazard, Novelty, SessionId};
 use turngate_gateway::pairing::Person;
 use turngate_gateway::text::Span;
 
-use crate::{files, folder, schema, tables};
+use crate::database::Database;
+use crate::{files, folder, schema, snapshots, tables, wal};
 
 const MOST_PER_COMMIT: usize = 1024;
 /// The log is folded into the database after about this many entries, once no job has come for
@@ -26,11 +27,14 @@ const STALLED: Duration = Duration::from_secs(10);
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
 
 /// Returns the damage that it came upon, if any.
-type Query = Box<dyn FnOnce(&Connection) -> Result<(), Damage> + Send>;
+pub(crate) type Query = Box<dyn FnOnce(&mut Database) -> Result<(), Damage> + Send>;
 
 pub(crate) enum Job {
     Write(Write),
     Query(Query),
+    /// A step of long work. It does not wait for writes that keep failing, since it may be what
+    /// makes room for them.
+    Step(Query),
     /// Dropped once the database is closed.
     Close(oneshot::Sender<()>),
 }
@@ -38,7 +42,6 @@ pub(crate) enum Job {
 pub(crate) enum Write {
     Accept(SessionId, Vec<Entry>, oneshot::Sender<Novelty>),
     Append(SessionId, Entry),
-    File(files::Parts),
     Snapshot(SessionId, String),
     Pair(Person, bool),
     Secure(Hazard, oneshot::Sender<()>),
@@ -78,14 +81,22 @@ impl Damage {
 }
 
 pub(crate) fn run(
-    db: Connection,
+    db: Database,
     lock: Option<File>,
-    queue: &mpsc::Receiver<Vec<Job>>,
+    queue: mpsc::Receiver<Vec<Job>>,
     health: watch::Sender<Health>,
 ) {
-    let mut writer = Writer { db, health, batch: Vec::new(), unsynced: false, unfolded: 0 };
-    let closed = writer.serve(queue).unwrap_or_else(|Damage(fault)| {
-        _ = folder::leave_untouched(&writer.db, true);
+    let mut writer = Writer {
+        db,
+        health,
+        queue,
+        taken: VecDeque::new(),
+        batch: Vec::new(),
+        unsynced: false,
+        unfolded: 0,
+    };
+    let closed = writer.serve().unwrap_or_else(|Damage(fault)| {
+        _ = folder::leave_untouched(&writer.db.connection, true);
         writer.health.send_replace(Health::Damaged(fault));
         None
     });
@@ -93,8 +104,11 @@ pub(crate) fn run(
 }
 
 struct Writer {
-    db: Connection,
+    db: Database,
     health: watch::Sender<Health>,
+    queue: mpsc::Receiver<Vec<Job>>,
+    /// Taken from the queue, and yet to be done.
+    taken: VecDeque<Job>,
     batch: Vec<Write>,
     /// Something is committed that a power cut could still undo.
     unsynced: bool,
@@ -103,13 +117,12 @@ struct Writer {
 }
 
 impl Writer {
-    fn serve(
-        &mut self,
-        queue: &mpsc::Receiver<Vec<Job>>,
-    ) -> Result<Option<oneshot::Sender<()>>, Damage> {
-        while let Some(first) = self.rest(queue)? {
+    fn serve(&mut self) -> Result<Option<oneshot::Sender<()>>, Damage> {
+        while let Some(first) = self.rest()? {
             self.note(Health::Busy(Instant::now()));
-            for job in once(first).chain(queue.try_iter().take(MOST_PER_COMMIT)).flatten() {
+            self.taken.extend(first);
+            self.taken.extend(self.queue.try_iter().take(MOST_PER_COMMIT).flatten());
+            while let Some(job) = self.taken.pop_front() {
                 match job {
                     Job::Write(write) => {
                         self.batch.push(write);
@@ -119,8 +132,17 @@ impl Writer {
                     }
                     Job::Query(query) => {
                         self.store_batch()?;
-                        query(&self.db)?;
-                        self.note(Health::Busy(Instant::now()));
+                        self.run(query)?;
+                    }
+                    Job::Step(step) => {
+                        // While the batch fails, its wait takes this step.
+                        self.taken.push_front(Job::Step(step));
+                        self.store_batch()?;
+                        if let Some(Job::Step(step)) =
+                            self.taken.pop_front_if(|job| matches!(job, Job::Step(_)))
+                        {
+                            self.run(step)?;
+                        }
                     }
                     Job::Close(closed) => return self.store_batch().map(|()| Some(closed)),
                 }
@@ -130,24 +152,64 @@ impl Writer {
         Ok(None)
     }
 
+    fn run(&mut self, query: Query) -> Result<(), Damage> {
+        query(&mut self.db)?;
+        self.note(Health::Busy(Instant::now()));
+        Ok(())
+    }
+
     /// Waits for the next jobs. None once the store is gone.
-    fn rest(&mut self, queue: &mpsc::Receiver<Vec<Job>>) -> Result<Option<Vec<Job>>, Damage> {
+    fn rest(&mut self) -> Result<Option<Vec<Job>>, Damage> {
+        // A batch that had to wait may have taken some.
+        if !self.taken.is_empty() {
+            return Ok(Some(Vec::new()));
+        }
         if self.unfolded >= FOLD_AFTER {
-            if let Ok(jobs) = queue.recv_timeout(LULL) {
+            if let Ok(jobs) = self.queue.recv_timeout(LULL) {
                 return Ok(Some(jobs));
             }
             self.unfolded = 0;
             // Any other failure is met, and reported, by the next commit.
             self.fold_log().or_else(|error| Damage::check(&error))?;
         }
-        self.note(Health::Sound);
-        Ok(queue.recv().ok())
+        loop {
+            self.note(Health::Sound);
+            let Some(due) = self.db.leftovers.due else { return Ok(self.queue.recv().ok()) };
+            match self.queue.recv_timeout(due.saturating_duration_since(Instant::now())) {
+                Err(RecvTimeoutError::Timeout) => self.note(Health::Busy(Instant::now())),
+                jobs => return Ok(jobs.ok()),
+            }
+            self.db.erase_some_leftovers().or_else(|error| Damage::check(&error))?;
+        }
     }
 
     fn fold_log(&self) -> rusqlite::Result<()> {
-        self.db.query_one("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?;
+        wal::fold(&self.db.connection)?;
         // The first write to an emptied log syncs its header, so that too is done now.
-        schema::touch(&self.db)
+        schema::touch(&self.db.connection)
+    }
+
+    /// Between two tries of a failing batch. It ends early after anything that may have made room.
+    fn wait_for_room(&mut self, wait: Duration) -> Result<(), Damage> {
+        let until = Instant::now() + wait;
+        loop {
+            let step = self.taken.iter().position(|job| matches!(job, Job::Step(_)));
+            if let Some(Job::Step(step)) = step.and_then(|at| self.taken.remove(at)) {
+                return step(&mut self.db);
+            }
+            if self.db.leftovers.due.is_some_and(|due| due <= Instant::now()) {
+                return self.db.erase_some_leftovers().or_else(|error| Damage::check(&error));
+            }
+            let left = until.saturating_duration_since(Instant::now());
+            match self.queue.recv_timeout(left) {
+                Ok(jobs) => self.taken.extend(jobs),
+                Err(RecvTimeoutError::Timeout) => return Ok(()),
+                Err(RecvTimeoutError::Disconnected) => {
+                    std::thread::sleep(left);
+                    return Ok(());
+                }
+            }
+        }
     }
 
     /// Wakes nobody, since only damage is waited for.
@@ -162,7 +224,7 @@ impl Writer {
     fn store_batch(&mut self) -> Result<(), Damage> {
         let (mut backoff, mut failing) = (RETRY, false);
         let novelties = loop {
-            let error = match self.commit() {
+            let error = match self.commit().or_else(|error| self.commit_in_less_room(error)) {
                 Ok(novelties) => break novelties,
                 Err(error) => error,
             };
@@ -172,7 +234,7 @@ impl Writer {
                 error!("the journal cannot be written, so no message is taken in: {cause}");
                 self.health.send_replace(Health::Failing(cause));
             }
-            std::thread::sleep(backoff.next_wait());
+            self.wait_for_room(backoff.next_wait())?;
         };
         if failing {
             info!("the journal can be written again");
@@ -184,10 +246,23 @@ impl Writer {
             match write {
                 Write::Accept(.., reply) => _ = novelties.next().map(|novelty| reply.send(novelty)),
                 Write::Secure(_, reply) => _ = reply.send(()),
-                Write::Append(..) | Write::File(_) | Write::Snapshot(..) | Write::Pair(..) => {}
+                Write::Append(session, Entry { event: Event::Rested { .. }, .. }) => {
+                    self.db.leftovers.note_rest(&session);
+                }
+                Write::Append(..) | Write::Snapshot(..) | Write::Pair(..) => {}
             }
         }
         Ok(())
+    }
+
+    /// The log may have taken the disk's last room, while the database has pages to spare.
+    fn commit_in_less_room(&mut self, error: rusqlite::Error) -> rusqlite::Result<Vec<Novelty>> {
+        if !folder::may_lack_room(&error) {
+            return Err(error);
+        }
+        self.batch.retain(|write| !matches!(write, Write::Snapshot(..)));
+        wal::fold(&self.db.connection)?;
+        self.commit()
     }
 
     fn commit(&mut self) -> rusqlite::Result<Vec<Novelty>> {
@@ -198,15 +273,15 @@ impl Writer {
             return Ok(Vec::new());
         }
         if sync {
-            self.db.pragma_update(None, "synchronous", "FULL")?;
+            self.db.connection.pragma_update(None, "synchronous", "FULL")?;
         }
         let stored = self.transact(sync);
-        if !self.db.is_autocommit() {
-            self.db.execute_batch("ROLLBACK")?;
+        if !self.db.connection.is_autocommit() {
+            self.db.connection.execute_batch("ROLLBACK")?;
         }
         if sync {
             // It has been stored or not by now, and a needless sync later does no harm.
-            _ = self.db.pragma_update(None, "synchronous", "NORMAL");
+            _ = self.db.connection.pragma_update(None, "synchronous", "NORMAL");
         }
         self.unsynced = !sync || stored.is_err();
         stored
@@ -214,7 +289,7 @@ impl Writer {
 
     /// With cached statements, which rusqlite's transactions would parse anew each time.
     fn transact(&self, sync: bool) -> rusqlite::Result<Vec<Novelty>> {
-        let db = &self.db;
+        let Database { connection: db, intact, arrivals, leftovers, .. } = &self.db;
         db.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
         let mut novelties = Vec::new();
         for write in &self.batch {
@@ -222,11 +297,19 @@ impl Writer {
                 Write::Accept(session, entries, _) => {
                     novelties.push(tables::accept(db, session, entries)?);
                 }
-                Write::Append(session, entry) => tables::append(db, session, entry)?,
-                Write::File(parts) => files::store(db, parts)?,
-                Write::Snapshot(session, state) => tables::save_snapshot(db, session, state)?,
+                Write::Append(session, entry) => {
+                    tables::append(db, session, entry)?;
+                    if matches!(entry.event, Event::Rested { .. })
+                        && leftovers.may_have_files_of(session)
+                    {
+                        files::discard_unnamed(db, session, arrivals)?;
+                    }
+                }
+                Write::Snapshot(session, state) if intact.contains(session) => {
+                    snapshots::save(db, session, state)?;
+                }
                 Write::Pair(person, paired) => tables::set_paired(db, person, *paired)?,
-                Write::Secure(..) => {}
+                Write::Snapshot(..) | Write::Secure(..) => {}
             }
         }
         if sync {

@@ -1,17 +1,23 @@
 //! `turngate forget`: erases conversations, through the gateway if one is running.
 
 use std::path::Path;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow, bail};
 use clap::ArgGroup;
-use turngate_api::control::{self, AskError, Forgotten, Reply, Request};
+use tokio::time::{Instant, sleep};
+use turngate_api::control::{self, AskError, Forgotten, Reply, Request, State};
 use turngate_gateway::journal::{Journal, SessionId};
+use turngate_gateway::text::Span;
 use turngate_store::{Reader, Store};
 
 use crate::output::{self, Format};
 use crate::{config, runtime};
 
 const MOST_NAMED: usize = 20;
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// Erasing takes as long as the session is large, so only a gateway in trouble is given up on.
+const MAX_TROUBLE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("target").required(true))]
@@ -69,16 +75,52 @@ async fn erase(data_dir: &Path, sessions: Vec<SessionId>) -> Result<Vec<Forgotte
 }
 
 async fn erase_one(data_dir: &Path, session: &SessionId) -> Result<Forgotten> {
-    match control::ask(data_dir, &Request::Forget { session: session.to_string() }).await {
+    let request = Request::Forget { session: session.to_string() };
+    let reply = tokio::select! {
+        reply = control::ask_without_limit(data_dir, &request) => reply,
+        trouble = watch_gateway(data_dir, session) => return Err(trouble),
+    };
+    match reply {
         Ok(Reply::Forgotten(forgotten)) => Ok(forgotten),
         Ok(other) => bail!("the gateway replied to something else: {other:?}"),
         Err(AskError::NotRunning(_)) => erase_while_stopped(data_dir, session).await,
+        Err(error @ AskError::Broken(..)) => bail!("{error}. Run this again to finish erasing"),
         Err(error) => Err(error.into()),
     }
 }
 
+/// Returns once the gateway has been frozen, or unable to write, for too long.
+async fn watch_gateway(data_dir: &Path, session: &SessionId) -> Error {
+    sleep(LOOK_EVERY).await;
+    output::note(&format!("Erasing {session} takes a while…"));
+    let mut last_sound = Instant::now();
+    loop {
+        let trouble = match control::status(data_dir).await {
+            Ok(status) if matches!(status.journal.state, State::Up) => None,
+            Ok(status) => {
+                // The session's work cannot even be stopped until the waiting writes have gone in.
+                turngate_store::release_reserve(data_dir);
+                Some(status.journal.cause.unwrap_or_default())
+            }
+            Err(error) => Some(error.to_string()),
+        };
+        match trouble {
+            None => last_sound = Instant::now(),
+            Some(cause) if last_sound.elapsed() > MAX_TROUBLE => {
+                return anyhow!(
+                    "the gateway has been in trouble for {} ({cause}), and may yet erase \
+                     {session}. To be sure, stop it and run this again",
+                    Span(MAX_TROUBLE)
+                );
+            }
+            Some(_) => {}
+        }
+        sleep(LOOK_EVERY).await;
+    }
+}
+
 async fn erase_while_stopped(data_dir: &Path, session: &SessionId) -> Result<Forgotten> {
-    let store = Store::open(data_dir)?;
+    let store = Store::open_to_forget(data_dir)?;
     let entries = store.forget(session).await;
     store.close().await;
     Ok(Forgotten { session: session.to_string(), entries: entries? })

@@ -51,7 +51,8 @@ pub(crate) fn run(path: Option<&Path>) -> Result<ExitCode> {
 async fn open_store(data_dir: PathBuf) -> Result<Store> {
     // Once SIGXFSZ has a handler, a write past the file size limit fails as on a full disk.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-    Ok(spawn_blocking(move || Store::open(&data_dir)).await??)
+    Ok(spawn_blocking(move || Store::open_with_progress(&data_dir, systemd::start_extender()))
+        .await??)
 }
 
 async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {

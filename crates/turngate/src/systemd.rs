@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::pending;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sd_notify::NotifyState;
 use tokio::time::sleep;
@@ -13,6 +13,20 @@ use turngate_gateway::outside::Status;
 use turngate_gateway::text::printable;
 
 const STATUS_EVERY: Duration = Duration::from_secs(1);
+/// In microseconds. It is far longer than a migration goes without reporting progress.
+const START_EXTENSION: u32 = 90_000_000;
+
+/// Keeps the start from timing out for as long as it is called.
+pub(crate) fn start_extender() -> impl FnMut() {
+    let mut extended: Option<Instant> = None;
+    move || {
+        if extended.is_none_or(|at| at.elapsed() >= STATUS_EVERY) {
+            notify(NotifyState::Status("migrating the journal"));
+            notify(NotifyState::ExtendTimeoutUsec(START_EXTENSION));
+            extended = Some(Instant::now());
+        }
+    }
+}
 
 pub(crate) fn ready() {
     notify(NotifyState::Ready);

@@ -41,14 +41,18 @@ pub enum AskError {
 
 /// Asks the gateway that runs on `data_dir`.
 pub async fn ask(data_dir: &Path, request: &Request) -> Result<Reply, AskError> {
+    timeout(REPLY_TIME, ask_without_limit(data_dir, request)).await.map_err(|_| AskError::Silent)?
+}
+
+/// For work whose length follows the data. The caller must see to it that the wait ends.
+pub async fn ask_without_limit(data_dir: &Path, request: &Request) -> Result<Reply, AskError> {
     let exchange = async {
         let address = Address::of(data_dir)?;
         let mut stream = UnixStream::connect(&address.name).await?;
         socket::write_line(&mut stream, request).await?;
         socket::read_line(&mut stream, MOST_REPLY_BYTES).await
     };
-    let line = timeout(REPLY_TIME, exchange).await.map_err(|_| AskError::Silent)?;
-    let line = line.map_err(|error| match error.kind() {
+    let line = exchange.await.map_err(|error| match error.kind() {
         // A socket that refuses was left behind by a crash.
         ErrorKind::NotFound | ErrorKind::ConnectionRefused => AskError::NotRunning(data_dir.into()),
         ErrorKind::PermissionDenied => AskError::NotAllowed(socket::path(data_dir)),

@@ -10,7 +10,7 @@ mod server;
 mod socket;
 
 pub use answers::{Answers, Reload};
-pub use client::{AskError, ask, ask_briefly, status};
+pub use client::{AskError, ask, ask_briefly, ask_without_limit, status};
 pub use messages::{
     Connection, Episode, FailedSession, Forgotten, Limits, Listed, Pairings, Person, Reloaded,
     Reply, Request, Reset, State, Status, Stranger, Tool, Turn,

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use turngate_gateway::budget::Reason;
 use turngate_gateway::chat::Id;
 use turngate_gateway::event::Event;
+use turngate_gateway::files::FileReader;
 use turngate_store::Store;
-use turngate_tests::journal::{restore_format_1, stored_events};
+use turngate_tests::journal::{inline_file, restore_format_1, stored_events};
 
 use crate::world::{READ, World, secs};
 
@@ -30,13 +31,31 @@ fn keeps(now: &Value, then: &Value) -> bool {
     }
 }
 
-#[test]
-fn every_entry_of_format_1_is_read_with_nothing_lost() {
-    let stored = stored_events(format_1().path());
-    assert!(stored.len() > 90);
-    for json in stored {
-        let event: Event = serde_json::from_str(&json).expect(&json);
-        assert!(keeps(&json!(event), &serde_json::from_str(&json).unwrap()), "{json}");
+/// Puts each file back into `json`, where format 1 had it.
+async fn with_files_inline(store: &Store, event: &Event) -> Value {
+    let mut json = json!(event).to_string();
+    for file in event.files() {
+        let mut bytes = Vec::new();
+        for number in 0..file.parts() {
+            bytes.extend(store.read_part(file.id, number).await.unwrap());
+        }
+        let inline = inline_file(&file.name, &file.mime, &bytes);
+        json = json.replace(&json!(file).to_string(), &inline);
+    }
+    serde_json::from_str(&json).unwrap()
+}
+
+#[tokio::test]
+async fn every_entry_of_format_1_is_read_with_nothing_lost() {
+    let folder = format_1();
+    let before = stored_events(folder.path());
+    let store = Store::open(folder.path()).unwrap();
+    let after = stored_events(folder.path());
+    assert!(before.len() > 90 && after.len() == before.len());
+    for (then, now) in before.iter().zip(after) {
+        let event: Event = serde_json::from_str(&now).expect(&now);
+        let whole = with_files_inline(&store, &event).await;
+        assert!(keeps(&whole, &serde_json::from_str(then).unwrap()), "{then}");
     }
 }
 

@@ -65,7 +65,8 @@ impl Reader {
         match reader.read(schema::version)? {
             0 => Err(ReadError::NoJournal(data_dir.into())),
             version if version > schema::VERSION => Err(ReadError::Newer(reader.path, version)),
-            _ => Ok(reader),
+            1 => Ok(reader),
+            _ => reader.read(see_through_upgrade).map(|()| reader),
         }
     }
 
@@ -101,6 +102,19 @@ impl Reader {
     ) -> Result<T, ReadError> {
         query(&self.db).map_err(|error| ReadError::of(&self.path, &error))
     }
+}
+
+/// Shows the new form of an event that a migration has partly overwritten.
+fn see_through_upgrade(db: &Connection) -> rusqlite::Result<()> {
+    if !db.prepare("SELECT 1 FROM upgrade")?.exists([])? {
+        return Ok(());
+    }
+    db.execute_batch(
+        "PRAGMA temp_store = MEMORY;
+         CREATE TEMP VIEW events AS SELECT seq, session, turn, at,
+             coalesce((SELECT event FROM upgrade WHERE seq = stored.seq), event) AS event
+         FROM main.events AS stored",
+    )
 }
 
 /// `real` is the database's canonical path.

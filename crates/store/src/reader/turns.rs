@@ -2,14 +2,19 @@
 //! read from its end, where the turns that anyone asks about lie.
 
 use std::collections::{HashMap, HashSet};
+use std::io::Cursor;
+use std::iter::repeat;
 use std::ops::{ControlFlow, RangeInclusive};
 
 use jiff::Timestamp;
+use memchr::memmem;
 use rusqlite::{Connection, Result, Row, params};
 use turngate_gateway::event::{EndingKind, Event};
+use turngate_gateway::files::FileId;
 use turngate_gateway::journal::{Entry, SessionId, TurnId};
 
 use super::{ReadError, Reader};
+use crate::upgrade::inline::{self, Inline};
 
 /// An id as long as a short one is looked for among this many of the newest events first.
 const RECENT_EVENTS: i64 = 100_000;
@@ -40,7 +45,7 @@ impl Unparsed {
         Ok(Self {
             at: Timestamp::from_millisecond(row.get("at")?).unwrap_or_default(),
             turn: row.get::<_, Option<i64>>("turn")?.map(TurnId),
-            json: String::from_utf8_lossy(json).into_owned(),
+            json: from_format_1(json).unwrap_or_else(|| String::from_utf8_lossy(json).into()),
         })
     }
 
@@ -51,6 +56,12 @@ impl Unparsed {
     fn parse(&self) -> Option<Entry> {
         Some(Entry { at: self.at, turn: self.turn, event: serde_json::from_str(&self.json).ok()? })
     }
+}
+
+/// Today's form of an event that has its files inline. A reader has no use for their ids.
+fn from_format_1(json: &[u8]) -> Option<String> {
+    memmem::find(json, inline::KEY.as_bytes())?;
+    Inline::read(json).ok()??.rewrite(Cursor::new(json), repeat(FileId(0))).ok()
 }
 
 impl StoredTurn {

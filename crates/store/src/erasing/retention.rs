@@ -1,0 +1,170 @@
+//! Erasing what has expired.
+//!
+//! Events are in order of time only while the clock is right, and an index by time would cost every
+//! write. So the dates of each block of events are kept in memory: each event is read once in a
+//! run, and again only when something in its block has expired.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Result, named_params, params};
+use tracing::warn;
+use turngate_gateway::Day;
+use turngate_gateway::journal::Expiry;
+
+use super::{Progress, ROW_BYTES, Step, Unerased};
+use crate::Store;
+use crate::database::Database;
+
+const BLOCK_EVENTS: i64 = 1024;
+/// A date further ahead than this was a wrong clock's.
+pub(crate) const MAX_CLOCK_LEAD: Duration = Duration::from_hours(24);
+
+/// An event that is dated ahead has expired once a later one has, which `:passed` is the seq of.
+const EXPIRED_EVENTS: &str = "
+    SELECT seq, session, octet_length(event) FROM events LEFT JOIN sessions USING (session)
+    WHERE seq BETWEEN :first AND :last AND (at < :content OR at > :ahead AND seq < :passed)
+    AND (at < :guards OR resting IS NOT 0 OR seq < load_from)
+    ORDER BY seq LIMIT :most";
+const EXPIRED_MESSAGES: &str = "
+    DELETE FROM messages WHERE (platform, chat, id) IN (
+        SELECT platform, chat, id FROM messages WHERE at < ? LIMIT ?)";
+const EXPIRED_CHATS: &str = "
+    DELETE FROM chats WHERE (platform, chat) IN (
+        SELECT platform, chat FROM chats WHERE sent_at < ? LIMIT ?)";
+const EXPIRED_SPEND: &str = "
+    DELETE FROM spend WHERE (day, payer) IN (SELECT day, payer FROM spend WHERE day < ? LIMIT ?)";
+
+#[derive(Default)]
+pub(crate) struct Dates {
+    /// By each block's first seq.
+    blocks: BTreeMap<i64, Block>,
+    /// The seq up to which `blocks` is complete.
+    read_until: i64,
+}
+
+#[derive(Clone, Copy)]
+struct Block {
+    earliest: i64,
+    latest: i64,
+    last_seq: i64,
+}
+
+#[derive(Clone, Copy)]
+struct Limits {
+    expiry: Expiry,
+    ahead: i64,
+    passed: i64,
+}
+
+impl Store {
+    pub(crate) async fn erase_expired(&self, expiry: Expiry) {
+        let swept = self.sweep(expiry).await;
+        let scrubbed = self.erase_in_steps(|db| db.scrub().map(Progress::done_if)).await;
+        if let Err(unerased) = swept.and(scrubbed) {
+            warn!("expired conversations could not be erased this time: {unerased}");
+        }
+    }
+
+    async fn sweep(&self, expiry: Expiry) -> Result<(), Unerased> {
+        let mut dates = self.dates.lock().await;
+        self.read_new_dates(&mut dates).await?;
+        let ahead = (Timestamp::now() + MAX_CLOCK_LEAD).as_millisecond();
+        let mut limits = Limits { expiry, ahead, passed: 0 };
+        for first in dates.blocks_where(|it| it.earliest < expiry.content.as_millisecond()) {
+            limits.passed = limits.passed.max(self.erase_in(&mut dates, first, limits).await?);
+        }
+        for first in dates.blocks_where(|it| it.latest > ahead) {
+            if first < limits.passed {
+                self.erase_in(&mut dates, first, limits).await?;
+            }
+        }
+        self.erase_in_steps(move |db| db.erase_some(|step| step.guards(expiry.guards))).await?;
+        Ok(())
+    }
+
+    async fn read_new_dates(&self, dates: &mut Dates) -> Result<(), Unerased> {
+        loop {
+            let after = dates.read_until;
+            let Some(first) = self.step(move |db| next_block(&db.connection, after)).await? else {
+                return Ok(());
+            };
+            self.read_dates(dates, first).await?;
+        }
+    }
+
+    async fn read_dates(&self, dates: &mut Dates, first: i64) -> Result<(), Unerased> {
+        match self.step(move |db| read_block(&db.connection, first)).await? {
+            Some(block) => {
+                dates.read_until = dates.read_until.max(block.last_seq);
+                dates.blocks.insert(first, block);
+            }
+            None => _ = dates.blocks.remove(&first),
+        }
+        Ok(())
+    }
+
+    /// Returns the seq of the newest event that it erased, or 0.
+    async fn erase_in(
+        &self,
+        dates: &mut Dates,
+        first: i64,
+        limits: Limits,
+    ) -> Result<i64, Unerased> {
+        let erase = move |db: &mut Database| db.erase_some(|step| step.expired(first, limits));
+        let erased = self.erase_in_steps(erase).await?;
+        self.read_dates(dates, first).await?;
+        Ok(erased.newest)
+    }
+}
+
+impl Dates {
+    fn blocks_where(&self, holds: impl Fn(&Block) -> bool) -> Vec<i64> {
+        self.blocks.iter().filter(|(_, block)| holds(block)).map(|(first, _)| *first).collect()
+    }
+}
+
+impl Step<'_> {
+    fn expired(&mut self, first: i64, Limits { expiry, ahead, passed }: Limits) -> Result<()> {
+        let limits = named_params! {
+            ":first": first,
+            ":last": first + BLOCK_EVENTS - 1,
+            ":content": expiry.content.as_millisecond(),
+            ":guards": expiry.guards.as_millisecond(),
+            ":ahead": ahead,
+            ":passed": passed,
+            ":most": self.most_rows(),
+        };
+        self.events(EXPIRED_EVENTS, limits)
+    }
+
+    fn guards(&mut self, before: Timestamp) -> Result<()> {
+        let moment = before.as_millisecond();
+        let tables = [
+            (EXPIRED_MESSAGES, moment),
+            (EXPIRED_CHATS, moment),
+            (EXPIRED_SPEND, Day::of(before).0),
+        ];
+        for (sql, limit) in tables {
+            if self.written == 0 {
+                self.written =
+                    ROW_BYTES * self.db.execute(sql, params![limit, self.most_rows()])?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn next_block(db: &Connection, after: i64) -> Result<Option<i64>> {
+    db.prepare_cached("SELECT min(seq) / ?2 * ?2 FROM events WHERE seq > ?1")?
+        .query_one([after, BLOCK_EVENTS], |row| row.get(0))
+}
+
+fn read_block(db: &Connection, first: i64) -> Result<Option<Block>> {
+    let sql = "SELECT min(at), max(at), max(seq) FROM events WHERE seq >= ? AND seq < ?";
+    db.prepare_cached(sql)?.query_one([first, first + BLOCK_EVENTS], |row| {
+        let Some(earliest) = row.get(0)? else { return Ok(None) };
+        Ok(Some(Block { earliest, latest: row.get(1)?, last_seq: row.get(2)? }))
+    })
+}

@@ -1,0 +1,107 @@
+//! Storing and loading entries.
+
+use super::*;
+
+#[tokio::test]
+async fn entries_and_seen_messages_outlive_the_store() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    assert_eq!(store.accept(&session(), vec![received(1)]).await, Novelty::New);
+    store.append(&session(), entry(1, Event::Started));
+    store.secure(Hazard::PowerCut).await;
+    store.close().await;
+
+    let store = Store::open(folder.path()).unwrap();
+    assert_eq!(store.accept(&session(), vec![received(1)]).await, Novelty::Seen);
+    assert_eq!(loaded(&store, &session()).await, [received(1), entry(1, Event::Started)]);
+    assert_eq!(loaded(&store, &SessionId::new("chat:2")).await, []);
+}
+
+#[tokio::test]
+async fn resting_finishes_a_session_and_bounds_what_is_loaded() {
+    let store = Store::in_memory().unwrap();
+    for turn in 1..=3 {
+        store.accept(&session(), vec![received(turn)]).await;
+    }
+    assert_eq!(store.unfinished().await.unwrap(), [session()]);
+    store.append(&session(), rested(Some(2)));
+    assert_eq!(store.unfinished().await.unwrap(), []);
+    assert_eq!(loaded(&store, &session()).await, [received(2), received(3), rested(Some(2))]);
+    store.append(&session(), rested(None));
+    store.accept(&session(), vec![received(4)]).await;
+    assert_eq!(loaded(&store, &session()).await, [rested(None), received(4)]);
+    assert_eq!(store.unfinished().await.unwrap(), [session()]);
+}
+
+#[tokio::test]
+async fn a_seen_message_starts_nothing() {
+    let store = Store::in_memory().unwrap();
+    let entries = [received(1), entry(1, Event::Started)];
+    for _ in 0..2 {
+        store.accept(&session(), entries.to_vec()).await;
+    }
+    assert_eq!(loaded(&store, &session()).await, entries);
+}
+
+#[tokio::test]
+async fn one_unreadable_entry_costs_no_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    store.accept(&session(), vec![received(1)]).await;
+    store.accept(&session(), vec![received(2)]).await;
+    let vandal = Connection::open(folder.path().join("journal.db")).unwrap();
+    vandal.execute("UPDATE events SET event = CAST(x'7bff' AS TEXT) WHERE turn = 1", []).unwrap();
+    assert_eq!(loaded(&store, &session()).await, [received(2)]);
+}
+
+#[tokio::test]
+async fn spend_is_summed_by_day_and_payer_and_never_overflows() {
+    let store = Store::in_memory().unwrap();
+    for (second, payer, cost) in
+        [(0, "a", 5), (86_399, "a", -2), (86_400, "a", 7), (0, "b", i64::MAX), (0, "b", 9)]
+    {
+        let charged = entry(1, Event::Charged { payer: payer.into(), cost: Cost(cost) });
+        store.append(&session(), Entry { at: Timestamp::from_second(second).unwrap(), ..charged });
+    }
+    let first_day = [("a".into(), Cost(3)), ("b".into(), Cost(i64::MAX))];
+    assert_eq!(store.spent_on(Day(0)).await.unwrap(), first_day);
+    assert_eq!(store.spent_on(Day(1)).await.unwrap(), [("a".into(), Cost(7))]);
+}
+
+#[tokio::test]
+async fn a_long_session_is_loaded_whole_in_pages_of_bounded_size() {
+    let store = Store::in_memory().unwrap();
+    let entries: Vec<_> = (0..30).map(|number| text(&format!("{number} "), 100_000)).collect();
+    for entry in &entries {
+        store.append(&session(), entry.clone());
+    }
+    let page = store.load(&session(), LoadFrom::Beginning).await.unwrap();
+    assert!(page.bytes < turngate_gateway::journal::PAGE_BYTES + 101_000);
+    assert!(loaded(&store, &session()).await == entries);
+}
+
+#[tokio::test]
+async fn an_entry_too_long_for_memory_is_not_read() {
+    let store = Store::in_memory().unwrap();
+    store.append(&session(), received(1));
+    store.append(&session(), received(2));
+    let sql = "UPDATE events SET event = CAST(zeroblob(34000000) AS TEXT) WHERE turn = 1";
+    execute(&store, sql).await;
+    let page = store.load(&session(), LoadFrom::Beginning).await.unwrap();
+    assert!(page.bytes < 1000);
+    assert_eq!(page.entries, [received(2)]);
+}
+
+#[tokio::test]
+async fn a_chats_position_moves_only_forward_unless_it_is_dated_far_ahead() {
+    let store = Store::in_memory().unwrap();
+    let year = 365 * 86_400;
+    for (id, sent_at, newest) in [(1, 50, 1), (2, 40, 1), (3, year, 3), (4, 60, 4), (5, 55, 4)] {
+        let mut entry = dated(100, received(id));
+        if let Event::Received { message, .. } = &mut entry.event {
+            Arc::make_mut(message).sent_at = second(sent_at);
+        }
+        store.accept(&session(), vec![entry]).await;
+        assert_eq!(store.recent_chats("chat", 1).await.unwrap()[0].last_message, Id::new(newest));
+    }
+}
