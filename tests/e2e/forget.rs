@@ -1,13 +1,20 @@
 //! `turngate forget`, judged by the bytes left in the data folder.
 
+use rustix::process::{Resource, getrlimit};
 use serde_json::json;
 use turngate_tests::{ALICE, BOB, FakeChat, FakeModel, FakeTelegram, Room, Turngate};
 
+use crate::storage::{at_rest, eventually, limit_file_size};
+
 type Scene = turngate_tests::Scene<FakeTelegram>;
 
-fn is_on_disk(gateway: &Turngate, text: &str) -> bool {
+const RESERVE: &str = "journal.reserve";
+
+pub(crate) fn is_on_disk(gateway: &Turngate, text: &str) -> bool {
     let files = std::fs::read_dir(gateway.folder().join("data")).expect("a data folder");
-    let mut contents = files.filter_map(|file| std::fs::read(file.ok()?.path()).ok());
+    // The reserve is large, and is never written to.
+    let paths = files.flatten().map(|file| file.path()).filter(|it| !it.ends_with(RESERVE));
+    let mut contents = paths.filter_map(|path| std::fs::read(path).ok());
     contents.any(|bytes| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
 }
 
@@ -88,4 +95,37 @@ async fn text_that_a_reader_keeps_on_the_disk_is_never_called_erased() {
     drop(reader);
     scene.gateway.output(cure.split('`').next().unwrap()).await;
     assert_eq!(left(&scene.gateway), ["bob-in-public", "bob-in-private"]);
+}
+
+#[tokio::test]
+async fn a_photo_goes_with_its_session() {
+    let scene = conversations("user_in_chat").await;
+    let photo = [b"\xff\xd8\xff\xe0", "alice-in-a-photo".repeat(20_000).as_bytes()].concat();
+    let mut message = scene.chat.message(ALICE, Room::Direct(ALICE), "look");
+    message["photo"] = json!([scene.chat.file(&photo, json!({ "width": 9, "height": 9 }))]);
+    scene.chat.deliver(message);
+    scene.posts(2).await;
+    assert!(is_on_disk(&scene.gateway, "alice-in-a-photo"));
+    scene.gateway.shown(&format!("forget telegram:{}", ALICE.0)).await;
+    assert!(!is_on_disk(&scene.gateway, "alice-in-a-photo"));
+}
+
+#[tokio::test]
+async fn a_gateway_that_cannot_write_is_given_the_reserve_and_waited_for() {
+    let scene = conversations("user_in_chat").await;
+    at_rest(&scene.gateway).await;
+    let reserve = scene.gateway.folder().join("data").join(RESERVE);
+    assert!(reserve.exists());
+    limit_file_size(&scene.gateway, Some(0));
+    scene.chat.say(BOB, Room::Direct(BOB), "waiting");
+    scene.gateway.logged(&["the journal cannot be written"]).await;
+    let make_room = async {
+        eventually("the reserve to go", async || !reserve.exists()).await;
+        limit_file_size(&scene.gateway, getrlimit(Resource::Fsize).current);
+    };
+    let command = format!("forget telegram:{}", ALICE.0);
+    tokio::join!(scene.gateway.shown(&command), make_room);
+    assert_eq!(left(&scene.gateway), ["alice-in-public", "bob-in-public", "bob-in-private"]);
+    assert!(reserve.exists());
+    assert_eq!(scene.chat.posts(Room::Direct(BOB), 2).await[1], "heard waiting");
 }

@@ -22,3 +22,4 @@ mod storage;
 mod telegram;
 mod terminal;
 mod turns;
+mod upgrade;

@@ -14,7 +14,7 @@ use turngate_tests::{
     Turngate,
 };
 
-async fn hear(socket: &UnixDatagram, wanted: &str) {
+pub(crate) async fn hear(socket: &UnixDatagram, wanted: &str) {
     let mut buffer = [0; 1024];
     loop {
         let length =

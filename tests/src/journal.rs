@@ -16,6 +16,20 @@ pub fn inline_file(name: &str, mime: &str, bytes: &[u8]) -> String {
     format!(r#"{{"name":"{name}","mime":"{mime}","base64":"{}"}}"#, BASE64_STANDARD.encode(bytes))
 }
 
+/// Adds an event that belongs to no turn.
+pub fn add_event(data_dir: &Path, session: &str, json: &str) {
+    let sql = "INSERT INTO events (session, at, event) VALUES (?, 0, ?)";
+    open(data_dir).execute(sql, [session, json]).expect("a stored event");
+}
+
+pub fn stored_file(data_dir: &Path, id: i64) -> Vec<u8> {
+    let db = open(data_dir);
+    let sql = "SELECT bytes FROM file_parts WHERE file = ? ORDER BY number";
+    let mut query = db.prepare(sql).expect("a table of files");
+    let parts = query.query_map([id], |row| row.get::<_, Vec<u8>>(0)).expect("its parts");
+    parts.flat_map(|part| part.expect("a readable part")).collect()
+}
+
 /// Each event's JSON, as it is stored.
 pub fn stored_events(data_dir: &Path) -> Vec<String> {
     let db = open(data_dir);
