@@ -72,14 +72,13 @@ impl Run<'_> {
         let timed_out = self.time(outcome) >= self.earliest_timeout(call);
         let latest = self.time(outcome) + SLACK + if timed_out { overtime } else { Duration::ZERO };
         assert!(self.time(call.events.end) <= latest, "promise 3: {:?} ran on", call.query);
-        if self.joiners(call).next().is_some() {
-            return;
-        }
-        let left = match call.spell {
-            Some(spell) => Some(self.spells[spell].events.end),
-            None => self.client_left(call).next(),
+        let callers = std::iter::once(call.turn).chain(self.joiners(call));
+        let leaves = |turn: TurnId| {
+            let mut ends = self.turns[&turn].spells.iter().map(|it| self.spells[*it].events.end);
+            ends.find(|end| *end > call.admitted).or(self.client_left(turn))
         };
-        let outlived = left.is_some_and(|left| self.time(left) + SLACK < self.time(outcome));
+        let last_left = callers.map(|turn| leaves(turn).unwrap_or(outcome)).max().unwrap();
+        let outlived = self.time(last_left) + SLACK < self.time(outcome);
         assert!(!outlived, "promise 3: {:?} outlived its caller", call.query);
     }
 
@@ -92,16 +91,6 @@ impl Run<'_> {
                 entry.turn.filter(|turn| *turn != call.turn)
             }
             _ => None,
-        })
-    }
-
-    /// When a client stopped waiting for this very call.
-    pub(super) fn client_left(&self, call: &Call<'_>) -> impl Iterator<Item = usize> {
-        let is_clients = self.turns[&call.turn].session.as_str().starts_with("mcp:");
-        let events = if is_clients { self.caller_began(call)..call.events.end } else { 0..0 };
-        events.filter(|number| {
-            matches!(self.seen(*number), Seen::ClientLeft { tool, arguments }
-                if tool == call.tool && arguments == call.arguments)
         })
     }
 }

@@ -66,9 +66,16 @@ impl Run<'_> {
                 _ => {}
             }
         }
+        let session = self.turns[&spell.turn].session;
         let at_server = waits.into_iter().filter_map(|(intent, events)| {
             let sent = &self.calls[..self.calls.partition_point(|it| it.events.start < events.end)];
-            let call = sent.iter().rfind(|it| it.events.end > events.start && it.is(intent))?;
+            let mut same = sent.iter().filter(|it| it.events.end > events.start && it.is(intent));
+            let call = match same.clone().find(|it| it.admitted == events.start) {
+                Some(own) => own,
+                None => same.rfind(|it| {
+                    it.admitted < events.start && self.turns[&it.turn].session == session
+                })?,
+            };
             let waited = events.start.max(call.events.start)..events.end.min(call.events.end);
             Some((Rules::of(&intent.tool, spell.settings), self.period(&waited)))
         });
@@ -150,12 +157,13 @@ impl Run<'_> {
         let cancelled = call.events.end;
         let left_running = call.outcome.is_some_and(|it| self.time(it) < self.time(cancelled));
         let sharers = self.joiners(call).filter(|_| !left_running);
-        let mut callers = std::iter::once(call.turn).chain(sharers);
+        let gave_up = |caller: TurnId| {
+            let left = self.client_left(caller).filter(|_| !left_running);
+            left.is_some_and(|left| self.follows_promptly(left, cancelled))
+                || (self.rules(call).interruptible && self.was_interrupted(caller, cancelled))
+        };
         self.was_stopped(call.turn, cancelled)
-            || (!left_running
-                && self.client_left(call).any(|it| self.follows_promptly(it, cancelled)))
-            || (self.rules(call).interruptible
-                && callers.any(|it| self.was_interrupted(it, cancelled)))
+            || std::iter::once(call.turn).chain(sharers).any(gave_up)
     }
 
     /// Whether a person, the operator, the episode's time, a shutdown or a panic ended the work of

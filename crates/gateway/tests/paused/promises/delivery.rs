@@ -40,7 +40,7 @@ impl<'a> Run<'a> {
                     posts.entry(nonce).or_default().push(Post { number, chat, text });
                 }
                 Seen::Stored(session, entry) => {
-                    speeches.extend(self.speech(number, session, entry))
+                    speeches.extend(self.speech(number, session, entry));
                 }
                 _ => {}
             }

@@ -76,7 +76,7 @@ impl Run<'_> {
                     ..
                 } => periods.push(*at..*at + *time + TYPING_EVERY),
                 Seen::Typing(_) | Seen::Previewed { .. } | Seen::Edited { .. } => {
-                    cosmetic.push(*at)
+                    cosmetic.push(*at);
                 }
                 _ => {}
             }

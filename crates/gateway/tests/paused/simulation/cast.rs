@@ -1,18 +1,21 @@
-//! What a seed decides: the settings, what people say, and how the model and the platform behave.
+//! What a seed decides beforehand: the settings, and how the model and the platform behave.
 
 use std::ops::Range;
 use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
+use turngate_gateway::access::{Allow, People, Rule};
 use turngate_gateway::budget::Price;
-use turngate_gateway::chat::Sent;
+use turngate_gateway::chat::{Id, Sent};
 use turngate_gateway::model::{FailureKind, Item, ToolCall};
-use turngate_gateway::settings::{Approval, ModelSettings, OnNewMessage};
+use turngate_gateway::settings::{Approval, ModelSettings, OnNewMessage, Scope, Settings};
 
-use crate::world::{Asked, READ, RUN, Script, SendFault, WRITE, World, secs};
+use crate::world::{Asked, PLATFORM, READ, RUN, SERVER, Script, SendFault, WRITE, World, secs};
 
 pub(super) const PEOPLE: Range<u64> = 1..4;
+pub(super) const ADMIN: u64 = 9;
+pub(super) const GROUP: u64 = 50;
 
 pub(super) struct Dice {
     pub(super) rng: Rng,
@@ -21,6 +24,10 @@ pub(super) struct Dice {
 impl Dice {
     pub(super) fn new(seed: u64) -> Self {
         Self { rng: Rng::with_seed(seed).fork() }
+    }
+
+    pub(super) fn fork(&mut self) -> Self {
+        Self { rng: self.rng.fork() }
     }
 
     pub(super) fn one_in(&mut self, chances: u32) -> bool {
@@ -36,20 +43,24 @@ impl Dice {
         Duration::from_millis(self.rng.u64(0..=longest))
     }
 
-    fn name(&mut self, kind: char) -> String {
+    pub(super) fn name(&mut self, kind: char) -> String {
         format!("{kind}{:012x}", self.rng.u64(..1 << 48))
     }
 
     pub(super) fn set_up(&mut self, world: &mut World) {
-        self.set_limits(world);
+        self.set_limits(&mut world.settings);
+        self.set_models_and_people(&mut world.settings);
+        let is_shared = world.settings.session.scope == Scope::Chat;
         for tool in [READ, WRITE, RUN] {
             let rules = world.rules(tool);
             rules.timeout = self.pick(&[None, None, Some(3), Some(20), Some(100)]).map(secs);
-            rules.interruptible = Some(!self.one_in(5));
+            // In a shared session, a follow-up cancels the calls that others have left running.
+            rules.interruptible = Some(!self.one_in(5) && (tool == READ || !is_shared));
+            rules.repeatable = Some(self.one_in(8));
             rules.cost = self.one_in(3).then(|| 0.05.into());
         }
         // A wait for approval keeps its slot, and counts twice if a written timeout ends during it.
-        if world.settings.turn.max_concurrent > 1 && self.one_in(3) {
+        if world.settings.turn.max_concurrent > 2 && self.one_in(3) {
             world.rules(WRITE).approval = Some(Approval::Always);
             for tool in [READ, WRITE, RUN] {
                 world.rules(tool).timeout = None;
@@ -61,29 +72,26 @@ impl Dice {
         *world.tools.start_takes.lock() = secs(self.pick(&[0, 0, 0, 4, 99]));
         *world.journal.commit_takes.lock() = Duration::from_millis(self.pick(&[0, 1, 20]));
         *world.chat.nonce_memory.lock() = secs(self.pick(&[0, 120]));
-        for person in PEOPLE {
-            world.chat.fail(person, self.send_faults());
+        for chat in PEOPLE.chain([GROUP]) {
+            world.chat.fail(chat, self.send_faults());
         }
-        let mut dice = Self { rng: self.rng.fork() };
+        let mut dice = self.fork();
         world.model.script(move |asked| dice.reply(asked));
     }
 
-    fn set_limits(&mut self, world: &mut World) {
-        let settings = &mut world.settings;
+    /// What a reload can change.
+    pub(super) fn set_limits(&mut self, settings: &mut Settings) {
         settings.turn.timeout = secs(self.pick(&[10, 60, 300]));
         settings.turn.max_rounds = self.pick(&[1, 3, 12]);
         settings.turn.max_tool_calls = self.pick(&[2, 40, 40]);
-        settings.turn.max_concurrent = self.pick(&[1, 1024, 1024, 1024]);
+        settings.turn.max_concurrent = self.pick(&[1, 2, 1024, 1024, 1024]);
+        if settings.servers[SERVER].tools.values().any(|rules| rules.approval.is_some()) {
+            settings.turn.max_concurrent = 1024;
+        }
         settings.turn.on_new_message = self.pick(&[OnNewMessage::Interrupt, OnNewMessage::Queue]);
         settings.turn.stream = !self.one_in(3);
-        settings.turn.approval_timeout = secs(40);
-        settings.model.context_tokens = self.pick(&[500, 128_000]);
-        settings.model.price = Some(Price { input: 100.0.into(), output: 100.0.into() });
+        settings.turn.approval_timeout = secs(self.pick(&[15, 40]));
         settings.model.idle_timeout = self.one_in(4).then(|| secs(8));
-        settings.fallbacks.extend(
-            self.one_in(3)
-                .then(|| ModelSettings { name: "spare".into(), ..settings.model.clone() }),
-        );
         settings.episode.max_steps = self.one_in(3).then(|| self.rng.u64(1..8));
         settings.episode.max_duration = self.one_in(4).then(|| secs(self.rng.u64(5..200)));
         settings.episode.max_cost = self.one_in(6).then(|| 0.2.into());
@@ -91,34 +99,39 @@ impl Dice {
         settings.session.idle_reset_direct = self.one_in(4).then(|| secs(150));
     }
 
-    /// Never for good, and only one send is lost without being posted: two would lose a part.
-    fn send_faults(&mut self) -> Vec<SendFault> {
-        let refusals = [
-            Sent::No(String::new()),
-            Sent::Faltered(String::new()),
-            Sent::Wait { time: secs(3), everywhere: false },
-        ];
-        let mut faults =
-            vec![SendFault::None, SendFault::None, SendFault::LoseResponse, SendFault::Hang];
-        faults.extend(refusals.map(SendFault::Answer));
-        let mut chosen: Vec<_> = (0..self.rng.usize(0..6)).map(|_| self.pick(&faults)).collect();
-        let unposted = SendFault::Answer(Sent::Maybe(String::new()));
-        chosen.extend(self.one_in(3).then_some(unposted));
-        self.rng.shuffle(&mut chosen);
-        chosen
+    fn set_models_and_people(&mut self, settings: &mut Settings) {
+        settings.model.context_tokens = self.pick(&[500, 128_000]);
+        settings.model.price = Some(Price { input: 100.0.into(), output: 100.0.into() });
+        if self.one_in(3) {
+            settings
+                .fallbacks
+                .push(ModelSettings { name: "spare".into(), ..settings.model.clone() });
+        }
+        settings.session.scope = self.pick(&[Scope::UserInChat, Scope::Chat]);
+        let access = settings.access.get_mut(PLATFORM).unwrap();
+        access.admins.users.insert(Id::new(ADMIN));
+        // Each reload copies the list, and so would spend its time on a long one.
+        let people = People { users: PEOPLE.map(Id::new).collect(), ..People::default() };
+        access.allow = Allow::Rules(vec![Rule { people: Some(people), places: None }]);
     }
 
-    pub(super) fn text(&mut self) -> String {
-        match self.rng.u8(..20) {
-            0 | 1 => "/stop".into(),
-            2 => "/new".into(),
-            3 => self.pick(&["/status", "/usage", "/help", "/model 2", ""]).into(),
-            4 | 5 => {
-                let (tool, arguments) = self.call();
-                format!("/tool {tool} {arguments}")
-            }
-            _ => self.name('m'),
-        }
+    fn send_faults(&mut self) -> Vec<SendFault> {
+        let wait = |everywhere| Sent::Wait { time: secs(3), everywhere };
+        let fault = |dice: &mut Self| match dice.rng.u8(..20) {
+            0..6 => SendFault::None,
+            6 | 7 => SendFault::LoseResponse,
+            8 | 9 => SendFault::Hang,
+            10 | 11 => SendFault::Answer(Sent::No(String::new())),
+            12 | 13 => SendFault::Answer(Sent::Faltered(String::new())),
+            14 | 15 => SendFault::Answer(Sent::Maybe(String::new())),
+            16 | 17 => SendFault::Answer(wait(dice.one_in(3))),
+            18 => SendFault::Answer(Sent::Never(String::new())),
+            _ => SendFault::Answer(Sent::Moved(Id::new(dice.rng.u64(900..1000)))),
+        };
+        // Healthy requests come first now and then, so that faults meet later turns too.
+        let mut faults = vec![SendFault::None; self.pick(&[0, 0, 5, 20])];
+        faults.extend((0..self.rng.usize(0..7)).map(|_| fault(self)));
+        faults
     }
 
     pub(super) fn call(&mut self) -> (&'static str, Value) {
@@ -157,7 +170,7 @@ impl Dice {
     fn calls(&mut self, asked: &Asked) -> Script {
         let mut script = Script::calls((0..self.rng.usize(1..4)).map(|_| self.call()));
         let calls = &mut script.result.as_mut().unwrap().calls;
-        let earlier: Vec<_> = calls_so_far(asked).chain(&*calls).cloned().collect();
+        let earlier: Vec<_> = calls_so_far(asked).take(6).chain(&*calls).cloned().collect();
         if self.one_in(2) {
             calls.truncate(self.rng.usize(0..3));
             calls.push(ToolCall { id: "again".into(), ..self.pick(&earlier) });
@@ -166,14 +179,9 @@ impl Dice {
     }
 }
 
-/// The calls of this turn, and of those that it took over.
+/// The latest first, also those of earlier turns.
 fn calls_so_far(asked: &Asked) -> impl Iterator<Item = &ToolCall> {
-    let open = asked.history.iter().rev().take_while(|item| match item {
-        Item::Assistant(reply) => !reply.calls.is_empty(),
-        Item::User(content) => !content.text.contains("hat request"),
-        Item::Result { .. } => true,
-    });
-    open.flat_map(|item| match item {
+    asked.history.iter().rev().flat_map(|item| match item {
         Item::Assistant(reply) => &reply.calls[..],
         _ => &[],
     })

@@ -4,19 +4,15 @@
 //! after a failure and lists them all. `SEED=17` replays one and prints what happened.
 
 mod cast;
+mod traffic;
 
-use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use futures::future::join_all;
 use parking_lot::Mutex;
-use tokio::time::{sleep, timeout};
-use turngate_gateway::chat::Message;
-use turngate_gateway::journal::SessionId;
 
-use crate::world::{CLIENT, Life, SERVER, World, secs};
-use cast::{Dice, PEOPLE};
+use crate::world::{World, secs};
+use cast::Dice;
 
 const SEEDS: u64 = 2000;
 
@@ -94,15 +90,14 @@ fn play(world: &mut World, seed: u64) {
     fastrand::seed(seed);
     let mut dice = Dice::new(seed);
     dice.set_up(world);
-    // A platform serves a message again until it has been acknowledged, and now and then after.
-    let mut unconfirmed = VecDeque::new();
+    let mut unconfirmed = traffic::Unconfirmed::new();
     for _ in 0..dice.rng.usize(0..=3) {
         let graceful = dice.one_in(3);
         if dice.one_in(2) {
             world.seen.kill_after(dice.rng.usize(1..80));
         }
         world.run_until_killed(async |life| {
-            traffic(world, life, &mut dice, &mut unconfirmed).await;
+            traffic::play(world, life, &mut dice, &mut unconfirmed).await;
             if graceful {
                 life.shut_down().await;
             }
@@ -110,47 +105,11 @@ fn play(world: &mut World, seed: u64) {
         world.seen.stay_down(secs(dice.pick(&[1, 1, 1, 200, 5000])));
     }
     world.run(async |life| {
-        traffic(world, life, &mut dice, &mut unconfirmed).await;
+        traffic::play(world, life, &mut dice, &mut unconfirmed).await;
         life.settle().await;
         // A reset makes every session show its count.
-        let sessions = PEOPLE.map(|person| SessionId::new(format!("fake:{person}")));
-        for session in sessions.chain([SessionId::of_client(CLIENT)]) {
+        for session in traffic::sessions(world) {
             life.gateway.reset(&session).await.unwrap();
         }
     });
-}
-
-async fn traffic(
-    world: &World,
-    life: &Life<'_>,
-    dice: &mut Dice,
-    unconfirmed: &mut VecDeque<Message>,
-) {
-    let calls: Vec<_> =
-        (0..dice.rng.usize(0..4)).map(|_| (dice.call(), dice.pause(), dice.pause())).collect();
-    let agent = join_all(calls.into_iter().map(async |((tool, arguments), start, patience)| {
-        sleep(start).await;
-        _ = timeout(patience * 4, life.call(tool, arguments)).await;
-    }));
-    let people = async {
-        for _ in 0..dice.rng.usize(1..12) {
-            unconfirmed.push_back(world.message(dice.rng.u64(PEOPLE), &dice.text()));
-            while let Some(message) = unconfirmed.front() {
-                life.hand_over(message.clone()).await;
-                if !dice.one_in(10) {
-                    unconfirmed.pop_front();
-                }
-            }
-            // A written timeout holds the deadline while its call waits for the disk.
-            let tools = &world.settings.servers[SERVER].tools;
-            if dice.one_in(10) && tools.values().all(|rules| rules.timeout.is_none()) {
-                world.journal.stall(dice.pause() * 4);
-            }
-            sleep(dice.pause()).await;
-            if !world.seen.cards().is_empty() {
-                life.press(dice.rng.u64(PEOPLE), !dice.one_in(4));
-            }
-        }
-    };
-    futures::future::join(people, agent).await;
 }

@@ -22,7 +22,6 @@ use turngate_gateway::chat::{Extras, Id, Intake, Message, Place, Standing};
 use turngate_gateway::memory::MemoryBudget;
 use turngate_gateway::outside::CallResult;
 use turngate_gateway::settings::{ClientSettings, ServerSettings, Settings, ToolRules};
-use turngate_gateway::tools::Arguments;
 use turngate_gateway::{Gateway, Parts, Setup};
 
 pub(crate) use chat::{COSMETIC_PER_SECOND, FakeChat, SendFault, TYPING_EVERY};
@@ -231,10 +230,11 @@ impl Life<'_> {
 
     /// A call from the `/mcp` client.
     pub(crate) async fn call(&self, tool: &str, arguments: Value) -> CallResult {
-        let arguments: Arguments = serde_json::from_value(arguments).unwrap();
-        let left = Seen::ClientLeft { tool: tool.into(), arguments: arguments.clone() };
-        let waiting = self.world.seen.if_dropped(left);
-        let result = self.gateway.call(CLIENT, tool, arguments).await;
+        let seen = &self.world.seen;
+        let waiting = seen.if_dropped(Seen::ClientLeft(seen.next_number()));
+        seen.add(Seen::ClientCalled);
+        let result =
+            self.gateway.call(CLIENT, tool, serde_json::from_value(arguments).unwrap()).await;
         waiting.dismiss();
         result
     }

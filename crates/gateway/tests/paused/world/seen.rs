@@ -24,11 +24,10 @@ pub(crate) enum Seen {
     Killed,
     ResetOrdered(SessionId),
     ForgetOrdered(SessionId),
-    /// An `/mcp` client stopped waiting for this call.
-    ClientLeft {
-        tool: String,
-        arguments: Arguments,
-    },
+    /// An `/mcp` client asked for a call.
+    ClientCalled,
+    /// It stopped waiting for the call that it asked for with that event.
+    ClientLeft(usize),
     /// The platform handed this message over.
     Offered(Arc<Message>),
     /// The platform was told that we have this message.

@@ -1,6 +1,6 @@
 //! Sorts a transcript in one pass.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use turngate_gateway::event::Event;
@@ -21,6 +21,8 @@ struct Open<'a> {
     /// place in `Run::calls` once they have arrived.
     admitted: Vec<(TurnId, usize, usize, Option<usize>)>,
     waits: HashMap<usize, (&'a Wait, Option<usize>)>,
+    /// Calls that a client has asked for, and its session has yet to take up.
+    ordered: VecDeque<usize>,
 }
 
 impl<'a> Run<'a> {
@@ -63,13 +65,13 @@ impl<'a> Run<'a> {
             Seen::Stored(session, entry) => self.add_stored(number, session, entry),
             Seen::WorkBegan(turn) => self.add_spell(number, *turn, open),
             Seen::WorkEnded(turn) => {
-                self.spells[open.spells.remove(turn).unwrap()].events.end = number
+                self.spells[open.spells.remove(turn).unwrap()].events.end = number;
             }
             Seen::WaitBegan(wait, turn) => {
                 open.waits.insert(number, (wait, turn.map(|turn| open.spells[&turn])));
             }
             Seen::WaitEnded(began) => {
-                self.add_wait(open.waits.remove(began).unwrap(), *began, number)
+                self.add_wait(open.waits.remove(began).unwrap(), *began, number);
             }
             Seen::Asked(asked) => {
                 let request = Request { asked, events: number..open.end };
@@ -94,6 +96,8 @@ impl<'a> Run<'a> {
                 let fault = Fault { number, chat, action: *action, kind: fault };
                 self.faults.entry(nonce).or_default().push(fault);
             }
+            Seen::ClientCalled => open.ordered.push_back(number),
+            Seen::ClientLeft(called) => _ = self.clients_left.insert(*called, number),
             Seen::Panicked => self.panics.push(number),
             _ => {}
         }
@@ -114,6 +118,11 @@ impl<'a> Run<'a> {
             recorded: Vec::new(),
             stored: Vec::new(),
             spells: Vec::new(),
+            ordered: if matches!(entry.event, Event::Requested { .. }) {
+                open.ordered.pop_front()
+            } else {
+                None
+            },
         };
         self.turns.entry(turn).or_insert_with(new).recorded.push((number, &entry.event));
         match &entry.event {

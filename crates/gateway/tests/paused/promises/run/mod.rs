@@ -36,6 +36,8 @@ pub(super) struct Run<'a> {
     /// By the nonce of the message that they concerned.
     pub(super) faults: HashMap<&'a str, Vec<Fault<'a>>>,
     pub(super) panics: Vec<usize>,
+    /// Each `ClientLeft`, by its `ClientCalled`.
+    clients_left: HashMap<usize, usize>,
 }
 
 pub(super) struct Process {
@@ -63,6 +65,8 @@ pub(super) struct Turn<'a> {
     pub(super) recorded: Vec<(usize, &'a Event)>,
     pub(super) stored: Vec<(usize, &'a Event)>,
     pub(super) spells: Vec<usize>,
+    /// The `ClientCalled` that it came from.
+    ordered: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -146,6 +150,11 @@ impl<'a> Run<'a> {
 
     pub(super) fn session_of(&self, turn: TurnId) -> &Session<'a> {
         &self.sessions[self.turns[&turn].session]
+    }
+
+    /// When the client that asked for `turn` stopped waiting for it.
+    pub(super) fn client_left(&self, turn: TurnId) -> Option<usize> {
+        self.clients_left.get(&self.turns[&turn].ordered?).copied()
     }
 
     pub(super) fn disk_waits(&self) -> impl Iterator<Item = Period> {

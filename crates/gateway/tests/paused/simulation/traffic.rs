@@ -1,0 +1,183 @@
+//! What people, an `/mcp` client and the operator do while one process runs.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use futures::future::{join_all, join3};
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+use turngate_gateway::chat::{Attachment, Id, Message};
+use turngate_gateway::journal::SessionId;
+use turngate_gateway::settings::Settings;
+
+use super::cast::{ADMIN, Dice, GROUP, PEOPLE};
+use crate::world::{Life, PLATFORM, Seen, World};
+
+const PNG: &str = "\u{89}PNG\r\n\u{1a}\n";
+
+/// A platform serves a message again until it has been acknowledged, and now and then after.
+pub(super) type Unconfirmed = VecDeque<Message>;
+
+pub(super) async fn play(
+    world: &World,
+    life: &Life<'_>,
+    dice: &mut Dice,
+    unconfirmed: &mut Unconfirmed,
+) {
+    let agent = agent(world, life, dice.fork());
+    let operator = operator(world, life, dice.fork());
+    join3(people(world, life, dice, unconfirmed), agent, operator).await;
+}
+
+async fn people(world: &World, life: &Life<'_>, dice: &mut Dice, unconfirmed: &mut Unconfirmed) {
+    for _ in 0..dice.rng.usize(1..12) {
+        let burst = dice.burst(world);
+        let gap = Duration::from_millis(dice.pick(&[0, 0, 300, 2000]));
+        let last = burst.len() - 1;
+        for (number, message) in burst.into_iter().enumerate() {
+            unconfirmed.push_back(message);
+            while let Some(message) = unconfirmed.front() {
+                life.hand_over(message.clone()).await;
+                if !dice.one_in(10) {
+                    unconfirmed.pop_front();
+                }
+            }
+            if number < last {
+                sleep(gap).await;
+            }
+        }
+        sleep(dice.pause()).await;
+        for card in world.seen.cards().into_iter().rev().take(dice.rng.usize(0..4)) {
+            let presser = if dice.one_in(2) { ADMIN } else { dice.rng.u64(PEOPLE) };
+            life.press_on(card, presser, !dice.one_in(4));
+        }
+    }
+}
+
+async fn agent(world: &World, life: &Life<'_>, mut dice: Dice) {
+    let callers: Vec<_> = (0..dice.rng.usize(0..4)).map(|_| dice.fork()).collect();
+    let calls = callers.into_iter().map(async |mut dice| {
+        sleep(dice.pause()).await;
+        let (tool, arguments) = dice.direct_call(world);
+        _ = timeout(dice.pause() * 4, life.call(&tool, arguments)).await;
+    });
+    join_all(calls).await;
+}
+
+async fn operator(world: &World, life: &Life<'_>, mut dice: Dice) {
+    for _ in 0..dice.pick(&[0, 0, 1, 2, 4]) {
+        sleep(dice.pause()).await;
+        let sessions = sessions(world);
+        match dice.rng.u8(..8) {
+            0 | 1 if !sessions.is_empty() => {
+                _ = life.gateway.forget(&dice.pick(&sessions)).await.unwrap();
+            }
+            2 if !sessions.is_empty() => {
+                _ = life.gateway.reset(&dice.pick(&sessions)).await.unwrap();
+            }
+            3 | 4 => {
+                // A written timeout holds the deadline while its call waits for the disk.
+                let tools = &world.settings.servers[crate::world::SERVER].tools;
+                if tools.values().all(|rules| rules.timeout.is_none()) {
+                    world.journal.stall(dice.pause() * 4);
+                }
+            }
+            5 => life.reload(|settings| dice.set_limits(settings)),
+            _ => life.reload(|settings| dice.change_access(settings)),
+        }
+    }
+}
+
+/// All that have had an entry.
+pub(super) fn sessions(world: &World) -> Vec<SessionId> {
+    let mut sessions = Vec::new();
+    world.seen.read(|events| {
+        for (_, seen) in events {
+            if let Seen::Recorded(session, _) = seen
+                && !sessions.contains(session)
+            {
+                sessions.push(session.clone());
+            }
+        }
+    });
+    sessions
+}
+
+impl Dice {
+    /// One message as a rule, but also an album or a flood, all from one person.
+    fn burst(&mut self, world: &World) -> Vec<Message> {
+        let person = self.rng.u64(PEOPLE);
+        let in_group = self.one_in(2);
+        let is_album = self.one_in(12);
+        let count = if is_album { self.rng.usize(2..4) } else { 1 };
+        let write = |_| {
+            let mut message = world.message(person, "");
+            if in_group {
+                message.direct = false;
+                message.place.chat = Id::new(GROUP);
+            }
+            message.extras.more_follows = is_album;
+            if is_album || self.one_in(10) {
+                message.text = if self.one_in(2) { self.name('m') } else { String::new() };
+                message.extras.attachments =
+                    (0..self.rng.usize(1..3)).map(|_| self.file()).collect();
+            } else {
+                message.text = self.text(world);
+            }
+            message
+        };
+        (0..count).map(write).collect()
+    }
+
+    fn text(&mut self, world: &World) -> String {
+        match self.rng.u8(..22) {
+            0 | 1 => "/stop".into(),
+            2 => "/new".into(),
+            3 => self.pick(&["/status", "/usage", "/help", "/model 2", ""]).into(),
+            4 | 5 => {
+                let (tool, arguments) = self.direct_call(world);
+                format!("/tool {tool} {arguments}")
+            }
+            6 | 7 => "/retry".into(),
+            _ => self.name('m'),
+        }
+    }
+
+    fn file(&mut self) -> Attachment {
+        let (mime, source) = match self.rng.u8(..8) {
+            0 => ("", "slow".into()),
+            1 => ("", "\0".into()),
+            2 => ("audio/ogg", self.name('v')),
+            3 | 4 => ("text/plain", self.name('t')),
+            _ => ("image/png", format!("{PNG}{}", self.name('p'))),
+        };
+        Attachment { name: self.name('f'), mime: mime.into(), size: 0, source }
+    }
+
+    /// Now and then the same as the last call that reached the server, whoever made that.
+    fn direct_call(&mut self, world: &World) -> (String, Value) {
+        let last = world.seen.read(|events| {
+            events.iter().rev().find_map(|(_, seen)| match seen {
+                Seen::Called { tool, arguments, .. } => {
+                    Some((tool.clone(), arguments.clone().into()))
+                }
+                _ => None,
+            })
+        });
+        match last {
+            Some(last) if self.one_in(4) => last,
+            _ => {
+                let (tool, arguments) = self.call();
+                (tool.into(), arguments)
+            }
+        }
+    }
+
+    /// Denies one person, or lets them in again.
+    fn change_access(&mut self, settings: &mut Settings) {
+        let denied = &mut settings.access.get_mut(PLATFORM).unwrap().deny.users;
+        if denied.pop_first().is_none() {
+            denied.insert(Id::new(self.rng.u64(PEOPLE)));
+        }
+    }
+}
