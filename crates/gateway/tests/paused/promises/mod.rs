@@ -12,6 +12,7 @@ mod delivery;
 mod endings;
 mod history;
 mod measures;
+mod memory;
 mod periods;
 mod previews;
 mod run;
@@ -45,6 +46,8 @@ pub(crate) enum Check {
     Access,
     HistoryKept,
     HistoryForgotten,
+    Files,
+    Loads,
     Measures,
 }
 
@@ -69,6 +72,8 @@ pub(crate) fn check(world: &World, waived: &[Check]) {
             (Check::Access, &|| run.nothing_is_done_for_those_who_are_not_heard()),
             (Check::HistoryKept, &|| run.a_history_only_grows()),
             (Check::HistoryForgotten, &|| run.what_is_forgotten_reaches_no_request()),
+            (Check::Files, &|| run.files_are_stored_whole_before_they_are_named()),
+            (Check::Loads, &|| run.loads_follow_the_history()),
             (Check::Measures, &|| run.everything_is_measured_once(&world.meter.0.lock())),
         ];
         for (name, check) in checks {

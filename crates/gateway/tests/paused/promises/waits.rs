@@ -20,7 +20,8 @@ const FAREWELL: Duration = Duration::from_secs(2);
 
 impl Run<'_> {
     pub(super) fn no_turn_waits_without_cause(&self) {
-        let held: Vec<_> = self.spells.iter().map(|spell| self.slot_held(spell)).collect();
+        let scarce = self.when_room_was_scarce();
+        let held: Vec<_> = self.spells.iter().map(|spell| self.slot_held(spell, &scarce)).collect();
         let full = self.when_all_slots_are_taken(&held);
         let (unsettled, unlisted) = self.discovery();
         for (spell, held) in self.spells.iter().zip(&held) {
@@ -35,6 +36,9 @@ impl Run<'_> {
                 let patience = spell.settings.servers.get(SERVER).map(|it| it.connect_timeout);
                 let until = whole.start + patience.unwrap_or_default();
                 excused.extend(unlisted.iter().map(|it| it.start..it.end.min(until)));
+            }
+            if !scarce.is_empty() && self.needs_room(spell) {
+                excused.extend(scarce.iter().cloned());
             }
             if self.waits_for_more(spell) {
                 excused.push(whole.start..whole.start + JOIN_WAIT);
@@ -94,17 +98,21 @@ impl Run<'_> {
     }
 
     /// From its first work until it ends or waits for an approval, and again from its next request.
-    fn slot_held(&self, spell: &Spell<'_>) -> Vec<Period> {
+    /// A turn with files may also hold it while it waits for room, which no fake sees.
+    fn slot_held(&self, spell: &Spell<'_>, scarce: &[Period]) -> Vec<Period> {
         let whole = self.period(&spell.events);
-        let Some(first) = self.work(spell).iter().map(|it| it.start).min() else {
-            return Vec::new();
-        };
+        let first = self.work(spell).iter().map(|it| it.start).min().unwrap_or(whole.end);
         let given_back = spell.approvals.iter().map(|wait| {
             let mut requests = spell.requests.iter().map(|it| self.period(&it.events));
             let next = requests.find(|it| it.start >= wait.end && it.end > wait.start);
             wait.start..next.map_or(whole.end, |it| it.start)
         });
-        gaps(&(first..whole.end), given_back)
+        let mut without: Vec<_> = given_back.chain(std::iter::once(whole.start..first)).collect();
+        if !scarce.is_empty() && self.needs_room(spell) {
+            without = without.iter().flat_map(|it| gaps(it, scarce.iter().cloned())).collect();
+            without.extend(spell.approvals.iter().cloned());
+        }
+        gaps(&whole, without)
     }
 
     fn when_all_slots_are_taken(&self, held: &[Vec<Period>]) -> Vec<Period> {

@@ -135,12 +135,18 @@ impl Dice {
     }
 
     pub(super) fn call(&mut self) -> (&'static str, Value) {
-        let arguments = json!({
+        let mut arguments = json!({
             "query": self.name('q'),
             "seconds": self.pick(&[0, 0, 1, 5, 25, 70, 999]),
             "progress": self.pick(&[20, 9999]),
             "fate": self.pick(&["", "", "", "", "", "image", "error", "lost", "unsent"]),
         });
+        if self.one_in(6) {
+            arguments["room"] = self.pick(&[500_000, 30 << 20, 64 << 20]).into();
+            // Enough to need room when it is posted. A larger one would be read on another thread, and
+            // a seed would no longer replay exactly.
+            arguments["bytes"] = 30_000.into();
+        }
         (self.pick(&[READ, WRITE, RUN]), arguments)
     }
 

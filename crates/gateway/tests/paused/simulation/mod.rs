@@ -6,15 +6,17 @@
 mod cast;
 mod traffic;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::world::{World, secs};
+use crate::promises::Check;
+use crate::world::{Seen, World, secs};
 use cast::Dice;
 
 const SEEDS: u64 = 2000;
+const PADDING: usize = 1 << 20;
 
 #[test]
 fn the_promises_hold() {
@@ -68,21 +70,47 @@ fn a_seed_replays_exactly() {
 
 /// A failure gives the first line of its cause.
 fn check(seed: u64, print: bool) -> Result<(), String> {
-    let played = catch_unwind(AssertUnwindSafe(|| {
+    let checked = catch_unwind(|| {
         let mut world = World::new();
+        // Every load then seems costly, and so every rest leaves a snapshot.
+        let snapshots_always = seed.is_multiple_of(4);
+        *world.journal.page_padding.lock() = if snapshots_always { PADDING } else { 0 };
         let played = catch_unwind(AssertUnwindSafe(|| play(&mut world, seed)));
         if print {
             for (number, (at, seen)) in world.seen.all().iter().enumerate() {
                 println!("{number:>5} {at:>12?} {seen:?}");
             }
         }
-        played.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-    }));
-    played.map_err(|panic| {
+        played.unwrap_or_else(|panic| resume_unwind(panic));
+        if snapshots_always {
+            compare_with_full_replays(&world, seed);
+        }
+    });
+    checked.map_err(|panic| {
         let cause = panic.downcast_ref::<String>().map(String::as_str);
         let cause = cause.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
         cause.lines().next().unwrap_or_default().into()
     })
+}
+
+/// A snapshot is only a shortcut: without any, the seed gives the same entries and requests.
+fn compare_with_full_replays(world: &World, seed: u64) {
+    let mut twin = World::new();
+    *twin.journal.page_padding.lock() = PADDING;
+    *twin.journal.ignores_snapshots.lock() = true;
+    twin.waive(Check::Loads, "its journal withholds the snapshots that keep a load small");
+    play(&mut twin, seed);
+    let [folded, replayed] = [world, &twin].map(|world| {
+        world.seen.pick(|at, seen| match seen {
+            Seen::Recorded(_, entry) => Some((at, Some(entry.clone()), Vec::new())),
+            Seen::Asked(asked) => Some((at, None, asked.history.clone())),
+            _ => None,
+        })
+    });
+    for (folded, replayed) in folded.iter().zip(&replayed) {
+        assert_eq!(folded, replayed, "promise 8: a snapshot differs from a replay");
+    }
+    assert_eq!(folded.len(), replayed.len(), "promise 8: a snapshot differs from a replay");
 }
 
 /// Up to three processes that end badly, then one that is left to finish.

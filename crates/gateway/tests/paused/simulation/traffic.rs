@@ -151,7 +151,12 @@ impl Dice {
             3 | 4 => ("text/plain", self.name('t')),
             _ => ("image/png", format!("{PNG}{}", self.name('p'))),
         };
-        Attachment { name: self.name('f'), mime: mime.into(), size: 0, source }
+        // One of unknown size takes room for the largest, and so does one that understates it.
+        let size = match mime {
+            "image/png" => self.pick(&[0, 1, 100, 250_000, 1 << 30]),
+            _ => self.pick(&[0, source.len() as u64]),
+        };
+        Attachment { name: self.name('f'), mime: mime.into(), size, source }
     }
 
     /// Now and then the same as the last call that reached the server, whoever made that.

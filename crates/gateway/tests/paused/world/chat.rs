@@ -129,15 +129,18 @@ impl Chat for FakeChat {
         self.request(place, Action::Delete, message.as_str(), delete).await
     }
 
-    /// A file's source is its content, with a byte for each character. `slow` takes an hour,
-    /// and `pdf of N` has that many bytes.
+    /// A file's source is its content, with a byte for each character, and zeros up to its declared
+    /// size. `slow` takes an hour, and `pdf of N` has that many bytes.
     async fn download(&self, attachment: &Attachment, _: usize) -> Result<Vec<u8>, String> {
         let takes = secs(if attachment.source == "slow" { 3600 } else { 5 });
         self.seen.wait(Wait::Download, takes).await;
         if let Some(size) = attachment.source.strip_prefix("pdf of ") {
             return Ok(format!("{:1$}", "%PDF-1.7", size.parse().unwrap()).into());
         }
-        attachment.source.chars().map(|c| u8::try_from(c).map_err(|it| it.to_string())).collect()
+        let bytes = attachment.source.chars().map(|c| u8::try_from(c).map_err(|it| it.to_string()));
+        let mut bytes = bytes.collect::<Result<Vec<_>, _>>()?;
+        bytes.resize(bytes.len().max(attachment.size.try_into().unwrap()), 0);
+        Ok(bytes)
     }
 
     async fn typing(&self, place: &Place) {

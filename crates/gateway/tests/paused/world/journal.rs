@@ -36,6 +36,9 @@ pub(crate) struct FakeJournal {
     pub(crate) unloadable: Mutex<Option<SessionId>>,
     /// Appending such an event panics, that many times.
     pub(crate) panics: Mutex<Option<(IsFatal, usize)>>,
+    /// Added to the size of each page, so that a short past costs as much as a long one.
+    pub(crate) page_padding: Mutex<usize>,
+    pub(crate) ignores_snapshots: Mutex<bool>,
 }
 
 type IsFatal = fn(&Event) -> bool;
@@ -55,6 +58,8 @@ impl FakeJournal {
             stalled_until: Mutex::default(),
             unloadable: Mutex::default(),
             panics: Mutex::default(),
+            page_padding: Mutex::default(),
+            ignores_snapshots: Mutex::default(),
         }
     }
 
@@ -153,7 +158,9 @@ impl Journal for FakeJournal {
 
     async fn store_file(&self, session: &SessionId, file: FileId, bytes: Bytes) {
         self.commit().await;
+        let size = bytes.len();
         now(self.store_queued().store_file(session, file, bytes));
+        self.seen.add(Seen::FileStored { session: session.clone(), file, size });
     }
 
     async fn load(&self, session: &SessionId, from: LoadFrom) -> Result<Page, Unreadable> {
@@ -161,7 +168,17 @@ impl Journal for FakeJournal {
         if self.unloadable.lock().as_ref() == Some(session) {
             return Err(Unreadable("a planted fault".into()));
         }
-        now(self.store_queued().load(session, from))
+        let is_first_page = !matches!(from, LoadFrom::After(_));
+        let from = if is_first_page && *self.ignores_snapshots.lock() {
+            LoadFrom::Beginning
+        } else {
+            from
+        };
+        let mut page = now(self.store_queued().load(session, from))?;
+        page.bytes += *self.page_padding.lock();
+        let (entries, bytes) = (page.entries.len(), page.bytes);
+        self.seen.add(Seen::Loaded { session: session.clone(), is_first_page, entries, bytes });
+        Ok(page)
     }
 
     fn save_snapshot(&self, session: &SessionId, json: String) {

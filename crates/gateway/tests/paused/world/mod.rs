@@ -88,7 +88,7 @@ impl World {
             tools: Arc::new(FakeTools::new(&seen)),
             journal: Arc::new(FakeJournal::new(&seen)),
             meter: Arc::default(),
-            memory: MemoryBudget::default(),
+            memory: seen.memory(),
             seen,
             messages: AtomicU64::new(0),
             waived: Vec::new(),
@@ -97,7 +97,6 @@ impl World {
     }
 
     /// Leaves one check out of this scenario.
-    #[allow(dead_code, reason = "no scenario needs it at present")]
     pub(crate) fn waive(&mut self, check: Check, _reason: &'static str) {
         self.waived.push(check);
     }
@@ -120,6 +119,7 @@ impl World {
             self.journal.store_queued();
             pass(60).await;
             assert_eq!(Handle::current().metrics().num_alive_tasks(), 0, "a task is left");
+            assert_eq!(self.memory.in_use(), 0, "promise 8: room was not given back");
             settled = true;
         });
         if settled {
@@ -132,7 +132,12 @@ impl World {
     pub(crate) fn run_until_killed(&self, story: impl AsyncFnOnce(&Life<'_>)) {
         self.unchecked.store(true, Ordering::Relaxed);
         *self.meter.0.lock() = Counts::default();
-        let runtime = Builder::new_current_thread().enable_time().start_paused(true).build();
+        let seen = self.seen.clone();
+        let runtime = Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .on_thread_park(move || seen.note_room())
+            .build();
         runtime.unwrap().block_on(async {
             self.journal.lose_what_is_queued();
             let (clock, killed) = self.seen.boot();

@@ -10,7 +10,7 @@ use serde_json::Value;
 use turngate_gateway::journal::TurnId;
 use turngate_gateway::model::{
     Failure, FailureKind, Item, Model, OnStream, Reply, Request, Streamed, ToolCall, Transcriber,
-    Usage,
+    Upload, Usage,
 };
 
 use super::{Seen, Transcript, Wait, secs, spans};
@@ -25,6 +25,8 @@ pub(crate) struct Asked {
     pub(crate) history: Vec<Item>,
     pub(crate) tools: usize,
     pub(crate) may_call: bool,
+    /// Each file in the history could be read, and had its size.
+    pub(crate) files_are_whole: bool,
 }
 
 impl Asked {
@@ -191,7 +193,11 @@ impl FakeModel {
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
         assert_valid(request.history);
+        let files_are_whole = read_files(&request).await;
+        // The body has been sent.
+        drop(request.upload.map(Upload::take_room));
         let asked = Arc::new(Asked {
+            files_are_whole,
             turn: spans::current_turn(),
             script: OnceLock::new(),
             model,
@@ -214,6 +220,20 @@ impl FakeModel {
         self.seen.add(Seen::ModelDone(asked));
         script.result
     }
+}
+
+async fn read_files(request: &Request<'_>) -> bool {
+    for file in request.history.iter().filter_map(Item::content).flat_map(|it| &it.media) {
+        let mut size = 0;
+        for number in 0..file.parts() {
+            let part = request.upload.unwrap().files.read_part(file.id, number).await;
+            size += part.map_or(0, |bytes| bytes.len());
+        }
+        if size != file.size {
+            return false;
+        }
+    }
+    true
 }
 
 fn assert_valid(history: &[Item]) {

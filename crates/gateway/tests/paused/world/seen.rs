@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use turngate_gateway::chat::{Id, Message};
+use turngate_gateway::files::FileId;
 use turngate_gateway::journal::{Entry, SessionId, TurnId};
 use turngate_gateway::settings::Settings;
 use turngate_gateway::tools::Arguments;
@@ -38,6 +39,20 @@ pub(crate) enum Seen {
     Stored(SessionId, Entry),
     /// All that is stored is safe from a power cut.
     Synced,
+    FileStored {
+        session: SessionId,
+        file: FileId,
+        size: usize,
+    },
+    /// One page, without its snapshot.
+    Loaded {
+        session: SessionId,
+        is_first_page: bool,
+        entries: usize,
+        bytes: usize,
+    },
+    /// Whether so much of the memory budget is taken that a reservation can have to wait.
+    RoomIsScarce(bool),
     /// The session's entries so far are gone.
     Forgotten(SessionId),
     /// A turn that asks the model began to work, or began again after a restart.

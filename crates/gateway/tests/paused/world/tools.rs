@@ -2,7 +2,8 @@
 //!
 //! Arguments steer them: `query` names the call, `seconds` is how long it takes, `progress` the
 //! seconds between progress notifications, `size` the result's length, and `fate` may be `error`,
-//! `image`, `text file`, `lost`, `unsent` or `panic`.
+//! `image`, `text file`, `lost`, `unsent` or `panic`. The call takes `room` in the memory budget,
+//! and an image has `bytes`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -108,6 +109,8 @@ impl Tools for FakeTools {
                 call.progress.notify_one();
             }
         };
+        let room = number("room").unwrap_or(0).try_into().unwrap();
+        let room = self.seen.memory().reserve(room).await;
         _ = timeout(secs(number("seconds").unwrap_or(0)), report_progress).await;
         work.dismiss();
         if fate == "lost" {
@@ -119,9 +122,9 @@ impl Tools for FakeTools {
             Some(size) => "語".repeat(size.try_into().unwrap()),
             None => format!("found {query}"),
         };
-        let image = Media::new("a.png", "image/png", vec![0; 3]);
+        let image = vec![0; number("bytes").map_or(3, |it| it.try_into().unwrap())];
         let media = match fate {
-            "image" => vec![image],
+            "image" => vec![Media::new("a.png", "image/png", room.hold(image))],
             "text file" => vec![Media::new("a.txt", "text/plain", query)],
             _ => Vec::new(),
         };

@@ -12,6 +12,7 @@ use turngate_gateway::chat::Id;
 use turngate_gateway::clock::Clock;
 use turngate_gateway::event::{Event, Piece};
 use turngate_gateway::journal::Entry;
+use turngate_gateway::memory::{BUDGET_BYTES, MAX_RESERVATION, MemoryBudget};
 
 use super::{Asked, Seen, Wait, spans};
 
@@ -30,6 +31,8 @@ struct Record {
     killed: CancellationToken,
     /// The process dies after this many more writes, posts and calls.
     fuse: Option<usize>,
+    memory: MemoryBudget,
+    room_is_scarce: bool,
 }
 
 impl Transcript {
@@ -85,6 +88,21 @@ impl Transcript {
             drop(record);
             self.kill();
         }
+    }
+
+    /// For when every task waits, and time is about to pass.
+    pub(super) fn note_room(&self) {
+        let mut record = self.0.lock();
+        let is_scarce = record.memory.in_use() >= BUDGET_BYTES - MAX_RESERVATION;
+        if record.clock.is_some() && record.room_is_scarce != is_scarce {
+            record.room_is_scarce = is_scarce;
+            drop(record);
+            self.add(Seen::RoomIsScarce(is_scarce));
+        }
+    }
+
+    pub(super) fn memory(&self) -> MemoryBudget {
+        self.0.lock().memory.clone()
     }
 
     pub(crate) fn all(&self) -> Vec<(Duration, Seen)> {
