@@ -5,7 +5,6 @@ use turngate_gateway::chat::{Intake, Standing};
 use turngate_gateway::event::{Event, OutcomeKind};
 use turngate_gateway::journal::SessionId;
 
-use crate::promises::Check;
 use crate::world::{ALICE, BOB, Life, READ, World, pass};
 
 fn failed_sessions(life: &Life<'_>) -> Vec<String> {
@@ -39,8 +38,7 @@ fn the_people_of_a_session_that_cannot_be_loaded_are_told_and_the_rest_go_on() {
 #[test]
 fn a_session_that_cannot_be_loaded_can_be_started_anew_or_erased() {
     for erases in [false, true] {
-        let (mut world, session) = (World::new(), SessionId::new("fake:1"));
-        world.waive(Check::HistoryKept, "CHECKER");
+        let (world, session) = (World::new(), SessionId::new("fake:1"));
         world.run(async |life| {
             life.ask("one").await;
             *world.journal.unloadable.lock() = Some(session.clone());
@@ -72,9 +70,7 @@ fn a_panic_anywhere_in_a_session_costs_at_most_its_open_messages() {
     ];
     for (text, trigger) in places {
         for times in [1, 3] {
-            let mut world = World::new();
-            world.waive(Check::OneEnding, "CHECKER");
-            world.waive(Check::Delivery, "CHECKER");
+            let world = World::new();
             world.run(async |life| {
                 *world.journal.panics.lock() = Some((trigger, times));
                 life.ask(text).await;

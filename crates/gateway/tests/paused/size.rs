@@ -11,7 +11,6 @@ use turngate_gateway::model::{FailureKind, Item};
 use turngate_gateway::secrets::Secrets;
 use turngate_store::Store;
 
-use crate::promises::Check;
 use crate::world::{
     ALICE, BOB, READ, Script, Seen, SendFault, World, call_then_answer, now, pass, secs,
 };
@@ -109,8 +108,7 @@ fn a_snapshot_gives_the_same_requests_as_the_entries_and_an_unreadable_one_is_pa
 #[test]
 fn a_download_waits_for_room_or_is_refused_in_words_and_nobody_else_waits() {
     for (freed_after, is_read) in [(20, true), (200, false)] {
-        let mut world = World::new();
-        world.waive(Check::NoNeedlessWait, "CHECKER");
+        let world = World::new();
         world.run(async |life| {
             let room = world.memory.reserve(MAX_RESERVATION).await;
             life.hand_over(with_pdf(&world, ALICE, 100, 4_000_000)).await;
@@ -129,7 +127,6 @@ fn a_download_waits_for_room_or_is_refused_in_words_and_nobody_else_waits() {
 #[test]
 fn a_request_that_finds_no_room_ends_on_time_and_is_not_charged() {
     let mut world = World::new();
-    world.waive(Check::NoNeedlessWait, "CHECKER");
     world.settings.model.context_tokens = 1_000_000;
     world.run(async |life| {
         let _room = world.memory.reserve(MAX_RESERVATION).await;

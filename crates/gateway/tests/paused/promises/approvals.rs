@@ -7,7 +7,7 @@ use turngate_gateway::chat::{Message, Standing};
 use turngate_gateway::event::Event;
 
 use super::SLACK;
-use super::run::{Call, Run};
+use super::run::{Call, Run, Spell, within};
 use crate::world::Seen;
 
 impl Run<'_> {
@@ -27,6 +27,7 @@ impl Run<'_> {
             });
             unused.remove(approval.unwrap_or_else(|| panic!("{:?} ran unapproved", call.query)));
         }
+        self.spells.iter().for_each(|spell| self.check_questions(spell));
         for (id, turn) in &self.turns {
             for (number, event) in &turn.recorded {
                 let Event::Decided { took, .. } = event else { continue };
@@ -38,6 +39,20 @@ impl Run<'_> {
                     self.name(*id)
                 );
             }
+        }
+    }
+
+    /// No more questions are open at once than the turn may make calls.
+    fn check_questions(&self, spell: &Spell<'_>) {
+        let recorded = within(&self.turns[&spell.turn].recorded, &spell.events);
+        let mut calls_left = spell.settings.turn.max_tool_calls;
+        for round in recorded.split(|it| matches!(it.1, Event::Replied { .. })) {
+            let questions = round.iter().filter(|it| matches!(it.1, Event::Decided { .. })).count();
+            assert!(questions <= calls_left, "{} asked in vain", self.name(spell.turn));
+            let replies = round.iter().filter(|it| {
+                matches!(it.1, Event::CallEnded { outcome, .. } if outcome.is_reply() && !outcome.repeat)
+            });
+            calls_left = calls_left.saturating_sub(replies.count());
         }
     }
 

@@ -99,6 +99,35 @@ impl Run<'_> {
             );
         }
         self.check_steps();
+        for call in &self.calls {
+            self.check_late_end_is_told(call);
+        }
+    }
+
+    /// If a call goes on after its outcome, the journal hears of its end, and so does the chat, unless
+    /// someone was waiting for it or has stopped it.
+    fn check_late_end_is_told(&self, call: &Call<'_>) {
+        let Some(outcome) = call.outcome.filter(|it| self.time(*it) < self.time(call.events.end))
+        else {
+            return;
+        };
+        let (turn, session) = (&self.turns[&call.turn], self.session_of(call.turn));
+        let is_its_end = |it: &&(usize, &Event)| matches!(it.1, Event::LateOutcome { intent, .. } if call.is(intent));
+        let Some((ended, Event::LateOutcome { joined, .. })) =
+            within(&turn.recorded, &(call.events.end..usize::MAX)).iter().find(is_its_end)
+        else {
+            let is_gone =
+                !self.outlasted(outcome, usize::MAX) || self.was_left_behind(session, outcome);
+            return assert!(is_gone, "the end of {:?} was never recorded", call.query);
+        };
+        let next = within(&session.recorded, &(ended + 1..usize::MAX)).first();
+        let told = matches!(next, Some((_, Event::Announced { .. })));
+        let stopped = session.stops.iter().any(|stop| self.follows_promptly(*stop, *ended));
+        assert!(
+            told || *joined || stopped || turn.received.is_none(),
+            "nobody was told how {:?} ended",
+            call.query
+        );
     }
 
     /// A report's steps are the calls that its server got, and those that a crash left in doubt.
@@ -109,6 +138,9 @@ impl Run<'_> {
         for (number, seen) in self.numbered() {
             if let Some(call) = arrivals.next_if(|call| call.events.start == number) {
                 sessions.entry(self.turns[&call.turn].session).or_default().arrived += 1;
+            }
+            if let Seen::Forgotten(session) = seen {
+                sessions.remove(session);
             }
             let Seen::Stored(session, entry) = seen else { continue };
             let steps = sessions.entry(session).or_default();
@@ -133,6 +165,10 @@ impl Run<'_> {
                 _ => {}
             }
         }
+        out.retain(|(turn, _)| {
+            let turn = &self.turns[&turn.unwrap()];
+            !self.was_left_behind(&self.sessions[turn.session], turn.recorded[0].0)
+        });
         assert!(out.is_empty(), "promise 5: calls without an outcome: {out:?}");
     }
 

@@ -87,7 +87,12 @@ impl Run<'_> {
         let mut later = within(&self.turns[&spell.turn].recorded, &rest).iter();
         let ended = later.find(|it| matches!(it.1, Event::Ended { .. } | Event::Suspended));
         let ended = ended.map_or(rest.end, |(number, _)| *number);
-        let prompt = rest.is_empty() || self.follows_promptly(rest.start, ended);
+        let session = self.session_of(spell.turn);
+        let failed = session.failures.iter().find(|it| rest.contains(it));
+        let ended = failed.map_or(ended, |failed| ended.min(*failed));
+        let prompt = rest.is_empty()
+            || self.failed_at(session, rest.start)
+            || self.follows_promptly(rest.start, ended);
         assert!(prompt, "promise 1: the ending of {} came late", self.name(spell.turn));
     }
 
@@ -184,6 +189,7 @@ impl Run<'_> {
         session.stops.iter().any(|stop| self.follows_promptly(*stop, number))
             || self.end_of_grace(number) == Some(at)
             || self.panics.iter().any(|panic| self.time(*panic) == at)
+            || self.failed_at(session, number)
             || episode_ran_out
     }
 

@@ -168,9 +168,19 @@ impl<'a> Run<'a> {
         };
         let is_text = matches!(speech.parts[index], Piece::Text(_));
         let is_done = |it: &(usize, &Event)| matches!(it.1, Event::SendEnded { part, fate: Fate::Posted | Fate::Skipped, .. } if *part == index);
+        let session = &self.sessions[speech.session];
+        let abandoned = |it: &(usize, &Event)| {
+            matches!(it.1, Event::SendEnded { fate: Fate::Abandoned, .. })
+                && self.may_give_up_work(session, it.0)
+        };
+        let was_lost = || {
+            turn.recorded.iter().any(abandoned)
+                || self.was_left_behind(session, ended)
+                || self.was_erased_unsent(speech.session, ended)
+        };
         (is_text && faults.iter().any(Fault::is_final))
             || faults.iter().chain(edits).any(too_old)
-            || (!turn.stored.iter().any(is_done) && self.was_erased_unsent(speech.session, ended))
+            || (!turn.stored.iter().any(is_done) && was_lost())
     }
 
     /// Whether the session was erased after event `since`, while a fault held up its chat or disk.

@@ -1,15 +1,24 @@
 //! Promise 1: every accepted message gets one ending, and one that says nothing has a reason.
 
 use std::collections::HashMap;
+use std::ops::Range;
+use std::time::Duration;
 
-use turngate_gateway::chat::Standing;
+use turngate_gateway::chat::{Message, Standing};
 use turngate_gateway::event::{EndingKind, Event, Piece};
-use turngate_gateway::journal::TurnId;
+use turngate_gateway::journal::{SessionId, TurnId};
 use turngate_gateway::model::Item;
 use turngate_gateway::settings::{OnNewMessage, Settings};
 
 use super::run::{Received, Run};
 use crate::world::Seen;
+
+/// A message whose session fails this often under it is refused.
+const MAX_OFFERS: usize = 2;
+/// One notice speaks for a person's messages within this time.
+const NOTICE_LASTS: Duration = Duration::from_mins(1);
+/// The longest that the simulation's platform puts every send off.
+const MAX_PLATFORM_PAUSE: Duration = Duration::from_secs(3);
 
 impl Run<'_> {
     pub(super) fn every_message_gets_one_ending(&self) {
@@ -17,6 +26,10 @@ impl Run<'_> {
         for session in self.sessions.values() {
             for (position, id) in session.messages.iter().enumerate() {
                 let endings: Vec<_> = self.turns[id].endings().collect();
+                if endings.is_empty() && self.was_left_behind(session, self.turns[id].recorded[0].0)
+                {
+                    continue;
+                }
                 let [(_, ending, parts)] = endings[..] else {
                     panic!("promise 1: {} has {} endings", self.name(*id), endings.len());
                 };
@@ -39,19 +52,44 @@ impl Run<'_> {
             let id = &received.message.id;
             assert!(stored.insert(id, received.number).is_none(), "promise 1: {id} came twice");
         }
-        let mut heard = HashMap::new();
+        let mut offers = HashMap::new();
         for (number, seen) in self.numbered() {
             match seen {
                 Seen::Offered(message) => {
-                    heard.insert(&message.id, self.rank(message, &Standing::default(), number));
+                    offers.insert(&message.id, (number, &**message));
                 }
-                Seen::Acknowledged(id) if heard[id].is_some() => {
+                Seen::Acknowledged(id) => {
+                    let (offered, message) = offers[id];
+                    let is_heard = self.rank(message, &Standing::default(), offered).is_some();
                     let is_stored = stored.get(id).is_some_and(|at| *at < number);
-                    assert!(is_stored, "promise 1: message {id} was acknowledged and not stored");
+                    assert!(
+                        is_stored
+                            || !is_heard
+                            || self.was_refused_in_words(message, offered..number),
+                        "promise 1: message {id} was acknowledged and not stored"
+                    );
                 }
                 _ => {}
             }
         }
+    }
+
+    /// Its session was out of order, and a notice outside the journal has said so, unless the process
+    /// ended first.
+    fn was_refused_in_words(&self, message: &Message, offer: Range<usize>) -> bool {
+        let id = SessionId::of(message, self.settings(offer.start).session.scope);
+        let Some(session) = self.sessions.get(&id) else { return false };
+        let failed = self.outages(session).any(|it| it.start < offer.end && offer.start < it.end)
+            || session.failures.iter().filter(|it| offer.contains(it)).count() >= MAX_OFFERS;
+        let process = &self.process(offer.end).events;
+        let at = self.time(offer.end);
+        let told = self.events[process.clone()].iter().any(|(when, seen)| match seen {
+            Seen::Posted { chat, nonce, .. } | Seen::SendFailed { chat, nonce, .. } => {
+                *chat == message.place.chat && !nonce.contains('-') && at <= *when + NOTICE_LASTS
+            }
+            _ => false,
+        });
+        failed && (told || self.time(process.end) <= at + MAX_PLATFORM_PAUSE)
     }
 
     fn received(&self, id: TurnId) -> (Received<'_>, usize) {
@@ -67,7 +105,7 @@ impl Run<'_> {
             next.is_prompt()
                 && next.message.author == own.message.author
                 && next.number < ended
-                && turn.ended().is_some_and(|(number, _)| ended < number)
+                && turn.ended().is_none_or(|(number, _)| ended < number)
         });
         let Some(successor) = successor else {
             panic!("promise 1: nobody took over {}", self.name(id));
@@ -115,7 +153,8 @@ impl Run<'_> {
     fn check_no_panic(&self, id: TurnId, first: &Piece) {
         if matches!(first, Piece::Text(text) if text.contains("fault of my own")) {
             let (own, ended) = self.received(id);
-            let scripted = self.panics.iter().any(|it| (own.number..ended).contains(it));
+            let scripted = self.panics.iter().any(|it| (own.number..ended).contains(it))
+                || self.may_give_up_work(self.session_of(id), ended);
             assert!(scripted, "{} panicked", self.name(id));
         }
     }

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use turngate_gateway::event::{Event, Reading};
+use turngate_gateway::event::{EndingKind, Event, Reading};
 use turngate_gateway::model::{FailureKind, Item};
 
 use super::run::{Request, Run, Session, within};
@@ -47,7 +47,7 @@ impl<'a> Run<'a> {
     }
 
     /// Whether the entry that was recorded at `number` was still known at event `later`.
-    fn outlasted(&self, number: usize, later: usize) -> bool {
+    pub(super) fn outlasted(&self, number: usize, later: usize) -> bool {
         let killed = self.process(number).events.end;
         let Seen::Recorded(session, entry) = self.seen(number) else { unreachable!() };
         later < killed
@@ -65,7 +65,7 @@ impl<'a> Run<'a> {
             let Seen::Recorded(_, entry) = self.seen(*number) else { unreachable!() };
             let received = entry.turn.and_then(|turn| self.turns[&turn].received);
             match event {
-                Event::Reset | Event::Shrunk(_) => true,
+                Event::Reset | Event::Shrunk(_) | Event::Withdrawn => true,
                 Event::Started => received.is_some_and(|it| it.is_retry()),
                 // The rest of an album came, and the question lost its signature.
                 Event::Ended { .. } => received.is_some_and(|it| it.message.extras.more_follows),
@@ -81,10 +81,11 @@ impl<'a> Run<'a> {
         });
         let before =
             within(&session.recorded, &(self.process(between.start).events.start..between.start));
-        let mut shaping = before.iter();
+        let mut shaping = before.iter().filter(|it| !matches!(it.1, Event::Asking));
         let lost = shaping.next_back().is_some_and(|it| !self.outlasted(it.0, between.end));
+        let forgotten = session.forgotten.iter().any(|it| between.contains(it));
         let expired = self.settings_during(between).any(|it| it.session.retention.is_some());
-        rewritten || refused || lost || expired
+        rewritten || refused || forgotten || lost || expired
     }
 
     /// After a reset or `forget`, nothing that was said, read or called before it comes back.
@@ -112,6 +113,41 @@ impl<'a> Run<'a> {
                         None,
                         "promise 8: {} recalls it",
                         self.name(asked.turn.unwrap())
+                    );
+                }
+            }
+        }
+    }
+
+    /// If a person is shut out before their turn, what they have said and had no reply to goes no
+    /// further.
+    pub(super) fn what_is_withdrawn_reaches_no_request(&self) {
+        for session in self.sessions.values() {
+            for (position, id) in session.messages.iter().enumerate() {
+                let own = self.turns[id].received.unwrap();
+                let Some((ended, EndingKind::Stopped)) = self.turns[id].ended() else { continue };
+                let stopped = session.stops.iter().any(|stop| {
+                    self.follows_promptly(*stop, ended) || (own.number..ended).contains(stop)
+                });
+                if stopped || !self.is_shut_out(&own, ended) {
+                    continue;
+                }
+                let theirs = session.messages[..=position].iter().rev().map(|id| &self.turns[id]);
+                let theirs = theirs.filter(|it| {
+                    it.received
+                        .is_some_and(|it| it.is_prompt() && it.message.author == own.message.author)
+                });
+                let unanswered = theirs.take_while(|turn| {
+                    turn.ended().is_some_and(|it| it.0 == ended || it.1 == EndingKind::Interrupted)
+                        && !turn.recorded.iter().any(|it| matches!(it.1, Event::Replied { .. }))
+                });
+                let texts = unanswered.map(|turn| &*turn.received.unwrap().message.text);
+                for text in texts.filter(|text| text.len() >= MIN_DISTINCT_BYTES) {
+                    let mut later = self.requests(session).filter(|it| it.events.start > ended);
+                    let found = later.any(|request| carries(request.asked, text));
+                    assert!(
+                        !found,
+                        "promise 8: {text:?} reached the model after its author was denied"
                     );
                 }
             }

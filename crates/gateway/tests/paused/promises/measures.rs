@@ -22,6 +22,11 @@ impl Run<'_> {
                 _ => {}
             }
         }
+        // A send is measured before its entry is made, and so also where that panicked.
+        let process = &self.processes.last().unwrap().events;
+        let failures = self.sessions.values().flat_map(|session| &session.failures);
+        let failures = failures.filter(|it| process.contains(it)).count();
+        recorded.sends = measured.sends.clamp(recorded.sends, recorded.sends + failures);
         assert_eq!(*measured, recorded, "the meter and the journal differ");
     }
 }

@@ -65,6 +65,7 @@ impl Run<'_> {
             || self.was_edited_in(owner_of(nonce))
             || deletes().any(refused)
             || gave_up
+            || self.was_left_behind(&self.sessions[owner.session], posted)
             || self.was_erased_unsent(owner.session, posted)
     }
 }

@@ -155,6 +155,7 @@ impl Run<'_> {
             pair[0].shutdown.unwrap_or(self.time(pair[0].events.end))
                 ..self.time(pair[1].events.start)
         }));
+        excused.extend(self.outages(session).map(|outage| self.period(&outage)));
         let whole = Duration::ZERO..self.time(self.events.len() - 1);
         let idle = gaps(&whole, excused);
         for id in &session.messages {

@@ -11,7 +11,7 @@ use turngate_gateway::chat::{Id, Sent};
 use turngate_gateway::model::{FailureKind, Item, ToolCall};
 use turngate_gateway::settings::{Approval, ModelSettings, OnNewMessage, Scope, Settings};
 
-use crate::world::{Asked, PLATFORM, READ, RUN, SERVER, Script, SendFault, WRITE, World, secs};
+use crate::world::{Asked, PLATFORM, READ, RUN, Script, SendFault, WRITE, World, secs};
 
 pub(super) const PEOPLE: Range<u64> = 1..4;
 pub(super) const ADMIN: u64 = 9;
@@ -50,22 +50,15 @@ impl Dice {
     pub(super) fn set_up(&mut self, world: &mut World) {
         self.set_limits(&mut world.settings);
         self.set_models_and_people(&mut world.settings);
-        let is_shared = world.settings.session.scope == Scope::Chat;
         for tool in [READ, WRITE, RUN] {
             let rules = world.rules(tool);
             rules.timeout = self.pick(&[None, None, Some(3), Some(20), Some(100)]).map(secs);
-            // In a shared session, a follow-up cancels the calls that others have left running.
-            rules.interruptible = Some(!self.one_in(5) && (tool == READ || !is_shared));
+            rules.interruptible = Some(!self.one_in(5));
             rules.repeatable = Some(self.one_in(8));
             rules.cost = self.one_in(3).then(|| 0.05.into());
         }
-        // A wait for approval keeps its slot, and counts twice if a written timeout ends during it.
-        if world.settings.turn.max_concurrent > 2 && self.one_in(3) {
-            world.rules(WRITE).approval = Some(Approval::Always);
-            for tool in [READ, WRITE, RUN] {
-                world.rules(tool).timeout = None;
-            }
-        }
+        world.rules(WRITE).approval = self.one_in(3).then_some(Approval::Always);
+        world.rules(RUN).approval = self.one_in(8).then_some(Approval::Writes);
         if self.one_in(2) {
             world.tools.add_dead_server();
         }
@@ -85,9 +78,6 @@ impl Dice {
         settings.turn.max_rounds = self.pick(&[1, 3, 12]);
         settings.turn.max_tool_calls = self.pick(&[2, 40, 40]);
         settings.turn.max_concurrent = self.pick(&[1, 2, 1024, 1024, 1024]);
-        if settings.servers[SERVER].tools.values().any(|rules| rules.approval.is_some()) {
-            settings.turn.max_concurrent = 1024;
-        }
         settings.turn.on_new_message = self.pick(&[OnNewMessage::Interrupt, OnNewMessage::Queue]);
         settings.turn.stream = !self.one_in(3);
         settings.turn.approval_timeout = secs(self.pick(&[15, 40]));

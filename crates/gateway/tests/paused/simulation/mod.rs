@@ -130,11 +130,15 @@ fn play(world: &mut World, seed: u64) {
                 life.shut_down().await;
             }
         });
+        if dice.one_in(2) {
+            world.journal.mend();
+        }
         world.seen.stay_down(secs(dice.pick(&[1, 1, 1, 200, 5000])));
     }
     world.run(async |life| {
         traffic::play(world, life, &mut dice, &mut unconfirmed).await;
         life.settle().await;
+        world.journal.mend();
         // A reset makes every session show its count.
         for session in traffic::sessions(world) {
             life.gateway.reset(&session).await.unwrap();

@@ -7,13 +7,23 @@ use futures::future::{join_all, join3};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 use turngate_gateway::chat::{Attachment, Id, Message};
+use turngate_gateway::event::Event;
 use turngate_gateway::journal::SessionId;
 use turngate_gateway::settings::Settings;
 
 use super::cast::{ADMIN, Dice, GROUP, PEOPLE};
-use crate::world::{Life, PLATFORM, Seen, World};
+use crate::world::{IsFatal, Life, PLATFORM, Seen, World};
 
 const PNG: &str = "\u{89}PNG\r\n\u{1a}\n";
+
+/// Entries that a session's own task, its deliveries or its previews make.
+const FATAL: &[IsFatal] = &[
+    |event| matches!(event, Event::Started),
+    |event| matches!(event, Event::Ended { .. }),
+    |event| matches!(event, Event::Sending { .. }),
+    |event| matches!(event, Event::SendEnded { .. }),
+    |event| matches!(event, Event::PreviewBegun | Event::PlacardDown { .. }),
+];
 
 /// A platform serves a message again until it has been acknowledged, and now and then after.
 pub(super) type Unconfirmed = VecDeque<Message>;
@@ -68,22 +78,18 @@ async fn operator(world: &World, life: &Life<'_>, mut dice: Dice) {
     for _ in 0..dice.pick(&[0, 0, 1, 2, 4]) {
         sleep(dice.pause()).await;
         let sessions = sessions(world);
-        match dice.rng.u8(..8) {
-            0 | 1 if !sessions.is_empty() => {
-                _ = life.gateway.forget(&dice.pick(&sessions)).await.unwrap();
+        let Some(session) = dice.rng.choice(sessions) else { continue };
+        // A session that has been made to fail refuses the operator too.
+        match dice.rng.u8(..11) {
+            0 | 1 => _ = life.gateway.forget(&session).await,
+            2 => _ = life.gateway.reset(&session).await,
+            3 | 4 => world.journal.stall(dice.pause() * 4),
+            5 | 6 => life.reload(|settings| dice.set_limits(settings)),
+            7 | 8 => life.reload(|settings| dice.change_access(settings)),
+            9 => *world.journal.unloadable.lock() = Some(session),
+            _ => {
+                *world.journal.panics.lock() = Some((dice.pick(FATAL), dice.pick(&[1, 1, 2, 3, 6])))
             }
-            2 if !sessions.is_empty() => {
-                _ = life.gateway.reset(&dice.pick(&sessions)).await.unwrap();
-            }
-            3 | 4 => {
-                // A written timeout holds the deadline while its call waits for the disk.
-                let tools = &world.settings.servers[crate::world::SERVER].tools;
-                if tools.values().all(|rules| rules.timeout.is_none()) {
-                    world.journal.stall(dice.pause() * 4);
-                }
-            }
-            5 => life.reload(|settings| dice.set_limits(settings)),
-            _ => life.reload(|settings| dice.change_access(settings)),
         }
     }
 }
@@ -109,7 +115,12 @@ impl Dice {
         let person = self.rng.u64(PEOPLE);
         let in_group = self.one_in(2);
         let is_album = self.one_in(12);
-        let count = if is_album { self.rng.usize(2..4) } else { 1 };
+        let is_flood = self.one_in(300);
+        let count = match (is_flood, is_album) {
+            (true, _) => 40,
+            (false, true) => self.rng.usize(2..4),
+            (false, false) => 1,
+        };
         let write = |_| {
             let mut message = world.message(person, "");
             if in_group {
@@ -117,7 +128,9 @@ impl Dice {
                 message.place.chat = Id::new(GROUP);
             }
             message.extras.more_follows = is_album;
-            if is_album || self.one_in(10) {
+            if is_flood {
+                message.text = self.name('m');
+            } else if is_album || self.one_in(10) {
                 message.text = if self.one_in(2) { self.name('m') } else { String::new() };
                 message.extras.attachments =
                     (0..self.rng.usize(1..3)).map(|_| self.file()).collect();

@@ -41,7 +41,7 @@ pub(crate) struct FakeJournal {
     pub(crate) ignores_snapshots: Mutex<bool>,
 }
 
-type IsFatal = fn(&Event) -> bool;
+pub(crate) type IsFatal = fn(&Event) -> bool;
 
 /// Waits for a real store's thread without letting paused time jump meanwhile.
 pub(crate) fn now<T>(work: impl Future<Output = T>) -> T {
@@ -70,6 +70,12 @@ impl FakeJournal {
     /// For that long, whoever waits for the disk goes on waiting.
     pub(crate) fn stall(&self, time: Duration) {
         *self.stalled_until.lock() = self.seen.now() + time;
+    }
+
+    /// From now on every session loads, and nothing panics.
+    pub(crate) fn mend(&self) {
+        *self.unloadable.lock() = None;
+        *self.panics.lock() = None;
     }
 
     async fn outlast_stall(&self) {
@@ -127,9 +133,13 @@ impl Journal for FakeJournal {
             return pending().await;
         }
         let novelty = now(disk.accept(session, entries.clone()));
-        for entry in entries.into_iter().filter(|_| novelty == Novelty::New) {
-            self.seen.add(Seen::Recorded(session.clone(), entry.clone()));
-            self.seen.add(Seen::Stored(session.clone(), entry));
+        if novelty == Novelty::New {
+            self.seen.add_together(entries.into_iter().flat_map(|entry| {
+                [
+                    Seen::Recorded(session.clone(), entry.clone()),
+                    Seen::Stored(session.clone(), entry),
+                ]
+            }));
         }
         self.commit().await;
         novelty
@@ -140,6 +150,7 @@ impl Journal for FakeJournal {
             && is_fatal(&entry.event)
         {
             *times -= 1;
+            self.seen.add(Seen::SessionFailed(session.clone()));
             panic!("a planted fault");
         }
         self.seen.add(Seen::Recorded(session.clone(), entry.clone()));
@@ -166,6 +177,7 @@ impl Journal for FakeJournal {
     async fn load(&self, session: &SessionId, from: LoadFrom) -> Result<Page, Unreadable> {
         self.outlast_stall().await;
         if self.unloadable.lock().as_ref() == Some(session) {
+            self.seen.add(Seen::SessionFailed(session.clone()));
             return Err(Unreadable("a planted fault".into()));
         }
         let is_first_page = !matches!(from, LoadFrom::After(_));

@@ -25,7 +25,7 @@ use turngate_gateway::settings::{ClientSettings, ServerSettings, Settings, ToolR
 use turngate_gateway::{Gateway, Parts, Setup};
 
 pub(crate) use chat::{COSMETIC_PER_SECOND, FakeChat, SendFault, TYPING_EVERY};
-pub(crate) use journal::{FakeJournal, now};
+pub(crate) use journal::{FakeJournal, IsFatal, now};
 pub(crate) use meter::{Counts, FakeMeter};
 pub(crate) use model::{Asked, FakeModel, Script, call_then_answer, rounds};
 use observed::Observed;

@@ -64,6 +64,8 @@ pub(crate) enum Seen {
     WaitEnded(usize),
     /// A fake panicked because its script said so.
     Panicked,
+    /// The journal refused to load the session, or panicked under it.
+    SessionFailed(SessionId),
     Typing(Id),
     Posted {
         chat: Id,

@@ -76,14 +76,18 @@ impl Transcript {
     }
 
     pub(crate) fn add(&self, seen: Seen) {
-        if !self.is_alive() {
-            return;
-        }
-        let at = self.now().as_duration().unsigned_abs();
-        let effect = seen.is_effect();
+        self.add_together([seen]);
+    }
+
+    /// No kill comes between them.
+    pub(super) fn add_together(&self, all: impl IntoIterator<Item = Seen>) {
         let mut record = self.0.lock();
-        record.events.push((at, seen));
-        record.fuse = record.fuse.map(|left| left - usize::from(effect));
+        let Some(clock) = record.clock else { return };
+        let at = clock.now().as_duration().unsigned_abs();
+        for seen in all {
+            record.fuse = record.fuse.map(|left| left.saturating_sub(seen.is_effect().into()));
+            record.events.push((at, seen));
+        }
         if record.fuse.take_if(|left| *left == 0).is_some() {
             drop(record);
             self.kill();

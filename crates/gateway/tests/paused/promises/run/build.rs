@@ -96,6 +96,10 @@ impl<'a> Run<'a> {
                 let fault = Fault { number, chat, action: *action, kind: fault };
                 self.faults.entry(nonce).or_default().push(fault);
             }
+            Seen::SessionFailed(id) => self.sessions.entry(id).or_default().failures.push(number),
+            Seen::Loaded { session, .. } => {
+                self.sessions.entry(session).or_default().loads.push(number)
+            }
             Seen::ClientCalled => open.ordered.push_back(number),
             Seen::ClientLeft(called) => _ = self.clients_left.insert(*called, number),
             Seen::Panicked => self.panics.push(number),
@@ -211,8 +215,11 @@ impl<'a> Run<'a> {
         let mut undecided = HashMap::new();
         let mut calls = 0;
         let turn = &self.turns[&spell.turn];
-        let earlier = within(&turn.stored, &(0..self.process(spell.events.start).events.start));
-        for (number, event) in earlier.iter().chain(within(&turn.recorded, &spell.events)) {
+        let booted = self.process(spell.events.start).events.start;
+        let earlier = within(&turn.stored, &(0..booted));
+        for (number, event) in
+            earlier.iter().chain(within(&turn.recorded, &(booted..spell.events.end)))
+        {
             let at = self.time(*number);
             match event {
                 Event::Replied { reply, .. } => {

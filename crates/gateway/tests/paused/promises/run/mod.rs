@@ -3,6 +3,7 @@
 //! A `usize` that names an event is its number. What a kill cut off ends with that kill.
 
 mod build;
+mod failures;
 mod rules;
 
 use std::collections::{BTreeMap, HashMap};
@@ -56,6 +57,8 @@ pub(super) struct Session<'a> {
     pub(super) stops: Vec<usize>,
     pub(super) forgets: Vec<usize>,
     pub(super) forgotten: Vec<usize>,
+    pub(super) failures: Vec<usize>,
+    loads: Vec<usize>,
 }
 
 /// All that is under one id: a message, a client's call, an announcement or a request for approval.
