@@ -15,7 +15,7 @@ use tokio_util::task::TaskTracker;
 use tracing::warn;
 
 use crate::approvals::Approvals;
-use crate::chat::{Chat, NotAccepted, Outgoing, Place, Question};
+use crate::chat::{Chat, Link, NotAccepted, Outgoing, Place, Question};
 use crate::clock::Clock;
 use crate::failures::Failures;
 use crate::journal::{Expiry, Journal, SessionId, TurnId, Unreadable};
@@ -216,11 +216,16 @@ impl Shared {
         Arc::clone(&catalogue.borrow())
     }
 
-    /// For a call that a restart cut off: waits until its tool is listed or every server has been
-    /// tried, within the longest `connect_timeout` from `since`.
-    pub(crate) async fn wait_for_tool(&self, name: &str, since: Instant) {
+    /// For a call that a restart cut off: waits until its tool is listed or every server that may
+    /// have it has been tried, within the longest `connect_timeout` from `since`. Its caller
+    /// `went_without` some servers, and so cannot have meant those.
+    pub(crate) async fn wait_for_tool(&self, name: &str, since: Instant, went_without: &[String]) {
         let longest = self.settings().servers.values().map(|it| it.connect_timeout).max();
-        let known = |now: &Arc<Catalogue>| now.find(name).is_some() || now.is_settled();
+        let may_have_it = |(server, link): &(String, Link)| {
+            *link == Link::Connecting && !went_without.contains(server)
+        };
+        let known =
+            |now: &Arc<Catalogue>| now.find(name).is_some() || !now.servers.iter().any(may_have_it);
         let mut catalogue = self.tools.catalogue();
         _ = timeout_at(since + longest.unwrap_or_default(), catalogue.wait_for(known)).await;
     }

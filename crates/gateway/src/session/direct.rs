@@ -174,7 +174,7 @@ async fn carry_out(
     let work = async {
         session.secure(Hazard::Crash).await;
         if order.is_resumed {
-            session.shared.wait_for_tool(&order.tool, Instant::now()).await;
+            session.shared.wait_for_tool(&order.tool, Instant::now(), &[]).await;
         }
         let all = session.shared.discovered().await;
         let caller = Caller {

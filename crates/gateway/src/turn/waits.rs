@@ -61,7 +61,7 @@ async fn for_servers_it_had(
     }
     if let Next::Call(calls) = session.read(|state| state.history.next()) {
         for (_, call) in calls {
-            session.shared.wait_for_tool(&call.name, began).await;
+            session.shared.wait_for_tool(&call.name, began, &tally.went_without).await;
         }
     }
 }

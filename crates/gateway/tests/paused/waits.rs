@@ -207,6 +207,20 @@ fn a_resumed_turn_waits_for_the_servers_that_it_had() {
 }
 
 #[test]
+fn a_resumed_call_to_no_tool_waits_for_no_server_that_its_turn_went_without() {
+    let world = World::new();
+    world.tools.add_dead_server();
+    world.model.play([Script::calls([("kit__nonesuch", json!({}))])]);
+    // The message, its start, the wait for discovery, the request and the reply are stored.
+    world.seen.kill_after(5);
+    world.run_until_killed(async |life| life.ask("hi").await);
+    assert_eq!(world.seen.requests().len(), 2);
+    world.run(async |_| {});
+    assert_eq!(world.seen.last_request().results().len(), 1);
+    assert_eq!(world.seen.post_times(), [4], "each start waits for two seconds");
+}
+
+#[test]
 fn a_crash_is_charged_as_a_request_only_if_one_was_out() {
     let slow_call = Script::calls([(READ, json!({ "query": "job", "seconds": 50 }))]);
     let mut backing_off = Script::fail(FailureKind::Passing);
