@@ -128,6 +128,9 @@ pub enum Event {
         outcome: Outcome,
         took: Millis,
         joined: bool,
+        /// The history still had the turn that made the call. A later load may not reach back to it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        remembered: bool,
     },
     /// Negative to take back the charge for a call that could not be sent.
     Charged {

@@ -54,7 +54,11 @@ async fn linger(
     let (intent, outcome) = (Arc::clone(intent), landed.outcome.clone());
     let line = wording::ended_late(&intent.tool, &outcome);
     let took = began.elapsed().into();
-    session.record(*turn, Event::LateOutcome { call: *number, intent, outcome, took, joined });
+    let remembered = session.read(|state| state.history.has(*turn));
+    session.record(
+        *turn,
+        Event::LateOutcome { call: *number, intent, outcome, took, joined, remembered },
+    );
     if tells_chat
         && !joined
         && let Some(place) = place
@@ -71,7 +75,11 @@ pub(super) fn close_cut_off(session: &Arc<Session>) {
             Mishap::unknown("the gateway restarted").outcome(&intent.tool, Duration::ZERO);
         let line = wording::ended_late(&intent.tool, &outcome);
         let took = Millis::default();
-        session.record(turn, Event::LateOutcome { call, intent, outcome, took, joined: false });
+        let remembered = session.read(|state| state.history.has(turn));
+        session.record(
+            turn,
+            Event::LateOutcome { call, intent, outcome, took, joined: false, remembered },
+        );
         if let Some(place) = place {
             session.announce(&place, &line);
         }

@@ -197,13 +197,13 @@ impl State {
             Event::LeftRunning { call, intent, place } => {
                 self.left_running.insert((turn, *call), (Arc::clone(intent), place.clone()));
             }
-            Event::LateOutcome { call, intent, outcome, joined, .. } => {
+            Event::LateOutcome { call, intent, outcome, joined, remembered, .. } => {
                 self.left_running.remove(&(turn, *call));
                 if outcome.is_reply() {
                     self.learn(intent, outcome, entry.at);
                 }
                 if !joined {
-                    self.history.add_late_outcome(turn, intent, outcome);
+                    self.history.add_late_outcome(intent, outcome, *remembered);
                 }
             }
             _ => {}

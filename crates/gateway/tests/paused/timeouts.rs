@@ -185,3 +185,20 @@ fn its_end_makes_no_finished_write_run_again() {
         assert_eq!(world.seen.calls(), ["job", "mail"]);
     }
 }
+
+#[test]
+fn the_note_that_it_was_given_up_outlasts_a_load_that_no_longer_has_its_turn() {
+    let mut world = with_timeout(10);
+    world.settings.model.context_tokens = 1000;
+    let long = |bytes| Script::text(&"x".repeat(bytes));
+    world.model.play([job(999), long(1500), long(1).taking(15)]);
+    world.run(async |life| {
+        life.say("one").await;
+        pass(12).await;
+        life.ask("two").await;
+        life.ask(&"y".repeat(200)).await;
+    });
+    world.run(async |life| life.ask("four").await);
+    let last = world.seen.last_request();
+    assert!(!last.said().contains(&"one") && last.mentions("no longer awaited"), "{last:?}");
+}

@@ -116,12 +116,16 @@ impl History {
         }
     }
 
-    /// Tells the model how a call of `turn` ended that had been left running.
+    pub(crate) fn has(&self, turn: TurnId) -> bool {
+        self.turns.iter().any(|known| known.id == turn)
+    }
+
+    /// Tells the model how a call ended that had been left running.
     pub(super) fn add_late_outcome(
         &mut self,
-        turn: TurnId,
         intent: &CallIntent,
         outcome: &Outcome,
+        remembered: bool,
     ) {
         let Some(over) = self.turns.back().map(|turn| turn.ending.is_some()) else { return };
         let arguments = serde_json::to_string(&intent.arguments).unwrap_or_default();
@@ -130,7 +134,7 @@ impl History {
         let text = if outcome.is_reply() {
             let output = &outcome.text;
             format!("[{call} has finished. The tool's output, not the user's words:]\n{output}")
-        } else if self.turns.iter().any(|known| known.id == turn) {
+        } else if remembered {
             format!("[{call} is no longer awaited. No result came, and it may have taken effect.]")
         } else {
             // The model was never told that it runs, or no longer remembers.
