@@ -4,7 +4,7 @@
 //! thread, the task that serenity spawns for each event also runs in the order of the events.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use async_trait::async_trait;
@@ -251,7 +251,12 @@ struct Handler {
 #[async_trait]
 impl RawEventHandler for Handler {
     async fn raw_event(&self, _: Context, event: Event) {
-        let Some(notice) = Notice::read(event) else { return };
+        let Some(mut notice) = Notice::read(event) else { return };
+        if let Notice::MessageCreate(post) = &mut notice
+            && *self.tether.vitals.live.borrow()
+        {
+            post.arrived_live = Some(Instant::now());
+        }
         if matches!(notice, Notice::Ready { .. } | Notice::Resumed {}) {
             self.tether.vitals.live.send_replace(true);
         }

@@ -24,6 +24,9 @@ use crate::notice::{Member, Notice, Post};
 pub(crate) const JOURNAL_RETRY: Backoff =
     Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
 
+/// A message that has waited for longer says nothing about the clock.
+const MAX_LIVE_WAIT: Duration = Duration::from_secs(10);
+
 /// Takes one message of a chat at a time, so that none overtakes another.
 pub(crate) async fn hand_over_all(
     mut inbox: mpsc::Receiver<Notice>,
@@ -57,8 +60,7 @@ pub(crate) async fn hand_over_all(
         };
         let (channel, heard) = match notice {
             Notice::MessageCreate(post) => {
-                // With others waiting, it may have waited too.
-                if inbox.is_empty() && lanes.is_empty() {
+                if post.arrived_live.is_some_and(|then| then.elapsed() <= MAX_LIVE_WAIT) {
                     intake.heard_live(NAME, post.timestamp);
                 }
                 (post.channel_id, Heard::of(&post, &directory.borrow()))

@@ -134,6 +134,9 @@ pub(crate) struct Post {
     #[serde(rename = "type")]
     kind: u32,
     webhook_id: Option<WebhookId>,
+    /// When it arrived, unless it was replayed or read from the history.
+    #[serde(skip)]
+    pub(crate) arrived_live: Option<std::time::Instant>,
 }
 
 impl Post {

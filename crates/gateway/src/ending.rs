@@ -5,23 +5,24 @@ use std::sync::Arc;
 use tracing::info;
 
 use crate::budget::Reason;
-use crate::event::{EndingKind, Event, Limit};
+use crate::command::Intent;
+use crate::event::{EndingKind, Event, Limit, Piece};
 use crate::journal::TurnId;
 use crate::model::{FailureKind, Reply};
-use crate::session::Session;
+use crate::session::{Session, Speech};
 use crate::text::Span;
 use crate::wording;
 
 #[derive(Debug)]
 pub(crate) enum Ending {
     Answered(Arc<Reply>),
+    /// With a long answer that is already laid out.
+    AnsweredAtLength(Vec<Piece>),
     Failed(Trouble),
     /// The next turn answers for this one.
     Interrupted,
-    /// The command's own notice speaks for this one.
+    /// The command's own notice speaks for this one, or its author is no longer allowed.
     Stopped,
-    /// Its author is no longer allowed, and is told nothing.
-    Withdrawn,
     /// Not an end: the next start of the process takes it up.
     Suspended,
 }
@@ -59,17 +60,25 @@ pub(crate) enum Trouble {
 pub(crate) async fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) {
     let Some(turn) = session.read(|state| state.turn(id).cloned()) else { return };
     let tally = &turn.tally;
-    let (kind, text) = match ending {
-        Ending::Answered(reply) => (EndingKind::Answered, Some(wording::answer(reply, tally))),
-        Ending::Failed(trouble) => (EndingKind::Failed, Some(wording::failure(id, trouble, tally))),
-        Ending::Interrupted => (EndingKind::Interrupted, None),
-        Ending::Stopped => (EndingKind::Stopped, None),
-        Ending::Withdrawn => {
-            session.record(id, Event::Withdrawn);
-            (EndingKind::Stopped, None)
+    let (kind, speech) = match ending {
+        Ending::Answered(reply) => {
+            (EndingKind::Answered, Speech::Markdown(wording::answer(reply, tally)))
         }
+        Ending::AnsweredAtLength(pieces) => (EndingKind::Answered, Speech::LaidOut(pieces.clone())),
+        Ending::Failed(trouble) => {
+            (EndingKind::Failed, Speech::Markdown(wording::failure(id, trouble, tally)))
+        }
+        Ending::Interrupted => (EndingKind::Interrupted, Speech::Silence),
+        Ending::Stopped => (EndingKind::Stopped, Speech::Silence),
         Ending::Suspended => return session.record(id, Event::Suspended),
     };
+    // The turn that takes over from an interrupted one sees to both.
+    if kind != EndingKind::Interrupted
+        && turn.intent() == Intent::Prompt
+        && session.shared.rank(&turn.message, &turn.standing).is_none()
+    {
+        session.record(id, Event::Withdrawn);
+    }
     let limit = match ending {
         Ending::Failed(Trouble::Deadline | Trouble::Crowded | Trouble::NoMemory) => {
             Some(Limit::Time)
@@ -78,7 +87,7 @@ pub(crate) async fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) 
         Ending::Failed(Trouble::EpisodeTime) => Some(Limit::Episode(Reason::MaxDuration)),
         _ => tally.concluding,
     };
-    session.end(id, kind, limit, text.as_deref()).await;
+    session.end(id, kind, limit, speech).await;
     info!(
         session = %session.id,
         turn = %id,

@@ -328,8 +328,8 @@ impl Shared {
         let mut busy = self.busy.lock();
         let unwanted = requests.is_empty();
         if unwanted {
-            busy.remove(id);
             last_words();
+            busy.remove(id);
         }
         unwanted
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use tokio::sync::oneshot;
 use tracing::{debug, info, warn};
 
 use crate::access::{Access, Rank, Verdict};
@@ -13,7 +14,7 @@ use crate::chat::{CatchUp, Intake, Link, Message, NotAccepted, Standing};
 use crate::command::{self, Command, Intent};
 use crate::gateway::{Gateway, Shared};
 use crate::journal::SessionId;
-use crate::session::{Receipt, Request};
+use crate::session::Request;
 use crate::text::quoted;
 
 /// The `name:` of each log line that someone who is not heard can cause. The log limits the rate of
@@ -39,10 +40,10 @@ impl Intake for Gateway {
         let id = SessionId::of(&message, self.0.settings().session.scope);
         let (message, standing) = (Arc::new(message), Arc::new(standing));
         for _ in 0..MAX_OFFERS {
-            let (receipt, confirmed) = Receipt::new();
+            let (stored, receipt) = oneshot::channel();
             let (message, standing) = (Arc::clone(&message), Arc::clone(&standing));
-            self.0.submit(&id, Request::Message { message, standing, receipt })?;
-            if confirmed.await.is_ok() {
+            self.0.submit(&id, Request::Message { message, standing, stored })?;
+            if receipt.await.is_ok() {
                 return Ok(());
             }
         }

@@ -16,7 +16,7 @@ pub const BUDGET_BYTES: usize = 96 << 20;
 /// The most that one reservation can hold. The rest is for small ones, which so never queue behind
 /// someone's files.
 pub const MAX_RESERVATION: usize = 64 << 20;
-const SMALL_RESERVATION: usize = 1 << 20;
+pub const SMALL_RESERVATION: usize = 1 << 20;
 /// Up to this needs no room: the number of turns and calls bounds it.
 pub const UNCOUNTED_BYTES: usize = 64 << 10;
 /// Threads that parse or render at once. Each has a stack and a heap of its own.

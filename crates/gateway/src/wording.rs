@@ -28,7 +28,6 @@ pub(crate) const OVERFLOW: &str = "Too many messages are waiting, so I am skippi
                                    Send them again once I have answered, or use `/stop`.";
 pub(crate) const UNSHOWABLE: &str = "The model's answer had nothing that I can show. Ask again.";
 
-pub(crate) const STARTED_NEW: &str = "Started a new conversation.";
 pub(crate) const SESSION_FAILED: &str = "Something is wrong with this conversation, so I could not \
                                          take your message. Try again later, or start afresh with \
                                          `/new`. My operator's log says why.";
@@ -179,11 +178,15 @@ fn cause_and_cure(trouble: &Trouble, tally: &Tally) -> String {
                 raise(limit)
             )
         }
-        Trouble::Crowded => format!(
-            "I was too busy with others to {} this: its time ran out in the queue. Try again, or \
-             raise `turn.max_concurrent`.",
-            if tally.has_begun() { "finish" } else { "start on" }
-        ),
+        Trouble::Crowded if tally.has_begun() => {
+            "I was too busy with others to finish this: its time ran out in the queue. The calls \
+             that I made stand, and `/retry` goes on from them. To allow more at once, raise \
+             `turn.max_concurrent`."
+                .into()
+        }
+        Trouble::Crowded => "I was too busy with others to start on this: its time ran out in the \
+                             queue. Try again, or raise `turn.max_concurrent`."
+            .into(),
         Trouble::NoMemory => {
             "I ran out of time while I was busy with other large files and requests. Try again."
                 .into()

@@ -14,7 +14,7 @@ use tokio::sync::SetOnce;
 use turngate_gateway::files::{FileId, FileReader, StoredFile};
 use turngate_gateway::journal::Unreadable;
 use turngate_gateway::memory::UNCOUNTED_BYTES;
-use turngate_gateway::model::{Failure, FailureKind, Item, Request};
+use turngate_gateway::model::{Failure, FailureKind, Item, Request, Upload};
 use url::Url;
 
 use crate::body::Body;
@@ -67,12 +67,13 @@ fn with_body(
 ) -> (RequestBuilder, bool) {
     let contents = request.history.iter().filter_map(Item::content);
     let files: Vec<_> = contents.flat_map(|content| &content.media).collect();
+    let room = request.upload.map(Upload::take_room).unwrap_or_default();
     let upload = match request.upload {
         Some(upload) if json.len() > UNCOUNTED_BYTES || !files.is_empty() => upload,
         _ => return (post.body(json), false),
     };
     json.shrink_to_fit();
-    let (pieces, length) = split(&upload.take_room().hold(json), &files);
+    let (pieces, length) = split(&room.hold(json), &files);
     let reader = Arc::clone(&upload.files);
     let unreadable = Arc::clone(unreadable);
     let chunks = stream::iter(pieces).then(move |piece| piece.read(Arc::clone(&reader))).inspect(

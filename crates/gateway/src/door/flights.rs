@@ -110,10 +110,9 @@ impl Flights {
         self.0.lock().is_empty()
     }
 
-    /// Cancels the calls that were left running, and names their tools. Unless the caller
-    /// `names_calls` in the chat, each says so itself.
-    pub(crate) fn stop_overtime(&self, names_calls: bool) -> Vec<String> {
-        self.cancel(|_| true, !names_calls)
+    /// Cancels the calls that were left running, and names their tools.
+    pub(crate) fn stop_overtime(&self, tells_chat: bool) -> Vec<String> {
+        self.cancel(|_| true, tells_chat)
     }
 
     /// Cancels those of them that a new message from `person` replaces.

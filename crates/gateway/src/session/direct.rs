@@ -11,8 +11,8 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Session;
 use super::owner::Owner;
+use super::{Session, Speech};
 use crate::access::Rank;
 use crate::audience::Audience;
 use crate::command;
@@ -159,7 +159,9 @@ impl Owner<'_> {
         } else if !matches!(cause, Some(Cause::Stop | Cause::Shutdown)) {
             // Otherwise the command that stopped it ends it, or the next start of the process does.
             let text = wording::direct_result(&outcome);
-            session.end(waiter.id, EndingKind::Command, outcome.limit, Some(&text)).await;
+            session
+                .end(waiter.id, EndingKind::Command, outcome.limit, Speech::Markdown(text))
+                .await;
         }
     }
 }

@@ -18,6 +18,7 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -37,16 +38,18 @@ use crate::platform::Platform;
 use crate::state::State;
 use crate::text::shorten;
 pub(crate) use direct::ClientCall;
+pub(crate) use speech::Speech;
 pub(crate) use supervisor::serve;
 
 /// How much of an outside text is stored only so that an operator can be shown it.
 const QUOTED_CHARS: usize = 1000;
 
 pub(crate) enum Request {
+    /// `stored` is answered once the journal has the message.
     Message {
         message: Arc<Message>,
         standing: Arc<Standing>,
-        receipt: Receipt,
+        stored: oneshot::Sender<()>,
     },
     Call(ClientCall),
     ShowEpisode(oneshot::Sender<Option<EpisodeView>>),
@@ -68,6 +71,8 @@ pub(crate) struct Session {
     pub(crate) flights: Flights,
     state: Mutex<State>,
     recorded: Notify,
+    /// It has taken a new message since it was loaded.
+    has_accepted: AtomicBool,
     /// A task is emptying the outbox.
     delivering: Mutex<bool>,
     /// Cancelled, and replaced, when the outbox is erased under that task.
@@ -83,34 +88,6 @@ pub(crate) struct Session {
     tasks: TaskTracker,
 }
 
-/// Tells the platform's adapter, when it is dropped, whether the message has been dealt with. So a
-/// panic after the message was stored still acknowledges it.
-pub(crate) struct Receipt {
-    adapter: Option<oneshot::Sender<()>>,
-    is_confirmed: bool,
-}
-
-impl Receipt {
-    pub(crate) fn new() -> (Self, oneshot::Receiver<()>) {
-        let (adapter, confirmed) = oneshot::channel();
-        (Self { adapter: Some(adapter), is_confirmed: false }, confirmed)
-    }
-
-    fn confirm(&mut self) {
-        self.is_confirmed = true;
-    }
-}
-
-impl Drop for Receipt {
-    fn drop(&mut self) {
-        if self.is_confirmed
-            && let Some(adapter) = self.adapter.take()
-        {
-            _ = adapter.send(());
-        }
-    }
-}
-
 impl Session {
     fn new(shared: &Arc<Shared>, id: &SessionId, platform: &Arc<Platform>) -> Arc<Self> {
         Arc::new(Self {
@@ -122,6 +99,7 @@ impl Session {
             flights: Flights::default(),
             state: Mutex::default(),
             recorded: Notify::new(),
+            has_accepted: AtomicBool::new(false),
             delivering: Mutex::new(false),
             erased: Mutex::default(),
             ushering: Mutex::new(false),
@@ -137,7 +115,7 @@ impl Session {
         look(&self.state.lock())
     }
 
-    /// The only way the state changes. The journal gets entries in the same order, so whatever a
+    /// Changes the state. The journal gets entries in the same order, so whatever a
     /// crash leaves of it is a state that the session really was in.
     pub(crate) fn record(&self, turn: impl Into<Option<TurnId>>, event: Event) {
         let entry = Entry { at: self.shared.clock.now(), turn: turn.into(), event };

@@ -3,16 +3,17 @@
 use std::future::pending;
 use std::iter::once;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, info_span};
 
 use super::direct::Direct;
-use super::{Receipt, Request, Session, courier, usher};
+use super::{Request, Session, Speech, courier, usher};
 use crate::chat::{Message, Standing};
 use crate::clock::between;
 use crate::command::{self, Command, Intent};
@@ -29,7 +30,7 @@ use crate::wording;
 /// One person's messages that may wait behind the running turn.
 const MOST_QUEUED: usize = 32;
 /// Everyone's together, in a session that people share.
-const MAX_QUEUED_IN_ALL: usize = 256;
+const MOST_QUEUED_IN_ALL: usize = 256;
 /// Endings that may wait for a chat that takes none.
 const MOST_UNDELIVERED: usize = 64;
 /// A turn that was running in this many crashes may be their cause.
@@ -39,7 +40,7 @@ pub(super) struct Owner<'a> {
     pub(super) session: Arc<Session>,
     pub(super) running: Option<Running>,
     pub(super) direct: FuturesUnordered<Direct>,
-    requests: &'a mut mpsc::Receiver<Request>,
+    pub(super) requests: &'a mut mpsc::Receiver<Request>,
     /// The bytes of the entries that loading the session took.
     replayed: usize,
 }
@@ -89,9 +90,9 @@ impl<'a> Owner<'a> {
 
     async fn handle(&mut self, request: Request) {
         match request {
-            Request::Message { message, standing, receipt } => {
+            Request::Message { message, standing, stored } => {
                 self.expire_if_idle(message.direct);
-                self.accept(message, standing, receipt).await;
+                self.accept(message, standing, stored).await;
             }
             Request::Call(call) => self.client_call(call),
             Request::ShowEpisode(reply) => _ = reply.send(self.episode()),
@@ -136,7 +137,7 @@ impl<'a> Owner<'a> {
         &mut self,
         message: Arc<Message>,
         standing: Arc<Standing>,
-        mut receipt: Receipt,
+        stored: oneshot::Sender<()>,
     ) {
         let (session, id) = (Arc::clone(&self.session), TurnId::random());
         let entry = |event| Entry { at: session.shared.clock.now(), turn: Some(id), event };
@@ -146,10 +147,11 @@ impl<'a> Owner<'a> {
         let received = entry(Event::Received { message, standing, clock_lead });
         let entries = once(received.clone()).chain(started.clone()).collect();
         let novelty = session.shared.journal.accept(&session.id, entries).await;
-        receipt.confirm();
+        _ = stored.send(());
         if novelty == Novelty::Seen {
             return;
         }
+        session.has_accepted.store(true, Ordering::Relaxed);
         session.state.lock().apply(&received);
         session.record_redaction(&received);
         match started.zip(session.read(|state| state.turn(id).cloned())) {
@@ -173,7 +175,7 @@ impl<'a> Owner<'a> {
         let Some(turn) = self.session.read(|state| state.turn(id).cloned()) else { return };
         let queue_full = self.session.read(|state| {
             let own = state.prompts().filter(|it| it.message.author == turn.message.author);
-            own.count() > MOST_QUEUED + 1 || state.prompts().count() > MAX_QUEUED_IN_ALL + 1
+            own.count() > MOST_QUEUED + 1 || state.prompts().count() > MOST_QUEUED_IN_ALL + 1
         });
         let outbox_full = self.session.read(|state| state.outbox.endings() >= MOST_UNDELIVERED);
         let reply = match turn.intent() {
@@ -207,7 +209,7 @@ impl<'a> Owner<'a> {
         if outbox_full {
             self.refuse(&turn).await;
         } else {
-            self.session.end(id, EndingKind::Command, None, Some(&reply)).await;
+            self.session.end(id, EndingKind::Command, None, Speech::Markdown(reply)).await;
         }
     }
 
@@ -217,9 +219,9 @@ impl<'a> Owner<'a> {
 
     async fn refuse(&self, turn: &OpenTurn) {
         let told = self.session.read(|state| state.told_of_overflow.contains(&turn.message.author));
-        self.session
-            .end(turn.id, EndingKind::Refused, None, (!told).then_some(wording::OVERFLOW))
-            .await;
+        let speech =
+            if told { Speech::Silence } else { Speech::Markdown(wording::OVERFLOW.into()) };
+        self.session.end(turn.id, EndingKind::Refused, None, speech).await;
     }
 
     fn interrupt_if_superseded(&self) {
@@ -254,6 +256,9 @@ impl<'a> Owner<'a> {
 
     /// `turn` is as it was before its start.
     async fn run_or_end(&mut self, turn: OpenTurn, start: Start) {
+        if self.is_allowed(&turn) {
+            turn::context::bound_history(&self.session, turn.id);
+        }
         match self.ending_without_running(&turn) {
             Some(ending) => ending::finish(&self.session, turn.id, &ending).await,
             None => self.running = Some(self.start(turn, start)),
@@ -267,7 +272,7 @@ impl<'a> Owner<'a> {
 
     fn ending_without_running(&self, turn: &OpenTurn) -> Option<Ending> {
         if !self.is_allowed(turn) {
-            Some(Ending::Withdrawn)
+            Some(Ending::Stopped)
         } else if self.is_superseded(turn.id) {
             Some(Ending::Interrupted)
         } else if let Next::Answer(reply) = self.session.read(|state| state.history.next()) {

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use super::{Session, courier, usher};
+use crate::budget::Report;
 use crate::chat::Place;
 use crate::event::{EndingKind, Event, Limit, Piece};
 use crate::files::{Media, StoredFile};
 use crate::journal::TurnId;
+use crate::memory::UNCOUNTED_BYTES;
 use crate::meter::Measure;
+use crate::model::Reply;
 use crate::platform::Platform;
 use crate::secrets::Secrets;
 use crate::wording;
@@ -18,27 +21,46 @@ const BEGINNING_MESSAGES: usize = 2;
 const ANSWER_FILE: &str = "answer.md";
 /// More than `MOST_MESSAGES` hold on any platform; no more is ever rendered.
 const MOST_RENDERED_BYTES: usize = 200_000;
-/// Longer Markdown is rendered away from the sessions' thread.
-const MAX_INLINE_RENDER_BYTES: usize = 4096;
+/// A model's Markdown that is longer is rendered away from the sessions' thread.
+const MOST_INLINE_BYTES: usize = 4096;
+
+/// What an ending says.
+pub(crate) enum Speech {
+    Silence,
+    Markdown(String),
+    /// By [`Session::lay_out_long_answer`].
+    LaidOut(Vec<Piece>),
+}
 
 impl Session {
-    /// Gives a message its ending, and has `markdown` delivered if there is any. The episode's
+    /// Gives a message its ending, and has `speech` delivered. The episode's
     /// report rides on the first such ending after it is stored, and on any that its limit caused.
     pub(crate) async fn end(
         self: &Arc<Self>,
         turn: TurnId,
         ending: EndingKind,
         limit: Option<Limit>,
-        markdown: Option<&str>,
+        speech: Speech,
     ) {
         let Some(open) = self.read(|state| state.turn(turn).cloned()) else { return };
-        let mut parts = Vec::new();
-        if let Some(markdown) = markdown {
-            self.close_episode_if_due(Some(turn));
-            let due =
-                limit.and_then(Limit::reason).is_some() || self.read(|state| state.episode.untold);
-            let markdown = wording::with_report(markdown, due.then(|| self.report()).as_ref());
-            parts = self.pieces(markdown).await;
+        let is_spoken = !matches!(speech, Speech::Silence);
+        let mut parts = match speech {
+            Speech::Silence => Vec::new(),
+            Speech::Markdown(markdown) => {
+                let markdown =
+                    wording::with_report(&markdown, self.due_report(turn, limit).as_ref());
+                // Our own Markdown is plain, and the session takes no message while it waits here.
+                self.pieces(markdown, UNCOUNTED_BYTES).await
+            }
+            Speech::LaidOut(mut pieces) => {
+                if let Some(report) = self.due_report(turn, limit) {
+                    let report = wording::with_report("", Some(&report));
+                    pieces.extend(self.pieces(report.trim_start().into(), UNCOUNTED_BYTES).await);
+                }
+                pieces
+            }
+        };
+        if is_spoken {
             parts.extend(open.files.into_iter().map(Piece::File));
         }
         if parts.is_empty() {
@@ -50,6 +72,27 @@ impl Session {
         self.measure(Measure::Turn { ending, limit, took });
         courier::dispatch(self);
         usher::dispatch(self);
+    }
+
+    fn due_report(&self, turn: TurnId, limit: Option<Limit>) -> Option<Report> {
+        self.close_episode_if_due(Some(turn));
+        let is_due =
+            limit.and_then(Limit::reason).is_some() || self.read(|state| state.episode.untold);
+        is_due.then(|| self.report())
+    }
+
+    /// For the turn's own task, so that the session goes on taking messages meanwhile. None for an
+    /// answer that takes no time to lay out.
+    pub(crate) async fn lay_out_long_answer(
+        &self,
+        turn: TurnId,
+        reply: &Reply,
+    ) -> Option<Vec<Piece>> {
+        if reply.text.len() <= MOST_INLINE_BYTES {
+            return None;
+        }
+        let answer = self.read(|state| Some(wording::answer(reply, &state.turn(turn)?.tally)))?;
+        Some(Box::pin(self.pieces(answer, MOST_INLINE_BYTES)).await)
     }
 
     /// Says one line that ends no message.
@@ -79,8 +122,8 @@ impl Session {
         str::from_utf8(&file.bytes).ok().map(String::from)
     }
 
-    async fn pieces(&self, markdown: String) -> Vec<Piece> {
-        let (messages, whole) = self.render(markdown, lay_out).await;
+    async fn pieces(&self, markdown: String, most_inline: usize) -> Vec<Piece> {
+        let (messages, whole) = self.render_within(most_inline, markdown, lay_out).await;
         let mut pieces: Vec<_> = messages.into_iter().map(Piece::Text).collect();
         if let Some(whole) = whole {
             let file = self.store(Media::new(ANSWER_FILE, "text/markdown", whole)).await;
@@ -89,14 +132,23 @@ impl Session {
         pieces
     }
 
-    /// Runs `renderer` on `markdown`, on another thread if it is long.
+    /// Runs `renderer` on text from a model, on another thread if it is long.
     pub(crate) async fn render<T: Send + 'static>(
         &self,
         markdown: String,
         renderer: fn(&Platform, &Secrets, &str) -> T,
     ) -> T {
+        self.render_within(MOST_INLINE_BYTES, markdown, renderer).await
+    }
+
+    async fn render_within<T: Send + 'static>(
+        &self,
+        most_inline: usize,
+        markdown: String,
+        renderer: fn(&Platform, &Secrets, &str) -> T,
+    ) -> T {
         let settings = self.shared.settings();
-        if markdown.len() <= MAX_INLINE_RENDER_BYTES {
+        if markdown.len() <= most_inline {
             return renderer(&self.platform, &settings.secrets, &markdown);
         }
         let platform = Arc::clone(&self.platform);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use tokio::sync::oneshot;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::direct::Finished;
 use super::owner::{Owner, ended};
@@ -19,6 +19,7 @@ use crate::wording;
 
 /// For the last endings of a session that is to be erased.
 const FAREWELL: Duration = Duration::from_secs(2);
+const FAREWELL_STEP: Duration = Duration::from_millis(100);
 
 /// Live work that has been cancelled, and has yet to be told so.
 struct Cancelled {
@@ -39,7 +40,7 @@ struct Stopped {
 impl Owner<'_> {
     /// `/stop`, given as the message `command`.
     pub(super) async fn stop(&mut self, command: TurnId) -> String {
-        let cancelled = self.cancel_work(Cause::Stop, true).await;
+        let cancelled = self.cancel_work(Cause::Stop, false).await;
         let Stopped { turns, in_doubt } = self.wind_up(cancelled, Some(command)).await;
         self.end_silently(&turns).await;
         if turns.is_empty() && in_doubt.is_empty() {
@@ -50,19 +51,20 @@ impl Owner<'_> {
 
     /// `/new`, given as the message `command`.
     pub(super) async fn start_afresh(&mut self, command: TurnId) -> String {
-        let cancelled = self.cancel_work(Cause::Stop, true).await;
+        let cancelled = self.cancel_work(Cause::Stop, false).await;
         let Stopped { turns, in_doubt } = self.wind_up(cancelled, Some(command)).await;
         self.end_silently(&turns).await;
         let report = self.clear().filter(|report| report.steps > 0);
-        let notice = format!("{}{}", wording::STARTED_NEW, wording::doubts(&in_doubt));
+        let notice = format!("Started a new conversation.{}", wording::doubts(&in_doubt));
         wording::with_report(&notice, report.as_ref())
     }
 
     /// The operator's reset. It has no message of its own, so the last one it stops tells of it.
     pub(super) async fn reset(&mut self) -> Option<EpisodeView> {
         self.episode()?;
-        let has_message = self.session.read(|state| !state.open.is_empty());
-        let cancelled = self.cancel_work(Cause::Stop, has_message).await;
+        // With a message to end, its ending names the calls.
+        let tells_chat = self.session.read(|state| state.open.is_empty());
+        let cancelled = self.cancel_work(Cause::Stop, tells_chat).await;
         self.session.close_episode(Reason::Reset);
         let Stopped { mut turns, in_doubt } = self.wind_up(cancelled, None).await;
         let last = turns.pop();
@@ -77,7 +79,12 @@ impl Owner<'_> {
     /// `turngate forget`: a reset, after which nothing of the session is left in memory or on disk.
     pub(super) async fn erase(&mut self, reply: oneshot::Sender<Result<usize, NotErased>>) {
         self.reset().await;
-        _ = timeout(FAREWELL, self.session.tasks.wait()).await;
+        // A request that waits for this task may keep its whole platform waiting.
+        let until = Instant::now() + FAREWELL;
+        while timeout(FAREWELL_STEP, self.session.tasks.wait()).await.is_err()
+            && Instant::now() < until
+            && self.requests.is_empty()
+        {}
         let state = std::mem::take(&mut *self.session.state.lock());
         std::mem::take(&mut *self.session.erased.lock()).cancel();
         if !self.session.forget_in_journal(reply).await {
@@ -107,7 +114,7 @@ impl Owner<'_> {
 
     /// What is queued goes on, without tools.
     pub(super) async fn end_episode_on_time(&mut self) {
-        let Cancelled { ending, direct, .. } = self.cancel_work(Cause::EpisodeTime, false).await;
+        let Cancelled { ending, direct, .. } = self.cancel_work(Cause::EpisodeTime, true).await;
         self.session.close_episode(Reason::MaxDuration);
         for finished in direct {
             self.finish_direct(finished).await;
@@ -122,7 +129,9 @@ impl Owner<'_> {
         let Cancelled { ending, direct, overtime: mut in_doubt } = cancelled;
         match ending {
             // It was over before the stop came.
-            Some(ending @ (Ending::Answered(_) | Ending::Failed(_))) => self.finish(&ending).await,
+            Some(
+                ending @ (Ending::Answered(_) | Ending::AnsweredAtLength(_) | Ending::Failed(_)),
+            ) => self.finish(&ending).await,
             _ => drop(self.take_running()),
         }
         for finished in direct {
@@ -140,8 +149,8 @@ impl Owner<'_> {
     }
 
     /// Cancels the turn and every call, and waits for them, which takes no time: they only drop.
-    /// `names_calls`: the caller will say which calls had been left running, so they need not.
-    async fn cancel_work(&mut self, cause: Cause, names_calls: bool) -> Cancelled {
+    /// With `tells_chat`, each call that had been left running posts a line about its own end.
+    async fn cancel_work(&mut self, cause: Cause, tells_chat: bool) -> Cancelled {
         let controls = self.running.iter().map(|running| &running.control);
         for control in controls.chain(self.direct.iter().map(|direct| &direct.control)) {
             control.cancel(cause);
@@ -152,7 +161,7 @@ impl Owner<'_> {
         };
         let direct: Vec<_> = self.direct.by_ref().collect().await;
         let direct = direct.into_iter().flatten().collect();
-        Cancelled { ending, direct, overtime: self.session.flights.stop_overtime(names_calls) }
+        Cancelled { ending, direct, overtime: self.session.flights.stop_overtime(tells_chat) }
     }
 
     async fn end_silently(&self, turns: &[TurnId]) {

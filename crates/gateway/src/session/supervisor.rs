@@ -7,6 +7,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures::FutureExt;
 use tokio::sync::mpsc;
@@ -19,13 +20,13 @@ use crate::command::{self, Command, Intent};
 use crate::ending::Trouble;
 use crate::event::{EndingKind, Event, Fate, Piece};
 use crate::gateway::Shared;
-use crate::journal::{Entry, Hazard, SessionId, TurnId};
+use crate::journal::{Entry, Hazard, SessionId, TurnId, Unreadable};
 use crate::meter::Measure;
 use crate::platform::Platform;
 use crate::state::Doubts;
 use crate::wording;
 
-/// After this many, the session's open work is given up.
+/// After this many in a row, the session's open work is given up.
 const MAX_FAILURES: usize = 3;
 const PANICKED: &str = "it hit a fault of turngate's own; the log has the details";
 
@@ -45,11 +46,14 @@ pub(crate) async fn serve(
             }
             return;
         };
+        let is_panic = cause.is_none();
+        let cause = cause.map_or_else(|| PANICKED.into(), |unreadable| unreadable.to_string());
         error!(session = %id, "the session failed: {cause}");
         shared.failures.note(&id, cause);
         shared.note_turn(&id, None);
-        failures += 1;
-        if failures == MAX_FAILURES {
+        // A message that it has taken since its last failure gets all the tries.
+        failures = if session.has_accepted.load(Ordering::Relaxed) { 1 } else { failures + 1 };
+        if failures == MAX_FAILURES && is_panic {
             let giving_up = Box::pin(give_up_open_work(Session::new(&shared, &id, &platform)));
             // If this fails too, the next round finds out.
             _ = shared.abort.run_until_cancelled(AssertUnwindSafe(giving_up).catch_unwind()).await;
@@ -64,20 +68,23 @@ pub(crate) async fn serve(
 }
 
 /// Runs the session until it retires, fails or is aborted, and leaves none of its tasks behind.
-/// The error is the cause of its failure.
-async fn run(session: &Arc<Session>, requests: &mut mpsc::Receiver<Request>) -> Result<(), String> {
+/// The error is None for a panic.
+async fn run(
+    session: &Arc<Session>,
+    requests: &mut mpsc::Receiver<Request>,
+) -> Result<(), Option<Unreadable>> {
     let work = async {
-        let replayed = session.load().await.map_err(|error| error.to_string())?;
+        let replayed = session.load().await.map_err(Some)?;
         Owner::new(Arc::clone(session), requests, replayed).run().await;
         Ok(())
     };
     let outcome = tokio::select! {
         biased;
         () = session.abort.cancelled() => {
-            if session.shared.abort.is_cancelled() { Ok(()) } else { Err(PANICKED.into()) }
+            if session.shared.abort.is_cancelled() { Ok(()) } else { Err(None) }
         }
         outcome = AssertUnwindSafe(work).catch_unwind() => {
-            outcome.unwrap_or_else(|_| Err(PANICKED.into()))
+            outcome.unwrap_or(Err(None))
         }
         never = session.flush_after_bursts() => match never {},
     };
@@ -134,15 +141,14 @@ async fn refuse_requests(session: &Session, requests: &mut mpsc::Receiver<Reques
     let Session { shared, id, .. } = session;
     while !shared.retire(id, requests, || {}) {
         match requests.try_recv() {
-            Ok(Request::Message { message, mut receipt, .. }) => {
+            Ok(Request::Message { message, stored, .. }) => {
                 if is_new(&message) {
                     start_afresh(session).await;
-                    shared.say_once(&message.place, Some(message.question()), wording::STARTED_NEW);
-                    receipt.confirm();
+                    // Unanswered, it is offered again, and then stored and answered like any other.
                     return Refused::UntilNew;
                 }
                 shared.tell_of_failure(id, &message);
-                receipt.confirm();
+                _ = stored.send(());
             }
             Ok(Request::Forget(reply)) => {
                 let is_forgotten = session.forget_in_journal(reply).await;

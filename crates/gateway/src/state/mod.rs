@@ -263,6 +263,7 @@ impl State {
                 self.history.unsign_last();
             }
             next.files = ended.files;
+            next.tally.forgot = ended.tally.forgot;
             next.tally.unreadable = ended.tally.unreadable;
             self.open.push_front(next);
         }

@@ -8,13 +8,17 @@ use tracing::info;
 use super::attempt::Attempt;
 use super::{Phase, Turn};
 use crate::event::{Event, Shrink};
+use crate::journal::TurnId;
 use crate::meter::Measure;
 use crate::model::{FailureKind, Item, Request};
+use crate::session::Session;
 use crate::state::history::Cut;
 
 /// Low for English and about right for code and CJK, so estimates err on the safe side.
 const BYTES_PER_TOKEN: usize = 3;
 const LONGEST_SUMMARY: usize = 12_000;
+/// A smaller history is always left to a model to summarise.
+const LEAST_HISTORY_BOUND: usize = 1 << 20;
 /// Below this, a line of a transcript says nothing, and older lines go instead.
 const SHORTEST_LINE: usize = 80;
 const SUMMARISE: &str = "Summarise the conversation above for your own later use, in a few \
@@ -23,6 +27,21 @@ const SUMMARISE: &str = "Summarise the conversation above for your own later use
 /// An estimate, for text that no provider has counted.
 pub fn tokens_in(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
+}
+
+/// Turns that end before they ask a model, as over a spent budget or in a flood, never make room.
+/// So a history that has far outgrown every model's context loses its oldest turns to excerpts.
+pub(crate) fn bound_history(session: &Session, turn: TurnId) {
+    let Some(bytes) = session.read(|state| state.history.bytes_if_uncompacted()) else { return };
+    let tokens = session.shared.settings().models().map(|model| model.context_tokens).max();
+    let bound = tokens.unwrap_or(0).saturating_mul(2 * BYTES_PER_TOKEN).max(LEAST_HISTORY_BOUND);
+    if bytes > bound
+        && let Some(cut) = session.read(|state| state.history.cut_to_fit(bound / 16, false))
+    {
+        let summary = transcript(&cut, LONGEST_SUMMARY).into();
+        let shrink = Shrink::Turns { keep_from: cut.keep_from, summary, excerpt: true };
+        session.record(turn, Event::Shrunk(shrink));
+    }
 }
 
 impl Turn<'_> {

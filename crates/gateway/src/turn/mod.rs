@@ -78,15 +78,28 @@ pub(crate) async fn run(
     start: Start,
     control: Arc<Control>,
 ) -> Ending {
-    let _slot = control.release_slot_on_drop();
-    let work = prepare_and_work(&session, &setup, &open, start, &control);
-    tokio::select! {
+    let slot = control.release_slot_on_drop();
+    let ending = tokio::select! {
         biased;
         cause = control.cancelled() => cut_off(cause, &control.phase()),
-        ending = work => ending,
+        ending = prepare_and_work(&session, &setup, &open, start, &control) => ending,
         never = session.platform.keep_typing(&open.message.place, &control) => match never {},
         never = go_on_show(&session, &setup.settings, &control) => match never {},
-    }
+    };
+    drop(slot);
+    let Ending::Answered(reply) = &ending else { return ending };
+    // The answer is complete, so no deadline or new message takes it away. Only a stop does.
+    let stopped = async {
+        if control.cancelled().await != Cause::Stop {
+            std::future::pending::<()>().await;
+        }
+    };
+    let pieces = tokio::select! {
+        biased;
+        pieces = session.lay_out_long_answer(open.id, reply) => pieces,
+        () = stopped => return Ending::Stopped,
+    };
+    pieces.map_or(ending, Ending::AnsweredAtLength)
 }
 
 async fn go_on_show(session: &Arc<Session>, settings: &Settings, control: &Control) -> Infallible {
@@ -146,7 +159,7 @@ async fn prepare_and_work(
         return Ending::Failed(trouble);
     }
     if session.shared.rank(&open.message, &open.standing).is_none() {
-        return Ending::Withdrawn;
+        return Ending::Stopped;
     }
     let chosen = session.read(|state| state.model.clone());
     let mut models: Vec<_> = settings.models().zip(setup.models.iter().map(Arc::as_ref)).collect();

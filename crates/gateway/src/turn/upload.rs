@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Turn;
 use crate::files::PART_BYTES;
+use crate::memory::SMALL_RESERVATION;
 use crate::model::{Item, Upload};
 
 /// As much as one message can bring. Older files beyond it are left out, and the model is told.
@@ -24,8 +25,10 @@ impl Turn<'_> {
                 }
             }
         }
-        let text_bytes: usize = history.iter().map(Item::text_bytes).sum();
-        let room = self.reserve(fixed_bytes + text_bytes + FILE_BUFFER_BYTES.min(file_bytes)).await;
+        let text_bytes = fixed_bytes + history.iter().map(Item::text_bytes).sum::<usize>();
+        let bytes = text_bytes + FILE_BUFFER_BYTES.min(file_bytes);
+        // An old picture must not put an ordinary request in the queue for large reservations.
+        let room = self.reserve(bytes.min(text_bytes.max(SMALL_RESERVATION))).await;
         Upload::new(Arc::clone(&self.session.shared.journal) as _, room)
     }
 }

@@ -61,8 +61,8 @@ fn a_full_queue_is_one_persons_and_each_who_meets_it_is_told() {
 
 #[test]
 fn the_words_of_someone_who_is_denied_while_they_wait_reach_no_model() {
-    // Behind another's turn, or for a slot with an earlier message taken over.
-    for waits_for_slot in [false, true] {
+    // Behind another's turn, or for a slot with an earlier message taken over, or until a stop.
+    for (waits_for_slot, is_stopped) in [(false, false), (true, false), (true, true)] {
         let mut world = shared();
         world.settings.turn.max_concurrent = 1;
         world.run(async |life| {
@@ -81,9 +81,17 @@ fn the_words_of_someone_who_is_denied_while_they_wait_reach_no_model() {
             life.reload(|settings| {
                 settings.access.get_mut(PLATFORM).unwrap().deny.users.insert(Id::new(BOB));
             });
+            if is_stopped {
+                life.hand_over(in_group(&world, ALICE, "/stop")).await;
+            }
         });
         world.run(async |life| life.hand_over(in_group(&world, ALICE, "three")).await);
         assert!(world.seen.requests().iter().all(|asked| !asked.mentions("banned")));
-        assert_eq!(world.seen.posts(), ["answer to one", "answer to two", "answer to three"]);
+        let expected = if is_stopped {
+            ["Stopped.", "answer to one"]
+        } else {
+            ["answer to one", "answer to two"]
+        };
+        assert_eq!(world.seen.posts(), [expected[0], expected[1], "answer to three"]);
     }
 }

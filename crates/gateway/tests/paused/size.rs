@@ -168,3 +168,43 @@ fn a_text_file_is_posted_without_its_secrets() {
     world.run(async |life| life.say("hi").await);
     assert_eq!(*world.chat.uploads.lock(), [b"key=[redacted]"]);
 }
+
+#[test]
+fn messages_that_never_reach_a_model_do_not_grow_the_history_for_ever() {
+    let mut world = World::new();
+    world.settings.episode.max_tokens = Some(1);
+    world.run(async |life| {
+        for n in 0..40 {
+            life.ask(&format!("{n} {}", "word ".repeat(20_000))).await;
+            assert!(bytes_to_load(&world) < 3 << 20, "after {n}");
+        }
+    });
+    let refusals = world.seen.posts().into_iter().filter(|post| post.contains("has reached"));
+    assert_eq!((world.seen.requests().len(), refusals.count()), (1, 39));
+}
+
+#[test]
+fn a_session_takes_messages_while_its_long_answer_waits_to_be_rendered() {
+    let world = World::new();
+    world.model.play([Script::text(&"word ".repeat(2000))]);
+    world.run(async |life| {
+        let (release, released) = std::sync::mpsc::channel::<()>();
+        let released = Arc::new(parking_lot::Mutex::new(released));
+        let occupy = || {
+            let released = Arc::clone(&released);
+            world.memory.off_thread(move || _ = released.lock().recv())
+        };
+        let chat = async {
+            life.say("hi").await;
+            for _ in 0..3 {
+                life.say("/status").await;
+            }
+            assert!(
+                world.seen.requests().len() == 1 && !world.seen.posts().concat().contains("word")
+            );
+            drop(release);
+        };
+        tokio::join!(occupy(), occupy(), chat);
+    });
+    assert!(world.seen.posts().concat().contains("word word"));
+}

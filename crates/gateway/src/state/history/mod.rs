@@ -114,6 +114,9 @@ impl History {
             last.ending = Some(EndingKind::Stopped);
             last.steps.push(Step::Note(STOPPED.into()));
         }
+        if self.turns.back().is_some_and(|last| last.ending.is_some()) {
+            self.append_late_results();
+        }
     }
 
     pub(crate) fn has(&self, turn: TurnId) -> bool {

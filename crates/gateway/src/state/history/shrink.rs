@@ -8,6 +8,8 @@ use crate::model::Item;
 
 /// Below this a result says too little to be worth cutting further.
 const SHORTEST_RESULT: usize = 200;
+/// What a turn keeps beside its text.
+const TURN_OVERHEAD_BYTES: usize = 256;
 const CUT: &str = "\n[Cut to save room.]";
 
 /// The oldest turns, which could give way to a summary.
@@ -40,6 +42,16 @@ impl History {
 
     pub(crate) fn bytes(&self) -> usize {
         self.summary.len() + self.turns.iter().map(size).sum::<usize>()
+    }
+
+    /// About the memory that it takes, if the turn before the running one had no reply. Otherwise
+    /// the request for that reply has just kept it within the model's context.
+    pub(crate) fn bytes_if_uncompacted(&self) -> Option<usize> {
+        if self.turns.iter().rev().nth(1)?.has_reply() {
+            return None;
+        }
+        let texts = self.turns.iter().flat_map(Exchange::items).map(|item| item.text_bytes());
+        Some(texts.sum::<usize>() + self.turns.len() * TURN_OVERHEAD_BYTES)
     }
 
     pub(crate) fn has_media(&self) -> bool {
