@@ -183,7 +183,8 @@ async fn with_kits(ways: &[(Over, Dialect)]) -> (Scene, Vec<FakeMcp>) {
 /// Makes `count` calls at once, spread over `servers`, and checks all that the model is told.
 async fn assert_values_are_cut(scene: &Scene, servers: usize, count: usize, bytes: usize) {
     let call = |n: usize| json!([format!("kit{}__search", n % servers), { "query": format!("{n:03}"), "values": bytes }]);
-    assert_eq!(scene.ask(&Value::from_iter((0..count).map(call)).to_string()).await, "done");
+    let calls: Value = (0..count).map(call).collect();
+    assert_eq!(scene.ask(&calls.to_string()).await, "done");
     let values = bulk::SMALL_VALUE.repeat(bytes / bulk::SMALL_VALUE.len());
     let whole = format!("found 000\n{{\"values\":[{values}0]}}");
     let note = format!("[Cut: these are the first {KEPT_CHARS} of {} characters.]", whole.len());
@@ -212,7 +213,8 @@ async fn a_round_whose_results_are_more_than_the_memory_is_read_one_by_one() {
         let (scene, _kits) = with_kits(&[way]).await;
         let result = json!({ "content": [{ "type": "text", "text": bulk::mebibytes(2) }] });
         let call = |n| json!(["kit0__run", { "n": n, "reply": { "result": result } }]);
-        assert_eq!(scene.ask(&Value::from_iter((0..128).map(call)).to_string()).await, "done");
+        let calls: Value = (0..128).map(call).collect();
+        assert_eq!(scene.ask(&calls.to_string()).await, "done");
         let note = format!("[Cut: these are the first {KEPT_CHARS} of {} characters.]", 2 << 20);
         let asked = scene.model.requests.all().pop().expect("a request");
         assert_eq!(asked.results(), vec![format!("{}\n{note}", "x".repeat(KEPT_CHARS)); 128]);
@@ -274,7 +276,8 @@ async fn clients_get_large_results_whole() {
 async fn a_round_whose_files_are_more_than_the_budget_ends() {
     let (scene, _kits) = with_kits(&WAYS).await;
     let call = |n: usize| json!([format!("kit{}__search", n % 3), { "query": "it", "n": n, "zip": 4_000_000 }]);
-    assert_eq!(scene.ask(&Value::from_iter((0..30).map(call)).to_string()).await, "done");
+    let calls: Value = (0..30).map(call).collect();
+    assert_eq!(scene.ask(&calls.to_string()).await, "done");
     let asked = scene.model.requests.all().pop().expect("a request");
     assert_eq!(asked.results().len(), 30);
     for told in asked.results() {
