@@ -198,7 +198,9 @@ fn the_note_that_it_was_given_up_outlasts_a_load_that_no_longer_has_its_turn() {
         life.ask("two").await;
         life.ask(&"y".repeat(200)).await;
     });
-    world.run(async |life| life.ask("four").await);
+    for text in ["four", "five"] {
+        world.run(async |life| life.ask(text).await);
+    }
     let last = world.seen.last_request();
     assert!(!last.said().contains(&"one") && last.mentions("no longer awaited"), "{last:?}");
 }

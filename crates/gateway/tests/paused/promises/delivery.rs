@@ -7,7 +7,7 @@ use turngate_gateway::chat::{Id, Sent};
 use turngate_gateway::event::{Event, Fate, Piece};
 use turngate_gateway::journal::{Entry, SessionId, TurnId};
 
-use super::run::{Fault, Run};
+use super::run::{Fault, Run, within};
 use crate::world::{Action, Seen, SendFault};
 
 const MARK: &str = "(possible repeat)\n";
@@ -134,14 +134,33 @@ impl<'a> Run<'a> {
         self.faults.get(nonce).map_or(&[], Vec::as_slice)
     }
 
-    /// In the chat of its message, or where the platform has said that chat now is.
+    /// Where the platform last said that the chat of this session's sends now is, or else in the chat
+    /// of its message. A move is known to the sends that were waiting then, unless a crash lost it.
     fn belongs_in(&self, speech: &Speech<'_>, post: &Post<'_>) -> bool {
-        let moved_there = |fault: &Fault<'_>| {
-            fault.number < post.number
-                && matches!(fault.kind, SendFault::Answer(Sent::Moved(to)) if to == post.chat)
+        let since = self.turns[&speech.turn]
+            .recorded
+            .iter()
+            .rfind(|it| matches!(it.1, Event::Ended { .. } | Event::Announced { .. }));
+        let waiting =
+            within(&self.sessions[speech.session].recorded, &(since.unwrap().0..post.number));
+        let moved = waiting.iter().rev().find_map(|(number, event)| match event {
+            Event::SendEnded { fate: Fate::Moved(to), .. }
+                if self.outlasted(*number, post.number) =>
+            {
+                Some(to)
+            }
+            _ => None,
+        });
+        let was_said = |to: &Id| {
+            self.faults
+                .values()
+                .flatten()
+                .any(|it| matches!(it.kind, SendFault::Answer(Sent::Moved(said)) if said == to))
         };
-        speech.chat.is_none_or(|chat| chat == post.chat)
-            || self.faults.values().flatten().any(moved_there)
+        match moved {
+            Some(to) => to == post.chat && was_said(to),
+            None => speech.chat.is_none_or(|chat| chat == post.chat),
+        }
     }
 
     /// The platform refused this file for good, or left two attempts in doubt.

@@ -10,7 +10,7 @@ use turngate_gateway::journal::{SessionId, TurnId};
 use turngate_gateway::model::Item;
 use turngate_gateway::settings::{OnNewMessage, Settings};
 
-use super::run::{Received, Run};
+use super::run::{Received, Run, Turn, within};
 use crate::world::Seen;
 
 /// A message whose session fails this often under it is refused.
@@ -33,6 +33,7 @@ impl Run<'_> {
                 let [(_, ending, parts)] = endings[..] else {
                     panic!("promise 1: {} has {} endings", self.name(*id), endings.len());
                 };
+                self.check_files_read(*id, &self.turns[id]);
                 let (earlier, later) = session.messages.split_at(position);
                 match (ending, parts) {
                     (EndingKind::Interrupted, []) => self.check_taken_over(*id, &later[1..]),
@@ -117,6 +118,7 @@ impl Run<'_> {
             "promise 1: {} was interrupted, though messages are to queue",
             self.name(id)
         );
+        self.check_files_read(id, successor);
         let text = own.message.text.trim_start();
         let first = successor.spells.iter().flat_map(|it| &self.spells[*it].requests);
         for request in first.filter(|it| !it.asked.wants_summary() && !own.is_retry()) {
@@ -124,6 +126,16 @@ impl Run<'_> {
             let kept = request.asked.history.iter().rev().any(has);
             assert!(kept, "promise 1: {} was dropped", self.name(id));
         }
+    }
+
+    /// Each file of the message `id` was read, or found unreadable, before `reader` asked the model.
+    fn check_files_read(&self, id: TurnId, reader: &Turn<'_>) {
+        let files = self.turns[&id].received.unwrap().message.extras.attachments.len();
+        let mut requests = reader.spells.iter().flat_map(|it| &self.spells[*it].requests);
+        let Some(request) = requests.next().filter(|_| files > 0) else { return };
+        let before = within(&self.session_of(id).recorded, &(0..request.events.start)).iter();
+        let read = before.filter(|it| matches!(it.1, Event::Read { of, .. } if *of == id)).count();
+        assert!(read >= files, "promise 1: a file of {} was dropped", self.name(id));
     }
 
     fn check_stopped(&self, id: TurnId) {

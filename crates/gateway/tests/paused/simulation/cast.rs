@@ -54,7 +54,7 @@ impl Dice {
             let rules = world.rules(tool);
             rules.timeout = self.pick(&[None, None, Some(3), Some(20), Some(100)]).map(secs);
             rules.interruptible = Some(!self.one_in(5));
-            rules.repeatable = Some(self.one_in(8));
+            rules.repeatable = Some(self.one_in(4));
             rules.cost = self.one_in(3).then(|| 0.05.into());
         }
         world.rules(WRITE).approval = self.one_in(3).then_some(Approval::Always);

@@ -139,6 +139,9 @@ fn play(world: &mut World, seed: u64) {
         traffic::play(world, life, &mut dice, &mut unconfirmed).await;
         life.settle().await;
         world.journal.mend();
+        if *world.journal.page_padding.lock() > 0 {
+            traffic::retry_everywhere(world, life).await;
+        }
         // A reset makes every session show its count.
         for session in traffic::sessions(world) {
             life.gateway.reset(&session).await.unwrap();

@@ -40,8 +40,11 @@ pub(super) async fn play(
 }
 
 async fn people(world: &World, life: &Life<'_>, dice: &mut Dice, unconfirmed: &mut Unconfirmed) {
+    // People meet only in the group, so now and then all of them are there.
+    let group_odds = dice.pick(&[1, 2, 4]);
     for _ in 0..dice.rng.usize(1..12) {
-        let burst = dice.burst(world);
+        let in_group = dice.one_in(group_odds);
+        let burst = dice.burst(world, in_group);
         let gap = Duration::from_millis(dice.pick(&[0, 0, 300, 2000]));
         let last = burst.len() - 1;
         for (number, message) in burst.into_iter().enumerate() {
@@ -94,6 +97,18 @@ async fn operator(world: &World, life: &Life<'_>, mut dice: Dice) {
     }
 }
 
+/// A `/retry` in a session that has rested depends on more of its snapshot than any other message.
+pub(super) async fn retry_everywhere(world: &World, life: &Life<'_>) {
+    for person in PEOPLE {
+        life.hand_over(world.message(person, "/retry")).await;
+        let mut in_group = world.message(person, "/retry");
+        in_group.direct = false;
+        in_group.place.chat = Id::new(GROUP);
+        life.hand_over(in_group).await;
+    }
+    life.settle().await;
+}
+
 /// All that have had an entry.
 pub(super) fn sessions(world: &World) -> Vec<SessionId> {
     let mut sessions = Vec::new();
@@ -111,9 +126,8 @@ pub(super) fn sessions(world: &World) -> Vec<SessionId> {
 
 impl Dice {
     /// One message as a rule, but also an album or a flood, all from one person.
-    fn burst(&mut self, world: &World) -> Vec<Message> {
+    fn burst(&mut self, world: &World, in_group: bool) -> Vec<Message> {
         let person = self.rng.u64(PEOPLE);
-        let in_group = self.one_in(2);
         let is_album = self.one_in(12);
         let is_flood = self.one_in(300);
         let count = match (is_flood, is_album) {
