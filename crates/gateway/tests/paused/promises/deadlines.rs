@@ -132,7 +132,14 @@ impl Run<'_> {
         let paused = call.spell.map_or(Duration::ZERO, |spell| {
             covered(&before, self.spells[spell].approvals.iter().cloned())
         });
-        let mark = before.start + paused + self.settings_of(call).turn.timeout * 4 / 5;
+        // A direct caller takes its settings once its message is stored, and a reload can come between.
+        let began = self.caller_began(call);
+        let reloads = within(&self.configured, &(began..call.admitted)).iter();
+        let reloads =
+            reloads.filter(|it| call.spell.is_none() && self.follows_promptly(began, it.0));
+        let timeout = reloads
+            .fold(self.settings_of(call).turn.timeout, |least, it| least.min(it.1.turn.timeout));
+        let mark = before.start + paused + timeout * 4 / 5;
         spent.min(mark.saturating_sub(SLACK))
     }
 

@@ -202,7 +202,8 @@ impl<'a> Run<'a> {
             || (!turn.stored.iter().any(is_done) && was_lost())
     }
 
-    /// Whether the session was erased after event `since`, while a fault held up its chat or disk.
+    /// Whether the session was erased after event `since`, while a fault, the disk or a lack of room
+    /// held its sends up, or while a new message was waiting for it.
     pub(super) fn was_erased_unsent(&self, session: &SessionId, since: usize) -> bool {
         let session = &self.sessions[session];
         let chats = || session.messages.iter().filter_map(|it| self.turns[it].received);
@@ -213,7 +214,13 @@ impl<'a> Run<'a> {
                     || matches!(fault.kind, SendFault::Answer(Sent::Wait { everywhere: true, .. }));
                 is_here && fault.number < *erased && at <= self.time(fault.number) + MAX_DELAY
             };
-            self.faults.values().flatten().any(holds_up)
+            let ordered = session.forgets.iter().rfind(|it| *it < erased).unwrap_or(erased);
+            let is_awaited = (*ordered..*erased).any(|number| {
+                matches!(self.seen(number), Seen::Offered(new) if chats().any(|it| it.message.place == new.place))
+            });
+            is_awaited
+                || self.when_room_was_scarce().iter().any(|it| it.start <= at && at <= it.end)
+                || self.faults.values().flatten().any(holds_up)
                 || self.disk_waits().any(|wait| wait.start <= at && self.time(since) <= wait.end)
         })
     }

@@ -21,7 +21,7 @@ impl Run<'_> {
         for (_, seen) in self.numbered() {
             match seen {
                 Seen::FileStored { session, file, size } => {
-                    _ = stored.insert(*file, (session, *size))
+                    _ = stored.insert(*file, (session, *size));
                 }
                 Seen::Forgotten(session) => stored.retain(|_, (owner, _)| *owner != session),
                 Seen::Recorded(session, entry) => {

@@ -91,7 +91,8 @@ async fn operator(world: &World, life: &Life<'_>, mut dice: Dice) {
             7 | 8 => life.reload(|settings| dice.change_access(settings)),
             9 => *world.journal.unloadable.lock() = Some(session),
             _ => {
-                *world.journal.panics.lock() = Some((dice.pick(FATAL), dice.pick(&[1, 1, 2, 3, 6])))
+                *world.journal.panics.lock() =
+                    Some((dice.pick(FATAL), dice.pick(&[1, 1, 2, 3, 6])));
             }
         }
     }

@@ -98,7 +98,7 @@ impl<'a> Run<'a> {
             }
             Seen::SessionFailed(id) => self.sessions.entry(id).or_default().failures.push(number),
             Seen::Loaded { session, .. } => {
-                self.sessions.entry(session).or_default().loads.push(number)
+                self.sessions.entry(session).or_default().loads.push(number);
             }
             Seen::ClientCalled => open.ordered.push_back(number),
             Seen::ClientLeft(called) => _ = self.clients_left.insert(*called, number),
