@@ -110,6 +110,7 @@ async fn give_up_open_work(session: Arc<Session>) {
     for (turn, _) in &undelivered {
         let reason = Some(PANICKED.into());
         append(session, Some(*turn), Event::SendEnded { part: 0, fate: Fate::Abandoned, reason });
+        session.measure(Measure::Send { platform: session.id.platform(), fate: &Fate::Abandoned });
     }
     if let Some((_, place)) = undelivered.last() {
         let notice = Event::Announced { place: place.clone(), parts: say(wording::NOT_DELIVERED) };
@@ -119,11 +120,6 @@ async fn give_up_open_work(session: Arc<Session>) {
     for turn in &open {
         let parts = say(&wording::failure(turn.id, &Trouble::Bug, &turn.tally));
         append(session, Some(turn.id), Event::Ended { ending, limit, parts });
-    }
-    for _ in &undelivered {
-        session.measure(Measure::Send { platform: session.id.platform(), fate: &Fate::Abandoned });
-    }
-    for turn in &open {
         let took = session.shared.clock.since(turn.received_at);
         session.measure(Measure::Turn { ending, limit, took });
     }

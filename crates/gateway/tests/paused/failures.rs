@@ -1,11 +1,11 @@
 //! A session that panics or cannot be loaded takes nothing from the others.
 
 use serde_json::json;
-use turngate_gateway::chat::{Intake, Standing};
+use turngate_gateway::chat::{Intake, Sent, Standing};
 use turngate_gateway::event::{Event, OutcomeKind};
 use turngate_gateway::journal::SessionId;
 
-use crate::world::{ALICE, BOB, Life, READ, World, pass};
+use crate::world::{ALICE, BOB, Life, READ, Seen, SendFault, World, pass};
 
 fn failed_sessions(life: &Life<'_>) -> Vec<String> {
     let failed = life.gateway.status().failed_sessions.into_iter();
@@ -83,6 +83,23 @@ fn a_panic_anywhere_in_a_session_costs_at_most_its_open_messages() {
             assert_eq!(posts[1..], ["answer to later"]);
         }
     }
+}
+
+#[test]
+fn what_is_given_up_is_measured_even_if_giving_up_fails_halfway() {
+    let world = World::new();
+    world.chat.fail(ALICE, vec![SendFault::Answer(Sent::No(String::new())); 8]);
+    world.run(async |life| {
+        life.say("one").await;
+        pass(1).await;
+        *world.journal.panics.lock() = Some((|event| matches!(event, Event::Ended { .. }), 4));
+        life.say("two").await;
+    });
+    let sends = world.seen.when(|seen| {
+        matches!(seen, Seen::Recorded(_, entry) if matches!(entry.event, Event::SendEnded { .. }))
+    });
+    assert_eq!(world.meter.0.lock().sends, sends.len());
+    assert!(!world.seen.posts().contains(&"answer to one".into()));
 }
 
 #[test]
