@@ -163,6 +163,12 @@ impl<'a> Run<'a> {
                 let ended = self.turns[&entry.turn.unwrap()].ended();
                 Vec::from_iter(ended.filter(|it| it.0 < until).map(|_| &*message.text))
             }
+            // The note about a direct call that ends late quotes its arguments.
+            Event::CallSent { .. } => {
+                let received = self.turns[&entry.turn.unwrap()].received;
+                let command = received.filter(|it| it.command() == Some("tool"));
+                Vec::from_iter(command.and_then(|it| it.message.text.splitn(3, ' ').nth(2)))
+            }
             Event::Read { reading: Reading::Text(text) | Reading::Speech(text), .. } => vec![text],
             Event::Replied { reply, .. } => {
                 reply.calls.iter().map(|it| &*it.arguments).chain([&*reply.text]).collect()
