@@ -1,5 +1,6 @@
 //! The `turngate` command: configuration, wiring, commands and signals.
 
+mod allocator;
 mod chat;
 mod check;
 mod config;
@@ -68,6 +69,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    allocator::return_large_blocks();
     let cli = Cli::parse();
     let config = cli.config.as_deref();
     let succeeded = |()| ExitCode::SUCCESS;
