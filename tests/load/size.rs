@@ -11,7 +11,7 @@ use turngate_tests::mcp::{FakeMcp, Mode, Over};
 use turngate_tests::{Answer, Asked, FakeModel, FakeTelegram, Person, Room};
 
 use crate::cost::{millis, percentile};
-use crate::stage::answer;
+use crate::stage::{answer, question};
 
 type Stage = crate::stage::Stage<FakeTelegram>;
 
@@ -54,7 +54,9 @@ async fn photos_to_a_text_model() {
 async fn albums() {
     let model = FakeModel::start(|asked| match asked.images() {
         0 if asked.mentions("Summarise") => Answer::text("the gist"),
-        0 if !asked.last_said().starts_with("hello") => Answer::text("the photos are missing"),
+        0 if !question(asked).unwrap_or_default().starts_with("hello") => {
+            Answer::text("the photos are missing")
+        }
         0 | 10.. => answer(asked),
         some => Answer::text(format!("only {some} photos came")),
     });
@@ -118,7 +120,7 @@ async fn forget(stage: &Stage) {
 async fn long_answers() {
     let nested = "> - **a** `b` [c](https://example.org)\n>   1. | x | y |\n".repeat(3500);
     let model = FakeModel::start(move |asked| match answer(asked) {
-        Answer::Text(text) if asked.last_said().starts_with("long") => {
+        Answer::Text(text) if question(asked).unwrap_or_default().starts_with("long") => {
             Answer::Text(format!("{text}\n\n{nested}"))
         }
         other => other,
@@ -140,7 +142,7 @@ async fn with_tool(kit: &FakeMcp, over: Over, calls: usize, arguments: Value) ->
             return Answer::text("the gist");
         }
         let results = asked.results();
-        if !asked.last_said().starts_with("call") || !results.is_empty() {
+        if !question(asked).unwrap_or_default().starts_with("call") || !results.is_empty() {
             let all_came = results.iter().all(|result| result.starts_with("found"));
             return if all_came { answer(asked) } else { Answer::text("a result is missing") };
         }

@@ -35,13 +35,17 @@ struct Ears {
 
 /// What the model says to a question from [`Stage::ask`].
 pub(crate) fn answer(asked: &Asked) -> Answer {
-    Answer::text(answer_to(asked.last_said()))
+    Answer::text(answer_to(question(asked).unwrap_or(asked.last_said())))
+}
+
+/// The latest line from [`Stage::ask`]. The gateway's notes on files and summaries may surround it.
+pub(crate) fn question(asked: &Asked) -> Option<&str> {
+    let mut lines = asked.texts("user").into_iter().flat_map(str::lines);
+    lines.rfind(|line| line.ends_with('q'))
 }
 
 fn answer_to(question: &str) -> String {
-    // Notes on its files may follow.
-    let line = question.lines().next().unwrap_or_default();
-    format!("{ANSWER} {}", line.rsplit(' ').next().unwrap_or_default())
+    format!("{ANSWER} {}", question.rsplit(' ').next().unwrap_or_default())
 }
 
 impl<C: FakeChat> Stage<C> {

@@ -12,7 +12,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -157,9 +157,10 @@ async fn transcribe(
     Json(json!({ "text": text })).into_response()
 }
 
-async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Bytes) -> Response {
-    shared.bytes.fetch_add(body.len(), Ordering::Relaxed);
-    let Ok(body) = serde_json::from_slice(&body) else { return error(400, "the body is not JSON") };
+async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Body) -> Response {
+    let Some(body) = read_json(body, &shared.bytes).await else {
+        return error(400, "the body is not JSON");
+    };
     if !has_key(&headers) {
         return error(401, "Incorrect API key provided");
     }
@@ -178,6 +179,16 @@ async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: B
     let rest = stream::unfold(Some((answer, held)), |left| async { Some(go_on(left?).await) });
     let events = opening.chain(rest).map(Ok::<_, Infallible>);
     ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(events)).into_response()
+}
+
+/// A large body is joined and parsed on another thread, as a provider would keep nobody else waiting.
+async fn read_json(body: Body, received: &AtomicUsize) -> Option<Value> {
+    const LARGE: usize = 1 << 20;
+    let chunks: Vec<_> = body.into_data_stream().try_collect().await.ok()?;
+    let size = chunks.iter().map(Bytes::len).sum();
+    received.fetch_add(size, Ordering::Relaxed);
+    let parse = move || serde_json::from_slice(&chunks.concat()).ok();
+    if size < LARGE { parse() } else { tokio::task::spawn_blocking(parse).await.ok()? }
 }
 
 fn error(status: u16, message: &str) -> Response {
