@@ -267,7 +267,7 @@ impl<'a> Owner<'a> {
 
     /// Access may have been withdrawn while the message waited.
     fn is_allowed(&self, turn: &OpenTurn) -> bool {
-        self.session.shared.rank(&turn.message, &turn.standing).is_some()
+        !turn.withdrawn && self.session.shared.rank(&turn.message, &turn.standing).is_some()
     }
 
     fn ending_without_running(&self, turn: &OpenTurn) -> Option<Ending> {

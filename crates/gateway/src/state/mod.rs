@@ -92,6 +92,8 @@ pub(crate) struct OpenTurn {
     /// Its place in the order of receipt, which is not always that of starting.
     pub(crate) number: usize,
     pub(crate) previewed: bool,
+    /// Its words have left the history, so it only ends, even if its author is let in again first.
+    pub(crate) withdrawn: bool,
     /// Something has been written since its preview began.
     pub(crate) preview_buried: bool,
     /// What its tools returned, and those of the turns that it took over.
@@ -154,6 +156,7 @@ impl State {
                     runs: 0,
                     number: self.received,
                     previewed: false,
+                    withdrawn: false,
                     preview_buried: false,
                     files: Vec::new(),
                     tally: Tally::default(),
@@ -229,6 +232,7 @@ impl State {
             }
             Event::Suspended => open.runs = open.runs.saturating_sub(1),
             Event::PreviewBegun => open.previewed = true,
+            Event::Withdrawn => open.withdrawn = true,
             Event::CallEnded { outcome, .. } if !outcome.repeat => {
                 open.files.extend_from_slice(&outcome.media);
                 open.files.drain(..open.files.len().saturating_sub(MOST_FILES));

@@ -91,3 +91,19 @@ fn a_turn_does_not_resume_for_someone_who_has_been_banned() {
     world.run(async |_| {});
     assert_eq!((world.seen.requests().len(), world.seen.posts().len()), (1, 0));
 }
+
+#[test]
+fn a_turn_that_was_withdrawn_just_before_a_crash_does_not_resume_when_the_ban_is_lifted() {
+    let mut world = World::new();
+    world.model.script(|asked| asked.answer().taking(10));
+    world.run_until_killed(async |life| {
+        life.say("hi").await;
+        pass(1).await;
+    });
+    let open = world.settings.access.insert(PLATFORM.into(), Access::default()).unwrap();
+    world.seen.kill_after(1);
+    world.run(async |_| {});
+    world.settings.access.insert(PLATFORM.into(), open);
+    world.run(async |_| {});
+    assert_eq!((world.seen.requests().len(), world.seen.posts().len()), (1, 0));
+}

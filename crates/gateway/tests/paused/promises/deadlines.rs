@@ -29,7 +29,9 @@ impl Run<'_> {
         }
         for call in &self.calls {
             let Some(timeout) = self.rules(call).timeout else { continue };
-            let waited = self.period(&(call.events.start..call.outcome.unwrap_or(call.events.end)));
+            // After a reply, its outcome waits for the reply's files to be stored.
+            let until = call.outcome.unwrap_or(usize::MAX).min(call.events.end);
+            let waited = self.period(&(call.events.start..until));
             assert!(length(&waited) <= timeout + SLACK, "{:?} passed its timeout", call.query);
         }
     }

@@ -140,13 +140,16 @@ impl Run<'_> {
 
     fn check_stopped(&self, id: TurnId) {
         let (own, ended) = self.received(id);
+        // A crash can come between a withdrawal and its ending.
+        let withdrawals = self.turns[&id].recorded.iter().filter(|it| *it.1 == Event::Withdrawn);
+        let is_denied = |number| self.rank(own.message, own.standing, number).is_none();
         let ordered = |stop: &usize| {
             // The operator's order may have waited behind the message.
             *stop < ended && (own.number < *stop || self.follows_promptly(*stop, ended))
         };
         assert!(
             self.session_of(id).stops.iter().any(ordered)
-                || self.rank(own.message, own.standing, ended).is_none(),
+                || withdrawals.map(|it| it.0).chain([ended]).any(is_denied),
             "promise 1: nobody stopped {}",
             self.name(id)
         );
