@@ -25,10 +25,21 @@ const WORKERS: usize = 2;
 /// Clones share one budget.
 #[derive(Clone, Debug)]
 pub struct MemoryBudget {
-    small: Arc<Semaphore>,
-    large: Arc<Semaphore>,
+    small: Share,
+    large: Share,
     workers: Arc<Semaphore>,
+}
+
+#[derive(Clone, Debug)]
+struct Share {
+    free: Arc<Semaphore>,
     waiting: TaskTracker,
+}
+
+impl Share {
+    fn of(bytes: usize) -> Self {
+        Self { free: Semaphore::new(bytes).into(), waiting: TaskTracker::new() }
+    }
 }
 
 /// Room in the budget, which dropping gives back.
@@ -38,10 +49,9 @@ pub struct Reservation(Option<OwnedSemaphorePermit>);
 impl Default for MemoryBudget {
     fn default() -> Self {
         Self {
-            small: Semaphore::new(BUDGET_BYTES - MAX_RESERVATION).into(),
-            large: Semaphore::new(MAX_RESERVATION).into(),
+            small: Share::of(BUDGET_BYTES - MAX_RESERVATION),
+            large: Share::of(MAX_RESERVATION),
             workers: Semaphore::new(WORKERS).into(),
-            waiting: TaskTracker::new(),
         }
     }
 }
@@ -52,20 +62,30 @@ impl MemoryBudget {
         if bytes <= UNCOUNTED_BYTES {
             return Reservation::default();
         }
-        let share = if bytes <= SMALL_RESERVATION { &self.small } else { &self.large };
+        let share = self.share_for(bytes);
         let permits = u32::try_from(bytes.min(MAX_RESERVATION)).unwrap_or(u32::MAX);
-        let _waiting = self.waiting.token();
-        Reservation(Arc::clone(share).acquire_many_owned(permits).await.ok())
+        let _waiting = share.waiting.token();
+        Reservation(Arc::clone(&share.free).acquire_many_owned(permits).await.ok())
     }
 
-    /// Whether anyone waits for room, so that whoever holds some for a slow peer should give way.
-    pub fn is_contended(&self) -> bool {
-        !self.waiting.is_empty()
+    fn share_for(&self, bytes: usize) -> &Share {
+        if bytes <= SMALL_RESERVATION { &self.small } else { &self.large }
+    }
+
+    /// Whether anyone waits for the room that a reservation of `bytes` holds. If it is held for a
+    /// slow peer, it should then give way.
+    pub fn is_contended(&self, bytes: usize) -> bool {
+        !self.share_for(bytes).waiting.is_empty()
+    }
+
+    /// The same for a holder that does not know how large its reservation was.
+    pub fn has_waiters(&self) -> bool {
+        !self.small.waiting.is_empty() || !self.large.waiting.is_empty()
     }
 
     /// The bytes that are reserved now.
     pub fn in_use(&self) -> usize {
-        BUDGET_BYTES - self.small.available_permits() - self.large.available_permits()
+        BUDGET_BYTES - self.small.free.available_permits() - self.large.free.available_permits()
     }
 
     /// Runs parsing or rendering that may take long away from the sessions' thread. Once begun,

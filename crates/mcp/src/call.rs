@@ -204,12 +204,14 @@ impl Sent<'_> {
 
 impl Drop for Sent<'_> {
     fn drop(&mut self) {
+        // Also after the connection has failed: its writer may live on for a moment, and the call
+        // goes to the next connection.
+        if !self.ticket.has_begun() {
+            return self.ticket.abandon();
+        }
         let Some(mut handle) = self.handle.take() else { return };
         let (ticket, head_start) = (self.ticket.clone(), self.at + HEAD_START);
         ticket.abandon();
-        if !ticket.has_begun() {
-            return;
-        }
         // On a task, because a full pipe must not hold up the turn that is being stopped.
         self.caller.open.spawn(async move {
             let _ = timeout_at(head_start, ticket.delivered.wait()).await;

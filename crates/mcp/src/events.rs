@@ -231,12 +231,17 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn an_event_that_stops_half_way_fails_its_request_and_gives_back_its_room() {
+    async fn an_event_that_stops_half_way_fails_its_request_once_its_room_is_needed() {
         let memory = MemoryBudget::default();
         let half = stream::iter([format!("data: {}", "x".repeat(1 << 20)).into()]);
         let mut events = events(&memory, half.chain(stream::pending()).boxed());
         let error = unreadable::stand_in(Some(RequestId::Number(7)), &Fault::TooSlow);
-        assert_eq!(events.next().await.unwrap().unwrap().data, Some(error));
+        let (event, other) = tokio::join!(biased; events.next(), async {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            memory.reserve(usize::MAX).await
+        });
+        assert_eq!(event.unwrap().unwrap().data, Some(error));
+        drop(other);
         assert_eq!(memory.in_use(), 0);
     }
 }

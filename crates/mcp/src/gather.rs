@@ -26,8 +26,7 @@ const MAX_MEDIUM_BYTES: usize = 512 << 10;
 const MAX_SMALL: usize = 128;
 const MAX_MEDIUM: usize = 4;
 const MAX_LARGE: usize = 1;
-/// A message that has had room for this long loses it as soon as someone else waits for room, or
-/// once it has paused for as long.
+/// A message that has had room for this long loses it as soon as someone else waits for it.
 pub(crate) const MAX_ARRIVAL: Duration = Duration::from_secs(20);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// After work on more than this, other tasks get their turn.
@@ -160,16 +159,15 @@ impl Gathering {
     /// Waits for the message's next piece, unless it has had its room for too long.
     pub(crate) async fn next<T>(&self, piece: impl Future<Output = T>) -> Result<T, Fault> {
         let Some(room_since) = self.room_since else { return Ok(piece.await) };
-        let paused_since = Instant::now();
         let mut piece = pin!(piece);
         loop {
-            if room_since.elapsed() >= MAX_ARRIVAL && self.quota.memory.is_contended() {
+            let is_wanted =
+                self.quota.is_waiting() || self.quota.memory.is_contended(2 * self.fits);
+            if is_wanted && room_since.elapsed() >= MAX_ARRIVAL {
                 return Err(Fault::TooSlow);
             }
-            match timeout(LOOK_EVERY, &mut piece).await {
-                Ok(piece) => return Ok(piece),
-                Err(_) if paused_since.elapsed() >= MAX_ARRIVAL => return Err(Fault::TooSlow),
-                Err(_) => {}
+            if let Ok(piece) = timeout(LOOK_EVERY, &mut piece).await {
+                return Ok(piece);
             }
         }
     }
@@ -232,10 +230,13 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn only_a_message_that_holds_room_must_not_pause() {
+    async fn a_message_may_pause_until_another_of_its_server_needs_its_place() {
         let quota = Quota::new(MemoryBudget::default());
-        assert_eq!(begun(&quota, UNCOUNTED_BYTES).await.next(sleep(MAX_ARRIVAL * 9)).await, Ok(()));
-        assert_eq!(begun(&quota, LARGE).await.next(pending::<()>()).await, Err(Fault::TooSlow));
+        let message = begun(&quota, LARGE).await;
+        assert_eq!(message.next(sleep(MAX_ARRIVAL * 9)).await, Ok(()));
+        let mut other = pin!(begun(&quota, LARGE));
+        assert!(other.as_mut().now_or_never().is_none());
+        assert_eq!(message.next(pending::<()>()).await, Err(Fault::TooSlow));
     }
 
     #[tokio::test(start_paused = true)]

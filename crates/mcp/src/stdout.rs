@@ -131,11 +131,18 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_server_that_stops_in_a_large_line_is_given_up() {
+    async fn a_server_that_stops_in_a_large_line_is_given_up_once_its_room_is_needed() {
         let (mut server, stdout) = duplex(1 << 20);
         server.write_all(&vec![b'x'; 1 << 20]).await.unwrap();
         let signals = Arc::<Signals>::default();
-        assert!(messages(stdout, intake(), signals.clone()).next().await.is_none());
+        let memory = MemoryBudget::default();
+        let intake = Intake::new(memory.clone(), ServerLog::new("kit".into()).into());
+        let mut messages = messages(stdout, intake, signals.clone());
+        let (message, _) = tokio::join!(messages.next(), async {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            memory.reserve(usize::MAX).await
+        });
+        assert!(message.is_none());
         assert_eq!(signals.given_up.get(), Some(&Fault::TooSlow));
     }
 }

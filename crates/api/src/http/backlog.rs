@@ -80,7 +80,7 @@ impl Backlog {
                 self.added.notified().await;
             }
             sleep(LOOK_EVERY).await;
-            let is_contended = self.memory.is_contended();
+            let is_contended = self.memory.has_waiters();
             let is_due = |_: &u64, kept: &mut Kept| {
                 kept.last_taken.elapsed() >= MAX_IDLE
                     || (is_contended && kept.since.elapsed() >= MAX_CONTENDED)
