@@ -82,7 +82,9 @@ impl Secrets {
         let mut clean = String::with_capacity(text.len());
         let mut done = 0;
         for range in found {
-            let start = text.floor_char_boundary(range.start).max(done);
+            let mut start = text.floor_char_boundary(range.start).max(done);
+            // A match that begins on the letter of an escape must not leave its backslash behind.
+            start -= text[done..start].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2;
             clean.push_str(&text[done..start]);
             clean.push_str(MASK);
             done = text.ceil_char_boundary(range.end);

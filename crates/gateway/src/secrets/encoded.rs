@@ -20,6 +20,11 @@ const BASE64: GeneralPurpose =
 /// How much of what base64 held decides whether it may hold further encodings.
 const SAMPLE_BYTES: usize = 256;
 
+/// Each decoding copies what it searches, so a long text is searched a window at a time.
+pub(super) const WINDOW_BYTES: usize = 1 << 20;
+/// More than a private key takes, however it is encoded.
+const OVERLAP_BYTES: usize = 64 << 10;
+
 /// How many more encodings are undone.
 #[derive(Clone, Copy, Default)]
 struct Depth {
@@ -30,7 +35,17 @@ struct Depth {
 /// Where secrets stand in `text`: in order, and without overlaps.
 pub(super) fn find(index: &Index, text: &[u8], end: End) -> Vec<Range<usize>> {
     let depth = Depth { escapes: MAX_ESCAPE_DEPTH, base64: MAX_BASE64_DEPTH };
-    if index.is_empty() { Vec::new() } else { search(index, text, end, depth) }
+    if index.is_empty() {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    for start in (0..text.len()).step_by(WINDOW_BYTES) {
+        let stop = text.len().min(start + WINDOW_BYTES + OVERLAP_BYTES);
+        let end = if stop == text.len() { end } else { End::Whole };
+        let inner = search(index, &text[start..stop], end, depth);
+        found.extend(inner.into_iter().map(|it| start + it.start..start + it.end));
+    }
+    merged(found)
 }
 
 fn search(index: &Index, text: &[u8], end: End, depth: Depth) -> Vec<Range<usize>> {

@@ -188,7 +188,8 @@ fn telling_beginning(token: &str) -> u8 {
     const MAX_PREFIX_BYTES: u8 = 16;
     let len = match random_bytes(token.as_bytes()).into_iter().position(|it| it) {
         Some(prefix) => prefix + 1,
-        None => SHORTEST.min(token.len() / 2),
+        // Less of a secret made of words would be an ordinary word.
+        None => SHORTEST,
     };
     u8::try_from(len.max(KEY_BYTES)).unwrap_or(u8::MAX).min(MAX_PREFIX_BYTES)
 }

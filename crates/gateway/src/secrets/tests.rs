@@ -235,7 +235,9 @@ fn what_a_secret_shares_with_ordinary_text_stays() {
         "production-database-password",
         "https://hooks.example.com/services/T04Kq7Zx/Hq72mZx0Lk4Vb8Rt",
     ]);
+    known.learn(&secrets(&["postgres", "changeme"]));
     let texts = [
+        "Let me read the post... or change…",
         "-----BEGIN PRIVATE KEY-----\n...\n-----END PRIVATE KEY-----",
         "Keys look like sk-proj-… or sk-ant-api03-..., and addresses like https://…",
         "That is correct… a horse battery is no staple. The production-database is up.",
@@ -282,4 +284,17 @@ fn any_mixture_of_escapes_and_secrets_is_taken() {
             assert!(!clean.contains(TOKEN) && !clean.contains(PASSWORD), "{text}");
         }
     }
+}
+
+#[test]
+fn a_secret_across_two_windows_of_a_long_text_is_hidden() {
+    let before = " ".repeat(super::encoded::WINDOW_BYTES - 5);
+    let text = format!("{before}{PASSWORD} end");
+    assert!(secrets(&[PASSWORD]).redact(&text) == format!("{before}{MASK} end"));
+}
+
+#[test]
+fn json_stays_json_where_a_secret_begins_on_the_letter_of_an_escape() {
+    let clean = secrets(&["never-again"]).redact(r#""a\never-again""#).into_owned();
+    assert_eq!(serde_json::from_str::<String>(&clean).unwrap(), format!("a{MASK}"));
 }

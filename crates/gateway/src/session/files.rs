@@ -10,6 +10,8 @@ const UPLOAD_COPIES: usize = 3;
 impl Session {
     /// Returns once the file is stored, and so may be named in an event.
     pub(crate) async fn store(&self, Media { name, mime, bytes }: Media) -> StoredFile {
+        // A tool's file is named after its URI, which may hold a key.
+        let name = self.shared.settings().secrets.redact(&name).into_owned();
         let file = StoredFile { name, mime, id: FileId::random(), size: bytes.len() };
         self.shared.journal.store_file(&self.id, file.id, bytes).await;
         file
