@@ -42,8 +42,8 @@ pub trait Journal: FileReader {
     async fn load(&self, session: &SessionId, from: LoadFrom) -> Result<Page, Unreadable>;
 
     /// Queues `json` to stand in for the session's entries so far, in place of any earlier snapshot.
-    /// It is only a shortcut: the journal drops it as soon as one of those entries is erased, or a
-    /// later rest needs none of them.
+    /// It is only a shortcut: no load returns it once one of those entries is erased, or a later
+    /// rest needs none of them.
     fn save_snapshot(&self, session: &SessionId, json: String);
 
     /// The sessions whose last entry is not [`Event::Rested`].

@@ -55,7 +55,7 @@ impl Database {
         db.commit().map(|()| true)
     }
 
-    fn has_room_for_files(&self) -> Result<bool> {
+    pub(crate) fn has_room_for_files(&self) -> Result<bool> {
         let free = self.data_dir.as_deref().and_then(space::free_bytes);
         if free.is_none_or(|free| free >= MIN_FREE_BYTES) {
             return Ok(true);

@@ -79,9 +79,14 @@ impl Store {
     ) -> Result<Self, OpenError> {
         let (connection, lock) = folder::open(data_dir)?;
         let mut db = Database::new(connection, Some(data_dir.into()));
-        upgrade::finish(&db.connection, &mut on_progress)
-            .and_then(|()| db.find_leftovers())
-            .map_err(|error| OpenError::of(&data_dir.join(folder::DATABASE), error))?;
+        // Both steps lead to more room, so they may use the reserve.
+        let prepared = db.with_reserve(|db, _| {
+            upgrade::finish(&db.connection, &mut on_progress).and_then(|()| db.find_leftovers())
+        });
+        if let Err(error) = prepared {
+            _ = folder::leave_untouched(&db.connection, folder::is_damage(&error));
+            return Err(OpenError::of(&data_dir.join(folder::DATABASE), error));
+        }
         db.fill_reserve();
         Self::start(db, Some(lock))
     }

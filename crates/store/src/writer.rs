@@ -306,7 +306,9 @@ impl Writer {
                     }
                 }
                 Write::Snapshot(session, state) if intact.contains(session) => {
-                    snapshots::save(db, session, state)?;
+                    if self.db.has_room_for_files()? {
+                        snapshots::save(db, session, state)?;
+                    }
                 }
                 Write::Pair(person, paired) => tables::set_paired(db, person, *paired)?,
                 Write::Snapshot(..) | Write::Secure(..) => {}

@@ -84,7 +84,9 @@ async fn erase_one(data_dir: &Path, session: &SessionId) -> Result<Forgotten> {
         Ok(Reply::Forgotten(forgotten)) => Ok(forgotten),
         Ok(other) => bail!("the gateway replied to something else: {other:?}"),
         Err(AskError::NotRunning(_)) => erase_while_stopped(data_dir, session).await,
-        Err(error @ AskError::Broken(..)) => bail!("{error}. Run this again to finish erasing"),
+        Err(error @ AskError::Broken(..)) => {
+            bail!("{error}. The gateway finishes erasing when it next starts")
+        }
         Err(error) => Err(error.into()),
     }
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use futures::future::OptionFuture;
+use futures::future::{OptionFuture, join3};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_blocking};
@@ -38,10 +38,10 @@ pub(crate) fn run(path: Option<&Path>) -> Result<ExitCode> {
     let log = logging::start(config.log.level, config.log.format, config.settings.secrets.clone());
     let outcome = runtime::block_on(async {
         tokio::select! {
-                    outcome = serve(config, log.verbosity.clone()) => outcome,
-                    never = systemd::feed_watchdog() => match never {},
-        never = log.report_left_out() => match never {},
-                }
+            outcome = serve(config, log.verbosity.clone()) => outcome,
+            never = systemd::feed_watchdog() => match never {},
+            never = log.report_left_out() => match never {},
+        }
     });
     let Err(error) = outcome else { return Ok(ExitCode::SUCCESS) };
     error!(target: logging::FATAL, "{error:#}");
@@ -100,8 +100,9 @@ async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
     info!("stopping");
     systemd::stopping();
     stop.cancel();
+    let stopped = join3(engine.stop(), outlive(&mut listeners), platforms.close(&gateway));
     tokio::select! {
-        _ = async { tokio::join!(engine.stop(), outlive(&mut listeners), platforms.close(&gateway)) } => {}
+        _ = stopped => {}
         () = signals.next() => info!("stopping at once, on a second signal"),
     }
     outcome

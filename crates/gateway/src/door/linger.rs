@@ -36,10 +36,11 @@ async fn linger(
 ) -> Landed {
     let Manifest { session, id: (turn, number), intent, policy, place, .. } = &manifest;
     let began = Instant::now();
+    let mut stopped = stopped.fuse();
     let cancelled = || Called::Unknown("it was cancelled".into());
     let (mut called, tells_chat) = tokio::select! {
         biased;
-        Ok(tells_chat) = stopped => (cancelled(), tells_chat),
+        Ok(tells_chat) = &mut stopped => (cancelled(), tells_chat),
         () = session.token.cancelled() => (cancelled(), true),
         called = timeout(policy.allowance(), call) => {
             let given_up = "no reply came in twice its time, and it was cancelled";
@@ -48,7 +49,12 @@ async fn linger(
     };
     let files = called.take_files();
     let mut landed = manifest.read(called, began);
-    manifest.store(files, &mut landed.outcome).await;
+    // A full disk takes no file, and a `forget` that makes room must not be followed by this entry.
+    tokio::select! {
+        biased;
+        _ = timeout(policy.allowance(), manifest.store(files, &mut landed.outcome)) => {}
+        Ok(_) = &mut stopped => {}
+    }
     // One seat is the session's own.
     let joined = session.flights.unlist(manifest.id) > 1;
     let (intent, outcome) = (Arc::clone(intent), landed.outcome.clone());

@@ -1,6 +1,9 @@
 //! Turning what a session has to say into the messages and files of its outbox.
 
 use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
 
 use super::{Session, courier, usher};
 use crate::budget::Report;
@@ -23,6 +26,8 @@ const ANSWER_FILE: &str = "answer.md";
 const MOST_RENDERED_BYTES: usize = 200_000;
 /// A model's Markdown that is longer is rendered away from the sessions' thread.
 const MOST_INLINE_BYTES: usize = 4096;
+/// A nearly full disk takes text but no file. After this long, a long answer goes in messages.
+const STORE_WAIT: Duration = Duration::from_secs(2);
 
 /// What an ending says.
 pub(crate) enum Speech {
@@ -123,13 +128,17 @@ impl Session {
     }
 
     async fn pieces(&self, markdown: String, most_inline: usize) -> Vec<Piece> {
-        let (messages, whole) = self.render_within(most_inline, markdown, lay_out).await;
-        let mut pieces: Vec<_> = messages.into_iter().map(Piece::Text).collect();
-        if let Some(whole) = whole {
-            let file = self.store(Media::new(ANSWER_FILE, "text/markdown", whole)).await;
-            pieces.push(Piece::File(file));
+        let (mut messages, whole) = self.render_within(most_inline, markdown, lay_out).await;
+        let Some(whole) = whole else { return messages.into_iter().map(Piece::Text).collect() };
+        let is_complete = whole.len() <= MOST_RENDERED_BYTES;
+        let stored = self.store(Media::new(ANSWER_FILE, "text/markdown", whole));
+        let file = timeout(STORE_WAIT, stored).await.ok();
+        if file.is_some() {
+            messages.truncate(BEGINNING_MESSAGES);
+        } else if !is_complete {
+            messages.extend(self::messages(&self.platform, &wording::file_not_posted(ANSWER_FILE)));
         }
-        pieces
+        messages.into_iter().map(Piece::Text).chain(file.map(Piece::File)).collect()
     }
 
     /// Runs `renderer` on text from a model, on another thread if it is long.
@@ -157,7 +166,7 @@ impl Session {
     }
 }
 
-/// The messages for an ending, and the whole of it if they are only its beginning.
+/// The messages for an ending, and the whole of it if that is to go as a file.
 fn lay_out(
     platform: &Platform,
     secrets: &Secrets,
@@ -168,12 +177,9 @@ fn lay_out(
         return (messages(platform, &markdown), None);
     }
     let end = markdown.floor_char_boundary(MOST_RENDERED_BYTES);
-    let mut messages = messages(platform, &markdown[..end]);
-    if messages.len() <= MOST_MESSAGES && end == markdown.len() {
-        return (messages, None);
-    }
-    messages.truncate(BEGINNING_MESSAGES);
-    (messages, Some(markdown.into_owned()))
+    let messages = messages(platform, &markdown[..end]);
+    let needs_file = messages.len() > MOST_MESSAGES || end < markdown.len();
+    (messages, needs_file.then(|| markdown.into_owned()))
 }
 
 fn messages(platform: &Platform, markdown: &str) -> Vec<String> {

@@ -167,6 +167,7 @@ fn a_text_file_is_posted_without_its_secrets() {
     world.model.script(call_then_answer(READ, arguments));
     world.run(async |life| life.say("hi").await);
     assert_eq!(*world.chat.uploads.lock(), [b"key=[redacted]"]);
+    assert_eq!(world.seen.posts()[1], "<key=[redacted].txt>");
 }
 
 #[test]
@@ -207,4 +208,17 @@ fn a_session_takes_messages_while_its_long_answer_waits_to_be_rendered() {
         tokio::join!(occupy(), occupy(), chat);
     });
     assert!(world.seen.posts().concat().contains("word word"));
+}
+
+#[test]
+fn a_long_answer_goes_in_messages_when_the_disk_takes_no_file() {
+    let world = World::new();
+    let parts: Vec<_> = (0..20).map(|n| n.to_string()).collect();
+    world.model.play([Script::text(&parts.join("|")).taking(2)]);
+    world.run(async |life| {
+        life.say("hi").await;
+        pass(1).await;
+        world.journal.stall(secs(10));
+    });
+    assert_eq!(world.seen.posts(), parts);
 }

@@ -10,7 +10,7 @@ use turngate_gateway::journal::{Position, SessionId};
 
 use super::{Progress, forget};
 use crate::database::Database;
-use crate::files;
+use crate::{files, folder};
 
 const RETRY_AFTER: Duration = Duration::from_mins(1);
 
@@ -62,7 +62,9 @@ impl Database {
 
     pub(crate) fn erase_some_leftovers(&mut self) -> Result<()> {
         let outcome = self.next_leftovers();
-        if let Err(error) = &outcome {
+        if let Err(error) = &outcome
+            && !folder::is_damage(error)
+        {
             warn!("what is left to erase has to wait: {error}; check the disk under data_dir");
             _ = self.scrub();
         }

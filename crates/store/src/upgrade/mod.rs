@@ -46,6 +46,9 @@ pub(crate) fn finish(db: &Connection, on_progress: &mut dyn FnMut()) -> Result<(
     info!("migrating the journal to format 2, which stores files apart; it is safe to interrupt");
     let mut upgrade = Upgrade { db, salt, seq, last, reported: Instant::now(), on_progress };
     let outcome = upgrade.run();
+    if outcome.as_ref().is_err_and(crate::folder::is_damage) {
+        return outcome;
+    }
     let scrubbed = wal::scrub(db);
     outcome.and(scrubbed)?;
     info!("the journal is migrated");

@@ -125,7 +125,7 @@ impl Tools for FakeTools {
         let image = vec![0; number("bytes").map_or(3, |it| it.try_into().unwrap())];
         let media = match fate {
             "image" => vec![Media::new("a.png", "image/png", room.hold(image))],
-            "text file" => vec![Media::new("a.txt", "text/plain", query)],
+            "text file" => vec![Media::new(&format!("{query}.txt"), "text/plain", query)],
             _ => Vec::new(),
         };
         Called::Done(Output { text, is_error: fate == "error", media, ..Output::default() })
