@@ -51,7 +51,8 @@ async fn what_cannot_or_may_not_be_fetched_gets_a_line() {
     }
     let sticker = json!([{ "id": "77", "name": "wave", "format_type": 1 }]);
     assert!(send(&chat, "sticker_items", sticker).await.contains("sticker wave"));
-    assert_eq!((chat.downloads().count(), elsewhere.downloads().count()), (2, 0));
+    // The endless file outgrows its declared size, and is fetched again with room for the most.
+    assert_eq!((chat.downloads().count(), elsewhere.downloads().count()), (3, 0));
 }
 
 #[tokio::test]
