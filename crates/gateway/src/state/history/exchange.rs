@@ -18,7 +18,8 @@ const NEVER_RAN: &str = "This call was cancelled, and no result came.";
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Exchange {
     pub(super) id: TurnId,
-    pub(super) number: usize,
+    /// The earliest received of the turns that have shaped it. A load begins no later.
+    pub(super) shaped_since: Arrival,
     message: Arc<Message>,
     /// What has been made of its attachments so far.
     files: Vec<(String, Reading)>,
@@ -45,11 +46,18 @@ pub(super) enum Step {
     },
 }
 
+/// A turn after its place in the order of arrival, by which these compare.
+pub(super) type Arrival = (usize, TurnId);
+
+pub(super) fn arrival(turn: &OpenTurn) -> Arrival {
+    (turn.number, turn.id)
+}
+
 impl Exchange {
     pub(super) fn new(turn: &OpenTurn) -> Self {
         Self {
             id: turn.id,
-            number: turn.number,
+            shaped_since: arrival(turn),
             message: Arc::clone(&turn.message),
             files: Vec::new(),
             signed: true,
@@ -113,8 +121,13 @@ impl Exchange {
         false
     }
 
-    /// Takes back how it ended, so that the next turn can take it over.
-    pub(super) fn reopen(&mut self) {
+    pub(super) fn note_change(&mut self, by: &OpenTurn) {
+        self.shaped_since = self.shaped_since.min(arrival(by));
+    }
+
+    /// Takes back how it ended, so that turn `by` can take it over.
+    pub(super) fn reopen(&mut self, by: &OpenTurn) {
+        self.note_change(by);
         self.ending = Some(EndingKind::Interrupted);
         self.steps.retain(|step| match step {
             Step::Note(_) => false,

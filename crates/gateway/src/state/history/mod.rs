@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 use super::OpenTurn;
 use crate::chat::Attachment;
 use crate::command;
-use crate::event::{CallIntent, EndingKind, Event, Outcome};
+use crate::event::{CallIntent, EndingKind, Event, Outcome, Shrink};
 use crate::journal::TurnId;
 use crate::model::{Content, FailureKind, Item, Reply, ToolCall};
 use crate::text::shorten;
-use exchange::{Exchange, Step};
+use exchange::{Arrival, Exchange, Step, arrival};
 pub(crate) use shrink::Cut;
 
 const STOPPED: &str = "[The user stopped that request. Do not go on with it unless asked.]";
@@ -34,6 +34,9 @@ pub(crate) struct History {
     turns: VecDeque<Exchange>,
     /// Results that came late, during a request or a round of calls, and must wait for its end.
     late: Vec<Content>,
+    /// The earliest turn whose entries say how the history was shrunk. A load needs them even if
+    /// that turn has been withdrawn.
+    shrunk_in: Option<Arrival>,
 }
 
 /// What a running turn has to do, judging by where its history ends.
@@ -79,7 +82,16 @@ impl History {
                     owner.add_file(name, reading);
                 }
             }
-            Event::Shrunk(how) => self.shrink(how),
+            Event::Shrunk(how) => {
+                let own = arrival(turn);
+                self.shrunk_in = match how {
+                    Shrink::Turns { .. } => Some(own),
+                    Shrink::Results { .. } | Shrink::Media => {
+                        self.shrunk_in.into_iter().chain([own]).min()
+                    }
+                };
+                self.shrink(how);
+            }
             _ => {}
         }
     }
@@ -90,7 +102,7 @@ impl History {
         match last.filter(|_| command::is_retry(&turn.message.text)) {
             // It takes the last question over, with its results but without its answer.
             Some(last) => {
-                self.turns.range_mut(last..).for_each(Exchange::reopen);
+                self.turns.range_mut(last..).for_each(|earlier| earlier.reopen(turn));
                 // Earlier retries that left nothing would otherwise pile up unseen.
                 let latest = self.turns.back().map(|turn| turn.id);
                 self.turns.retain(|turn| !turn.steps.is_empty() || Some(turn.id) == latest);
@@ -111,6 +123,7 @@ impl History {
         if let Some(last) = self.turns.back_mut()
             && last.ending == Some(EndingKind::Interrupted)
         {
+            last.note_change(turn);
             last.ending = Some(EndingKind::Stopped);
             last.steps.push(Step::Note(STOPPED.into()));
         }
@@ -182,9 +195,10 @@ impl History {
         self.turns.iter().rev().nth(1).is_some_and(|turn| turn.refused)
     }
 
-    /// The turn that was received first.
+    /// Of the turns that a load needs, the one that was received first.
     pub(crate) fn oldest(&self) -> Option<TurnId> {
-        self.turns.iter().min_by_key(|turn| turn.number).map(|turn| turn.id)
+        let turns = self.turns.iter().map(|turn| turn.shaped_since);
+        turns.chain(self.shrunk_in).min().map(|(_, id)| id)
     }
 
     pub(super) fn unsign_last(&mut self) {
