@@ -175,12 +175,15 @@ impl Journal for FakeJournal {
     }
 
     async fn load(&self, session: &SessionId, from: LoadFrom) -> Result<Page, Unreadable> {
-        self.outlast_stall().await;
+        let is_first_page = !matches!(from, LoadFrom::After(_));
+        // One wait for a whole load, so that its length does not depend on snapshots.
+        if is_first_page {
+            self.outlast_stall().await;
+        }
         if self.unloadable.lock().as_ref() == Some(session) {
             self.seen.add(Seen::SessionFailed(session.clone()));
             return Err(Unreadable("a planted fault".into()));
         }
-        let is_first_page = !matches!(from, LoadFrom::After(_));
         let from = if is_first_page && *self.ignores_snapshots.lock() {
             LoadFrom::Beginning
         } else {

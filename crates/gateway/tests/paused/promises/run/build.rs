@@ -7,6 +7,7 @@ use turngate_gateway::event::Event;
 use turngate_gateway::journal::{Entry, SessionId, TurnId};
 use turngate_gateway::tools::Arguments;
 
+use super::failures::MAX_FAILURES;
 use super::{Call, Fault, Process, Received, Request, Rules, Run, Spell, Turn, within};
 use crate::promises::periods::{Period, covered};
 use crate::world::{Asked, Seen, Wait};
@@ -96,7 +97,7 @@ impl<'a> Run<'a> {
                 let fault = Fault { number, chat, action: *action, kind: fault };
                 self.faults.entry(nonce).or_default().push(fault);
             }
-            Seen::SessionFailed(id) => self.sessions.entry(id).or_default().failures.push(number),
+            Seen::SessionFailed(id) => self.add_failure(number, id, open),
             Seen::Loaded { session, .. } => {
                 self.sessions.entry(session).or_default().loads.push(number);
             }
@@ -104,6 +105,16 @@ impl<'a> Run<'a> {
             Seen::ClientLeft(called) => _ = self.clients_left.insert(*called, number),
             Seen::Panicked => self.panics.push(number),
             _ => {}
+        }
+    }
+
+    fn add_failure(&mut self, number: usize, id: &'a SessionId, open: &mut Open<'_>) {
+        let failures = &mut self.sessions.entry(id).or_default().failures;
+        failures.push(number);
+        // A call that has met one failure too many is turned away, and never becomes a turn.
+        if id.as_str().starts_with("mcp:") {
+            let met = |called: usize| failures.iter().filter(|it| **it > called).count();
+            open.ordered.retain(|called| met(*called) <= MAX_FAILURES);
         }
     }
 

@@ -7,7 +7,7 @@ use turngate_gateway::event::Event;
 use super::{Run, Session};
 
 /// With this many failures a session's open work is given up, and with one more its messages.
-const MAX_FAILURES: usize = 3;
+pub(super) const MAX_FAILURES: usize = 3;
 
 impl Run<'_> {
     pub(crate) fn failed_at(&self, session: &Session<'_>, number: usize) -> bool {
@@ -21,7 +21,8 @@ impl Run<'_> {
     }
 
     pub(crate) fn may_give_up_work(&self, session: &Session<'_>, number: usize) -> bool {
-        self.failed_at(session, number) && self.failures_by(session, number) >= MAX_FAILURES
+        let has_just_failed = session.failures.iter().any(|it| self.follows_promptly(*it, number));
+        has_just_failed && self.failures_by(session, number) >= MAX_FAILURES
     }
 
     /// From a failure that was one too many, until the session was next loaded.
