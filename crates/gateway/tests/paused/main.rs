@@ -15,6 +15,7 @@ mod files;
 mod format;
 mod history;
 mod interrupts;
+mod loads;
 mod models;
 mod pairing;
 mod previews;

@@ -8,14 +8,14 @@ use crate::world::{ALICE, BOB, PLATFORM, Script, WRITE, World, pass, secs};
 
 const CAROL: u64 = 3;
 
-fn shared() -> World {
+pub(crate) fn shared() -> World {
     let mut world = World::new();
     world.settings.session.scope = Scope::Chat;
     world.model.script(|asked| asked.answer().taking(10));
     world
 }
 
-fn in_group(world: &World, person: u64, text: &str) -> Message {
+pub(crate) fn in_group(world: &World, person: u64, text: &str) -> Message {
     let mut message = world.message(person, text);
     message.direct = false;
     message.place.chat = Id::new(50);

@@ -1,0 +1,55 @@
+//! A turn that has left the history still counts at the next load, if it changed what remains.
+
+use turngate_gateway::access::Access;
+use turngate_gateway::model::FailureKind;
+
+use crate::sharing::{in_group, shared};
+use crate::world::{ALICE, BOB, PLATFORM, Script, World, pass};
+
+#[test]
+fn a_summary_outlasts_the_withdrawn_turn_that_made_it() {
+    let mut world = World::new();
+    world.settings.model.context_tokens = 1000;
+    world.model.script(|asked| {
+        if asked.wants_summary() {
+            Script::text("the gist")
+        } else if asked.mentions("withdrawn") {
+            Script::fail(FailureKind::Permanent).taking(10)
+        } else {
+            asked.answer()
+        }
+    });
+    world.run(async |life| {
+        life.ask(&"x".repeat(1200)).await;
+        life.say("withdrawn").await;
+        pass(1).await;
+        life.reload(|settings| _ = settings.access.insert(PLATFORM.into(), Access::default()));
+    });
+    world.run(async |life| life.ask("again").await);
+    let request = world.seen.last_request();
+    assert!(request.mentions("the gist") && !request.mentions("withdrawn"));
+}
+
+#[test]
+fn an_answer_stays_taken_back_by_a_retry_that_came_before_its_question() {
+    let world = shared();
+    world.model.script(|asked| {
+        if asked.wants_summary() { Script::text("the gist") } else { asked.answer().taking(10) }
+    });
+    let long = "x".repeat(3000);
+    world.run(async |life| {
+        for (person, text) in [(ALICE, &*long), (BOB, "/retry"), (BOB, "other"), (ALICE, "kept")] {
+            life.hand_over(in_group(&world, person, text)).await;
+            pass(1).await;
+        }
+        life.settle().await;
+        life.hand_over(in_group(&world, BOB, "/retry")).await;
+        life.settle().await;
+        life.reload(|settings| settings.model.context_tokens = 1000);
+        life.hand_over(in_group(&world, BOB, "shrinks")).await;
+    });
+    let before = world.seen.last_request();
+    assert!(before.mentions("the gist") && before.mentions("kept"));
+    world.run(async |life| life.hand_over(in_group(&world, BOB, "again")).await);
+    assert!(world.seen.last_request().history.starts_with(&before.history));
+}
