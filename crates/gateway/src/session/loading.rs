@@ -46,7 +46,7 @@ impl Session {
         // Tying it to the history's size keeps snapshots from taking more writing than entries do.
         let is_due = replayed > CHEAP_REPLAY_BYTES && replayed > state.history.bytes() / 2;
         if is_due
-            && state.history.turns() > 0
+            && state.history.oldest().is_some()
             && let Some(json) = state.to_snapshot()
         {
             self.shared.journal.save_snapshot(&self.id, json);
