@@ -14,7 +14,7 @@ from gateway import PATIENCE_SECONDS, Gateway, Json
 PREFIX = "suite__"
 SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]
 CONTEXT: Json = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
-MOST_LOGINS = 3
+MAX_LOGINS = 3
 
 
 def main() -> None:
@@ -27,7 +27,7 @@ def main() -> None:
             use_tools(gateway)
             return
         # As an operator would, who logs in again when a call is refused.
-        for _ in range(MOST_LOGINS):
+        for _ in range(MAX_LOGINS):
             if not log_in(gateway) or use_tools(gateway):
                 return
 

@@ -124,15 +124,15 @@ async fn retry_asks_again_and_keeps_the_results() {
 
 #[tokio::test]
 async fn an_overflow_puts_a_summary_in_place_of_old_turns() {
-    const MOST_MESSAGES: usize = 4;
+    const MAX_MESSAGES: usize = 4;
     let model = FakeModel::start(|asked| match asked.texts("user").len() {
         _ if asked.mentions("Summarise the conversation") => Answer::text("They counted."),
-        ..=MOST_MESSAGES => Answer::text("noted"),
+        ..=MAX_MESSAGES => Answer::text("noted"),
         _ => Answer::Error(400, "This model's maximum context length is 500 tokens".into()),
     });
     let scene = start(model, json!({})).await;
 
-    for number in 0..=MOST_MESSAGES {
+    for number in 0..=MAX_MESSAGES {
         assert_eq!(scene.ask(&format!("note{number} {}", "word ".repeat(80))).await, "noted");
     }
     let last = scene.model.requests.all().pop().expect("a request");

@@ -23,7 +23,7 @@ pub(crate) const COMMAND_MARK: char = '/';
 /// A little under Discord's fifteen minutes.
 const TOKEN_LIFE: Duration = Duration::from_secs(14 * 60 + 30);
 /// Beyond that the oldest is forgotten, and its answer goes as an ordinary message.
-const MOST_TOKENS: usize = 1024;
+const MAX_TOKENS: usize = 1024;
 
 #[derive(Default)]
 pub(crate) struct Deferrals(Mutex<VecDeque<Arc<Deferred>>>);
@@ -66,7 +66,7 @@ impl Deferrals {
         let guard = acknowledged.clone().drop_guard();
         let (expires, filling) = (Instant::now() + TOKEN_LIFE, Mutex::new(Filling::Open));
         let mut all = self.0.lock();
-        if all.len() == MOST_TOKENS {
+        if all.len() == MAX_TOKENS {
             all.pop_front();
         }
         all.push_back(Arc::new(Deferred {
@@ -157,7 +157,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn tokens_are_bounded_in_number_and_age() {
-        let all = opened(MOST_TOKENS as u64 + 1);
+        let all = opened(MAX_TOKENS as u64 + 1);
         assert!(all.claim(&Id::new("/1")).await.is_none());
         assert!(all.claim(&Id::new("/2")).await.is_some());
         tokio::time::advance(TOKEN_LIFE).await;

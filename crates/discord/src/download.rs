@@ -7,7 +7,7 @@ use crate::rest::Rest;
 
 const FILE_HOSTS: [&str; 2] = ["cdn.discordapp.com", "media.discordapp.net"];
 
-pub(crate) async fn fetch(rest: &Rest, source: &str, most_bytes: usize) -> Result<Vec<u8>, String> {
+pub(crate) async fn fetch(rest: &Rest, source: &str, max_bytes: usize) -> Result<Vec<u8>, String> {
     let url = Url::parse(source).ok().filter(|url| is_discords(url, &rest.api_url));
     let url = url.ok_or("its address is neither on Discord's file hosts nor at discord.api_url")?;
     // The address is signed, so it stays out of the log.
@@ -17,8 +17,8 @@ pub(crate) async fn fetch(rest: &Rest, source: &str, most_bytes: usize) -> Resul
         return Err(format!("Discord's file host answered {}", response.status()));
     }
     let announced = response.content_length().and_then(|length| length.try_into().ok());
-    let mut bytes = Vec::with_capacity(most_bytes.min(announced.unwrap_or(0)));
-    while bytes.len() <= most_bytes
+    let mut bytes = Vec::with_capacity(max_bytes.min(announced.unwrap_or(0)));
+    while bytes.len() <= max_bytes
         && let Some(chunk) = response.chunk().await.map_err(failed)?
     {
         bytes.extend_from_slice(&chunk);

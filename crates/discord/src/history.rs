@@ -24,9 +24,9 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_s
 /// The longest wait between attempts while a live message is waiting.
 const URGENT_RETRY: Duration = Duration::from_secs(1);
 /// For catching up on one chat.
-const LONGEST_TRY: Duration = Duration::from_mins(15);
+const MAX_TRY: Duration = Duration::from_mins(15);
 /// For a live message behind the catch-up of its chat.
-const LONGEST_DELAY: Duration = Duration::from_secs(15);
+const MAX_DELAY: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Query {
@@ -119,13 +119,13 @@ impl Patience {
     }
 
     pub(crate) async fn bound<T>(&self, work: impl Future<Output = T>) -> Result<T, String> {
-        let overdue = async { sleep_until(self.waited_on().await + LONGEST_DELAY).await };
+        let overdue = async { sleep_until(self.waited_on().await + MAX_DELAY).await };
         tokio::select! {
             biased;
             done = work => Ok(done),
-            () = overdue => Err(format!("a new message has waited for {}", Span(LONGEST_DELAY))),
-            () = sleep_until(self.began + LONGEST_TRY) => {
-                Err(format!("Discord did not supply them within {}", Span(LONGEST_TRY)))
+            () = overdue => Err(format!("a new message has waited for {}", Span(MAX_DELAY))),
+            () = sleep_until(self.began + MAX_TRY) => {
+                Err(format!("Discord did not supply them within {}", Span(MAX_TRY)))
             }
         }
     }

@@ -27,10 +27,10 @@ use crate::rest::Rest;
 use crate::snowflake;
 
 /// Interactions that are being answered, and as many again that wait.
-pub(crate) const MOST_AT_ONCE: usize = 256;
+pub(crate) const MAX_AT_ONCE: usize = 256;
 const ANSWER_LIMIT: Duration = Duration::from_secs(3);
-const MOST_CHOICES: usize = 25;
-const LONGEST_CHOICE: usize = 100;
+const MAX_CHOICES: usize = 25;
+const MAX_CHOICE: usize = 100;
 
 const NOT_ALLOWED: &str = "You are not allowed to use this bot here.";
 const UNKNOWN_COMMAND: &str = "I do not have that command. /help lists mine.";
@@ -85,7 +85,7 @@ impl Desk<'_> {
         stop: &CancellationToken,
     ) {
         let all = stream::poll_fn(|context| queue.poll_recv(context)).take_until(stop.cancelled());
-        all.for_each_concurrent(MOST_AT_ONCE, |next| async move { self.attend(&next).await }).await;
+        all.for_each_concurrent(MAX_AT_ONCE, |next| async move { self.attend(&next).await }).await;
     }
 
     async fn attend(&self, interaction: &Interaction) {
@@ -189,9 +189,9 @@ fn private(line: &str) -> Value {
 
 fn choices(names: &[String]) -> Value {
     const CHOICES: u8 = 8;
-    let fitting = names.iter().filter(|name| name.chars().count() <= LONGEST_CHOICE);
+    let fitting = names.iter().filter(|name| name.chars().count() <= MAX_CHOICE);
     let choices: Value =
-        fitting.take(MOST_CHOICES).map(|name| json!({"name": name, "value": name})).collect();
+        fitting.take(MAX_CHOICES).map(|name| json!({"name": name, "value": name})).collect();
     json!({"type": CHOICES, "data": {"choices": choices}})
 }
 
@@ -228,7 +228,7 @@ mod tests {
     fn choices_stay_within_what_discord_takes() {
         let names: Vec<_> = (1..=130).rev().map(|length| "x".repeat(length)).collect();
         let offered = choices(&names)["data"]["choices"].take();
-        assert_eq!(offered.as_array().unwrap().len(), MOST_CHOICES);
-        assert_eq!(offered[0]["value"], "x".repeat(LONGEST_CHOICE));
+        assert_eq!(offered.as_array().unwrap().len(), MAX_CHOICES);
+        assert_eq!(offered[0]["value"], "x".repeat(MAX_CHOICE));
     }
 }

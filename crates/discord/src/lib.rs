@@ -79,7 +79,7 @@ impl Discord {
         stop: CancellationToken,
     ) -> Result<(), Rejected> {
         let (notices, inbox) = mpsc::channel(WAITING_EVENTS);
-        let (interactions, pending) = mpsc::channel(interaction::MOST_AT_ONCE);
+        let (interactions, pending) = mpsc::channel(interaction::MAX_AT_ONCE);
         let (queues, directory) = (&Queues { notices, interactions }, &watch::Sender::default());
         let (rest, deferrals, intake) = (&self.rest, &self.sender.deferrals, &*intake);
         let desk = Desk { rest, deferrals, intake, directory, notices: &queues.notices };
@@ -136,12 +136,8 @@ impl Chat for Discord {
         self.sender.delete(place, message).await
     }
 
-    async fn download(
-        &self,
-        attachment: &Attachment,
-        most_bytes: usize,
-    ) -> Result<Vec<u8>, String> {
-        download::fetch(&self.rest, &attachment.source, most_bytes).await
+    async fn download(&self, attachment: &Attachment, max_bytes: usize) -> Result<Vec<u8>, String> {
+        download::fetch(&self.rest, &attachment.source, max_bytes).await
     }
 
     async fn dismiss(&self, _: &Place, message: &Id) {

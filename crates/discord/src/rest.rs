@@ -24,11 +24,11 @@ pub(crate) const BLOCKED_BY_CLOUDFLARE: u32 = 40333;
 /// Shorter than a send's limit, so that a network that swallows packets counts as "not sent".
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// No more of a response is read than this. It holds a page of the longest messages.
-const LONGEST_BODY: usize = 8 * 1024 * 1024;
+const MAX_BODY: usize = 8 * 1024 * 1024;
 /// The wait after a 429 that names none.
 const DEFAULT_WAIT: Duration = Duration::from_secs(5);
 /// A longer wait is taken in steps, so that one garbled header cannot silence the bot for good.
-const LONGEST_WAIT: Duration = Duration::from_hours(1);
+const MAX_WAIT: Duration = Duration::from_hours(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
@@ -110,7 +110,7 @@ impl Rest {
         })?;
         // The status has already said what happened, so a body that breaks off is no failure.
         let mut body = Vec::new();
-        while body.len() < LONGEST_BODY
+        while body.len() < MAX_BODY
             && let Ok(Some(chunk)) = response.chunk().await
         {
             body.extend_from_slice(&chunk);
@@ -189,7 +189,7 @@ impl Response {
 }
 
 fn wait(seconds: f64) -> Option<Duration> {
-    Duration::try_from_secs_f64(seconds).ok().map(|time| time.min(LONGEST_WAIT))
+    Duration::try_from_secs_f64(seconds).ok().map(|time| time.min(MAX_WAIT))
 }
 
 #[cfg(test)]

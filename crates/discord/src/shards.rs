@@ -29,7 +29,7 @@ const STEADY: Duration = Duration::from_mins(30);
 /// Discord's limit, over all shards.
 const BETWEEN_IDENTIFIES: Duration = Duration::from_secs(5);
 /// Each shard has a thread. This many carry over half a million guilds.
-const MOST_SHARDS: u32 = 256;
+const MAX_SHARDS: u32 = 256;
 
 pub(crate) async fn keep_connected(rest: &Rest, queues: &Queues, intake: &dyn Intake) -> Rejected {
     intake.report(NAME, Link::Connecting);
@@ -163,7 +163,7 @@ impl Shards<'_> {
 
 impl Advice {
     pub(crate) fn shards(&self) -> u32 {
-        self.shards.get().min(MOST_SHARDS)
+        self.shards.get().min(MAX_SHARDS)
     }
 
     pub(crate) fn is_used_up(&self) -> bool {

@@ -205,9 +205,8 @@ pub trait Chat: Send + Sync {
 
     async fn delete(&self, place: &Place, message: &Id) -> Sent;
 
-    /// Fetches a file from the platform's own hosts, stopping once it has more than `most_bytes`.
-    async fn download(&self, attachment: &Attachment, most_bytes: usize)
-    -> Result<Vec<u8>, String>;
+    /// Fetches a file from the platform's own hosts, stopping once it has more than `max_bytes`.
+    async fn download(&self, attachment: &Attachment, max_bytes: usize) -> Result<Vec<u8>, String>;
 
     /// Says that this message will get no answer of its own, for a platform that shows it as
     /// pending until then.

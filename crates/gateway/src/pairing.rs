@@ -16,7 +16,7 @@ const CODE_LENGTH: usize = 8;
 /// Without the characters that look like one another.
 const ALPHABET: &[u8] = b"ABCDEFGHJKMNPQRSTUVWXYZ23456789";
 /// Strangers beyond this many at once get no reply.
-const MOST_WAITING: usize = 32;
+const MAX_WAITING: usize = 32;
 const REMIND_AFTER: Duration = Duration::from_mins(5);
 const NAME_CHARS: usize = 64;
 
@@ -64,7 +64,7 @@ impl Pairing {
             let due = now >= known.told + REMIND_AFTER;
             return due.then(|| code.clone()).inspect(|_| known.told = now);
         }
-        if waiting.len() >= MOST_WAITING {
+        if waiting.len() >= MAX_WAITING {
             return None;
         }
         let letter = |_| char::from(ALPHABET[fastrand::usize(..ALPHABET.len())]);

@@ -21,7 +21,7 @@ const SENDS_IN_FLIGHT: usize = 32;
 const SLOW_SEND: Duration = Duration::from_secs(2);
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 const UPLOAD_TIMEOUT: Duration = Duration::from_mins(2);
-const LONGEST_WAIT: Duration = Duration::from_hours(24);
+const MAX_WAIT: Duration = Duration::from_hours(24);
 /// An answer that comes sooner needs no typing, and cannot be overtaken by it.
 const TYPING_AFTER: Duration = Duration::from_millis(200);
 /// A live message can be this old without any clock being wrong.
@@ -126,7 +126,7 @@ impl Platform {
         };
         match sent {
             Ok(Sent::Wait { time, everywhere }) => {
-                let time = time.min(LONGEST_WAIT);
+                let time = time.min(MAX_WAIT);
                 if everywhere {
                     let mut paused_until = self.paused_until.lock();
                     *paused_until = (Instant::now() + time).max(*paused_until);

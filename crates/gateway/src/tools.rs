@@ -115,7 +115,7 @@ impl Called {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Output {
-    /// The result as a model should read it, or at least its first [`Admitted::most_chars`].
+    /// The result as a model should read it, or at least its first [`Admitted::max_chars`].
     pub text: String,
     /// How many characters followed `text`, and were not kept.
     pub more_chars: usize,

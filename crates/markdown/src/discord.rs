@@ -37,8 +37,8 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// Gives up past `most_bytes`, since each line may reopen a long link.
-    fn blocks(&mut self, slice: Slice, most_bytes: usize) -> Option<()> {
+    /// Gives up past `max_bytes`, since each line may reopen a long link.
+    fn blocks(&mut self, slice: Slice, max_bytes: usize) -> Option<()> {
         for (is_code, group) in slice.group_by(|style| style.kind == Kind::CodeBlock) {
             if is_code {
                 let language = group.styles[0].target.as_deref().unwrap_or_default();
@@ -48,7 +48,7 @@ impl Writer<'_> {
             for (index, line) in group.lines().enumerate() {
                 self.out.push_str(if index == 0 { "" } else { "\n" });
                 self.line(line);
-                if self.out.len() > most_bytes {
+                if self.out.len() > max_bytes {
                     return None;
                 }
             }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use turngate_gateway::raw_json::{items, members, tokens, with_string};
 
 /// As in `"":0,`.
-const SHORTEST_MEMBER_CHARS: usize = 5;
+const MIN_MEMBER_CHARS: usize = 5;
 /// A whole number of up to this many digits is printed as it was written.
 const EXACT_DIGITS: usize = 18;
 
@@ -23,8 +23,8 @@ pub(crate) struct Excerpt {
 }
 
 impl Excerpt {
-    pub(crate) fn new(most_chars: usize) -> Self {
-        Self { text: String::new(), more_chars: 0, free_chars: most_chars }
+    pub(crate) fn new(max_chars: usize) -> Self {
+        Self { text: String::new(), more_chars: 0, free_chars: max_chars }
     }
 
     pub(crate) fn push(&mut self, text: &str) {
@@ -68,7 +68,7 @@ impl Excerpt {
         let mut rest = Self::new(0);
         for (key, value) in members(json) {
             first.insert(key, value);
-            if first.len() > self.free_chars / SHORTEST_MEMBER_CHARS + 1
+            if first.len() > self.free_chars / MIN_MEMBER_CHARS + 1
                 && let Some((key, value)) = first.pop_last()
             {
                 rest.push_member(",", &key, value);

@@ -56,7 +56,7 @@ pub(crate) struct Gathered {
 
 pub(crate) struct Gathering {
     quota: Quota,
-    most_bytes: usize,
+    max_bytes: usize,
     bytes: Vec<u8>,
     room: Room,
     /// How many bytes the room is good for.
@@ -75,10 +75,10 @@ impl Quota {
         }
     }
 
-    pub(crate) fn gather(&self, most_bytes: usize) -> Gathering {
+    pub(crate) fn gather(&self, max_bytes: usize) -> Gathering {
         Gathering {
             quota: self.clone(),
-            most_bytes,
+            max_bytes,
             bytes: Vec::new(),
             room: Room::default(),
             fits: MAX_TINY_BYTES,
@@ -116,7 +116,7 @@ impl Gathering {
 
     /// Waits for room for a message of just this length.
     pub(crate) async fn expect(&mut self, length: usize) -> Result<(), Fault> {
-        self.most_bytes = self.most_bytes.min(length);
+        self.max_bytes = self.max_bytes.min(length);
         self.make_room(length).await
     }
 
@@ -129,7 +129,7 @@ impl Gathering {
     }
 
     async fn make_room(&mut self, length: usize) -> Result<(), Fault> {
-        if length > self.most_bytes {
+        if length > self.max_bytes {
             return Err(Fault::TooLarge);
         }
         if length <= self.fits {
@@ -141,9 +141,9 @@ impl Gathering {
             return Ok(());
         }
         let (places, fits) = if length <= MAX_MEDIUM_BYTES {
-            (&self.quota.medium, self.most_bytes.min(MAX_MEDIUM_BYTES))
+            (&self.quota.medium, self.max_bytes.min(MAX_MEDIUM_BYTES))
         } else {
-            (&self.quota.large, self.most_bytes)
+            (&self.quota.large, self.max_bytes)
         };
         // Nobody may wait for room while holding some. The place is kept, and bounds what is held.
         self.room.reservation = Reservation::default();
@@ -174,7 +174,7 @@ impl Gathering {
 
     /// Ends the message, gives back the room that it did not need, and begins the next.
     pub(crate) fn take(&mut self) -> Gathered {
-        let next = self.quota.gather(self.most_bytes);
+        let next = self.quota.gather(self.max_bytes);
         let Self { mut bytes, mut room, .. } = std::mem::replace(self, next);
         bytes.shrink_to_fit();
         room.reservation = room.reservation.split(2 * bytes.len());

@@ -26,8 +26,8 @@ pub(crate) enum Step {
     PutOff(String),
 }
 
-pub(crate) fn reply(mut reply: Reply, most_chars: usize, wants_raw: bool) -> Step {
-    let mut text = Excerpt::new(most_chars);
+pub(crate) fn reply(mut reply: Reply, max_chars: usize, wants_raw: bool) -> Step {
+    let mut text = Excerpt::new(max_chars);
     if reply.is_error {
         let [message, code, data] = pick(reply.body(), ["message", "code", "data"]);
         with_string(message.unwrap_or_default(), |message| text.push(message));
@@ -225,10 +225,10 @@ mod tests {
     use super::*;
     use crate::gather::Room;
 
-    fn read(body: &Value, is_error: bool, most_chars: usize) -> Called {
+    fn read(body: &Value, is_error: bool, max_chars: usize) -> Called {
         let text = body.to_string();
         let sent = Reply { body: 0..text.len(), text, is_error, room: Room::default() };
-        let Step::Ended(called) = reply(sent, most_chars, false) else { panic!("put off") };
+        let Step::Ended(called) = reply(sent, max_chars, false) else { panic!("put off") };
         called
     }
 

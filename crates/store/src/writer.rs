@@ -17,7 +17,7 @@ use turngate_gateway::text::Span;
 use crate::database::Database;
 use crate::{files, folder, schema, snapshots, tables, wal};
 
-const MOST_PER_COMMIT: usize = 1024;
+const MAX_PER_COMMIT: usize = 1024;
 /// The log is folded into the database after about this many entries, once no job has come for
 /// [`LULL`]. SQLite would do it within a commit, and make a reply wait for two syncs.
 const FOLD_AFTER: usize = 256;
@@ -121,12 +121,12 @@ impl Writer {
         while let Some(first) = self.rest()? {
             self.note(Health::Busy(Instant::now()));
             self.taken.extend(first);
-            self.taken.extend(self.queue.try_iter().take(MOST_PER_COMMIT).flatten());
+            self.taken.extend(self.queue.try_iter().take(MAX_PER_COMMIT).flatten());
             while let Some(job) = self.taken.pop_front() {
                 match job {
                     Job::Write(write) => {
                         self.batch.push(write);
-                        if self.batch.len() == MOST_PER_COMMIT {
+                        if self.batch.len() == MAX_PER_COMMIT {
                             self.store_batch()?;
                         }
                     }

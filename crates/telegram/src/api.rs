@@ -89,8 +89,8 @@ impl Api {
         request.await.map_err(|error| self.failure(error))
     }
 
-    /// Stops once it has more than `most_bytes`.
-    pub(crate) async fn download(&self, id: &str, most_bytes: usize) -> Result<Vec<u8>, String> {
+    /// Stops once it has more than `max_bytes`.
+    pub(crate) async fn download(&self, id: &str, max_bytes: usize) -> Result<Vec<u8>, String> {
         let file: Value =
             self.call(GetFile::new(FileId(id.into()))).await.map_err(|it| it.reason)?;
         let path = file["file_path"].as_str().ok_or("Telegram gave no path for the file")?;
@@ -106,8 +106,8 @@ impl Api {
             return Err(format!("Telegram answered {} instead of the file", response.status()));
         }
         let announced = response.content_length().and_then(|length| length.try_into().ok());
-        let mut bytes = Vec::with_capacity(most_bytes.min(announced.unwrap_or(0)));
-        while bytes.len() <= most_bytes
+        let mut bytes = Vec::with_capacity(max_bytes.min(announced.unwrap_or(0)));
+        while bytes.len() <= max_bytes
             && let Some(chunk) = response.chunk().await.map_err(broken)?
         {
             bytes.extend_from_slice(&chunk);

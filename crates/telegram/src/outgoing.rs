@@ -54,12 +54,8 @@ impl Chat for Telegram {
         self.attempt(place, |to| self.sends.call(DeleteMessage::new(to.chat, id))).await
     }
 
-    async fn download(
-        &self,
-        attachment: &Attachment,
-        most_bytes: usize,
-    ) -> Result<Vec<u8>, String> {
-        self.sends.download(&attachment.source, most_bytes).await
+    async fn download(&self, attachment: &Attachment, max_bytes: usize) -> Result<Vec<u8>, String> {
+        self.sends.download(&attachment.source, max_bytes).await
     }
 
     async fn typing(&self, place: &Place) {

@@ -14,7 +14,7 @@ use turngate_store::{Reader, Store};
 use crate::output::{self, Format};
 use crate::{config, runtime};
 
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Erasing takes as long as the session is large, so only a gateway in trouble is given up on.
 const MAX_TROUBLE: Duration = Duration::from_secs(30);
@@ -50,7 +50,7 @@ pub(crate) fn run(path: Option<&Path>, Args { session, user, format }: Args) -> 
     let mut erased = runtime::block_on(erase(&data_dir, sessions))?;
     erased.retain(|it| it.entries > 0);
     if !related.is_empty() {
-        let names: Vec<_> = related.iter().take(MOST_NAMED).map(SessionId::as_str).collect();
+        let names: Vec<_> = related.iter().take(MAX_NAMED).map(SessionId::as_str).collect();
         let kept = format!("{} related sessions are kept: {}", related.len(), names.join(", "));
         if erased.is_empty() {
             bail!("that names no single session, so nothing was erased. {kept}");

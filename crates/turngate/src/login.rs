@@ -25,7 +25,7 @@ use crate::{config, output, runtime};
 const TIME_LIMIT: Duration = Duration::from_mins(10);
 /// The time that the browser gets to fetch our last page.
 const FAREWELL: Duration = Duration::from_secs(1);
-const LONGEST_LINE: usize = 64 << 10;
+const MAX_LINE: usize = 64 << 10;
 const CALLBACK: &str = "/callback";
 
 #[derive(clap::Args)]
@@ -91,7 +91,7 @@ async fn await_answer(
     redirect: &Url,
     mut visits: mpsc::Receiver<Visit>,
 ) -> Result<()> {
-    let lines = LinesCodec::new_with_max_length(LONGEST_LINE);
+    let lines = LinesCodec::new_with_max_length(MAX_LINE);
     let mut lines = FramedRead::new(tokio::io::stdin(), lines).fuse();
     loop {
         let outcome = tokio::select! {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use reqwest::redirect;
 
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 const MAX_IDLE_MCP_CONNECTIONS: usize = 8;
 
 /// Runs `work` on one thread, which is enough for a program that mostly waits.
@@ -37,7 +37,7 @@ fn http_client_keeping(idle_per_host: usize) -> Result<reqwest::Client> {
     let same_origin = redirect::Policy::custom(|attempt| {
         let from = attempt.previous();
         let stays = from.iter().all(|url| url.origin() == attempt.url().origin());
-        if stays && from.len() <= MOST_REDIRECTS { attempt.follow() } else { attempt.stop() }
+        if stays && from.len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
     });
     reqwest::Client::builder()
         .user_agent(concat!("turngate/", env!("CARGO_PKG_VERSION")))

@@ -15,7 +15,7 @@ use turngate_tests::mcp::Seen;
 
 use super::{ADA, BEN, Site, query};
 
-const MOST_SESSIONS: usize = 256;
+const MAX_SESSIONS: usize = 256;
 
 async fn ping(agent: &Agent) -> u16 {
     status(agent.post(&agent.request("ping", json!({})))).await
@@ -92,7 +92,7 @@ async fn only_an_unused_session_gives_way_to_a_new_one() {
     let _call = calling.send(&calling.call_request("kit__slow", &query("it"))).await;
     let unused = calling.new_session().await;
     let mut streams = Vec::new();
-    for _ in 1..MOST_SESSIONS {
+    for _ in 1..MAX_SESSIONS {
         streams.push(calling.new_session().await.listen().await);
     }
     assert_eq!((ping(&calling).await, ping(&unused).await), (200, 404));

@@ -19,7 +19,7 @@ use super::{
 };
 
 /// Besides the configured clients.
-const MOST_LISTED_SESSIONS: usize = 20;
+const MAX_LISTED_SESSIONS: usize = 20;
 
 pub struct Answers {
     pub gateway: Gateway,
@@ -111,7 +111,7 @@ impl Answers {
     }
 
     async fn sessions(&self) -> Result<Vec<Listed>, String> {
-        let recent = self.gateway.sessions(MOST_LISTED_SESSIONS).await;
+        let recent = self.gateway.sessions(MAX_LISTED_SESSIONS).await;
         let mut sessions = recent.map_err(|error| error.to_string())?;
         for client in self.gateway.settings().clients.keys().map(|name| SessionId::of_client(name))
         {

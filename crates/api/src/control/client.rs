@@ -11,7 +11,7 @@ use turngate_gateway::text::Span;
 use super::socket::{self, Address};
 use super::{Reply, Request, Status};
 
-const MOST_REPLY_BYTES: u64 = 64 << 20;
+const MAX_REPLY_BYTES: u64 = 64 << 20;
 const REPLY_TIME: Duration = Duration::from_secs(30);
 /// For what a gateway answers from memory. One that takes longer is in trouble.
 const PROMPT_TIME: Duration = Duration::from_secs(5);
@@ -50,7 +50,7 @@ pub async fn ask_without_limit(data_dir: &Path, request: &Request) -> Result<Rep
         let address = Address::of(data_dir)?;
         let mut stream = UnixStream::connect(&address.name).await?;
         socket::write_line(&mut stream, request).await?;
-        socket::read_line(&mut stream, MOST_REPLY_BYTES).await
+        socket::read_line(&mut stream, MAX_REPLY_BYTES).await
     };
     let line = exchange.await.map_err(|error| match error.kind() {
         // A socket that refuses was left behind by a crash.

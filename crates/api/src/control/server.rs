@@ -19,9 +19,9 @@ use super::Answers;
 use super::socket::{self, Address};
 
 /// Further connections wait in the kernel's queue.
-const MOST_CONNECTIONS: usize = 16;
-const MOST_WAITING: u32 = 128;
-const MOST_REQUEST_BYTES: u64 = 64 << 10;
+const MAX_CONNECTIONS: usize = 16;
+const MAX_WAITING: u32 = 128;
+const MAX_REQUEST_BYTES: u64 = 64 << 10;
 /// For a peer to send its request, and again to take the reply.
 const PEER_TIME: Duration = Duration::from_secs(5);
 /// After a failure to accept, such as having no descriptor left.
@@ -57,7 +57,7 @@ impl Listener {
                         debug!("a connection to the control socket broke off: {error}");
                     }
                 }
-                stream = self.accept(), if connections.len() < MOST_CONNECTIONS => {
+                stream = self.accept(), if connections.len() < MAX_CONNECTIONS => {
                     connections.spawn(converse(stream, Arc::clone(&answers)));
                 }
             }
@@ -93,11 +93,11 @@ fn listen(data_dir: &Path) -> io::Result<UnixListener> {
     File::from(socket.as_fd().try_clone_to_owned()?)
         .set_permissions(Permissions::from_mode(0o600))?;
     socket.bind(&address.name)?;
-    socket.listen(MOST_WAITING)
+    socket.listen(MAX_WAITING)
 }
 
 async fn converse(mut stream: UnixStream, answers: Arc<Answers>) -> io::Result<()> {
-    let line = timeout(PEER_TIME, socket::read_line(&mut stream, MOST_REQUEST_BYTES)).await?;
+    let line = timeout(PEER_TIME, socket::read_line(&mut stream, MAX_REQUEST_BYTES)).await?;
     let reply = match line.and_then(|line| Ok(serde_json::from_slice(&line)?)) {
         Ok(request) => answers.to(request).await,
         Err(error) => Err(format!(

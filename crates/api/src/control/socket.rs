@@ -36,13 +36,13 @@ impl Address {
 }
 
 /// Fails with `InvalidData` on a longer line, and with `UnexpectedEof` if nothing comes.
-pub(super) async fn read_line(stream: &mut UnixStream, most_bytes: u64) -> io::Result<Vec<u8>> {
+pub(super) async fn read_line(stream: &mut UnixStream, max_bytes: u64) -> io::Result<Vec<u8>> {
     let mut line = Vec::new();
-    BufReader::new(stream.take(most_bytes + 1)).read_until(b'\n', &mut line).await?;
+    BufReader::new(stream.take(max_bytes + 1)).read_until(b'\n', &mut line).await?;
     match line.len() as u64 {
         0 => Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection was closed")),
-        length if length > most_bytes => {
-            Err(io::Error::new(ErrorKind::InvalidData, format!("it is over {most_bytes} bytes")))
+        length if length > max_bytes => {
+            Err(io::Error::new(ErrorKind::InvalidData, format!("it is over {max_bytes} bytes")))
         }
         _ => Ok(line),
     }

@@ -23,7 +23,7 @@ use super::handler::{Client, Handler};
 use super::seats::{CLIENT_SEATS, Seat};
 use super::sessions::Sessions;
 
-const MOST_BODY_BYTES: usize = 4 << 20;
+const MAX_BODY_BYTES: usize = 4 << 20;
 const BODY_TIME: Duration = Duration::from_secs(20);
 /// Web pages from anywhere else get 403.
 const OWN_ORIGINS: [&str; 3] = ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"];
@@ -75,11 +75,11 @@ pub(super) async fn answer(State(clients): State<Arc<Clients>>, mut request: Req
 async fn with_whole_body(request: Request) -> Result<Request, Box<Response>> {
     let (head, body) = request.into_parts();
     let mut bare = Request::new(body);
-    DefaultBodyLimit::max(MOST_BODY_BYTES).apply(&mut bare);
+    DefaultBodyLimit::max(MAX_BODY_BYTES).apply(&mut bare);
     let (status, reason) = match timeout(BODY_TIME, Bytes::from_request(bare, &())).await {
         Ok(Ok(body)) => return Ok(Request::from_parts(head, body.into())),
         Ok(Err(fault)) if fault.status() == StatusCode::PAYLOAD_TOO_LARGE => {
-            (fault.status(), format!("The body is over {} MiB.", MOST_BODY_BYTES >> 20))
+            (fault.status(), format!("The body is over {} MiB.", MAX_BODY_BYTES >> 20))
         }
         Ok(Err(fault)) => (fault.status(), fault.body_text()),
         Err(_) => (
@@ -97,7 +97,7 @@ impl Clients {
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_allowed_origins(OWN_ORIGINS)
-            .with_max_request_body_bytes(MOST_BODY_BYTES)
+            .with_max_request_body_bytes(MAX_BODY_BYTES)
             .with_cancellation_token(ended.clone());
         let backlog = Arc::new(Backlog::new(site.memory.clone()));
         Self { site, backlog, stop: stop.clone(), config, servers: Mutex::default() }

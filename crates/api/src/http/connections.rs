@@ -30,7 +30,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
 const STALL_TIME: Duration = Duration::from_secs(20);
 /// For a request's headers to arrive, and so also the life of an idle connection.
 const HEADER_TIME: Duration = Duration::from_secs(10);
-const MOST_HEADER_BYTES: usize = 64 << 10;
+const MAX_HEADER_BYTES: usize = 64 << 10;
 /// How long the rest of a refused request is read and thrown away.
 const LINGER: Duration = Duration::from_secs(2);
 /// After the grace, for telling clients that their calls were cancelled.
@@ -97,7 +97,7 @@ async fn answer_requests(
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIME)
-        .max_buf_size(MOST_HEADER_BYTES)
+        .max_buf_size(MAX_HEADER_BYTES)
         .serve_connection(TokioIo::new(stream), service);
     let mut connection = pin!(connection);
     if let Some(ended) = stop.run_until_cancelled(connection.as_mut()).await {

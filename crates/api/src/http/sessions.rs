@@ -18,7 +18,7 @@ use rmcp::transport::streamable_http_server::session::{
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-const MOST_SESSIONS: usize = 256;
+const MAX_SESSIONS: usize = 256;
 
 pub(super) struct Sessions {
     inner: LocalSessionManager,
@@ -50,7 +50,7 @@ impl Lease {
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Error {
-    #[error("this client has {MOST_SESSIONS} sessions in use; close one, or share one")]
+    #[error("this client has {MAX_SESSIONS} sessions in use; close one, or share one")]
     Full,
     #[error(transparent)]
     Inner(#[from] LocalSessionManagerError),
@@ -75,7 +75,7 @@ impl Sessions {
     /// The session that must give way to a new one, if any must.
     fn surplus(&self) -> Result<Option<SessionId>, Error> {
         let open = self.open.lock();
-        if open.len() < MOST_SESSIONS {
+        if open.len() < MAX_SESSIONS {
             return Ok(None);
         }
         let idle = open.iter().filter(|(_, (lease, _))| !lease.is_lent());

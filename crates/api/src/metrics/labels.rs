@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use turngate_gateway::budget::Reason;
 use turngate_gateway::event::{EndingKind, Fate, Limit, OutcomeKind};
 
-const MOST_TOOLS: usize = 1000;
+const MAX_TOOLS: usize = 1000;
 // No tool's name has brackets.
 const OTHER_TOOLS: &str = "(other)";
 pub(super) const NO_SUCH_TOOL: &str = "(no such tool)";
@@ -42,7 +42,7 @@ pub(super) struct ToolNames(Mutex<HashSet<String>>);
 impl ToolNames {
     pub(super) fn label<'a>(&self, tool: &'a str) -> &'a str {
         let mut known = self.0.lock();
-        if known.contains(tool) || (known.len() < MOST_TOOLS && known.insert(tool.into())) {
+        if known.contains(tool) || (known.len() < MAX_TOOLS && known.insert(tool.into())) {
             tool
         } else {
             OTHER_TOOLS
@@ -78,9 +78,9 @@ mod tests {
 
     #[test]
     fn tools_beyond_the_bound_share_a_label_and_the_earlier_keep_theirs() {
-        let (names, tools) = (ToolNames::default(), (0..2 * MOST_TOOLS).map(|n| format!("t{n}")));
+        let (names, tools) = (ToolNames::default(), (0..2 * MAX_TOOLS).map(|n| format!("t{n}")));
         let labels: HashSet<_> = tools.map(|tool| names.label(&tool).to_owned()).collect();
-        assert_eq!(labels.len(), MOST_TOOLS + 1);
+        assert_eq!(labels.len(), MAX_TOOLS + 1);
         assert_eq!([names.label("t0"), names.label("new")], ["t0", OTHER_TOOLS]);
     }
 }

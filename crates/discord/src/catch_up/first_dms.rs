@@ -7,7 +7,7 @@ use serenity::model::id::{ChannelId, UserId};
 use turngate_gateway::chat::Id;
 
 /// DMs that the journal does not know, for each new session.
-const MOST_NEW_DMS: usize = 50;
+const MAX_NEW_DMS: usize = 50;
 
 #[derive(Default)]
 pub(super) struct FirstDms {
@@ -25,7 +25,7 @@ impl FirstDms {
     }
 
     pub(super) fn next_user(&self) -> Option<UserId> {
-        self.unchecked.front().copied().filter(|_| self.found < MOST_NEW_DMS)
+        self.unchecked.front().copied().filter(|_| self.found < MAX_NEW_DMS)
     }
 
     /// Strikes a person off. If their DM is new, returns the id after which to read it.

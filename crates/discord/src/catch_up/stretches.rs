@@ -11,7 +11,7 @@ use crate::notice::Guild;
 use crate::snowflake::id_at;
 
 /// Channels and threads that the journal does not know, for each new session.
-const MOST_NEW_CHATS: usize = 200;
+const MAX_NEW_CHATS: usize = 200;
 
 /// All of a chat that follows one id.
 #[derive(Clone, Copy)]
@@ -60,7 +60,7 @@ impl NewChats {
         let first_ready = self.first_ready.map(|id| id_at(journal.not_before).max(id));
         self.first_ready.get_or_insert_with(|| id_at(Timestamp::now()));
         self.after = known.iter().map(|stretch| stretch.after).chain(first_ready).min()?;
-        self.left = MOST_NEW_CHATS;
+        self.left = MAX_NEW_CHATS;
         Some(self.after)
     }
 

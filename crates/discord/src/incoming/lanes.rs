@@ -7,7 +7,7 @@ use serenity::model::id::ChannelId;
 use super::Heard;
 
 /// Over all chats. Beyond that no event is read until one has gone.
-const MOST_WAITING: usize = 4096;
+const MAX_WAITING: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Lanes {
@@ -46,6 +46,6 @@ impl Lanes {
     }
 
     pub(super) fn have_room(&self) -> bool {
-        self.waiting < MOST_WAITING
+        self.waiting < MAX_WAITING
     }
 }

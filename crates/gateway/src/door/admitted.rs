@@ -17,7 +17,7 @@ pub struct Admitted {
     /// To be notified, with `notify_one`, of each progress notification.
     pub progress: Arc<Notify>,
     /// How much of the result's text will be read.
-    pub most_chars: usize,
+    pub max_chars: usize,
     /// Whether an `/mcp` client waits for the server's own result.
     pub wants_raw: bool,
     /// Only the door can fill this in, so only the door can make a call.

@@ -31,7 +31,7 @@ pub(super) struct Manifest {
     pub(super) asker: Option<Id>,
     /// True while the call is at its server.
     pub(super) is_out: watch::Sender<bool>,
-    most_chars: usize,
+    max_chars: usize,
 }
 
 impl Manifest {
@@ -46,7 +46,7 @@ impl Manifest {
     pub(super) fn read(&self, called: Called, since: Instant) -> Landed {
         let mishap = match called {
             Called::Done(output) => {
-                let outcome = outcome::of_reply(&output, self.most_chars);
+                let outcome = outcome::of_reply(&output, self.max_chars);
                 return Landed { outcome, raw: output.raw };
             }
             Called::NotSent(reason) => Mishap::not_sent(&reason),
@@ -82,7 +82,7 @@ impl Flight {
             place: caller.asker.map(|asker| asker.message.place.clone()),
             asker: caller.asker.map(|asker| asker.message.author.clone()),
             is_out: watch::Sender::new(false),
-            most_chars: settings.turn.max_result_chars.min(settings.model.context_tokens),
+            max_chars: settings.turn.max_result_chars.min(settings.model.context_tokens),
         };
         let (payer, last_call) = (caller.payer.into(), caller.control.last_call());
         let flight = Self {
@@ -120,7 +120,7 @@ impl Flight {
             arguments,
             turn,
             progress: Arc::clone(&progress),
-            most_chars: self.manifest.most_chars,
+            max_chars: self.manifest.max_chars,
             wants_raw: self.manifest.place.is_none(),
             _seal: (),
         };

@@ -12,15 +12,15 @@ use crate::tools::Output;
 /// How much is kept of a name that may be no tool's.
 pub(crate) const NAME_CHARS: usize = 128;
 
-/// The server's reply, cut to `most_chars`.
-pub(super) fn of_reply(output: &Output, most_chars: usize) -> Outcome {
+/// The server's reply, cut to `max_chars`.
+pub(super) fn of_reply(output: &Output, max_chars: usize) -> Outcome {
     let text = &output.text;
-    let cut_here = text.char_indices().nth(most_chars).map(|(end, _)| end);
+    let cut_here = text.char_indices().nth(max_chars).map(|(end, _)| end);
     let mut text = match cut_here.or((output.more_chars > 0).then_some(text.len())) {
         Some(end) => {
             let whole = text.chars().count() + output.more_chars;
             format!(
-                "{}\n[Cut: these are the first {most_chars} of {whole} characters.]",
+                "{}\n[Cut: these are the first {max_chars} of {whole} characters.]",
                 &text[..end]
             )
         }

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 
-use super::SHORTEST;
+use super::MIN_SECRET_BYTES;
 use super::escapes;
 use super::index::{End, Index, KEY_BYTES, end_at};
 
@@ -69,7 +69,7 @@ fn search(index: &Index, text: &[u8], end: End, depth: Depth) -> Vec<Range<usize
 
 /// Other text may be joined to a run's beginning, so each of its first four digits is tried as that.
 fn search_base64(index: &Index, run: &[u8], end: End, depth: Depth) -> Vec<Range<usize>> {
-    let shortest = if end == End::Whole { SHORTEST } else { KEY_BYTES };
+    let shortest = if end == End::Whole { MIN_SECRET_BYTES } else { KEY_BYTES };
     if run.len() * 3 / 4 < shortest {
         return Vec::new();
     }

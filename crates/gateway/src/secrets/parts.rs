@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::encoded::MAX_ESCAPE_DEPTH;
 use super::index::KEY_BYTES;
 use super::randomness::random_bytes;
-use super::{SHORTEST, escapes, names_a_secret};
+use super::{MIN_SECRET_BYTES, escapes, names_a_secret};
 
 /// This much of a token's random part is hidden wherever it stands.
 const TOKEN_STRETCH: usize = 12;
@@ -30,11 +30,16 @@ pub(super) struct Part {
     pub(super) stretch: Option<usize>,
 }
 
-/// Each is at least [`SHORTEST`] bytes long.
+/// Each is at least [`MIN_SECRET_BYTES`] bytes long.
 pub(super) fn of(secret: &str) -> Vec<Part> {
     let mut parts = Parts::default();
     parts.add_secret(secret);
-    parts.0.into_iter().flat_map(spellings).filter(|it| it.bytes.len() >= SHORTEST).collect()
+    parts
+        .0
+        .into_iter()
+        .flat_map(spellings)
+        .filter(|it| it.bytes.len() >= MIN_SECRET_BYTES)
+        .collect()
 }
 
 /// Undoing a text's escapes also undoes what only looks like one in the secret. A form has `+`
@@ -61,13 +66,13 @@ struct Parts(Vec<Part>);
 
 impl Parts {
     fn add(&mut self, text: &str, telling_beginning: Option<u8>, stretch: Option<usize>) {
-        if text.len() >= SHORTEST && self.0.len() < MAX_PARTS {
+        if text.len() >= MIN_SECRET_BYTES && self.0.len() < MAX_PARTS {
             self.0.push(Part { bytes: text.into(), telling_beginning, stretch });
         }
     }
 
     fn add_secret(&mut self, secret: &str) {
-        let secret = if secret.trim().len() >= SHORTEST { secret.trim() } else { secret };
+        let secret = if secret.trim().len() >= MIN_SECRET_BYTES { secret.trim() } else { secret };
         if let Ok(json @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(secret) {
             self.add(secret, None, None);
             self.add_json("", &json);
@@ -189,7 +194,7 @@ fn telling_beginning(token: &str) -> u8 {
     let len = match random_bytes(token.as_bytes()).into_iter().position(|it| it) {
         Some(prefix) => prefix + 1,
         // Less of a secret made of words would be an ordinary word.
-        None => SHORTEST,
+        None => MIN_SECRET_BYTES,
     };
     u8::try_from(len.max(KEY_BYTES)).unwrap_or(u8::MAX).min(MAX_PREFIX_BYTES)
 }

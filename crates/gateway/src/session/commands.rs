@@ -12,9 +12,9 @@ use crate::state::OpenTurn;
 use crate::text::{Span, shorten};
 use crate::wording;
 
-const MOST_LISTED_TOOLS: usize = 200;
+const MAX_LISTED_TOOLS: usize = 200;
 /// Beyond this many tools, `/tools` gives names only.
-const MOST_DESCRIBED_TOOLS: usize = 40;
+const MAX_DESCRIBED_TOOLS: usize = 40;
 const DESCRIPTION_CHARS: usize = 80;
 
 impl Owner<'_> {
@@ -84,15 +84,15 @@ impl Owner<'_> {
             return "I have no tools. `/status` shows the servers.".into();
         }
         let mut text = String::new();
-        for tool in catalogue.tools.iter().take(MOST_LISTED_TOOLS) {
+        for tool in catalogue.tools.iter().take(MAX_LISTED_TOOLS) {
             _ = write!(text, "\n- `{}`", tool.name);
             let summary = tool.description.trim().lines().next();
-            if let Some(summary) = summary.filter(|_| count <= MOST_DESCRIBED_TOOLS) {
+            if let Some(summary) = summary.filter(|_| count <= MAX_DESCRIBED_TOOLS) {
                 _ = write!(text, ": {}", wording::literal(&shorten(summary, DESCRIPTION_CHARS)));
             }
         }
-        if count > MOST_LISTED_TOOLS {
-            _ = write!(text, "\n- and {} more", count - MOST_LISTED_TOOLS);
+        if count > MAX_LISTED_TOOLS {
+            _ = write!(text, "\n- and {} more", count - MAX_LISTED_TOOLS);
         }
         text
     }

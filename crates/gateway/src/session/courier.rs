@@ -23,11 +23,11 @@ use crate::wording;
 const REPEAT_MARK: &str = "(possible repeat)\n";
 const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 /// However briefly a platform asks us to wait.
-const SHORTEST_WAIT: Duration = Duration::from_millis(20);
+const MIN_WAIT: Duration = Duration::from_millis(20);
 /// If a request for the preview takes longer, the ending goes as a message of its own.
 const PREVIEW_WAIT: Duration = Duration::from_millis(300);
 /// After this many, too, it goes as a message of its own.
-const MOST_FAILED_EDITS: usize = 3;
+const MAX_FAILED_EDITS: usize = 3;
 /// How long a file that has been read keeps its room while its platform takes no sends.
 const CLEARANCE_WAIT: Duration = Duration::from_secs(5);
 
@@ -84,7 +84,7 @@ async fn empty_outbox(session: Arc<Session>) {
         usher::dispatch(&session);
         if again {
             failures += usize::from(asked.is_none());
-            let wait = asked.map_or_else(|| backoff.next_wait(), |time| time.max(SHORTEST_WAIT));
+            let wait = asked.map_or_else(|| backoff.next_wait(), |time| time.max(MIN_WAIT));
             if session.token.run_until_cancelled(sleep(wait)).await.is_none() {
                 return;
             }
@@ -95,7 +95,7 @@ async fn empty_outbox(session: Arc<Session>) {
 }
 
 async fn attempt(session: &Arc<Session>, part: &Part, failures: usize) -> Attempt {
-    if failures < MOST_FAILED_EDITS
+    if failures < MAX_FAILED_EDITS
         && let Some(edited) = replace_preview(session, part).await
     {
         return edited;

@@ -28,7 +28,7 @@ use crate::turn::{Cause, Control};
 use crate::wording;
 
 /// Direct calls that one session may have under way.
-const MOST_DIRECT: usize = 1024;
+const MAX_DIRECT: usize = 1024;
 
 /// A call from an `/mcp` client.
 pub(crate) struct ClientCall {
@@ -98,7 +98,7 @@ impl Owner<'_> {
         if self.is_stale(turn) {
             return Some(wording::failure(turn.id, &Trouble::Stale, &turn.tally));
         }
-        if self.direct.len() >= MOST_DIRECT {
+        if self.direct.len() >= MAX_DIRECT {
             return Some(wording::TOO_MANY_CALLS.into());
         }
         let order = Order {
@@ -118,7 +118,7 @@ impl Owner<'_> {
         &mut self,
         ClientCall { tool, arguments, abandoned, reply }: ClientCall,
     ) {
-        if self.direct.len() >= MOST_DIRECT {
+        if self.direct.len() >= MAX_DIRECT {
             _ = reply.send(CallResult::unsent(&tool, wording::TOO_MANY_CALLS));
             return;
         }

@@ -28,13 +28,13 @@ use crate::turn::{self, Control, Start};
 use crate::wording;
 
 /// One person's messages that may wait behind the running turn.
-const MOST_QUEUED: usize = 32;
+const MAX_QUEUED: usize = 32;
 /// Everyone's together, in a session that people share.
-const MOST_QUEUED_IN_ALL: usize = 256;
+const MAX_QUEUED_IN_ALL: usize = 256;
 /// Endings that may wait for a chat that takes none.
-const MOST_UNDELIVERED: usize = 64;
+const MAX_UNDELIVERED: usize = 64;
 /// A turn that was running in this many crashes may be their cause.
-const MOST_CRASHES: usize = 2;
+const MAX_CRASHES: usize = 2;
 
 pub(super) struct Owner<'a> {
     pub(super) session: Arc<Session>,
@@ -175,9 +175,9 @@ impl<'a> Owner<'a> {
         let Some(turn) = self.session.read(|state| state.turn(id).cloned()) else { return };
         let queue_full = self.session.read(|state| {
             let own = state.prompts().filter(|it| it.message.author == turn.message.author);
-            own.count() > MOST_QUEUED + 1 || state.prompts().count() > MOST_QUEUED_IN_ALL + 1
+            own.count() > MAX_QUEUED + 1 || state.prompts().count() > MAX_QUEUED_IN_ALL + 1
         });
-        let outbox_full = self.session.read(|state| state.outbox.endings() >= MOST_UNDELIVERED);
+        let outbox_full = self.session.read(|state| state.outbox.endings() >= MAX_UNDELIVERED);
         let reply = match turn.intent() {
             Intent::Prompt if queue_full || outbox_full => return self.refuse(&turn).await,
             Intent::Prompt if command::is_retry(&turn.message.text) && self.has_no_past() => {
@@ -278,7 +278,7 @@ impl<'a> Owner<'a> {
         } else if let Next::Answer(reply) = self.session.read(|state| state.history.next()) {
             // It had its answer when the process ended.
             Some(Ending::Answered(reply))
-        } else if turn.runs >= MOST_CRASHES {
+        } else if turn.runs >= MAX_CRASHES {
             Some(Ending::Failed(Trouble::Crashes))
         } else if self.is_stale(turn) {
             Some(Ending::Failed(Trouble::Stale))

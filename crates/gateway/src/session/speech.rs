@@ -19,13 +19,13 @@ use crate::secrets::Secrets;
 use crate::wording;
 
 /// An answer that needs more messages goes as its beginning and a file.
-const MOST_MESSAGES: usize = 12;
+const MAX_MESSAGES: usize = 12;
 const BEGINNING_MESSAGES: usize = 2;
 const ANSWER_FILE: &str = "answer.md";
-/// More than `MOST_MESSAGES` hold on any platform; no more is ever rendered.
-const MOST_RENDERED_BYTES: usize = 200_000;
+/// More than `MAX_MESSAGES` hold on any platform; no more is ever rendered.
+const MAX_RENDERED_BYTES: usize = 200_000;
 /// A model's Markdown that is longer is rendered away from the sessions' thread.
-const MOST_INLINE_BYTES: usize = 4096;
+const MAX_INLINE_BYTES: usize = 4096;
 /// A nearly full disk takes text but no file. After this long, a long answer goes in messages.
 const STORE_WAIT: Duration = Duration::from_secs(2);
 
@@ -93,11 +93,11 @@ impl Session {
         turn: TurnId,
         reply: &Reply,
     ) -> Option<Vec<Piece>> {
-        if reply.text.len() <= MOST_INLINE_BYTES {
+        if reply.text.len() <= MAX_INLINE_BYTES {
             return None;
         }
         let answer = self.read(|state| Some(wording::answer(reply, &state.turn(turn)?.tally)))?;
-        Some(Box::pin(self.pieces(answer, MOST_INLINE_BYTES)).await)
+        Some(Box::pin(self.pieces(answer, MAX_INLINE_BYTES)).await)
     }
 
     /// Says one line that ends no message.
@@ -120,17 +120,17 @@ impl Session {
     }
 
     async fn answer_in(&self, file: &StoredFile) -> Option<String> {
-        if file.name != ANSWER_FILE || file.size > MOST_RENDERED_BYTES {
+        if file.name != ANSWER_FILE || file.size > MAX_RENDERED_BYTES {
             return None;
         }
         let file = self.read_for_upload(file).await.ok()?;
         str::from_utf8(&file.bytes).ok().map(String::from)
     }
 
-    async fn pieces(&self, markdown: String, most_inline: usize) -> Vec<Piece> {
-        let (mut messages, whole) = self.render_within(most_inline, markdown, lay_out).await;
+    async fn pieces(&self, markdown: String, max_inline: usize) -> Vec<Piece> {
+        let (mut messages, whole) = self.render_within(max_inline, markdown, lay_out).await;
         let Some(whole) = whole else { return messages.into_iter().map(Piece::Text).collect() };
-        let is_complete = whole.len() <= MOST_RENDERED_BYTES;
+        let is_complete = whole.len() <= MAX_RENDERED_BYTES;
         let stored = self.store(Media::new(ANSWER_FILE, "text/markdown", whole));
         let file = timeout(STORE_WAIT, stored).await.ok();
         if file.is_some() {
@@ -147,17 +147,17 @@ impl Session {
         markdown: String,
         renderer: fn(&Platform, &Secrets, &str) -> T,
     ) -> T {
-        self.render_within(MOST_INLINE_BYTES, markdown, renderer).await
+        self.render_within(MAX_INLINE_BYTES, markdown, renderer).await
     }
 
     async fn render_within<T: Send + 'static>(
         &self,
-        most_inline: usize,
+        max_inline: usize,
         markdown: String,
         renderer: fn(&Platform, &Secrets, &str) -> T,
     ) -> T {
         let settings = self.shared.settings();
-        if markdown.len() <= most_inline {
+        if markdown.len() <= max_inline {
             return renderer(&self.platform, &settings.secrets, &markdown);
         }
         let platform = Arc::clone(&self.platform);
@@ -176,9 +176,9 @@ fn lay_out(
     if !platform.habits.is_rich() {
         return (messages(platform, &markdown), None);
     }
-    let end = markdown.floor_char_boundary(MOST_RENDERED_BYTES);
+    let end = markdown.floor_char_boundary(MAX_RENDERED_BYTES);
     let messages = messages(platform, &markdown[..end]);
-    let needs_file = messages.len() > MOST_MESSAGES || end < markdown.len();
+    let needs_file = messages.len() > MAX_MESSAGES || end < markdown.len();
     (messages, needs_file.then(|| markdown.into_owned()))
 }
 

@@ -36,7 +36,7 @@ use tally::Tally;
 /// How long a message that may go on in the next one waits for it.
 pub(crate) const JOIN_WAIT: Duration = Duration::from_millis(1500);
 /// Files from tools that one ending carries.
-const MOST_FILES: usize = 10;
+const MAX_FILES: usize = 10;
 /// Raise it when a snapshot's fields change their meaning. Older ones are then ignored.
 const SNAPSHOT_VERSION: u32 = 1;
 
@@ -235,7 +235,7 @@ impl State {
             Event::Withdrawn => open.withdrawn = true,
             Event::CallEnded { outcome, .. } if !outcome.repeat => {
                 open.files.extend_from_slice(&outcome.media);
-                open.files.drain(..open.files.len().saturating_sub(MOST_FILES));
+                open.files.drain(..open.files.len().saturating_sub(MAX_FILES));
             }
             Event::Ended { ending, parts, .. } => {
                 match ending {

@@ -11,11 +11,11 @@ use crate::chat::Attachment;
 use crate::event::{Event, Reading};
 use crate::files::{self, Media};
 
-const MOST_BYTES: usize = 20 << 20;
+const MAX_BYTES: usize = 20 << 20;
 /// What every provider takes.
-const MOST_IMAGE_BYTES: usize = 5 << 20;
-const MOST_PDF_BYTES: usize = 10 << 20;
-const MOST_PER_TURN: usize = 10;
+const MAX_IMAGE_BYTES: usize = 5 << 20;
+const MAX_PDF_BYTES: usize = 10 << 20;
+const MAX_PER_TURN: usize = 10;
 const DOWNLOAD_TIME: Duration = Duration::from_mins(1);
 const TOO_LARGE: &str = "it is too large";
 const NO_ROOM: &str = "I was too busy with other large files; send it again";
@@ -26,10 +26,10 @@ impl Turn<'_> {
     pub(super) async fn read_attachments(&self) {
         let unread = self.session.read(|state| state.history.unread());
         // Text files share about a third of the context.
-        let share = self.model().0.context_tokens / unread.len().clamp(1, MOST_PER_TURN);
+        let share = self.model().0.context_tokens / unread.len().clamp(1, MAX_PER_TURN);
         for (number, (of, attachment)) in unread.into_iter().enumerate() {
             self.control.enter(Phase::Reading);
-            let result = if number < MOST_PER_TURN {
+            let result = if number < MAX_PER_TURN {
                 self.read(&attachment, share).await
             } else {
                 Err("there are too many files")
@@ -68,34 +68,34 @@ impl Turn<'_> {
     /// Takes room for the declared size, and for the most only where that is missing or false.
     async fn download(&self, attachment: &Attachment) -> Result<Bytes, &'static str> {
         let declared = usize::try_from(attachment.size).unwrap_or(usize::MAX);
-        if declared > MOST_BYTES {
+        if declared > MAX_BYTES {
             return Err(TOO_LARGE);
         }
-        if (1..MOST_BYTES).contains(&declared)
+        if (1..MAX_BYTES).contains(&declared)
             && let Some(bytes) = self.download_within(attachment, declared).await?
         {
             return Ok(bytes);
         }
-        self.download_within(attachment, MOST_BYTES).await?.ok_or(TOO_LARGE)
+        self.download_within(attachment, MAX_BYTES).await?.ok_or(TOO_LARGE)
     }
 
-    /// None if the file has more than `most_bytes`.
+    /// None if the file has more than `max_bytes`.
     async fn download_within(
         &self,
         attachment: &Attachment,
-        most_bytes: usize,
+        max_bytes: usize,
     ) -> Result<Option<Bytes>, &'static str> {
         // A wait or a download that hangs must leave the time to say so.
-        let room = timeout(self.control.time_left() / 2, self.reserve(most_bytes)).await;
+        let room = timeout(self.control.time_left() / 2, self.reserve(max_bytes)).await;
         let mut room = room.map_err(|_| NO_ROOM)?;
         let limit = DOWNLOAD_TIME.min(self.control.time_left() / 2);
-        let download = timeout(limit, self.session.platform.chat.download(attachment, most_bytes));
+        let download = timeout(limit, self.session.platform.chat.download(attachment, max_bytes));
         let mut bytes =
             download.await.map_err(|_| "its download took too long")?.map_err(|reason| {
                 warn!("a file could not be downloaded: {reason}");
                 "its download failed"
             })?;
-        if bytes.len() > most_bytes {
+        if bytes.len() > max_bytes {
             return Ok(None);
         }
         bytes.shrink_to_fit();
@@ -109,7 +109,7 @@ impl Turn<'_> {
         share: usize,
     ) -> Result<Reading, &'static str> {
         if let Some((mime, _)) = files::sniff(&bytes).filter(|(mime, _)| files::is_viewable(mime)) {
-            let most = if mime.starts_with("image/") { MOST_IMAGE_BYTES } else { MOST_PDF_BYTES };
+            let most = if mime.starts_with("image/") { MAX_IMAGE_BYTES } else { MAX_PDF_BYTES };
             if bytes.len() > most {
                 return Err(TOO_LARGE);
             }

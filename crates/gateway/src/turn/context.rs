@@ -16,11 +16,11 @@ use crate::state::history::Cut;
 
 /// Low for English and about right for code and CJK, so estimates err on the safe side.
 const BYTES_PER_TOKEN: usize = 3;
-const LONGEST_SUMMARY: usize = 12_000;
+const MAX_SUMMARY: usize = 12_000;
 /// A smaller history is always left to a model to summarise.
-const LEAST_HISTORY_BOUND: usize = 1 << 20;
+const MIN_HISTORY_BOUND: usize = 1 << 20;
 /// Below this, a line of a transcript says nothing, and older lines go instead.
-const SHORTEST_LINE: usize = 80;
+const MIN_LINE: usize = 80;
 const SUMMARISE: &str = "Summarise the conversation above for your own later use, in a few \
                          sentences. Keep names, facts, decisions and open tasks.";
 
@@ -34,11 +34,11 @@ pub fn tokens_in(bytes: usize) -> u64 {
 pub(crate) fn bound_history(session: &Session, turn: TurnId) {
     let Some(bytes) = session.read(|state| state.history.bytes_if_uncompacted()) else { return };
     let tokens = session.shared.settings().models().map(|model| model.context_tokens).max();
-    let bound = tokens.unwrap_or(0).saturating_mul(2 * BYTES_PER_TOKEN).max(LEAST_HISTORY_BOUND);
+    let bound = tokens.unwrap_or(0).saturating_mul(2 * BYTES_PER_TOKEN).max(MIN_HISTORY_BOUND);
     if bytes > bound
         && let Some(cut) = session.read(|state| state.history.cut_to_fit(bound / 16, false))
     {
-        let summary = transcript(&cut, LONGEST_SUMMARY).into();
+        let summary = transcript(&cut, MAX_SUMMARY).into();
         let shrink = Shrink::Turns { keep_from: cut.keep_from, summary, excerpt: true };
         session.record(turn, Event::Shrunk(shrink));
     }
@@ -101,7 +101,7 @@ impl Turn<'_> {
             return false;
         };
         self.control.enter(Phase::Summarising);
-        let most = LONGEST_SUMMARY.min(room / 8);
+        let most = MAX_SUMMARY.min(room / 8);
         let written = self.ask_for_summary(transcript(&cut, room / 4 * 3)).await;
         let excerpt = written.is_none();
         info!(items = cut.items.len(), excerpt, "compacted the conversation");
@@ -163,7 +163,7 @@ fn transcript(cut: &Cut, bytes: usize) -> String {
     });
     let lines: Vec<_> = lines.filter(|(_, line)| !line.trim().is_empty()).collect();
     let room = bytes - text.len();
-    let shown = &lines[lines.len().saturating_sub((room / SHORTEST_LINE).max(1))..];
+    let shown = &lines[lines.len().saturating_sub((room / MIN_LINE).max(1))..];
     for (number, (speaker, line)) in shown.iter().enumerate() {
         // What a short line leaves over goes to the later ones.
         let share = bytes.saturating_sub(text.len()) / (shown.len() - number);

@@ -39,9 +39,9 @@ pub(crate) use control::{Cause, Control, Verdict};
 pub(crate) use phase::Phase;
 
 /// Rounds in which no call was sent, after which the turn concludes.
-const MOST_BARREN_ROUNDS: usize = 2;
+const MAX_BARREN_ROUNDS: usize = 2;
 /// After this many in a row a turn waits for a lull, or each message of a flood would cost a request.
-const MOST_INTERRUPTS: usize = 10;
+const MAX_INTERRUPTS: usize = 10;
 
 const PREVIEW_AFTER: Duration = Duration::from_secs(1);
 
@@ -132,7 +132,7 @@ async fn prepare_and_work(
 ) -> Ending {
     let (id, payer, settings) = (open.id, open.message.payer(), &*setup.settings);
     let asker = open.asker();
-    let flooded = session.read(|state| state.interrupted >= MOST_INTERRUPTS);
+    let flooded = session.read(|state| state.interrupted >= MAX_INTERRUPTS);
     if open.message.extras.more_follows || flooded {
         sleep(JOIN_WAIT.saturating_sub(session.shared.clock.since(open.received_at))).await;
     }
@@ -258,7 +258,7 @@ impl Turn<'_> {
         let limits = &self.settings.turn;
         let budget = self.session.budget_limit(&self.payer, Cost::ZERO).filter(|_| !self.toolless);
         (tally.refused_by.or(budget))
-            .or((tally.barren_rounds() >= MOST_BARREN_ROUNDS).then_some(Limit::Repeats))
+            .or((tally.barren_rounds() >= MAX_BARREN_ROUNDS).then_some(Limit::Repeats))
             .or((tally.rounds >= limits.max_rounds).then_some(Limit::Rounds))
             .or((tally.calls >= limits.max_tool_calls).then_some(Limit::ToolCalls))
             .or(self.control.is_past_last_call().then_some(Limit::Time))

@@ -22,7 +22,7 @@ use crate::tools::Catalogue;
 pub(super) const NOTABLE_WAIT: Duration = Duration::from_millis(50);
 /// A turn whose slot comes with less time left makes no request, which would only be cut off and
 /// charged. A short `turn.timeout` lowers it.
-const LEAST_USEFUL_TIME: Duration = Duration::from_secs(5);
+const MIN_USEFUL_TIME: Duration = Duration::from_secs(5);
 
 /// The catalogue. A resumed turn first waits for the servers that it had, so that it goes on with
 /// the tools that it began with.
@@ -75,7 +75,7 @@ pub(super) async fn for_slot(
     let began = Instant::now();
     control.enter(Phase::Waiting);
     control.keep_slot(session.shared.slots.acquire().await);
-    let least = LEAST_USEFUL_TIME.min(settings.turn.reserve() / 2);
+    let least = MIN_USEFUL_TIME.min(settings.turn.reserve() / 2);
     if began.elapsed() >= NOTABLE_WAIT && control.time_left() < least {
         return Err(Trouble::Crowded);
     }

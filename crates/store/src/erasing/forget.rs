@@ -78,7 +78,7 @@ impl Step<'_> {
         self.events(
             "SELECT seq, session, octet_length(event) FROM events
              WHERE session = ? AND seq <= ? ORDER BY seq LIMIT ?",
-            params![session.as_str(), until.0, self.most_rows()],
+            params![session.as_str(), until.0, self.max_rows()],
         )
     }
 }

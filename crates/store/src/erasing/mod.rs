@@ -115,7 +115,7 @@ impl Database {
 
 /// The methods that return a `bool` give false when the step is full, and its work must end.
 impl Step<'_> {
-    fn most_rows(&self) -> i64 {
+    fn max_rows(&self) -> i64 {
         (self.allowed / ROW_BYTES).try_into().unwrap_or(i64::MAX)
     }
 

@@ -134,7 +134,7 @@ impl Step<'_> {
             ":guards": expiry.guards.as_millisecond(),
             ":ahead": ahead,
             ":passed": passed,
-            ":most": self.most_rows(),
+            ":most": self.max_rows(),
         };
         self.events(EXPIRED_EVENTS, limits)
     }
@@ -148,8 +148,7 @@ impl Step<'_> {
         ];
         for (sql, limit) in tables {
             if self.written == 0 {
-                self.written =
-                    ROW_BYTES * self.db.execute(sql, params![limit, self.most_rows()])?;
+                self.written = ROW_BYTES * self.db.execute(sql, params![limit, self.max_rows()])?;
             }
         }
         Ok(())

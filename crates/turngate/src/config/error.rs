@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use turngate_gateway::text::shorten;
 
 /// Anything longer is more likely a token than a key.
-const LONGEST_KEY: usize = 32;
+const MAX_KEY: usize = 32;
 /// What a problem says of a variable that has no value.
 pub(super) const UNSET: &str = "is not set";
 
@@ -103,7 +103,7 @@ pub(super) fn join(parent: &str, child: &str) -> String {
 /// A faulty key without what may be a value: `{token:abc}`, `{KEY=abc}` and `{abc}` are each one key.
 pub(super) fn without_value(key: &str) -> String {
     let name = key.split([':', '=', ' ']).next().unwrap_or(key);
-    if name.chars().count() > LONGEST_KEY {
+    if name.chars().count() > MAX_KEY {
         shorten(name, 4).into_owned()
     } else if name == key {
         key.to_owned()

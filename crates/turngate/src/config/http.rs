@@ -12,7 +12,7 @@ use super::error::{Problem, Within, without_value};
 use super::values::{Text, Words, written};
 use super::{budget, section};
 
-const LONGEST_NAME: usize = 64;
+const MAX_NAME: usize = 64;
 /// A shorter token is easy to guess, and too short to be redacted.
 const SHORT_TOKEN: usize = 8;
 
@@ -76,9 +76,8 @@ pub(super) fn read(
 fn client(name: &str, value: Value, earlier: &Http) -> Result<(String, ClientSettings), Problem> {
     // It becomes part of a session's name, which operators type.
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
-    if !is_plain || !(1..=LONGEST_NAME).contains(&name.chars().count()) {
-        let cure =
-            format!("name a client with up to {LONGEST_NAME} letters, digits, `.`, `_` or `-`");
+    if !is_plain || !(1..=MAX_NAME).contains(&name.chars().count()) {
+        let cure = format!("name a client with up to {MAX_NAME} letters, digits, `.`, `_` or `-`");
         return Err(cure.into());
     }
     let keys: ClientKeys = section::read(value)?;

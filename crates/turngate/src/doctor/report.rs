@@ -9,8 +9,8 @@ use crate::output::Line;
 use crate::wording::{counted, wrap};
 
 /// Of the names in one finding, which servers choose.
-const MOST_NAMES: usize = 8;
-const LONGEST_NAME: usize = 200;
+const MAX_NAMES: usize = 8;
+const MAX_NAME: usize = 200;
 /// In less room than this, wrapped text is harder to read than the terminal's own breaks.
 const NARROWEST: usize = 30;
 /// How the cure begins that the adapters append to a cause.
@@ -170,7 +170,7 @@ impl Level {
 pub(super) fn some_of(names: impl IntoIterator<Item: AsRef<str>>) -> String {
     let names: Vec<_> = names.into_iter().collect();
     let shown: Vec<_> =
-        names.iter().take(MOST_NAMES).map(|name| shorten(name.as_ref(), LONGEST_NAME)).collect();
+        names.iter().take(MAX_NAMES).map(|name| shorten(name.as_ref(), MAX_NAME)).collect();
     match names.len() - shown.len() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -178,6 +178,6 @@ pub(super) fn some_of(names: impl IntoIterator<Item: AsRef<str>>) -> String {
 }
 
 pub(super) fn nearest_first(typed: &str, mut names: Vec<String>) -> Vec<String> {
-    names.sort_by_cached_key(|name| strsim::levenshtein(typed, &shorten(name, LONGEST_NAME)));
+    names.sort_by_cached_key(|name| strsim::levenshtein(typed, &shorten(name, MAX_NAME)));
     names
 }

@@ -23,7 +23,7 @@ const PUBLIC_FOLDER: u32 = 0o755;
 const PRIVATE: u32 = 0o600;
 const MAX_SECRET_BYTES: u64 = 64 << 10;
 /// As many as the kernel follows.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 pub(super) struct Files {
     config: PathBuf,
@@ -170,7 +170,7 @@ impl Files {
 fn stage(path: &Path, content: &[u8], mode: u32) -> io::Result<(NamedTempFile, PathBuf)> {
     let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
     let place =
-        successors(Some(path.to_owned()), follow).take(MOST_LINKS).last().unwrap_or_default();
+        successors(Some(path.to_owned()), follow).take(MAX_LINKS).last().unwrap_or_default();
     let old = place.symlink_metadata().ok();
     let staged = || {
         if old.as_ref().is_some_and(|old| !old.is_file()) {

@@ -27,7 +27,7 @@ use crate::config::{self, Purpose};
 use crate::output::Format;
 
 /// How many of the turns that an ambiguous id matches are named.
-const MOST_CANDIDATES: u32 = 8;
+const MAX_CANDIDATES: u32 = 8;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -133,7 +133,7 @@ fn find(reader: &Reader, present: &Present, typed: &str) -> Result<StoredTurn> {
              a session's latest turn, use --session"
         );
     };
-    let mut found = reader.turns_among(&ids, MOST_CANDIDATES)?;
+    let mut found = reader.turns_among(&ids, MAX_CANDIDATES)?;
     if found.len() > 1 {
         let turns: Vec<_> = found.iter().map(|turn| Account::of(turn, present).summary).collect();
         let candidates = views::candidates(&turns, present.now).join("\n");

@@ -3,13 +3,13 @@
 use turngate_gateway::secrets::Secrets;
 use turngate_gateway::text::shorten;
 
-const MOST_CHARS: usize = 300;
+const MAX_CHARS: usize = 300;
 
 pub(super) fn quote(text: &str, secrets: &Secrets) -> String {
     // Redacted first, since a secret that is cut is no longer found.
     let text = secrets.redact(text).replace(reorders_its_line, "");
-    let words: Vec<_> = text.split_whitespace().take(MOST_CHARS).collect();
-    shorten(&words.join(" "), MOST_CHARS).into_owned()
+    let words: Vec<_> = text.split_whitespace().take(MAX_CHARS).collect();
+    shorten(&words.join(" "), MAX_CHARS).into_owned()
 }
 
 fn reorders_its_line(c: char) -> bool {

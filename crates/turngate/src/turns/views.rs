@@ -22,7 +22,7 @@ const BAR_COLUMNS: u64 = 26;
 const TIME_COLUMNS: usize = 6;
 const LISTED_TEXT_COLUMNS: usize = 30;
 /// `--json` has the whole of it.
-const MOST_FINDING_LINES: usize = 4;
+const MAX_FINDING_LINES: usize = 4;
 
 pub(super) fn list(turns: &[Summary], now: Timestamp, none: &str) -> Vec<String> {
     let rows = turns.iter().map(|turn| {
@@ -162,8 +162,8 @@ fn finding(Finding { cause, cure }: &Finding) -> Vec<Line> {
 fn wrap(text: &str) -> Vec<String> {
     let width = COLUMNS - 2;
     let mut lines = wording::wrap(text, width);
-    if lines.len() > MOST_FINDING_LINES {
-        let rest = lines.split_off(MOST_FINDING_LINES - 1).join(" ");
+    if lines.len() > MAX_FINDING_LINES {
+        let rest = lines.split_off(MAX_FINDING_LINES - 1).join(" ");
         lines.push(rest);
     }
     lines.iter().map(|line| clip(line, width)).collect()

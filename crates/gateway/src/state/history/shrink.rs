@@ -7,7 +7,7 @@ use crate::journal::TurnId;
 use crate::model::Item;
 
 /// Below this a result says too little to be worth cutting further.
-const SHORTEST_RESULT: usize = 200;
+const MIN_RESULT: usize = 200;
 /// What a turn keeps beside its text.
 const TURN_OVERHEAD_BYTES: usize = 256;
 const CUT: &str = "\n[Cut to save room.]";
@@ -102,8 +102,7 @@ impl History {
         let saves =
             |cap: usize| lengths.iter().map(|length| length.saturating_sub(cap)).sum::<usize>();
         let mut caps = std::iter::successors(Some(longest), |cap| Some(cap / 4 * 3));
-        let cap =
-            caps.find(|cap| *cap <= SHORTEST_RESULT || saves(*cap) >= excess)?.max(SHORTEST_RESULT);
+        let cap = caps.find(|cap| *cap <= MIN_RESULT || saves(*cap) >= excess)?.max(MIN_RESULT);
         (cap < longest).then_some(cap)
     }
 }

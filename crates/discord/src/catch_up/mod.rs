@@ -29,9 +29,9 @@ use crate::incoming::{Heard, JOURNAL_RETRY};
 use crate::notice::{Channel, Member, Notice, Post};
 
 /// Of one chat, counted from the oldest.
-const MOST_PAGES: usize = 10;
+const MAX_PAGES: usize = 10;
 /// Live messages behind gaps, over all chats. Beyond that no event is read until a gap closes.
-const MOST_WAITING: usize = 1024;
+const MAX_WAITING: usize = 1024;
 
 pub(crate) struct Gaps<'a, A> {
     history: History<'a, A>,
@@ -141,7 +141,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
     }
 
     pub(crate) fn have_room(&self) -> bool {
-        self.open.lock().values().map(|gap| gap.waiting.lock().len()).sum::<usize>() < MOST_WAITING
+        self.open.lock().values().map(|gap| gap.waiting.lock().len()).sum::<usize>() < MAX_WAITING
     }
 
     /// Hands over what was missed, as far as it can be had, and then what has waited.
@@ -166,7 +166,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
     async fn read(&self, gap: &Gap) -> Result<(), String> {
         let Stretch { channel, guild, mut after, .. } = gap.stretch;
         let mut members = HashMap::new();
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             // Addressing and access depend on the guild's roles and channels.
             let mut directory = self.directory.subscribe();
             let described = |it: &Directory| guild.is_none_or(|guild| !it.awaits(guild));
@@ -187,7 +187,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
                 return Ok(());
             }
         }
-        Err(format!("only the first {} were read", MOST_PAGES * PAGE))
+        Err(format!("only the first {} were read", MAX_PAGES * PAGE))
     }
 
     async fn hand_over(

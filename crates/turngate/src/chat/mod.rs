@@ -26,7 +26,7 @@ use crate::runtime;
 
 const PLATFORM: &str = "terminal";
 const USER: u8 = 1;
-const LONGEST_LINE: usize = 1 << 20;
+const MAX_LINE: usize = 1 << 20;
 const UNREADABLE: &str = "cannot read the input as lines of UTF-8 up to 1 MiB";
 /// Piped input arrives before any server can have started, so it gives them this long.
 const DISCOVERY_WAIT: Duration = Duration::from_secs(10);
@@ -66,7 +66,7 @@ impl Conversation<'_> {
     /// interrupts as it would in a chat; piped lines are answered one after another.
     async fn hold(&mut self) -> Result<()> {
         let mut interrupted = signal(SignalKind::interrupt())?;
-        let codec = LinesCodec::new_with_max_length(LONGEST_LINE);
+        let codec = LinesCodec::new_with_max_length(MAX_LINE);
         let mut lines = pin!(FramedRead::new(tokio::io::stdin(), codec).peekable());
         self.terminal.prompt("/help lists commands. Ctrl-C stops a turn, Ctrl-D leaves.\n").await;
         loop {

@@ -9,16 +9,16 @@ const FIRST_GUESS_BYTES: usize = 2048;
 
 /// `render` gives a range of the document as a message, or `None` if that would be too long.
 ///
-/// `None` if there would be more than `most_parts`.
+/// `None` if there would be more than `max_parts`.
 pub(crate) fn split(
     document: &Styled,
-    most_parts: usize,
+    max_parts: usize,
     render: impl Fn(Slice) -> Option<String>,
 ) -> Option<Vec<String>> {
     let mut parts = Vec::new();
     let mut rest = skip_blank(document.all());
     while let Some(first) = rest.text.chars().next() {
-        if parts.len() == most_parts {
+        if parts.len() == max_parts {
             return None;
         }
         let render = |len| render(rest.get(0..len).trim_end());

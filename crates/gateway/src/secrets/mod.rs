@@ -24,7 +24,7 @@ pub use self::names::names_a_secret;
 /// What stands in a secret's place.
 pub const MASK: &str = "[redacted]";
 /// Anything shorter is a stand-in such as `none`, and hiding it would garble ordinary text.
-const SHORTEST: usize = 8;
+const MIN_SECRET_BYTES: usize = 8;
 
 /// Clones share one set.
 #[derive(Clone, Default)]
@@ -40,7 +40,7 @@ struct Known {
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
         let secrets = Self::default();
-        secrets.add(values.into_iter().filter(|value| value.len() >= SHORTEST));
+        secrets.add(values.into_iter().filter(|value| value.len() >= MIN_SECRET_BYTES));
         secrets
     }
 
