@@ -23,9 +23,10 @@ use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::UNHEARD;
-use turngate_gateway::chat::{Link, Rejected};
-use turngate_gateway::text::{Span, with_causes};
+use turngate_gateway::NOT_ALLOWED;
+use turngate_gateway::ports::Rejected;
+use turngate_gateway::types::Health;
+use turngate_gateway::util::text::{HumanDuration, with_causes};
 
 use crate::interaction::Interaction;
 use crate::notice::Notice;
@@ -102,7 +103,7 @@ impl Drop for Owner {
 
 impl Connection {
     /// Identifies at most once, and returns when that session is over and cannot be resumed.
-    pub(crate) async fn run(self, report: impl Fn(Link)) -> Ended {
+    pub(crate) async fn run(self, report: impl Fn(Health)) -> Ended {
         let tether = Arc::new(Tether::default());
         let owner = Owner(Arc::clone(&tether));
         let mut live = tether.vitals.live.subscribe();
@@ -122,7 +123,7 @@ impl Connection {
                     return ended.unwrap_or_else(|_| Ended::Lost("the connection crashed".into()));
                 }
                 Ok(()) = live.changed() => {
-                    report(if *live.borrow() { Link::Up } else { Link::Connecting });
+                    report(if *live.borrow() { Health::Up } else { Health::Connecting });
                 }
                 () = sleep(PULSE_LIMIT) => {
                     // Once for each stop of the pulse, since Discord limits what we send.
@@ -195,7 +196,7 @@ pub(crate) async fn open_socket(
     let cause = match timeout(HANDSHAKE_LIMIT, connect).await {
         Ok(Ok(shard)) => return Ok(shard),
         Ok(Err(error)) => with_causes(&error),
-        Err(_) => format!("no answer in {}", Span(HANDSHAKE_LIMIT)),
+        Err(_) => format!("no answer in {}", HumanDuration(HANDSHAKE_LIMIT)),
     };
     Err(format!("cannot reach Discord's gateway at {address}: {cause}"))
 }
@@ -263,7 +264,7 @@ impl RawEventHandler for Handler {
         match notice {
             Notice::InteractionCreate(interaction) => {
                 if self.queues.interactions.try_send(interaction).is_err() {
-                    tracing::warn!(name: UNHEARD, "too many Discord interactions at once; one is left to fail");
+                    tracing::warn!(name: NOT_ALLOWED, "too many Discord interactions at once; one is left to fail");
                 }
             }
             notice => self.push(notice),

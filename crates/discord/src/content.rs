@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use turngate_gateway::chat::{Attachment, Extras, Quote};
+use turngate_gateway::types::{Attachment, Extras, Quote};
 
 use crate::notice::User;
 

@@ -13,7 +13,7 @@ use serenity::model::id::{ApplicationId, InteractionId};
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::Id;
 
 use crate::handover::Handover;
 use crate::holds::Bucket;

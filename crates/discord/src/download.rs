@@ -1,6 +1,6 @@
 //! Fetches attachments: from Discord's file hosts alone, without the token, following no redirect.
 
-use turngate_gateway::text::with_causes;
+use turngate_gateway::util::text::with_causes;
 use url::Url;
 
 use crate::rest::Rest;

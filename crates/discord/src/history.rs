@@ -8,9 +8,9 @@ use serenity::http::{LightMethod, Request, Route};
 use serenity::model::id::{ChannelId, GuildId, UserId};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
-use turngate_gateway::backoff::Backoff;
-use turngate_gateway::nesting;
-use turngate_gateway::text::Span;
+use turngate_gateway::util::backoff::Backoff;
+use turngate_gateway::util::json_depth;
+use turngate_gateway::util::text::HumanDuration;
 
 use crate::holds::Bucket;
 use crate::rest::{BLOCKED_BY_CLOUDFLARE, Response, Rest};
@@ -79,7 +79,7 @@ impl<'a, A: Archive> History<'a, A> {
                     continue;
                 }
                 Ok(Err(Miss::Passing(reason))) => reason,
-                Err(_) => format!("no answer in {}", Span(REQUEST_LIMIT)),
+                Err(_) => format!("no answer in {}", HumanDuration(REQUEST_LIMIT)),
             };
             tracing::debug!(?query, reason, "Discord will be asked again");
             let hurried = async {
@@ -123,9 +123,9 @@ impl Patience {
         tokio::select! {
             biased;
             done = work => Ok(done),
-            () = overdue => Err(format!("a new message has waited for {}", Span(MAX_DELAY))),
+            () = overdue => Err(format!("a new message has waited for {}", HumanDuration(MAX_DELAY))),
             () = sleep_until(self.began + MAX_TRY) => {
-                Err(format!("Discord did not supply them within {}", Span(MAX_TRY)))
+                Err(format!("Discord did not supply them within {}", HumanDuration(MAX_TRY)))
             }
         }
     }
@@ -170,7 +170,7 @@ fn read(response: &Response) -> Result<Value, Miss> {
         (200..300, ..) => {
             // One message that is nested too deeply must not cost its page.
             let body = String::from_utf8_lossy(&response.body);
-            serde_json::from_str(&nesting::prune(&body, nesting::PORTABLE))
+            serde_json::from_str(&json_depth::prune(&body, json_depth::PORTABLE))
                 .map_err(|error| Miss::Passing(format!("the answer cannot be read: {error}")))
         }
         (404, Some(UNKNOWN_MEMBER | UNKNOWN_USER), _) => Ok(Value::Null),

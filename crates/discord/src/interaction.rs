@@ -14,14 +14,14 @@ use serenity::model::id::{ApplicationId, ChannelId, GuildId, InteractionId};
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::UNHEARD;
-use turngate_gateway::chat::{Extras, Id, Intake, Message, Standing};
-use turngate_gateway::command;
+use turngate_gateway::NOT_ALLOWED;
+use turngate_gateway::ports::Intake;
+use turngate_gateway::types::{Extras, Id, Membership, Message, command};
 
 use crate::deferred::{COMMAND_MARK, Deferrals};
 use crate::directory::Directory;
 use crate::handover::Handover;
-use crate::incoming::{Heard, place, standing};
+use crate::incoming::{Heard, membership, place};
 use crate::notice::{Channel, Member, Notice, User};
 use crate::rest::Rest;
 use crate::snowflake;
@@ -32,7 +32,7 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(3);
 const MAX_CHOICES: usize = 25;
 const MAX_CHOICE: usize = 100;
 
-const NOT_ALLOWED: &str = "You are not allowed to use this bot here.";
+const REFUSAL: &str = "You are not allowed to use this bot here.";
 const UNKNOWN_COMMAND: &str = "I do not have that command. /help lists mine.";
 const TOO_BUSY: &str = "I am too busy to take that now. Please try again in a moment.";
 
@@ -92,23 +92,30 @@ impl Desk<'_> {
         const COMMAND: u8 = 2;
         const PRESS: u8 = 3;
         const AUTOCOMPLETE: u8 = 4;
-        let Some((message, standing)) = interaction.read(&self.directory.borrow()) else { return };
+        let Some((message, membership)) = interaction.read(&self.directory.borrow()) else {
+            return;
+        };
         let response = match interaction.kind {
-            PRESS => private(self.intake.press(&message, &standing)),
-            AUTOCOMPLETE => choices(&self.intake.suggest(&message, &standing)),
-            COMMAND if !self.intake.hears(&message, &standing) => {
+            PRESS => private(self.intake.press(&message, &membership)),
+            AUTOCOMPLETE => choices(&self.intake.suggest(&message, &membership)),
+            COMMAND if !self.intake.allows(&message, &membership) => {
                 let (user, chat) = (&message.author, &message.place.chat);
-                tracing::warn!(name: UNHEARD, %user, %chat, "refused a command: see discord.allow and discord.deny");
-                private(NOT_ALLOWED)
+                tracing::warn!(name: NOT_ALLOWED, %user, %chat, "refused a command: see discord.allow and discord.deny");
+                private(REFUSAL)
             }
             COMMAND if !command::exists(&interaction.data.name) => private(UNKNOWN_COMMAND),
-            COMMAND => return self.take_command(interaction, message, standing).await,
+            COMMAND => return self.take_command(interaction, message, membership).await,
             _ => return,
         };
         self.respond(interaction, &response).await;
     }
 
-    async fn take_command(&self, interaction: &Interaction, message: Message, standing: Standing) {
+    async fn take_command(
+        &self,
+        interaction: &Interaction,
+        message: Message,
+        membership: Membership,
+    ) {
         const DEFER: u8 = 5;
         let Ok(room) = self.notices.try_reserve() else {
             return self.respond(interaction, &private(TOO_BUSY)).await;
@@ -120,7 +127,7 @@ impl Desk<'_> {
         let Some(_acknowledging) = acknowledging else {
             return;
         };
-        let heard = Heard { id: id.get().into(), message, standing, handover: Some(handover) };
+        let heard = Heard { id: id.get().into(), message, membership, handover: Some(handover) };
         room.send(Notice::Command(*channel_id, Box::new(heard)));
         self.respond(interaction, &json!({"type": DEFER})).await;
     }
@@ -137,12 +144,12 @@ impl Desk<'_> {
             Ok(Err(silence)) => silence.to_string(),
             Err(_) => "Discord did not answer in time".into(),
         };
-        tracing::warn!(name: UNHEARD, id = %interaction_id, "an interaction was not acknowledged: {reason}");
+        tracing::warn!(name: NOT_ALLOWED, id = %interaction_id, "an interaction was not acknowledged: {reason}");
     }
 }
 
 impl Interaction {
-    fn read(&self, directory: &Directory) -> Option<(Message, Standing)> {
+    fn read(&self, directory: &Directory) -> Option<(Message, Membership)> {
         let member = self.member.as_ref();
         let user = member.and_then(|it| it.user.as_ref()).or(self.user.as_ref())?;
         let message = Message {
@@ -150,20 +157,20 @@ impl Interaction {
             place: place(self.channel_id),
             author: Id::new(user.id),
             author_name: user.name_as(member),
-            direct: self.guild_id.is_none(),
+            is_dm: self.guild_id.is_none(),
             text: self.data.custom_id.clone().unwrap_or_else(|| self.data.typed()),
             // By Discord's clock, as a message's is, since the two are compared.
             sent_at: snowflake::time_of(self.id.get()),
             extras: Extras::default(),
         };
-        let mut standing = standing(self.guild_id, self.channel_id, member, directory);
+        let mut membership = membership(self.guild_id, self.channel_id, member, directory);
         // The directory may be behind, and knows no archived thread.
         let parent = self.channel.as_ref().and_then(|channel| channel.parent_id);
         if let Some((guild, parent)) = self.guild_id.zip(parent) {
             let above = directory.parents(guild, parent);
-            standing.parents = [parent].into_iter().chain(above).map(Id::new).collect();
+            membership.parents = [parent].into_iter().chain(above).map(Id::new).collect();
         }
-        Some((message, standing))
+        Some((message, membership))
     }
 }
 

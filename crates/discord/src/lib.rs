@@ -34,9 +34,10 @@ use secrecy::SecretString;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::chat::{
-    Attachment, Chat, Habits, Id, Intake, Outgoing, Place, ROOM_FOR_MARK, Rejected, Sent,
+use turngate_gateway::ports::{
+    Capabilities, Chat, Intake, Outgoing, ROOM_FOR_MARK, Rejected, Sent,
 };
+use turngate_gateway::types::{Attachment, Id, Place};
 use url::Url;
 
 use crate::connection::Queues;
@@ -148,13 +149,15 @@ impl Chat for Discord {
         self.sender.show_typing(place).await;
     }
 
-    fn habits(&self) -> Habits {
+    fn capabilities(&self) -> Capabilities {
         // Typing lapses after ten seconds, a bot gets fifty requests a second, and a nonce is
         // remembered for "a few minutes". A channel allows about one edit a second, which people share.
-        Habits {
+        Capabilities {
             typing_every: Duration::from_secs(7),
             cosmetic_per_second: 20,
-            group_edit_every: Some(Duration::from_secs(2)),
+            has_previews: true,
+            group_edit_every: Duration::from_secs(2),
+            long_answer_as_file: true,
             nonce_memory: Duration::from_mins(2),
         }
     }

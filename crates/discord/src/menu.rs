@@ -8,8 +8,8 @@ use serenity::http::{LightMethod, Request, Route};
 use serenity::model::id::ApplicationId;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
-use turngate_gateway::backoff::Backoff;
-use turngate_gateway::command::{Entry, Parameter, TABLE};
+use turngate_gateway::types::command::{CommandSpec, Parameter, TABLE};
+use turngate_gateway::util::backoff::Backoff;
 
 use crate::directory::Directory;
 use crate::holds::Bucket;
@@ -70,7 +70,7 @@ async fn call(rest: &Rest, request: Request<'_>) -> Result<Vec<u8>, String> {
     }
 }
 
-fn command(entry: &Entry) -> Item {
+fn command(entry: &CommandSpec) -> Item {
     const CHAT_INPUT: u8 = 1;
     Item {
         kind: CHAT_INPUT,

@@ -10,7 +10,7 @@ use serenity::model::event::Event;
 use serenity::model::id::{
     ApplicationId, ChannelId, GuildId, MessageId, RoleId, UserId, WebhookId,
 };
-use turngate_gateway::UNHEARD;
+use turngate_gateway::NOT_ALLOWED;
 
 use crate::content::{Content, Quoted};
 use crate::incoming::Heard;
@@ -87,7 +87,7 @@ impl Notice {
             Event::ThreadDelete(event) => ("THREAD_DELETE", json!(event)),
             Event::ThreadListSync(event) => ("THREAD_LIST_SYNC", json!(event)),
             Event::Unknown(event) => {
-                tracing::debug!(name: UNHEARD, kind = event.kind, "serenity cannot parse a Discord event");
+                tracing::debug!(name: NOT_ALLOWED, kind = event.kind, "serenity cannot parse a Discord event");
                 return Self::from_json(&event.kind, event.value);
             }
             _ => return None,
@@ -100,16 +100,16 @@ impl Notice {
             Ok(Self::MessageCreate(post)) if !post.may_be_for_us() => None,
             Ok(notice) => Some(notice),
             Err(error) if kind == "MESSAGE_CREATE" => {
-                tracing::warn!(name: UNHEARD, %error, "a Discord message cannot be read, and is skipped");
+                tracing::warn!(name: NOT_ALLOWED, %error, "a Discord message cannot be read, and is skipped");
                 None
             }
             // The error may quote the payload, which holds a token.
             Err(_) if kind == "INTERACTION_CREATE" => {
-                tracing::warn!(name: UNHEARD, "a Discord interaction cannot be read, and is left to fail");
+                tracing::warn!(name: NOT_ALLOWED, "a Discord interaction cannot be read, and is left to fail");
                 None
             }
             Err(error) => {
-                tracing::trace!(name: UNHEARD, kind, %error, "a Discord event is skipped");
+                tracing::trace!(name: NOT_ALLOWED, kind, %error, "a Discord event is skipped");
                 None
             }
         }

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use serenity::builder::CreateAttachment;
 use serenity::http::{LightMethod, Multipart, MultipartUpload, Request, Route};
 use serenity::model::id::{ChannelId, MessageId};
-use turngate_gateway::chat::{Button, Id, Outgoing, Place, Sent};
-use turngate_gateway::files::Media;
+use turngate_gateway::ports::{Button, Outgoing, Sent};
+use turngate_gateway::types::{Id, Media, Place};
 
 use crate::deferred::{Deferrals, Deferred, Filling};
 use crate::handover::Stage;
@@ -128,7 +128,7 @@ impl Sender {
 
     /// A slash command's id does not parse, and so is never replied to.
     fn reply_to(&self, outgoing: Outgoing<'_>, channel: ChannelId) -> Option<MessageId> {
-        let question = outgoing.answers.filter(|question| !question.direct)?;
+        let question = outgoing.answers.filter(|question| !question.is_dm)?;
         let refused = self.rest.holds.lock().on(Bucket::Reply(channel)).is_some();
         question.id.as_str().parse().ok().filter(|_| !refused)
     }
@@ -242,7 +242,7 @@ fn outcome(response: &Response) -> Sent {
     }
     let summary = response.summary();
     match (response.status.as_u16(), response.code()) {
-        (500.., _) => Sent::Faltered(summary),
+        (500.., _) => Sent::ServerError(summary),
         (401, _) => Sent::No(format!("{summary}: discord.token is no longer valid")),
         (413, _) => Sent::Never(format!("{summary}: the file is too large for this chat")),
         // Without a code of Discord's, the refusal is that of something on the way.
@@ -296,7 +296,7 @@ mod tests {
     #[test]
     fn a_server_error_may_have_posted() {
         for status in [500, 502, 503, 504, 522] {
-            assert!(matches!(refused(status, 0), Sent::Faltered(_)), "{status}");
+            assert!(matches!(refused(status, 0), Sent::ServerError(_)), "{status}");
         }
     }
 

@@ -15,7 +15,7 @@ use serenity::model::gateway::ShardInfo;
 use serenity::model::id::{ApplicationId, ShardId};
 use serenity::model::permissions::Permissions;
 use tokio::sync::{Mutex, mpsc};
-use turngate_gateway::chat::{Id, Link, Message};
+use turngate_gateway::types::{Health, Id, Message};
 use url::Url;
 
 use crate::WAITING_EVENTS;
@@ -128,7 +128,7 @@ impl Probe {
         let queues = Queues { notices, interactions: mpsc::channel(1).0 };
         let (rest, shard) = (self.rest.clone(), dm_shard(&advice));
         let session = Connection { rest, url: advice.url, shard, queues }.run(|link| {
-            if link == Link::Up {
+            if link == Health::Up {
                 listening();
             }
         });

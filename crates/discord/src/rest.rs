@@ -13,7 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serenity::http::{LightMethod, Request, Route};
 use tokio::time::timeout;
-use turngate_gateway::text::{Span, shorten, with_causes};
+use turngate_gateway::util::text::{HumanDuration, shorten, with_causes};
 use url::Url;
 
 use crate::holds::{Bucket, Holds};
@@ -94,7 +94,9 @@ impl Rest {
     pub(crate) async fn ask(&self, route: Route<'_>) -> Result<Response, String> {
         timeout(HANDSHAKE_LIMIT, self.call(Request::new(route, LightMethod::Get)))
             .await
-            .map_err(|_| format!("Discord's API gave no answer in {}", Span(HANDSHAKE_LIMIT)))?
+            .map_err(|_| {
+                format!("Discord's API gave no answer in {}", HumanDuration(HANDSHAKE_LIMIT))
+            })?
             .map_err(|silence| silence.to_string())
     }
 

@@ -13,8 +13,9 @@ use serenity::http::Route;
 use serenity::model::gateway::ShardInfo;
 use serenity::model::id::ShardId;
 use tokio::time::{Instant, sleep, sleep_until};
-use turngate_gateway::backoff::Backoff;
-use turngate_gateway::chat::{Intake, Link, Rejected};
+use turngate_gateway::ports::{Intake, Rejected};
+use turngate_gateway::types::Health;
+use turngate_gateway::util::backoff::Backoff;
 
 use crate::NAME;
 use crate::connection::{Connection, Ended, Queues};
@@ -32,7 +33,7 @@ const BETWEEN_IDENTIFIES: Duration = Duration::from_secs(5);
 const MAX_SHARDS: u32 = 256;
 
 pub(crate) async fn keep_connected(rest: &Rest, queues: &Queues, intake: &dyn Intake) -> Rejected {
-    intake.report(NAME, Link::Connecting);
+    intake.report(NAME, Health::Connecting);
     let shards = Shards {
         rest,
         queues,
@@ -42,7 +43,7 @@ pub(crate) async fn keep_connected(rest: &Rest, queues: &Queues, intake: &dyn In
     };
     let mut total = 1;
     loop {
-        *shards.links.lock() = (0..total).map(|_| Link::Connecting).collect();
+        *shards.links.lock() = (0..total).map(|_| Health::Connecting).collect();
         let all = (0..total).map(|id| Box::pin(shards.keep(id, total)));
         match select_all(all).await.0 {
             Halt::Rejected(rejected) => return rejected,
@@ -56,7 +57,7 @@ struct Shards<'a> {
     rest: &'a Rest,
     queues: &'a Queues,
     intake: &'a dyn Intake,
-    links: Mutex<Vec<Link>>,
+    links: Mutex<Vec<Health>>,
     /// When the next shard may set out to identify.
     next_turn: tokio::sync::Mutex<Instant>,
 }
@@ -106,7 +107,7 @@ impl Shards<'_> {
                 Ended::Unreachable(reason) => (reason, waits.unreachable.next_wait()),
                 Ended::Lost(reason) => (reason, waits.after_session(started.elapsed())),
             };
-            self.report(id, Link::Down(reason));
+            self.report(id, Health::Down(reason));
             sleep(wait).await;
         }
     }
@@ -145,15 +146,15 @@ impl Shards<'_> {
     }
 
     /// The link as a whole stands as its worst shard does.
-    fn report(&self, id: u32, link: Link) {
+    fn report(&self, id: u32, link: Health) {
         let mut links = self.links.lock();
         if let Some(own) = links.get_mut(id as usize) {
             *own = link;
         }
         let worst = links.iter().max_by_key(|link| match link {
-            Link::Up => 0,
-            Link::Connecting => 1,
-            Link::Down(_) => 2,
+            Health::Up => 0,
+            Health::Connecting => 1,
+            Health::Down(_) => 2,
         });
         if let Some(worst) = worst {
             self.intake.report(NAME, worst.clone());

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep};
-use turngate_gateway::backoff::Backoff;
-use turngate_gateway::text::Span;
+use turngate_gateway::util::backoff::Backoff;
+use turngate_gateway::util::text::HumanDuration;
 
 /// For each step towards a session: finding the gateway, reaching it, and READY or RESUMED.
 pub(crate) const HANDSHAKE_LIMIT: Duration = Duration::from_secs(15);
@@ -57,7 +57,10 @@ pub(crate) async fn watch(url: &Mutex<String>, vitals: &Vitals) -> String {
         } else {
             waited += TICK;
             if waited >= HANDSHAKE_LIMIT {
-                return format!("Discord's gateway was silent for {}", Span(HANDSHAKE_LIMIT));
+                return format!(
+                    "Discord's gateway was silent for {}",
+                    HumanDuration(HANDSHAKE_LIMIT)
+                );
             }
         }
         if Instant::now() < next_resume {

@@ -2,7 +2,7 @@
 #![cfg(test)]
 
 use turngate_discord::probe::{Gateway, Probe};
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::Id;
 use turngate_tests::discord::{Advice, BOT, FakeDiscord, Greeting, TOKEN};
 use turngate_tests::{ALICE, BOB, FakeChat, Room};
 

@@ -8,9 +8,8 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::access::Rank;
-use crate::chat::{Button, Id, Message};
-use crate::journal::TurnId;
+use crate::ports::Button;
+use crate::types::{Id, Message, Rank, TurnId};
 
 const APPROVE: &str = "approve:";
 const DENY: &str = "deny:";

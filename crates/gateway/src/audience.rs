@@ -4,12 +4,9 @@ use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
-use crate::access::Rank;
 use crate::door::Asker;
-use crate::door::policy::Policy;
 use crate::session::Session;
-use crate::settings::Settings;
-use crate::tools::{Catalogue, Tool};
+use crate::types::{Catalogue, Rank, Settings, Tool, ToolPolicy};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Audience<'a> {
@@ -22,7 +19,7 @@ pub(crate) enum Audience<'a> {
 impl<'a> Audience<'a> {
     /// Whoever calls in this session, as the newest settings rank them.
     pub(crate) fn of(session: &'a Session, asker: Option<Asker<'_>>) -> Self {
-        let rank = asker.and_then(|asker| session.shared.rank(asker.message, asker.standing));
+        let rank = asker.and_then(|asker| session.shared.rank(asker.message, asker.membership));
         session.id.client().map_or(Self::Person(rank), Self::Client)
     }
 
@@ -31,7 +28,7 @@ impl<'a> Audience<'a> {
         if !settings.servers.contains_key(&tool.server) {
             return false;
         }
-        let policy = Policy::of(tool, settings);
+        let policy = ToolPolicy::of(tool, settings);
         match self {
             Self::Person(rank) => {
                 rank >= Some(if policy.admins_only { Rank::Admin } else { Rank::Member })

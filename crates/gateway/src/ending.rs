@@ -4,13 +4,10 @@ use std::sync::Arc;
 
 use tracing::info;
 
-use crate::budget::Reason;
-use crate::command::Intent;
-use crate::event::{EndingKind, Event, Limit, Piece};
-use crate::journal::TurnId;
-use crate::model::{FailureKind, Reply};
 use crate::session::{Session, Speech};
-use crate::text::Span;
+use crate::types::command::Intent;
+use crate::types::{EndReason, EndingKind, Event, FailureKind, Limit, Piece, Reply, TurnId};
+use crate::util::text::HumanDuration;
 use crate::wording;
 
 #[derive(Debug)]
@@ -75,7 +72,7 @@ pub(crate) async fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) 
     // The turn that takes over from an interrupted one sees to both.
     if kind != EndingKind::Interrupted
         && turn.intent() == Intent::Prompt
-        && session.shared.rank(&turn.message, &turn.standing).is_none()
+        && session.shared.rank(&turn.message, &turn.membership).is_none()
     {
         session.record(id, Event::Withdrawn);
     }
@@ -84,7 +81,7 @@ pub(crate) async fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) 
             Some(Limit::Time)
         }
         Ending::Failed(Trouble::GaveUp(_, limit) | Trouble::OverBudget(limit)) => Some(*limit),
-        Ending::Failed(Trouble::EpisodeTime) => Some(Limit::Episode(Reason::MaxDuration)),
+        Ending::Failed(Trouble::EpisodeTime) => Some(Limit::Episode(EndReason::MaxDuration)),
         _ => tally.concluding,
     };
     session.end(id, kind, limit, speech).await;
@@ -92,12 +89,12 @@ pub(crate) async fn finish(session: &Arc<Session>, id: TurnId, ending: &Ending) 
         session = %session.id,
         turn = %id,
         ending = %kind.label(),
-        took = %Span(session.shared.clock.since(turn.received_at)),
+        took = %HumanDuration(session.shared.clock.since(turn.received_at)),
         rounds = tally.rounds,
         calls = tally.calls,
         repeats = tally.repeats,
         tools = tally.by_tool.to_string(),
-        model_time = %Span(tally.model_time),
+        model_time = %HumanDuration(tally.model_time),
         failed_attempts = tally.failed_attempts,
         tokens_in = tally.tokens_in,
         tokens_out = tally.tokens_out,

@@ -6,10 +6,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::chat::{Id, Message};
 use crate::gateway::Shared;
-use crate::journal::SessionId;
 use crate::outside::FailedSession;
+use crate::types::{Id, Message, SessionId};
 use crate::wording;
 
 /// Beyond this many, the earliest is no longer listed.

@@ -15,22 +15,20 @@ use tokio_util::task::TaskTracker;
 use tracing::warn;
 
 use crate::approvals::Approvals;
-use crate::chat::{Chat, Link, NotAccepted, Outgoing, Place, Question};
-use crate::clock::Clock;
 use crate::failures::Failures;
-use crate::journal::{Expiry, Journal, SessionId, TurnId, Unreadable};
-use crate::ledger::{Day, Ledger};
-use crate::memory::MemoryBudget;
-use crate::meter::Meter;
-use crate::model::{Model, Transcriber};
+use crate::ledger::Ledger;
 use crate::outside::RunningTurn;
 use crate::pairing::Pairing;
 use crate::platform::{NoChat, Platform};
+use crate::ports::{
+    Chat, Expiry, Journal, Meter, Model, NotAccepted, Outgoing, Tools, Transcriber, Unreadable,
+};
 use crate::session::{self, Request};
-use crate::settings::Settings;
 use crate::slots::Slots;
-use crate::tools::{Catalogue, Tools};
 use crate::turn::{Control, Phase};
+use crate::types::{Catalogue, Day, Health, Place, ReplyTo, SessionId, Settings, TurnId};
+use crate::util::clock::Clock;
+use crate::util::memory::MemoryBudget;
 
 /// How long running turns get to finish at shutdown.
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
@@ -159,7 +157,7 @@ impl Gateway {
     }
 
     /// Applies `session.retention` for as long as it is polled.
-    pub async fn keep_tidy(&self) -> Infallible {
+    pub async fn run_retention(&self) -> Infallible {
         let mut reloads = self.0.setup.subscribe();
         loop {
             let (session, clock) = (self.0.settings().session, self.0.clock);
@@ -221,8 +219,8 @@ impl Shared {
     /// `went_without` some servers, and so cannot have meant those.
     pub(crate) async fn wait_for_tool(&self, name: &str, since: Instant, went_without: &[String]) {
         let longest = self.settings().servers.values().map(|it| it.connect_timeout).max();
-        let may_have_it = |(server, link): &(String, Link)| {
-            *link == Link::Connecting && !went_without.contains(server)
+        let may_have_it = |(server, link): &(String, Health)| {
+            *link == Health::Connecting && !went_without.contains(server)
         };
         let known =
             |now: &Arc<Catalogue>| now.find(name).is_some() || !now.servers.iter().any(may_have_it);
@@ -236,7 +234,7 @@ impl Shared {
     }
 
     /// One attempt, outside any session and the journal.
-    pub(crate) fn say_once(&self, place: &Place, answers: Option<Question>, markdown: &str) {
+    pub(crate) fn say_once(&self, place: &Place, answers: Option<ReplyTo>, markdown: &str) {
         let Some(platform) = self.platforms.get(&place.platform).cloned() else { return };
         let parts = platform.render(markdown).unwrap_or_default();
         let place = place.clone();

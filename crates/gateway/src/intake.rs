@@ -8,18 +8,17 @@ use jiff::Timestamp;
 use tokio::sync::oneshot;
 use tracing::{debug, info, warn};
 
-use crate::access::{Access, Rank, Verdict};
 use crate::audience::Audience;
-use crate::chat::{CatchUp, Intake, Link, Message, NotAccepted, Standing};
-use crate::command::{self, Command, Intent};
 use crate::gateway::{Gateway, Shared};
-use crate::journal::SessionId;
+use crate::ports::{CatchUp, Intake, NotAccepted};
 use crate::session::Request;
-use crate::text::quoted;
+use crate::types::command::{self, Command, Intent};
+use crate::types::{Access, AccessDecision, Health, Membership, Message, Rank, SessionId};
+use crate::util::text::quoted;
 
 /// The `name:` of each log line that someone who is not heard can cause. The log limits the rate of
 /// such lines, separately for each value of their field `user`.
-pub const UNHEARD: &str = "unheard";
+pub const NOT_ALLOWED: &str = "unheard";
 
 const CHATS_TO_CATCH_UP: usize = 200;
 /// How often a message is put to a session that fails before storing it.
@@ -27,22 +26,22 @@ const MAX_OFFERS: usize = 2;
 
 #[async_trait]
 impl Intake for Gateway {
-    fn hears(&self, message: &Message, standing: &Standing) -> bool {
-        self.0.rank(message, standing).is_some()
+    fn allows(&self, message: &Message, membership: &Membership) -> bool {
+        self.0.rank(message, membership).is_some()
     }
 
-    async fn receive(&self, message: Message, standing: Standing) -> Result<(), NotAccepted> {
-        let verdict = self.0.judge(&message, &standing);
+    async fn receive(&self, message: Message, membership: Membership) -> Result<(), NotAccepted> {
+        let verdict = self.0.judge(&message, &membership);
         if verdict.rank().is_none() {
             self.turn_away(&message, verdict);
             return Ok(());
         }
         let id = SessionId::of(&message, self.0.settings().session.scope);
-        let (message, standing) = (Arc::new(message), Arc::new(standing));
+        let (message, membership) = (Arc::new(message), Arc::new(membership));
         for _ in 0..MAX_OFFERS {
             let (stored, receipt) = oneshot::channel();
-            let (message, standing) = (Arc::clone(&message), Arc::clone(&standing));
-            self.0.submit(&id, Request::Message { message, standing, stored })?;
+            let (message, membership) = (Arc::clone(&message), Arc::clone(&membership));
+            self.0.submit(&id, Request::Message { message, membership, stored })?;
             if receipt.await.is_ok() {
                 return Ok(());
             }
@@ -55,12 +54,12 @@ impl Intake for Gateway {
         Ok(())
     }
 
-    fn press(&self, press: &Message, standing: &Standing) -> &'static str {
-        self.0.approvals.press(press, self.0.rank(press, standing))
+    fn press(&self, press: &Message, membership: &Membership) -> &'static str {
+        self.0.approvals.press(press, self.0.rank(press, membership))
     }
 
-    fn suggest(&self, draft: &Message, standing: &Standing) -> Vec<String> {
-        let (rank, settings) = (self.0.rank(draft, standing), self.0.settings());
+    fn suggest(&self, draft: &Message, membership: &Membership) -> Vec<String> {
+        let (rank, settings) = (self.0.rank(draft, membership), self.0.settings());
         let mut names: Vec<_> = match Intent::of(draft) {
             Intent::Command(Command::Tool) if rank >= Some(Rank::Trusted) => {
                 let all = self.0.tools.catalogue().borrow().clone();
@@ -77,20 +76,20 @@ impl Intake for Gateway {
         names
     }
 
-    fn report(&self, platform: &str, link: Link) {
+    fn report(&self, platform: &str, link: Health) {
         let Some(known) = self.0.platforms.get(platform) else { return };
         let mut current = known.link.lock();
         if *current != link {
             match &link {
-                Link::Connecting => debug!(platform, "connecting"),
-                Link::Up => info!(platform, "connected"),
-                Link::Down(reason) => warn!(platform, "not connected: {reason}"),
+                Health::Connecting => debug!(platform, "connecting"),
+                Health::Up => info!(platform, "connected"),
+                Health::Down(reason) => warn!(platform, "not connected: {reason}"),
             }
             *current = link;
         }
     }
 
-    fn heard_live(&self, platform: &str, sent_at: Timestamp) {
+    fn received_live(&self, platform: &str, sent_at: Timestamp) {
         let age = self.0.clock.since(sent_at);
         if self.0.platforms.get(platform).is_some_and(|it| it.note_live_age(age)) {
             warn!(
@@ -118,19 +117,19 @@ impl Intake for Gateway {
 }
 
 impl Gateway {
-    fn turn_away(&self, message: &Message, verdict: Verdict) {
+    fn turn_away(&self, message: &Message, verdict: AccessDecision) {
         let (platform, user, chat) =
             (&message.place.platform, &message.author, &message.place.chat);
-        if verdict == Verdict::Denied {
-            return info!(name: UNHEARD, %user, %chat, "ignored someone listed under {platform}.deny");
+        if verdict == AccessDecision::Denied {
+            return info!(name: NOT_ALLOWED, %user, %chat, "ignored someone listed under {platform}.deny");
         }
         warn!(
-            name: UNHEARD,
+            name: NOT_ALLOWED,
             %user, name = %quoted(&message.author_name), %chat,
             "ignored someone who is not allowed; to let them in, add the id under \
              {platform}.allow, as in `users: [{user}]`"
         );
-        if message.direct && self.0.settings().access.get(platform).is_some_and(|it| it.pairing) {
+        if message.is_dm && self.0.settings().access.get(platform).is_some_and(|it| it.pairing) {
             self.0.offer_pairing(message);
         }
     }
@@ -138,18 +137,18 @@ impl Gateway {
 
 impl Shared {
     /// By the newest settings. None for someone who is not heard.
-    pub(crate) fn rank(&self, message: &Message, standing: &Standing) -> Option<Rank> {
-        self.judge(message, standing).rank()
+    pub(crate) fn rank(&self, message: &Message, membership: &Membership) -> Option<Rank> {
+        self.judge(message, membership).rank()
     }
 
-    fn judge(&self, message: &Message, standing: &Standing) -> Verdict {
+    fn judge(&self, message: &Message, membership: &Membership) -> AccessDecision {
         let settings = self.settings();
         let Some(access) = settings.access.get(&message.place.platform) else {
-            return Verdict::NotAllowed;
+            return AccessDecision::NotAllowed;
         };
-        match access.judge(message, standing) {
-            Verdict::NotAllowed if self.pairing.lock().admits(message) => {
-                Verdict::Heard(Rank::Member)
+        match access.judge(message, membership) {
+            AccessDecision::NotAllowed if self.pairing.lock().admits(message) => {
+                AccessDecision::Allowed(Rank::Member)
             }
             verdict => verdict,
         }

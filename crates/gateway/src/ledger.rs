@@ -2,21 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use jiff::Timestamp;
-
-use crate::budget::Cost;
-use crate::event::Limit;
-use crate::settings::SpendLimits;
-
-/// Days since 1970, in UTC.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Day(pub i64);
-
-impl Day {
-    pub fn of(moment: Timestamp) -> Self {
-        Self(moment.as_second().div_euclid(86_400))
-    }
-}
+use crate::types::{Cost, Day, Limit, SpendLimits, exceeds_cap};
 
 /// A wrong clock can visit other days and come back, and today's spend must then still be there.
 const MAX_DAYS: usize = 4;
@@ -62,17 +48,13 @@ impl Ledger {
         more: Cost,
         caps: &SpendLimits,
     ) -> Option<Limit> {
-        if bars(caps.per_day, self.total(day), more) {
+        if exceeds_cap(caps.per_day, self.total(day), more) {
             Some(Limit::DailySpend)
         } else {
-            bars(caps.per_user_per_day, self.spent_by(day, payer), more).then_some(Limit::UserSpend)
+            exceeds_cap(caps.per_user_per_day, self.spent_by(day, payer), more)
+                .then_some(Limit::UserSpend)
         }
     }
-}
-
-/// Whether `cap` is reached, or would be passed by spending `more`.
-pub(crate) fn bars(cap: Option<Cost>, spent: Cost, more: Cost) -> bool {
-    cap.is_some_and(|cap| spent >= cap || spent + more > cap)
 }
 
 #[cfg(test)]

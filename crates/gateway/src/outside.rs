@@ -8,30 +8,26 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::access::Rank;
 use crate::audience::Audience;
-use crate::budget::{Cost, Report};
-use crate::chat::{Link, NotAccepted};
 use crate::door::Mishap;
-use crate::door::policy::Policy;
-use crate::event::Outcome;
 use crate::gateway::Gateway;
-use crate::journal::{SessionId, TurnId, Unreadable};
-use crate::ledger::Day;
+use crate::ports::{NotAccepted, Unreadable};
 use crate::session::{ClientCall, Request};
-use crate::settings::EpisodeLimits;
-use crate::tools::{Arguments, Catalogue, Tool};
+use crate::types::{
+    Arguments, Catalogue, Cost, Day, EpisodeLimits, EpisodeReport, Health, Outcome, Rank,
+    SessionId, Tool, ToolPolicy, TurnId,
+};
 
 #[derive(Clone, Debug)]
-pub struct CallResult {
+pub struct ClientCallResult {
     pub outcome: Outcome,
     /// The JSON of the server's own result, uncut, if it has just given one.
     pub raw: Option<Bytes>,
     /// If the episode has ended, with this call or before it, or its limit refused the call.
-    pub report: Option<Report>,
+    pub report: Option<EpisodeReport>,
 }
 
-impl CallResult {
+impl ClientCallResult {
     pub(crate) fn unsent(tool: &str, reason: &str) -> Self {
         Self::of(&Mishap::not_sent(reason.trim_end_matches('.')), tool)
     }
@@ -44,9 +40,9 @@ impl CallResult {
 #[derive(Clone, Debug)]
 pub struct EpisodeView {
     /// The stored report if the episode has ended, or else the figures so far.
-    pub report: Report,
+    pub report: EpisodeReport,
     /// That of the episode before the last reset.
-    pub previous: Option<Report>,
+    pub previous: Option<EpisodeReport>,
     pub limits: EpisodeLimits,
 }
 
@@ -57,8 +53,8 @@ pub struct Status {
     /// That model and its fallbacks.
     pub models: Vec<String>,
     /// Down while nothing can be stored, and so no message is taken in.
-    pub journal: Link,
-    pub platforms: Vec<(String, Link)>,
+    pub journal: Health,
+    pub platforms: Vec<(String, Health)>,
     pub catalogue: Arc<Catalogue>,
     /// Sessions with work of any kind.
     pub busy_sessions: usize,
@@ -82,7 +78,7 @@ pub struct FailedSession {
 impl Status {
     /// Whether messages can come in and be stored. No MCP server has a say in it.
     pub fn is_healthy(&self) -> bool {
-        self.journal == Link::Up && self.platforms.iter().all(|(_, link)| *link == Link::Up)
+        self.journal == Health::Up && self.platforms.iter().all(|(_, link)| *link == Health::Up)
     }
 }
 
@@ -96,16 +92,20 @@ pub struct RunningTurn {
 
 impl Gateway {
     /// The tools on offer with their rules: all of them, or those that `client` may use.
-    pub async fn tools(&self, client: Option<&str>) -> Vec<(Arc<Tool>, Policy)> {
+    pub async fn tools(&self, client: Option<&str>) -> Vec<(Arc<Tool>, ToolPolicy)> {
         let settings = self.0.settings();
         let catalogue = client
             .map_or(Audience::Person(Some(Rank::Admin)), Audience::Client)
             .view_of(self.0.discovered().await, &settings);
-        catalogue.tools.iter().map(|tool| (Arc::clone(tool), Policy::of(tool, &settings))).collect()
+        catalogue
+            .tools
+            .iter()
+            .map(|tool| (Arc::clone(tool), ToolPolicy::of(tool, &settings)))
+            .collect()
     }
 
     /// Calls a tool in `client`'s session. Dropping the future cancels the call.
-    pub async fn call(&self, client: &str, tool: &str, arguments: Arguments) -> CallResult {
+    pub async fn call(&self, client: &str, tool: &str, arguments: Arguments) -> ClientCallResult {
         let (abandoned, (reply, result)) = (CancellationToken::new(), oneshot::channel());
         let _waiting = abandoned.clone().drop_guard();
         let arguments = Value::Object(arguments).to_string();
@@ -113,11 +113,11 @@ impl Gateway {
         if let Err(NotAccepted(reason)) =
             self.0.submit(&SessionId::of_client(client), Request::Call(call))
         {
-            return CallResult::unsent(tool, &reason);
+            return ClientCallResult::unsent(tool, &reason);
         }
-        result
-            .await
-            .unwrap_or_else(|_| CallResult::of(&Mishap::unknown("the session broke off"), tool))
+        result.await.unwrap_or_else(|_| {
+            ClientCallResult::of(&Mishap::unknown("the session broke off"), tool)
+        })
     }
 
     /// The sessions that have been active most recently, the latest first.

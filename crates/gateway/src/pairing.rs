@@ -6,10 +6,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::info;
 
-use crate::chat::{Id, Message, Place};
 use crate::gateway::{Gateway, Shared};
-use crate::journal::Unreadable;
-use crate::text::{Span, shorten};
+use crate::ports::Unreadable;
+use crate::types::{Message, Person, Place};
+use crate::util::text::{HumanDuration, shorten};
 
 const CODE_LIFE: Duration = Duration::from_mins(15);
 const CODE_LENGTH: usize = 8;
@@ -19,13 +19,6 @@ const ALPHABET: &[u8] = b"ABCDEFGHJKMNPQRSTUVWXYZ23456789";
 const MAX_WAITING: usize = 32;
 const REMIND_AFTER: Duration = Duration::from_mins(5);
 const NAME_CHARS: usize = 64;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Person {
-    pub platform: String,
-    pub user: Id,
-    pub name: String,
-}
 
 #[derive(Default)]
 pub(crate) struct Pairing {
@@ -41,15 +34,9 @@ struct Stranger {
     told: Instant,
 }
 
-impl Person {
-    fn wrote(&self, message: &Message) -> bool {
-        self.user == message.author && self.platform == message.place.platform
-    }
-}
-
 impl Pairing {
     pub(crate) fn admits(&self, message: &Message) -> bool {
-        message.direct && self.paired.iter().any(|person| person.wrote(message))
+        message.is_dm && self.paired.iter().any(|person| person.wrote(message))
     }
 
     fn unexpired(&mut self) -> &mut BTreeMap<String, Stranger> {
@@ -84,7 +71,7 @@ impl Shared {
         let text = format!(
             "I do not know you yet. Ask my operator to run `turngate pair {code}`. \
              A code lasts {} from when it is first given.",
-            Span(CODE_LIFE)
+            HumanDuration(CODE_LIFE)
         );
         // A stranger gets no room in the journal.
         self.say_once(&message.place, None, &text);

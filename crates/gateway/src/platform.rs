@@ -12,9 +12,10 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
-use crate::chat::{Attachment, Chat, Habits, Id, Link, Message, Outgoing, Place, Sent};
-use crate::text::Span;
+use crate::ports::{Capabilities, Chat, Outgoing, Sent};
 use crate::turn::Control;
+use crate::types::{Attachment, Health, Id, Message, Place};
+use crate::util::text::HumanDuration;
 
 const SENDS_IN_FLIGHT: usize = 32;
 /// A send that takes longer gives up its place, so that a stuck chat holds up no other.
@@ -32,8 +33,8 @@ pub(crate) type Clearance<'a> = Option<SemaphorePermit<'a>>;
 
 pub(crate) struct Platform {
     pub(crate) chat: Arc<dyn Chat>,
-    pub(crate) habits: Habits,
-    pub(crate) link: Mutex<Link>,
+    pub(crate) capabilities: Capabilities,
+    pub(crate) link: Mutex<Health>,
     /// How far our clock was ahead of the date on the latest live message, if notably.
     clock_lead: Mutex<Option<Duration>>,
     sends: Semaphore,
@@ -48,9 +49,9 @@ pub(crate) struct Platform {
 impl Platform {
     pub(crate) fn new(chat: Arc<dyn Chat>) -> Self {
         Self {
-            habits: chat.habits(),
+            capabilities: chat.capabilities(),
             chat,
-            link: Mutex::new(Link::Connecting),
+            link: Mutex::new(Health::Connecting),
             clock_lead: Mutex::default(),
             sends: Semaphore::new(SENDS_IN_FLIGHT),
             paused_until: Mutex::new(Instant::now()),
@@ -134,7 +135,7 @@ impl Platform {
                 Sent::Wait { time, everywhere }
             }
             Ok(sent) => sent,
-            Err(_) => Sent::Maybe(format!("no response in {}", Span(limit))),
+            Err(_) => Sent::Maybe(format!("no response in {}", HumanDuration(limit))),
         }
     }
 
@@ -142,10 +143,10 @@ impl Platform {
     pub(crate) async fn keep_typing(&self, place: &Place, control: &Control) -> Infallible {
         sleep(TYPING_AFTER).await;
         loop {
-            let renewal = Instant::now() + self.habits.typing_every;
-            if !control.is_paused() && self.take_cosmetic(self.habits.cosmetic_per_second) {
+            let renewal = Instant::now() + self.capabilities.typing_every;
+            if !control.is_paused() && self.take_cosmetic(self.capabilities.cosmetic_per_second) {
                 // A request that hangs gives way to the next.
-                _ = timeout(self.habits.typing_every, self.chat.typing(place)).await;
+                _ = timeout(self.capabilities.typing_every, self.chat.typing(place)).await;
             }
             _ = timeout_at(renewal, control.retype.notified()).await;
         }
@@ -161,16 +162,16 @@ impl Platform {
     /// Counts a change that [`Self::may_preview`] has just allowed.
     pub(crate) fn count_preview(&self, message: &Message) {
         self.take_cosmetic(self.previews_per_second());
-        if !message.direct {
+        if !message.is_dm {
             let (mut resting, now) = (self.resting_groups.lock(), Instant::now());
             resting.retain(|_, until| now < *until);
-            resting.insert(message.place.chat.clone(), now + self.habits.edit_every(false));
+            resting.insert(message.place.chat.clone(), now + self.capabilities.edit_every(false));
         }
     }
 
     /// Previews leave a quarter of the cosmetic requests to typing.
     fn previews_per_second(&self) -> u32 {
-        self.habits.cosmetic_per_second / 4 * 3
+        self.capabilities.cosmetic_per_second / 4 * 3
     }
 
     fn has_cosmetic_left(&self, most: u32) -> bool {
@@ -220,7 +221,7 @@ impl Chat for NoChat {
 
     async fn typing(&self, _: &Place) {}
 
-    fn habits(&self) -> Habits {
-        Habits::default()
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
     }
 }

@@ -5,16 +5,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::budget::{Cost, Reason, Report};
-use crate::command;
 use crate::ending::Trouble;
-use crate::event::{CallIntent, Limit, Outcome, OutcomeKind};
-use crate::journal::TurnId;
-use crate::model::{FailureKind, Reply};
-use crate::settings::EpisodeLimits;
 use crate::state::tally::Tally;
-use crate::text::{Span, shorten};
 use crate::turn::Phase;
+use crate::types::{
+    CallIntent, Cost, EndReason, EpisodeLimits, EpisodeReport, FailureKind, Limit, Outcome,
+    OutcomeKind, Reply, TurnId, command,
+};
+use crate::util::text::{HumanDuration, literal, shorten};
 
 const NAME_CHARS: usize = 64;
 const DRAFT_ABOVE_STATUS_CHARS: usize = 1000;
@@ -44,7 +42,7 @@ pub(crate) const TOO_MANY_CALLS: &str = "Too many calls are under way in this se
 
 pub(crate) fn help() -> String {
     let mut text = String::from("Write to me here; in a group, mention me or reply to me.\n");
-    for command::Entry { name, purpose, .. } in command::TABLE {
+    for command::CommandSpec { name, purpose, .. } in command::TABLE {
         _ = write!(text, "\n- `/{name}`: {purpose}");
     }
     text
@@ -165,7 +163,7 @@ fn cause_and_cure(trouble: &Trouble, tally: &Tally) -> String {
         Trouble::Deadline if !tally.queue_time.is_zero() => format!(
             "I ran out of time, after waiting {} in the queue behind others. {} To allow more, \
              raise `turn.max_concurrent` or `turn.timeout`.",
-            Span(tally.queue_time),
+            HumanDuration(tally.queue_time),
             time_sink(tally)
         ),
         Trouble::Deadline => {
@@ -215,7 +213,9 @@ fn raise(limit: Limit) -> String {
 
 fn model_failure(kind: FailureKind) -> &'static str {
     match kind {
-        FailureKind::Passing | FailureKind::Cancelled => "I could not get a reply from the model.",
+        FailureKind::Transient | FailureKind::Cancelled => {
+            "I could not get a reply from the model."
+        }
         FailureKind::Permanent => {
             "The model refused the request; the log says why. `/new` may help."
         }
@@ -234,9 +234,9 @@ fn model_failure(kind: FailureKind) -> &'static str {
 }
 
 fn time_sink(tally: &Tally) -> String {
-    let model = format!("The model took {}", Span(tally.model_time));
+    let model = format!("The model took {}", HumanDuration(tally.model_time));
     match tally.by_tool.slowest() {
-        Some((name, used)) => format!("{model}, and `{name}` took {}.", Span(used.time)),
+        Some((name, used)) => format!("{model}, and `{name}` took {}.", HumanDuration(used.time)),
         None => format!("{model}."),
     }
 }
@@ -263,24 +263,24 @@ fn fenced(text: &str) -> String {
 }
 
 /// `text`, and below it the report of the episode that has ended, if one has.
-pub(crate) fn with_report(text: &str, report: Option<&Report>) -> String {
+pub(crate) fn with_report(text: &str, report: Option<&EpisodeReport>) -> String {
     let Some(report) = report else { return text.into() };
     let (how, cure) = match report.reason {
-        None | Some(Reason::Reset) => (String::new(), ""),
+        None | Some(EndReason::Reset) => (String::new(), ""),
         Some(reason) => (format!(" at `{}`", reason.label()), " `/new` starts another."),
     };
-    let Report { steps, time_ms, tokens, cost, .. } = report;
+    let EpisodeReport { steps, time_ms, tokens, cost, .. } = report;
     let tools: Vec<_> =
         report.tools.iter().map(|(name, it)| format!("`{name}` x{}", it.calls)).collect();
     let tools = if tools.is_empty() { String::new() } else { format!(" ({})", tools.join(", ")) };
-    let time = Span((*time_ms).into());
+    let time = HumanDuration((*time_ms).into());
     format!(
         "{text}\n\nEpisode ended{how}: {steps} steps{tools}, {time}, {tokens} tokens, cost {cost}.{cure}"
     )
 }
 
 pub(crate) fn usage(
-    report: &Report,
+    report: &EpisodeReport,
     limits: &EpisodeLimits,
     today: Cost,
     cap: Option<Cost>,
@@ -291,21 +291,15 @@ pub(crate) fn usage(
     }
     let mut lines = vec![
         line("Steps", report.steps, limits.max_steps),
-        line("Time", Span(report.time_ms.into()), limits.max_duration.map(Span)),
+        line("Time", HumanDuration(report.time_ms.into()), limits.max_duration.map(HumanDuration)),
         line("Tokens", report.tokens, limits.max_tokens),
         line("Cost", report.cost, limits.max_cost),
         line("Your spend today (UTC)", today, cap),
     ];
-    let ended = |reason: Reason| format!("Ended at `{}`. `/new` starts afresh.", reason.label());
+    let ended = |reason: EndReason| format!("Ended at `{}`. `/new` starts afresh.", reason.label());
     lines.extend(report.reason.map(ended));
     for (name, it) in &report.tools {
-        lines.push(format!("- `{name}` x{} in {}", it.calls, Span(it.time_ms.into())));
+        lines.push(format!("- `{name}` x{} in {}", it.calls, HumanDuration(it.time_ms.into())));
     }
     lines.join("\n")
-}
-
-/// `text` as Markdown that shows it as it is.
-pub(crate) fn literal(text: &str) -> String {
-    let escaped = |c: char| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]);
-    text.chars().flat_map(escaped).collect()
 }

@@ -9,8 +9,8 @@ use rmcp::transport::DynamicTransportError;
 use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::task::TaskTracker;
-use turngate_gateway::backoff::Backoff;
-use turngate_gateway::tools::{Admitted, Called};
+use turngate_gateway::ports::{Admitted, Called};
+use turngate_gateway::util::backoff::Backoff;
 
 use crate::fault::Fault;
 use crate::gather::Quota;

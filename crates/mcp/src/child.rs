@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{self, Command};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use turngate_gateway::text::with_causes;
+use turngate_gateway::util::text::with_causes;
 
 use crate::intake::Intake;
 use crate::output::{self, Tail};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::util::secrets::Secrets;
 use url::Url;
 
 // Neither type is `Debug`, since both hold secrets.

@@ -11,9 +11,9 @@ use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt
 use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
-use turngate_gateway::backoff::Backoff;
-use turngate_gateway::memory::MemoryBudget;
-use turngate_gateway::tools::Tool;
+use turngate_gateway::types::Tool;
+use turngate_gateway::util::backoff::Backoff;
+use turngate_gateway::util::memory::MemoryBudget;
 
 use crate::call::Caller;
 use crate::child::Child;

@@ -9,7 +9,7 @@ use rmcp::model::RequestId;
 use rmcp::transport::common::client_side_sse::BoxedSseResponse;
 use sse_stream02::{Error, Sse};
 use tokio_util::bytes::{Buf, Bytes};
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::util::secrets::Secrets;
 
 use crate::fault::Fault;
 use crate::gather::Gathering;
@@ -190,7 +190,7 @@ fn append(field: &mut Vec<u8>, piece: &[u8]) {
 mod tests {
     use std::sync::Arc;
 
-    use turngate_gateway::memory::MemoryBudget;
+    use turngate_gateway::util::memory::MemoryBudget;
 
     use super::*;
     use crate::output::ServerLog;

@@ -8,7 +8,7 @@ use std::io;
 use std::sync::LazyLock;
 
 use serde_json::Value;
-use turngate_gateway::raw_json::{items, members, tokens, with_string};
+use turngate_gateway::util::raw_json::{items, members, tokens, with_string};
 
 /// As in `"":0,`.
 const MIN_MEMBER_CHARS: usize = 5;

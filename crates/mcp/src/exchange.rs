@@ -16,7 +16,7 @@ use rmcp::transport::common::http_header::{
 use rmcp::transport::streamable_http_client::{
     HttpStatusError, InsufficientScopeError, StreamableHttpPostResponse as Posted,
 };
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::util::secrets::Secrets;
 
 use crate::http::Error;
 use crate::intake::{Intake, Source};

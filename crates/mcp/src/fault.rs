@@ -5,8 +5,8 @@ use std::{fmt, io};
 use reqwest::StatusCode;
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::auth::AuthError;
-use turngate_gateway::nesting;
-use turngate_gateway::text::{Span, with_causes};
+use turngate_gateway::util::json_depth;
+use turngate_gateway::util::text::{HumanDuration, with_causes};
 
 use crate::gather::MAX_ARRIVAL;
 use crate::http::Error;
@@ -113,15 +113,15 @@ impl fmt::Display for Fault {
                 write!(f, "the reply was over {} MiB; ask for less", MAX_MESSAGE_BYTES >> 20)
             }
             Self::TooDeep => {
-                write!(f, "the reply was nested over {} levels deep", nesting::READABLE)
+                write!(f, "the reply was nested over {} levels deep", json_depth::READABLE)
             }
             Self::TooSlow => write!(
                 f,
                 "the server took over {} to send a large reply, which was given up; ask for less",
-                Span(MAX_ARRIVAL)
+                HumanDuration(MAX_ARRIVAL)
             ),
             Self::Unread => {
-                write!(f, "the server has read none of its input for {}", Span(MAX_UNREAD))
+                write!(f, "the server has read none of its input for {}", HumanDuration(MAX_UNREAD))
             }
             Self::EndlessLine => write!(
                 f,

@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use turngate_gateway::files::{self, Media};
-use turngate_gateway::memory::Reservation;
+use turngate_gateway::types::{Media, is_viewable, sniff_type};
+use turngate_gateway::util::memory::Reservation;
 
 const MAX_FILES: usize = 8;
 const MAX_FILE_MIB: usize = 5;
@@ -56,13 +56,13 @@ impl Files {
 
 /// The type, which the bytes alone decide, and the extension.
 fn kind<'a>(bytes: &[u8], extension: Option<&'a str>) -> (&'static str, &'a str) {
-    let (mime, usual) = match files::sniff(bytes) {
+    let (mime, usual) = match sniff_type(bytes) {
         Some(known) => known,
         None if !bytes.contains(&0) && str::from_utf8(bytes).is_ok() => ("text/plain", "txt"),
         None => ("application/octet-stream", "bin"),
     };
     // A name can say more than the bytes do: that a text is CSV, or an archive a JAR.
-    (mime, extension.filter(|_| !files::is_viewable(mime)).unwrap_or(usual))
+    (mime, extension.filter(|_| !is_viewable(mime)).unwrap_or(usual))
 }
 
 /// The stem and any plausible extension at the end of a URI.

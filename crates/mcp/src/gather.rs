@@ -12,7 +12,7 @@ use tokio::task::coop::consume_budget;
 use tokio::task::yield_now;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::TaskTracker;
-use turngate_gateway::memory::{MemoryBudget, Reservation, UNCOUNTED_BYTES};
+use turngate_gateway::util::memory::{MemoryBudget, Reservation, UNCOUNTED_BYTES};
 
 use crate::MAX_MESSAGE_BYTES;
 use crate::fault::Fault;
@@ -188,7 +188,7 @@ mod tests {
 
     use futures::FutureExt;
     use tokio::time::sleep;
-    use turngate_gateway::memory::MAX_RESERVATION;
+    use turngate_gateway::util::memory::MAX_RESERVATION;
 
     use super::*;
 

@@ -9,10 +9,10 @@ use rmcp::model::{ErrorData, RequestId};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use turngate_gateway::memory::{MemoryBudget, UNCOUNTED_BYTES};
-use turngate_gateway::nesting;
-use turngate_gateway::raw_json::{pare, pick};
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::util::json_depth;
+use turngate_gateway::util::memory::{MemoryBudget, UNCOUNTED_BYTES};
+use turngate_gateway::util::raw_json::{pare, pick};
+use turngate_gateway::util::secrets::Secrets;
 
 use crate::fault::Fault;
 use crate::gather::{Gathered, Quota, Room};
@@ -137,7 +137,7 @@ impl Intake {
         if is_too_large {
             return Some(unreadable::stand_in(id, &Fault::TooLarge));
         }
-        if nesting::exceeds(message, nesting::READABLE) {
+        if json_depth::exceeds(message, json_depth::READABLE) {
             return Some(unreadable::stand_in(id, &Fault::TooDeep));
         }
         let (id, slot) = self.ledger.lock().asker(id);

@@ -11,10 +11,10 @@ use rmcp::model::{ClientRequest, ErrorCode, ListToolsRequest, PaginatedRequestPa
 use rmcp::service::PeerRequestOptions;
 use serde_json::{Map, Value, json};
 use tracing::warn;
-use turngate_gateway::nesting;
-use turngate_gateway::raw_json::{items, pick, string, weight};
-use turngate_gateway::text::{Span, shorten};
-use turngate_gateway::tools::{Effect, Tool};
+use turngate_gateway::types::{Effect, Tool};
+use turngate_gateway::util::json_depth;
+use turngate_gateway::util::raw_json::{items, pick, string, weight};
+use turngate_gateway::util::text::{HumanDuration, shorten};
 use wildmatch::WildMatch;
 
 use crate::call::Caller;
@@ -76,7 +76,7 @@ pub(crate) async fn list(
             }
             Err(ServiceError::TransportSend(error)) => return Err(Fault::of(&error).with_cure()),
             Err(ServiceError::Timeout { timeout }) => {
-                let limit = Span(timeout);
+                let limit = HumanDuration(timeout);
                 return Err(format!("no answer came within its connect_timeout of {limit}"));
             }
             Err(error) => return Err(error.to_string()),
@@ -167,9 +167,9 @@ impl Listing {
         let keys = ["name", "inputSchema", "description", "title", "annotations"];
         let [name, schema, description, title, annotations] = pick(entry, keys);
         let name = name.and_then(string).unwrap_or_default();
-        if nesting::exceeds(entry, nesting::PORTABLE) {
+        if json_depth::exceeds(entry, json_depth::PORTABLE) {
             let (server, tool) = (&self.server, &*shorten(&name, MAX_QUOTED_CHARS));
-            let levels = nesting::PORTABLE;
+            let levels = json_depth::PORTABLE;
             warn!(server, tool, "left out a tool that is nested over {levels} levels deep");
             return;
         }

@@ -9,9 +9,9 @@ use std::time::Duration;
 use rustix::fs::{Access, access};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::memory::MemoryBudget;
-use turngate_gateway::text::shorten;
-use turngate_gateway::tools::Tool;
+use turngate_gateway::types::Tool;
+use turngate_gateway::util::memory::MemoryBudget;
+use turngate_gateway::util::text::shorten;
 
 use crate::connection::Connection;
 use crate::http::Web;

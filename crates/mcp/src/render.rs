@@ -5,9 +5,9 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 use tokio_util::bytes::Bytes;
-use turngate_gateway::nesting;
-use turngate_gateway::raw_json::{items, members, pare, pick, string, with_string};
-use turngate_gateway::tools::{Called, Output};
+use turngate_gateway::ports::{Called, ToolOutput};
+use turngate_gateway::util::json_depth;
+use turngate_gateway::util::raw_json::{items, members, pare, pick, string, with_string};
 
 use crate::excerpt::{Digest, Excerpt};
 use crate::files::Files;
@@ -54,7 +54,7 @@ pub(crate) fn reply(mut reply: Reply, max_chars: usize, wants_raw: bool) -> Step
     let is_error = is_error == Some("true");
     let raw = wants_raw.then(|| -> Bytes { own_room.hold(reply.text.into()).slice(reply.body) });
     let Parts { text: Excerpt { text, more_chars, .. }, files, .. } = parts;
-    Step::Ended(Called::Done(Output { text, more_chars, is_error, media: files.kept, raw }))
+    Step::Ended(Called::Done(ToolOutput { text, more_chars, is_error, media: files.kept, raw }))
 }
 
 fn put_off(state: Option<&str>, questions: Option<&str>, mut text: Excerpt) -> Step {
@@ -74,7 +74,12 @@ fn unknown(reason: String) -> Step {
 }
 
 fn failure(Excerpt { text, more_chars, .. }: Excerpt) -> Step {
-    Step::Ended(Called::Done(Output { text, more_chars, is_error: true, ..Output::default() }))
+    Step::Ended(Called::Done(ToolOutput {
+        text,
+        more_chars,
+        is_error: true,
+        ..ToolOutput::default()
+    }))
 }
 
 /// The parts of a result's text, each on a line of its own.
@@ -159,7 +164,7 @@ impl Parts {
     fn line(&mut self, text: &str) {
         self.note(|| {
             let json = serde_json::from_str::<&RawValue>(text).ok().map(RawValue::get);
-            let json = json.filter(|json| !nesting::exceeds(json, nesting::READABLE));
+            let json = json.filter(|json| !json_depth::exceeds(json, json_depth::READABLE));
             Said { as_text: Some(Digest::of_text(text)), as_json: json.map(Digest::of_json) }
         });
         if !text.trim().is_empty() {
@@ -238,18 +243,19 @@ mod tests {
     }
 
     fn done(text: &str) -> Called {
-        Called::Done(Output { text: text.into(), ..Output::default() })
+        Called::Done(ToolOutput { text: text.into(), ..ToolOutput::default() })
     }
 
     #[test]
     fn what_is_cut_is_counted_and_not_kept() {
         let result = json!({ "content": ["é語", " ", "b"], "structuredContent": { "n": [1, 2] } });
-        let output = Output { text: "é語\nb\n{".into(), more_chars: 10, ..Output::default() };
+        let output =
+            ToolOutput { text: "é語\nb\n{".into(), more_chars: 10, ..ToolOutput::default() };
         assert_eq!(read(&result, false, 6), Called::Done(output));
 
         let error = json!({ "code": -1, "message": "no", "data": [1, 2] });
         let text = "no (error -1)\n[1".into();
-        let output = Output { text, more_chars: 3, is_error: true, ..Output::default() };
+        let output = ToolOutput { text, more_chars: 3, is_error: true, ..ToolOutput::default() };
         assert_eq!(read(&error, true, 16), Called::Done(output));
     }
 
@@ -310,7 +316,7 @@ mod tests {
             json!({"content": [], "isError": true}),
             json!({"resultType": "input_required", "requestState": "x", "inputRequests": {"a": {}}}),
         ] {
-            assert!(matches!(render(reply), Called::Done(Output { is_error: true, .. })));
+            assert!(matches!(render(reply), Called::Done(ToolOutput { is_error: true, .. })));
         }
     }
 }

@@ -10,12 +10,11 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
-use turngate_gateway::backoff::Backoff;
-use turngate_gateway::chat::Link;
-use turngate_gateway::memory::MemoryBudget;
-use turngate_gateway::secrets::Secrets;
-use turngate_gateway::text::{Span, printable, shorten};
-use turngate_gateway::tools::Tool;
+use turngate_gateway::types::{Health, Tool};
+use turngate_gateway::util::backoff::Backoff;
+use turngate_gateway::util::memory::MemoryBudget;
+use turngate_gateway::util::secrets::Secrets;
+use turngate_gateway::util::text::{HumanDuration, printable, shorten};
 
 use crate::call::Caller;
 use crate::connection::Connection;
@@ -162,7 +161,7 @@ impl Server {
             Ok(Ok(found)) => found,
             Ok(Err(reason)) => return reason,
             Err(_) => {
-                let (limit, words) = (Span(limit), connection.last_words());
+                let (limit, words) = (HumanDuration(limit), connection.last_words());
                 return format!(
                     "it was not ready within {limit}; if it is only slow, raise its \
                      connect_timeout{words}"
@@ -188,10 +187,10 @@ impl Server {
         if is_stalled {
             let reason = Fault::Unread.with_cure();
             warn!(server, reason, "MCP server is down, or busy with a call");
-            own.set_link(Link::Down(reason));
+            own.set_link(Health::Down(reason));
         } else {
             info!(server, "MCP server reads its input again");
-            own.set_link(Link::Up);
+            own.set_link(Health::Up);
         }
     }
 
@@ -239,7 +238,7 @@ impl Server {
             debug!(server, reason, "MCP server is still failing");
         }
         self.state.send_replace(State::Down { reason: reason.clone(), since });
-        own.set_link(Link::Down(reason));
+        own.set_link(Health::Down(reason));
     }
 
     /// Even a crowd of waiting calls cannot restart a server faster than the first retry does.
@@ -262,7 +261,7 @@ impl Server {
             shorten(self.secrets.redact(&text).trim(), MAX_INSTRUCTIONS_CHARS).into_owned()
         });
         let offered = own.fill(Offer { tools, instructions });
-        own.set_link(Link::Up);
+        own.set_link(Health::Up);
         offered
     }
 

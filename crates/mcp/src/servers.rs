@@ -10,9 +10,9 @@ use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::chat::Link;
-use turngate_gateway::memory::MemoryBudget;
-use turngate_gateway::tools::{Admitted, Called, Catalogue, Tool, Tools};
+use turngate_gateway::ports::{Admitted, Called, Tools};
+use turngate_gateway::types::{Catalogue, Health, Tool};
+use turngate_gateway::util::memory::MemoryBudget;
 
 use crate::call::{Caller, NotTaken};
 use crate::http::Web;
@@ -102,7 +102,7 @@ impl Servers {
 
     fn prepare(&self, config: ServerConfig, stock: Arc<Shelf>) -> Arc<Server> {
         let tokens = Tokens::of(&config, &self.data_dir, &self.http);
-        stock.set_link(Link::Connecting);
+        stock.set_link(Health::Connecting);
         Arc::new(Server::new(config, Web { client: self.http.clone(), tokens }, stock))
     }
 

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use turngate_gateway::chat::Link;
-use turngate_gateway::tools::{Catalogue, Tool};
+use turngate_gateway::types::{Catalogue, Health, Tool};
 
 use crate::listing::Choice;
 
@@ -30,7 +29,7 @@ impl Shelf {
         Self { server, stock: Mutex::new((choice, None)), catalogue }
     }
 
-    pub(crate) fn set_link(&self, link: Link) {
+    pub(crate) fn set_link(&self, link: Health) {
         self.edit(|catalogue| {
             catalogue.servers.retain(|(server, _)| *server != self.server);
             catalogue.servers.push((self.server.clone(), link));

@@ -73,7 +73,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 mod tests {
     use serde_json::{Value, json};
     use tokio::io::{AsyncWriteExt, duplex};
-    use turngate_gateway::memory::MemoryBudget;
+    use turngate_gateway::util::memory::MemoryBudget;
 
     use super::*;
     use crate::output::ServerLog;

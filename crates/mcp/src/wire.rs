@@ -14,8 +14,9 @@ use rmcp::transport::Transport;
 use tokio::sync::{Notify, SetOnce};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
-use turngate_gateway::text::shorten;
-use turngate_gateway::tools::{Admitted, Tool};
+use turngate_gateway::ports::Admitted;
+use turngate_gateway::types::Tool;
+use turngate_gateway::util::text::shorten;
 
 use crate::fault::Fault;
 use crate::intake::{Intake, Slot};
@@ -272,7 +273,7 @@ fn number(id: &NumberOrString) -> Option<i64> {
 mod tests {
     use futures::FutureExt;
     use serde_json::json;
-    use turngate_gateway::tools::Effect;
+    use turngate_gateway::types::Effect;
 
     use super::*;
 

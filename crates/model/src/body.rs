@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt, future};
 use sse_stream::{Sse, SseByteStream};
-use turngate_gateway::model::Failure;
+use turngate_gateway::types::Failure;
 
 use crate::failure;
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use serde_json::{Map, Value};
-use turngate_gateway::model::ToolCall;
+use turngate_gateway::types::ToolCall;
 
 use crate::json::{Fields, is_object, overlay, text};
 

@@ -1,9 +1,8 @@
 //! A reply while it arrives, in any format.
 
 use serde_json::{Value, json};
-use turngate_gateway::model::{
-    Failure, FailureKind, OnStream, ProviderData, Reply, Streamed, Usage,
-};
+use turngate_gateway::ports::{OnStream, Streamed};
+use turngate_gateway::types::{Failure, FailureKind, ProviderData, Reply, Usage};
 
 use crate::calls::{Calls, Delta};
 use crate::failure;

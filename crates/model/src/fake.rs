@@ -9,13 +9,11 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
-use turngate_gateway::files::{FileId, FileReader, PART_BYTES, StoredFile};
-use turngate_gateway::journal::Unreadable;
-use turngate_gateway::memory::Reservation;
-use turngate_gateway::model::{
-    Content, Failure, Item, Model, Reply, Request, Streamed, ToolCall, Upload,
+use turngate_gateway::ports::{FileReader, Model, ModelRequest, Streamed, Unreadable, Upload};
+use turngate_gateway::types::{
+    Content, Effect, FILE_PART_BYTES, Failure, FileId, Item, Reply, StoredFile, Tool, ToolCall,
 };
-use turngate_gateway::tools::{Effect, Tool};
+use turngate_gateway::util::memory::Reservation;
 
 use crate::blocks::{self, Decoder};
 use crate::body::Body;
@@ -79,7 +77,7 @@ impl Fake {
     /// The outcome of one attempt, and the body that the provider received.
     pub(crate) async fn ask(
         &self,
-        request: Request<'_>,
+        request: ModelRequest<'_>,
         events: &[Value],
     ) -> (Result<Reply, Failure>, Value) {
         let (model, body) = (self.model(), sse(events));
@@ -130,8 +128,8 @@ pub(crate) async fn however_split<D: Decoder + Default>(events: &[Value]) -> Rep
     outcomes.remove(0).0
 }
 
-pub(crate) fn request<'a>(history: &'a [Item], tools: &'a [Arc<Tool>]) -> Request<'a> {
-    Request { system: "Be brief.", history, tools, may_call: true, upload: Some(&UPLOAD) }
+pub(crate) fn request<'a>(history: &'a [Item], tools: &'a [Arc<Tool>]) -> ModelRequest<'a> {
+    ModelRequest { system: "Be brief.", history, tools, may_call: true, upload: Some(&UPLOAD) }
 }
 
 pub(crate) static UPLOAD: LazyLock<Upload> =
@@ -143,9 +141,9 @@ pub(crate) struct Letters;
 #[async_trait]
 impl FileReader for Letters {
     async fn read_part(&self, file: FileId, number: usize) -> Result<Bytes, Unreadable> {
-        let left = usize::try_from(file.0).unwrap().checked_sub(number * PART_BYTES);
+        let left = usize::try_from(file.0).unwrap().checked_sub(number * FILE_PART_BYTES);
         let left = left.ok_or_else(|| Unreadable("no such part".into()))?;
-        Ok(vec![b'A'; left.min(PART_BYTES)].into())
+        Ok(vec![b'A'; left.min(FILE_PART_BYTES)].into())
     }
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use reqwest::{RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
-use turngate_gateway::model::{Failure, FailureKind};
-use turngate_gateway::text::with_causes;
+use turngate_gateway::types::{Failure, FailureKind};
+use turngate_gateway::util::text::with_causes;
 use url::Url;
 
 use crate::body::Body;
@@ -59,7 +59,7 @@ fn unanswered(error: reqwest::Error) -> Failure {
         let cure = "check model.base_url, and that model.api_key is one line of plain text";
         Failure::new(FailureKind::Permanent, format!("cannot ask {address}: {cause}; {cure}"))
     } else {
-        Failure::new(FailureKind::Passing, format!("no response from {address}: {cause}"))
+        Failure::new(FailureKind::Transient, format!("no response from {address}: {cause}"))
     }
 }
 

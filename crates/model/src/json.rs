@@ -2,7 +2,7 @@
 
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
-use turngate_gateway::nesting;
+use turngate_gateway::util::json_depth;
 
 pub(crate) type Fields = Map<String, Value>;
 
@@ -17,7 +17,7 @@ pub(crate) fn list(value: &Value) -> &[Value] {
 /// One that is nested too deeply does not count: the provider would refuse every request with it.
 pub(crate) fn is_object(json: &str) -> bool {
     json.trim_start().starts_with('{')
-        && !nesting::exceeds(json, nesting::PORTABLE)
+        && !json_depth::exceeds(json, json_depth::PORTABLE)
         && serde_json::from_str::<IgnoredAny>(json).is_ok()
 }
 

@@ -32,7 +32,7 @@ use std::sync::Arc;
 
 use secrecy::SecretString;
 use serde_json::{Map, Value};
-use turngate_gateway::model::Model;
+use turngate_gateway::ports::Model;
 use url::Url;
 
 pub use crate::recorded::read_recorded;

@@ -3,7 +3,8 @@
 use bytes::Bytes;
 use futures::stream;
 use serde_json::Value;
-use turngate_gateway::model::{Failure, OnStream, ProviderData, Reply};
+use turngate_gateway::ports::OnStream;
+use turngate_gateway::types::{Failure, ProviderData, Reply};
 
 use crate::body::Body;
 use crate::draft::Draft;

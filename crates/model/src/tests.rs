@@ -2,7 +2,8 @@
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use turngate_gateway::model::{Failure, FailureKind, Reply, Request};
+use turngate_gateway::ports::ModelRequest;
+use turngate_gateway::types::{Failure, FailureKind, Reply};
 
 use super::*;
 
@@ -19,7 +20,8 @@ async fn pair(path: &str, key: Option<&str>) -> (Arc<dyn Model>, TcpListener) {
 }
 
 async fn ask(model: &dyn Model) -> Result<Reply, Failure> {
-    let request = Request { system: "", history: &[], tools: &[], may_call: true, upload: None };
+    let request =
+        ModelRequest { system: "", history: &[], tools: &[], may_call: true, upload: None };
     model.attempt(request, &|_| {}).await
 }
 
@@ -89,7 +91,7 @@ async fn a_lost_connection_is_passing_and_its_detail_holds_no_query() {
         let (model, listener) = pair("/v1?key=hush", None).await;
         let hang_up = async { drop(accept(&listener, &response).await) };
         let failure = tokio::join!(ask(&*model), hang_up).0.unwrap_err();
-        assert!(failure.kind == FailureKind::Passing && !failure.detail.contains("hush"));
+        assert!(failure.kind == FailureKind::Transient && !failure.detail.contains("hush"));
     }
 }
 
@@ -101,7 +103,7 @@ async fn an_error_body_is_not_read_to_an_end_that_never_comes() {
         let response = format!("{head}slow down {}", "x".repeat(length));
         let (result, _open) = tokio::join!(ask(&*model), accept(&listener, &response));
         let Failure { kind, retry_after, detail } = result.unwrap_err();
-        assert_eq!((kind, retry_after.unwrap().as_secs()), (FailureKind::Passing, 3));
+        assert_eq!((kind, retry_after.unwrap().as_secs()), (FailureKind::Transient, 3));
         assert!(
             detail.contains("/v1/chat/completions: slow down") && detail.len() < 700,
             "{detail}"

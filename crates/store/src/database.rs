@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use rusqlite::{Connection, Result};
-use turngate_gateway::files::FileId;
-use turngate_gateway::journal::SessionId;
+use turngate_gateway::types::{FileId, SessionId};
 
 use crate::erasing::Leftovers;
 use crate::files::{self, Arrivals};

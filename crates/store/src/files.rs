@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Result, params};
-use turngate_gateway::files::{FileId, PART_BYTES};
-use turngate_gateway::journal::SessionId;
+use turngate_gateway::types::{FILE_PART_BYTES, FileId, SessionId};
 
 use crate::wal::MAX_STEP_BYTES;
 
-pub(crate) const PARTS_PER_STEP: usize = MAX_STEP_BYTES / PART_BYTES;
+pub(crate) const PARTS_PER_STEP: usize = MAX_STEP_BYTES / FILE_PART_BYTES;
 
 /// The files that are being stored, each with what it waits for, if anything.
 #[derive(Clone, Default)]
@@ -57,7 +56,7 @@ pub(crate) fn store(
     db.prepare_cached("INSERT OR REPLACE INTO unnamed_files VALUES (?, ?, 0)")?
         .execute(params![file.0, session.as_str()])?;
     let mut insert = db.prepare_cached("INSERT OR REPLACE INTO file_parts VALUES (?, ?, ?)")?;
-    for (number, part) in (first..).zip(bytes.chunks(PART_BYTES)) {
+    for (number, part) in (first..).zip(bytes.chunks(FILE_PART_BYTES)) {
         insert.execute(params![file.0, integer(number), part])?;
     }
     Ok(())

@@ -31,15 +31,13 @@ use rusqlite::Connection;
 use tokio::sync::{oneshot, watch};
 use tokio::time::sleep;
 use tracing::error;
-use turngate_gateway::Day;
-use turngate_gateway::budget::Cost;
-use turngate_gateway::chat::{KnownChat, Link};
-use turngate_gateway::files::{FileId, FileReader, PART_BYTES};
-use turngate_gateway::journal::{
-    Entry, Expiry, Hazard, Journal, LoadFrom, NotErased, Novelty, Page, Position, SessionId,
+use turngate_gateway::ports::{
+    Accepted, Expiry, FileReader, Journal, KnownChat, LoadFrom, NotErased, Page, Position,
     Unreadable,
 };
-use turngate_gateway::pairing::Person;
+use turngate_gateway::types::{
+    Cost, Day, Entry, FILE_PART_BYTES, FileId, Health, Person, SessionId,
+};
 
 use database::Database;
 use erasing::retention::Dates;
@@ -49,7 +47,7 @@ pub use inspect::inspect;
 pub use reader::{ReadError, Reader, StoredTurn};
 use snapshots::MAX_SNAPSHOT_BYTES;
 pub use space::release_reserve;
-use writer::{Damage, Health, Job, Query, Write};
+use writer::{Condition, Damage, Job, Query, Write};
 
 const FILE_RETRY_AFTER: Duration = Duration::from_secs(1);
 
@@ -61,7 +59,7 @@ pub struct Store {
     stepping: tokio::sync::Mutex<()>,
     arrivals: Arrivals,
     dates: tokio::sync::Mutex<Dates>,
-    health: watch::Receiver<Health>,
+    health: watch::Receiver<Condition>,
     path: PathBuf,
 }
 
@@ -111,7 +109,7 @@ impl Store {
 
     fn start(db: Database, lock: Option<std::fs::File>) -> Result<Self, OpenError> {
         let (jobs, queue) = mpsc::channel();
-        let (reporter, health) = watch::channel(Health::Sound);
+        let (reporter, health) = watch::channel(Condition::Sound);
         let store = Self {
             jobs,
             held: Mutex::default(),
@@ -129,8 +127,8 @@ impl Store {
     /// Returns once the journal has stopped for good, after which no write ever finishes.
     pub async fn broken(&self) -> OpenError {
         let mut health = self.health.clone();
-        match health.wait_for(|now| matches!(now, Health::Damaged(_))).await.as_deref() {
-            Ok(Health::Damaged(fault)) => OpenError::Damaged(self.path.clone(), fault.clone()),
+        match health.wait_for(|now| matches!(now, Condition::Damaged(_))).await.as_deref() {
+            Ok(Condition::Damaged(fault)) => OpenError::Damaged(self.path.clone(), fault.clone()),
             _ => OpenError::Thread(std::io::Error::other("it has ended")),
         }
     }
@@ -199,7 +197,7 @@ impl FileReader for Store {
 
 #[async_trait]
 impl Journal for Store {
-    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Novelty {
+    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Accepted {
         self.write(|reply| Write::Accept(session.clone(), entries, reply)).await
     }
 
@@ -214,16 +212,21 @@ impl Journal for Store {
         }
     }
 
-    async fn secure(&self, against: Hazard) {
-        self.write(|reply| Write::Secure(against, reply)).await;
+    async fn commit(&self) {
+        self.write(Write::Commit).await;
+    }
+
+    async fn sync(&self) {
+        self.write(Write::Sync).await;
     }
 
     /// A file that finds no room waits by itself, and everyone's text goes on being stored.
     async fn store_file(&self, session: &SessionId, file: FileId, bytes: Bytes) {
         let arrival = self.arrivals.begin(file);
         let mut first = 0;
-        while let Some(rest) = bytes.get(first * PART_BYTES..).filter(|rest| !rest.is_empty()) {
-            let parts = bytes.slice_ref(&rest[..rest.len().min(PARTS_PER_STEP * PART_BYTES)]);
+        while let Some(rest) = bytes.get(first * FILE_PART_BYTES..).filter(|rest| !rest.is_empty())
+        {
+            let parts = bytes.slice_ref(&rest[..rest.len().min(PARTS_PER_STEP * FILE_PART_BYTES)]);
             let name = session.clone();
             let cause = match self.step(move |db| db.store_parts(&name, file, first, &parts)).await
             {
@@ -306,11 +309,11 @@ impl Journal for Store {
 
     async fn set_paired(&self, person: &Person, paired: bool) {
         self.submit(Job::Write(Write::Pair(person.clone(), paired)));
-        self.secure(Hazard::PowerCut).await;
+        self.sync().await;
     }
 
-    fn health(&self) -> Link {
-        let link = self.health.borrow().link(Instant::now());
-        self.arrivals.hindrance().filter(|_| link == Link::Up).map_or(link, Link::Down)
+    fn health(&self) -> Health {
+        let link = self.health.borrow().health(Instant::now());
+        self.arrivals.hindrance().filter(|_| link == Health::Up).map_or(link, Health::Down)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rusqlite::{Connection, OptionalExtension, Result};
-use turngate_gateway::journal::SessionId;
+use turngate_gateway::types::SessionId;
 
 /// A snapshot is written and read in one go.
 pub(crate) const MAX_SNAPSHOT_BYTES: usize = 8 << 20;

@@ -3,14 +3,10 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, Result, Row, params};
 use tracing::error;
-use turngate_gateway::Day;
-use turngate_gateway::budget::Cost;
-use turngate_gateway::chat::{Id, KnownChat, Message, Standing};
-use turngate_gateway::event::Event;
-use turngate_gateway::journal::{
-    Entry, LoadFrom, Novelty, PAGE_BYTES, Page, Position, SessionId, TurnId,
+use turngate_gateway::ports::{Accepted, KnownChat, LoadFrom, PAGE_BYTES, Page, Position};
+use turngate_gateway::types::{
+    Cost, Day, Entry, Event, Id, Membership, Message, Person, SessionId, TurnId,
 };
-use turngate_gateway::pairing::Person;
 
 use crate::erasing::retention::MAX_CLOCK_LEAD;
 use crate::{files, snapshots};
@@ -19,15 +15,15 @@ use crate::{files, snapshots};
 /// comes near it.
 pub(crate) const MAX_EVENT_BYTES: usize = 32 << 20;
 
-pub(crate) fn accept(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result<Novelty> {
+pub(crate) fn accept(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result<Accepted> {
     if let [Entry { event: Event::Received { message, .. }, .. }, ..] = entries {
         let sql = "SELECT 1 FROM messages WHERE platform = ? AND chat = ? AND id = ?";
         let key = [&message.place.platform, message.place.chat.as_str(), message.id.as_str()];
         if db.prepare_cached(sql)?.exists(key)? {
-            return Ok(Novelty::Seen);
+            return Ok(Accepted::Duplicate);
         }
     }
-    entries.iter().try_for_each(|entry| append(db, session, entry)).map(|()| Novelty::New)
+    entries.iter().try_for_each(|entry| append(db, session, entry)).map(|()| Accepted::New)
 }
 
 pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Result<()> {
@@ -47,8 +43,8 @@ pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Res
     }
 
     match &entry.event {
-        Event::Received { message, standing, .. } => note_message(db, message, standing, at)?,
-        Event::Rested { keep_from: Some(turn), .. } => {
+        Event::Received { message, membership, .. } => note_message(db, message, membership, at)?,
+        Event::Checkpoint { keep_from: Some(turn), .. } => {
             db.prepare_cached(
                 "UPDATE sessions SET resting = 1, active = ?3, load_from = coalesce(
                      (SELECT seq FROM events
@@ -58,7 +54,7 @@ pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Res
             )?
             .execute(params![session, turn.0, at])?;
         }
-        Event::Rested { keep_from: None, .. } => {
+        Event::Checkpoint { keep_from: None, .. } => {
             db.prepare_cached(
                 "UPDATE sessions SET resting = 1, active = ?, load_from = ? WHERE session = ?",
             )?
@@ -77,13 +73,18 @@ pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Res
     Ok(())
 }
 
-fn note_message(db: &Connection, message: &Message, standing: &Standing, at: i64) -> Result<()> {
+fn note_message(
+    db: &Connection,
+    message: &Message,
+    membership: &Membership,
+    at: i64,
+) -> Result<()> {
     let (platform, chat, id) =
         (&message.place.platform, message.place.chat.as_str(), message.id.as_str());
     db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?, ?)")?
         .execute(params![platform, chat, id, at])?;
     let (guild, sent_at) =
-        (standing.guild.as_ref().map(Id::as_str), message.sent_at.as_millisecond());
+        (membership.guild.as_ref().map(Id::as_str), message.sent_at.as_millisecond());
     // A date that a wrong clock gave would otherwise hold the position until that day came.
     let ahead = at.max(sent_at).saturating_add(limit(MAX_CLOCK_LEAD.as_millis()));
     db.prepare_cached(

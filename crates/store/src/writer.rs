@@ -7,12 +7,10 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{oneshot, watch};
 use tracing::{error, info};
-use turngate_gateway::backoff::Backoff;
-use turngate_gateway::chat::Link;
-use turngate_gateway::event::Event;
-use turngate_gateway::journal::{Entry, Hazard, Novelty, SessionId};
-use turngate_gateway::pairing::Person;
-use turngate_gateway::text::Span;
+use turngate_gateway::ports::Accepted;
+use turngate_gateway::types::{Entry, Event, Health, Person, SessionId};
+use turngate_gateway::util::backoff::Backoff;
+use turngate_gateway::util::text::HumanDuration;
 
 use crate::database::Database;
 use crate::{files, folder, schema, snapshots, tables, wal};
@@ -40,15 +38,16 @@ pub(crate) enum Job {
 }
 
 pub(crate) enum Write {
-    Accept(SessionId, Vec<Entry>, oneshot::Sender<Novelty>),
+    Accept(SessionId, Vec<Entry>, oneshot::Sender<Accepted>),
     Append(SessionId, Entry),
     Snapshot(SessionId, String),
     Pair(Person, bool),
-    Secure(Hazard, oneshot::Sender<()>),
+    Commit(oneshot::Sender<()>),
+    Sync(oneshot::Sender<()>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Health {
+pub(crate) enum Condition {
     Sound,
     /// At work, on what it took up at this moment.
     Busy(Instant),
@@ -58,15 +57,15 @@ pub(crate) enum Health {
     Damaged(String),
 }
 
-impl Health {
-    pub(crate) fn link(&self, now: Instant) -> Link {
+impl Condition {
+    pub(crate) fn health(&self, now: Instant) -> Health {
         match self {
-            Self::Busy(since) if now.duration_since(*since) > STALLED => Link::Down(format!(
+            Self::Busy(since) if now.duration_since(*since) > STALLED => Health::Down(format!(
                 "a write has taken over {}; check the disk under data_dir",
-                Span(STALLED)
+                HumanDuration(STALLED)
             )),
-            Self::Sound | Self::Busy(_) => Link::Up,
-            Self::Failing(cause) | Self::Damaged(cause) => Link::Down(cause.clone()),
+            Self::Sound | Self::Busy(_) => Health::Up,
+            Self::Failing(cause) | Self::Damaged(cause) => Health::Down(cause.clone()),
         }
     }
 }
@@ -84,7 +83,7 @@ pub(crate) fn run(
     db: Database,
     lock: Option<File>,
     queue: mpsc::Receiver<Vec<Job>>,
-    health: watch::Sender<Health>,
+    health: watch::Sender<Condition>,
 ) {
     let mut writer = Writer {
         db,
@@ -97,7 +96,7 @@ pub(crate) fn run(
     };
     let closed = writer.serve().unwrap_or_else(|Damage(fault)| {
         _ = folder::leave_untouched(&writer.db.connection, true);
-        writer.health.send_replace(Health::Damaged(fault));
+        writer.health.send_replace(Condition::Damaged(fault));
         None
     });
     drop((writer, lock, closed));
@@ -105,7 +104,7 @@ pub(crate) fn run(
 
 struct Writer {
     db: Database,
-    health: watch::Sender<Health>,
+    health: watch::Sender<Condition>,
     queue: mpsc::Receiver<Vec<Job>>,
     /// Taken from the queue, and yet to be done.
     taken: VecDeque<Job>,
@@ -119,7 +118,7 @@ struct Writer {
 impl Writer {
     fn serve(&mut self) -> Result<Option<oneshot::Sender<()>>, Damage> {
         while let Some(first) = self.rest()? {
-            self.note(Health::Busy(Instant::now()));
+            self.note(Condition::Busy(Instant::now()));
             self.taken.extend(first);
             self.taken.extend(self.queue.try_iter().take(MAX_PER_COMMIT).flatten());
             while let Some(job) = self.taken.pop_front() {
@@ -154,7 +153,7 @@ impl Writer {
 
     fn run(&mut self, query: Query) -> Result<(), Damage> {
         query(&mut self.db)?;
-        self.note(Health::Busy(Instant::now()));
+        self.note(Condition::Busy(Instant::now()));
         Ok(())
     }
 
@@ -173,10 +172,10 @@ impl Writer {
             self.fold_log().or_else(|error| Damage::check(&error))?;
         }
         loop {
-            self.note(Health::Sound);
+            self.note(Condition::Sound);
             let Some(due) = self.db.leftovers.due else { return Ok(self.queue.recv().ok()) };
             match self.queue.recv_timeout(due.saturating_duration_since(Instant::now())) {
-                Err(RecvTimeoutError::Timeout) => self.note(Health::Busy(Instant::now())),
+                Err(RecvTimeoutError::Timeout) => self.note(Condition::Busy(Instant::now())),
                 jobs => return Ok(jobs.ok()),
             }
             self.db.erase_some_leftovers().or_else(|error| Damage::check(&error))?;
@@ -213,7 +212,7 @@ impl Writer {
     }
 
     /// Wakes nobody, since only damage is waited for.
-    fn note(&self, health: Health) {
+    fn note(&self, health: Condition) {
         self.health.send_if_modified(|current| {
             *current = health;
             false
@@ -232,21 +231,23 @@ impl Writer {
             if !std::mem::replace(&mut failing, true) {
                 let cause = format!("{error}; free some space, or check the disk under data_dir");
                 error!("the journal cannot be written, so no message is taken in: {cause}");
-                self.health.send_replace(Health::Failing(cause));
+                self.health.send_replace(Condition::Failing(cause));
             }
             self.wait_for_room(backoff.next_wait())?;
         };
         if failing {
             info!("the journal can be written again");
-            self.health.send_replace(Health::Sound);
+            self.health.send_replace(Condition::Sound);
         }
         self.unfolded += self.batch.len();
         let mut novelties = novelties.into_iter();
         for write in self.batch.drain(..) {
             match write {
-                Write::Accept(.., reply) => _ = novelties.next().map(|novelty| reply.send(novelty)),
-                Write::Secure(_, reply) => _ = reply.send(()),
-                Write::Append(session, Entry { event: Event::Rested { .. }, .. }) => {
+                Write::Accept(.., reply) => {
+                    _ = novelties.next().map(|accepted| reply.send(accepted))
+                }
+                Write::Commit(reply) | Write::Sync(reply) => _ = reply.send(()),
+                Write::Append(session, Entry { event: Event::Checkpoint { .. }, .. }) => {
                     self.db.leftovers.note_rest(&session);
                 }
                 Write::Append(..) | Write::Snapshot(..) | Write::Pair(..) => {}
@@ -256,7 +257,7 @@ impl Writer {
     }
 
     /// The log may have taken the disk's last room, while the database has pages to spare.
-    fn commit_in_less_room(&mut self, error: rusqlite::Error) -> rusqlite::Result<Vec<Novelty>> {
+    fn commit_in_less_room(&mut self, error: rusqlite::Error) -> rusqlite::Result<Vec<Accepted>> {
         if !folder::may_lack_room(&error) {
             return Err(error);
         }
@@ -265,9 +266,10 @@ impl Writer {
         self.commit()
     }
 
-    fn commit(&mut self) -> rusqlite::Result<Vec<Novelty>> {
-        let has_entries = self.batch.iter().any(|write| !matches!(write, Write::Secure(..)));
-        let wants_sync = self.batch.iter().any(|w| matches!(w, Write::Secure(Hazard::PowerCut, _)));
+    fn commit(&mut self) -> rusqlite::Result<Vec<Accepted>> {
+        let has_entries =
+            self.batch.iter().any(|write| !matches!(write, Write::Commit(_) | Write::Sync(_)));
+        let wants_sync = self.batch.iter().any(|w| matches!(w, Write::Sync(_)));
         let sync = wants_sync && (has_entries || self.unsynced);
         if !has_entries && !sync {
             return Ok(Vec::new());
@@ -288,7 +290,7 @@ impl Writer {
     }
 
     /// With cached statements, which rusqlite's transactions would parse anew each time.
-    fn transact(&self, sync: bool) -> rusqlite::Result<Vec<Novelty>> {
+    fn transact(&self, sync: bool) -> rusqlite::Result<Vec<Accepted>> {
         let Database { connection: db, intact, arrivals, leftovers, .. } = &self.db;
         db.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
         let mut novelties = Vec::new();
@@ -299,7 +301,7 @@ impl Writer {
                 }
                 Write::Append(session, entry) => {
                     tables::append(db, session, entry)?;
-                    if matches!(entry.event, Event::Rested { .. })
+                    if matches!(entry.event, Event::Checkpoint { .. })
                         && leftovers.may_have_files_of(session)
                     {
                         files::discard_unnamed(db, session, arrivals)?;
@@ -311,7 +313,7 @@ impl Writer {
                     }
                 }
                 Write::Pair(person, paired) => tables::set_paired(db, person, *paired)?,
-                Write::Snapshot(..) | Write::Secure(..) => {}
+                Write::Snapshot(..) | Write::Commit(_) | Write::Sync(_) => {}
             }
         }
         if sync {

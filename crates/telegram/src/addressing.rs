@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use turngate_gateway::command;
+use turngate_gateway::types::command;
 
 use crate::wire::{Entity, Me, Message};
 
 /// The text for the gateway, or `None` if the message is for somebody else.
 pub(crate) fn text_for(me: &Me, message: &Message) -> Option<String> {
-    let direct = message.is_direct();
+    let is_dm = message.is_direct();
     // A DM needs no address, so there a mention further on is part of what is said.
-    let mention = mention_of(me, message).filter(|span| !direct || span.start == 0);
-    let called = direct || mention.is_some();
+    let mention = mention_of(me, message).filter(|span| !is_dm || span.start == 0);
+    let called = is_dm || mention.is_some();
     let text = mention.map_or_else(|| message.text.clone(), |span| without(&message.text, span));
 
     let Some(Command { name, bot, rest }) = Command::leading(&text) else {

@@ -13,9 +13,9 @@ use teloxide::requests::{JsonRequest, MultipartPayload, MultipartRequest, Payloa
 use teloxide::types::{FileId, InputFile};
 use teloxide::{ApiError, Bot, RequestError};
 use tokio::time::timeout;
-use turngate_gateway::nesting;
-use turngate_gateway::secrets::Secrets;
-use turngate_gateway::text::{Span, shorten, with_causes};
+use turngate_gateway::util::json_depth;
+use turngate_gateway::util::secrets::Secrets;
+use turngate_gateway::util::text::{HumanDuration, shorten, with_causes};
 use url::Url;
 
 /// The client's only limit. It passes before a request has left, so an unreachable Telegram counts
@@ -133,7 +133,7 @@ fn salvage<T: DeserializeOwned>(error: &RequestError) -> Option<T> {
         result: T,
     }
     let RequestError::InvalidJson { raw, .. } = error else { return None };
-    let Cow::Owned(pruned) = nesting::prune(raw, nesting::PORTABLE) else { return None };
+    let Cow::Owned(pruned) = json_depth::prune(raw, json_depth::PORTABLE) else { return None };
     serde_json::from_str(&pruned).ok().map(|Success { result }| result)
 }
 
@@ -143,7 +143,7 @@ pub(crate) async fn within<T>(
     request: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
     timeout(limit, request).await.unwrap_or_else(|_| {
-        let reason = format!("Telegram did not answer within {}", Span(limit));
+        let reason = format!("Telegram did not answer within {}", HumanDuration(limit));
         Err(Failure { kind: FailureKind::Unanswered, reason })
     })
 }
@@ -180,7 +180,7 @@ pub(crate) enum FailureKind {
     /// No connection, or Telegram said that it could not serve the request now.
     Unavailable,
     /// Telegram answered with a fault that may have come after it acted.
-    Faltered,
+    ServerError,
     /// The request may have arrived, but no readable response did.
     Unanswered,
     Flood(Duration),
@@ -217,7 +217,7 @@ fn classify(error: RequestError) -> (FailureKind, String) {
             (FailureKind::Unavailable, format!("Telegram is unavailable: {raw:?}"))
         }
         RequestError::InvalidJson { raw, .. } if is_late_fault(&raw) => {
-            (FailureKind::Faltered, format!("Telegram failed: {raw:?}"))
+            (FailureKind::ServerError, format!("Telegram failed: {raw:?}"))
         }
         RequestError::InvalidJson { raw, .. } if raw.contains(TOO_LARGE) => {
             (FailureKind::Refused, TOO_LARGE.into())
@@ -245,7 +245,7 @@ fn kind_of(description: &str) -> FailureKind {
         // "Unauthorized: bot was kicked …" is about one chat.
         "Unauthorized" if !detail.starts_with("bot ") => FailureKind::BadToken,
         "Bad Request" | "Unauthorized" | "Forbidden" | TOO_LARGE => FailureKind::Refused,
-        _ if is_late_fault(status) => FailureKind::Faltered,
+        _ if is_late_fault(status) => FailureKind::ServerError,
         "Conflict" => FailureKind::Conflict,
         _ => FailureKind::Unavailable,
     }

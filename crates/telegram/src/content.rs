@@ -3,7 +3,7 @@
 //! These are read field by field, so that one of an unknown shape costs nothing but itself.
 
 use serde_json::Value;
-use turngate_gateway::chat::{Attachment, Quote};
+use turngate_gateway::types::{Attachment, Quote};
 
 /// What every model provider takes.
 const MAX_PHOTO_BYTES: u64 = 5 << 20;

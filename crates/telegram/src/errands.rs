@@ -9,9 +9,9 @@ use teloxide::payloads::{AnswerCallbackQuery, SetMyCommands};
 use teloxide::types::BotCommand;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
-use turngate_gateway::UNHEARD;
-use turngate_gateway::backoff::Backoff;
-use turngate_gateway::command;
+use turngate_gateway::NOT_ALLOWED;
+use turngate_gateway::types::command;
+use turngate_gateway::util::backoff::Backoff;
 
 use crate::api::{Api, Failure, FailureKind, within};
 
@@ -51,7 +51,7 @@ async fn set_menu(api: &Api) {
 async fn answer_presses(api: &Api, mut answers: mpsc::Receiver<AnswerCallbackQuery>) {
     let answer = |answer| async move {
         if let Err(failure) = within::<IgnoredAny>(TIME_LIMIT, api.call(answer)).await {
-            tracing::debug!(name: UNHEARD, reason = failure.reason, "a press of a button got no answer");
+            tracing::debug!(name: NOT_ALLOWED, reason = failure.reason, "a press of a button got no answer");
         }
     };
     let answers = stream::poll_fn(|context| answers.poll_recv(context));

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use secrecy::SecretString;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::chat::{Intake, Rejected};
+use turngate_gateway::ports::{Intake, Rejected};
 use url::Url;
 
 use crate::api::Api;
@@ -34,7 +34,7 @@ use crate::outgoing::FloodWaits;
 /// The platform's key in the configuration file.
 pub const NAME: &str = "telegram";
 
-/// One bot. It hears through [`Telegram::listen`], and speaks as a [`turngate_gateway::chat::Chat`].
+/// One bot. It hears through [`Telegram::listen`], and speaks as a [`turngate_gateway::ports::Chat`].
 pub struct Telegram {
     /// Has a single connection of its own, so that giving up a poll always leads to a new one.
     polls: Api,

@@ -12,8 +12,8 @@ use teloxide::payloads::{DeleteMessage, SendChatAction};
 use teloxide::requests::Payload;
 use teloxide::types::{ChatAction, ChatId, InputFile};
 use tokio::time::Instant;
-use turngate_gateway::chat::{Attachment, Chat, Habits, Id, Outgoing, Place, ROOM_FOR_MARK, Sent};
-use turngate_gateway::files::Media;
+use turngate_gateway::ports::{Capabilities, Chat, Outgoing, ROOM_FOR_MARK, Sent};
+use turngate_gateway::types::{Attachment, Id, Media, Place};
 use turngate_markdown::for_telegram;
 
 use crate::Telegram;
@@ -76,13 +76,15 @@ impl Chat for Telegram {
         }
     }
 
-    fn habits(&self) -> Habits {
+    fn capabilities(&self) -> Capabilities {
         // Typing lapses after five seconds, and a bot may send about 30 messages a second, and
         // 20 a minute to one group.
-        Habits {
+        Capabilities {
             typing_every: Duration::from_secs(4),
             cosmetic_per_second: 15,
-            group_edit_every: Some(Duration::from_secs(4)),
+            has_previews: true,
+            group_edit_every: Duration::from_secs(4),
+            long_answer_as_file: true,
             nonce_memory: Duration::ZERO,
         }
     }
@@ -110,7 +112,7 @@ impl Telegram {
                 Sent::Wait { time, everywhere: false }
             }
             FailureKind::Migrated(chat) => Sent::Moved(Id::new(chat)),
-            FailureKind::Faltered => Sent::Faltered(reason),
+            FailureKind::ServerError => Sent::ServerError(reason),
             FailureKind::Unanswered => Sent::Maybe(reason),
             FailureKind::Refused | FailureKind::BadMarkup => Sent::Never(reason),
             FailureKind::Unavailable | FailureKind::BadToken | FailureKind::Conflict => {

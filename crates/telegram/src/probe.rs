@@ -10,7 +10,7 @@ use serde::Deserialize;
 use teloxide::payloads::{GetMe, GetUpdates, GetWebhookInfo};
 use teloxide::types::AllowedUpdate;
 use tokio::time::{Instant, sleep_until};
-use turngate_gateway::chat::{Id, Message};
+use turngate_gateway::types::{Id, Message};
 use url::Url;
 
 use crate::api::{Api, Failure, FailureKind, SetupError, within};
@@ -105,7 +105,7 @@ impl Probe {
         let me = self.me().await?;
         let read =
             |update: Update| incoming::read(&update, &[], &me, &Series::default()).map(|it| it.0);
-        let wanted = |message: &Message| message.direct && !passed_over.contains(&message.author);
+        let wanted = |message: &Message| message.is_dm && !passed_over.contains(&message.author);
         loop {
             let began = Instant::now();
             let kinds = vec![AllowedUpdate::Message, AllowedUpdate::CallbackQuery];

@@ -5,7 +5,8 @@ use teloxide::types::{
     ChatId, InlineKeyboardButton, InputFile, LinkPreviewOptions, MessageId, ParseMode, ReplyMarkup,
     ReplyParameters, ThreadId,
 };
-use turngate_gateway::chat::{Id, Outgoing, Place};
+use turngate_gateway::ports::Outgoing;
+use turngate_gateway::types::{Id, Place};
 use turngate_markdown::telegram_plain;
 
 use crate::pings;
@@ -101,7 +102,7 @@ pub(crate) fn message_id(id: &Id) -> Option<MessageId> {
 }
 
 fn reply(outgoing: Outgoing<'_>) -> Option<ReplyParameters> {
-    let question = outgoing.answers.filter(|question| !question.direct)?;
+    let question = outgoing.answers.filter(|question| !question.is_dm)?;
     Some(ReplyParameters::new(message_id(&question.id)?).allow_sending_without_reply())
 }
 

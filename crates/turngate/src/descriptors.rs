@@ -2,7 +2,7 @@
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::warn;
-use turngate_gateway::settings::Settings;
+use turngate_gateway::types::Settings;
 
 /// A connection to the model, and one to a tool or a platform.
 const PER_TURN: usize = 2;

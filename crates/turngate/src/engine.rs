@@ -11,9 +11,9 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 use turngate_api::metrics::Metrics;
-use turngate_gateway::chat::Chat;
-use turngate_gateway::clock::Clock;
-use turngate_gateway::memory::MemoryBudget;
+use turngate_gateway::ports::Chat;
+use turngate_gateway::util::clock::Clock;
+use turngate_gateway::util::memory::MemoryBudget;
 use turngate_gateway::{Gateway, Parts, Setup};
 use turngate_mcp::{Changes, Servers};
 use turngate_store::Store;
@@ -93,7 +93,7 @@ impl Engine {
                 anyhow!("the task that supervises the MCP servers has ended")
             }
             error = self.store.broken() => error.into(),
-            never = self.gateway.keep_tidy() => match never {},
+            never = self.gateway.run_retention() => match never {},
         }
     }
 

@@ -7,8 +7,9 @@ use anyhow::{Error, Result, anyhow, bail};
 use clap::ArgGroup;
 use tokio::time::{Instant, sleep};
 use turngate_api::control::{self, AskError, Forgotten, Reply, Request, State};
-use turngate_gateway::journal::{Journal, SessionId};
-use turngate_gateway::text::Span;
+use turngate_gateway::ports::Journal;
+use turngate_gateway::types::SessionId;
+use turngate_gateway::util::text::HumanDuration;
 use turngate_store::{Reader, Store};
 
 use crate::output::{self, Format};
@@ -112,7 +113,7 @@ async fn watch_gateway(data_dir: &Path, session: &SessionId) -> Error {
                 return anyhow!(
                     "the gateway has been in trouble for {} ({cause}), and may yet erase \
                      {session}. To be sure, stop it and run this again",
-                    Span(MAX_TROUBLE)
+                    HumanDuration(MAX_TROUBLE)
                 );
             }
             Some(_) => {}

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::text::Span;
+use turngate_gateway::util::text::HumanDuration;
 use turngate_mcp::{Login, LoginError};
 use url::Url;
 
@@ -73,7 +73,9 @@ async fn log_in(args: &Args, target: config::LoginTarget) -> Result<()> {
     let outcome = timeout(TIME_LIMIT, await_answer(&login, &redirect, visits)).await;
     done.cancel();
     let _ = timeout(FAREWELL, server.join_next()).await;
-    outcome.map_err(|_| anyhow!("no answer came within {}; run this again", Span(TIME_LIMIT)))?
+    outcome.map_err(|_| {
+        anyhow!("no answer came within {}; run this again", HumanDuration(TIME_LIMIT))
+    })?
 }
 
 fn callback(visitors: mpsc::Sender<Visit>) -> Router {

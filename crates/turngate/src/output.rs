@@ -7,7 +7,7 @@ use std::time::Duration;
 use console::Style;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
-use turngate_gateway::text::{printable, printable_json};
+use turngate_gateway::util::text::{printable, printable_json};
 
 const SPINNER_STEP: Duration = Duration::from_millis(100);
 

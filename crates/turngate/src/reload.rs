@@ -12,8 +12,8 @@ use tokio::task::spawn_blocking;
 use tracing::{error, info, warn};
 use turngate_api::control::{Reload, Reloaded};
 use turngate_api::http::Tokens;
-use turngate_gateway::secrets::Secrets;
-use turngate_gateway::settings::Scope;
+use turngate_gateway::types::Scope;
+use turngate_gateway::util::secrets::Secrets;
 
 use crate::config::{self, Config, LogFormat, Platform, Purpose};
 use crate::engine::Controls;

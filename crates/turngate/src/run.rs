@@ -15,8 +15,8 @@ use turngate_api::control;
 use turngate_api::http::{Listener, Site};
 use turngate_discord::Discord;
 use turngate_gateway::Gateway;
-use turngate_gateway::chat::{Chat, Intake, Link, Rejected};
-use turngate_gateway::tools::Tools;
+use turngate_gateway::ports::{Chat, Intake, Rejected, Tools};
+use turngate_gateway::types::Health;
 use turngate_store::Store;
 use turngate_telegram::Telegram;
 
@@ -168,7 +168,7 @@ impl Platforms {
 
 fn note_rejection(intake: &dyn Intake, platform: &str, outcome: Result<(), Rejected>) {
     if let Err(Rejected(reason)) = outcome {
-        intake.report(platform, Link::Down(reason));
+        intake.report(platform, Health::Down(reason));
         error!(platform, "gave up on this platform until the next start");
     }
 }

@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 use sd_notify::NotifyState;
 use tokio::time::sleep;
 use tracing::warn;
-use turngate_gateway::Gateway;
-use turngate_gateway::chat::Link;
-use turngate_gateway::outside::Status;
-use turngate_gateway::text::printable;
+use turngate_gateway::types::Health;
+use turngate_gateway::util::text::printable;
+use turngate_gateway::{Gateway, Status};
 
 const STATUS_EVERY: Duration = Duration::from_secs(1);
 /// In microseconds. It is far longer than a migration goes without reporting progress.
@@ -64,17 +63,17 @@ pub(crate) async fn show_status(gateway: &Gateway) -> Infallible {
 
 /// Every local user can read it, so it names no cause and no session.
 fn status_line(status: &Status) -> String {
-    let link = |(name, link): &(String, Link)| match link {
-        Link::Connecting => format!("{name} connecting"),
-        Link::Up => format!("{name} up"),
-        Link::Down(_) => format!("{name} DOWN"),
+    let link = |(name, link): &(String, Health)| match link {
+        Health::Connecting => format!("{name} connecting"),
+        Health::Up => format!("{name} up"),
+        Health::Down(_) => format!("{name} DOWN"),
     };
     let mut parts: Vec<_> = status.platforms.iter().map(link).collect();
-    if status.journal != Link::Up {
+    if status.journal != Health::Up {
         parts.insert(0, "journal CANNOT WRITE".into());
     }
     let servers = &status.catalogue.servers;
-    let (up, others): (Vec<_>, Vec<_>) = servers.iter().partition(|(_, link)| *link == Link::Up);
+    let (up, others): (Vec<_>, Vec<_>) = servers.iter().partition(|(_, link)| *link == Health::Up);
     if !servers.is_empty() {
         parts.push(format!("{} of {} MCP servers up", up.len(), servers.len()));
     }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use serde::Serialize;
-use turngate_gateway::event::Millis;
-use turngate_gateway::settings::{Approval, ServerSettings, Settings, TurnSettings};
-use turngate_gateway::text::Span;
-use turngate_gateway::{DEFAULT_ALLOWANCE, SHUTDOWN_GRACE};
+use turngate_gateway::SHUTDOWN_GRACE;
+use turngate_gateway::types::{
+    Approval, DEFAULT_ALLOWANCE, Millis, ServerSettings, Settings, TurnSettings,
+};
+use turngate_gateway::util::text::HumanDuration;
 
 use crate::config::Config;
 use crate::wording::table;
@@ -77,7 +78,7 @@ struct Link {
 impl Explained {
     pub(crate) fn lines(&self) -> Vec<String> {
         let rows = self.links.iter().map(|Link { name, time_ms, why }| {
-            [format!("  {name}"), Span((*time_ms).into()).to_string(), why.clone()]
+            [format!("  {name}"), HumanDuration((*time_ms).into()).to_string(), why.clone()]
         });
         [format!("Timeouts for {}:", self.subject)].into_iter().chain(table(rows)).collect()
     }
@@ -103,8 +104,8 @@ impl Chain<'_> {
             "{}: timeout {} is 80% or more of turn.timeout ({}), so a call that needs that long is \
              its turn's last; raise turn.timeout if other calls must follow it",
             self.subject,
-            Span(timeout),
-            Span(self.turn.timeout)
+            HumanDuration(timeout),
+            HumanDuration(self.turn.timeout)
         ))
     }
 
@@ -128,19 +129,25 @@ impl Chain<'_> {
         let Some((timeout, source)) = self.call else {
             let last_call = self.last_call();
             let why = if last_call > DEFAULT_ALLOWANCE {
-                format!("the default; progress renews it until {} into the turn", Span(last_call))
+                format!(
+                    "the default; progress renews it until {} into the turn",
+                    HumanDuration(last_call)
+                )
             } else {
                 format!(
                     "80% of turn.timeout, which cuts the default of {}",
-                    Span(DEFAULT_ALLOWANCE)
+                    HumanDuration(DEFAULT_ALLOWANCE)
                 )
             };
             return ("call", DEFAULT_ALLOWANCE.min(last_call), why);
         };
         let then = match self.read_only {
             Some(true) => "then it is cancelled".to_owned(),
-            Some(false) => format!("then it is left running for {} more", Span(timeout)),
-            None => format!("then, unless it reads, it is left running for {} more", Span(timeout)),
+            Some(false) => format!("then it is left running for {} more", HumanDuration(timeout)),
+            None => format!(
+                "then, unless it reads, it is left running for {} more",
+                HumanDuration(timeout)
+            ),
         };
         ("call", timeout, format!("{source}; {then}"))
     }
@@ -152,7 +159,7 @@ impl Chain<'_> {
             None => source,
             // A call that starts at the 80% mark, waits for its server, and leaves the other 20%.
             Some((call, _)) => {
-                let longest = Span(timeout + self.connect + call);
+                let longest = HumanDuration(timeout + self.connect + call);
                 format!("{source}; a late call extends it to at most {longest} (+ connect + call)")
             }
         };

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use textwrap::{Options, WordSplitter};
-use turngate_gateway::event::Millis;
-use turngate_gateway::text::{Span, printable};
+use turngate_gateway::types::Millis;
+use turngate_gateway::util::text::{HumanDuration, printable};
 use url::Url;
 
 pub(crate) fn counted(count: impl Display, noun: &str) -> String {
@@ -17,7 +17,7 @@ pub(crate) fn counted(count: impl Display, noun: &str) -> String {
 pub(crate) fn elapsed(time: Millis) -> String {
     let time = Duration::from(time);
     match time.as_secs() {
-        ..60 => Span(time).to_string(),
+        ..60 => HumanDuration(time).to_string(),
         seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
         seconds @ ..86_400 => format!("{}h{}m", seconds / 3600, seconds / 60 % 60),
         seconds => format!("{}d{}h", seconds / 86_400, seconds / 3600 % 24),

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use bytes::Bytes;
 use fastrand::Rng;
 use parking_lot::Mutex;
-use turngate_gateway::model::{Failure, Reply, Streamed};
+use turngate_gateway::ports::Streamed;
+use turngate_gateway::types::{Failure, Reply};
 use turngate_model::{Format, read_recorded};
 
 pub(crate) const FORMATS: [Format; 3] = [Format::Chat, Format::Responses, Format::Anthropic];

@@ -1,7 +1,7 @@
 //! Any batch of Telegram updates.
 
 use serde_json::{Value, json};
-use turngate_gateway::chat::Message;
+use turngate_gateway::types::Message;
 
 use crate::telegram::incoming;
 use crate::telegram::series::Series;
@@ -30,7 +30,7 @@ pub(crate) fn check(input: &[u8]) {
         let mut earlier = heard[..index].iter().flatten();
         let goes_on = earlier.any(|it| it.place == message.place && it.author == message.author);
         let is_album = raw["media_group_id"].is_string();
-        assert!(message.direct || goes_on || is_album || may_call_us(raw), "overheard: {raw}");
+        assert!(message.is_dm || goes_on || is_album || may_call_us(raw), "overheard: {raw}");
     }
 
     let in_first_chat = |raw: &Value| raw["chat"]["id"] == batch[0]["chat"]["id"];
@@ -50,7 +50,7 @@ fn check_press(raw: &Value) {
 fn check_place(raw: &Value, message: &Message) {
     assert_eq!(message.id.as_str(), raw["message_id"].to_string());
     assert_eq!(message.place.chat.as_str(), raw["chat"]["id"].to_string());
-    assert_eq!(message.direct, raw["chat"]["type"] == "private");
+    assert_eq!(message.is_dm, raw["chat"]["type"] == "private");
     if let Some(topic) = &message.place.topic {
         assert_eq!(topic.as_str(), raw["message_thread_id"].to_string());
     }

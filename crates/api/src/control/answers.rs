@@ -5,13 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 use tracing::info;
-use turngate_gateway::Gateway;
-use turngate_gateway::budget::Report;
-use turngate_gateway::chat::{Link, NotAccepted};
-use turngate_gateway::journal::SessionId;
-use turngate_gateway::outside::EpisodeView;
-use turngate_gateway::pairing;
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::ports::NotAccepted;
+use turngate_gateway::types::{EpisodeReport, Health, SessionId};
+use turngate_gateway::util::secrets::Secrets;
+use turngate_gateway::{EpisodeView, Gateway, types};
 
 use super::{
     Connection, Episode, FailedSession, Forgotten, Limits, Listed, Pairings, Person, Reloaded,
@@ -144,7 +141,8 @@ impl Answers {
         let before = found(&id, self.gateway.episode(&id).await)?;
         let after = found(&id, self.gateway.reset(&id).await)?;
         // Where no episode had begun, `previous` is still that of an earlier reset.
-        let had_begun = before.report != Report::default() || after.previous != before.previous;
+        let had_begun =
+            before.report != EpisodeReport::default() || after.previous != before.previous;
         Ok(Reset { session, report: after.previous.filter(|_| had_begun) })
     }
 
@@ -180,7 +178,7 @@ impl Answers {
     }
 }
 
-fn person(pairing::Person { platform, user, name }: pairing::Person) -> Person {
+fn person(types::Person { platform, user, name }: types::Person) -> Person {
     Person { platform, user: user.to_string(), name }
 }
 
@@ -193,11 +191,11 @@ fn found(
         .ok_or_else(|| format!("there is no session {id}. {CURE}"))
 }
 
-fn connection((name, link): &(String, Link)) -> Connection {
+fn connection((name, link): &(String, Health)) -> Connection {
     let (state, cause) = match link {
-        Link::Connecting => (State::Connecting, None),
-        Link::Up => (State::Up, None),
-        Link::Down(cause) => (State::Down, Some(cause.clone())),
+        Health::Connecting => (State::Connecting, None),
+        Health::Up => (State::Up, None),
+        Health::Down(cause) => (State::Down, Some(cause.clone())),
     };
     Connection { name: name.clone(), state, cause }
 }

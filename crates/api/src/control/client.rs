@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::net::UnixStream;
 use tokio::time::timeout;
-use turngate_gateway::text::Span;
+use turngate_gateway::util::text::HumanDuration;
 
 use super::socket::{self, Address};
 use super::{Reply, Request, Status};
@@ -24,10 +24,10 @@ pub enum AskError {
     NotAllowed(PathBuf),
     #[error(
         "the gateway gave no reply in {}, and may yet act on the request. Its log may say why",
-        Span(REPLY_TIME)
+        HumanDuration(REPLY_TIME)
     )]
     Silent,
-    #[error("it gave no reply within {}, and may be frozen", Span(PROMPT_TIME))]
+    #[error("it gave no reply within {}, and may be frozen", HumanDuration(PROMPT_TIME))]
     Frozen,
     #[error("the gateway replied to something else")]
     Astray,

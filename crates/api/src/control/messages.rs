@@ -1,9 +1,7 @@
 //! What travels on the socket. The bodies of the replies are also what `--json` prints.
 
 use serde::{Deserialize, Serialize};
-use turngate_gateway::budget::{Cost, Report};
-use turngate_gateway::event::Millis;
-use turngate_gateway::tools::Effect;
+use turngate_gateway::types::{Cost, Effect, EpisodeReport, Millis};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
@@ -107,16 +105,16 @@ pub struct Tool {
 pub struct Listed {
     pub session: String,
     /// None if the session cannot be opened, as when its platform is off.
-    pub report: Option<Report>,
+    pub report: Option<EpisodeReport>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Episode {
     pub session: String,
-    pub report: Report,
+    pub report: EpisodeReport,
     pub limits: Limits,
     /// The report of the episode before the last reset.
-    pub previous: Option<Report>,
+    pub previous: Option<EpisodeReport>,
 }
 
 /// None is unlimited.
@@ -132,7 +130,7 @@ pub struct Limits {
 pub struct Reset {
     pub session: String,
     /// Of the episode that the reset ended. None if none had begun.
-    pub report: Option<Report>,
+    pub report: Option<EpisodeReport>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use tokio::net::{UnixListener, UnixSocket, UnixStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tracing::{debug, warn};
-use turngate_gateway::text::with_causes;
+use turngate_gateway::util::text::with_causes;
 
 use super::Answers;
 use super::socket::{self, Address};

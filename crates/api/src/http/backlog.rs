@@ -16,7 +16,7 @@ use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
-use turngate_gateway::memory::MemoryBudget;
+use turngate_gateway::util::memory::MemoryBudget;
 
 /// Where in a stand-in's `_meta` its result's number goes.
 pub(super) const NUMBER_KEY: &str = "turngate/result";

@@ -15,7 +15,7 @@ use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::text::Span;
+use turngate_gateway::util::text::HumanDuration;
 
 use super::Site;
 use super::backlog::Backlog;
@@ -84,7 +84,7 @@ async fn with_whole_body(request: Request) -> Result<Request, Box<Response>> {
         Ok(Err(fault)) => (fault.status(), fault.body_text()),
         Err(_) => (
             StatusCode::REQUEST_TIMEOUT,
-            format!("The body did not arrive in {}.", Span(BODY_TIME)),
+            format!("The body did not arrive in {}.", HumanDuration(BODY_TIME)),
         ),
     };
     Err(Box::new((status, reason + "\n").into_response()))

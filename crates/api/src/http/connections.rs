@@ -18,9 +18,8 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
-use turngate_gateway::SHUTDOWN_GRACE;
-use turngate_gateway::UNHEARD;
-use turngate_gateway::text::with_causes;
+use turngate_gateway::util::text::with_causes;
+use turngate_gateway::{NOT_ALLOWED, SHUTDOWN_GRACE};
 
 use super::seats::{Lobby, Seat};
 
@@ -45,7 +44,7 @@ pub(super) async fn serve(listener: TcpListener, routes: Router, stop: &Cancella
             tokio::select! {
                 biased;
                 () = converse(stream, &seat, routes, stop) => {}
-                () = lobby.overstayed(&seat) => debug!(name: UNHEARD, "closed an HTTP connection to make room"),
+                () = lobby.overstayed(&seat) => debug!(name: NOT_ALLOWED, "closed an HTTP connection to make room"),
             }
         });
     }
@@ -64,7 +63,7 @@ async fn admit(listener: &TcpListener, lobby: &Lobby) -> (TcpStream, Seat) {
                 }
             }
             Err(error) => {
-                warn!(name: UNHEARD, "http.listen cannot take a connection: {}", with_causes(&error));
+                warn!(name: NOT_ALLOWED, "http.listen cannot take a connection: {}", with_causes(&error));
                 sleep(ACCEPT_PAUSE).await;
             }
         }
@@ -79,7 +78,9 @@ async fn converse(mut stream: TcpStream, seat: &Seat, routes: Router, stop: Canc
         Ok(()) => {
             _ = stop.run_until_cancelled(timeout(LINGER, copy(&mut stream, &mut sink()))).await;
         }
-        Err(error) => debug!(name: UNHEARD, "an HTTP connection ended: {}", with_causes(&error)),
+        Err(error) => {
+            debug!(name: NOT_ALLOWED, "an HTTP connection ended: {}", with_causes(&error))
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::tools::{Effect, Tool};
+use turngate_gateway::types::{Effect, Tool};
 
 use super::backlog::Backlog;
 use super::sessions::Lease;

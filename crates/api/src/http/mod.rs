@@ -21,9 +21,9 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 use turngate_gateway::Gateway;
-use turngate_gateway::memory::MemoryBudget;
-use turngate_gateway::secrets::Secrets;
-use turngate_gateway::tools::Catalogue;
+use turngate_gateway::types::Catalogue;
+use turngate_gateway::util::memory::MemoryBudget;
+use turngate_gateway::util::secrets::Secrets;
 
 use self::clients::Clients;
 use crate::metrics::Metrics;

@@ -10,14 +10,14 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde::Serialize;
 use turngate_gateway::Gateway;
-use turngate_gateway::chat::Link;
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::types::Health;
+use turngate_gateway::util::secrets::Secrets;
 
 use super::Site;
 use crate::metrics::Metrics;
 
 #[derive(Serialize)]
-struct Health {
+struct HealthReport {
     healthy: bool,
     /// Why it is not healthy.
     problems: Vec<String>,
@@ -36,19 +36,20 @@ async fn health(State((gateway, secrets)): State<(Gateway, Secrets)>) -> Respons
     let platforms = status.platforms.iter().map(|(name, link)| (name.as_str(), link));
     let vital = platforms.chain([("the journal", &status.journal)]);
     let problems = vital.filter_map(|(name, link)| match link {
-        Link::Up => None,
-        Link::Connecting => Some(format!("{name} is connecting")),
-        Link::Down(reason) => Some(format!("{name} is down: {}", secrets.redact(reason))),
+        Health::Up => None,
+        Health::Connecting => Some(format!("{name} is connecting")),
+        Health::Down(reason) => Some(format!("{name} is down: {}", secrets.redact(reason))),
     });
     // A server's reason holds its last output, and so perhaps secrets that we do not know of.
     let warnings = status.catalogue.servers.iter().filter_map(|(name, link)| match link {
-        Link::Up => None,
-        Link::Connecting => Some(format!("MCP server {name} is connecting")),
-        Link::Down(_) => Some(format!("MCP server {name} is down; `turngate status` says why")),
+        Health::Up => None,
+        Health::Connecting => Some(format!("MCP server {name} is connecting")),
+        Health::Down(_) => Some(format!("MCP server {name} is down; `turngate status` says why")),
     });
     let healthy = status.is_healthy();
     let code = if healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    let health = Health { healthy, problems: problems.collect(), warnings: warnings.collect() };
+    let health =
+        HealthReport { healthy, problems: problems.collect(), warnings: warnings.collect() };
     (code, Json(health)).into_response()
 }
 

@@ -7,12 +7,11 @@ use axum::body::Bytes;
 use rmcp::model::{self, CallToolResult, ContentBlock, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::json;
-use turngate_gateway::event::OutcomeKind;
-use turngate_gateway::memory::UNCOUNTED_BYTES;
-use turngate_gateway::outside::CallResult;
-use turngate_gateway::raw_json::{items, members, pare, pick, weight};
-use turngate_gateway::secrets::Secrets;
-use turngate_gateway::tools::{Effect, Tool};
+use turngate_gateway::ClientCallResult;
+use turngate_gateway::types::{Effect, OutcomeKind, Tool};
+use turngate_gateway::util::memory::UNCOUNTED_BYTES;
+use turngate_gateway::util::raw_json::{items, members, pare, pick, weight};
+use turngate_gateway::util::secrets::Secrets;
 
 use super::backlog::{Backlog, Large, NUMBER_KEY};
 
@@ -37,11 +36,11 @@ pub(super) fn listed(tool: &Tool, effect: Effect) -> model::Tool {
 }
 
 pub(super) async fn answer(
-    result: CallResult,
+    result: ClientCallResult,
     secrets: &Secrets,
     backlog: &Backlog,
 ) -> CallToolResult {
-    let CallResult { outcome, raw, report } = result;
+    let ClientCallResult { outcome, raw, report } = result;
     let is_error = outcome.kind != OutcomeKind::Done;
     let own = match raw {
         Some(raw) if is_small(&raw) => small(&raw, is_error),
@@ -134,7 +133,7 @@ mod tests {
     use axum::body::{Body, to_bytes};
     use serde_json::Value;
     use tokio::time::timeout;
-    use turngate_gateway::memory::{MAX_RESERVATION, MemoryBudget};
+    use turngate_gateway::util::memory::{MAX_RESERVATION, MemoryBudget};
 
     use super::*;
 

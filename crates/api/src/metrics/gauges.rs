@@ -4,8 +4,8 @@ use std::fs;
 
 use prometheus::{Gauge, IntGauge, IntGaugeVec, Opts, Registry, Result};
 use tokio::runtime::Handle;
-use turngate_gateway::chat::Link;
-use turngate_gateway::outside::Status;
+use turngate_gateway::Status;
+use turngate_gateway::types::Health;
 
 use super::{enrol, registry};
 
@@ -18,11 +18,11 @@ pub(super) fn of(status: &Status) -> Result<Registry> {
         let value = value.try_into().unwrap_or(i64::MAX);
         enrol(&registry, IntGauge::new(name, help)?).map(|gauge| gauge.set(value))
     };
-    let links = |name: &str, label: &str, links: &[(String, Link)]| -> Result<()> {
+    let links = |name: &str, label: &str, links: &[(String, Health)]| -> Result<()> {
         let options = Opts::new(name, "1 while it is connected.");
         let gauges = enrol(&registry, IntGaugeVec::new(options, &[label])?)?;
         for (name, link) in links {
-            gauges.with_label_values(&[name]).set((*link == Link::Up).into());
+            gauges.with_label_values(&[name]).set((*link == Health::Up).into());
         }
         Ok(())
     };
@@ -32,7 +32,7 @@ pub(super) fn of(status: &Status) -> Result<Registry> {
     enrol(&registry, IntGauge::with_opts(build)?)?.set(1);
     amount("uptime_seconds", status.uptime.as_secs_f64(), "Since the process started.")?;
     count("healthy", status.is_healthy().into(), "1 while /healthz answers 200.")?;
-    count("journal_up", (status.journal == Link::Up).into(), "1 while the journal is written.")?;
+    count("journal_up", (status.journal == Health::Up).into(), "1 while the journal is written.")?;
     links("platform_up", "platform", &status.platforms)?;
     links("mcp_server_up", "server", &status.catalogue.servers)?;
 

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use parking_lot::Mutex;
-use turngate_gateway::budget::Reason;
-use turngate_gateway::event::{EndingKind, Fate, Limit, OutcomeKind};
+use turngate_gateway::types::{EndReason, EndingKind, Limit, OutcomeKind, SendOutcome};
 
 const MAX_TOOLS: usize = 1000;
 // No tool's name has brackets.
@@ -27,10 +26,10 @@ pub(super) const LIMITS: [Limit; 11] = [
     Limit::Time,
     Limit::Attempts,
     Limit::Repeats,
-    Limit::Episode(Reason::MaxSteps),
-    Limit::Episode(Reason::MaxDuration),
-    Limit::Episode(Reason::MaxTokens),
-    Limit::Episode(Reason::MaxCost),
+    Limit::Episode(EndReason::MaxSteps),
+    Limit::Episode(EndReason::MaxDuration),
+    Limit::Episode(EndReason::MaxTokens),
+    Limit::Episode(EndReason::MaxCost),
     Limit::UserSpend,
     Limit::DailySpend,
 ];
@@ -62,13 +61,13 @@ pub(super) fn outcome(kind: OutcomeKind) -> &'static str {
     }
 }
 
-pub(super) fn fate(fate: &Fate) -> &'static str {
-    match fate {
-        Fate::Posted | Fate::Edited => "posted",
-        Fate::Refused | Fate::Moved(_) => "refused",
-        Fate::Faltered | Fate::Lost => "unconfirmed",
-        Fate::Skipped => "skipped",
-        Fate::Abandoned => "abandoned",
+pub(super) fn send_outcome(outcome: &SendOutcome) -> &'static str {
+    match outcome {
+        SendOutcome::Posted | SendOutcome::Edited => "posted",
+        SendOutcome::Refused | SendOutcome::Moved(_) => "refused",
+        SendOutcome::ServerError | SendOutcome::Lost => "unconfirmed",
+        SendOutcome::Skipped => "skipped",
+        SendOutcome::Abandoned => "abandoned",
     }
 }
 

@@ -9,10 +9,9 @@ use prometheus::core::Collector;
 use prometheus::{
     CounterVec, HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry, Result, TextEncoder,
 };
-use turngate_gateway::event::{EndingKind, Fate, OutcomeKind};
-use turngate_gateway::meter::{Measure, Meter};
-use turngate_gateway::model::FailureKind;
-use turngate_gateway::outside::Status;
+use turngate_gateway::Status;
+use turngate_gateway::ports::{Measure, Meter};
+use turngate_gateway::types::{EndingKind, FailureKind, OutcomeKind, SendOutcome};
 
 use self::labels::{ENDINGS, LIMITS, NO_SUCH_TOOL, REPLIED, ToolNames};
 
@@ -101,8 +100,8 @@ impl Metrics {
         self.cost.with_label_values(&["model"]);
         self.cost.with_label_values(&["tool"]);
         for (platform, _) in &status.platforms {
-            for fate in [Fate::Posted, Fate::Abandoned] {
-                self.sends.with_label_values(&[platform.as_str(), labels::fate(&fate)]);
+            for outcome in [SendOutcome::Posted, SendOutcome::Abandoned] {
+                self.sends.with_label_values(&[platform.as_str(), labels::send_outcome(&outcome)]);
             }
         }
     }
@@ -151,8 +150,8 @@ impl Meter for Metrics {
             }
             Measure::Retry { model } => self.retries.with_label_values(&[model]).inc(),
             Measure::Fallback { model } => self.fallbacks.with_label_values(&[model]).inc(),
-            Measure::Send { platform, fate } => {
-                self.sends.with_label_values(&[platform, labels::fate(fate)]).inc();
+            Measure::Send { platform, outcome } => {
+                self.sends.with_label_values(&[platform, labels::send_outcome(outcome)]).inc();
             }
         }
     }

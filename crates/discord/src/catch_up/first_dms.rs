@@ -4,7 +4,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use serenity::model::id::{ChannelId, UserId};
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::Id;
 
 /// DMs that the journal does not know, for each new session.
 const MAX_NEW_DMS: usize = 50;

@@ -17,8 +17,8 @@ use serde_json::Value;
 use serenity::model::id::{ChannelId, GuildId, MessageId, UserId};
 use tokio::sync::watch;
 use tracing::{debug, warn};
-use turngate_gateway::UNHEARD;
-use turngate_gateway::chat::{CatchUp, Intake};
+use turngate_gateway::NOT_ALLOWED;
+use turngate_gateway::ports::{CatchUp, Intake};
 
 use self::first_dms::FirstDms;
 use self::stretches::{NewChats, Stretch, known};
@@ -116,7 +116,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
 
     /// The gap before a live DM whose author has yet to be checked. It must be closed.
     pub(crate) fn open_before(&self, channel: ChannelId, heard: &Heard) -> Option<Arc<Gap>> {
-        let user = heard.message.author.as_str().parse().ok().filter(|_| heard.message.direct)?;
+        let user = heard.message.author.as_str().parse().ok().filter(|_| heard.message.is_dm)?;
         let after = self.first_dms.lock().check(user, Some(channel))?;
         self.open(Stretch::new_dm(channel, after))
     }
@@ -126,7 +126,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
     pub(crate) fn let_through(&self, channel: ChannelId, heard: Heard) -> VecDeque<Heard> {
         let open = self.open.lock();
         let Some(gap) = open.get(&channel) else { return [heard].into() };
-        let stops = heard.is_stop() && self.intake.hears(&heard.message, &heard.standing);
+        let stops = heard.is_stop() && self.intake.allows(&heard.message, &heard.membership);
         let mut waiting = gap.waiting.lock();
         waiting.push_back(heard);
         if stops {
@@ -228,7 +228,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
             Ok(Some(member)) => Membership::Member(member),
             Ok(None) => Membership::Left,
             Err(why) => {
-                warn!(name: UNHEARD, %user, %guild, "missed messages are judged without their author's roles: {why}");
+                warn!(name: NOT_ALLOWED, %user, %guild, "missed messages are judged without their author's roles: {why}");
                 Membership::Unknown
             }
         }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 use serenity::model::id::{ChannelId, GuildId};
-use turngate_gateway::chat::{CatchUp, KnownChat};
+use turngate_gateway::ports::{CatchUp, KnownChat};
 
 use crate::deferred::COMMAND_MARK;
 use crate::notice::Guild;

@@ -9,8 +9,9 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serenity::model::id::{ChannelId, GuildId, MessageId};
 use tokio::sync::{mpsc, watch};
-use turngate_gateway::backoff::Backoff;
-use turngate_gateway::chat::{Id, Intake, Message, NotAccepted, Place, Standing};
+use turngate_gateway::ports::{Intake, NotAccepted};
+use turngate_gateway::types::{Id, Membership, Message, Place};
+use turngate_gateway::util::backoff::Backoff;
 
 use self::lanes::Lanes;
 use crate::NAME;
@@ -61,7 +62,7 @@ pub(crate) async fn hand_over_all(
         let (channel, heard) = match notice {
             Notice::MessageCreate(post) => {
                 if post.arrived_live.is_some_and(|then| then.elapsed() <= MAX_LIVE_WAIT) {
-                    intake.heard_live(NAME, post.timestamp);
+                    intake.received_live(NAME, post.timestamp);
                 }
                 (post.channel_id, Heard::of(&post, &directory.borrow()))
             }
@@ -106,7 +107,7 @@ async fn drain(lanes: &mut Lanes, intake: &dyn Intake) {
 pub(crate) struct Heard {
     pub(crate) id: MessageId,
     pub(crate) message: Message,
-    pub(crate) standing: Standing,
+    pub(crate) membership: Membership,
     /// A slash command has one.
     pub(crate) handover: Option<Handover>,
 }
@@ -114,10 +115,10 @@ pub(crate) struct Heard {
 impl Heard {
     pub(crate) fn of(post: &Post, directory: &Directory) -> Option<Self> {
         let id = post.id;
-        addressed(post, directory).map(|(message, standing)| Self {
+        addressed(post, directory).map(|(message, membership)| Self {
             id,
             message,
-            standing,
+            membership,
             handover: None,
         })
     }
@@ -138,7 +139,7 @@ impl Heard {
     async fn offer(&self, intake: &dyn Intake) -> Result<(), NotAccepted> {
         let reach = |stage| self.handover.iter().for_each(|handover| handover.set(stage));
         reach(Stage::Offered);
-        intake.receive(self.message.clone(), self.standing.clone()).await?;
+        intake.receive(self.message.clone(), self.membership.clone()).await?;
         reach(Stage::Taken);
         Ok(())
     }
@@ -153,7 +154,7 @@ impl Post {
     }
 }
 
-fn addressed(post: &Post, directory: &Directory) -> Option<(Message, Standing)> {
+fn addressed(post: &Post, directory: &Directory) -> Option<(Message, Membership)> {
     let bot = directory.bot().filter(|_| post.addresses_bot(directory))?;
     let own_role = post.guild_id.and_then(|guild| directory.own_role(guild));
     let mut spellings = vec![format!("<@{bot}>"), format!("<@!{bot}>")];
@@ -164,27 +165,27 @@ fn addressed(post: &Post, directory: &Directory) -> Option<(Message, Standing)> 
         place: place(post.channel_id),
         author: Id::new(post.author.id),
         author_name: post.author.name_as(member),
-        direct: post.guild_id.is_none(),
+        is_dm: post.guild_id.is_none(),
         text: without_address(&post.content.text, &spellings),
         sent_at: post.timestamp,
         extras: post.content.extras(post.referenced_message.as_ref()),
     };
-    Some((message, standing(post.guild_id, post.channel_id, member, directory)))
+    Some((message, membership(post.guild_id, post.channel_id, member, directory)))
 }
 
 pub(crate) fn place(channel: ChannelId) -> Place {
     Place { platform: NAME.into(), chat: Id::new(channel), topic: None }
 }
 
-pub(crate) fn standing(
+pub(crate) fn membership(
     guild: Option<GuildId>,
     channel: ChannelId,
     member: Option<&Member>,
     directory: &Directory,
-) -> Standing {
-    let Some(guild) = guild else { return Standing::default() };
+) -> Membership {
+    let Some(guild) = guild else { return Membership::default() };
     let roles = member.into_iter().flat_map(|member| &member.roles);
-    Standing {
+    Membership {
         // The role @everyone has the guild's id, and is never listed.
         roles: roles.map(Id::new).chain([Id::new(guild)]).collect(),
         roles_unknown: member.is_none(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use crate::tools::{Arguments, Tool};
+use crate::types::{Arguments, Tool};
 
 /// A call that has been counted and journalled.
 #[derive(Debug)]

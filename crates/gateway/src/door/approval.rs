@@ -10,13 +10,12 @@ use tracing::{info, warn};
 use super::outcome::Mishap;
 use super::{Asker, Caller, Passage, Request};
 use crate::approvals::Approvals;
-use crate::backoff::Backoff;
-use crate::chat::{Button, Outgoing, Place, Sent};
-use crate::event::{Event, Limit, OutcomeKind};
-use crate::journal::TurnId;
+use crate::ports::{Button, Outgoing, Sent};
 use crate::session::{Session, usher};
-use crate::text::Span;
 use crate::turn::{Control, Verdict};
+use crate::types::{Event, Limit, OutcomeKind, Place, TurnId};
+use crate::util::backoff::Backoff;
+use crate::util::text::HumanDuration;
 use crate::wording;
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
@@ -121,7 +120,7 @@ impl Request<'_> {
             Ok(Ok(_)) if approved => return Ok(()),
             Ok(Ok(_)) => "a person denied it".into(),
             Ok(Err(_)) => "nobody could be asked to approve it".into(),
-            Err(_) => format!("nobody approved it in {}", Span(patience)),
+            Err(_) => format!("nobody approved it in {}", HumanDuration(patience)),
         };
         Err(denied(&why))
     }
@@ -169,7 +168,7 @@ async fn post(
                 }
                 Sent::Moved(_) => return session.shared.approvals.close(id),
                 Sent::Wait { time, .. } => time.max(backoff.next_wait()),
-                Sent::No(_) | Sent::Faltered(_) => backoff.next_wait(),
+                Sent::No(_) | Sent::ServerError(_) => backoff.next_wait(),
             };
             closed.run_until_cancelled(sleep(wait)).await;
         }

@@ -9,16 +9,13 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::flights::{CallId, Seat};
 use super::outcome::{self, Mishap};
-use super::policy::{DEFAULT_ALLOWANCE, Policy};
 use super::{Landed, Request, linger};
-use crate::budget::Cost;
-use crate::chat::{Id, Place};
-use crate::event::{CallIntent, Event, Outcome, OutcomeKind};
-use crate::files::Media;
-use crate::journal::Hazard;
-use crate::meter::Measure;
+use crate::ports::{Admitted, Called, Measure};
 use crate::session::Session;
-use crate::tools::{Admitted, Called, Effect, Tool};
+use crate::types::{
+    CallIntent, Cost, DEFAULT_ALLOWANCE, Effect, Event, Id, Media, Outcome, OutcomeKind, Place,
+    Tool, ToolPolicy,
+};
 
 /// What is known about a call for as long as it runs.
 #[derive(Clone)]
@@ -26,7 +23,7 @@ pub(super) struct Manifest {
     pub(super) session: Arc<Session>,
     pub(super) id: CallId,
     pub(super) intent: Arc<CallIntent>,
-    pub(super) policy: Policy,
+    pub(super) policy: ToolPolicy,
     pub(super) place: Option<Place>,
     pub(super) asker: Option<Id>,
     /// True while the call is at its server.
@@ -104,7 +101,8 @@ impl Flight {
     async fn fly(mut self, tool: Arc<Tool>) -> Landed {
         let Manifest { session, intent, policy, id, .. } = self.manifest.clone();
         let reads = policy.effect == Effect::Reads;
-        let stored = session.secure(if reads { Hazard::Crash } else { Hazard::PowerCut });
+        let journal = &session.shared.journal;
+        let stored = if reads { journal.commit() } else { journal.sync() };
         // A slow disk may delay a call no further than a slow server may.
         let leeway = policy.timeout.map_or(Duration::ZERO, |_| policy.connect_timeout);
         if timeout_at(self.last_call + leeway, stored).await.is_err() {
@@ -196,9 +194,9 @@ impl Drop for Flight {
             return;
         }
         let landed = self.reply.take().unwrap_or_else(|| {
-            let fate = if self.sent_at.is_some() { Called::Unknown } else { Called::NotSent };
+            let outcome = if self.sent_at.is_some() { Called::Unknown } else { Called::NotSent };
             let since = self.sent_at.unwrap_or_else(Instant::now);
-            self.manifest.read(fate("it was cancelled".into()), since)
+            self.manifest.read(outcome("it was cancelled".into()), since)
         });
         self.land(landed);
     }

@@ -11,9 +11,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::Landed;
 use super::flight::Manifest;
-use crate::chat::Id;
-use crate::journal::TurnId;
-use crate::state::repeats::CallKey;
+use crate::types::{CallKey, Id, TurnId};
 
 pub(super) type CallId = (TurnId, usize);
 type Work = BoxFuture<'static, Landed>;

@@ -12,10 +12,9 @@ use tokio::time::{Instant, timeout};
 use super::flight::Manifest;
 use super::flights::Overtime;
 use super::{Landed, Mishap};
-use crate::event::{Event, Millis};
+use crate::ports::Called;
 use crate::session::Session;
-use crate::state::repeats::CallKey;
-use crate::tools::Called;
+use crate::types::{CallKey, Event, Millis};
 use crate::wording;
 
 pub(super) fn leave_running(manifest: &Manifest, call: BoxFuture<'static, Called>) {

@@ -6,7 +6,6 @@ mod flight;
 mod flights;
 mod linger;
 mod outcome;
-pub(crate) mod policy;
 mod unsent;
 
 use std::future::pending;
@@ -16,24 +15,21 @@ use bytes::Bytes;
 use tokio::time::{Instant, timeout_at};
 
 use crate::audience::Audience;
-use crate::chat::{Message, Standing};
-use crate::event::{CallIntent, Event, Limit, Millis, Outcome, OutcomeKind};
-use crate::journal::TurnId;
-use crate::meter::Measure;
-use crate::nesting;
+use crate::ports::Measure;
 use crate::session::Session;
-use crate::settings::Settings;
 use crate::state::Awaited;
-use crate::state::repeats::CallKey;
-use crate::text::Span;
-use crate::tools::{Arguments, Catalogue, Tool};
 use crate::turn::Control;
+use crate::types::{
+    Arguments, CallIntent, CallKey, Catalogue, Event, Limit, Membership, Message, Millis, Outcome,
+    OutcomeKind, Settings, Tool, ToolPolicy, TurnId,
+};
+use crate::util::json_depth;
+use crate::util::text::HumanDuration;
 pub use admitted::Admitted;
 use flight::Flight;
 pub(crate) use flights::Flights;
 use flights::Seat;
 pub(crate) use outcome::{Mishap, NAME_CHARS};
-use policy::Policy;
 use unsent::Unsent;
 
 /// Who calls, and under which snapshots.
@@ -54,7 +50,7 @@ pub(crate) struct Caller<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Asker<'a> {
     pub(crate) message: &'a Arc<Message>,
-    pub(crate) standing: &'a Standing,
+    pub(crate) membership: &'a Membership,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +112,7 @@ struct Request<'a> {
     caller: &'a Caller<'a>,
     call: usize,
     tool: &'a Arc<Tool>,
-    policy: Policy,
+    policy: ToolPolicy,
     intent: Arc<CallIntent>,
     key: CallKey,
 }
@@ -129,7 +125,7 @@ impl<'a> Request<'a> {
         arguments: &str,
     ) -> Result<Self, Mishap> {
         let tool = caller.catalogue.find(name).ok_or_else(Mishap::no_such_tool)?;
-        let policy = Policy::of(tool, caller.settings);
+        let policy = ToolPolicy::of(tool, caller.settings);
         let intent = Arc::new(CallIntent {
             tool: tool.name.clone(),
             server: tool.server.clone(),
@@ -187,7 +183,7 @@ impl<'a> Request<'a> {
             Origin::Model => state.repeats.recall(&self.key, self.policy.repeatable).cloned(),
             Origin::Direct => {
                 let now = session.shared.clock.now();
-                state.doubts.recall(&self.key, self.policy.allowance(), now).cloned()
+                state.unknown_outcomes.recall(&self.key, self.policy.allowance(), now).cloned()
             }
         });
         let over_budget = session.budget_limit(payer, self.policy.cost);
@@ -205,7 +201,7 @@ impl<'a> Request<'a> {
         let now = Instant::now();
         let until = self.no_later_than(now + self.policy.connect_timeout);
         let ready = timeout_at(until, self.caller.session.shared.tools.ready(self.tool)).await;
-        let too_slow = format!("its server did not start in {}", Span(until - now));
+        let too_slow = format!("its server did not start in {}", HumanDuration(until - now));
         let ready = ready.map_err(|_| Mishap::not_sent(&too_slow).after(until - now))?;
         ready.map_err(|reason| Mishap::not_sent(&reason))
     }
@@ -258,8 +254,9 @@ fn parse(arguments: &str) -> Result<Arguments, Mishap> {
     if arguments.trim().is_empty() {
         return Ok(Arguments::new());
     }
-    if nesting::exceeds(arguments, nesting::PORTABLE) {
-        let message = format!("The arguments are nested over {} levels deep.", nesting::PORTABLE);
+    if json_depth::exceeds(arguments, json_depth::PORTABLE) {
+        let message =
+            format!("The arguments are nested over {} levels deep.", json_depth::PORTABLE);
         return Err(Mishap::new(OutcomeKind::Invalid, message));
     }
     let parsed: Result<Option<Arguments>, _> = serde_json::from_str(arguments);

@@ -5,15 +5,15 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::Origin;
-use crate::event::{Limit, Outcome, OutcomeKind};
-use crate::text::{Span, shorten};
-use crate::tools::Output;
+use crate::ports::ToolOutput;
+use crate::types::{Limit, Outcome, OutcomeKind};
+use crate::util::text::{HumanDuration, shorten};
 
 /// How much is kept of a name that may be no tool's.
 pub(crate) const NAME_CHARS: usize = 128;
 
 /// The server's reply, cut to `max_chars`.
-pub(super) fn of_reply(output: &Output, max_chars: usize) -> Outcome {
+pub(super) fn of_reply(output: &ToolOutput, max_chars: usize) -> Outcome {
     let text = &output.text;
     let cut_here = text.char_indices().nth(max_chars).map(|(end, _)| end);
     let mut text = match cut_here.or((output.more_chars > 0).then_some(text.len())) {
@@ -83,11 +83,11 @@ impl Mishap {
 
     /// The one structured form in which a model hears of it.
     pub(crate) fn outcome(&self, tool: &str, spent: Duration) -> Outcome {
-        let timeout = self.timeout.map(|timeout| Span(timeout).to_string());
+        let timeout = self.timeout.map(|timeout| HumanDuration(timeout).to_string());
         let form = json!({
             "kind": self.kind,
             "tool": shorten(tool, NAME_CHARS),
-            "spent": Span(spent).to_string(),
+            "spent": HumanDuration(spent).to_string(),
             "limit": timeout.or(self.refused_by.map(|limit| limit.label().into())),
             "message": self.message,
         });

@@ -6,8 +6,8 @@ use tokio::time::Instant;
 
 use super::outcome::{Mishap, as_repeat};
 use super::{Caller, Landed};
-use crate::event::{CallIntent, Event};
-use crate::meter::Measure;
+use crate::ports::Measure;
+use crate::types::{CallIntent, Event};
 
 pub(super) struct Unsent<'a> {
     caller: &'a Caller<'a>,

@@ -5,12 +5,8 @@ use std::time::Duration;
 use tracing::info;
 
 use super::Session;
-use crate::budget::{Cost, Reason, Report};
-use crate::event::{Event, Limit};
-use crate::journal::TurnId;
-use crate::ledger::Day;
-use crate::settings::EpisodeLimits;
-use crate::text::Span;
+use crate::types::{Cost, Day, EndReason, EpisodeLimits, EpisodeReport, Event, Limit, TurnId};
+use crate::util::text::HumanDuration;
 
 impl Session {
     pub(crate) fn episode_limits(&self) -> EpisodeLimits {
@@ -45,7 +41,7 @@ impl Session {
         }
     }
 
-    pub(crate) fn report(&self) -> Report {
+    pub(crate) fn report(&self) -> EpisodeReport {
         let limits = self.episode_limits();
         self.read(|state| state.episode.report(&limits, self.shared.clock.now()))
     }
@@ -71,7 +67,7 @@ impl Session {
 
     /// Stores the episode's one report, with `reason` unless it has reached a limit. None if it has
     /// not begun, or has one already.
-    pub(super) fn close_episode(&self, reason: Reason) -> Option<Report> {
+    pub(super) fn close_episode(&self, reason: EndReason) -> Option<EpisodeReport> {
         self.read(|state| state.episode.began.filter(|_| state.episode.ended().is_none()))?;
         let mut report = self.report();
         let reason = *report.reason.get_or_insert(reason);
@@ -80,7 +76,7 @@ impl Session {
             session = %self.id,
             reason = %reason.label(),
             steps = report.steps,
-            time = %Span(report.time_ms.into()),
+            time = %HumanDuration(report.time_ms.into()),
             tokens = report.tokens,
             cost = f64::from(report.cost),
             "episode ended"

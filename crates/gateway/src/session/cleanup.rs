@@ -8,11 +8,10 @@ use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use super::Session;
-use crate::backoff::Backoff;
-use crate::chat::Sent;
-use crate::event::Event;
-use crate::journal::Hazard;
+use crate::ports::Sent;
 use crate::state::placards::Placard;
+use crate::types::Event;
+use crate::util::backoff::Backoff;
 
 const RETRY: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
 
@@ -32,13 +31,13 @@ pub(super) fn dispatch(session: &Arc<Session>) {
 
 async fn take_down(session: &Session, Placard { owner, place, id }: Placard) {
     // The ending is stored first. Otherwise a crash would resume a turn whose preview is gone.
-    session.secure(Hazard::Crash).await;
+    session.commit().await;
     let (began, mut backoff) = (Instant::now(), RETRY);
     loop {
         let wait = match session.platform.delete(&place, &id).await {
             Sent::Yes(_) | Sent::Never(_) | Sent::Moved(_) => break,
             Sent::Wait { time, .. } => time.max(backoff.next_wait()),
-            Sent::No(_) | Sent::Maybe(_) | Sent::Faltered(_) => backoff.next_wait(),
+            Sent::No(_) | Sent::Maybe(_) | Sent::ServerError(_) => backoff.next_wait(),
         };
         if began.elapsed() + wait >= session.shared.settings().session.catch_up {
             warn!(session = %session.id, "gave up deleting a message that has served its purpose");
@@ -47,5 +46,5 @@ async fn take_down(session: &Session, Placard { owner, place, id }: Placard) {
         sleep(wait).await;
     }
     session.deleting.lock().remove(&id);
-    session.record(owner, Event::PlacardDown { id });
+    session.record(owner, Event::TemporaryDeleted { id });
 }

@@ -4,12 +4,10 @@ use std::fmt::Write;
 
 use super::owner::{Owner, Running};
 use crate::audience::Audience;
-use crate::chat::{Link, Message};
-use crate::event::Event;
-use crate::ledger::Day;
 use crate::outside::EpisodeView;
 use crate::state::OpenTurn;
-use crate::text::{Span, shorten};
+use crate::types::{Day, Event, Health, Message};
+use crate::util::text::{HumanDuration, literal, shorten};
 use crate::wording;
 
 const MAX_LISTED_TOOLS: usize = 200;
@@ -23,7 +21,7 @@ impl Owner<'_> {
             self.session.read(|state| (state.prompts().count(), state.history.turns()));
         let mut text = match &self.running {
             Some(Running { control, .. }) => {
-                let (phase, age) = (control.phase(), Span(control.age()));
+                let (phase, age) = (control.phase(), HumanDuration(control.age()));
                 format!("**Now:** {phase}, {age} into the turn; {} waiting", prompts - 1)
             }
             None => "**Now:** idle".into(),
@@ -34,9 +32,9 @@ impl Owner<'_> {
         for (server, link) in &catalogue.servers {
             let tools = catalogue.tools.iter().filter(|tool| tool.server == *server).count();
             _ = match link {
-                Link::Up => write!(text, "\n**Tools from** `{server}`: {tools}"),
-                Link::Connecting => write!(text, "\n**Tools from** `{server}`: connecting"),
-                Link::Down(why) => write!(text, "\n**Tools from** `{server}`: down ({why})"),
+                Health::Up => write!(text, "\n**Tools from** `{server}`: {tools}"),
+                Health::Connecting => write!(text, "\n**Tools from** `{server}`: connecting"),
+                Health::Down(why) => write!(text, "\n**Tools from** `{server}`: down ({why})"),
             };
         }
         text
@@ -88,7 +86,7 @@ impl Owner<'_> {
             _ = write!(text, "\n- `{}`", tool.name);
             let summary = tool.description.trim().lines().next();
             if let Some(summary) = summary.filter(|_| count <= MAX_DESCRIBED_TOOLS) {
-                _ = write!(text, ": {}", wording::literal(&shorten(summary, DESCRIPTION_CHARS)));
+                _ = write!(text, ": {}", literal(&shorten(summary, DESCRIPTION_CHARS)));
             }
         }
         if count > MAX_LISTED_TOOLS {

@@ -8,15 +8,12 @@ use tokio::time::{sleep, timeout};
 use tracing::{error, warn};
 
 use super::{QUOTED_CHARS, Session, usher};
-use crate::backoff::Backoff;
-use crate::chat::{Outgoing, Sent};
-use crate::event::{Event, Fate, Piece};
-use crate::files::{Media, StoredFile};
-use crate::journal::{Hazard, Unreadable};
-use crate::meter::Measure;
 use crate::platform::Clearance;
+use crate::ports::{Measure, Outgoing, Sent, Unreadable};
 use crate::state::outbox::Part;
-use crate::text::{Span, shorten};
+use crate::types::{Event, Media, Piece, SendOutcome, StoredFile};
+use crate::util::backoff::Backoff;
+use crate::util::text::{HumanDuration, shorten};
 use crate::wording;
 
 /// Plain in every platform's markup, and within `chat::ROOM_FOR_MARK`.
@@ -33,20 +30,20 @@ const CLEARANCE_WAIT: Duration = Duration::from_secs(5);
 
 /// What came of one attempt.
 struct Attempt {
-    fate: Fate,
+    outcome: SendOutcome,
     /// The wait that the platform asks for.
     asked: Option<Duration>,
     reason: Option<String>,
 }
 
 impl Attempt {
-    fn of(fate: Fate, reason: impl Into<Option<String>>) -> Self {
-        Self { fate, asked: None, reason: reason.into() }
+    fn of(outcome: SendOutcome, reason: impl Into<Option<String>>) -> Self {
+        Self { outcome, asked: None, reason: reason.into() }
     }
 
     fn put_off(time: Duration) -> Self {
-        let reason = format!("the platform asked for a wait of {}", Span(time));
-        Self { asked: Some(time), ..Self::of(Fate::Refused, reason) }
+        let reason = format!("the platform asked for a wait of {}", HumanDuration(time));
+        Self { asked: Some(time), ..Self::of(SendOutcome::Refused, reason) }
     }
 }
 
@@ -64,23 +61,23 @@ async fn empty_outbox(session: Arc<Session>) {
     while let Some(part) = next_part(&session) {
         let erased = session.erased.lock().clone();
         let attempt = erased.run_until_cancelled(pin!(attempt(&session, &part, failures))).await;
-        let Some(Attempt { mut fate, asked, reason }) = attempt else { continue };
+        let Some(Attempt { mut outcome, asked, reason }) = attempt else { continue };
         // Time while the process was down does not count.
         let tried_for =
             session.shared.clock.since(part.ended_at).min(session.shared.started.elapsed());
         let catch_up = session.shared.settings().session.catch_up;
-        if fate.goes_again() && tried_for >= catch_up {
-            let after = Span(catch_up);
+        if outcome.goes_again() && tried_for >= catch_up {
+            let after = HumanDuration(catch_up);
             error!(session = %session.id, turn = %part.turn, "gave up an ending after {after}");
-            fate = Fate::Abandoned;
+            outcome = SendOutcome::Abandoned;
         }
-        let again = fate.goes_again();
-        session.measure(Measure::Send { platform: session.id.platform(), fate: &fate });
+        let again = outcome.goes_again();
+        session.measure(Measure::Send { platform: session.id.platform(), outcome: &outcome });
         let redact = |reason: String| {
             shorten(&session.shared.settings().secrets.redact(&reason), QUOTED_CHARS).into_owned()
         };
         let reason = reason.map(redact);
-        session.record(part.turn, Event::SendEnded { part: part.number, fate, reason });
+        session.record(part.turn, Event::SendEnded { part: part.number, outcome, reason });
         usher::dispatch(&session);
         if again {
             failures += usize::from(asked.is_none());
@@ -117,13 +114,13 @@ async fn replace_preview(session: &Session, part: &Part) -> Option<Attempt> {
     let _steady =
         timeout(PREVIEW_WAIT, session.preview.lock()).await.ok().filter(|it| !it.unsteady)?;
     let id = session.read(|state| Some(state.placards.of(part.turn)?.id.clone()))?;
-    session.secure(Hazard::Crash).await;
+    session.commit().await;
     let clearance = session.platform.clearance().await;
     match session.platform.edit(&part.place, &id, text, clearance).await {
-        Sent::Yes(_) => Some(Attempt::of(Fate::Edited, None)),
+        Sent::Yes(_) => Some(Attempt::of(SendOutcome::Edited, None)),
         Sent::Wait { time, .. } => Some(Attempt::put_off(time)),
-        Sent::No(reason) | Sent::Maybe(reason) | Sent::Faltered(reason) => {
-            Some(Attempt::of(Fate::Refused, reason))
+        Sent::No(reason) | Sent::Maybe(reason) | Sent::ServerError(reason) => {
+            Some(Attempt::of(SendOutcome::Refused, reason))
         }
         Sent::Never(_) | Sent::Moved(_) => None,
     }
@@ -154,14 +151,14 @@ async fn send(session: &Arc<Session>, part: &Part) -> Attempt {
             Err(unreadable) => {
                 warn!(session = %id, %turn, "a file cannot be posted: {unreadable}");
                 session.announce(&part.place, &wording::file_not_posted(&file.name));
-                return Attempt::of(Fate::Skipped, unreadable.to_string());
+                return Attempt::of(SendOutcome::Skipped, unreadable.to_string());
             }
         },
     };
     session.record(turn, Event::Sending { part: part.number });
-    session.secure(Hazard::Crash).await;
+    session.commit().await;
 
-    let nonce_memory = session.platform.habits.nonce_memory;
+    let nonce_memory = session.platform.capabilities.nonce_memory;
     let may_repeat = part.in_doubt_since().is_some_and(|then| clock.since(then) >= nonce_memory);
     let (text, file) = match &part.piece {
         Piece::Text(text) => (text.as_str(), None),
@@ -176,24 +173,24 @@ async fn send(session: &Arc<Session>, part: &Part) -> Attempt {
     };
     let sent = session.platform.send(outgoing, clearance).await;
     drop(upload);
-    let (fate, trouble) = match (sent, file) {
-        (Sent::Yes(_), _) => return Attempt::of(Fate::Posted, None),
+    let (outcome, trouble) = match (sent, file) {
+        (Sent::Yes(_), _) => return Attempt::of(SendOutcome::Posted, None),
         (Sent::Wait { time, .. }, _) => return Attempt::put_off(time),
-        (Sent::Moved(chat), _) => return Attempt::of(Fate::Moved(chat), None),
-        (Sent::No(reason), _) => (Fate::Refused, reason),
-        (Sent::Faltered(reason), _) => (Fate::Faltered, reason),
-        (Sent::Maybe(reason), _) if may_repeat && part.lost => (Fate::Skipped, reason),
-        (Sent::Maybe(reason), _) => (Fate::Lost, reason),
+        (Sent::Moved(chat), _) => return Attempt::of(SendOutcome::Moved(chat), None),
+        (Sent::No(reason), _) => (SendOutcome::Refused, reason),
+        (Sent::ServerError(reason), _) => (SendOutcome::ServerError, reason),
+        (Sent::Maybe(reason), _) if may_repeat && part.lost => (SendOutcome::Skipped, reason),
+        (Sent::Maybe(reason), _) => (SendOutcome::Lost, reason),
         (Sent::Never(reason), Some(file)) => {
             Box::pin(session.make_up_for(&part.place, file)).await;
-            (Fate::Skipped, reason)
+            (SendOutcome::Skipped, reason)
         }
         (Sent::Never(reason), None) => {
             error!(session = %id, %turn, "an ending cannot be delivered: {reason}");
-            return Attempt::of(Fate::Abandoned, reason);
+            return Attempt::of(SendOutcome::Abandoned, reason);
         }
     };
-    let next = if fate.goes_again() { "it will go again" } else { "moving on" };
+    let next = if outcome.goes_again() { "it will go again" } else { "moving on" };
     warn!(session = %id, %turn, "a send was not confirmed, and {next}: {trouble}");
-    Attempt::of(fate, trouble)
+    Attempt::of(outcome, trouble)
 }

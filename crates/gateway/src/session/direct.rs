@@ -13,18 +13,14 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::owner::Owner;
 use super::{Session, Speech};
-use crate::access::Rank;
 use crate::audience::Audience;
-use crate::command;
 use crate::door::{self, Caller, Landed, Mishap, NAME_CHARS, Origin};
 use crate::ending::Trouble;
-use crate::event::{EndingKind, Event, Limit};
-use crate::journal::{Hazard, TurnId};
-use crate::outside::CallResult;
-use crate::settings::Settings;
+use crate::outside::ClientCallResult;
 use crate::state::OpenTurn;
-use crate::text::shorten;
 use crate::turn::{Cause, Control};
+use crate::types::{EndingKind, Event, Limit, Rank, Settings, TurnId, command};
+use crate::util::text::shorten;
 use crate::wording;
 
 /// Direct calls that one session may have under way.
@@ -36,7 +32,7 @@ pub(crate) struct ClientCall {
     pub(crate) arguments: String,
     /// Cancelled when the client stops waiting.
     pub(crate) abandoned: CancellationToken,
-    pub(crate) reply: oneshot::Sender<CallResult>,
+    pub(crate) reply: oneshot::Sender<ClientCallResult>,
 }
 
 struct Order {
@@ -62,7 +58,7 @@ pub(super) struct Waiter {
     tool: String,
     began: Instant,
     /// None for `/tool`, whose message gets an ending instead.
-    client: Option<oneshot::Sender<CallResult>>,
+    client: Option<oneshot::Sender<ClientCallResult>>,
 }
 
 pub(super) struct Finished(Waiter, Result<Landed, Cause>);
@@ -88,7 +84,7 @@ impl Owner<'_> {
         let Some((tool, arguments)) = command::tool_call(&turn.message.text) else {
             return Some(wording::TOOL_USAGE.into());
         };
-        if self.session.shared.rank(&turn.message, &turn.standing) < Some(Rank::Trusted) {
+        if self.session.shared.rank(&turn.message, &turn.membership) < Some(Rank::Trusted) {
             return Some(wording::NOT_TRUSTED.into());
         }
         if let Some(outcome) = &turn.tally.last_outcome {
@@ -119,7 +115,7 @@ impl Owner<'_> {
         ClientCall { tool, arguments, abandoned, reply }: ClientCall,
     ) {
         if self.direct.len() >= MAX_DIRECT {
-            _ = reply.send(CallResult::unsent(&tool, wording::TOO_MANY_CALLS));
+            _ = reply.send(ClientCallResult::unsent(&tool, wording::TOO_MANY_CALLS));
             return;
         }
         let (id, payer) = (TurnId::random(), self.session.id.to_string());
@@ -130,7 +126,7 @@ impl Owner<'_> {
         );
     }
 
-    fn start_direct(&mut self, order: Order, client: Option<oneshot::Sender<CallResult>>) {
+    fn start_direct(&mut self, order: Order, client: Option<oneshot::Sender<ClientCallResult>>) {
         let session = Arc::clone(&self.session);
         let settings = session.shared.settings();
         session.close_episode_if_due(None);
@@ -155,7 +151,11 @@ impl Owner<'_> {
             // A refusal need not wait for the calls admitted before it, and so for the stored report.
             let due = session.read(|state| state.episode.ended().is_some())
                 || outcome.limit.and_then(Limit::reason).is_some();
-            _ = client.send(CallResult { outcome, raw, report: due.then(|| session.report()) });
+            _ = client.send(ClientCallResult {
+                outcome,
+                raw,
+                report: due.then(|| session.report()),
+            });
         } else if !matches!(cause, Some(Cause::Stop | Cause::Shutdown)) {
             // Otherwise the command that stopped it ends it, or the next start of the process does.
             let text = wording::direct_result(&outcome);
@@ -174,7 +174,7 @@ async fn carry_out(
 ) -> Result<Landed, Cause> {
     let asker = order.command.as_ref().map(OpenTurn::asker);
     let work = async {
-        session.secure(Hazard::Crash).await;
+        session.commit().await;
         if order.is_resumed {
             session.shared.wait_for_tool(&order.tool, Instant::now(), &[]).await;
         }

@@ -1,8 +1,8 @@
 //! A session's files, on their way into the journal and out of it.
 
 use super::Session;
-use crate::files::{FileId, Media, StoredFile};
-use crate::journal::Unreadable;
+use crate::ports::Unreadable;
+use crate::types::{FileId, Media, StoredFile};
 
 /// An upload holds the file, and the platform's SDK up to two copies of it.
 const UPLOAD_COPIES: usize = 3;

@@ -7,7 +7,7 @@
 use tracing::debug;
 
 use super::Session;
-use crate::journal::{LoadFrom, Unreadable};
+use crate::ports::{LoadFrom, Unreadable};
 use crate::state::State;
 
 /// Replaying this much takes no time worth saving.

@@ -27,16 +27,14 @@ use tokio::task::yield_now;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::chat::{Id, Message, Standing};
 use crate::door::Flights;
-use crate::event::Event;
 use crate::gateway::{Shared, open_ended_tracker};
-use crate::journal::{Entry, Hazard, NotErased, SessionId, TurnId};
-use crate::meter::Measure;
 use crate::outside::EpisodeView;
 use crate::platform::Platform;
+use crate::ports::{Measure, NotErased};
 use crate::state::State;
-use crate::text::shorten;
+use crate::types::{Entry, Event, Id, Membership, Message, SessionId, TurnId};
+use crate::util::text::shorten;
 pub(crate) use direct::ClientCall;
 pub(crate) use speech::Speech;
 pub(crate) use supervisor::serve;
@@ -48,7 +46,7 @@ pub(crate) enum Request {
     /// `stored` is answered once the journal has the message.
     Message {
         message: Arc<Message>,
-        standing: Arc<Standing>,
+        membership: Arc<Membership>,
         stored: oneshot::Sender<()>,
     },
     Call(ClientCall),
@@ -151,9 +149,9 @@ impl Session {
         }
     }
 
-    /// Waits until all that was recorded would survive that.
-    pub(crate) async fn secure(&self, against: Hazard) {
-        self.shared.journal.secure(against).await;
+    /// Waits until all that was recorded would survive a crash.
+    pub(crate) async fn commit(&self) {
+        self.shared.journal.commit().await;
     }
 
     /// Runs `work` on a task that the session waits for before it rests.

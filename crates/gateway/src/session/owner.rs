@@ -14,18 +14,15 @@ use tracing::{Instrument, info_span};
 
 use super::direct::Direct;
 use super::{Request, Session, Speech, courier, usher};
-use crate::chat::{Message, Standing};
-use crate::clock::between;
-use crate::command::{self, Command, Intent};
-use crate::door;
 use crate::ending::{self, Ending, Trouble};
-use crate::event::{EndingKind, Event};
-use crate::journal::{Entry, Hazard, Novelty, TurnId};
-use crate::settings::OnNewMessage;
+use crate::ports::Accepted;
 use crate::state::history::Next;
 use crate::state::{OpenTurn, State};
 use crate::turn::{self, Control, Start};
-use crate::wording;
+use crate::types::command::{self, Command, Intent};
+use crate::types::{EndingKind, Entry, Event, Membership, Message, OnNewMessage, TurnId};
+use crate::util::clock::between;
+use crate::{door, wording};
 
 /// One person's messages that may wait behind the running turn.
 const MAX_QUEUED: usize = 32;
@@ -90,15 +87,15 @@ impl<'a> Owner<'a> {
 
     async fn handle(&mut self, request: Request) {
         match request {
-            Request::Message { message, standing, stored } => {
-                self.expire_if_idle(message.direct);
-                self.accept(message, standing, stored).await;
+            Request::Message { message, membership, stored } => {
+                self.expire_if_idle(message.is_dm);
+                self.accept(message, membership, stored).await;
             }
             Request::Call(call) => self.client_call(call),
             Request::ShowEpisode(reply) => _ = reply.send(self.episode()),
             Request::Reset(reply) => {
                 let view = self.reset().await;
-                self.session.secure(Hazard::Crash).await;
+                self.session.commit().await;
                 _ = reply.send(view);
             }
             Request::Forget(reply) => self.erase(reply).await,
@@ -120,10 +117,10 @@ impl<'a> Owner<'a> {
     fn rest(&self) {
         let now = self.session.shared.clock.now();
         let rested = self.session.read(|state| {
-            (state.stirred && state.is_settled()).then(|| Event::Rested {
+            (state.stirred && state.is_settled()).then(|| Event::Checkpoint {
                 keep_from: state.history.oldest(),
                 episode: Box::new(state.episode.clone()),
-                doubts: state.doubts.unexpired(now),
+                unknown_outcomes: state.unknown_outcomes.unexpired(now),
                 model: state.model.clone(),
             })
         });
@@ -136,7 +133,7 @@ impl<'a> Owner<'a> {
     async fn accept(
         &mut self,
         message: Arc<Message>,
-        standing: Arc<Standing>,
+        membership: Arc<Membership>,
         stored: oneshot::Sender<()>,
     ) {
         let (session, id) = (Arc::clone(&self.session), TurnId::random());
@@ -144,11 +141,11 @@ impl<'a> Owner<'a> {
         // Most messages find nothing in their way, and then their start needs no commit of its own.
         let started = self.is_free_for(&message).then(|| entry(Event::Started));
         let clock_lead = session.platform.clock_lead().map(Into::into);
-        let received = entry(Event::Received { message, standing, clock_lead });
+        let received = entry(Event::Received { message, membership, clock_lead });
         let entries = once(received.clone()).chain(started.clone()).collect();
-        let novelty = session.shared.journal.accept(&session.id, entries).await;
+        let accepted = session.shared.journal.accept(&session.id, entries).await;
         _ = stored.send(());
-        if novelty == Novelty::Seen {
+        if accepted == Accepted::Duplicate {
             return;
         }
         session.has_accepted.store(true, Ordering::Relaxed);
@@ -267,7 +264,7 @@ impl<'a> Owner<'a> {
 
     /// Access may have been withdrawn while the message waited.
     fn is_allowed(&self, turn: &OpenTurn) -> bool {
-        !turn.withdrawn && self.session.shared.rank(&turn.message, &turn.standing).is_some()
+        !turn.withdrawn && self.session.shared.rank(&turn.message, &turn.membership).is_some()
     }
 
     fn ending_without_running(&self, turn: &OpenTurn) -> Option<Ending> {

@@ -6,16 +6,13 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::{Session, courier, usher};
-use crate::budget::Report;
-use crate::chat::Place;
-use crate::event::{EndingKind, Event, Limit, Piece};
-use crate::files::{Media, StoredFile};
-use crate::journal::TurnId;
-use crate::memory::UNCOUNTED_BYTES;
-use crate::meter::Measure;
-use crate::model::Reply;
 use crate::platform::Platform;
-use crate::secrets::Secrets;
+use crate::ports::Measure;
+use crate::types::{
+    EndingKind, EpisodeReport, Event, Limit, Media, Piece, Place, Reply, StoredFile, TurnId,
+};
+use crate::util::memory::UNCOUNTED_BYTES;
+use crate::util::secrets::Secrets;
 use crate::wording;
 
 /// An answer that needs more messages goes as its beginning and a file.
@@ -79,7 +76,7 @@ impl Session {
         usher::dispatch(self);
     }
 
-    fn due_report(&self, turn: TurnId, limit: Option<Limit>) -> Option<Report> {
+    fn due_report(&self, turn: TurnId, limit: Option<Limit>) -> Option<EpisodeReport> {
         self.close_episode_if_due(Some(turn));
         let is_due =
             limit.and_then(Limit::reason).is_some() || self.read(|state| state.episode.untold);
@@ -173,7 +170,7 @@ fn lay_out(
     markdown: &str,
 ) -> (Vec<String>, Option<String>) {
     let markdown = secrets.redact(markdown);
-    if !platform.habits.is_rich() {
+    if !platform.capabilities.long_answer_as_file {
         return (messages(platform, &markdown), None);
     }
     let end = markdown.floor_char_boundary(MAX_RENDERED_BYTES);

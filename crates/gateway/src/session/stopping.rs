@@ -9,12 +9,11 @@ use tokio::time::{Instant, timeout};
 use super::direct::Finished;
 use super::owner::{Owner, ended};
 use super::{courier, usher};
-use crate::budget::{Reason, Report};
 use crate::ending::{self, Ending, Trouble};
-use crate::event::Event;
-use crate::journal::{NotErased, TurnId};
 use crate::outside::EpisodeView;
+use crate::ports::NotErased;
 use crate::turn::Cause;
+use crate::types::{EndReason, EpisodeReport, Event, TurnId};
 use crate::wording;
 
 /// For the last endings of a session that is to be erased.
@@ -65,7 +64,7 @@ impl Owner<'_> {
         // With a message to end, its ending names the calls.
         let tells_chat = self.session.read(|state| state.open.is_empty());
         let cancelled = self.cancel_work(Cause::Stop, tells_chat).await;
-        self.session.close_episode(Reason::Reset);
+        self.session.close_episode(EndReason::Reset);
         let Stopped { mut turns, in_doubt } = self.wind_up(cancelled, None).await;
         let last = turns.pop();
         self.end_silently(&turns).await;
@@ -98,7 +97,7 @@ impl Owner<'_> {
     /// `session.idle_reset`: as if by `/new`, silently.
     pub(super) fn expire_if_idle(&self, direct: bool) {
         let (limits, clock) = (self.session.shared.settings().session, self.session.shared.clock);
-        let limit = if direct { limits.idle_reset_direct } else { limits.idle_reset_group };
+        let limit = if direct { limits.idle_reset_dm } else { limits.idle_reset_group };
         let idle_since =
             self.session.read(|state| state.last_active.filter(|_| state.open.is_empty()));
         if limit.zip(idle_since).is_some_and(|(limit, since)| clock.since(since) >= limit) {
@@ -106,8 +105,8 @@ impl Owner<'_> {
         }
     }
 
-    fn clear(&self) -> Option<Report> {
-        let report = self.session.close_episode(Reason::Reset);
+    fn clear(&self) -> Option<EpisodeReport> {
+        let report = self.session.close_episode(EndReason::Reset);
         self.session.record(None, Event::Reset);
         report
     }
@@ -115,7 +114,7 @@ impl Owner<'_> {
     /// What is queued goes on, without tools.
     pub(super) async fn end_episode_on_time(&mut self) {
         let Cancelled { ending, direct, .. } = self.cancel_work(Cause::EpisodeTime, true).await;
-        self.session.close_episode(Reason::MaxDuration);
+        self.session.close_episode(EndReason::MaxDuration);
         for finished in direct {
             self.finish_direct(finished).await;
         }

@@ -15,15 +15,14 @@ use tracing::error;
 
 use super::owner::Owner;
 use super::{Request, Session};
-use crate::chat::Message;
-use crate::command::{self, Command, Intent};
 use crate::ending::Trouble;
-use crate::event::{EndingKind, Event, Fate, Piece};
 use crate::gateway::Shared;
-use crate::journal::{Entry, Hazard, SessionId, TurnId, Unreadable};
-use crate::meter::Measure;
 use crate::platform::Platform;
-use crate::state::Doubts;
+use crate::ports::{Measure, Unreadable};
+use crate::types::command::{self, Command, Intent};
+use crate::types::{
+    EndingKind, Entry, Event, Message, Piece, SendOutcome, SessionId, TurnId, UnknownOutcomes,
+};
 use crate::wording;
 
 /// After this many in a row, the session's open work is given up.
@@ -109,8 +108,15 @@ async fn give_up_open_work(session: Arc<Session>) {
     };
     for (turn, _) in &undelivered {
         let reason = Some(PANICKED.into());
-        append(session, Some(*turn), Event::SendEnded { part: 0, fate: Fate::Abandoned, reason });
-        session.measure(Measure::Send { platform: session.id.platform(), fate: &Fate::Abandoned });
+        append(
+            session,
+            Some(*turn),
+            Event::SendEnded { part: 0, outcome: SendOutcome::Abandoned, reason },
+        );
+        session.measure(Measure::Send {
+            platform: session.id.platform(),
+            outcome: &SendOutcome::Abandoned,
+        });
     }
     if let Some((_, place)) = undelivered.last() {
         let notice = Event::Announced { place: place.clone(), parts: say(wording::NOT_DELIVERED) };
@@ -166,10 +172,14 @@ fn is_new(message: &Message) -> bool {
 
 /// What `/new` leaves in the journal, written without reading any of it.
 async fn start_afresh(session: &Session) {
-    let (episode, doubts) = (Box::default(), Doubts::default());
+    let (episode, unknown_outcomes) = (Box::default(), UnknownOutcomes::default());
     append(session, None, Event::Reset);
-    append(session, None, Event::Rested { keep_from: None, episode, doubts, model: None });
-    session.secure(Hazard::Crash).await;
+    append(
+        session,
+        None,
+        Event::Checkpoint { keep_from: None, episode, unknown_outcomes, model: None },
+    );
+    session.commit().await;
 }
 
 fn append(session: &Session, turn: Option<TurnId>, event: Event) {

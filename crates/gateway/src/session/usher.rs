@@ -6,12 +6,11 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Session, cleanup};
-use crate::chat::{Id, Message, Outgoing, Place, Sent};
-use crate::event::Event;
-use crate::journal::{Hazard, TurnId};
 use crate::platform::Platform;
+use crate::ports::{Outgoing, Sent};
 use crate::state::OpenTurn;
 use crate::turn::Control;
+use crate::types::{Event, Id, Message, Place, TurnId};
 use crate::wording;
 
 /// The running turn's preview. Its lock is held during each request, so that the courier's edit
@@ -42,7 +41,7 @@ pub(crate) fn dispatch(session: &Arc<Session>) {
 
 pub(crate) fn note_placard(session: &Arc<Session>, owner: TurnId, place: &Place, id: Option<Id>) {
     if let Some(id) = id {
-        session.record(owner, Event::PlacardUp { place: place.clone(), id });
+        session.record(owner, Event::TemporaryPosted { place: place.clone(), id });
         dispatch(session);
     }
 }
@@ -67,7 +66,7 @@ async fn work(session: Arc<Session>) {
             }
             continue;
         }
-        let mut wait = session.platform.habits.edit_every(message.direct);
+        let mut wait = session.platform.capabilities.edit_every(message.is_dm);
         // Asked first, since in a crowd the answer is mostly no, and rendering is the cost.
         if session.platform.may_preview(&message) {
             wait = wait.max(refresh(&session, turn, &control).await);
@@ -119,7 +118,9 @@ async fn refresh(session: &Arc<Session>, id: TurnId, control: &Control) -> Durat
         }
         Sent::Wait { time, .. } => return time,
         Sent::No(_) => {}
-        Sent::Maybe(_) | Sent::Faltered(_) => (preview.postable, preview.unsteady) = (false, true),
+        Sent::Maybe(_) | Sent::ServerError(_) => {
+            (preview.postable, preview.unsteady) = (false, true)
+        }
         Sent::Never(_) | Sent::Moved(_) => control.end_show(),
     }
     Duration::ZERO
@@ -128,7 +129,7 @@ async fn refresh(session: &Arc<Session>, id: TurnId, control: &Control) -> Durat
 async fn post(session: &Arc<Session>, turn: &OpenTurn, control: &Control, text: &str) -> Sent {
     if !turn.previewed {
         session.record(turn.id, Event::PreviewBegun);
-        session.secure(Hazard::Crash).await;
+        session.commit().await;
     }
     let (message, nonce) = (&turn.message, format!("{}-p", turn.id));
     let answers = Some(message.question());

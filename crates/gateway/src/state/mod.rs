@@ -4,7 +4,6 @@
 //! exactly the state that the last stored entry left. Entries of turns whose beginning was not
 //! loaded change nothing.
 
-pub(crate) mod episode;
 pub(crate) mod history;
 pub(crate) mod outbox;
 pub(crate) mod placards;
@@ -18,18 +17,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::chat::{Id, Message, Place, Standing};
-use crate::clock::between;
-use crate::command::{self, Intent};
 use crate::door::Asker;
-use crate::event::{CallIntent, EndingKind, Event, Outcome};
-use crate::files::StoredFile;
-use crate::journal::{Entry, TurnId};
-use episode::Episode;
+use crate::types::command::{self, Intent};
+use crate::types::{
+    CallIntent, EndingKind, Entry, Episode, Event, Id, Membership, Message, Outcome, Place,
+    StoredFile, TurnId, UnknownOutcomes,
+};
+use crate::util::clock::between;
 use history::History;
 use outbox::Outbox;
 use placards::{Placard, Placards};
-pub(crate) use repeats::Doubts;
 use repeats::Repeats;
 use tally::Tally;
 
@@ -60,7 +57,8 @@ pub(crate) struct State {
     /// How many messages have been received since loading.
     received: usize,
     pub(crate) repeats: Repeats,
-    pub(crate) doubts: Doubts,
+    #[serde(rename = "doubts")]
+    pub(crate) unknown_outcomes: UnknownOutcomes,
     pub(crate) episode: Episode,
     /// The one chosen by `/model`.
     pub(crate) model: Option<String>,
@@ -83,7 +81,7 @@ pub(crate) struct Awaited {
 pub(crate) struct OpenTurn {
     pub(crate) id: TurnId,
     pub(crate) message: Arc<Message>,
-    pub(crate) standing: Arc<Standing>,
+    pub(crate) membership: Arc<Membership>,
     pub(crate) received_at: Timestamp,
     /// How far our clock was ahead of the one that dated the message.
     pub(crate) clock_lead: Duration,
@@ -107,7 +105,7 @@ impl OpenTurn {
     }
 
     pub(crate) fn asker(&self) -> Asker<'_> {
-        Asker { message: &self.message, standing: &self.standing }
+        Asker { message: &self.message, membership: &self.membership }
     }
 
     /// Whether `next` is the rest of this album or split paste.
@@ -128,7 +126,7 @@ impl State {
     }
 
     pub(crate) fn apply(&mut self, entry: &Entry) {
-        self.stirred = !matches!(entry.event, Event::Rested { .. });
+        self.stirred = !matches!(entry.event, Event::Checkpoint { .. });
         self.last_active = Some(entry.at);
         let ended = entry.turn.and_then(|turn| self.apply_to_calls(turn, entry));
         self.episode.apply(entry, ended.as_ref().filter(|it| !it.joined).map(|it| &*it.intent));
@@ -137,20 +135,20 @@ impl State {
             (_, Event::Reset) => {
                 (self.history, self.repeats) = Default::default();
             }
-            (_, Event::Rested { doubts, model, .. }) => {
-                (self.doubts, self.model) = (doubts.clone(), model.clone());
+            (_, Event::Checkpoint { unknown_outcomes, model, .. }) => {
+                (self.unknown_outcomes, self.model) = (unknown_outcomes.clone(), model.clone());
                 self.repeats.settle();
                 // All was delivered, even if an entry that says so can no longer be read.
                 (self.outbox, self.placards) = Default::default();
             }
             (_, Event::ModelChosen(name)) => self.model = Some(name.clone()),
             (None, _) => {}
-            (Some(id), Event::Received { message, standing, clock_lead }) => {
+            (Some(id), Event::Received { message, membership, clock_lead }) => {
                 self.received += 1;
                 self.open.push_back(OpenTurn {
                     id,
                     message: Arc::clone(message),
-                    standing: Arc::clone(standing),
+                    membership: Arc::clone(membership),
                     received_at: entry.at,
                     clock_lead: clock_lead.unwrap_or_default().into(),
                     runs: 0,
@@ -216,7 +214,7 @@ impl State {
 
     fn learn(&mut self, intent: &CallIntent, outcome: &Outcome, now: Timestamp) {
         self.repeats.learn(intent, outcome);
-        self.doubts.learn(intent, outcome, now);
+        self.unknown_outcomes.learn(intent, outcome, now);
     }
 
     fn apply_to_open_turn(&mut self, turn: TurnId, entry: &Entry, ended: Option<&Awaited>) {

@@ -5,9 +5,7 @@ use std::collections::VecDeque;
 use jiff::Timestamp;
 
 use super::OpenTurn;
-use crate::chat::{Place, Question};
-use crate::event::{Event, Fate, Piece};
-use crate::journal::{Entry, TurnId};
+use crate::types::{Entry, Event, Piece, Place, ReplyTo, SendOutcome, TurnId};
 
 #[derive(Debug, Default)]
 pub(crate) struct Outbox(VecDeque<Part>);
@@ -18,7 +16,7 @@ pub(crate) struct Part {
     pub(crate) number: usize,
     pub(crate) place: Place,
     pub(crate) piece: Piece,
-    pub(crate) answers: Option<Question>,
+    pub(crate) answers: Option<ReplyTo>,
     /// Its turn's preview is the last thing in the chat, and so can become this part.
     pub(crate) replaces_preview: bool,
     pub(crate) ended_at: Timestamp,
@@ -64,19 +62,21 @@ impl Outbox {
 
     pub(super) fn apply(&mut self, turn: TurnId, entry: &Entry) {
         let Some(part) = self.0.front_mut().filter(|part| part.turn == turn) else { return };
-        let Event::SendEnded { fate, .. } = &entry.event else {
+        let Event::SendEnded { outcome, .. } = &entry.event else {
             part.doubted = part.in_doubt_since();
             part.attempted = Some(entry.at);
             part.replaces_preview = false;
             return;
         };
-        match fate {
-            Fate::Posted | Fate::Edited | Fate::Skipped => drop(self.0.pop_front()),
-            Fate::Abandoned => self.0.retain(|part| part.turn != turn),
-            Fate::Refused => part.attempted = None,
-            Fate::Faltered => {}
-            Fate::Lost => part.lost = true,
-            Fate::Moved(chat) => {
+        match outcome {
+            SendOutcome::Posted | SendOutcome::Edited | SendOutcome::Skipped => {
+                drop(self.0.pop_front())
+            }
+            SendOutcome::Abandoned => self.0.retain(|part| part.turn != turn),
+            SendOutcome::Refused => part.attempted = None,
+            SendOutcome::ServerError => {}
+            SendOutcome::Lost => part.lost = true,
+            SendOutcome::Moved(chat) => {
                 part.attempted = None;
                 self.0.iter_mut().for_each(|part| part.place.chat = chat.clone());
             }

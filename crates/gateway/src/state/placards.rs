@@ -1,8 +1,6 @@
 //! The messages that we have put up for a while, and have yet to replace or delete.
 
-use crate::chat::{Id, Place};
-use crate::event::{Event, Fate};
-use crate::journal::TurnId;
+use crate::types::{Event, Id, Place, SendOutcome, TurnId};
 
 #[derive(Debug, Default)]
 pub(crate) struct Placards(Vec<Placard>);
@@ -18,11 +16,13 @@ pub(crate) struct Placard {
 impl Placards {
     pub(super) fn apply(&mut self, owner: TurnId, event: &Event) {
         match event {
-            Event::PlacardUp { place, id } => {
+            Event::TemporaryPosted { place, id } => {
                 self.0.push(Placard { owner, place: place.clone(), id: id.clone() });
             }
-            Event::PlacardDown { id } => self.0.retain(|placard| placard.id != *id),
-            Event::SendEnded { fate: Fate::Edited, .. } => self.0.retain(|it| it.owner != owner),
+            Event::TemporaryDeleted { id } => self.0.retain(|placard| placard.id != *id),
+            Event::SendEnded { outcome: SendOutcome::Edited, .. } => {
+                self.0.retain(|it| it.owner != owner)
+            }
             _ => {}
         }
     }

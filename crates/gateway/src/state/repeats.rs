@@ -1,35 +1,10 @@
 //! What keeps a tool from running twice by accident.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::Duration;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::clock::between;
-use crate::event::{CallIntent, EndingKind, Event, Outcome, OutcomeKind};
-use crate::files::StoredFile;
-use crate::journal::TurnId;
-use crate::tools::Effect;
-
-/// A clock that is set back by more than this was wrong, and is not being adjusted.
-const MAX_CLOCK_STEP: Duration = Duration::from_hours(24);
-
-/// The same for the same tool and arguments, whatever their order and spacing.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct CallKey {
-    tool: String,
-    arguments: Arc<str>,
-}
-
-impl CallKey {
-    pub(crate) fn of(intent: &CallIntent) -> Self {
-        let mut arguments = serde_json::Value::Object(intent.arguments.clone());
-        arguments.sort_all_objects();
-        Self { tool: intent.tool.clone(), arguments: arguments.to_string().into() }
-    }
-}
+use crate::types::{CallIntent, CallKey, Effect, EndingKind, Event, Outcome, OutcomeKind, TurnId};
 
 /// The calls of the running turn and of those that it took over, for the model.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -147,57 +122,6 @@ impl Repeats {
         {
             known.pinned |= !outcome.is_reply();
             known.outcome = Some(outcome.clone());
-        }
-    }
-}
-
-/// Recent unknown outcomes of calls that may write, for direct callers, who have no turn.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Doubts(Vec<Doubt>);
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Doubt {
-    call: CallKey,
-    until: Timestamp,
-    outcome: Outcome,
-}
-
-impl Doubts {
-    pub(crate) fn recall(
-        &self,
-        key: &CallKey,
-        allowance: Duration,
-        now: Timestamp,
-    ) -> Option<&Outcome> {
-        let doubt = self.0.iter().find(|doubt| doubt.call == *key && now < doubt.until)?;
-        // One that a clock far ahead has dated would otherwise stand until that date.
-        (between(now, doubt.until) <= allowance + MAX_CLOCK_STEP).then_some(&doubt.outcome)
-    }
-
-    pub(crate) fn files(&self) -> impl Iterator<Item = &StoredFile> {
-        self.0.iter().flat_map(|doubt| &doubt.outcome.media)
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(crate) fn unexpired(&self, now: Timestamp) -> Self {
-        Self(self.0.iter().filter(|doubt| now < doubt.until).cloned().collect())
-    }
-
-    pub(super) fn learn(&mut self, intent: &CallIntent, outcome: &Outcome, now: Timestamp) {
-        if intent.is_left_in_doubt_by(outcome) {
-            let call = CallKey::of(intent);
-            self.0.retain(|doubt| now < doubt.until && doubt.call != call);
-            let until = now.checked_add(Duration::from(intent.allowance)).unwrap_or(Timestamp::MAX);
-            self.0.push(Doubt { call, until, outcome: outcome.clone() });
-        } else if outcome.is_reply() && !self.is_empty() {
-            // Whoever retries in time gets the reply that came after all.
-            let call = CallKey::of(intent);
-            if let Some(doubt) = self.0.iter_mut().find(|doubt| doubt.call == call) {
-                doubt.outcome.clone_from(outcome);
-            }
         }
     }
 }

@@ -5,12 +5,11 @@ use std::fmt;
 use std::time::Duration;
 
 use super::Awaited;
-use crate::budget::Cost;
-use crate::event::{
-    CallIntent, Event, Limit, Millis, Outcome, OutcomeKind, Reading, Resource, Shrink,
+use crate::types::{
+    CallIntent, Cost, Event, FailureKind, Limit, Millis, Outcome, OutcomeKind, Reading, Resource,
+    Shrink, Usage,
 };
-use crate::model::{FailureKind, Usage};
-use crate::text::Span;
+use crate::util::text::HumanDuration;
 
 #[derive(Clone, Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
@@ -75,7 +74,7 @@ impl Tally {
     /// `ended` is the call that a `CallEnded` ends, if it was out.
     pub(super) fn apply(&mut self, event: &Event, ended: Option<&Awaited>) {
         match event {
-            Event::Hindered { slot, unconnected, .. } => {
+            Event::Delayed { slot, unconnected, .. } => {
                 self.queue_time += (*slot).into();
                 self.went_without.clone_from(unconnected);
             }
@@ -163,7 +162,7 @@ impl fmt::Display for ByTool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, (name, used)) in self.iter().enumerate() {
             let comma = if index == 0 { "" } else { ", " };
-            write!(f, "{comma}{name} x{} in {}", used.calls, Span(used.time))?;
+            write!(f, "{comma}{name} x{} in {}", used.calls, HumanDuration(used.time))?;
         }
         Ok(())
     }

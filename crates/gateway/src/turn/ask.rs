@@ -8,12 +8,10 @@ use tracing::warn;
 
 use super::attempt::Attempt;
 use super::{Phase, Turn};
-use crate::backoff::Backoff;
 use crate::ending::Trouble;
-use crate::event::Limit;
-use crate::meter::Measure;
-use crate::model::{Failure, FailureKind, Item, Model, Request};
-use crate::settings::ModelSettings;
+use crate::ports::{Measure, Model, ModelRequest};
+use crate::types::{Failure, FailureKind, Item, Limit, ModelSettings};
+use crate::util::backoff::Backoff;
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
 
@@ -163,7 +161,7 @@ impl Turn<'_> {
         }
         let upload = self.prepare_upload(&mut history, self.fixed_bytes).await;
         let offered = offer != Offer::Removed && !self.toolless;
-        let request = Request {
+        let request = ModelRequest {
             system: &self.system,
             history: &history,
             tools: if offered { &self.catalogue.tools } else { &[] },

@@ -7,9 +7,7 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::{Phase, Turn};
-use crate::chat::Attachment;
-use crate::event::{Event, Reading};
-use crate::files::{self, Media};
+use crate::types::{Attachment, Event, Media, Reading, is_viewable, sniff_type};
 
 const MAX_BYTES: usize = 20 << 20;
 /// What every provider takes.
@@ -108,7 +106,7 @@ impl Turn<'_> {
         bytes: Bytes,
         share: usize,
     ) -> Result<Reading, &'static str> {
-        if let Some((mime, _)) = files::sniff(&bytes).filter(|(mime, _)| files::is_viewable(mime)) {
+        if let Some((mime, _)) = sniff_type(&bytes).filter(|(mime, _)| is_viewable(mime)) {
             let most = if mime.starts_with("image/") { MAX_IMAGE_BYTES } else { MAX_PDF_BYTES };
             if bytes.len() > most {
                 return Err(TOO_LARGE);

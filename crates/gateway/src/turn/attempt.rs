@@ -9,11 +9,9 @@ use tracing::warn;
 
 use super::Turn;
 use super::context::tokens_in;
-use crate::budget::Cost;
-use crate::event::Event;
-use crate::meter::Measure;
-use crate::model::{Failure, FailureKind, Reply, Request, Streamed, Usage};
-use crate::text::{Span, shorten};
+use crate::ports::{Measure, ModelRequest, Streamed};
+use crate::types::{Cost, Event, Failure, FailureKind, Reply, Usage};
+use crate::util::text::{HumanDuration, shorten};
 
 const DETAIL_CHARS: usize = 500;
 
@@ -40,7 +38,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    pub(super) async fn send(&self, request: Request<'_>) -> Result<Reply, Failure> {
+    pub(super) async fn send(&self, request: ModelRequest<'_>) -> Result<Reply, Failure> {
         let (settings, model) = self.turn.model();
         self.turn.session.record(self.turn.id, Event::Asking);
         let hear = |piece: Streamed<'_>| self.hear(piece);
@@ -51,7 +49,7 @@ impl<'a> Attempt<'a> {
             biased;
             reply = reply => reply,
             () = silence => {
-                Err(Failure::new(FailureKind::Silent, format!("silent for {}", Span(limit))))
+                Err(Failure::new(FailureKind::Silent, format!("silent for {}", HumanDuration(limit))))
             }
         }
     }

@@ -7,12 +7,10 @@ use tracing::info;
 
 use super::attempt::Attempt;
 use super::{Phase, Turn};
-use crate::event::{Event, Shrink};
-use crate::journal::TurnId;
-use crate::meter::Measure;
-use crate::model::{FailureKind, Item, Request};
+use crate::ports::{Measure, ModelRequest};
 use crate::session::Session;
 use crate::state::history::Cut;
+use crate::types::{Event, FailureKind, Item, Shrink, TurnId};
 
 /// Low for English and about right for code and CJK, so estimates err on the safe side.
 const BYTES_PER_TOKEN: usize = 3;
@@ -122,7 +120,7 @@ impl Turn<'_> {
             let upload = timeout_at(until, self.prepare_upload(&mut history, 0)).await.ok()?;
             let upload = Some(&upload);
             let request =
-                Request { system: "", history: &history, tools: &[], may_call: false, upload };
+                ModelRequest { system: "", history: &history, tools: &[], may_call: false, upload };
             let attempt = Attempt::begin(self, transcript.len());
             let failure = match timeout_at(until, attempt.send(request)).await.ok()? {
                 Ok(reply) => {
@@ -133,11 +131,11 @@ impl Turn<'_> {
             };
             attempt.failed(&failure, None);
             match failure.kind {
-                FailureKind::Passing if !retried && failure.retry_after.is_none() => {
+                FailureKind::Transient if !retried && failure.retry_after.is_none() => {
                     retried = true;
                     self.session.measure(Measure::Retry { model: &self.model().0.name });
                 }
-                FailureKind::Quota | FailureKind::Unauthorized | FailureKind::Passing
+                FailureKind::Quota | FailureKind::Unauthorized | FailureKind::Transient
                     if self.has_fallback() =>
                 {
                     self.fall_back();

@@ -11,12 +11,9 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::Phase;
-use crate::budget::Reason;
 use crate::door::Mishap;
-use crate::event::Limit;
-use crate::settings::TurnSettings;
 use crate::slots::Slot;
-use crate::state::repeats::CallKey;
+use crate::types::{CallKey, EndReason, Limit, TurnSettings};
 
 /// More than any platform's message holds.
 const DRAFT_BYTES: usize = 16_384;
@@ -59,7 +56,7 @@ impl Cause {
     pub(crate) fn limit(self) -> Option<Limit> {
         match self {
             Self::Deadline => Some(Limit::Time),
-            Self::EpisodeTime => Some(Limit::Episode(Reason::MaxDuration)),
+            Self::EpisodeTime => Some(Limit::Episode(EndReason::MaxDuration)),
             Self::Interrupt | Self::Stop | Self::Shutdown => None,
         }
     }

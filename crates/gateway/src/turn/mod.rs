@@ -22,19 +22,15 @@ use futures::future::join_all;
 use tokio::time::{Instant, sleep};
 
 use crate::audience::Audience;
-use crate::budget::Cost;
 use crate::door::{self, Asker, Caller, Origin};
 use crate::ending::{Ending, Trouble};
-use crate::event::{Event, Limit};
 use crate::gateway::Setup;
-use crate::journal::{Hazard, TurnId};
-use crate::model::{Model, ToolCall, Transcriber};
+use crate::ports::{Model, Transcriber};
 use crate::session::{Session, usher};
-use crate::settings::{ModelSettings, Settings};
 use crate::state::history::Next;
 use crate::state::tally::Tally;
 use crate::state::{JOIN_WAIT, OpenTurn};
-use crate::tools::Catalogue;
+use crate::types::{Catalogue, Cost, Event, Limit, ModelSettings, Settings, ToolCall, TurnId};
 pub(crate) use control::{Cause, Control, Verdict};
 pub(crate) use phase::Phase;
 
@@ -103,7 +99,7 @@ pub(crate) async fn run(
 }
 
 async fn go_on_show(session: &Arc<Session>, settings: &Settings, control: &Control) -> Infallible {
-    if settings.turn.stream && session.platform.habits.is_rich() {
+    if settings.turn.stream && session.platform.capabilities.has_previews {
         sleep(PREVIEW_AFTER).await;
         control.begin_show();
         usher::dispatch(session);
@@ -142,7 +138,7 @@ async fn prepare_and_work(
     }
     let toolless = fresh && session.report().reason.is_some();
     if start == Start::Recorded {
-        session.secure(Hazard::Crash).await;
+        session.commit().await;
     }
     let audience = Audience::of(session, Some(asker));
     let began = Instant::now();
@@ -153,12 +149,12 @@ async fn prepare_and_work(
     let waited = began.elapsed();
     if waited >= waits::NOTABLE_WAIT || !unconnected.is_empty() {
         let (discovery, slot) = (discovery.into(), waited.saturating_sub(discovery).into());
-        session.record(id, Event::Hindered { discovery, slot, unconnected });
+        session.record(id, Event::Delayed { discovery, slot, unconnected });
     }
     if let Err(trouble) = in_time {
         return Ending::Failed(trouble);
     }
-    if session.shared.rank(&open.message, &open.standing).is_none() {
+    if session.shared.rank(&open.message, &open.membership).is_none() {
         return Ending::Stopped;
     }
     let chosen = session.read(|state| state.model.clone());

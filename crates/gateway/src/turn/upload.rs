@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use super::Turn;
-use crate::files::PART_BYTES;
-use crate::memory::SMALL_RESERVATION;
-use crate::model::{Item, Upload};
+use crate::ports::Upload;
+use crate::types::{FILE_PART_BYTES, Item};
+use crate::util::memory::SMALL_RESERVATION;
 
 /// As much as one message can bring. Older files beyond it are left out, and the model is told.
 const MAX_FILE_BYTES: usize = 100 << 20;
 /// A request holds one part of one file at a time: as it is stored, in base64, and in the socket's
 /// buffer.
-const FILE_BUFFER_BYTES: usize = 4 * PART_BYTES;
+const FILE_BUFFER_BYTES: usize = 4 * FILE_PART_BYTES;
 
 impl Turn<'_> {
     /// Waits for the room to send `history` with `fixed_bytes` more.

@@ -7,16 +7,12 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Control, Phase, Turn};
-use crate::chat::Link;
 use crate::ending::Trouble;
-use crate::event::{Event, Resource};
-use crate::journal::TurnId;
-use crate::memory::Reservation;
 use crate::session::Session;
-use crate::settings::Settings;
 use crate::state::history::Next;
 use crate::state::tally::Tally;
-use crate::tools::Catalogue;
+use crate::types::{Catalogue, Event, Health, Resource, Settings, TurnId};
+use crate::util::memory::Reservation;
 
 /// A shorter wait is not worth an entry in the journal.
 pub(super) const NOTABLE_WAIT: Duration = Duration::from_millis(50);
@@ -53,7 +49,7 @@ async fn for_servers_it_had(
             let listed = |now: &Arc<Catalogue>| now.tools.iter().any(|tool| tool.server == *name);
             _ = timeout_at(began + server.connect_timeout, catalogue.wait_for(listed)).await;
         } else if !tally.went_without.contains(name) {
-            let starting = (name.clone(), Link::Connecting);
+            let starting = (name.clone(), Health::Connecting);
             let tried = |now: &Arc<Catalogue>| !now.servers.contains(&starting);
             let until = began + server.connect_timeout.min(patience);
             _ = timeout_at(until, catalogue.wait_for(tried)).await;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use turngate_gateway::access::{Access, Allow, People, Places, Rule};
-use turngate_gateway::chat::{Id, Intake, Standing};
+use turngate_gateway::ports::Intake;
+use turngate_gateway::types::{Access, Allow, Id, Membership, People, Places, Rule};
 
 use crate::world::{ALICE, BOB, PLATFORM, World, pass};
 
@@ -36,11 +36,11 @@ fn heard(access: Access) -> [bool; 2] {
     world.run(async |life| {
         life.say("in private").await;
         let mut message = world.message(ALICE, "in public");
-        (message.direct, message.place.chat) = (false, Id::new(GROUP));
+        (message.is_dm, message.place.chat) = (false, Id::new(GROUP));
         let (roles, parents) = (vec![Id::new(ROLE)], vec![Id::new(CATEGORY)]);
-        let standing =
-            Standing { roles, parents, guild: Some(Id::new(GUILD)), roles_unknown: false };
-        life.gateway.receive(message, standing).await.unwrap();
+        let membership =
+            Membership { roles, parents, guild: Some(Id::new(GUILD)), roles_unknown: false };
+        life.gateway.receive(message, membership).await.unwrap();
     });
     let posts = world.seen.posts();
     assert_eq!(world.seen.requests().len(), posts.len());

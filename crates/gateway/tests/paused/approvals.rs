@@ -1,10 +1,8 @@
 //! Tools that need a person's approval, and tools for admins only.
 
 use serde_json::json;
-use turngate_gateway::access::Allow;
-use turngate_gateway::chat::{Id, Intake, Standing};
-use turngate_gateway::event::OutcomeKind;
-use turngate_gateway::settings::Approval;
+use turngate_gateway::ports::Intake;
+use turngate_gateway::types::{Allow, Approval, Id, Membership, OutcomeKind};
 
 use crate::world::{
     ALICE, BOB, CLIENT, PLATFORM, READ, RUN, Script, Seen, WRITE, World, call_then_answer, pass,
@@ -119,7 +117,7 @@ fn a_tool_for_admins_does_not_exist_for_others_at_any_door() {
             life.ask(text).await;
         }
         let suggested = |person| {
-            life.gateway.suggest(&world.message(person, "/tool __R"), &Standing::default())
+            life.gateway.suggest(&world.message(person, "/tool __R"), &Membership::default())
         };
         assert_eq!(
             [suggested(ALICE), suggested(ADMIN), suggested(5000)],

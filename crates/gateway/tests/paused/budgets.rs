@@ -2,15 +2,14 @@
 
 use futures::future::join_all;
 use serde_json::json;
-use turngate_gateway::budget::{Cost, Price, Reason, Report};
-use turngate_gateway::event::OutcomeKind;
-use turngate_gateway::journal::SessionId;
-use turngate_gateway::model::FailureKind;
+use turngate_gateway::types::{
+    Cost, EndReason, EpisodeReport, FailureKind, OutcomeKind, Price, SessionId,
+};
 
 use crate::world::{BOB, CLIENT, Life, READ, Script, WRITE, World, pass, rounds, secs};
 
 /// Alice's episode.
-async fn report(life: &Life<'_>) -> Report {
+async fn report(life: &Life<'_>) -> EpisodeReport {
     life.gateway.episode(&SessionId::new("fake:1")).await.unwrap().unwrap().report
 }
 
@@ -35,7 +34,7 @@ fn fifty_parallel_calls_on_a_budget_of_ten_send_ten() {
         assert!(refused.iter().all(|it| it.report.as_ref().unwrap().steps == 10));
         let [report] =
             done.iter().filter_map(|it| it.report.clone()).collect::<Vec<_>>().try_into().unwrap();
-        assert_eq!((report.reason, report.tools[READ].calls), (Some(Reason::MaxSteps), 10));
+        assert_eq!((report.reason, report.tools[READ].calls), (Some(EndReason::MaxSteps), 10));
         closing = Some(report);
     });
     world.run(async |life| {
@@ -93,7 +92,7 @@ fn the_time_limit_cancels_all_live_work() {
         life.say(&format!("/tool {READ} {}", slow("own"))).await;
         let cancelled = life.call(READ, slow("agent")).await;
         assert_eq!(cancelled.outcome.kind, OutcomeKind::Unknown);
-        assert_eq!(cancelled.report.unwrap().reason, Some(Reason::MaxDuration));
+        assert_eq!(cancelled.report.unwrap().reason, Some(EndReason::MaxDuration));
         life.ask("again").await;
     });
     let cancellations = world.seen.cancellations();
@@ -234,7 +233,7 @@ fn the_operators_reset_gives_the_turn_it_stops_an_ending() {
         life.say("hi").await;
         pass(1).await;
         let view = life.gateway.reset(&SessionId::new("fake:1")).await.unwrap().unwrap();
-        assert_eq!(view.previous.unwrap().reason, Some(Reason::Reset));
+        assert_eq!(view.previous.unwrap().reason, Some(EndReason::Reset));
     });
     assert!(world.seen.only_post().contains("operator"));
 }
@@ -247,7 +246,7 @@ fn a_refusal_ends_the_episode_also_while_earlier_calls_run() {
     world.run(async |life| {
         let results = join_all((1..=3).map(|n| life.call(READ, json!({ "seconds": n })))).await;
         let last = &results.iter().rfind(|it| it.outcome.is_reply()).unwrap().report;
-        assert_eq!(last.as_ref().unwrap().reason, Some(Reason::MaxCost));
+        assert_eq!(last.as_ref().unwrap().reason, Some(EndReason::MaxCost));
         assert_eq!(&life.call(WRITE, json!({})).await.report, last);
     });
     assert_eq!(world.seen.calls().len(), 2);

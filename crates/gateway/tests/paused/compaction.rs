@@ -1,7 +1,7 @@
 //! Conversations that outgrow the model, or that it comes to refuse.
 
 use serde_json::json;
-use turngate_gateway::model::FailureKind;
+use turngate_gateway::types::FailureKind;
 
 use crate::world::{Asked, READ, Script, World, call_then_answer, pass};
 
@@ -53,8 +53,11 @@ fn near_the_limit_the_oldest_turns_give_way_to_a_summary_and_rarely() {
 
 #[test]
 fn where_no_summary_comes_an_excerpt_serves_and_the_person_is_told() {
-    let useless =
-        [Script::fail(FailureKind::Passing), Script::text(" "), Script::text("late").taking(9999)];
+    let useless = [
+        Script::fail(FailureKind::Transient),
+        Script::text(" "),
+        Script::text("late").taking(9999),
+    ];
     for summarise in useless {
         let mut world = World::new();
         world.settings.model.context_tokens = 1000;

@@ -1,8 +1,8 @@
 //! Typing, and endings on a platform that misbehaves.
 
-use turngate_gateway::chat::{Id, Sent};
-use turngate_gateway::model::FailureKind;
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::ports::Sent;
+use turngate_gateway::types::{FailureKind, Id};
+use turngate_gateway::util::secrets::Secrets;
 
 use crate::world::{ALICE, BOB, Script, Seen, SendFault, World, pass, secs};
 
@@ -111,7 +111,7 @@ fn a_secret_that_the_model_repeats_does_not_reach_the_chat() {
 fn an_ending_is_retried_for_catch_up_and_a_new_message_never_cancels_it() {
     for (fault, failures, posts) in [
         (Sent::No(String::new()), 50, 2),
-        (Sent::Faltered(String::new()), 50, 2),
+        (Sent::ServerError(String::new()), 50, 2),
         (Sent::No(String::new()), 999, 0),
     ] {
         let world = World::new();

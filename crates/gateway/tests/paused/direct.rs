@@ -2,8 +2,7 @@
 
 use serde_json::json;
 use tokio::time::timeout;
-use turngate_gateway::access::{Access, Allow};
-use turngate_gateway::event::OutcomeKind;
+use turngate_gateway::types::{Access, Allow, OutcomeKind};
 
 use crate::world::{CLIENT, PLATFORM, READ, RUN, Script, WRITE, World, pass, secs};
 

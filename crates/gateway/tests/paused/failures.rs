@@ -1,9 +1,8 @@
 //! A session that panics or cannot be loaded takes nothing from the others.
 
 use serde_json::json;
-use turngate_gateway::chat::{Intake, Sent, Standing};
-use turngate_gateway::event::{Event, OutcomeKind};
-use turngate_gateway::journal::SessionId;
+use turngate_gateway::ports::{Intake, Sent};
+use turngate_gateway::types::{Event, Membership, OutcomeKind, SessionId};
 
 use crate::world::{ALICE, BOB, Life, READ, Seen, SendFault, World, pass};
 
@@ -20,7 +19,7 @@ fn the_people_of_a_session_that_cannot_be_loaded_are_told_and_the_rest_go_on() {
         *world.journal.unloadable.lock() = Some(SessionId::new("fake:1"));
         for text in ["two", "three"] {
             let refused = world.message(ALICE, text);
-            life.gateway.receive(refused, Standing::default()).await.expect("an acknowledgement");
+            life.gateway.receive(refused, Membership::default()).await.expect("an acknowledgement");
         }
         life.hand_over(world.message(BOB, "four")).await;
         life.settle().await;
@@ -46,7 +45,7 @@ fn a_session_that_cannot_be_loaded_can_be_started_anew_or_erased() {
                 assert!(life.gateway.forget(&session).await.unwrap() > 0);
             } else {
                 life.gateway
-                    .receive(world.message(ALICE, "/new"), Standing::default())
+                    .receive(world.message(ALICE, "/new"), Membership::default())
                     .await
                     .unwrap();
             }

@@ -1,8 +1,8 @@
 //! Files, albums and split pastes coming in, files going out, and a chat that people share.
 
 use serde_json::json;
-use turngate_gateway::chat::{Attachment, Id, Message, Quote, Sent};
-use turngate_gateway::settings::{OnNewMessage, Scope};
+use turngate_gateway::ports::Sent;
+use turngate_gateway::types::{Attachment, Id, Message, OnNewMessage, Quote, Scope};
 
 use crate::world::{ALICE, BOB, READ, Script, SendFault, World, call_then_answer, pass};
 
@@ -132,7 +132,7 @@ fn in_a_shared_chat_another_person_waits_and_the_asker_interrupts() {
     world.model.script(|asked| asked.answer().taking(10));
     let in_group = |person, text| {
         let mut message = world.message(person, text);
-        (message.direct, message.place.chat) = (false, Id::new(50));
+        (message.is_dm, message.place.chat) = (false, Id::new(50));
         message
     };
     world.run(async |life| {

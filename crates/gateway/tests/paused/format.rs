@@ -3,10 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use turngate_gateway::budget::Reason;
-use turngate_gateway::chat::Id;
-use turngate_gateway::event::Event;
-use turngate_gateway::files::FileReader;
+use turngate_gateway::ports::FileReader;
+use turngate_gateway::types::{EndReason, Event, Id};
 use turngate_store::Store;
 use turngate_tests::journal::{inline_file, restore_format_1, stored_events};
 
@@ -70,7 +68,7 @@ fn a_gateway_goes_on_from_format_1() {
         assert_eq!(life.gateway.status().spent_today, 1.25.into());
         assert_eq!(life.gateway.pairings().0[0].name, "person5000");
         let refusal = life.call(READ, json!({})).await;
-        assert_eq!(refusal.report.unwrap().reason, Some(Reason::MaxSteps));
+        assert_eq!(refusal.report.unwrap().reason, Some(EndReason::MaxSteps));
 
         let mut message = world.message(1, "And now?");
         message.id = Id::new(1000);

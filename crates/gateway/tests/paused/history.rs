@@ -1,6 +1,6 @@
 //! What the model is reminded of.
 
-use turngate_gateway::model::FailureKind;
+use turngate_gateway::types::FailureKind;
 
 use crate::world::{Script, World, pass};
 

@@ -1,8 +1,7 @@
 //! New messages and commands, while a turn runs.
 
 use serde_json::json;
-use turngate_gateway::model::FailureKind;
-use turngate_gateway::settings::OnNewMessage;
+use turngate_gateway::types::{FailureKind, OnNewMessage};
 
 use crate::world::{BOB, READ, RUN, Script, Seen, World, pass};
 
@@ -106,7 +105,7 @@ fn stop_ends_the_running_and_the_queued_with_one_notice() {
 #[test]
 fn stop_reaches_a_retry_sleep() {
     let world = World::new();
-    world.model.script(|_| Script::fail(FailureKind::Passing).taking(1));
+    world.model.script(|_| Script::fail(FailureKind::Transient).taking(1));
     world.run(async |life| {
         life.say("hi").await;
         tokio::time::sleep(std::time::Duration::from_millis(1100)).await;

@@ -1,7 +1,6 @@
 //! A turn that has left the history still counts at the next load, if it changed what remains.
 
-use turngate_gateway::access::Access;
-use turngate_gateway::model::FailureKind;
+use turngate_gateway::types::{Access, FailureKind};
 
 use crate::sharing::{in_group, shared};
 use crate::world::{ALICE, BOB, PLATFORM, Script, World, pass};

@@ -1,8 +1,7 @@
 //! Fallbacks, `/model` and `/retry`.
 
 use serde_json::json;
-use turngate_gateway::model::FailureKind;
-use turngate_gateway::settings::ModelSettings;
+use turngate_gateway::types::{FailureKind, ModelSettings};
 
 use crate::world::{Script, WRITE, World, secs};
 
@@ -22,9 +21,9 @@ fn asked(world: &World) -> Vec<usize> {
 
 #[test]
 fn each_failure_reaches_the_fallback_when_it_should() {
-    use FailureKind::{Passing, Permanent, ProxyGaveUp, Quota, Unauthorized};
+    use FailureKind::{Permanent, ProxyGaveUp, Quota, Transient, Unauthorized};
     let cases: [(_, &[_]); 5] = [
-        (Passing, &[0, 0, 0, 1]),
+        (Transient, &[0, 0, 0, 1]),
         (Quota, &[0, 1]),
         (Permanent, &[0, 1]),
         (Unauthorized, &[0, 1]),

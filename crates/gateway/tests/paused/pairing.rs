@@ -30,7 +30,7 @@ fn a_code_lets_its_owner_in_until_that_is_revoked() {
     });
     world.run(async |life| {
         let mut in_group = world.message(STRANGER, "in a group");
-        in_group.direct = false;
+        in_group.is_dm = false;
         life.hand_over(in_group).await;
         life.hand_over(world.message(STRANGER, "paired")).await;
         life.settle().await;

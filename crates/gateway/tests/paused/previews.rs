@@ -1,9 +1,9 @@
 //! The one message that shows a turn's progress, and then becomes its ending.
 
 use serde_json::json;
-use turngate_gateway::chat::Sent;
-use turngate_gateway::model::FailureKind;
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::ports::Sent;
+use turngate_gateway::types::FailureKind;
+use turngate_gateway::util::secrets::Secrets;
 
 use crate::world::{ALICE, READ, Script, Seen, SendFault, World, pass, secs};
 
@@ -50,7 +50,7 @@ fn a_quick_or_silent_turn_has_none() {
 #[test]
 fn it_says_which_tool_runs_for_how_long_and_that_we_retry_in_the_same_message() {
     let world = streaming("", 0);
-    let broken = Script { streams: "half ", ..Script::fail(FailureKind::Passing).taking(3) };
+    let broken = Script { streams: "half ", ..Script::fail(FailureKind::Transient).taking(3) };
     world.model.play([
         Script::calls([(READ, json!({ "seconds": 50 }))]),
         broken,
@@ -90,7 +90,7 @@ fn it_is_deleted_if_the_person_has_written_since() {
 fn any_fault_on_any_request_leaves_the_answer_whole_and_once() {
     let wait = Sent::Wait { time: secs(2), everywhere: false };
     let faults =
-        [wait, Sent::No(String::new()), Sent::Faltered(String::new())].map(SendFault::Answer);
+        [wait, Sent::No(String::new()), Sent::ServerError(String::new())].map(SendFault::Answer);
     for fault in faults.into_iter().chain([SendFault::LoseResponse, SendFault::Hang]) {
         for healthy in 1..9 {
             let world = streaming("one|two|three", 5);

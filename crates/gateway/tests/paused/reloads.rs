@@ -1,8 +1,8 @@
 //! New settings while turns run.
 
 use serde_json::json;
-use turngate_gateway::access::Access;
-use turngate_gateway::journal::{LoadFrom, SessionId};
+use turngate_gateway::ports::LoadFrom;
+use turngate_gateway::types::{Access, SessionId};
 
 use crate::world::{
     ALICE, PLATFORM, READ, SERVER, SendFault, World, call_then_answer, now, pass, secs,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::Id;
 use turngate_store::Store;
 
 use crate::world::{ALICE, READ, RUN, Script, Seen, WRITE, World, now, pass, secs};
@@ -142,11 +142,11 @@ fn what_grew_old_while_we_were_away_gets_a_failure_line() {
 
 #[test]
 fn an_idle_group_conversation_starts_afresh_and_a_dm_never_does() {
-    for (direct, idle, remembered) in [(false, 86_000, 2), (false, 86_400, 1), (true, 999_999, 2)] {
+    for (is_dm, idle, remembered) in [(false, 86_000, 2), (false, 86_400, 1), (true, 999_999, 2)] {
         let world = World::new();
         for text in ["one", "two"] {
             let mut message = world.message(ALICE, text);
-            (message.direct, message.place.chat) = (direct, Id::new(9));
+            (message.is_dm, message.place.chat) = (is_dm, Id::new(9));
             world.run(async |life| life.hand_over(message).await);
             world.seen.stay_down(secs(idle));
         }
@@ -167,7 +167,7 @@ fn retention_erases_old_turns_from_a_conversation_that_goes_on() {
                 pass(6 * 3600).await;
             }
         };
-        tokio::select! { () = talk => {} never = life.gateway.keep_tidy() => match never {} }
+        tokio::select! { () = talk => {} never = life.gateway.run_retention() => match never {} }
     });
     assert_eq!(world.seen.last_request().said(), ["two", "three"]);
 }

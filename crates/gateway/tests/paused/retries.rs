@@ -1,14 +1,14 @@
 //! A model that fails or hangs still leads to one ending.
 
 use serde_json::json;
-use turngate_gateway::model::FailureKind;
+use turngate_gateway::types::FailureKind;
 
 use crate::world::{BOB, Script, Seen, WRITE, World, pass, secs};
 
 #[test]
 fn a_retry_repeats_the_request_and_not_the_turn() {
     let world = World::new();
-    let failure = Script::fail(FailureKind::Passing);
+    let failure = Script::fail(FailureKind::Transient);
     world.model.play([
         Script::calls([(WRITE, json!({ "query": "job" }))]),
         failure.clone(),
@@ -23,10 +23,10 @@ fn a_retry_repeats_the_request_and_not_the_turn() {
 
 #[test]
 fn only_what_may_pass_is_retried_and_the_provider_is_never_quoted() {
-    use FailureKind::{Overflow, Passing, Permanent, ProxyGaveUp, Quota, Unauthorized};
+    use FailureKind::{Overflow, Permanent, ProxyGaveUp, Quota, Transient, Unauthorized};
     let once =
         [Permanent, Unauthorized, Quota, Overflow, ProxyGaveUp].map(|k| (Script::fail(k), 1));
-    let thrice = [Script::fail(Passing), Script::text(" \n")].map(|script| (script, 3));
+    let thrice = [Script::fail(Transient), Script::text(" \n")].map(|script| (script, 3));
     for (script, attempts) in once.into_iter().chain(thrice) {
         let world = World::new();
         world.model.script(move |_| script.clone());
@@ -41,7 +41,7 @@ fn only_what_may_pass_is_retried_and_the_provider_is_never_quoted() {
 fn retry_after_is_obeyed_or_ends_the_turn_at_once() {
     for (wait, asked_at) in [(20, vec![0, 20]), (400, vec![0])] {
         let world = World::new();
-        let mut busy = Script::fail(FailureKind::Passing);
+        let mut busy = Script::fail(FailureKind::Transient);
         busy.result.as_mut().unwrap_err().retry_after = Some(secs(wait));
         world.model.play([busy]);
         world.run(async |life| life.say("hi").await);
@@ -53,7 +53,7 @@ fn retry_after_is_obeyed_or_ends_the_turn_at_once() {
 #[test]
 fn an_attempt_that_took_longer_than_the_time_left_is_not_repeated() {
     let world = World::new();
-    world.model.play([Script::fail(FailureKind::Passing).taking(151)]);
+    world.model.play([Script::fail(FailureKind::Transient).taking(151)]);
     world.run(async |life| life.say("hi").await);
     assert_eq!(world.seen.requests().len(), 1);
     assert!(world.seen.only_post().contains("turn.timeout"));

@@ -1,8 +1,7 @@
 //! What one person does in a session that people share takes nothing from the others in it.
 
 use serde_json::json;
-use turngate_gateway::chat::{Id, Message};
-use turngate_gateway::settings::{OnNewMessage, Scope};
+use turngate_gateway::types::{Id, Message, OnNewMessage, Scope};
 
 use crate::world::{ALICE, BOB, PLATFORM, Script, WRITE, World, pass, secs};
 
@@ -17,7 +16,7 @@ pub(crate) fn shared() -> World {
 
 pub(crate) fn in_group(world: &World, person: u64, text: &str) -> Message {
     let mut message = world.message(person, text);
-    message.direct = false;
+    message.is_dm = false;
     message.place.chat = Id::new(50);
     message
 }

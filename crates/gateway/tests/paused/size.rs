@@ -4,11 +4,10 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use turngate_gateway::chat::{Attachment, Message, Sent};
-use turngate_gateway::journal::{LoadFrom, SessionId};
-use turngate_gateway::memory::MAX_RESERVATION;
-use turngate_gateway::model::{FailureKind, Item};
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::ports::{LoadFrom, Sent};
+use turngate_gateway::types::{Attachment, FailureKind, Item, Message, SessionId};
+use turngate_gateway::util::memory::MAX_RESERVATION;
+use turngate_gateway::util::secrets::Secrets;
 use turngate_store::Store;
 
 use crate::world::{

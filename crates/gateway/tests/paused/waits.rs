@@ -1,11 +1,8 @@
 //! One turn's wait holds up nobody else, and is named for what it is.
 
 use serde_json::json;
-use turngate_gateway::budget::{Cost, Price};
-use turngate_gateway::chat::Sent;
-use turngate_gateway::event::{Event, OutcomeKind};
-use turngate_gateway::model::FailureKind;
-use turngate_gateway::settings::Approval;
+use turngate_gateway::ports::Sent;
+use turngate_gateway::types::{Approval, Cost, Event, FailureKind, OutcomeKind, Price};
 
 use crate::world::{
     ALICE, BOB, READ, Script, Seen, SendFault, WRITE, World, call_then_answer, pass, secs,
@@ -223,7 +220,7 @@ fn a_resumed_call_to_no_tool_waits_for_no_server_that_its_turn_went_without() {
 #[test]
 fn a_crash_is_charged_as_a_request_only_if_one_was_out() {
     let slow_call = Script::calls([(READ, json!({ "query": "job", "seconds": 50 }))]);
-    let mut backing_off = Script::fail(FailureKind::Passing);
+    let mut backing_off = Script::fail(FailureKind::Transient);
     backing_off.result.as_mut().unwrap_err().retry_after = Some(secs(50));
     for (script, charged) in
         [(Script::text("slow").taking(50), 1), (slow_call, 0), (backing_off, 0)]

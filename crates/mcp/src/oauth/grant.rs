@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::StatusCode;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
-use turngate_gateway::text::with_causes;
+use turngate_gateway::util::text::with_causes;
 use url::form_urlencoded::{Serializer, byte_serialize};
 
 /// A token is renewed this long before it expires, or half-way through a shorter life.

@@ -2,7 +2,7 @@
 //! of the configuration, so this one has to go before rmcp or anyone else sees the reply.
 
 use rmcp::transport::streamable_http_client::HttpStatusError;
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::util::secrets::Secrets;
 
 use crate::exchange::Answer;
 use crate::fault::Fault;

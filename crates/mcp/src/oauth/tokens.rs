@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::TaskTracker;
 use tracing::{debug, warn};
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::util::secrets::Secrets;
 
 use super::grant::{Grant, NotRefreshed};
 use super::scrub::Scrub;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
-use turngate_gateway::model::{Failure, FailureKind, Usage};
+use turngate_gateway::types::{Failure, FailureKind, Usage};
 
 use crate::blocks::Decoder;
 use crate::draft::{Draft, Finish};
@@ -121,7 +121,7 @@ impl Events {
             }
             "refusal" => Finish::Withheld(FailureKind::Permanent, "the model refused to answer"),
             "schema_enforcement_failed" => {
-                Finish::Withheld(FailureKind::Passing, "the reply did not fit its schema")
+                Finish::Withheld(FailureKind::Transient, "the reply did not fit its schema")
             }
             "max_tokens" => Finish::Cut,
             "pause_turn" => Finish::Paused,

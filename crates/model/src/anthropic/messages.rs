@@ -5,8 +5,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Map, Value, json};
-use turngate_gateway::files::StoredFile;
-use turngate_gateway::model::{Content, Item, Reply, Request};
+use turngate_gateway::ports::ModelRequest;
+use turngate_gateway::types::{Content, Item, Reply, StoredFile};
 
 use crate::blocks::{CallIds, Kept};
 use crate::calls::{valid_arguments, valid_name};
@@ -31,7 +31,7 @@ pub(super) struct Messages<'a> {
 }
 
 impl<'a> Messages<'a> {
-    pub(super) fn new(request: Request<'a>, tools: &[Value], origin: &str) -> Self {
+    pub(super) fn new(request: ModelRequest<'a>, tools: &[Value], origin: &str) -> Self {
         let (exchanges, open, mut hash, ids) = <(_, _, DefaultHasher, _)>::default();
         (request.system, json!(tools).to_string()).hash(&mut hash);
         let mut messages = Self { exchanges, open, hash, ids, has_tools: !tools.is_empty() };

@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use reqwest::RequestBuilder;
 use reqwest::header::HeaderValue;
 use secrecy::SecretString;
-use turngate_gateway::model::{Failure, Model, OnStream, Reply, Request};
+use turngate_gateway::ports::{Model, ModelRequest, OnStream};
+use turngate_gateway::types::{Failure, Reply};
 use url::Url;
 
 pub(crate) use self::events::Events;
@@ -63,7 +64,7 @@ pub(crate) fn with_headers(request: RequestBuilder, key: Option<&SecretString>) 
 impl Model for Anthropic {
     async fn attempt(
         &self,
-        request: Request<'_>,
+        request: ModelRequest<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
         let mut draft = Draft::new(on_stream);

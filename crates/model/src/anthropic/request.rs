@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
-use turngate_gateway::model::{ProviderData, Request};
-use turngate_gateway::tools::Tool;
+use turngate_gateway::ports::ModelRequest;
+use turngate_gateway::types::{ProviderData, Tool};
 
 use super::messages::{Messages, is_acceptable};
 use crate::blocks::Kept;
@@ -50,7 +50,11 @@ impl Template {
 
     /// The body, and the hash of all that the reply's thinking will be bound to. `paused` holds the
     /// blocks of a reply that is to be continued.
-    pub(super) fn fill(&self, request: Request<'_>, paused: &[Value]) -> (Map<String, Value>, u64) {
+    pub(super) fn fill(
+        &self,
+        request: ModelRequest<'_>,
+        paused: &[Value],
+    ) -> (Map<String, Value>, u64) {
         let mut body = self.fields.clone();
         let mut tools: Vec<_> = request.tools.iter().filter_map(|tool| self.offer(tool)).collect();
         let mut messages = Messages::new(request, &tools, &self.origin);

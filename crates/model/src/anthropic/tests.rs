@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
-use turngate_gateway::model::FailureKind;
+use turngate_gateway::types::FailureKind;
 
 use super::*;
 use crate::Format;
@@ -103,12 +103,12 @@ fn stream(blocks: &[Value], stop_reason: &str) -> Vec<Value> {
     events
 }
 
-async fn sent(fake: &Fake, request: Request<'_>) -> Value {
+async fn sent(fake: &Fake, request: ModelRequest<'_>) -> Value {
     fake.ask(request, &stream(&[], "end_turn")).await.1
 }
 
 /// A reply that thinks and calls, with the blocks that it came as.
-async fn think(fake: &Fake, request: Request<'_>) -> (Reply, [Value; 4]) {
+async fn think(fake: &Fake, request: ModelRequest<'_>) -> (Reply, [Value; 4]) {
     let body = sent(fake, request).await;
     let blocks = blocks(&signature(&body, list(&body["messages"]).len()));
     (fake.ask(request, &stream(&blocks, "tool_use")).await.0.unwrap(), blocks)
@@ -132,7 +132,7 @@ async fn thinking_goes_back_unchanged_while_its_prefix_is() {
     let (reply, _) = think(&fake, request(&history, &tools)).await;
     answer(&mut history, reply);
     let same = request(&history, &tools);
-    let body = sent(&fake, Request { may_call: false, ..same }).await;
+    let body = sent(&fake, ModelRequest { may_call: false, ..same }).await;
     assert_eq!(body["messages"][1]["content"], json!(blocks));
     assert_eq!(body["messages"][3]["content"][0]["type"], "thinking");
     assert!(body["tool_choice"]["type"] == "none" && body["thinking"].is_object());
@@ -141,10 +141,10 @@ async fn thinking_goes_back_unchanged_while_its_prefix_is() {
     let compacted = [&[user("A summary")], &history[1..]].concat();
     let more_tools = [tool("t"), tool("u")];
     for changed in [
-        Request { system: "Be kind.", ..same },
-        Request { tools: &more_tools, ..same },
-        Request { tools: &[], ..same },
-        Request { history: &compacted, ..same },
+        ModelRequest { system: "Be kind.", ..same },
+        ModelRequest { tools: &more_tools, ..same },
+        ModelRequest { tools: &[], ..same },
+        ModelRequest { history: &compacted, ..same },
     ] {
         let body = sent(&fake, changed).await.to_string();
         assert!(body.contains("Voilà") && !body.contains("sealed"));
@@ -176,7 +176,7 @@ async fn each_stop_reason_has_its_outcome() {
         ("max_tokens", true, 1, None),
         ("refusal", true, 0, Some(FailureKind::Permanent)),
         ("model_context_window_exceeded", true, 0, Some(FailureKind::Overflow)),
-        ("schema_enforcement_failed", true, 0, Some(FailureKind::Passing)),
+        ("schema_enforcement_failed", true, 0, Some(FailureKind::Transient)),
     ] {
         let reply = fake.ask(request(&history, &[]), &stream(&blocks, reason)).await.0.unwrap();
         assert_eq!((reply.cut_short, reply.calls.len()), (cut_short, calls), "{reason}");
@@ -207,7 +207,7 @@ async fn an_error_has_the_same_kind_as_a_status_and_as_an_event() {
     let cap = json!({ "error_code": "enforced_spend_limit_reached" });
     let invalid = |message| json!({ "type": "invalid_request_error", "message": message });
     for (status, error, kind) in [
-        (529, json!({ "type": "overloaded_error" }), FailureKind::Passing),
+        (529, json!({ "type": "overloaded_error" }), FailureKind::Transient),
         (429, json!({ "type": "rate_limit_error", "details": cap }), FailureKind::Quota),
         (402, json!({ "type": "billing_error" }), FailureKind::Quota),
         (400, invalid("Your credit balance is too low"), FailureKind::Quota),

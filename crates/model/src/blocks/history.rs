@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use turngate_gateway::model::{ProviderData, Reply, ToolCall};
+use turngate_gateway::types::{ProviderData, Reply, ToolCall};
 
 use crate::calls::valid_name;
 

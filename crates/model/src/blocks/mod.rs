@@ -4,7 +4,7 @@
 mod history;
 
 use serde_json::Value;
-use turngate_gateway::model::Failure;
+use turngate_gateway::types::Failure;
 
 pub(crate) use self::history::{CallIds, Kept};
 use crate::body::Body;

@@ -1,7 +1,8 @@
 //! A reply, put together from its deltas.
 
 use serde_json::Value;
-use turngate_gateway::model::{Failure, FailureKind, OnStream, Reply, Usage};
+use turngate_gateway::ports::OnStream;
+use turngate_gateway::types::{Failure, FailureKind, Reply, Usage};
 
 use super::kept::Kept;
 use crate::calls::Delta;

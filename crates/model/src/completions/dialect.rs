@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use turngate_gateway::model::{Failure, FailureKind};
+use turngate_gateway::types::{Failure, FailureKind};
 use url::Url;
 
 use crate::http;
@@ -86,13 +86,13 @@ impl Dialect {
         for (field, was_met, wanted) in fields {
             if is_missing && !was_met && detail.contains(field) {
                 wanted.store(true, Ordering::Relaxed);
-                failure.kind = FailureKind::Passing;
+                failure.kind = FailureKind::Transient;
             }
         }
         let is_unsupported = !is_missing && UNSUPPORTED.iter().any(|it| detail.contains(it));
         if met.reasoning && is_unsupported && detail.contains("reasoning_content") {
             self.wants_reasoning.store(false, Ordering::Relaxed);
-            failure.kind = FailureKind::Passing;
+            failure.kind = FailureKind::Transient;
         }
         failure
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use turngate_gateway::model::{ProviderData, Reply};
+use turngate_gateway::types::{ProviderData, Reply};
 
 use super::dialect::Demands;
 use crate::json::{Fields, list, overlay};

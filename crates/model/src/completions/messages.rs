@@ -6,8 +6,8 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use serde::{Serialize, Serializer};
-use turngate_gateway::files::StoredFile;
-use turngate_gateway::model::{Content, Item, Reply, Request, ToolCall};
+use turngate_gateway::ports::ModelRequest;
+use turngate_gateway::types::{Content, Item, Reply, StoredFile, ToolCall};
 
 use super::dialect::Dialect;
 use super::kept::Kept;
@@ -19,7 +19,7 @@ use crate::upload::placeholder;
 const AFTER_RESULTS: &str = "I have the results.";
 const GO_ON: &str = "[Go on.]";
 
-pub(super) fn of<'a>(request: Request<'a>, dialect: &'a Dialect) -> Vec<Message<'a>> {
+pub(super) fn of<'a>(request: ModelRequest<'a>, dialect: &'a Dialect) -> Vec<Message<'a>> {
     let mut writer = Writer {
         dialect,
         messages: Vec::new(),

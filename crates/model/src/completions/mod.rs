@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use secrecy::SecretString;
-use turngate_gateway::model::{Failure, FailureKind, Model, OnStream, Reply, Request, Streamed};
+use turngate_gateway::ports::{Model, ModelRequest, OnStream, Streamed};
+use turngate_gateway::types::{Failure, FailureKind, Reply};
 use url::Url;
 
 use self::assembly::Assembly;
@@ -46,7 +47,7 @@ impl Completions {
 impl Model for Completions {
     async fn attempt(
         &self,
-        request: Request<'_>,
+        request: ModelRequest<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
         let demands = self.dialect.demands();
@@ -76,7 +77,7 @@ async fn follow(events: &mut Events, assembly: &mut Assembly<'_>) -> Result<(), 
     loop {
         let event = if assembly.is_finished() {
             match tokio::time::timeout(USAGE_WAIT, events.next()).await {
-                Ok(Err(Failure { kind: FailureKind::Passing, .. })) | Err(_) => None,
+                Ok(Err(Failure { kind: FailureKind::Transient, .. })) | Err(_) => None,
                 Ok(event) => event?,
             }
         } else {

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
-use turngate_gateway::model::{Content, Item, ToolCall};
-use turngate_gateway::tools::{Effect, Tool};
+use turngate_gateway::types::{Content, Effect, Item, Tool, ToolCall};
 
 use super::*;
 use crate::json::list;
@@ -31,7 +30,7 @@ impl Provider {
 
     /// The attempt's result, and the body that the server received.
     async fn ask(&self, history: &[Item], deltas: &[Value]) -> (Result<Reply, Failure>, Value) {
-        let request = Request {
+        let request = ModelRequest {
             system: "",
             history,
             tools: &self.tools,
@@ -187,7 +186,7 @@ async fn a_demand_is_known_by_name_or_learnt_from_one_refusal() {
         Provider::start(name, rules).await.sent(&foreign_round()).await;
         let aliased = Provider::start("alias", rules).await;
         let first = aliased.ask(&foreign_round(), &[]).await.0.unwrap_err();
-        assert_eq!(first.kind, FailureKind::Passing);
+        assert_eq!(first.kind, FailureKind::Transient);
         aliased.sent(&foreign_round()).await;
     }
     let stubborn = Provider::start("deepseek", |_| Some("reasoning_content is missing")).await;
@@ -275,7 +274,7 @@ async fn a_demand_guessed_from_the_name_is_unlearnt_from_one_refusal() {
     for name in ["deepseek-r1", "kimi-k2"] {
         let provider = Provider::start(name, strict).await;
         let first = provider.ask(&foreign_round(), &[]).await.0.unwrap_err();
-        assert_eq!(first.kind, FailureKind::Passing);
+        assert_eq!(first.kind, FailureKind::Transient);
         assert_eq!(provider.sent(&foreign_round()).await[1].get("reasoning_content"), None);
     }
     let stubborn = Provider::start("m", |_| Some("reasoning_content is unsupported")).await;

@@ -6,7 +6,8 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use turngate_gateway::model::{Streamed, Usage};
+use turngate_gateway::ports::Streamed;
+use turngate_gateway::types::Usage;
 
 use super::*;
 use crate::body::MAX_EVENT_BYTES;
@@ -140,7 +141,7 @@ async fn a_stream_cut_at_any_byte_is_broken_or_complete() {
         for reset in [None, Some(Err(failure::broken("reset")))] {
             match run(stream::iter([Ok(body.slice(..end))].into_iter().chain(reset))).await.result {
                 Ok(reply) => assert!(end + 2 >= complete && calls(&reply) == "f{} ", "{end}"),
-                Err(failure) => assert!(end < complete && failure.kind == FailureKind::Passing),
+                Err(failure) => assert!(end < complete && failure.kind == FailureKind::Transient),
             }
         }
     }
@@ -216,13 +217,13 @@ async fn failures_under_a_successful_status_name_their_cause() {
         (no_credit.to_string(), FailureKind::Quota, "no credit"),
         (after_text(&event(&no_credit)), FailureKind::Quota, "no credit"),
         (after_text(&event(&json!({ "choices": [no_credit] }))), FailureKind::Quota, "no credit"),
-        (event(&json!({ "object": "error", "message": "oom" })), FailureKind::Passing, "oom"),
-        (after_text("event: error\ndata: overloaded\n\n"), FailureKind::Passing, "overloaded"),
-        (after_text(&finish("error")), FailureKind::Passing, "finish reason is error"),
-        (after_text("data: {\"choices\n\n"), FailureKind::Passing, "not valid JSON"),
-        (text("So") + DONE, FailureKind::Passing, "no finish reason"),
-        ("<html>Sign in</html>".into(), FailureKind::Passing, "base_url: <html>Sign in"),
-        ("{\"choices\":[]}".into(), FailureKind::Passing, "not a model's reply"),
+        (event(&json!({ "object": "error", "message": "oom" })), FailureKind::Transient, "oom"),
+        (after_text("event: error\ndata: overloaded\n\n"), FailureKind::Transient, "overloaded"),
+        (after_text(&finish("error")), FailureKind::Transient, "finish reason is error"),
+        (after_text("data: {\"choices\n\n"), FailureKind::Transient, "not valid JSON"),
+        (text("So") + DONE, FailureKind::Transient, "no finish reason"),
+        ("<html>Sign in</html>".into(), FailureKind::Transient, "base_url: <html>Sign in"),
+        ("{\"choices\":[]}".into(), FailureKind::Transient, "not a model's reply"),
     ];
     for (body, kind, cause) in cases {
         let failure = read(&body).await.unwrap_err();

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
-use turngate_gateway::model::{Failure, FailureKind};
+use turngate_gateway::types::{Failure, FailureKind};
 
 pub(crate) const FILTERED: &str = "the provider's content filter withheld the reply";
 
@@ -73,8 +73,8 @@ pub(crate) fn refused(
         serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into());
     let error = error_in(&json).unwrap_or(&json);
     let kind = by_phrase(error).unwrap_or_else(|| match header(headers, "x-should-retry") {
-        Some("true") => FailureKind::Passing,
-        Some("false") if by_status(status.as_u16()) == FailureKind::Passing => {
+        Some("true") => FailureKind::Transient,
+        Some("false") if by_status(status.as_u16()) == FailureKind::Transient => {
             FailureKind::Permanent
         }
         _ => by_status(status.as_u16()),
@@ -119,19 +119,19 @@ pub(crate) fn reported(error: &Value) -> Failure {
         _ if error["type"] == "invalid_request_error" || code == "invalid_prompt" => {
             FailureKind::Permanent
         }
-        _ => FailureKind::Passing,
+        _ => FailureKind::Transient,
     });
     Failure::new(kind, format!("the provider reported an error: {}", words(error)))
 }
 
 pub(crate) fn broken(cause: impl Display) -> Failure {
-    Failure::new(FailureKind::Passing, format!("the response broke off: {cause}"))
+    Failure::new(FailureKind::Transient, format!("the response broke off: {cause}"))
 }
 
 pub(crate) fn unreadable(text: &str) -> Failure {
     let detail =
         format!("the response is not a model's reply; check model.base_url: {}", quote(text));
-    Failure::new(FailureKind::Passing, detail)
+    Failure::new(FailureKind::Transient, detail)
 }
 
 pub(crate) fn too_large(what: &str, limit: usize) -> Failure {
@@ -153,7 +153,7 @@ fn by_status(status: u16) -> FailureKind {
         401 | 403 => FailureKind::Unauthorized,
         402 => FailureKind::Quota,
         413 => FailureKind::Overflow,
-        408 | 409 | 429 | 500.. => FailureKind::Passing,
+        408 | 409 | 429 | 500.. => FailureKind::Transient,
         _ => FailureKind::Permanent,
     }
 }

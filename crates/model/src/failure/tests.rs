@@ -1,4 +1,4 @@
-use FailureKind::{Overflow, Passing, Permanent, ProxyGaveUp, Quota, Unauthorized};
+use FailureKind::{Overflow, Permanent, ProxyGaveUp, Quota, Transient, Unauthorized};
 use serde_json::json;
 
 use super::*;
@@ -13,7 +13,7 @@ fn refusal(status: u16, headers: &[(&'static str, &str)], body: &str) -> Failure
 #[test]
 fn a_status_decides_when_the_words_say_nothing() {
     let kinds: [(_, &[u16]); _] = [
-        (Passing, &[408, 409, 429, 500, 502, 503, 504, 529]),
+        (Transient, &[408, 409, 429, 500, 502, 503, 504, 529]),
         (Permanent, &[400, 404, 405, 422]),
         (Unauthorized, &[401, 403]),
         (Quota, &[402]),
@@ -26,7 +26,7 @@ fn a_status_decides_when_the_words_say_nothing() {
             assert_eq!(reported(&json!({ "code": status.to_string() })).kind, kind, "{status}");
         }
     }
-    assert_eq!(reported(&json!({ "code": 1301, "message": "busy" })).kind, Passing);
+    assert_eq!(reported(&json!({ "code": 1301, "message": "busy" })).kind, Transient);
     assert_eq!(reported(&json!({ "type": "invalid_request_error" })).kind, Permanent);
 }
 
@@ -62,7 +62,7 @@ fn known_words_decide_under_any_status() {
 
 #[test]
 fn the_server_may_say_whether_to_retry() {
-    assert_eq!(refusal(400, &[("x-should-retry", "true")], "").kind, Passing);
+    assert_eq!(refusal(400, &[("x-should-retry", "true")], "").kind, Transient);
     assert_eq!(refusal(500, &[("x-should-retry", "false")], "").kind, Permanent);
     assert_eq!(refusal(401, &[("x-should-retry", "false")], "").kind, Unauthorized);
 }

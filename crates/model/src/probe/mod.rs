@@ -9,9 +9,9 @@ use std::time::Duration;
 use serde_json::{Map, json};
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
-use turngate_gateway::model::{Failure, FailureKind, Item, Model, Request, Streamed};
-use turngate_gateway::text::Span;
-use turngate_gateway::tools::{Effect, Tool};
+use turngate_gateway::ports::{Model, ModelRequest, Streamed};
+use turngate_gateway::types::{Effect, Failure, FailureKind, Item, Tool};
+use turngate_gateway::util::text::HumanDuration;
 
 pub use self::survey::{Server, Window, is_same_model, models, window};
 use crate::Endpoint;
@@ -75,7 +75,7 @@ async fn attempt(
         }
     };
     let history = &[Item::User(question.into())];
-    let request = Request { system: "", history, tools, may_call: true, upload: None };
+    let request = ModelRequest { system: "", history, tools, may_call: true, upload: None };
     let outcome = tokio::select! {
         biased;
         outcome = timeout_at(began + limit, model.attempt(request, &count)) => outcome,
@@ -88,7 +88,7 @@ async fn attempt(
         let detail = format!(
             "it wrote nothing within {}; check model.base_url, or try again if the model is still \
              being loaded",
-            Span(limit)
+            HumanDuration(limit)
         );
         return Err(Failure::new(FailureKind::Silent, detail));
     };

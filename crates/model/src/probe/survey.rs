@@ -5,8 +5,8 @@ use std::time::Duration;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use tokio::time::timeout;
-use turngate_gateway::model::{Failure, FailureKind};
-use turngate_gateway::text::Span;
+use turngate_gateway::types::{Failure, FailureKind};
+use turngate_gateway::util::text::HumanDuration;
 use url::Url;
 
 use crate::body::Body;
@@ -174,7 +174,8 @@ impl Survey<'_> {
             Format::Chat | Format::Responses => http::with_bearer(request, key),
         };
         let body = timeout(LOOKUP_TIME, http::send(request)).await.map_err(|_| {
-            let (address, limit) = (http::address(&self.endpoint.base_url), Span(LOOKUP_TIME));
+            let (address, limit) =
+                (http::address(&self.endpoint.base_url), HumanDuration(LOOKUP_TIME));
             Failure::new(FailureKind::Silent, format!("no response from {address} within {limit}"))
         })?;
         let Body::Whole(body) = body? else { return Err(not_a_list()) };

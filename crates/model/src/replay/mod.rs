@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use turngate_gateway::model::{Failure, FailureKind, Item, Model, OnStream, Reply, Request};
+use turngate_gateway::ports::{Model, ModelRequest, OnStream};
+use turngate_gateway::types::{Failure, FailureKind, Item, Reply};
 
 /// Past this many, the refused data is forgotten, and each history costs one more refusal.
 const MAX_REFUSED: usize = 16_384;
@@ -31,11 +32,12 @@ pub(crate) struct Replay<M> {
 impl<M: Model> Model for Replay<M> {
     async fn attempt(
         &self,
-        request: Request<'_>,
+        request: ModelRequest<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
         let history = self.without_refused(request.history);
-        let outcome = self.model.attempt(Request { history: &history, ..request }, on_stream).await;
+        let outcome =
+            self.model.attempt(ModelRequest { history: &history, ..request }, on_stream).await;
         outcome.map_err(|failure| self.learn(&history, failure))
     }
 }
@@ -73,7 +75,7 @@ impl<M> Replay<M> {
         }
         for data in sent.iter().filter_map(fingerprint) {
             refused.insert(data);
-            failure.kind = FailureKind::Passing;
+            failure.kind = FailureKind::Transient;
         }
         failure
     }

@@ -32,9 +32,9 @@ async fn refused_data_passes_once_and_is_then_left_out() {
         };
         let mut history = vec![user("Hi")];
         answer(&mut history, reply("stale"));
-        assert_eq!(ask(&history).await, (FailureKind::Passing, true, false));
+        assert_eq!(ask(&history).await, (FailureKind::Transient, true, false));
         assert_eq!(ask(&history).await, (FailureKind::Permanent, false, false));
         answer(&mut history, reply("fresh"));
-        assert_eq!(ask(&history).await, (FailureKind::Passing, false, true));
+        assert_eq!(ask(&history).await, (FailureKind::Transient, false, true));
     }
 }

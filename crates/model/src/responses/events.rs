@@ -1,7 +1,7 @@
 //! From the events of a response to its items.
 
 use serde_json::Value;
-use turngate_gateway::model::{Failure, FailureKind, Usage};
+use turngate_gateway::types::{Failure, FailureKind, Usage};
 
 use crate::blocks::Decoder;
 use crate::draft::{Draft, Finish};

@@ -5,7 +5,8 @@ mod request;
 
 use async_trait::async_trait;
 use secrecy::SecretString;
-use turngate_gateway::model::{Failure, Model, OnStream, Reply, Request};
+use turngate_gateway::ports::{Model, ModelRequest, OnStream};
+use turngate_gateway::types::{Failure, Reply};
 use url::Url;
 
 pub(crate) use self::events::Events;
@@ -36,7 +37,7 @@ impl Responses {
 impl Model for Responses {
     async fn attempt(
         &self,
-        request: Request<'_>,
+        request: ModelRequest<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
         let post = |url| http::with_bearer(self.http.post(url), self.api_key.as_ref());

@@ -1,9 +1,8 @@
 //! The request's body, and what is kept of a reply for the next one.
 
 use serde_json::{Map, Value, json};
-use turngate_gateway::files::StoredFile;
-use turngate_gateway::model::{Content, Item, ProviderData, Reply, Request};
-use turngate_gateway::tools::Tool;
+use turngate_gateway::ports::ModelRequest;
+use turngate_gateway::types::{Content, Item, ProviderData, Reply, StoredFile, Tool};
 
 use crate::blocks::{CallIds, Kept};
 use crate::calls::{valid_arguments, valid_name};
@@ -39,7 +38,7 @@ impl Template {
         Self { origin, fields: fixed_fields(defaults, params, &reserved) }
     }
 
-    pub(super) fn fill(&self, request: Request<'_>) -> Map<String, Value> {
+    pub(super) fn fill(&self, request: ModelRequest<'_>) -> Map<String, Value> {
         let mut body = self.fields.clone();
         if !request.system.is_empty() {
             body.insert("instructions".into(), request.system.into());

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
-use turngate_gateway::model::FailureKind;
+use turngate_gateway::types::FailureKind;
 
 use super::*;
 use crate::Format;
@@ -89,7 +89,7 @@ async fn reasoning_and_phase_go_back_to_their_origin_only() {
     assert!(sent["store"] == false && sent["include"][0] == "reasoning.encrypted_content");
     assert!(sent["max_output_tokens"] == 9 && sent["reasoning"]["effort"] == "low");
     answer(&mut history, reply.unwrap());
-    let last = Request { may_call: false, ..request(&history, &tools) };
+    let last = ModelRequest { may_call: false, ..request(&history, &tools) };
     let (_, sent) = fake.ask(last, &completed(&[])).await;
     assert_eq!((&list(&sent["input"])[1..4], text(&sent["tool_choice"])), (&items()[..], "none"));
     fake.endpoint.name = "other".into();
@@ -129,16 +129,16 @@ async fn each_bad_ending_has_its_kind() {
     let filtered = json!({ "incomplete_details": { "reason": "content_filter" } });
     let huge = json!({ "type": "response.output_text.delta", "delta": "x".repeat(600_000) });
     let cases = [
-        (failed("server_error"), FailureKind::Passing),
+        (failed("server_error"), FailureKind::Transient),
         (failed("insufficient_quota"), FailureKind::Quota),
         (failed("invalid_prompt"), FailureKind::Permanent),
         (
             vec![json!({ "type": "error", "code": "context_length_exceeded" })],
             FailureKind::Overflow,
         ),
-        (stream(&[], "failed", json!({})), FailureKind::Passing),
+        (stream(&[], "failed", json!({})), FailureKind::Transient),
         (stream(&[], "incomplete", filtered), FailureKind::Permanent),
-        (completed(&items())[..25].to_vec(), FailureKind::Passing),
+        (completed(&items())[..25].to_vec(), FailureKind::Transient),
         (vec![huge; 2], FailureKind::Oversized),
     ];
     let fake = start(json!({})).await;

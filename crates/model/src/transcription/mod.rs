@@ -7,7 +7,8 @@ use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::multipart::{Form, Part};
 use secrecy::SecretString;
-use turngate_gateway::model::{Failure, Transcriber};
+use turngate_gateway::ports::Transcriber;
+use turngate_gateway::types::Failure;
 use url::Url;
 
 use crate::body::Body;

@@ -1,4 +1,4 @@
-use turngate_gateway::model::FailureKind;
+use turngate_gateway::types::FailureKind;
 
 use super::*;
 use crate::{Format, fake};
@@ -40,10 +40,10 @@ async fn what_is_no_transcript_is_a_failure_with_its_cause() {
     for (status, reply, kind, words) in [
         (401, "", FailureKind::Unauthorized, "transcription.api_key"),
         (404, "", FailureKind::Permanent, "transcription.name and transcription.base_url"),
-        (503, "busy", FailureKind::Passing, "busy"),
-        (200, r#"{"error": "bad audio"}"#, FailureKind::Passing, "bad audio"),
-        (200, "<html>", FailureKind::Passing, "transcription.base_url"),
-        (200, "hello", FailureKind::Passing, "not JSON"),
+        (503, "busy", FailureKind::Transient, "busy"),
+        (200, r#"{"error": "bad audio"}"#, FailureKind::Transient, "bad audio"),
+        (200, "<html>", FailureKind::Transient, "transcription.base_url"),
+        (200, "hello", FailureKind::Transient, "not JSON"),
         (200, &endless, FailureKind::Oversized, "over 4 MiB"),
     ] {
         let failure = exchange(("a.ogg", "audio/ogg"), status, reply).await.0.unwrap_err();

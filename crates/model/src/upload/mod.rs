@@ -11,10 +11,9 @@ use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::Serialize;
 use tokio::sync::SetOnce;
-use turngate_gateway::files::{FileId, FileReader, StoredFile};
-use turngate_gateway::journal::Unreadable;
-use turngate_gateway::memory::UNCOUNTED_BYTES;
-use turngate_gateway::model::{Failure, FailureKind, Item, Request, Upload};
+use turngate_gateway::ports::{FileReader, ModelRequest, Unreadable, Upload};
+use turngate_gateway::types::{Failure, FailureKind, FileId, Item, StoredFile};
+use turngate_gateway::util::memory::UNCOUNTED_BYTES;
 use url::Url;
 
 use crate::body::Body;
@@ -32,7 +31,7 @@ pub(crate) fn placeholder(file: &StoredFile) -> String {
 /// Sends `request`. `post` addresses it, and `body` writes it with placeholders for its files.
 pub(crate) async fn send<B: Serialize>(
     url: &Url,
-    request: Request<'_>,
+    request: ModelRequest<'_>,
     post: impl Fn(Url) -> RequestBuilder,
     mut body: impl FnMut() -> B,
 ) -> Result<Body, Failure> {
@@ -62,7 +61,7 @@ pub(crate) async fn send<B: Serialize>(
 fn with_body(
     post: RequestBuilder,
     mut json: Vec<u8>,
-    request: Request<'_>,
+    request: ModelRequest<'_>,
     unreadable: &Arc<SetOnce<String>>,
 ) -> (RequestBuilder, bool) {
     let contents = request.history.iter().filter_map(Item::content);

@@ -3,9 +3,9 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
-use turngate_gateway::files::{PART_BYTES, StoredFile};
-use turngate_gateway::memory::MemoryBudget;
-use turngate_gateway::model::{Content, FailureKind, Item, Request, Upload};
+use turngate_gateway::ports::{ModelRequest, Upload};
+use turngate_gateway::types::{Content, FILE_PART_BYTES, FailureKind, Item, StoredFile};
+use turngate_gateway::util::memory::MemoryBudget;
 
 use crate::Format;
 use crate::fake::{Fake, Letters, file, http, listen, read_request, request, write_response};
@@ -19,7 +19,7 @@ fn with_pdfs(text: &str, sizes: &[usize]) -> [Item; 1] {
 
 #[tokio::test]
 async fn files_of_any_size_arrive_whole_and_text_that_looks_like_a_placeholder_stays() {
-    let sizes = [1, PART_BYTES - 1, PART_BYTES, 2 * PART_BYTES + 1];
+    let sizes = [1, FILE_PART_BYTES - 1, FILE_PART_BYTES, 2 * FILE_PART_BYTES + 1];
     let text = "turngate-file-0000000000000 turngate-file-";
     for format in FORMATS {
         let fake = Fake::start(format, json!({}), |_, _| {}).await;
@@ -35,7 +35,7 @@ async fn files_of_any_size_arrive_whole_and_text_that_looks_like_a_placeholder_s
 #[tokio::test]
 async fn a_file_that_is_gone_fails_the_request_for_good() {
     let (_listener, endpoint) = listen(Format::Chat, "/v1").await;
-    let gone = StoredFile { size: 2 * PART_BYTES, ..file("f", "image/png", 1) };
+    let gone = StoredFile { size: 2 * FILE_PART_BYTES, ..file("f", "image/png", 1) };
     let history = [Item::User(Content { text: "".into(), media: vec![gone] })];
     let model = crate::client(http(), endpoint);
     let failure = model.attempt(request(&history, &[]), &|_| {}).await.unwrap_err();
@@ -48,7 +48,7 @@ async fn the_room_is_free_once_the_body_is_sent_however_long_the_model_takes() {
     let budget = MemoryBudget::default();
     let upload = Upload::new(Arc::new(Letters), budget.reserve(500_000).await);
     let history = with_pdfs(&"word ".repeat(100_000), &[]);
-    let request = Request { upload: Some(&upload), ..request(&history, &[]) };
+    let request = ModelRequest { upload: Some(&upload), ..request(&history, &[]) };
     let model = crate::client(http(), endpoint);
     let provider = async {
         let mut connection = listener.accept().await.unwrap().0;

@@ -2,7 +2,7 @@
 
 mod code;
 
-use turngate_gateway::model::{Failure, FailureKind};
+use turngate_gateway::types::{Failure, FailureKind};
 
 use self::code::Code;
 

@@ -1,7 +1,8 @@
 //! `turngate forget`.
 
 use rusqlite::{Connection, Result, params};
-use turngate_gateway::journal::{NotErased, Position, SessionId};
+use turngate_gateway::ports::{NotErased, Position};
+use turngate_gateway::types::SessionId;
 
 use super::{Progress, Step, Unerased};
 use crate::database::Database;

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use rusqlite::Result;
 use tracing::{info, warn};
-use turngate_gateway::journal::{Position, SessionId};
+use turngate_gateway::ports::Position;
+use turngate_gateway::types::SessionId;
 
 use super::{Progress, forget};
 use crate::database::Database;

@@ -7,7 +7,8 @@ pub(crate) mod retention;
 
 use rusqlite::{Connection, OptionalExtension, Params, Result, params};
 use tokio::time::sleep;
-use turngate_gateway::journal::{SessionId, Unreadable};
+use turngate_gateway::ports::Unreadable;
+use turngate_gateway::types::SessionId;
 
 use crate::database::Database;
 use crate::long_text::LongText;

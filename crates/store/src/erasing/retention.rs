@@ -10,8 +10,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rusqlite::{Connection, Result, named_params, params};
 use tracing::warn;
-use turngate_gateway::Day;
-use turngate_gateway::journal::Expiry;
+use turngate_gateway::ports::Expiry;
+use turngate_gateway::types::Day;
 
 use super::{Progress, ROW_BYTES, Step, Unerased};
 use crate::Store;

@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, named_params};
-use turngate_gateway::journal::SessionId;
+use turngate_gateway::types::SessionId;
 use url::Url;
 
 use crate::folder::{self, DATABASE, LOG};

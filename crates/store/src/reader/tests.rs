@@ -3,9 +3,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use turngate_gateway::chat::{Extras, Id, Message, Place};
-use turngate_gateway::event::Event;
-use turngate_gateway::journal::{Entry, Hazard, Journal, TurnId};
+use turngate_gateway::ports::Journal;
+use turngate_gateway::types::{Entry, Event, Extras, Id, Message, Place, TurnId};
 
 use super::*;
 use crate::Store;
@@ -21,13 +20,16 @@ fn write(store: &Store, session: &str, turn: i64, author: &str) {
         place: Place { platform: "chat".into(), chat: Id::new(1), topic: None },
         author: Id::new(author),
         author_name: "7".into(),
-        direct: false,
+        is_dm: false,
         text: r#""author":"7""#.into(),
         sent_at: Timestamp::UNIX_EPOCH,
         extras: Extras::default(),
     };
-    let event =
-        Event::Received { message: Arc::new(message), standing: Arc::default(), clock_lead: None };
+    let event = Event::Received {
+        message: Arc::new(message),
+        membership: Arc::default(),
+        clock_lead: None,
+    };
     append(store, session, turn, event);
 }
 
@@ -56,7 +58,7 @@ async fn a_persons_sessions_are_those_named_for_them_or_written_in() {
     }
     append(&store, "a:3:7", 8, Event::Started);
     append(&store, "mcp:7", 9, Event::Requested { tool: "search".into() });
-    store.secure(Hazard::Crash).await;
+    store.commit().await;
 
     let reader = Reader::open(folder.path()).unwrap();
     let of = |platform, user| reader.sessions_of(platform, user).unwrap();

@@ -9,9 +9,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 use jiff::Timestamp;
 use memchr::memmem;
 use rusqlite::{Connection, Result, Row, params};
-use turngate_gateway::event::{EndingKind, Event};
-use turngate_gateway::files::FileId;
-use turngate_gateway::journal::{Entry, SessionId, TurnId};
+use turngate_gateway::types::{EndingKind, Entry, Event, FileId, SessionId, TurnId};
 
 use super::{ReadError, Reader};
 use crate::upgrade::inline::{self, Inline};

@@ -6,13 +6,13 @@ use super::*;
 async fn entries_and_seen_messages_outlive_the_store() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).unwrap();
-    assert_eq!(store.accept(&session(), vec![received(1)]).await, Novelty::New);
+    assert_eq!(store.accept(&session(), vec![received(1)]).await, Accepted::New);
     store.append(&session(), entry(1, Event::Started));
-    store.secure(Hazard::PowerCut).await;
+    store.sync().await;
     store.close().await;
 
     let store = Store::open(folder.path()).unwrap();
-    assert_eq!(store.accept(&session(), vec![received(1)]).await, Novelty::Seen);
+    assert_eq!(store.accept(&session(), vec![received(1)]).await, Accepted::Duplicate);
     assert_eq!(loaded(&store, &session()).await, [received(1), entry(1, Event::Started)]);
     assert_eq!(loaded(&store, &SessionId::new("chat:2")).await, []);
 }
@@ -76,7 +76,7 @@ async fn a_long_session_is_loaded_whole_in_pages_of_bounded_size() {
         store.append(&session(), entry.clone());
     }
     let page = store.load(&session(), LoadFrom::Beginning).await.unwrap();
-    assert!(page.bytes < turngate_gateway::journal::PAGE_BYTES + 101_000);
+    assert!(page.bytes < turngate_gateway::ports::PAGE_BYTES + 101_000);
     assert!(loaded(&store, &session()).await == entries);
 }
 

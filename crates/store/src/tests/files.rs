@@ -7,8 +7,8 @@ use super::*;
 #[tokio::test]
 async fn a_file_of_any_size_comes_back_as_it_was() {
     let store = Store::in_memory().unwrap();
-    let step = PARTS_PER_STEP * PART_BYTES;
-    for size in [0, 1, PART_BYTES, PART_BYTES + 1, step - 1, step, 2 * step + 1] {
+    let step = PARTS_PER_STEP * FILE_PART_BYTES;
+    for size in [0, 1, FILE_PART_BYTES, FILE_PART_BYTES + 1, step - 1, step, 2 * step + 1] {
         let file = stored(&store, &session(), "seven..", size).await;
         assert!(bytes_of(&store, &file).await == Some(filled("seven..", size).into()), "{size}");
         assert!(store.read_part(file.id, file.parts()).await.is_err());

@@ -60,7 +60,7 @@ async fn one_that_was_cut_off_at_any_step_is_finished_at_the_next_start() {
         store.append(&session, received(2));
         let mut finish = store.finish_forget(&session, until);
         for _ in 0..steps {
-            store.secure(Hazard::Crash).await;
+            store.commit().await;
             tokio::select! {
                 biased;
                 _ = &mut finish => break,

@@ -13,11 +13,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use turngate_gateway::Doubts;
-use turngate_gateway::chat::{Extras, Id, Message, Place};
-use turngate_gateway::event::{Event, Reading};
-use turngate_gateway::files::StoredFile;
-use turngate_gateway::journal::TurnId;
+use turngate_gateway::types::{
+    Event, Extras, Id, Message, Place, Reading, StoredFile, TurnId, UnknownOutcomes,
+};
 
 use super::*;
 
@@ -31,24 +29,28 @@ fn received(turn: i64) -> Entry {
         place: Place { platform: "chat".into(), chat: Id::new(1), topic: None },
         author: Id::new(1),
         author_name: "Ann".into(),
-        direct: true,
+        is_dm: true,
         text: "'); DROP TABLE events; --\0 語".into(),
         sent_at: Timestamp::UNIX_EPOCH,
         extras: Extras::default(),
     };
     entry(
         turn,
-        Event::Received { message: Arc::new(message), standing: Arc::default(), clock_lead: None },
+        Event::Received {
+            message: Arc::new(message),
+            membership: Arc::default(),
+            clock_lead: None,
+        },
     )
 }
 
 fn rested(keep_from: Option<i64>) -> Entry {
     entry(
         None,
-        Event::Rested {
+        Event::Checkpoint {
             keep_from: keep_from.map(TurnId),
             episode: Box::default(),
-            doubts: Doubts::default(),
+            unknown_outcomes: UnknownOutcomes::default(),
             model: None,
         },
     )

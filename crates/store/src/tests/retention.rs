@@ -22,7 +22,7 @@ async fn retention_leaves_no_trace_of_the_text_and_keeps_the_guards() {
     assert_eq!(loaded(&store, &unfinished).await.len(), 1);
     let stored = contents(folder.path()).into_iter().flatten().flatten().collect::<Vec<_>>();
     assert!(!String::from_utf8_lossy(&stored).contains("DROP TABLE"));
-    assert_eq!(store.accept(&session(), vec![received(1)]).await, Novelty::Seen);
+    assert_eq!(store.accept(&session(), vec![received(1)]).await, Accepted::Duplicate);
     assert_eq!(store.recent_chats("chat", 9).await.unwrap()[0].last_message, Id::new(1200));
 
     store.erase(Expiry { content: at(10), guards: at(10) }).await;

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use serde_json::Value;
-use turngate_gateway::files::FileId;
+use turngate_gateway::types::FileId;
 
 use crate::tables::MAX_EVENT_BYTES;
 

@@ -13,8 +13,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rusqlite::{Connection, OptionalExtension, Result, params};
 use sha2::{Digest, Sha256};
 use tracing::{error, info, warn};
-use turngate_gateway::files::{FileId, PART_BYTES};
-use turngate_gateway::journal::SessionId;
+use turngate_gateway::types::{FILE_PART_BYTES, FileId, SessionId};
 
 use crate::files::{self, PARTS_PER_STEP};
 use crate::long_text::LongText;
@@ -24,7 +23,7 @@ use inline::Inline;
 const EVENTS_PER_SEARCH: i64 = 1024;
 /// A longer event is not read into memory to see whether it has files.
 const MAX_SEARCHED_BYTES: u32 = 256 << 10;
-const BASE64_PER_STEP: usize = PARTS_PER_STEP * PART_BYTES / 3 * 4;
+const BASE64_PER_STEP: usize = PARTS_PER_STEP * FILE_PART_BYTES / 3 * 4;
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 
 struct Upgrade<'a> {

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
-use turngate_gateway::UNHEARD;
-use turngate_gateway::chat::{Extras, Id, Message, Place};
+use turngate_gateway::NOT_ALLOWED;
+use turngate_gateway::types::{Extras, Id, Message, Place};
 
 use crate::series::{Piece, Series};
 use crate::wire::{self, Me, Update, User};
@@ -20,7 +20,7 @@ pub(crate) fn read(
     let raw = update.message.as_ref()?;
     let message = wire::Message::deserialize(raw)
         .inspect_err(|error| {
-            tracing::warn!(name: UNHEARD, update = update.id, %error, "skipped an unreadable Telegram message");
+            tracing::warn!(name: NOT_ALLOWED, update = update.id, %error, "skipped an unreadable Telegram message");
         })
         .ok()?;
     let (attachment, description) = (content::attachment(raw), content::description(raw));
@@ -72,7 +72,7 @@ fn said(message: &wire::Message, (author, author_name): (Id, String), text: Stri
         },
         author,
         author_name,
-        direct: message.is_direct(),
+        is_dm: message.is_direct(),
         text,
         sent_at: Timestamp::from_second(message.date).unwrap_or_else(|_| Timestamp::now()),
         extras: Extras::default(),

@@ -65,7 +65,7 @@ fn a_dm_arrives_whole() {
         place: Place { platform: NAME.into(), chat: Id::new(7), topic: None },
         author: Id::new(7),
         author_name: "Ada L".into(),
-        direct: true,
+        is_dm: true,
         text: "are you @our_bot?".into(),
         sent_at: Timestamp::from_second(1_800_000_000).unwrap(),
         extras: Extras::default(),

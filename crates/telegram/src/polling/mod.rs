@@ -9,9 +9,10 @@ use teloxide::requests::Payload;
 use teloxide::types::CallbackQueryId;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until};
-use turngate_gateway::UNHEARD;
-use turngate_gateway::backoff::Backoff;
-use turngate_gateway::chat::{Intake, Link, NotAccepted, Rejected, Standing};
+use turngate_gateway::NOT_ALLOWED;
+use turngate_gateway::ports::{Intake, NotAccepted, Rejected};
+use turngate_gateway::types::{Health, Membership};
+use turngate_gateway::util::backoff::Backoff;
 
 use crate::api::{Api, Failure, FailureKind, within};
 use crate::series::Series;
@@ -34,7 +35,7 @@ pub(crate) async fn run(
     intake: &dyn Intake,
     answers: mpsc::Sender<AnswerCallbackQuery>,
 ) -> Rejected {
-    intake.report(NAME, Link::Connecting);
+    intake.report(NAME, Health::Connecting);
     let mut poller = Poller {
         source,
         intake,
@@ -130,7 +131,7 @@ impl<S: Source> Poller<'_, S> {
             allowed_updates: &["message", "callback_query"],
         };
         let updates = within(hold + MARGIN, self.source.updates(request)).await?;
-        self.intake.report(NAME, Link::Up);
+        self.intake.report(NAME, Health::Up);
         self.hold = LONG_POLL;
         // It has done its work. After an idle week ids start anew at random, and an offset that we
         // had kept could confirm them unseen.
@@ -162,9 +163,9 @@ impl<S: Source> Poller<'_, S> {
             } else if let Some((message, piece)) = incoming::read(update, updates, me, &self.series)
             {
                 if self.caught_up.is_some_and(|then| then.elapsed() <= LONG_POLL + MARGIN) {
-                    self.intake.heard_live(NAME, message.sent_at);
+                    self.intake.received_live(NAME, message.sent_at);
                 }
-                self.intake.receive(message, Standing::default()).await?;
+                self.intake.receive(message, Membership::default()).await?;
                 self.series.remember(piece);
             }
             self.offset = Some(update.id.saturating_add(1));
@@ -175,18 +176,18 @@ impl<S: Source> Poller<'_, S> {
     /// The presser's client spins until it has an answer, so even an unreadable press gets one.
     fn press(&self, query: &Value) {
         let Some(id) = query["id"].as_str() else { return };
-        let line = incoming::press(query).map(|it| self.intake.press(&it, &Standing::default()));
+        let line = incoming::press(query).map(|it| self.intake.press(&it, &Membership::default()));
         let mut answer = AnswerCallbackQuery::new(CallbackQueryId(id.into()));
         answer.text = line.map(str::to_owned);
         if self.answers.try_send(answer).is_err() {
-            tracing::debug!(name: UNHEARD, "too many presses of buttons wait for their answers");
+            tracing::debug!(name: NOT_ALLOWED, "too many presses of buttons wait for their answers");
         }
     }
 
     async fn wait_out(&mut self, Failure { kind, reason }: Failure) {
         let conflict = kind == FailureKind::Conflict;
         self.intake
-            .report(NAME, Link::Down(if conflict { explain_conflict(&reason) } else { reason }));
+            .report(NAME, Health::Down(if conflict { explain_conflict(&reason) } else { reason }));
         // A short poll would slip past a rival, and show the link as up.
         self.hold = if conflict { LONG_POLL } else { Duration::ZERO };
         let asked = if let FailureKind::Flood(wait) = kind { wait } else { Duration::ZERO };

@@ -32,7 +32,7 @@ impl World {
         self
     }
 
-    fn links(&self) -> Vec<Link> {
+    fn links(&self) -> Vec<Health> {
         let mut links = self.inbox.links.all();
         links.dedup();
         links
@@ -109,8 +109,8 @@ async fn a_stalled_poll_is_given_up_after_its_time_and_the_margin() {
     let world = World::default().play([serve([]), Step::Stall, serve([1])]).await;
     let stalled = world.gaps()[1];
     assert!(LONG_POLL + MARGIN < stalled && stalled < LONG_POLL + MARGIN + Duration::from_secs(1));
-    let down = Link::Down("Telegram did not answer within 45s".into());
-    assert_eq!(world.links(), [Link::Connecting, Link::Up, down, Link::Up]);
+    let down = Health::Down("Telegram did not answer within 45s".into());
+    assert_eq!(world.links(), [Health::Connecting, Health::Up, down, Health::Up]);
     assert_eq!(world.holds(), [0, 30, 0, 30]);
 }
 
@@ -129,7 +129,8 @@ async fn conflicts_name_their_cure_and_only_a_full_poll_clears_them() {
     let webhook = Step::Fail(FailureKind::Conflict, "Conflict: … while webhook is active");
     let world = World::default().play([vec![RIVAL; 20], vec![webhook, serve([])]].concat()).await;
     let links = world.links();
-    let [Link::Connecting, Link::Down(rival), Link::Down(webhook), Link::Up] = &links[..] else {
+    let [Health::Connecting, Health::Down(rival), Health::Down(webhook), Health::Up] = &links[..]
+    else {
         panic!("{links:?}");
     };
     assert!(rival.contains("another program") && webhook.contains("deleteWebhook"));

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::chat::{Attachment, Chat, Id, Link, Outgoing, Place, Sent};
+use turngate_gateway::ports::{Chat, Outgoing, Sent};
+use turngate_gateway::types::{Attachment, Health, Id, Place};
 use turngate_tests::telegram::{FakeTelegram, Fault, Method};
 use turngate_tests::{ALICE, FakeChat, Room, Shown};
 
@@ -173,11 +174,11 @@ async fn a_stalled_poll_is_replaced_although_sends_work() {
         );
         fake.say(ALICE, Room::Direct(ALICE), "anyone?");
         assert!(matches!(send(&telegram, &place(ALICE.0), "hi").await, Sent::Yes(Some(_))));
-        assert!(!inbox.links.all().contains(&Link::Up));
+        assert!(!inbox.links.all().contains(&Health::Up));
 
         skip(Duration::from_secs(15)).await;
         assert_eq!(inbox.texts.nth(0).await, "anyone?");
-        assert!(matches!(inbox.links.all()[..], [Link::Connecting, Link::Down(_), Link::Up]));
+        assert!(matches!(inbox.links.all()[..], [Health::Connecting, Health::Down(_), Health::Up]));
         fake.called(Method::GetUpdates, 3).await;
         stop.cancel();
     };

@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use turngate_gateway::chat::{CatchUp, Intake, Link, Message, NotAccepted, Standing};
+use turngate_gateway::ports::{CatchUp, Intake, NotAccepted};
+use turngate_gateway::types::{Health, Membership, Message};
 use turngate_tests::Log;
 
 #[derive(Default)]
@@ -15,12 +16,12 @@ pub(crate) struct Inbox {
     /// The messages that are not accepted, once for each time that they are listed.
     pub(crate) refusals: Mutex<VecDeque<&'static str>>,
     pub(crate) texts: Log<String>,
-    pub(crate) links: Log<Link>,
+    pub(crate) links: Log<Health>,
 }
 
 #[async_trait]
 impl Intake for Inbox {
-    async fn receive(&self, message: Message, _: Standing) -> Result<(), NotAccepted> {
+    async fn receive(&self, message: Message, _: Membership) -> Result<(), NotAccepted> {
         if self.refusals.lock().pop_front_if(|text| *text == message.text).is_some() {
             return Err(NotAccepted("the disk is full".into()));
         }
@@ -28,19 +29,19 @@ impl Intake for Inbox {
         Ok(())
     }
 
-    fn hears(&self, _: &Message, _: &Standing) -> bool {
+    fn allows(&self, _: &Message, _: &Membership) -> bool {
         true
     }
 
-    fn press(&self, _: &Message, _: &Standing) -> &'static str {
+    fn press(&self, _: &Message, _: &Membership) -> &'static str {
         unreachable!("nobody presses")
     }
 
-    fn suggest(&self, _: &Message, _: &Standing) -> Vec<String> {
+    fn suggest(&self, _: &Message, _: &Membership) -> Vec<String> {
         unreachable!("Telegram completes nothing")
     }
 
-    fn report(&self, _: &str, link: Link) {
+    fn report(&self, _: &str, link: Health) {
         self.links.push(link);
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::Id;
 use turngate_tests::telegram::{FakeTelegram, Fault, Method};
 use turngate_tests::{ALICE, BOB, FakeChat, Room};
 

@@ -13,9 +13,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tracing::level_filters::LevelFilter;
-use turngate_gateway::access::{Access, People};
-use turngate_gateway::chat::{Extras, Id, Intake, Message, Place, Standing};
-use turngate_gateway::tools::Tools;
+use turngate_gateway::ports::{Intake, Tools};
+use turngate_gateway::types::{Access, Extras, Id, Membership, Message, People, Place};
 use turngate_store::Store;
 
 use self::terminal::Terminal;
@@ -119,13 +118,13 @@ impl Conversation<'_> {
 
     async fn decide(&self, approves: bool) {
         let press =
-            |data: &str| self.engine.gateway.press(&self.message(data), &Standing::default());
+            |data: &str| self.engine.gateway.press(&self.message(data), &Membership::default());
         self.terminal.answer(approves, press).await;
     }
 
     async fn say(&mut self, text: &str) -> Result<()> {
         self.said += 1;
-        Ok(self.engine.gateway.receive(self.message(text), Standing::default()).await?)
+        Ok(self.engine.gateway.receive(self.message(text), Membership::default()).await?)
     }
 
     fn message(&self, text: &str) -> Message {
@@ -134,7 +133,7 @@ impl Conversation<'_> {
             place: Place { platform: PLATFORM.into(), chat: Id::new(1), topic: None },
             author: Id::new(USER),
             author_name: "User".into(),
-            direct: true,
+            is_dm: true,
             text: text.into(),
             sent_at: jiff::Timestamp::now(),
             extras: Extras::default(),

@@ -8,8 +8,9 @@ use async_trait::async_trait;
 use tokio::io::{AsyncWriteExt, Stdout};
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::chat::{Attachment, Button, Chat, Habits, Id, Outgoing, Place, Sent};
-use turngate_gateway::text::printable;
+use turngate_gateway::ports::{Button, Capabilities, Chat, Outgoing, Sent};
+use turngate_gateway::types::{Attachment, Id, Place};
+use turngate_gateway::util::text::printable;
 
 const PROMPT: &str = "> ";
 const QUESTION: &str = "Approve? [y/n]";
@@ -149,11 +150,13 @@ impl Chat for Terminal {
         }
     }
 
-    fn habits(&self) -> Habits {
-        Habits {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
             typing_every: Duration::from_secs(5),
             cosmetic_per_second: 1,
-            group_edit_every: None,
+            has_previews: false,
+            group_edit_every: Duration::ZERO,
+            long_answer_as_file: false,
             nonce_memory: Duration::ZERO,
         }
     }

@@ -5,7 +5,7 @@ mod summary;
 use std::path::Path;
 
 use serde::Serialize;
-use turngate_gateway::text::printable;
+use turngate_gateway::util::text::printable;
 
 use crate::config::{self, Purpose};
 use crate::output;

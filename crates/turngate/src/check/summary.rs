@@ -6,13 +6,11 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::time::Duration;
 
-use turngate_gateway::access::{Access, Allow, People, Rule};
-use turngate_gateway::chat::Id;
-use turngate_gateway::settings::{
-    Approval, ClientSettings, EpisodeLimits, ModelSettings, OnNewMessage, Scope, ServerSettings,
-    SessionSettings, SpendLimits, ToolRules, TurnSettings,
+use turngate_gateway::types::{
+    Access, Allow, Approval, ClientSettings, EpisodeLimits, Id, ModelSettings, OnNewMessage,
+    People, Rule, Scope, ServerSettings, SessionSettings, SpendLimits, ToolRules, TurnSettings,
 };
-use turngate_gateway::text::{Span, shorten};
+use turngate_gateway::util::text::{HumanDuration, shorten};
 use turngate_mcp::{ServerConfig, Transport};
 use turngate_model::{Endpoint, Format};
 
@@ -111,7 +109,7 @@ fn model(config: &Config, model: &Endpoint, settings: &ModelSettings) -> String 
         format!("provider {provider}"),
         format!("context_tokens {}", settings.context_tokens),
     ];
-    details.extend(setting("idle_timeout", settings.idle_timeout.map(Span)));
+    details.extend(setting("idle_timeout", settings.idle_timeout.map(HumanDuration)));
     if let Some(price) = settings.price {
         details.push(format!("price {} in and {} out", price.input, price.output));
     }
@@ -162,7 +160,7 @@ fn server(config: &Config, server: &ServerConfig, settings: &ServerSettings) -> 
     if !server.exclude.is_empty() {
         details.push(format!("exclude {}", list(BTreeSet::from_iter(&server.exclude))));
     }
-    details.push(format!("connect_timeout {}", Span(settings.connect_timeout)));
+    details.push(format!("connect_timeout {}", HumanDuration(settings.connect_timeout)));
     details.extend(rules(&settings.rules));
     for (tool, own) in &settings.tools {
         details.extend(rules(own).map(|rule| format!("{tool} {rule}")));
@@ -179,7 +177,7 @@ fn rules(rules: &ToolRules) -> impl Iterator<Item = String> {
         Approval::Always => "always",
     });
     let written = [
-        setting("timeout", timeout.map(Span)),
+        setting("timeout", timeout.map(HumanDuration)),
         setting("read_only", read_only),
         setting("repeatable", repeatable),
         setting("interruptible", interruptible),
@@ -200,7 +198,7 @@ fn episode(limits: &EpisodeLimits) -> String {
     let EpisodeLimits { max_steps, max_duration, max_tokens, max_cost } = *limits;
     let written = [
         setting("max_steps", max_steps),
-        setting("max_duration", max_duration.map(Span)),
+        setting("max_duration", max_duration.map(HumanDuration)),
         setting("max_tokens", max_tokens),
         setting("max_cost", max_cost),
     ];
@@ -224,20 +222,19 @@ fn setting(key: &str, value: Option<impl Display>) -> Option<String> {
 }
 
 fn session(session: &SessionSettings) -> String {
-    let SessionSettings { scope, catch_up, idle_reset_group, idle_reset_direct, retention } =
-        *session;
+    let SessionSettings { scope, catch_up, idle_reset_group, idle_reset_dm, retention } = *session;
     let scope = match scope {
         Scope::UserInChat => "user_in_chat",
         Scope::Chat => "chat",
     };
     let time = |time: Option<Duration>, none: &str| {
-        time.map_or(none.to_owned(), |time| Span(time).to_string())
+        time.map_or(none.to_owned(), |time| HumanDuration(time).to_string())
     };
     format!(
         "session (scope {scope}, catch_up {}, idle_reset group {} and direct {}, retention {})",
-        Span(catch_up),
+        HumanDuration(catch_up),
         time(idle_reset_group, "never"),
-        time(idle_reset_direct, "never"),
+        time(idle_reset_dm, "never"),
         time(retention, "unlimited"),
     )
 }
@@ -263,8 +260,8 @@ fn turn(turn: &TurnSettings) -> String {
          max_attempts {max_attempts}, max_concurrent {max_concurrent}, \
          max_result_chars {max_result_chars}, on_new_message {on_new_message}, \
          approval_timeout {}, stream {stream})",
-        Span(*timeout),
-        Span(*approval_timeout)
+        HumanDuration(*timeout),
+        HumanDuration(*approval_timeout)
     )
 }
 

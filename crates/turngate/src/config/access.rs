@@ -7,8 +7,7 @@ use std::collections::BTreeSet;
 
 use config::{Value, ValueKind};
 use serde::Deserialize;
-use turngate_gateway::access::{Allow, People, Places, Rule};
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::{Allow, Id, People, Places, Rule};
 
 use super::error::{Problem, Within};
 use super::section;

@@ -2,8 +2,7 @@
 
 use config::{Value, ValueKind};
 use serde::Deserialize;
-use turngate_gateway::budget::{Cost, Price};
-use turngate_gateway::settings::{EpisodeLimits, Settings, SpendLimits};
+use turngate_gateway::types::{Cost, EpisodeLimits, Price, Settings, SpendLimits};
 
 use super::error::{Problem, Within};
 use super::section;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use turngate_gateway::text::shorten;
+use turngate_gateway::util::text::shorten;
 
 /// Anything longer is more likely a token than a key.
 const MAX_KEY: usize = 32;

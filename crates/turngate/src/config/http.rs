@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use config::Value;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use turngate_gateway::settings::ClientSettings;
+use turngate_gateway::types::ClientSettings;
 
 use super::error::{Problem, Within, without_value};
 use super::values::{Text, Words, written};

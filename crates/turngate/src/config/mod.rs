@@ -35,7 +35,7 @@ use std::path::{Path, PathBuf};
 
 use ::config::Value;
 use serde::Deserialize;
-use turngate_gateway::settings::Settings;
+use turngate_gateway::types::Settings;
 use turngate_mcp::ServerConfig;
 use turngate_model::Endpoint;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use config::{Value, ValueKind};
 use serde::Deserialize;
-use turngate_gateway::settings::ModelSettings;
+use turngate_gateway::types::ModelSettings;
 use turngate_model::Endpoint;
 
 use super::error::{Problem, Within, join};

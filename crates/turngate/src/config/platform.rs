@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use config::Value;
 use secrecy::SecretString;
 use serde::Deserialize;
-use turngate_gateway::access::Access;
+use turngate_gateway::types::Access;
 use url::Url;
 
 use super::error::{Problem, Within};

@@ -8,7 +8,7 @@ use std::path::Path;
 use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value};
-use turngate_gateway::secrets::{MASK, Secrets, names_a_secret};
+use turngate_gateway::util::secrets::{MASK, Secrets, names_a_secret};
 use turngate_mcp::{ServerConfig, Transport};
 use turngate_model::Endpoint;
 use url::Url;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use config::Value;
 use serde::Deserialize;
-use turngate_gateway::settings::{Scope, SessionSettings};
+use turngate_gateway::types::{Scope, SessionSettings};
 
 use super::error::{Problem, Within};
 use super::section;
@@ -38,7 +38,7 @@ pub(super) fn read(value: Value) -> Result<SessionSettings, Problem> {
         scope: choose(keys.scope, SCOPES).within("scope")?.unwrap_or(usual.scope),
         catch_up: keys.catch_up.map_or(usual.catch_up, |time| time.0),
         idle_reset_group: time(idle.group, usual.idle_reset_group),
-        idle_reset_direct: time(idle.direct, usual.idle_reset_direct),
+        idle_reset_dm: time(idle.direct, usual.idle_reset_dm),
         retention: time(keys.retention, usual.retention),
     })
 }

@@ -2,7 +2,7 @@
 
 use config::Value;
 use serde::Deserialize;
-use turngate_gateway::settings::{OnNewMessage, TurnSettings};
+use turngate_gateway::types::{OnNewMessage, TurnSettings};
 
 use super::error::{Problem, Within};
 use super::section;

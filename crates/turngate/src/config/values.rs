@@ -9,8 +9,7 @@ use std::time::Duration;
 use config::{Value, ValueKind};
 use jiff::SpanRelativeTo;
 use serde::{Deserialize, Deserializer};
-use turngate_gateway::budget::Cost;
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::{Cost, Id};
 use url::Url;
 
 use super::section::{list, nearest};

@@ -5,10 +5,8 @@ use std::fmt::Display;
 use turngate_api::control::{
     Connection, Episode, Limits, Listed, Pairings, Person, Reloaded, Reset, State, Status, Tool,
 };
-use turngate_gateway::DEFAULT_ALLOWANCE;
-use turngate_gateway::budget::{Reason, Report};
-use turngate_gateway::text::{Span, shorten};
-use turngate_gateway::tools::Effect;
+use turngate_gateway::types::{DEFAULT_ALLOWANCE, Effect, EndReason, EpisodeReport};
+use turngate_gateway::util::text::{HumanDuration, shorten};
 
 use crate::wording::{elapsed, listing, table};
 
@@ -58,8 +56,8 @@ pub(super) fn tools(tools: &[Tool]) -> Vec<String> {
             Effect::Undeclared => "undeclared",
         };
         let timeout = match tool.timeout_ms {
-            Some(written) => Span(written.into()).to_string(),
-            None => format!("{} (default)", Span(DEFAULT_ALLOWANCE)),
+            Some(written) => HumanDuration(written.into()).to_string(),
+            None => format!("{} (default)", HumanDuration(DEFAULT_ALLOWANCE)),
         };
         let summary = tool.description.trim().lines().next().unwrap_or_default();
         let approval = if tool.needs_approval { "needed" } else { "no" };
@@ -85,7 +83,7 @@ pub(super) fn sessions(sessions: &[Listed]) -> Vec<String> {
             elapsed(report.time_ms),
             report.tokens.to_string(),
             report.cost.to_string(),
-            standing(report),
+            episode_state(report),
         ],
         None => [session.as_str(), "-", "-", "-", "-", "cannot be opened"].map(String::from),
     });
@@ -143,14 +141,18 @@ fn id(person: &Person) -> String {
     format!("{}:{}", person.platform, person.user)
 }
 
-fn figures(title: &str, report: &Report, limits: &Limits) -> Vec<String> {
+fn figures(title: &str, report: &EpisodeReport, limits: &Limits) -> Vec<String> {
     fn row(label: &str, used: impl Display, limit: Option<impl Display>) -> [String; 2] {
         let limit = limit.map(|limit| format!(" of {limit}")).unwrap_or_default();
         [format!("  {label}"), format!("{used}{limit}")]
     }
     let mut rows = vec![
         row("steps", report.steps, limits.steps),
-        row("time", elapsed(report.time_ms), limits.time_ms.map(|limit| Span(limit.into()))),
+        row(
+            "time",
+            elapsed(report.time_ms),
+            limits.time_ms.map(|limit| HumanDuration(limit.into())),
+        ),
         row("tokens", report.tokens, limits.tokens),
         row("cost", report.cost, limits.cost),
     ];
@@ -158,14 +160,14 @@ fn figures(title: &str, report: &Report, limits: &Limits) -> Vec<String> {
         let share = format!("x{} in {}, cost {}", used.calls, elapsed(used.time_ms), used.cost);
         [format!("  {name}"), share]
     }));
-    [vec![format!("{title}: {}", standing(report))], table(rows)].concat()
+    [vec![format!("{title}: {}", episode_state(report))], table(rows)].concat()
 }
 
-fn standing(report: &Report) -> String {
+fn episode_state(report: &EpisodeReport) -> String {
     match report.reason {
-        None if *report == Report::default() => "not begun".into(),
+        None if *report == EpisodeReport::default() => "not begun".into(),
         None => "open".into(),
-        Some(Reason::Reset) => "ended by a reset".into(),
+        Some(EndReason::Reset) => "ended by a reset".into(),
         Some(limit) => format!("ended at {}", limit.label()),
     }
 }

@@ -24,7 +24,7 @@ use futures::future::{LocalBoxFuture, join_all};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::text::Span;
+use turngate_gateway::util::text::HumanDuration;
 
 use self::account::Account;
 use self::progress::Progress;
@@ -146,7 +146,7 @@ impl Case<'_> {
     ) -> Checking<'a> {
         self.stoppable(async move {
             timeout(self.limit, check).await.unwrap_or_else(|_| {
-                let text = format!("no answer came within {}", Span(self.limit));
+                let text = format!("no answer came within {}", HumanDuration(self.limit));
                 let cure = "check that it can be reached; if it is only slow, raise --timeout";
                 vec![Finding::new(silence, text, cure)]
             })

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use turngate_gateway::model::{Failure, FailureKind};
-use turngate_gateway::settings::{ModelSettings, Settings};
-use turngate_gateway::text::Span;
+use turngate_gateway::types::{Failure, FailureKind, ModelSettings, Settings};
+use turngate_gateway::util::text::HumanDuration;
 use turngate_model::Endpoint;
 use turngate_model::probe::{self, ToolUse, Window};
 
@@ -35,7 +34,7 @@ pub(super) async fn check(
     };
     let mut findings = vec![match answer.tools {
         ToolUse::Unknown => Finding::warn(
-            format!("{subject} was still writing after {}", Span(case.limit)),
+            format!("{subject} was still writing after {}", HumanDuration(case.limit)),
             "choose a faster model, or raise --timeout to learn whether it calls tools",
         ),
         _ => Finding::ok(format!("{subject} answered in {}", elapsed(answer.took.into()))),
@@ -67,7 +66,7 @@ pub(super) async fn transcription(case: &Case<'_>, config: &Transcription) -> Ve
 fn failed(level: Level, key: &str, name: &str, failure: &Failure) -> Finding {
     let cure = match failure.kind {
         FailureKind::Quota => "add credit or raise the quota at the provider".into(),
-        FailureKind::Passing => {
+        FailureKind::Transient => {
             format!("check {key}.base_url, and that its server is up; then try again")
         }
         _ => format!("check {key}.name and {key}.base_url, and any provider or params beside them"),
@@ -122,7 +121,10 @@ fn tool_use(tools: ToolUse, refusal: Level, has_servers: bool) -> Option<Finding
 fn pace(took: Duration, settings: &Settings) -> Option<Finding> {
     let timeout = settings.turn.timeout;
     (took > timeout / 2).then(|| {
-        let text = format!("that small request took over half of turn.timeout ({})", Span(timeout));
+        let text = format!(
+            "that small request took over half of turn.timeout ({})",
+            HumanDuration(timeout)
+        );
         Finding::warn(text, "raise turn.timeout, unless the model only had to be loaded first")
     })
 }

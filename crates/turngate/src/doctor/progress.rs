@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use turngate_gateway::text::printable;
+use turngate_gateway::util::text::printable;
 
 use crate::output;
 

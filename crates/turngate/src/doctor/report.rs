@@ -2,8 +2,8 @@
 
 use console::{Style, Term};
 use serde::Serialize;
-use turngate_gateway::secrets::Secrets;
-use turngate_gateway::text::{printable, shorten};
+use turngate_gateway::util::secrets::Secrets;
+use turngate_gateway::util::text::{printable, shorten};
 
 use crate::output::Line;
 use crate::wording::{counted, wrap};

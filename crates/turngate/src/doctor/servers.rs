@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use turngate_api::control::State;
-use turngate_gateway::settings::Settings;
-use turngate_gateway::text::Span;
-use turngate_gateway::tools::{Effect, Tool};
-use turngate_gateway::{Policy, tokens_in};
+use turngate_gateway::tokens_in;
+use turngate_gateway::types::{Effect, Settings, Tool, ToolPolicy};
+use turngate_gateway::util::text::HumanDuration;
 use turngate_mcp::probe::{Found, Lookup, Missed, Probe};
 use turngate_mcp::{ServerConfig, Transport};
 
@@ -68,7 +67,7 @@ fn describe(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Fi
         text = format!("{text}; {withheld} left out by include or exclude");
     }
     let mut findings = vec![Finding::ok(text)];
-    let is_undeclared = |tool: &&Tool| Policy::of(tool, settings).effect == Effect::Undeclared;
+    let is_undeclared = |tool: &&Tool| ToolPolicy::of(tool, settings).effect == Effect::Undeclared;
     if offered.iter().any(|tool| is_undeclared(&tool)) {
         findings.push(Finding::warn(
             format!(
@@ -101,14 +100,16 @@ fn doubts(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Find
     let written = settings.servers.get(&server.name).into_iter().flat_map(|it| &it.tools);
     for (name, rules) in written.filter(|(name, _)| !found.listed.contains(name)) {
         let lost = match rules.timeout {
-            Some(timeout) => format!("its timeout of {} applies to no call", Span(timeout)),
+            Some(timeout) => {
+                format!("its timeout of {} applies to no call", HumanDuration(timeout))
+            }
             None => "its rules apply to no call".into(),
         };
         let text = format!("{key}.tools.{name} names none of its tools, so {lost}");
         findings.push(Finding::warn(text, nearest(name)));
     }
     if found.ready > server.connect_timeout / 2 {
-        let (ready, limit) = (elapsed(found.ready.into()), Span(server.connect_timeout));
+        let (ready, limit) = (elapsed(found.ready.into()), HumanDuration(server.connect_timeout));
         let text = format!("it took {ready} to get ready, of the {limit} that it is given");
         findings.push(Finding::warn(text, format!("raise {key}.connect_timeout")));
     }
@@ -117,12 +118,13 @@ fn doubts(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Find
 
 /// A timeout that has been changed in the file, and not yet in the service.
 fn stale_timeout(case: &Case<'_>, tools: &[Tool]) -> Option<Finding> {
-    let shown =
-        |timeout: Option<Duration>| timeout.map_or("the default".into(), |it| Span(it).to_string());
+    let shown = |timeout: Option<Duration>| {
+        timeout.map_or("the default".into(), |it| HumanDuration(it).to_string())
+    };
     tools.iter().find_map(|tool| {
         let theirs = shown(case.service.tool(&tool.name)?.timeout_ms.map(Duration::from));
         let (ours, name) =
-            (shown(Policy::of(tool, &case.config.settings).timeout), &tool.remote_name);
+            (shown(ToolPolicy::of(tool, &case.config.settings).timeout), &tool.remote_name);
         let text =
             format!("the timeout of {name} is {ours} in the file, but {theirs} in the service");
         (ours != theirs).then(|| Finding::warn(text, "run `turngate reload`"))
@@ -140,12 +142,15 @@ fn explain(missed: &Missed, server: &ServerConfig, reach: &str) -> Finding {
         Missed::Failed(reason) => Finding::told(Level::Fail, reason, look),
         Missed::Silent { waited, last_words } => {
             let limit = if *waited < server.connect_timeout {
-                format!("--timeout, as its connect_timeout is {}", Span(server.connect_timeout))
+                format!(
+                    "--timeout, as its connect_timeout is {}",
+                    HumanDuration(server.connect_timeout)
+                )
             } else {
                 format!("{}.connect_timeout", key(server))
             };
             Finding::fail(
-                format!("it was not ready within {}{last_words}", Span(*waited)),
+                format!("it was not ready within {}{last_words}", HumanDuration(*waited)),
                 format!("{look}; if it is only slow, raise {limit}"),
             )
         }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use turngate_gateway::settings::Settings;
-use turngate_gateway::text::Span;
-use turngate_gateway::{DEFAULT_ALLOWANCE, tokens_in};
+use turngate_gateway::tokens_in;
+use turngate_gateway::types::{DEFAULT_ALLOWANCE, Settings};
+use turngate_gateway::util::text::HumanDuration;
 
 use super::report::Finding;
 use crate::config::Config;
@@ -52,7 +52,7 @@ fn cut_by_episodes(settings: &Settings) -> Vec<Finding> {
     for (episode, limits) in episodes {
         let Some(most) = limits.max_duration else { continue };
         for (key, timeout) in written_timeouts(settings).filter(|(_, timeout)| *timeout > most) {
-            let (timeout, most) = (Span(timeout), Span(most));
+            let (timeout, most) = (HumanDuration(timeout), HumanDuration(most));
             findings.push(Finding::warn(
                 format!(
                     "{key} is {timeout}, but cannot be honoured: {episode}.max_duration cancels \
@@ -81,8 +81,11 @@ fn cut_default(settings: &Settings) -> Option<Finding> {
     let last_call = turn.timeout.saturating_sub(turn.reserve());
     let applies = settings.servers.values().any(|server| server.rules.timeout.is_none());
     (applies && last_call < DEFAULT_ALLOWANCE).then(|| {
-        let (timeout, last_call, usual) =
-            (Span(turn.timeout), Span(last_call), Span(DEFAULT_ALLOWANCE));
+        let (timeout, last_call, usual) = (
+            HumanDuration(turn.timeout),
+            HumanDuration(last_call),
+            HumanDuration(DEFAULT_ALLOWANCE),
+        );
         Finding::warn(
             format!(
                 "turn.timeout is {timeout}, so a call with no timeout of its own gets at most \
@@ -96,12 +99,12 @@ fn cut_default(settings: &Settings) -> Option<Finding> {
 fn idle_timeouts(settings: &Settings) -> impl Iterator<Item = Finding> {
     let turn = settings.turn.timeout;
     settings.models().filter_map(move |model| {
-        let idle = Span(model.idle_timeout.filter(|idle| *idle >= turn)?);
+        let idle = HumanDuration(model.idle_timeout.filter(|idle| *idle >= turn)?);
         let text = format!(
             "the idle_timeout of {} is {idle}, but turn.timeout ({}) ends the turn first, so a \
              silent request is never tried again",
             model.name,
-            Span(turn)
+            HumanDuration(turn)
         );
         Some(Finding::warn(text, "lower idle_timeout, or raise turn.timeout"))
     })

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::Id;
 
 use super::pasted;
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::Id;
 use url::Url;
 
 use super::platform::Kind;

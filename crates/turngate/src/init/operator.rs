@@ -6,8 +6,8 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use tokio::time::timeout;
 use turngate_discord::probe::Probe as DiscordProbe;
-use turngate_gateway::chat::{Id, Message};
-use turngate_gateway::text::{Span, printable, quoted, shorten};
+use turngate_gateway::types::{Id, Message};
+use turngate_gateway::util::text::{HumanDuration, printable, quoted, shorten};
 use turngate_telegram::probe::Probe as TelegramProbe;
 
 use super::pasted;
@@ -42,7 +42,7 @@ pub(super) fn find(
             Way::Dm((name, platform)) => loop {
                 let wait = async |spinner: &ProgressBar| {
                     let dm = first_dm(kind, platform, &strangers, || invite(spinner, name));
-                    let late = |_| format!("No message came in {}", Span(DM_LIMIT));
+                    let late = |_| format!("No message came in {}", HumanDuration(DM_LIMIT));
                     timeout(DM_LIMIT, dm).await.map_err(late)?
                 };
                 match terminal.wait("Connecting", wait) {

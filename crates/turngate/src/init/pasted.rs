@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::Id;
 use url::{Host, Url};
 
 const QUOTES: [(char, char); 6] =

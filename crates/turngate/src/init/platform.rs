@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use turngate_discord::probe::Probe as DiscordProbe;
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::Id;
 use turngate_telegram::probe::Probe as TelegramProbe;
 
 use super::draft::{Bot, Draft};

@@ -8,7 +8,7 @@ use dialoguer::theme::ColorfulTheme;
 use dialoguer::{Confirm, Input, Password, Select};
 use indicatif::ProgressBar;
 use tokio::signal::unix::{SignalKind, signal};
-use turngate_gateway::text::printable;
+use turngate_gateway::util::text::printable;
 
 use crate::output::{self, Line};
 use crate::runtime;

@@ -1,4 +1,4 @@
-//! Limits the rate of the lines that anyone can cause: those named [`UNHEARD`], and the libraries'.
+//! Limits the rate of the lines that anyone can cause: those named [`NOT_ALLOWED`], and the libraries'.
 //!
 //! Each place in the code has its own share, and within it each `user`, so that one person's flood
 //! does not hide the line that gives another's id.
@@ -13,7 +13,7 @@ use tracing::callsite::Identifier;
 use tracing::field::Field;
 use tracing::{Event, Subscriber, warn};
 use tracing_subscriber::layer::{Context, Layer};
-use turngate_gateway::UNHEARD;
+use turngate_gateway::NOT_ALLOWED;
 
 use super::is_ours;
 
@@ -64,7 +64,7 @@ impl Limit {
 impl<S: Subscriber> Layer<S> for Limit {
     fn event_enabled(&self, event: &Event<'_>, _: Context<'_, S>) -> bool {
         let metadata = event.metadata();
-        let is_unheard = metadata.name() == UNHEARD;
+        let is_unheard = metadata.name() == NOT_ALLOWED;
         if is_ours(metadata) && !is_unheard {
             return true;
         }
@@ -133,8 +133,8 @@ mod tests {
         );
         for _window in 0..2 {
             for user in std::iter::repeat_n(0, 1000).chain(1..1000) {
-                warn!(name: UNHEARD, user, "ignored");
-                warn!(name: UNHEARD, "unreadable");
+                warn!(name: NOT_ALLOWED, user, "ignored");
+                warn!(name: NOT_ALLOWED, "unreadable");
                 warn!(target: "hyper", "library");
                 warn!("ordinary");
             }

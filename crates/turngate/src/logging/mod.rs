@@ -13,8 +13,8 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, format};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::{Registry, reload};
-use turngate_gateway::secrets::Secrets;
-use turngate_gateway::text::{printable, printable_json};
+use turngate_gateway::util::secrets::Secrets;
+use turngate_gateway::util::text::{printable, printable_json};
 
 use self::limit::Limit;
 use crate::config::LogFormat;

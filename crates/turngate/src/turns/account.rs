@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
-use turngate_gateway::budget::{Cost, Reason, Report};
-use turngate_gateway::event::{EndingKind, Event, Fate, Limit, Millis, Piece};
-use turngate_gateway::journal::Entry;
+use turngate_gateway::types::{
+    Cost, EndReason, EndingKind, Entry, EpisodeReport, Event, Limit, Millis, Piece, SendOutcome,
+};
 use turngate_store::StoredTurn;
 
 use super::findings::{self, Finding};
@@ -111,7 +111,7 @@ pub(super) struct Facts {
     pub delay: Millis,
     pub unconnected: Vec<String>,
     /// Of an episode that reached a limit while the turn lasted.
-    pub report: Option<Report>,
+    pub report: Option<EpisodeReport>,
 }
 
 impl Facts {
@@ -126,7 +126,7 @@ impl Facts {
             Event::Requested { tool: text } | Event::Redacted { call: None, text } => {
                 self.text = text;
             }
-            Event::Hindered { unconnected, .. } => self.unconnected = unconnected,
+            Event::Delayed { unconnected, .. } => self.unconnected = unconnected,
             Event::Charged { cost, .. } => self.cost += cost,
             Event::Concluding(limit) => self.limit = Some(limit),
             Event::CallEnded { outcome, .. } => {
@@ -143,11 +143,14 @@ impl Facts {
                     self.told = text;
                 }
             }
-            Event::SendEnded { fate: Fate::Posted | Fate::Edited | Fate::Skipped, .. } => {
+            Event::SendEnded {
+                outcome: SendOutcome::Posted | SendOutcome::Edited | SendOutcome::Skipped,
+                ..
+            } => {
                 self.unsent = self.unsent.map(|count| count.saturating_sub(1));
             }
-            Event::SendEnded { fate: Fate::Abandoned, .. } => self.abandoned = true,
-            Event::EpisodeEnded(report) if report.reason != Some(Reason::Reset) => {
+            Event::SendEnded { outcome: SendOutcome::Abandoned, .. } => self.abandoned = true,
+            Event::EpisodeEnded(report) if report.reason != Some(EndReason::Reset) => {
                 let ended_at = self.ended.map_or(entry.at, |(_, at)| at);
                 if entry.at.duration_since(ended_at).as_millis() <= REPORT_LAG_MS.into() {
                     self.report = Some(report);

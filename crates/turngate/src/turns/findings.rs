@@ -1,9 +1,7 @@
 //! Why a turn was slow, failed or went unheard, and what to do about it.
 
 use serde::Serialize;
-use turngate_gateway::budget::Reason;
-use turngate_gateway::event::{Limit, Millis, OutcomeKind};
-use turngate_gateway::model::FailureKind;
+use turngate_gateway::types::{EndReason, FailureKind, Limit, Millis, OutcomeKind};
 
 use super::account::{Ending, Facts, Summary};
 use super::lanes::{self, Lane};
@@ -140,7 +138,7 @@ impl Case<'_> {
             Limit::UserSpend | Limit::DailySpend => {
                 reached.cure(format!("{raise}, or wait for 00:00 UTC."))
             }
-            Limit::Episode(Reason::Reset) => return None,
+            Limit::Episode(EndReason::Reset) => return None,
             Limit::Episode(_) => {
                 let used = report.map(|it| {
                     let (steps, time) = (counted(it.steps, "step"), elapsed(it.time_ms));
@@ -259,7 +257,9 @@ fn wait_cure(lane: &Lane<'_>) -> Option<&'static str> {
 
 fn model_cure(kind: FailureKind) -> Option<&'static str> {
     Some(match kind {
-        FailureKind::Passing => "`turngate doctor` tries it; model.fallbacks can stand in for it.",
+        FailureKind::Transient => {
+            "`turngate doctor` tries it; model.fallbacks can stand in for it."
+        }
         FailureKind::Permanent => "Check model.name and model.params with `turngate doctor`.",
         FailureKind::Unauthorized => "Check model.api_key.",
         FailureKind::Quota => "Add credit with the provider, or set model.fallbacks.",

@@ -18,7 +18,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
-use turngate_gateway::journal::TurnId;
+use turngate_gateway::types::TurnId;
 use turngate_store::{Reader, StoredTurn};
 
 use self::account::{Account, Ending, Summary};

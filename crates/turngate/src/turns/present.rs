@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use turngate_api::control::{self, AskError};
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::util::secrets::Secrets;
 
 use crate::runtime;
 

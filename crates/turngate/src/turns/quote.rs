@@ -1,7 +1,7 @@
 //! Outside text, made fit to stand in a line of ours. `output` disarms its control characters.
 
-use turngate_gateway::secrets::Secrets;
-use turngate_gateway::text::shorten;
+use turngate_gateway::util::secrets::Secrets;
+use turngate_gateway::util::text::shorten;
 
 const MAX_CHARS: usize = 300;
 

@@ -1,8 +1,7 @@
 //! One stretch of a turn's time. These types are the JSON that `explain` prints.
 
 use serde::Serialize;
-use turngate_gateway::event::{Fate, OutcomeKind};
-use turngate_gateway::model::FailureKind;
+use turngate_gateway::types::{FailureKind, OutcomeKind, SendOutcome};
 
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Step {
@@ -115,12 +114,14 @@ impl Step {
 }
 
 impl Outcome {
-    pub(super) fn of(fate: &Fate) -> Self {
-        match fate {
-            Fate::Posted | Fate::Edited => Self::Delivered,
-            Fate::Refused | Fate::Moved(_) => Self::Call(OutcomeKind::Refused),
-            Fate::Faltered | Fate::Lost | Fate::Skipped => Self::Unconfirmed,
-            Fate::Abandoned => Self::Undelivered,
+    pub(super) fn of(outcome: &SendOutcome) -> Self {
+        match outcome {
+            SendOutcome::Posted | SendOutcome::Edited => Self::Delivered,
+            SendOutcome::Refused | SendOutcome::Moved(_) => Self::Call(OutcomeKind::Refused),
+            SendOutcome::ServerError | SendOutcome::Lost | SendOutcome::Skipped => {
+                Self::Unconfirmed
+            }
+            SendOutcome::Abandoned => Self::Undelivered,
         }
     }
 
@@ -139,7 +140,7 @@ impl Outcome {
             Self::Delivered => "delivered",
             Self::Unconfirmed => "unconfirmed",
             Self::Undelivered => "given up",
-            Self::Failed(FailureKind::Passing) => "failed",
+            Self::Failed(FailureKind::Transient) => "failed",
             Self::Failed(FailureKind::Permanent) | Self::Call(OutcomeKind::Refused) => "refused",
             Self::Failed(FailureKind::ProxyGaveUp) => "proxy gave up",
             Self::Failed(FailureKind::NoAnswer) => "no answer",

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use turngate_gateway::event::{self, CallIntent, Event, Millis, OutcomeKind, Reading, Resource};
-use turngate_gateway::journal::Entry;
-use turngate_gateway::model::Usage;
-use turngate_gateway::secrets::Secrets;
+use turngate_gateway::types::{
+    self, CallIntent, Entry, Event, Millis, OutcomeKind, Reading, Resource, Usage,
+};
+use turngate_gateway::util::secrets::Secrets;
 
 use super::quote::quote;
 use super::step::{Kind, Outcome, Step};
@@ -58,7 +58,7 @@ impl<'a> Timeline<'a> {
             Event::Requested { tool } => self.asked.push(tool.clone()),
             Event::Started => self.start(at),
             Event::Suspended => (self.suspended, self.cursor) = (true, at),
-            Event::Hindered { discovery, slot, .. } => {
+            Event::Delayed { discovery, slot, .. } => {
                 self.cursor = since(slot).saturating_sub(discovery.0);
                 self.wait(Kind::ServerWait, since(slot));
                 self.wait(Kind::SlotWait, at);
@@ -111,10 +111,10 @@ impl<'a> Timeline<'a> {
             Event::Ended { .. } => {
                 self.wait(if self.started { Kind::Wait } else { Kind::Queue }, at);
             }
-            Event::SendEnded { fate, reason, .. } => {
+            Event::SendEnded { outcome, reason, .. } => {
                 let detail = reason.as_ref().and_then(|reason| self.quote(reason));
                 let step = self.push(Kind::Delivery, None, self.cursor, at);
-                (step.outcome, step.detail) = (Some(Outcome::of(fate)), detail);
+                (step.outcome, step.detail) = (Some(Outcome::of(outcome)), detail);
             }
             _ => {}
         }
@@ -176,7 +176,7 @@ impl<'a> Timeline<'a> {
         (step.outcome, step.server) = (Some(Outcome::CutOff), Some(intent.server.clone()));
     }
 
-    fn end_call(&mut self, call: usize, outcome: &event::Outcome, took: Millis, at: u64) {
+    fn end_call(&mut self, call: usize, outcome: &types::Outcome, took: Millis, at: u64) {
         let text = self.redacted.remove(&call).unwrap_or_else(|| outcome.text.to_string());
         let mishap = (!outcome.is_reply()).then(|| Mishap::read(&text));
         let place = self.out.remove(&call).unwrap_or_else(|| {

@@ -2,9 +2,8 @@
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 use jiff::Timestamp;
-use turngate_gateway::budget::Cost;
-use turngate_gateway::event::Millis;
-use turngate_gateway::text::printable;
+use turngate_gateway::types::{Cost, Millis};
+use turngate_gateway::util::text::printable;
 
 use super::account::{Account, Ending, Summary};
 use super::findings::Finding;

@@ -71,10 +71,10 @@ async fn a_flood_keeps_its_order_and_lets_other_chats_pass() {
 async fn a_guild_message_comes_with_its_authors_standing() {
     let post = with(mention(20, 11), "member", json!({"nick": "A", "roles": ["7"]}));
     let steps = [ready(), Step::Live(with(post, "guild_id", json!("5")))];
-    let (_, message, standing) = World::default().play(steps).await.accepted.lock().remove(0);
-    assert_eq!((&*message.author_name, &*message.text, message.direct), ("A", "", false));
-    assert_eq!(standing.roles, [Id::new(7), Id::new(5)]);
-    assert_eq!(standing.guild, Some(Id::new(5)));
+    let (_, message, membership) = World::default().play(steps).await.accepted.lock().remove(0);
+    assert_eq!((&*message.author_name, &*message.text, message.is_dm), ("A", "", false));
+    assert_eq!(membership.roles, [Id::new(7), Id::new(5)]);
+    assert_eq!(membership.guild, Some(Id::new(5)));
 }
 
 #[tokio::test(start_paused = true)]
@@ -105,13 +105,13 @@ async fn in_a_guild_it_waits_for_the_layout_and_needs_the_authors_roles() {
     let world = world.play(steps).await;
     assert_eq!(world.ids(), [12, 14]);
     let roles = vec![Id::new(7), Id::new(GUILD)];
-    let standing = Standing {
+    let membership = Membership {
         roles,
         roles_unknown: false,
         parents: vec![Id::new(2)],
         guild: Some(Id::new(GUILD)),
     };
-    assert!(world.accepted.lock().iter().all(|(_, it, given)| !it.direct && *given == standing));
+    assert!(world.accepted.lock().iter().all(|(_, it, given)| !it.is_dm && *given == membership));
 }
 
 #[tokio::test(start_paused = true)]
@@ -121,7 +121,7 @@ async fn roles_that_cannot_be_had_are_handed_over_as_unknown() {
         let missed = [mention(20, 11), mention(20, 12)].map(Step::Missed);
         let world = world.play(missed.into_iter().chain([ready(), guild([(20, 12)])])).await;
         assert_eq!(world.ids(), [11, 12]);
-        assert!(world.accepted.lock().iter().all(|(.., standing)| standing.roles_unknown));
+        assert!(world.accepted.lock().iter().all(|(.., membership)| membership.roles_unknown));
     }
 }
 

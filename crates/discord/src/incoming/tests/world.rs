@@ -8,9 +8,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
-use turngate_gateway::chat::{
-    CatchUp, Id, Intake, KnownChat, Link, Message, NotAccepted, Standing,
-};
+use turngate_gateway::ports::{CatchUp, Intake, KnownChat, NotAccepted};
+use turngate_gateway::types::{Health, Id, Membership, Message};
 
 use crate::history::{Archive, Miss, PAGE, Query};
 use crate::incoming::hand_over_all;
@@ -26,7 +25,7 @@ pub(super) struct World {
     /// The DM with each has the same id as they have.
     pub(super) named: Vec<Id>,
     pub(super) failures_left: Mutex<u32>,
-    pub(super) accepted: Mutex<Vec<(Instant, Message, Standing)>>,
+    pub(super) accepted: Mutex<Vec<(Instant, Message, Membership)>>,
     pub(super) past: Mutex<Vec<Value>>,
     /// For the next queries about each channel or member.
     pub(super) misses: Mutex<HashMap<u64, VecDeque<Miss>>>,
@@ -97,31 +96,31 @@ impl World {
 
 #[async_trait]
 impl Intake for World {
-    async fn receive(&self, message: Message, standing: Standing) -> Result<(), NotAccepted> {
+    async fn receive(&self, message: Message, membership: Membership) -> Result<(), NotAccepted> {
         let (mut failures_left, mut accepted) = (self.failures_left.lock(), self.accepted.lock());
         if *failures_left > 0 {
             *failures_left -= 1;
             return Err(NotAccepted("the disk is full".into()));
         }
         if accepted.iter().all(|(_, earlier, _)| earlier.id != message.id) {
-            accepted.push((Instant::now(), message, standing));
+            accepted.push((Instant::now(), message, membership));
         }
         Ok(())
     }
 
-    fn hears(&self, _: &Message, _: &Standing) -> bool {
+    fn allows(&self, _: &Message, _: &Membership) -> bool {
         true
     }
 
-    fn press(&self, _: &Message, _: &Standing) -> &'static str {
+    fn press(&self, _: &Message, _: &Membership) -> &'static str {
         ""
     }
 
-    fn suggest(&self, _: &Message, _: &Standing) -> Vec<String> {
+    fn suggest(&self, _: &Message, _: &Membership) -> Vec<String> {
         Vec::new()
     }
 
-    fn report(&self, _: &str, _: Link) {}
+    fn report(&self, _: &str, _: Health) {}
 
     async fn catch_up(&self, _: &str) -> Result<CatchUp, NotAccepted> {
         Ok(CatchUp { people: self.named.clone(), ..self.journal.clone() })

@@ -7,11 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Next, question};
-use crate::chat::{Attachment, Id, Message};
-use crate::event::{EndingKind, Reading};
-use crate::journal::TurnId;
-use crate::model::{Content, Item, Reply};
 use crate::state::OpenTurn;
+use crate::types::{Attachment, Content, EndingKind, Id, Item, Message, Reading, Reply, TurnId};
 
 const NEVER_RAN: &str = "This call was cancelled, and no result came.";
 

@@ -11,12 +11,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::OpenTurn;
-use crate::chat::Attachment;
-use crate::command;
-use crate::event::{CallIntent, EndingKind, Event, Outcome, Shrink};
-use crate::journal::TurnId;
-use crate::model::{Content, FailureKind, Item, Reply, ToolCall};
-use crate::text::shorten;
+use crate::types::{
+    Attachment, CallIntent, Content, EndingKind, Event, FailureKind, Item, Outcome, Reply, Shrink,
+    ToolCall, TurnId, command,
+};
+use crate::util::text::shorten;
 use exchange::{Arrival, Exchange, Step, arrival};
 pub(crate) use shrink::Cut;
 

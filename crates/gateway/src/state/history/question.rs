@@ -2,10 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::chat::Message;
-use crate::event::Reading;
-use crate::model::Content;
-use crate::text::shorten;
+use crate::types::{Content, Message, Reading};
+use crate::util::text::shorten;
 
 const NAME_CHARS: usize = 64;
 const QUOTE_CHARS: usize = 4096;

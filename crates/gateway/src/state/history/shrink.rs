@@ -2,9 +2,7 @@
 
 use super::History;
 use super::exchange::Exchange;
-use crate::event::Shrink;
-use crate::journal::TurnId;
-use crate::model::Item;
+use crate::types::{Item, Shrink, TurnId};
 
 /// Below this a result says too little to be worth cutting further.
 const MIN_RESULT: usize = 200;

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use turngate_gateway::access::Rank;
-use turngate_gateway::chat::{Message, Standing};
-use turngate_gateway::event::Event;
+use turngate_gateway::types::{Event, Membership, Message, Rank};
 
 use super::SLACK;
 use super::run::{Call, Run, Spell, within};
@@ -59,6 +57,6 @@ impl Run<'_> {
     fn may_approve(&self, press: &Message, number: usize, call: &Call<'_>) -> bool {
         let asker = self.turns[&call.turn].received.map(|it| &it.message.author);
         let needed = if asker == Some(&press.author) { Rank::Trusted } else { Rank::Admin };
-        self.rank(press, &Standing::default(), number) >= Some(needed)
+        self.rank(press, &Membership::default(), number) >= Some(needed)
     }
 }

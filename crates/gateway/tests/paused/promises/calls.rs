@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use turngate_gateway::event::{EndingKind, Event, OutcomeKind};
-use turngate_gateway::journal::{SessionId, TurnId};
+use turngate_gateway::types::{EndingKind, Event, OutcomeKind, SessionId, TurnId};
 
 use super::SLACK;
 use super::run::{Call, Rules, Run, within};

@@ -4,9 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use turngate_gateway::SHUTDOWN_GRACE;
-use turngate_gateway::event::Event;
-use turngate_gateway::journal::TurnId;
-use turngate_gateway::settings::OnNewMessage;
+use turngate_gateway::types::{Event, OnNewMessage, TurnId};
 
 use super::SLACK;
 use super::periods::uncovered;

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use turngate_gateway::event::{EndingKind, Event};
-use turngate_gateway::journal::TurnId;
+use turngate_gateway::types::{EndingKind, Event, TurnId};
 
 use super::SLACK;
 use super::periods::{Period, covered, length, uncovered};

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use turngate_gateway::chat::{Id, Sent};
-use turngate_gateway::event::{Event, Fate, Piece};
-use turngate_gateway::journal::{Entry, SessionId, TurnId};
+use turngate_gateway::ports::Sent;
+use turngate_gateway::types::{Entry, Event, Id, Piece, SendOutcome, SessionId, TurnId};
 
 use super::run::{Fault, Run, within};
 use crate::world::{Action, Seen, SendFault};
@@ -127,7 +126,9 @@ impl<'a> Run<'a> {
 
     pub(super) fn was_edited_in(&self, turn: TurnId) -> bool {
         let stored = &self.turns[&turn].stored;
-        stored.iter().any(|it| matches!(it.1, Event::SendEnded { fate: Fate::Edited, .. }))
+        stored
+            .iter()
+            .any(|it| matches!(it.1, Event::SendEnded { outcome: SendOutcome::Edited, .. }))
     }
 
     pub(super) fn faults(&self, nonce: &str) -> &[Fault<'a>] {
@@ -144,7 +145,7 @@ impl<'a> Run<'a> {
         let waiting =
             within(&self.sessions[speech.session].recorded, &(since.unwrap().0..post.number));
         let moved = waiting.iter().rev().find_map(|(number, event)| match event {
-            Event::SendEnded { fate: Fate::Moved(to), .. }
+            Event::SendEnded { outcome: SendOutcome::Moved(to), .. }
                 if self.outlasted(*number, post.number) =>
             {
                 Some(to)
@@ -186,10 +187,10 @@ impl<'a> Run<'a> {
             waited >= self.settings(fault.number).session.catch_up
         };
         let is_text = matches!(speech.parts[index], Piece::Text(_));
-        let is_done = |it: &(usize, &Event)| matches!(it.1, Event::SendEnded { part, fate: Fate::Posted | Fate::Skipped, .. } if *part == index);
+        let is_done = |it: &(usize, &Event)| matches!(it.1, Event::SendEnded { part, outcome: SendOutcome::Posted | SendOutcome::Skipped, .. } if *part == index);
         let session = &self.sessions[speech.session];
         let abandoned = |it: &(usize, &Event)| {
-            matches!(it.1, Event::SendEnded { fate: Fate::Abandoned, .. })
+            matches!(it.1, Event::SendEnded { outcome: SendOutcome::Abandoned, .. })
                 && self.may_give_up_work(session, it.0)
         };
         let was_lost = || {

@@ -4,11 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use turngate_gateway::chat::{Message, Standing};
-use turngate_gateway::event::{EndingKind, Event, Piece};
-use turngate_gateway::journal::{SessionId, TurnId};
-use turngate_gateway::model::Item;
-use turngate_gateway::settings::{OnNewMessage, Settings};
+use turngate_gateway::types::{
+    EndingKind, Event, Item, Membership, Message, OnNewMessage, Piece, SessionId, Settings, TurnId,
+};
 
 use super::run::{Received, Run, Turn, within};
 use crate::world::Seen;
@@ -61,7 +59,7 @@ impl Run<'_> {
                 }
                 Seen::Acknowledged(id) => {
                     let (offered, message) = offers[id];
-                    let is_heard = self.rank(message, &Standing::default(), offered).is_some();
+                    let is_heard = self.rank(message, &Membership::default(), offered).is_some();
                     let is_stored = stored.get(id).is_some_and(|at| *at < number);
                     assert!(
                         is_stored
@@ -142,7 +140,7 @@ impl Run<'_> {
         let (own, ended) = self.received(id);
         // A crash can come between a withdrawal and its ending.
         let withdrawals = self.turns[&id].recorded.iter().filter(|it| *it.1 == Event::Withdrawn);
-        let is_denied = |number| self.rank(own.message, own.standing, number).is_none();
+        let is_denied = |number| self.rank(own.message, own.membership, number).is_none();
         let ordered = |stop: &usize| {
             // The operator's order may have waited behind the message.
             *stop < ended && (own.number < *stop || self.follows_promptly(*stop, ended))

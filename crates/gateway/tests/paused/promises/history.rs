@@ -3,8 +3,7 @@
 
 use std::collections::HashSet;
 
-use turngate_gateway::event::{EndingKind, Event, Reading};
-use turngate_gateway::model::{FailureKind, Item};
+use turngate_gateway::types::{EndingKind, Event, FailureKind, Item, Reading};
 
 use super::run::{Request, Run, Session, within};
 use crate::world::{Asked, Seen};

@@ -1,6 +1,6 @@
 //! The meter and the journal tell one story.
 
-use turngate_gateway::event::Event;
+use turngate_gateway::types::Event;
 
 use super::Run;
 use crate::world::{Counts, Seen};

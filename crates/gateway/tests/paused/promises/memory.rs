@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use turngate_gateway::event::{Event, Piece, Reading};
-use turngate_gateway::files::StoredFile;
-use turngate_gateway::journal::SessionId;
+use turngate_gateway::types::{Event, Piece, Reading, SessionId, StoredFile};
 
 use super::periods::Period;
 use super::run::{Run, Session, Spell, within};
@@ -72,7 +70,7 @@ impl Run<'_> {
                 }
                 Seen::Stored(session, entry) => {
                     fresh.entry(session).and_modify(|entries| *entries += 1);
-                    if matches!(entry.event, Event::Rested { .. })
+                    if matches!(entry.event, Event::Checkpoint { .. })
                         && let Some(load) = loads.get(session)
                         && self.process(load.began).events.contains(&(number + 1))
                         && load.bytes

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use turngate_gateway::chat::Sent;
-use turngate_gateway::event::Event;
-use turngate_gateway::journal::TurnId;
+use turngate_gateway::ports::Sent;
+use turngate_gateway::types::{Event, TurnId};
 
 use super::run::{Fault, Run};
 use crate::world::{Action, Seen, SendFault, secs};
@@ -44,7 +43,7 @@ impl Run<'_> {
 
     fn may_stay(&self, nonce: &str, posted: usize) -> bool {
         let faults = self.faults(nonce);
-        let is_it = |it: &&(usize, &Event)| matches!(it.1, Event::PlacardUp { id, .. } if id.as_str() == nonce);
+        let is_it = |it: &&(usize, &Event)| matches!(it.1, Event::TemporaryPosted { id, .. } if id.as_str() == nonce);
         let owner = self.turns.get(&owner_of(nonce));
         let Some(owner) = owner.filter(|turn| turn.recorded.iter().any(|it| is_it(&it))) else {
             // Its id never came, or the process died of this very post.

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use turngate_gateway::chat::{Id, Sent};
-use turngate_gateway::event::Event;
+use turngate_gateway::ports::Sent;
+use turngate_gateway::types::{Event, Id};
 
 use super::SLACK;
 use super::periods::{Period, gaps, length};

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use turngate_gateway::event::{EndingKind, Event};
+use turngate_gateway::types::{EndingKind, Event};
 
 use super::SLACK;
 use super::periods::{Period, gaps, length};

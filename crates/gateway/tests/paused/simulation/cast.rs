@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use turngate_gateway::access::{Allow, People, Rule};
-use turngate_gateway::budget::Price;
-use turngate_gateway::chat::{Id, Sent};
-use turngate_gateway::model::{FailureKind, Item, ToolCall};
-use turngate_gateway::settings::{Approval, ModelSettings, OnNewMessage, Scope, Settings};
+use turngate_gateway::ports::Sent;
+use turngate_gateway::types::{
+    Allow, Approval, FailureKind, Id, Item, ModelSettings, OnNewMessage, People, Price, Rule,
+    Scope, Settings, ToolCall,
+};
 
 use crate::world::{Asked, PLATFORM, READ, RUN, Script, SendFault, WRITE, World, secs};
 
@@ -86,7 +86,7 @@ impl Dice {
         settings.episode.max_duration = self.one_in(4).then(|| secs(self.rng.u64(5..200)));
         settings.episode.max_cost = self.one_in(6).then(|| 0.2.into());
         settings.spend.per_day = self.one_in(8).then(|| 0.5.into());
-        settings.session.idle_reset_direct = self.one_in(4).then(|| secs(150));
+        settings.session.idle_reset_dm = self.one_in(4).then(|| secs(150));
     }
 
     fn set_models_and_people(&mut self, settings: &mut Settings) {
@@ -112,7 +112,7 @@ impl Dice {
             6 | 7 => SendFault::LoseResponse,
             8 | 9 => SendFault::Hang,
             10 | 11 => SendFault::Answer(Sent::No(String::new())),
-            12 | 13 => SendFault::Answer(Sent::Faltered(String::new())),
+            12 | 13 => SendFault::Answer(Sent::ServerError(String::new())),
             14 | 15 => SendFault::Answer(Sent::Maybe(String::new())),
             16 | 17 => SendFault::Answer(wait(dice.one_in(3))),
             18 => SendFault::Answer(Sent::Never(String::new())),
@@ -142,7 +142,7 @@ impl Dice {
 
     fn reply(&mut self, asked: &Asked) -> Script {
         let script = match self.rng.u8(..20) {
-            0 | 1 => Script::fail(FailureKind::Passing),
+            0 | 1 => Script::fail(FailureKind::Transient),
             2 => Script::fail(self.pick(&[
                 FailureKind::Permanent,
                 FailureKind::ProxyGaveUp,

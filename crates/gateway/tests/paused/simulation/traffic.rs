@@ -6,10 +6,7 @@ use std::time::Duration;
 use futures::future::{join_all, join3};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
-use turngate_gateway::chat::{Attachment, Id, Message};
-use turngate_gateway::event::Event;
-use turngate_gateway::journal::SessionId;
-use turngate_gateway::settings::Settings;
+use turngate_gateway::types::{Attachment, Event, Id, Message, SessionId, Settings};
 
 use super::cast::{ADMIN, Dice, GROUP, PEOPLE};
 use crate::world::{IsFatal, Life, PLATFORM, Seen, World};
@@ -22,7 +19,7 @@ const FATAL: &[IsFatal] = &[
     |event| matches!(event, Event::Ended { .. }),
     |event| matches!(event, Event::Sending { .. }),
     |event| matches!(event, Event::SendEnded { .. }),
-    |event| matches!(event, Event::PreviewBegun | Event::PlacardDown { .. }),
+    |event| matches!(event, Event::PreviewBegun | Event::TemporaryDeleted { .. }),
 ];
 
 /// A platform serves a message again until it has been acknowledged, and now and then after.
@@ -103,7 +100,7 @@ pub(super) async fn retry_everywhere(world: &World, life: &Life<'_>) {
     for person in PEOPLE {
         life.hand_over(world.message(person, "/retry")).await;
         let mut in_group = world.message(person, "/retry");
-        in_group.direct = false;
+        in_group.is_dm = false;
         in_group.place.chat = Id::new(GROUP);
         life.hand_over(in_group).await;
     }
@@ -139,7 +136,7 @@ impl Dice {
         let write = |_| {
             let mut message = world.message(person, "");
             if in_group {
-                message.direct = false;
+                message.is_dm = false;
                 message.place.chat = Id::new(GROUP);
             }
             message.extras.more_follows = is_album;

@@ -6,7 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use turngate_gateway::chat::{Attachment, Chat, Habits, Id, Outgoing, Place, Sent};
+use turngate_gateway::ports::{Capabilities, Chat, Outgoing, Sent};
+use turngate_gateway::types::{Attachment, Id, Place};
 
 use super::{Action, Seen, Transcript, Wait, secs};
 
@@ -147,12 +148,14 @@ impl Chat for FakeChat {
         self.seen.add(Seen::Typing(place.chat.clone()));
     }
 
-    fn habits(&self) -> Habits {
+    fn capabilities(&self) -> Capabilities {
         let nonce_memory = *self.nonce_memory.lock();
-        Habits {
+        Capabilities {
             typing_every: TYPING_EVERY,
             cosmetic_per_second: COSMETIC_PER_SECOND,
-            group_edit_every: Some(secs(3)),
+            has_previews: true,
+            group_edit_every: secs(3),
+            long_answer_as_file: true,
             nonce_memory,
         }
     }

@@ -5,16 +5,13 @@ use std::collections::{BTreeMap, HashSet};
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
-use turngate_gateway::Day;
-use turngate_gateway::budget::Cost;
-use turngate_gateway::chat::{Id, KnownChat, Link, Place};
-use turngate_gateway::event::Event;
-use turngate_gateway::files::{FileId, FileReader, PART_BYTES};
-use turngate_gateway::journal::{
-    Entry, Expiry, Hazard, Journal, LoadFrom, NotErased, Novelty, Page, Position, SessionId,
+use turngate_gateway::ports::{
+    Accepted, Expiry, FileReader, Journal, KnownChat, LoadFrom, NotErased, Page, Position,
     Unreadable,
 };
-use turngate_gateway::pairing::Person;
+use turngate_gateway::types::{
+    Cost, Day, Entry, Event, FILE_PART_BYTES, FileId, Health, Id, Person, Place, SessionId,
+};
 
 #[derive(Default)]
 pub(super) struct Memory {
@@ -32,27 +29,28 @@ const PAGE_ENTRIES: usize = 50;
 impl FileReader for Memory {
     async fn read_part(&self, file: FileId, number: usize) -> Result<Bytes, Unreadable> {
         let files = self.files.lock();
-        let part = files.get(&file).and_then(|(_, bytes)| bytes.chunks(PART_BYTES).nth(number));
+        let part =
+            files.get(&file).and_then(|(_, bytes)| bytes.chunks(FILE_PART_BYTES).nth(number));
         part.map(Bytes::copy_from_slice).ok_or_else(|| Unreadable("no such part".into()))
     }
 }
 
 #[async_trait]
 impl Journal for Memory {
-    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Novelty {
+    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Accepted {
         let Event::Received { message, .. } = &entries[0].event else { panic!("{entries:?}") };
         if !self.messages.lock().insert((message.place.clone(), message.id.clone())) {
-            return Novelty::Seen;
+            return Accepted::Duplicate;
         }
         for entry in entries {
             self.append(session, entry);
         }
-        Novelty::New
+        Accepted::New
     }
 
     fn append(&self, session: &SessionId, mut entry: Entry) {
         entry.event = serde_json::from_str(&serde_json::to_string(&entry.event).unwrap()).unwrap();
-        if let Event::Rested { keep_from: None, .. } = entry.event {
+        if let Event::Checkpoint { keep_from: None, .. } = entry.event {
             self.snapshots.lock().remove(session);
         }
         self.sessions.lock().entry(session.clone()).or_default().push(entry);
@@ -60,7 +58,9 @@ impl Journal for Memory {
 
     fn flush(&self) {}
 
-    async fn secure(&self, _: Hazard) {}
+    async fn commit(&self) {}
+
+    async fn sync(&self) {}
 
     async fn store_file(&self, session: &SessionId, file: FileId, bytes: Bytes) {
         self.files.lock().insert(file, (session.clone(), bytes.to_vec()));
@@ -70,8 +70,8 @@ impl Journal for Memory {
         let sessions = self.sessions.lock();
         let all = sessions.get(session).map_or(&[][..], Vec::as_slice);
         let needed = all.iter().enumerate().rev().find_map(|(at, entry)| match entry.event {
-            Event::Rested { keep_from: None, .. } => Some(at),
-            Event::Rested { keep_from, .. } => all.iter().position(|e| e.turn == keep_from),
+            Event::Checkpoint { keep_from: None, .. } => Some(at),
+            Event::Checkpoint { keep_from, .. } => all.iter().position(|e| e.turn == keep_from),
             _ => None,
         });
         let (first, snapshot) = match (from, self.snapshots.lock().get(session).cloned()) {
@@ -92,7 +92,7 @@ impl Journal for Memory {
     }
 
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable> {
-        let rests = |entry: &Entry| matches!(entry.event, Event::Rested { .. });
+        let rests = |entry: &Entry| matches!(entry.event, Event::Checkpoint { .. });
         let sessions = self.sessions.lock();
         let open = sessions.iter().filter(|(_, entries)| !entries.last().is_some_and(rests));
         Ok(open.map(|(id, _)| id.clone()).collect())
@@ -140,7 +140,7 @@ impl Journal for Memory {
         unreachable!("only the real store is asked for this")
     }
 
-    fn health(&self) -> Link {
-        Link::Up
+    fn health(&self) -> Health {
+        Health::Up
     }
 }

@@ -10,16 +10,11 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use turngate_gateway::Day;
-use turngate_gateway::budget::Cost;
-use turngate_gateway::chat::{KnownChat, Link};
-use turngate_gateway::event::Event;
-use turngate_gateway::files::{FileId, FileReader};
-use turngate_gateway::journal::{
-    Entry, Expiry, Hazard, Journal, LoadFrom, NotErased, Novelty, Page, Position, SessionId,
+use turngate_gateway::ports::{
+    Accepted, Expiry, FileReader, Journal, KnownChat, LoadFrom, NotErased, Page, Position,
     Unreadable,
 };
-use turngate_gateway::pairing::Person;
+use turngate_gateway::types::{Cost, Day, Entry, Event, FileId, Health, Person, SessionId};
 
 use super::disk::Memory;
 use super::{Seen, Transcript, Wait};
@@ -101,7 +96,7 @@ impl FakeJournal {
         disk
     }
 
-    async fn commit(&self) {
+    async fn wait_for_commit(&self) {
         self.outlast_stall().await;
         let takes = *self.commit_takes.lock();
         if takes.is_zero() {
@@ -127,13 +122,13 @@ impl FileReader for FakeJournal {
 
 #[async_trait]
 impl Journal for FakeJournal {
-    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Novelty {
+    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Accepted {
         let disk = self.store_queued();
         if !self.seen.is_alive() {
             return pending().await;
         }
-        let novelty = now(disk.accept(session, entries.clone()));
-        if novelty == Novelty::New {
+        let accepted = now(disk.accept(session, entries.clone()));
+        if accepted == Accepted::New {
             self.seen.add_together(entries.into_iter().flat_map(|entry| {
                 [
                     Seen::Recorded(session.clone(), entry.clone()),
@@ -141,8 +136,8 @@ impl Journal for FakeJournal {
                 ]
             }));
         }
-        self.commit().await;
-        novelty
+        self.wait_for_commit().await;
+        accepted
     }
 
     fn append(&self, session: &SessionId, entry: Entry) {
@@ -160,15 +155,17 @@ impl Journal for FakeJournal {
     /// It promises no time, so the worst case is never.
     fn flush(&self) {}
 
-    async fn secure(&self, against: Hazard) {
-        self.commit().await;
-        if against == Hazard::PowerCut {
-            self.seen.add(Seen::Synced);
-        }
+    async fn commit(&self) {
+        self.wait_for_commit().await;
+    }
+
+    async fn sync(&self) {
+        self.wait_for_commit().await;
+        self.seen.add(Seen::Synced);
     }
 
     async fn store_file(&self, session: &SessionId, file: FileId, bytes: Bytes) {
-        self.commit().await;
+        self.wait_for_commit().await;
         let size = bytes.len();
         now(self.store_queued().store_file(session, file, bytes));
         self.seen.add(Seen::FileStored { session: session.clone(), file, size });
@@ -253,7 +250,7 @@ impl Journal for FakeJournal {
         now(self.store_queued().set_paired(person, paired));
     }
 
-    fn health(&self) -> Link {
+    fn health(&self) -> Health {
         self.disk.lock().health()
     }
 }

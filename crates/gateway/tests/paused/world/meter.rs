@@ -1,7 +1,7 @@
 //! Counts what the gateway measures.
 
 use parking_lot::Mutex;
-use turngate_gateway::meter::{Measure, Meter};
+use turngate_gateway::ports::{Measure, Meter};
 
 /// Since the last start.
 #[derive(Default)]

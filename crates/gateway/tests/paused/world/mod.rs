@@ -17,12 +17,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::runtime::{Builder, Handle};
-use turngate_gateway::access::{Access, Allow, People, Rule};
-use turngate_gateway::chat::{Extras, Id, Intake, Message, Place, Standing};
-use turngate_gateway::memory::MemoryBudget;
-use turngate_gateway::outside::CallResult;
-use turngate_gateway::settings::{ClientSettings, ServerSettings, Settings, ToolRules};
-use turngate_gateway::{Gateway, Parts, Setup};
+use turngate_gateway::ports::Intake;
+use turngate_gateway::types::{
+    Access, Allow, ClientSettings, Extras, Id, Membership, Message, People, Place, Rule,
+    ServerSettings, Settings, ToolRules,
+};
+use turngate_gateway::util::memory::MemoryBudget;
+use turngate_gateway::{ClientCallResult, Gateway, Parts, Setup};
 
 pub(crate) use chat::{COSMETIC_PER_SECOND, FakeChat, SendFault, TYPING_EVERY};
 pub(crate) use journal::{FakeJournal, IsFatal, now};
@@ -176,7 +177,7 @@ impl World {
             place: Place { platform: PLATFORM.into(), chat: Id::new(person), topic: None },
             author: Id::new(person),
             author_name: format!("person{person}"),
-            direct: true,
+            is_dm: true,
             text: text.into(),
             sent_at: self.seen.now(),
             extras: Extras::default(),
@@ -201,7 +202,7 @@ impl Life<'_> {
     pub(crate) async fn hand_over(&self, message: Message) {
         let id = message.id.clone();
         self.world.seen.add(Seen::Offered(Arc::new(message.clone())));
-        self.gateway.receive(message, Standing::default()).await.unwrap();
+        self.gateway.receive(message, Membership::default()).await.unwrap();
         self.world.seen.add(Seen::Acknowledged(id));
     }
 
@@ -213,7 +214,7 @@ impl Life<'_> {
     pub(crate) fn press_on(&self, card: Card, person: u64, approve: bool) -> &'static str {
         let (_, text, buttons) = card;
         let press = self.world.message(person, &buttons[usize::from(!approve)]);
-        let told = self.gateway.press(&press, &Standing::default());
+        let told = self.gateway.press(&press, &Membership::default());
         if told == "Approved." {
             self.world.seen.add(Seen::Approved { text, press: Arc::new(press) });
         }
@@ -234,7 +235,7 @@ impl Life<'_> {
     }
 
     /// A call from the `/mcp` client.
-    pub(crate) async fn call(&self, tool: &str, arguments: Value) -> CallResult {
+    pub(crate) async fn call(&self, tool: &str, arguments: Value) -> ClientCallResult {
         let seen = &self.world.seen;
         let waiting = seen.if_dropped(Seen::ClientLeft(seen.next_number()));
         seen.add(Seen::ClientCalled);

@@ -7,11 +7,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::Value;
-use turngate_gateway::journal::TurnId;
-use turngate_gateway::model::{
-    Failure, FailureKind, Item, Model, OnStream, Reply, Request, Streamed, ToolCall, Transcriber,
-    Upload, Usage,
-};
+use turngate_gateway::ports::{Model, ModelRequest, OnStream, Streamed, Transcriber, Upload};
+use turngate_gateway::types::{Failure, FailureKind, Item, Reply, ToolCall, TurnId, Usage};
 
 use super::{Seen, Transcript, Wait, secs, spans};
 
@@ -174,7 +171,7 @@ struct Numbered(Arc<FakeModel>, usize);
 impl Model for Numbered {
     async fn attempt(
         &self,
-        request: Request<'_>,
+        request: ModelRequest<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
         self.0.attempt(self.1, request, on_stream).await
@@ -189,7 +186,7 @@ impl FakeModel {
     async fn attempt(
         &self,
         model: usize,
-        request: Request<'_>,
+        request: ModelRequest<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
         assert_valid(request.history);
@@ -222,7 +219,7 @@ impl FakeModel {
     }
 }
 
-async fn read_files(request: &Request<'_>) -> bool {
+async fn read_files(request: &ModelRequest<'_>) -> bool {
     for file in request.history.iter().filter_map(Item::content).flat_map(|it| &it.media) {
         let mut size = 0;
         for number in 0..file.parts() {

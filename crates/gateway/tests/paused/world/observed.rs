@@ -2,10 +2,9 @@
 
 use std::ops::Deref;
 
-use turngate_gateway::Gateway;
-use turngate_gateway::chat::NotAccepted;
-use turngate_gateway::journal::SessionId;
-use turngate_gateway::outside::EpisodeView;
+use turngate_gateway::ports::NotAccepted;
+use turngate_gateway::types::SessionId;
+use turngate_gateway::{EpisodeView, Gateway};
 
 use super::{Seen, Transcript};
 

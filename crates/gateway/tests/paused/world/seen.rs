@@ -2,11 +2,7 @@
 
 use std::sync::Arc;
 
-use turngate_gateway::chat::{Id, Message};
-use turngate_gateway::files::FileId;
-use turngate_gateway::journal::{Entry, SessionId, TurnId};
-use turngate_gateway::settings::Settings;
-use turngate_gateway::tools::Arguments;
+use turngate_gateway::types::{Arguments, Entry, FileId, Id, Message, SessionId, Settings, TurnId};
 
 use super::{Asked, SendFault};
 

@@ -7,7 +7,7 @@ use std::sync::Once;
 use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata, Subscriber};
-use turngate_gateway::journal::TurnId;
+use turngate_gateway::types::TurnId;
 
 use super::{Seen, Transcript};
 

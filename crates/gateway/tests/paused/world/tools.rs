@@ -13,9 +13,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
-use turngate_gateway::chat::Link;
-use turngate_gateway::files::Media;
-use turngate_gateway::tools::{Admitted, Called, Catalogue, Effect, Output, Tool, Tools};
+use turngate_gateway::ports::{Admitted, Called, ToolOutput, Tools};
+use turngate_gateway::types::{Catalogue, Effect, Health, Media, Tool};
 
 use super::{SERVER, Seen, Transcript, Wait, secs};
 
@@ -50,21 +49,22 @@ impl FakeTools {
                 hint,
             })
         });
-        self.publish(tools.into(), Link::Up);
+        self.publish(tools.into(), Health::Up);
     }
 
     pub(crate) fn undiscover(&self) {
-        self.publish(Vec::new(), Link::Connecting);
+        self.publish(Vec::new(), Health::Connecting);
     }
 
     /// Adds a server that never finishes starting.
     pub(crate) fn add_dead_server(&self) {
-        self.catalogue
-            .send_modify(|now| Arc::make_mut(now).servers.push(("dead".into(), Link::Connecting)));
+        self.catalogue.send_modify(|now| {
+            Arc::make_mut(now).servers.push(("dead".into(), Health::Connecting))
+        });
         self.note_discovery();
     }
 
-    fn publish(&self, tools: Vec<Arc<Tool>>, link: Link) {
+    fn publish(&self, tools: Vec<Arc<Tool>>, link: Health) {
         let servers = vec![(SERVER.into(), link)];
         self.catalogue.send_replace(Arc::new(Catalogue { tools, servers, ..Catalogue::default() }));
         self.note_discovery();
@@ -72,7 +72,7 @@ impl FakeTools {
 
     pub(super) fn note_discovery(&self) {
         let now = self.catalogue.borrow();
-        let settled = now.servers.iter().all(|(_, link)| *link != Link::Connecting);
+        let settled = now.servers.iter().all(|(_, link)| *link != Health::Connecting);
         self.seen.add(Seen::Discovered { listed: !now.tools.is_empty(), settled });
     }
 }
@@ -128,6 +128,6 @@ impl Tools for FakeTools {
             "text file" => vec![Media::new(&format!("{query}.txt"), "text/plain", query)],
             _ => Vec::new(),
         };
-        Called::Done(Output { text, is_error: fate == "error", media, ..Output::default() })
+        Called::Done(ToolOutput { text, is_error: fate == "error", media, ..ToolOutput::default() })
     }
 }

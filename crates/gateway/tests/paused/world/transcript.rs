@@ -8,11 +8,9 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::chat::Id;
-use turngate_gateway::clock::Clock;
-use turngate_gateway::event::{Event, Piece};
-use turngate_gateway::journal::Entry;
-use turngate_gateway::memory::{BUDGET_BYTES, MAX_RESERVATION, MemoryBudget};
+use turngate_gateway::types::{Entry, Event, Id, Piece};
+use turngate_gateway::util::clock::Clock;
+use turngate_gateway::util::memory::{BUDGET_BYTES, MAX_RESERVATION, MemoryBudget};
 
 use super::{Asked, Seen, Wait, spans};
 

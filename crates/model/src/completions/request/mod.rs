@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use turngate_gateway::model::Request;
-use turngate_gateway::tools::Tool;
+use turngate_gateway::ports::ModelRequest;
+use turngate_gateway::types::Tool;
 
 use super::dialect::Dialect;
 use super::messages::{self, Message};
@@ -34,7 +34,7 @@ impl Template {
 
     pub(super) fn fill<'a>(
         &'a self,
-        request: Request<'a>,
+        request: ModelRequest<'a>,
         dialect: &'a Dialect,
     ) -> impl Serialize + 'a {
         let offer = (!request.tools.is_empty()).then(|| Offer {

@@ -1,15 +1,14 @@
 use std::sync::Arc;
 
-use turngate_gateway::model::{Item, Reply, ToolCall};
-use turngate_gateway::tools::Effect;
+use turngate_gateway::types::{Effect, Item, Reply, ToolCall};
 
 use super::*;
 use crate::calls::MAX_NAME_CHARS;
 
-const BARE: Request<'_> =
-    Request { system: "", history: &[], tools: &[], may_call: true, upload: None };
+const BARE: ModelRequest<'_> =
+    ModelRequest { system: "", history: &[], tools: &[], may_call: true, upload: None };
 
-fn body(params: Value, request: Request<'_>) -> Value {
+fn body(params: Value, request: ModelRequest<'_>) -> Value {
     let template = Template::new("m".into(), serde_json::from_value(params).unwrap());
     let dialect = Dialect::of(&"http://127.0.0.1".parse().unwrap(), "m");
     serde_json::to_value(template.fill(request, &dialect)).unwrap()
@@ -46,7 +45,7 @@ fn a_conversation_with_tools() {
         said("there"),
     ];
     let tools = [tool(schema.clone())];
-    let request = Request {
+    let request = ModelRequest {
         system: "Be brief.",
         history: &history,
         tools: &tools,
@@ -75,7 +74,7 @@ fn a_conversation_with_tools() {
 #[test]
 fn bad_calls_in_history_are_mended() {
     let sent = |name: &str, arguments| {
-        let body = body(json!({}), Request { history: &[called(name, arguments)], ..BARE });
+        let body = body(json!({}), ModelRequest { history: &[called(name, arguments)], ..BARE });
         body["messages"][0]["tool_calls"][0]["function"].clone()
     };
     for arguments in ["", "null", "[1]", "\"{}\"", "{\"q\":", "{}{}", "{'q': 1}"] {
@@ -89,7 +88,7 @@ fn bad_calls_in_history_are_mended() {
 #[test]
 fn every_schema_is_an_object_with_properties() {
     for schema in [json!({}), json!({ "type": "object" }), json!({ "properties": null })] {
-        let body = body(json!({}), Request { tools: &[tool(schema)], ..BARE });
+        let body = body(json!({}), ModelRequest { tools: &[tool(schema)], ..BARE });
         let expected = json!({ "type": "object", "properties": {} });
         assert_eq!(body["tools"][0]["function"]["parameters"], expected);
     }
@@ -100,10 +99,10 @@ fn the_gateway_has_the_last_word_on_calling() {
     let params = json!({ "tool_choice": "required", "parallel_tool_calls": false });
     let tools = [tool(json!({}))];
     for (may_call, choice) in [(true, "required"), (false, "none")] {
-        let with_tools = body(params.clone(), Request { tools: &tools, may_call, ..BARE });
+        let with_tools = body(params.clone(), ModelRequest { tools: &tools, may_call, ..BARE });
         assert_eq!(with_tools["tool_choice"], choice);
         assert_eq!(with_tools["parallel_tool_calls"], false);
-        let without = body(params.clone(), Request { may_call, ..BARE });
+        let without = body(params.clone(), ModelRequest { may_call, ..BARE });
         for key in ["tools", "tool_choice", "parallel_tool_calls"] {
             assert_eq!(without.get(key), None, "{key}");
         }

@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 
 use config::Value;
 use serde::Deserialize;
-use turngate_gateway::access::People;
-use turngate_gateway::settings::{Approval, ServerSettings, Settings, ToolRules};
+use turngate_gateway::types::{Approval, People, ServerSettings, Settings, ToolRules};
 use turngate_mcp::ServerConfig;
 
 use super::error::{Problem, Within, join};

@@ -1,5 +1,4 @@
-use turngate_gateway::access::{Access, Allow, People, Places, Rule};
-use turngate_gateway::chat::Id;
+use turngate_gateway::types::{Access, Allow, Id, People, Places, Rule};
 
 use super::{good, load, refused};
 

@@ -1,7 +1,6 @@
 use std::time::Duration;
 
-use turngate_gateway::budget::{Cost, Price};
-use turngate_gateway::settings::{EpisodeLimits, SpendLimits};
+use turngate_gateway::types::{Cost, EpisodeLimits, Price, SpendLimits};
 
 use super::{good, load, refused, server};
 

@@ -1,4 +1,4 @@
-use turngate_gateway::settings::Approval;
+use turngate_gateway::types::Approval;
 
 use super::{good, refused, server};
 

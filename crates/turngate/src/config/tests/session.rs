@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use turngate_gateway::settings::SessionSettings;
+use turngate_gateway::types::SessionSettings;
 
 use super::{good, refused};
 
@@ -15,7 +15,7 @@ fn each_key_reaches_the_settings_and_leaves_the_others_alone() {
         ("idle_reset: { group: Never }", SessionSettings { idle_reset_group: None, ..usual }),
         (
             "idle_reset: { direct: 3600 }",
-            SessionSettings { idle_reset_direct: Some(hours(1)), ..usual },
+            SessionSettings { idle_reset_dm: Some(hours(1)), ..usual },
         ),
     ];
     for (keys, expected) in cases {

@@ -5,8 +5,8 @@ mod questions;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use turngate_gateway::model::{Failure, FailureKind};
-use turngate_gateway::text::Span;
+use turngate_gateway::types::{Failure, FailureKind};
+use turngate_gateway::util::text::HumanDuration;
 use turngate_model::Endpoint;
 use turngate_model::probe::{self, Answer, ToolUse, Window};
 
@@ -144,7 +144,7 @@ fn check<T>(
     let first = once(draft);
     let may_be_astray = first
         .as_ref()
-        .is_err_and(|it| matches!(it.kind, Some(FailureKind::Permanent | FailureKind::Passing)));
+        .is_err_and(|it| matches!(it.kind, Some(FailureKind::Permanent | FailureKind::Transient)));
     let longer = draft.model.base_url.as_deref().and_then(pasted::with_v1);
     let Some(longer) = longer.filter(|_| may_be_astray) else { return first };
     let mut other = draft.clone();
@@ -189,7 +189,7 @@ impl Trouble {
 }
 
 fn tell_answer(name: &str, answer: &Answer) {
-    let answered = format!("{name} answered in {}", Span(answer.took));
+    let answered = format!("{name} answered in {}", HumanDuration(answer.took));
     match answer.tools {
         ToolUse::Calls => terminal::good(&format!("{answered}, and calls tools")),
         ToolUse::Unknown => terminal::good(&answered),

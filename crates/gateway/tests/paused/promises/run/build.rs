@@ -3,9 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use turngate_gateway::event::Event;
-use turngate_gateway::journal::{Entry, SessionId, TurnId};
-use turngate_gateway::tools::Arguments;
+use turngate_gateway::types::{Arguments, Entry, Event, SessionId, TurnId};
 
 use super::failures::MAX_FAILURES;
 use super::{Call, Fault, Process, Received, Request, Rules, Run, Spell, Turn, within};
@@ -156,8 +154,8 @@ impl<'a> Run<'a> {
         let Some(id) = entry.turn else { return };
         let turn = self.turns.get_mut(&id).unwrap();
         turn.stored.push((number, &entry.event));
-        if let Event::Received { message, standing, .. } = &entry.event {
-            let received = *turn.received.insert(Received { number, message, standing });
+        if let Event::Received { message, membership, .. } = &entry.event {
+            let received = *turn.received.insert(Received { number, message, membership });
             let session = self.sessions.get_mut(session).unwrap();
             session.messages.push(id);
             session.stops.extend(received.is_stop().then_some(number));
@@ -240,7 +238,7 @@ impl<'a> Run<'a> {
                     calls += reply.calls.len();
                     since = since.max(at);
                 }
-                Event::Hindered { .. } => since = since.max(at),
+                Event::Delayed { .. } => since = since.max(at),
                 Event::CallSent { call, .. }
                 | Event::CallJoined { call, .. }
                 | Event::CallEnded { call, .. } => _ = undecided.remove(call),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use turngate_gateway::event::Event;
+use turngate_gateway::types::Event;
 
 use super::{Run, Session};
 

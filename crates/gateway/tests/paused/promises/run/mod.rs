@@ -10,11 +10,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::time::Duration;
 
-use turngate_gateway::chat::{Id, Message, Standing};
-use turngate_gateway::event::{CallIntent, EndingKind, Event, Piece};
-use turngate_gateway::journal::{SessionId, TurnId};
-use turngate_gateway::settings::Settings;
-use turngate_gateway::tools::Arguments;
+use turngate_gateway::types::{
+    Arguments, CallIntent, EndingKind, Event, Id, Membership, Message, Piece, SessionId, Settings,
+    TurnId,
+};
 
 use super::SLACK;
 use super::periods::{Period, uncovered};
@@ -76,7 +75,7 @@ pub(super) struct Turn<'a> {
 pub(super) struct Received<'a> {
     pub(super) number: usize,
     pub(super) message: &'a Message,
-    pub(super) standing: &'a Standing,
+    pub(super) membership: &'a Membership,
 }
 
 /// One stretch of work of a turn that asks the model. A restart begins another.
@@ -204,7 +203,7 @@ impl<'a> Turn<'a> {
 impl Received<'_> {
     pub(super) fn command(&self) -> Option<&str> {
         let name = self.message.text.split_whitespace().next()?.strip_prefix('/')?;
-        (name == "start" || turngate_gateway::command::exists(name)).then_some(name)
+        (name == "start" || turngate_gateway::types::command::exists(name)).then_some(name)
     }
 
     pub(super) fn is_retry(&self) -> bool {

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use turngate_gateway::access::{Rank, Verdict};
-use turngate_gateway::chat::{Message, Standing};
-use turngate_gateway::settings::{Approval, Settings};
+use turngate_gateway::types::{AccessDecision, Approval, Membership, Message, Rank, Settings};
 
 use super::{Call, Received, Run};
 use crate::world::READ;
@@ -66,20 +64,25 @@ impl<'a> Run<'a> {
     }
 
     /// By the settings alone, and so without pairings.
-    pub(crate) fn rank(&self, message: &Message, standing: &Standing, at: usize) -> Option<Rank> {
-        match self.settings(at).access.get(&message.place.platform)?.judge(message, standing) {
-            Verdict::Heard(rank) => Some(rank),
-            Verdict::Denied | Verdict::NotAllowed => None,
+    pub(crate) fn rank(
+        &self,
+        message: &Message,
+        membership: &Membership,
+        at: usize,
+    ) -> Option<Rank> {
+        match self.settings(at).access.get(&message.place.platform)?.judge(message, membership) {
+            AccessDecision::Allowed(rank) => Some(rank),
+            AccessDecision::Denied | AccessDecision::NotAllowed => None,
         }
     }
 
     pub(crate) fn is_shut_out(&self, received: &Received<'_>, at: usize) -> bool {
-        let Received { message, standing, .. } = received;
+        let Received { message, membership, .. } = received;
         let access = self.settings(at).access.get(&message.place.platform);
-        access.is_none_or(|access| match access.judge(message, standing) {
-            Verdict::Heard(_) => false,
-            Verdict::Denied => true,
-            Verdict::NotAllowed => !(access.pairing && message.direct),
+        access.is_none_or(|access| match access.judge(message, membership) {
+            AccessDecision::Allowed(_) => false,
+            AccessDecision::Denied => true,
+            AccessDecision::NotAllowed => !(access.pairing && message.is_dm),
         })
     }
 }

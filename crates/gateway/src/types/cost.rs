@@ -1,12 +1,9 @@
-//! Money, and what an episode has used. These types are both stored and shown to outsiders.
+//! Money. It is both stored and shown to outsiders.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Add, AddAssign, Neg};
 
 use serde::{Deserialize, Serialize};
-
-use crate::event::Millis;
 
 /// An amount in the operator's currency, counted in billionths so that ten tenths make one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -74,46 +71,7 @@ impl Price {
     }
 }
 
-/// What an episode has used: so far, or in all if it has ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Report {
-    /// None while it can go on.
-    pub reason: Option<Reason>,
-    /// Tool calls that were sent.
-    pub steps: u64,
-    pub time_ms: Millis,
-    pub tokens: u64,
-    pub cost: Cost,
-    pub tools: BTreeMap<String, ToolShare>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ToolShare {
-    pub calls: u64,
-    pub time_ms: Millis,
-    pub cost: Cost,
-}
-
-/// Why an episode ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reason {
-    MaxSteps,
-    MaxDuration,
-    MaxTokens,
-    MaxCost,
-    Reset,
-}
-
-impl Reason {
-    /// The setting that was reached, or `reset`.
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::MaxSteps => "episode.max_steps",
-            Self::MaxDuration => "episode.max_duration",
-            Self::MaxTokens => "episode.max_tokens",
-            Self::MaxCost => "episode.max_cost",
-            Self::Reset => "reset",
-        }
-    }
+/// Whether `cap` is reached, or would be passed by spending `more`.
+pub(crate) fn exceeds_cap(cap: Option<Cost>, spent: Cost, more: Cost) -> bool {
+    cap.is_some_and(|cap| spent >= cap || spent + more > cap)
 }

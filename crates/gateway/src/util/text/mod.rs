@@ -21,9 +21,9 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
 
 /// A duration in the configuration file's units: `500ms`, `1.5s`, `90s`, `5m`, `1h`, `90d`.
 #[derive(Clone, Copy, Debug)]
-pub struct Span(pub Duration);
+pub struct HumanDuration(pub Duration);
 
-impl fmt::Display for Span {
+impl fmt::Display for HumanDuration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let millis = self.0.as_millis();
         if millis < 1000 {
@@ -50,4 +50,10 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
         text.push_str("; raise LimitNOFILE in the systemd unit (in a shell, `ulimit -n`)");
     }
     text
+}
+
+/// `text` as Markdown that shows it as it is.
+pub(crate) fn literal(text: &str) -> String {
+    let escaped = |c: char| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]);
+    text.chars().flat_map(escaped).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::chat::{Id, Message, Standing};
+use crate::types::{Id, Membership, Message};
 
 /// One platform's rules. The default admits nobody.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,8 +47,8 @@ pub struct Places {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Heard(Rank),
+pub enum AccessDecision {
+    Allowed(Rank),
     Denied,
     NotAllowed,
 }
@@ -62,10 +62,10 @@ pub enum Rank {
     Admin,
 }
 
-impl Verdict {
+impl AccessDecision {
     pub(crate) fn rank(self) -> Option<Rank> {
         match self {
-            Self::Heard(rank) => Some(rank),
+            Self::Allowed(rank) => Some(rank),
             Self::Denied | Self::NotAllowed => None,
         }
     }
@@ -82,21 +82,21 @@ impl Access {
         self.admins.users.iter().chain(allowed.flat_map(|people| &people.users))
     }
 
-    pub fn judge(&self, message: &Message, standing: &Standing) -> Verdict {
-        if self.admins.include(message, standing) {
-            return Verdict::Heard(Rank::Admin);
+    pub fn judge(&self, message: &Message, membership: &Membership) -> AccessDecision {
+        if self.admins.include(message, membership) {
+            return AccessDecision::Allowed(Rank::Admin);
         }
-        if self.deny.include(message, standing)
-            || (standing.roles_unknown && !self.deny.roles.is_empty())
+        if self.deny.include(message, membership)
+            || (membership.roles_unknown && !self.deny.roles.is_empty())
         {
-            return Verdict::Denied;
+            return AccessDecision::Denied;
         }
-        let Allow::Rules(rules) = &self.allow else { return Verdict::Heard(Rank::Member) };
-        if !rules.iter().any(|rule| rule.admits(message, standing)) {
-            return Verdict::NotAllowed;
+        let Allow::Rules(rules) = &self.allow else { return AccessDecision::Allowed(Rank::Member) };
+        if !rules.iter().any(|rule| rule.admits(message, membership)) {
+            return AccessDecision::NotAllowed;
         }
         let named = rules.iter().any(|rule| rule.names(&message.author));
-        Verdict::Heard(if named { Rank::Trusted } else { Rank::Member })
+        AccessDecision::Allowed(if named { Rank::Trusted } else { Rank::Member })
     }
 }
 
@@ -105,27 +105,41 @@ impl Rule {
         self.people.as_ref().is_some_and(|people| people.users.contains(user))
     }
 
-    fn admits(&self, message: &Message, standing: &Standing) -> bool {
-        if message.direct {
+    fn admits(&self, message: &Message, membership: &Membership) -> bool {
+        if message.is_dm {
             return self.names(&message.author);
         }
-        let who = self.people.as_ref().map(|people| people.include(message, standing));
-        let place = self.places.as_ref().map(|places| places.include(message, standing));
+        let who = self.people.as_ref().map(|people| people.include(message, membership));
+        let place = self.places.as_ref().map(|places| places.include(message, membership));
         (who.is_some() || place.is_some()) && who != Some(false) && place != Some(false)
     }
 }
 
 impl People {
-    fn include(&self, message: &Message, standing: &Standing) -> bool {
+    fn include(&self, message: &Message, membership: &Membership) -> bool {
         self.users.contains(&message.author)
-            || standing.roles.iter().any(|role| self.roles.contains(role))
+            || membership.roles.iter().any(|role| self.roles.contains(role))
     }
 }
 
 impl Places {
-    fn include(&self, message: &Message, standing: &Standing) -> bool {
+    fn include(&self, message: &Message, membership: &Membership) -> bool {
         self.chats.contains(&message.place.chat)
-            || standing.parents.iter().any(|parent| self.chats.contains(parent))
-            || standing.guild.as_ref().is_some_and(|guild| self.guilds.contains(guild))
+            || membership.parents.iter().any(|parent| self.chats.contains(parent))
+            || membership.guild.as_ref().is_some_and(|guild| self.guilds.contains(guild))
+    }
+}
+
+/// Someone who was let in by a pairing code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Person {
+    pub platform: String,
+    pub user: Id,
+    pub name: String,
+}
+
+impl Person {
+    pub(crate) fn wrote(&self, message: &Message) -> bool {
+        self.user == message.author && self.platform == message.place.platform
     }
 }

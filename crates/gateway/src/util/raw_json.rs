@@ -8,7 +8,7 @@ use std::{fmt, iter};
 use serde::de::{Deserializer as _, Visitor};
 use serde_json::{Deserializer, Map, Value};
 
-use crate::text::shorten;
+use crate::util::text::shorten;
 
 /// What [`pare`] keeps of a whole value, of one string, and of a value that it does not look into.
 const MAX_PARED_BYTES: usize = 64 << 10;

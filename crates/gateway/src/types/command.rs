@@ -1,6 +1,6 @@
 //! The commands that people type in chat.
 
-use crate::chat::{Extras, Message};
+use crate::types::{Extras, Message};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Command {
@@ -17,7 +17,7 @@ pub(crate) enum Command {
 
 /// A command, for the typed forms, `/help` and the platforms' menus alike.
 #[derive(Clone, Copy, Debug)]
-pub struct Entry {
+pub struct CommandSpec {
     command: Command,
     pub name: &'static str,
     pub purpose: &'static str,
@@ -45,7 +45,7 @@ const MODEL: [Parameter; 1] = [Parameter {
     suggested: true,
 }];
 
-pub const TABLE: [Entry; 9] = [
+pub const TABLE: [CommandSpec; 9] = [
     entry(Command::Stop, "stop", "stop what I am doing", &[]),
     entry(Command::New, "new", "forget this conversation and start another", &[]),
     entry(Command::Retry, "retry", "answer the last message again", &[]),
@@ -67,8 +67,8 @@ const fn entry(
     name: &'static str,
     purpose: &'static str,
     parameters: &'static [Parameter],
-) -> Entry {
-    Entry { command, name, purpose, parameters }
+) -> CommandSpec {
+    CommandSpec { command, name, purpose, parameters }
 }
 
 /// Whether `name`, without its slash, is one of ours.
@@ -114,6 +114,11 @@ impl Intent {
 pub(crate) fn is_retry(text: &str) -> bool {
     let name = text.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
     name.and_then(named) == Some(Command::Retry)
+}
+
+/// Whether the message is `/stop`, which a platform may let overtake others.
+pub fn is_stop(message: &Message) -> bool {
+    Intent::of(message) == Intent::Command(Command::Stop)
 }
 
 /// What follows a command's name.

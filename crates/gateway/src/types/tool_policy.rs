@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
-use crate::budget::Cost;
-use crate::settings::{Approval, ServerSettings, Settings};
-use crate::tools::{Effect, Tool};
+use crate::types::{Approval, Cost, Effect, ServerSettings, Settings, Tool};
 
 /// A call's allowance where no timeout is written. Progress renews it.
 pub const DEFAULT_ALLOWANCE: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Copy, Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent settings")]
-pub struct Policy {
+pub struct ToolPolicy {
     pub effect: Effect,
     /// If one is written.
     pub timeout: Option<Duration>,
@@ -23,7 +21,7 @@ pub struct Policy {
     pub admins_only: bool,
 }
 
-impl Policy {
+impl ToolPolicy {
     pub fn of(tool: &Tool, settings: &Settings) -> Self {
         let default = ServerSettings::default();
         let server = settings.servers.get(&tool.server).unwrap_or(&default);

@@ -1,25 +1,31 @@
-//! What the journal records. These types are the stored format: add to them, never rename.
+//! What the journal records. These types are the stored format: add to them, and keep each stored
+//! name with `#[serde(rename)]` if the code's name changes.
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::budget::{Cost, Reason, Report};
-use crate::chat::{Id, Message, Place, Standing};
-use crate::files::{self, StoredFile};
-use crate::journal::TurnId;
-use crate::model::{Content, FailureKind, Reply, Usage};
-use crate::state::episode::Episode;
-use crate::state::repeats::Doubts;
-use crate::tools::{Arguments, Effect};
+use super::{
+    CallIntent, Cost, EndReason, Episode, EpisodeReport, FailureKind, Id, Membership, Message,
+    Millis, Outcome, OutcomeKind, Place, Reply, StoredFile, TurnId, UnknownOutcomes, Usage,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub at: Timestamp,
+    /// None for what concerns the whole session.
+    pub turn: Option<TurnId>,
+    pub event: Event,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     Received {
         message: Arc<Message>,
-        standing: Arc<Standing>,
+        #[serde(rename = "standing")]
+        membership: Arc<Membership>,
         /// How far our clock seemed to be ahead of the platform's, if notably.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         clock_lead: Option<Millis>,
@@ -33,7 +39,8 @@ pub enum Event {
     /// A shutdown cut the turn off.
     Suspended,
     /// The turn was held up before it could begin its work, or went without some MCP servers.
-    Hindered {
+    #[serde(rename = "hindered")]
+    Delayed {
         /// The wait for servers that were starting.
         discovery: Millis,
         /// The wait for one of `turn.max_concurrent` slots.
@@ -62,11 +69,13 @@ pub enum Event {
     /// Stored before the turn's one preview goes out.
     PreviewBegun,
     /// A preview or a request for approval was posted, and is to be replaced or deleted.
-    PlacardUp {
+    #[serde(rename = "placard_up")]
+    TemporaryPosted {
         place: Place,
         id: Id,
     },
-    PlacardDown {
+    #[serde(rename = "placard_down")]
+    TemporaryDeleted {
         id: Id,
     },
     /// The end of a wait for approval. `by` is none if nobody decided.
@@ -155,21 +164,23 @@ pub enum Event {
     },
     SendEnded {
         part: usize,
-        fate: Fate,
+        #[serde(rename = "fate")]
+        outcome: SendOutcome,
         /// Why it was not posted, or may not have been.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
     },
-    EpisodeEnded(Report),
+    EpisodeEnded(EpisodeReport),
     /// The conversation was forgotten, and a new episode can begin.
     Reset,
     /// Nothing is left to do. Loading needs no entry older than the first of `keep_from`, or
     /// without one, than this; the other fields stand in for the rest.
-    Rested {
+    #[serde(rename = "rested")]
+    Checkpoint {
         keep_from: Option<TurnId>,
         episode: Box<Episode>,
-        #[serde(default, skip_serializing_if = "Doubts::is_empty")]
-        doubts: Doubts,
+        #[serde(rename = "doubts", default, skip_serializing_if = "UnknownOutcomes::is_empty")]
+        unknown_outcomes: UnknownOutcomes,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         model: Option<String>,
     },
@@ -197,7 +208,7 @@ impl Event {
             Self::Ended { parts, .. } | Self::Announced { parts, .. } => {
                 parts.iter().filter_map(Piece::file).collect()
             }
-            Self::Rested { doubts, .. } => doubts.files().collect(),
+            Self::Checkpoint { unknown_outcomes, .. } => unknown_outcomes.files().collect(),
             _ => Vec::new(),
         }
     }
@@ -263,83 +274,6 @@ pub enum Shrink {
     Media,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Millis(pub u64);
-
-impl From<Duration> for Millis {
-    fn from(duration: Duration) -> Self {
-        Self(duration.as_millis().try_into().unwrap_or(u64::MAX))
-    }
-}
-
-impl From<Millis> for Duration {
-    fn from(millis: Millis) -> Self {
-        Self::from_millis(millis.0)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CallIntent {
-    pub tool: String,
-    pub server: String,
-    pub arguments: Arguments,
-    pub effect: Effect,
-    pub allowance: Millis,
-    pub cost: Cost,
-}
-
-impl CallIntent {
-    /// Whether it may have changed something without our knowing.
-    pub(crate) fn is_left_in_doubt_by(&self, outcome: &Outcome) -> bool {
-        outcome.kind == OutcomeKind::Unknown && self.effect != Effect::Reads
-    }
-}
-
-/// What the caller of a tool is told.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
-    pub kind: OutcomeKind,
-    pub text: Arc<str>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub media: Vec<StoredFile>,
-    /// It is an identical call's, and nothing was sent for this one.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub repeat: bool,
-    /// What refused or cancelled it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub limit: Option<Limit>,
-}
-
-impl Outcome {
-    pub(crate) fn content(&self) -> Content {
-        let viewable = self.media.iter().filter(|file| files::is_viewable(&file.mime));
-        Content { text: Arc::clone(&self.text), media: viewable.cloned().collect() }
-    }
-
-    /// Whether the server itself answered.
-    pub fn is_reply(&self) -> bool {
-        matches!(self.kind, OutcomeKind::Done | OutcomeKind::Error)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum OutcomeKind {
-    Done,
-    /// The server replied that the call failed.
-    Error,
-    /// No such tool, or arguments that are no JSON object.
-    Invalid,
-    /// A limit forbade it.
-    Refused,
-    /// It needed an approval and got none.
-    Denied,
-    /// Its server could not be reached.
-    NotSent,
-    /// It was sent, and then timed out, lost its connection, or was cancelled.
-    Unknown,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EndingKind {
@@ -376,7 +310,7 @@ pub enum Limit {
     Attempts,
     /// Two rounds in which no call was sent.
     Repeats,
-    Episode(Reason),
+    Episode(EndReason),
     UserSpend,
     DailySpend,
 }
@@ -397,7 +331,7 @@ impl Limit {
     }
 
     /// If it is one of the episode's.
-    pub(crate) fn reason(self) -> Option<Reason> {
+    pub(crate) fn reason(self) -> Option<EndReason> {
         match self {
             Self::Episode(reason) => Some(reason),
             _ => None,
@@ -408,7 +342,7 @@ impl Limit {
 /// What one attempt to post a part means for that part.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum SendOutcome {
     Posted,
     /// The turn's preview was edited into it.
     Edited,
@@ -417,7 +351,8 @@ pub enum Fate {
     /// Not posted; it goes again, to this chat.
     Moved(Id),
     /// Perhaps posted, since the platform answered with a fault; it goes again.
-    Faltered,
+    #[serde(rename = "faltered")]
+    ServerError,
     /// Perhaps posted, since no response came; it goes again.
     Lost,
     /// Perhaps posted, twice over, or a file that was refused; the next part goes instead.
@@ -426,8 +361,8 @@ pub enum Fate {
     Abandoned,
 }
 
-impl Fate {
+impl SendOutcome {
     pub(crate) fn goes_again(&self) -> bool {
-        matches!(self, Self::Refused | Self::Moved(_) | Self::Faltered | Self::Lost)
+        matches!(self, Self::Refused | Self::Moved(_) | Self::ServerError | Self::Lost)
     }
 }

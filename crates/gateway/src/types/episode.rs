@@ -1,40 +1,39 @@
 //! A session's budget, from its first message or call after a reset.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::budget::{Cost, Reason, Report};
-use crate::clock::between;
-use crate::event::{CallIntent, Event, Limit, Millis, OutcomeKind};
-use crate::journal::Entry;
-use crate::ledger::bars;
-use crate::settings::EpisodeLimits;
+use super::{
+    CallIntent, Cost, Entry, EpisodeLimits, Event, Limit, Millis, OutcomeKind, exceeds_cap,
+};
+use crate::util::clock::between;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Episode {
     pub(crate) began: Option<Timestamp>,
     /// It goes on counting after the end, since a chat that is out of steps still uses tokens.
-    used: Report,
+    used: EpisodeReport,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    ended: Option<Report>,
+    ended: Option<EpisodeReport>,
     /// The limit that has refused a call. The end waits for the calls still running.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    closing: Option<Reason>,
+    closing: Option<EndReason>,
     /// It has ended, and no ending has carried the report yet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) untold: bool,
     /// The report of the episode before the last reset.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) previous: Option<Report>,
+    pub(crate) previous: Option<EpisodeReport>,
 }
 
 impl Episode {
     /// `sent` is the call that a `CallEnded` ends, if it was sent.
-    pub(super) fn apply(&mut self, entry: &Entry, sent: Option<&CallIntent>) {
+    pub(crate) fn apply(&mut self, entry: &Entry, sent: Option<&CallIntent>) {
         match &entry.event {
-            Event::Rested { episode, .. } => self.clone_from(episode),
+            Event::Checkpoint { episode, .. } => self.clone_from(episode),
             Event::Reset => {
                 let previous = self.ended().or(self.previous.as_ref()).cloned();
                 *self = Self { previous, ..Self::default() };
@@ -75,7 +74,7 @@ impl Episode {
         }
     }
 
-    pub(crate) fn ended(&self) -> Option<&Report> {
+    pub(crate) fn ended(&self) -> Option<&EpisodeReport> {
         self.ended.as_ref()
     }
 
@@ -85,15 +84,15 @@ impl Episode {
         limits: &EpisodeLimits,
         now: Timestamp,
         more: Cost,
-    ) -> Option<Reason> {
+    ) -> Option<EndReason> {
         let steps = limits.max_steps.is_some_and(|most| self.used.steps >= most);
         let time = limits.max_duration.is_some_and(|most| self.age(now) >= most);
         (self.ended().and_then(|report| report.reason))
             .or(self.closing)
             .or(self.spent(limits))
-            .or(steps.then_some(Reason::MaxSteps))
-            .or(time.then_some(Reason::MaxDuration))
-            .or(bars(limits.max_cost, self.used.cost, more).then_some(Reason::MaxCost))
+            .or(steps.then_some(EndReason::MaxSteps))
+            .or(time.then_some(EndReason::MaxDuration))
+            .or(exceeds_cap(limits.max_cost, self.used.cost, more).then_some(EndReason::MaxCost))
     }
 
     pub(crate) fn steps_left(&self, limits: &EpisodeLimits) -> Option<u64> {
@@ -101,10 +100,10 @@ impl Episode {
     }
 
     /// The limit on cost or tokens that is reached.
-    pub(crate) fn spent(&self, limits: &EpisodeLimits) -> Option<Reason> {
+    pub(crate) fn spent(&self, limits: &EpisodeLimits) -> Option<EndReason> {
         let tokens = limits.max_tokens.is_some_and(|most| self.used.tokens >= most);
-        let cost = bars(limits.max_cost, self.used.cost, Cost::ZERO);
-        cost.then_some(Reason::MaxCost).or(tokens.then_some(Reason::MaxTokens))
+        let cost = exceeds_cap(limits.max_cost, self.used.cost, Cost::ZERO);
+        cost.then_some(EndReason::MaxCost).or(tokens.then_some(EndReason::MaxTokens))
     }
 
     fn age(&self, now: Timestamp) -> Duration {
@@ -112,12 +111,60 @@ impl Episode {
     }
 
     /// The stored report, or else the figures so far.
-    pub(crate) fn report(&self, limits: &EpisodeLimits, now: Timestamp) -> Report {
+    pub(crate) fn report(&self, limits: &EpisodeLimits, now: Timestamp) -> EpisodeReport {
         self.ended().cloned().unwrap_or_else(|| {
             let age = self.age(now);
             // An idle session's time runs out unwatched.
             let time_ms = limits.max_duration.map_or(age, |most| age.min(most)).into();
-            Report { reason: self.limit(limits, now, Cost::ZERO), time_ms, ..self.used.clone() }
+            EpisodeReport {
+                reason: self.limit(limits, now, Cost::ZERO),
+                time_ms,
+                ..self.used.clone()
+            }
         })
+    }
+}
+
+/// What an episode has used: so far, or in all if it has ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct EpisodeReport {
+    /// None while it can go on.
+    pub reason: Option<EndReason>,
+    /// Tool calls that were sent.
+    pub steps: u64,
+    pub time_ms: Millis,
+    pub tokens: u64,
+    pub cost: Cost,
+    pub tools: BTreeMap<String, ToolShare>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolShare {
+    pub calls: u64,
+    pub time_ms: Millis,
+    pub cost: Cost,
+}
+
+/// Why an episode ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EndReason {
+    MaxSteps,
+    MaxDuration,
+    MaxTokens,
+    MaxCost,
+    Reset,
+}
+
+impl EndReason {
+    /// The setting that was reached, or `reset`.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::MaxSteps => "episode.max_steps",
+            Self::MaxDuration => "episode.max_duration",
+            Self::MaxTokens => "episode.max_tokens",
+            Self::MaxCost => "episode.max_cost",
+            Self::Reset => "reset",
+        }
     }
 }

@@ -1,20 +1,11 @@
-//! The seam to the append-only journal, from which everything about a session is read back.
-
-use std::fmt;
-use std::ops::RangeInclusive;
+//! The port to the append-only journal, from which everything about a session is read back.
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use crate::budget::Cost;
-use crate::chat::{KnownChat, Link, Message};
-use crate::event::Event;
-use crate::files::{FileId, FileReader};
-use crate::ledger::Day;
-use crate::pairing::Person;
-use crate::settings::Scope;
+use super::KnownChat;
+use crate::types::{Cost, Day, Entry, FileId, Health, Person, SessionId};
 
 /// Operations take effect in the order in which they are made. Writing does not fail: a journal
 /// that cannot write keeps trying, and whoever waits for it waits. That also bounds its queue,
@@ -23,7 +14,7 @@ use crate::settings::Scope;
 pub trait Journal: FileReader {
     /// Stores a [`Event::Received`] entry and any that follow it in one commit, unless the journal
     /// already has that message.
-    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Novelty;
+    async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Accepted;
 
     /// Only queues the entry. It goes with the next operation, so that a burst takes one commit.
     fn append(&self, session: &SessionId, entry: Entry);
@@ -31,8 +22,11 @@ pub trait Journal: FileReader {
     /// Sets what is queued on its way, and does not wait.
     fn flush(&self);
 
-    /// Returns once everything appended so far would survive that.
-    async fn secure(&self, against: Hazard);
+    /// Returns once everything appended so far is committed, and so would survive a crash.
+    async fn commit(&self);
+
+    /// Returns once everything appended so far is on the disk, and so would survive a power cut.
+    async fn sync(&self);
 
     /// Returns once the file is stored, which is done a few parts at a time so that other writes get
     /// their turn. It is kept for as long as an entry of the session names it.
@@ -46,7 +40,7 @@ pub trait Journal: FileReader {
     /// rest needs none of them.
     fn save_snapshot(&self, session: &SessionId, json: String);
 
-    /// The sessions whose last entry is not [`Event::Rested`].
+    /// The sessions whose last entry is not [`Event::Checkpoint`].
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable>;
 
     /// The latest first.
@@ -83,7 +77,13 @@ pub trait Journal: FileReader {
     async fn set_paired(&self, person: &Person, paired: bool);
 
     /// Down while it cannot write.
-    fn health(&self) -> Link;
+    fn health(&self) -> Health;
+}
+
+#[async_trait]
+pub trait FileReader: Send + Sync {
+    /// Parts count from 0. One that has been erased is an error.
+    async fn read_part(&self, file: FileId, number: usize) -> Result<Bytes, Unreadable>;
 }
 
 /// How much of a session is read at once, so that a long one holds up no other.
@@ -97,7 +97,7 @@ pub struct Position(pub i64);
 pub enum LoadFrom {
     /// The session's snapshot if it has one, or else as for `Beginning`.
     Snapshot,
-    /// As far back as the last [`Event::Rested`] asks.
+    /// As far back as the last [`Event::Checkpoint`] asks.
     Beginning,
     After(Position),
 }
@@ -122,15 +122,10 @@ pub struct Expiry {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Novelty {
+pub enum Accepted {
     New,
-    Seen,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hazard {
-    Crash,
-    PowerCut,
+    /// The journal already had the message, and has stored nothing.
+    Duplicate,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -144,92 +139,5 @@ pub struct NotErased(pub String);
 impl From<Unreadable> for NotErased {
     fn from(Unreadable(cause): Unreadable) -> Self {
         Self(cause)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
-    pub at: Timestamp,
-    /// None for what concerns the whole session.
-    pub turn: Option<TurnId>,
-    pub event: Event,
-}
-
-/// A conversation's name: `<platform>:<chat>[/<topic>][:<user>]`, or `mcp:<client>`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SessionId(String);
-
-impl SessionId {
-    pub fn new(name: impl Into<String>) -> Self {
-        Self(name.into())
-    }
-
-    pub fn of(message: &Message, scope: Scope) -> Self {
-        let place = &message.place;
-        let topic = place.topic.as_ref().map(|topic| format!("/{topic}")).unwrap_or_default();
-        let user = if message.direct || scope == Scope::Chat {
-            String::new()
-        } else {
-            format!(":{}", message.author)
-        };
-        Self(format!("{}:{}{topic}{user}", place.platform, place.chat))
-    }
-
-    pub fn of_client(client: &str) -> Self {
-        Self(format!("mcp:{client}"))
-    }
-
-    pub(crate) fn client(&self) -> Option<&str> {
-        self.0.strip_prefix("mcp:")
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub(crate) fn platform(&self) -> &str {
-        self.0.split_once(':').map_or(&self.0, |(platform, _)| platform)
-    }
-}
-
-impl fmt::Display for SessionId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-/// Names an accepted message and all that follows from it. It is random rather than counted
-/// because nonces are made from it, and those must not recur when a data folder is replaced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct TurnId(pub i64);
-
-impl TurnId {
-    const DIGITS: usize = 13;
-    const SHORT_DIGITS: usize = 8;
-
-    pub(crate) fn random() -> Self {
-        // 52 bits, which every JSON reader keeps whole.
-        Self(fastrand::i64(0..1 << 52))
-    }
-
-    /// What a person is shown. The whole id begins with it, so a search of the log finds it.
-    pub fn short(self) -> String {
-        self.to_string().chars().take(Self::SHORT_DIGITS).collect()
-    }
-
-    /// The ids that begin with `digits`; none if no id can.
-    pub fn beginning_with(digits: &str) -> Option<RangeInclusive<Self>> {
-        let missing = Self::DIGITS.checked_sub(digits.len())?;
-        let padded = |digit: &str| {
-            i64::from_str_radix(&format!("{digits}{}", digit.repeat(missing)), 16).ok().map(Self)
-        };
-        let is_hex = !digits.is_empty() && digits.chars().all(|digit| digit.is_ascii_hexdigit());
-        is_hex.then_some(padded("0")?..=padded("f")?)
-    }
-}
-
-impl fmt::Display for TurnId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:01$x}", self.0, Self::DIGITS)
     }
 }

@@ -1,16 +1,13 @@
 //! Files. Each is stored once, apart from the events that name it, and read only to be sent.
 
-use std::fmt;
-
-use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::journal::Unreadable;
+use super::FileId;
 
 /// Files are stored and read in parts of this size. It is a multiple of three, so that each part
 /// can be put into base64 by itself.
-pub const PART_BYTES: usize = 192 << 10;
+pub const FILE_PART_BYTES: usize = 192 << 10;
 
 /// A file in memory, on its way from a tool or to a chat.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,16 +27,6 @@ pub struct StoredFile {
     pub size: usize,
 }
 
-/// Random, and shown to nobody, so that no text from outside can name a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct FileId(pub i64);
-
-#[async_trait]
-pub trait FileReader: Send + Sync {
-    /// Parts count from 0. One that has been erased is an error.
-    async fn read_part(&self, file: FileId, number: usize) -> Result<Bytes, Unreadable>;
-}
-
 impl Media {
     pub fn new(name: &str, mime: &str, bytes: impl Into<Bytes>) -> Self {
         Self { name: name.into(), mime: mime.into(), bytes: bytes.into() }
@@ -48,7 +35,7 @@ impl Media {
 
 impl StoredFile {
     pub fn parts(&self) -> usize {
-        self.size.div_ceil(PART_BYTES)
+        self.size.div_ceil(FILE_PART_BYTES)
     }
 
     pub fn base64_len(&self) -> usize {
@@ -56,22 +43,9 @@ impl StoredFile {
     }
 }
 
-impl FileId {
-    pub fn random() -> Self {
-        // 52 bits, which every JSON reader keeps whole.
-        Self(fastrand::i64(0..1 << 52))
-    }
-}
-
-impl fmt::Display for FileId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:013x}", self.0)
-    }
-}
-
 /// The type and usual extension that a file's first bytes give away. Names and declared types are
 /// often wrong, and a provider refuses a whole request for one wrong label.
-pub fn sniff(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
+pub fn sniff_type(bytes: &[u8]) -> Option<(&'static str, &'static str)> {
     // `infer` takes any text that begins with "GIF" for one.
     let kind =
         infer::get(bytes).filter(|it| it.extension() != "gif" || bytes.starts_with(b"GIF8"))?;

@@ -4,8 +4,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::json;
 
 use super::*;
-use crate::text::shorten;
-use crate::wording::literal;
+use crate::util::text::{literal, shorten};
 
 const TOKEN: &str = "sk-proj-Zq8/vR2+mX7kLp0aWc4TnB9yHd3";
 const PASSWORD: &str = "pä\"ss\\n %41 &lt;w`rd/😀\\";

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::access::Access;
-use crate::budget::{Cost, Price};
-use crate::secrets::Secrets;
+use crate::types::{Access, Cost, Price};
+use crate::util::secrets::Secrets;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -54,7 +53,7 @@ pub struct SessionSettings {
     pub catch_up: Duration,
     /// None for never.
     pub idle_reset_group: Option<Duration>,
-    pub idle_reset_direct: Option<Duration>,
+    pub idle_reset_dm: Option<Duration>,
     /// None for ever.
     pub retention: Option<Duration>,
 }
@@ -72,7 +71,7 @@ impl Default for SessionSettings {
             scope: Scope::UserInChat,
             catch_up: Duration::from_hours(1),
             idle_reset_group: Some(Duration::from_hours(24)),
-            idle_reset_direct: None,
+            idle_reset_dm: None,
             retention: None,
         }
     }

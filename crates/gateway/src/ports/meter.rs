@@ -5,9 +5,7 @@
 
 use std::time::Duration;
 
-use crate::budget::Cost;
-use crate::event::{EndingKind, Fate, Limit, OutcomeKind};
-use crate::model::{FailureKind, Usage};
+use crate::types::{Cost, EndingKind, FailureKind, Limit, OutcomeKind, SendOutcome, Usage};
 
 pub trait Meter: Send + Sync {
     /// Must not block, or call the gateway.
@@ -55,6 +53,6 @@ pub enum Measure<'a> {
     /// One attempt to post a part of an ending or a notice.
     Send {
         platform: &'a str,
-        fate: &'a Fate,
+        outcome: &'a SendOutcome,
     },
 }

@@ -1,150 +1,41 @@
-//! The seam to a chat platform: [`Intake`] on the way in, [`Chat`] on the way out.
+//! The port to a chat platform: [`Intake`] on the way in, [`Chat`] on the way out.
 
-use std::fmt;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use crate::files::Media;
+use crate::types::{Attachment, Health, Id, Media, Membership, Message, Place, ReplyTo};
 
 /// Code points and UTF-16 units that [`Chat::render`] leaves free in every part, for the mark that
 /// goes in front of a possible repeat.
 pub const ROOM_FOR_MARK: usize = 24;
-
-/// A platform's id for a person, role, chat or message.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Id(String);
-
-impl Id {
-    pub fn new(id: impl fmt::Display) -> Self {
-        Self(format!("{id}"))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-/// Where a message was written, and so where its answer goes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Place {
-    /// The platform's key in the configuration file.
-    pub platform: String,
-    /// A DM, channel, thread or group.
-    pub chat: Id,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub topic: Option<Id>,
-}
-
-/// A message addressed to the bot.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Message {
-    /// Unique within its chat.
-    pub id: Id,
-    pub place: Place,
-    pub author: Id,
-    pub author_name: String,
-    /// Written in a DM.
-    pub direct: bool,
-    /// Without the mention that addressed the bot; a command is bare, as in `/stop`. May be empty.
-    pub text: String,
-    pub sent_at: Timestamp,
-    #[serde(default, skip_serializing_if = "Extras::is_empty")]
-    pub extras: Extras,
-}
-
-/// What a message may have beside its text.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Extras {
-    /// Its own, and those of the message that it quotes.
-    pub attachments: Vec<Attachment>,
-    pub quote: Option<Quote>,
-    /// It is part of an album, or so long that the client may have split it. Its turn waits a
-    /// moment, to be joined with what follows.
-    pub more_follows: bool,
-}
-
-impl Extras {
-    fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Attachment {
-    /// With an extension that suits its content.
-    pub name: String,
-    /// As declared; empty if not known. `audio/*` is transcribed.
-    pub mime: String,
-    /// As declared; zero if not known.
-    pub size: u64,
-    /// What [`Chat::download`] needs, which is stored and so holds no secret. Empty for what is not
-    /// worth fetching, such as a video or a poll.
-    pub source: String,
-}
-
-/// The message that this one replies to, or forwards.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Quote {
-    pub author: String,
-    pub text: String,
-    pub forwarded: bool,
-}
-
-impl Message {
-    pub(crate) fn question(&self) -> Question {
-        Question { id: self.id.clone(), direct: self.direct }
-    }
-
-    /// Whose daily spend its turn counts toward.
-    pub(crate) fn payer(&self) -> String {
-        format!("{}:{}", self.place.platform, self.author)
-    }
-}
-
-/// What the access check needs to know beyond the message itself.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
-    pub roles: Vec<Id>,
-    /// The platform would not say which roles they have, so they may have one that is denied.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub roles_unknown: bool,
-    /// The chats around this one: a thread's channel, a channel's category.
-    pub parents: Vec<Id>,
-    pub guild: Option<Id>,
-}
+/// No preview is edited more often than this.
+const MIN_EDIT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The gateway, as a platform adapter sees it.
 #[async_trait]
 pub trait Intake: Send + Sync {
     /// Whether [`Intake::receive`] would take it, for a platform that must answer either way.
-    fn hears(&self, message: &Message, standing: &Standing) -> bool;
+    fn allows(&self, message: &Message, membership: &Membership) -> bool;
 
     /// Hands over one message, and returns once it is in the journal or has been turned away.
     /// It never waits on a turn. A message that was handed over before is ignored.
-    async fn receive(&self, message: Message, standing: Standing) -> Result<(), NotAccepted>;
+    async fn receive(&self, message: Message, membership: Membership) -> Result<(), NotAccepted>;
 
     /// A press of a [`Button`], as a message from the presser whose text is the button's data.
     /// Returns a line to show to them alone.
-    fn press(&self, press: &Message, standing: &Standing) -> &'static str;
+    fn press(&self, press: &Message, membership: &Membership) -> &'static str;
 
     /// The names that could complete a draft such as `/tool sea`.
-    fn suggest(&self, draft: &Message, standing: &Standing) -> Vec<String>;
+    fn suggest(&self, draft: &Message, membership: &Membership) -> Vec<String>;
 
     /// Says how the connection stands. Repeating the same state is free; changes are logged.
-    fn report(&self, platform: &str, link: Link);
+    fn report(&self, platform: &str, link: Health);
 
     /// Says that a message dated `sent_at` was written just now, as one is that arrives on a link
     /// with no backlog. The gateway learns from it whether its own clock is wrong.
-    fn heard_live(&self, _platform: &str, _sent_at: Timestamp) {}
+    fn received_live(&self, _platform: &str, _sent_at: Timestamp) {}
 
     /// For a platform that does not keep messages for us.
     async fn catch_up(&self, platform: &str) -> Result<CatchUp, NotAccepted>;
@@ -173,15 +64,6 @@ pub struct KnownChat {
 #[derive(Debug, thiserror::Error)]
 #[error("the message was not accepted: {0}")]
 pub struct NotAccepted(pub String);
-
-/// The state of the connection to a platform or an MCP server.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Link {
-    Connecting,
-    Up,
-    /// With the cause and, where there is one, the cure.
-    Down(String),
-}
 
 /// The platform refuses this bot for good, so connecting again cannot help. Names cause and cure.
 #[derive(Debug, thiserror::Error)]
@@ -215,7 +97,7 @@ pub trait Chat: Send + Sync {
     /// Shows "typing" once. It is cosmetic, so it is skipped while the platform asks us to wait.
     async fn typing(&self, place: &Place);
 
-    fn habits(&self) -> Habits;
+    fn capabilities(&self) -> Capabilities;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -225,7 +107,7 @@ pub struct Outgoing<'a> {
     /// The same for every attempt at this part; at most 25 characters.
     pub nonce: &'a str,
     /// Only for the first thing that is said in answer to it.
-    pub answers: Option<&'a Question>,
+    pub answers: Option<&'a ReplyTo>,
     /// With a file, `text` is a short caption, or empty.
     pub file: Option<&'a Media>,
     pub buttons: &'a [Button],
@@ -235,13 +117,6 @@ impl<'a> Outgoing<'a> {
     pub fn plain(place: &'a Place, text: &'a str, nonce: &'a str) -> Self {
         Self { place, text, nonce, answers: None, file: None, buttons: &[] }
     }
-}
-
-/// A message that is being answered. In a group the answer is a reply to it, if it is still there.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Question {
-    pub id: Id,
-    pub direct: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -266,7 +141,7 @@ pub enum Sent {
     Maybe(String),
     /// The platform answered with a fault of its own, which may have come after posting. Unlike
     /// [`Sent::Maybe`], any number of these leave the part to be tried again.
-    Faltered(String),
+    ServerError(String),
     /// Not posted, because the chat now has this id.
     Moved(Id),
     /// Not posted, and it never will be: the bot is blocked, or the chat is gone.
@@ -275,24 +150,22 @@ pub enum Sent {
 
 /// The facts about a platform that the gateway paces itself by.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Habits {
+pub struct Capabilities {
     /// How often typing must be renewed so that it does not lapse.
     pub typing_every: Duration,
     /// Typing and preview requests a second, over all chats, that stay well under the published limits.
     pub cosmetic_per_second: u32,
-    /// The time between edits of a preview in a group; in a DM it is a second. None for a platform
-    /// that has no previews, and needs no file for a long answer.
-    pub group_edit_every: Option<Duration>,
+    pub has_previews: bool,
+    /// The time between edits of a preview in a group; in a DM it is a second.
+    pub group_edit_every: Duration,
+    /// Whether an answer that would take many messages goes as a file instead.
+    pub long_answer_as_file: bool,
     /// How long the platform surely recognises a nonce and posts nothing for it; zero for never.
     pub nonce_memory: Duration,
 }
 
-impl Habits {
-    pub(crate) fn is_rich(&self) -> bool {
-        self.group_edit_every.is_some()
-    }
-
-    pub(crate) fn edit_every(&self, direct: bool) -> Duration {
-        self.group_edit_every.filter(|_| !direct).unwrap_or_default().max(Duration::from_secs(1))
+impl Capabilities {
+    pub(crate) fn edit_every(&self, is_dm: bool) -> Duration {
+        if is_dm { MIN_EDIT_INTERVAL } else { self.group_edit_every.max(MIN_EDIT_INTERVAL) }
     }
 }

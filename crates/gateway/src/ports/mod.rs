@@ -1,0 +1,14 @@
+//! The traits through which the gateway meets the world. An adapter makes one attempt and reports
+//! what happened; time, retries and counting are decided in the layers above.
+
+mod chat;
+mod journal;
+mod meter;
+mod model;
+mod tools;
+
+pub use chat::*;
+pub use journal::*;
+pub use meter::*;
+pub use model::*;
+pub use tools::*;

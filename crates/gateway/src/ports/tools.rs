@@ -1,0 +1,55 @@
+//! The port to a source of tools, such as the MCP servers.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use tokio::sync::watch;
+
+pub use crate::door::Admitted;
+use crate::types::{Catalogue, Media, Tool};
+
+#[async_trait]
+pub trait Tools: Send + Sync {
+    fn catalogue(&self) -> watch::Receiver<Arc<Catalogue>>;
+
+    /// Waits until the tool's server can take a call, or says why it cannot. The gateway bounds the
+    /// wait by the server's `connect_timeout`.
+    async fn ready(&self, tool: &Tool) -> Result<(), String>;
+
+    /// Sends the call once, with no time limit. Dropping the future cancels it at the server.
+    async fn call(&self, call: Admitted) -> Called;
+}
+
+/// What became of one call. Reasons are short, and fit for the model to read.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Called {
+    /// The server replied, with a result or with an error.
+    Done(ToolOutput),
+    /// The tool certainly did not run.
+    NotSent(String),
+    /// The call may have run, but its reply was lost or could not be read.
+    Unknown(String),
+}
+
+impl Called {
+    pub(crate) fn take_files(&mut self) -> Vec<Media> {
+        match self {
+            Self::Done(output) => std::mem::take(&mut output.media),
+            Self::NotSent(_) | Self::Unknown(_) => Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolOutput {
+    /// The result as a model should read it, or at least its first [`Admitted::max_chars`].
+    pub text: String,
+    /// How many characters followed `text`, and were not kept.
+    pub more_chars: usize,
+    pub is_error: bool,
+    /// Its images and files, which hold their room in the memory budget until they are stored.
+    pub media: Vec<Media>,
+    /// The JSON of the MCP result, if [`Admitted::wants_raw`]. A protocol error has none.
+    pub raw: Option<Bytes>,
+}

@@ -1,0 +1,124 @@
+//! The names of people, chats, sessions, turns and files.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Message, Scope};
+
+/// A platform's id for a person, role, chat or message.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Id(String);
+
+impl Id {
+    pub fn new(id: impl fmt::Display) -> Self {
+        Self(format!("{id}"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A conversation's name: `<platform>:<chat>[/<topic>][:<user>]`, or `mcp:<client>`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SessionId(String);
+
+impl SessionId {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self(name.into())
+    }
+
+    pub fn of(message: &Message, scope: Scope) -> Self {
+        let place = &message.place;
+        let topic = place.topic.as_ref().map(|topic| format!("/{topic}")).unwrap_or_default();
+        let user = if message.is_dm || scope == Scope::Chat {
+            String::new()
+        } else {
+            format!(":{}", message.author)
+        };
+        Self(format!("{}:{}{topic}{user}", place.platform, place.chat))
+    }
+
+    pub fn of_client(client: &str) -> Self {
+        Self(format!("mcp:{client}"))
+    }
+
+    pub(crate) fn client(&self) -> Option<&str> {
+        self.0.strip_prefix("mcp:")
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn platform(&self) -> &str {
+        self.0.split_once(':').map_or(&self.0, |(platform, _)| platform)
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Names an accepted message and all that follows from it. It is random rather than counted
+/// because nonces are made from it, and those must not recur when a data folder is replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TurnId(pub i64);
+
+impl TurnId {
+    const DIGITS: usize = 13;
+    const SHORT_DIGITS: usize = 8;
+
+    pub(crate) fn random() -> Self {
+        // 52 bits, which every JSON reader keeps whole.
+        Self(fastrand::i64(0..1 << 52))
+    }
+
+    /// What a person is shown. The whole id begins with it, so a search of the log finds it.
+    pub fn short(self) -> String {
+        self.to_string().chars().take(Self::SHORT_DIGITS).collect()
+    }
+
+    /// The ids that begin with `digits`; none if no id can.
+    pub fn beginning_with(digits: &str) -> Option<RangeInclusive<Self>> {
+        let missing = Self::DIGITS.checked_sub(digits.len())?;
+        let padded = |digit: &str| {
+            i64::from_str_radix(&format!("{digits}{}", digit.repeat(missing)), 16).ok().map(Self)
+        };
+        let is_hex = !digits.is_empty() && digits.chars().all(|digit| digit.is_ascii_hexdigit());
+        is_hex.then_some(padded("0")?..=padded("f")?)
+    }
+}
+
+impl fmt::Display for TurnId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:01$x}", self.0, Self::DIGITS)
+    }
+}
+
+/// Random, and shown to nobody, so that no text from outside can name a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FileId(pub i64);
+
+impl FileId {
+    pub fn random() -> Self {
+        // 52 bits, which every JSON reader keeps whole.
+        Self(fastrand::i64(0..1 << 52))
+    }
+}
+
+impl fmt::Display for FileId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:013x}", self.0)
+    }
+}

@@ -1,0 +1,102 @@
+//! A chat message, as every platform hands it over.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Id;
+
+/// Where a message was written, and so where its answer goes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Place {
+    /// The platform's key in the configuration file.
+    pub platform: String,
+    /// A DM, channel, thread or group.
+    pub chat: Id,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic: Option<Id>,
+}
+
+/// A message addressed to the bot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    /// Unique within its chat.
+    pub id: Id,
+    pub place: Place,
+    pub author: Id,
+    pub author_name: String,
+    #[serde(rename = "direct")]
+    pub is_dm: bool,
+    /// Without the mention that addressed the bot; a command is bare, as in `/stop`. May be empty.
+    pub text: String,
+    pub sent_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Extras::is_empty")]
+    pub extras: Extras,
+}
+
+/// What a message may have beside its text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Extras {
+    /// Its own, and those of the message that it quotes.
+    pub attachments: Vec<Attachment>,
+    pub quote: Option<Quote>,
+    /// It is part of an album, or so long that the client may have split it. Its turn waits a
+    /// moment, to be joined with what follows.
+    pub more_follows: bool,
+}
+
+impl Extras {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// With an extension that suits its content.
+    pub name: String,
+    /// As declared; empty if not known. `audio/*` is transcribed.
+    pub mime: String,
+    /// As declared; zero if not known.
+    pub size: u64,
+    /// What [`Chat::download`] needs, which is stored and so holds no secret. Empty for what is not
+    /// worth fetching, such as a video or a poll.
+    pub source: String,
+}
+
+/// The message that this one replies to, or forwards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quote {
+    pub author: String,
+    pub text: String,
+    pub forwarded: bool,
+}
+
+impl Message {
+    pub(crate) fn question(&self) -> ReplyTo {
+        ReplyTo { id: self.id.clone(), is_dm: self.is_dm }
+    }
+
+    /// Whose daily spend its turn counts toward.
+    pub(crate) fn payer(&self) -> String {
+        format!("{}:{}", self.place.platform, self.author)
+    }
+}
+
+/// What the access check needs to know beyond the message itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Membership {
+    pub roles: Vec<Id>,
+    /// The platform would not say which roles they have, so they may have one that is denied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub roles_unknown: bool,
+    /// The chats around this one: a thread's channel, a channel's category.
+    pub parents: Vec<Id>,
+    pub guild: Option<Id>,
+}
+
+/// A message that is being answered. In a group the answer is a reply to it, if it is still there.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReplyTo {
+    pub id: Id,
+    pub is_dm: bool,
+}

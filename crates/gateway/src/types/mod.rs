@@ -1,0 +1,33 @@
+//! The data that every layer above passes around, stores or is configured with. Nothing here waits
+//! or does any input or output.
+
+mod access;
+mod call;
+pub mod command;
+mod content;
+mod cost;
+mod episode;
+mod event;
+mod files;
+mod health;
+mod ids;
+mod message;
+mod settings;
+mod time;
+mod tool;
+mod tool_policy;
+
+pub use access::*;
+pub use call::*;
+pub use content::*;
+pub use cost::*;
+pub use episode::*;
+pub use event::*;
+pub use files::*;
+pub use health::*;
+pub use ids::*;
+pub use message::*;
+pub use settings::*;
+pub use time::*;
+pub use tool::*;
+pub use tool_policy::*;

@@ -1,0 +1,77 @@
+//! Tools, and the catalogue that lists them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Health;
+
+pub type Arguments = Map<String, Value>;
+
+/// What discovery knows, as of one moment.
+#[derive(Clone, Debug, Default)]
+pub struct Catalogue {
+    /// In a stable order. A server that is down keeps the tools that it last listed.
+    pub tools: Vec<Arc<Tool>>,
+    /// Every configured server, by name.
+    pub servers: Vec<(String, Health)>,
+    /// What servers say about their use, by server.
+    pub instructions: BTreeMap<String, String>,
+}
+
+impl Catalogue {
+    pub fn find(&self, name: &str) -> Option<&Arc<Tool>> {
+        self.tools.iter().find(|tool| tool.name == name)
+    }
+
+    pub(crate) fn unconnected(&self) -> Vec<String> {
+        let servers = self.servers.iter().filter(|(_, link)| *link != Health::Up);
+        servers.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Every server has been tried at least once.
+    pub fn is_settled(&self) -> bool {
+        self.servers.iter().all(|(_, link)| *link != Health::Connecting)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tool {
+    /// `<server>__<tool>`, within every model's rules for names and unique in the catalogue.
+    pub name: String,
+    pub server: String,
+    /// The server's own name for it.
+    pub remote_name: String,
+    pub description: String,
+    pub schema: Arc<Map<String, Value>>,
+    /// What its `readOnlyHint` says.
+    pub hint: Effect,
+}
+
+impl Tool {
+    /// About how much of a request it takes.
+    pub fn prompt_bytes(&self) -> usize {
+        let schema = serde_json::to_vec(&self.schema).map_or(0, |json| json.len());
+        self.name.len() + self.description.len() + schema
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Reads,
+    Writes,
+    Undeclared,
+}
+
+impl Effect {
+    pub fn from_read_only(read_only: Option<bool>) -> Self {
+        match read_only {
+            Some(true) => Self::Reads,
+            Some(false) => Self::Writes,
+            None => Self::Undeclared,
+        }
+    }
+}
