@@ -118,7 +118,7 @@ impl Sender {
 
     /// None unless this part is the one to fill in a slash command's response, and still can.
     async fn fill_in(&self, outgoing: Outgoing<'_>, body: &Value) -> Option<Sent> {
-        let (deferred, _claim) = self.deferrals.claim(&outgoing.answers?.id).await?;
+        let (deferred, _claim) = self.deferrals.claim(&outgoing.reply_to?.id).await?;
         let sent = self.through_token(&deferred, Act::Edit(body, outgoing.file)).await?;
         if let Sent::Yes(Some(id)) = &sent {
             deferred.set(Filling::Message(id.clone()));
@@ -128,7 +128,7 @@ impl Sender {
 
     /// A slash command's id does not parse, and so is never replied to.
     fn reply_to(&self, outgoing: Outgoing<'_>, channel: ChannelId) -> Option<MessageId> {
-        let question = outgoing.answers.filter(|question| !question.is_dm)?;
+        let question = outgoing.reply_to.filter(|question| !question.is_dm)?;
         let refused = self.rest.holds.lock().on(Bucket::Reply(channel)).is_some();
         question.id.as_str().parse().ok().filter(|_| !refused)
     }

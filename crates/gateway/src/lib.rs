@@ -1,31 +1,42 @@
 //! Sessions, turns and budgets.
 //!
 //! This crate knows no SDK, HTTP or SQL, and never tests a platform's name. It meets the world
-//! through four seams: [`chat`], [`model`], [`tools`] and [`journal`]. An adapter makes one attempt
-//! and reports what happened; time, retry and counting are decided here.
+//! through the traits in [`ports`].
+//!
+//! Each folder is a layer, and imports only those before it in this list:
+//!
+//! | Layer | Holds |
+//! |---|---|
+//! | [`util`] | Helpers that know nothing of chats |
+//! | [`types`] | Messages, triggers, settings, and the journal's events |
+//! | [`ports`] | The traits that the adapters implement |
+//! | `state` | A session's state, as a fold over its events |
+//! | `runtime` | The one writer of that state, deadlines, and the owners of tasks |
+//! | `policy` | Access, agents and budgets |
+//! | `delivery` | Everything that is posted |
+//! | `door` | Every tool call |
+//! | `turn` | The loop between the model and the tools |
+//! | `session` | The task that owns a conversation |
+//! | `gateway` | What the rest of the program calls |
+//!
+//! To follow one message, read `gateway/intake.rs`, `session/task.rs`, `session/queue.rs`,
+//! `turn/mod.rs`, `door/mod.rs`, `session/ending.rs` and `delivery/worker.rs`, in that order.
 
 pub mod ports;
 pub mod types;
 pub mod util;
 
-mod approvals;
-mod audience;
+mod delivery;
 mod door;
-mod ending;
-mod failures;
 mod gateway;
-mod intake;
-mod ledger;
-mod outside;
-mod pairing;
-mod platform;
+mod policy;
+mod runtime;
 mod session;
-mod slots;
 mod state;
 mod turn;
-mod wording;
 
-pub use gateway::{Gateway, Parts, SHUTDOWN_GRACE, Setup};
-pub use intake::NOT_ALLOWED;
-pub use outside::{ClientCallResult, EpisodeView, FailedSession, RunningTurn, Status};
-pub use turn::context::tokens_in;
+pub use gateway::{Gateway, NOT_ALLOWED, Status};
+pub use policy::Setup;
+pub use runtime::SHUTDOWN_GRACE;
+pub use session::{ClientCallResult, EpisodeView, FailedSession, Parts, RunningTurn};
+pub use turn::tokens_in;

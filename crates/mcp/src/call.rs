@@ -90,7 +90,7 @@ impl Caller {
         Ok(Step::Ended(match (stand_in, reply) {
             (Err(ServiceError::TransportSend(error)), _) => self.undelivered(&error)?,
             (_, Some(reply)) => {
-                let (max_chars, wants_raw) = (call.max_chars, call.wants_raw);
+                let (max_chars, wants_raw) = (call.max_chars, call.wants_raw());
                 let bytes = reply.text.len();
                 let rendering = move || render::reply(reply, max_chars, wants_raw);
                 return Ok(self.quota.work(bytes, rendering).await);

@@ -66,7 +66,7 @@ impl Ticket {
     pub(crate) fn new(call: &Admitted) -> Self {
         Self {
             tool: call.tool.clone(),
-            turn: call.turn.clone(),
+            turn: call.context.turn.to_string(),
             progress: call.progress.clone(),
             delivered: SetOnce::new(),
             begun: AtomicBool::new(false),

@@ -102,7 +102,7 @@ pub(crate) fn message_id(id: &Id) -> Option<MessageId> {
 }
 
 fn reply(outgoing: Outgoing<'_>) -> Option<ReplyParameters> {
-    let question = outgoing.answers.filter(|question| !question.is_dm)?;
+    let question = outgoing.reply_to.filter(|question| !question.is_dm)?;
     Some(ReplyParameters::new(message_id(&question.id)?).allow_sending_without_reply())
 }
 

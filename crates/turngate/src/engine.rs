@@ -57,7 +57,7 @@ impl Engine {
         let gateway = Gateway::new(Parts {
             setup: setup(config, &http),
             chats,
-            tools: servers.clone(),
+            tools: vec![servers.clone()],
             journal: store.clone(),
             meter: metrics.clone(),
             memory: memory.clone(),

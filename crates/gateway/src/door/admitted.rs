@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use crate::types::{Arguments, Tool};
+use crate::types::{Arguments, Place, Principal, SessionId, Tool, TurnId};
 
 /// A call that has been counted and journalled.
 #[derive(Debug)]
@@ -12,14 +12,28 @@ use crate::types::{Arguments, Tool};
 pub struct Admitted {
     pub tool: Arc<Tool>,
     pub arguments: Arguments,
-    /// The id of the turn that asks, for the log.
-    pub turn: String,
+    pub context: CallContext,
     /// To be notified, with `notify_one`, of each progress notification.
     pub progress: Arc<Notify>,
     /// How much of the result's text will be read.
     pub max_chars: usize,
-    /// Whether an `/mcp` client waits for the server's own result.
-    pub wants_raw: bool,
     /// Only the door can fill this in, so only the door can make a call.
     pub(super) _seal: (),
+}
+
+/// Who makes a call, and where. It comes from the trigger, so the model has no say in it.
+#[derive(Clone, Debug)]
+pub struct CallContext {
+    pub session: SessionId,
+    pub turn: TurnId,
+    pub principal: Principal,
+    /// None for an `/mcp` client, which has no chat.
+    pub place: Option<Place>,
+}
+
+impl Admitted {
+    /// Whether an `/mcp` client waits for the server's own result.
+    pub fn wants_raw(&self) -> bool {
+        matches!(self.context.principal, Principal::Client(_))
+    }
 }

@@ -6,40 +6,42 @@ use serde_json::json;
 
 use super::Origin;
 use crate::ports::ToolOutput;
-use crate::types::{Limit, Outcome, OutcomeKind};
-use crate::util::text::{HumanDuration, shorten};
+use crate::types::{ErrorForm, Limit, Outcome, OutcomeKind, with_note};
+use crate::util::text::{HumanDuration, first_chars, shorten};
 
 /// How much is kept of a name that may be no tool's.
 pub(crate) const NAME_CHARS: usize = 128;
+const REPEAT_NOTE: &str =
+    "A repeat: this call was not sent again. Here is the identical call's outcome.";
 
 /// The server's reply, cut to `max_chars`.
 pub(super) fn of_reply(output: &ToolOutput, max_chars: usize) -> Outcome {
-    let text = &output.text;
-    let cut_here = text.char_indices().nth(max_chars).map(|(end, _)| end);
-    let mut text = match cut_here.or((output.more_chars > 0).then_some(text.len())) {
-        Some(end) => {
-            let whole = text.chars().count() + output.more_chars;
-            format!(
-                "{}\n[Cut: these are the first {max_chars} of {whole} characters.]",
-                &text[..end]
-            )
-        }
-        None if text.trim().is_empty() => "[The tool's output was empty.]".into(),
-        None => text.clone(),
+    let kept = first_chars(&output.text, max_chars);
+    let text = if kept.len() < output.text.len() || output.more_chars > 0 {
+        let whole = output.text.chars().count() + output.more_chars;
+        &format!("{kept}\n[Cut: these are the first {max_chars} of {whole} characters.]")
+    } else if kept.trim().is_empty() {
+        "[The tool's output was empty.]"
+    } else {
+        kept
     };
     if output.is_error {
-        text.insert_str(0, "[The tool reported an error.]\n");
+        Outcome::new(OutcomeKind::Error, with_note("The tool reported an error.", text))
+    } else {
+        Outcome::new(OutcomeKind::Done, text)
     }
-    let kind = if output.is_error { OutcomeKind::Error } else { OutcomeKind::Done };
-    Outcome { kind, text: text.into(), media: Vec::new(), repeat: false, limit: None }
+}
+
+/// The outcome of a call that was out when the process ended.
+pub(super) fn of_restart(tool: &str) -> Outcome {
+    let unknown = CallError::unknown("the gateway restarted").outcome(tool, Duration::ZERO);
+    Outcome { restarted: true, ..unknown }
 }
 
 /// An identical call's outcome. A model is told so, that it may stop asking.
 pub(super) fn as_repeat(outcome: Outcome, origin: Origin) -> Outcome {
-    const MARK: &str =
-        "[A repeat: this call was not sent again. Here is the identical call's outcome.]";
     let text = match origin {
-        Origin::Model if !outcome.repeat => format!("{MARK}\n{}", outcome.text).into(),
+        Origin::Model if !outcome.repeat => with_note(REPEAT_NOTE, &outcome.text).into(),
         _ => outcome.text,
     };
     Outcome { text, repeat: true, ..outcome }
@@ -47,14 +49,14 @@ pub(super) fn as_repeat(outcome: Outcome, origin: Origin) -> Outcome {
 
 /// Any way for a call to end without a reply from its server.
 #[derive(Clone, Debug)]
-pub(crate) struct Mishap {
+pub(crate) struct CallError {
     kind: OutcomeKind,
     message: String,
     timeout: Option<Duration>,
     refused_by: Option<Limit>,
 }
 
-impl Mishap {
+impl CallError {
     pub(super) fn new(kind: OutcomeKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), timeout: None, refused_by: None }
     }
@@ -66,6 +68,10 @@ impl Mishap {
     pub(super) fn refused(limit: Limit) -> Self {
         let message = format!("The tool did not run: {} is reached.", limit.label());
         Self { refused_by: Some(limit), ..Self::new(OutcomeKind::Refused, message) }
+    }
+
+    pub(super) fn denied(reason: &str) -> Self {
+        Self::new(OutcomeKind::Denied, format!("The tool did not run: {reason}."))
     }
 
     pub(crate) fn not_sent(reason: &str) -> Self {
@@ -81,22 +87,15 @@ impl Mishap {
         Self { timeout: Some(timeout), ..self }
     }
 
-    /// The one structured form in which a model hears of it.
     pub(crate) fn outcome(&self, tool: &str, spent: Duration) -> Outcome {
         let timeout = self.timeout.map(|timeout| HumanDuration(timeout).to_string());
-        let form = json!({
-            "kind": self.kind,
-            "tool": shorten(tool, NAME_CHARS),
-            "spent": HumanDuration(spent).to_string(),
-            "limit": timeout.or(self.refused_by.map(|limit| limit.label().into())),
-            "message": self.message,
-        });
-        Outcome {
+        let form = ErrorForm {
             kind: self.kind,
-            text: form.to_string().into(),
-            media: Vec::new(),
-            repeat: false,
-            limit: self.refused_by,
-        }
+            tool: shorten(tool, NAME_CHARS).into(),
+            spent: HumanDuration(spent).to_string(),
+            limit: timeout.or(self.refused_by.map(|limit| limit.label().into())),
+            message: self.message.clone(),
+        };
+        Outcome { limit: self.refused_by, ..Outcome::new(self.kind, json!(form).to_string()) }
     }
 }

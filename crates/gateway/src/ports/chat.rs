@@ -31,13 +31,13 @@ pub trait Intake: Send + Sync {
     fn suggest(&self, draft: &Message, membership: &Membership) -> Vec<String>;
 
     /// Says how the connection stands. Repeating the same state is free; changes are logged.
-    fn report(&self, platform: &str, link: Health);
+    fn report(&self, platform: &str, health: Health);
 
-    /// Says that a message dated `sent_at` was written just now, as one is that arrives on a link
-    /// with no backlog. The gateway learns from it whether its own clock is wrong.
+    /// Says that a message dated `sent_at` was written just now, as one is that arrives on a
+    /// connection with no backlog. The gateway learns from it whether its own clock is wrong.
     fn received_live(&self, _platform: &str, _sent_at: Timestamp) {}
 
-    /// For a platform that does not keep messages for us.
+    /// Says where to look for missed messages, on a platform that does not keep them for us.
     async fn catch_up(&self, platform: &str) -> Result<CatchUp, NotAccepted>;
 }
 
@@ -65,7 +65,8 @@ pub struct KnownChat {
 #[error("the message was not accepted: {0}")]
 pub struct NotAccepted(pub String);
 
-/// The platform refuses this bot for good, so connecting again cannot help. Names cause and cure.
+/// The platform refuses this bot permanently, so connecting again cannot help. The text names the
+/// cause and the fix.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Rejected(pub String);
@@ -106,8 +107,8 @@ pub struct Outgoing<'a> {
     pub text: &'a str,
     /// The same for every attempt at this part; at most 25 characters.
     pub nonce: &'a str,
-    /// Only for the first thing that is said in answer to it.
-    pub answers: Option<&'a ReplyTo>,
+    /// Set only on the first thing that is posted in answer to a message.
+    pub reply_to: Option<&'a ReplyTo>,
     /// With a file, `text` is a short caption, or empty.
     pub file: Option<&'a Media>,
     pub buttons: &'a [Button],
@@ -115,7 +116,7 @@ pub struct Outgoing<'a> {
 
 impl<'a> Outgoing<'a> {
     pub fn plain(place: &'a Place, text: &'a str, nonce: &'a str) -> Self {
-        Self { place, text, nonce, answers: None, file: None, buttons: &[] }
+        Self { place, text, nonce, reply_to: None, file: None, buttons: &[] }
     }
 }
 
@@ -124,7 +125,7 @@ pub struct Button {
     pub label: &'static str,
     /// Comes back with a press; at most 64 bytes.
     pub data: String,
-    /// It says yes rather than no.
+    /// Whether the button approves, rather than denies.
     pub assents: bool,
 }
 

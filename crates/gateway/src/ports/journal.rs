@@ -12,7 +12,7 @@ use crate::types::{Cost, Day, Entry, FileId, Health, Person, SessionId};
 /// since no work begins until the entry that announces it is stored.
 #[async_trait]
 pub trait Journal: FileReader {
-    /// Stores a [`Event::Received`] entry and any that follow it in one commit, unless the journal
+    /// Stores a [`crate::types::Event::Received`] entry and any that follow it in one commit, unless the journal
     /// already has that message.
     async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Accepted;
 
@@ -37,21 +37,24 @@ pub trait Journal: FileReader {
 
     /// Queues `json` to stand in for the session's entries so far, in place of any earlier snapshot.
     /// It is only a shortcut: no load returns it once one of those entries is erased, or a later
-    /// rest needs none of them.
+    /// checkpoint needs none of them.
     fn save_snapshot(&self, session: &SessionId, json: String);
 
-    /// The sessions whose last entry is not [`Event::Checkpoint`].
+    /// The sessions whose last entry is not [`crate::types::Event::Checkpoint`].
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable>;
 
-    /// The latest first.
-    async fn recent_sessions(&self, most: usize) -> Result<Vec<SessionId>, Unreadable>;
+    /// The sessions that were active most recently, the latest first.
+    async fn recent_sessions(&self, limit: usize) -> Result<Vec<SessionId>, Unreadable>;
 
-    /// Each payer's sum of that day's [`Event::Charged`] entries.
+    /// Each payer's sum of that day's [`crate::types::Event::Charged`] entries.
     async fn spent_on(&self, day: Day) -> Result<Vec<(String, Cost)>, Unreadable>;
 
     /// The chats in which a message was accepted most recently, the latest first.
-    async fn recent_chats(&self, platform: &str, most: usize)
-    -> Result<Vec<KnownChat>, Unreadable>;
+    async fn recent_chats(
+        &self,
+        platform: &str,
+        limit: usize,
+    ) -> Result<Vec<KnownChat>, Unreadable>;
 
     /// Erases what is older than `expiry`, a little at a time so that writes get their turn.
     async fn erase(&self, expiry: Expiry);
@@ -65,7 +68,7 @@ pub trait Journal: FileReader {
     async fn finish_forget(&self, session: &SessionId, until: Position)
     -> Result<usize, NotErased>;
 
-    /// Both steps, for a session that has no task.
+    /// Both steps of forgetting, for a session that has no task.
     async fn forget(&self, session: &SessionId) -> Result<usize, NotErased> {
         let until = self.begin_forget(session).await?;
         self.finish_forget(session, until).await
@@ -73,10 +76,10 @@ pub trait Journal: FileReader {
 
     async fn paired(&self) -> Result<Vec<Person>, Unreadable>;
 
-    /// Returns once that is stored.
+    /// Returns once the change is stored.
     async fn set_paired(&self, person: &Person, paired: bool);
 
-    /// Down while it cannot write.
+    /// [`Health::Down`] while the journal cannot write.
     fn health(&self) -> Health;
 }
 
@@ -97,7 +100,7 @@ pub struct Position(pub i64);
 pub enum LoadFrom {
     /// The session's snapshot if it has one, or else as for `Beginning`.
     Snapshot,
-    /// As far back as the last [`Event::Checkpoint`] asks.
+    /// As far back as the last [`crate::types::Event::Checkpoint`] asks.
     Beginning,
     After(Position),
 }
@@ -115,9 +118,9 @@ pub struct Page {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Expiry {
-    /// For entries.
+    /// Entries older than this are erased.
     pub content: Timestamp,
-    /// For what guards a promise: the ids of handled messages, spend, and unfinished work.
+    /// The same for what guards a promise: the ids of handled messages, spend, and unfinished work.
     pub guards: Timestamp,
 }
 

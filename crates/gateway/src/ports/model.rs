@@ -13,7 +13,7 @@ use crate::util::memory::Reservation;
 #[async_trait]
 pub trait Model: Send + Sync {
     /// Makes one streamed attempt, with no retry and no time limit. Dropping the future closes the
-    /// connection. `on_stream` hears of each piece as it arrives.
+    /// connection. `on_stream` is given each piece as it arrives.
     async fn attempt(
         &self,
         request: ModelRequest<'_>,
@@ -40,9 +40,9 @@ pub enum Streamed<'a> {
 
 #[derive(Clone, Copy)]
 pub struct ModelRequest<'a> {
-    /// Empty for none.
+    /// The system prompt, or empty if there is none.
     pub system: &'a str,
-    /// Every call in it is followed by its result. Two `User` items may be neighbours.
+    /// Every call in the history is followed by its result. Two `User` items may be neighbours.
     pub history: &'a [Item],
     pub tools: &'a [Arc<Tool>],
     /// False when the tools are listed only so that the request keeps its prefix.

@@ -6,12 +6,19 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::watch;
 
-pub use crate::door::Admitted;
-use crate::types::{Catalogue, Media, Tool};
+// The one import from a layer above: only the door can make an `Admitted` because it is declared there.
+pub use crate::door::{Admitted, CallContext};
+use crate::types::{Catalogue, Media, Settings, Tool, ToolPolicy};
 
 #[async_trait]
 pub trait Tools: Send + Sync {
+    /// A call goes to the source whose catalogue lists the tool's server.
     fn catalogue(&self) -> watch::Receiver<Arc<Catalogue>>;
+
+    /// The rules for one of this source's tools. None withdraws the tool from everyone.
+    fn policy(&self, tool: &Tool, settings: &Settings) -> Option<ToolPolicy> {
+        ToolPolicy::of(tool, settings)
+    }
 
     /// Waits until the tool's server can take a call, or says why it cannot. The gateway bounds the
     /// wait by the server's `connect_timeout`.
@@ -50,6 +57,6 @@ pub struct ToolOutput {
     pub is_error: bool,
     /// Its images and files, which hold their room in the memory budget until they are stored.
     pub media: Vec<Media>,
-    /// The JSON of the MCP result, if [`Admitted::wants_raw`]. A protocol error has none.
+    /// The JSON of the MCP result, if [`Admitted::wants_raw`] says so. A protocol error has none.
     pub raw: Option<Bytes>,
 }

@@ -1,59 +1,56 @@
-//! Calls that a person or an outside agent makes without a model. They run beside the turn.
+//! Calls that a person or an `/mcp` client makes without a model. They run beside the turn.
 
 use std::future::pending;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use futures::FutureExt;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::owner::Owner;
-use super::{Session, Speech};
-use crate::audience::Audience;
-use crate::door::{self, Caller, Landed, Mishap, NAME_CHARS, Origin};
-use crate::ending::Trouble;
-use crate::outside::ClientCallResult;
+use super::{ClientCall, ClientCallResult, Session, ending, queue};
+use crate::delivery::{keep_typing, wording};
+use crate::door::{CallError, CallResult, Caller, Door, NAME_CHARS, Origin, Verdicts};
+use crate::policy::Agent;
+use crate::runtime::{CancelCause, Deadline, Progress};
 use crate::state::OpenTurn;
-use crate::turn::{Cause, Control};
-use crate::types::{EndingKind, Event, Limit, Rank, Settings, TurnId, command};
+use crate::types::{Event, Limit, Place, Principal, Rank, TurnError, TurnId, command};
 use crate::util::text::shorten;
-use crate::wording;
 
 /// Direct calls that one session may have under way.
 const MAX_DIRECT: usize = 1024;
 
-/// A call from an `/mcp` client.
-pub(crate) struct ClientCall {
-    pub(crate) tool: String,
-    pub(crate) arguments: String,
-    /// Cancelled when the client stops waiting.
-    pub(crate) abandoned: CancellationToken,
-    pub(crate) reply: oneshot::Sender<ClientCallResult>,
+pub(super) struct DirectCalls<'a> {
+    session: &'a Session,
+    running: FuturesUnordered<RunningDirect>,
 }
 
-struct Order {
+/// A direct call that is about to start.
+struct DirectCall {
     id: TurnId,
     tool: String,
     arguments: String,
-    payer: String,
-    /// The `/tool` message; none for a client.
-    command: Option<OpenTurn>,
-    /// It was given before a restart, when its server may have been up.
+    principal: Principal,
+    /// Where the `/tool` was written; none for a client.
+    place: Option<Place>,
+    agent: Arc<Agent>,
+    /// The command was given before a restart, when its server may have been up.
     is_resumed: bool,
     abandoned: CancellationToken,
 }
 
-pub(super) struct Direct {
-    pub(super) control: Arc<Control>,
+struct RunningDirect {
+    deadline: Arc<Deadline>,
+    /// Taken when the call ends.
     waiter: Option<Waiter>,
-    task: AbortOnDropHandle<Result<Landed, Cause>>,
+    task: AbortOnDropHandle<Result<CallResult, CancelCause>>,
 }
 
-pub(super) struct Waiter {
+struct Waiter {
     id: TurnId,
     tool: String,
     began: Instant,
@@ -61,147 +58,172 @@ pub(super) struct Waiter {
     client: Option<oneshot::Sender<ClientCallResult>>,
 }
 
-pub(super) struct Finished(Waiter, Result<Landed, Cause>);
+/// A direct call that is over, and whose caller has yet to be told.
+pub(super) struct EndedDirect(Waiter, Result<CallResult, CancelCause>);
 
-impl Future for Direct {
-    type Output = Option<Finished>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let joined = ready!(self.task.poll_unpin(context));
-        Poll::Ready(self.waiter.take().map(|waiter| {
-            let result = joined.unwrap_or_else(|_panic| {
-                let mishap = Mishap::unknown("the gateway hit a fault of its own");
-                Ok(mishap.outcome(&waiter.tool, waiter.began.elapsed()).into())
-            });
-            Finished(waiter, result)
-        }))
+impl<'a> DirectCalls<'a> {
+    pub(super) fn new(session: &'a Session) -> Self {
+        Self { session, running: FuturesUnordered::new() }
     }
-}
 
-impl Owner<'_> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.running.is_empty()
+    }
+
     /// `/tool NAME JSON`. Returns the reply, unless a call has started that will give one.
-    pub(super) fn tool_command(&mut self, turn: &OpenTurn) -> Option<String> {
-        let Some((tool, arguments)) = command::tool_call(&turn.message.text) else {
+    pub(super) fn start_for_command(
+        &mut self,
+        turn: &OpenTurn,
+        agent: Arc<Agent>,
+    ) -> Option<String> {
+        let services = &self.session.services;
+        let trigger = &turn.trigger;
+        let Some((tool, arguments)) = command::tool_call(&trigger.input.text) else {
             return Some(wording::TOOL_USAGE.into());
         };
-        if self.session.shared.rank(&turn.message, &turn.membership) < Some(Rank::Trusted) {
+        if services.permissions.rank(&trigger.principal) < Some(Rank::Trusted) {
             return Some(wording::NOT_TRUSTED.into());
         }
         if let Some(outcome) = &turn.tally.last_outcome {
-            // It ended, or was cut off, before a restart.
+            // The call ended, or was cut off, before a restart.
             return Some(wording::direct_result(outcome));
         }
-        if self.is_stale(turn) {
-            return Some(wording::failure(turn.id, &Trouble::Stale, &turn.tally));
+        if queue::is_stale(self.session, turn) {
+            return Some(wording::failure(turn.id, &TurnError::Stale, &turn.tally));
         }
-        if self.direct.len() >= MAX_DIRECT {
+        if self.running.len() >= MAX_DIRECT {
             return Some(wording::TOO_MANY_CALLS.into());
         }
-        let order = Order {
+        let call = DirectCall {
             id: turn.id,
             tool: tool.into(),
             arguments: arguments.into(),
-            payer: turn.message.payer(),
-            command: Some(turn.clone()),
-            is_resumed: turn.received_at < self.session.shared.started_at(),
+            principal: trigger.principal.clone(),
+            place: Some(trigger.place.clone()),
+            agent,
+            is_resumed: turn.received_at < services.started_at(),
             abandoned: CancellationToken::new(),
         };
-        self.start_direct(order, None);
+        self.start(call, None);
         None
     }
 
-    pub(super) fn client_call(
-        &mut self,
-        ClientCall { tool, arguments, abandoned, reply }: ClientCall,
-    ) {
-        if self.direct.len() >= MAX_DIRECT {
-            _ = reply.send(ClientCallResult::unsent(&tool, wording::TOO_MANY_CALLS));
+    pub(super) fn start_for_client(&mut self, call: ClientCall) {
+        let ClientCall { client, tool, arguments, abandoned, reply } = call;
+        if self.running.len() >= MAX_DIRECT {
+            _ = reply.send(ClientCallResult::not_sent(&tool, wording::TOO_MANY_CALLS));
             return;
         }
-        let (id, payer) = (TurnId::random(), self.session.id.to_string());
-        self.session.record(id, Event::Requested { tool: shorten(&tool, NAME_CHARS).into() });
-        self.start_direct(
-            Order { id, tool, arguments, payer, command: None, is_resumed: false, abandoned },
-            Some(reply),
-        );
+        let id = TurnId::random();
+        self.session.log.record(id, Event::Requested { tool: shorten(&tool, NAME_CHARS).into() });
+        let call = DirectCall {
+            id,
+            tool,
+            arguments,
+            principal: Principal::Client(client),
+            place: None,
+            agent: self.session.services.agents.default(),
+            is_resumed: false,
+            abandoned,
+        };
+        self.start(call, Some(reply));
     }
 
-    fn start_direct(&mut self, order: Order, client: Option<oneshot::Sender<ClientCallResult>>) {
-        let session = Arc::clone(&self.session);
-        let settings = session.shared.settings();
-        session.close_episode_if_due(None);
-        let control = Arc::new(Control::new(&session.token, &settings.turn));
-        let (id, tool) = (order.id, order.tool.clone());
-        let waiter = Some(Waiter { id, tool, began: Instant::now(), client });
-        let task =
-            self.session.tasks.spawn(carry_out(order, session, settings, Arc::clone(&control)));
-        self.direct.push(Direct { control, waiter, task: AbortOnDropHandle::new(task) });
+    fn start(&mut self, call: DirectCall, client: Option<oneshot::Sender<ClientCallResult>>) {
+        let Session { budgets, door, tasks, .. } = self.session;
+        budgets.close_episode_if_due(None);
+        let deadline = Arc::new(Deadline::new(&tasks.halt, &call.agent.limits));
+        let waiter = Waiter { id: call.id, tool: call.tool.clone(), began: Instant::now(), client };
+        let task = tasks.spawn_with_handle(run(call, Arc::clone(door), Arc::clone(&deadline)));
+        self.running.push(RunningDirect { deadline, waiter: Some(waiter), task });
     }
 
-    pub(super) async fn finish_direct(&self, Finished(waiter, result): Finished) {
-        let (session, cause) = (&self.session, result.as_ref().err().copied());
-        let Landed { outcome, raw } = result.unwrap_or_else(|cause| {
-            let mut outcome =
-                Mishap::unknown("it was cancelled").outcome(&waiter.tool, waiter.began.elapsed());
+    pub(super) fn cancel_all(&self, cause: CancelCause) {
+        for call in &self.running {
+            call.deadline.cancel(cause);
+        }
+    }
+
+    /// The next call that ends. None if no call runs.
+    pub(super) async fn ended(&mut self) -> Option<EndedDirect> {
+        self.running.next().await.flatten()
+    }
+
+    pub(super) async fn finish(&self, EndedDirect(waiter, result): EndedDirect) {
+        let Session { log, budgets, .. } = self.session;
+        let cause = result.as_ref().err().copied();
+        let CallResult { outcome, raw } = result.unwrap_or_else(|cause| {
+            let cancelled = CallError::unknown("it was cancelled");
+            let mut outcome = cancelled.outcome(&waiter.tool, waiter.began.elapsed());
             outcome.limit = cause.limit();
             outcome.into()
         });
         if let Some(client) = waiter.client {
-            session.close_episode_if_due(None);
+            budgets.close_episode_if_due(None);
             // A refusal need not wait for the calls admitted before it, and so for the stored report.
-            let due = session.read(|state| state.episode.ended().is_some())
+            let is_due = log.read(|state| state.episode.ended().is_some())
                 || outcome.limit.and_then(Limit::reason).is_some();
-            _ = client.send(ClientCallResult {
-                outcome,
-                raw,
-                report: due.then(|| session.report()),
-            });
-        } else if !matches!(cause, Some(Cause::Stop | Cause::Shutdown)) {
+            let report = if is_due { Some(budgets.report()) } else { None };
+            _ = client.send(ClientCallResult { outcome, raw, report });
+        } else if !matches!(cause, Some(CancelCause::Stop | CancelCause::Shutdown)) {
             // Otherwise the command that stopped it ends it, or the next start of the process does.
-            let text = wording::direct_result(&outcome);
-            session
-                .end(waiter.id, EndingKind::Command, outcome.limit, Speech::Markdown(text))
-                .await;
+            let reply = wording::direct_result(&outcome);
+            ending::answer_command(self.session, waiter.id, outcome.limit, reply).await;
         }
     }
 }
 
-async fn carry_out(
-    order: Order,
-    session: Arc<Session>,
-    settings: Arc<Settings>,
-    control: Arc<Control>,
-) -> Result<Landed, Cause> {
-    let asker = order.command.as_ref().map(OpenTurn::asker);
+impl Future for RunningDirect {
+    type Output = Option<EndedDirect>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let joined = ready!(self.task.poll_unpin(context));
+        let Some(waiter) = self.waiter.take() else { return Poll::Ready(None) };
+        let result = joined.unwrap_or_else(|_panic| {
+            let error = CallError::unknown("the gateway hit a fault of its own");
+            Ok(error.outcome(&waiter.tool, waiter.began.elapsed()).into())
+        });
+        Poll::Ready(Some(EndedDirect(waiter, result)))
+    }
+}
+
+async fn run(
+    call: DirectCall,
+    door: Arc<Door>,
+    deadline: Arc<Deadline>,
+) -> Result<CallResult, CancelCause> {
+    let DirectCall { id, tool, arguments, principal, place, agent, is_resumed, abandoned } = &call;
+    let progress = Progress::new();
     let work = async {
-        session.commit().await;
-        if order.is_resumed {
-            session.shared.wait_for_tool(&order.tool, Instant::now(), &[]).await;
+        door.log.commit().await;
+        if *is_resumed {
+            door.router.wait_for_tool(tool, &agent.settings, Instant::now(), &[]).await;
         }
-        let all = session.shared.discovered().await;
+        door.router.wait_for_discovery().await;
         let caller = Caller {
-            session: &session,
-            turn: order.id,
+            turn: *id,
             origin: Origin::Direct,
-            payer: &order.payer,
-            asker,
-            control: &control,
-            settings: &settings,
-            catalogue: &Audience::of(&session, asker).view_of(all, &settings),
+            principal,
+            place: place.as_ref(),
+            agent,
+            allowed: &door.router.allowed(door.permissions.tool_filter(principal), &agent.settings),
+            deadline: &deadline,
+            progress: &progress,
+            verdicts: &Verdicts::default(),
         };
-        door::call(&caller, 0, &order.tool, &order.arguments).await
+        door.call(&caller, 0, tool, arguments).await
     };
     let typing = async {
-        match asker {
-            Some(asker) => session.platform.keep_typing(&asker.message.place, &control).await,
+        match place {
+            Some(place) => keep_typing(door.delivery.platform(place), place, &progress).await,
             None => pending().await,
         }
     };
     tokio::select! {
         biased;
-        cause = control.cancelled() => Err(cause),
-        () = order.abandoned.cancelled() => Err(Cause::Stop),
-        landed = work => Ok(landed),
+        cause = deadline.cancelled() => Err(cause),
+        () = abandoned.cancelled() => Err(CancelCause::Stop),
+        result = work => Ok(result),
         never = typing => match never {},
     }
 }

@@ -1,64 +1,64 @@
 //! Keeps one session's failure from reaching any other.
 //!
-//! A session fails when it cannot be loaded, or when one of its tasks panics outside a turn or a
-//! call. It is then started again from the journal, as after a crash. If it keeps failing, its open
-//! work is given up, since that may be the cause. If even that does not help, whatever waits for it
-//! is refused in words, so that its platform never offers one message for ever.
+//! A session fails when it cannot be loaded, or when it panics outside a turn or a direct call. It is
+//! then started again from the journal, as after a crash. If it keeps failing, its open work is given
+//! up, since that may be the cause. If even that does not help, whatever waits for it is refused in
+//! words, so that its platform never offers one message for ever.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use futures::FutureExt;
-use tokio::sync::mpsc;
 use tracing::error;
 
-use super::owner::Owner;
-use super::{Request, Session};
-use crate::ending::Trouble;
-use crate::gateway::Shared;
-use crate::platform::Platform;
+use super::registry::Mailbox;
+use super::task::SessionTask;
+use super::{Services, Session, SessionRequest};
+use crate::delivery::wording;
 use crate::ports::{Measure, Unreadable};
+use crate::runtime::SessionLog;
 use crate::types::command::{self, Command, Intent};
 use crate::types::{
-    EndingKind, Entry, Event, Message, Piece, SendOutcome, SessionId, TurnId, UnknownOutcomes,
+    EndingKind, Event, Piece, Place, SendOutcome, Trigger, TurnError, TurnId, UnknownOutcomes,
 };
-use crate::wording;
 
-/// After this many in a row, the session's open work is given up.
+/// After this many failures in a row, the session's open work is given up.
 const MAX_FAILURES: usize = 3;
 const PANICKED: &str = "it hit a fault of turngate's own; the log has the details";
 
+enum SessionError {
+    Unreadable(Unreadable),
+    Panic,
+}
+
 /// The session's task.
-pub(crate) async fn serve(
-    shared: Arc<Shared>,
-    id: SessionId,
-    platform: Arc<Platform>,
-    mut requests: mpsc::Receiver<Request>,
-) {
+pub(crate) async fn serve(services: Arc<Services>, mut mailbox: Mailbox) {
+    let abort = &services.tasks.abort;
     let mut failures = 0;
     loop {
-        let session = Session::new(&shared, &id, &platform);
-        let Err(cause) = run(&session, &mut requests).await else {
+        let session = Session::new(&services, &mailbox.id);
+        let id = &session.log.id;
+        let Err(error) = run(&session, &mut mailbox).await else {
             if failures == 0 {
-                shared.failures.clear(&id);
+                services.failures.clear(id);
             }
             return;
         };
-        let is_panic = cause.is_none();
-        let cause = cause.map_or_else(|| PANICKED.into(), |unreadable| unreadable.to_string());
+        let cause = match &error {
+            SessionError::Unreadable(unreadable) => unreadable.to_string(),
+            SessionError::Panic => PANICKED.into(),
+        };
         error!(session = %id, "the session failed: {cause}");
-        shared.failures.note(&id, cause);
-        shared.note_turn(&id, None);
-        // A message that it has taken since its last failure gets all the tries.
-        failures = if session.has_accepted.load(Ordering::Relaxed) { 1 } else { failures + 1 };
-        if failures == MAX_FAILURES && is_panic {
-            let giving_up = Box::pin(give_up_open_work(Session::new(&shared, &id, &platform)));
+        services.failures.note(id, cause);
+        // A trigger that the session has taken since its last failure gets all the tries.
+        failures = if session.log.has_accepted() { 1 } else { failures + 1 };
+        if failures == MAX_FAILURES && matches!(error, SessionError::Panic) {
+            let giving_up = Box::pin(give_up_open_work(Session::new(&services, id)));
             // If this fails too, the next round finds out.
-            _ = shared.abort.run_until_cancelled(AssertUnwindSafe(giving_up).catch_unwind()).await;
+            _ = abort.run_until_cancelled(AssertUnwindSafe(giving_up).catch_unwind()).await;
         } else if failures > MAX_FAILURES {
-            let refusing = Box::pin(refuse_requests(&session, &mut requests));
-            if shared.abort.run_until_cancelled(refusing).await != Some(Refused::UntilNew) {
+            let refusing = Box::pin(refuse_requests(&session, &mut mailbox));
+            if abort.run_until_cancelled(refusing).await != Some(Refused::UntilNew) {
                 return;
             }
             failures = 0;
@@ -66,68 +66,62 @@ pub(crate) async fn serve(
     }
 }
 
-/// Runs the session until it retires, fails or is aborted, and leaves none of its tasks behind.
-/// The error is None for a panic.
-async fn run(
-    session: &Arc<Session>,
-    requests: &mut mpsc::Receiver<Request>,
-) -> Result<(), Option<Unreadable>> {
-    let work = async {
-        let replayed = session.load().await.map_err(Some)?;
-        Owner::new(Arc::clone(session), requests, replayed).run().await;
+/// Runs the session and its delivery until it retires, fails or is aborted, and leaves none of its
+/// tasks behind.
+async fn run(session: &Session, mailbox: &mut Mailbox) -> Result<(), SessionError> {
+    let Session { services, log, delivery, tasks, .. } = session;
+    let task = async {
+        let replayed = log.load().await.map_err(SessionError::Unreadable)?;
+        SessionTask::new(session, mailbox, replayed).run().await;
         Ok(())
     };
-    let outcome = tokio::select! {
+    let result = tokio::select! {
         biased;
-        () = session.abort.cancelled() => {
-            if session.shared.abort.is_cancelled() { Ok(()) } else { Err(None) }
+        () = tasks.abort.cancelled() => {
+            if services.tasks.abort.is_cancelled() { Ok(()) } else { Err(SessionError::Panic) }
         }
-        outcome = AssertUnwindSafe(work).catch_unwind() => {
-            outcome.unwrap_or(Err(None))
-        }
-        never = session.flush_after_bursts() => match never {},
+        Err(_panic) = AssertUnwindSafe(delivery.run()).catch_unwind() => Err(SessionError::Panic),
+        result = AssertUnwindSafe(task).catch_unwind() => result.unwrap_or(Err(SessionError::Panic)),
+        never = log.flush_after_bursts() => match never {},
     };
-    // The owner is dropped by now, and its turn with it.
-    session.abort.cancel();
-    session.tasks.wait().await;
-    session.shared.journal.flush();
-    outcome
+    // The loop is dropped by now, and its turn with it.
+    tasks.abort.cancel();
+    tasks.idle().await;
+    services.journal.flush();
+    result
 }
 
-/// Gives each open message a failure as its ending, and puts a notice in place of what was to be
+/// Gives each open turn a failure as its ending, and puts a notice in place of what was to be
 /// delivered. It only writes to the journal, since the usual way to an ending may be what panics.
-async fn give_up_open_work(session: Arc<Session>) {
-    let session = &*session;
-    if session.load().await.is_err() {
+async fn give_up_open_work(session: Session) {
+    let log = &session.log;
+    if log.load().await.is_err() {
         return;
     }
-    let (open, undelivered) = session.read(|state| (state.open.clone(), state.outbox.turns()));
-    let say = |text: &str| {
-        let parts = session.platform.render(text).unwrap_or_default();
+    let render = |place: &Place, text: &str| {
+        let parts = session.delivery.platform(place).render(text).unwrap_or_default();
         parts.into_iter().map(Piece::Text).collect()
     };
-    for (turn, _) in &undelivered {
+    let undelivered = log.read(|state| state.outbox.turns());
+    for (turn, place) in &undelivered {
+        let outcome = SendOutcome::Abandoned;
         let reason = Some(PANICKED.into());
-        append(
-            session,
-            Some(*turn),
-            Event::SendEnded { part: 0, outcome: SendOutcome::Abandoned, reason },
-        );
-        session.measure(Measure::Send {
-            platform: session.id.platform(),
-            outcome: &SendOutcome::Abandoned,
-        });
+        log.record_for_next_load(*turn, Event::SendEnded { part: 0, outcome, reason });
+        log.measure(Measure::Send { platform: &place.platform, outcome: &SendOutcome::Abandoned });
     }
     if let Some((_, place)) = undelivered.last() {
-        let notice = Event::Announced { place: place.clone(), parts: say(wording::NOT_DELIVERED) };
-        append(session, Some(TurnId::random()), notice);
+        let parts = render(place, wording::NOT_DELIVERED);
+        log.record_for_next_load(
+            TurnId::random(),
+            Event::Announced { place: place.clone(), parts },
+        );
     }
-    let (ending, limit) = (EndingKind::Failed, None);
-    for turn in &open {
-        let parts = say(&wording::failure(turn.id, &Trouble::Bug, &turn.tally));
-        append(session, Some(turn.id), Event::Ended { ending, limit, parts });
-        let took = session.shared.clock.since(turn.received_at);
-        session.measure(Measure::Turn { ending, limit, took });
+    let ending = EndingKind::Failed;
+    for turn in log.read(|state| state.open.clone()) {
+        let text = wording::failure(turn.id, &TurnError::Bug, &turn.tally);
+        let parts = render(&turn.trigger.place, &text);
+        log.record_for_next_load(turn.id, Event::Ended { ending, limit: None, parts });
+        log.measure(Measure::Turn { ending, limit: None, took: log.clock.since(turn.received_at) });
     }
 }
 
@@ -139,50 +133,46 @@ enum Refused {
     UntilNew,
 }
 
-async fn refuse_requests(session: &Session, requests: &mut mpsc::Receiver<Request>) -> Refused {
-    let Session { shared, id, .. } = session;
-    while !shared.retire(id, requests, || {}) {
-        match requests.try_recv() {
-            Ok(Request::Message { message, stored, .. }) => {
-                if is_new(&message) {
-                    start_afresh(session).await;
-                    // Unanswered, it is offered again, and then stored and answered like any other.
+async fn refuse_requests(session: &Session, mailbox: &mut Mailbox) -> Refused {
+    let Services { failures, notices, .. } = &*session.services;
+    while !mailbox.retire(|| {}) {
+        match mailbox.requests.try_recv() {
+            Ok(SessionRequest::Trigger { trigger, stored, .. }) => {
+                if is_new(&trigger) {
+                    start_afresh(&session.log).await;
+                    // Left unanswered, it is offered again, and then stored and answered as usual.
                     return Refused::UntilNew;
                 }
-                shared.tell_of_failure(id, &message);
+                failures.tell(notices, &mailbox.id, &trigger);
                 _ = stored.send(());
             }
-            Ok(Request::Forget(reply)) => {
-                let is_forgotten = session.forget_in_journal(reply).await;
+            Ok(SessionRequest::Forget(reply)) => {
+                let is_forgotten = session.forget(reply).await;
                 if is_forgotten {
-                    shared.failures.clear(id);
+                    failures.clear(&mailbox.id);
                 }
             }
-            // Dropping its reply tells the caller.
+            // Dropping the request's reply tells its caller.
             _ => {}
         }
     }
     Refused::All
 }
 
-fn is_new(message: &Message) -> bool {
-    Intent::of(message) == Intent::Command(Command::New)
-        && command::argument(&message.text).is_none()
+fn is_new(trigger: &Trigger) -> bool {
+    trigger.intent == Intent::Command(Command::New)
+        && command::argument(&trigger.input.text).is_none()
 }
 
-/// What `/new` leaves in the journal, written without reading any of it.
-async fn start_afresh(session: &Session) {
-    let (episode, unknown_outcomes) = (Box::default(), UnknownOutcomes::default());
-    append(session, None, Event::Reset);
-    append(
-        session,
-        None,
-        Event::Checkpoint { keep_from: None, episode, unknown_outcomes, model: None },
-    );
-    session.commit().await;
-}
-
-fn append(session: &Session, turn: Option<TurnId>, event: Event) {
-    let entry = Entry { at: session.shared.clock.now(), turn, event };
-    session.shared.journal.append(&session.id, entry);
+/// Writes what `/new` leaves in the journal, without reading any of it.
+async fn start_afresh(log: &SessionLog) {
+    let checkpoint = Event::Checkpoint {
+        keep_from: None,
+        episode: Box::default(),
+        unknown_outcomes: UnknownOutcomes::default(),
+        model: None,
+    };
+    log.record_for_next_load(None, Event::Reset);
+    log.record_for_next_load(None, checkpoint);
+    log.commit().await;
 }

@@ -4,11 +4,11 @@
 //! exactly the state that the last stored entry left. Entries of turns whose beginning was not
 //! loaded change nothing.
 
-pub(crate) mod history;
-pub(crate) mod outbox;
-pub(crate) mod placards;
-pub(crate) mod repeats;
-pub(crate) mod tally;
+mod history;
+mod outbox;
+mod repeats;
+mod tally;
+mod temporary;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -17,18 +17,19 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::door::Asker;
-use crate::types::command::{self, Intent};
+use crate::types::command::Intent;
 use crate::types::{
-    CallIntent, EndingKind, Entry, Episode, Event, Id, Membership, Message, Outcome, Place,
-    StoredFile, TurnId, UnknownOutcomes,
+    CallIntent, EndingKind, Entry, Episode, Event, Id, Outcome, Place, StoredFile, Trigger, TurnId,
+    UnknownOutcomes,
 };
 use crate::util::clock::between;
-use history::History;
+pub(crate) use history::{History, Next, shrink};
 use outbox::Outbox;
-use placards::{Placard, Placards};
+pub(crate) use outbox::Part;
 use repeats::Repeats;
-use tally::Tally;
+pub(crate) use tally::Tally;
+pub(crate) use temporary::TemporaryMessage;
+use temporary::TemporaryMessages;
 
 /// How long a message that may go on in the next one waits for it.
 pub(crate) const JOIN_WAIT: Duration = Duration::from_millis(1500);
@@ -37,10 +38,10 @@ const MAX_FILES: usize = 10;
 /// Raise it when a snapshot's fields change their meaning. Older ones are then ignored.
 const SNAPSHOT_VERSION: u32 = 1;
 
-/// A snapshot is taken only at rest, when the fields that it skips are empty.
+/// A snapshot is taken only at a checkpoint, when the fields that it skips are empty.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct State {
-    /// Accepted messages without an ending, oldest first.
+    /// Accepted triggers without an ending, oldest first.
     #[serde(skip)]
     pub(crate) open: VecDeque<OpenTurn>,
     pub(crate) history: History,
@@ -53,17 +54,18 @@ pub(crate) struct State {
     #[serde(skip)]
     pub(crate) outbox: Outbox,
     #[serde(skip)]
-    pub(crate) placards: Placards,
-    /// How many messages have been received since loading.
+    pub(crate) temporary: TemporaryMessages,
+    /// How many triggers have been received since loading.
     received: usize,
     pub(crate) repeats: Repeats,
     #[serde(rename = "doubts")]
     pub(crate) unknown_outcomes: UnknownOutcomes,
     pub(crate) episode: Episode,
-    /// The one chosen by `/model`.
+    /// The model chosen by `/model`.
     pub(crate) model: Option<String>,
-    /// Something has happened since the session last rested.
-    pub(crate) stirred: bool,
+    /// Something has happened since the last checkpoint.
+    #[serde(rename = "stirred")]
+    pub(crate) is_dirty: bool,
     pub(crate) last_active: Option<Timestamp>,
     /// The people who have been told that the queue is full, since it last moved.
     pub(crate) told_of_overflow: BTreeSet<Id>,
@@ -71,6 +73,7 @@ pub(crate) struct State {
     pub(crate) interrupted: usize,
 }
 
+/// A call that has no outcome yet.
 #[derive(Clone, Debug)]
 pub(crate) struct Awaited {
     pub(crate) intent: Arc<CallIntent>,
@@ -80,37 +83,27 @@ pub(crate) struct Awaited {
 #[derive(Clone, Debug)]
 pub(crate) struct OpenTurn {
     pub(crate) id: TurnId,
-    pub(crate) message: Arc<Message>,
-    pub(crate) membership: Arc<Membership>,
+    pub(crate) trigger: Arc<Trigger>,
     pub(crate) received_at: Timestamp,
-    /// How far our clock was ahead of the one that dated the message.
-    pub(crate) clock_lead: Duration,
     /// Runs that began and were not ended by a shutdown: crashes, and the run under way if any.
     pub(crate) runs: usize,
-    /// Its place in the order of receipt, which is not always that of starting.
+    /// The turn's place in the order of receipt, which is not always that of starting.
     pub(crate) number: usize,
     pub(crate) previewed: bool,
-    /// Its words have left the history, so it only ends, even if its author is let in again first.
+    /// The turn's input has left the history, so it only ends, even if its author is let in again first.
     pub(crate) withdrawn: bool,
     /// Something has been written since its preview began.
     pub(crate) preview_buried: bool,
-    /// What its tools returned, and those of the turns that it took over.
+    /// The files that its tools returned, and those of the turns that it took over.
     pub(crate) files: Vec<StoredFile>,
     pub(crate) tally: Tally,
 }
 
 impl OpenTurn {
-    pub(crate) fn intent(&self) -> Intent {
-        Intent::of(&self.message)
-    }
-
-    pub(crate) fn asker(&self) -> Asker<'_> {
-        Asker { message: &self.message, membership: &self.membership }
-    }
-
-    /// Whether `next` is the rest of this album or split paste.
-    pub(crate) fn goes_on_in(&self, next: &Self) -> bool {
-        self.message.extras.more_follows && between(self.received_at, next.received_at) <= JOIN_WAIT
+    /// Whether `next` is the rest of this turn's album or split paste.
+    pub(crate) fn is_continued_by(&self, next: &Self) -> bool {
+        self.trigger.input.extras.more_follows
+            && between(self.received_at, next.received_at) <= JOIN_WAIT
     }
 }
 
@@ -119,46 +112,39 @@ impl State {
         serde_json::to_string(&(SNAPSHOT_VERSION, self)).ok()
     }
 
-    /// None for one that this release cannot use.
+    /// None for a snapshot that this release cannot use.
     pub(crate) fn from_snapshot(json: &str) -> Option<Self> {
         let (version, state): (u32, Self) = serde_json::from_str(json).ok()?;
         (version == SNAPSHOT_VERSION).then_some(state)
     }
 
+    /// Calls are applied first, since the episode and the turn's tally both need to know which call
+    /// an entry ends. Previews come before the open turns, so that a trigger buries the previews of
+    /// earlier turns only. An [`Event::Ended`] takes its turn out of `open` and puts its parts in the
+    /// outbox in one step, so a trigger is always in exactly one of: open, undelivered, done.
     pub(crate) fn apply(&mut self, entry: &Entry) {
-        self.stirred = !matches!(entry.event, Event::Checkpoint { .. });
+        self.is_dirty = !matches!(entry.event, Event::Checkpoint { .. });
         self.last_active = Some(entry.at);
         let ended = entry.turn.and_then(|turn| self.apply_to_calls(turn, entry));
         self.episode.apply(entry, ended.as_ref().filter(|it| !it.joined).map(|it| &*it.intent));
         self.apply_to_previews(entry);
         match (entry.turn, &entry.event) {
             (_, Event::Reset) => {
-                (self.history, self.repeats) = Default::default();
+                self.history = History::default();
+                self.repeats = Repeats::default();
             }
             (_, Event::Checkpoint { unknown_outcomes, model, .. }) => {
-                (self.unknown_outcomes, self.model) = (unknown_outcomes.clone(), model.clone());
+                self.unknown_outcomes.clone_from(unknown_outcomes);
+                self.model.clone_from(model);
                 self.repeats.settle();
                 // All was delivered, even if an entry that says so can no longer be read.
-                (self.outbox, self.placards) = Default::default();
+                self.outbox = Outbox::default();
+                self.temporary = TemporaryMessages::default();
             }
             (_, Event::ModelChosen(name)) => self.model = Some(name.clone()),
             (None, _) => {}
             (Some(id), Event::Received { message, membership, clock_lead }) => {
-                self.received += 1;
-                self.open.push_back(OpenTurn {
-                    id,
-                    message: Arc::clone(message),
-                    membership: Arc::clone(membership),
-                    received_at: entry.at,
-                    clock_lead: clock_lead.unwrap_or_default().into(),
-                    runs: 0,
-                    number: self.received,
-                    previewed: false,
-                    withdrawn: false,
-                    preview_buried: false,
-                    files: Vec::new(),
-                    tally: Tally::default(),
-                });
+                self.open_turn(id, Trigger::of_message(message, membership, *clock_lead), entry.at);
             }
             (Some(turn), Event::Announced { place, parts }) => {
                 self.outbox.add(turn, place, None, parts, entry.at);
@@ -170,9 +156,25 @@ impl State {
         }
     }
 
+    fn open_turn(&mut self, id: TurnId, trigger: Trigger, received_at: Timestamp) {
+        self.received += 1;
+        self.open.push_back(OpenTurn {
+            id,
+            trigger: trigger.into(),
+            received_at,
+            runs: 0,
+            number: self.received,
+            previewed: false,
+            withdrawn: false,
+            preview_buried: false,
+            files: Vec::new(),
+            tally: Tally::default(),
+        });
+    }
+
     fn apply_to_previews(&mut self, entry: &Entry) {
         let Some(turn) = entry.turn else { return };
-        self.placards.apply(turn, &entry.event);
+        self.temporary.apply(turn, &entry.event);
         if matches!(entry.event, Event::Received { .. } | Event::Sending { .. }) {
             self.open.iter_mut().for_each(|open| open.preview_buried = open.previewed);
         }
@@ -225,7 +227,7 @@ impl State {
         match &entry.event {
             Event::Started => {
                 open.runs += 1;
-                self.repeats.begin(turn, command::is_retry(&open.message.text));
+                self.repeats.begin(turn, open.trigger.intent == Intent::Retry);
                 self.told_of_overflow.clear();
             }
             Event::Suspended => open.runs = open.runs.saturating_sub(1),
@@ -239,14 +241,14 @@ impl State {
                 match ending {
                     EndingKind::Interrupted => self.interrupted += 1,
                     EndingKind::Refused => {
-                        self.told_of_overflow.insert(open.message.author.clone());
+                        self.told_of_overflow.insert(open.trigger.author().clone());
                     }
                     EndingKind::Command => {}
                     _ => self.interrupted = 0,
                 }
-                self.outbox.add(turn, &open.message.place, Some(open), parts, entry.at);
-                if let Some(ended) =
-                    self.open.remove(position).filter(|_| *ending == EndingKind::Interrupted)
+                self.outbox.add(turn, &open.trigger.place, Some(open), parts, entry.at);
+                if let Some(ended) = self.open.remove(position)
+                    && *ending == EndingKind::Interrupted
                 {
                     self.hand_over(ended);
                 }
@@ -261,7 +263,7 @@ impl State {
             .successor(&ended)
             .and_then(|next| self.open.iter().position(|it| it.id == next.id));
         if let Some(mut next) = position.and_then(|position| self.open.remove(position)) {
-            if ended.goes_on_in(&next) {
+            if ended.is_continued_by(&next) {
                 self.history.unsign_last();
             }
             next.files = ended.files;
@@ -271,16 +273,16 @@ impl State {
         }
     }
 
-    /// The next prompt from the same person.
+    /// The next prompt from the same author as `turn`.
     pub(crate) fn successor(&self, turn: &OpenTurn) -> Option<&OpenTurn> {
         self.prompts()
-            .find(|it| it.number > turn.number && it.message.author == turn.message.author)
+            .find(|it| it.number > turn.number && it.trigger.author() == turn.trigger.author())
     }
 
-    /// Those that no turn has a further use for.
-    pub(crate) fn unclaimed_placards(&self) -> impl Iterator<Item = &Placard> {
+    /// The temporary messages that no turn has a further use for, and that can now be deleted.
+    pub(crate) fn spent_temporary_messages(&self) -> impl Iterator<Item = &TemporaryMessage> {
         let claimed = |owner| self.turn(owner).is_some() || self.outbox.will_replace_preview(owner);
-        self.placards.iter().filter(move |placard| !claimed(placard.owner))
+        self.temporary.iter().filter(move |message| !claimed(message.owner))
     }
 
     pub(crate) fn turn(&self, id: TurnId) -> Option<&OpenTurn> {
@@ -289,14 +291,15 @@ impl State {
 
     /// The open turns that need the model: the one that runs, and those that wait.
     pub(crate) fn prompts(&self) -> impl Iterator<Item = &OpenTurn> {
-        self.open.iter().filter(|open| open.intent() == Intent::Prompt)
+        self.open.iter().filter(|open| open.trigger.intent.needs_model())
     }
 
+    /// Whether nothing is left to run, to wait for or to deliver.
     pub(crate) fn is_settled(&self) -> bool {
         self.open.is_empty()
             && self.calls_out.is_empty()
             && self.left_running.is_empty()
             && self.outbox.front().is_none()
-            && self.placards.iter().next().is_none()
+            && self.temporary.iter().next().is_none()
     }
 }

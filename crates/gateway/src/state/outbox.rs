@@ -1,4 +1,8 @@
 //! Endings that are stored and not yet delivered, part by part.
+//!
+//! Only the first part is ever attempted. `Sending` is stored before each attempt and `SendEnded`
+//! after it, so a part with a `Sending` and no `SendEnded` may have been posted. It stays in doubt,
+//! through later attempts and restarts, until it leaves the outbox.
 
 use std::collections::VecDeque;
 
@@ -16,7 +20,7 @@ pub(crate) struct Part {
     pub(crate) number: usize,
     pub(crate) place: Place,
     pub(crate) piece: Piece,
-    pub(crate) answers: Option<ReplyTo>,
+    pub(crate) reply_to: Option<ReplyTo>,
     /// Its turn's preview is the last thing in the chat, and so can become this part.
     pub(crate) replaces_preview: bool,
     pub(crate) ended_at: Timestamp,
@@ -24,7 +28,7 @@ pub(crate) struct Part {
     pub(crate) lost: bool,
     /// When the first attempt began that may have posted it.
     doubted: Option<Timestamp>,
-    /// When the attempt began whose fate is not known. After a crash it never will be.
+    /// When the attempt began whose outcome is not known. After a crash it never will be.
     attempted: Option<Timestamp>,
 }
 
@@ -36,28 +40,32 @@ impl Part {
 }
 
 impl Outbox {
-    /// `question` is the turn that the parts end, if they end one.
+    /// `ended` is the turn that the pieces end; none for a notice.
     pub(super) fn add(
         &mut self,
         turn: TurnId,
         place: &Place,
-        question: Option<&OpenTurn>,
-        parts: &[Piece],
+        mut ended: Option<&OpenTurn>,
+        pieces: &[Piece],
         at: Timestamp,
     ) {
-        self.0.extend(parts.iter().enumerate().map(|(number, piece)| Part {
-            turn,
-            number,
-            place: place.clone(),
-            piece: piece.clone(),
-            answers: question.filter(|_| number == 0).map(|open| open.message.question()),
-            replaces_preview: number == 0
-                && question.is_some_and(|open| open.previewed && !open.preview_buried),
-            ended_at: at,
-            lost: false,
-            doubted: None,
-            attempted: None,
-        }));
+        for (number, piece) in pieces.iter().enumerate() {
+            // Only the first part replies to the trigger, or takes the preview's place.
+            let answered = ended.take();
+            self.0.push_back(Part {
+                turn,
+                number,
+                place: place.clone(),
+                piece: piece.clone(),
+                reply_to: answered.and_then(|open| open.trigger.reply_to.clone()),
+                replaces_preview: answered
+                    .is_some_and(|open| open.previewed && !open.preview_buried),
+                ended_at: at,
+                lost: false,
+                doubted: None,
+                attempted: None,
+            });
+        }
     }
 
     pub(super) fn apply(&mut self, turn: TurnId, entry: &Entry) {
@@ -70,7 +78,7 @@ impl Outbox {
         };
         match outcome {
             SendOutcome::Posted | SendOutcome::Edited | SendOutcome::Skipped => {
-                drop(self.0.pop_front())
+                self.0.pop_front();
             }
             SendOutcome::Abandoned => self.0.retain(|part| part.turn != turn),
             SendOutcome::Refused => part.attempted = None,

@@ -39,9 +39,9 @@ struct Known {
     round: usize,
     reads: bool,
     outcome: Option<Outcome>,
-    /// The calls that may have changed it since. One that turns out not to be sent is taken back.
+    /// The calls that may have changed its result since. One that turns out not to be sent is taken back.
     changed_by: Vec<CallKey>,
-    /// It may have written and was once in doubt, so it is never forgotten.
+    /// The call may have written and was once in doubt, so it is never forgotten.
     pinned: bool,
 }
 
@@ -59,10 +59,11 @@ impl Repeats {
         if self.over && !retry {
             self.calls.clear();
         }
-        (self.turn, self.over) = (Some(turn), false);
+        self.turn = Some(turn);
+        self.over = false;
     }
 
-    /// No call is out, so none can be taken back, and one cause of a change says as much as many.
+    /// At a checkpoint no call is out, so none can be taken back, and one cause of a change says as much as many.
     pub(super) fn settle(&mut self) {
         self.calls.values_mut().for_each(|known| known.changed_by.truncate(1));
     }
@@ -81,7 +82,7 @@ impl Repeats {
             Event::CallJoined { intent, .. } if own => self.expect(intent),
             // A direct call comes after every round so far.
             Event::CallSent { intent, .. } => self.forget_what_changes(intent, usize::MAX),
-            // What was read while it ran may be out of date, but nothing is to be done again.
+            // A late write makes stored reads stale. Stored writes stay, so that none is repeated.
             Event::LateOutcome { outcome, .. } if outcome.is_reply() => {
                 self.calls.retain(|_, known| !known.reads || known.outcome.is_none());
             }
@@ -92,11 +93,15 @@ impl Repeats {
     fn expect(&mut self, intent: &CallIntent) {
         let key = CallKey::of(intent);
         if self.calls.get(&key).is_none_or(|known| !known.pinned) {
-            let (round, reads) = (self.round, intent.effect == Effect::Reads);
-            self.calls.insert(key, Known { round, reads, ..Known::default() });
+            let reads = intent.effect == Effect::Reads;
+            self.calls.insert(key, Known { round: self.round, reads, ..Known::default() });
         }
     }
 
+    /// Marks the outcomes of rounds before `round` as stale, so that their calls may be sent again.
+    /// A declared write makes all of them stale. A call that does not say what it does makes other
+    /// tools' outcomes stale, and only the first time that it is sent: otherwise two such calls
+    /// could take turns for ever. Calls of one round run together, and never affect each other.
     fn forget_what_changes(&mut self, intent: &CallIntent, round: usize) {
         let sent = CallKey::of(intent);
         let writes = intent.effect == Effect::Writes;

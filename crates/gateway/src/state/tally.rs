@@ -44,7 +44,7 @@ pub(crate) struct Tally {
     pub(crate) unreadable: Vec<(String, String)>,
 
     /// Rounds before the latest in which nothing was sent.
-    earlier_barren_rounds: usize,
+    earlier_rounds_without_calls: usize,
     sent_this_round: usize,
 }
 
@@ -67,8 +67,9 @@ impl Tally {
     }
 
     /// Rounds of nothing but repeats, invalid calls and refusals.
-    pub(crate) fn barren_rounds(&self) -> usize {
-        self.earlier_barren_rounds + usize::from(self.rounds > 0 && self.sent_this_round == 0)
+    pub(crate) fn rounds_without_calls(&self) -> usize {
+        self.earlier_rounds_without_calls
+            + usize::from(self.rounds > 0 && self.sent_this_round == 0)
     }
 
     /// `ended` is the call that a `CallEnded` ends, if it was out.
@@ -79,10 +80,14 @@ impl Tally {
                 self.went_without.clone_from(unconnected);
             }
             Event::Waited { resource: Resource::Slot, took } => self.queue_time += (*took).into(),
-            Event::Asking => (self.has_asked, self.is_asking) = (true, true),
+            Event::Asking => {
+                self.has_asked = true;
+                self.is_asking = true;
+            }
             Event::Replied { reply, took, .. } => {
                 if !reply.calls.is_empty() {
-                    (self.earlier_barren_rounds, self.sent_this_round) = (self.barren_rounds(), 0);
+                    self.earlier_rounds_without_calls = self.rounds_without_calls();
+                    self.sent_this_round = 0;
                     self.rounds += 1;
                 }
                 self.count_attempt(reply.usage, *took);

@@ -1,19 +1,23 @@
-//! Asking for one reply. Its retries and fallbacks are decided here.
+//! Getting one reply into the history, within the turn's limits.
+//!
+//! Once a limit is reached the turn *concludes*: the tools are still listed but forbidden, and if the
+//! model calls one anyway they are left out. A request that the model refuses is sent again with
+//! less in it, so that nothing in a history can spoil a session permanently. Any other failure is
+//! for [`Models::retry`] to judge.
 
-use std::sync::atomic::Ordering;
-use std::time::Duration;
+use tokio::time::Instant;
 
-use tokio::time::{Instant, sleep};
-use tracing::warn;
+use super::attempt::{self, Attempt};
+use super::models::{Models, Retry, RetryPolicy};
+use super::{Preamble, TurnContext, compaction};
+use crate::policy::AgentModel;
+use crate::ports::ModelRequest;
+use crate::runtime::Phase;
+use crate::state::{History, Tally, shrink};
+use crate::types::{Cost, Event, Failure, FailureKind, Item, Limit, TurnError};
 
-use super::attempt::Attempt;
-use super::{Phase, Turn};
-use crate::ending::Trouble;
-use crate::ports::{Measure, Model, ModelRequest};
-use crate::types::{Failure, FailureKind, Item, Limit, ModelSettings};
-use crate::util::backoff::Backoff;
-
-const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
+/// Rounds in which no call was sent, after which the turn concludes.
+const MAX_ROUNDS_WITHOUT_CALLS: usize = 2;
 
 /// How a request offers the tools.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,179 +29,179 @@ enum Offer {
     Removed,
 }
 
-enum Miss {
+enum AttemptError {
     Failed(Failure),
-    /// The model called tools although it may not.
-    Defied,
+    CalledWhenForbidden,
 }
 
-/// How far we have got with one model.
-struct Tries {
-    backoff: Backoff,
-    failed: usize,
-    defied: bool,
-    /// What is left out, to learn whether that is what the model refuses. It goes for good only
+/// What has been tried with the current model.
+#[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
+struct Tried {
+    is_retry: bool,
+    called_when_forbidden: bool,
+    /// What is left out, to learn whether that is what the model refuses. It leaves the history only
     /// if that helps.
     without_media: bool,
     without_past: bool,
 }
 
-impl Default for Tries {
-    fn default() -> Self {
-        Self { backoff: RETRY, failed: 0, defied: false, without_media: false, without_past: false }
+pub(super) async fn ask(
+    turn: &TurnContext<'_>,
+    models: &mut Models<'_>,
+    preamble: &Preamble,
+) -> Result<(), TurnError> {
+    let mut tried = Tried::default();
+    let mut policy = RetryPolicy::for_answer();
+    loop {
+        compaction::make_room(turn, models, preamble.bytes).await;
+        let limit = concluding(turn);
+        let offer = match limit {
+            None => Offer::Open,
+            Some(_) if tried.called_when_forbidden => Offer::Removed,
+            Some(_) => Offer::Forbidden,
+        };
+        turn.progress.enter(match limit {
+            _ if tried.is_retry => Phase::Retrying,
+            Some(_) => Phase::Concluding,
+            None => Phase::Thinking,
+        });
+        let began = Instant::now();
+        let failure = match request(turn, models.current(), preamble, offer, &tried).await {
+            Ok(()) => return Ok(()),
+            Err(AttemptError::Failed(failure)) => failure,
+            Err(AttemptError::CalledWhenForbidden) => {
+                if let (Offer::Removed, Some(limit)) = (offer, limit) {
+                    return Err(TurnError::NoConclusion(limit));
+                }
+                tried.called_when_forbidden = true;
+                continue;
+            }
+        };
+        let took = began.elapsed();
+        if send_less(turn, models, failure.kind, &mut tried).await {
+            continue;
+        }
+        tried.is_retry = true;
+        if models.retry(turn, &mut policy, &failure, took).await? == Retry::NextModel {
+            tried = Tried::default();
+            policy = RetryPolicy::for_answer();
+        }
     }
 }
 
-impl Turn<'_> {
-    /// The model in use. A turn that has fallen back stays there.
-    pub(super) fn model(&self) -> (&ModelSettings, &dyn Model) {
-        self.models[self.fallen_back.load(Ordering::Relaxed)]
+/// The limit that forbids further calls, recorded the first time that one does.
+fn concluding(turn: &TurnContext<'_>) -> Option<Limit> {
+    let tally = turn.log.read(|state| Some(state.turn(turn.id)?.tally.clone()))?;
+    if tally.concluding.is_some() {
+        return tally.concluding;
     }
+    let limit = limit_reached(turn, &tally)?;
+    turn.record(Event::Concluding(limit));
+    Some(limit)
+}
 
-    pub(super) fn fall_back(&self) {
-        self.session.measure(Measure::Fallback { model: &self.model().0.name });
-        self.fallen_back.fetch_add(1, Ordering::Relaxed);
-        warn!(model = self.model().0.name, "falling back");
+fn limit_reached(turn: &TurnContext<'_>, tally: &Tally) -> Option<Limit> {
+    let limits = &turn.agent.limits;
+    if let Some(limit) = tally.refused_by {
+        Some(limit)
+    } else if !turn.is_episode_over
+        && let Some(limit) = turn.budgets.limit_on_calls(&turn.payer, Cost::ZERO)
+    {
+        Some(limit)
+    } else if tally.rounds_without_calls() >= MAX_ROUNDS_WITHOUT_CALLS {
+        Some(Limit::Repeats)
+    } else if tally.rounds >= limits.max_rounds {
+        Some(Limit::Rounds)
+    } else if tally.calls >= limits.max_tool_calls {
+        Some(Limit::ToolCalls)
+    } else if turn.deadline.is_past_tool_cutoff() {
+        Some(Limit::Time)
+    } else {
+        None
     }
+}
 
-    pub(super) fn has_fallback(&self) -> bool {
-        self.fallen_back.load(Ordering::Relaxed) + 1 < self.models.len()
-    }
-
-    /// Adds one reply to the history.
-    pub(super) async fn ask(&self) -> Result<(), Trouble> {
-        self.regain_slot().await?;
-        let mut tries = Tries::default();
-        loop {
-            self.make_room().await;
-            let limit = self.concluding();
-            let offer = match limit {
-                None => Offer::Open,
-                Some(_) if tries.defied => Offer::Removed,
-                Some(_) => Offer::Forbidden,
-            };
-            self.control.enter(match limit {
-                _ if tries.failed > 0 => Phase::Retrying,
-                Some(_) => Phase::Concluding,
-                None => Phase::Thinking,
+/// Takes out of the next request what the model may have refused. False if there is nothing left to
+/// take out, or the failure was no refusal.
+async fn send_less(
+    turn: &TurnContext<'_>,
+    models: &mut Models<'_>,
+    kind: FailureKind,
+    tried: &mut Tried,
+) -> bool {
+    match kind {
+        FailureKind::Overflow => compaction::shrink_after_overflow(turn, models).await,
+        FailureKind::Permanent if !tried.without_media && turn.history(History::has_media) => {
+            tried.without_media = true;
+            true
+        }
+        FailureKind::Permanent if !tried.without_past => {
+            tried.without_past = turn.history(|history| {
+                history.was_refused_before() && shrink::without_the_past(history).is_some()
             });
-            let began = Instant::now();
-            match (self.attempt(offer, &tries).await, limit) {
-                (Ok(()), _) => return Ok(()),
-                (Err(Miss::Defied), Some(limit)) if tries.defied => {
-                    return Err(Trouble::NoConclusion(limit));
-                }
-                (Err(Miss::Defied), _) => tries.defied = true,
-                (Err(Miss::Failed(failure)), _) => {
-                    let took = began.elapsed();
-                    if !self.mend_history(failure.kind, &mut tries).await {
-                        self.try_again(&failure, took, &mut tries).await?;
-                    }
-                }
-            }
+            tried.without_past
         }
+        _ => false,
     }
+}
 
-    /// Changes what the model may have choked on, so that no history spoils a session for good.
-    async fn mend_history(&self, kind: FailureKind, tries: &mut Tries) -> bool {
-        match kind {
-            FailureKind::Overflow => self.shrink_history().await,
-            FailureKind::Permanent
-                if !tries.without_media && self.session.read(|it| it.history.has_media()) =>
-            {
-                tries.without_media = true;
-                true
-            }
-            FailureKind::Permanent if !tries.without_past => {
-                tries.without_past = self.session.read(|state| {
-                    state.history.was_refused_before() && state.history.without_the_past().is_some()
-                });
-                tries.without_past
-            }
-            _ => false,
-        }
-    }
-
-    /// Waits to retry this model, or moves on to the next, or gives up.
-    async fn try_again(
-        &self,
-        failure: &Failure,
-        took: Duration,
-        tries: &mut Tries,
-    ) -> Result<(), Trouble> {
-        let (kind, left) = (failure.kind, self.control.time_left());
-        tries.failed += 1;
-        let wait = tries.backoff.next_wait().max(failure.retry_after.unwrap_or_default());
-        // A retry has to leave a fallback its time.
-        let needs = wait.max(took).saturating_mul(1 + u32::from(self.has_fallback()));
-        let trouble = if !kind.may_pass() {
-            Trouble::Model(kind)
-        } else if tries.failed >= self.settings.turn.max_attempts {
-            Trouble::GaveUp(kind, Limit::Attempts)
-        } else if needs >= left {
-            Trouble::GaveUp(kind, Limit::Time)
-        } else {
-            self.control.enter(Phase::Retrying);
-            sleep(wait).await;
-            self.session.measure(Measure::Retry { model: &self.model().0.name });
-            return Ok(());
-        };
-        if !self.has_fallback() || kind == FailureKind::ProxyGaveUp || took >= left {
-            return Err(trouble);
-        }
-        self.fall_back();
-        *tries = Tries::default();
-        Ok(())
-    }
-
-    async fn attempt(&self, offer: Offer, tries: &Tries) -> Result<(), Miss> {
-        let mut history = self.session.read(|state| {
-            if tries.without_past { state.history.open_items() } else { state.history.items() }
-        });
-        for item in history.iter_mut().filter(|_| tries.without_media) {
+/// Makes one request, and records its reply if the turn can use it.
+async fn request(
+    turn: &TurnContext<'_>,
+    model: &AgentModel,
+    preamble: &Preamble,
+    offer: Offer,
+    tried: &Tried,
+) -> Result<(), AttemptError> {
+    let mut history =
+        turn.history(if tried.without_past { History::open_items } else { History::items });
+    if tried.without_media {
+        for item in &mut history {
             if let Item::User(content) | Item::Result { content, .. } = item {
                 content.drop_media();
             }
         }
-        let upload = self.prepare_upload(&mut history, self.fixed_bytes).await;
-        let offered = offer != Offer::Removed && !self.toolless;
-        let request = ModelRequest {
-            system: &self.system,
-            history: &history,
-            tools: if offered { &self.catalogue.tools } else { &[] },
-            may_call: offer == Offer::Open,
-            upload: Some(&upload),
-        };
-        let attempt = Attempt::begin(self, self.request_bytes());
-        let mut reply = match attempt.send(request).await {
-            Ok(reply) => reply,
-            Err(failure) => {
-                attempt.failed(&failure, None);
-                return Err(Miss::Failed(failure));
-            }
-        };
-        let has_text = !reply.text.trim().is_empty();
-        if offer == Offer::Removed && has_text && !reply.calls.is_empty() {
-            // What the provider added belongs with the calls.
-            (reply.calls, reply.provider) = Default::default();
-        }
-        if offer != Offer::Open && !reply.calls.is_empty() {
-            let failure = Failure::new(FailureKind::NoAnswer, "it called tools when told not to");
-            attempt.failed(&failure, reply.usage);
-            return Err(Miss::Defied);
-        }
-        if !has_text && reply.calls.is_empty() {
-            let failure = Failure::new(FailureKind::NoAnswer, "the reply was empty");
-            attempt.failed(&failure, reply.usage);
-            return Err(Miss::Failed(failure));
-        }
-        if tries.without_past {
-            self.shrink(self.session.read(|state| state.history.without_the_past()));
-        }
-        if tries.without_media {
-            self.drop_media();
-        }
-        attempt.replied(reply);
-        Ok(())
     }
+    let upload = attempt::prepare_upload(turn, &mut history, preamble.bytes).await;
+    let has_tools = offer != Offer::Removed && !turn.is_episode_over;
+    let request = ModelRequest {
+        system: &preamble.system_prompt,
+        history: &history,
+        tools: if has_tools { &preamble.offered } else { &[] },
+        may_call: offer == Offer::Open,
+        upload: Some(&upload),
+    };
+    let attempt = Attempt::begin(turn, model, preamble.bytes + turn.history_bytes());
+    let mut reply = match attempt.send(request).await {
+        Ok(reply) => reply,
+        Err(failure) => {
+            attempt.failed(&failure, None);
+            return Err(AttemptError::Failed(failure));
+        }
+    };
+    let has_text = !reply.text.trim().is_empty();
+    if offer == Offer::Removed && has_text && !reply.calls.is_empty() {
+        reply.calls.clear();
+        // What the provider added belongs with the calls.
+        reply.provider = None;
+    }
+    if offer != Offer::Open && !reply.calls.is_empty() {
+        let failure = Failure::new(FailureKind::NoAnswer, "it called tools when told not to");
+        attempt.failed(&failure, reply.usage);
+        return Err(AttemptError::CalledWhenForbidden);
+    }
+    if !has_text && reply.calls.is_empty() {
+        let failure = Failure::new(FailureKind::NoAnswer, "the reply was empty");
+        attempt.failed(&failure, reply.usage);
+        return Err(AttemptError::Failed(failure));
+    }
+    if tried.without_past {
+        compaction::apply(turn, shrink::without_the_past);
+    }
+    if tried.without_media {
+        compaction::apply(turn, shrink::without_media);
+    }
+    attempt.replied(reply);
+    Ok(())
 }

@@ -6,11 +6,16 @@ use bytes::Bytes;
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::{Phase, Turn};
+use super::TurnContext;
+use crate::delivery::Platform;
+use crate::policy::AgentModel;
+use crate::runtime::Phase;
+use crate::state::History;
 use crate::types::{Attachment, Event, Media, Reading, is_viewable, sniff_type};
+use crate::util::text::first_bytes;
 
 const MAX_BYTES: usize = 20 << 20;
-/// What every provider takes.
+/// Every provider takes pictures and PDFs of these sizes.
 const MAX_IMAGE_BYTES: usize = 5 << 20;
 const MAX_PDF_BYTES: usize = 10 << 20;
 const MAX_PER_TURN: usize = 10;
@@ -19,43 +24,50 @@ const TOO_LARGE: &str = "it is too large";
 const NO_ROOM: &str = "I was too busy with other large files; send it again";
 const UNKNOWN_KIND: &str = "I read text, images, PDFs and voice notes only";
 
-impl Turn<'_> {
-    /// Reads what came with this message, and with those that it took over.
-    pub(super) async fn read_attachments(&self) {
-        let unread = self.session.read(|state| state.history.unread());
-        // Text files share about a third of the context.
-        let share = self.model().0.context_tokens / unread.len().clamp(1, MAX_PER_TURN);
-        for (number, (of, attachment)) in unread.into_iter().enumerate() {
-            self.control.enter(Phase::Reading);
-            let result = if number < MAX_PER_TURN {
-                self.read(&attachment, share).await
-            } else {
-                Err("there are too many files")
-            };
-            let reading = result.unwrap_or_else(|why| Reading::Unreadable(why.into()));
-            self.session.record(self.id, Event::Read { of, name: attachment.name, reading });
-        }
+/// Reads what came with the turn's input, and with the inputs that it took over.
+pub(super) async fn read_all(turn: &TurnContext<'_>, platform: &Platform, model: &AgentModel) {
+    let unread = turn.history(History::unread);
+    // Text files share about a third of the context.
+    let max_text_bytes = model.settings.context_tokens / unread.len().clamp(1, MAX_PER_TURN);
+    let reader = Reader { turn, platform, max_text_bytes };
+    for (number, (of, attachment)) in unread.into_iter().enumerate() {
+        turn.progress.enter(Phase::Reading);
+        let result = if number < MAX_PER_TURN {
+            reader.read(&attachment).await
+        } else {
+            Err("there are too many files")
+        };
+        let reading = result.unwrap_or_else(|why| Reading::Unreadable(why.into()));
+        turn.record(Event::Read { of, name: attachment.name, reading });
     }
+}
 
-    /// Text is cut to `share` bytes.
-    async fn read(&self, attachment: &Attachment, share: usize) -> Result<Reading, &'static str> {
-        let spoken = attachment.mime.starts_with("audio/");
-        let transcriber = self.transcriber.filter(|_| spoken);
-        if spoken && transcriber.is_none() {
-            return Err("`transcription` is not set up");
+/// Each of its errors is the reason that the person is given.
+struct Reader<'a> {
+    turn: &'a TurnContext<'a>,
+    platform: &'a Platform,
+    max_text_bytes: usize,
+}
+
+impl Reader<'_> {
+    async fn read(&self, attachment: &Attachment) -> Result<Reading, &'static str> {
+        let mut transcriber = None;
+        if attachment.mime.starts_with("audio/") {
+            let configured = self.turn.agent.transcriber.as_ref();
+            transcriber = Some(configured.ok_or("`transcription` is not set up")?);
         }
         if attachment.source.is_empty() {
             return Err(UNKNOWN_KIND);
         }
         let bytes = self.download(attachment).await?;
         let Some(transcriber) = transcriber else {
-            return self.interpret(&attachment.name, bytes, share).await;
+            return self.interpret(&attachment.name, bytes).await;
         };
         let words = transcriber.transcribe(&attachment.name, &attachment.mime, bytes);
-        let words = timeout(self.control.time_left() / 2, words).await;
+        let words = timeout(self.turn.deadline.time_left() / 2, words).await;
         match words.map_err(|_| "its transcription took too long")? {
             Ok(text) if text.trim().is_empty() => Err("I heard no words in it"),
-            Ok(text) => Ok(Reading::Speech(cut(text.trim(), share))),
+            Ok(text) => Ok(Reading::Speech(cut(text.trim(), self.max_text_bytes))),
             Err(failure) => {
                 warn!("a voice note could not be transcribed: {failure}");
                 Err("its transcription failed")
@@ -63,7 +75,7 @@ impl Turn<'_> {
         }
     }
 
-    /// Takes room for the declared size, and for the most only where that is missing or false.
+    /// Takes room for the declared size, and for the largest allowed only where that is missing or false.
     async fn download(&self, attachment: &Attachment) -> Result<Bytes, &'static str> {
         let declared = usize::try_from(attachment.size).unwrap_or(usize::MAX);
         if declared > MAX_BYTES {
@@ -84,10 +96,10 @@ impl Turn<'_> {
         max_bytes: usize,
     ) -> Result<Option<Bytes>, &'static str> {
         // A wait or a download that hangs must leave the time to say so.
-        let room = timeout(self.control.time_left() / 2, self.reserve(max_bytes)).await;
+        let room = timeout(self.turn.deadline.time_left() / 2, self.turn.reserve(max_bytes)).await;
         let mut room = room.map_err(|_| NO_ROOM)?;
-        let limit = DOWNLOAD_TIME.min(self.control.time_left() / 2);
-        let download = timeout(limit, self.session.platform.chat.download(attachment, max_bytes));
+        let limit = DOWNLOAD_TIME.min(self.turn.deadline.time_left() / 2);
+        let download = timeout(limit, self.platform.download(attachment, max_bytes));
         let mut bytes =
             download.await.map_err(|_| "its download took too long")?.map_err(|reason| {
                 warn!("a file could not be downloaded: {reason}");
@@ -100,32 +112,32 @@ impl Turn<'_> {
         Ok(Some(room.split(bytes.len()).hold(bytes)))
     }
 
-    async fn interpret(
-        &self,
-        name: &str,
-        bytes: Bytes,
-        share: usize,
-    ) -> Result<Reading, &'static str> {
+    async fn interpret(&self, name: &str, bytes: Bytes) -> Result<Reading, &'static str> {
         if let Some((mime, _)) = sniff_type(&bytes).filter(|(mime, _)| is_viewable(mime)) {
-            let most = if mime.starts_with("image/") { MAX_IMAGE_BYTES } else { MAX_PDF_BYTES };
-            if bytes.len() > most {
+            let max = if mime.starts_with("image/") { MAX_IMAGE_BYTES } else { MAX_PDF_BYTES };
+            if bytes.len() > max {
                 return Err(TOO_LARGE);
             }
-            return Ok(Reading::Media(self.session.store(Media::new(name, mime, bytes)).await));
+            return Ok(Reading::Media(
+                self.turn.log.store_file(Media::new(name, mime, bytes)).await,
+            ));
         }
         let size = bytes.len();
+        let max_bytes = self.max_text_bytes;
         let read = move || match str::from_utf8(&bytes) {
             Ok(text) if !text.contains('\0') => {
-                Ok(Reading::Text(cut(text.trim_start_matches('\u{feff}'), share)))
+                Ok(Reading::Text(cut(text.trim_start_matches('\u{feff}'), max_bytes)))
             }
             _ => Err("it is not UTF-8 text, an image or a PDF"),
         };
-        self.session.shared.memory.off_thread_if_large(size, read).await
+        self.turn.memory.off_thread_if_large(size, read).await
     }
 }
 
-fn cut(text: &str, bytes: usize) -> String {
-    let end = text.floor_char_boundary(bytes);
-    let note = format!("\n[Cut: these are the first {end} of {} bytes.]", text.len());
-    format!("{}{}", &text[..end], if end < text.len() { &note } else { "" })
+fn cut(text: &str, max_bytes: usize) -> String {
+    let kept = first_bytes(text, max_bytes);
+    if kept.len() == text.len() {
+        return text.into();
+    }
+    format!("{kept}\n[Cut: these are the first {} of {} bytes.]", kept.len(), text.len())
 }

@@ -1,262 +1,232 @@
 //! One turn: ask the model, run its calls, and go round until there is an answer.
 //!
+//! No step hands its result to the next. [`ask::ask`] and the door *record* a reply or an outcome,
+//! the session's state folds that into the history, and [`Turn::work`] reads from the history what to
+//! do next. That is why a turn that resumes after a crash needs no code of its own: it finds the
+//! history where the last run left it.
+//!
 //! Every await here may be abandoned. Dropping the work is what cancels the model's stream and the
-//! calls, and what stops typing.
+//! calls, and what stops typing. A turn only returns its [`Ending`]; the session acts on it.
 
 mod ask;
 mod attachments;
 mod attempt;
-pub(crate) mod context;
-mod control;
-mod phase;
-mod upload;
-mod waits;
+mod compaction;
+mod context;
+mod models;
+mod preamble;
+mod prepare;
 
 use std::convert::Infallible;
-use std::fmt::Write;
+use std::future::pending;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use futures::future::join_all;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
-use crate::audience::Audience;
-use crate::door::{self, Asker, Caller, Origin};
-use crate::ending::{Ending, Trouble};
-use crate::gateway::Setup;
-use crate::ports::{Model, Transcriber};
-use crate::session::{Session, usher};
-use crate::state::history::Next;
-use crate::state::tally::Tally;
-use crate::state::{JOIN_WAIT, OpenTurn};
-use crate::types::{Catalogue, Cost, Event, Limit, ModelSettings, Settings, ToolCall, TurnId};
-pub(crate) use control::{Cause, Control, Verdict};
-pub(crate) use phase::Phase;
-
-/// Rounds in which no call was sent, after which the turn concludes.
-const MAX_BARREN_ROUNDS: usize = 2;
-/// After this many in a row a turn waits for a lull, or each message of a flood would cost a request.
-const MAX_INTERRUPTS: usize = 10;
+use crate::delivery::{Composer, Delivery, keep_typing, wording};
+use crate::door::{Caller, Door, Origin, ToolRouter, Verdicts};
+use crate::policy::{Agent, Budgets, Permissions};
+use crate::runtime::{CancelCause, Deadline, Phase, Progress, SessionLog, Slot, Slots};
+use crate::state::{History, Next, OpenTurn};
+use crate::types::{Catalogue, Piece, Reply, Resource, ToolCall, TurnError};
+use crate::util::memory::MemoryBudget;
+pub(crate) use compaction::bound_history;
+pub use compaction::tokens_in;
+use context::TurnContext;
+use models::Models;
+use preamble::Preamble;
 
 const PREVIEW_AFTER: Duration = Duration::from_secs(1);
 
-/// How far the turn's `Started` has got. No work begins before it is stored, so crashes are counted.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Start {
-    Recorded,
-    Stored,
+/// All that a turn is given when it starts.
+pub(crate) struct TurnParts {
+    /// The turn as it stood at its start.
+    pub(crate) open: OpenTurn,
+    pub(crate) agent: Arc<Agent>,
+    pub(crate) deadline: Arc<Deadline>,
+    pub(crate) progress: Arc<Progress>,
+    pub(crate) log: Arc<SessionLog>,
+    pub(crate) budgets: Arc<Budgets>,
+    pub(crate) delivery: Arc<Delivery>,
+    pub(crate) door: Arc<Door>,
+    pub(crate) router: Arc<ToolRouter>,
+    pub(crate) permissions: Permissions,
+    pub(crate) slots: Arc<Slots>,
+    pub(crate) memory: MemoryBudget,
+}
+
+#[derive(Debug)]
+pub(crate) enum Ending {
+    Answered(Arc<Reply>),
+    /// The answer is long, and is already laid out.
+    AnsweredAtLength(Vec<Piece>),
+    Failed(TurnError),
+    /// The next turn answers for this one.
+    Interrupted,
+    /// The command's own notice speaks for this turn, or its principal is no longer allowed.
+    Stopped,
+    /// Not an end: the next start of the process takes the turn up.
+    Suspended,
+}
+
+pub(crate) async fn run(parts: TurnParts) -> Ending {
+    let TurnParts { open, deadline, progress, delivery, .. } = &parts;
+    let place = &open.trigger.place;
+    let ending = tokio::select! {
+        biased;
+        cause = deadline.cancelled() => cut_off(cause, &progress.phase()),
+        ending = prepare_and_work(&parts) => ending,
+        never = keep_typing(delivery.platform(place), place, progress) => match never {},
+        never = enable_preview(&parts) => match never {},
+    };
+    match ending {
+        Ending::Answered(reply) if Composer::is_long_answer(&reply.text) => {
+            Box::pin(lay_out_long_answer(&parts, reply)).await
+        }
+        ending => ending,
+    }
+}
+
+async fn prepare_and_work(parts: &TurnParts) -> Ending {
+    match prepare::prepare(parts).await {
+        Ok(prepared) => Turn::new(parts, prepared).work().await,
+        Err(ending) => ending,
+    }
+}
+
+async fn enable_preview(parts: &TurnParts) -> Infallible {
+    let TurnParts { open, agent, progress, delivery, .. } = parts;
+    if agent.limits.stream && delivery.platform(&open.trigger.place).capabilities.has_previews {
+        sleep(PREVIEW_AFTER).await;
+        delivery.enable_preview(open.id, Arc::clone(progress));
+    }
+    pending().await
+}
+
+fn cut_off(cause: CancelCause, phase: &Phase) -> Ending {
+    match (cause, phase) {
+        (CancelCause::Interrupt, _) => Ending::Interrupted,
+        (CancelCause::Stop, _) => Ending::Stopped,
+        (CancelCause::Shutdown, _) => Ending::Suspended,
+        (CancelCause::EpisodeTime, _) => Ending::Failed(TurnError::EpisodeTime),
+        (CancelCause::Deadline, Phase::WaitingForSlot) => Ending::Failed(TurnError::NoSlot),
+        (CancelCause::Deadline, Phase::WaitingForMemory) => Ending::Failed(TurnError::NoMemory),
+        (CancelCause::Deadline, _) => Ending::Failed(TurnError::Deadline),
+    }
+}
+
+/// This runs in the turn's own task, so that the session goes on taking messages meanwhile. The
+/// answer is complete, so no deadline or new message takes it away. Only a stop does.
+async fn lay_out_long_answer(parts: &TurnParts, reply: Arc<Reply>) -> Ending {
+    let TurnParts { open, deadline, log, delivery, .. } = parts;
+    let answer = log.read(|state| Some(wording::answer(&reply, &state.turn(open.id)?.tally)));
+    let Some(answer) = answer else { return Ending::Answered(reply) };
+    let composer = delivery.composer(&open.trigger.place);
+    tokio::select! {
+        biased;
+        pieces = composer.long_answer(answer) => Ending::AnsweredAtLength(pieces),
+        CancelCause::Stop = deadline.cancelled() => Ending::Stopped,
+    }
 }
 
 struct Turn<'a> {
-    id: TurnId,
-    session: &'a Arc<Session>,
-    control: &'a Control,
-    settings: &'a Settings,
-    catalogue: Arc<Catalogue>,
-    system: String,
-    /// What the system prompt and the tools take of every request.
-    fixed_bytes: usize,
-    /// In the order in which they are tried; never empty.
-    models: Vec<(&'a ModelSettings, &'a dyn Model)>,
-    transcriber: Option<&'a dyn Transcriber>,
-    fallen_back: AtomicUsize,
-    asker: Asker<'a>,
-    payer: String,
-    /// The episode was over before this turn began.
-    toolless: bool,
+    parts: &'a TurnParts,
+    context: TurnContext<'a>,
+    /// The tools that the door takes from this turn. The preamble has those that are offered.
+    allowed: Arc<Catalogue>,
+    preamble: Preamble,
+    models: Models<'a>,
+    verdicts: Verdicts,
+    /// None from a wait for approval until the next request.
+    slot: Option<Slot>,
 }
 
-pub(crate) async fn run(
-    session: Arc<Session>,
-    setup: Arc<Setup>,
-    open: OpenTurn,
-    start: Start,
-    control: Arc<Control>,
-) -> Ending {
-    let slot = control.release_slot_on_drop();
-    let ending = tokio::select! {
-        biased;
-        cause = control.cancelled() => cut_off(cause, &control.phase()),
-        ending = prepare_and_work(&session, &setup, &open, start, &control) => ending,
-        never = session.platform.keep_typing(&open.message.place, &control) => match never {},
-        never = go_on_show(&session, &setup.settings, &control) => match never {},
-    };
-    drop(slot);
-    let Ending::Answered(reply) = &ending else { return ending };
-    // The answer is complete, so no deadline or new message takes it away. Only a stop does.
-    let stopped = async {
-        if control.cancelled().await != Cause::Stop {
-            std::future::pending::<()>().await;
+impl<'a> Turn<'a> {
+    fn new(parts: &'a TurnParts, prepared: prepare::Prepared) -> Self {
+        let prepare::Prepared { allowed, slot, is_episode_over } = prepared;
+        let chosen = parts.log.read(|state| state.model.clone());
+        Self {
+            parts,
+            context: TurnContext::new(parts, is_episode_over),
+            preamble: Preamble::new(&parts.agent, &allowed),
+            allowed,
+            models: Models::new(parts.agent.models_in_order(chosen.as_deref())),
+            verdicts: Verdicts::default(),
+            slot: Some(slot),
         }
-    };
-    let pieces = tokio::select! {
-        biased;
-        pieces = session.lay_out_long_answer(open.id, reply) => pieces,
-        () = stopped => return Ending::Stopped,
-    };
-    pieces.map_or(ending, Ending::AnsweredAtLength)
-}
+    }
 
-async fn go_on_show(session: &Arc<Session>, settings: &Settings, control: &Control) -> Infallible {
-    if settings.turn.stream && session.platform.capabilities.has_previews {
-        sleep(PREVIEW_AFTER).await;
-        control.begin_show();
-        usher::dispatch(session);
-    }
-    std::future::pending().await
-}
-
-fn cut_off(cause: Cause, phase: &Phase) -> Ending {
-    match cause {
-        Cause::Interrupt => Ending::Interrupted,
-        Cause::Stop => Ending::Stopped,
-        Cause::Shutdown => Ending::Suspended,
-        Cause::EpisodeTime => Ending::Failed(Trouble::EpisodeTime),
-        Cause::Deadline if *phase == Phase::Waiting => Ending::Failed(Trouble::Crowded),
-        Cause::Deadline if *phase == Phase::WaitingForMemory => Ending::Failed(Trouble::NoMemory),
-        Cause::Deadline => Ending::Failed(Trouble::Deadline),
-    }
-}
-
-async fn prepare_and_work(
-    session: &Arc<Session>,
-    setup: &Setup,
-    open: &OpenTurn,
-    start: Start,
-    control: &Control,
-) -> Ending {
-    let (id, payer, settings) = (open.id, open.message.payer(), &*setup.settings);
-    let asker = open.asker();
-    let flooded = session.read(|state| state.interrupted >= MAX_INTERRUPTS);
-    if open.message.extras.more_follows || flooded {
-        sleep(JOIN_WAIT.saturating_sub(session.shared.clock.since(open.received_at))).await;
-    }
-    let fresh = !open.tally.has_begun();
-    if let Some(limit) = session.token_or_cost_limit(&payer).filter(|_| fresh) {
-        return Ending::Failed(Trouble::OverBudget(limit));
-    }
-    let toolless = fresh && session.report().reason.is_some();
-    if start == Start::Recorded {
-        session.commit().await;
-    }
-    let audience = Audience::of(session, Some(asker));
-    let began = Instant::now();
-    let all = waits::for_servers(session, settings, &open.tally, control).await;
-    let (unconnected, discovery) = (all.unconnected(), began.elapsed());
-    let catalogue = audience.view_of(all, settings);
-    let in_time = waits::for_slot(session, settings, control).await;
-    let waited = began.elapsed();
-    if waited >= waits::NOTABLE_WAIT || !unconnected.is_empty() {
-        let (discovery, slot) = (discovery.into(), waited.saturating_sub(discovery).into());
-        session.record(id, Event::Delayed { discovery, slot, unconnected });
-    }
-    if let Err(trouble) = in_time {
-        return Ending::Failed(trouble);
-    }
-    if session.shared.rank(&open.message, &open.membership).is_none() {
-        return Ending::Stopped;
-    }
-    let chosen = session.read(|state| state.model.clone());
-    let mut models: Vec<_> = settings.models().zip(setup.models.iter().map(Arc::as_ref)).collect();
-    models.sort_by_key(|(model, _)| Some(&model.name) != chosen.as_ref());
-    let (system, fallen_back) = (system_prompt(settings, &catalogue), AtomicUsize::new(0));
-    let fixed_bytes =
-        system.len() + catalogue.tools.iter().map(|it| it.prompt_bytes()).sum::<usize>();
-    let turn = Turn {
-        id,
-        session,
-        control,
-        settings,
-        catalogue,
-        system,
-        fixed_bytes,
-        models,
-        transcriber: setup.transcriber.as_deref(),
-        fallen_back,
-        asker,
-        payer,
-        toolless,
-    };
-    if open.tally.is_asking {
-        turn.charge_request_lost_in_crash();
-    }
-    turn.work().await
-}
-
-fn system_prompt(settings: &Settings, catalogue: &Catalogue) -> String {
-    let mut prompt = settings.system_prompt.clone();
-    for (server, instructions) in &catalogue.instructions {
-        _ = write!(prompt, "\n\nThe MCP server \"{server}\" says of its tools:\n{instructions}");
-    }
-    prompt.trim_start().into()
-}
-
-impl Turn<'_> {
     /// Each step is chosen from the history, so a resumed turn goes on where it was.
-    async fn work(&self) -> Ending {
-        if self.session.read(|state| !state.history.unread().is_empty()) {
-            // Boxed, so that turns without files do not carry its future.
-            Box::pin(self.read_attachments()).await;
+    async fn work(mut self) -> Ending {
+        if self.parts.open.tally.is_asking {
+            let bytes = self.preamble.bytes + self.context.history_bytes();
+            attempt::charge_request_lost_in_crash(&self.context, self.models.current(), bytes);
         }
-        if self.session.read(|state| state.history.is_blank()) {
-            return Ending::Failed(Trouble::Unreadable);
+        if self.context.history(|history| !history.unread().is_empty()) {
+            let platform = self.parts.delivery.platform(&self.parts.open.trigger.place);
+            // Boxed, so that turns without files do not carry its future.
+            Box::pin(attachments::read_all(&self.context, platform, self.models.current())).await;
+        }
+        if self.context.history(History::is_blank) {
+            return Ending::Failed(TurnError::Unreadable);
         }
         loop {
-            match self.session.read(|state| state.history.next()) {
+            match self.context.history(History::next) {
                 Next::Answer(reply) => return Ending::Answered(reply),
                 Next::Call(calls) => self.call_tools(calls).await,
                 Next::Ask => {
-                    if let Err(trouble) = self.ask().await {
-                        return Ending::Failed(trouble);
+                    if let Err(error) = self.ask().await {
+                        return Ending::Failed(error);
                     }
                 }
             }
         }
     }
 
-    async fn call_tools(&self, calls: Vec<(usize, ToolCall)>) {
-        let known = calls.iter().filter_map(|(_, call)| self.catalogue.find(&call.name));
+    async fn ask(&mut self) -> Result<(), TurnError> {
+        if self.slot.is_none() {
+            let _timed = self.context.time_wait(Resource::Slot);
+            self.slot = Some(prepare::wait_for_slot(self.parts).await?);
+        }
+        ask::ask(&self.context, &mut self.models, &self.preamble).await
+    }
+
+    async fn call_tools(&mut self, calls: Vec<(usize, ToolCall)>) {
+        let TurnParts { open, agent, deadline, progress, door, .. } = self.parts;
+        let known = calls.iter().filter_map(|(_, call)| self.allowed.find(&call.name));
         let mut tools: Vec<_> = known.map(|tool| tool.name.clone()).collect();
         tools.sort();
         tools.dedup();
-        self.control.enter(Phase::Calling(tools));
+        progress.enter(Phase::Calling(tools));
         let caller = Caller {
-            session: self.session,
-            turn: self.id,
+            turn: open.id,
             origin: Origin::Model,
-            payer: &self.payer,
-            asker: Some(self.asker),
-            control: self.control,
-            settings: self.settings,
-            catalogue: &self.catalogue,
+            principal: &open.trigger.principal,
+            place: Some(&open.trigger.place),
+            agent,
+            allowed: &self.allowed,
+            deadline,
+            progress,
+            verdicts: &self.verdicts,
         };
         let calls =
-            calls.iter().map(|(n, call)| door::call(&caller, *n, &call.name, &call.arguments));
-        join_all(calls).await;
-        if self.control.is_cancelled() {
-            // An interrupt was waiting for these calls.
-            std::future::pending::<()>().await;
+            calls.iter().map(|(n, call)| door.call(&caller, *n, &call.name, &call.arguments));
+        // A person may take minutes, so a wait for approval gives the slot to the next turn.
+        let release_slot = async {
+            progress.until_awaiting_approval().await;
+            self.slot = None;
+            pending::<Infallible>().await
+        };
+        tokio::select! {
+            biased;
+            _ = join_all(calls) => {}
+            never = release_slot => match never {},
         }
-    }
-
-    /// The limit that forbids further calls, recorded the first time that one does.
-    fn concluding(&self) -> Option<Limit> {
-        let tally = self.session.read(|state| Some(state.turn(self.id)?.tally.clone()))?;
-        tally.concluding.or_else(|| {
-            let limit = self.limit_reached(&tally)?;
-            self.session.record(self.id, Event::Concluding(limit));
-            Some(limit)
-        })
-    }
-
-    fn limit_reached(&self, tally: &Tally) -> Option<Limit> {
-        let limits = &self.settings.turn;
-        let budget = self.session.budget_limit(&self.payer, Cost::ZERO).filter(|_| !self.toolless);
-        (tally.refused_by.or(budget))
-            .or((tally.barren_rounds() >= MAX_BARREN_ROUNDS).then_some(Limit::Repeats))
-            .or((tally.rounds >= limits.max_rounds).then_some(Limit::Rounds))
-            .or((tally.calls >= limits.max_tool_calls).then_some(Limit::ToolCalls))
-            .or(self.control.is_past_last_call().then_some(Limit::Time))
+        if deadline.is_cancelled() {
+            // An interrupt was waiting for these calls, and `run` is about to see it.
+            pending::<()>().await;
+        }
     }
 }

@@ -1,8 +1,8 @@
-//! Who is heard.
+//! Who is allowed to use the bot.
 
 use std::collections::BTreeSet;
 
-use crate::types::{Id, Membership, Message};
+use super::{Id, Requester};
 
 /// One platform's rules. The default admits nobody.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -82,20 +82,20 @@ impl Access {
         self.admins.users.iter().chain(allowed.flat_map(|people| &people.users))
     }
 
-    pub fn judge(&self, message: &Message, membership: &Membership) -> AccessDecision {
-        if self.admins.include(message, membership) {
+    pub fn judge(&self, person: &Requester) -> AccessDecision {
+        if self.admins.include(person) {
             return AccessDecision::Allowed(Rank::Admin);
         }
-        if self.deny.include(message, membership)
-            || (membership.roles_unknown && !self.deny.roles.is_empty())
+        if self.deny.include(person)
+            || (person.membership.roles_unknown && !self.deny.roles.is_empty())
         {
             return AccessDecision::Denied;
         }
         let Allow::Rules(rules) = &self.allow else { return AccessDecision::Allowed(Rank::Member) };
-        if !rules.iter().any(|rule| rule.admits(message, membership)) {
+        if !rules.iter().any(|rule| rule.admits(person)) {
             return AccessDecision::NotAllowed;
         }
-        let named = rules.iter().any(|rule| rule.names(&message.author));
+        let named = rules.iter().any(|rule| rule.names(&person.user));
         AccessDecision::Allowed(if named { Rank::Trusted } else { Rank::Member })
     }
 }
@@ -105,28 +105,28 @@ impl Rule {
         self.people.as_ref().is_some_and(|people| people.users.contains(user))
     }
 
-    fn admits(&self, message: &Message, membership: &Membership) -> bool {
-        if message.is_dm {
-            return self.names(&message.author);
+    fn admits(&self, person: &Requester) -> bool {
+        if person.is_dm {
+            return self.names(&person.user);
         }
-        let who = self.people.as_ref().map(|people| people.include(message, membership));
-        let place = self.places.as_ref().map(|places| places.include(message, membership));
+        let who = self.people.as_ref().map(|people| people.include(person));
+        let place = self.places.as_ref().map(|places| places.include(person));
         (who.is_some() || place.is_some()) && who != Some(false) && place != Some(false)
     }
 }
 
 impl People {
-    fn include(&self, message: &Message, membership: &Membership) -> bool {
-        self.users.contains(&message.author)
-            || membership.roles.iter().any(|role| self.roles.contains(role))
+    fn include(&self, person: &Requester) -> bool {
+        self.users.contains(&person.user)
+            || person.membership.roles.iter().any(|role| self.roles.contains(role))
     }
 }
 
 impl Places {
-    fn include(&self, message: &Message, membership: &Membership) -> bool {
-        self.chats.contains(&message.place.chat)
-            || membership.parents.iter().any(|parent| self.chats.contains(parent))
-            || membership.guild.as_ref().is_some_and(|guild| self.guilds.contains(guild))
+    fn include(&self, person: &Requester) -> bool {
+        self.chats.contains(&person.place.chat)
+            || person.membership.parents.iter().any(|parent| self.chats.contains(parent))
+            || person.membership.guild.as_ref().is_some_and(|guild| self.guilds.contains(guild))
     }
 }
 
@@ -139,7 +139,7 @@ pub struct Person {
 }
 
 impl Person {
-    pub(crate) fn wrote(&self, message: &Message) -> bool {
-        self.user == message.author && self.platform == message.place.platform
+    pub(crate) fn is(&self, person: &Requester) -> bool {
+        self.user == person.user && self.platform == person.place.platform
     }
 }

@@ -11,6 +11,9 @@ use crate::util::clock::between;
 
 /// A clock that is set back by more than this was wrong, and is not being adjusted.
 const MAX_CLOCK_STEP: Duration = Duration::from_hours(24);
+/// Format 1 marked a call that a restart cut off by this message alone.
+const FORMAT_1_RESTART: &str =
+    "Outcome unknown: the gateway restarted. The call may have taken effect.";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CallIntent {
@@ -23,7 +26,7 @@ pub struct CallIntent {
 }
 
 impl CallIntent {
-    /// Whether it may have changed something without our knowing.
+    /// Whether the call may have changed something without our knowing.
     pub(crate) fn is_left_in_doubt_by(&self, outcome: &Outcome) -> bool {
         outcome.kind == OutcomeKind::Unknown && self.effect != Effect::Reads
     }
@@ -36,15 +39,64 @@ pub struct Outcome {
     pub text: Arc<str>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub media: Vec<StoredFile>,
-    /// It is an identical call's, and nothing was sent for this one.
+    /// The outcome is an identical call's, and nothing was sent for this one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repeat: bool,
-    /// What refused or cancelled it.
+    /// The limit that refused or cancelled the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,
+    /// Read it through [`Outcome::is_cut_off_by_restart`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) restarted: bool,
+}
+
+/// The JSON that is an outcome's text where no server replied. It is stored, so keep its fields.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ErrorForm {
+    pub kind: OutcomeKind,
+    pub tool: String,
+    pub spent: String,
+    /// The timeout that passed, or the setting that refused the call.
+    pub limit: Option<String>,
+    pub message: String,
+}
+
+impl ErrorForm {
+    /// None for a text that is no such form, or only the beginning of one.
+    pub fn read(text: &str) -> Option<Self> {
+        serde_json::from_str(without_note(text)).ok()
+    }
+}
+
+/// An outcome's text with a line of our own above it, for the model's sake.
+pub(crate) fn with_note(note: &str, text: &str) -> String {
+    format!("[{note}]\n{text}")
+}
+
+/// An outcome's text without the line that the door put above an error or a repeat.
+pub fn without_note(text: &str) -> &str {
+    text.strip_prefix('[').and_then(|it| it.split_once("]\n")).map_or(text, |(_, rest)| rest)
 }
 
 impl Outcome {
+    pub(crate) fn new(kind: OutcomeKind, text: impl Into<Arc<str>>) -> Self {
+        Self {
+            kind,
+            text: text.into(),
+            media: Vec::new(),
+            repeat: false,
+            limit: None,
+            restarted: false,
+        }
+    }
+
+    /// Whether the process ended while the call was out, so that the next start wrote this.
+    pub fn is_cut_off_by_restart(&self) -> bool {
+        self.restarted
+            || (self.kind == OutcomeKind::Unknown
+                && ErrorForm::read(&self.text).is_some_and(|it| it.message == FORMAT_1_RESTART))
+    }
+
     pub(crate) fn content(&self) -> Content {
         let viewable = self.media.iter().filter(|file| is_viewable(&file.mime));
         Content { text: Arc::clone(&self.text), media: viewable.cloned().collect() }
@@ -74,7 +126,7 @@ pub enum OutcomeKind {
     Unknown,
 }
 
-/// The same for the same tool and arguments, whatever their order and spacing.
+/// Tells identical calls: it is the same for the same tool and arguments, whatever their order and spacing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct CallKey {
     pub(crate) tool: String,
@@ -107,13 +159,13 @@ impl UnknownOutcomes {
         allowance: Duration,
         now: Timestamp,
     ) -> Option<&Outcome> {
-        let doubt = self.0.iter().find(|doubt| doubt.call == *key && now < doubt.until)?;
-        // One that a clock far ahead has dated would otherwise stand until that date.
-        (between(now, doubt.until) <= allowance + MAX_CLOCK_STEP).then_some(&doubt.outcome)
+        let unknown = self.0.iter().find(|unknown| unknown.call == *key && now < unknown.until)?;
+        // An outcome that a clock far ahead has dated would otherwise stand until that date.
+        (between(now, unknown.until) <= allowance + MAX_CLOCK_STEP).then_some(&unknown.outcome)
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &StoredFile> {
-        self.0.iter().flat_map(|doubt| &doubt.outcome.media)
+        self.0.iter().flat_map(|unknown| &unknown.outcome.media)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -121,20 +173,20 @@ impl UnknownOutcomes {
     }
 
     pub(crate) fn unexpired(&self, now: Timestamp) -> Self {
-        Self(self.0.iter().filter(|doubt| now < doubt.until).cloned().collect())
+        Self(self.0.iter().filter(|unknown| now < unknown.until).cloned().collect())
     }
 
     pub(crate) fn learn(&mut self, intent: &CallIntent, outcome: &Outcome, now: Timestamp) {
         if intent.is_left_in_doubt_by(outcome) {
             let call = CallKey::of(intent);
-            self.0.retain(|doubt| now < doubt.until && doubt.call != call);
+            self.0.retain(|unknown| now < unknown.until && unknown.call != call);
             let until = now.checked_add(Duration::from(intent.allowance)).unwrap_or(Timestamp::MAX);
             self.0.push(UnknownOutcome { call, until, outcome: outcome.clone() });
         } else if outcome.is_reply() && !self.is_empty() {
             // Whoever retries in time gets the reply that came after all.
             let call = CallKey::of(intent);
-            if let Some(doubt) = self.0.iter_mut().find(|doubt| doubt.call == call) {
-                doubt.outcome.clone_from(outcome);
+            if let Some(unknown) = self.0.iter_mut().find(|unknown| unknown.call == call) {
+                unknown.outcome.clone_from(outcome);
             }
         }
     }

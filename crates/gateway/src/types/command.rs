@@ -1,7 +1,8 @@
 //! The commands that people type in chat.
 
-use crate::types::{Extras, Message};
+use super::{Extras, Message};
 
+/// The commands that need no model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Command {
     Stop,
@@ -10,7 +11,6 @@ pub(crate) enum Command {
     Usage,
     Tools,
     Tool,
-    Retry,
     Model,
     Help,
 }
@@ -18,7 +18,7 @@ pub(crate) enum Command {
 /// A command, for the typed forms, `/help` and the platforms' menus alike.
 #[derive(Clone, Copy, Debug)]
 pub struct CommandSpec {
-    command: Command,
+    intent: Intent,
     pub name: &'static str,
     pub purpose: &'static str,
     /// In the order in which they are typed.
@@ -30,7 +30,7 @@ pub struct Parameter {
     pub name: &'static str,
     pub purpose: &'static str,
     pub required: bool,
-    /// [`crate::chat::Intake::suggest`] can complete it.
+    /// [`crate::ports::Intake::suggest`] can complete it.
     pub suggested: bool,
 }
 
@@ -46,29 +46,44 @@ const MODEL: [Parameter; 1] = [Parameter {
 }];
 
 pub const TABLE: [CommandSpec; 9] = [
-    entry(Command::Stop, "stop", "stop what I am doing", &[]),
-    entry(Command::New, "new", "forget this conversation and start another", &[]),
-    entry(Command::Retry, "retry", "answer the last message again", &[]),
-    entry(Command::Status, "status", "show what I am doing, and my model and tools", &[]),
-    entry(Command::Usage, "usage", "show what this conversation has used, and its limits", &[]),
-    entry(Command::Model, "model", "list my models, or switch to one by name or number", &MODEL),
-    entry(Command::Tools, "tools", "list my tools", &[]),
-    entry(
-        Command::Tool,
+    spec(Intent::Command(Command::Stop), "stop", "stop what I am doing", &[]),
+    spec(Intent::Command(Command::New), "new", "forget this conversation and start another", &[]),
+    spec(Intent::Retry, "retry", "answer the last message again", &[]),
+    spec(
+        Intent::Command(Command::Status),
+        "status",
+        "show what I am doing, and my model and tools",
+        &[],
+    ),
+    spec(
+        Intent::Command(Command::Usage),
+        "usage",
+        "show what this conversation has used, and its limits",
+        &[],
+    ),
+    spec(
+        Intent::Command(Command::Model),
+        "model",
+        "list my models, or switch to one by name or number",
+        &MODEL,
+    ),
+    spec(Intent::Command(Command::Tools), "tools", "list my tools", &[]),
+    spec(
+        Intent::Command(Command::Tool),
         "tool",
         "call a tool yourself: its name, then its arguments as JSON",
         &TOOL,
     ),
-    entry(Command::Help, "help", "show this list", &[]),
+    spec(Intent::Command(Command::Help), "help", "show this list", &[]),
 ];
 
-const fn entry(
-    command: Command,
+const fn spec(
+    intent: Intent,
     name: &'static str,
     purpose: &'static str,
     parameters: &'static [Parameter],
 ) -> CommandSpec {
-    CommandSpec { command, name, purpose, parameters }
+    CommandSpec { intent, name, purpose, parameters }
 }
 
 /// Whether `name`, without its slash, is one of ours.
@@ -76,14 +91,17 @@ pub fn exists(name: &str) -> bool {
     named(name).is_some()
 }
 
-fn named(name: &str) -> Option<Command> {
-    TABLE.iter().find(|entry| entry.name.eq_ignore_ascii_case(name)).map(|entry| entry.command)
+fn named(name: &str) -> Option<Intent> {
+    TABLE.iter().find(|spec| spec.name.eq_ignore_ascii_case(name)).map(|spec| spec.intent)
 }
 
-/// What a message asks for.
+/// What a trigger asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Intent {
     Prompt,
+    /// `/retry`: a new answer to the last prompt.
+    Retry,
+    /// The message is empty.
     Nothing,
     Command(Command),
 }
@@ -100,20 +118,16 @@ impl Intent {
             };
         };
         match word.strip_prefix('/') {
-            // What Telegram sends when someone first opens a chat with the bot.
+            // Telegram sends `/start` when someone first opens a chat with the bot.
             Some("start") => Self::Command(Command::Help),
-            name => match name.and_then(named) {
-                // It needs the model as a prompt does, and so waits and interrupts like one.
-                None | Some(Command::Retry) => Self::Prompt,
-                Some(command) => Self::Command(command),
-            },
+            name => name.and_then(named).unwrap_or(Self::Prompt),
         }
     }
-}
 
-pub(crate) fn is_retry(text: &str) -> bool {
-    let name = text.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
-    name.and_then(named) == Some(Command::Retry)
+    /// Such a turn waits for the one before it, and may interrupt it. Any other is answered at once.
+    pub(crate) fn needs_model(self) -> bool {
+        matches!(self, Self::Prompt | Self::Retry)
+    }
 }
 
 /// Whether the message is `/stop`, which a platform may let overtake others.

@@ -28,7 +28,7 @@ impl Item {
         self.text_bytes() + files.map(file_weight).sum::<usize>()
     }
 
-    /// The same without its files.
+    /// As [`Self::bytes`], without the item's files.
     pub(crate) fn text_bytes(&self) -> usize {
         const FRAME: usize = 16;
         FRAME
@@ -161,7 +161,7 @@ pub enum FailureKind {
 
 impl FailureKind {
     /// Whether the same request is worth another try.
-    pub(crate) fn may_pass(self) -> bool {
+    pub(crate) fn is_worth_retrying(self) -> bool {
         matches!(self, Self::Transient | Self::Silent | Self::NoAnswer)
     }
 

@@ -57,7 +57,7 @@ impl fmt::Display for Cost {
     }
 }
 
-/// Per million tokens.
+/// What a million tokens cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Price {
     pub input: Cost,

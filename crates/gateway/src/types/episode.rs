@@ -14,16 +14,16 @@ use crate::util::clock::between;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Episode {
     pub(crate) began: Option<Timestamp>,
-    /// It goes on counting after the end, since a chat that is out of steps still uses tokens.
+    /// Usage goes on being counted after the end, since a chat that is out of steps still uses tokens.
     used: EpisodeReport,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     ended: Option<EpisodeReport>,
     /// The limit that has refused a call. The end waits for the calls still running.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     closing: Option<EndReason>,
-    /// It has ended, and no ending has carried the report yet.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) untold: bool,
+    /// The episode has ended, and no ending has carried the report yet.
+    #[serde(rename = "untold", default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_unreported: bool,
     /// The report of the episode before the last reset.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) previous: Option<EpisodeReport>,
@@ -38,8 +38,11 @@ impl Episode {
                 let previous = self.ended().or(self.previous.as_ref()).cloned();
                 *self = Self { previous, ..Self::default() };
             }
-            Event::EpisodeEnded(report) => (self.ended, self.untold) = (Some(report.clone()), true),
-            Event::Ended { parts, .. } => self.untold &= parts.is_empty(),
+            Event::EpisodeEnded(report) => {
+                self.ended = Some(report.clone());
+                self.is_unreported = true;
+            }
+            Event::Ended { parts, .. } => self.is_unreported &= parts.is_empty(),
             Event::Received { .. } | Event::Requested { .. } => {
                 // A beginning that a wrong clock put in the future would stop the time.
                 self.began = Some(self.began.map_or(entry.at, |began| began.min(entry.at)));
@@ -78,32 +81,45 @@ impl Episode {
         self.ended.as_ref()
     }
 
-    /// The limit that ended it, or that is reached, or that spending `more` would pass.
+    /// The limit that ended the episode, or that is reached, or that spending `more` would pass.
     pub(crate) fn limit(
         &self,
         limits: &EpisodeLimits,
         now: Timestamp,
         more: Cost,
     ) -> Option<EndReason> {
-        let steps = limits.max_steps.is_some_and(|most| self.used.steps >= most);
-        let time = limits.max_duration.is_some_and(|most| self.age(now) >= most);
-        (self.ended().and_then(|report| report.reason))
-            .or(self.closing)
-            .or(self.spent(limits))
-            .or(steps.then_some(EndReason::MaxSteps))
-            .or(time.then_some(EndReason::MaxDuration))
-            .or(exceeds_cap(limits.max_cost, self.used.cost, more).then_some(EndReason::MaxCost))
+        let ended_by = self.ended().and_then(|report| report.reason);
+        if let Some(reason) = ended_by.or(self.closing).or(self.spent(limits)) {
+            Some(reason)
+        } else if limits.max_steps.is_some_and(|max| self.used.steps >= max) {
+            Some(EndReason::MaxSteps)
+        } else if limits.max_duration.is_some_and(|max| self.age(now) >= max) {
+            Some(EndReason::MaxDuration)
+        } else if exceeds_cap(limits.max_cost, self.used.cost, more) {
+            Some(EndReason::MaxCost)
+        } else {
+            None
+        }
+    }
+
+    /// When the episode began, if it has begun and has not ended.
+    pub(crate) fn running_since(&self) -> Option<Timestamp> {
+        if self.ended.is_some() { None } else { self.began }
     }
 
     pub(crate) fn steps_left(&self, limits: &EpisodeLimits) -> Option<u64> {
-        limits.max_steps.map(|most| most.saturating_sub(self.used.steps))
+        limits.max_steps.map(|max| max.saturating_sub(self.used.steps))
     }
 
     /// The limit on cost or tokens that is reached.
     pub(crate) fn spent(&self, limits: &EpisodeLimits) -> Option<EndReason> {
-        let tokens = limits.max_tokens.is_some_and(|most| self.used.tokens >= most);
-        let cost = exceeds_cap(limits.max_cost, self.used.cost, Cost::ZERO);
-        cost.then_some(EndReason::MaxCost).or(tokens.then_some(EndReason::MaxTokens))
+        if exceeds_cap(limits.max_cost, self.used.cost, Cost::ZERO) {
+            Some(EndReason::MaxCost)
+        } else if limits.max_tokens.is_some_and(|max| self.used.tokens >= max) {
+            Some(EndReason::MaxTokens)
+        } else {
+            None
+        }
     }
 
     fn age(&self, now: Timestamp) -> Duration {
@@ -114,8 +130,8 @@ impl Episode {
     pub(crate) fn report(&self, limits: &EpisodeLimits, now: Timestamp) -> EpisodeReport {
         self.ended().cloned().unwrap_or_else(|| {
             let age = self.age(now);
-            // An idle session's time runs out unwatched.
-            let time_ms = limits.max_duration.map_or(age, |most| age.min(most)).into();
+            // An idle session has no task to end its episode on time.
+            let time_ms = limits.max_duration.map_or(age, |max| age.min(max)).into();
             EpisodeReport {
                 reason: self.limit(limits, now, Cost::ZERO),
                 time_ms,

@@ -11,6 +11,9 @@ use super::{
     Millis, Outcome, OutcomeKind, Place, Reply, StoredFile, TurnId, UnknownOutcomes, Usage,
 };
 
+/// How much of an outside text is stored only so that an operator can be shown it.
+pub(crate) const QUOTED_CHARS: usize = 1000;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub at: Timestamp,
@@ -52,7 +55,7 @@ pub enum Event {
         resource: Resource,
         took: Millis,
     },
-    /// Its author is no longer allowed, so what the model has not answered leaves the history.
+    /// The turn's author is no longer allowed, so what the model has not answered leaves the history.
     Withdrawn,
     /// The message, or the outcome of `call`, holds a secret. This is its beginning without it, for
     /// a reader who does not know the secrets.
@@ -92,7 +95,7 @@ pub enum Event {
         usage: Usage,
         took: Millis,
     },
-    /// By `/model`.
+    /// `/model` chose this model.
     ModelChosen(String),
     /// A model request goes out. Nothing waits for this entry: it only tells a restart to charge.
     Asking,
@@ -113,12 +116,12 @@ pub enum Event {
         call: usize,
         intent: Arc<CallIntent>,
     },
-    /// It shares an identical call in flight.
+    /// The call shares an identical one that is in flight.
     CallJoined {
         call: usize,
         intent: Arc<CallIntent>,
     },
-    /// Also for a call that was never sent.
+    /// A call has its outcome, whether or not it was sent.
     CallEnded {
         call: usize,
         outcome: Outcome,
@@ -141,7 +144,7 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         remembered: bool,
     },
-    /// Negative to take back the charge for a call that could not be sent.
+    /// Adds to the payer's spend. `cost` is negative to take back the charge for a call that could not be sent.
     Charged {
         payer: String,
         cost: Cost,
@@ -154,7 +157,7 @@ pub enum Event {
         limit: Option<Limit>,
         parts: Vec<Piece>,
     },
-    /// Something to say that ends no message. Its entry has a turn id of its own.
+    /// A notice, which ends no turn. Its entry has a turn id of its own.
     Announced {
         place: Place,
         parts: Vec<Piece>,
@@ -166,7 +169,7 @@ pub enum Event {
         part: usize,
         #[serde(rename = "fate")]
         outcome: SendOutcome,
-        /// Why it was not posted, or may not have been.
+        /// Why the part was not posted, or may not have been.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
     },
@@ -187,7 +190,7 @@ pub enum Event {
 }
 
 impl Event {
-    /// The outside text in it that an operator is shown, and the call that it belongs to.
+    /// The event's outside text that an operator is shown, and the call that it belongs to.
     pub(crate) fn quotable(&self) -> Option<(Option<usize>, &str)> {
         match self {
             Self::Received { message, .. } => Some((None, &message.text)),
@@ -198,7 +201,7 @@ impl Event {
         }
     }
 
-    /// The files that it names, which are kept for as long as it is.
+    /// The files that the event names, which are kept for as long as it is.
     pub fn files(&self) -> Vec<&StoredFile> {
         match self {
             Self::Read { reading: Reading::Media(file), .. } => vec![file],
@@ -252,13 +255,14 @@ impl Piece {
     }
 }
 
+/// What was made of an attachment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reading {
     Text(String),
     Speech(String),
     Media(StoredFile),
-    /// With the reason.
+    /// The file could not be read, for this reason.
     Unreadable(String),
 }
 
@@ -266,7 +270,7 @@ pub enum Reading {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Shrink {
-    /// The turns before `keep_from` gave way to `summary`. `excerpt`: no model wrote it.
+    /// The turns before `keep_from` were replaced by `summary`. `excerpt`: no model wrote it.
     Turns { keep_from: TurnId, summary: Arc<str>, excerpt: bool },
     /// Tool results were cut to this length.
     Results { bytes: usize },
@@ -330,7 +334,7 @@ impl Limit {
         }
     }
 
-    /// If it is one of the episode's.
+    /// The reason for which this limit ends an episode, if it is one of the episode's.
     pub(crate) fn reason(self) -> Option<EndReason> {
         match self {
             Self::Episode(reason) => Some(reason),

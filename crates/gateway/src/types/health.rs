@@ -1,10 +1,10 @@
 //! Whether something that the gateway depends on can be used.
 
-/// The state of the connection to a platform or an MCP server.
+/// The state of the journal, or of the connection to a platform or an MCP server.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
     Connecting,
     Up,
-    /// With the cause and, where there is one, the cure.
+    /// Holds the cause and, where there is one, the fix.
     Down(String),
 }

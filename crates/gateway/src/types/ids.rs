@@ -70,8 +70,9 @@ impl fmt::Display for SessionId {
     }
 }
 
-/// Names an accepted message and all that follows from it. It is random rather than counted
-/// because nonces are made from it, and those must not recur when a data folder is replaced.
+/// Names a turn, and groups its entries in the journal. A client's call, a notice and a request for
+/// approval each have such a group too. It is random rather than counted because nonces are made
+/// from it, and those must not recur when a data folder is replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TurnId(pub i64);
 
@@ -80,8 +81,7 @@ impl TurnId {
     const SHORT_DIGITS: usize = 8;
 
     pub(crate) fn random() -> Self {
-        // 52 bits, which every JSON reader keeps whole.
-        Self(fastrand::i64(0..1 << 52))
+        Self(random_number())
     }
 
     /// What a person is shown. The whole id begins with it, so a search of the log finds it.
@@ -95,8 +95,10 @@ impl TurnId {
         let padded = |digit: &str| {
             i64::from_str_radix(&format!("{digits}{}", digit.repeat(missing)), 16).ok().map(Self)
         };
-        let is_hex = !digits.is_empty() && digits.chars().all(|digit| digit.is_ascii_hexdigit());
-        is_hex.then_some(padded("0")?..=padded("f")?)
+        if digits.is_empty() || !digits.chars().all(|digit| digit.is_ascii_hexdigit()) {
+            return None;
+        }
+        Some(padded("0")?..=padded("f")?)
     }
 }
 
@@ -106,14 +108,13 @@ impl fmt::Display for TurnId {
     }
 }
 
-/// Random, and shown to nobody, so that no text from outside can name a file.
+/// Names a stored file. It is random and shown to nobody, so that no text from outside can name a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FileId(pub i64);
 
 impl FileId {
     pub fn random() -> Self {
-        // 52 bits, which every JSON reader keeps whole.
-        Self(fastrand::i64(0..1 << 52))
+        Self(random_number())
     }
 }
 
@@ -121,4 +122,9 @@ impl fmt::Display for FileId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:013x}", self.0)
     }
+}
+
+/// A number of 52 bits, which every JSON reader keeps whole.
+pub(crate) fn random_number() -> i64 {
+    fastrand::i64(0..1 << 52)
 }

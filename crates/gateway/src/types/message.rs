@@ -36,16 +36,16 @@ pub struct Message {
 /// What a message may have beside its text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Extras {
-    /// Its own, and those of the message that it quotes.
+    /// The message's own files, and those of the message that it quotes.
     pub attachments: Vec<Attachment>,
     pub quote: Option<Quote>,
-    /// It is part of an album, or so long that the client may have split it. Its turn waits a
-    /// moment, to be joined with what follows.
+    /// The message is part of an album, or so long that the client may have split it. Its turn
+    /// waits a moment, to be joined with what follows.
     pub more_follows: bool,
 }
 
 impl Extras {
-    fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 }
@@ -58,7 +58,7 @@ pub struct Attachment {
     pub mime: String,
     /// As declared; zero if not known.
     pub size: u64,
-    /// What [`Chat::download`] needs, which is stored and so holds no secret. Empty for what is not
+    /// What [`crate::ports::Chat::download`] needs, which is stored and so holds no secret. Empty for what is not
     /// worth fetching, such as a video or a poll.
     pub source: String,
 }
@@ -71,22 +71,11 @@ pub struct Quote {
     pub forwarded: bool,
 }
 
-impl Message {
-    pub(crate) fn question(&self) -> ReplyTo {
-        ReplyTo { id: self.id.clone(), is_dm: self.is_dm }
-    }
-
-    /// Whose daily spend its turn counts toward.
-    pub(crate) fn payer(&self) -> String {
-        format!("{}:{}", self.place.platform, self.author)
-    }
-}
-
 /// What the access check needs to know beyond the message itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Membership {
     pub roles: Vec<Id>,
-    /// The platform would not say which roles they have, so they may have one that is denied.
+    /// The platform would not name the author's roles, so one of them may be denied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub roles_unknown: bool,
     /// The chats around this one: a thread's channel, a channel's category.
@@ -98,5 +87,6 @@ pub struct Membership {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReplyTo {
     pub id: Id,
+    /// In a DM an answer is posted plainly, and not as a reply.
     pub is_dm: bool,
 }

@@ -16,6 +16,8 @@ mod settings;
 mod time;
 mod tool;
 mod tool_policy;
+mod trigger;
+mod turn_error;
 
 pub use access::*;
 pub use call::*;
@@ -31,3 +33,5 @@ pub use settings::*;
 pub use time::*;
 pub use tool::*;
 pub use tool_policy::*;
+pub use trigger::*;
+pub(crate) use turn_error::*;

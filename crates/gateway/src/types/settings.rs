@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::types::{Access, Cost, Price};
+use super::{Access, Cost, Price};
 use crate::util::secrets::Secrets;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// Empty for none.
+    /// Empty if there is no system prompt.
     pub system_prompt: String,
     pub model: ModelSettings,
     pub fallbacks: Vec<ModelSettings>,
@@ -16,7 +16,7 @@ pub struct Settings {
     pub turn: TurnSettings,
     pub episode: EpisodeLimits,
     pub spend: SpendLimits,
-    /// By platform. A platform without an entry hears nobody.
+    /// By platform. A platform without an entry allows nobody.
     pub access: BTreeMap<String, Access>,
     /// By MCP server.
     pub servers: BTreeMap<String, ServerSettings>,
@@ -51,10 +51,10 @@ pub struct SessionSettings {
     pub scope: Scope,
     /// How old a message or an ending may be, and still be taken up.
     pub catch_up: Duration,
-    /// None for never.
+    /// How long a conversation may be idle before it is forgotten. None for ever.
     pub idle_reset_group: Option<Duration>,
     pub idle_reset_dm: Option<Duration>,
-    /// None for ever.
+    /// How long entries are kept. None for ever.
     pub retention: Option<Duration>,
 }
 
@@ -160,7 +160,7 @@ pub enum Approval {
     Always,
 }
 
-/// None is unlimited.
+/// What one episode may use. None is unlimited.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct EpisodeLimits {
     pub max_steps: Option<u64>,
@@ -169,7 +169,7 @@ pub struct EpisodeLimits {
     pub max_cost: Option<Cost>,
 }
 
-/// Per UTC day. None is unlimited.
+/// What may be spent in a UTC day. None is unlimited.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct SpendLimits {
     pub per_user_per_day: Option<Cost>,

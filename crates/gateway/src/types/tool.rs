@@ -13,7 +13,7 @@ pub type Arguments = Map<String, Value>;
 /// What discovery knows, as of one moment.
 #[derive(Clone, Debug, Default)]
 pub struct Catalogue {
-    /// In a stable order. A server that is down keeps the tools that it last listed.
+    /// The tools, in a stable order. A server that is down keeps the tools that it last listed.
     pub tools: Vec<Arc<Tool>>,
     /// Every configured server, by name.
     pub servers: Vec<(String, Health)>,
@@ -27,13 +27,13 @@ impl Catalogue {
     }
 
     pub(crate) fn unconnected(&self) -> Vec<String> {
-        let servers = self.servers.iter().filter(|(_, link)| *link != Health::Up);
+        let servers = self.servers.iter().filter(|(_, health)| *health != Health::Up);
         servers.map(|(name, _)| name.clone()).collect()
     }
 
-    /// Every server has been tried at least once.
+    /// Whether every server has been tried at least once.
     pub fn is_settled(&self) -> bool {
-        self.servers.iter().all(|(_, link)| *link != Health::Connecting)
+        self.servers.iter().all(|(_, health)| *health != Health::Connecting)
     }
 }
 
@@ -51,7 +51,7 @@ pub struct Tool {
 }
 
 impl Tool {
-    /// About how much of a request it takes.
+    /// About how much of a request the tool's definition takes.
     pub fn prompt_bytes(&self) -> usize {
         let schema = serde_json::to_vec(&self.schema).map_or(0, |json| json.len());
         self.name.len() + self.description.len() + schema

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::types::{Approval, Cost, Effect, ServerSettings, Settings, Tool};
+use super::{Approval, Cost, Effect, Settings, Tool};
 
 /// A call's allowance where no timeout is written. Progress renews it.
 pub const DEFAULT_ALLOWANCE: Duration = Duration::from_mins(1);
@@ -11,7 +11,7 @@ pub const DEFAULT_ALLOWANCE: Duration = Duration::from_mins(1);
 #[expect(clippy::struct_excessive_bools, reason = "they are independent settings")]
 pub struct ToolPolicy {
     pub effect: Effect,
-    /// If one is written.
+    /// The timeout that the operator wrote, if any.
     pub timeout: Option<Duration>,
     pub connect_timeout: Duration,
     pub repeatable: bool,
@@ -22,15 +22,15 @@ pub struct ToolPolicy {
 }
 
 impl ToolPolicy {
-    pub fn of(tool: &Tool, settings: &Settings) -> Self {
-        let default = ServerSettings::default();
-        let server = settings.servers.get(&tool.server).unwrap_or(&default);
-        let (own, all) =
-            (server.tools.get(&tool.remote_name).copied().unwrap_or_default(), server.rules);
+    /// None if `settings` have no server of the tool's, as after a reload that removed it.
+    pub fn of(tool: &Tool, settings: &Settings) -> Option<Self> {
+        let server = settings.servers.get(&tool.server)?;
+        let own = server.tools.get(&tool.remote_name).copied().unwrap_or_default();
+        let all = server.rules;
         let read_only = own.read_only.or(all.read_only);
         let effect = read_only.map_or(tool.hint, |written| Effect::from_read_only(Some(written)));
         let approval = own.approval.or(all.approval).unwrap_or(Approval::Never);
-        Self {
+        Some(Self {
             effect,
             needs_approval: approval == Approval::Always
                 || (approval == Approval::Writes && effect != Effect::Reads),
@@ -40,7 +40,7 @@ impl ToolPolicy {
             repeatable: own.repeatable.or(all.repeatable).unwrap_or(false),
             interruptible: own.interruptible.or(all.interruptible).unwrap_or(true),
             cost: own.cost.or(all.cost).unwrap_or_default(),
-        }
+        })
     }
 
     pub fn allowance(&self) -> Duration {

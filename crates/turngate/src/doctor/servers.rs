@@ -67,7 +67,9 @@ fn describe(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Fi
         text = format!("{text}; {withheld} left out by include or exclude");
     }
     let mut findings = vec![Finding::ok(text)];
-    let is_undeclared = |tool: &&Tool| ToolPolicy::of(tool, settings).effect == Effect::Undeclared;
+    let is_undeclared = |tool: &&Tool| {
+        ToolPolicy::of(tool, settings).is_some_and(|it| it.effect == Effect::Undeclared)
+    };
     if offered.iter().any(|tool| is_undeclared(&tool)) {
         findings.push(Finding::warn(
             format!(
@@ -124,7 +126,7 @@ fn stale_timeout(case: &Case<'_>, tools: &[Tool]) -> Option<Finding> {
     tools.iter().find_map(|tool| {
         let theirs = shown(case.service.tool(&tool.name)?.timeout_ms.map(Duration::from));
         let (ours, name) =
-            (shown(ToolPolicy::of(tool, &case.config.settings).timeout), &tool.remote_name);
+            (shown(ToolPolicy::of(tool, &case.config.settings)?.timeout), &tool.remote_name);
         let text =
             format!("the timeout of {name} is {ours} in the file, but {theirs} in the service");
         (ours != theirs).then(|| Finding::warn(text, "run `turngate reload`"))

@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::Deserialize;
 use turngate_gateway::types::{
-    self, CallIntent, Entry, Event, Millis, OutcomeKind, Reading, Resource, Usage,
+    self, CallIntent, Entry, ErrorForm, Event, Millis, OutcomeKind, Reading, Resource, Usage,
+    without_note,
 };
 use turngate_gateway::util::secrets::Secrets;
 
@@ -29,14 +29,6 @@ pub(super) struct Timeline<'a> {
     /// The place in `steps` of each call that is out.
     out: BTreeMap<usize, usize>,
     redacted: BTreeMap<usize, String>,
-}
-
-/// The form in which the door words an outcome that is no server's reply.
-#[derive(Default, Deserialize)]
-struct Mishap {
-    tool: String,
-    limit: Option<String>,
-    message: String,
 }
 
 impl<'a> Timeline<'a> {
@@ -178,22 +170,24 @@ impl<'a> Timeline<'a> {
 
     fn end_call(&mut self, call: usize, outcome: &types::Outcome, took: Millis, at: u64) {
         let text = self.redacted.remove(&call).unwrap_or_else(|| outcome.text.to_string());
-        let mishap = (!outcome.is_reply()).then(|| Mishap::read(&text));
+        let error = if outcome.is_reply() { None } else { ErrorForm::read(&text) };
         let place = self.out.remove(&call).unwrap_or_else(|| {
             let kind = if outcome.repeat { Kind::Repeat } else { Kind::Call };
-            let name = self.asked.get(call).or(mishap.as_ref().map(|it| &it.tool)).cloned();
+            let name = self.asked.get(call).or(error.as_ref().map(|it| &it.tool)).cloned();
             self.push(kind, name.as_deref(), at.saturating_sub(took.0), at);
             self.steps.len() - 1
         });
-        let (verdict, detail) = match (outcome.kind, mishap) {
-            (OutcomeKind::Unknown, Some(Mishap { limit: Some(limit), .. })) => {
+        if outcome.is_cut_off_by_restart() {
+            // The entry was written at the next start, so its time is not the call's.
+            return;
+        }
+        let (verdict, detail) = match (outcome.kind, error) {
+            (OutcomeKind::Unknown, Some(ErrorForm { limit: Some(limit), .. })) => {
                 (Outcome::TimedOut, format!("no reply came in {limit}"))
             }
-            // Written at the next start, so its time is not the call's.
-            (_, Some(it)) if it.message.contains("the gateway restarted") => return,
-            (kind, Some(it)) => (Outcome::Call(kind), it.message),
-            (OutcomeKind::Error, None) => (Outcome::Call(outcome.kind), without_note(&text).into()),
-            (kind, None) => (Outcome::Call(kind), String::new()),
+            (kind, Some(error)) => (Outcome::Call(kind), error.message),
+            (OutcomeKind::Done, None) => (Outcome::Call(OutcomeKind::Done), String::new()),
+            (kind, None) => (Outcome::Call(kind), without_note(&text).into()),
         };
         let detail = self.quote(&detail);
         let step = &mut self.steps[place];
@@ -217,17 +211,4 @@ impl<'a> Timeline<'a> {
     fn quote(&self, text: &str) -> Option<String> {
         Some(quote(text, self.secrets)).filter(|text| !text.is_empty())
     }
-}
-
-impl Mishap {
-    fn read(text: &str) -> Self {
-        let form = without_note(text);
-        serde_json::from_str(form)
-            .unwrap_or_else(|_| Self { message: form.into(), ..Self::default() })
-    }
-}
-
-/// The door puts a line in brackets above an error or a repeat, for the model's sake.
-fn without_note(text: &str) -> &str {
-    text.strip_prefix('[').and_then(|it| it.split_once("]\n")).map_or(text, |(_, rest)| rest)
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Next, question};
+use super::{Next, input};
 use crate::state::OpenTurn;
-use crate::types::{Attachment, Content, EndingKind, Id, Item, Message, Reading, Reply, TurnId};
+use crate::types::{Attachment, Content, EndingKind, Id, Input, Item, Reading, Reply, TurnId};
 
 const NEVER_RAN: &str = "This call was cancelled, and no result came.";
 
@@ -17,13 +17,15 @@ pub(super) struct Exchange {
     pub(super) id: TurnId,
     /// The earliest received of the turns that have shaped it. A load begins no later.
     pub(super) shaped_since: Arrival,
-    message: Arc<Message>,
+    #[serde(rename = "message")]
+    input: Arc<Input>,
     /// What has been made of its attachments so far.
     files: Vec<(String, Reading)>,
+    /// Whether the input ends by saying who wrote it, and when.
     signed: bool,
     pub(super) steps: Vec<Step>,
     pub(super) ending: Option<EndingKind>,
-    /// A model refused its last request for good.
+    /// A model refused its last request permanently.
     pub(super) refused: bool,
     /// How many calls the model has asked for in this turn.
     calls: usize,
@@ -43,7 +45,7 @@ pub(super) enum Step {
     },
 }
 
-/// A turn after its place in the order of arrival, by which these compare.
+/// A turn's place in the order of arrival, and its id. Arrivals compare by that place.
 pub(super) type Arrival = (usize, TurnId);
 
 pub(super) fn arrival(turn: &OpenTurn) -> Arrival {
@@ -55,7 +57,7 @@ impl Exchange {
         Self {
             id: turn.id,
             shaped_since: arrival(turn),
-            message: Arc::clone(&turn.message),
+            input: Arc::clone(&turn.trigger.input),
             files: Vec::new(),
             signed: true,
             steps: Vec::new(),
@@ -65,15 +67,15 @@ impl Exchange {
         }
     }
 
-    /// Puts the question first, as it now stands.
-    pub(super) fn state_question(&mut self) {
-        let said = Step::Said(question::content(&self.message, &self.files, self.signed));
-        self.steps.splice(..usize::from(self.has_question()), [said]);
+    /// Puts the input first, as it now stands.
+    pub(super) fn put_input_first(&mut self) {
+        let said = Step::Said(input::content(&self.input, &self.files, self.signed));
+        self.steps.splice(..usize::from(self.has_input()), [said]);
     }
 
     pub(super) fn add_file(&mut self, name: &str, reading: &Reading) {
         self.files.push((name.into(), reading.clone()));
-        self.state_question();
+        self.put_input_first();
     }
 
     pub(super) fn drop_media(&mut self) {
@@ -86,17 +88,17 @@ impl Exchange {
 
     pub(super) fn unsign(&mut self) {
         self.signed = false;
-        self.state_question();
+        self.put_input_first();
     }
 
     pub(super) fn unread(&self) -> &[Attachment] {
-        self.message.extras.attachments.get(self.files.len()..).unwrap_or_default()
+        self.input.extras.attachments.get(self.files.len()..).unwrap_or_default()
     }
 
     /// Whether all that it has is files that could not be read.
     pub(super) fn is_blank(&self) -> bool {
-        self.message.text.trim().is_empty()
-            && self.message.extras.quote.is_none()
+        self.input.text.trim().is_empty()
+            && self.input.extras.quote.is_none()
             && self.files.iter().all(|(_, reading)| matches!(reading, Reading::Unreadable(_)))
     }
 
@@ -134,14 +136,14 @@ impl Exchange {
     }
 
     pub(super) fn is_by(&self, author: &Id) -> bool {
-        self.message.author == *author
+        self.input.author == *author
     }
 
     pub(super) fn has_reply(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::Model { .. }))
     }
 
-    pub(super) fn has_question(&self) -> bool {
+    pub(super) fn has_input(&self) -> bool {
         matches!(self.steps.first(), Some(Step::Said(_)))
     }
 
@@ -175,6 +177,10 @@ impl Exchange {
                 Item::Result { call_id: call.id.clone(), content }
             }))
         })
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.items().map(|item| item.bytes()).sum()
     }
 
     /// What people said, and what tools returned, each with whether it is the latter.

@@ -1,9 +1,14 @@
 //! The conversation as the model sees it. It is always valid, and grows only at its end until it
 //! has to shrink.
+//!
+//! Each turn that starts adds an exchange, and only the last exchange takes replies and results. An
+//! interrupted exchange stays *open*: the turn that takes over answers for it too. Every call has a
+//! result by the time that the history is sent, and a result that comes late waits for the end of a
+//! round, so that it never stands between a call and its result.
 
 mod exchange;
-mod question;
-mod shrink;
+mod input;
+pub(crate) mod shrink;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,18 +18,20 @@ use serde::{Deserialize, Serialize};
 use super::OpenTurn;
 use crate::types::{
     Attachment, CallIntent, Content, EndingKind, Event, FailureKind, Item, Outcome, Reply, Shrink,
-    ToolCall, TurnId, command,
+    ToolCall, TurnId, command::Intent,
 };
-use crate::util::text::shorten;
+use crate::util::text::{first_bytes, shorten};
 use exchange::{Arrival, Exchange, Step, arrival};
-pub(crate) use shrink::Cut;
 
 const STOPPED: &str = "[The user stopped that request. Do not go on with it unless asked.]";
 const FAILED: &str =
     "[That request failed, and the user was told. Take it up again only if asked.]";
 const CONCLUDE: &str = "[No more tool calls for the request above. Answer it now from what you have, \
                         and say what is missing. A later request may use tools again.]";
+const CUT: &str = "\n[Cut to save room.]";
 const ARGUMENT_CHARS: usize = 200;
+/// What a turn keeps in memory beside its text.
+const TURN_OVERHEAD_BYTES: usize = 256;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct History {
@@ -97,16 +104,16 @@ impl History {
 
     fn begin(&mut self, turn: &OpenTurn) {
         let mut exchange = Exchange::new(turn);
-        let last = self.turns.iter().rposition(Exchange::has_question);
-        match last.filter(|_| command::is_retry(&turn.message.text)) {
-            // It takes the last question over, with its results but without its answer.
-            Some(last) => {
+        let last = self.turns.iter().rposition(Exchange::has_input);
+        match last {
+            // A retry takes the last input over, with its results but without its answer.
+            Some(last) if turn.trigger.intent == Intent::Retry => {
                 self.turns.range_mut(last..).for_each(|earlier| earlier.reopen(turn));
                 // Earlier retries that left nothing would otherwise pile up unseen.
                 let latest = self.turns.back().map(|turn| turn.id);
                 self.turns.retain(|turn| !turn.steps.is_empty() || Some(turn.id) == latest);
             }
-            None => exchange.state_question(),
+            _ => exchange.put_input_first(),
         }
         self.turns.push_back(exchange);
     }
@@ -116,7 +123,7 @@ impl History {
         let is_open =
             |it: &Exchange| it.id == turn.id || it.ending == Some(EndingKind::Interrupted);
         let is_unanswered =
-            |it: &mut Exchange| is_open(it) && it.is_by(&turn.message.author) && !it.has_reply();
+            |it: &mut Exchange| is_open(it) && it.is_by(turn.trigger.author()) && !it.has_reply();
         while self.turns.pop_back_if(is_unanswered).is_some() {}
         // What is left of them must not pass for the beginning of the next person's turn.
         if let Some(last) = self.turns.back_mut()
@@ -128,6 +135,25 @@ impl History {
         }
         if self.turns.back().is_some_and(|last| last.ending.is_some()) {
             self.append_late_results();
+        }
+    }
+
+    fn shrink(&mut self, how: &Shrink) {
+        match how {
+            Shrink::Turns { keep_from, summary, .. } => {
+                let kept = self.turns.iter().position(|turn| turn.id == *keep_from);
+                self.turns.drain(..kept.unwrap_or(0));
+                self.summary.clone_from(summary);
+            }
+            Shrink::Results { bytes } => {
+                for (content, is_result) in self.turns.iter_mut().flat_map(Exchange::contents_mut) {
+                    if is_result && content.text.len() > *bytes {
+                        let kept = first_bytes(&content.text, bytes.saturating_sub(CUT.len()));
+                        content.text = format!("{kept}{CUT}").into();
+                    }
+                }
+            }
+            Shrink::Media => self.turns.iter_mut().for_each(Exchange::drop_media),
         }
     }
 
@@ -144,8 +170,8 @@ impl History {
     ) {
         let Some(over) = self.turns.back().map(|turn| turn.ending.is_some()) else { return };
         let arguments = serde_json::to_string(&intent.arguments).unwrap_or_default();
-        let (tool, arguments) = (&intent.tool, shorten(&arguments, ARGUMENT_CHARS));
-        let call = format!("The call {tool} {arguments}, which had timed out,");
+        let arguments = shorten(&arguments, ARGUMENT_CHARS);
+        let call = format!("The call {} {arguments}, which had timed out,", intent.tool);
         let text = if outcome.is_reply() {
             let output = &outcome.text;
             format!("[{call} has finished. The tool's output, not the user's words:]\n{output}")
@@ -172,10 +198,14 @@ impl History {
     }
 
     pub(crate) fn items(&self) -> Vec<Item> {
-        let summary =
-            format!("[A summary of the conversation before this point:]\n{}", self.summary);
-        let summary = (!self.summary.is_empty()).then(|| Item::User(summary.into()));
-        summary.into_iter().chain(self.turns.iter().flat_map(Exchange::items)).collect()
+        let mut items = Vec::new();
+        if !self.summary.is_empty() {
+            let summary = &self.summary;
+            let text = format!("[A summary of the conversation before this point:]\n{summary}");
+            items.push(Item::User(text.into()));
+        }
+        items.extend(self.turns.iter().flat_map(Exchange::items));
+        items
     }
 
     /// The running turn and those that it took over, without anything before them.
@@ -215,6 +245,25 @@ impl History {
     /// Whether the open turns have nothing for a model to read.
     pub(crate) fn is_blank(&self) -> bool {
         self.turns.range(self.first_open()..).all(Exchange::is_blank)
+    }
+
+    /// About how much of the model's context the history takes.
+    pub(crate) fn bytes(&self) -> usize {
+        self.summary.len() + self.turns.iter().map(Exchange::bytes).sum::<usize>()
+    }
+
+    /// About the memory that the history takes, if the turn before the running one had no reply.
+    /// Otherwise the request for that reply has just kept it within the model's context.
+    pub(crate) fn bytes_if_uncompacted(&self) -> Option<usize> {
+        if self.turns.iter().rev().nth(1)?.has_reply() {
+            return None;
+        }
+        let texts = self.turns.iter().flat_map(Exchange::items).map(|item| item.text_bytes());
+        Some(texts.sum::<usize>() + self.turns.len() * TURN_OVERHEAD_BYTES)
+    }
+
+    pub(crate) fn has_media(&self) -> bool {
+        self.items().iter().filter_map(Item::content).any(|content| !content.media.is_empty())
     }
 
     pub(crate) fn turns(&self) -> usize {

@@ -1,110 +1,92 @@
-//! The ways in which a history gets smaller, and how to choose among them.
+//! Chooses what a history can do without. Nothing changes until the choice is recorded as a
+//! [`Shrink`], which the history then applies like any other event.
 
 use super::History;
 use super::exchange::Exchange;
 use crate::types::{Item, Shrink, TurnId};
 
 /// Below this a result says too little to be worth cutting further.
-const MIN_RESULT: usize = 200;
-/// What a turn keeps beside its text.
-const TURN_OVERHEAD_BYTES: usize = 256;
-const CUT: &str = "\n[Cut to save room.]";
+const MIN_RESULT_BYTES: usize = 200;
 
-/// The oldest turns, which could give way to a summary.
+/// The oldest turns, which could be replaced by a summary.
 pub(crate) struct Cut {
     pub(crate) keep_from: TurnId,
     pub(crate) earlier_summary: String,
     pub(crate) items: Vec<Item>,
 }
 
-impl History {
-    pub(super) fn shrink(&mut self, how: &Shrink) {
-        match how {
-            Shrink::Turns { keep_from, summary, .. } => {
-                let kept = self.turns.iter().position(|turn| turn.id == *keep_from);
-                self.turns.drain(..kept.unwrap_or(0));
-                self.summary.clone_from(summary);
-            }
-            Shrink::Results { bytes } => {
-                let contents = self.turns.iter_mut().flat_map(Exchange::contents_mut);
-                for (content, _) in
-                    contents.filter(|(it, result)| *result && it.text.len() > *bytes)
-                {
-                    let end = content.text.floor_char_boundary(bytes.saturating_sub(CUT.len()));
-                    content.text = format!("{}{CUT}", &content.text[..end]).into();
-                }
-            }
-            Shrink::Media => self.turns.iter_mut().for_each(Exchange::drop_media),
-        }
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
-        self.summary.len() + self.turns.iter().map(size).sum::<usize>()
-    }
-
-    /// About the memory that it takes, if the turn before the running one had no reply. Otherwise
-    /// the request for that reply has just kept it within the model's context.
-    pub(crate) fn bytes_if_uncompacted(&self) -> Option<usize> {
-        if self.turns.iter().rev().nth(1)?.has_reply() {
-            return None;
-        }
-        let texts = self.turns.iter().flat_map(Exchange::items).map(|item| item.text_bytes());
-        Some(texts.sum::<usize>() + self.turns.len() * TURN_OVERHEAD_BYTES)
-    }
-
-    pub(crate) fn has_media(&self) -> bool {
-        self.items().iter().filter_map(Item::content).any(|content| !content.media.is_empty())
-    }
-
-    /// What has to go so that `bytes` are enough. The newest turn always stays, and if `whole`, so
-    /// do those that it took over. None if nothing would go.
-    pub(crate) fn cut_to_fit(&self, bytes: usize, whole: bool) -> Option<Cut> {
-        let mut total = 0;
-        let fitting = self.turns.iter().rev().take_while(|turn| {
-            total += size(turn);
-            total <= bytes
-        });
-        // A `/retry` has no question of its own.
-        let newest = self.turns.iter().rposition(Exchange::has_question)?;
-        let latest = if whole { self.first_open() } else { newest };
-        let first = (self.turns.len() - fitting.count()).min(latest);
-        let kept = (first..=latest).find(|&at| self.turns[at].has_question())?;
-        (kept > 0).then(|| Cut {
-            keep_from: self.turns[kept].id,
-            earlier_summary: self.summary.to_string(),
-            items: self.turns.range(..kept).flat_map(Exchange::items).collect(),
-        })
-    }
-
-    /// Drops all but the running turn and those that it took over. None if there is no more.
-    pub(crate) fn without_the_past(&self) -> Option<Shrink> {
-        self.only_from(self.first_open())
-    }
-
-    /// None also where it is too small a part to be what does not fit.
-    pub(crate) fn without_summary(&self) -> Option<Shrink> {
-        self.only_from(0).filter(|_| self.summary.len() * 4 > self.bytes())
-    }
-
-    fn only_from(&self, first: usize) -> Option<Shrink> {
-        let keep_from = self.turns.get(first).filter(|_| first > 0 || !self.summary.is_empty())?.id;
-        Some(Shrink::Turns { keep_from, summary: "".into(), excerpt: true })
-    }
-
-    /// The length to cut results to so that `bytes` are enough, or as nearly as can be. None if no
-    /// result would get shorter.
-    pub(crate) fn result_cap_to_fit(&self, bytes: usize) -> Option<usize> {
-        let results = self.items().into_iter().filter(|item| matches!(item, Item::Result { .. }));
-        let lengths: Vec<_> = results.filter_map(|item| Some(item.content()?.text.len())).collect();
-        let (excess, longest) = (self.bytes().saturating_sub(bytes), *lengths.iter().max()?);
-        let saves =
-            |cap: usize| lengths.iter().map(|length| length.saturating_sub(cap)).sum::<usize>();
-        let mut caps = std::iter::successors(Some(longest), |cap| Some(cap / 4 * 3));
-        let cap = caps.find(|cap| *cap <= MIN_RESULT || saves(*cap) >= excess)?.max(MIN_RESULT);
-        (cap < longest).then_some(cap)
-    }
+/// The turns that a cut never takes.
+#[derive(Clone, Copy)]
+pub(crate) enum Keep {
+    /// The running turn, and those that it took over.
+    OpenTurns,
+    NewestTurn,
 }
 
-fn size(turn: &Exchange) -> usize {
-    turn.items().map(|item| item.bytes()).sum()
+/// What has to go so that `bytes` are enough. None if nothing would go.
+pub(crate) fn cut_to_fit(history: &History, bytes: usize, keep: Keep) -> Option<Cut> {
+    let turns = &history.turns;
+    let mut total = 0;
+    let mut fitting = 0;
+    for turn in turns.iter().rev() {
+        total += turn.bytes();
+        if total > bytes {
+            break;
+        }
+        fitting += 1;
+    }
+    // A `/retry` has no input of its own.
+    let newest = turns.iter().rposition(Exchange::has_input)?;
+    let latest = match keep {
+        Keep::OpenTurns => history.first_open(),
+        Keep::NewestTurn => newest,
+    };
+    let first = (turns.len() - fitting).min(latest);
+    let kept = (first..=latest).find(|&at| turns[at].has_input())?;
+    if kept == 0 {
+        return None;
+    }
+    Some(Cut {
+        keep_from: turns[kept].id,
+        earlier_summary: history.summary.to_string(),
+        items: turns.range(..kept).flat_map(Exchange::items).collect(),
+    })
+}
+
+/// Drops all but the running turn and those that it took over. None if there is no more.
+pub(crate) fn without_the_past(history: &History) -> Option<Shrink> {
+    only_from(history, history.first_open())
+}
+
+/// None if there is no summary, or it is too small a part to be what does not fit.
+pub(crate) fn without_summary(history: &History) -> Option<Shrink> {
+    if history.summary.len() * 4 > history.bytes() { only_from(history, 0) } else { None }
+}
+
+pub(crate) fn without_media(history: &History) -> Option<Shrink> {
+    if history.has_media() { Some(Shrink::Media) } else { None }
+}
+
+fn only_from(history: &History, first: usize) -> Option<Shrink> {
+    if first == 0 && history.summary.is_empty() {
+        return None;
+    }
+    let keep_from = history.turns.get(first)?.id;
+    Some(Shrink::Turns { keep_from, summary: "".into(), excerpt: true })
+}
+
+/// Cuts tools' results so that `bytes` are enough, or as nearly as can be. None if no result would
+/// get shorter.
+pub(crate) fn with_shorter_results(history: &History, bytes: usize) -> Option<Shrink> {
+    let results = history.items().into_iter().filter(|item| matches!(item, Item::Result { .. }));
+    let lengths: Vec<_> = results.filter_map(|item| Some(item.content()?.text.len())).collect();
+    let excess = history.bytes().saturating_sub(bytes);
+    let longest = *lengths.iter().max()?;
+    let saves = |cap: usize| lengths.iter().map(|length| length.saturating_sub(cap)).sum::<usize>();
+    let mut cap = longest;
+    while cap > MIN_RESULT_BYTES && saves(cap) < excess {
+        cap = cap / 4 * 3;
+    }
+    let cap = cap.max(MIN_RESULT_BYTES);
+    if cap < longest { Some(Shrink::Results { bytes: cap }) } else { None }
 }

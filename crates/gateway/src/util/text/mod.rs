@@ -8,15 +8,23 @@ use std::time::Duration;
 
 pub use self::invisible::{printable, printable_json, quoted};
 
-/// `EMFILE`, which can befall any connection. Some libraries pass it on only as text.
+/// `EMFILE`, which any connection can meet. Some libraries pass it on only as text.
 const OUT_OF_FILES: &str = "(os error 24)";
 
 /// At most `limit` characters of `text`, and an ellipsis if there was more.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]).into(),
-        None => text.into(),
-    }
+    let kept = first_chars(text, limit);
+    if kept.len() < text.len() { format!("{kept}…").into() } else { text.into() }
+}
+
+/// At most `limit` characters of `text`.
+pub fn first_chars(text: &str, limit: usize) -> &str {
+    text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
+}
+
+/// As many whole characters of `text` as fit in `limit` bytes.
+pub fn first_bytes(text: &str, limit: usize) -> &str {
+    &text[..text.floor_char_boundary(limit)]
 }
 
 /// A duration in the configuration file's units: `500ms`, `1.5s`, `90s`, `5m`, `1h`, `90d`.
@@ -54,6 +62,12 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
 
 /// `text` as Markdown that shows it as it is.
 pub(crate) fn literal(text: &str) -> String {
-    let escaped = |c: char| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]);
-    text.chars().flat_map(escaped).collect()
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_ascii_punctuation() {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }

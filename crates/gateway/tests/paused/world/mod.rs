@@ -146,7 +146,7 @@ impl World {
             let gateway = Gateway::new(Parts {
                 setup: self.setup(self.settings.clone()),
                 chats: vec![(PLATFORM.into(), self.chat.clone())],
-                tools: self.tools.clone(),
+                tools: vec![self.tools.clone()],
                 journal: self.journal.clone(),
                 meter: self.meter.clone(),
                 memory: self.memory.clone(),

@@ -59,7 +59,7 @@ impl FakeTools {
     /// Adds a server that never finishes starting.
     pub(crate) fn add_dead_server(&self) {
         self.catalogue.send_modify(|now| {
-            Arc::make_mut(now).servers.push(("dead".into(), Health::Connecting))
+            Arc::make_mut(now).servers.push(("dead".into(), Health::Connecting));
         });
         self.note_discovery();
     }
@@ -99,7 +99,7 @@ impl Tools for FakeTools {
         if fate == "unsent" {
             return Called::NotSent("the server is down".into());
         }
-        let (tool, turn) = (call.tool.name.clone(), call.turn.clone());
+        let (tool, turn) = (call.tool.name.clone(), call.context.turn.to_string());
         let (called, arguments) = (self.seen.next_number(), call.arguments.clone());
         self.seen.add(Seen::Called { tool, query: query.clone(), arguments, turn });
         let work = self.seen.if_dropped(Seen::CallCancelled { call: called, query: query.clone() });

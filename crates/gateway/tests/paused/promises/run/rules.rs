@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use turngate_gateway::types::{AccessDecision, Approval, Membership, Message, Rank, Settings};
+use turngate_gateway::types::{
+    AccessDecision, Approval, Membership, Message, Rank, Requester, Settings,
+};
 
 use super::{Call, Received, Run};
 use crate::world::READ;
@@ -70,7 +72,12 @@ impl<'a> Run<'a> {
         membership: &Membership,
         at: usize,
     ) -> Option<Rank> {
-        match self.settings(at).access.get(&message.place.platform)?.judge(message, membership) {
+        match self
+            .settings(at)
+            .access
+            .get(&message.place.platform)?
+            .judge(&Requester::of(message, (*membership).clone()))
+        {
             AccessDecision::Allowed(rank) => Some(rank),
             AccessDecision::Denied | AccessDecision::NotAllowed => None,
         }
@@ -79,10 +86,12 @@ impl<'a> Run<'a> {
     pub(crate) fn is_shut_out(&self, received: &Received<'_>, at: usize) -> bool {
         let Received { message, membership, .. } = received;
         let access = self.settings(at).access.get(&message.place.platform);
-        access.is_none_or(|access| match access.judge(message, membership) {
-            AccessDecision::Allowed(_) => false,
-            AccessDecision::Denied => true,
-            AccessDecision::NotAllowed => !(access.pairing && message.is_dm),
+        access.is_none_or(|access| {
+            match access.judge(&Requester::of(message, (*membership).clone())) {
+                AccessDecision::Allowed(_) => false,
+                AccessDecision::Denied => true,
+                AccessDecision::NotAllowed => !(access.pairing && message.is_dm),
+            }
         })
     }
 }

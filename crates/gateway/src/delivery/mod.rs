@@ -1,0 +1,143 @@
+//! Everything that the bot posts, edits or deletes: endings, previews, requests for approval and
+//! notices.
+//!
+//! The layers above never send. They record what is to be said, or leave it with the session's
+//! [`Delivery`], and one future for each session carries it out (`worker`). That future belongs to
+//! the session and to no turn, so cancelling a turn never cancels its ending. Every request passes
+//! [`Platform`], which paces it, bounds its time, and reads the platform's response.
+
+mod cleanup;
+mod compose;
+mod notices;
+mod platform;
+mod platforms;
+mod preview;
+mod prompts;
+mod send_result;
+mod sender;
+mod typing;
+pub(crate) mod wording;
+mod worker;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::policy::Approvals;
+use crate::runtime::{CurrentSettings, Progress, SessionLog};
+use crate::types::{Id, Place, TurnId};
+use crate::util::memory::MemoryBudget;
+pub(crate) use compose::Composer;
+pub(crate) use notices::Notices;
+pub(crate) use platform::Platform;
+pub(crate) use platforms::Platforms;
+use preview::Preview;
+pub(crate) use prompts::ApprovalPrompt;
+pub(crate) use typing::keep_typing;
+use worker::Worker;
+
+/// What all sessions' deliveries have in common.
+#[derive(Clone)]
+pub(crate) struct DeliveryServices {
+    pub(crate) platforms: Arc<Platforms>,
+    pub(crate) approvals: Arc<Approvals>,
+    pub(crate) settings: CurrentSettings,
+    pub(crate) memory: MemoryBudget,
+    /// When this run of the process began.
+    pub(crate) started: Instant,
+}
+
+/// The way to give one session's delivery work. No method waits for a platform.
+pub(crate) struct Delivery {
+    log: Arc<SessionLog>,
+    services: DeliveryServices,
+    /// Once this is cancelled nothing is tried again, and only first attempts still go out.
+    halt: CancellationToken,
+    inbox: Mutex<Inbox>,
+    on_work: Notify,
+    /// False from the moment that work is given until the worker finds none left.
+    is_idle: watch::Sender<bool>,
+}
+
+/// The work that is not in the session's state. The worker empties it whenever it is polled.
+#[derive(Default)]
+struct Inbox {
+    preview: Option<Preview>,
+    prompts: Vec<ApprovalPrompt>,
+    dismissals: Vec<(Place, Id)>,
+    cancel_sending: bool,
+}
+
+impl Delivery {
+    pub(crate) fn new(
+        log: Arc<SessionLog>,
+        services: DeliveryServices,
+        halt: CancellationToken,
+    ) -> Self {
+        Self {
+            log,
+            services,
+            halt,
+            inbox: Mutex::default(),
+            on_work: Notify::new(),
+            is_idle: watch::Sender::new(true),
+        }
+    }
+
+    /// Delivers for as long as it is polled.
+    pub(crate) async fn run(&self) -> Infallible {
+        Worker::new(self).run().await
+    }
+
+    pub(crate) async fn idle(&self) {
+        _ = self.is_idle.subscribe().wait_for(|is_idle| *is_idle).await;
+    }
+
+    pub(crate) fn platform(&self, place: &Place) -> &Arc<Platform> {
+        self.services.platforms.of(place)
+    }
+
+    pub(crate) fn composer<'a>(&'a self, place: &'a Place) -> Composer<'a> {
+        let DeliveryServices { settings, memory, .. } = &self.services;
+        Composer { log: &self.log, place, platform: self.platform(place), settings, memory }
+    }
+
+    /// Has the worker look at the state again, for parts to send and messages to delete.
+    pub(crate) fn wake(&self) {
+        self.is_idle.send_replace(false);
+        self.on_work.notify_one();
+    }
+
+    /// Posts one line that ends no turn, through the outbox.
+    pub(crate) fn announce(&self, place: &Place, line: &str) {
+        self.composer(place).announce(line);
+        self.wake();
+    }
+
+    /// Shows the turn's progress in a message of its own, until the turn ends.
+    pub(crate) fn enable_preview(&self, turn: TurnId, progress: Arc<Progress>) {
+        self.inbox.lock().preview = self.log.open_turn(turn).map(|it| Preview::new(&it, progress));
+        self.wake();
+    }
+
+    pub(crate) fn ask_for_approval(&self, prompt: ApprovalPrompt) {
+        self.inbox.lock().prompts.push(prompt);
+        self.wake();
+    }
+
+    /// Tells the platform that this message will get no answer of its own.
+    pub(crate) fn dismiss(&self, place: Place, message: Id) {
+        self.inbox.lock().dismissals.push((place, message));
+        self.wake();
+    }
+
+    /// Drops the send that is under way without recording its end, as the outbox is being erased.
+    pub(crate) fn cancel_sending(&self) {
+        self.inbox.lock().cancel_sending = true;
+        self.wake();
+    }
+}

@@ -1,0 +1,179 @@
+//! One attempt at the outbox's first part, from its `Sending` in the journal to its `SendEnded`.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout};
+use tracing::{error, warn};
+
+use super::platform::SendPermit;
+use super::send_result::SendResult;
+use super::{Delivery, wording};
+use crate::ports::{Measure, Outgoing, Unreadable};
+use crate::state::Part;
+use crate::types::{Event, Media, Piece, Place, QUOTED_CHARS, SendOutcome, StoredFile};
+use crate::util::backoff::Backoff;
+use crate::util::text::{HumanDuration, shorten};
+
+/// The mark is plain in every platform's markup, and within [`crate::ports::ROOM_FOR_MARK`].
+const REPEAT_MARK: &str = "(possible repeat)\n";
+const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
+/// The wait before a retry, however briefly the platform asks us to wait.
+const MIN_WAIT: Duration = Duration::from_millis(20);
+/// After this many failures an ending goes as a message of its own, and leaves the preview.
+const MAX_FAILED_EDITS: usize = 3;
+/// How long a file that has been read keeps its room while its platform takes no sends.
+const PERMIT_WAIT: Duration = Duration::from_secs(5);
+
+/// What follows an attempt.
+#[derive(Clone, Copy)]
+pub(super) enum Next {
+    NextPart,
+    /// With the wait that the platform asked for, if it did.
+    SamePart(Option<Duration>),
+}
+
+/// The failures of the outbox's first part so far.
+pub(super) struct Retries {
+    backoff: Backoff,
+    failures: usize,
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        Self { backoff: RETRY, failures: 0 }
+    }
+}
+
+impl Retries {
+    /// When the same part goes again. None if the next one is due.
+    pub(super) fn after(&mut self, next: Next) -> Option<Instant> {
+        let wait = match next {
+            Next::NextPart => {
+                *self = Self::default();
+                return None;
+            }
+            Next::SamePart(Some(asked)) => asked.max(MIN_WAIT),
+            Next::SamePart(None) => {
+                self.failures += 1;
+                self.backoff.next_wait()
+            }
+        };
+        Some(Instant::now() + wait)
+    }
+
+    pub(super) fn may_edit(&self) -> bool {
+        self.failures < MAX_FAILED_EDITS
+    }
+}
+
+/// With `edit`, the part takes the place of its turn's preview if it can.
+pub(super) async fn attempt(delivery: &Delivery, part: Part, edit: bool) -> Next {
+    let edited = if edit { replace_preview(delivery, &part).await } else { None };
+    let result = match edited {
+        Some(result) => result,
+        None => send(delivery, &part).await,
+    };
+    record(delivery, &part, result)
+}
+
+fn record(delivery: &Delivery, part: &Part, result: SendResult) -> Next {
+    let SendResult { mut outcome, asked_wait, reason, .. } = result;
+    let log = &delivery.log;
+    let settings = delivery.services.settings.get();
+    // Time while the process was down does not count.
+    let tried_for = log.clock.since(part.ended_at).min(delivery.services.started.elapsed());
+    if outcome.goes_again() && tried_for >= settings.session.catch_up {
+        let after = HumanDuration(settings.session.catch_up);
+        error!(session = %log.id, turn = %part.turn, "gave up an ending after {after}");
+        outcome = SendOutcome::Abandoned;
+    }
+    let next = if outcome.goes_again() { Next::SamePart(asked_wait) } else { Next::NextPart };
+    log.measure(Measure::Send { platform: &part.place.platform, outcome: &outcome });
+    let reason = reason.map(|it| shorten(&settings.secrets.redact(&it), QUOTED_CHARS).into_owned());
+    log.record(part.turn, Event::SendEnded { part: part.number, outcome, reason });
+    next
+}
+
+/// Edits the turn's preview into this part. An edit can go any number of times, so it needs neither
+/// a record beforehand nor a mark. None if the part has to be sent instead.
+async fn replace_preview(delivery: &Delivery, part: &Part) -> Option<SendResult> {
+    let Piece::Text(text) = &part.piece else { return None };
+    let id = delivery.log.read(|state| Some(state.temporary.of(part.turn)?.id.clone()))?;
+    delivery.log.commit().await;
+    let platform = delivery.platform(&part.place);
+    let result = platform.edit(&part.place, &id, text, platform.permit().await).await;
+    let outcome = match result.outcome {
+        SendOutcome::Posted => SendOutcome::Edited,
+        SendOutcome::Abandoned | SendOutcome::Moved(_) => return None,
+        _ => SendOutcome::Refused,
+    };
+    Some(SendResult { outcome, ..result })
+}
+
+async fn send(delivery: &Delivery, part: &Part) -> SendResult {
+    let Part { turn, place, .. } = part;
+    let log = &delivery.log;
+    let platform = delivery.platform(place);
+    let (text, upload, permit) = match &part.piece {
+        Piece::Text(text) => (text.as_str(), None, platform.permit().await),
+        Piece::File(file) => match Box::pin(prepare_upload(delivery, place, file)).await {
+            Ok((upload, permit)) => ("", Some(upload), permit),
+            Err(unreadable) => {
+                warn!(session = %log.id, %turn, "a file cannot be posted: {unreadable}");
+                delivery.announce(place, &wording::file_not_posted(&file.name));
+                return SendResult::new(SendOutcome::Skipped, unreadable.to_string());
+            }
+        },
+    };
+    log.record(*turn, Event::Sending { part: part.number });
+    log.commit().await;
+
+    let nonce_memory = platform.capabilities.nonce_memory;
+    let may_repeat =
+        part.in_doubt_since().is_some_and(|then| log.clock.since(then) >= nonce_memory);
+    let text = format!("{}{text}", if may_repeat { REPEAT_MARK } else { "" });
+    let nonce = format!("{turn}-{}", part.number);
+    let outgoing = Outgoing {
+        file: upload.as_ref(),
+        reply_to: part.reply_to.as_ref(),
+        ..Outgoing::plain(place, &text, &nonce)
+    };
+    let mut result = platform.send(outgoing, permit).await;
+    drop(upload);
+
+    match (&result.outcome, &part.piece) {
+        (SendOutcome::Posted | SendOutcome::Moved(_), _) => return result,
+        (SendOutcome::Refused, _) if result.asked_wait.is_some() => return result,
+        (SendOutcome::Abandoned, Piece::Text(_)) => {
+            error!(session = %log.id, %turn, "an ending cannot be delivered: {}", result.reason());
+            return result;
+        }
+        (SendOutcome::Abandoned, Piece::File(file)) => {
+            Box::pin(delivery.composer(place).announce_file_fallback(file)).await;
+            result.outcome = SendOutcome::Skipped;
+        }
+        // A third attempt could post the part a third time.
+        (SendOutcome::Lost, _) if may_repeat && part.lost => result.outcome = SendOutcome::Skipped,
+        _ => {}
+    }
+    let next = if result.outcome.goes_again() { "it will go again" } else { "moving on" };
+    warn!(session = %log.id, %turn, "a send was not confirmed, and {next}: {}", result.reason());
+    result
+}
+
+/// Holds no permit while it waits for room in the memory budget, nor that room for long while it
+/// waits for a permit: others need both.
+async fn prepare_upload<'a>(
+    delivery: &'a Delivery,
+    place: &Place,
+    file: &StoredFile,
+) -> Result<(Media, SendPermit<'a>), Unreadable> {
+    let platform = delivery.platform(place);
+    loop {
+        drop(platform.permit().await);
+        let upload = delivery.composer(place).read_for_upload(file).await?;
+        if let Ok(permit) = timeout(PERMIT_WAIT, platform.permit()).await {
+            return Ok((upload, permit));
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The one future that owns a session's delivery.
+//!
+//! It has four branches, which run side by side so that a request that hangs in one holds up no
+//! other: the outbox, the preview, the requests for approval, and the deletions. Each pass starts
+//! whatever is due, and then waits until a branch ends, a timer fires or more work is given.
+//!
+//! - The outbox is sent one part at a time, in order. A part that fails is tried again, and
+//!   everything behind it waits.
+//! - The preview changes only while the outbox is empty. An ending takes the preview's place only
+//!   once no request for that preview is under way, and none has an unknown outcome: such a request
+//!   could otherwise land on top of the ending. The ending waits briefly for that, and then goes as
+//!   a message of its own.
+//! - Requests for approval are posted one at a time, so that no buttons stand under another's text.
+//! - Each spent temporary message has a deletion of its own.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::convert::Infallible;
+use std::future::pending;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use tokio::time::{Instant, sleep_until};
+
+use super::preview::Preview;
+use super::sender::{self, Retries};
+use super::{ApprovalPrompt, Delivery, cleanup, prompts};
+use crate::policy::ApprovalId;
+use crate::state::Part;
+use crate::types::{Id, TurnId};
+
+/// How long an ending waits for a request for its turn's preview.
+const PREVIEW_WAIT: Duration = Duration::from_millis(300);
+
+/// A branch's one request, if it has one under way.
+type Branch<'a, T> = Option<BoxFuture<'a, T>>;
+
+pub(super) struct Worker<'a> {
+    delivery: &'a Delivery,
+
+    sending: Branch<'a, sender::Next>,
+    retries: Retries,
+    /// When the outbox's first part may be tried again.
+    retry_at: Option<Instant>,
+    /// Until when that part waits for `refreshing` to end.
+    preview_wait_ends: Option<Instant>,
+
+    /// The running turn's preview, between its requests. `refreshing` has it during one.
+    preview: Option<Preview>,
+    refreshing: Branch<'a, Preview>,
+    /// The turn whose preview has had a request with an unknown outcome.
+    preview_in_doubt: Option<TurnId>,
+
+    prompts: VecDeque<ApprovalPrompt>,
+    prompting: Branch<'a, ()>,
+
+    /// Deletions and dismissals. A deletion that is done gives its message's id.
+    removals: FuturesUnordered<BoxFuture<'a, Option<Id>>>,
+    deleting: BTreeSet<Id>,
+}
+
+impl<'a> Worker<'a> {
+    pub(super) fn new(delivery: &'a Delivery) -> Self {
+        Self {
+            delivery,
+            sending: None,
+            retries: Retries::default(),
+            retry_at: None,
+            preview_wait_ends: None,
+            preview: None,
+            refreshing: None,
+            preview_in_doubt: None,
+            prompts: VecDeque::new(),
+            prompting: None,
+            removals: FuturesUnordered::new(),
+            deleting: BTreeSet::new(),
+        }
+    }
+
+    pub(super) async fn run(mut self) -> Infallible {
+        let delivery = self.delivery;
+        // Until then the state may still be loading.
+        delivery.on_work.notified().await;
+        loop {
+            self.take_inbox();
+            let send_at = self.start_sending();
+            let refresh_at = self.start_refreshing();
+            self.start_prompting();
+            self.start_deleting();
+            let timer = send_at.into_iter().chain(refresh_at).min();
+            delivery.is_idle.send_replace(timer.is_none() && !self.has_requests());
+            tokio::select! {
+                biased;
+                () = delivery.on_work.notified() => {}
+                preview = ended(&mut self.refreshing) => self.refreshed(preview),
+                next = ended(&mut self.sending) => self.retry_at = self.retries.after(next),
+                () = ended(&mut self.prompting) => {}
+                Some(deleted) = self.removals.next() => {
+                    if let Some(id) = deleted {
+                        self.deleting.remove(&id);
+                    }
+                }
+                () = until(timer, delivery) => {}
+            }
+        }
+    }
+
+    fn has_requests(&self) -> bool {
+        self.sending.is_some()
+            || self.refreshing.is_some()
+            || self.prompting.is_some()
+            || !self.removals.is_empty()
+    }
+
+    fn take_inbox(&mut self) {
+        let delivery = self.delivery;
+        let inbox = std::mem::take(&mut *delivery.inbox.lock());
+        if inbox.cancel_sending {
+            self.sending = None;
+        }
+        if inbox.preview.is_some() {
+            self.preview = inbox.preview;
+        }
+        self.prompts.extend(inbox.prompts);
+        for (place, message) in inbox.dismissals {
+            self.removals.push(Box::pin(async move {
+                delivery.platform(&place).dismiss(&place, &message).await;
+                None
+            }));
+        }
+    }
+
+    /// Starts an attempt at the outbox's first part, or else returns when to look again.
+    fn start_sending(&mut self) -> Option<Instant> {
+        if self.sending.is_some() {
+            return None;
+        }
+        let now = Instant::now();
+        if let Some(retry_at) = self.retry_at {
+            if self.delivery.halt.is_cancelled() {
+                return None;
+            }
+            if now < retry_at {
+                return Some(retry_at);
+            }
+            self.retry_at = None;
+        }
+        let Some(part) = self.delivery.log.read(|state| state.outbox.front().cloned()) else {
+            self.preview_wait_ends = None;
+            return None;
+        };
+        let may_edit = self.may_replace_preview(&part);
+        if may_edit && self.refreshing.is_some() {
+            let wait_ends = *self.preview_wait_ends.get_or_insert(now + PREVIEW_WAIT);
+            if now < wait_ends {
+                return Some(wait_ends);
+            }
+        }
+        self.preview_wait_ends = None;
+        let edit = may_edit && self.refreshing.is_none();
+        self.sending = Some(sender::attempt(self.delivery, part, edit).boxed());
+        None
+    }
+
+    fn may_replace_preview(&self, part: &Part) -> bool {
+        part.replaces_preview && self.retries.may_edit() && self.preview_in_doubt != Some(part.turn)
+    }
+
+    /// Starts a change of the preview, or else returns when to look again.
+    fn start_refreshing(&mut self) -> Option<Instant> {
+        let delivery = self.delivery;
+        self.preview.take_if(|preview| !preview.is_wanted(delivery));
+        if self.refreshing.is_some() {
+            return None;
+        }
+        let preview = self.preview.take()?;
+        if Instant::now() < preview.due_at {
+            return Some(self.preview.insert(preview).due_at);
+        }
+        self.refreshing = Some(preview.refresh(delivery).boxed());
+        None
+    }
+
+    fn refreshed(&mut self, preview: Preview) {
+        if preview.is_in_doubt {
+            self.preview_in_doubt = Some(preview.turn);
+        }
+        // The next turn may have enabled its own preview meanwhile.
+        self.preview.get_or_insert(preview);
+    }
+
+    fn start_prompting(&mut self) {
+        self.prompts.retain(|prompt| !prompt.closed.is_cancelled());
+        if self.prompting.is_none()
+            && let Some(prompt) = self.prompts.pop_front()
+        {
+            self.prompting = Some(prompts::post(self.delivery, prompt).boxed());
+        }
+    }
+
+    fn start_deleting(&mut self) {
+        let delivery = self.delivery;
+        let spent: Vec<_> =
+            delivery.log.read(|state| state.spent_temporary_messages().cloned().collect());
+        for message in spent {
+            let is_still_asking = delivery.services.approvals.is_open(ApprovalId(message.owner));
+            if !is_still_asking && self.deleting.insert(message.id.clone()) {
+                let deletion = cleanup::delete(delivery, message);
+                self.removals.push(delivery.halt.run_until_cancelled(deletion).boxed());
+            }
+        }
+    }
+}
+
+/// The result of the branch's request; never, if it has none.
+async fn ended<T>(branch: &mut Branch<'_, T>) -> T {
+    let Some(request) = branch else { return pending().await };
+    let result = request.await;
+    *branch = None;
+    result
+}
+
+/// Waits for the timer, if one is set. A halt ends the wait too, since it drops what was waiting.
+async fn until(timer: Option<Instant>, delivery: &Delivery) {
+    match timer {
+        Some(moment) if delivery.halt.is_cancelled() => sleep_until(moment).await,
+        Some(moment) => _ = delivery.halt.run_until_cancelled(sleep_until(moment)).await,
+        None => pending().await,
+    }
+}

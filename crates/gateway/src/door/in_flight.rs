@@ -1,0 +1,128 @@
+//! A session's calls in flight, so that an identical call can share one.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared, WeakShared};
+use parking_lot::Mutex;
+use tokio::sync::{oneshot, watch};
+
+use super::CallResult;
+use crate::types::{CallKey, Id, TurnId};
+
+pub(super) type CallId = (TurnId, usize);
+type Work = BoxFuture<'static, CallResult>;
+
+#[derive(Default)]
+pub(crate) struct InFlight(Mutex<Vec<Listed>>);
+
+struct Listed {
+    id: CallId,
+    key: CallKey,
+    work: WeakShared<Work>,
+    /// Each handle holds a clone, which counts them.
+    handles: Arc<()>,
+    is_out: watch::Receiver<bool>,
+    detached: Option<DetachedCall>,
+}
+
+/// A call that timed out and was left running.
+pub(super) struct DetachedCall {
+    pub(super) tool: String,
+    /// The person whose new message cancels the call, if anyone's does.
+    pub(super) interrupter: Option<Id>,
+    /// Cancels the call, and says whether the chat is still to be told.
+    pub(super) stop: oneshot::Sender<bool>,
+}
+
+/// One caller's share in a call. Any handle drives the call, and dropping the last cancels it.
+pub(super) struct CallHandle {
+    work: Shared<Work>,
+    is_out: watch::Receiver<bool>,
+    _counted: Arc<()>,
+}
+
+impl CallHandle {
+    /// True while the call is at its server, and false while it waits for the disk.
+    pub(super) fn is_out(&self) -> watch::Receiver<bool> {
+        self.is_out.clone()
+    }
+}
+
+impl Future for CallHandle {
+    type Output = CallResult;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<CallResult> {
+        self.work.poll_unpin(context)
+    }
+}
+
+impl InFlight {
+    /// Lists `work`, in place of any earlier stage of that call, and returns its first handle.
+    pub(super) fn list(
+        &self,
+        id: CallId,
+        key: CallKey,
+        is_out: watch::Receiver<bool>,
+        detached: Option<DetachedCall>,
+        work: Work,
+    ) -> CallHandle {
+        self.unlist(id);
+        let work = work.shared();
+        let handles = Arc::new(());
+        if let Some(work) = work.downgrade() {
+            let handles = Arc::clone(&handles);
+            self.0.lock().push(Listed { id, key, work, handles, is_out: is_out.clone(), detached });
+        }
+        CallHandle { work, is_out, _counted: handles }
+    }
+
+    /// Returns how many handles the call has.
+    pub(super) fn unlist(&self, id: CallId) -> usize {
+        let mut calls = self.0.lock();
+        let Some(position) = calls.iter().position(|listed| listed.id == id) else { return 0 };
+        Arc::strong_count(&calls.remove(position).handles) - 1
+    }
+
+    /// A handle on the identical call. A repeatable call shares only one that is detached, since
+    /// that one's outcome is unknown.
+    pub(super) fn join(&self, key: &CallKey, repeatable: bool) -> Option<CallHandle> {
+        let calls = self.0.lock();
+        let shares =
+            |listed: &&Listed| listed.key == *key && (listed.detached.is_some() || !repeatable);
+        let listed = calls.iter().find(shares)?;
+        Some(CallHandle {
+            work: listed.work.upgrade()?,
+            is_out: listed.is_out.clone(),
+            _counted: Arc::clone(&listed.handles),
+        })
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
+    /// Cancels the detached calls, and names their tools. With `tells_chat`, each posts a line.
+    pub(crate) fn stop_detached(&self, tells_chat: bool) -> Vec<String> {
+        self.cancel(|_| true, tells_chat)
+    }
+
+    /// Cancels the detached calls that a new message from `person` replaces.
+    pub(crate) fn interrupt_detached(&self, person: &Id) {
+        self.cancel(|call| call.interrupter.as_ref() == Some(person), true);
+    }
+
+    fn cancel(&self, wanted: impl Fn(&DetachedCall) -> bool, tells_chat: bool) -> Vec<String> {
+        let mut calls = self.0.lock();
+        let cancelled =
+            calls.extract_if(.., |listed| listed.detached.as_ref().is_some_and(&wanted));
+        let mut tools = Vec::new();
+        for DetachedCall { tool, stop, .. } in cancelled.filter_map(|listed| listed.detached) {
+            _ = stop.send(tells_chat);
+            tools.push(tool);
+        }
+        tools
+    }
+}

@@ -1,0 +1,239 @@
+//! A call that names a tool and has readable arguments, until it is admitted or turned away.
+//!
+//! Admission may wait for a person and for the tool's server. Anything can change meanwhile, so all
+//! is checked again after the last wait, with no wait between that check and the count.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use tokio::time::{Instant, timeout_at};
+
+use super::in_flight::CallHandle;
+use super::running::RunningCall;
+use super::{CallError, CallResult, Caller, Door, Origin, approval, router};
+use crate::policy::CallToAdmit;
+use crate::ports::Tools;
+use crate::types::{Arguments, CallIntent, CallKey, Limit, Outcome, OutcomeKind, Tool, ToolPolicy};
+use crate::util::json_depth;
+use crate::util::text::HumanDuration;
+
+pub(super) struct PendingCall<'a> {
+    pub(super) door: &'a Arc<Door>,
+    pub(super) caller: &'a Caller<'a>,
+    pub(super) number: usize,
+    pub(super) tool: &'a Arc<Tool>,
+    pub(super) source: &'a Arc<dyn Tools>,
+    pub(super) policy: ToolPolicy,
+    pub(super) intent: Arc<CallIntent>,
+    pub(super) key: CallKey,
+    pub(super) payer: String,
+}
+
+/// What becomes of a valid call.
+pub(super) enum Admission {
+    /// It gets the outcome of an identical call that is over.
+    Replay(Outcome),
+    /// It shares an identical call that is in flight.
+    Join(CallHandle),
+    Send(CallHandle),
+}
+
+impl<'a> PendingCall<'a> {
+    pub(super) fn read(
+        door: &'a Arc<Door>,
+        caller: &'a Caller<'a>,
+        number: usize,
+        name: &str,
+        arguments: &str,
+    ) -> Result<Self, CallError> {
+        let tool = caller.allowed.find(name).ok_or_else(CallError::no_such_tool)?;
+        let source = door.router.source_of(tool).ok_or_else(CallError::no_such_tool)?;
+        let policy =
+            source.policy(tool, &caller.agent.settings).ok_or_else(CallError::no_such_tool)?;
+        let intent = Arc::new(CallIntent {
+            tool: tool.name.clone(),
+            server: tool.server.clone(),
+            arguments: parse(arguments)?,
+            effect: policy.effect,
+            allowance: policy.allowance().into(),
+            cost: policy.cost,
+        });
+        let key = CallKey::of(&intent);
+        let payer = caller.principal.payer();
+        Ok(Self { door, caller, number, tool, source, policy, intent, key, payer })
+    }
+
+    pub(super) async fn admit(&self) -> Result<Admission, CallError> {
+        let Caller { principal, place, deadline, verdicts, .. } = *self.caller;
+        let _guard = if self.has_own_timeout() { Some(deadline.keep_off()) } else { None };
+        if let Some(admission) = self.check()? {
+            return Ok(admission);
+        }
+        if self.is_crowded_out()
+            && let Some(admission) = Box::pin(self.wait_behind_approvals()).await?
+        {
+            return Ok(admission);
+        }
+        let mut approval = None;
+        if self.policy.needs_approval {
+            let (requester, place) =
+                principal.requester().zip(place).ok_or_else(CallError::no_such_tool)?;
+            let ask = approval::ask(self.door, self.caller, &self.intent, requester, place);
+            approval = Some(Box::pin(verdicts.approval(&self.key, ask)).await?);
+        }
+        self.wait_for_server().await?;
+        if let Some(admission) = self.check()? {
+            return Ok(admission);
+        }
+        if approval.as_ref().is_some_and(|approval| !approval.spend()) {
+            return Err(CallError::denied("an identical call has used the approval"));
+        }
+        self.door.budgets.admit(&self.for_budgets()).map_err(CallError::refused)?;
+        Ok(Admission::Send(RunningCall::start(self)))
+    }
+
+    /// The way to answer this call without sending it, if there is one. An error if it may not be
+    /// sent.
+    fn check(&self) -> Result<Option<Admission>, CallError> {
+        let Door { in_flight, budgets, permissions, settings, .. } = &**self.door;
+        // By the current settings, which may not be those that the turn began with.
+        let filter = permissions.tool_filter(self.caller.principal);
+        if !router::is_allowed(&**self.source, self.tool, filter, &settings.get()) {
+            return Err(CallError::no_such_tool());
+        }
+        if let Some(handle) = in_flight.join(&self.key, self.policy.repeatable) {
+            return Ok(Some(Admission::Join(handle)));
+        }
+        if let Some(outcome) = self.known_outcome() {
+            return Ok(Some(Admission::Replay(outcome)));
+        }
+        budgets.check(&self.for_budgets()).map_err(CallError::refused)?;
+        Ok(None)
+    }
+
+    fn known_outcome(&self) -> Option<Outcome> {
+        let Door { log, budgets, .. } = &**self.door;
+        match self.caller.origin {
+            Origin::Model => {
+                log.read(|state| state.repeats.recall(&self.key, self.policy.repeatable).cloned())
+            }
+            // Once a budget is spent, a direct caller is always told so.
+            Origin::Direct if budgets.limit_on_calls(&self.payer, self.policy.cost).is_some() => {
+                None
+            }
+            Origin::Direct => log.read(|state| {
+                let allowance = self.policy.allowance();
+                state.unknown_outcomes.recall(&self.key, allowance, log.clock.now()).cloned()
+            }),
+        }
+    }
+
+    fn for_budgets(&self) -> CallToAdmit<'_> {
+        CallToAdmit {
+            turn: self.caller.turn,
+            number: self.number,
+            intent: &self.intent,
+            payer: &self.payer,
+            max_calls: self.caller.agent.limits.max_tool_calls,
+        }
+    }
+
+    /// Whether the calls that people are being asked about could use up all that may still be made.
+    fn is_crowded_out(&self) -> bool {
+        let Caller { turn, agent, verdicts, .. } = *self.caller;
+        let reserved = verdicts.reserved_calls();
+        reserved > 0
+            && !verdicts.has(&self.key)
+            && reserved >= self.door.budgets.calls_left(turn, agent.limits.max_tool_calls)
+    }
+
+    /// Lets those calls go first. This one is then refused by their limit, unless some were not made.
+    async fn wait_behind_approvals(&self) -> Result<Option<Admission>, CallError> {
+        self.caller.verdicts.none_reserved().await;
+        if let Some(admission) = self.check()? {
+            return Ok(Some(admission));
+        }
+        if self.caller.deadline.is_past_tool_cutoff() {
+            return Err(CallError::refused(Limit::Time));
+        }
+        if self.policy.needs_approval {
+            // One round waits for people once.
+            let why = "too many calls needed approval at once, so nobody was asked";
+            return Err(CallError::denied(why));
+        }
+        Ok(None)
+    }
+
+    /// Waiting for a server to start costs the call none of its allowance.
+    async fn wait_for_server(&self) -> Result<(), CallError> {
+        let now = Instant::now();
+        let mut until = now + self.policy.connect_timeout;
+        if !self.has_own_timeout() {
+            until = until.min(self.caller.deadline.tool_cutoff());
+        }
+        let Ok(ready) = timeout_at(until, self.source.ready(self.tool)).await else {
+            let too_slow = format!("its server did not start in {}", HumanDuration(until - now));
+            return Err(CallError::not_sent(&too_slow).after(until - now));
+        };
+        ready.map_err(|reason| CallError::not_sent(&reason))
+    }
+
+    /// Waits for the outcome. A call's own timeout keeps the deadline off for as long as that timer
+    /// bounds the call, and so not while the call waits for the disk.
+    pub(super) async fn follow(&self, handle: CallHandle) -> CallResult {
+        if !self.has_own_timeout() {
+            return handle.await;
+        }
+        let mut is_out = handle.is_out();
+        let guard_while_out = async {
+            while is_out.wait_for(|is_out| *is_out).await.is_ok() {
+                let _guard = self.caller.deadline.keep_off();
+                _ = is_out.wait_for(|is_out| !is_out).await;
+                if is_out.has_changed().is_err() {
+                    break;
+                }
+            }
+            pending().await
+        };
+        tokio::select! {
+            biased;
+            result = handle => result,
+            never = guard_while_out => never,
+        }
+    }
+
+    /// Waits for someone else's call, which its own allowance bounds.
+    pub(super) async fn wait_for_identical(
+        &self,
+        handle: CallHandle,
+    ) -> Result<CallResult, CallError> {
+        if self.has_own_timeout() {
+            return Ok(self.follow(handle).await);
+        }
+        let result = timeout_at(self.caller.deadline.tool_cutoff(), handle).await;
+        result.map_err(|_| CallError::unknown("the identical call has not finished"))
+    }
+
+    /// Only a timeout that the operator wrote may carry a call past the turn's tool cutoff.
+    fn has_own_timeout(&self) -> bool {
+        self.policy.timeout.is_some()
+    }
+}
+
+fn parse(arguments: &str) -> Result<Arguments, CallError> {
+    // Models write nothing, or `null`, for a tool without parameters.
+    if arguments.trim().is_empty() {
+        return Ok(Arguments::new());
+    }
+    if json_depth::exceeds(arguments, json_depth::PORTABLE) {
+        let message =
+            format!("The arguments are nested over {} levels deep.", json_depth::PORTABLE);
+        return Err(CallError::new(OutcomeKind::Invalid, message));
+    }
+    let parsed: Result<Option<Arguments>, _> = serde_json::from_str(arguments);
+    parsed.map(Option::unwrap_or_default).map_err(|error| {
+        let hint = if arguments.contains(['“', '”']) { " Use straight quotes." } else { "" };
+        let message = format!("The arguments must be a JSON object: {error}.{hint}");
+        CallError::new(OutcomeKind::Invalid, message)
+    })
+}

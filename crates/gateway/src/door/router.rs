@@ -1,0 +1,114 @@
+//! All sources of tools as one. The MCP servers together are one source.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::select_all;
+use tokio::time::{Instant, timeout_at};
+
+use crate::policy::ToolFilter;
+use crate::ports::Tools;
+use crate::types::{Catalogue, Health, Settings, Tool};
+
+/// How long after start-up work may still wait for discovery.
+const DISCOVERY_GRACE: Duration = Duration::from_secs(2);
+
+pub(crate) struct ToolRouter {
+    /// Their tools are listed in this order.
+    sources: Vec<Arc<dyn Tools>>,
+    started: Instant,
+}
+
+impl ToolRouter {
+    pub(crate) fn new(sources: Vec<Arc<dyn Tools>>) -> Self {
+        Self { sources, started: Instant::now() }
+    }
+
+    /// The source that lists the tool's server. None once a reload has removed that server.
+    pub(crate) fn source_of(&self, tool: &Tool) -> Option<&Arc<dyn Tools>> {
+        self.sources.iter().find(|source| {
+            source.catalogue().borrow().servers.iter().any(|(name, _)| *name == tool.server)
+        })
+    }
+
+    /// Every tool, whoever may use it.
+    pub(crate) fn catalogue(&self) -> Arc<Catalogue> {
+        merged(self.sources.iter().map(|source| Arc::clone(&source.catalogue().borrow())))
+    }
+
+    /// The catalogue with only the tools that pass `filter` under `settings`.
+    pub(crate) fn allowed(&self, filter: ToolFilter<'_>, settings: &Settings) -> Arc<Catalogue> {
+        merged(self.sources.iter().map(|source| {
+            let all = Arc::clone(&source.catalogue().borrow());
+            narrowed(all, |tool| is_allowed(&**source, tool, filter, settings))
+        }))
+    }
+
+    /// Waits briefly, at start-up only, for servers that have not been tried yet.
+    pub(crate) async fn wait_for_discovery(&self) {
+        let until = self.started + DISCOVERY_GRACE;
+        if Instant::now() < until {
+            self.wait_for(until, Catalogue::is_settled).await;
+        }
+    }
+
+    /// For a call that a restart cut off: waits until its tool is listed or every server that may
+    /// have it has been tried, within the longest `connect_timeout` from `since`. Its caller
+    /// `went_without` some servers, and so cannot have meant those.
+    pub(crate) async fn wait_for_tool(
+        &self,
+        name: &str,
+        settings: &Settings,
+        since: Instant,
+        went_without: &[String],
+    ) {
+        let longest = settings.servers.values().map(|server| server.connect_timeout).max();
+        let may_have_it = |(server, health): &(String, Health)| {
+            *health == Health::Connecting && !went_without.contains(server)
+        };
+        let is_known =
+            |now: &Catalogue| now.find(name).is_some() || !now.servers.iter().any(may_have_it);
+        self.wait_for(since + longest.unwrap_or_default(), is_known).await;
+    }
+
+    /// Waits until the catalogue is as `wanted`, or `until` has come.
+    pub(crate) async fn wait_for(&self, until: Instant, wanted: impl Fn(&Catalogue) -> bool) {
+        let mut watched: Vec<_> = self.sources.iter().map(|source| source.catalogue()).collect();
+        while !watched.is_empty() && !wanted(&self.catalogue()) {
+            let changes = watched.iter_mut().map(|catalogue| Box::pin(catalogue.changed()));
+            let Ok((Ok(()), ..)) = timeout_at(until, select_all(changes)).await else { return };
+        }
+    }
+}
+
+pub(super) fn is_allowed(
+    source: &dyn Tools,
+    tool: &Tool,
+    filter: ToolFilter<'_>,
+    settings: &Settings,
+) -> bool {
+    source.policy(tool, settings).is_some_and(|policy| filter.allows(tool, &policy, settings))
+}
+
+/// Nothing is copied where every tool stays.
+fn narrowed(all: Arc<Catalogue>, stays: impl Fn(&Tool) -> bool) -> Arc<Catalogue> {
+    if all.tools.iter().all(|tool| stays(tool)) {
+        return all;
+    }
+    let mut view = Arc::unwrap_or_clone(all);
+    view.tools.retain(|tool| stays(tool));
+    view.instructions.retain(|server, _| view.tools.iter().any(|tool| tool.server == *server));
+    Arc::new(view)
+}
+
+/// Nothing is copied where there is one catalogue.
+fn merged(catalogues: impl Iterator<Item = Arc<Catalogue>>) -> Arc<Catalogue> {
+    let merge = |mut all: Arc<Catalogue>, next: Arc<Catalogue>| {
+        let Catalogue { tools, servers, instructions } = Arc::make_mut(&mut all);
+        tools.extend_from_slice(&next.tools);
+        servers.extend_from_slice(&next.servers);
+        instructions.extend(next.instructions.clone());
+        all
+    };
+    catalogues.reduce(merge).unwrap_or_default()
+}

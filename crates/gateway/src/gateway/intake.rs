@@ -1,0 +1,155 @@
+//! The way in from a platform. A message from someone who is allowed becomes a trigger here.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use tokio::sync::oneshot;
+use tracing::{debug, info, warn};
+
+use super::Gateway;
+use crate::delivery::wording;
+use crate::policy::{CODE_LIFE, ToolFilter};
+use crate::ports::{CatchUp, Intake, NotAccepted};
+use crate::session::{Services, SessionRequest};
+use crate::types::command::{self, Command, Intent};
+use crate::types::{
+    Access, AccessDecision, Event, Health, Membership, Message, Rank, Requester, SessionId, Trigger,
+};
+use crate::util::text::quoted;
+
+/// The `name:` of each log line that someone who is not allowed can cause. The log limits the rate of
+/// such lines, separately for each value of their field `user`.
+pub const NOT_ALLOWED: &str = "not allowed";
+
+const CHATS_TO_CATCH_UP: usize = 200;
+/// How often a message is put to a session that fails before storing it.
+const MAX_OFFERS: usize = 2;
+
+#[async_trait]
+impl Intake for Gateway {
+    fn allows(&self, message: &Message, membership: &Membership) -> bool {
+        let author = Requester::of(message, membership.clone());
+        self.services.permissions.judge(&author).rank().is_some()
+    }
+
+    async fn receive(&self, message: Message, membership: Membership) -> Result<(), NotAccepted> {
+        let services = &self.services;
+        let membership = Arc::new(membership);
+        let author = Requester::of(&message, Arc::clone(&membership));
+        let decision = services.permissions.judge(&author);
+        if decision.rank().is_none() {
+            turn_away(services, &author, decision);
+            return Ok(());
+        }
+        let id = SessionId::of(&message, services.settings.get().session.scope);
+        let clock_lead = services.platforms.of(&message.place).clock_lead().map(Into::into);
+        let trigger = Arc::new(Trigger::of_message(&message, &membership, clock_lead));
+        let event = Event::Received { message: message.into(), membership, clock_lead };
+        for _ in 0..MAX_OFFERS {
+            let (stored, receipt) = oneshot::channel();
+            let trigger = Arc::clone(&trigger);
+            self.submit(&id, SessionRequest::Trigger { trigger, event: event.clone(), stored })?;
+            if receipt.await.is_ok() {
+                return Ok(());
+            }
+        }
+        if services.tasks.is_closing() {
+            return Err(NotAccepted("shutting down".into()));
+        }
+        // The platform would offer the message for ever, and hand over nobody else's meanwhile.
+        services.failures.tell(&services.notices, &id, &trigger);
+        Ok(())
+    }
+
+    fn press(&self, press: &Message, membership: &Membership) -> &'static str {
+        let presser = Requester::of(press, membership.clone());
+        let rank = self.services.permissions.judge(&presser).rank();
+        self.services.approvals.press(&press.text, &presser, rank)
+    }
+
+    fn suggest(&self, draft: &Message, membership: &Membership) -> Vec<String> {
+        let Services { permissions, agents, router, .. } = &*self.services;
+        let trigger = Trigger::of_message(draft, &Arc::new(membership.clone()), None);
+        let rank = permissions.rank(&trigger.principal);
+        let agent = agents.resolve(&trigger);
+        let mut names: Vec<_> = match trigger.intent {
+            Intent::Command(Command::Tool) if rank >= Some(Rank::Trusted) => {
+                let allowed = router.allowed(ToolFilter::Rank(rank), &agent.settings);
+                allowed.tools.iter().map(|tool| tool.name.clone()).collect()
+            }
+            Intent::Command(Command::Model) if rank.is_some() => {
+                agent.model_names().map(String::from).collect()
+            }
+            _ => Vec::new(),
+        };
+        let typed = command::argument(&draft.text).unwrap_or_default().to_lowercase();
+        names.retain(|name| name.to_lowercase().contains(&typed));
+        names
+    }
+
+    fn report(&self, platform: &str, health: Health) {
+        let Some(known) = self.services.platforms.named(platform) else { return };
+        let mut current = known.health.lock();
+        if *current != health {
+            match &health {
+                Health::Connecting => debug!(platform, "connecting"),
+                Health::Up => info!(platform, "connected"),
+                Health::Down(reason) => warn!(platform, "not connected: {reason}"),
+            }
+            *current = health;
+        }
+    }
+
+    fn received_live(&self, platform: &str, sent_at: Timestamp) {
+        let Some(known) = self.services.platforms.named(platform) else { return };
+        let age = self.services.clock.since(sent_at);
+        if known.note_live_age(age) {
+            warn!(
+                platform,
+                "this machine's clock seems to be {}s ahead of the platform's. Set it right: until \
+                 then, messages that wait through a restart can pass for too old",
+                age.as_secs()
+            );
+        }
+    }
+
+    async fn catch_up(&self, platform: &str) -> Result<CatchUp, NotAccepted> {
+        let Services { journal, pairing, platforms, clock, .. } = &*self.services;
+        let chats = journal.recent_chats(platform, CHATS_TO_CATCH_UP).await;
+        let settings = self.settings();
+        let named = settings.access.get(platform).into_iter().flat_map(Access::users).cloned();
+        let paired = pairing.paired().into_iter().filter(|it| it.platform == platform);
+        let mut people: Vec<_> = named.chain(paired.map(|it| it.user)).collect();
+        let mut seen = HashSet::new();
+        people.retain(|id| seen.insert(id.clone()));
+        let lead = platforms.named(platform).and_then(|it| it.clock_lead());
+        Ok(CatchUp {
+            not_before: clock.ago(settings.session.catch_up + lead.unwrap_or_default()),
+            people,
+            chats: chats.map_err(|error| NotAccepted(error.to_string()))?,
+        })
+    }
+}
+
+fn turn_away(services: &Services, author: &Requester, decision: AccessDecision) {
+    let Requester { user, name, place, is_dm, .. } = author;
+    let platform = &place.platform;
+    let chat = &place.chat;
+    if decision == AccessDecision::Denied {
+        return info!(name: NOT_ALLOWED, %user, %chat, "ignored someone listed under {platform}.deny");
+    }
+    warn!(
+        name: NOT_ALLOWED,
+        %user, name = %quoted(name), %chat,
+        "ignored someone who is not allowed; to let them in, add the id under \
+         {platform}.allow, as in `users: [{user}]`"
+    );
+    if *is_dm
+        && services.settings.get().access.get(platform).is_some_and(|access| access.pairing)
+        && let Some(code) = services.pairing.code_for(author)
+    {
+        services.notices.post(place.clone(), None, &wording::pairing_code(&code, CODE_LIFE));
+    }
+}

@@ -1,0 +1,193 @@
+//! The running gateway as the rest of the program sees it: platforms hand it messages (`intake`),
+//! `/mcp` clients call tools, and the operator looks at it (`operator`) and controls it.
+
+mod intake;
+mod operator;
+mod retention;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use crate::delivery::wording;
+use crate::door::CallError;
+use crate::policy::{Setup, ToolFilter};
+use crate::ports::{NotAccepted, Unreadable};
+use crate::session::{
+    self, ClientCall, ClientCallResult, EpisodeView, Parts, Registry, Services, SessionRequest,
+};
+use crate::types::{Arguments, Day, Person, Rank, SessionId, Settings, Tool, ToolPolicy};
+pub use intake::NOT_ALLOWED;
+pub use operator::Status;
+
+/// Clones share one gateway. All of it runs on one thread.
+#[derive(Clone)]
+pub struct Gateway {
+    services: Arc<Services>,
+    registry: Arc<Registry>,
+}
+
+impl Gateway {
+    pub fn new(parts: Parts) -> Self {
+        Self { services: Services::new(parts).into(), registry: Arc::default() }
+    }
+
+    /// Takes up the pairings, the day's spend, and what the last run left unfinished on the
+    /// platforms that are still configured. It comes before any message or call.
+    pub async fn resume(&self) -> Result<(), Unreadable> {
+        let Services { pairing, journal, ledger, clock, .. } = &*self.services;
+        pairing.load().await?;
+        let today = Day::of(clock.now());
+        for (payer, cost) in journal.spent_on(today).await? {
+            ledger.lock().charge(today, &payer, cost);
+        }
+        for id in journal.unfinished().await? {
+            if let Err(error) = self.submit(&id, SessionRequest::Wake) {
+                warn!(session = %id, "left unfinished: {}", error.0);
+            }
+        }
+        Ok(())
+    }
+
+    /// Access changes at once, and the rest from each session's next turn.
+    pub fn reconfigure(&self, setup: Setup) {
+        self.services.reconfigure(setup);
+    }
+
+    /// The current settings. A running turn keeps its own snapshot.
+    pub fn settings(&self) -> Arc<Settings> {
+        self.services.settings.get()
+    }
+
+    /// Applies `session.retention` for as long as it is polled.
+    pub async fn run_retention(&self) -> Infallible {
+        let Services { journal, settings, clock, .. } = &*self.services;
+        retention::run(&**journal, settings, *clock).await
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.services.tasks.count() == 0
+    }
+
+    /// Returns once no session has work.
+    pub async fn idle(&self) {
+        self.services.tasks.idle().await;
+    }
+
+    /// Takes no more messages, lets turns finish for [`crate::SHUTDOWN_GRACE`], and cancels the rest.
+    pub async fn shut_down(&self) {
+        self.services.tasks.shut_down().await;
+    }
+
+    pub fn status(&self) -> Status {
+        Status::of(&self.services, &self.registry)
+    }
+
+    /// The tools with their rules: all of them, or those that `client` may use.
+    pub async fn tools(&self, client: Option<&str>) -> Vec<(Arc<Tool>, ToolPolicy)> {
+        let router = &self.services.router;
+        let settings = self.settings();
+        let filter = client.map_or(ToolFilter::Rank(Some(Rank::Admin)), ToolFilter::Client);
+        router.wait_for_discovery().await;
+        let with_policy = |tool: &Arc<Tool>| {
+            Some((Arc::clone(tool), router.source_of(tool)?.policy(tool, &settings)?))
+        };
+        router.allowed(filter, &settings).tools.iter().filter_map(with_policy).collect()
+    }
+
+    /// Calls a tool in `client`'s session. Dropping the future cancels the call.
+    pub async fn call(&self, client: &str, tool: &str, arguments: Arguments) -> ClientCallResult {
+        let (reply, result) = oneshot::channel();
+        let abandoned = CancellationToken::new();
+        let _waiting = abandoned.clone().drop_guard();
+        let arguments = Value::Object(arguments).to_string();
+        let call =
+            ClientCall { client: client.into(), tool: tool.into(), arguments, abandoned, reply };
+        if let Err(NotAccepted(reason)) =
+            self.submit(&SessionId::of_client(client), SessionRequest::Call(call))
+        {
+            return ClientCallResult::not_sent(tool, &reason);
+        }
+        let broke_off =
+            |_| ClientCallResult::of(&CallError::unknown("the session broke off"), tool);
+        result.await.unwrap_or_else(broke_off)
+    }
+
+    /// The sessions that have been active most recently, the latest first.
+    pub async fn sessions(&self, limit: usize) -> Result<Vec<SessionId>, Unreadable> {
+        self.services.journal.recent_sessions(limit).await
+    }
+
+    /// None for a session that is neither in the journal nor a configured client's.
+    pub async fn episode(&self, session: &SessionId) -> Result<Option<EpisodeView>, NotAccepted> {
+        self.ask(session, SessionRequest::ShowEpisode).await
+    }
+
+    /// Does what `/new` does. The view's `previous` is the report of the episode that it ended.
+    pub async fn reset(&self, session: &SessionId) -> Result<Option<EpisodeView>, NotAccepted> {
+        self.ask(session, SessionRequest::Reset).await
+    }
+
+    /// Stops a session's work, and erases all that is stored of it. Returns the number of entries.
+    pub async fn forget(&self, session: &SessionId) -> Result<usize, NotAccepted> {
+        let erased = if self.can_run(session) {
+            self.ask(session, SessionRequest::Forget).await?
+        } else {
+            self.services.journal.forget(session).await
+        };
+        erased.map_err(|error| NotAccepted(error.to_string()))
+    }
+
+    /// Lets in whoever was given `code`. None if nobody was, or it has expired.
+    pub async fn pair(&self, code: &str) -> Option<Person> {
+        let (person, place) = self.services.pairing.pair(code).await?;
+        self.services.notices.post(place, None, wording::PAIRED);
+        Some(person)
+    }
+
+    /// The people who are paired, and those who wait with their codes.
+    pub fn pairings(&self) -> (Vec<Person>, Vec<(String, Person)>) {
+        (self.services.pairing.paired(), self.services.pairing.waiting())
+    }
+
+    /// Ends a pairing. `who` is an id, or `<platform>:<id>`. Returns whom that named.
+    pub async fn revoke(&self, who: &str) -> Vec<Person> {
+        self.services.pairing.revoke(who).await
+    }
+
+    /// Hands a request to the session's task, starting one if the session is idle.
+    fn submit(&self, id: &SessionId, request: SessionRequest) -> Result<(), NotAccepted> {
+        if self.services.tasks.is_closing() {
+            return Err(NotAccepted("shutting down".into()));
+        }
+        if !self.can_run(id) {
+            return Err(NotAccepted("its platform is off".into()));
+        }
+        if let Some(mailbox) = self.registry.submit(id, request)? {
+            self.services.tasks.spawn_session(session::serve(Arc::clone(&self.services), mailbox));
+        }
+        Ok(())
+    }
+
+    /// A session of a platform that is no longer configured stays as it is in the journal.
+    fn can_run(&self, id: &SessionId) -> bool {
+        id.client().is_some() || self.services.platforms.named(id.platform()).is_some()
+    }
+
+    /// Submits a request, and waits for its answer.
+    async fn ask<T>(
+        &self,
+        session: &SessionId,
+        request: impl FnOnce(oneshot::Sender<T>) -> SessionRequest,
+    ) -> Result<T, NotAccepted> {
+        let (reply, answer) = oneshot::channel();
+        self.submit(session, request(reply))?;
+        answer
+            .await
+            .map_err(|_| NotAccepted("the session has failed; `turngate status` says why".into()))
+    }
+}

@@ -1,0 +1,61 @@
+//! How the gateway stands, for `turngate status`, `/healthz` and the metrics.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::session::{FailedSession, Registry, RunningTurn, Services};
+use crate::types::{Catalogue, Cost, Day, Health};
+
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub uptime: Duration,
+    pub model: String,
+    /// That model and its fallbacks.
+    pub models: Vec<String>,
+    /// The journal is down while nothing can be stored, and so no message is taken in.
+    pub journal: Health,
+    pub platforms: Vec<(String, Health)>,
+    pub catalogue: Arc<Catalogue>,
+    /// Sessions with work of any kind.
+    pub busy_sessions: usize,
+    /// The running turns, oldest first.
+    pub turns: Vec<RunningTurn>,
+    /// Messages that wait, behind their session's turn or for a slot. The latter are in `turns` too.
+    pub queued: usize,
+    pub spent_today: Cost,
+    /// Sessions that have failed and not worked since. The others are not affected.
+    pub failed_sessions: Vec<FailedSession>,
+    /// How far our clock seems to be ahead of a platform's, if notably.
+    pub clock_lead: Option<Duration>,
+}
+
+impl Status {
+    pub(super) fn of(services: &Services, registry: &Registry) -> Self {
+        let settings = services.settings.get();
+        let platforms = || services.platforms.iter();
+        let mut turns = registry.running_turns();
+        turns.sort_by_key(|turn| Reverse(turn.age));
+        Self {
+            uptime: services.started.elapsed(),
+            model: settings.model.name.clone(),
+            models: settings.models().map(|model| model.name.clone()).collect(),
+            journal: services.journal.health(),
+            platforms: platforms()
+                .map(|(name, it)| (name.clone(), it.health.lock().clone()))
+                .collect(),
+            catalogue: services.router.catalogue(),
+            busy_sessions: services.tasks.count(),
+            turns,
+            queued: registry.queued(),
+            spent_today: services.ledger.lock().total(Day::of(services.clock.now())),
+            failed_sessions: services.failures.list(),
+            clock_lead: platforms().filter_map(|(_, it)| it.clock_lead()).max(),
+        }
+    }
+
+    /// Whether messages can come in and be stored. No MCP server has a say in it.
+    pub fn is_healthy(&self) -> bool {
+        self.journal == Health::Up && self.platforms.iter().all(|(_, health)| *health == Health::Up)
+    }
+}

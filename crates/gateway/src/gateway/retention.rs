@@ -1,0 +1,35 @@
+//! Erasing what is older than `session.retention`.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use crate::ports::{Expiry, Journal};
+use crate::runtime::CurrentSettings;
+use crate::util::clock::Clock;
+
+const MIN_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_INTERVAL: Duration = Duration::from_hours(1);
+/// What guards a promise is kept for longer than Telegram keeps an update, and than a day's spend
+/// counts.
+const KEEP_GUARDS: Duration = Duration::from_hours(48);
+
+/// Erases at once, after each reload, and at least twice in each period of retention.
+pub(super) async fn run(
+    journal: &dyn Journal,
+    settings: &CurrentSettings,
+    clock: Clock,
+) -> Infallible {
+    let mut reloads = settings.reloads();
+    loop {
+        let session = settings.get().session;
+        let mut interval = MAX_INTERVAL;
+        if let Some(retention) = session.retention {
+            let guards = clock.ago(retention.max(session.catch_up).max(KEEP_GUARDS));
+            journal.erase(Expiry { content: clock.ago(retention), guards }).await;
+            interval = (retention / 2).clamp(MIN_INTERVAL, MAX_INTERVAL);
+        }
+        _ = timeout(interval, reloads.changed()).await;
+    }
+}

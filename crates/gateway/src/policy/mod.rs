@@ -1,0 +1,18 @@
+//! Who may do what, with which models and tools, and at what cost.
+
+mod agent;
+mod approvals;
+mod budgets;
+mod ledger;
+mod pairing;
+mod permissions;
+mod tool_filter;
+
+pub use agent::Setup;
+pub(crate) use agent::{Agent, AgentModel, Agents};
+pub(crate) use approvals::{ApprovalId, Approvals};
+pub(crate) use budgets::{Budgets, CallToAdmit};
+pub(crate) use ledger::Ledger;
+pub(crate) use pairing::{CODE_LIFE, Pairing};
+pub(crate) use permissions::Permissions;
+pub(crate) use tool_filter::ToolFilter;

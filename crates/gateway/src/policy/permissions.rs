@@ -1,0 +1,52 @@
+//! The one access check, for messages, commands, buttons and calls.
+
+use std::sync::Arc;
+
+use super::{Pairing, ToolFilter};
+use crate::runtime::CurrentSettings;
+use crate::types::{AccessDecision, Principal, Rank, Requester};
+
+/// Every answer is by the current settings, so a reload takes effect within a running turn.
+#[derive(Clone)]
+pub(crate) struct Permissions {
+    settings: CurrentSettings,
+    pairing: Arc<Pairing>,
+}
+
+impl Permissions {
+    pub(crate) fn new(settings: CurrentSettings, pairing: Arc<Pairing>) -> Self {
+        Self { settings, pairing }
+    }
+
+    pub(crate) fn judge(&self, person: &Requester) -> AccessDecision {
+        let settings = self.settings.get();
+        let Some(access) = settings.access.get(&person.place.platform) else {
+            return AccessDecision::NotAllowed;
+        };
+        match access.judge(person) {
+            AccessDecision::NotAllowed if self.pairing.admits(person) => {
+                AccessDecision::Allowed(Rank::Member)
+            }
+            decision => decision,
+        }
+    }
+
+    /// None for a principal who may not start a turn.
+    pub(crate) fn rank(&self, principal: &Principal) -> Option<Rank> {
+        match principal {
+            Principal::Person(person) => self.judge(person).rank(),
+            Principal::Client(_) => None,
+        }
+    }
+
+    pub(crate) fn allows(&self, principal: &Principal) -> bool {
+        self.rank(principal).is_some()
+    }
+
+    pub(crate) fn tool_filter<'a>(&self, principal: &'a Principal) -> ToolFilter<'a> {
+        match principal {
+            Principal::Person(_) => ToolFilter::Rank(self.rank(principal)),
+            Principal::Client(name) => ToolFilter::Client(name),
+        }
+    }
+}

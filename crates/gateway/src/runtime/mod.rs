@@ -1,0 +1,17 @@
+//! What running work is made of: a session's log, a turn's deadline and progress, and the owners of
+//! tasks. Nothing here decides what is allowed or what is said.
+
+mod current_settings;
+mod deadline;
+mod progress;
+mod session_log;
+mod slots;
+mod tasks;
+
+pub(crate) use current_settings::CurrentSettings;
+pub(crate) use deadline::{CancelCause, Deadline};
+pub(crate) use progress::{Phase, Progress};
+pub(crate) use session_log::SessionLog;
+pub(crate) use slots::{Slot, Slots};
+pub use tasks::SHUTDOWN_GRACE;
+pub(crate) use tasks::{GatewayTasks, SessionTasks};

@@ -1,0 +1,136 @@
+//! What a turn is doing. The turn writes it; its preview, its typing and `/status` read it.
+
+use std::fmt;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
+
+use crate::util::text::first_bytes;
+
+/// More than any platform's message holds.
+const DRAFT_BYTES: usize = 16_384;
+
+pub(crate) struct Progress {
+    began: Instant,
+    current: Mutex<Current>,
+    /// How many of the turn's calls wait for a person to approve them.
+    approvals: watch::Sender<usize>,
+    /// Notified when typing has been cleared, and is due again at once.
+    pub(crate) typing_due: Notify,
+}
+
+struct Current {
+    phase: Phase,
+    since: Instant,
+    /// The beginning of what the model is writing.
+    draft: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Starting,
+    /// For one of `turn.max_concurrent` slots.
+    WaitingForSlot,
+    /// For room in the memory budget.
+    WaitingForMemory,
+    Reading,
+    Summarising,
+    Thinking,
+    /// Asking again, or backing off in order to.
+    Retrying,
+    Calling(Vec<String>),
+    AwaitingApproval,
+    Concluding,
+}
+
+impl Progress {
+    pub(crate) fn new() -> Self {
+        let began = Instant::now();
+        Self {
+            began,
+            current: Current { phase: Phase::Starting, since: began, draft: String::new() }.into(),
+            approvals: watch::Sender::new(0),
+            typing_due: Notify::new(),
+        }
+    }
+
+    pub(crate) fn age(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    /// The draft stays while the calls that came with it run.
+    pub(crate) fn enter(&self, phase: Phase) {
+        let mut current = self.current.lock();
+        if !matches!(phase, Phase::Calling(_)) {
+            current.draft.clear();
+        }
+        current.phase = phase;
+        current.since = Instant::now();
+    }
+
+    pub(crate) fn phase(&self) -> Phase {
+        if self.is_awaiting_approval() {
+            Phase::AwaitingApproval
+        } else {
+            self.current.lock().phase.clone()
+        }
+    }
+
+    pub(crate) fn time_in_phase(&self) -> Duration {
+        self.current.lock().since.elapsed()
+    }
+
+    pub(crate) fn add_to_draft(&self, text: &str) {
+        let draft = &mut self.current.lock().draft;
+        if draft.len() < DRAFT_BYTES {
+            draft.push_str(first_bytes(text, DRAFT_BYTES));
+        }
+    }
+
+    pub(crate) fn draft(&self) -> String {
+        self.current.lock().draft.clone()
+    }
+
+    /// The phase is [`Phase::AwaitingApproval`] for as long as any such guard lives.
+    pub(crate) fn begin_approval(&self) -> AwaitingApproval<'_> {
+        self.approvals.send_modify(|open| *open += 1);
+        AwaitingApproval(self)
+    }
+
+    pub(crate) fn is_awaiting_approval(&self) -> bool {
+        *self.approvals.borrow() > 0
+    }
+
+    pub(crate) async fn until_awaiting_approval(&self) {
+        _ = self.approvals.subscribe().wait_for(|open| *open > 0).await;
+    }
+}
+
+pub(crate) struct AwaitingApproval<'a>(&'a Progress);
+
+impl Drop for AwaitingApproval<'_> {
+    fn drop(&mut self) {
+        self.0.approvals.send_modify(|open| *open -= 1);
+        self.0.current.lock().since = Instant::now();
+        self.0.typing_due.notify_one();
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Starting => "starting",
+            Self::WaitingForSlot => "waiting for a free slot",
+            Self::WaitingForMemory => "waiting for other large files and requests",
+            Self::Reading => "reading your files",
+            Self::Summarising => "summarising the conversation",
+            Self::Thinking => "thinking",
+            Self::Retrying => "retrying",
+            Self::Calling(tools) => return write!(f, "calling `{}`", tools.join("`, `")),
+            Self::AwaitingApproval => "waiting for approval",
+            Self::Concluding => "concluding",
+        })
+    }
+}

@@ -1,0 +1,198 @@
+//! A session's turns that need the model: the one that runs, and the choice of the next.
+//!
+//! The queue itself is the state's open prompts, so it survives a restart. Only the running turn is
+//! held here, and it is always the first of them.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{Instrument, info_span};
+
+use super::registry::Activity;
+use super::{Session, ending};
+use crate::policy::Agent;
+use crate::runtime::{CancelCause, Deadline, Progress};
+use crate::state::{Next, OpenTurn};
+use crate::turn::{self, Ending, TurnParts};
+use crate::types::{Event, OnNewMessage, TurnError, TurnId};
+use crate::util::clock::between;
+
+/// A turn that was running in this many crashes may be their cause.
+const MAX_CRASHES: usize = 2;
+
+pub(super) struct TurnQueue<'a> {
+    session: &'a Session,
+    running: Option<Running>,
+    activity: Arc<Mutex<Activity>>,
+}
+
+struct Running {
+    id: TurnId,
+    deadline: Arc<Deadline>,
+    progress: Arc<Progress>,
+    task: AbortOnDropHandle<Ending>,
+}
+
+impl<'a> TurnQueue<'a> {
+    pub(super) fn new(session: &'a Session, activity: Arc<Mutex<Activity>>) -> Self {
+        Self { session, running: None, activity }
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    /// What the running turn is doing.
+    pub(super) fn progress(&self) -> Option<&Progress> {
+        self.running.as_ref().map(|running| &*running.progress)
+    }
+
+    /// Ends the prompts at the front that need not run, and starts the first that does.
+    pub(super) async fn start_next(&mut self) {
+        let Session { log, services, .. } = self.session;
+        while self.running.is_none() && !services.tasks.is_closing() {
+            let Some(turn) = log.read(|state| state.prompts().next().cloned()) else { break };
+            if self.is_allowed(&turn) {
+                // Even a turn that ends at once starts, so that its input enters the history.
+                log.record(turn.id, Event::Started);
+            }
+            self.run_or_end(turn.id).await;
+        }
+        let open = log.read(|state| state.prompts().count());
+        self.activity.lock().queued = open.saturating_sub(self.is_running().into());
+    }
+
+    /// For a turn whose `Started` has just been recorded, if it was allowed then.
+    pub(super) async fn run_or_end(&mut self, id: TurnId) {
+        let Session { log, services, .. } = self.session;
+        let Some(turn) = log.open_turn(id) else { return };
+        if !self.is_allowed(&turn) {
+            return ending::finish(self.session, id, &Ending::Stopped).await;
+        }
+        let agent = services.agents.resolve(&turn.trigger);
+        turn::bound_history(log, &agent, id);
+        match self.ending_without_running(&turn) {
+            Some(ending) => ending::finish(self.session, id, &ending).await,
+            None => self.spawn(turn, agent),
+        }
+    }
+
+    /// Access may have been withdrawn while the trigger waited.
+    fn is_allowed(&self, turn: &OpenTurn) -> bool {
+        !turn.withdrawn && self.session.services.permissions.allows(&turn.trigger.principal)
+    }
+
+    fn ending_without_running(&self, turn: &OpenTurn) -> Option<Ending> {
+        // The run that has just started is no crash.
+        let crashes = turn.runs.saturating_sub(1);
+        if self.is_superseded(turn.id) {
+            Some(Ending::Interrupted)
+        } else if let Next::Answer(reply) = self.session.log.read(|state| state.history.next()) {
+            // The turn had its answer when the process ended.
+            Some(Ending::Answered(reply))
+        } else if crashes >= MAX_CRASHES {
+            Some(Ending::Failed(TurnError::Crashes))
+        } else if is_stale(self.session, turn) {
+            Some(Ending::Failed(TurnError::Stale))
+        } else {
+            None
+        }
+    }
+
+    fn spawn(&mut self, open: OpenTurn, agent: Arc<Agent>) {
+        let Session { services, log, budgets, delivery, door, tasks } = self.session;
+        let id = open.id;
+        budgets.close_episode_if_due(Some(id));
+        let deadline = Arc::new(Deadline::new(&tasks.halt, &agent.limits));
+        let progress = Arc::new(Progress::new());
+        let parts = TurnParts {
+            open,
+            agent,
+            deadline: Arc::clone(&deadline),
+            progress: Arc::clone(&progress),
+            log: Arc::clone(log),
+            budgets: Arc::clone(budgets),
+            delivery: Arc::clone(delivery),
+            door: Arc::clone(door),
+            router: Arc::clone(&services.router),
+            permissions: services.permissions.clone(),
+            slots: Arc::clone(&services.slots),
+            memory: services.memory.clone(),
+        };
+        let span = info_span!("turn", session = %log.id, turn = %id);
+        let task = tasks.spawn_with_handle(turn::run(parts).instrument(span));
+        self.set_running(Some(Running { id, deadline, progress, task }));
+    }
+
+    /// Returns the turn that was running.
+    fn set_running(&mut self, running: Option<Running>) -> Option<Running> {
+        self.activity.lock().turn = running.as_ref().map(|it| (it.id, Arc::clone(&it.progress)));
+        std::mem::replace(&mut self.running, running)
+    }
+
+    pub(super) fn interrupt_if_superseded(&self) {
+        if let Some(running) = &self.running
+            && self.is_superseded(running.id)
+        {
+            running.deadline.interrupt();
+        }
+    }
+
+    /// Whether a later prompt from the same author replaces this turn, or continues its input.
+    fn is_superseded(&self, id: TurnId) -> bool {
+        let Session { log, services, .. } = self.session;
+        let interrupts = services.settings.get().turn.on_new_message == OnNewMessage::Interrupt;
+        log.read(|state| {
+            state.turn(id).is_some_and(|turn| {
+                state.successor(turn).is_some_and(|next| interrupts || turn.is_continued_by(next))
+            })
+        })
+    }
+
+    pub(super) fn cancel(&self, cause: CancelCause) {
+        if let Some(running) = &self.running {
+            running.deadline.cancel(cause);
+        }
+    }
+
+    /// The running turn's ending; never, if no turn runs. [`Self::finish`] or [`Self::discard`] must
+    /// follow.
+    pub(super) async fn ended(&mut self) -> Ending {
+        match &mut self.running {
+            Some(running) => (&mut running.task).await.unwrap_or(Ending::Failed(TurnError::Bug)),
+            None => pending().await,
+        }
+    }
+
+    pub(super) async fn finish(&mut self, ending: &Ending) {
+        let Some(running) = self.set_running(None) else { return };
+        if matches!(ending, Ending::Interrupted)
+            && let Some(turn) = self.session.log.open_turn(running.id)
+        {
+            self.session.door.in_flight.interrupt_detached(turn.trigger.author());
+        }
+        ending::finish(self.session, running.id, ending).await;
+    }
+
+    /// Lets go of the running turn and leaves it open, for the caller to end.
+    pub(super) fn discard(&mut self) {
+        self.set_running(None);
+    }
+}
+
+impl Drop for TurnQueue<'_> {
+    /// A session that fails is started again with the same [`Activity`].
+    fn drop(&mut self) {
+        self.discard();
+    }
+}
+
+/// Whether the trigger grew older than `catch_up` while we were away. Waiting in the queue does not
+/// count.
+pub(super) fn is_stale(session: &Session, turn: &OpenTurn) -> bool {
+    let services = &session.services;
+    let age = between(turn.trigger.input.sent_at, turn.received_at.max(services.started_at()));
+    age.saturating_sub(turn.trigger.clock_lead) > services.settings.get().session.catch_up
+}

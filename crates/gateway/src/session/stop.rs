@@ -1,0 +1,172 @@
+//! Ending a session's live work from outside it: `/stop`, a reset, the episode's time limit.
+//!
+//! Each goes in two steps. First everything is cancelled and awaited, so that no more is recorded for
+//! it. Only then are the endings given, so that each can name the calls that may have taken effect.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::direct::{DirectCalls, EndedDirect};
+use super::queue::TurnQueue;
+use super::registry::Activity;
+use super::{EpisodeView, Session, commands, ending};
+use crate::delivery::wording;
+use crate::runtime::CancelCause;
+use crate::turn::Ending;
+use crate::types::{EndReason, EpisodeReport, Event, TurnError, TurnId};
+
+/// The session's running turn and its direct calls.
+pub(super) struct LiveWork<'a> {
+    pub(super) session: &'a Session,
+    pub(super) turns: TurnQueue<'a>,
+    pub(super) direct: DirectCalls<'a>,
+}
+
+/// Work that has been cancelled, and has yet to get its endings.
+struct Cancelled {
+    ending: Option<Ending>,
+    direct: Vec<EndedDirect>,
+    /// The tools whose calls were detached.
+    detached: Vec<String>,
+}
+
+/// What a stop ended.
+struct Stopped {
+    /// The turns that now need an ending, oldest first.
+    turns: Vec<TurnId>,
+    /// The tools that may have taken effect without saying so.
+    in_doubt: Vec<String>,
+}
+
+impl<'a> LiveWork<'a> {
+    pub(super) fn new(session: &'a Session, activity: Arc<Mutex<Activity>>) -> Self {
+        Self {
+            session,
+            turns: TurnQueue::new(session, activity),
+            direct: DirectCalls::new(session),
+        }
+    }
+
+    /// `/stop`, given as the turn `command`. Returns the reply.
+    pub(super) async fn stop(&mut self, command: TurnId) -> String {
+        let Stopped { turns, in_doubt } = self.stop_before(command).await;
+        if turns.is_empty() && in_doubt.is_empty() {
+            return "Nothing is running.".into();
+        }
+        format!("Stopped.{}", wording::calls_in_doubt(&in_doubt))
+    }
+
+    /// `/new`, given as the turn `command`. Returns the reply.
+    pub(super) async fn start_afresh(&mut self, command: TurnId) -> String {
+        let Stopped { in_doubt, .. } = self.stop_before(command).await;
+        let report = clear(self.session).filter(|report| report.steps > 0);
+        let notice = format!("Started a new conversation.{}", wording::calls_in_doubt(&in_doubt));
+        wording::with_report(&notice, report.as_ref())
+    }
+
+    /// The operator's reset. It has no message of its own, so the last turn that it stops tells of it.
+    pub(super) async fn reset(&mut self) -> Option<EpisodeView> {
+        let session = self.session;
+        commands::episode(session)?;
+        // Where there is a turn to end, its ending names the detached calls.
+        let tells_chat = session.log.read(|state| state.open.is_empty());
+        let cancelled = self.cancel(CancelCause::Stop, tells_chat).await;
+        session.budgets.close_episode(EndReason::Reset);
+        let Stopped { mut turns, in_doubt } = self.wind_up(cancelled, None).await;
+        let last = turns.pop();
+        self.end_silently(&turns).await;
+        if let Some(last) = last {
+            ending::finish(session, last, &Ending::Failed(TurnError::Reset { in_doubt })).await;
+        }
+        clear(session);
+        commands::episode(session)
+    }
+
+    /// `episode.max_duration` is reached. What is queued goes on, without tools.
+    pub(super) async fn end_episode_on_time(&mut self) {
+        let Cancelled { ending, direct, .. } = self.cancel(CancelCause::EpisodeTime, true).await;
+        self.session.budgets.close_episode(EndReason::MaxDuration);
+        for ended in direct {
+            self.direct.finish(ended).await;
+        }
+        if let Some(ending) = ending {
+            self.turns.finish(&ending).await;
+        }
+    }
+
+    async fn stop_before(&mut self, command: TurnId) -> Stopped {
+        let cancelled = self.cancel(CancelCause::Stop, false).await;
+        let stopped = self.wind_up(cancelled, Some(command)).await;
+        self.end_silently(&stopped.turns).await;
+        stopped
+    }
+
+    /// Cancels the turn and every call, and waits for them, which takes no time: they only drop.
+    /// With `tells_chat`, each detached call posts a line about its own end.
+    async fn cancel(&mut self, cause: CancelCause, tells_chat: bool) -> Cancelled {
+        self.turns.cancel(cause);
+        self.direct.cancel_all(cause);
+        let ending = if self.turns.is_running() { Some(self.turns.ended().await) } else { None };
+        let mut direct = Vec::new();
+        while let Some(ended) = self.direct.ended().await {
+            direct.push(ended);
+        }
+        Cancelled {
+            ending,
+            direct,
+            detached: self.session.door.in_flight.stop_detached(tells_chat),
+        }
+    }
+
+    /// Finds the turns that came before `command`. After a restart, later ones may be open too.
+    async fn wind_up(&mut self, cancelled: Cancelled, command: Option<TurnId>) -> Stopped {
+        let Cancelled { ending, direct, detached: mut in_doubt } = cancelled;
+        match ending {
+            // The turn was over before the stop came.
+            Some(
+                ending @ (Ending::Answered(_) | Ending::AnsweredAtLength(_) | Ending::Failed(_)),
+            ) => self.turns.finish(&ending).await,
+            _ => self.turns.discard(),
+        }
+        for ended in direct {
+            self.direct.finish(ended).await;
+        }
+        self.session.log.read(|state| {
+            let before =
+                command.and_then(|id| state.turn(id)).map_or(usize::MAX, |turn| turn.number);
+            let earlier = || state.open.iter().filter(|turn| turn.number < before);
+            in_doubt.extend(earlier().flat_map(|turn| turn.tally.by_tool.in_doubt()));
+            in_doubt.sort();
+            in_doubt.dedup();
+            Stopped { turns: earlier().map(|turn| turn.id).collect(), in_doubt }
+        })
+    }
+
+    async fn end_silently(&self, turns: &[TurnId]) {
+        for turn in turns {
+            ending::finish(self.session, *turn, &Ending::Stopped).await;
+        }
+    }
+}
+
+/// `session.idle_reset`: forgets the conversation as `/new` does, but silently.
+pub(super) fn expire_if_idle(session: &Session, is_dm: bool) {
+    let limits = session.services.settings.get().session;
+    let limit = if is_dm { limits.idle_reset_dm } else { limits.idle_reset_group };
+    let idle_since =
+        session.log.read(|state| if state.open.is_empty() { state.last_active } else { None });
+    if let Some(limit) = limit
+        && let Some(since) = idle_since
+        && session.log.clock.since(since) >= limit
+    {
+        clear(session);
+    }
+}
+
+/// Forgets the conversation. Returns the report of the episode, if this is what ends it.
+fn clear(session: &Session) -> Option<EpisodeReport> {
+    let report = session.budgets.close_episode(EndReason::Reset);
+    session.log.record(None, Event::Reset);
+    report
+}

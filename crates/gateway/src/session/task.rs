@@ -1,0 +1,190 @@
+//! The loop that owns a session: it accepts its triggers, and runs its turns one at a time.
+//!
+//! The loop waits only for the journal and for work that it has just cancelled. It never waits for a
+//! model, a tool or a platform, so `/stop` is always read at once. Its branches are tried in order:
+//!
+//! 1. A turn or a direct call that has ended comes first, so that a later request finds its ending
+//!    recorded.
+//! 2. Then the next request.
+//! 3. With no work left and all delivered, the session records a checkpoint and retires.
+//! 4. The episode's time limit cancels whatever still runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::registry::Mailbox;
+use super::stop::{self, LiveWork};
+use super::{Session, SessionRequest, commands, ending};
+use crate::delivery::wording;
+use crate::ports::{Accepted, NotErased};
+use crate::state::{OpenTurn, State};
+use crate::types::command::{Command, Intent};
+use crate::types::{Event, Trigger, TurnId};
+
+/// One person's triggers that may wait behind the running turn.
+const MAX_QUEUED: usize = 32;
+/// Everyone's together, in a session that people share.
+const MAX_QUEUED_IN_ALL: usize = 256;
+/// Endings that may wait for a chat that takes none.
+const MAX_UNDELIVERED: usize = 64;
+/// How long a session that is to be erased waits for its last endings to be delivered.
+const LAST_ENDINGS: Duration = Duration::from_secs(2);
+/// How often it looks for other requests meanwhile.
+const LAST_ENDINGS_STEP: Duration = Duration::from_millis(100);
+
+pub(super) struct SessionTask<'a> {
+    session: &'a Session,
+    mailbox: &'a mut Mailbox,
+    work: LiveWork<'a>,
+    /// The bytes of the entries that loading the session took.
+    replayed: usize,
+}
+
+impl<'a> SessionTask<'a> {
+    pub(super) fn new(session: &'a Session, mailbox: &'a mut Mailbox, replayed: usize) -> Self {
+        let work = LiveWork::new(session, Arc::clone(&mailbox.activity));
+        Self { session, mailbox, work, replayed }
+    }
+
+    pub(super) async fn run(mut self) {
+        let session = self.session;
+        self.recover().await;
+        loop {
+            self.work.turns.start_next().await;
+            let is_between_turns = !self.work.turns.is_running() && self.work.direct.is_empty();
+            // With nothing to cancel, the next turn or call closes the episode and carries its report.
+            let episode_left = if is_between_turns && session.door.in_flight.is_empty() {
+                None
+            } else {
+                session.budgets.episode_time_left()
+            };
+            tokio::select! {
+                biased;
+                ending = self.work.turns.ended() => self.work.turns.finish(&ending).await,
+                Some(ended) = self.work.direct.ended() => self.work.direct.finish(ended).await,
+                Some(request) = self.mailbox.requests.recv() => self.handle(request).await,
+                () = session.idle(), if is_between_turns => {
+                    if self.mailbox.retire(|| session.log.checkpoint(self.replayed)) {
+                        return;
+                    }
+                }
+                () = sleep(episode_left.unwrap_or_default()), if episode_left.is_some() => {
+                    self.work.end_episode_on_time().await;
+                }
+            }
+        }
+    }
+
+    /// Settles what the last run of the process left half done. Its turns then run like any other.
+    async fn recover(&mut self) {
+        self.session.door.close_calls_cut_off();
+        self.session.delivery.wake();
+        for turn in self.session.log.read(|state| state.open.clone()) {
+            if !turn.trigger.intent.needs_model()
+                && let Some(turn) = self.session.log.open_turn(turn.id)
+            {
+                self.act_on(&turn).await;
+            }
+        }
+    }
+
+    async fn handle(&mut self, request: SessionRequest) {
+        match request {
+            SessionRequest::Trigger { trigger, event, stored } => {
+                stop::expire_if_idle(self.session, trigger.is_dm);
+                self.accept(&trigger, event, stored).await;
+            }
+            SessionRequest::Call(call) => self.work.direct.start_for_client(call),
+            SessionRequest::ShowEpisode(reply) => _ = reply.send(commands::episode(self.session)),
+            SessionRequest::Reset(reply) => {
+                let view = self.work.reset().await;
+                self.session.log.commit().await;
+                _ = reply.send(view);
+            }
+            SessionRequest::Forget(reply) => self.erase(reply).await,
+            SessionRequest::Wake => {}
+        }
+    }
+
+    async fn accept(&mut self, trigger: &Trigger, event: Event, stored: oneshot::Sender<()>) {
+        let log = &self.session.log;
+        let id = TurnId::random();
+        // Most prompts find nothing in their way, and then their start needs no commit of its own.
+        let starts_now = self.is_free_for(trigger);
+        let events = if starts_now { vec![event, Event::Started] } else { vec![event] };
+        let accepted = log.accept(id, events).await;
+        _ = stored.send(());
+        if accepted == Accepted::Duplicate {
+            return;
+        }
+        if starts_now {
+            self.work.turns.run_or_end(id).await;
+        } else if let Some(turn) = log.open_turn(id) {
+            self.act_on(&turn).await;
+        }
+    }
+
+    fn is_free_for(&self, trigger: &Trigger) -> bool {
+        trigger.intent == Intent::Prompt
+            && self.session.log.read(State::is_settled)
+            && self.session.door.in_flight.is_empty()
+            && !self.session.services.tasks.is_closing()
+    }
+
+    /// Answers a command at once, and leaves a prompt in the queue if there is room.
+    async fn act_on(&mut self, turn: &OpenTurn) {
+        let session = self.session;
+        let is_outbox_full = session.log.read(|state| state.outbox.endings() >= MAX_UNDELIVERED);
+        let reply = match turn.trigger.intent {
+            Intent::Prompt | Intent::Retry if is_outbox_full || self.is_queue_full(turn) => {
+                return ending::refuse(session, turn).await;
+            }
+            Intent::Retry if self.has_no_past() => wording::NOTHING_TO_RETRY.into(),
+            Intent::Prompt | Intent::Retry => return self.work.turns.interrupt_if_superseded(),
+            Intent::Nothing => wording::HINT.into(),
+            Intent::Command(Command::Tool) if is_outbox_full => {
+                return ending::refuse(session, turn).await;
+            }
+            Intent::Command(command) => match commands::run(&mut self.work, command, turn).await {
+                Some(reply) => reply,
+                None => return,
+            },
+        };
+        // A command such as `/stop` has taken effect even where its reply finds no room.
+        if is_outbox_full {
+            ending::refuse(session, turn).await;
+        } else {
+            ending::answer_command(session, turn.id, None, reply).await;
+        }
+    }
+
+    /// The counts include the running turn, and `turn` itself.
+    fn is_queue_full(&self, turn: &OpenTurn) -> bool {
+        self.session.log.read(|state| {
+            let own = state.prompts().filter(|it| it.trigger.author() == turn.trigger.author());
+            own.count() > MAX_QUEUED + 1 || state.prompts().count() > MAX_QUEUED_IN_ALL + 1
+        })
+    }
+
+    fn has_no_past(&self) -> bool {
+        self.session.log.read(|state| state.history.turns() == 0 && state.prompts().count() == 1)
+    }
+
+    /// `turngate forget`: a reset, after which nothing of the session is left in memory or on disk.
+    async fn erase(&mut self, reply: oneshot::Sender<Result<usize, NotErased>>) {
+        self.work.reset().await;
+        // A request that waits for this task may keep its whole platform waiting.
+        let until = Instant::now() + LAST_ENDINGS;
+        while timeout(LAST_ENDINGS_STEP, self.session.idle()).await.is_err()
+            && Instant::now() < until
+            && self.mailbox.requests.is_empty()
+        {}
+        self.session.delivery.cancel_sending();
+        if !self.session.forget(reply).await {
+            self.session.delivery.wake();
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! A turn's input as the model reads it.
+
+use std::fmt::Write;
+
+use crate::types::{Content, Input, Reading};
+use crate::util::text::shorten;
+
+const NAME_CHARS: usize = 64;
+const QUOTE_CHARS: usize = 4096;
+
+/// The text, what it refers to, its files, and who wrote it when. The time stands here and not in
+/// the system prompt, where it would spoil the provider's cache. It is left off where the text
+/// goes on in the next message.
+pub(super) fn content(input: &Input, files: &[(String, Reading)], signed: bool) -> Content {
+    let mut text = input.text.clone();
+    let mut media = Vec::new();
+    if let Some(quote) = &input.extras.quote {
+        let how = if quote.forwarded { "Forwarded from" } else { "In reply to" };
+        let author = label(&quote.author);
+        _ = write!(text, "\n\n[{how} {author}:]\n{}", shorten(&quote.text, QUOTE_CHARS));
+    }
+    for (name, reading) in files {
+        let name = label(name);
+        _ = match reading {
+            Reading::Text(content) => write!(text, "\n\n[The file {name}:]\n{content}"),
+            Reading::Speech(words) => write!(text, "\n\n[Said in a voice note:]\n{words}"),
+            Reading::Unreadable(why) => {
+                write!(text, "\n\n[The file {name} could not be read: {why}.]")
+            }
+            Reading::Media(file) => {
+                media.push(file.clone());
+                write!(text, "\n\n[The file {name} is attached.]")
+            }
+        };
+    }
+    if signed {
+        let time = input.sent_at.strftime("%a %F %R UTC");
+        _ = write!(text, "\n\n[from {}, {time}]", label(&input.author_name));
+    }
+    Content { text: text.trim_start().into(), media }
+}
+
+/// A name that cannot pass for anything but a name.
+fn label(name: &str) -> String {
+    shorten(&name.replace(|c: char| c.is_control() || "[]".contains(c), " "), NAME_CHARS).into()
+}

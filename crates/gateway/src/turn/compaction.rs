@@ -1,0 +1,169 @@
+//! Keeping a request within the model's context.
+
+use std::fmt::Write;
+
+use tokio::time::{Instant, timeout_at};
+use tracing::info;
+
+use super::TurnContext;
+use super::attempt::{self, Attempt};
+use super::models::{Models, RetryPolicy};
+use crate::policy::Agent;
+use crate::ports::ModelRequest;
+use crate::runtime::{Phase, SessionLog};
+use crate::state::History;
+use crate::state::shrink::{self, Cut, Keep};
+use crate::types::{Event, Item, Shrink, TurnId};
+use crate::util::text::first_bytes;
+
+/// This is low for English and about right for code and CJK, so estimates err on the safe side.
+const BYTES_PER_TOKEN: usize = 3;
+const MAX_SUMMARY_BYTES: usize = 12_000;
+/// A smaller history is always left to a model to summarise.
+const MIN_HISTORY_BOUND: usize = 1 << 20;
+/// Below this, a line of a transcript says nothing, and older lines go instead.
+const MIN_LINE_BYTES: usize = 80;
+const SUMMARISE: &str = "Summarise the conversation above for your own later use, in a few \
+                         sentences. Keep names, facts, decisions and open tasks.";
+
+/// An estimate, for text that no provider has counted.
+pub fn tokens_in(bytes: usize) -> u64 {
+    bytes.div_ceil(BYTES_PER_TOKEN) as u64
+}
+
+/// Turns that end before they ask a model, as over a spent budget or in a flood, never make room.
+/// So a history that has far outgrown every model's context loses its oldest turns to excerpts.
+pub(crate) fn bound_history(log: &SessionLog, agent: &Agent, turn: TurnId) {
+    let Some(bytes) = log.read(|state| state.history.bytes_if_uncompacted()) else { return };
+    let tokens = agent.models.iter().map(|model| model.settings.context_tokens).max();
+    let bound = tokens.unwrap_or(0).saturating_mul(2 * BYTES_PER_TOKEN).max(MIN_HISTORY_BOUND);
+    if bytes > bound
+        && let Some(cut) =
+            log.read(|state| shrink::cut_to_fit(&state.history, bound / 16, Keep::NewestTurn))
+    {
+        let summary = transcript(&cut, MAX_SUMMARY_BYTES).into();
+        let shrink = Shrink::Turns { keep_from: cut.keep_from, summary, excerpt: true };
+        log.record(turn, Event::Shrunk(shrink));
+    }
+}
+
+/// Compacts once the request would fill 80% of the context. It frees half of the room at a time, so
+/// that the prefix, and with it the provider's cache, rarely changes.
+pub(super) async fn make_room(
+    turn: &TurnContext<'_>,
+    models: &mut Models<'_>,
+    preamble_bytes: usize,
+) {
+    let usable = models.current().settings.context_tokens.saturating_mul(BYTES_PER_TOKEN) / 5 * 4;
+    // Even where the tools seem to fill the window, only the model can say that they do.
+    let room = usable.saturating_sub(preamble_bytes).max(usable / 4);
+    if turn.history_bytes() > room {
+        summarise_oldest(turn, models, room, Keep::OpenTurns).await;
+    }
+    if turn.history_bytes() > room {
+        apply(turn, |history| shrink::with_shorter_results(history, room / 4 * 3));
+    }
+}
+
+/// Makes a history smaller that the model found too long, in the first way that works. False if
+/// there is no way left.
+pub(super) async fn shrink_after_overflow(turn: &TurnContext<'_>, models: &mut Models<'_>) -> bool {
+    let bytes = turn.history_bytes();
+    summarise_oldest(turn, models, bytes / 4 * 3, Keep::OpenTurns).await
+        || apply(turn, |history| shrink::with_shorter_results(history, bytes / 2))
+        || summarise_oldest(turn, models, bytes / 4 * 3, Keep::NewestTurn).await
+        || apply(turn, shrink::without_media)
+        || apply(turn, shrink::without_summary)
+}
+
+/// Shrinks the history as `choose` says. False if it finds nothing to do.
+pub(super) fn apply(
+    turn: &TurnContext<'_>,
+    choose: impl FnOnce(&History) -> Option<Shrink>,
+) -> bool {
+    let Some(how) = turn.history(choose) else { return false };
+    turn.record(Event::Shrunk(how));
+    true
+}
+
+/// Puts a summary in place of the oldest turns, so that about half of `room` is left in use. False
+/// if no turn can go.
+async fn summarise_oldest(
+    turn: &TurnContext<'_>,
+    models: &mut Models<'_>,
+    room: usize,
+    keep: Keep,
+) -> bool {
+    let Some(cut) = turn.history(|history| shrink::cut_to_fit(history, room / 8 * 3, keep)) else {
+        return false;
+    };
+    turn.progress.enter(Phase::Summarising);
+    let max_bytes = MAX_SUMMARY_BYTES.min(room / 8);
+    let written = ask_for_summary(turn, models, transcript(&cut, room / 4 * 3)).await;
+    let excerpt = written.is_none();
+    info!(items = cut.items.len(), excerpt, "compacted the conversation");
+    let summary = match written {
+        Some(text) => first_bytes(&text, max_bytes).into(),
+        None => transcript(&cut, max_bytes).into(),
+    };
+    turn.record(Event::Shrunk(Shrink::Turns { keep_from: cut.keep_from, summary, excerpt }));
+    true
+}
+
+/// The request gets a third of the time that is left, and is not made over a spent budget.
+async fn ask_for_summary(
+    turn: &TurnContext<'_>,
+    models: &mut Models<'_>,
+    transcript: String,
+) -> Option<String> {
+    let mut history = [Item::User(format!("{transcript}\n{SUMMARISE}").into())];
+    let until = Instant::now() + turn.deadline.time_left() / 3;
+    let mut policy = RetryPolicy::for_summary();
+    while turn.budgets.limit_on_requests(&turn.payer).is_none() {
+        let upload =
+            timeout_at(until, attempt::prepare_upload(turn, &mut history, 0)).await.ok()?;
+        let upload = Some(&upload);
+        let request =
+            ModelRequest { system: "", history: &history, tools: &[], may_call: false, upload };
+        let began = Instant::now();
+        let attempt = Attempt::begin(turn, models.current(), transcript.len());
+        match timeout_at(until, attempt.send(request)).await.ok()? {
+            Ok(reply) => {
+                attempt.summarised(reply.usage);
+                return if reply.text.trim().is_empty() { None } else { Some(reply.text) };
+            }
+            Err(failure) => {
+                attempt.failed(&failure, None);
+                models.retry(turn, &mut policy, &failure, began.elapsed()).await.ok()?;
+            }
+        }
+    }
+    None
+}
+
+/// The turns that go, as plain text of at most `bytes`: every line is cut, and the oldest are left out
+/// if that is not enough. It needs no model, so it also serves where no summary can be had.
+fn transcript(cut: &Cut, bytes: usize) -> String {
+    let mut text = first_bytes(&cut.earlier_summary, bytes / 3).to_owned();
+    let lines = cut.items.iter().flat_map(|item| match item {
+        Item::User(content) => vec![("User", &*content.text)],
+        Item::Assistant(reply) => {
+            let calls = reply.calls.iter().map(|call| (&*call.name, &*call.arguments));
+            [("Assistant", &*reply.text)].into_iter().chain(calls).collect()
+        }
+        Item::Result { content, .. } => vec![("Result", &*content.text)],
+    });
+    let lines: Vec<_> = lines.filter(|(_, line)| !line.trim().is_empty()).collect();
+    let room = bytes - text.len();
+    let shown = &lines[lines.len().saturating_sub((room / MIN_LINE_BYTES).max(1))..];
+    for (number, (speaker, line)) in shown.iter().enumerate() {
+        // What a short line leaves over goes to the later ones.
+        let share = bytes.saturating_sub(text.len()) / (shown.len() - number);
+        _ = write!(
+            text,
+            "\n{speaker}: {}",
+            first_bytes(line, share.saturating_sub(speaker.len() + 3))
+        );
+    }
+    text
+}

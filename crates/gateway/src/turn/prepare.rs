@@ -1,0 +1,108 @@
+//! What a turn checks and waits for before its first step. Each wait is named in the turn's phase
+//! or in the journal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::context::NOTABLE_WAIT;
+use super::{Ending, TurnParts};
+use crate::runtime::{Phase, Slot};
+use crate::state::{JOIN_WAIT, Next};
+use crate::types::{Catalogue, Event, Health, TurnError};
+
+/// After this many interrupts in a row a turn waits for a lull. Otherwise each message of a flood
+/// would cost a request.
+const MAX_INTERRUPTS: usize = 10;
+/// A turn whose slot comes with less time left makes no request, which would only be cut off and
+/// charged. A short `turn.timeout` lowers it.
+const MIN_USEFUL_TIME: Duration = Duration::from_secs(5);
+
+pub(super) struct Prepared {
+    pub(super) allowed: Arc<Catalogue>,
+    pub(super) slot: Slot,
+    /// The episode was over before this turn began, so the turn answers without tools.
+    pub(super) is_episode_over: bool,
+}
+
+/// The error is the ending of a turn that is not to work at all.
+pub(super) async fn prepare(parts: &TurnParts) -> Result<Prepared, Ending> {
+    let TurnParts { open, agent, log, budgets, router, permissions, .. } = parts;
+    let principal = &open.trigger.principal;
+    wait_for_rest_of_input(parts).await;
+    // A resumed turn is past these limits' reach: it was within them when it began.
+    let is_fresh = !open.tally.has_begun();
+    if is_fresh && let Some(limit) = budgets.limit_on_requests(&principal.payer()) {
+        return Err(Ending::Failed(TurnError::OverBudget(limit)));
+    }
+    let is_episode_over = is_fresh && budgets.report().reason.is_some();
+    // No work begins before the turn's start is stored, so that every crash in it is counted.
+    log.commit().await;
+
+    let filter = permissions.tool_filter(principal);
+    let began = Instant::now();
+    if open.tally.has_asked || open.tally.has_begun() {
+        Box::pin(wait_for_earlier_servers(parts)).await;
+    }
+    router.wait_for_discovery().await;
+    let allowed = router.allowed(filter, &agent.settings);
+    let discovery = began.elapsed();
+    let slot = wait_for_slot(parts).await;
+    let waited = began.elapsed();
+    let unconnected = allowed.unconnected();
+    if waited >= NOTABLE_WAIT || !unconnected.is_empty() {
+        let slot = waited.saturating_sub(discovery).into();
+        log.record(open.id, Event::Delayed { discovery: discovery.into(), slot, unconnected });
+    }
+    let slot = slot.map_err(Ending::Failed)?;
+    if !permissions.allows(principal) {
+        return Err(Ending::Stopped);
+    }
+    Ok(Prepared { allowed, slot, is_episode_over })
+}
+
+/// Gives the next message of an album, a split paste or a flood the time to interrupt this turn.
+async fn wait_for_rest_of_input(TurnParts { open, log, .. }: &TurnParts) {
+    let is_flooded = log.read(|state| state.interrupted >= MAX_INTERRUPTS);
+    if open.trigger.input.extras.more_follows || is_flooded {
+        sleep(JOIN_WAIT.saturating_sub(log.clock.since(open.received_at))).await;
+    }
+}
+
+/// A resumed turn waits for the servers that it had, so that it goes on with the same tools.
+async fn wait_for_earlier_servers(parts: &TurnParts) {
+    let TurnParts { open, agent, deadline, log, router, .. } = parts;
+    let tally = &open.tally;
+    let began = Instant::now();
+    // A server that the turn may never call must leave it the time to answer.
+    let patience = deadline.time_left() / 2;
+    for (name, server) in &agent.settings.servers {
+        if tally.by_tool.iter().any(|(_, used)| used.server == *name) {
+            let is_listed = |now: &Catalogue| now.tools.iter().any(|tool| tool.server == *name);
+            router.wait_for(began + server.connect_timeout, is_listed).await;
+        } else if !tally.went_without.contains(name) {
+            let starting = (name.clone(), Health::Connecting);
+            let was_tried = |now: &Catalogue| !now.servers.contains(&starting);
+            router.wait_for(began + server.connect_timeout.min(patience), was_tried).await;
+        }
+    }
+    if let Next::Call(calls) = log.read(|state| state.history.next()) {
+        for (_, call) in calls {
+            router.wait_for_tool(&call.name, &agent.settings, began, &tally.went_without).await;
+        }
+    }
+}
+
+/// The error says that the slot came too late to be of use.
+pub(super) async fn wait_for_slot(parts: &TurnParts) -> Result<Slot, TurnError> {
+    let TurnParts { agent, deadline, progress, slots, .. } = parts;
+    let began = Instant::now();
+    progress.enter(Phase::WaitingForSlot);
+    let slot = slots.acquire().await;
+    let useful = MIN_USEFUL_TIME.min(agent.limits.reserve() / 2);
+    if began.elapsed() >= NOTABLE_WAIT && deadline.time_left() < useful {
+        return Err(TurnError::NoSlot);
+    }
+    Ok(slot)
+}
