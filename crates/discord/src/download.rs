@@ -1,5 +1,6 @@
 //! Fetches attachments: from Discord's file hosts alone, without the token, following no redirect.
 
+use turngate_gateway::util::body::read_capped;
 use turngate_gateway::util::text::with_causes;
 use url::Url;
 
@@ -12,18 +13,12 @@ pub(crate) async fn fetch(rest: &Rest, source: &str, max_bytes: usize) -> Result
     let url = url.ok_or("its address is neither on Discord's file hosts nor at discord.api_url")?;
     // The address is signed, so it stays out of the log.
     let failed = |error: reqwest012::Error| with_causes(&error.without_url());
-    let mut response = rest.client.get(url).send().await.map_err(failed)?;
+    let response = rest.client.get(url).send().await.map_err(failed)?;
     if !response.status().is_success() {
         return Err(format!("Discord's file host answered {}", response.status()));
     }
-    let announced = response.content_length().and_then(|length| length.try_into().ok());
-    let mut bytes = Vec::with_capacity(max_bytes.min(announced.unwrap_or(0)));
-    while bytes.len() <= max_bytes
-        && let Some(chunk) = response.chunk().await.map_err(failed)?
-    {
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
+    let announced = response.content_length();
+    read_capped(response.bytes_stream(), announced, max_bytes).await.map_err(failed)
 }
 
 fn is_discords(url: &Url, api_url: &Url) -> bool {

@@ -13,6 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serenity::http::{LightMethod, Request, Route};
 use tokio::time::timeout;
+use turngate_gateway::util::body::read_into;
 use turngate_gateway::util::text::{HumanDuration, shorten, with_causes};
 use url::Url;
 
@@ -110,15 +111,12 @@ impl Rest {
             // The address may hold an interaction's token.
             silence(with_causes(&error.without_url()))
         })?;
-        // The status has already said what happened, so a body that breaks off is no failure.
-        let mut body = Vec::new();
-        while body.len() < MAX_BODY
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend_from_slice(&chunk);
-        }
+        let status = response.status();
         let headers = std::mem::take(response.headers_mut());
-        Ok(Response { status: response.status(), headers, body })
+        let mut body = Vec::new();
+        // The status has already said what happened, so a body that breaks off is no failure.
+        _ = read_into(&mut body, response.bytes_stream(), MAX_BODY).await;
+        Ok(Response { status, headers, body })
     }
 }
 

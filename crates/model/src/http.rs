@@ -6,6 +6,7 @@ use futures::TryStreamExt;
 use reqwest::{RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
 use turngate_gateway::types::{Failure, FailureKind};
+use turngate_gateway::util::body::read_into;
 use turngate_gateway::util::text::with_causes;
 use url::Url;
 
@@ -43,9 +44,11 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Body, Failure> {
 pub(crate) async fn open(response: reqwest::Result<Response>) -> Result<Body, Failure> {
     let mut response = response.map_err(unanswered)?;
     if !response.status().is_success() {
-        let body = error_body(&mut response).await;
         let address = address(response.url());
-        return Err(failure::refused(&address, response.status(), response.headers(), &body));
+        let status = response.status();
+        let headers = std::mem::take(response.headers_mut());
+        let body = error_body(response).await;
+        return Err(failure::refused(&address, status, &headers, &body));
     }
     let chunks = response.bytes_stream();
     Body::open(chunks.map_err(|error| failure::broken(with_causes(&error.without_url())))).await
@@ -63,15 +66,9 @@ fn unanswered(error: reqwest::Error) -> Failure {
     }
 }
 
-async fn error_body(response: &mut Response) -> Vec<u8> {
+async fn error_body(response: Response) -> Vec<u8> {
     let mut body = Vec::new();
-    let read = async {
-        while body.len() < MAX_ERROR_BYTES
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend(chunk.iter().take(MAX_ERROR_BYTES - body.len()));
-        }
-    };
+    let read = read_into(&mut body, response.bytes_stream(), MAX_ERROR_BYTES);
     let _ = tokio::time::timeout(ERROR_BODY_WAIT, read).await;
     body
 }

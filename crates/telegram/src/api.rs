@@ -13,6 +13,7 @@ use teloxide::requests::{JsonRequest, MultipartPayload, MultipartRequest, Payloa
 use teloxide::types::{FileId, InputFile};
 use teloxide::{ApiError, Bot, RequestError};
 use tokio::time::timeout;
+use turngate_gateway::util::body::read_capped;
 use turngate_gateway::util::json_depth;
 use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::util::text::{HumanDuration, shorten, with_causes};
@@ -101,18 +102,12 @@ impl Api {
             .extend(["file", &format!("bot{}", self.bot.token())])
             .extend(path.split('/'));
         let broken = |error: reqwest012::Error| self.reason(&with_causes(&error.without_url()));
-        let mut response = self.bot.client().get(url).send().await.map_err(broken)?;
+        let response = self.bot.client().get(url).send().await.map_err(broken)?;
         if !response.status().is_success() {
             return Err(format!("Telegram answered {} instead of the file", response.status()));
         }
-        let announced = response.content_length().and_then(|length| length.try_into().ok());
-        let mut bytes = Vec::with_capacity(max_bytes.min(announced.unwrap_or(0)));
-        while bytes.len() <= max_bytes
-            && let Some(chunk) = response.chunk().await.map_err(broken)?
-        {
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(bytes)
+        let announced = response.content_length();
+        read_capped(response.bytes_stream(), announced, max_bytes).await.map_err(broken)
     }
 
     fn failure(&self, error: RequestError) -> Failure {

@@ -1,6 +1,7 @@
 //! Helpers that know nothing of chats, models or tools. The other crates use them too.
 
 pub mod backoff;
+pub mod body;
 pub mod clock;
 pub mod cooldowns;
 pub mod json_depth;

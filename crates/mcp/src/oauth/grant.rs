@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::StatusCode;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
+use turngate_gateway::util::body::read_capped;
 use turngate_gateway::util::text::with_causes;
 use url::form_urlencoded::{Serializer, byte_serialize};
 
@@ -75,15 +76,13 @@ impl Grant {
     /// Without a new discovery, rmcp's refresh names another `resource` than the login did.
     pub(super) async fn refresh(&self, http: &reqwest::Client) -> Result<Self, NotRefreshed> {
         let token = self.refresh_token.as_deref().ok_or(NotRefreshed::Refused)?;
-        let mut reply = self.client.request(http, token).send().await?;
-        let mut body = Vec::new();
-        while let Some(chunk) = reply.chunk().await? {
-            if body.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(NotRefreshed::Failed("its reply is too long".into()));
-            }
-            body.extend(chunk);
+        let reply = self.client.request(http, token).send().await?;
+        let status = reply.status();
+        let body = read_capped(reply.bytes_stream(), None, MAX_REPLY_BYTES).await?;
+        if body.len() > MAX_REPLY_BYTES {
+            return Err(NotRefreshed::Failed("its reply is too long".into()));
         }
-        match (reply.status(), serde_json::from_slice::<Issued>(&body)) {
+        match (status, serde_json::from_slice::<Issued>(&body)) {
             (status, Ok(mut issued)) if status.is_success() => {
                 issued.refresh_token.get_or_insert_with(|| token.to_owned());
                 Ok(Self::new(self.url.clone(), self.client.clone(), issued))
