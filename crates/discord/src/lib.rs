@@ -4,26 +4,28 @@
 //! REST on the caller's runtime. This crate never asks for a privileged intent, never caches users
 //! or messages, never delays a send or repeats one that may have arrived, and never shows
 //! the token to any host but `api_url` and the gateway that `api_url` names.
+//!
+//! The modules are layers. Each imports only those that are listed before it:
+//!
+//! 1. `snowflake`: the time within an id.
+//! 2. `rest`: single requests, rate limits and downloads.
+//! 3. `incoming`: Discord's events, and which of them are addressed to the bot.
+//! 4. `gateway`: the WebSocket, and all that rests on serenity's internals.
+//! 5. `catch_up`: the messages that were written while no session was listening.
+//! 6. `commands`: slash commands and buttons.
+//! 7. `dispatch`: hands live and missed messages over, in each chat's order.
+//! 8. `outgoing`: posts, edits, deletions and typing.
+//! 9. `probe`: the questions that `init` and `doctor` ask.
 
 mod catch_up;
-mod connection;
-mod content;
-mod deferred;
-mod directory;
-mod download;
-mod handover;
-mod history;
-mod holds;
+mod commands;
+mod dispatch;
+mod gateway;
 mod incoming;
-mod interaction;
-mod menu;
-mod notice;
 mod outgoing;
 pub mod probe;
 mod rest;
-mod shards;
 mod snowflake;
-mod watchdog;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,11 +42,11 @@ use turngate_gateway::ports::{
 use turngate_gateway::types::{Attachment, Id, Place};
 use url::Url;
 
-use crate::connection::Queues;
-use crate::interaction::Desk;
+use crate::commands::{InteractionHandler, MAX_INTERACTIONS, menu};
+use crate::gateway::Queues;
 use crate::outgoing::Sender;
-use crate::rest::Rest;
 pub use crate::rest::SetupError;
+use crate::rest::{Rest, download};
 
 /// The platform's key in the configuration file.
 pub const NAME: &str = "discord";
@@ -52,12 +54,13 @@ pub const NAME: &str = "discord";
 const MESSAGE_LIMIT: usize = 2000;
 
 /// Events that may wait for the journal. Beyond that the socket is not read, so Discord holds them.
-const WAITING_EVENTS: usize = 4096;
+const MAX_WAITING_EVENTS: usize = 4096;
 
+/// At shutdown, how long the interactions that are being acknowledged may still take.
 const LAST_ACKNOWLEDGEMENTS: Duration = Duration::from_secs(1);
-/// It includes the wait for those acknowledgements.
+/// How long [`Discord::close`] may take, including its wait for those acknowledgements.
 const CLOSING_TIME: Duration = Duration::from_secs(2);
-const MAX_TAKE_DOWNS_AT_ONCE: usize = 32;
+const MAX_CLOSED_AT_ONCE: usize = 32;
 
 pub struct Discord {
     rest: Rest,
@@ -73,20 +76,28 @@ impl Discord {
 
     /// Hands every message addressed to the bot to `intake`, in order, and reconnects for ever.
     /// What a lost session missed is fetched after the next has begun.
-    /// Returns when `stop` is cancelled, or when Discord refuses the bot for good.
+    /// Returns when `stop` is cancelled, or when Discord refuses the bot permanently.
     pub async fn listen(
         &self,
         intake: Arc<dyn Intake>,
         stop: CancellationToken,
     ) -> Result<(), Rejected> {
-        let (notices, inbox) = mpsc::channel(WAITING_EVENTS);
-        let (interactions, pending) = mpsc::channel(interaction::MAX_AT_ONCE);
-        let (queues, directory) = (&Queues { notices, interactions }, &watch::Sender::default());
-        let (rest, deferrals, intake) = (&self.rest, &self.sender.deferrals, &*intake);
-        let desk = Desk { rest, deferrals, intake, directory, notices: &queues.notices };
-        let mut serving = Box::pin(desk.serve(pending, &stop));
+        let (events, inbox) = mpsc::channel(MAX_WAITING_EVENTS);
+        let (interactions, pending) = mpsc::channel(MAX_INTERACTIONS);
+        let queues = &Queues { events, interactions };
+        let directory = &watch::Sender::default();
+        let rest = &self.rest;
+        let intake = &*intake;
+        let handler = InteractionHandler {
+            rest,
+            deferred_responses: &self.sender.deferred_responses,
+            intake,
+            directory,
+            events: &queues.events,
+        };
+        let mut serving = Box::pin(handler.serve(pending, &stop));
         let work = futures::future::join(
-            incoming::hand_over_all(inbox, rest, intake, directory),
+            dispatch::hand_over_all(inbox, rest, intake, directory),
             menu::register(rest, directory.subscribe()),
         );
         tokio::select! {
@@ -94,9 +105,9 @@ impl Discord {
             () = stop.cancelled() => {}
             () = &mut serving => return Ok(()),
             _ = Box::pin(work) => return Ok(()),
-            rejected = shards::keep_connected(rest, queues, intake) => return Err(rejected),
+            rejected = gateway::keep_connected(rest, queues, intake) => return Err(rejected),
         }
-        // An acknowledgement that is under way must land before its response is taken down.
+        // An acknowledgement that is under way must arrive before its response is closed.
         _ = timeout(LAST_ACKNOWLEDGEMENTS, serving).await;
         Ok(())
     }
@@ -104,14 +115,16 @@ impl Discord {
     /// Leaves no slash command "thinking", since the next process will not have its token.
     /// For when [`Self::listen`] has been told to stop, and the gateway sends no more.
     pub async fn close(&self) {
-        let unfilled = self.sender.deferrals.unfilled();
+        let unfilled = self.sender.deferred_responses.unfilled();
         let mut commands = unfilled.len();
         let mut attempts = stream::iter(unfilled)
-            .map(|command| async move { self.sender.take_down(&command).await })
-            .buffer_unordered(MAX_TAKE_DOWNS_AT_ONCE);
+            .map(|command| async move { self.sender.close_response(&command).await })
+            .buffer_unordered(MAX_CLOSED_AT_ONCE);
         let deadline = Instant::now() + CLOSING_TIME;
         while let Ok(Some(done)) = timeout_at(deadline, attempts.next()).await {
-            commands -= usize::from(done);
+            if done {
+                commands -= 1;
+            }
         }
         if commands > 0 {
             tracing::warn!(commands, "some slash commands may still show as thinking");

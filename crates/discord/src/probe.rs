@@ -18,13 +18,10 @@ use tokio::sync::{Mutex, mpsc};
 use turngate_gateway::types::{Health, Id, Message};
 use url::Url;
 
-use crate::WAITING_EVENTS;
-use crate::connection::{Connection, Ended, Queues, open_socket};
-use crate::directory::Directory;
-use crate::incoming::Heard;
-use crate::notice::{Notice, User};
+use crate::MAX_WAITING_EVENTS;
+use crate::gateway::{Connection, Disconnect, GatewayInfo, Queues, open_socket};
+use crate::incoming::{Directory, Event, User, addressing};
 use crate::rest::{Rest, SetupError};
-use crate::shards::Advice;
 
 const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL
     .union(Permissions::SEND_MESSAGES)
@@ -124,11 +121,11 @@ impl Probe {
         listening: impl Fn(),
     ) -> Result<Message, Failed> {
         let advice = self.advice().await?;
-        let (notices, mut inbox) = mpsc::channel(WAITING_EVENTS);
-        let queues = Queues { notices, interactions: mpsc::channel(1).0 };
+        let (events, mut inbox) = mpsc::channel(MAX_WAITING_EVENTS);
+        let queues = Queues { events, interactions: mpsc::channel(1).0 };
         let (rest, shard) = (self.rest.clone(), dm_shard(&advice));
-        let session = Connection { rest, url: advice.url, shard, queues }.run(|link| {
-            if link == Health::Up {
+        let session = Connection { rest, url: advice.url, shard, queues }.run(|health| {
+            if health == Health::Up {
                 listening();
             }
         });
@@ -136,13 +133,14 @@ impl Probe {
             let mut directory = Directory::default();
             loop {
                 match inbox.recv().await? {
-                    Notice::MessageCreate(post) if post.guild_id.is_none() => {
-                        let message = Heard::of(&post, &directory).map(|heard| heard.message);
+                    Event::MessageCreate(post) if post.guild_id.is_none() => {
+                        let message =
+                            addressing::read(&post, &directory).map(|incoming| incoming.message);
                         if message.as_ref().is_some_and(|it| !passed_over.contains(&it.author)) {
                             return message;
                         }
                     }
-                    ready @ Notice::Ready { .. } => directory.note(&ready),
+                    ready @ Event::Ready { .. } => directory.note(&ready),
                     _ => {}
                 }
             }
@@ -150,16 +148,16 @@ impl Probe {
         tokio::select! {
             biased;
             ended = session => Err(match ended {
-                Ended::Unreachable(cause) => Failed { cause, cure: CHECK_SOCKET },
-                Ended::Lost(cause) => Failed { cause, cure: "try again" },
-                Ended::Rejected(why) => Failed { cause: why.0, cure: "then try again" },
+                Disconnect::Unreachable(cause) => Failed { cause, cure: CHECK_SOCKET },
+                Disconnect::Lost(cause) => Failed { cause, cure: "try again" },
+                Disconnect::Rejected(why) => Failed { cause: why.0, cure: "then try again" },
             }),
             Some(message) = dm => Ok(message),
         }
     }
 
-    async fn advice(&self) -> Result<Advice, Failed> {
-        let advice: Advice = self.get(Route::GatewayBot).await?;
+    async fn advice(&self) -> Result<GatewayInfo, Failed> {
+        let advice: GatewayInfo = self.get(Route::GatewayBot).await?;
         if advice.is_used_up() {
             return Err(Failed {
                 cause: "the bot has used up today's session starts".into(),
@@ -188,6 +186,6 @@ impl Probe {
     }
 }
 
-fn dm_shard(advice: &Advice) -> ShardInfo {
+fn dm_shard(advice: &GatewayInfo) -> ShardInfo {
     ShardInfo { id: ShardId(0), total: advice.shards() }
 }

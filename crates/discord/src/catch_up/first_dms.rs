@@ -12,8 +12,9 @@ const MAX_NEW_DMS: usize = 50;
 #[derive(Default)]
 pub(super) struct FirstDms {
     unchecked: VecDeque<UserId>,
-    /// The journal does not say whose these are, so that shows only once they are opened.
+    /// The DMs that the journal knows. It does not say whose they are, so that shows only once they are opened.
     known: HashSet<ChannelId>,
+    /// The id after which a new DM is read.
     after: u64,
     found: usize,
 }
@@ -25,13 +26,18 @@ impl FirstDms {
     }
 
     pub(super) fn next_user(&self) -> Option<UserId> {
-        self.unchecked.front().copied().filter(|_| self.found < MAX_NEW_DMS)
+        if self.found >= MAX_NEW_DMS {
+            return None;
+        }
+        self.unchecked.front().copied()
     }
 
-    /// Strikes a person off. If their DM is new, returns the id after which to read it.
+    /// Marks a person as checked. If their DM is new, returns the id after which to read it.
     pub(super) fn check(&mut self, user: UserId, dm: Option<ChannelId>) -> Option<u64> {
         self.unchecked.remove(self.unchecked.iter().position(|it| *it == user)?);
-        dm.filter(|dm| !self.known.contains(dm))?;
+        if self.known.contains(&dm?) {
+            return None;
+        }
         self.found += 1;
         Some(self.after)
     }

@@ -3,9 +3,17 @@
 //! Until a chat's gap is closed, its live messages wait. Otherwise an old message would interrupt
 //! a newer one, and after a crash the journal's last message there would lie beyond the gap.
 //! Only `/stop` is worth that risk.
+//!
+//! A chat has at most one gap. Whoever opens a gap must pass it to [`Gaps::close`], which reads the
+//! missed messages, merges the waiting ones in by id, and removes the gap only when nothing is
+//! unread and nothing waits. There is no await between that check and the removal, so no message
+//! is left behind in a closed gap.
 
+mod deadline;
 mod first_dms;
-mod stretches;
+mod history;
+mod ranges;
+pub(crate) mod source;
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
@@ -19,16 +27,19 @@ use tokio::sync::watch;
 use tracing::{debug, warn};
 use turngate_gateway::NOT_ALLOWED;
 use turngate_gateway::ports::{CatchUp, Intake};
+use turngate_gateway::types::command;
 
+use self::deadline::Deadline;
 use self::first_dms::FirstDms;
-use self::stretches::{NewChats, Stretch, known};
+use self::history::History;
+use self::ranges::{MissedRange, NewChats, known_ranges};
+use self::source::{HistorySource, PAGE, Query};
 use crate::NAME;
-use crate::directory::Directory;
-use crate::history::{Archive, History, PAGE, Patience, Query};
-use crate::incoming::{Heard, JOURNAL_RETRY};
-use crate::notice::{Channel, Member, Notice, Post};
+use crate::incoming::{
+    Channel, Directory, Event, Incoming, JOURNAL_RETRY, Member, Post, addressing, post_from_history,
+};
 
-/// Of one chat, counted from the oldest.
+/// The pages of one chat that are read, counted from the oldest.
 const MAX_PAGES: usize = 10;
 /// Live messages behind gaps, over all chats. Beyond that no event is read until a gap closes.
 const MAX_WAITING: usize = 1024;
@@ -44,26 +55,26 @@ pub(crate) struct Gaps<'a, A> {
 
 /// What may have been missed in one chat.
 pub(crate) struct Gap {
-    stretch: Stretch,
+    range: MissedRange,
     /// Set again if another session is lost before the gap has closed.
     unread: AtomicBool,
-    waiting: Mutex<VecDeque<Heard>>,
-    patience: Patience,
+    waiting: Mutex<VecDeque<Incoming>>,
+    deadline: Deadline,
 }
 
-enum Membership {
+enum MemberLookup {
     Member(Member),
     Left,
     Unknown,
 }
 
-impl<'a, A: Archive> Gaps<'a, A> {
+impl<'a, A: HistorySource> Gaps<'a, A> {
     pub(crate) fn new(
-        archive: &'a A,
+        source: &'a A,
         intake: &'a dyn Intake,
         directory: &'a watch::Sender<Directory>,
     ) -> Self {
-        let history = History::new(archive);
+        let history = History::new(source);
         Self {
             history,
             intake,
@@ -74,40 +85,48 @@ impl<'a, A: Archive> Gaps<'a, A> {
         }
     }
 
-    /// Opens the gaps that a notice reveals, before the directory has seen it. Each must be closed.
-    pub(crate) async fn open_for(&self, notice: &Notice) -> Vec<Arc<Gap>> {
-        let stretches = match notice {
-            Notice::Ready { guilds, shard, .. } => {
+    /// Opens the gaps that an event reveals, before the directory has seen it. Each must be closed.
+    pub(crate) async fn open_for(&self, event: &Event) -> Vec<Arc<Gap>> {
+        let ranges = match event {
+            Event::Ready { guilds, shard, .. } => {
                 let journal = self.ask_journal().await;
                 let has_dms = shard.is_none_or(|[id, _]| id == 0);
                 self.plan_new_chats(&journal, has_dms);
-                known(&journal, |of| of.map_or(has_dms, |id| guilds.iter().any(|it| it.id == id)))
+                known_ranges(&journal, |of| {
+                    of.map_or(has_dms, |id| guilds.iter().any(|it| it.id == id))
+                })
             }
-            Notice::GuildCreate(guild) if self.directory.borrow().awaits(guild.id) => {
+            Event::GuildCreate(guild) if self.directory.borrow().awaits(guild.id) => {
                 let open = self.open.lock();
                 self.new_chats.lock().take_from(guild, |channel| open.contains_key(&channel))
             }
-            // It is back from an outage, or has just been joined.
-            Notice::GuildCreate(guild) => {
-                known(&self.ask_journal().await, |of| of == Some(guild.id))
+            // The guild is back from an outage, or has just been joined.
+            Event::GuildCreate(guild) => {
+                known_ranges(&self.ask_journal().await, |of| of == Some(guild.id))
             }
             _ => Vec::new(),
         };
-        stretches.into_iter().filter_map(|stretch| self.open(stretch)).collect()
+        ranges.into_iter().filter_map(|range| self.open(range)).collect()
     }
 
     /// The next DM of a named person in which something may have been missed. It must be closed.
     pub(crate) async fn open_first_dm(&self) -> Option<Arc<Gap>> {
         loop {
-            let (user, patience) = (self.first_dms.lock().next_user()?, Patience::new());
-            let dm = patience.bound(self.history.ask(Query::Dm(user), &patience)).await.flatten();
-            let dm: Option<Channel> =
-                dm.inspect_err(|why| debug!(%user, "cannot look for a first DM: {why}")).ok();
+            let user = self.first_dms.lock().next_user()?;
+            let deadline = Deadline::new();
+            let dm = deadline.bound(self.history.ask(Query::Dm(user), &deadline)).await.flatten();
+            let dm: Option<Channel> = match dm {
+                Ok(dm) => Some(dm),
+                Err(why) => {
+                    debug!(%user, "cannot look for a first DM: {why}");
+                    None
+                }
+            };
             let after = self.first_dms.lock().check(user, dm.as_ref().map(|dm| dm.id));
             // The last message is optional, so its absence does not prove the DM empty.
             if let (Some(dm), Some(after)) = (dm, after)
                 && dm.last_message_id.is_none_or(|id| id.get() > after)
-                && let Some(gap) = self.open(Stretch::new_dm(dm.id, after))
+                && let Some(gap) = self.open(MissedRange::new_dm(dm.id, after))
             {
                 return Some(gap);
             }
@@ -115,24 +134,32 @@ impl<'a, A: Archive> Gaps<'a, A> {
     }
 
     /// The gap before a live DM whose author has yet to be checked. It must be closed.
-    pub(crate) fn open_before(&self, channel: ChannelId, heard: &Heard) -> Option<Arc<Gap>> {
-        let user = heard.message.author.as_str().parse().ok().filter(|_| heard.message.is_dm)?;
+    pub(crate) fn open_before(&self, channel: ChannelId, incoming: &Incoming) -> Option<Arc<Gap>> {
+        if !incoming.message.is_dm {
+            return None;
+        }
+        let user = incoming.message.author.as_str().parse().ok()?;
         let after = self.first_dms.lock().check(user, Some(channel))?;
-        self.open(Stretch::new_dm(channel, after))
+        self.open(MissedRange::new_dm(channel, after))
     }
 
     /// Keeps a live message back if its chat has a gap, and returns those that may go now. A
     /// `/stop` goes at once, after the live messages that it is meant to stop; the gap stays open.
-    pub(crate) fn let_through(&self, channel: ChannelId, heard: Heard) -> VecDeque<Heard> {
+    pub(crate) fn release_or_queue(
+        &self,
+        channel: ChannelId,
+        incoming: Incoming,
+    ) -> VecDeque<Incoming> {
         let open = self.open.lock();
-        let Some(gap) = open.get(&channel) else { return [heard].into() };
-        let stops = heard.is_stop() && self.intake.allows(&heard.message, &heard.membership);
+        let Some(gap) = open.get(&channel) else { return [incoming].into() };
+        let stops = command::is_stop(&incoming.message)
+            && self.intake.allows(&incoming.message, &incoming.membership);
         let mut waiting = gap.waiting.lock();
-        waiting.push_back(heard);
+        waiting.push_back(incoming);
         if stops {
             return std::mem::take(&mut waiting);
         }
-        gap.patience.hurry();
+        gap.deadline.mark_urgent();
         VecDeque::new()
     }
 
@@ -146,7 +173,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
 
     /// Hands over what was missed, as far as it can be had, and then what has waited.
     pub(crate) async fn close(&self, gap: Arc<Gap>) {
-        let Stretch { channel, known, .. } = gap.stretch;
+        let MissedRange { channel, known, .. } = gap.range;
         loop {
             if gap.unread.swap(false, Ordering::Relaxed) {
                 match self.read(&gap).await {
@@ -154,8 +181,8 @@ impl<'a, A: Archive> Gaps<'a, A> {
                     Err(why) if known => warn!(%channel, "gave up on missed messages: {why}"),
                     Err(why) => debug!(%channel, "gave up on missed messages: {why}"),
                 }
-            } else if let Some(heard) = gap.next_waiting(|_| true) {
-                heard.hand_over(self.intake).await;
+            } else if let Some(incoming) = gap.next_waiting(|_| true) {
+                incoming.hand_over(self.intake).await;
             } else {
                 self.open.lock().remove(&channel);
                 return;
@@ -164,21 +191,21 @@ impl<'a, A: Archive> Gaps<'a, A> {
     }
 
     async fn read(&self, gap: &Gap) -> Result<(), String> {
-        let Stretch { channel, guild, mut after, .. } = gap.stretch;
+        let MissedRange { channel, guild, mut after, .. } = gap.range;
         let mut members = HashMap::new();
         for _ in 0..MAX_PAGES {
             // Addressing and access depend on the guild's roles and channels.
             let mut directory = self.directory.subscribe();
             let described = |it: &Directory| guild.is_none_or(|guild| !it.awaits(guild));
-            gap.patience.bound(async { _ = directory.wait_for(described).await }).await?;
+            gap.deadline.bound(async { _ = directory.wait_for(described).await }).await?;
 
-            let page = self.history.ask(Query::After(channel, after), &gap.patience);
-            let page: Vec<Value> = gap.patience.bound(page).await??;
+            let page = self.history.ask(Query::After(channel, after), &gap.deadline);
+            let page: Vec<Value> = gap.deadline.bound(page).await??;
             let is_last = page.len() < PAGE;
             after =
                 page.iter().filter_map(|it| it["id"].as_str()?.parse().ok()).fold(after, u64::max);
             let mut posts: Vec<_> =
-                page.into_iter().filter_map(|it| Post::from_history(it, guild)).collect();
+                page.into_iter().filter_map(|it| post_from_history(it, guild)).collect();
             posts.sort_by_key(|post| post.id);
             for post in posts {
                 self.hand_over(post, gap, &mut members).await;
@@ -194,15 +221,16 @@ impl<'a, A: Archive> Gaps<'a, A> {
         &self,
         mut post: Post,
         gap: &Gap,
-        members: &mut HashMap<UserId, Membership>,
+        members: &mut HashMap<UserId, MemberLookup>,
     ) {
-        let (id, author) = (post.id, post.author.id);
+        let id = post.id;
+        let author = post.author.id;
         let mut came_live = false;
-        while let Some(heard) = gap.next_waiting(|waiting| waiting <= id) {
-            came_live |= heard.id == id;
-            heard.hand_over(self.intake).await;
+        while let Some(incoming) = gap.next_waiting(|waiting| waiting <= id) {
+            came_live |= incoming.id == id;
+            incoming.hand_over(self.intake).await;
         }
-        if came_live || !post.addresses_bot(&self.directory.borrow()) {
+        if came_live || !addressing::is_for_bot(&post, &self.directory.borrow()) {
             return;
         }
         if let (Some(guild), None) = (post.guild_id, &post.member) {
@@ -211,47 +239,50 @@ impl<'a, A: Archive> Gaps<'a, A> {
                 Entry::Vacant(new) => new.insert(self.membership(guild, author, gap).await),
             };
             match membership {
-                Membership::Member(member) => post.member = Some(member.clone()),
-                Membership::Left => return,
-                Membership::Unknown => {}
+                MemberLookup::Member(member) => post.member = Some(member.clone()),
+                MemberLookup::Left => return,
+                MemberLookup::Unknown => {}
             }
         }
-        let heard = Heard::of(&post, &self.directory.borrow());
-        if let Some(heard) = heard {
-            heard.hand_over(self.intake).await;
+        let incoming = addressing::read(&post, &self.directory.borrow());
+        if let Some(incoming) = incoming {
+            incoming.hand_over(self.intake).await;
         }
     }
 
-    async fn membership(&self, guild: GuildId, user: UserId, gap: &Gap) -> Membership {
-        let member = self.history.ask(Query::Member(guild, user), &gap.patience);
-        match gap.patience.bound(member).await.flatten() {
-            Ok(Some(member)) => Membership::Member(member),
-            Ok(None) => Membership::Left,
+    async fn membership(&self, guild: GuildId, user: UserId, gap: &Gap) -> MemberLookup {
+        let member = self.history.ask(Query::Member(guild, user), &gap.deadline);
+        match gap.deadline.bound(member).await.flatten() {
+            Ok(Some(member)) => MemberLookup::Member(member),
+            Ok(None) => MemberLookup::Left,
             Err(why) => {
                 warn!(name: NOT_ALLOWED, %user, %guild, "missed messages are judged without their author's roles: {why}");
-                Membership::Unknown
+                MemberLookup::Unknown
             }
         }
     }
 
     /// None if the chat has a gap already.
-    fn open(&self, stretch: Stretch) -> Option<Arc<Gap>> {
+    fn open(&self, range: MissedRange) -> Option<Arc<Gap>> {
         let mut open = self.open.lock();
-        if let Some(gap) = open.get(&stretch.channel) {
+        if let Some(gap) = open.get(&range.channel) {
             gap.unread.store(true, Ordering::Relaxed);
             return None;
         }
-        let (unread, patience) = (AtomicBool::new(true), Patience::new());
-        let gap = Arc::new(Gap { stretch, unread, waiting: Mutex::default(), patience });
-        open.insert(stretch.channel, Arc::clone(&gap));
+        let unread = AtomicBool::new(true);
+        let deadline = Deadline::new();
+        let gap = Arc::new(Gap { range, unread, waiting: Mutex::default(), deadline });
+        open.insert(range.channel, Arc::clone(&gap));
         Some(gap)
     }
 
     fn plan_new_chats(&self, journal: &CatchUp, has_dms: bool) {
-        let known = known(journal, |_| true);
+        let known = known_ranges(journal, |_| true);
         let after = self.new_chats.lock().plan(journal, &known);
-        if let Some(after) = after.filter(|_| has_dms) {
-            let known = known.iter().map(|stretch| stretch.channel).collect();
+        if let Some(after) = after
+            && has_dms
+        {
+            let known = known.iter().map(|range| range.channel).collect();
             *self.first_dms.lock() = FirstDms::new(&journal.people, known, after);
         }
     }
@@ -269,7 +300,7 @@ impl<'a, A: Archive> Gaps<'a, A> {
 }
 
 impl Gap {
-    fn next_waiting(&self, is_due: impl Fn(MessageId) -> bool) -> Option<Heard> {
-        self.waiting.lock().pop_front_if(|heard| is_due(heard.id))
+    fn next_waiting(&self, is_due: impl Fn(MessageId) -> bool) -> Option<Incoming> {
+        self.waiting.lock().pop_front_if(|incoming| is_due(incoming.id))
     }
 }

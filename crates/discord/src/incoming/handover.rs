@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+/// A command waits in a queue, is offered to the gateway (again and again while the journal fails),
+/// and is then taken. It never goes back. At shutdown the stage decides what its author is told.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Stage {
     #[default]

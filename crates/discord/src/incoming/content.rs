@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use turngate_gateway::types::{Attachment, Extras, Quote};
 
-use crate::notice::User;
+use super::model::User;
 
 const ARCHIVES: [&str; 9] = ["7z", "bz2", "gz", "jar", "rar", "tar", "tgz", "xz", "zip"];
 /// What Discord declares for every `.ts` file, though most are TypeScript.
@@ -62,16 +62,18 @@ impl Content {
         let forward = self.forwarded().or_else(|| replied_to?.content.forwarded());
         let reply = replied_to.map(|quoted| (&quoted.content, quoted.author.as_ref()));
         let quoted = forward.map(|content| (content, None)).or(reply);
-        let quote = quoted.and_then(|(content, author)| {
+        let mut quote = None;
+        if let Some((content, author)) = quoted {
             let files = content.files();
-            let is_readable = !content.text.is_empty() || !files.is_empty();
+            if !content.text.is_empty() || !files.is_empty() {
+                quote = Some(Quote {
+                    author: author.map_or("someone", User::name).to_owned(),
+                    text: content.text.clone(),
+                    forwarded: forward.is_some(),
+                });
+            }
             attachments.extend(files);
-            is_readable.then(|| Quote {
-                author: author.map_or("someone", User::name).to_owned(),
-                text: content.text.clone(),
-                forwarded: forward.is_some(),
-            })
-        });
+        }
         Extras { attachments, quote, more_follows: false }
     }
 

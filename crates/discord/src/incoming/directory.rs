@@ -5,7 +5,8 @@ use std::iter;
 
 use serenity::model::id::{ApplicationId, ChannelId, GuildId, RoleId, UserId};
 
-use crate::notice::{Channel, Notice, Role};
+use super::event::Event;
+use super::model::{Channel, Role};
 
 /// A thread lies in a channel, and a channel in a category.
 const DEPTH: usize = 2;
@@ -42,7 +43,7 @@ impl Directory {
         self.guilds.get(&guild)?.own_role
     }
 
-    /// The nearest first.
+    /// The channel and category that `channel` lies in, the nearest first.
     pub(crate) fn parents(
         &self,
         guild: GuildId,
@@ -52,40 +53,40 @@ impl Directory {
         iter::successors(parent(&channel), parent).take(DEPTH)
     }
 
-    pub(crate) fn note(&mut self, notice: &Notice) {
-        match notice {
-            Notice::Ready { user, application, guilds, .. } => {
+    pub(crate) fn note(&mut self, event: &Event) {
+        match event {
+            Event::Ready { user, application, guilds, .. } => {
                 self.bot = Some(user.id);
                 self.application = application.as_ref().map(|it| it.id);
                 self.awaited.extend(guilds.iter().map(|guild| guild.id));
             }
-            Notice::GuildCreate(guild) if !guild.unavailable => {
+            Event::GuildCreate(guild) if !guild.unavailable => {
                 self.awaited.remove(&guild.id);
                 self.guilds.remove(&guild.id);
                 self.note_roles(guild.id, &guild.roles);
                 self.note_channels(guild.id, guild.channels.iter().chain(&guild.threads));
             }
-            Notice::GuildDelete { id } => {
+            Event::GuildDelete { id } => {
                 self.guilds.remove(id);
             }
-            Notice::GuildRoleCreate { guild_id, role } => self.note_roles(*guild_id, [role]),
-            Notice::GuildRoleDelete { guild_id, role_id } => {
+            Event::GuildRoleCreate { guild_id, role } => self.note_roles(*guild_id, [role]),
+            Event::GuildRoleDelete { guild_id, role_id } => {
                 self.layout(*guild_id).own_role.take_if(|own| own == role_id);
             }
-            Notice::ChannelCreate(channel @ Channel { guild_id: Some(guild), .. }) => {
+            Event::ChannelCreate(channel @ Channel { guild_id: Some(guild), .. }) => {
                 self.note_channels(*guild, [channel]);
             }
-            Notice::ChannelDelete(Channel { id, guild_id: Some(guild), .. }) => {
+            Event::ChannelDelete(Channel { id, guild_id: Some(guild), .. }) => {
                 self.layout(*guild).parents.retain(|child, parent| child != id && parent != id);
             }
-            Notice::ThreadListSync { guild_id, threads } => self.note_channels(*guild_id, threads),
+            Event::ThreadListSync { guild_id, threads } => self.note_channels(*guild_id, threads),
             _ => {}
         }
     }
 
     fn note_roles<'a>(&mut self, guild: GuildId, roles: impl IntoIterator<Item = &'a Role>) {
         if let Some(bot) = self.bot
-            && let Some(role) = roles.into_iter().find(|role| role.stands_for(bot))
+            && let Some(role) = roles.into_iter().find(|role| role.is_role_of(bot))
         {
             self.layout(guild).own_role = Some(role.id);
         }
@@ -95,9 +96,9 @@ impl Directory {
         let parents = &mut self.layout(guild).parents;
         for channel in all {
             // An archived thread is announced again when someone writes in it.
-            match channel.parent_id.filter(|_| !channel.is_archived()) {
-                Some(parent) => parents.insert(channel.id, parent),
-                None => parents.remove(&channel.id),
+            match channel.parent_id {
+                Some(parent) if !channel.is_archived() => parents.insert(channel.id, parent),
+                _ => parents.remove(&channel.id),
             };
         }
     }
@@ -126,7 +127,7 @@ mod tests {
         let start = [("READY", json!({"user": {"id": "1"}})), ("GUILD_CREATE", guild)];
         let mut directory = Directory::default();
         for (kind, data) in start.iter().chain(events) {
-            directory.note(&Notice::from_json(kind, data.clone()).unwrap());
+            directory.note(&Event::from_json(kind, data.clone()).unwrap());
         }
         directory
     }

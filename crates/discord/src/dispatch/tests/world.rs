@@ -11,9 +11,9 @@ use tokio::time::{Instant, sleep};
 use turngate_gateway::ports::{CatchUp, Intake, KnownChat, NotAccepted};
 use turngate_gateway::types::{Health, Id, Membership, Message};
 
-use crate::history::{Archive, Miss, PAGE, Query};
-use crate::incoming::hand_over_all;
-use crate::notice::Notice;
+use crate::catch_up::source::{HistorySource, LookupError, PAGE, Query};
+use crate::dispatch::hand_over_all;
+use crate::incoming::Event;
 
 pub(super) const SECOND: Duration = Duration::from_secs(1);
 const HAS_LEFT: u64 = 8;
@@ -28,13 +28,13 @@ pub(super) struct World {
     pub(super) accepted: Mutex<Vec<(Instant, Message, Membership)>>,
     pub(super) past: Mutex<Vec<Value>>,
     /// For the next queries about each channel or member.
-    pub(super) misses: Mutex<HashMap<u64, VecDeque<Miss>>>,
+    pub(super) errors: Mutex<HashMap<u64, VecDeque<LookupError>>>,
     pub(super) queries: Mutex<Vec<(Instant, Query)>>,
 }
 
 pub(super) enum Step {
     Event(&'static str, Value),
-    /// A message that no session hears.
+    /// A message that no session receives.
     Missed(Value),
     Live(Value),
     Pause(Duration),
@@ -52,22 +52,22 @@ impl World {
         }
     }
 
-    pub(super) fn failing(self, about: u64, miss: &Miss, times: usize) -> Self {
-        self.misses.lock().entry(about).or_default().extend(vec![miss.clone(); times]);
+    pub(super) fn failing(self, about: u64, error: &LookupError, times: usize) -> Self {
+        self.errors.lock().entry(about).or_default().extend(vec![error.clone(); times]);
         self
     }
 
     pub(super) async fn play(self, steps: impl IntoIterator<Item = Step>) -> Self {
-        let (notices, inbox) = mpsc::channel(4096);
+        let (events, inbox) = mpsc::channel(4096);
         let directory = watch::Sender::default();
         let script = async {
-            let notices = notices;
+            let events = events;
             for step in steps {
-                let notice = match step {
-                    Step::Event(kind, data) => Notice::from_json(kind, data),
+                let event = match step {
+                    Step::Event(kind, data) => Event::from_json(kind, data),
                     Step::Live(post) => {
                         self.past.lock().push(post.clone());
-                        Notice::from_json("MESSAGE_CREATE", post)
+                        Event::from_json("MESSAGE_CREATE", post)
                     }
                     Step::Missed(post) => {
                         self.past.lock().push(post);
@@ -78,7 +78,7 @@ impl World {
                         continue;
                     }
                 };
-                notices.try_send(notice.unwrap()).unwrap();
+                events.try_send(event.unwrap()).unwrap();
             }
         };
         tokio::join!(script, hand_over_all(inbox, &self, &self, &directory));
@@ -127,8 +127,8 @@ impl Intake for World {
     }
 }
 
-impl Archive for World {
-    async fn look_up(&self, query: Query) -> Result<Value, Miss> {
+impl HistorySource for World {
+    async fn look_up(&self, query: Query) -> Result<Value, LookupError> {
         self.queries.lock().push((Instant::now(), query));
         let (about, answer) = match query {
             Query::Member(_, user) if user == HAS_LEFT => (HAS_LEFT, Value::Null),
@@ -151,6 +151,6 @@ impl Archive for World {
             }
         };
         sleep(SECOND / 20).await;
-        self.misses.lock().get_mut(&about).and_then(VecDeque::pop_front).map_or(Ok(answer), Err)
+        self.errors.lock().get_mut(&about).and_then(VecDeque::pop_front).map_or(Ok(answer), Err)
     }
 }

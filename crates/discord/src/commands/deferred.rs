@@ -15,34 +15,35 @@ use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use turngate_gateway::types::Id;
 
-use crate::handover::Handover;
-use crate::holds::Bucket;
+use crate::incoming::{COMMAND_ID_PREFIX, Handover};
+use crate::rest::Bucket;
 
-/// Stands before an interaction's id, so that even after a restart it is not taken for a message's.
-pub(crate) const COMMAND_MARK: char = '/';
 /// A little under Discord's fifteen minutes.
 const TOKEN_LIFE: Duration = Duration::from_secs(14 * 60 + 30);
-/// Beyond that the oldest is forgotten, and its answer goes as an ordinary message.
+/// Beyond this many the oldest token is forgotten, and its answer goes as an ordinary message.
 const MAX_TOKENS: usize = 1024;
 
 #[derive(Default)]
-pub(crate) struct Deferrals(Mutex<VecDeque<Arc<Deferred>>>);
+pub(crate) struct DeferredResponses(Mutex<VecDeque<Arc<DeferredResponse>>>);
 
-pub(crate) struct Deferred {
+pub(crate) struct DeferredResponse {
     id: InteractionId,
     application: ApplicationId,
     token: SecretString,
     expires: Instant,
     /// Fires once the attempt to acknowledge is over.
     acknowledged: CancellationToken,
-    /// Held by the one request that is trying to fill it in.
+    /// Held by the one request that is trying to fill the response in.
     claim: Arc<tokio::sync::Mutex<()>>,
-    filling: Mutex<Filling>,
+    state: Mutex<ResponseState>,
     pub(crate) handover: Handover,
 }
 
+/// A response starts `Open`. Only the request that holds its claim fills it in, which makes it a
+/// `Message` that can be edited through the token. Either state can become `Gone`, after which
+/// ordinary requests are used.
 #[derive(PartialEq)]
-pub(crate) enum Filling {
+pub(crate) enum ResponseState {
     /// Also after a request that was not confirmed, since the next one overwrites it.
     Open,
     Message(Id),
@@ -50,7 +51,7 @@ pub(crate) enum Filling {
     Gone,
 }
 
-impl Deferrals {
+impl DeferredResponses {
     /// The response is left alone until the guard is dropped. None if it is known already.
     pub(crate) fn open(
         &self,
@@ -64,19 +65,20 @@ impl Deferrals {
         }
         let acknowledged = CancellationToken::new();
         let guard = acknowledged.clone().drop_guard();
-        let (expires, filling) = (Instant::now() + TOKEN_LIFE, Mutex::new(Filling::Open));
+        let expires = Instant::now() + TOKEN_LIFE;
+        let state = Mutex::new(ResponseState::Open);
         let mut all = self.0.lock();
         if all.len() == MAX_TOKENS {
             all.pop_front();
         }
-        all.push_back(Arc::new(Deferred {
+        all.push_back(Arc::new(DeferredResponse {
             id,
             application,
             token,
             expires,
             acknowledged,
             claim: Arc::default(),
-            filling,
+            state,
             handover,
         }));
         Some(guard)
@@ -84,46 +86,53 @@ impl Deferrals {
 
     /// The response to this command, unless it is known to be filled in. A request that is under
     /// way is waited for, or it could land on top of ours.
-    pub(crate) async fn claim(&self, command: &Id) -> Option<(Arc<Deferred>, OwnedMutexGuard<()>)> {
-        let id: InteractionId = command.as_str().strip_prefix(COMMAND_MARK)?.parse().ok()?;
+    pub(crate) async fn claim(
+        &self,
+        command: &Id,
+    ) -> Option<(Arc<DeferredResponse>, OwnedMutexGuard<()>)> {
+        let id: InteractionId = command.as_str().strip_prefix(COMMAND_ID_PREFIX)?.parse().ok()?;
         let deferred = self.find(|known| known.id == id)?;
         deferred.acknowledged.cancelled().await;
         let claim = Arc::clone(&deferred.claim).lock_owned().await;
-        let is_open = *deferred.filling.lock() == Filling::Open;
-        is_open.then_some((deferred, claim))
+        let is_open = *deferred.state.lock() == ResponseState::Open;
+        if is_open { Some((deferred, claim)) } else { None }
     }
 
     /// The commands whose responses may still show as "thinking".
     pub(crate) fn unfilled(&self) -> Vec<Id> {
         let all = self.unexpired();
-        let open = all.iter().filter(|known| *known.filling.lock() == Filling::Open);
-        open.map(|known| Id::new(format_args!("{COMMAND_MARK}{}", known.id))).collect()
+        let open = all.iter().filter(|known| *known.state.lock() == ResponseState::Open);
+        open.map(|known| Id::new(format_args!("{COMMAND_ID_PREFIX}{}", known.id))).collect()
     }
 
-    pub(crate) fn filled_with(&self, message: &Id) -> Option<Arc<Deferred>> {
-        self.find(|known| matches!(&*known.filling.lock(), Filling::Message(id) if id == message))
+    pub(crate) fn filled_with(&self, message: &Id) -> Option<Arc<DeferredResponse>> {
+        self.find(
+            |known| matches!(&*known.state.lock(), ResponseState::Message(id) if id == message),
+        )
     }
 
-    fn find(&self, wanted: impl Fn(&Deferred) -> bool) -> Option<Arc<Deferred>> {
+    fn find(&self, wanted: impl Fn(&DeferredResponse) -> bool) -> Option<Arc<DeferredResponse>> {
         self.unexpired().iter().find(|known| wanted(known)).cloned()
     }
 
-    fn unexpired(&self) -> MutexGuard<'_, VecDeque<Arc<Deferred>>> {
-        let (mut all, now) = (self.0.lock(), Instant::now());
+    fn unexpired(&self) -> MutexGuard<'_, VecDeque<Arc<DeferredResponse>>> {
+        let mut all = self.0.lock();
+        let now = Instant::now();
         while all.pop_front_if(|oldest| oldest.expires <= now).is_some() {}
         all
     }
 }
 
-impl Deferred {
+impl DeferredResponse {
     pub(crate) fn address(&self) -> (Bucket, Route<'_>) {
-        let (application_id, token) = (self.application, self.token.expose_secret());
+        let application_id = self.application;
+        let token = self.token.expose_secret();
         let route = Route::WebhookOriginalInteractionResponse { application_id, token };
         (Bucket::Response(self.id), route)
     }
 
-    pub(crate) fn set(&self, filling: Filling) {
-        *self.filling.lock() = filling;
+    pub(crate) fn set(&self, state: ResponseState) {
+        *self.state.lock() = state;
     }
 }
 
@@ -131,8 +140,8 @@ impl Deferred {
 mod tests {
     use super::*;
 
-    fn opened(count: u64) -> Deferrals {
-        let all = Deferrals::default();
+    fn opened(count: u64) -> DeferredResponses {
+        let all = DeferredResponses::default();
         for id in 1..=count {
             all.open(
                 InteractionId::new(id),
@@ -151,7 +160,7 @@ mod tests {
         let unconfirmed = all.claim(&command).await.unwrap();
         assert!(futures::FutureExt::now_or_never(all.claim(&command)).is_none());
         drop(unconfirmed);
-        all.claim(&command).await.unwrap().0.set(Filling::Message(Id::new(7)));
+        all.claim(&command).await.unwrap().0.set(ResponseState::Message(Id::new(7)));
         assert!(all.claim(&command).await.is_none());
     }
 

@@ -12,37 +12,43 @@ use tokio::time::{Instant, sleep};
 use turngate_gateway::util::backoff::Backoff;
 use turngate_gateway::util::text::HumanDuration;
 
-/// For each step towards a session: finding the gateway, reaching it, and READY or RESUMED.
-pub(crate) const HANDSHAKE_LIMIT: Duration = Duration::from_secs(15);
+use crate::rest::HANDSHAKE_LIMIT;
+
 const TICK: Duration = Duration::from_millis(250);
 /// After this many failures in a row the session is given up.
 const RESUME_ATTEMPTS: u32 = 3;
 const BETWEEN_RESUMES: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(5));
 /// A resume this long after the last one starts the waits afresh.
-const CALM: Duration = Duration::from_mins(1);
+const RESET_BACKOFF_AFTER: Duration = Duration::from_mins(1);
 
-/// The signs of life of one connection.
+/// Whether one connection has a session, and whether its thread still runs.
 #[derive(Default)]
-pub(crate) struct Vitals {
-    /// From READY or RESUMED until the next attempt to resume.
+pub(crate) struct Liveness {
+    /// True from READY or RESUMED until the next attempt to resume.
     pub(crate) live: watch::Sender<bool>,
-    pulse: AtomicBool,
+    progressed: AtomicBool,
 }
 
-impl Vitals {
+impl Liveness {
     /// Shows that the connection's thread is not caught in a loop.
-    pub(crate) fn beat(&self) {
-        self.pulse.store(true, Ordering::Relaxed);
+    pub(crate) fn note_progress(&self) {
+        self.progressed.store(true, Ordering::Relaxed);
     }
 
-    pub(crate) fn has_beaten_since_last_asked(&self) -> bool {
-        self.pulse.swap(false, Ordering::Relaxed)
+    /// Whether the thread has made progress since the last call.
+    pub(crate) fn take_progress(&self) -> bool {
+        self.progressed.swap(false, Ordering::Relaxed)
     }
 }
 
 /// Paces attempts to resume, and returns the reason once the connection should be given up. It must
 /// be polled before the runner is.
-pub(crate) async fn watch(url: &Mutex<String>, vitals: &Vitals) -> String {
+///
+/// The session is either live, or waiting for READY or RESUMED. Each attempt to resume ends the
+/// first state, and only the event handler starts it again. `attempts` counts the resumes since the
+/// session was last live, and `waited` the time since the latest. The URL's lock is held throughout,
+/// except to let one attempt pass.
+pub(crate) async fn watch(url: &Mutex<String>, liveness: &Liveness) -> String {
     let mut held = url.lock().await;
     let mut pace = BETWEEN_RESUMES;
     let mut next_resume = Instant::now();
@@ -50,9 +56,9 @@ pub(crate) async fn watch(url: &Mutex<String>, vitals: &Vitals) -> String {
     // Counted in ticks, so that time in which this thread could not run is not held against Discord.
     let mut waited = Duration::ZERO;
     loop {
-        vitals.beat();
+        liveness.note_progress();
         sleep(TICK).await;
-        if *vitals.live.borrow() {
+        if *liveness.live.borrow() {
             attempts = 0;
         } else {
             waited += TICK;
@@ -76,11 +82,12 @@ pub(crate) async fn watch(url: &Mutex<String>, vitals: &Vitals) -> String {
         if attempts == RESUME_ATTEMPTS {
             return format!("Discord closed {RESUME_ATTEMPTS} attempts to resume the session");
         }
-        if next_resume.elapsed() >= CALM {
+        if next_resume.elapsed() >= RESET_BACKOFF_AFTER {
             pace.reset();
         }
-        vitals.live.send_replace(false);
-        (attempts, waited) = (attempts + 1, Duration::ZERO);
+        liveness.live.send_replace(false);
+        attempts = attempts + 1;
+        waited = Duration::ZERO;
         next_resume = Instant::now() + pace.next_wait();
         held = url.lock().await;
     }
@@ -95,20 +102,20 @@ mod tests {
     /// Watches a runner that is live, then loses its session `losses` times over and gets it back
     /// or not. Gives the verdict of the first hour, and the number of attempts to resume.
     async fn watched(losses: u32, recovers: bool) -> (Option<String>, u32) {
-        let (url, vitals) = (Mutex::default(), Vitals::default());
-        vitals.live.send_replace(true);
+        let (url, liveness) = (Mutex::default(), Liveness::default());
+        liveness.live.send_replace(true);
         let mut attempts = 0;
         let runner = async {
             while attempts < losses {
                 drop(url.lock().await);
                 attempts += 1;
-                vitals.live.send_modify(|live| *live |= recovers);
+                liveness.live.send_modify(|live| *live |= recovers);
             }
             pending::<()>().await;
         };
         let verdict = tokio::select! {
             biased;
-            verdict = watch(&url, &vitals) => Some(verdict),
+            verdict = watch(&url, &liveness) => Some(verdict),
             () = sleep(Duration::from_hours(1)) => None,
             () = runner => None,
         };

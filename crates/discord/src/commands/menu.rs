@@ -11,9 +11,8 @@ use tokio::time::{sleep, timeout};
 use turngate_gateway::types::command::{CommandSpec, Parameter, TABLE};
 use turngate_gateway::util::backoff::Backoff;
 
-use crate::directory::Directory;
-use crate::holds::Bucket;
-use crate::rest::Rest;
+use crate::incoming::Directory;
+use crate::rest::{Bucket, Rest};
 
 const RETRY: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(30));
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
@@ -34,13 +33,15 @@ struct Item {
     autocomplete: bool,
 }
 
-/// Returns once they are in place. Typed commands work meanwhile.
+/// Returns once the commands are in place. Typed commands work meanwhile.
 pub(crate) async fn register(rest: &Rest, mut directory: watch::Receiver<Directory>) {
     let known = directory.wait_for(|it| it.application().is_some()).await;
     let Some(application) = known.ok().and_then(|it| it.application()) else { return };
-    let (mut backoff, mut warned) = (RETRY, false);
+    let mut backoff = RETRY;
+    let mut warned = false;
     while let Err(reason) = bring_up_to_date(rest, application).await {
-        if !std::mem::replace(&mut warned, true) {
+        if !warned {
+            warned = true;
             tracing::warn!("the slash commands are not registered yet; typed ones work: {reason}");
         }
         sleep(backoff.next_wait()).await;
@@ -60,12 +61,12 @@ async fn bring_up_to_date(rest: &Rest, application_id: ApplicationId) -> Result<
 }
 
 async fn call(rest: &Rest, request: Request<'_>) -> Result<Vec<u8>, String> {
-    let hold = rest.holds.lock().on(Bucket::Commands);
-    sleep(hold.map(|hold| hold.time).unwrap_or_default()).await;
+    let limit = rest.rate_limits.lock().remaining(Bucket::Commands);
+    sleep(limit.map(|limit| limit.time).unwrap_or_default()).await;
     match timeout(REQUEST_LIMIT, rest.call_in(Bucket::Commands, request)).await {
         Ok(Ok(response)) if response.status.is_success() => Ok(response.body),
         Ok(Ok(response)) => Err(response.summary()),
-        Ok(Err(silence)) => Err(silence.to_string()),
+        Ok(Err(error)) => Err(error.to_string()),
         Err(_) => Err("Discord did not answer in time".into()),
     }
 }

@@ -4,7 +4,7 @@ use turngate_gateway::util::body::read_capped;
 use turngate_gateway::util::text::with_causes;
 use url::Url;
 
-use crate::rest::Rest;
+use super::Rest;
 
 const FILE_HOSTS: [&str; 2] = ["cdn.discordapp.com", "media.discordapp.net"];
 

@@ -4,41 +4,41 @@ use std::collections::{HashMap, VecDeque};
 
 use serenity::model::id::ChannelId;
 
-use super::Heard;
+use crate::incoming::Incoming;
 
-/// Over all chats. Beyond that no event is read until one has gone.
+/// The messages that may wait, over all chats. Beyond that no event is read until one has gone.
 const MAX_WAITING: usize = 4096;
 
 #[derive(Default)]
-pub(super) struct Lanes {
-    by_chat: HashMap<ChannelId, VecDeque<Heard>>,
+pub(super) struct Backlog {
+    by_chat: HashMap<ChannelId, VecDeque<Incoming>>,
     /// A chat joins at the back, so its first message is never overtaken by a later one. Catching up
     /// on chats that the journal does not know depends on that.
     order: VecDeque<ChannelId>,
     waiting: usize,
 }
 
-impl Lanes {
-    pub(super) fn push(&mut self, chat: ChannelId, heard: Heard) {
-        let lane = self.by_chat.entry(chat).or_default();
-        if lane.is_empty() {
+impl Backlog {
+    pub(super) fn push(&mut self, chat: ChannelId, incoming: Incoming) {
+        let queue = self.by_chat.entry(chat).or_default();
+        if queue.is_empty() {
             self.order.push_back(chat);
         }
-        lane.push_back(heard);
+        queue.push_back(incoming);
         self.waiting += 1;
     }
 
-    pub(super) fn pop(&mut self) -> Option<Heard> {
+    pub(super) fn pop(&mut self) -> Option<Incoming> {
         let chat = self.order.pop_front()?;
-        let lane = self.by_chat.get_mut(&chat)?;
-        let heard = lane.pop_front()?;
-        if lane.is_empty() {
+        let queue = self.by_chat.get_mut(&chat)?;
+        let incoming = queue.pop_front()?;
+        if queue.is_empty() {
             self.by_chat.remove(&chat);
         } else {
             self.order.push_back(chat);
         }
         self.waiting -= 1;
-        Some(heard)
+        Some(incoming)
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use serenity::model::id::{ChannelId, GuildId};
 use turngate_gateway::ports::{CatchUp, KnownChat};
 
-use crate::deferred::COMMAND_MARK;
-use crate::notice::Guild;
+use crate::incoming::{COMMAND_ID_PREFIX, Guild};
 use crate::snowflake::id_at;
 
 /// Channels and threads that the journal does not know, for each new session.
@@ -15,7 +14,7 @@ const MAX_NEW_CHATS: usize = 200;
 
 /// All of a chat that follows one id.
 #[derive(Clone, Copy)]
-pub(super) struct Stretch {
+pub(super) struct MissedRange {
     pub(super) channel: ChannelId,
     pub(super) guild: Option<GuildId>,
     pub(super) after: u64,
@@ -23,24 +22,28 @@ pub(super) struct Stretch {
     pub(super) known: bool,
 }
 
-impl Stretch {
+impl MissedRange {
     pub(super) fn new_dm(channel: ChannelId, after: u64) -> Self {
         Self { channel, guild: None, after, known: false }
     }
 }
 
-pub(super) fn known(journal: &CatchUp, wanted: impl Fn(Option<GuildId>) -> bool) -> Vec<Stretch> {
+pub(super) fn known_ranges(
+    journal: &CatchUp,
+    wanted: impl Fn(Option<GuildId>) -> bool,
+) -> Vec<MissedRange> {
     let floor = id_at(journal.not_before);
-    let stretch = |chat: &KnownChat| {
-        Some(Stretch {
+    let range = |chat: &KnownChat| {
+        Some(MissedRange {
             channel: chat.chat.as_str().parse().ok()?,
             guild: chat.guild.as_ref().map(|id| id.as_str().parse()).transpose().ok()?,
-            after: floor
-                .max(chat.last_message.as_str().trim_start_matches(COMMAND_MARK).parse().ok()?),
+            after: floor.max(
+                chat.last_message.as_str().trim_start_matches(COMMAND_ID_PREFIX).parse().ok()?,
+            ),
             known: true,
         })
     };
-    journal.chats.iter().filter_map(stretch).filter(|stretch| wanted(stretch.guild)).collect()
+    journal.chats.iter().filter_map(range).filter(|range| wanted(range.guild)).collect()
 }
 
 /// How far to look into chats that the journal does not know.
@@ -56,20 +59,20 @@ impl NewChats {
     /// Returns the id after which to read in a new session. Nothing is read from before both the
     /// journal's messages and this process's first session, so that what was said before this
     /// installation existed is never answered.
-    pub(super) fn plan(&mut self, journal: &CatchUp, known: &[Stretch]) -> Option<u64> {
+    pub(super) fn plan(&mut self, journal: &CatchUp, known: &[MissedRange]) -> Option<u64> {
         let first_ready = self.first_ready.map(|id| id_at(journal.not_before).max(id));
         self.first_ready.get_or_insert_with(|| id_at(Timestamp::now()));
-        self.after = known.iter().map(|stretch| stretch.after).chain(first_ready).min()?;
+        self.after = known.iter().map(|range| range.after).chain(first_ready).min()?;
         self.left = MAX_NEW_CHATS;
         Some(self.after)
     }
 
-    /// Those where something has been written lately, the most recent first.
+    /// The guild's channels where something has been written lately, the most recent first.
     pub(super) fn take_from(
         &mut self,
         guild: &Guild,
         has_gap: impl Fn(ChannelId) -> bool,
-    ) -> Vec<Stretch> {
+    ) -> Vec<MissedRange> {
         let mut active: Vec<_> = (guild.channels.iter().chain(&guild.threads))
             .filter(|it| it.last_message_id.is_some_and(|id| id.get() > self.after))
             .filter(|it| !has_gap(it.id))
@@ -77,7 +80,8 @@ impl NewChats {
         active.sort_by_key(|it| Reverse(it.last_message_id));
         active.truncate(self.left);
         self.left -= active.len();
-        let (guild, after) = (Some(guild.id), self.after);
-        active.iter().map(|it| Stretch { channel: it.id, guild, after, known: false }).collect()
+        let guild = Some(guild.id);
+        let after = self.after;
+        active.iter().map(|it| MissedRange { channel: it.id, guild, after, known: false }).collect()
     }
 }

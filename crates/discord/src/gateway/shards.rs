@@ -17,8 +17,9 @@ use turngate_gateway::ports::{Intake, Rejected};
 use turngate_gateway::types::Health;
 use turngate_gateway::util::backoff::Backoff;
 
+use super::connection::{Connection, Disconnect};
+use super::handler::Queues;
 use crate::NAME;
-use crate::connection::{Connection, Ended, Queues};
 use crate::rest::Rest;
 
 /// Between attempts that never got as far as an IDENTIFY.
@@ -26,7 +27,7 @@ const WHILE_UNREACHABLE: Backoff = Backoff::new(Duration::from_secs(1), Duration
 /// From the start of one session of a shard to the start of its next.
 const BETWEEN_SESSIONS: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_mins(5));
 /// A session that lasted this long starts those waits afresh.
-const STEADY: Duration = Duration::from_mins(30);
+const STABLE_SESSION: Duration = Duration::from_mins(30);
 /// Discord's limit, over all shards.
 const BETWEEN_IDENTIFIES: Duration = Duration::from_secs(5);
 /// Each shard has a thread. This many carry over half a million guilds.
@@ -38,16 +39,16 @@ pub(crate) async fn keep_connected(rest: &Rest, queues: &Queues, intake: &dyn In
         rest,
         queues,
         intake,
-        links: Mutex::default(),
-        next_turn: tokio::sync::Mutex::new(Instant::now()),
+        health: Mutex::default(),
+        next_identify: tokio::sync::Mutex::new(Instant::now()),
     };
     let mut total = 1;
     loop {
-        *shards.links.lock() = (0..total).map(|_| Health::Connecting).collect();
-        let all = (0..total).map(|id| Box::pin(shards.keep(id, total)));
+        *shards.health.lock() = (0..total).map(|_| Health::Connecting).collect();
+        let all = (0..total).map(|id| Box::pin(shards.run_shard(id, total)));
         match select_all(all).await.0 {
-            Halt::Rejected(rejected) => return rejected,
-            Halt::Reshard(advised) => total = advised,
+            StopReason::Rejected(rejected) => return rejected,
+            StopReason::Reshard(advised) => total = advised,
         }
         tracing::info!(shards = total, "Discord advises another number of shards");
     }
@@ -57,19 +58,21 @@ struct Shards<'a> {
     rest: &'a Rest,
     queues: &'a Queues,
     intake: &'a dyn Intake,
-    links: Mutex<Vec<Health>>,
-    /// When the next shard may set out to identify.
-    next_turn: tokio::sync::Mutex<Instant>,
+    /// Each shard's health, by its number.
+    health: Mutex<Vec<Health>>,
+    /// When the next shard may identify.
+    next_identify: tokio::sync::Mutex<Instant>,
 }
 
 /// Why all shards must stop.
-enum Halt {
+enum StopReason {
     Rejected(Rejected),
     Reshard(u32),
 }
 
+/// Discord's answer to `GET /gateway/bot`.
 #[derive(Deserialize)]
-pub(crate) struct Advice {
+pub(crate) struct GatewayInfo {
     pub(crate) url: String,
     shards: NonZeroU32,
     pub(crate) session_start_limit: SessionStarts,
@@ -83,29 +86,34 @@ pub(crate) struct SessionStarts {
 }
 
 impl Shards<'_> {
-    async fn keep(&self, id: u32, total: u32) -> Halt {
+    /// Connects one shard again and again, until all must stop.
+    ///
+    /// Shards pass through `next_identify` one at a time. While it holds that lock, a shard waits
+    /// out the gap between IDENTIFYs and asks how many starts are left. It releases the lock before
+    /// it connects, so that one slow shard holds up no other.
+    async fn run_shard(&self, id: u32, total: u32) -> StopReason {
         let mut waits = Waits::default();
         loop {
-            let mut turn = self.next_turn.lock().await;
-            sleep_until(*turn).await;
-            let advice = self.ask_for_advice(&mut turn).await;
+            let mut next_identify = self.next_identify.lock().await;
+            sleep_until(*next_identify).await;
+            let info = self.fetch_info(&mut next_identify).await;
             let started = Instant::now();
-            let ended = match advice {
-                Ok(advice) if advice.shards() > total => return Halt::Reshard(advice.shards()),
-                Ok(advice) => {
-                    *turn = (started + BETWEEN_IDENTIFIES).max(*turn);
-                    drop(turn);
-                    self.connect(advice.url, id, total).await
+            let ended = match info {
+                Ok(info) if info.shards() > total => return StopReason::Reshard(info.shards()),
+                Ok(info) => {
+                    *next_identify = (started + BETWEEN_IDENTIFIES).max(*next_identify);
+                    drop(next_identify);
+                    self.connect(info.url, id, total).await
                 }
                 Err(ended) => {
-                    drop(turn);
+                    drop(next_identify);
                     ended
                 }
             };
             let (reason, wait) = match ended {
-                Ended::Rejected(rejected) => return Halt::Rejected(rejected),
-                Ended::Unreachable(reason) => (reason, waits.unreachable.next_wait()),
-                Ended::Lost(reason) => (reason, waits.after_session(started.elapsed())),
+                Disconnect::Rejected(rejected) => return StopReason::Rejected(rejected),
+                Disconnect::Unreachable(reason) => (reason, waits.unreachable.next_wait()),
+                Disconnect::Lost(reason) => (reason, waits.after_session(started.elapsed())),
             };
             self.report(id, Health::Down(reason));
             sleep(wait).await;
@@ -114,44 +122,44 @@ impl Shards<'_> {
 
     /// Asked before every session. The count of starts is Discord's, so it also covers restarts of
     /// this process and other programs with the same token.
-    async fn ask_for_advice(&self, next_turn: &mut Instant) -> Result<Advice, Ended> {
-        let response = self.rest.ask(Route::GatewayBot).await.map_err(Ended::Unreachable)?;
-        if let Some(hold) = response.hold() {
-            *next_turn = Instant::now() + hold.time;
+    async fn fetch_info(&self, next_identify: &mut Instant) -> Result<GatewayInfo, Disconnect> {
+        let response = self.rest.ask(Route::GatewayBot).await.map_err(Disconnect::Unreachable)?;
+        if let Some(limit) = response.rate_limit() {
+            *next_identify = Instant::now() + limit.time;
         }
         if response.status == StatusCode::UNAUTHORIZED {
-            return Err(Ended::bad_token());
+            return Err(Disconnect::bad_token());
         }
-        let advice: Advice = serde_json::from_slice(&response.body).map_err(|_| {
+        let info: GatewayInfo = serde_json::from_slice(&response.body).map_err(|_| {
             let summary = response.summary();
-            Ended::Unreachable(format!(
+            Disconnect::Unreachable(format!(
                 "{summary}, and named no gateway: if this lasts, check discord.api_url"
             ))
         })?;
-        if advice.is_used_up() {
-            return Err(Ended::Unreachable(format!(
+        if info.is_used_up() {
+            return Err(Disconnect::Unreachable(format!(
                 "the bot has used up today's session starts, and connects when Discord renews them \
                  within {}h: look for another program that uses this token",
-                advice.session_start_limit.reset_after.div_ceil(3_600_000),
+                info.session_start_limit.reset_after.div_ceil(3_600_000),
             )));
         }
-        Ok(advice)
+        Ok(info)
     }
 
-    async fn connect(&self, url: String, id: u32, total: u32) -> Ended {
+    async fn connect(&self, url: String, id: u32, total: u32) -> Disconnect {
         let shard = ShardInfo { id: ShardId(id), total };
         let connection =
             Connection { rest: self.rest.clone(), url, shard, queues: self.queues.clone() };
-        connection.run(|link| self.report(id, link)).await
+        connection.run(|health| self.report(id, health)).await
     }
 
-    /// The link as a whole stands as its worst shard does.
-    fn report(&self, id: u32, link: Health) {
-        let mut links = self.links.lock();
-        if let Some(own) = links.get_mut(id as usize) {
-            *own = link;
+    /// Reports the health of the worst shard as the platform's.
+    fn report(&self, id: u32, health: Health) {
+        let mut all = self.health.lock();
+        if let Some(own) = all.get_mut(id as usize) {
+            *own = health;
         }
-        let worst = links.iter().max_by_key(|link| match link {
+        let worst = all.iter().max_by_key(|health| match health {
             Health::Up => 0,
             Health::Connecting => 1,
             Health::Down(_) => 2,
@@ -162,7 +170,7 @@ impl Shards<'_> {
     }
 }
 
-impl Advice {
+impl GatewayInfo {
     pub(crate) fn shards(&self) -> u32 {
         self.shards.get().min(MAX_SHARDS)
     }
@@ -184,10 +192,10 @@ impl Default for Waits {
 }
 
 impl Waits {
-    /// The time that the session lasted counts as waited, so a rare loss is mended at once.
+    /// The time that the session lasted counts as waited, so a rare loss causes no wait.
     fn after_session(&mut self, lasted: Duration) -> Duration {
         self.unreachable.reset();
-        if lasted >= STEADY {
+        if lasted >= STABLE_SESSION {
             self.sessions.reset();
         }
         self.sessions.next_wait().saturating_sub(lasted)
@@ -203,7 +211,7 @@ mod tests {
         let short = [0, 1, 20, 200, 300].map(Duration::from_secs);
         for (short, run) in short.into_iter().flat_map(|short| (1..30).map(move |n| (short, n))) {
             // A steady session earns short waits again, which a run of brief ones then spends.
-            let sessions = std::iter::repeat_n(short, run).chain([STEADY]).cycle();
+            let sessions = std::iter::repeat_n(short, run).chain([STABLE_SESSION]).cycle();
             let (mut waits, mut clock) = (Waits::default(), Duration::ZERO);
             let in_a_day = sessions.take_while(|lasted| {
                 clock += *lasted + waits.after_session(*lasted);

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::Instant;
+use turngate_gateway::types::{Id, Membership};
 
 use self::world::{SECOND, Step, World};
-use super::*;
-use crate::history::Miss;
+use crate::catch_up::source::LookupError;
 
 const GUILD: u64 = 5;
 
@@ -39,8 +39,8 @@ fn guild(channels: impl IntoIterator<Item = (u64, u64)>) -> Step {
     Step::Event("GUILD_CREATE", json!({"id": "5", "roles": roles, "channels": channels}))
 }
 
-fn passing() -> Miss {
-    Miss::Passing("502".into())
+fn transient() -> LookupError {
+    LookupError::Transient("502".into())
 }
 
 #[tokio::test(start_paused = true)]
@@ -68,7 +68,7 @@ async fn a_flood_keeps_its_order_and_lets_other_chats_pass() {
 }
 
 #[tokio::test]
-async fn a_guild_message_comes_with_its_authors_standing() {
+async fn a_guild_message_comes_with_its_authors_membership() {
     let post = with(mention(20, 11), "member", json!({"nick": "A", "roles": ["7"]}));
     let steps = [ready(), Step::Live(with(post, "guild_id", json!("5")))];
     let (_, message, membership) = World::default().play(steps).await.accepted.lock().remove(0);
@@ -100,7 +100,7 @@ async fn in_a_guild_it_waits_for_the_layout_and_needs_the_authors_roles() {
     let by_role = with(post(20, 12), "mention_roles", json!(["3"]));
     let has_left = with(mention(20, 13), "author", json!({"id": "8"}));
     let missed = [post(20, 11), by_role, has_left, mention(20, 14)].map(Step::Missed);
-    let world = World::knowing([20], Some(GUILD)).failing(9, &passing(), 2);
+    let world = World::knowing([20], Some(GUILD)).failing(9, &transient(), 2);
     let steps = missed.into_iter().chain([ready(), Step::Pause(SECOND * 60), guild([(20, 14)])]);
     let world = world.play(steps).await;
     assert_eq!(world.ids(), [12, 14]);
@@ -116,8 +116,10 @@ async fn in_a_guild_it_waits_for_the_layout_and_needs_the_authors_roles() {
 
 #[tokio::test(start_paused = true)]
 async fn roles_that_cannot_be_had_are_handed_over_as_unknown() {
-    for miss in [Miss::Lasting("403".into()), passing(), Miss::Wait(SECOND * 600)] {
-        let world = World::knowing([20], Some(GUILD)).failing(9, &miss, 1000);
+    for error in
+        [LookupError::Permanent("403".into()), transient(), LookupError::Wait(SECOND * 600)]
+    {
+        let world = World::knowing([20], Some(GUILD)).failing(9, &error, 1000);
         let missed = [mention(20, 11), mention(20, 12)].map(Step::Missed);
         let world = world.play(missed.into_iter().chain([ready(), guild([(20, 12)])])).await;
         assert_eq!(world.ids(), [11, 12]);
@@ -147,9 +149,9 @@ async fn a_live_message_puts_its_chat_first_and_the_rest_are_paced() {
 
 #[tokio::test(start_paused = true)]
 async fn a_chat_in_trouble_delays_no_other_and_its_own_messages_only_for_a_time() {
-    for miss in [passing(), Miss::Wait(SECOND * 600)] {
+    for error in [transient(), LookupError::Wait(SECOND * 600)] {
         let began = Instant::now();
-        let world = World::knowing([20, 21], None).failing(20, &miss, 1000);
+        let world = World::knowing([20, 21], None).failing(20, &error, 1000);
         let missed = [post(20, 11), post(21, 12)].map(Step::Missed);
         let live = [post(20, 13), post(21, 14)].map(Step::Live);
         let world = world.play(missed.into_iter().chain([ready()]).chain(live)).await;
@@ -160,14 +162,14 @@ async fn a_chat_in_trouble_delays_no_other_and_its_own_messages_only_for_a_time(
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_a_passing_fault_is_retried_and_not_for_ever() {
-    for (miss, times, expected) in [
-        (passing(), 20, &[11][..]),
-        (Miss::Wait(SECOND * 60), 2, &[11]),
-        (passing(), 100, &[]),
-        (Miss::Lasting("403".into()), 1, &[]),
+async fn only_a_transient_fault_is_retried_and_not_for_ever() {
+    for (error, times, expected) in [
+        (transient(), 20, &[11][..]),
+        (LookupError::Wait(SECOND * 60), 2, &[11]),
+        (transient(), 100, &[]),
+        (LookupError::Permanent("403".into()), 1, &[]),
     ] {
-        let world = World::knowing([20], None).failing(20, &miss, times);
+        let world = World::knowing([20], None).failing(20, &error, times);
         assert_eq!(world.play([Step::Missed(post(20, 11)), ready()]).await.ids(), expected);
     }
 }
@@ -236,7 +238,7 @@ async fn a_live_dm_does_not_overtake_a_missed_first_one() {
 async fn a_stop_does_not_wait_for_the_catch_up_and_does_not_end_it() {
     for (earlier, wait, expected) in [(None, 60, &[13, 11][..]), (Some(12), 5, &[12, 13, 11])] {
         let began = Instant::now();
-        let world = World::knowing([20], None).failing(20, &Miss::Wait(SECOND * wait), 1);
+        let world = World::knowing([20], None).failing(20, &LookupError::Wait(SECOND * wait), 1);
         let stop = with(post(20, 13), "content", json!("/stop"));
         let live = earlier.map(|id| post(20, id)).into_iter().chain([stop]).map(Step::Live);
         let world = world.play([Step::Missed(post(20, 11)), ready()].into_iter().chain(live)).await;
@@ -247,27 +249,10 @@ async fn a_stop_does_not_wait_for_the_catch_up_and_does_not_end_it() {
 
 #[tokio::test(start_paused = true)]
 async fn what_follows_a_stop_in_a_gap_does_not_overtake_it() {
-    let mut world = World::knowing([20], None).failing(20, &Miss::Wait(SECOND / 10), 1);
+    let mut world = World::knowing([20], None).failing(20, &LookupError::Wait(SECOND / 10), 1);
     world.failures_left = Mutex::new(3);
     let stop = with(post(20, 13), "content", json!("/stop"));
-    let notice = |post| Step::Event("MESSAGE_CREATE", post);
-    let steps = [ready()].into_iter().chain([post(20, 12), stop, post(20, 14)].map(notice));
+    let event = |post| Step::Event("MESSAGE_CREATE", post);
+    let steps = [ready()].into_iter().chain([post(20, 12), stop, post(20, 14)].map(event));
     assert_eq!(world.play(steps).await.ids(), [12, 13, 14]);
-}
-
-#[test]
-fn only_the_addressing_mention_leaves_the_text() {
-    let spellings = ["<@1>", "<@!1>", "<@&3>"].map(String::from);
-    for (written, meant) in [
-        ("<@1> /stop", "/stop"),
-        (" <@!1><@&3>\nhello ", "hello"),
-        ("/stop <@1>", "/stop"),
-        ("hey <@&3>, is <@1> you?", "hey, is <@1> you?"),
-        ("<@1> is <@1> you?", "is <@1> you?"),
-        ("<@11> and <@&1> é<@1>ü", "<@11> and <@&1> éü"),
-        ("<@1>", ""),
-        ("no mention", "no mention"),
-    ] {
-        assert_eq!(without_address(written, &spellings), meant);
-    }
 }

@@ -1,0 +1,84 @@
+//! The requests that catching up makes, one attempt each.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use serenity::http::{LightMethod, Request, Route};
+use serenity::model::id::{ChannelId, GuildId, UserId};
+use turngate_gateway::util::json_depth;
+
+use crate::rest::{BLOCKED_BY_CLOUDFLARE, Bucket, Response, Rest};
+
+/// The most messages that Discord gives at once.
+pub(crate) const PAGE: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Query {
+    /// The [`PAGE`] messages that follow this id, in no promised order.
+    After(ChannelId, u64),
+    /// Null for someone who has left.
+    Member(GuildId, UserId),
+    /// The DM channel with this person, which they do not see until something is said in it.
+    Dm(UserId),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum LookupError {
+    Wait(Duration),
+    Transient(String),
+    Permanent(String),
+}
+
+/// One attempt at a query, and none while Discord asks us to wait.
+pub(crate) trait HistorySource {
+    async fn look_up(&self, query: Query) -> Result<Value, LookupError>;
+}
+
+impl HistorySource for Rest {
+    async fn look_up(&self, query: Query) -> Result<Value, LookupError> {
+        let get = |route| Request::new(route, LightMethod::Get);
+        let (bucket, request) = match query {
+            Query::After(channel_id, id) => {
+                let params = vec![("after", id.to_string()), ("limit", PAGE.to_string())];
+                let request = get(Route::ChannelMessages { channel_id }).params(Some(params));
+                (Bucket::History(channel_id), request)
+            }
+            Query::Member(guild_id, user_id) => {
+                (Bucket::Member(guild_id), get(Route::GuildMember { guild_id, user_id }))
+            }
+            Query::Dm(user) => {
+                let body = json!({"recipient_id": user}).to_string();
+                let request = Request::new(Route::UserMeDmChannels, LightMethod::Post);
+                (Bucket::OpenDm, request.body(Some(body.into())))
+            }
+        };
+        if let Some(limit) = self.rate_limits.lock().remaining(bucket) {
+            return Err(LookupError::Wait(limit.time));
+        }
+        let response = self.call_in(bucket, request).await;
+        read(&response.map_err(|error| LookupError::Transient(error.to_string()))?)
+    }
+}
+
+fn read(response: &Response) -> Result<Value, LookupError> {
+    const UNKNOWN_MEMBER: u32 = 10007;
+    const UNKNOWN_USER: u32 = 10013;
+    match (response.status.as_u16(), response.code(), response.rate_limit()) {
+        (200..300, ..) => {
+            // One message that is nested too deeply must not cost its page.
+            let body = String::from_utf8_lossy(&response.body);
+            serde_json::from_str(&json_depth::prune(&body, json_depth::PORTABLE)).map_err(|error| {
+                LookupError::Transient(format!("the answer cannot be read: {error}"))
+            })
+        }
+        (404, Some(UNKNOWN_MEMBER | UNKNOWN_USER), _) => Ok(Value::Null),
+        (429, _, Some(limit)) => Err(LookupError::Wait(limit.time)),
+        (403, Some(BLOCKED_BY_CLOUDFLARE), _) => Err(LookupError::Transient(response.summary())),
+        (403, ..) => Err(LookupError::Permanent(format!(
+            "{}: give the bot View Channel and Read Message History there",
+            response.summary()
+        ))),
+        (400 | 401 | 404, ..) => Err(LookupError::Permanent(response.summary())),
+        _ => Err(LookupError::Transient(response.summary())),
+    }
+}

@@ -1,0 +1,105 @@
+//! Hands live and missed messages to the gateway, in the order in which each chat wrote them.
+//!
+//! A live message goes from the queue of events to its chat's gap if there is one, and otherwise to
+//! the backlog. The loop prefers closing gaps to reading events, and reading events to handing
+//! over the backlog, so that a quiet chat's message is seen behind a flood. It stops reading while
+//! the gaps or the backlog are full. The backlog is emptied before a new session or guild opens
+//! gaps, since a gap begins at the journal's last message.
+
+mod backlog;
+
+use std::future::ready;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio::sync::{mpsc, watch};
+use turngate_gateway::ports::Intake;
+
+use self::backlog::Backlog;
+use crate::NAME;
+use crate::catch_up::Gaps;
+use crate::catch_up::source::HistorySource;
+use crate::incoming::{Directory, Event, addressing};
+
+/// A message that has waited for longer says nothing about the clock.
+const MAX_LIVE_WAIT: Duration = Duration::from_secs(10);
+
+/// Takes one message of a chat at a time, so that none overtakes another.
+pub(crate) async fn hand_over_all(
+    mut inbox: mpsc::Receiver<Event>,
+    source: &impl HistorySource,
+    intake: &dyn Intake,
+    directory: &watch::Sender<Directory>,
+) {
+    let gaps = Gaps::new(source, intake, directory);
+    let mut closing = FuturesUnordered::new();
+    let mut searching = FuturesUnordered::new();
+    let mut backlog = Backlog::default();
+    loop {
+        let event = tokio::select! {
+            biased;
+            Some(()) = closing.next() => continue,
+            Some(found) = searching.next() => {
+                if let Some(gap) = found {
+                    closing.push(gaps.close(gap));
+                    searching.push(gaps.open_first_dm());
+                }
+                continue;
+            }
+            Some(event) = inbox.recv(), if gaps.have_room() && backlog.have_room() => event,
+            () = ready(()), if !backlog.is_empty() => {
+                if let Some(incoming) = backlog.pop() {
+                    incoming.hand_over(intake).await;
+                }
+                continue;
+            }
+            else => return,
+        };
+        let (channel, incoming) = match event {
+            Event::MessageCreate(post) => {
+                if post.arrived_live.is_some_and(|then| then.elapsed() <= MAX_LIVE_WAIT) {
+                    intake.received_live(NAME, post.timestamp);
+                }
+                (post.channel_id, addressing::read(&post, &directory.borrow()))
+            }
+            Event::Command(channel, incoming) => (channel, Some(*incoming)),
+            event => {
+                // A gap begins where the journal ends.
+                if matches!(event, Event::Ready { .. } | Event::GuildCreate(_)) {
+                    drain(&mut backlog, intake).await;
+                }
+                for gap in gaps.open_for(&event).await {
+                    closing.push(gaps.close(gap));
+                }
+                if matches!(event, Event::Ready { .. }) && searching.is_empty() {
+                    searching.push(gaps.open_first_dm());
+                }
+                directory.send_modify(|directory| directory.note(&event));
+                continue;
+            }
+        };
+        let Some(incoming) = incoming else { continue };
+        if let Some(gap) = gaps.open_before(channel, &incoming) {
+            closing.push(gaps.close(gap));
+        }
+        let passed = gaps.release_or_queue(channel, incoming);
+        // A `/stop` has passed a gap, whose closing must not overtake it.
+        let urgent = !passed.is_empty() && gaps.is_open(channel);
+        for incoming in passed {
+            backlog.push(channel, incoming);
+        }
+        if urgent {
+            drain(&mut backlog, intake).await;
+        }
+    }
+}
+
+async fn drain(backlog: &mut Backlog, intake: &dyn Intake) {
+    while let Some(incoming) = backlog.pop() {
+        incoming.hand_over(intake).await;
+    }
+}
+
+#[cfg(test)]
+mod tests;

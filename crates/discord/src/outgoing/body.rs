@@ -1,0 +1,43 @@
+//! The body of a request that posts or edits a message.
+
+use serde_json::{Value, json};
+use serenity::builder::CreateAttachment;
+use serenity::http::{Multipart, MultipartUpload, Request};
+use turngate_gateway::ports::Button;
+use turngate_gateway::types::Media;
+
+/// An edit does not inherit `allowed_mentions`, so every body has them.
+pub(super) fn body(text: &str, buttons: &[Button]) -> Value {
+    const ROW: u8 = 1;
+    const BUTTON: u8 = 2;
+    const GREEN: u8 = 3;
+    const RED: u8 = 4;
+    let mut body = json!({"content": text, "allowed_mentions": {"parse": []}});
+    if !buttons.is_empty() {
+        let button = |it: &Button| {
+            let style = if it.assents { GREEN } else { RED };
+            json!({"type": BUTTON, "style": style, "label": it.label, "custom_id": it.data})
+        };
+        let buttons: Value = buttons.iter().map(button).collect();
+        body["components"] = json!([{"type": ROW, "components": buttons}]);
+    }
+    body
+}
+
+pub(super) fn with_body<'a>(
+    request: Request<'a>,
+    body: &Value,
+    file: Option<&Media>,
+) -> Request<'a> {
+    let Some(file) = file else { return request.body(Some(body.to_string().into())) };
+    let bytes = file.bytes.to_vec();
+    // The name goes into a header.
+    let name = file.name.replace(|it: char| !it.is_alphanumeric() && !".-".contains(it), "_");
+    let mut body = body.clone();
+    body["attachments"] = json!([{"id": 0, "filename": name}]);
+    request.multipart(Some(Multipart {
+        upload: MultipartUpload::Attachments(vec![CreateAttachment::bytes(bytes, name)]),
+        fields: Vec::new(),
+        payload_json: Some(body.to_string()),
+    }))
+}

@@ -1,0 +1,90 @@
+//! What Discord's response says about a send: whether it arrived, and whether to try again.
+
+use reqwest012::StatusCode;
+use serde_json::Value;
+use turngate_gateway::ports::Sent;
+use turngate_gateway::types::Id;
+
+use crate::rest::{BLOCKED_BY_CLOUDFLARE, RateLimit, Response};
+
+/// The error is the outcome of an attempt that got no response.
+pub(super) fn to_sent(result: Result<Response, Sent>) -> Sent {
+    result.map_or_else(|sent| sent, |response| outcome(&response))
+}
+
+impl From<RateLimit> for Sent {
+    fn from(RateLimit { time, everywhere }: RateLimit) -> Self {
+        Self::Wait { time, everywhere }
+    }
+}
+
+fn outcome(response: &Response) -> Sent {
+    if response.status.is_success() {
+        let message: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+        return Sent::Yes(message["id"].as_str().map(Id::new));
+    }
+    if response.status == StatusCode::TOO_MANY_REQUESTS
+        && let Some(limit) = response.rate_limit()
+    {
+        return limit.into();
+    }
+    let summary = response.summary();
+    match (response.status.as_u16(), response.code()) {
+        (500.., _) => Sent::ServerError(summary),
+        (401, _) => Sent::No(format!("{summary}: discord.token is no longer valid")),
+        (413, _) => Sent::Never(format!("{summary}: the file is too large for this chat")),
+        // Without a code of Discord's, the refusal is that of something on the way.
+        (_, None | Some(BLOCKED_BY_CLOUDFLARE)) => Sent::No(summary),
+        (_, Some(code)) => Sent::Never(match advice(code) {
+            Some(advice) => format!("{summary}: {advice}"),
+            None => summary,
+        }),
+    }
+}
+
+fn advice(code: u32) -> Option<&'static str> {
+    Some(match code {
+        10003 => "the channel is gone",
+        50001 => "give the bot View Channel there, and Send Messages in Threads if it is a thread",
+        50013 => "give the bot Send Messages (in Threads, if it is one) and Attach Files there",
+        50007 | 50278 => "this person has blocked the bot or takes no DMs from it",
+        50083 | 160_005 => "the thread is closed; unlock it, or give the bot Manage Threads",
+        200_000 | 240_000 => "the server's filter blocked the text; exempt the bot from AutoMod",
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn refused(status: u16, code: u32) -> Sent {
+        outcome(&Response::of(status, &[], &json!({"code": code, "message": "No"}).to_string()))
+    }
+
+    #[test]
+    fn only_discords_own_refusal_is_final() {
+        for (status, code) in [(404, 10003), (403, 50001), (403, 50007), (400, 50035), (413, 0)] {
+            assert!(matches!(refused(status, code), Sent::Never(_)), "{code}");
+        }
+        for (status, code) in [(401, 0), (404, 0), (403, 40333), (307, 0)] {
+            assert!(matches!(refused(status, code), Sent::No(_)), "{status}");
+        }
+        assert!(matches!(outcome(&Response::of(403, &[], "<html>")), Sent::No(_)));
+    }
+
+    #[test]
+    fn a_missing_permission_is_named() {
+        assert!(matches!(refused(403, 50013), Sent::Never(why) if why.contains("Send Messages")));
+        assert!(matches!(refused(403, 50001), Sent::Never(why) if why.contains("View Channel")));
+    }
+
+    #[test]
+    fn a_server_error_may_have_posted() {
+        for status in [500, 502, 503, 504, 522] {
+            assert!(matches!(refused(status, 0), Sent::ServerError(_)), "{status}");
+        }
+    }
+}
