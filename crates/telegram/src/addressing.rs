@@ -8,20 +8,20 @@ use crate::wire::{Entity, Me, Message};
 
 /// The text for the gateway, or `None` if the message is for somebody else.
 pub(crate) fn text_for(me: &Me, message: &Message) -> Option<String> {
-    let is_dm = message.is_direct();
+    let is_dm = message.is_dm();
     // A DM needs no address, so there a mention further on is part of what is said.
     let mention = mention_of(me, message).filter(|span| !is_dm || span.start == 0);
-    let called = is_dm || mention.is_some();
+    let is_addressed = is_dm || mention.is_some();
     let text = mention.map_or_else(|| message.text.clone(), |span| without(&message.text, span));
 
     let Some(Command { name, bot, rest }) = Command::leading(&text) else {
-        return (called || replies_to(me, message)).then_some(text);
+        return if is_addressed || replies_to(me, message) { Some(text) } else { None };
     };
     if bot.map_or(command::exists(name), |bot| bot.eq_ignore_ascii_case(&me.username)) {
         return Some(format!("/{name}{rest}"));
     }
     // Replying to us does not make another bot's command ours: that is how moderators use theirs.
-    called.then_some(text)
+    if is_addressed { Some(text) } else { None }
 }
 
 /// `/name@bot rest`
@@ -37,7 +37,7 @@ impl<'a> Command<'a> {
         let (word, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
         let (name, bot) = word.split_once('@').map_or((word, None), |(n, bot)| (n, Some(bot)));
         let valid = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        valid.then_some(Self { name, bot, rest })
+        if valid { Some(Self { name, bot, rest }) } else { None }
     }
 }
 
@@ -69,13 +69,14 @@ fn span_of(entity: &Entity, text: &str) -> Option<Range<usize>> {
             }
             units += c.len_utf16();
         }
-        (units == wanted).then_some(text.len())
+        if units == wanted { Some(text.len()) } else { None }
     };
     Some(byte_at(entity.offset)?..byte_at(entity.offset.checked_add(entity.length)?)?)
 }
 
 fn without(text: &str, mention: Range<usize>) -> String {
-    let (before, after) = (&text[..mention.start], &text[mention.end..]);
+    let before = &text[..mention.start];
+    let after = &text[mention.end..];
     if before.trim().is_empty() {
         return after.strip_prefix([',', ':']).unwrap_or(after).trim().into();
     }

@@ -19,12 +19,12 @@ use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::util::text::{HumanDuration, shorten, with_causes};
 use url::Url;
 
-/// The client's only limit. It passes before a request has left, so an unreachable Telegram counts
+/// The client's only limit. It expires before a request has left, so an unreachable Telegram counts
 /// as "not sent" rather than "maybe sent".
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// An unreadable response may be a whole web page.
 const MAX_REASON_CHARS: usize = 300;
-/// The refusals that the same text without its markup escapes.
+/// The refusals that can be avoided by sending the same text without its markup.
 const MARKUP_FAULTS: [&str; 3] = ["can't parse entities", "text is too long", "ENTITIES_TOO_LONG"];
 /// Said by Telegram, or on the page of a front end.
 const TOO_LARGE: &str = "Request Entity Too Large";
@@ -78,7 +78,7 @@ impl Api {
         P: Payload + Serialize + 'static,
     {
         let request = JsonRequest::new(self.bot.clone(), ReadAs(payload, PhantomData::<fn() -> T>));
-        request.await.or_else(|error| salvage(&error).ok_or_else(|| self.failure(error)))
+        request.await.or_else(|error| read_pruned(&error).ok_or_else(|| self.failure(error)))
     }
 
     /// As [`Api::call`], for a request that carries a file.
@@ -121,8 +121,8 @@ impl Api {
 }
 
 /// Reads a result without the parts that lie too deep. One such update would otherwise spoil its
-/// batch at every poll, and nothing behind it would ever be heard.
-fn salvage<T: DeserializeOwned>(error: &RequestError) -> Option<T> {
+/// batch at every poll, and nothing behind it would ever be received.
+fn read_pruned<T: DeserializeOwned>(error: &RequestError) -> Option<T> {
     #[derive(Deserialize)]
     struct Success<T> {
         result: T,
@@ -191,6 +191,7 @@ pub(crate) enum FailureKind {
     Refused,
 }
 
+/// teloxide gives no status code and has no variant for most errors, so this reads Telegram's text.
 fn classify(error: RequestError) -> (FailureKind, String) {
     match error {
         RequestError::RetryAfter(wait) => {
@@ -211,7 +212,7 @@ fn classify(error: RequestError) -> (FailureKind, String) {
         {
             (FailureKind::Unavailable, format!("Telegram is unavailable: {raw:?}"))
         }
-        RequestError::InvalidJson { raw, .. } if is_late_fault(&raw) => {
+        RequestError::InvalidJson { raw, .. } if is_server_error(&raw) => {
             (FailureKind::ServerError, format!("Telegram failed: {raw:?}"))
         }
         RequestError::InvalidJson { raw, .. } if raw.contains(TOO_LARGE) => {
@@ -225,7 +226,7 @@ fn classify(error: RequestError) -> (FailureKind, String) {
 }
 
 /// 500 or 504, as Telegram and its front ends word them.
-fn is_late_fault(text: &str) -> bool {
+fn is_server_error(text: &str) -> bool {
     ["Internal Server Error", "Gateway Timeout", "Gateway Time-out"]
         .iter()
         .any(|it| text.contains(it))
@@ -240,7 +241,7 @@ fn kind_of(description: &str) -> FailureKind {
         // "Unauthorized: bot was kicked …" is about one chat.
         "Unauthorized" if !detail.starts_with("bot ") => FailureKind::BadToken,
         "Bad Request" | "Unauthorized" | "Forbidden" | TOO_LARGE => FailureKind::Refused,
-        _ if is_late_fault(status) => FailureKind::ServerError,
+        _ if is_server_error(status) => FailureKind::ServerError,
         "Conflict" => FailureKind::Conflict,
         _ => FailureKind::Unavailable,
     }

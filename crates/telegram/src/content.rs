@@ -5,7 +5,7 @@
 use serde_json::Value;
 use turngate_gateway::types::{Attachment, Quote};
 
-/// What every model provider takes.
+/// The largest photo that every model provider takes.
 const MAX_PHOTO_BYTES: u64 = 5 << 20;
 
 /// What we do not fetch, and what to call it. An animation also poses as a document.
@@ -31,7 +31,7 @@ const AUDIO_EXTENSIONS: [(&str, &[&str]); 6] = [
     (".webm", &["audio/webm"]),
 ];
 
-/// A message has at most one.
+/// The message's file, of which it has at most one.
 pub(crate) fn attachment(message: &Value) -> Option<Attachment> {
     if let Some((_, name)) = UNREADABLE.iter().find(|(key, _)| message.get(key).is_some()) {
         return Some(file(&Value::Null, name, ""));
@@ -55,7 +55,11 @@ fn file(file: &Value, usual_name: &str, usual_mime: &str) -> Attachment {
     let mime = file["mime_type"].as_str().unwrap_or(usual_mime);
     let mut name = file["file_name"].as_str().unwrap_or(usual_name).to_owned();
     let extension = AUDIO_EXTENSIONS.iter().find(|(_, mimes)| mimes.contains(&mime));
-    name.extend(extension.map(|(it, _)| *it).filter(|it| !name.ends_with(it)));
+    if let Some((extension, _)) = extension
+        && !name.ends_with(extension)
+    {
+        name.push_str(extension);
+    }
     let size = file["file_size"].as_u64().unwrap_or(0);
     Attachment { name, mime: mime.into(), size, source: text(&file["file_id"]).into() }
 }
@@ -98,8 +102,10 @@ pub(crate) fn replied_to(message: &Value) -> Option<(Quote, Option<Attachment>)>
     };
     let text = message["quote"]["text"].as_str().map_or_else(|| words(other), str::to_owned);
     let attachment = attachment(other);
-    (!text.is_empty() || attachment.is_some())
-        .then_some((Quote { author, text, forwarded: false }, attachment))
+    if text.is_empty() && attachment.is_none() {
+        return None;
+    }
+    Some((Quote { author, text, forwarded: false }, attachment))
 }
 
 fn words(message: &Value) -> String {
@@ -112,7 +118,7 @@ fn origin_name(origin: &Value) -> String {
     known.map_or_else(|| origin["sender_user_name"].as_str().unwrap_or("someone").into(), name_of)
 }
 
-/// Of a user, a contact or a chat.
+/// The name of a user, a contact or a chat.
 fn name_of(who: &Value) -> String {
     let first = who.get("title").unwrap_or(&who["first_name"]);
     format!("{} {}", text(first), text(&who["last_name"])).trim().into()

@@ -6,14 +6,16 @@
 
 mod addressing;
 mod api;
+mod callbacks;
 mod content;
-mod errands;
+mod flood_waits;
 mod incoming;
+mod menu;
+mod multipart;
 mod outgoing;
 mod pings;
 mod polling;
 pub mod probe;
-mod series;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -21,6 +23,7 @@ mod wire;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use secrecy::SecretString;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -29,17 +32,18 @@ use url::Url;
 
 use crate::api::Api;
 pub use crate::api::SetupError;
-use crate::outgoing::FloodWaits;
+use crate::flood_waits::FloodWaits;
 
 /// The platform's key in the configuration file.
 pub const NAME: &str = "telegram";
 
-/// One bot. It hears through [`Telegram::listen`], and speaks as a [`turngate_gateway::ports::Chat`].
+/// One bot. It receives through [`Telegram::listen`], and sends as a
+///  [`turngate_gateway::ports::Chat`].
 pub struct Telegram {
     /// Has a single connection of its own, so that giving up a poll always leads to a new one.
     polls: Api,
     sends: Api,
-    flood_waits: FloodWaits,
+    flood_waits: Mutex<FloodWaits>,
 }
 
 impl Telegram {
@@ -48,7 +52,7 @@ impl Telegram {
         Ok(Self {
             polls: Api::new(token, api_url)?,
             sends: Api::new(token, api_url)?,
-            flood_waits: FloodWaits::default(),
+            flood_waits: Mutex::default(),
         })
     }
 
@@ -59,12 +63,19 @@ impl Telegram {
         intake: Arc<dyn Intake>,
         stop: CancellationToken,
     ) -> Result<(), Rejected> {
-        let (answers, to_answer) = mpsc::channel(errands::MAX_WAITING_ANSWERS);
+        let (answers, to_answer) = mpsc::channel(callbacks::MAX_WAITING_ANSWERS);
+        let background = async {
+            tokio::join!(
+                menu::register(&self.sends),
+                callbacks::answer_presses(&self.sends, to_answer)
+            );
+            std::future::pending().await
+        };
         tokio::select! {
             biased;
             () = stop.cancelled() => Ok(()),
             rejected = polling::run(&self.polls, &*intake, answers) => Err(rejected),
-            never = errands::run(&self.sends, to_answer) => never,
+            never = background => never,
         }
     }
 }

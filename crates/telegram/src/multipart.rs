@@ -7,12 +7,12 @@ use crate::wire::Message;
 
 /// In UTF-16 units. Clients split at a break somewhere before 4096.
 const NEAR_LIMIT: usize = 3000;
-/// Between the dates of two pieces.
+/// Between the dates of two parts.
 const MAX_GAP_SECONDS: u64 = 2;
 const MAX_REMEMBERED: usize = 256;
 
-/// What tells whether one message goes on from another.
-pub(crate) struct Piece {
+/// What is kept of a message, to tell whether it continues another.
+pub(crate) struct Part {
     /// The chat, the topic and the author.
     sender: (i64, Option<i32>, Option<i64>),
     date: i64,
@@ -21,7 +21,7 @@ pub(crate) struct Piece {
     forwarded: bool,
 }
 
-impl Piece {
+impl Part {
     pub(crate) fn of(message: &Message) -> Self {
         let author = message.sender_chat.as_ref().map(|chat| chat.id);
         let author = author.or(message.from.as_ref().map(|user| user.id));
@@ -39,10 +39,10 @@ impl Piece {
         self.album.is_some()
             || self.near_limit
             || self.forwarded
-            || next.is_some_and(|next| next.goes_on_from(self))
+            || next.is_some_and(|next| next.continues(self))
     }
 
-    fn goes_on_from(&self, last: &Self) -> bool {
+    fn continues(&self, last: &Self) -> bool {
         let same_album = self.album.is_some() && self.album == last.album;
         let soon = self.date.abs_diff(last.date) <= MAX_GAP_SECONDS;
         let rest_of_paste = last.near_limit && !last.forwarded;
@@ -52,19 +52,19 @@ impl Piece {
 
 /// The last message to the bot of each recent sender, the oldest first.
 #[derive(Default)]
-pub(crate) struct Series(VecDeque<Piece>);
+pub(crate) struct RecentParts(VecDeque<Part>);
 
-impl Series {
-    pub(crate) fn go_on_in(&self, piece: &Piece) -> bool {
-        self.0.iter().any(|last| piece.goes_on_from(last))
+impl RecentParts {
+    pub(crate) fn is_continued_by(&self, part: &Part) -> bool {
+        self.0.iter().any(|last| part.continues(last))
     }
 
-    /// Only once the gateway has it, since until then it may be read again.
-    pub(crate) fn remember(&mut self, piece: Piece) {
-        self.0.retain(|last| last.sender != piece.sender);
+    /// Call this only once the gateway has the message, since until then it may be read again.
+    pub(crate) fn remember(&mut self, part: Part) {
+        self.0.retain(|last| last.sender != part.sender);
         if self.0.len() == MAX_REMEMBERED {
             self.0.pop_front();
         }
-        self.0.push_back(piece);
+        self.0.push_back(part);
     }
 }

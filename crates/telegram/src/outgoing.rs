@@ -1,17 +1,14 @@
-//! Posting, editing and typing, and the waits that Telegram asks for.
+//! Posts, edits, deletions and typing: one attempt each, and none while Telegram asks us to wait.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use teloxide::payloads::{DeleteMessage, SendChatAction};
 use teloxide::requests::Payload;
-use teloxide::types::{ChatAction, ChatId, InputFile};
-use tokio::time::Instant;
+use teloxide::types::{ChatAction, InputFile};
 use turngate_gateway::ports::{Capabilities, Chat, Outgoing, ROOM_FOR_MARK, Sent};
 use turngate_gateway::types::{Attachment, Id, Media, Place};
 use turngate_markdown::for_telegram;
@@ -22,8 +19,7 @@ use crate::target::{Target, Text, message_id};
 
 /// In UTF-16 units, without the markup.
 const MAX_MESSAGE: usize = 4096;
-/// Past this many chats in a flood wait at once, further ones are not remembered.
-const MAX_FLOOD_WAITS: usize = 4096;
+
 /// As a photo, a GIF would lose its motion.
 const PHOTO_TYPES: [&str; 3] = ["image/jpeg", "image/png", "image/webp"];
 const MAX_PHOTO_BYTES: usize = 10_000_000;
@@ -59,16 +55,16 @@ impl Chat for Telegram {
     }
 
     async fn typing(&self, place: &Place) {
-        let Some(target) = Target::of(place).filter(|to| self.flood_waits.left(to.chat).is_none())
-        else {
+        let Some(target) = Target::of(place) else { return };
+        if self.flood_waits.lock().left(target.chat).is_some() {
             return;
-        };
+        }
         let mut action = SendChatAction::new(target.chat, ChatAction::Typing);
         action.message_thread_id = target.topic;
         match self.sends.call(action).await {
             Ok(IgnoredAny) => {}
             Err(Failure { kind: FailureKind::Flood(time), .. }) => {
-                self.flood_waits.begin(target.chat, time);
+                self.flood_waits.lock().begin(target.chat, time);
             }
             Err(Failure { reason, .. }) => {
                 tracing::debug!(chat = %place.chat, reason, "Telegram did not show typing");
@@ -97,7 +93,7 @@ impl Telegram {
         F: Future<Output = Result<Value, Failure>>,
     {
         let Some(target) = Target::of(place) else { return no_such(place) };
-        if let Some(time) = self.flood_waits.left(target.chat) {
+        if let Some(time) = self.flood_waits.lock().left(target.chat) {
             return Sent::Wait { time, everywhere: false };
         }
         let Failure { kind, reason } = match request(target).await {
@@ -107,7 +103,7 @@ impl Telegram {
         match kind {
             FailureKind::Unchanged => Sent::Yes(None),
             FailureKind::Flood(time) => {
-                self.flood_waits.begin(target.chat, time);
+                self.flood_waits.lock().begin(target.chat, time);
                 // Telegram does not say which limit was met, and those of one chat are the tightest.
                 Sent::Wait { time, everywhere: false }
             }
@@ -121,6 +117,7 @@ impl Telegram {
         }
     }
 
+    /// Sends the text with its markup, and again without if Telegram refuses that.
     async fn write<P>(
         &self,
         to: Target,
@@ -142,43 +139,27 @@ impl Telegram {
         }
     }
 
-    async fn upload(&self, to: Target, media: &Media, of: Outgoing<'_>) -> Result<Value, Failure> {
+    async fn upload(
+        &self,
+        to: Target,
+        media: &Media,
+        outgoing: Outgoing<'_>,
+    ) -> Result<Value, Failure> {
         let bytes = media.bytes.clone();
         let is_photo = PHOTO_TYPES.contains(&&*media.mime) && bytes.len() <= MAX_PHOTO_BYTES;
         let file = InputFile::memory(bytes).file_name(media.name.clone());
         if is_photo {
-            match self.sends.upload(to.photo(file.clone(), of)).await {
+            match self.sends.upload(to.photo(file.clone(), outgoing)).await {
                 Err(Failure { kind: FailureKind::Refused, reason }) => {
                     tracing::debug!(reason, "Telegram refused a photo, so it goes as a document");
                 }
                 outcome => return outcome,
             }
         }
-        self.sends.upload(to.document(file, of)).await
+        self.sends.upload(to.document(file, outgoing)).await
     }
 }
 
 fn no_such(thing: &impl std::fmt::Debug) -> Sent {
     Sent::Never(format!("{thing:?} is nothing that Telegram has"))
-}
-
-/// Until when Telegram has asked us to leave each chat alone.
-#[derive(Default)]
-pub(crate) struct FloodWaits(Mutex<HashMap<ChatId, Instant>>);
-
-impl FloodWaits {
-    fn begin(&self, chat: ChatId, time: Duration) {
-        let now = Instant::now();
-        let mut waits = self.0.lock();
-        waits.retain(|_, until| *until > now);
-        if waits.len() < MAX_FLOOD_WAITS {
-            let until = waits.entry(chat).or_insert(now);
-            *until = (*until).max(now + time);
-        }
-    }
-
-    fn left(&self, chat: ChatId) -> Option<Duration> {
-        let left = self.0.lock().get(&chat)?.saturating_duration_since(Instant::now());
-        (!left.is_zero()).then_some(left)
-    }
 }

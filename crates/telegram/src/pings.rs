@@ -37,7 +37,7 @@ fn outside_code_and_links(html: &str, change: impl Fn(&str) -> String) -> String
         changed.push_str(tag);
         let name = tag.split(['<', ' ', '>']).nth(1).unwrap_or_default();
         inside = match inside {
-            None => matches!(name, "a" | "code" | "pre").then_some(name),
+            None if matches!(name, "a" | "code" | "pre") => Some(name),
             open if name.strip_prefix('/') == open => None,
             open => open,
         };
@@ -46,7 +46,8 @@ fn outside_code_and_links(html: &str, change: impl Fn(&str) -> String) -> String
 }
 
 fn replace_names(text: &str, replace: impl Fn(&str) -> String) -> String {
-    let (mut replaced, mut done) = (String::with_capacity(text.len()), 0);
+    let mut replaced = String::with_capacity(text.len());
+    let mut done = 0;
     for name in names(text) {
         replaced.extend([&text[done..name.start], &replace(&text[name.clone()])]);
         done = name.end;
@@ -59,10 +60,12 @@ fn replace_names(text: &str, replace: impl Fn(&str) -> String) -> String {
 fn names(text: &str) -> impl Iterator<Item = Range<usize>> {
     let in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     text.match_indices('@').filter_map(move |(at, _)| {
-        let (before, after) = (&text[..at], &text[at + 1..]);
+        let before = &text[..at];
+        let after = &text[at + 1..];
         let in_address = before.ends_with(in_name) || ends_in_path(before);
         let length = after.find(|c| !in_name(c)).unwrap_or(after.len());
-        (!in_address && (length > 0 || after.is_empty())).then_some(at..at + 1 + length)
+        let has_name = length > 0 || after.is_empty();
+        if has_name && !in_address { Some(at..at + 1 + length) } else { None }
     })
 }
 
@@ -126,8 +129,10 @@ mod tests {
     #[test]
     fn muting_keeps_a_part_within_telegrams_bytes() {
         for address in (1500..2000).step_by(100) {
-            let links = format!("[a](https://a.io/{}) ", "&".repeat(address)).repeat(3);
-            for part in turngate_markdown::for_telegram(&(links + &"@a ".repeat(1300)), 4096) {
+            let health_reports = format!("[a](https://a.io/{}) ", "&".repeat(address)).repeat(3);
+            for part in
+                turngate_markdown::for_telegram(&(health_reports + &"@a ".repeat(1300)), 4096)
+            {
                 assert!(mute_html(&part).len() <= 32_768, "{address}");
             }
         }

@@ -15,8 +15,8 @@ use url::Url;
 
 use crate::api::{Api, Failure, FailureKind, SetupError, within};
 use crate::incoming;
+use crate::multipart::RecentParts;
 use crate::polling::{EMPTY_POLL_GAP, LONG_POLL, MARGIN};
-use crate::series::Series;
 use crate::wire::{Me, Update};
 
 /// The most updates that one poll returns. Those behind them show only once these are confirmed.
@@ -103,8 +103,9 @@ impl Probe {
     /// already it gives the newest. **Not for use beside a running gateway.**
     pub async fn first_dm(&self, passed_over: &[Id]) -> Result<Message, Failed> {
         let me = self.me().await?;
-        let read =
-            |update: Update| incoming::read(&update, &[], &me, &Series::default()).map(|it| it.0);
+        let read = |update: Update| {
+            incoming::read(&update, &[], &me, &RecentParts::default()).map(|it| it.0)
+        };
         let wanted = |message: &Message| message.is_dm && !passed_over.contains(&message.author);
         loop {
             let began = Instant::now();

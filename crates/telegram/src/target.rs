@@ -52,13 +52,17 @@ impl Target {
         Text(if self.is_group() { pings::mute_plain(&text) } else { text }, None)
     }
 
-    pub(crate) fn message(self, Text(text, parse_mode): Text, of: Outgoing<'_>) -> SendMessage {
+    pub(crate) fn message(
+        self,
+        Text(text, parse_mode): Text,
+        outgoing: Outgoing<'_>,
+    ) -> SendMessage {
         SendMessage {
             parse_mode,
             message_thread_id: self.topic,
             link_preview_options: Some(NO_LINK_PREVIEW),
-            reply_parameters: reply(of),
-            reply_markup: keyboard(of),
+            reply_parameters: reply(outgoing),
+            reply_markup: keyboard(outgoing),
             ..SendMessage::new(self.chat, text)
         }
     }
@@ -71,29 +75,30 @@ impl Target {
         }
     }
 
-    pub(crate) fn photo(self, file: InputFile, of: Outgoing<'_>) -> SendPhoto {
+    pub(crate) fn photo(self, file: InputFile, outgoing: Outgoing<'_>) -> SendPhoto {
         SendPhoto {
-            caption: self.caption(of),
+            caption: self.caption(outgoing),
             message_thread_id: self.topic,
-            reply_parameters: reply(of),
-            reply_markup: keyboard(of),
+            reply_parameters: reply(outgoing),
+            reply_markup: keyboard(outgoing),
             ..SendPhoto::new(self.chat, file)
         }
     }
 
-    pub(crate) fn document(self, file: InputFile, of: Outgoing<'_>) -> SendDocument {
+    pub(crate) fn document(self, file: InputFile, outgoing: Outgoing<'_>) -> SendDocument {
         SendDocument {
-            caption: self.caption(of),
+            caption: self.caption(outgoing),
             message_thread_id: self.topic,
-            reply_parameters: reply(of),
-            reply_markup: keyboard(of),
+            reply_parameters: reply(outgoing),
+            reply_markup: keyboard(outgoing),
             ..SendDocument::new(self.chat, file)
         }
     }
 
     /// Plain, so that no fault of markup can cost an upload.
-    fn caption(self, of: Outgoing<'_>) -> Option<String> {
-        Some(self.plain(of.text).0).filter(|text| !text.is_empty())
+    fn caption(self, outgoing: Outgoing<'_>) -> Option<String> {
+        let Text(text, _) = self.plain(outgoing.text);
+        if text.is_empty() { None } else { Some(text) }
     }
 }
 
@@ -102,11 +107,11 @@ pub(crate) fn message_id(id: &Id) -> Option<MessageId> {
 }
 
 fn reply(outgoing: Outgoing<'_>) -> Option<ReplyParameters> {
-    let question = outgoing.answers.filter(|question| !question.is_dm)?;
-    Some(ReplyParameters::new(message_id(&question.id)?).allow_sending_without_reply())
+    let original = outgoing.answers.filter(|original| !original.is_dm)?;
+    Some(ReplyParameters::new(message_id(&original.id)?).allow_sending_without_reply())
 }
 
 fn keyboard(Outgoing { buttons, .. }: Outgoing<'_>) -> Option<ReplyMarkup> {
     let row = buttons.iter().map(|it| InlineKeyboardButton::callback(it.label, &it.data));
-    (!buttons.is_empty()).then(|| ReplyMarkup::inline_kb([row]))
+    if buttons.is_empty() { None } else { Some(ReplyMarkup::inline_kb([row])) }
 }

@@ -60,7 +60,7 @@ impl Message {
         self.thread.filter(|id| self.in_topic && *id != GENERAL_TOPIC)
     }
 
-    pub(crate) fn is_direct(&self) -> bool {
+    pub(crate) fn is_dm(&self) -> bool {
         self.chat.kind == "private"
     }
 }

@@ -19,13 +19,13 @@ mod telegram {
     pub(crate) mod addressing;
     pub(crate) mod content;
     pub(crate) mod incoming;
+    pub(crate) mod multipart;
     pub(crate) mod pings;
-    pub(crate) mod series;
     pub(crate) mod wire;
 }
 
 // What Telegram's modules expect at the root of their crate.
-use telegram::{addressing, content, series, wire};
+use telegram::{addressing, content, multipart, wire};
 const NAME: &str = "telegram";
 
 pub type Target = fn(&[u8]);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use turngate_gateway::types::Message;
 
 use crate::telegram::incoming;
-use crate::telegram::series::Series;
+use crate::telegram::multipart::RecentParts;
 use crate::telegram::wire::{Me, Update};
 
 const BOT_ID: i64 = 9;
@@ -28,9 +28,13 @@ pub(crate) fn check(input: &[u8]) {
             assert_eq!(message.text, "", "another's words pass as the sender's");
         }
         let mut earlier = heard[..index].iter().flatten();
-        let goes_on = earlier.any(|it| it.place == message.place && it.author == message.author);
+        let is_continuation =
+            earlier.any(|it| it.place == message.place && it.author == message.author);
         let is_album = raw["media_group_id"].is_string();
-        assert!(message.is_dm || goes_on || is_album || may_call_us(raw), "overheard: {raw}");
+        assert!(
+            message.is_dm || is_continuation || is_album || may_call_us(raw),
+            "overheard: {raw}"
+        );
     }
 
     let in_first_chat = |raw: &Value| raw["chat"]["id"] == batch[0]["chat"]["id"];
@@ -70,10 +74,10 @@ fn hear(batch: &[Value]) -> Vec<Option<Message>> {
     let me = Me { id: BOT_ID, username: BOT_NAME.into(), can_read_all_group_messages: true };
     let update = |raw: &Value| Update { id: 1, message: Some(raw.clone()), callback_query: None };
     let updates: Vec<_> = batch.iter().map(update).collect();
-    let mut series = Series::default();
+    let mut recent = RecentParts::default();
     let read = |at: usize| {
-        let (message, piece) = incoming::read(&updates[at], &updates[at + 1..], &me, &series)?;
-        series.remember(piece);
+        let (message, part) = incoming::read(&updates[at], &updates[at + 1..], &me, &recent)?;
+        recent.remember(part);
         // An impossible date gives way to the time of reading.
         Some(Message { sent_at: jiff::Timestamp::UNIX_EPOCH, ..message })
     };

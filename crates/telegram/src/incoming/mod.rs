@@ -6,7 +6,7 @@ use serde_json::Value;
 use turngate_gateway::NOT_ALLOWED;
 use turngate_gateway::types::{Extras, Id, Message, Place};
 
-use crate::series::{Piece, Series};
+use crate::multipart::{Part, RecentParts};
 use crate::wire::{self, Me, Update, User};
 use crate::{NAME, addressing, content};
 
@@ -15,54 +15,68 @@ pub(crate) fn read(
     update: &Update,
     later: &[Update],
     me: &Me,
-    series: &Series,
-) -> Option<(Message, Piece)> {
+    recent: &RecentParts,
+) -> Option<(Message, Part)> {
     let raw = update.message.as_ref()?;
-    let message = wire::Message::deserialize(raw)
-        .inspect_err(|error| {
+    let message = match wire::Message::deserialize(raw) {
+        Ok(message) => message,
+        Err(error) => {
             tracing::warn!(name: NOT_ALLOWED, update = update.id, %error, "skipped an unreadable Telegram message");
-        })
-        .ok()?;
-    let (attachment, description) = (content::attachment(raw), content::description(raw));
+            return None;
+        }
+    };
+    let attachment = content::attachment(raw);
+    let description = content::description(raw);
     // Such as a note that somebody joined, or pinned a message.
     let is_service = message.text.is_empty() && attachment.is_none() && description.is_none();
     if is_service || message.is_automatic_forward {
         return None;
     }
-    let (author, piece) = (author(&message)?, Piece::of(&message));
-    let goes_on = series.go_on_in(&piece);
+    let author = author(&message)?;
+    let part = Part::of(&message);
+    let is_continuation = recent.is_continued_by(&part);
     let mut extras = Extras {
         attachments: attachment.into_iter().collect(),
         quote: content::forwarded(raw),
         more_follows: false,
     };
     let text = if extras.quote.is_some() {
-        // The words are somebody else's, so they neither call the bot nor command it.
-        (message.is_direct() || goes_on).then(String::new)?
+        // The words are somebody else's, so they neither address the bot nor command it.
+        if !message.is_dm() && !is_continuation {
+            return None;
+        }
+        String::new()
     } else {
-        let text = addressing::text_for(me, &message);
-        let text = text.or_else(|| {
-            (goes_on || album_calls_us(&message, later, me)).then(|| message.text.clone())
-        })?;
-        // Each piece replies to the same message, which is worth reading once.
-        if let Some((quote, attachment)) = content::replied_to(raw).filter(|_| !goes_on) {
+        let text = match addressing::text_for(me, &message) {
+            Some(text) => text,
+            None if is_continuation || album_addresses_bot(&message, later, me) => {
+                message.text.clone()
+            }
+            None => return None,
+        };
+        // Each part replies to the same message, which is worth reading once.
+        if !is_continuation && let Some((quote, attachment)) = content::replied_to(raw) {
             extras.quote = Some(quote);
             extras.attachments.extend(attachment);
         }
-        description.filter(|_| text.is_empty()).unwrap_or(text)
+        if text.is_empty() { description.unwrap_or_default() } else { text }
     };
-    extras.more_follows = piece.expects_more(next_from(&message, later).as_ref());
-    Some((Message { extras, ..said(&message, author, text) }, piece))
+    extras.more_follows = part.expects_more(next_from(&message, later).as_ref());
+    Some((Message { extras, ..to_message(&message, author, text) }, part))
 }
 
 /// A press of a button, as a message from the presser. `None` if its message is not one of a chat.
 pub(crate) fn press(query: &Value) -> Option<Message> {
     let under = wire::Message::deserialize(&query["message"]).ok()?;
     let presser = person(&User::deserialize(&query["from"]).ok()?);
-    Some(said(&under, presser, query["data"].as_str()?.into()))
+    Some(to_message(&under, presser, query["data"].as_str()?.into()))
 }
 
-fn said(message: &wire::Message, (author, author_name): (Id, String), text: String) -> Message {
+fn to_message(
+    message: &wire::Message,
+    (author, author_name): (Id, String),
+    text: String,
+) -> Message {
     Message {
         id: Id::new(message.id),
         place: Place {
@@ -72,7 +86,7 @@ fn said(message: &wire::Message, (author, author_name): (Id, String), text: Stri
         },
         author,
         author_name,
-        is_dm: message.is_direct(),
+        is_dm: message.is_dm(),
         text,
         sent_at: Timestamp::from_second(message.date).unwrap_or_else(|_| Timestamp::now()),
         extras: Extras::default(),
@@ -80,16 +94,16 @@ fn said(message: &wire::Message, (author, author_name): (Id, String), text: Stri
 }
 
 /// The next message from the same person in the same chat.
-fn next_from(message: &wire::Message, later: &[Update]) -> Option<Piece> {
+fn next_from(message: &wire::Message, later: &[Update]) -> Option<Part> {
     let person = message.from.as_ref()?.id;
     let mut later = later.iter().filter_map(|update| update.message.as_ref());
     let next =
         later.find(|it| it["chat"]["id"] == message.chat.id && it["from"]["id"] == person)?;
-    Some(Piece::of(&wire::Message::deserialize(next).ok()?))
+    Some(Part::of(&wire::Message::deserialize(next).ok()?))
 }
 
 /// An album's caption may be on any of its items.
-fn album_calls_us(message: &wire::Message, later: &[Update], me: &Me) -> bool {
+fn album_addresses_bot(message: &wire::Message, later: &[Update], me: &Me) -> bool {
     let Some(album) = &message.album else { return false };
     let later = later.iter().filter_map(|update| update.message.as_ref());
     let items =

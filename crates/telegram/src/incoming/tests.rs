@@ -5,8 +5,8 @@ use super::*;
 const BOT: i64 = 42;
 
 /// What the gateway gets of a message from Ada in a group, with `fields` laid over it.
-fn heard(fields: &Value) -> Option<Message> {
-    heard_after(&mut Series::default(), fields)
+fn received(fields: &Value) -> Option<Message> {
+    received_after(&mut RecentParts::default(), fields)
 }
 
 fn update(fields: &Value) -> Update {
@@ -24,14 +24,14 @@ fn me() -> Me {
     Me { id: BOT, username: "Our_bot".into(), can_read_all_group_messages: true }
 }
 
-fn heard_after(series: &mut Series, fields: &Value) -> Option<Message> {
-    let (message, piece) = read(&update(fields), &[], &me(), series)?;
-    series.remember(piece);
+fn received_after(recent: &mut RecentParts, fields: &Value) -> Option<Message> {
+    let (message, part) = read(&update(fields), &[], &me(), recent)?;
+    recent.remember(part);
     Some(message)
 }
 
-fn text_heard(fields: &Value) -> Option<String> {
-    heard(fields).map(|message| message.text)
+fn text_received(fields: &Value) -> Option<String> {
+    received(fields).map(|message| message.text)
 }
 
 /// A text in which every `@name` is a mention.
@@ -70,12 +70,12 @@ fn a_dm_arrives_whole() {
         sent_at: Timestamp::from_second(1_800_000_000).unwrap(),
         extras: Extras::default(),
     };
-    assert_eq!(heard(&direct(typed("are you @our_bot?"))), Some(expected));
+    assert_eq!(received(&direct(typed("are you @our_bot?"))), Some(expected));
 }
 
 #[test]
-fn a_group_is_heard_through_mentions_and_commands() {
-    for (said, expected) in [
+fn a_group_addresses_the_bot_through_mentions_and_commands() {
+    for (to_message, expected) in [
         ("hello", None),
         ("@our_bot_two hello", None),
         ("mail@our_bot", None),
@@ -95,20 +95,20 @@ fn a_group_is_heard_through_mentions_and_commands() {
         ("/stop/watch", None),
         ("try /stop@our_bot", None),
     ] {
-        assert_eq!(text_heard(&typed(said)).as_deref(), expected, "{said}");
+        assert_eq!(text_received(&typed(to_message)).as_deref(), expected, "{to_message}");
     }
 }
 
 #[test]
-fn a_dm_is_always_heard() {
-    for (said, expected) in [
+fn a_dm_is_always_received() {
+    for (to_message, expected) in [
         ("@our_bot hello", "hello"),
         ("/stop@our_bot", "/stop"),
         ("/start ref42", "/start ref42"),
         ("/etc/hosts?", "/etc/hosts?"),
         ("/ban@other_bot", "/ban@other_bot"),
     ] {
-        assert_eq!(text_heard(&direct(typed(said))).as_deref(), Some(expected));
+        assert_eq!(text_received(&direct(typed(to_message))).as_deref(), Some(expected));
     }
 }
 
@@ -117,12 +117,12 @@ fn a_mention_by_id_counts_and_a_name_in_code_does_not() {
     let by_id = |id| {
         let entity =
             json!({ "type": "text_mention", "offset": 0, "length": 5, "user": { "id": id } });
-        text_heard(&json!({ "text": "Botty hi", "entities": [entity] }))
+        text_received(&json!({ "text": "Botty hi", "entities": [entity] }))
     };
     assert_eq!(by_id(BOT).as_deref(), Some("hi"));
     assert_eq!(by_id(8), None);
     let code = json!({ "type": "code", "offset": 0, "length": 8 });
-    assert_eq!(heard(&json!({ "text": "@our_bot", "entities": [code] })), None);
+    assert_eq!(received(&json!({ "text": "@our_bot", "entities": [code] })), None);
 }
 
 #[test]
@@ -130,20 +130,20 @@ fn entities_off_the_text_are_overlooked() {
     for (offset, length) in [(1, 9), (2, 99), (99, 1), (2, u64::MAX)] {
         let entity = json!({ "type": "mention", "offset": offset, "length": length });
         let message = direct(json!({ "text": "😀@our_bot", "entities": [entity] }));
-        assert_eq!(text_heard(&message).as_deref(), Some("😀@our_bot"));
+        assert_eq!(text_received(&message).as_deref(), Some("😀@our_bot"));
     }
 }
 
 #[test]
-fn a_reply_is_heard_if_it_is_to_the_bot() {
-    assert_eq!(text_heard(&replying_to(BOT, typed("why?"))).as_deref(), Some("why?"));
-    assert_eq!(heard(&replying_to(8, typed("why?"))), None);
-    assert_eq!(heard(&replying_to(BOT, typed("/ban"))), None);
-    assert_eq!(heard(&replying_to(BOT, typed("/stop@other_bot"))), None);
+fn a_reply_is_received_if_it_is_to_the_bot() {
+    assert_eq!(text_received(&replying_to(BOT, typed("why?"))).as_deref(), Some("why?"));
+    assert_eq!(received(&replying_to(8, typed("why?"))), None);
+    assert_eq!(received(&replying_to(BOT, typed("/ban"))), None);
+    assert_eq!(received(&replying_to(BOT, typed("/stop@other_bot"))), None);
 
     let mut in_our_topic = replying_to(BOT, typed("chatter"));
     in_our_topic["reply_to_message"]["forum_topic_created"] = json!({ "name": "Ideas" });
-    assert_eq!(heard(&in_our_topic), None);
+    assert_eq!(received(&in_our_topic), None);
 }
 
 #[test]
@@ -155,21 +155,21 @@ fn newer_parts_do_not_cost_the_text() {
         "external_reply": { "origin": { "type": "from_the_future" } },
         "mood": ["new"],
     });
-    assert_eq!(text_heard(&message).as_deref(), Some("on 2030-01-02"));
+    assert_eq!(text_received(&message).as_deref(), Some("on 2030-01-02"));
 }
 
 #[test]
 fn captions_are_text_and_attachments_need_none() {
     let mention = json!({ "type": "mention", "offset": 0, "length": 8 });
     let photo = json!({ "photo": [], "caption": "@our_bot look", "caption_entities": [mention] });
-    assert_eq!(text_heard(&photo).as_deref(), Some("look"));
-    assert_eq!(text_heard(&direct(json!({ "sticker": {} }))).as_deref(), Some(""));
-    assert_eq!(text_heard(&replying_to(BOT, json!({ "voice": {} }))).as_deref(), Some(""));
-    assert_eq!(heard(&json!({ "sticker": {} })), None);
+    assert_eq!(text_received(&photo).as_deref(), Some("look"));
+    assert_eq!(text_received(&direct(json!({ "sticker": {} }))).as_deref(), Some(""));
+    assert_eq!(text_received(&replying_to(BOT, json!({ "voice": {} }))).as_deref(), Some(""));
+    assert_eq!(received(&json!({ "sticker": {} })), None);
 }
 
 #[test]
-fn only_people_are_heard() {
+fn only_messages_of_people_are_received() {
     let channel = json!({ "id": -200, "type": "channel", "title": "News" });
     for fields in [
         direct(json!({ "pinned_message": { "text": "x" } })),
@@ -180,13 +180,13 @@ fn only_people_are_heard() {
         json!({ "text": "/stop", "sender_chat": channel, "is_automatic_forward": true }),
         json!({ "text": "/stop", "chat": "unreadable" }),
     ] {
-        assert_eq!(heard(&fields), None, "{fields}");
+        assert_eq!(received(&fields), None, "{fields}");
     }
 }
 
 #[test]
 fn an_anonymous_sender_is_its_chat() {
-    let message = heard(&json!({
+    let message = received(&json!({
         "text": "/status",
         "from": { "id": 1_087_968_824, "is_bot": true, "first_name": "Group" },
         "sender_chat": { "id": -100, "type": "supergroup", "title": "Team" },
@@ -201,7 +201,7 @@ fn only_a_real_topic_is_a_place() {
     {
         let fields =
             json!({ "text": "/new", "message_thread_id": thread, "is_topic_message": marked });
-        assert_eq!(heard(&fields).unwrap().place.topic, topic);
+        assert_eq!(received(&fields).unwrap().place.topic, topic);
     }
 }
 
@@ -216,7 +216,7 @@ fn files_are_chosen_and_named_for_their_readers() {
         (json!({ "document": audio("a.opus", "audio/opus") }), ("a.opus.ogg", "f")),
         (json!({ "animation": {}, "document": { "file_id": "f" } }), ("animation", "")),
     ] {
-        let files = heard(&direct(fields)).unwrap().extras.attachments;
+        let files = received(&direct(fields)).unwrap().extras.attachments;
         assert_eq!(files.iter().map(|it| (&*it.name, &*it.source)).collect::<Vec<_>>(), [expected]);
     }
 }
@@ -229,38 +229,41 @@ fn places_people_and_polls_become_words() {
         (json!({ "contact": { "first_name": "Bo", "phone_number": "+1" } }), "(contact) Bo, +1"),
         (json!({ "poll": poll }), "(poll) Tea?\n- yes\n- no"),
     ] {
-        assert_eq!(text_heard(&direct(fields)).as_deref(), Some(expected));
+        assert_eq!(text_received(&direct(fields)).as_deref(), Some(expected));
     }
 }
 
 #[test]
-fn a_paste_goes_on_only_at_once_and_until_a_short_piece() {
+fn a_paste_continues_only_at_once_and_until_a_short_part() {
     let long = typed(&format!("@our_bot {}", "a".repeat(4000)));
-    let series = &mut Series::default();
-    assert!(heard_after(series, &long).unwrap().extras.more_follows);
-    assert_eq!(heard_after(series, &json!({ "text": "late", "date": 1_800_000_009 })), None);
-    assert!(!heard_after(series, &typed("the rest")).unwrap().extras.more_follows);
-    assert_eq!(heard_after(series, &typed("chatter")), None);
+    let recent = &mut RecentParts::default();
+    assert!(received_after(recent, &long).unwrap().extras.more_follows);
+    assert_eq!(received_after(recent, &json!({ "text": "late", "date": 1_800_000_009 })), None);
+    assert!(!received_after(recent, &typed("the rest")).unwrap().extras.more_follows);
+    assert_eq!(received_after(recent, &typed("chatter")), None);
 }
 
 #[test]
-fn a_forwarded_mention_calls_nobody() {
+fn a_forwarded_mention_addresses_nobody() {
     let mut forward = typed("@our_bot /new");
     forward["forward_origin"] = json!({ "type": "channel", "chat": { "title": "News" } });
-    assert_eq!(heard(&forward), None);
-    let message = heard(&direct(forward)).unwrap();
+    assert_eq!(received(&forward), None);
+    let message = received(&direct(forward)).unwrap();
     assert_eq!((&*message.text, &*message.extras.quote.unwrap().author), ("", "News"));
 }
 
 #[test]
-fn an_album_is_heard_whole_whichever_item_mentions_us() {
+fn an_album_is_received_whole_whichever_item_mentions_us() {
     let photo = json!([{ "file_id": "f", "width": 1, "height": 1 }]);
     let first = update(&json!({ "media_group_id": "a", "photo": photo }));
-    for (album, is_heard) in [("a", true), ("b", false)] {
+    for (album, is_received) in [("a", true), ("b", false)] {
         let entities = typed("@our_bot")["entities"].clone();
         let captioned = update(&json!({
             "media_group_id": album, "photo": photo, "caption": "@our_bot", "caption_entities": entities,
         }));
-        assert_eq!(read(&first, &[captioned], &me(), &Series::default()).is_some(), is_heard);
+        assert_eq!(
+            read(&first, &[captioned], &me(), &RecentParts::default()).is_some(),
+            is_received
+        );
     }
 }

@@ -15,7 +15,7 @@ use turngate_gateway::types::{Health, Membership};
 use turngate_gateway::util::backoff::Backoff;
 
 use crate::api::{Api, Failure, FailureKind, within};
-use crate::series::Series;
+use crate::multipart::RecentParts;
 use crate::wire::{Me, Update};
 use crate::{NAME, incoming};
 
@@ -40,9 +40,9 @@ pub(crate) async fn run(
         source,
         intake,
         answers,
-        series: Series::default(),
+        recent: RecentParts::default(),
         offset: None,
-        hold: Duration::ZERO,
+        poll_timeout: Duration::ZERO,
         backoff: BACKOFF,
         caught_up: None,
     };
@@ -50,7 +50,13 @@ pub(crate) async fn run(
     loop {
         let outcome = match &me {
             Some(me) => poller.poll(me).await,
-            None => identify(source).await.map(|found| me = Some(found)),
+            None => match identify(source).await {
+                Ok(found) => {
+                    me = Some(found);
+                    continue;
+                }
+                Err(failure) => Err(failure),
+            },
         };
         match outcome {
             Ok(()) => {}
@@ -83,7 +89,7 @@ impl Source for Api {
 
 #[derive(Debug, Serialize)]
 pub(crate) struct GetUpdates {
-    /// Confirms every update with a lower id, for good.
+    /// Confirms every update with a lower id, permanently.
     #[serde(skip_serializing_if = "Option::is_none")]
     offset: Option<i64>,
     timeout: u64,
@@ -108,15 +114,18 @@ async fn identify(source: &impl Source) -> Result<Me, Failure> {
     Ok(me)
 }
 
+/// Telegram keeps an update until a poll's offset confirms it. `offset` moves past an update only
+/// after the gateway has accepted it or it has been skipped, so a crash or a failing journal loses
+/// nothing. A failed poll keeps the offset for the next; an answered one clears it.
 struct Poller<'a, S> {
     source: &'a S,
     intake: &'a dyn Intake,
     answers: mpsc::Sender<AnswerCallbackQuery>,
-    series: Series,
+    recent: RecentParts,
     /// What the next poll has to confirm.
     offset: Option<i64>,
-    /// How long the next poll may be held; zero while we want to learn whether the link is up.
-    hold: Duration,
+    /// How long the next poll may be held; zero while we want to learn whether Telegram answers.
+    poll_timeout: Duration,
     backoff: Backoff,
     /// When Telegram last had nothing more for us. What comes after that was written since.
     caught_up: Option<Instant>,
@@ -124,17 +133,18 @@ struct Poller<'a, S> {
 
 impl<S: Source> Poller<'_, S> {
     async fn poll(&mut self, me: &Me) -> Result<(), Failure> {
-        let (began, hold) = (Instant::now(), self.hold);
+        let began = Instant::now();
+        let poll_timeout = self.poll_timeout;
         let request = GetUpdates {
             offset: self.offset,
-            timeout: hold.as_secs(),
+            timeout: poll_timeout.as_secs(),
             allowed_updates: &["message", "callback_query"],
         };
-        let updates = within(hold + MARGIN, self.source.updates(request)).await?;
+        let updates = within(poll_timeout + MARGIN, self.source.updates(request)).await?;
         self.intake.report(NAME, Health::Up);
-        self.hold = LONG_POLL;
-        // It has done its work. After an idle week ids start anew at random, and an offset that we
-        // had kept could confirm them unseen.
+        self.poll_timeout = LONG_POLL;
+        // The offset has confirmed its updates. After an idle week ids start anew at random, and an
+        // offset that we had kept could confirm them unseen.
         self.offset = None;
 
         let empty = updates.is_empty();
@@ -146,8 +156,8 @@ impl<S: Source> Poller<'_, S> {
         if let Err(error) = handed_over {
             tracing::warn!(%error, "a message stays with Telegram for now");
             sleep(self.backoff.next_wait()).await;
-        } else if !hold.is_zero() {
-            // A short poll proves too little: it also works on a link that drops every long one.
+        } else if !poll_timeout.is_zero() {
+            // A short poll proves too little: it also works on a network that drops every long one.
             self.backoff.reset();
             if empty {
                 sleep_until(began + EMPTY_POLL_GAP).await;
@@ -160,13 +170,13 @@ impl<S: Source> Poller<'_, S> {
         while let Some(update) = updates.split_off_first() {
             if let Some(query) = &update.callback_query {
                 self.press(query);
-            } else if let Some((message, piece)) = incoming::read(update, updates, me, &self.series)
+            } else if let Some((message, part)) = incoming::read(update, updates, me, &self.recent)
             {
                 if self.caught_up.is_some_and(|then| then.elapsed() <= LONG_POLL + MARGIN) {
                     self.intake.received_live(NAME, message.sent_at);
                 }
                 self.intake.receive(message, Membership::default()).await?;
-                self.series.remember(piece);
+                self.recent.remember(part);
             }
             self.offset = Some(update.id.saturating_add(1));
         }
@@ -186,15 +196,16 @@ impl<S: Source> Poller<'_, S> {
 
     async fn wait_out(&mut self, Failure { kind, reason }: Failure) {
         let conflict = kind == FailureKind::Conflict;
-        self.intake
-            .report(NAME, Health::Down(if conflict { explain_conflict(&reason) } else { reason }));
-        // A short poll would slip past a rival, and show the link as up.
-        self.hold = if conflict { LONG_POLL } else { Duration::ZERO };
+        let reason = if conflict { explain_conflict(&reason) } else { reason };
+        self.intake.report(NAME, Health::Down(reason));
+        // A short poll would miss the other poller, and report the platform as up.
+        self.poll_timeout = if conflict { LONG_POLL } else { Duration::ZERO };
         let asked = if let FailureKind::Flood(wait) = kind { wait } else { Duration::ZERO };
         sleep(self.backoff.next_wait().max(asked)).await;
     }
 }
 
+/// `reason` is Telegram's own description, which alone tells its two kinds of 409 apart.
 fn explain_conflict(reason: &str) -> String {
     let explanation = if reason.contains("webhook") {
         "a webhook takes this bot's messages (409): remove it with the Bot API's deleteWebhook"

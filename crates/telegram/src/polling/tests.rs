@@ -32,17 +32,17 @@ impl World {
         self
     }
 
-    fn links(&self) -> Vec<Health> {
-        let mut links = self.inbox.links.all();
-        links.dedup();
-        links
+    fn health_reports(&self) -> Vec<Health> {
+        let mut health_reports = self.inbox.health_reports.all();
+        health_reports.dedup();
+        health_reports
     }
 
     fn offsets(&self) -> Vec<Option<i64>> {
         self.polls.lock().iter().map(|(_, poll)| poll.offset).collect()
     }
 
-    fn holds(&self) -> Vec<u64> {
+    fn poll_timeouts(&self) -> Vec<u64> {
         self.polls.lock().iter().map(|(_, poll)| poll.timeout).collect()
     }
 
@@ -110,8 +110,8 @@ async fn a_stalled_poll_is_given_up_after_its_time_and_the_margin() {
     let stalled = world.gaps()[1];
     assert!(LONG_POLL + MARGIN < stalled && stalled < LONG_POLL + MARGIN + Duration::from_secs(1));
     let down = Health::Down("Telegram did not answer within 45s".into());
-    assert_eq!(world.links(), [Health::Connecting, Health::Up, down, Health::Up]);
-    assert_eq!(world.holds(), [0, 30, 0, 30]);
+    assert_eq!(world.health_reports(), [Health::Connecting, Health::Up, down, Health::Up]);
+    assert_eq!(world.poll_timeouts(), [0, 30, 0, 30]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -125,16 +125,17 @@ async fn an_outage_is_outlasted_with_capped_waits() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn conflicts_name_their_cure_and_only_a_full_poll_clears_them() {
+async fn conflicts_name_their_fix_and_only_a_full_poll_clears_them() {
     let webhook = Step::Fail(FailureKind::Conflict, "Conflict: … while webhook is active");
     let world = World::default().play([vec![RIVAL; 20], vec![webhook, serve([])]].concat()).await;
-    let links = world.links();
-    let [Health::Connecting, Health::Down(rival), Health::Down(webhook), Health::Up] = &links[..]
+    let health_reports = world.health_reports();
+    let [Health::Connecting, Health::Down(rival), Health::Down(webhook), Health::Up] =
+        &health_reports[..]
     else {
-        panic!("{links:?}");
+        panic!("{health_reports:?}");
     };
     assert!(rival.contains("another program") && webhook.contains("deleteWebhook"));
-    assert_eq!(world.holds()[1..], [30; 22]);
+    assert_eq!(world.poll_timeouts()[1..], [30; 22]);
 }
 
 #[tokio::test(start_paused = true)]

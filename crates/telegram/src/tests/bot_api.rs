@@ -174,11 +174,14 @@ async fn a_stalled_poll_is_replaced_although_sends_work() {
         );
         fake.say(ALICE, Room::Direct(ALICE), "anyone?");
         assert!(matches!(send(&telegram, &place(ALICE.0), "hi").await, Sent::Yes(Some(_))));
-        assert!(!inbox.links.all().contains(&Health::Up));
+        assert!(!inbox.health_reports.all().contains(&Health::Up));
 
         skip(Duration::from_secs(15)).await;
         assert_eq!(inbox.texts.nth(0).await, "anyone?");
-        assert!(matches!(inbox.links.all()[..], [Health::Connecting, Health::Down(_), Health::Up]));
+        assert!(matches!(
+            inbox.health_reports.all()[..],
+            [Health::Connecting, Health::Down(_), Health::Up]
+        ));
         fake.called(Method::GetUpdates, 3).await;
         stop.cancel();
     };

@@ -16,7 +16,7 @@ pub(crate) struct Inbox {
     /// The messages that are not accepted, once for each time that they are listed.
     pub(crate) refusals: Mutex<VecDeque<&'static str>>,
     pub(crate) texts: Log<String>,
-    pub(crate) links: Log<Health>,
+    pub(crate) health_reports: Log<Health>,
 }
 
 #[async_trait]
@@ -41,8 +41,8 @@ impl Intake for Inbox {
         unreachable!("Telegram completes nothing")
     }
 
-    fn report(&self, _: &str, link: Health) {
-        self.links.push(link);
+    fn report(&self, _: &str, health: Health) {
+        self.health_reports.push(health);
     }
 
     async fn catch_up(&self, _: &str) -> Result<CatchUp, NotAccepted> {
