@@ -12,22 +12,23 @@ use tokio_util::task::TaskTracker;
 use turngate_gateway::ports::{Admitted, Called};
 use turngate_gateway::util::backoff::Backoff;
 
+use crate::buffer::Quota;
+use crate::call_state::CallState;
 use crate::fault::Fault;
-use crate::gather::Quota;
-use crate::intake::{Question, Slot};
 use crate::render::{self, Step};
-use crate::wire::{Signals, Ticket};
+use crate::reply::{ReplySlot, RequestKind};
+use crate::signals::Signals;
 use crate::{MAX_OPEN_CALLS, unreadable};
 
 /// A cancellation that overtakes its call cancels nothing, so it waits until the call is delivered.
-/// Some HTTP servers confirm that only with the result; their calls get this head start instead.
-const HEAD_START: Duration = Duration::from_millis(250);
+/// Some HTTP servers confirm that only with the result; a cancellation waits for this long at most.
+const DELIVERY_WAIT: Duration = Duration::from_millis(250);
 /// How long a call still on its way waits to be refused, once its connection is lost.
 const REFUSAL_WAIT: Duration = Duration::from_millis(250);
-/// How often a server may put a call off with a state to come back with, and the waits in between.
+/// How often a server may defer a call with a state to come back with, and the waits in between.
 const MAX_CONTINUATIONS: usize = 32;
-const FIRST_CONTINUATION: Duration = Duration::from_millis(10);
-const SLOWEST_CONTINUATION: Duration = Duration::from_secs(2);
+const MIN_CONTINUATION_WAIT: Duration = Duration::from_millis(10);
+const MAX_CONTINUATION_WAIT: Duration = Duration::from_secs(2);
 const CUT_OFF: &str = "the connection to the server ended before its reply came";
 
 /// Why this connection did not carry a call that the next one may.
@@ -56,17 +57,17 @@ impl Caller {
         let _counted = (self.open.token(), self.awaited.token());
         match self.step(call, None).await? {
             Step::Ended(called) => Ok(called),
-            Step::PutOff(state) => Ok(self.see_through(call, state).await),
+            Step::Deferred(state) => Ok(self.continue_call(call, state).await),
         }
     }
 
     /// The tool has begun, so no failure from here on means that it did not run.
-    async fn see_through(&self, call: &Admitted, mut state: String) -> Called {
-        let mut backoff = Backoff::new(FIRST_CONTINUATION, SLOWEST_CONTINUATION);
+    async fn continue_call(&self, call: &Admitted, mut state: String) -> Called {
+        let mut backoff = Backoff::new(MIN_CONTINUATION_WAIT, MAX_CONTINUATION_WAIT);
         for _ in 0..MAX_CONTINUATIONS {
             sleep(backoff.next_wait()).await;
             match self.step(call, Some(state)).await {
-                Ok(Step::PutOff(next)) => state = next,
+                Ok(Step::Deferred(next)) => state = next,
                 Ok(Step::Ended(Called::NotSent(reason))) => return Called::Unknown(reason),
                 Ok(Step::Ended(called)) => return called,
                 Err(NotTaken(_)) => return Called::Unknown(CUT_OFF.into()),
@@ -80,17 +81,19 @@ impl Caller {
             let reason = "the connection to the server has just ended";
             return Ok(Step::Ended(Called::NotSent(reason.into())));
         };
-        let stand_in = tokio::select! {
+        let placeholder = tokio::select! {
             biased;
-            stand_in = sent.reply() => stand_in,
+            placeholder = sent.reply() => placeholder,
             _ = self.signals.lost() => sent.refusal().await,
         };
-        let (reply, has_begun) = (sent.slot.take(), sent.ticket.has_begun());
+        let reply = sent.slot.take();
+        let has_begun = sent.call_state.has_begun();
         drop(sent);
-        Ok(Step::Ended(match (stand_in, reply) {
+        Ok(Step::Ended(match (placeholder, reply) {
             (Err(ServiceError::TransportSend(error)), _) => self.undelivered(&error)?,
             (_, Some(reply)) => {
-                let (max_chars, wants_raw) = (call.max_chars, call.wants_raw);
+                let max_chars = call.max_chars;
+                let wants_raw = call.wants_raw;
                 let bytes = reply.text.len();
                 let rendering = move || render::reply(reply, max_chars, wants_raw);
                 return Ok(self.quota.work(bytes, rendering).await);
@@ -104,25 +107,29 @@ impl Caller {
                 ));
             }
             _ => Called::Unknown(
-                self.signals.given_up.get().map_or(CUT_OFF.into(), Fault::to_string),
+                self.signals.read_fault.get().map_or(CUT_OFF.into(), Fault::to_string),
             ),
         }))
     }
 
     /// rmcp's `call_tool_once` would hide the request's id, and let a cancellation overtake it.
-    async fn send(&self, call: &Admitted, state: Option<String>) -> Result<Sent<'_>, ServiceError> {
+    async fn send(
+        &self,
+        call: &Admitted,
+        state: Option<String>,
+    ) -> Result<SentCall<'_>, ServiceError> {
         let mut params = CallToolRequestParams::new(call.tool.remote_name.clone())
             .with_arguments(call.arguments.clone());
         params.request_state = state;
-        let ticket = Arc::new(Ticket::new(call));
+        let call_state = Arc::new(CallState::new(call));
         let mut request = CallToolRequest::new(params);
-        request.extensions.insert(ticket.clone());
-        let slot = Slot::new(Question::Call);
+        request.extensions.insert(call_state.clone());
+        let slot = ReplySlot::new(RequestKind::Call);
         request.extensions.insert(Arc::downgrade(&slot));
         let request = ClientRequest::CallToolRequest(request);
         let handle =
             self.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
-        Ok(Sent { caller: self, handle: Some(handle), ticket, slot, at: Instant::now() })
+        Ok(SentCall { caller: self, handle: Some(handle), call_state, slot, at: Instant::now() })
     }
 
     fn undelivered(&self, error: &DynamicTransportError) -> Result<Called, NotTaken> {
@@ -130,13 +137,14 @@ impl Caller {
         let ends_connection = match fault {
             Fault::Expired | Fault::BrokenPipe => true,
             // Calls that are under way have sockets of their own, and may well finish.
-            Fault::Unreachable(_) | Fault::Unauthorized(_) | Fault::Status(401 | 404) => {
-                self.open.len() == 1
-            }
+            Fault::Unreachable(_)
+            | Fault::Unauthorized(_)
+            | Fault::RenewalDeclined
+            | Fault::Status(401 | 404) => self.open.len() == 1,
             _ => false,
         };
         if ends_connection {
-            self.signals.lose(fault.with_cure());
+            self.signals.lose(fault.with_fix());
         }
         match fault {
             Fault::Expired => Err(NotTaken("the server keeps forgetting its sessions")),
@@ -161,8 +169,8 @@ impl Caller {
         self.signals.tools_changed.notified().await;
     }
 
-    /// Waits until nobody waits for a call, which their allowances bound. Cancellations do not count:
-    /// one to a server that has stopped reading never goes out.
+    /// Waits until nobody waits for a call, which their allowances bound. Cancellations do not
+    /// count: one to a server that has stopped reading never goes out.
     pub(crate) async fn drained(&self) {
         self.awaited.close();
         while !self.awaited.is_empty() {
@@ -171,22 +179,22 @@ impl Caller {
     }
 
     /// Waits until no call is open and every cancellation has gone out.
-    pub(crate) async fn settled(&self) {
+    pub(crate) async fn flushed(&self) {
         self.open.close();
         self.open.wait().await;
     }
 }
 
 /// A call that is withdrawn if it is dropped before it goes out, and cancelled if before its reply.
-struct Sent<'a> {
+struct SentCall<'a> {
     caller: &'a Caller,
     handle: Option<RequestHandle<RoleClient>>,
-    ticket: Arc<Ticket>,
-    slot: Arc<Slot>,
+    call_state: Arc<CallState>,
+    slot: Arc<ReplySlot>,
     at: Instant,
 }
 
-impl Sent<'_> {
+impl SentCall<'_> {
     async fn reply(&mut self) -> Result<ServerResult, ServiceError> {
         let handle = self.handle.as_mut().ok_or(ServiceError::TransportClosed)?;
         let reply = (&mut handle.rx).await.unwrap_or(Err(ServiceError::TransportClosed));
@@ -197,24 +205,26 @@ impl Sent<'_> {
     /// Calls that go out together are turned away together, and the first refusal ends the
     /// connection. The others are worth a moment, since only a refusal proves that nothing ran.
     async fn refusal(&mut self) -> Result<ServerResult, ServiceError> {
-        let wait = if self.ticket.delivered.initialized() { Duration::ZERO } else { REFUSAL_WAIT };
+        let wait =
+            if self.call_state.delivered.initialized() { Duration::ZERO } else { REFUSAL_WAIT };
         timeout(wait, self.reply()).await.unwrap_or(Err(ServiceError::TransportClosed))
     }
 }
 
-impl Drop for Sent<'_> {
+impl Drop for SentCall<'_> {
     fn drop(&mut self) {
         // Also after the connection has failed: its writer may live on for a moment, and the call
         // goes to the next connection.
-        if !self.ticket.has_begun() {
-            return self.ticket.abandon();
+        if !self.call_state.has_begun() {
+            return self.call_state.abandon();
         }
         let Some(mut handle) = self.handle.take() else { return };
-        let (ticket, head_start) = (self.ticket.clone(), self.at + HEAD_START);
-        ticket.abandon();
+        let call_state = self.call_state.clone();
+        let delivery_deadline = self.at + DELIVERY_WAIT;
+        call_state.abandon();
         // On a task, because a full pipe must not hold up the turn that is being stopped.
         self.caller.open.spawn(async move {
-            let _ = timeout_at(head_start, ticket.delivered.wait()).await;
+            let _ = timeout_at(delivery_deadline, call_state.delivered.wait()).await;
             if handle.rx.try_recv().is_err() {
                 let _ = handle.cancel(Some("the caller stopped waiting".into())).await;
             }

@@ -14,11 +14,11 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use turngate_gateway::util::text::with_causes;
 
-use crate::intake::Intake;
-use crate::output::{self, Tail};
+use crate::decoder::Decoder;
 use crate::pipes::Pipes;
+use crate::server_log::{self, Tail};
+use crate::signals::Signals;
 use crate::stdin::Stdin;
-use crate::wire::Signals;
 use crate::{environment, stdout};
 
 /// How long a server gets to leave after its input closes, after SIGTERM, and after SIGKILL.
@@ -26,15 +26,15 @@ const AFTER_EOF: Duration = Duration::from_millis(400);
 const AFTER_TERM: Duration = Duration::from_millis(700);
 const AFTER_KILL: Duration = Duration::from_millis(400);
 
-/// Leads the server's process group and reads a pipe that only we hold. However we end, `kill -9`
-/// included, the pipe closes and the warden ends the group. Until we reap it, it also keeps the
-/// group's id from passing to a stranger.
+/// The script of the warden: a shell that leads the server's process group and reads a pipe that
+/// only we hold. However we end, `kill -9` included, the pipe closes and the warden ends the group.
+/// Until we reap it, it also keeps the group's id from passing to another process.
 const WARDEN: &str = "trap '' HUP INT TERM; read -r _; kill -s TERM 0; sleep 1; kill -s KILL 0";
 
 pub(crate) struct Child {
     warden: process::Child,
     server: process::Child,
-    /// The transport owns it, so that closing the one closes the other.
+    /// The transport owns the pipe, so that closing the transport closes it.
     pub(crate) stdin: Weak<Stdin>,
     stderr: JoinSet<()>,
     tail: Tail,
@@ -46,7 +46,7 @@ impl Child {
         args: &[String],
         env: &BTreeMap<String, String>,
         cwd: Option<&Path>,
-        intake: &Intake,
+        decoder: &Decoder,
         signals: &Arc<Signals>,
     ) -> Result<(Self, Pipes), String> {
         let mut warden = spawn_warden()
@@ -59,10 +59,13 @@ impl Child {
         if let Some(cwd) = cwd {
             command.current_dir(cwd);
         }
-        let mut server = command.spawn().map_err(|error| {
-            let _ = warden.start_kill();
-            explain(&error, program, &env, cwd)
-        })?;
+        let mut server = match command.spawn() {
+            Ok(server) => server,
+            Err(error) => {
+                let _ = warden.start_kill();
+                return Err(explain(&error, program, &env, cwd));
+            }
+        };
         let (Some(input), Some(replies), Some(errors)) =
             (server.stdin.take(), server.stdout.take(), server.stderr.take())
         else {
@@ -73,8 +76,8 @@ impl Child {
         let stdin = Arc::downgrade(&input);
         let mut child =
             Self { warden, server, stdin, stderr: JoinSet::new(), tail: Tail::default() };
-        child.stderr.spawn(output::drain(errors, intake.log.clone(), child.tail.clone()));
-        let messages = stdout::messages(replies, intake.clone(), signals.clone());
+        child.stderr.spawn(server_log::drain(errors, decoder.log.clone(), child.tail.clone()));
+        let messages = stdout::messages(replies, decoder.clone(), signals.clone());
         Ok((child, Pipes { stdin: Some(input), messages }))
     }
 

@@ -17,27 +17,33 @@ use turngate_gateway::util::memory::MemoryBudget;
 
 use crate::call::Caller;
 use crate::child::Child;
+use crate::decoder::Decoder;
+use crate::error::ConnectionError;
 use crate::fault::Fault;
-use crate::intake::Intake;
-use crate::output::ServerLog;
-use crate::wire::{Signals, Wire};
+use crate::observer::Observer;
+use crate::server_log::ServerLog;
+use crate::signals::Signals;
 use crate::{Transport, http, listing, unreadable};
 
 /// The time that a dying server's last reply, last lines and exit status get to reach us.
-const SETTLE: Duration = Duration::from_millis(250);
+const EXIT_WAIT: Duration = Duration::from_millis(250);
 /// At the end, the time allowed for cancellations to go out, and then for the transport to close.
-const FLUSH: Duration = Duration::from_millis(500);
+const FLUSH_WAIT: Duration = Duration::from_millis(500);
 /// How long a remote server may take to say that it speaks the newer revision.
 const NEWER_WAIT: Duration = Duration::from_secs(5);
-const FIRST_RELISTEN: Duration = Duration::from_secs(1);
-const SLOWEST_RELISTEN: Duration = Duration::from_secs(15);
+const MIN_RELISTEN_WAIT: Duration = Duration::from_secs(1);
+const MAX_RELISTEN_WAIT: Duration = Duration::from_secs(15);
 
 type Service = RunningService<RoleClient, ClientConfig>;
 
 /// Holds whatever `open` has started, so that `close` can end it wherever `open` was dropped.
+///
+/// A connection is opened once, and is lost once: the first reason in `signals` stands. `close`
+/// must follow in every case, since only it waits for the processes. A second handshake closes the
+/// connection and begins with new signals, so that nothing of the first can end it.
 pub(crate) struct Connection {
     memory: MemoryBudget,
-    intake: Intake,
+    decoder: Decoder,
     signals: Arc<Signals>,
     child: Option<Child>,
     session: Option<(Service, Arc<Caller>)>,
@@ -47,7 +53,7 @@ pub(crate) struct Connection {
 impl Connection {
     pub(crate) fn new(memory: MemoryBudget, log: Arc<ServerLog>) -> Self {
         Self {
-            intake: Intake::new(memory.clone(), log),
+            decoder: Decoder::new(memory.clone(), log),
             memory,
             signals: Arc::default(),
             child: None,
@@ -59,8 +65,8 @@ impl Connection {
     pub(crate) async fn open(
         &mut self,
         transport: &Transport,
-        http: &http::Web,
-    ) -> Result<Arc<Caller>, String> {
+        http: &http::HttpContext,
+    ) -> Result<Arc<Caller>, ConnectionError> {
         let service = match self.try_newer(transport, http).await {
             Some(service) => service,
             None => self.initialize(transport, http).await?,
@@ -68,7 +74,7 @@ impl Connection {
         if must_listen(&service) {
             self.listener.spawn(listen(service.peer().clone(), self.signals.clone()));
         }
-        let quota = self.intake.quota.clone();
+        let quota = self.decoder.quota.clone();
         let caller = Arc::new(Caller::new(service.peer().clone(), self.signals.clone(), quota));
         self.session = Some((service, caller.clone()));
         Ok(caller)
@@ -76,12 +82,16 @@ impl Connection {
 
     /// Asks a remote server for the newer revision. A program is not asked, since an older one may
     /// stay silent or exit, and would have to be started twice.
-    async fn try_newer(&mut self, transport: &Transport, http: &http::Web) -> Option<Service> {
+    async fn try_newer(
+        &mut self,
+        transport: &Transport,
+        http: &http::HttpContext,
+    ) -> Option<Service> {
         if matches!(transport, Transport::Stdio { .. }) {
             return None;
         }
         if let Ok(Ok(Ok(service))) =
-            timeout(NEWER_WAIT, self.shake(transport, http, discover())).await
+            timeout(NEWER_WAIT, self.handshake(transport, http, discover())).await
         {
             return Some(service);
         }
@@ -93,13 +103,13 @@ impl Connection {
     async fn initialize(
         &mut self,
         transport: &Transport,
-        http: &http::Web,
-    ) -> Result<Service, String> {
-        match self.shake(transport, http, ClientLifecycleMode::Initialize).await? {
+        http: &http::HttpContext,
+    ) -> Result<Service, ConnectionError> {
+        match self.handshake(transport, http, ClientLifecycleMode::Initialize).await? {
             Ok(service) => Ok(service),
             Err(refusal) if may_be_newer(&refusal) => {
                 self.start_over().await;
-                let second = self.shake(transport, http, discover()).await?;
+                let second = self.handshake(transport, http, discover()).await?;
                 second.map_err(|error| explain(if is_newer(&refusal) { &error } else { &refusal }))
             }
             Err(error) => Err(explain(&error)),
@@ -108,34 +118,41 @@ impl Connection {
 
     async fn start_over(&mut self) {
         self.close().await;
-        *self = Self::new(self.memory.clone(), self.intake.log.clone());
+        *self = Self::new(self.memory.clone(), self.decoder.log.clone());
     }
 
     /// The outer error is the loss of the server, the inner one its refusal.
-    async fn shake(
+    async fn handshake(
         &mut self,
         transport: &Transport,
-        http: &http::Web,
+        http: &http::HttpContext,
         mode: ClientLifecycleMode,
-    ) -> Result<Result<Service, ClientInitializeError>, String> {
-        let (signals, intake) = (self.signals.clone(), self.intake.clone());
+    ) -> Result<Result<Service, ClientInitializeError>, ConnectionError> {
+        let signals = self.signals.clone();
+        let decoder = self.decoder.clone();
         match transport {
             Transport::Stdio { command, args, env, cwd } => {
                 let (child, pipes) =
-                    Child::spawn(command, args, env, cwd.as_deref(), &intake, &signals)?;
+                    Child::spawn(command, args, env, cwd.as_deref(), &decoder, &signals)?;
                 self.child = Some(child);
-                let wire = Wire::new(pipes, signals, intake);
-                match self.attend(Box::pin(identity().serve_with_lifecycle(wire, mode))).await? {
+                let observer = Observer::new(pipes, signals, decoder);
+                match self
+                    .unless_lost(Box::pin(client_config().serve_with_lifecycle(observer, mode)))
+                    .await?
+                {
                     // A pipe breaks when its process ends, and how that ended says more.
-                    Err(ClientInitializeError::TransportError { .. }) => Err(self.autopsy().await),
+                    Err(ClientInitializeError::TransportError { .. }) => {
+                        Err(self.explain_exit().await)
+                    }
                     outcome => Ok(outcome),
                 }
             }
             Transport::Http { url, headers } => {
                 let transport =
-                    http::transport(http.clone(), url, headers, signals.clone(), intake.clone());
-                let wire = Wire::new(transport, signals, intake);
-                self.attend(Box::pin(identity().serve_with_lifecycle(wire, mode))).await
+                    http::transport(http.clone(), url, headers, signals.clone(), decoder.clone());
+                let observer = Observer::new(transport, signals, decoder);
+                self.unless_lost(Box::pin(client_config().serve_with_lifecycle(observer, mode)))
+                    .await
             }
         }
     }
@@ -145,17 +162,20 @@ impl Connection {
         &mut self,
         caller: &Caller,
         limit: Duration,
-    ) -> Result<Vec<Tool>, String> {
-        let log = self.intake.log.clone();
-        let listed = self.attend(listing::list(caller, log.server(), limit)).await?;
-        listed.map_err(|reason| format!("it could not list its tools: {reason}"))
+    ) -> Result<Vec<Tool>, ConnectionError> {
+        let log = self.decoder.log.clone();
+        let listed = self.unless_lost(listing::list(caller, log.server(), limit)).await?;
+        listed.map_err(|error| ConnectionError {
+            reason: format!("it could not list its tools: {}", error.reason),
+            ..error
+        })
     }
 
     /// Does `work`, unless the server is lost first.
-    async fn attend<T, E>(
+    async fn unless_lost<T, E>(
         &mut self,
         work: impl Future<Output = Result<T, E>>,
-    ) -> Result<Result<T, E>, String> {
+    ) -> Result<Result<T, E>, ConnectionError> {
         let outcome = tokio::select! {
             biased;
             outcome = work => outcome,
@@ -168,48 +188,50 @@ impl Connection {
     }
 
     /// Waits until the server is lost, and says how.
-    pub(crate) async fn ended(&mut self) -> String {
-        let Some(child) = &mut self.child else { return self.signals.lost().await.to_owned() };
+    pub(crate) async fn ended(&mut self) -> ConnectionError {
+        let Some(child) = &mut self.child else { return self.signals.lost().await.into() };
         // A grandchild can hold the pipes open, so their end is not the only sign of death.
         tokio::select! {
             biased;
             () = child.exited() => {}
             _ = self.signals.lost() => {}
         }
-        self.autopsy().await
+        self.explain_exit().await
     }
 
     /// Tells `show` whether a program has stopped taking its input, and returns once it should be
     /// restarted for that.
     pub(crate) fn stalled<F: Fn(bool)>(&self, show: F) -> impl Future<Output = ()> + use<F> {
         let stdin = self.child.as_ref().and_then(|child| child.stdin.upgrade());
-        let intake = self.intake.clone();
+        let decoder = self.decoder.clone();
         async move {
             match stdin {
-                Some(stdin) => stdin.watch(&intake, show).await,
+                Some(stdin) => stdin.watch(&decoder, show).await,
                 None => std::future::pending().await,
             }
         }
     }
 
-    async fn autopsy(&mut self) -> String {
-        if let Some(fault) = self.signals.given_up.get() {
-            return fault.to_string();
+    async fn explain_exit(&mut self) -> ConnectionError {
+        if let Some(fault) = self.signals.read_fault.get() {
+            return fault.to_string().into();
         }
         let mut status = None;
         if let Some(child) = &mut self.child {
-            let _ = timeout(SETTLE, futures::future::join(child.gone(), self.signals.lost())).await;
+            let _ =
+                timeout(EXIT_WAIT, futures::future::join(child.gone(), self.signals.lost())).await;
             status = child.status();
         }
-        let words = self.last_words();
-        match status {
-            Some(status) => format!("its process ended ({status}){words}"),
-            None => format!("its process closed its standard input or output{words}"),
-        }
+        let stderr = self.stderr_clause();
+        let reason = match status {
+            Some(status) => format!("its process ended ({status}){stderr}"),
+            None => format!("its process closed its standard input or output{stderr}"),
+        };
+        ConnectionError { quotes_stderr: !stderr.is_empty(), ..reason.into() }
     }
 
     /// The end of a child's stderr as a clause to append, or nothing.
-    pub(crate) fn last_words(&self) -> String {
+    pub(crate) fn stderr_clause(&self) -> String {
         let lines = self.child.as_ref().map(Child::last_lines).filter(|lines| !lines.is_empty());
         lines.map(|lines| format!("; it last wrote: {lines}")).unwrap_or_default()
     }
@@ -219,10 +241,10 @@ impl Connection {
         self.signals.lose("the connection was closed");
         self.listener.shutdown().await;
         if let Some((mut service, caller)) = self.session.take() {
-            let _ = timeout(FLUSH, caller.settled()).await;
+            let _ = timeout(FLUSH_WAIT, caller.flushed()).await;
             service.cancellation_token().cancel();
             if self.child.is_none() {
-                let _ = timeout(FLUSH, service.close()).await;
+                let _ = timeout(FLUSH_WAIT, service.close()).await;
             }
         }
         if let Some(child) = &mut self.child {
@@ -239,7 +261,7 @@ impl Drop for Connection {
 }
 
 /// Declares no capability, since we answer no request but `ping`.
-fn identity() -> ClientConfig {
+fn client_config() -> ClientConfig {
     let client = Implementation::new("turngate", env!("CARGO_PKG_VERSION"));
     ClientConfig::new(ClientCapabilities::default(), client)
         .with_protocol_version(ProtocolVersion::V_2025_11_25)
@@ -265,9 +287,9 @@ fn may_be_newer(refusal: &ClientInitializeError) -> bool {
     }
 }
 
-fn explain(error: &ClientInitializeError) -> String {
-    match error {
-        ClientInitializeError::TransportError { error, .. } => Fault::of(error).with_cure(),
+fn explain(error: &ClientInitializeError) -> ConnectionError {
+    let reason = match error {
+        ClientInitializeError::TransportError { error, .. } => return Fault::of(error).into(),
         ClientInitializeError::JsonRpcError(error) if error.code == unreadable::CODE => {
             error.message.to_string()
         }
@@ -280,7 +302,8 @@ fn explain(error: &ClientInitializeError) -> String {
         }
         ClientInitializeError::ResponseDecode { .. } => format!("its handshake is faulty: {error}"),
         _ => "it did not answer the handshake as an MCP server does".into(),
-    }
+    };
+    reason.into()
 }
 
 /// From 2026-07-28 on, a server announces changes only to those who subscribe.
@@ -291,9 +314,9 @@ fn must_listen(peer: &Peer<RoleClient>) -> bool {
     })
 }
 
-/// Only keeps a subscription open: the wire sees what arrives on it.
+/// Only keeps a subscription open: the observer sees what arrives on it.
 async fn listen(peer: Peer<RoleClient>, signals: Arc<Signals>) {
-    let mut backoff = Backoff::new(FIRST_RELISTEN, SLOWEST_RELISTEN);
+    let mut backoff = Backoff::new(MIN_RELISTEN_WAIT, MAX_RELISTEN_WAIT);
     let mut had_gap = false;
     loop {
         match peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await {
@@ -306,7 +329,7 @@ async fn listen(peer: Peer<RoleClient>, signals: Arc<Signals>) {
             Err(ServiceError::McpError(_)) => return,
             Err(ServiceError::TransportSend(error)) => {
                 if let fault @ Fault::Unreachable(_) = Fault::of(&error) {
-                    return signals.lose(fault.with_cure());
+                    return signals.lose(fault.with_fix());
                 }
             }
             Err(_) => {}

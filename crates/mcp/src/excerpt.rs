@@ -1,5 +1,5 @@
-//! The beginning of a text of any length, and JSON as a model reads it: with no spaces, and with its
-//! keys in order.
+//! The beginning of a text of any length, and JSON as a model reads it: with no spaces, and with
+//! its keys in order.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -43,8 +43,8 @@ impl Excerpt {
     pub(crate) fn push_json(&mut self, json: &str) {
         if self.free_chars > 0 && json.starts_with('[') {
             self.push("[");
-            for (place, item) in items(json).enumerate() {
-                self.push(if place == 0 { "" } else { "," });
+            for (index, item) in items(json).enumerate() {
+                self.push(if index == 0 { "" } else { "," });
                 self.push_json(item);
             }
             self.push("]");
@@ -75,8 +75,8 @@ impl Excerpt {
             }
         }
         self.push("{");
-        for (place, (key, value)) in Vec::from_iter(first).into_iter().enumerate() {
-            self.push_member(if place == 0 { "" } else { "," }, &key, value);
+        for (index, (key, value)) in Vec::from_iter(first).into_iter().enumerate() {
+            self.push_member(if index == 0 { "" } else { "," }, &key, value);
         }
         self.more_chars += rest.more_chars;
         self.push("}");
@@ -204,10 +204,11 @@ mod tests {
             let json = any_json(&mut random, 4);
             let whole = serde_json::from_str::<Value>(&json).unwrap().to_string();
             let chars = whole.chars().count();
-            let most = random.usize(0..chars + 3);
-            let mut excerpt = Excerpt::new(most);
+            let max_chars = random.usize(0..chars + 3);
+            let mut excerpt = Excerpt::new(max_chars);
             excerpt.push_json(&json);
-            let expected = (whole.chars().take(most).collect(), chars.saturating_sub(most));
+            let expected =
+                (whole.chars().take(max_chars).collect(), chars.saturating_sub(max_chars));
             assert_eq!((excerpt.text, excerpt.more_chars), expected, "{json}");
         }
     }

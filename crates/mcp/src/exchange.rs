@@ -18,14 +18,14 @@ use rmcp::transport::streamable_http_client::{
 };
 use turngate_gateway::util::secrets::Secrets;
 
+use crate::decoder::{Decoder, Source};
 use crate::http::Error;
-use crate::intake::{Intake, Source};
-use crate::{MAX_MESSAGE_BYTES, events, unreadable};
+use crate::{MAX_MESSAGE_BYTES, sse, unreadable};
 
 pub(crate) type Headers = HashMap<HeaderName, HeaderValue>;
 
 /// A response whose body is yet to be read.
-pub(crate) struct Answer {
+pub(crate) struct HttpResponse {
     response: Response,
     in_session: bool,
     /// The login's tokens, to be taken out of the body.
@@ -38,7 +38,7 @@ pub(crate) async fn send(
     session: Option<&str>,
     token: Option<String>,
     headers: &Headers,
-) -> Result<Answer, Error> {
+) -> Result<HttpResponse, Error> {
     request = request.header(ACCEPT, format!("{EVENTS}, {JSON}"));
     if let Some(token) = token {
         request = request.bearer_auth(token);
@@ -54,7 +54,7 @@ pub(crate) async fn send(
         request = request.header(HEADER_SESSION_ID, session);
     }
     let response = request.send().await?;
-    let answer = Answer { response, in_session: session.is_some(), secrets: None };
+    let answer = HttpResponse { response, in_session: session.is_some(), secrets: None };
     match (answer.response.status(), answer.header(WWW_AUTHENTICATE.as_str())) {
         (StatusCode::FORBIDDEN, Some(challenge)) => {
             let scope = WWWAuthenticateParams::parse(challenge, answer.response.url()).scope;
@@ -66,13 +66,13 @@ pub(crate) async fn send(
     }
 }
 
-impl Answer {
+impl HttpResponse {
     /// The answer to a GET.
-    pub(crate) fn stream(self, intake: &Intake) -> Result<BoxedSseResponse, Error> {
+    pub(crate) fn stream(self, decoder: &Decoder) -> Result<BoxedSseResponse, Error> {
         match self.response.status() {
             StatusCode::METHOD_NOT_ALLOWED => Err(Error::ServerDoesNotSupportSse),
             status if !status.is_success() => Err(refused(status)),
-            _ if self.is(EVENTS) || self.is(JSON) => Ok(self.events(intake, None)),
+            _ if self.is(EVENTS) || self.is(JSON) => Ok(self.events(decoder, None)),
             _ => Err(Error::UnexpectedContentType(None)),
         }
     }
@@ -80,7 +80,7 @@ impl Answer {
     /// The answer to a POST. `request` is the id of what was posted, if that awaits a reply.
     pub(crate) async fn posted(
         self,
-        intake: &Intake,
+        decoder: &Decoder,
         request: Option<RequestId>,
     ) -> Result<Posted, Error> {
         let status = self.response.status();
@@ -89,17 +89,19 @@ impl Answer {
             return Ok(Posted::Accepted);
         }
         if status.is_success() && self.is(EVENTS) {
-            return Ok(Posted::Sse(self.events(intake, request), session));
+            return Ok(Posted::Sse(self.events(decoder, request), session));
         }
         let in_session = self.in_session;
         let awaits_reply = request.is_some();
         let message = if self.is(JSON) && status != StatusCode::TOO_MANY_REQUESTS {
-            self.message(intake, request).await
+            self.message(decoder, request).await
         } else {
             Ok(None)
         };
         match message {
-            Ok(Some(JsonRpcMessage::Error(reply))) if in_session && disowns(&reply.error) => {
+            Ok(Some(JsonRpcMessage::Error(reply)))
+                if in_session && is_unknown_session(&reply.error) =>
+            {
                 Err(Error::SessionExpired)
             }
             // Whatever the status, the server's own words say more.
@@ -117,12 +119,12 @@ impl Answer {
     /// None if the body is not MCP.
     async fn message(
         self,
-        intake: &Intake,
+        decoder: &Decoder,
         request: Option<RequestId>,
     ) -> reqwest::Result<Option<ServerJsonRpcMessage>> {
         let length = self.response.content_length();
         let mut pieces = self.response.bytes_stream();
-        let mut body = intake.quota.gather(MAX_MESSAGE_BYTES);
+        let mut body = decoder.quota.buffer(MAX_MESSAGE_BYTES);
         let reading = async {
             if let Some(length) = length {
                 body.expect(length.try_into().unwrap_or(usize::MAX)).await?;
@@ -137,15 +139,17 @@ impl Answer {
         };
         let text = match reading.await {
             Ok(body) => {
-                intake.sort(body?, Source::Http { refuses: request, secrets: self.secrets }).await
+                decoder
+                    .decode(body?, Source::Http { refuses: request, secrets: self.secrets })
+                    .await
             }
-            Err(fault) => Some(unreadable::stand_in(request, &fault)),
+            Err(fault) => Some(unreadable::placeholder(request, &fault)),
         };
         Ok(text.and_then(|text| serde_json::from_str(&text).ok()))
     }
 
-    fn events(self, intake: &Intake, request: Option<RequestId>) -> BoxedSseResponse {
-        events::read(self.response.bytes_stream(), intake.clone(), request, self.secrets)
+    fn events(self, decoder: &Decoder, request: Option<RequestId>) -> BoxedSseResponse {
+        sse::read(self.response.bytes_stream(), decoder.clone(), request, self.secrets)
     }
 
     fn is(&self, media_type: &str) -> bool {
@@ -163,6 +167,7 @@ fn refused(status: StatusCode) -> Error {
 }
 
 /// Servers modelled on the TypeScript SDK's examples answer a forgotten session with 400, not 404.
-fn disowns(error: &ErrorData) -> bool {
+/// The code is a generic one, so only the server's text tells this case.
+fn is_unknown_session(error: &ErrorData) -> bool {
     error.code.0 == -32000 && error.message.starts_with("Bad Request: No valid session ID")
 }

@@ -8,7 +8,7 @@ use rmcp::transport::auth::AuthError;
 use turngate_gateway::util::json_depth;
 use turngate_gateway::util::text::{HumanDuration, with_causes};
 
-use crate::gather::MAX_ARRIVAL;
+use crate::buffer::MAX_ARRIVAL;
 use crate::http::Error;
 use crate::stdin::MAX_UNREAD;
 use crate::{ENDLESS_LINE_BYTES, MAX_MESSAGE_BYTES};
@@ -20,14 +20,16 @@ pub(crate) enum Fault {
     Unreachable(String),
     Expired,
     Status(u16),
-    /// For want of a login, or of a fresh one. It holds its own cure.
+    /// A login is needed, or a fresh one. The text includes the fix.
     Unauthorized(String),
+    /// The login needs renewing, which this process has been told to leave to another.
+    RenewalDeclined,
     ReservedHeader(String),
     TooLarge,
     TooDeep,
     TooSlow,
     EndlessLine,
-    /// It takes none of its input.
+    /// The server reads none of its input.
     Unread,
     NotMcp,
     Broken(String),
@@ -51,6 +53,7 @@ impl Fault {
             },
             Error::SessionExpired => Self::Expired,
             Error::Auth(AuthError::OAuthError(reason)) => Self::Unauthorized(reason.clone()),
+            Error::Auth(AuthError::TokenExpired) => Self::RenewalDeclined,
             Error::AuthRequired(_) => Self::Status(401),
             Error::InsufficientScope(_) => Self::Status(403),
             Error::HttpStatus(error) => Self::Status(error.status),
@@ -70,14 +73,15 @@ impl Fault {
                 | Self::Unreachable(_)
                 | Self::Expired
                 | Self::Unauthorized(_)
+                | Self::RenewalDeclined
                 | Self::ReservedHeader(_)
                 | Self::Status(400..=407 | 410..=417 | 421 | 422 | 429 | 431)
         )
     }
 
-    /// For the operator.
-    pub(crate) fn with_cure(&self) -> String {
-        let cure = match self {
+    /// The fault in words for the operator, with its fix where one is known.
+    pub(crate) fn with_fix(&self) -> String {
+        let fix = match self {
             Self::Unreachable(_) => "check its url, and that it is running",
             Self::Status(401 | 403) => "give it a valid token in its headers, as Authorization",
             Self::Status(400 | 404 | 405) | Self::NotMcp => {
@@ -92,7 +96,7 @@ impl Fault {
             }
             _ => return self.to_string(),
         };
-        format!("{self}; {cure}")
+        format!("{self}; {fix}")
     }
 }
 
@@ -108,6 +112,7 @@ impl fmt::Display for Fault {
                 write!(f, "the server answered HTTP {code} ({})", phrase.unwrap_or("unassigned"))
             }
             Self::Unauthorized(reason) => f.write_str(reason),
+            Self::RenewalDeclined => f.write_str("its login is for another process to renew"),
             Self::ReservedHeader(name) => write!(f, "the header {name} belongs to the protocol"),
             Self::TooLarge => {
                 write!(f, "the reply was over {} MiB; ask for less", MAX_MESSAGE_BYTES >> 20)

@@ -13,13 +13,13 @@ const MAX_EXTENSION_CHARS: usize = 10;
 #[derive(Default)]
 pub(crate) struct Files {
     pub(crate) kept: Vec<Media>,
-    room: Reservation,
+    memory: Reservation,
 }
 
 impl Files {
-    /// Each file that is kept holds its part of `room`.
-    pub(crate) fn new(room: Reservation) -> Self {
-        Self { kept: Vec::new(), room }
+    /// Each file that is kept holds its part of `memory`.
+    pub(crate) fn new(memory: Reservation) -> Self {
+        Self { kept: Vec::new(), memory }
     }
 
     /// Returns the file as it is kept, or why it is not.
@@ -37,12 +37,12 @@ impl Files {
         let (stem, extension) = name_in(uri.unwrap_or_default());
         let (mime, extension) = kind(&bytes, extension);
         let name = self.name(stem, extension);
-        let file = Media::new(&name, mime, self.room.split(bytes.len()).hold(bytes));
+        let file = Media::new(&name, mime, self.memory.split(bytes.len()).hold(bytes));
         self.kept.push(file.clone());
         Ok(file)
     }
 
-    /// In plain characters, and numbered if it is taken.
+    /// A file name in plain characters, and numbered if it is taken.
     fn name(&self, stem: &str, extension: &str) -> String {
         let plain = |c: char| if c.is_alphanumeric() || c == '-' { c } else { '_' };
         let stem: String = stem.chars().map(plain).take(MAX_STEM_CHARS).collect();
@@ -62,7 +62,7 @@ fn kind<'a>(bytes: &[u8], extension: Option<&'a str>) -> (&'static str, &'a str)
         None => ("application/octet-stream", "bin"),
     };
     // A name can say more than the bytes do: that a text is CSV, or an archive a JAR.
-    (mime, extension.filter(|_| !is_viewable(mime)).unwrap_or(usual))
+    if is_viewable(mime) { (mime, usual) } else { (mime, extension.unwrap_or(usual)) }
 }
 
 /// The stem and any plausible extension at the end of a URI.
@@ -72,7 +72,7 @@ fn name_in(uri: &str) -> (&str, Option<&str>) {
     let (stem, extension) = last.rsplit_once('.').unwrap_or((last, ""));
     let plausible = (1..=MAX_EXTENSION_CHARS).contains(&extension.len())
         && extension.chars().all(|c| c.is_ascii_alphanumeric());
-    (stem, plausible.then_some(extension))
+    if plausible { (stem, Some(extension)) } else { (stem, None) }
 }
 
 /// Servers also send `data:` URLs, wrapped lines and no padding, none of which providers take.

@@ -17,43 +17,44 @@ use rmcp::transport::streamable_http_client::{
 use url::Url;
 
 use crate::MAX_OPEN_CALLS;
+use crate::call_state::CallState;
+use crate::decoder::Decoder;
 use crate::exchange::{self, Headers};
 use crate::fault::Fault;
-use crate::intake::Intake;
-use crate::oauth::{Scrub, Tokens};
-use crate::wire::{Signals, Ticket};
+use crate::oauth::{Redact, Tokens};
+use crate::signals::Signals;
 
 /// The waits before a broken event stream is taken up again.
-const FIRST_RESUME: Duration = Duration::from_millis(250);
-const SLOWEST_RESUME: Duration = Duration::from_secs(15);
+const MIN_RESUME_WAIT: Duration = Duration::from_millis(250);
+const MAX_RESUME_WAIT: Duration = Duration::from_secs(15);
 
 pub(crate) type Error = StreamableHttpError<reqwest::Error>;
 
 /// The means of reaching one remote server.
 #[derive(Clone)]
-pub(crate) struct Web {
+pub(crate) struct HttpContext {
     pub client: reqwest::Client,
     pub tokens: Option<Arc<Tokens>>,
 }
 
 pub(crate) fn transport(
-    http: Web,
+    http: HttpContext,
     url: &Url,
     headers: &HeaderMap,
     signals: Arc<Signals>,
-    intake: Intake,
+    decoder: Decoder,
 ) -> StreamableHttpClientTransport<Client> {
     // Pasted blocks often set `Accept`, which rmcp sets itself and would refuse.
     let headers = headers.iter().filter(|(name, _)| **name != ACCEPT);
     let mut resume = ExponentialBackoff::default();
-    resume.base_duration = FIRST_RESUME;
-    resume.max_delay = Some(SLOWEST_RESUME);
+    resume.base_duration = MIN_RESUME_WAIT;
+    resume.max_delay = Some(MAX_RESUME_WAIT);
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers.map(|(name, value)| (name.clone(), value.clone())).collect())
         .max_concurrent_requests(MAX_OPEN_CALLS)
         .reinit_on_expired_session(false);
     config.retry_config = Arc::new(resume);
-    let client = Client { http, signals, intake, has_streamed: Arc::default() };
+    let client = Client { http, signals, decoder, has_streamed: Arc::default() };
     StreamableHttpClientTransport::with_client(client, config)
 }
 
@@ -61,15 +62,15 @@ pub(crate) fn transport(
 /// a handshake that nobody waits for, which rmcp would keep open for ever.
 #[derive(Clone)]
 pub(crate) struct Client {
-    http: Web,
+    http: HttpContext,
     signals: Arc<Signals>,
-    intake: Intake,
+    decoder: Decoder,
     has_streamed: Arc<AtomicBool>,
 }
 
 impl Client {
     /// `request` is given the login's token, if there is one.
-    async fn attempt<T: Scrub, F: Future<Output = Result<T, Error>>>(
+    async fn attempt<T: Redact, F: Future<Output = Result<T, Error>>>(
         &self,
         request: impl Fn(Option<String>) -> F,
     ) -> Result<T, Error> {
@@ -100,20 +101,20 @@ impl StreamableHttpClient for Client {
     ) -> Result<Posted, Error> {
         let id =
             if let JsonRpcMessage::Request(sent) = &message { Some(sent.id.clone()) } else { None };
-        let ticket = Ticket::of(&message);
+        let call_state = CallState::of(&message);
         let post = |token| {
-            if let Some(ticket) = &ticket {
-                ticket.begin();
+            if let Some(call_state) = &call_state {
+                call_state.begin();
             }
             let request = self.http.client.post(&*url).json(&message);
             exchange::send(request, session.as_deref(), token, &headers)
         };
-        let posting = async { self.attempt(post).await?.posted(&self.intake, id).await };
+        let posting = async { self.attempt(post).await?.posted(&self.decoder, id).await };
         let dropped = &self.signals.dropped;
         // Dropping the request keeps it from going out if it still waits for a token or a socket.
         let posted = tokio::select! {
             biased;
-            () = Ticket::abandonment(ticket.as_deref()) => None,
+            () = CallState::wait_abandoned(call_state.as_deref()) => None,
             posted = dropped.run_until_cancelled(posting) => posted,
         };
         match posted {
@@ -124,7 +125,7 @@ impl StreamableHttpClient for Client {
             Some(posted) => posted,
             None => {
                 // It may be out, and a failure would pass for its reply. Its cancellation ends this.
-                if ticket.is_some_and(|ticket| ticket.has_begun()) {
+                if call_state.is_some_and(|call_state| call_state.has_begun()) {
                     dropped.cancelled().await;
                 }
                 Err(Error::TransportChannelClosed)
@@ -147,7 +148,7 @@ impl StreamableHttpClient for Client {
             }
             exchange::send(request, session.as_deref(), token, &headers)
         };
-        let error = match self.attempt(opening).await.and_then(|it| it.stream(&self.intake)) {
+        let error = match self.attempt(opening).await.and_then(|it| it.stream(&self.decoder)) {
             Ok(events) => {
                 self.has_streamed.store(true, Ordering::Relaxed);
                 return Ok(events);
@@ -155,11 +156,11 @@ impl StreamableHttpClient for Client {
             Err(error) => error,
         };
         match Fault::of_http(&error) {
-            fault @ Fault::Unreachable(_) => self.signals.lose(fault.with_cure()),
+            fault @ Fault::Unreachable(_) => self.signals.lose(fault.with_fix()),
             // From a server that has never streamed, these only say that it does not.
             Fault::Expired | Fault::Status(400) => {
                 if self.has_streamed.load(Ordering::Relaxed) {
-                    self.signals.lose(Fault::Expired.with_cure());
+                    self.signals.lose(Fault::Expired.with_fix());
                 }
             }
             _ => return Err(error),

@@ -1,40 +1,51 @@
 //! The MCP client: discovery, supervision and calls, over stdio and Streamable HTTP.
 //!
-//! This crate never repeats a call that may have run, never puts a time limit on one, never lets one
-//! server wait for another, and never leaves a server's processes behind.
+//! This crate never repeats a call that may have run, never puts a time limit on one, never lets
+//! one server wait for another, and never leaves a server's processes behind.
+//!
+//! From the top: `registry` holds the configured servers, `server` supervises one of them, and
+//! `connection` is one attempt at it, over `child` (stdio) or `http`. `listing` and `call` make the
+//! requests. A reply is collected by `buffer`, taken past rmcp by `decoder`, and made into text for
+//! the model by `render`.
 
+mod buffer;
 mod call;
+mod call_state;
+mod catalogue;
 mod child;
 mod config;
 mod connection;
+mod decoder;
 mod environment;
-mod events;
+mod error;
 mod excerpt;
 mod exchange;
 mod fault;
 mod files;
-mod gather;
 mod http;
-mod intake;
 mod listing;
-mod mend;
 mod names;
 mod oauth;
-mod output;
+mod observer;
+mod pending;
 mod pipes;
 pub mod probe;
+mod registry;
 mod render;
+mod repair;
+mod reply;
+mod selection;
 mod server;
-mod servers;
-mod shelf;
+mod server_log;
+mod signals;
+mod sse;
 mod stdin;
 mod stdout;
 mod unreadable;
-mod wire;
 
 pub use crate::config::{ServerConfig, Transport};
 pub use crate::oauth::{Login, LoginError, OAuthSettings};
-pub use crate::servers::{Changes, Servers};
+pub use crate::registry::{Changes, Servers};
 
 /// The most that one message from a server may hold.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
@@ -42,5 +53,5 @@ const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const ENDLESS_LINE_BYTES: usize = 2 * MAX_MESSAGE_BYTES;
 /// The most calls that one server may have open, counting those still being cancelled.
 const MAX_OPEN_CALLS: usize = 8192;
-/// A failure's reason may quote the server.
+/// The most that is kept of a failure's reason, which may quote the server.
 const MAX_REASON_CHARS: usize = 1000;

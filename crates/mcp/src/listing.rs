@@ -15,12 +15,12 @@ use turngate_gateway::types::{Effect, Tool};
 use turngate_gateway::util::json_depth;
 use turngate_gateway::util::raw_json::{items, pick, string, weight};
 use turngate_gateway::util::text::{HumanDuration, shorten};
-use wildmatch::WildMatch;
 
 use crate::call::Caller;
+use crate::error::ConnectionError;
 use crate::fault::Fault;
-use crate::intake::{Question, Reply, Slot};
-use crate::{ServerConfig, names, unreadable};
+use crate::reply::{Reply, ReplySlot, RequestKind};
+use crate::unreadable;
 
 const MAX_QUOTED_CHARS: usize = 64;
 const MAX_PAGES: usize = 1000;
@@ -33,14 +33,6 @@ const MAX_SHOWN_WEIGHT: usize = 4 << 20;
 /// Marks an argument that is sent as a header too.
 const HEADER_MARK: &str = "x-mcp-header";
 
-/// Which of a server's tools the model gets, and under what names.
-#[derive(PartialEq)]
-pub(crate) struct Choice {
-    prefix: String,
-    include: Vec<String>,
-    exclude: Vec<String>,
-}
-
 /// What the pages so far have held.
 #[derive(Default)]
 struct Listing {
@@ -48,7 +40,7 @@ struct Listing {
     /// In the server's order: authors put their main tools first, and small models favour those.
     tools: Vec<Tool>,
     names: HashSet<String>,
-    /// Of the page after the last.
+    /// The cursor of the next page.
     cursor: Option<String>,
     entries: usize,
     bytes: usize,
@@ -62,34 +54,35 @@ pub(crate) async fn list(
     caller: &Caller,
     server: &str,
     limit: Duration,
-) -> Result<Vec<Tool>, String> {
+) -> Result<Vec<Tool>, ConnectionError> {
     let mut listing = Listing { server: server.into(), ..Listing::default() };
     let mut cursors = HashSet::new();
     loop {
-        let (page, passed) = match fetch_page(caller, limit, listing.cursor.take()).await {
+        let (page, accepted) = match fetch_page(caller, limit, listing.cursor.take()).await {
             Ok(page) => page,
             Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
                 break;
             }
             Err(ServiceError::McpError(error)) if error.code == unreadable::CODE => {
-                return Err(error.message.into());
+                return Err(error.message.as_ref().into());
             }
-            Err(ServiceError::TransportSend(error)) => return Err(Fault::of(&error).with_cure()),
+            Err(ServiceError::TransportSend(error)) => return Err(Fault::of(&error).into()),
             Err(ServiceError::Timeout { timeout }) => {
                 let limit = HumanDuration(timeout);
-                return Err(format!("no answer came within its connect_timeout of {limit}"));
+                return Err(format!("no answer came within its connect_timeout of {limit}").into());
             }
-            Err(error) => return Err(error.to_string()),
+            Err(error) => return Err(error.to_string().into()),
         };
         let bytes = page.text.len();
-        let reading = move || listing.with_page(&page, &passed);
+        let reading = move || listing.with_page(&page, &accepted);
         listing = caller.quota().work(bytes, reading).await.ok_or("its answer held no list")?;
-        let is_spent = cursors.len() >= MAX_PAGES || listing.bytes > MAX_BYTES;
-        if listing.entries > MAX_TOOLS || (is_spent && listing.cursor.is_some()) {
+        let is_at_limit = cursors.len() >= MAX_PAGES || listing.bytes > MAX_BYTES;
+        if listing.entries > MAX_TOOLS || (is_at_limit && listing.cursor.is_some()) {
             warn!(server, "the list of tools does not end; keeping its beginning");
             break;
         }
-        if listing.cursor.clone().is_none_or(|next| !cursors.insert(next)) {
+        let Some(next) = &listing.cursor else { break };
+        if !cursors.insert(next.clone()) {
             break;
         }
     }
@@ -97,13 +90,13 @@ pub(crate) async fn list(
         warn!(server, count, "left out tools that lack a name, or whose inputSchema is no object");
     }
     if let count @ 1.. = listing.too_heavy {
-        let most = MAX_WEIGHT >> 20;
-        warn!(server, count, "left out tools, since a server's may take {most} MiB of memory");
+        let max_mib = MAX_WEIGHT >> 20;
+        warn!(server, count, "left out tools, since a server's may take {max_mib} MiB of memory");
     }
     Ok(listing.tools)
 }
 
-/// The page, and what rmcp has passed of its stand-in.
+/// The page, and what rmcp has accepted of its placeholder.
 async fn fetch_page(
     caller: &Caller,
     limit: Duration,
@@ -111,18 +104,18 @@ async fn fetch_page(
 ) -> Result<(Reply, Value), ServiceError> {
     let mut request =
         ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
-    let slot = Slot::new(Question::Listing);
+    let slot = ReplySlot::new(RequestKind::Listing);
     request.extensions.insert(Arc::downgrade(&slot));
     let request = ClientRequest::ListToolsRequest(request);
     let options = PeerRequestOptions::with_timeout(limit);
     let sent = caller.peer().send_request_with_option(request, options).await?;
-    let passed = json!(sent.await_response().await?);
-    Ok((slot.take().ok_or(ServiceError::UnexpectedResponse)?, passed))
+    let accepted = json!(sent.await_response().await?);
+    Ok((slot.take().ok_or(ServiceError::UnexpectedResponse)?, accepted))
 }
 
 /// rmcp learns from a page which arguments to send as headers, and takes out each tool whose marks
 /// are invalid. It needs to see no other tool.
-pub(crate) fn stand_in(page: &str) -> Value {
+pub(crate) fn placeholder(page: &str) -> Value {
     let [tools] = pick(page, ["tools"]);
     let shown = marked(tools.unwrap_or_default()).filter_map(|(name, schema)| {
         let schema: Value = serde_json::from_str(schema).ok()?;
@@ -143,12 +136,13 @@ fn marked(tools: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
 
 impl Listing {
     /// None if the page holds no list.
-    fn with_page(mut self, page: &Reply, passed: &Value) -> Option<Self> {
+    fn with_page(mut self, page: &Reply, accepted: &Value) -> Option<Self> {
         let [tools, cursor] = pick(page.body(), ["tools", "nextCursor"]);
         let tools = tools.filter(|tools| tools.starts_with('['))?;
-        let passed = passed["tools"].as_array().into_iter().flatten();
-        let passed: HashSet<_> = passed.filter_map(|tool| tool["name"].as_str()).collect();
-        let rejected = marked(tools).map(|(name, _)| name).filter(|name| !passed.contains(&**name));
+        let accepted = accepted["tools"].as_array().into_iter().flatten();
+        let accepted: HashSet<_> = accepted.filter_map(|tool| tool["name"].as_str()).collect();
+        let rejected =
+            marked(tools).map(|(name, _)| name).filter(|name| !accepted.contains(&**name));
         // A name that is taken keeps its tool out.
         self.names.extend(rejected.map(Cow::into_owned));
         for entry in items(tools) {
@@ -168,7 +162,8 @@ impl Listing {
         let [name, schema, description, title, annotations] = pick(entry, keys);
         let name = name.and_then(string).unwrap_or_default();
         if json_depth::exceeds(entry, json_depth::PORTABLE) {
-            let (server, tool) = (&self.server, &*shorten(&name, MAX_QUOTED_CHARS));
+            let server = &self.server;
+            let tool = &*shorten(&name, MAX_QUOTED_CHARS);
             let levels = json_depth::PORTABLE;
             warn!(server, tool, "left out a tool that is nested over {levels} levels deep");
             return;
@@ -181,10 +176,12 @@ impl Listing {
             self.too_heavy += 1;
             return;
         }
-        let schema = serde_json::from_str::<Map<_, _>>(schema).ok();
-        let Some(mut schema) = schema.filter(|_| !name.is_empty()) else {
-            self.malformed += 1;
-            return;
+        let mut schema = match serde_json::from_str::<Map<_, _>>(schema) {
+            Ok(schema) if !name.is_empty() => schema,
+            _ => {
+                self.malformed += 1;
+                return;
+            }
         };
         if !self.names.insert(name.to_string()) {
             return;
@@ -200,38 +197,5 @@ impl Listing {
             schema: Arc::new(schema),
             hint: Effect::from_read_only(read_only.and_then(|hint| hint.parse().ok())),
         });
-    }
-}
-
-impl Choice {
-    pub(crate) fn new(config: &ServerConfig, prefix: String) -> Self {
-        Self { prefix, include: config.include.clone(), exclude: config.exclude.clone() }
-    }
-
-    /// Those in `include` that match no tool.
-    pub(crate) fn idle_patterns(&self, listed: &[Tool]) -> impl Iterator<Item = &String> {
-        self.include.iter().filter(|pattern| {
-            let glob = WildMatch::new(pattern);
-            !listed.iter().any(|tool| glob.matches(&tool.remote_name))
-        })
-    }
-
-    /// The tools that pass the filters, under their names for the model.
-    pub(crate) fn among(&self, listed: &[Tool], server: &str) -> Vec<Tool> {
-        let globs =
-            |patterns: &[String]| patterns.iter().map(|p| WildMatch::new(p)).collect::<Vec<_>>();
-        let (include, exclude) = (globs(&self.include), globs(&self.exclude));
-        for pattern in self.idle_patterns(listed) {
-            warn!(
-                server,
-                pattern, "an include pattern matches none of the server's own tool names"
-            );
-        }
-        let tools = listed.iter().filter(|tool| {
-            let matches = |glob: &WildMatch| glob.matches(&tool.remote_name);
-            include.iter().any(matches) && !exclude.iter().any(matches)
-        });
-        let names = names::tools(&self.prefix, tools.clone().map(|tool| tool.remote_name.as_str()));
-        std::iter::zip(tools, names).map(|(tool, name)| Tool { name, ..tool.clone() }).collect()
     }
 }

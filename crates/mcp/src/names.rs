@@ -9,7 +9,7 @@ use std::collections::HashSet;
 const MAX_NAME: usize = 64;
 const MAX_PREFIX: usize = 32;
 /// A hyphen and eight hexadecimal digits.
-const MARK: usize = 9;
+const HASH_CHARS: usize = 9;
 
 /// A prefix for each server, in the same order.
 pub(crate) fn prefixes<'a>(servers: impl Iterator<Item = &'a str>) -> Vec<String> {
@@ -34,20 +34,20 @@ fn legal(name: &str) -> String {
 
 /// Takes each name with the spelling it would like. One that needed no change has the first claim;
 /// one whose spelling is taken or too long is marked with a hash of the name.
-fn distinct(mut wishes: Vec<(&str, String)>, limit: usize) -> Vec<String> {
-    let mut order: Vec<_> = (0..wishes.len()).collect();
-    order.sort_by_key(|&at| (wishes[at].0 != wishes[at].1, wishes[at].0));
+fn distinct(mut candidates: Vec<(&str, String)>, limit: usize) -> Vec<String> {
+    let mut order: Vec<_> = (0..candidates.len()).collect();
+    order.sort_by_key(|&at| (candidates[at].0 != candidates[at].1, candidates[at].0));
     let mut taken = HashSet::new();
     for at in order {
-        let (name, spelling) = &mut wishes[at];
-        let stem = spelling[..spelling.len().min(limit - MARK)].to_owned();
-        let mut mark = fnv1a(name);
+        let (name, spelling) = &mut candidates[at];
+        let stem = spelling[..spelling.len().min(limit - HASH_CHARS)].to_owned();
+        let mut hash = fnv1a(name);
         while !(1..=limit).contains(&spelling.len()) || !taken.insert(spelling.clone()) {
-            *spelling = format!("{stem}-{mark:08x}");
-            mark = mark.wrapping_add(1);
+            *spelling = format!("{stem}-{hash:08x}");
+            hash = hash.wrapping_add(1);
         }
     }
-    wishes.into_iter().map(|(_, spelling)| spelling).collect()
+    candidates.into_iter().map(|(_, spelling)| spelling).collect()
 }
 
 /// Names are stored in histories, so the hash must not change between releases, as std's may.

@@ -14,10 +14,11 @@ use turngate_gateway::util::memory::MemoryBudget;
 use turngate_gateway::util::text::shorten;
 
 use crate::connection::Connection;
-use crate::http::Web;
-use crate::listing::Choice;
-use crate::oauth::{NOT_OURS_TO_RENEW, Tokens};
-use crate::output::ServerLog;
+use crate::error::ConnectionError;
+use crate::http::HttpContext;
+use crate::oauth::Tokens;
+use crate::selection::ToolSelection;
+use crate::server_log::ServerLog;
 use crate::{MAX_REASON_CHARS, ServerConfig, Transport, environment, names};
 
 pub struct Probe<'a> {
@@ -34,19 +35,23 @@ pub struct Probe<'a> {
 pub struct Found {
     /// From the start of the process to the end of the handshake.
     pub handshake: Duration,
-    /// With the listing, which `connect_timeout` covers too.
+    /// The same with the listing, which `connect_timeout` covers too.
     pub ready: Duration,
     /// The server's own names for all of its tools.
     pub listed: Vec<String>,
-    /// Those that pass `include` and `exclude`.
+    /// The tools that pass `include` and `exclude`.
     pub offered: Vec<Tool>,
     /// The `include` patterns that match no tool.
     pub idle_patterns: Vec<String>,
 }
 
 pub enum Missed {
-    /// It holds the cure, where one is known.
-    Failed(String),
+    Failed {
+        /// It includes the fix, where one is known.
+        reason: String,
+        /// The reason ends with the server's stderr, so nothing in it is a fix of ours.
+        quotes_stderr: bool,
+    },
     Silent {
         waited: Duration,
         /// The end of its stderr as a clause to append, or nothing.
@@ -72,29 +77,34 @@ impl Probe<'_> {
         stop: &CancellationToken,
     ) -> Result<Found, Missed> {
         let tokens = Tokens::of(config, self.data_dir, self.http);
-        if let Some(tokens) = tokens.as_ref().filter(|_| !self.may_renew_login) {
+        if let Some(tokens) = &tokens
+            && !self.may_renew_login
+        {
             tokens.never_renew().await;
         }
-        let web = Web { client: self.http.clone(), tokens };
+        let http = HttpContext { client: self.http.clone(), tokens };
         let log = Arc::new(ServerLog::new(config.name.clone()));
         let mut connection = Connection::new(MemoryBudget::default(), log);
         let waited = self.limit.min(config.connect_timeout);
-        let discovery = timeout(waited, self.discover(config, &web, &mut connection));
+        let discovery = timeout(waited, self.discover(config, &http, &mut connection));
         let secrets = config.transport.secrets();
-        let presentable =
+        let for_display =
             |text: &str| shorten(&secrets.redact(text), MAX_REASON_CHARS).into_owned();
         let outcome = match stop.run_until_cancelled(discovery).await {
             Some(Ok(Ok(found))) => Ok(found),
-            Some(Ok(Err(reason))) if reason.ends_with(NOT_OURS_TO_RENEW) => Err(Missed::LoginDue),
-            Some(Ok(Err(reason))) => Err(Missed::Failed(presentable(&reason))),
+            Some(Ok(Err(error))) if error.renewal_declined => Err(Missed::LoginDue),
+            Some(Ok(Err(error))) => Err(Missed::Failed {
+                reason: for_display(&error.reason),
+                quotes_stderr: error.quotes_stderr,
+            }),
             Some(Err(_)) => {
-                Err(Missed::Silent { waited, last_words: presentable(&connection.last_words()) })
+                Err(Missed::Silent { waited, last_words: for_display(&connection.stderr_clause()) })
             }
             None => Err(Missed::Stopped),
         };
         connection.close().await;
-        if let Some(tokens) = &web.tokens {
-            tokens.settle().await;
+        if let Some(tokens) = &http.tokens {
+            tokens.finish_refreshes().await;
         }
         outcome
     }
@@ -103,7 +113,7 @@ impl Probe<'_> {
     pub fn look_up(&self, config: &ServerConfig) -> Option<Lookup> {
         let Transport::Stdio { command, env, cwd, .. } = &config.transport else { return None };
         let path = environment::for_child(std::env::vars_os(), env).remove(OsStr::new("PATH"));
-        let searched = (!command.contains('/')).then(|| path.unwrap_or_default());
+        let searched = if command.contains('/') { None } else { Some(path.unwrap_or_default()) };
         let folders = std::env::split_paths(searched.as_deref().unwrap_or_default());
         let program = folders
             .map(|folder| cwd.clone().unwrap_or_default().join(folder).join(command))
@@ -114,26 +124,26 @@ impl Probe<'_> {
     async fn discover(
         &self,
         config: &ServerConfig,
-        web: &Web,
+        http: &HttpContext,
         connection: &mut Connection,
-    ) -> Result<Found, String> {
+    ) -> Result<Found, ConnectionError> {
         let mut transport = config.transport.clone();
         if let Transport::Stdio { env, .. } = &mut transport {
             *env = self.env.clone().into_iter().chain(std::mem::take(env)).collect();
         }
         let began = Instant::now();
-        let caller = connection.open(&transport, web).await?;
+        let caller = connection.open(&transport, http).await?;
         let handshake = began.elapsed();
         let listed = connection.list_tools(&caller, config.connect_timeout).await?;
         let ready = began.elapsed();
 
         let prefix = names::prefixes([config.name.as_str()].into_iter()).concat();
-        let choice = Choice::new(config, prefix);
+        let selection = ToolSelection::new(config, prefix);
         Ok(Found {
             handshake,
             ready,
-            offered: choice.among(&listed, &config.name),
-            idle_patterns: choice.idle_patterns(&listed).cloned().collect(),
+            offered: selection.apply(&listed, &config.name),
+            idle_patterns: selection.idle_patterns(&listed).cloned().collect(),
             listed: listed.into_iter().map(|tool| tool.remote_name).collect(),
         })
     }

@@ -11,7 +11,7 @@ use turngate_gateway::util::raw_json::{items, members, pare, pick, string, with_
 
 use crate::excerpt::{Digest, Excerpt};
 use crate::files::Files;
-use crate::intake::Reply;
+use crate::reply::Reply;
 
 const MAX_STATE_KIB: usize = 256;
 /// How far it is looked whether structured content only repeats the rest: at how many parts, and
@@ -23,7 +23,7 @@ const MAX_WRAPPERS: usize = 8;
 pub(crate) enum Step {
     Ended(Called),
     /// The server wants nothing but to be asked again with this state.
-    PutOff(String),
+    Deferred(String),
 }
 
 pub(crate) fn reply(mut reply: Reply, max_chars: usize, wants_raw: bool) -> Step {
@@ -38,32 +38,34 @@ pub(crate) fn reply(mut reply: Reply, max_chars: usize, wants_raw: bool) -> Step
         }
         return failure(text);
     }
-    let own_room = reply.room.reservation.split(reply.text.len());
-    let files = Files::new(std::mem::take(&mut reply.room.reservation));
+    let own_memory = reply.allocation.reservation.split(reply.text.len());
+    let files = Files::new(std::mem::take(&mut reply.allocation.reservation));
     let keys =
         ["resultType", "requestState", "inputRequests", "content", "structuredContent", "isError"];
-    let [kind, state, questions, content, structured, is_error] = pick(reply.body(), keys);
+    let [kind, state, input_requests, content, structured, is_error] = pick(reply.body(), keys);
     match kind.map(pare).as_ref().and_then(|kind| kind.as_str()) {
         None | Some("complete") => {}
-        Some("input_required") => return put_off(state, questions, text),
+        Some("input_required") => return deferred(state, input_requests, text),
         Some(kind) => return unknown(format!("the server sent a {kind} in place of a result")),
     }
     let mut parts =
-        Parts { text, files, count: 0, has_text: false, said: structured.map(|_| Vec::new()) };
-    parts.tell(content, structured);
+        Parts { text, files, count: 0, has_text: false, digests: structured.map(|_| Vec::new()) };
+    parts.add_content(content, structured);
     let is_error = is_error == Some("true");
-    let raw = wants_raw.then(|| -> Bytes { own_room.hold(reply.text.into()).slice(reply.body) });
+    let raw: Option<Bytes> =
+        if wants_raw { Some(own_memory.hold(reply.text.into()).slice(reply.body)) } else { None };
     let Parts { text: Excerpt { text, more_chars, .. }, files, .. } = parts;
     Step::Ended(Called::Done(ToolOutput { text, more_chars, is_error, media: files.kept, raw }))
 }
 
-fn put_off(state: Option<&str>, questions: Option<&str>, mut text: Excerpt) -> Step {
-    let state = state.filter(|_| members(questions.unwrap_or_default()).next().is_none());
+fn deferred(state: Option<&str>, input_requests: Option<&str>, mut text: Excerpt) -> Step {
+    let wants_input = members(input_requests.unwrap_or_default()).next().is_some();
+    let state = if wants_input { None } else { state };
     if state.is_some_and(|state| state.len() > MAX_STATE_KIB << 10) {
         return unknown(format!("the server put it off with a state of over {MAX_STATE_KIB} KiB"));
     }
     if let Some(state) = state.and_then(string) {
-        return Step::PutOff(state.into());
+        return Step::Deferred(state.into());
     }
     text.push("The tool stopped to ask for more input, which cannot be given here.");
     failure(text)
@@ -86,27 +88,31 @@ fn failure(Excerpt { text, more_chars, .. }: Excerpt) -> Step {
 struct Parts {
     text: Excerpt,
     files: Files,
-    /// With the blank ones, which are left out.
+    /// How many parts there were, with the blank ones, which are left out.
     count: usize,
     has_text: bool,
     /// What each part says, if there is structured content to compare that with.
-    said: Option<Vec<Said>>,
+    digests: Option<Vec<PartDigest>>,
 }
 
-struct Said {
+struct PartDigest {
     as_text: Option<Digest>,
     as_json: Option<Digest>,
 }
 
 impl Parts {
-    fn tell(&mut self, content: Option<&str>, structured: Option<&str>) {
+    fn add_content(&mut self, content: Option<&str>, structured: Option<&str>) {
         match content {
-            Some(blocks) if blocks.starts_with('[') => items(blocks).for_each(|it| self.block(it)),
+            Some(blocks) if blocks.starts_with('[') => {
+                for block in items(blocks) {
+                    self.block(block);
+                }
+            }
             Some(lone) => self.block(lone),
             None => {}
         }
         let Some(structured) = structured else { return };
-        let said = self.said.take().unwrap_or_default();
+        let digests = self.digests.take().unwrap_or_default();
         // Some servers copy their blocks there, base64 and all.
         let copies_blocks = || {
             unwrapped(structured).zip(content).is_some_and(|(inner, content)| {
@@ -115,7 +121,7 @@ impl Parts {
                         && Digest::of_json(inner) == Digest::of_json(content))
             })
         };
-        if self.count == 0 || !(copies_blocks() || repeats(structured, &said, self.count)) {
+        if self.count == 0 || !(copies_blocks() || repeats(structured, &digests, self.count)) {
             self.json(structured);
         }
     }
@@ -165,7 +171,7 @@ impl Parts {
         self.note(|| {
             let json = serde_json::from_str::<&RawValue>(text).ok().map(RawValue::get);
             let json = json.filter(|json| !json_depth::exceeds(json, json_depth::READABLE));
-            Said { as_text: Some(Digest::of_text(text)), as_json: json.map(Digest::of_json) }
+            PartDigest { as_text: Some(Digest::of_text(text)), as_json: json.map(Digest::of_json) }
         });
         if !text.trim().is_empty() {
             self.begin_line();
@@ -174,22 +180,25 @@ impl Parts {
     }
 
     fn json(&mut self, json: &str) {
-        self.note(|| Said { as_text: None, as_json: Some(Digest::of_json(json)) });
+        self.note(|| PartDigest { as_text: None, as_json: Some(Digest::of_json(json)) });
         self.begin_line();
         self.text.push_json(json);
     }
 
-    fn note(&mut self, part: impl FnOnce() -> Said) {
+    fn note(&mut self, part: impl FnOnce() -> PartDigest) {
         self.count += 1;
-        if let Some(said) = self.said.as_mut().filter(|said| said.len() < MAX_COMPARED_PARTS) {
-            said.push(part());
+        if let Some(digests) =
+            self.digests.as_mut().filter(|digests| digests.len() < MAX_COMPARED_PARTS)
+        {
+            digests.push(part());
         }
     }
 
     fn begin_line(&mut self) {
-        if std::mem::replace(&mut self.has_text, true) {
+        if self.has_text {
             self.text.push("\n");
         }
+        self.has_text = true;
     }
 }
 
@@ -203,23 +212,26 @@ fn fields<const N: usize>(object: &str, keys: [&str; N]) -> String {
 fn unwrapped(json: &str) -> Option<&str> {
     let mut members = members(json);
     let (_, inner) = members.next()?;
-    members.next().is_none().then_some(inner)
+    if members.next().is_none() { Some(inner) } else { None }
 }
 
 /// Servers should send structured content as text too, and SDKs wrap what is no object in one key.
 /// The model need not pay for both.
-fn repeats(structured: &str, parts: &[Said], count: usize) -> bool {
-    let any_says = |parts: &[Said], json: &str| {
-        let could = json.starts_with('"') || parts.iter().any(|part| part.as_json.is_some());
-        let digest = could.then(|| Digest::of_json(json));
-        could && parts.iter().any(|part| part.as_text == digest || part.as_json == digest)
+fn repeats(structured: &str, parts: &[PartDigest], count: usize) -> bool {
+    let any_equals = |parts: &[PartDigest], json: &str| {
+        let could_match = json.starts_with('"') || parts.iter().any(|part| part.as_json.is_some());
+        if !could_match {
+            return false;
+        }
+        let digest = Some(Digest::of_json(json));
+        parts.iter().any(|part| part.as_text == digest || part.as_json == digest)
     };
     let layers = std::iter::successors(Some(structured), |json| unwrapped(json));
     layers.take(MAX_WRAPPERS).any(|json| {
-        any_says(parts, json)
+        any_equals(parts, json)
             || (parts.len() == count
                 && items(json).take(count + 1).count() == count
-                && parts.chunks(1).zip(items(json)).all(|(part, item)| any_says(part, item)))
+                && parts.chunks(1).zip(items(json)).all(|(part, item)| any_equals(part, item)))
     })
 }
 
@@ -228,11 +240,11 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::gather::Room;
+    use crate::buffer::Allocation;
 
     fn read(body: &Value, is_error: bool, max_chars: usize) -> Called {
         let text = body.to_string();
-        let sent = Reply { body: 0..text.len(), text, is_error, room: Room::default() };
+        let sent = Reply { body: 0..text.len(), text, is_error, allocation: Allocation::default() };
         let Step::Ended(called) = reply(sent, max_chars, false) else { panic!("put off") };
         called
     }
@@ -260,7 +272,7 @@ mod tests {
     }
 
     #[test]
-    fn every_kind_of_content_is_told() {
+    fn every_kind_of_content_is_rendered() {
         let mut content = vec![
             json!({"type": "text", "text": "hello"}),
             json!({"type": "audio", "data": "", "mimeType": "audio/wav"}),
@@ -293,7 +305,7 @@ mod tests {
     }
 
     #[test]
-    fn structured_content_is_told_once() {
+    fn structured_content_is_rendered_once() {
         for (texts, structured, expected) in [
             (vec![], json!({"n": 1}), r#"{"n":1}"#),
             (vec!["found one"], json!({"n": 1}), "found one\n{\"n\":1}"),

@@ -17,18 +17,19 @@ use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::util::text::{HumanDuration, printable, shorten};
 
 use crate::call::Caller;
+use crate::catalogue::{CatalogueEntry, ServerTools};
 use crate::connection::Connection;
+use crate::error::ConnectionError;
 use crate::fault::Fault;
-use crate::http::Web;
+use crate::http::HttpContext;
 use crate::oauth::Tokens;
-use crate::output::ServerLog;
-use crate::shelf::{Offer, Shelf};
+use crate::server_log::ServerLog;
 use crate::{MAX_REASON_CHARS, ServerConfig, Transport, listing};
 
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const SLOWEST_RETRY: Duration = Duration::from_secs(15);
+const MIN_RETRY_WAIT: Duration = Duration::from_millis(250);
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(15);
 /// A connection must last this long before its server's earlier failures are forgotten.
-const STEADY: Duration = Duration::from_secs(30);
+const STABLE_CONNECTION: Duration = Duration::from_secs(30);
 /// The least time between two listings, however often the server announces a change.
 const RELIST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a failing server goes without another warning, if the cause is new and if it is not.
@@ -40,11 +41,11 @@ pub(crate) struct Server {
     pub name: String,
     pub transport: Transport,
     pub connect_timeout: Mutex<Duration>,
-    /// A successor takes it over, so a retired server leaves it alone.
-    pub shelf: Arc<Shelf>,
-    /// The configuration no longer has it.
+    /// A successor takes the entry over, so a retired server leaves it alone.
+    pub entry: Arc<CatalogueEntry>,
+    /// Cancelled once the configuration no longer has this server.
     pub retired: CancellationToken,
-    http: Web,
+    http: HttpContext,
     secrets: Secrets,
     log: Arc<ServerLog>,
     state: watch::Sender<State>,
@@ -52,6 +53,11 @@ pub(crate) struct Server {
     wanted: Notify,
 }
 
+/// A server starts in `Starting`, moves between `Up` and `Down` with each connection, and ends in
+/// `Stopped`. Only its supervision changes the state, except that the registry stops one that never
+/// ran. `Up` may briefly hold a caller whose connection is lost, so readers ask `is_open`.
+/// `Down::since` is the start of the outage, not of the latest attempt: a call waits only until
+/// `connect_timeout` after it.
 #[derive(Clone)]
 enum State {
     Starting,
@@ -61,7 +67,7 @@ enum State {
 }
 
 impl Server {
-    pub(crate) fn new(config: ServerConfig, http: Web, shelf: Arc<Shelf>) -> Self {
+    pub(crate) fn new(config: ServerConfig, http: HttpContext, entry: Arc<CatalogueEntry>) -> Self {
         Self {
             secrets: config.transport.secrets(),
             log: Arc::new(ServerLog::new(config.name.clone())),
@@ -71,7 +77,7 @@ impl Server {
             name: config.name,
             transport: config.transport,
             connect_timeout: Mutex::new(config.connect_timeout),
-            shelf,
+            entry,
             http,
         }
     }
@@ -89,7 +95,7 @@ impl Server {
         }
         self.mark_stopped();
         if let Some(tokens) = &self.http.tokens {
-            tokens.settle().await;
+            tokens.finish_refreshes().await;
         }
         if self.retired.is_cancelled() {
             info!(server = self.name, "MCP server stopped after a reload");
@@ -120,7 +126,7 @@ impl Server {
         self.state.send_replace(State::Stopped);
     }
 
-    /// If it can take a call right now.
+    /// None unless the server can take a call right now.
     pub(crate) fn caller(&self) -> Option<Arc<Caller>> {
         match &*self.state.borrow() {
             State::Up { caller, .. } if caller.is_open() => Some(Arc::clone(caller)),
@@ -134,14 +140,15 @@ impl Server {
 
     pub(crate) async fn ready(&self) -> Result<Arc<Caller>, String> {
         let mut states = self.state.subscribe();
-        let mut prompted = false;
+        let mut notified = false;
         loop {
             let state = states.borrow_and_update().clone();
             match state {
                 State::Up { caller, .. } if caller.is_open() => return Ok(caller),
                 State::Up { .. } | State::Starting => drop(states.changed().await),
                 State::Down { reason, since } => {
-                    if !std::mem::replace(&mut prompted, true) {
+                    if !notified {
+                        notified = true;
                         self.wanted.notify_one();
                     }
                     let give_up = since + self.limit();
@@ -159,12 +166,13 @@ impl Server {
         let limit = self.limit();
         let (caller, tools) = match timeout(limit, self.discover(connection)).await {
             Ok(Ok(found)) => found,
-            Ok(Err(reason)) => return reason,
+            Ok(Err(error)) => return error.reason,
             Err(_) => {
-                let (limit, words) = (HumanDuration(limit), connection.last_words());
+                let limit = HumanDuration(limit);
+                let stderr = connection.stderr_clause();
                 return format!(
                     "it was not ready within {limit}; if it is only slow, raise its \
-                     connect_timeout{words}"
+                     connect_timeout{stderr}"
                 );
             }
         };
@@ -174,30 +182,30 @@ impl Server {
         let stalled = connection.stalled(|is_stalled| self.show_stall(is_stalled));
         tokio::select! {
             biased;
-            reason = connection.ended() => reason,
-            () = stalled => Fault::Unread.with_cure(),
+            error = connection.ended() => error.reason,
+            () = stalled => Fault::Unread.with_fix(),
             never = self.follow_changes(&caller) => match never {},
         }
     }
 
-    /// Calls still wait for it meanwhile, since it may only be busy.
+    /// Calls still wait for a stalled server, since it may only be busy.
     fn show_stall(&self, is_stalled: bool) {
-        let Some(own) = self.own_shelf() else { return };
+        let Some(entry) = self.own_entry() else { return };
         let server = &self.name;
         if is_stalled {
-            let reason = Fault::Unread.with_cure();
+            let reason = Fault::Unread.with_fix();
             warn!(server, reason, "MCP server is down, or busy with a call");
-            own.set_link(Health::Down(reason));
+            entry.set_health(Health::Down(reason));
         } else {
             info!(server, "MCP server reads its input again");
-            own.set_link(Health::Up);
+            entry.set_health(Health::Up);
         }
     }
 
     async fn discover(
         &self,
         connection: &mut Connection,
-    ) -> Result<(Arc<Caller>, Vec<Tool>), String> {
+    ) -> Result<(Arc<Caller>, Vec<Tool>), ConnectionError> {
         let caller = connection.open(&self.transport, &self.http).await?;
         let tools = connection.list_tools(&caller, self.limit()).await?;
         Ok((caller, tools))
@@ -212,18 +220,20 @@ impl Server {
                     let tools = self.publish(caller, tools);
                     info!(server, tools, "MCP server's tools have changed");
                 }
-                Err(reason) => warn!(server, reason, "cannot list changed tools; keeping the old"),
+                Err(ConnectionError { reason, .. }) => {
+                    warn!(server, reason, "cannot list changed tools; keeping the old");
+                }
             }
             sleep(RELIST_PAUSE).await;
         }
     }
 
     fn record_failure(&self, reason: &str, attempt_began: Instant, outage: &mut Outage) {
-        let Some(own) = self.own_shelf() else { return };
-        let reason = self.presentable(reason);
+        let Some(entry) = self.own_entry() else { return };
+        let reason = self.for_display(reason);
         let since = match &*self.state.borrow() {
             State::Up { since, .. } => {
-                if since.elapsed() >= STEADY {
+                if since.elapsed() >= STABLE_CONNECTION {
                     *outage = Outage::new();
                 }
                 Instant::now()
@@ -232,45 +242,45 @@ impl Server {
             State::Starting | State::Stopped => attempt_began,
         };
         let server = &self.name;
-        if outage.worth_telling(&reason) {
+        if outage.should_warn(&reason) {
             warn!(server, reason, "MCP server is down; retrying in the background");
         } else {
             debug!(server, reason, "MCP server is still failing");
         }
         self.state.send_replace(State::Down { reason: reason.clone(), since });
-        own.set_link(Health::Down(reason));
+        entry.set_health(Health::Down(reason));
     }
 
     /// Even a crowd of waiting calls cannot restart a server faster than the first retry does.
     async fn pause(&self, wait: Duration) {
         let login = OptionFuture::from(self.http.tokens.as_deref().map(Tokens::logged_in));
-        let prompt = async {
+        let wake_up = async {
             tokio::select! {
                 () = self.wanted.notified() => {}
                 Some(()) = login => {}
             }
         };
-        let _ = tokio::join!(sleep(FIRST_RETRY), timeout(wait, prompt));
+        let _ = tokio::join!(sleep(MIN_RETRY_WAIT), timeout(wait, wake_up));
     }
 
     /// Returns how many of the tools are on offer.
     fn publish(&self, caller: &Caller, tools: Vec<Tool>) -> usize {
-        let Some(own) = self.own_shelf() else { return 0 };
-        let said = caller.peer().peer_info().and_then(|server| server.instructions.clone());
-        let instructions = said.filter(|text| !text.trim().is_empty()).map(|text| {
+        let Some(entry) = self.own_entry() else { return 0 };
+        let instructions = caller.peer().peer_info().and_then(|server| server.instructions.clone());
+        let instructions = instructions.filter(|text| !text.trim().is_empty()).map(|text| {
             shorten(self.secrets.redact(&text).trim(), MAX_INSTRUCTIONS_CHARS).into_owned()
         });
-        let offered = own.fill(Offer { tools, instructions });
-        own.set_link(Health::Up);
+        let offered = entry.set_tools(ServerTools { tools, instructions });
+        entry.set_health(Health::Up);
         offered
     }
 
-    fn own_shelf(&self) -> Option<&Shelf> {
-        (!self.retired.is_cancelled()).then_some(&self.shelf)
+    fn own_entry(&self) -> Option<&CatalogueEntry> {
+        if self.retired.is_cancelled() { None } else { Some(&self.entry) }
     }
 
     /// A reason may quote the server, and goes to a chat or to the model.
-    pub(crate) fn presentable(&self, reason: &str) -> String {
+    pub(crate) fn for_display(&self, reason: &str) -> String {
         printable(&shorten(&self.secrets.redact(reason), MAX_REASON_CHARS), &[])
     }
 }
@@ -278,20 +288,20 @@ impl Server {
 /// A run of failures, which brief connections in between do not end.
 struct Outage {
     backoff: Backoff,
-    told: Option<(String, Instant)>,
+    warned: Option<(String, Instant)>,
 }
 
 impl Outage {
     fn new() -> Self {
-        Self { backoff: Backoff::new(FIRST_RETRY, SLOWEST_RETRY), told: None }
+        Self { backoff: Backoff::new(MIN_RETRY_WAIT, MAX_RETRY_WAIT), warned: None }
     }
 
-    fn worth_telling(&mut self, reason: &str) -> bool {
-        let due = self.told.as_ref().is_none_or(|(told, at)| {
-            at.elapsed() >= if told == reason { QUIET_IF_SAME } else { QUIET_IF_NEW }
+    fn should_warn(&mut self, reason: &str) -> bool {
+        let due = self.warned.as_ref().is_none_or(|(warned, at)| {
+            at.elapsed() >= if warned == reason { QUIET_IF_SAME } else { QUIET_IF_NEW }
         });
         if due {
-            self.told = Some((reason.to_owned(), Instant::now()));
+            self.warned = Some((reason.to_owned(), Instant::now()));
         }
         due
     }

@@ -12,18 +12,22 @@ use tokio::process::ChildStdin;
 use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::{Instant, sleep};
 
-use crate::intake::Intake;
-use crate::wire::Ticket;
+use crate::call_state::CallState;
+use crate::decoder::Decoder;
 
 /// How long a server may take none of the input that waits for it.
 pub(crate) const MAX_UNREAD: Duration = Duration::from_secs(30);
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const CHECK_EVERY: Duration = Duration::from_secs(1);
 
 /// Dropping it closes the pipe.
+///
+/// The server is stalled once input has waited for [`MAX_UNREAD`] and none of it was read. While it
+/// is, new calls wait and other messages pass. Any read ends the stall. A stall with no call under
+/// way is final, and the server is restarted.
 pub(crate) struct Stdin {
     pipe: pipe::Sender,
     /// Held while one message is written. Messages get it in the order in which they came.
-    turn: Mutex<()>,
+    writing: Mutex<()>,
     written: AtomicU64,
     wrote: Notify,
     stalled: watch::Sender<bool>,
@@ -37,7 +41,7 @@ impl Stdin {
     fn new(pipe: pipe::Sender) -> Self {
         Self {
             pipe,
-            turn: Mutex::new(()),
+            writing: Mutex::new(()),
             written: AtomicU64::new(0),
             wrote: Notify::new(),
             stalled: watch::Sender::new(false),
@@ -46,24 +50,24 @@ impl Stdin {
 
     /// A call is withdrawn if it is abandoned before its first byte, and written whole after that.
     pub(crate) async fn send(self: Arc<Self>, message: ClientJsonRpcMessage) -> io::Result<()> {
-        let ticket = Ticket::of(&message);
+        let call_state = CallState::of(&message);
         let beginning = async {
-            let turn = self.turn.lock().await;
-            if ticket.is_some() {
-                // Or new calls could put a restart off for ever.
+            let writing = self.writing.lock().await;
+            if call_state.is_some() {
+                // A call waits out a stall; otherwise new calls could delay the restart for ever.
                 let _ = self.stalled.subscribe().wait_for(|stalled| !stalled).await;
             }
             let mut line = serde_json::to_vec(&message)?;
             line.push(b'\n');
             let written = self.write(&line).await?;
-            if let Some(ticket) = &ticket {
-                ticket.begin();
+            if let Some(call_state) = &call_state {
+                call_state.begin();
             }
-            io::Result::Ok((turn, line, written))
+            io::Result::Ok((writing, line, written))
         };
-        let (_turn, line, mut written) = tokio::select! {
+        let (_writing, line, mut written) = tokio::select! {
             biased;
-            () = Ticket::abandonment(ticket.as_deref()) => Err(io::ErrorKind::Interrupted.into()),
+            () = CallState::wait_abandoned(call_state.as_deref()) => Err(io::ErrorKind::Interrupted.into()),
             begun = beginning => begun,
         }?;
         while written < line.len() {
@@ -89,22 +93,22 @@ impl Stdin {
 
     /// Tells `show` when the server has stalled, and when it reads again. Returns once it has
     /// stalled with no call under way: one with a single thread does not read while it works.
-    pub(crate) async fn watch(&self, intake: &Intake, show: impl Fn(bool)) {
-        let mut taken = self.taken();
+    pub(crate) async fn watch(&self, decoder: &Decoder, show: impl Fn(bool)) {
+        let mut bytes_read = self.bytes_read();
         let mut since = Instant::now();
         loop {
             if !self.has_unread() && !*self.stalled.borrow() {
                 self.wrote.notified().await;
                 since = Instant::now();
             }
-            sleep(LOOK_EVERY).await;
+            sleep(CHECK_EVERY).await;
             // A server cannot be expected to read while we keep it from writing.
-            if self.taken() != taken || !self.has_unread() || intake.quota.is_waiting() {
-                taken = self.taken();
+            if self.bytes_read() != bytes_read || !self.has_unread() || decoder.quota.is_waiting() {
+                bytes_read = self.bytes_read();
                 since = Instant::now();
             }
             let is_stalled = since.elapsed() >= MAX_UNREAD;
-            if is_stalled && !intake.ledger.lock().has_call_under_way() {
+            if is_stalled && !decoder.pending.lock().has_call_under_way() {
                 self.stalled.send_replace(true);
                 return;
             }
@@ -118,12 +122,12 @@ impl Stdin {
         ioctl_fionread(&self.pipe).unwrap_or(0)
     }
 
-    fn taken(&self) -> u64 {
+    fn bytes_read(&self) -> u64 {
         self.written.load(Ordering::Relaxed).saturating_sub(self.in_pipe())
     }
 
     /// Not every system tells the writer what a pipe holds, so a write that waits counts too.
     fn has_unread(&self) -> bool {
-        self.in_pipe() > 0 || self.turn.try_lock().is_err()
+        self.in_pipe() > 0 || self.writing.try_lock().is_err()
     }
 }

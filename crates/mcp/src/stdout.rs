@@ -9,25 +9,25 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tracing::debug;
 
 use crate::ENDLESS_LINE_BYTES;
+use crate::buffer::RawMessage;
+use crate::decoder::{Decoder, Source};
 use crate::fault::Fault;
-use crate::gather::Gathered;
-use crate::intake::{Intake, Source};
-use crate::wire::Signals;
+use crate::signals::Signals;
 
 const READ_BYTES: usize = 32 << 10;
 
 pub(crate) fn messages(
     stdout: impl AsyncRead + Unpin + Send + 'static,
-    intake: Intake,
+    decoder: Decoder,
     signals: Arc<Signals>,
 ) -> BoxStream<'static, ServerJsonRpcMessage> {
-    let lines = Lines { stdout: BufReader::with_capacity(READ_BYTES, stdout), intake, signals };
+    let lines = Lines { stdout: BufReader::with_capacity(READ_BYTES, stdout), decoder, signals };
     stream::unfold(lines, async |mut lines| Some((lines.message().await?, lines))).fuse().boxed()
 }
 
 struct Lines<R> {
     stdout: BufReader<R>,
-    intake: Intake,
+    decoder: Decoder,
     signals: Arc<Signals>,
 }
 
@@ -39,24 +39,24 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                 // No other reply can pass this line.
                 Err(fault) => {
                     let fault = if fault == Fault::TooLarge { Fault::EndlessLine } else { fault };
-                    let _ = self.signals.given_up.set(fault);
+                    let _ = self.signals.read_fault.set(fault);
                     return None;
                 }
             };
-            let Some(message) = self.intake.sort(line, Source::Stdout).await else { continue };
+            let Some(message) = self.decoder.decode(line, Source::Stdout).await else { continue };
             match serde_json::from_str(&message) {
                 Ok(message) => return Some(message),
-                Err(error) => debug!(server = self.intake.log.server(), %error, "not MCP"),
+                Err(error) => debug!(server = self.decoder.log.server(), %error, "not MCP"),
             }
         }
     }
 
-    async fn line(&mut self) -> Result<Option<Gathered>, Fault> {
-        let mut line = self.intake.quota.gather(ENDLESS_LINE_BYTES);
+    async fn line(&mut self) -> Result<Option<RawMessage>, Fault> {
+        let mut line = self.decoder.quota.buffer(ENDLESS_LINE_BYTES);
         loop {
             let read = line.next(self.stdout.fill_buf()).await?.unwrap_or_default();
             if read.is_empty() {
-                return Ok((!line.is_empty()).then(|| line.take()));
+                return Ok(if line.is_empty() { None } else { Some(line.take()) });
             }
             let end = memchr(b'\n', read);
             let used = end.map_or(read.len(), |end| end + 1);
@@ -76,19 +76,19 @@ mod tests {
     use turngate_gateway::util::memory::MemoryBudget;
 
     use super::*;
-    use crate::output::ServerLog;
+    use crate::server_log::ServerLog;
 
     const REPLY: &str = "{\"id\":1,\"result\":{\"text\":\"é {\"},\"jsonrpc\":\"2.0\"}\n";
     const NOTE: &str = "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/tools/list_changed\"}\n";
 
-    fn intake() -> Intake {
-        Intake::new(MemoryBudget::default(), Arc::new(ServerLog::new("kit".into())))
+    fn decoder() -> Decoder {
+        Decoder::new(MemoryBudget::default(), Arc::new(ServerLog::new("kit".into())))
     }
 
-    async fn sift(printed: &[u8], at_once: usize) -> Vec<Value> {
+    async fn read_all(printed: &[u8], at_once: usize) -> Vec<Value> {
         let (mut server, stdout) = duplex(at_once);
         let printing = async move { server.write_all(printed).await.unwrap() };
-        let passed = messages(stdout, intake(), Arc::default()).map(|it| json!(it)).collect();
+        let passed = messages(stdout, decoder(), Arc::default()).map(|it| json!(it)).collect();
         tokio::join!(passed, printing).0
     }
 
@@ -111,7 +111,7 @@ mod tests {
             let mut noise = || random.choice(noises).unwrap();
             let printed = [noise(), noise(), REPLY.as_bytes(), NOTE.as_bytes(), noise()].concat();
             let printed = [&printed, REPLY.trim_end().as_bytes()].concat();
-            assert_eq!(sift(&printed, random.usize(1..80)).await, expected);
+            assert_eq!(read_all(&printed, random.usize(1..80)).await, expected);
         }
     }
 
@@ -127,7 +127,7 @@ mod tests {
             ]
         };
         let printed = messages(json!(vec![0; 50_000])).map(|it| format!("{it}\n")).concat();
-        assert_eq!(sift(printed.as_bytes(), READ_BYTES).await, messages(json!([])));
+        assert_eq!(read_all(printed.as_bytes(), READ_BYTES).await, messages(json!([])));
     }
 
     #[tokio::test(start_paused = true)]
@@ -136,13 +136,13 @@ mod tests {
         server.write_all(&vec![b'x'; 1 << 20]).await.unwrap();
         let signals = Arc::<Signals>::default();
         let memory = MemoryBudget::default();
-        let intake = Intake::new(memory.clone(), ServerLog::new("kit".into()).into());
-        let mut messages = messages(stdout, intake, signals.clone());
+        let decoder = Decoder::new(memory.clone(), ServerLog::new("kit".into()).into());
+        let mut messages = messages(stdout, decoder, signals.clone());
         let (message, _) = tokio::join!(messages.next(), async {
             tokio::time::sleep(std::time::Duration::from_secs(1)).await;
             memory.reserve(usize::MAX).await
         });
         assert!(message.is_none());
-        assert_eq!(signals.given_up.get(), Some(&Fault::TooSlow));
+        assert_eq!(signals.read_fault.get(), Some(&Fault::TooSlow));
     }
 }

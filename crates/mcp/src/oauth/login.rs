@@ -13,7 +13,7 @@ use serde_json::json;
 use url::Url;
 
 use super::grant::{Client, Grant};
-use super::vault::Vault;
+use super::token_store::TokenStore;
 
 const CHALLENGE_WAIT: Duration = Duration::from_secs(10);
 
@@ -54,7 +54,7 @@ pub struct Login {
     manager: AuthorizationManager,
     authorization_url: Url,
     client: Client,
-    vault: Vault,
+    token_store: TokenStore,
 }
 
 impl Login {
@@ -65,9 +65,14 @@ impl Login {
         data_dir: &Path,
         redirect: &Url,
     ) -> Result<Self, LoginError> {
-        let vault = Vault::new(data_dir, server, url);
+        let token_store = TokenStore::new(data_dir, server, url);
         // A folder that cannot be written should be found before the trip to the browser.
-        drop(vault.lock().await.map_err(|error| LoginError::Storage(vault.path.clone(), error))?);
+        drop(
+            token_store
+                .lock()
+                .await
+                .map_err(|error| LoginError::Storage(token_store.path.clone(), error))?,
+        );
         let mut manager = AuthorizationManager::new(url.clone()).await?;
         let challenge = challenge(url).await;
         let resolving = manager.resolve_metadata_from_challenge(challenge.as_deref());
@@ -96,7 +101,7 @@ impl Login {
             token_endpoint: metadata.token_endpoint,
             resource: parameter(&authorization_url, "resource").ok_or(LoginError::Faulty)?,
         };
-        Ok(Self { manager, authorization_url, client, vault })
+        Ok(Self { manager, authorization_url, client, token_store })
     }
 
     /// Where the operator gives their consent.
@@ -118,10 +123,10 @@ impl Login {
             self.manager.exchange_code_for_token_with_issuer(&code, &state, issuer.as_deref());
         let reply = serde_json::to_value(exchange.await?).and_then(serde_json::from_value);
         let tokens = reply.map_err(|_| LoginError::Faulty)?;
-        let grant = Grant::new(self.vault.url.clone(), self.client.clone(), tokens);
-        let unwritable = |error| LoginError::Storage(self.vault.path.clone(), error);
-        let _lock = self.vault.lock().await.map_err(unwritable)?;
-        self.vault.save(&grant).await.map_err(unwritable)
+        let grant = Grant::new(self.token_store.url.clone(), self.client.clone(), tokens);
+        let unwritable = |error| LoginError::Storage(self.token_store.path.clone(), error);
+        let _lock = self.token_store.lock().await.map_err(unwritable)?;
+        self.token_store.save(&grant).await.map_err(unwritable)
     }
 }
 

@@ -14,42 +14,44 @@ use tracing::{debug, warn};
 use turngate_gateway::util::secrets::Secrets;
 
 use super::grant::{Grant, NotRefreshed};
-use super::scrub::Scrub;
-use super::vault::Vault;
+use super::redact::Redact;
+use super::token_store::TokenStore;
 use crate::fault::Fault;
 use crate::http::Error;
 use crate::{ServerConfig, Transport};
 
 /// How old our knowledge of the file may be, and so how soon a new login is noticed.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
+const RELOAD_EVERY: Duration = Duration::from_secs(1);
 /// The least time between a refresh that failed and the next.
 const REFRESH_PAUSE: Duration = Duration::from_secs(5);
 /// At the end, the time that a refresh under way gets to store its token.
-const SETTLE: Duration = Duration::from_secs(1);
-pub(crate) const NOT_OURS_TO_RENEW: &str = "its login is for another process to renew";
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Tokens {
     server: String,
-    vault: Vault,
+    token_store: TokenStore,
     http: reqwest::Client,
-    held: Mutex<Held>,
+    state: Mutex<TokenState>,
     wants_login: AtomicBool,
     /// A refresh outlives a cancelled call, or the rotated token would be lost.
     refreshes: TaskTracker,
 }
 
+/// `grant` is the one in use. The file replaces it only when the file differs from `stored`, that
+/// is, when another process has written it. A refresh holds this state's lock and the file's lock,
+/// and reads the file again under both, so that no refresh token is spent twice.
 #[derive(Default)]
-struct Held {
+struct TokenState {
     grant: Option<Grant>,
     /// What the file last held. It lags behind `grant` if it could not be written.
     stored: Option<Grant>,
     unreadable: Option<String>,
-    looked: Option<Instant>,
+    loaded_at: Option<Instant>,
     failed: Option<(Instant, String)>,
     never_renews: bool,
 }
 
-impl Held {
+impl TokenState {
     fn token(&self) -> Option<String> {
         self.grant.as_ref().map(|grant| grant.access_token.clone())
     }
@@ -64,21 +66,22 @@ impl Tokens {
     ) -> Option<Arc<Self>> {
         let Transport::Http { url, headers } = &config.transport else { return None };
         let written = headers.contains_key(AUTHORIZATION) || url.authority().contains('@');
-        (!written).then(|| {
-            Arc::new(Self {
-                server: config.name.clone(),
-                vault: Vault::new(data_dir, &config.name, url),
-                http: http.clone(),
-                held: Mutex::default(),
-                wants_login: AtomicBool::new(false),
-                refreshes: TaskTracker::new(),
-            })
-        })
+        if written {
+            return None;
+        }
+        Some(Arc::new(Self {
+            server: config.name.clone(),
+            token_store: TokenStore::new(data_dir, &config.name, url),
+            http: http.clone(),
+            state: Mutex::default(),
+            wants_login: AtomicBool::new(false),
+            refreshes: TaskTracker::new(),
+        }))
     }
 
     /// Makes a request with the token, if there is one. A request that is refused with 401 never
     /// ran, so it goes once more with a new token.
-    pub(crate) async fn send<T: Scrub, F: Future<Output = Result<T, Error>>>(
+    pub(crate) async fn send<T: Redact, F: Future<Output = Result<T, Error>>>(
         self: &Arc<Self>,
         request: impl Fn(Option<String>) -> F,
     ) -> Result<T, Error> {
@@ -89,21 +92,21 @@ impl Tokens {
         let mut outcome = request(first.clone()).await;
         let mut second = None;
         if is_401(&outcome) {
-            second = self.replace(first.clone()).await.map_err(unauthorized)?;
+            second = self.replace(first.clone()).await?;
             if second.is_some() && second != first {
                 outcome = request(second.clone()).await;
             }
         }
         self.wants_login.store(is_401(&outcome), Ordering::Relaxed);
         if is_401(&outcome) {
-            return Err(unauthorized(self.ask_for_login().await));
+            return Err(unauthorized(self.login_message().await));
         }
         if first.is_none() && second.is_none() {
             return outcome;
         }
         let secrets = Secrets::new(first.into_iter().chain(second));
         match outcome {
-            Ok(reply) => Ok(reply.scrub(secrets)),
+            Ok(reply) => Ok(reply.redact(secrets)),
             Err(Error::InsufficientScope(lack)) => {
                 let scope = lack.required_scope.as_deref().unwrap_or("that it needs");
                 Err(unauthorized(format!(
@@ -112,15 +115,15 @@ impl Tokens {
                     self.command()
                 )))
             }
-            Err(error) => Err(error.scrub(secrets)),
+            Err(error) => Err(error.redact(secrets)),
         }
     }
 
     /// Returns once a login that the server was waiting for has been made.
     pub(crate) async fn logged_in(&self) {
         while self.wants_login.load(Ordering::Relaxed) {
-            sleep(LOOK_AGAIN).await;
-            if self.look(&mut *self.held.lock().await).await {
+            sleep(RELOAD_EVERY).await;
+            if self.reload(&mut *self.state.lock().await).await {
                 return;
             }
         }
@@ -129,89 +132,98 @@ impl Tokens {
 
     /// Leaves the refresh token unspent, and its lock alone.
     pub(crate) async fn never_renew(&self) {
-        self.held.lock().await.never_renews = true;
+        self.state.lock().await.never_renews = true;
     }
 
-    pub(crate) async fn settle(&self) {
+    pub(crate) async fn finish_refreshes(&self) {
         self.refreshes.close();
-        let _ = timeout(SETTLE, self.refreshes.wait()).await;
+        let _ = timeout(SHUTDOWN_WAIT, self.refreshes.wait()).await;
     }
 
     async fn current(self: &Arc<Self>) -> Option<String> {
-        let mut held = self.held.lock().await;
-        if held.looked.is_none_or(|at| at.elapsed() >= LOOK_AGAIN) {
-            self.look(&mut held).await;
+        let mut state = self.state.lock().await;
+        if state.loaded_at.is_none_or(|at| at.elapsed() >= RELOAD_EVERY) {
+            self.reload(&mut state).await;
         }
-        let (token, is_due) = (held.token(), held.grant.as_ref().is_some_and(Grant::is_due));
-        drop(held);
+        let token = state.token();
+        let is_due = state.grant.as_ref().is_some_and(Grant::is_due);
+        drop(state);
         // If it cannot be renewed, the old one may have some life left.
         if is_due { self.replace(token.clone()).await.unwrap_or(token) } else { token }
     }
 
-    /// The token to use in place of `stale`, which is `stale` again if only a login can help.
-    async fn replace(self: &Arc<Self>, stale: Option<String>) -> Result<Option<String>, String> {
+    /// The token to use in place of `old_token`, which is `old_token` again if only a login can
+    /// help.
+    async fn replace(self: &Arc<Self>, old_token: Option<String>) -> Result<Option<String>, Error> {
         let this = self.clone();
         let renewal = self.refreshes.spawn(async move {
-            let mut held = this.held.lock().await;
-            this.look(&mut held).await;
-            let can_refresh = held.grant.as_ref().is_some_and(|old| old.refresh_token.is_some());
-            if held.token() == stale && can_refresh {
-                if held.never_renews {
-                    return Err(NOT_OURS_TO_RENEW.into());
+            let mut state = this.state.lock().await;
+            this.reload(&mut state).await;
+            let can_refresh = state.grant.as_ref().is_some_and(|old| old.refresh_token.is_some());
+            if state.token() == old_token && can_refresh {
+                if state.never_renews {
+                    // It passes through rmcp in this form, to become `Fault::RenewalDeclined`.
+                    return Err(Error::Auth(AuthError::TokenExpired));
                 }
-                let recent = held.failed.as_ref().filter(|(at, _)| at.elapsed() < REFRESH_PAUSE);
+                let recent = state.failed.as_ref().filter(|(at, _)| at.elapsed() < REFRESH_PAUSE);
                 if let Some((_, reason)) = recent {
-                    return Err(reason.clone());
+                    return Err(unauthorized(reason.clone()));
                 }
-                if let Err(cause) = this.refresh(&mut held).await {
+                if let Err(cause) = this.refresh(&mut state).await {
                     let reason = format!("its login cannot be renewed just now ({cause})");
-                    held.failed = Some((Instant::now(), reason.clone()));
-                    return Err(reason);
+                    state.failed = Some((Instant::now(), reason.clone()));
+                    return Err(unauthorized(reason));
                 }
             }
-            Ok(held.token())
+            Ok(state.token())
         });
-        renewal.await.map_err(|_| "the renewal of its login was cut off".to_owned())?
+        renewal.await.map_err(|_| unauthorized("the renewal of its login was cut off".into()))?
     }
 
-    async fn refresh(&self, held: &mut Held) -> Result<(), String> {
-        let (server, path) = (&self.server, self.vault.path.display());
-        let _lock = self.vault.lock().await.map_err(|error| format!("locking {path}: {error}"))?;
+    async fn refresh(&self, state: &mut TokenState) -> Result<(), String> {
+        let server = &self.server;
+        let path = self.token_store.path.display();
+        let _lock =
+            self.token_store.lock().await.map_err(|error| format!("locking {path}: {error}"))?;
         // Another process may have done it while we waited.
-        let is_new = self.look(held).await;
-        let Some(old) = held.grant.clone().filter(|_| !is_new) else { return Ok(()) };
+        if self.reload(state).await {
+            return Ok(());
+        }
+        let Some(old) = state.grant.clone() else { return Ok(()) };
         let grant = match old.refresh(&self.http).await {
             Ok(grant) => grant,
             Err(NotRefreshed::Failed(cause)) => return Err(cause),
             Err(NotRefreshed::Refused) => {
-                held.grant = Some(Grant { refresh_token: None, ..old });
+                state.grant = Some(Grant { refresh_token: None, ..old });
                 return Ok(());
             }
         };
         debug!(server, "MCP server's login renewed");
-        match self.vault.save(&grant).await {
-            Ok(()) => held.stored = Some(grant.clone()),
+        match self.token_store.save(&grant).await {
+            Ok(()) => state.stored = Some(grant.clone()),
             Err(error) => warn!(server, %error, "cannot write {path}; a restart may need a login"),
         }
-        held.grant = Some(grant);
+        state.grant = Some(grant);
         Ok(())
     }
 
-    /// Takes up the file's grant if someone else has changed it, and says whether.
-    async fn look(&self, held: &mut Held) -> bool {
-        let found = self.vault.load().await;
-        held.looked = Some(Instant::now());
-        held.unreadable = found.as_ref().err().map(ToString::to_string);
-        let Some(found) = found.ok().filter(|found| *found != held.stored) else { return false };
-        held.grant.clone_from(&found);
-        (held.stored, held.failed) = (found, None);
+    /// Takes up the file's grant if someone else has changed it, and returns whether it did.
+    async fn reload(&self, state: &mut TokenState) -> bool {
+        let found = self.token_store.load().await;
+        state.loaded_at = Some(Instant::now());
+        state.unreadable = found.as_ref().err().map(ToString::to_string);
+        let Some(found) = found.ok().filter(|found| *found != state.stored) else { return false };
+        state.grant.clone_from(&found);
+        state.stored = found;
+        state.failed = None;
         true
     }
 
-    async fn ask_for_login(&self) -> String {
-        let (held, command) = (self.held.lock().await, self.command());
-        let path = self.vault.path.display();
-        match (&held.unreadable, &held.grant) {
+    async fn login_message(&self) -> String {
+        let state = self.state.lock().await;
+        let command = self.command();
+        let path = self.token_store.path.display();
+        match (&state.unreadable, &state.grant) {
             (Some(cause), _) => {
                 format!("it needs a login, as {path} cannot be read ({cause}); run `{command}`")
             }

@@ -138,8 +138,8 @@ fn explain(missed: &Missed, server: &ServerConfig, reach: &str) -> Finding {
     };
     let mut finding = match missed {
         // What follows is the server's stderr, and no cure of ours.
-        Missed::Failed(reason) if reason.contains("it last wrote") => Finding::fail(reason, look),
-        Missed::Failed(reason) => Finding::told(Level::Fail, reason, look),
+        Missed::Failed { reason, quotes_stderr: true } => Finding::fail(reason, look),
+        Missed::Failed { reason, .. } => Finding::told(Level::Fail, reason, look),
         Missed::Silent { waited, last_words } => {
             let limit = if *waited < server.connect_timeout {
                 format!(

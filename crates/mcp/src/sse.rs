@@ -11,9 +11,9 @@ use sse_stream02::{Error, Sse};
 use tokio_util::bytes::{Buf, Bytes};
 use turngate_gateway::util::secrets::Secrets;
 
+use crate::buffer::MessageBuffer;
+use crate::decoder::{Decoder, Source};
 use crate::fault::Fault;
-use crate::gather::Gathering;
-use crate::intake::{Intake, Source};
 use crate::{MAX_MESSAGE_BYTES, unreadable};
 
 /// A field other than `data` is ignored if its name or value is longer.
@@ -22,21 +22,21 @@ const MAX_FIELD_BYTES: usize = 8 << 10;
 /// `request` is the one that these events answer, if that is known.
 pub(crate) fn read(
     body: impl Stream<Item = reqwest::Result<Bytes>> + Send + 'static,
-    intake: Intake,
+    decoder: Decoder,
     request: Option<RequestId>,
     secrets: Option<Secrets>,
 ) -> BoxedSseResponse {
     let events = Events {
         body: body.boxed(),
         unread: Bytes::new(),
-        data: intake.quota.gather(MAX_MESSAGE_BYTES),
-        intake,
+        data: decoder.quota.buffer(MAX_MESSAGE_BYTES),
+        decoder,
         request,
         secrets,
         event: Sse::default(),
         has_data: false,
-        is_given_up: false,
-        place: Place::Name,
+        skips_data: false,
+        position: LinePosition::Name,
         name: Vec::new(),
         value: Vec::new(),
     };
@@ -46,23 +46,27 @@ pub(crate) fn read(
 struct Events {
     body: BoxStream<'static, reqwest::Result<Bytes>>,
     unread: Bytes,
-    intake: Intake,
+    decoder: Decoder,
     request: Option<RequestId>,
     secrets: Option<Secrets>,
     /// The present event, but for its data.
     event: Sse,
-    data: Gathering,
+    data: MessageBuffer,
     has_data: bool,
     /// The rest of the present event's data is skipped.
-    is_given_up: bool,
+    skips_data: bool,
     /// Where in the present line the next byte falls.
-    place: Place,
+    position: LinePosition,
     name: Vec<u8>,
     value: Vec<u8>,
 }
 
+/// A line goes from `Name` through `AfterColon`, which skips one space, to `Value`. Its end leads
+/// back to `Name`, by way of `AfterReturn` if a `\n` may still follow. An empty line ends the
+/// event.
+/// The position survives between chunks, so a chunk may end at any byte.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum LinePosition {
     AfterReturn,
     Name,
     AfterColon,
@@ -96,8 +100,8 @@ impl Events {
                 // Even without an id, an error ends the call whose stream this is.
                 Err(fault) => {
                     self.data.take();
-                    self.is_given_up = true;
-                    let error = unreadable::stand_in(self.request.clone(), &fault);
+                    self.skips_data = true;
+                    let error = unreadable::placeholder(self.request.clone(), &fault);
                     return Some(Ok(Sse::default().data(error)));
                 }
             }
@@ -106,38 +110,42 @@ impl Events {
 
     /// Takes in some of what is unread, and returns the event that it ends.
     async fn advance(&mut self) -> Result<Option<Sse>, Fault> {
-        match (self.place, self.unread[0]) {
-            (Place::AfterReturn, first) => {
+        match (self.position, self.unread[0]) {
+            (LinePosition::AfterReturn, first) => {
                 self.unread.advance(usize::from(first == b'\n'));
-                self.place = Place::Name;
+                self.position = LinePosition::Name;
             }
-            (place, end @ (b'\r' | b'\n')) => {
+            (position, end @ (b'\r' | b'\n')) => {
                 self.unread.advance(1);
-                self.place = if end == b'\r' { Place::AfterReturn } else { Place::Name };
-                if place == Place::Name && self.name.is_empty() {
+                self.position =
+                    if end == b'\r' { LinePosition::AfterReturn } else { LinePosition::Name };
+                if position == LinePosition::Name && self.name.is_empty() {
                     return Ok(self.end_event().await);
                 }
                 self.end_line();
             }
-            (Place::Name, b':') => {
+            (LinePosition::Name, b':') => {
                 self.unread.advance(1);
-                self.place = Place::AfterColon;
+                self.position = LinePosition::AfterColon;
                 if let Some(name) = self.name.strip_prefix("\u{feff}".as_bytes()) {
                     self.name = name.into();
                 }
-                if self.name == b"data" && std::mem::replace(&mut self.has_data, true) {
-                    self.push_data(b"\n").await?;
+                if self.name == b"data" {
+                    if self.has_data {
+                        self.push_data(b"\n").await?;
+                    }
+                    self.has_data = true;
                 }
             }
-            (Place::Name, _) => {
+            (LinePosition::Name, _) => {
                 let end = memchr3(b':', b'\r', b'\n', &self.unread).unwrap_or(self.unread.len());
                 append(&mut self.name, &self.unread.split_to(end));
             }
-            (Place::AfterColon, first) => {
+            (LinePosition::AfterColon, first) => {
                 self.unread.advance(usize::from(first == b' '));
-                self.place = Place::Value;
+                self.position = LinePosition::Value;
             }
-            (Place::Value, _) => {
+            (LinePosition::Value, _) => {
                 let end = memchr2(b'\r', b'\n', &self.unread).unwrap_or(self.unread.len());
                 let piece = self.unread.split_to(end);
                 if self.name == b"data" {
@@ -152,7 +160,7 @@ impl Events {
     }
 
     async fn push_data(&mut self, piece: &[u8]) -> Result<(), Fault> {
-        if self.is_given_up { Ok(()) } else { self.data.push(piece).await }
+        if self.skips_data { Ok(()) } else { self.data.push(piece).await }
     }
 
     fn end_line(&mut self) {
@@ -171,13 +179,13 @@ impl Events {
         let mut event = take(&mut self.event);
         let data = self.data.take();
         self.has_data = false;
-        self.is_given_up = false;
+        self.skips_data = false;
         let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
         if is_message && !data.bytes.is_empty() {
             let source = Source::Http { refuses: None, secrets: self.secrets.clone() };
-            event.data = self.intake.sort(data, source).await;
+            event.data = self.decoder.decode(data, source).await;
         }
-        (event != Sse::default()).then_some(event)
+        if event == Sse::default() { None } else { Some(event) }
     }
 }
 
@@ -193,11 +201,11 @@ mod tests {
     use turngate_gateway::util::memory::MemoryBudget;
 
     use super::*;
-    use crate::output::ServerLog;
+    use crate::server_log::ServerLog;
 
     fn events(memory: &MemoryBudget, body: BoxStream<'static, Bytes>) -> BoxedSseResponse {
-        let intake = Intake::new(memory.clone(), Arc::new(ServerLog::new("kit".into())));
-        read(body.map(Ok), intake, Some(RequestId::Number(7)), None)
+        let decoder = Decoder::new(memory.clone(), Arc::new(ServerLog::new("kit".into())));
+        read(body.map(Ok), decoder, Some(RequestId::Number(7)), None)
     }
 
     async fn all(sent: &str, at_once: usize) -> Vec<Sse> {
@@ -225,7 +233,7 @@ mod tests {
     #[tokio::test]
     async fn an_event_that_is_too_large_fails_its_request_and_spares_the_next() {
         let sent = format!("data: {}\ndata: x\n\ndata: next\n\n", "x".repeat(MAX_MESSAGE_BYTES));
-        let error = unreadable::stand_in(Some(RequestId::Number(7)), &Fault::TooLarge);
+        let error = unreadable::placeholder(Some(RequestId::Number(7)), &Fault::TooLarge);
         let expected = [Sse::default().data(error), Sse::default().data("next")];
         assert_eq!(all(&sent, 1 << 20).await, expected);
     }
@@ -235,7 +243,7 @@ mod tests {
         let memory = MemoryBudget::default();
         let half = stream::iter([format!("data: {}", "x".repeat(1 << 20)).into()]);
         let mut events = events(&memory, half.chain(stream::pending()).boxed());
-        let error = unreadable::stand_in(Some(RequestId::Number(7)), &Fault::TooSlow);
+        let error = unreadable::placeholder(Some(RequestId::Number(7)), &Fault::TooSlow);
         let (event, other) = tokio::join!(biased; events.next(), async {
             tokio::time::sleep(std::time::Duration::from_secs(1)).await;
             memory.reserve(usize::MAX).await

@@ -18,15 +18,15 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const LOCK_WAIT: Duration = Duration::from_secs(25);
 const LOCK_RETRY: Duration = Duration::from_millis(50);
 
-/// Its files lie in `data_dir` itself: a subfolder could be swapped for a link under root's hands.
+/// Its files lie in `data_dir` itself: a subfolder could be swapped for a link while root writes.
 #[derive(Clone)]
-pub(super) struct Vault {
+pub(super) struct TokenStore {
     folder: PathBuf,
     pub path: PathBuf,
     pub url: String,
 }
 
-impl Vault {
+impl TokenStore {
     pub(super) fn new(data_dir: &Path, server: &str, url: &Url) -> Self {
         let name: String = byte_serialize(server.as_bytes()).collect();
         let path = data_dir.join(format!("oauth-{name}.json"));
@@ -35,20 +35,21 @@ impl Vault {
 
     /// A grant for another URL counts as none.
     pub(super) async fn load(&self) -> io::Result<Option<Grant>> {
-        let vault = self.clone();
-        spawn_blocking(move || vault.read()).await?
+        let token_store = self.clone();
+        spawn_blocking(move || token_store.read()).await?
     }
 
     pub(super) async fn save(&self, grant: &Grant) -> io::Result<()> {
-        let (vault, bytes) = (self.clone(), serde_json::to_vec(grant)?);
-        spawn_blocking(move || vault.write(&bytes)).await?
+        let token_store = self.clone();
+        let bytes = serde_json::to_vec(grant)?;
+        spawn_blocking(move || token_store.write(&bytes)).await?
     }
 
     /// Keeps other processes out until the file is dropped. A refresh token that is spent twice
     /// can cost the whole login.
     pub(super) async fn lock(&self) -> io::Result<File> {
-        let vault = self.clone();
-        let file = spawn_blocking(move || vault.lock_file()).await??;
+        let token_store = self.clone();
+        let file = spawn_blocking(move || token_store.lock_file()).await??;
         let give_up = Instant::now() + LOCK_WAIT;
         loop {
             match file.try_lock() {
@@ -70,12 +71,12 @@ impl Vault {
         // serde's own words could quote a token.
         let damaged = |_| io::Error::other("it is damaged");
         let grant: Grant = serde_json::from_slice(&bytes).map_err(damaged)?;
-        Ok(Some(grant).filter(|grant| grant.url == self.url))
+        Ok(if grant.url == self.url { Some(grant) } else { None })
     }
 
     fn write(&self, bytes: &[u8]) -> io::Result<()> {
         let mut file = tempfile::Builder::new().prefix(".oauth-").tempfile_in(&self.folder)?;
-        self.hand_over(file.as_file())?;
+        self.chown_to_service(file.as_file())?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(&self.path)?;
@@ -87,12 +88,16 @@ impl Vault {
         let path = self.path.with_extension("lock");
         match File::options().write(true).create_new(true).mode(0o600).open(&path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => File::open(&path),
-            made => made.and_then(|file| self.hand_over(&file).map(|()| file)),
+            made => {
+                let file = made?;
+                self.chown_to_service(&file)?;
+                Ok(file)
+            }
         }
     }
 
     /// What root makes must be of use to the service, which owns the folder.
-    fn hand_over(&self, file: &File) -> io::Result<()> {
+    fn chown_to_service(&self, file: &File) -> io::Result<()> {
         if !rustix::process::geteuid().is_root() {
             return Ok(());
         }

@@ -6,50 +6,55 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use turngate_gateway::types::{Catalogue, Health, Tool};
 
-use crate::listing::Choice;
+use crate::selection::ToolSelection;
 
-pub(crate) struct Shelf {
+pub(crate) struct CatalogueEntry {
     server: String,
-    stock: Mutex<(Choice, Option<Offer>)>,
+    state: Mutex<State>,
     catalogue: watch::Sender<Arc<Catalogue>>,
 }
 
+struct State {
+    selection: ToolSelection,
+    /// None until the server has listed its tools.
+    last_listed: Option<ServerTools>,
+}
 /// What a connected server has, before any filter.
-pub(crate) struct Offer {
+pub(crate) struct ServerTools {
     pub tools: Vec<Tool>,
     pub instructions: Option<String>,
 }
 
-impl Shelf {
+impl CatalogueEntry {
     pub(crate) fn new(
         server: String,
-        choice: Choice,
+        selection: ToolSelection,
         catalogue: watch::Sender<Arc<Catalogue>>,
     ) -> Self {
-        Self { server, stock: Mutex::new((choice, None)), catalogue }
+        Self { server, state: Mutex::new(State { selection, last_listed: None }), catalogue }
     }
 
-    pub(crate) fn set_link(&self, link: Health) {
+    pub(crate) fn set_health(&self, health: Health) {
         self.edit(|catalogue| {
             catalogue.servers.retain(|(server, _)| *server != self.server);
-            catalogue.servers.push((self.server.clone(), link));
+            catalogue.servers.push((self.server.clone(), health));
             catalogue.servers.sort_by(|a, b| a.0.cmp(&b.0));
         });
     }
 
     /// Returns how many of the tools pass the filters.
-    pub(crate) fn fill(&self, offer: Offer) -> usize {
-        let (choice, held) = &mut *self.stock.lock();
-        self.show(choice, held.insert(offer))
+    pub(crate) fn set_tools(&self, listed: ServerTools) -> usize {
+        let State { selection, last_listed } = &mut *self.state.lock();
+        self.publish(selection, last_listed.insert(listed))
     }
 
-    /// Chooses again among the tools last listed, so it needs no server.
-    pub(crate) fn choose(&self, new: Choice) {
-        let (choice, held) = &mut *self.stock.lock();
-        if *choice != new {
-            *choice = new;
-            if let Some(offer) = held {
-                self.show(choice, offer);
+    /// Selects again among the tools last listed, so it needs no server.
+    pub(crate) fn set_selection(&self, new: ToolSelection) {
+        let State { selection, last_listed } = &mut *self.state.lock();
+        if *selection != new {
+            *selection = new;
+            if let Some(listed) = last_listed {
+                self.publish(selection, listed);
             }
         }
     }
@@ -61,9 +66,10 @@ impl Shelf {
         });
     }
 
-    fn show(&self, choice: &Choice, offer: &Offer) -> usize {
-        let tools = choice.among(&offer.tools, &self.server);
-        let (count, instructions) = (tools.len(), offer.instructions.clone());
+    fn publish(&self, selection: &ToolSelection, listed: &ServerTools) -> usize {
+        let tools = selection.apply(&listed.tools, &self.server);
+        let count = tools.len();
+        let instructions = listed.instructions.clone();
         self.edit(|catalogue| {
             self.clear(catalogue);
             catalogue.instructions.extend(instructions.map(|text| (self.server.clone(), text)));

@@ -1,5 +1,6 @@
 //! Which servers there are, as the configuration changes, and the task that runs them.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,17 +16,17 @@ use turngate_gateway::types::{Catalogue, Health, Tool};
 use turngate_gateway::util::memory::MemoryBudget;
 
 use crate::call::{Caller, NotTaken};
-use crate::http::Web;
-use crate::listing::Choice;
+use crate::catalogue::CatalogueEntry;
+use crate::http::HttpContext;
 use crate::oauth::Tokens;
+use crate::selection::ToolSelection;
 use crate::server::Server;
-use crate::shelf::Shelf;
 use crate::{ServerConfig, names};
 
 /// Every configured server.
 pub struct Servers {
     configured: watch::Sender<BTreeMap<String, Arc<Server>>>,
-    /// One for each name: a successor starts only once its predecessor's processes are gone.
+    /// One server for each name: a successor starts only once its predecessor's processes are gone.
     running: Mutex<HashMap<String, Arc<Server>>>,
     catalogue: watch::Sender<Arc<Catalogue>>,
     http: reqwest::Client,
@@ -70,22 +71,24 @@ impl Servers {
         self.configured.send_modify(|servers| {
             let mut before = std::mem::take(servers);
             for (config, prefix) in std::iter::zip(configs, prefixes) {
-                let (name, choice) = (config.name.clone(), Choice::new(&config, prefix));
+                let name = config.name.clone();
+                let selection = ToolSelection::new(&config, prefix);
                 let server = match before.remove(&name) {
                     Some(same) if same.transport == config.transport => {
                         *same.connect_timeout.lock() = config.connect_timeout;
-                        same.shelf.choose(choice);
+                        same.entry.set_selection(selection);
                         same
                     }
                     Some(old) => {
                         changes.restarted.push(name.clone());
                         old.retired.cancel();
-                        old.shelf.choose(choice);
-                        self.prepare(config, Arc::clone(&old.shelf))
+                        old.entry.set_selection(selection);
+                        self.prepare(config, Arc::clone(&old.entry))
                     }
                     None => {
                         changes.added.push(name.clone());
-                        let empty = Shelf::new(name.clone(), choice, self.catalogue.clone());
+                        let empty =
+                            CatalogueEntry::new(name.clone(), selection, self.catalogue.clone());
                         self.prepare(config, Arc::new(empty))
                     }
                 };
@@ -94,16 +97,16 @@ impl Servers {
             for (name, old) in before {
                 changes.removed.push(name);
                 old.retired.cancel();
-                old.shelf.remove();
+                old.entry.remove();
             }
         });
         changes
     }
 
-    fn prepare(&self, config: ServerConfig, stock: Arc<Shelf>) -> Arc<Server> {
+    fn prepare(&self, config: ServerConfig, entry: Arc<CatalogueEntry>) -> Arc<Server> {
         let tokens = Tokens::of(&config, &self.data_dir, &self.http);
-        stock.set_link(Health::Connecting);
-        Arc::new(Server::new(config, Web { client: self.http.clone(), tokens }, stock))
+        entry.set_health(Health::Connecting);
+        Arc::new(Server::new(config, HttpContext { client: self.http.clone(), tokens }, entry))
     }
 
     /// Keeps every server connected until `stop`. Then it cancels their calls, and returns once
@@ -113,10 +116,10 @@ impl Servers {
         let mut supervised = FuturesUnordered::new();
         while !stop.is_cancelled() {
             for (name, server) in configured.borrow_and_update().iter() {
-                self.running.lock().entry(name.clone()).or_insert_with(|| {
+                if let Entry::Vacant(free) = self.running.lock().entry(name.clone()) {
+                    free.insert(Arc::clone(server));
                     supervised.push(self.supervise(Arc::clone(server), &stop));
-                    Arc::clone(server)
-                });
+                }
             }
             tokio::select! {
                 Some(()) = supervised.next() => {}
@@ -125,7 +128,9 @@ impl Servers {
             }
         }
         while supervised.next().await.is_some() {}
-        self.configured.borrow().values().for_each(|server| server.mark_stopped());
+        for server in self.configured.borrow().values() {
+            server.mark_stopped();
+        }
     }
 
     async fn supervise(&self, server: Arc<Server>, stop: &CancellationToken) {
@@ -146,9 +151,9 @@ impl Servers {
         }
     }
 
-    /// A call that was admitted just before a reload is in flight too, and its allowance is running:
-    /// it goes to the old server for as long as that is open.
-    async fn carrier(&self, name: &str) -> Result<(Arc<Server>, Arc<Caller>), String> {
+    /// A call that was admitted just before a reload is in flight too, and its allowance is
+    /// running: it goes to the old server for as long as that is open.
+    async fn connection_for(&self, name: &str) -> Result<(Arc<Server>, Arc<Caller>), String> {
         let running = self.running.lock().get(name).cloned();
         match running.and_then(|server| server.caller().map(|caller| (server, caller))) {
             Some(open) => Ok(open),
@@ -170,13 +175,13 @@ impl Tools for Servers {
     async fn call(&self, call: Admitted) -> Called {
         let mut refusal = "";
         for _connection in 0..2 {
-            let (server, caller) = match self.carrier(&call.tool.server).await {
-                Ok(carrier) => carrier,
+            let (server, caller) = match self.connection_for(&call.tool.server).await {
+                Ok(found) => found,
                 Err(reason) => return Called::NotSent(reason),
             };
             match caller.call(&call).await {
-                Ok(Called::NotSent(reason)) => return Called::NotSent(server.presentable(&reason)),
-                Ok(Called::Unknown(reason)) => return Called::Unknown(server.presentable(&reason)),
+                Ok(Called::NotSent(reason)) => return Called::NotSent(server.for_display(&reason)),
+                Ok(Called::Unknown(reason)) => return Called::Unknown(server.for_display(&reason)),
                 Ok(done) => return done,
                 Err(NotTaken(reason)) => refusal = reason,
             }

@@ -1,7 +1,6 @@
 //! Stands between a server's bytes and rmcp, which would parse each message into several trees on
-//! the sessions' thread. A result goes to its asker as text, and rmcp gets a small stand-in.
+//! the sessions' thread. A result goes to its caller as text, and rmcp gets a small placeholder.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -14,20 +13,21 @@ use turngate_gateway::util::memory::{MemoryBudget, UNCOUNTED_BYTES};
 use turngate_gateway::util::raw_json::{pare, pick};
 use turngate_gateway::util::secrets::Secrets;
 
+use crate::buffer::{Quota, RawMessage};
 use crate::fault::Fault;
-use crate::gather::{Gathered, Quota, Room};
-use crate::output::{ServerLog, readable};
-use crate::wire::Ledger;
-use crate::{MAX_MESSAGE_BYTES, listing, mend, unreadable};
+use crate::pending::PendingRequests;
+use crate::reply::{Reply, RequestKind};
+use crate::server_log::{ServerLog, readable};
+use crate::{MAX_MESSAGE_BYTES, listing, repair, unreadable};
 
 /// At how many of a noisy line's opening braces a reply is looked for.
 const MAX_STARTS: usize = 16;
 
 /// Clones serve one connection.
 #[derive(Clone)]
-pub(crate) struct Intake {
+pub(crate) struct Decoder {
     pub(crate) quota: Quota,
-    pub(crate) ledger: Arc<Mutex<Ledger>>,
+    pub(crate) pending: Arc<Mutex<PendingRequests>>,
     pub(crate) log: Arc<ServerLog>,
 }
 
@@ -40,43 +40,6 @@ pub(crate) enum Source {
         /// The login's tokens, which the log's sink does not know.
         secrets: Option<Secrets>,
     },
-}
-
-/// Where an asker finds its reply, once rmcp has passed on the stand-in. The request carries a weak
-/// reference in its extensions, so a reply that nobody waits for is not kept.
-pub(crate) struct Slot {
-    question: Question,
-    reply: Mutex<Option<Reply>>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Question {
-    Call,
-    Listing,
-}
-
-pub(crate) struct Reply {
-    pub(crate) text: String,
-    /// Where in `text` the result or the error lies.
-    pub(crate) body: Range<usize>,
-    pub(crate) is_error: bool,
-    pub(crate) room: Room,
-}
-
-impl Slot {
-    pub(crate) fn new(question: Question) -> Arc<Self> {
-        Arc::new(Self { question, reply: Mutex::default() })
-    }
-
-    pub(crate) fn take(&self) -> Option<Reply> {
-        self.reply.lock().take()
-    }
-}
-
-impl Reply {
-    pub(crate) fn body(&self) -> &str {
-        &self.text[self.body.clone()]
-    }
 }
 
 #[derive(Deserialize)]
@@ -95,20 +58,24 @@ fn even_if_null<'a, D: Deserializer<'a>>(json: D) -> Result<Option<&'a RawValue>
     Deserialize::deserialize(json).map(Some)
 }
 
-impl Intake {
+impl Decoder {
     pub(crate) fn new(memory: MemoryBudget, log: Arc<ServerLog>) -> Self {
-        Self { quota: Quota::new(memory), ledger: Arc::default(), log }
+        Self { quota: Quota::new(memory), pending: Arc::default(), log }
     }
 
     /// What rmcp should read in place of `message`, if anything.
-    pub(crate) async fn sort(&self, message: Gathered, source: Source) -> Option<String> {
-        let intake = self.clone();
-        self.quota.work(message.bytes.len(), move || intake.sort_now(message, source)).await
+    pub(crate) async fn decode(&self, message: RawMessage, source: Source) -> Option<String> {
+        let decoder = self.clone();
+        self.quota.work(message.bytes.len(), move || decoder.decode_now(message, source)).await
     }
 
-    fn sort_now(&self, Gathered { bytes, room }: Gathered, source: Source) -> Option<String> {
+    fn decode_now(
+        &self,
+        RawMessage { bytes, allocation }: RawMessage,
+        source: Source,
+    ) -> Option<String> {
         let is_too_large = bytes.len() > MAX_MESSAGE_BYTES;
-        let mut text = mend::text(bytes);
+        let mut text = repair::text(bytes);
         let (message, envelope, refuses) = match source {
             Source::Stdout => {
                 let (noise, found) = split(&text);
@@ -135,22 +102,22 @@ impl Intake {
         let id = if error.is_some() { refuses.or(id) } else { id };
         let body = error.or(result)?.get();
         if is_too_large {
-            return Some(unreadable::stand_in(id, &Fault::TooLarge));
+            return Some(unreadable::placeholder(id, &Fault::TooLarge));
         }
         if json_depth::exceeds(message, json_depth::READABLE) {
-            return Some(unreadable::stand_in(id, &Fault::TooDeep));
+            return Some(unreadable::placeholder(id, &Fault::TooDeep));
         }
-        let (id, slot) = self.ledger.lock().asker(id);
+        let (id, slot) = self.pending.lock().take_slot(id);
         let is_error = error.is_some();
-        let stand_in = if is_error {
+        let placeholder = if is_error {
             let Some(error) = outline_of_error(body) else {
-                return Some(unreadable::stand_in(id, &Fault::NotMcp));
+                return Some(unreadable::placeholder(id, &Fault::NotMcp));
             };
             json!({ "jsonrpc": "2.0", "id": id, "error": error })
         } else {
-            let result = match slot.as_ref().map(|slot| slot.question) {
-                Some(Question::Call) => json!({}),
-                Some(Question::Listing) => listing::stand_in(body),
+            let result = match slot.as_ref().map(|slot| slot.kind) {
+                Some(RequestKind::Call) => json!({}),
+                Some(RequestKind::Listing) => listing::placeholder(body),
                 None if message.len() <= UNCOUNTED_BYTES => return Some(message.into()),
                 None => pare(body),
             };
@@ -159,17 +126,17 @@ impl Intake {
         if let Some(slot) = slot {
             let start = body.as_ptr().addr() - text.as_ptr().addr();
             let body = start..start + body.len();
-            *slot.reply.lock() = Some(Reply { text, body, is_error, room });
+            slot.put(Reply { text, body, is_error, allocation });
         }
-        Some(stand_in.to_string())
+        Some(placeholder.to_string())
     }
 }
 
 fn small(message: &str) -> Option<String> {
-    (message.len() <= UNCOUNTED_BYTES).then(|| message.into())
+    if message.len() <= UNCOUNTED_BYTES { Some(message.into()) } else { None }
 }
 
-/// A server's request or notification. None that we heed has anything large to say.
+/// A server's request or notification. None that we act on has anything large to say.
 fn outline(id: Option<RequestId>, method: &RawValue, params: Option<&RawValue>) -> String {
     let mut message = json!({ "jsonrpc": "2.0", "method": pare(method.get()) });
     if let Some(id) = id {

@@ -12,7 +12,8 @@ pub(crate) fn text(mut bytes: Vec<u8>) -> String {
 /// JavaScript cuts strings in the middle of an emoji, and writes an escape that is no character.
 /// Others escape what needs none, such as the `/` and `=` of a token, which hides it from redaction.
 fn escapes(json: &mut Vec<u8>) {
-    let (mut read, mut written) = (0, 0);
+    let mut read = 0;
+    let mut written = 0;
     while let Some(plain) = memchr(b'\\', &json[read..]) {
         let (length, replacement) = escape(&json[read + plain..]);
         let kept = if replacement.is_some() { plain } else { plain + length };
@@ -38,7 +39,8 @@ fn escape(json: &[u8]) -> (usize, Option<char>) {
         Some(unit) => {
             (6, char::from_u32(unit).filter(|it| it.is_ascii_graphic() && !"\"\\".contains(*it)))
         }
-        None => (json.len().min(2), (json.get(1) == Some(&b'/')).then_some('/')),
+        None if json.get(1) == Some(&b'/') => (2, Some('/')),
+        None => (json.len().min(2), None),
     }
 }
 

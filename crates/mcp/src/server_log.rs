@@ -36,7 +36,8 @@ impl ServerLog {
     pub(crate) fn has_room(&self) -> bool {
         let (began, lines) = &mut *self.window.lock();
         if began.elapsed() >= WINDOW {
-            (*began, *lines) = (Instant::now(), 0);
+            *began = Instant::now();
+            *lines = 0;
         }
         *lines = lines.saturating_add(1);
         if *lines == LINES_PER_WINDOW + 1 {

@@ -2,6 +2,10 @@
 //!
 //! A message's size is seldom known beforehand, so it is let grow in steps. While it waits for
 //! one, nothing more is read, and so its server waits too.
+//!
+//! A tiny message needs nothing. A small one needs a permit of its connection, and a medium or
+//! large one needs a permit and a reservation of the shared memory. A message never waits for
+//! memory while it holds some, so two of them cannot block each other.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -17,8 +21,8 @@ use turngate_gateway::util::memory::{MemoryBudget, Reservation, UNCOUNTED_BYTES}
 use crate::MAX_MESSAGE_BYTES;
 use crate::fault::Fault;
 
-/// Beyond this a message needs a place, though not yet room: the buffers of an HTTP connection grow
-/// with what is read from it.
+/// Beyond this a message needs a permit, though no memory yet: the buffers of an HTTP connection
+/// grow with what is read from it.
 const MAX_TINY_BYTES: usize = 8 << 10;
 /// Up to this, a message's room comes from the budget's share for small things.
 const MAX_MEDIUM_BYTES: usize = 512 << 10;
@@ -28,7 +32,7 @@ const MAX_MEDIUM: usize = 4;
 const MAX_LARGE: usize = 1;
 /// A message that has had room for this long loses it as soon as someone else waits for it.
 pub(crate) const MAX_ARRIVAL: Duration = Duration::from_secs(20);
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const CHECK_EVERY: Duration = Duration::from_secs(1);
 /// After work on more than this, other tasks get their turn.
 const QUICK_BYTES: usize = 4 << 10;
 
@@ -42,26 +46,26 @@ pub(crate) struct Quota {
     waiting: TaskTracker,
 }
 
-/// For one message, and as much again for what is made of it.
+/// The memory for one message and as much again for what is made of it, with its permit.
 #[derive(Default)]
-pub(crate) struct Room {
+pub(crate) struct Allocation {
     pub(crate) reservation: Reservation,
-    place: Option<OwnedSemaphorePermit>,
+    permit: Option<OwnedSemaphorePermit>,
 }
 
-pub(crate) struct Gathered {
+pub(crate) struct RawMessage {
     pub(crate) bytes: Vec<u8>,
-    pub(crate) room: Room,
+    pub(crate) allocation: Allocation,
 }
 
-pub(crate) struct Gathering {
+pub(crate) struct MessageBuffer {
     quota: Quota,
     max_bytes: usize,
     bytes: Vec<u8>,
-    room: Room,
-    /// How many bytes the room is good for.
-    fits: usize,
-    room_since: Option<Instant>,
+    allocation: Allocation,
+    /// How many bytes the allocation allows.
+    capacity: usize,
+    reserved_since: Option<Instant>,
 }
 
 impl Quota {
@@ -75,14 +79,14 @@ impl Quota {
         }
     }
 
-    pub(crate) fn gather(&self, max_bytes: usize) -> Gathering {
-        Gathering {
+    pub(crate) fn buffer(&self, max_bytes: usize) -> MessageBuffer {
+        MessageBuffer {
             quota: self.clone(),
             max_bytes,
             bytes: Vec::new(),
-            room: Room::default(),
-            fits: MAX_TINY_BYTES,
-            room_since: None,
+            allocation: Allocation::default(),
+            capacity: MAX_TINY_BYTES,
+            reserved_since: None,
         }
     }
 
@@ -109,7 +113,7 @@ impl Quota {
     }
 }
 
-impl Gathering {
+impl MessageBuffer {
     pub(crate) fn is_empty(&self) -> bool {
         self.bytes.is_empty()
     }
@@ -117,68 +121,69 @@ impl Gathering {
     /// Waits for room for a message of just this length.
     pub(crate) async fn expect(&mut self, length: usize) -> Result<(), Fault> {
         self.max_bytes = self.max_bytes.min(length);
-        self.make_room(length).await
+        self.reserve(length).await
     }
 
     pub(crate) async fn push(&mut self, piece: &[u8]) -> Result<(), Fault> {
         let length = self.bytes.len() + piece.len();
-        self.make_room(length).await?;
-        self.bytes.reserve_exact(length.next_power_of_two().min(self.fits) - self.bytes.len());
+        self.reserve(length).await?;
+        self.bytes.reserve_exact(length.next_power_of_two().min(self.capacity) - self.bytes.len());
         self.bytes.extend_from_slice(piece);
         Ok(())
     }
 
-    async fn make_room(&mut self, length: usize) -> Result<(), Fault> {
+    async fn reserve(&mut self, length: usize) -> Result<(), Fault> {
         if length > self.max_bytes {
             return Err(Fault::TooLarge);
         }
-        if length <= self.fits {
+        if length <= self.capacity {
             return Ok(());
         }
         if length <= UNCOUNTED_BYTES {
-            self.room.place = Arc::clone(&self.quota.small).acquire_owned().await.ok();
-            self.fits = UNCOUNTED_BYTES;
+            self.allocation.permit = Arc::clone(&self.quota.small).acquire_owned().await.ok();
+            self.capacity = UNCOUNTED_BYTES;
             return Ok(());
         }
-        let (places, fits) = if length <= MAX_MEDIUM_BYTES {
+        let (permits, capacity) = if length <= MAX_MEDIUM_BYTES {
             (&self.quota.medium, self.max_bytes.min(MAX_MEDIUM_BYTES))
         } else {
             (&self.quota.large, self.max_bytes)
         };
-        // Nobody may wait for room while holding some. The place is kept, and bounds what is held.
-        self.room.reservation = Reservation::default();
+        // Nobody may wait for room while holding some. The permit is kept, and bounds what is held.
+        self.allocation.reservation = Reservation::default();
         let _waiting = self.quota.waiting.token();
-        let place = Arc::clone(places).acquire_owned().await.ok();
-        self.room.reservation = self.quota.memory.reserve(2 * fits.min(MAX_MESSAGE_BYTES)).await;
-        self.room.place = place;
-        self.fits = fits;
-        self.room_since = Some(Instant::now());
+        let permit = Arc::clone(permits).acquire_owned().await.ok();
+        self.allocation.reservation =
+            self.quota.memory.reserve(2 * capacity.min(MAX_MESSAGE_BYTES)).await;
+        self.allocation.permit = permit;
+        self.capacity = capacity;
+        self.reserved_since = Some(Instant::now());
         Ok(())
     }
 
     /// Waits for the message's next piece, unless it has had its room for too long.
     pub(crate) async fn next<T>(&self, piece: impl Future<Output = T>) -> Result<T, Fault> {
-        let Some(room_since) = self.room_since else { return Ok(piece.await) };
+        let Some(reserved_since) = self.reserved_since else { return Ok(piece.await) };
         let mut piece = pin!(piece);
         loop {
             let is_wanted =
-                self.quota.is_waiting() || self.quota.memory.is_contended(2 * self.fits);
-            if is_wanted && room_since.elapsed() >= MAX_ARRIVAL {
+                self.quota.is_waiting() || self.quota.memory.is_contended(2 * self.capacity);
+            if is_wanted && reserved_since.elapsed() >= MAX_ARRIVAL {
                 return Err(Fault::TooSlow);
             }
-            if let Ok(piece) = timeout(LOOK_EVERY, &mut piece).await {
+            if let Ok(piece) = timeout(CHECK_EVERY, &mut piece).await {
                 return Ok(piece);
             }
         }
     }
 
     /// Ends the message, gives back the room that it did not need, and begins the next.
-    pub(crate) fn take(&mut self) -> Gathered {
-        let next = self.quota.gather(self.max_bytes);
-        let Self { mut bytes, mut room, .. } = std::mem::replace(self, next);
+    pub(crate) fn take(&mut self) -> RawMessage {
+        let next = self.quota.buffer(self.max_bytes);
+        let Self { mut bytes, mut allocation, .. } = std::mem::replace(self, next);
         bytes.shrink_to_fit();
-        room.reservation = room.reservation.split(2 * bytes.len());
-        Gathered { bytes, room }
+        allocation.reservation = allocation.reservation.split(2 * bytes.len());
+        RawMessage { bytes, allocation }
     }
 }
 
@@ -194,8 +199,8 @@ mod tests {
 
     const LARGE: usize = 2 << 20;
 
-    async fn begun(quota: &Quota, bytes: usize) -> Gathering {
-        let mut message = quota.gather(MAX_MESSAGE_BYTES);
+    async fn begun(quota: &Quota, bytes: usize) -> MessageBuffer {
+        let mut message = quota.buffer(MAX_MESSAGE_BYTES);
         message.push(&vec![b'x'; bytes]).await.unwrap();
         message
     }

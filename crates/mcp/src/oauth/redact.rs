@@ -4,27 +4,27 @@
 use rmcp::transport::streamable_http_client::HttpStatusError;
 use turngate_gateway::util::secrets::Secrets;
 
-use crate::exchange::Answer;
+use crate::exchange::HttpResponse;
 use crate::fault::Fault;
 use crate::http::Error;
 
-pub(crate) trait Scrub {
-    fn scrub(self, secrets: Secrets) -> Self;
+pub(crate) trait Redact {
+    fn redact(self, secrets: Secrets) -> Self;
 }
 
-impl Scrub for () {
-    fn scrub(self, _: Secrets) {}
+impl Redact for () {
+    fn redact(self, _: Secrets) {}
 }
 
-impl Scrub for Answer {
-    fn scrub(mut self, secrets: Secrets) -> Self {
+impl Redact for HttpResponse {
+    fn redact(mut self, secrets: Secrets) -> Self {
         self.secrets = Some(secrets);
         self
     }
 }
 
-impl Scrub for Error {
-    fn scrub(self, secrets: Secrets) -> Self {
+impl Redact for Error {
+    fn redact(self, secrets: Secrets) -> Self {
         let text = format!("{self} {self:?}");
         if secrets.redact(&text) == text {
             return self;
