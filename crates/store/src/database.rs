@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use rusqlite::{Connection, Result};
 use turngate_gateway::types::{FileId, SessionId};
 
-use crate::erasing::Leftovers;
-use crate::files::{self, Arrivals};
-use crate::snapshots::Intact;
+use crate::erasing::cleanup::Cleanup;
+use crate::files::{self, PendingFiles};
+use crate::snapshots::IntactSessions;
 use crate::wal::{self, MAX_STEP_BYTES};
 use crate::{folder, space};
 
@@ -18,11 +18,11 @@ const ERASING_STEP_BYTES: [usize; 3] = [MAX_STEP_BYTES, 128 << 10, 16 << 10];
 
 pub(crate) struct Database {
     pub(crate) connection: Connection,
-    /// None in memory.
+    /// None for a journal in memory.
     pub(crate) data_dir: Option<PathBuf>,
-    pub(crate) intact: Intact,
-    pub(crate) arrivals: Arrivals,
-    pub(crate) leftovers: Leftovers,
+    pub(crate) intact: IntactSessions,
+    pub(crate) pending_files: PendingFiles,
+    pub(crate) cleanup: Cleanup,
 }
 
 impl Database {
@@ -30,13 +30,13 @@ impl Database {
         Self {
             connection,
             data_dir,
-            intact: Intact::default(),
-            arrivals: Arrivals::default(),
-            leftovers: Leftovers::default(),
+            intact: IntactSessions::default(),
+            pending_files: PendingFiles::default(),
+            cleanup: Cleanup::default(),
         }
     }
 
-    /// As for [`files::store`]. False if the disk is too full.
+    /// Commits parts of a file, as [`files::store`] takes them. False if the disk is too full.
     pub(crate) fn store_parts(
         &mut self,
         session: &SessionId,
@@ -48,7 +48,7 @@ impl Database {
         if !self.has_room_for_files()? {
             return Ok(false);
         }
-        self.leftovers.note_file(session);
+        self.cleanup.note_file(session);
         let db = self.connection.transaction()?;
         files::store(&db, session, file, first, bytes)?;
         db.commit().map(|()| true)
@@ -79,7 +79,7 @@ impl Database {
             if let Some(data_dir) = &self.data_dir {
                 space::release_reserve(data_dir);
             }
-            outcome = wal::fold(&self.connection).and_then(|()| step(self, bytes));
+            outcome = wal::write_back(&self.connection).and_then(|()| step(self, bytes));
         }
         outcome
     }

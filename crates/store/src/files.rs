@@ -13,18 +13,18 @@ pub(crate) const PARTS_PER_STEP: usize = MAX_STEP_BYTES / FILE_PART_BYTES;
 
 /// The files that are being stored, each with what it waits for, if anything.
 #[derive(Clone, Default)]
-pub(crate) struct Arrivals(Arc<Mutex<HashMap<FileId, Option<String>>>>);
+pub(crate) struct PendingFiles(Arc<Mutex<HashMap<FileId, Option<String>>>>);
 
-/// A file is among the [`Arrivals`] until this is dropped.
-pub(crate) struct Arrival<'a>(&'a Arrivals, FileId);
+/// A file is among the [`PendingFiles`] until this is dropped.
+pub(crate) struct PendingFile<'a>(&'a PendingFiles, FileId);
 
-impl Arrivals {
-    pub(crate) fn begin(&self, file: FileId) -> Arrival<'_> {
+impl PendingFiles {
+    pub(crate) fn begin(&self, file: FileId) -> PendingFile<'_> {
         self.0.lock().insert(file, None);
-        Arrival(self, file)
+        PendingFile(self, file)
     }
 
-    pub(crate) fn hindrance(&self) -> Option<String> {
+    pub(crate) fn blocked_by(&self) -> Option<String> {
         self.0.lock().values().flatten().next().cloned()
     }
 
@@ -33,13 +33,13 @@ impl Arrivals {
     }
 }
 
-impl Arrival<'_> {
-    pub(crate) fn note_hindrance(&self, cause: Option<String>) {
+impl PendingFile<'_> {
+    pub(crate) fn set_blocked_by(&self, cause: Option<String>) {
         self.0.0.lock().insert(self.1, cause);
     }
 }
 
-impl Drop for Arrival<'_> {
+impl Drop for PendingFile<'_> {
     fn drop(&mut self) {
         self.0.0.lock().remove(&self.1);
     }
@@ -78,7 +78,7 @@ pub(crate) fn is_named(db: &Connection, file: FileId) -> Result<bool> {
     db.prepare_cached("SELECT 1 FROM file_uses WHERE file = ?")?.exists([file.0])
 }
 
-/// For an event that is being erased. It discards the files that no other event names.
+/// Call this for an event that is being erased. It discards the files that no other event names.
 pub(crate) fn drop_uses(db: &Connection, seq: i64) -> Result<()> {
     db.prepare_cached(
         "INSERT OR REPLACE INTO unnamed_files
@@ -89,25 +89,25 @@ pub(crate) fn drop_uses(db: &Connection, seq: i64) -> Result<()> {
     db.prepare_cached("DELETE FROM file_uses WHERE seq = ?")?.execute([seq]).map(drop)
 }
 
-/// For a session whose work has ended, so that no event will come to name them.
+/// Discards the files of a session whose work has ended, since no event will come to name them.
 pub(crate) fn discard_unnamed(
     db: &Connection,
     session: &SessionId,
-    arrivals: &Arrivals,
+    pending_files: &PendingFiles,
 ) -> Result<()> {
-    let arriving = arrivals.files();
+    let pending = pending_files.files();
     let unnamed: Vec<_> = db
         .prepare_cached("SELECT file FROM unnamed_files WHERE session = ?")?
         .query_map([session.as_str()], |row| row.get(0).map(FileId))?
         .collect::<Result<_>>()?;
-    for file in unnamed.iter().filter(|file| !arriving.contains(file)) {
+    for file in unnamed.iter().filter(|file| !pending.contains(file)) {
         db.prepare_cached("UPDATE unnamed_files SET discarded = 1 WHERE file = ?")?
             .execute([file.0])?;
     }
     Ok(())
 }
 
-/// For a start, when nothing is being stored. True if there are any.
+/// Discards every unnamed file at start-up, when none is being stored. True if there are any.
 pub(crate) fn discard_all_unnamed(db: &Connection) -> Result<bool> {
     Ok(db.prepare("SELECT 1 FROM unnamed_files")?.exists([])?
         && db.execute("UPDATE unnamed_files SET discarded = 1", [])? > 0)

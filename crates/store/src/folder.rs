@@ -84,15 +84,15 @@ pub(crate) fn open(folder: &Path) -> Result<(Connection, File), OpenError> {
     let explain = |error| OpenError::of(&path, error);
     let mut db = Connection::open(&path).map_err(explain)?;
     db.busy_timeout(BUSY_WAIT).map_err(explain)?;
-    // Closing would otherwise fold the log into a file that we may yet refuse.
+    // Closing would otherwise write the log back into a file that we may yet refuse.
     leave_untouched(&db, has_log).map_err(explain)?;
-    let version = vet(&db, &path, bytes)?;
+    let version = validate(&db, &path, bytes)?;
     leave_untouched(&db, false).map_err(explain)?;
     schema::prepare(&mut db, version).map_err(explain)?;
     Ok((db, lock))
 }
 
-/// SQLite would discard the log.
+/// Refuses a log beside an empty database, since SQLite would discard that log.
 pub(crate) fn refuse_lone_log(path: &Path, bytes: u64, has_log: bool) -> Result<(), OpenError> {
     if has_log && bytes == 0 {
         return Err(OpenError::Damaged(path.into(), format!("it is empty, though {LOG} is not")));
@@ -101,7 +101,7 @@ pub(crate) fn refuse_lone_log(path: &Path, bytes: u64, has_log: bool) -> Result<
 }
 
 /// The format of a database that is ours, sound and not too new.
-pub(crate) fn vet(db: &Connection, path: &Path, bytes: u64) -> Result<u32, OpenError> {
+pub(crate) fn validate(db: &Connection, path: &Path, bytes: u64) -> Result<u32, OpenError> {
     let explain = |error| OpenError::of(path, error);
     let version = schema::version(db).map_err(explain)?;
     if version > schema::VERSION {
@@ -133,7 +133,7 @@ fn find_fault(db: &Connection, version: u32, bytes: u64) -> rusqlite::Result<Opt
         return Ok(None);
     }
     let verdict: String = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-    Ok((verdict != "ok").then(|| verdict.replace('\n', " ")))
+    Ok(if verdict == "ok" { None } else { Some(verdict.replace('\n', " ")) })
 }
 
 fn private_file(path: &Path) -> io::Result<File> {

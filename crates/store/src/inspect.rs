@@ -17,6 +17,6 @@ pub fn inspect(data_dir: &Path) -> Result<Option<u64>, OpenError> {
     let logged = path.with_file_name(LOG).metadata().map_or(0, |log| log.len());
     folder::refuse_lone_log(&path, bytes, logged > 0)?;
     let db = reader::connect(&path).map_err(|error| OpenError::of(&path, error))?;
-    folder::vet(&db, &path, bytes)?;
+    folder::validate(&db, &path, bytes)?;
     Ok(Some(bytes + logged))
 }

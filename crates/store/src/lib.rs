@@ -1,7 +1,11 @@
 //! The journal, in SQLite.
 //!
-//! One thread owns the connection, so nothing here blocks the runtime. This crate never decides
-//! what an event means: it stores events in order, and keeps the indexes that find them again.
+//! One thread owns the connection, so nothing here blocks the runtime. This crate stores
+//! events in order, and never works out a session's state from them. It does look into a few, to
+//! keep its indexes: `Received` for duplicates and each chat's position, `Checkpoint` for where a
+//! load begins, `Charged` for the day's spend, and any event for the files that it names. The
+//! [`Reader`] also knows which events begin and end a turn, and the migration where format 1 kept
+//! its files.
 
 mod database;
 mod erasing;
@@ -40,8 +44,9 @@ use turngate_gateway::types::{
 };
 
 use database::Database;
-use erasing::retention::Dates;
-use files::{Arrivals, PARTS_PER_STEP};
+use erasing::retention::{self, Dates};
+use erasing::{cleanup, forget};
+use files::{PARTS_PER_STEP, PendingFiles};
 pub use folder::OpenError;
 pub use inspect::inspect;
 pub use reader::{ReadError, Reader, StoredTurn};
@@ -54,10 +59,10 @@ const FILE_RETRY_AFTER: Duration = Duration::from_secs(1);
 pub struct Store {
     jobs: mpsc::Sender<Vec<Job>>,
     /// Appends that go with the next job. Waking the thread costs more than storing an entry.
-    held: Mutex<Vec<Job>>,
+    buffered: Mutex<Vec<Job>>,
     /// Held while a step of long work is queued, so that nobody else waits for more than one.
     stepping: tokio::sync::Mutex<()>,
-    arrivals: Arrivals,
+    pending_files: PendingFiles,
     dates: tokio::sync::Mutex<Dates>,
     health: watch::Receiver<Condition>,
     path: PathBuf,
@@ -79,7 +84,7 @@ impl Store {
         let mut db = Database::new(connection, Some(data_dir.into()));
         // Both steps lead to more room, so they may use the reserve.
         let prepared = db.with_reserve(|db, _| {
-            upgrade::finish(&db.connection, &mut on_progress).and_then(|()| db.find_leftovers())
+            upgrade::finish(&db.connection, &mut on_progress).and_then(|()| cleanup::find_work(db))
         });
         if let Err(error) = prepared {
             _ = folder::leave_untouched(&db.connection, folder::is_damage(&error));
@@ -89,8 +94,8 @@ impl Store {
         Self::start(db, Some(lock))
     }
 
-    /// Only for [`Journal::forget`], which may be what makes room on a full disk. So it may take the
-    /// reserve, and leaves the long part of a migration to the next start. It blocks.
+    /// Only for [`Journal::forget`], which may be what makes room on a full disk. So it may take
+    /// the reserve, and leaves the long part of a migration to the next start. It blocks.
     pub fn open_to_forget(data_dir: &Path) -> Result<Self, OpenError> {
         let (connection, lock) = match folder::open(data_dir) {
             Err(OpenError::Database(..)) => {
@@ -109,12 +114,12 @@ impl Store {
 
     fn start(db: Database, lock: Option<std::fs::File>) -> Result<Self, OpenError> {
         let (jobs, queue) = mpsc::channel();
-        let (reporter, health) = watch::channel(Condition::Sound);
+        let (reporter, health) = watch::channel(Condition::Idle);
         let store = Self {
             jobs,
-            held: Mutex::default(),
+            buffered: Mutex::default(),
             stepping: tokio::sync::Mutex::default(),
-            arrivals: db.arrivals.clone(),
+            pending_files: db.pending_files.clone(),
             dates: tokio::sync::Mutex::default(),
             health,
             path: db.data_dir.as_ref().map(|it| it.join(folder::DATABASE)).unwrap_or_default(),
@@ -124,7 +129,7 @@ impl Store {
         Ok(store)
     }
 
-    /// Returns once the journal has stopped for good, after which no write ever finishes.
+    /// Returns once the journal has stopped permanently, after which no write ever finishes.
     pub async fn broken(&self) -> OpenError {
         let mut health = self.health.clone();
         match health.wait_for(|now| matches!(now, Condition::Damaged(_))).await.as_deref() {
@@ -141,7 +146,7 @@ impl Store {
     }
 
     fn submit(&self, job: Job) {
-        self.held.lock().push(job);
+        self.buffered.lock().push(job);
         self.flush();
     }
 
@@ -202,13 +207,13 @@ impl Journal for Store {
     }
 
     fn append(&self, session: &SessionId, entry: Entry) {
-        self.held.lock().push(Job::Write(Write::Append(session.clone(), entry)));
+        self.buffered.lock().push(Job::Write(Write::Append(session.clone(), entry)));
     }
 
     fn flush(&self) {
-        let mut held = self.held.lock();
-        if !held.is_empty() {
-            _ = self.jobs.send(std::mem::take(&mut held));
+        let mut buffered = self.buffered.lock();
+        if !buffered.is_empty() {
+            _ = self.jobs.send(std::mem::take(&mut buffered));
         }
     }
 
@@ -222,7 +227,7 @@ impl Journal for Store {
 
     /// A file that finds no room waits by itself, and everyone's text goes on being stored.
     async fn store_file(&self, session: &SessionId, file: FileId, bytes: Bytes) {
-        let arrival = self.arrivals.begin(file);
+        let pending = self.pending_files.begin(file);
         let mut first = 0;
         while let Some(rest) = bytes.get(first * FILE_PART_BYTES..).filter(|rest| !rest.is_empty())
         {
@@ -231,7 +236,7 @@ impl Journal for Store {
             let cause = match self.step(move |db| db.store_parts(&name, file, first, &parts)).await
             {
                 Ok(true) => {
-                    arrival.note_hindrance(None);
+                    pending.set_blocked_by(None);
                     first += PARTS_PER_STEP;
                     continue;
                 }
@@ -239,10 +244,10 @@ impl Journal for Store {
                 Err(Unreadable(cause)) => cause,
             };
             let cause = format!("{cause}; free some space, or check the disk under data_dir");
-            if self.arrivals.hindrance().is_none() {
+            if self.pending_files.blocked_by().is_none() {
                 error!(%session, "a file cannot be stored, so its turn waits: {cause}");
             }
-            arrival.note_hindrance(Some(cause));
+            pending.set_blocked_by(Some(cause));
             sleep(FILE_RETRY_AFTER).await;
         }
     }
@@ -261,7 +266,7 @@ impl Journal for Store {
 
     fn save_snapshot(&self, session: &SessionId, json: String) {
         if json.len() <= MAX_SNAPSHOT_BYTES {
-            self.held.lock().push(Job::Write(Write::Snapshot(session.clone(), json)));
+            self.buffered.lock().push(Job::Write(Write::Snapshot(session.clone(), json)));
         }
     }
 
@@ -269,8 +274,8 @@ impl Journal for Store {
         self.query(tables::unfinished).await
     }
 
-    async fn recent_sessions(&self, most: usize) -> Result<Vec<SessionId>, Unreadable> {
-        self.query(move |db| tables::recent_sessions(db, most)).await
+    async fn recent_sessions(&self, max_count: usize) -> Result<Vec<SessionId>, Unreadable> {
+        self.query(move |db| tables::recent_sessions(db, max_count)).await
     }
 
     async fn spent_on(&self, day: Day) -> Result<Vec<(String, Cost)>, Unreadable> {
@@ -280,19 +285,19 @@ impl Journal for Store {
     async fn recent_chats(
         &self,
         platform: &str,
-        most: usize,
+        max_count: usize,
     ) -> Result<Vec<KnownChat>, Unreadable> {
         let platform = platform.to_owned();
-        self.query(move |db| tables::recent_chats(db, &platform, most)).await
+        self.query(move |db| tables::recent_chats(db, &platform, max_count)).await
     }
 
     async fn erase(&self, expiry: Expiry) {
-        self.erase_expired(expiry).await;
+        retention::erase_expired(self, expiry).await;
     }
 
     async fn begin_forget(&self, session: &SessionId) -> Result<Position, NotErased> {
         let session = session.clone();
-        Ok(self.run(Job::Query, move |db| db.begin_forget(&session)).await?)
+        Ok(self.run(Job::Query, move |db| forget::begin_forget(db, &session)).await?)
     }
 
     async fn finish_forget(
@@ -300,7 +305,7 @@ impl Journal for Store {
         session: &SessionId,
         until: Position,
     ) -> Result<usize, NotErased> {
-        self.erase_forgotten(session, until).await
+        forget::erase_forgotten(self, session, until).await
     }
 
     async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
@@ -313,7 +318,10 @@ impl Journal for Store {
     }
 
     fn health(&self) -> Health {
-        let link = self.health.borrow().health(Instant::now());
-        self.arrivals.hindrance().filter(|_| link == Health::Up).map_or(link, Health::Down)
+        let health = self.health.borrow().health(Instant::now());
+        match self.pending_files.blocked_by() {
+            Some(cause) if health == Health::Up => Health::Down(cause),
+            _ => health,
+        }
     }
 }

@@ -25,13 +25,14 @@ impl LongText {
         db.blob_open(MAIN_DB, self.table, self.column, self.row, true)
     }
 
-    /// Overwrites the next `most` bytes with zeros. Once all are, it empties the value and says so.
-    pub(crate) fn wipe_some(self, db: &Connection, most: usize) -> Result<bool> {
+    /// Overwrites the next `max_bytes` bytes with zeros. Once all are, it empties the value and
+    /// says so.
+    pub(crate) fn wipe_some(self, db: &Connection, max_bytes: usize) -> Result<bool> {
         let mut text = db.blob_open(MAIN_DB, self.table, self.column, self.row, false)?;
         let wiped = leading_zeros(&text)?;
         let left = text.len() - wiped;
         if left > 0 {
-            text.write_all_at(&vec![0; left.min(most)], wiped)?;
+            text.write_all_at(&vec![0; left.min(max_bytes)], wiped)?;
             return text.close().map(|()| false);
         }
         text.close()?;

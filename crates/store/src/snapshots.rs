@@ -12,9 +12,9 @@ const MAX_INTACT_SESSIONS: usize = 4096;
 /// The sessions of which nothing has been erased since they were loaded. Any other may still hold
 /// erased text in memory, which its snapshot would bring back.
 #[derive(Default)]
-pub(crate) struct Intact(HashSet<SessionId>);
+pub(crate) struct IntactSessions(HashSet<SessionId>);
 
-impl Intact {
+impl IntactSessions {
     pub(crate) fn note_load(&mut self, session: SessionId) {
         if self.0.len() == MAX_INTACT_SESSIONS {
             self.0.clear();
@@ -40,8 +40,8 @@ pub(crate) fn save(db: &Connection, session: &SessionId, state: &str) -> Result<
     .map(drop)
 }
 
-/// With the seq of the last event that it stands in for. One from before `load_from` would not be
-/// followed by the events between the two.
+/// The snapshot, with the seq of the last event that it covers. One from before `load_from` is
+/// ignored, since it would not be followed by the events between the two.
 pub(crate) fn load(db: &Connection, session: &SessionId) -> Result<Option<(i64, String)>> {
     let mut query = db.prepare_cached(
         "SELECT seq, state FROM snapshots JOIN sessions USING (session)

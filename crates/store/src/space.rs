@@ -10,7 +10,7 @@ use rustix::process::{Resource, getrlimit};
 use tracing::debug;
 
 pub(crate) const RESERVE: &str = "journal.reserve";
-/// Enough to fold the longest log into the database, and then take a step.
+/// Enough to write the longest log back into the database, and then take a step.
 const MAX_RESERVE_BYTES: u64 = 12 << 20;
 
 /// None where the file system does not say.

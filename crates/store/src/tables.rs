@@ -23,11 +23,15 @@ pub(crate) fn accept(db: &Connection, session: &SessionId, entries: &[Entry]) ->
             return Ok(Accepted::Duplicate);
         }
     }
-    entries.iter().try_for_each(|entry| append(db, session, entry)).map(|()| Accepted::New)
+    for entry in entries {
+        append(db, session, entry)?;
+    }
+    Ok(Accepted::New)
 }
 
 pub(crate) fn append(db: &Connection, session: &SessionId, entry: &Entry) -> Result<()> {
-    let (session, at) = (session.as_str(), entry.at.as_millisecond());
+    let session = session.as_str();
+    let at = entry.at.as_millisecond();
     let json = serde_json::to_string(&entry.event)
         .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
     let seq = db
@@ -79,12 +83,13 @@ fn note_message(
     membership: &Membership,
     at: i64,
 ) -> Result<()> {
-    let (platform, chat, id) =
-        (&message.place.platform, message.place.chat.as_str(), message.id.as_str());
+    let platform = &message.place.platform;
+    let chat = message.place.chat.as_str();
+    let id = message.id.as_str();
     db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?, ?)")?
         .execute(params![platform, chat, id, at])?;
-    let (guild, sent_at) =
-        (membership.guild.as_ref().map(Id::as_str), message.sent_at.as_millisecond());
+    let guild = membership.guild.as_ref().map(Id::as_str);
+    let sent_at = message.sent_at.as_millisecond();
     // A date that a wrong clock gave would otherwise hold the position until that day came.
     let ahead = at.max(sent_at).saturating_add(limit(MAX_CLOCK_LEAD.as_millis()));
     db.prepare_cached(
@@ -121,13 +126,18 @@ pub(crate) fn load(db: &Connection, session: &SessionId, from: LoadFrom) -> Resu
     Ok(page)
 }
 
-/// None for a row that makes no sense: one bad row must not cost a session its voice.
+/// None for a row that makes no sense: one bad row must not make a session unusable.
 fn entry(row: &Row<'_>) -> Result<Option<Entry>> {
-    let (seq, turn): (i64, Option<i64>) = (row.get(0)?, row.get(1)?);
+    let seq: i64 = row.get(0)?;
+    let turn: Option<i64> = row.get(1)?;
     let at = Timestamp::from_millisecond(row.get(2)?).unwrap_or_default();
-    let event = serde_json::from_slice(row.get_ref(3)?.as_bytes().unwrap_or_default())
-        .inspect_err(|error| error!(seq, "skipped a journal entry that cannot be read: {error}"));
-    Ok(event.ok().map(|event| Entry { at, turn: turn.map(TurnId), event }))
+    match serde_json::from_slice(row.get_ref(3)?.as_bytes().unwrap_or_default()) {
+        Ok(event) => Ok(Some(Entry { at, turn: turn.map(TurnId), event })),
+        Err(error) => {
+            error!(seq, "skipped a journal entry that cannot be read: {error}");
+            Ok(None)
+        }
+    }
 }
 
 pub(crate) fn unfinished(db: &Connection) -> Result<Vec<SessionId>> {
@@ -135,9 +145,11 @@ pub(crate) fn unfinished(db: &Connection) -> Result<Vec<SessionId>> {
     query.query_map([], |row| row.get::<_, String>(0).map(SessionId::new))?.collect()
 }
 
-pub(crate) fn recent_sessions(db: &Connection, most: usize) -> Result<Vec<SessionId>> {
+pub(crate) fn recent_sessions(db: &Connection, max_count: usize) -> Result<Vec<SessionId>> {
     let mut query = db.prepare("SELECT session FROM sessions ORDER BY active DESC LIMIT ?")?;
-    query.query_map([limit(most)], |row| row.get::<_, String>(0).map(SessionId::new))?.collect()
+    query
+        .query_map([limit(max_count)], |row| row.get::<_, String>(0).map(SessionId::new))?
+        .collect()
 }
 
 pub(crate) fn spent_on(db: &Connection, day: Day) -> Result<Vec<(String, Cost)>> {
@@ -145,11 +157,15 @@ pub(crate) fn spent_on(db: &Connection, day: Day) -> Result<Vec<(String, Cost)>>
     query.query_map([day.0], |row| Ok((row.get(0)?, Cost(row.get(1)?))))?.collect()
 }
 
-pub(crate) fn recent_chats(db: &Connection, platform: &str, most: usize) -> Result<Vec<KnownChat>> {
+pub(crate) fn recent_chats(
+    db: &Connection,
+    platform: &str,
+    max_count: usize,
+) -> Result<Vec<KnownChat>> {
     let mut query = db.prepare(
         "SELECT chat, guild, message FROM chats WHERE platform = ? ORDER BY sent_at DESC LIMIT ?",
     )?;
-    let chats = query.query_map(params![platform, limit(most)], |row| {
+    let chats = query.query_map(params![platform, limit(max_count)], |row| {
         let (chat, guild, message): (String, Option<String>, String) = row.try_into()?;
         Ok(KnownChat {
             chat: Id::new(chat),
@@ -170,7 +186,8 @@ pub(crate) fn paired(db: &Connection) -> Result<Vec<Person>> {
 }
 
 pub(crate) fn set_paired(db: &Connection, person: &Person, paired: bool) -> Result<()> {
-    let (platform, user) = (&person.platform, person.user.as_str());
+    let platform = &person.platform;
+    let user = person.user.as_str();
     db.execute("DELETE FROM paired WHERE platform = ? AND user = ?", [platform, user])?;
     if paired {
         db.execute("INSERT INTO paired VALUES (?, ?, ?)", [platform, user, &person.name])?;
@@ -178,6 +195,6 @@ pub(crate) fn set_paired(db: &Connection, person: &Person, paired: bool) -> Resu
     Ok(())
 }
 
-fn limit(most: impl TryInto<i64>) -> i64 {
-    most.try_into().unwrap_or(i64::MAX)
+fn limit(max_count: impl TryInto<i64>) -> i64 {
+    max_count.try_into().unwrap_or(i64::MAX)
 }

@@ -1,4 +1,10 @@
 //! The journal's thread. Whatever queued up during one commit goes into the next.
+//!
+//! Jobs are done in the order in which they were queued. Writes collect in a batch, which is
+//! committed before any query or close that follows, and nobody is told of a write before its
+//! commit. A batch that fails is tried again for as long as it takes. Meanwhile only steps of long
+//! work and the cleanup may pass it, since they may make the room that it needs. Damage to the
+//! database ends the thread, and nothing more is written.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -13,14 +19,15 @@ use turngate_gateway::util::backoff::Backoff;
 use turngate_gateway::util::text::HumanDuration;
 
 use crate::database::Database;
+use crate::erasing::cleanup;
 use crate::{files, folder, schema, snapshots, tables, wal};
 
 const MAX_PER_COMMIT: usize = 1024;
-/// The log is folded into the database after about this many entries, once no job has come for
-/// [`LULL`]. SQLite would do it within a commit, and make a reply wait for two syncs.
-const FOLD_AFTER: usize = 256;
-const LULL: Duration = Duration::from_millis(5);
-/// A disk that hangs gives no error.
+/// The log is written back to the database after about this many entries, once no job has come for
+/// [`IDLE_TIME`]. SQLite would do it within a commit, and make a reply wait for two syncs.
+const WRITE_BACK_AFTER: usize = 256;
+const IDLE_TIME: Duration = Duration::from_millis(5);
+/// A write that takes this long is reported, since a disk that hangs gives no error.
 const STALLED: Duration = Duration::from_secs(10);
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
 
@@ -48,12 +55,12 @@ pub(crate) enum Write {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Condition {
-    Sound,
+    Idle,
     /// At work, on what it took up at this moment.
     Busy(Instant),
     /// Writes fail for now, for this reason.
     Failing(String),
-    /// The writer has stopped for good.
+    /// The writer has stopped permanently.
     Damaged(String),
 }
 
@@ -64,13 +71,13 @@ impl Condition {
                 "a write has taken over {}; check the disk under data_dir",
                 HumanDuration(STALLED)
             )),
-            Self::Sound | Self::Busy(_) => Health::Up,
+            Self::Idle | Self::Busy(_) => Health::Up,
             Self::Failing(cause) | Self::Damaged(cause) => Health::Down(cause.clone()),
         }
     }
 }
 
-/// SQLite's words for it.
+/// Damage to the database, in SQLite's words.
 pub(crate) struct Damage(String);
 
 impl Damage {
@@ -92,7 +99,7 @@ pub(crate) fn run(
         taken: VecDeque::new(),
         batch: Vec::new(),
         unsynced: false,
-        unfolded: 0,
+        writes_in_log: 0,
     };
     let closed = writer.serve().unwrap_or_else(|Damage(fault)| {
         _ = folder::leave_untouched(&writer.db.connection, true);
@@ -111,13 +118,13 @@ struct Writer {
     batch: Vec<Write>,
     /// Something is committed that a power cut could still undo.
     unsynced: bool,
-    /// Writes since the log was last folded in a lull.
-    unfolded: usize,
+    /// Writes since the log was last written back in an idle moment.
+    writes_in_log: usize,
 }
 
 impl Writer {
     fn serve(&mut self) -> Result<Option<oneshot::Sender<()>>, Damage> {
-        while let Some(first) = self.rest()? {
+        while let Some(first) = self.next_jobs()? {
             self.note(Condition::Busy(Instant::now()));
             self.taken.extend(first);
             self.taken.extend(self.queue.try_iter().take(MAX_PER_COMMIT).flatten());
@@ -158,32 +165,32 @@ impl Writer {
     }
 
     /// Waits for the next jobs. None once the store is gone.
-    fn rest(&mut self) -> Result<Option<Vec<Job>>, Damage> {
+    fn next_jobs(&mut self) -> Result<Option<Vec<Job>>, Damage> {
         // A batch that had to wait may have taken some.
         if !self.taken.is_empty() {
             return Ok(Some(Vec::new()));
         }
-        if self.unfolded >= FOLD_AFTER {
-            if let Ok(jobs) = self.queue.recv_timeout(LULL) {
+        if self.writes_in_log >= WRITE_BACK_AFTER {
+            if let Ok(jobs) = self.queue.recv_timeout(IDLE_TIME) {
                 return Ok(Some(jobs));
             }
-            self.unfolded = 0;
+            self.writes_in_log = 0;
             // Any other failure is met, and reported, by the next commit.
-            self.fold_log().or_else(|error| Damage::check(&error))?;
+            self.write_back_log().or_else(|error| Damage::check(&error))?;
         }
         loop {
-            self.note(Condition::Sound);
-            let Some(due) = self.db.leftovers.due else { return Ok(self.queue.recv().ok()) };
+            self.note(Condition::Idle);
+            let Some(due) = self.db.cleanup.due else { return Ok(self.queue.recv().ok()) };
             match self.queue.recv_timeout(due.saturating_duration_since(Instant::now())) {
                 Err(RecvTimeoutError::Timeout) => self.note(Condition::Busy(Instant::now())),
                 jobs => return Ok(jobs.ok()),
             }
-            self.db.erase_some_leftovers().or_else(|error| Damage::check(&error))?;
+            cleanup::run_step(&mut self.db).or_else(|error| Damage::check(&error))?;
         }
     }
 
-    fn fold_log(&self) -> rusqlite::Result<()> {
-        wal::fold(&self.db.connection)?;
+    fn write_back_log(&self) -> rusqlite::Result<()> {
+        wal::write_back(&self.db.connection)?;
         // The first write to an emptied log syncs its header, so that too is done now.
         schema::touch(&self.db.connection)
     }
@@ -196,8 +203,8 @@ impl Writer {
             if let Some(Job::Step(step)) = step.and_then(|at| self.taken.remove(at)) {
                 return step(&mut self.db);
             }
-            if self.db.leftovers.due.is_some_and(|due| due <= Instant::now()) {
-                return self.db.erase_some_leftovers().or_else(|error| Damage::check(&error));
+            if self.db.cleanup.due.is_some_and(|due| due <= Instant::now()) {
+                return cleanup::run_step(&mut self.db).or_else(|error| Damage::check(&error));
             }
             let left = until.saturating_duration_since(Instant::now());
             match self.queue.recv_timeout(left) {
@@ -221,14 +228,16 @@ impl Writer {
 
     /// Commits the batch, however many tries that takes, and only then tells those who wait.
     fn store_batch(&mut self) -> Result<(), Damage> {
-        let (mut backoff, mut failing) = (RETRY, false);
-        let novelties = loop {
+        let mut backoff = RETRY;
+        let mut failing = false;
+        let results = loop {
             let error = match self.commit().or_else(|error| self.commit_in_less_room(error)) {
-                Ok(novelties) => break novelties,
+                Ok(results) => break results,
                 Err(error) => error,
             };
             Damage::check(&error)?;
-            if !std::mem::replace(&mut failing, true) {
+            if !failing {
+                failing = true;
                 let cause = format!("{error}; free some space, or check the disk under data_dir");
                 error!("the journal cannot be written, so no message is taken in: {cause}");
                 self.health.send_replace(Condition::Failing(cause));
@@ -237,18 +246,20 @@ impl Writer {
         };
         if failing {
             info!("the journal can be written again");
-            self.health.send_replace(Condition::Sound);
+            self.health.send_replace(Condition::Idle);
         }
-        self.unfolded += self.batch.len();
-        let mut novelties = novelties.into_iter();
+        self.writes_in_log += self.batch.len();
+        let mut results = results.into_iter();
         for write in self.batch.drain(..) {
             match write {
                 Write::Accept(.., reply) => {
-                    _ = novelties.next().map(|accepted| reply.send(accepted))
+                    if let Some(accepted) = results.next() {
+                        _ = reply.send(accepted);
+                    }
                 }
                 Write::Commit(reply) | Write::Sync(reply) => _ = reply.send(()),
                 Write::Append(session, Entry { event: Event::Checkpoint { .. }, .. }) => {
-                    self.db.leftovers.note_rest(&session);
+                    self.db.cleanup.note_checkpoint(&session);
                 }
                 Write::Append(..) | Write::Snapshot(..) | Write::Pair(..) => {}
             }
@@ -262,7 +273,7 @@ impl Writer {
             return Err(error);
         }
         self.batch.retain(|write| !matches!(write, Write::Snapshot(..)));
-        wal::fold(&self.db.connection)?;
+        wal::write_back(&self.db.connection)?;
         self.commit()
     }
 
@@ -291,20 +302,20 @@ impl Writer {
 
     /// With cached statements, which rusqlite's transactions would parse anew each time.
     fn transact(&self, sync: bool) -> rusqlite::Result<Vec<Accepted>> {
-        let Database { connection: db, intact, arrivals, leftovers, .. } = &self.db;
+        let Database { connection: db, intact, pending_files, cleanup, .. } = &self.db;
         db.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
-        let mut novelties = Vec::new();
+        let mut results = Vec::new();
         for write in &self.batch {
             match write {
                 Write::Accept(session, entries, _) => {
-                    novelties.push(tables::accept(db, session, entries)?);
+                    results.push(tables::accept(db, session, entries)?);
                 }
                 Write::Append(session, entry) => {
                     tables::append(db, session, entry)?;
                     if matches!(entry.event, Event::Checkpoint { .. })
-                        && leftovers.may_have_files_of(session)
+                        && cleanup.may_have_files_of(session)
                     {
-                        files::discard_unnamed(db, session, arrivals)?;
+                        files::discard_unnamed(db, session, pending_files)?;
                     }
                 }
                 Write::Snapshot(session, state) if intact.contains(session) => {
@@ -321,6 +332,6 @@ impl Writer {
             schema::touch(db)?;
         }
         db.prepare_cached("COMMIT")?.execute([])?;
-        Ok(novelties)
+        Ok(results)
     }
 }

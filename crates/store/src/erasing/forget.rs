@@ -1,87 +1,95 @@
-//! `turngate forget`.
+//! `turngate forget`: erasing all that a session has stored up to one position.
+//!
+//! The first commit records the forget in the table `forgets` and moves the session's `load_from`
+//! past that position, so no later load sees those events. Steps then erase them. The record goes
+//! last, once the log is cleared, so a forget that is cut off is found and finished later.
 
 use rusqlite::{Connection, Result, params};
 use turngate_gateway::ports::{NotErased, Position};
 use turngate_gateway::types::SessionId;
 
-use super::{Progress, Step, Unerased};
+use super::step::Step;
+use super::{EraseError, Progress, clear_log, erase_in_steps, erase_some};
 use crate::database::Database;
 use crate::{Store, files};
 
-impl Store {
-    pub(crate) async fn erase_forgotten(
-        &self,
-        session: &SessionId,
-        until: Position,
-    ) -> Result<usize, NotErased> {
-        let unerased = match self.try_to_forget(session, until).await {
-            Ok(events) => return Ok(events),
-            Err(unerased) => unerased,
-        };
-        let name = session.clone();
-        let give_up = move |db: &mut Database| {
-            db.leftovers.retry_forget(name, until);
-            db.scrub()
-        };
-        _ = self.step(give_up).await;
-        Err(NotErased(match unerased {
-            Unerased::Reader => format!(
-                "{unerased}. When that has ended, run `turngate forget {session}`, which clears \
-                 the log even if it then finds nothing stored"
-            ),
-            Unerased::Disk(_) => format!("{unerased}. Then run `turngate forget {session}` again"),
-        }))
-    }
-
-    async fn try_to_forget(&self, session: &SessionId, until: Position) -> Result<usize, Unerased> {
-        let name = session.clone();
-        let erase = move |db: &mut Database| db.erase_some(|step| step.forget(&name, until));
-        let erased = self.erase_in_steps(erase).await?;
-        let name = session.clone();
-        self.erase_in_steps(move |db| db.end_forget(&name, until).map(Progress::done_if)).await?;
-        Ok(erased.events)
-    }
+pub(crate) async fn erase_forgotten(
+    store: &Store,
+    session: &SessionId,
+    until: Position,
+) -> Result<usize, NotErased> {
+    let error = match try_to_forget(store, session, until).await {
+        Ok(events) => return Ok(events),
+        Err(error) => error,
+    };
+    let name = session.clone();
+    let give_up = move |db: &mut Database| {
+        db.cleanup.retry_forget(name, until);
+        clear_log(db)
+    };
+    _ = store.step(give_up).await;
+    Err(NotErased(match error {
+        EraseError::Reader => format!(
+            "{error}. When that has ended, run `turngate forget {session}`, which clears \
+             the log even if it then finds nothing stored"
+        ),
+        EraseError::Disk(_) => format!("{error}. Then run `turngate forget {session}` again"),
+    }))
 }
 
-impl Database {
-    pub(crate) fn begin_forget(&mut self, session: &SessionId) -> Result<Position> {
-        self.intact.note_erasure(session);
-        self.with_reserve(|Self { connection, arrivals, .. }, _| {
-            let db = connection.transaction()?;
-            let sql = "SELECT coalesce(max(seq), 0) FROM events WHERE session = ?";
-            let until: i64 = db.query_one(sql, [session.as_str()], |row| row.get(0))?;
-            let both = params![session.as_str(), until];
-            db.execute("INSERT OR REPLACE INTO forgets VALUES (?1, ?2)", both)?;
-            db.execute(
-                "UPDATE sessions SET load_from = ?2 + 1, resting = 1 WHERE session = ?1",
-                both,
-            )?;
-            files::discard_unnamed(&db, session, arrivals)?;
-            db.commit().map(|()| Position(until))
-        })
-    }
-
-    /// Once its events are erased. False if a reader keeps their text in the log.
-    pub(super) fn end_forget(&mut self, session: &SessionId, until: Position) -> Result<bool> {
-        let scrubbed = self.scrub()?;
-        if scrubbed {
-            self.with_reserve(|db, _| {
-                let sql = "DELETE FROM forgets WHERE session = ? AND until <= ?";
-                db.connection.execute(sql, params![session.as_str(), until.0])
-            })?;
-        }
-        Ok(scrubbed)
-    }
+async fn try_to_forget(
+    store: &Store,
+    session: &SessionId,
+    until: Position,
+) -> Result<usize, EraseError> {
+    let name = session.clone();
+    let erase = move |db: &mut Database| erase_some(db, |step| erase_events(step, &name, until));
+    let erased = erase_in_steps(store, erase).await?;
+    let name = session.clone();
+    erase_in_steps(store, move |db| end_forget(db, &name, until).map(Progress::done_if)).await?;
+    Ok(erased.events)
 }
 
-impl Step<'_> {
-    pub(super) fn forget(&mut self, session: &SessionId, until: Position) -> Result<()> {
-        self.events(
-            "SELECT seq, session, octet_length(event) FROM events
-             WHERE session = ? AND seq <= ? ORDER BY seq LIMIT ?",
-            params![session.as_str(), until.0, self.max_rows()],
-        )
+pub(crate) fn begin_forget(database: &mut Database, session: &SessionId) -> Result<Position> {
+    database.intact.note_erasure(session);
+    database.with_reserve(|Database { connection, pending_files, .. }, _| {
+        let db = connection.transaction()?;
+        let sql = "SELECT coalesce(max(seq), 0) FROM events WHERE session = ?";
+        let until: i64 = db.query_one(sql, [session.as_str()], |row| row.get(0))?;
+        let both = params![session.as_str(), until];
+        db.execute("INSERT OR REPLACE INTO forgets VALUES (?1, ?2)", both)?;
+        db.execute("UPDATE sessions SET load_from = ?2 + 1, resting = 1 WHERE session = ?1", both)?;
+        files::discard_unnamed(&db, session, pending_files)?;
+        db.commit().map(|()| Position(until))
+    })
+}
+
+/// Ends a forget whose events are erased. False if a reader keeps their text in the log.
+pub(super) fn end_forget(
+    database: &mut Database,
+    session: &SessionId,
+    until: Position,
+) -> Result<bool> {
+    let cleared = clear_log(database)?;
+    if cleared {
+        database.with_reserve(|db, _| {
+            let sql = "DELETE FROM forgets WHERE session = ? AND until <= ?";
+            db.connection.execute(sql, params![session.as_str(), until.0])
+        })?;
     }
+    Ok(cleared)
+}
+
+pub(super) fn erase_events(
+    step: &mut Step<'_>,
+    session: &SessionId,
+    until: Position,
+) -> Result<()> {
+    step.events(
+        "SELECT seq, session, octet_length(event) FROM events
+         WHERE session = ? AND seq <= ? ORDER BY seq LIMIT ?",
+        params![session.as_str(), until.0, step.max_rows()],
+    )
 }
 
 pub(super) fn unfinished(db: &Connection) -> Result<Vec<(SessionId, Position)>> {

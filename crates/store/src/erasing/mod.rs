@@ -1,220 +1,92 @@
 //! Erasing, in steps that are bounded by what they write. Each step is one commit, and finds its
 //! own place, so anything may come between two of them, a crash included.
 
-mod forget;
-mod leftovers;
+pub(crate) mod cleanup;
+pub(crate) mod forget;
 pub(crate) mod retention;
+mod step;
 
-use rusqlite::{Connection, OptionalExtension, Params, Result, params};
+use rusqlite::Result;
 use tokio::time::sleep;
 use turngate_gateway::ports::Unreadable;
-use turngate_gateway::types::SessionId;
 
+use self::step::{Erased, Step};
 use crate::database::Database;
-use crate::long_text::LongText;
-use crate::snapshots::Intact;
 use crate::wal::READER_PAUSE;
-use crate::{Store, files, wal};
-pub(crate) use leftovers::Leftovers;
+use crate::{Store, wal};
 
-/// What erasing a row writes besides its text: the page that it shares with others.
-const ROW_BYTES: usize = 4096;
-/// With [`READER_PAUSE`], five seconds.
+/// With [`READER_PAUSE`], the wait for a reader comes to five seconds.
 const MAX_READER_PAUSES: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
-enum Unerased {
+enum EraseError {
     #[error("another program is reading the journal, which keeps the erased text in its log")]
     Reader,
     #[error("{}; free a few megabytes, or check the disk under data_dir", .0.0)]
     Disk(#[from] Unreadable),
 }
 
-#[derive(Clone, Copy, Default)]
-struct Erased {
-    events: usize,
-    /// The seq of the newest of them, or 0.
-    newest: i64,
-}
-
 enum Progress {
     /// More may be left.
     Erased(Erased),
     Done,
-    ReaderInTheWay,
+    BlockedByReader,
 }
 
-struct Step<'a> {
-    db: &'a Connection,
-    intact: &'a mut Intact,
-    allowed: usize,
-    written: usize,
-    erased: Erased,
-}
-
-impl Store {
-    /// Takes `step` until it is done.
-    async fn erase_in_steps(
-        &self,
-        step: impl FnOnce(&mut Database) -> Result<Progress> + Clone + Send + 'static,
-    ) -> Result<Erased, Unerased> {
-        let mut all = Erased::default();
-        let mut pauses = 0;
-        loop {
-            match self.step(step.clone()).await? {
-                Progress::Done => return Ok(all),
-                Progress::Erased(Erased { events, newest }) => {
-                    all = Erased { events: all.events + events, newest: all.newest.max(newest) };
-                    pauses = 0;
-                }
-                Progress::ReaderInTheWay if pauses == MAX_READER_PAUSES => {
-                    return Err(Unerased::Reader);
-                }
-                Progress::ReaderInTheWay => {
-                    pauses += 1;
-                    sleep(READER_PAUSE).await;
-                }
+/// Takes `step` until it is done.
+async fn erase_in_steps(
+    store: &Store,
+    step: impl FnOnce(&mut Database) -> Result<Progress> + Clone + Send + 'static,
+) -> Result<Erased, EraseError> {
+    let mut all = Erased::default();
+    let mut pauses = 0;
+    loop {
+        match store.step(step.clone()).await? {
+            Progress::Done => return Ok(all),
+            Progress::Erased(Erased { events, newest }) => {
+                all = Erased { events: all.events + events, newest: all.newest.max(newest) };
+                pauses = 0;
+            }
+            Progress::BlockedByReader if pauses == MAX_READER_PAUSES => {
+                return Err(EraseError::Reader);
+            }
+            Progress::BlockedByReader => {
+                pauses += 1;
+                sleep(READER_PAUSE).await;
             }
         }
     }
 }
 
 impl Progress {
-    fn done_if(scrubbed: bool) -> Self {
-        if scrubbed { Self::Done } else { Self::ReaderInTheWay }
+    fn done_if(cleared: bool) -> Self {
+        if cleared { Self::Done } else { Self::BlockedByReader }
     }
 }
 
-impl Database {
-    /// One step, of the discarded files and then of what `work` erases.
-    fn erase_some(
-        &mut self,
-        mut work: impl FnMut(&mut Step<'_>) -> Result<()>,
-    ) -> Result<Progress> {
-        self.with_reserve(|Self { connection, intact, .. }, allowed| {
-            if !wal::keep_short(connection)? {
-                return Ok(Progress::ReaderInTheWay);
-            }
-            let db = connection.transaction()?;
-            let mut step = Step { db: &db, intact, allowed, written: 0, erased: Erased::default() };
-            if step.discarded_files()? {
-                work(&mut step)?;
-            }
-            let Step { written, erased, .. } = step;
-            db.commit()?;
-            Ok(if written == 0 { Progress::Done } else { Progress::Erased(erased) })
-        })
-    }
-
-    /// Ends every erasure, also one that has failed. False if a reader is in the way.
-    fn scrub(&mut self) -> Result<bool> {
-        let scrubbed = self.with_reserve(|db, _| wal::scrub(&db.connection))?;
-        self.fill_reserve();
-        Ok(scrubbed)
-    }
+/// One step, of the discarded files and then of what `work` erases.
+fn erase_some(
+    database: &mut Database,
+    mut work: impl FnMut(&mut Step<'_>) -> Result<()>,
+) -> Result<Progress> {
+    database.with_reserve(|Database { connection, intact, .. }, allowed| {
+        if !wal::keep_short(connection)? {
+            return Ok(Progress::BlockedByReader);
+        }
+        let db = connection.transaction()?;
+        let mut step = Step { db: &db, intact, allowed, written: 0, erased: Erased::default() };
+        if step.discarded_files()? {
+            work(&mut step)?;
+        }
+        let Step { written, erased, .. } = step;
+        db.commit()?;
+        Ok(if written == 0 { Progress::Done } else { Progress::Erased(erased) })
+    })
 }
 
-/// The methods that return a `bool` give false when the step is full, and its work must end.
-impl Step<'_> {
-    fn max_rows(&self) -> i64 {
-        (self.allowed / ROW_BYTES).try_into().unwrap_or(i64::MAX)
-    }
-
-    /// A step always has room for its first row.
-    fn take_room(&mut self, bytes: usize) -> bool {
-        let fits = self.written == 0 || self.written + bytes <= self.allowed;
-        if fits {
-            self.written += bytes + ROW_BYTES;
-        }
-        fits
-    }
-
-    /// Whether the row that holds `text` can now be deleted within this step.
-    fn make_deletable(&mut self, text: LongText, bytes: u32) -> Result<bool> {
-        let bytes = bytes as usize;
-        Ok(self.take_room(bytes)
-            && (bytes <= self.allowed || text.wipe_some(self.db, self.allowed)?))
-    }
-
-    fn discarded_files(&mut self) -> Result<bool> {
-        let db = self.db;
-        let mut next = db.prepare_cached(
-            "SELECT file, file_parts.rowid, length(bytes)
-             FROM unnamed_files LEFT JOIN file_parts USING (file) WHERE discarded LIMIT 1",
-        )?;
-        while let Some(found) = next.query_one([], |row| row.try_into()).optional()? {
-            let (file, part, bytes): (i64, Option<i64>, Option<u32>) = found;
-            if !self.take_room(bytes.unwrap_or(0) as usize) {
-                return Ok(false);
-            }
-            let (sql, key) = match part {
-                Some(part) => ("DELETE FROM file_parts WHERE rowid = ?", part),
-                None => ("DELETE FROM unnamed_files WHERE file = ?", file),
-            };
-            db.prepare_cached(sql)?.execute([key])?;
-        }
-        Ok(true)
-    }
-
-    /// The events whose `seq`, `session` and length in bytes the `query` gives.
-    fn events(&mut self, query: &str, parameters: impl Params) -> Result<()> {
-        let found: Vec<_> = (self.db.prepare_cached(query)?)
-            .query_map(parameters, |row| {
-                let name = String::from_utf8_lossy(row.get_ref(1)?.as_bytes().unwrap_or_default());
-                Ok((row.get(0)?, SessionId::new(name), row.get(2)?))
-            })?
-            .collect::<Result<_>>()?;
-        for (seq, session, bytes) in found {
-            if !self.event(seq, &session, bytes)? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn event(&mut self, seq: i64, session: &SessionId, bytes: u32) -> Result<bool> {
-        if !(self.snapshot_of(session, seq)? && self.make_deletable(LongText::event(seq), bytes)?) {
-            return Ok(false);
-        }
-        let db = self.db;
-        files::drop_uses(db, seq)?;
-        db.prepare_cached("DELETE FROM events WHERE seq = ?")?.execute([seq])?;
-        db.prepare_cached("UPDATE upgrade SET event = NULL WHERE seq = ?")?.execute([seq])?;
-        db.prepare_cached(
-            "DELETE FROM sessions WHERE session = ?1
-             AND NOT EXISTS (SELECT 1 FROM events WHERE session = ?1)",
-        )?
-        .execute([session.as_str()])?;
-        self.erased = Erased { events: self.erased.events + 1, newest: seq };
-        Ok(true)
-    }
-
-    /// Sees to it that no snapshot stands in for the event `seq`, now or later.
-    fn snapshot_of(&mut self, session: &SessionId, seq: i64) -> Result<bool> {
-        let db = self.db;
-        let mut query =
-            db.prepare_cached("SELECT until FROM forgets WHERE session = ? AND until >= ?")?;
-        let forgotten = query.query_one(params![session.as_str(), seq], |row| row.get(0));
-        // A load since the forget began has seen nothing of the event.
-        if let Some(until) = forgotten.optional()? {
-            return self.snapshot_within(session, 0, until);
-        }
-        self.intact.note_erasure(session);
-        self.snapshot_within(session, seq, i64::MAX)
-    }
-
-    fn snapshot_within(&mut self, session: &SessionId, first: i64, last: i64) -> Result<bool> {
-        let db = self.db;
-        let mut query = db.prepare_cached(
-            "SELECT rowid, octet_length(state) FROM snapshots
-             WHERE session = ? AND seq BETWEEN ? AND ?",
-        )?;
-        let found = query.query_one(params![session.as_str(), first, last], |row| row.try_into());
-        let Some((row, bytes)) = found.optional()? else { return Ok(true) };
-        let deletable = self.make_deletable(LongText::snapshot(row), bytes)?;
-        if deletable {
-            db.prepare_cached("DELETE FROM snapshots WHERE rowid = ?")?.execute([row])?;
-        }
-        Ok(deletable)
-    }
+/// Ends every erasure, also one that has failed. False if a reader is in the way.
+fn clear_log(database: &mut Database) -> Result<bool> {
+    let cleared = database.with_reserve(|db, _| wal::truncate(&db.connection))?;
+    database.fill_reserve();
+    Ok(cleared)
 }

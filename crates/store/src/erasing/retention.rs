@@ -13,7 +13,8 @@ use tracing::warn;
 use turngate_gateway::ports::Expiry;
 use turngate_gateway::types::Day;
 
-use super::{Progress, ROW_BYTES, Step, Unerased};
+use super::step::{ROW_BYTES, Step};
+use super::{EraseError, Progress, clear_log, erase_in_steps, erase_some};
 use crate::Store;
 use crate::database::Database;
 
@@ -58,65 +59,65 @@ struct Limits {
     passed: i64,
 }
 
-impl Store {
-    pub(crate) async fn erase_expired(&self, expiry: Expiry) {
-        let swept = self.sweep(expiry).await;
-        let scrubbed = self.erase_in_steps(|db| db.scrub().map(Progress::done_if)).await;
-        if let Err(unerased) = swept.and(scrubbed) {
-            warn!("expired conversations could not be erased this time: {unerased}");
-        }
+pub(crate) async fn erase_expired(store: &Store, expiry: Expiry) {
+    let swept = sweep(store, expiry).await;
+    let cleared = erase_in_steps(store, |db| clear_log(db).map(Progress::done_if)).await;
+    if let Err(error) = swept.and(cleared) {
+        warn!("expired conversations could not be erased this time: {error}");
     }
+}
 
-    async fn sweep(&self, expiry: Expiry) -> Result<(), Unerased> {
-        let mut dates = self.dates.lock().await;
-        self.read_new_dates(&mut dates).await?;
-        let ahead = (Timestamp::now() + MAX_CLOCK_LEAD).as_millisecond();
-        let mut limits = Limits { expiry, ahead, passed: 0 };
-        for first in dates.blocks_where(|it| it.earliest < expiry.content.as_millisecond()) {
-            limits.passed = limits.passed.max(self.erase_in(&mut dates, first, limits).await?);
-        }
-        for first in dates.blocks_where(|it| it.latest > ahead) {
-            if first < limits.passed {
-                self.erase_in(&mut dates, first, limits).await?;
-            }
-        }
-        self.erase_in_steps(move |db| db.erase_some(|step| step.guards(expiry.guards))).await?;
-        Ok(())
+async fn sweep(store: &Store, expiry: Expiry) -> Result<(), EraseError> {
+    let mut dates = store.dates.lock().await;
+    read_new_dates(store, &mut dates).await?;
+    let ahead = (Timestamp::now() + MAX_CLOCK_LEAD).as_millisecond();
+    let mut limits = Limits { expiry, ahead, passed: 0 };
+    for first in dates.blocks_where(|it| it.earliest < expiry.content.as_millisecond()) {
+        limits.passed = limits.passed.max(erase_in(store, &mut dates, first, limits).await?);
     }
+    for first in dates.blocks_where(|it| it.latest > ahead) {
+        if first < limits.passed {
+            erase_in(store, &mut dates, first, limits).await?;
+        }
+    }
+    erase_in_steps(store, move |db| erase_some(db, |step| erase_guards(step, expiry.guards)))
+        .await?;
+    Ok(())
+}
 
-    async fn read_new_dates(&self, dates: &mut Dates) -> Result<(), Unerased> {
-        loop {
-            let after = dates.read_until;
-            let Some(first) = self.step(move |db| next_block(&db.connection, after)).await? else {
-                return Ok(());
-            };
-            self.read_dates(dates, first).await?;
-        }
+async fn read_new_dates(store: &Store, dates: &mut Dates) -> Result<(), EraseError> {
+    loop {
+        let after = dates.read_until;
+        let Some(first) = store.step(move |db| next_block(&db.connection, after)).await? else {
+            return Ok(());
+        };
+        read_dates(store, dates, first).await?;
     }
+}
 
-    async fn read_dates(&self, dates: &mut Dates, first: i64) -> Result<(), Unerased> {
-        match self.step(move |db| read_block(&db.connection, first)).await? {
-            Some(block) => {
-                dates.read_until = dates.read_until.max(block.last_seq);
-                dates.blocks.insert(first, block);
-            }
-            None => _ = dates.blocks.remove(&first),
+async fn read_dates(store: &Store, dates: &mut Dates, first: i64) -> Result<(), EraseError> {
+    match store.step(move |db| read_block(&db.connection, first)).await? {
+        Some(block) => {
+            dates.read_until = dates.read_until.max(block.last_seq);
+            dates.blocks.insert(first, block);
         }
-        Ok(())
+        None => _ = dates.blocks.remove(&first),
     }
+    Ok(())
+}
 
-    /// Returns the seq of the newest event that it erased, or 0.
-    async fn erase_in(
-        &self,
-        dates: &mut Dates,
-        first: i64,
-        limits: Limits,
-    ) -> Result<i64, Unerased> {
-        let erase = move |db: &mut Database| db.erase_some(|step| step.expired(first, limits));
-        let erased = self.erase_in_steps(erase).await?;
-        self.read_dates(dates, first).await?;
-        Ok(erased.newest)
-    }
+/// Returns the seq of the newest event that it erased, or 0.
+async fn erase_in(
+    store: &Store,
+    dates: &mut Dates,
+    first: i64,
+    limits: Limits,
+) -> Result<i64, EraseError> {
+    let erase =
+        move |db: &mut Database| erase_some(db, |step| erase_expired_events(step, first, limits));
+    let erased = erase_in_steps(store, erase).await?;
+    read_dates(store, dates, first).await?;
+    Ok(erased.newest)
 }
 
 impl Dates {
@@ -125,34 +126,33 @@ impl Dates {
     }
 }
 
-impl Step<'_> {
-    fn expired(&mut self, first: i64, Limits { expiry, ahead, passed }: Limits) -> Result<()> {
-        let limits = named_params! {
-            ":first": first,
-            ":last": first + BLOCK_EVENTS - 1,
-            ":content": expiry.content.as_millisecond(),
-            ":guards": expiry.guards.as_millisecond(),
-            ":ahead": ahead,
-            ":passed": passed,
-            ":most": self.max_rows(),
-        };
-        self.events(EXPIRED_EVENTS, limits)
-    }
+fn erase_expired_events(
+    step: &mut Step<'_>,
+    first: i64,
+    Limits { expiry, ahead, passed }: Limits,
+) -> Result<()> {
+    let limits = named_params! {
+        ":first": first,
+        ":last": first + BLOCK_EVENTS - 1,
+        ":content": expiry.content.as_millisecond(),
+        ":guards": expiry.guards.as_millisecond(),
+        ":ahead": ahead,
+        ":passed": passed,
+        ":most": step.max_rows(),
+    };
+    step.events(EXPIRED_EVENTS, limits)
+}
 
-    fn guards(&mut self, before: Timestamp) -> Result<()> {
-        let moment = before.as_millisecond();
-        let tables = [
-            (EXPIRED_MESSAGES, moment),
-            (EXPIRED_CHATS, moment),
-            (EXPIRED_SPEND, Day::of(before).0),
-        ];
-        for (sql, limit) in tables {
-            if self.written == 0 {
-                self.written = ROW_BYTES * self.db.execute(sql, params![limit, self.max_rows()])?;
-            }
+fn erase_guards(step: &mut Step<'_>, before: Timestamp) -> Result<()> {
+    let moment = before.as_millisecond();
+    let tables =
+        [(EXPIRED_MESSAGES, moment), (EXPIRED_CHATS, moment), (EXPIRED_SPEND, Day::of(before).0)];
+    for (sql, limit) in tables {
+        if step.written == 0 {
+            step.written = ROW_BYTES * step.db.execute(sql, params![limit, step.max_rows()])?;
         }
-        Ok(())
     }
+    Ok(())
 }
 
 fn next_block(db: &Connection, after: i64) -> Result<Option<i64>> {

@@ -5,10 +5,12 @@ mod tests;
 mod turns;
 
 use std::io;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, OpenFlags, named_params};
-use turngate_gateway::types::SessionId;
+use turngate_gateway::types::{SessionId, TurnId};
 use url::Url;
 
 use crate::folder::{self, DATABASE, LOG};
@@ -66,7 +68,7 @@ impl Reader {
             0 => Err(ReadError::NoJournal(data_dir.into())),
             version if version > schema::VERSION => Err(ReadError::Newer(reader.path, version)),
             1 => Ok(reader),
-            _ => reader.read(see_through_upgrade).map(|()| reader),
+            _ => reader.read(create_upgrade_view).map(|()| reader),
         }
     }
 
@@ -96,6 +98,31 @@ impl Reader {
         })
     }
 
+    /// The sessions that `name` stands for: one, or all of a chat or a platform.
+    pub fn sessions_named(&self, name: &str) -> Result<Vec<SessionId>, ReadError> {
+        self.read(|db| turns::sessions_named(db, name))
+    }
+
+    /// Visits the turns that began at `since` or later, the latest first. `session` is as for
+    /// [`Self::sessions_named`].
+    pub fn visit_turns(
+        &self,
+        session: Option<&str>,
+        since: Timestamp,
+        visit: impl FnMut(StoredTurn) -> ControlFlow<()>,
+    ) -> Result<(), ReadError> {
+        self.read(|db| turns::visit(db, session, since, visit))
+    }
+
+    /// At most `max_count` turns with these ids, the latest first. Each also has the reports of the
+    /// episodes that ended between its beginning and its session's next checkpoint.
+    pub fn turns_among(
+        &self,
+        ids: &RangeInclusive<TurnId>,
+        max_count: u32,
+    ) -> Result<Vec<StoredTurn>, ReadError> {
+        self.read(|db| turns::among(db, ids, max_count))
+    }
     fn read<T>(
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
@@ -105,7 +132,7 @@ impl Reader {
 }
 
 /// Shows the new form of an event that a migration has partly overwritten.
-fn see_through_upgrade(db: &Connection) -> rusqlite::Result<()> {
+fn create_upgrade_view(db: &Connection) -> rusqlite::Result<()> {
     if !db.prepare("SELECT 1 FROM upgrade")?.exists([])? {
         return Ok(());
     }

@@ -11,13 +11,12 @@ use memchr::memmem;
 use rusqlite::{Connection, Result, Row, params};
 use turngate_gateway::types::{EndingKind, Entry, Event, FileId, SessionId, TurnId};
 
-use super::{ReadError, Reader};
 use crate::upgrade::inline::{self, Inline};
 
 /// An id as long as a short one is looked for among this many of the newest events first.
 const RECENT_EVENTS: i64 = 100_000;
 const OPENS_A_TURN: &str = r#"(event GLOB '{"received":*' OR event GLOB '{"requested":*')"#;
-/// `?1` is its name, or the platform or the chat that its name begins with.
+/// `?1` is a session's name, or the platform or the chat that its name begins with.
 const IS_SELECTED: &str =
     "(session = ?1 OR instr(session, ?1 || ':') = 1 OR instr(session, ?1 || '/') = 1)";
 
@@ -25,7 +24,7 @@ const IS_SELECTED: &str =
 pub struct StoredTurn {
     pub id: TurnId,
     pub session: SessionId,
-    /// Its session has rested since, so nothing more will come of it.
+    /// Its session has had a checkpoint since, so nothing more will come of it.
     pub settled: bool,
     /// Oldest first.
     events: Vec<Unparsed>,
@@ -63,12 +62,12 @@ fn from_format_1(json: &[u8]) -> Option<String> {
 }
 
 impl StoredTurn {
-    /// Oldest first, without any that cannot be read.
+    /// The turn's entries, oldest first, without any that cannot be read.
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
         self.events.iter().filter_map(Unparsed::parse)
     }
 
-    /// Far cheaper than reading the entries.
+    /// How the turn ended. This is far cheaper than reading its entries.
     pub fn ending(&self) -> Option<EndingKind> {
         match self.events.iter().rfind(|it| it.name() == "ended")?.parse()?.event {
             Event::Ended { ending, .. } => Some(ending),
@@ -77,89 +76,77 @@ impl StoredTurn {
     }
 }
 
-impl Reader {
-    /// The sessions that `name` stands for: one, or all of a chat or a platform.
-    pub fn sessions_named(&self, name: &str) -> Result<Vec<SessionId>, ReadError> {
-        self.read(|db| {
-            let mut query =
-                db.prepare(&format!("SELECT session FROM sessions WHERE {IS_SELECTED}"))?;
-            query.query_map([name], |row| row.get::<_, String>(0).map(SessionId::new))?.collect()
-        })
-    }
+pub(super) fn sessions_named(db: &Connection, name: &str) -> Result<Vec<SessionId>> {
+    let mut query = db.prepare(&format!("SELECT session FROM sessions WHERE {IS_SELECTED}"))?;
+    query.query_map([name], |row| row.get::<_, String>(0).map(SessionId::new))?.collect()
+}
 
-    /// Visits the turns that began at `since` or later, the latest first. `session` is as for
-    /// [`Self::sessions_named`].
-    pub fn visit_turns(
-        &self,
-        session: Option<&str>,
-        since: Timestamp,
-        mut visit: impl FnMut(StoredTurn) -> ControlFlow<()>,
-    ) -> Result<(), ReadError> {
-        let named = session.map(|name| self.sessions_named(name)).transpose()?;
-        let (condition, name) = match named.as_deref() {
-            None => ("?1 IS NULL", None),
-            Some([]) => return Ok(()),
-            Some([only]) => ("session = ?1", Some(only.as_str())),
-            Some(_) => (IS_SELECTED, session),
-        };
-        self.read(|db| {
-            let sql = format!("SELECT * FROM events WHERE {condition} ORDER BY seq DESC");
-            let mut query = db.prepare(&sql)?;
-            let mut rows = query.query([name])?;
-            let (mut tails, mut rested) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
-            while let Some(row) = rows.next()? {
-                let event = Unparsed::of(row)?;
-                match (event.turn, event.name()) {
-                    _ if event.at < since => break,
-                    (_, "rested") => _ = rested.insert(row.get::<_, String>("session")?),
-                    // These have ids of their own, which name no turn.
-                    (None, _) | (_, "placard_up" | "placard_down") => {}
-                    (Some(id), "announced") => _ = tails.remove(&id),
-                    (Some(id), "received" | "requested") => {
-                        let mut events = tails.remove(&id).unwrap_or_default();
-                        events.push(event);
-                        events.reverse();
-                        let session: String = row.get("session")?;
-                        let (settled, session) =
-                            (rested.contains(&session), SessionId::new(session));
-                        if visit(StoredTurn { id, session, settled, events }).is_break() {
-                            break;
-                        }
-                    }
-                    (Some(id), _) => tails.entry(id).or_default().push(event),
+pub(super) fn visit(
+    db: &Connection,
+    session: Option<&str>,
+    since: Timestamp,
+    mut visit: impl FnMut(StoredTurn) -> ControlFlow<()>,
+) -> Result<()> {
+    let named = session.map(|name| sessions_named(db, name)).transpose()?;
+    let (condition, name) = match named.as_deref() {
+        None => ("?1 IS NULL", None),
+        Some([]) => return Ok(()),
+        Some([only]) => ("session = ?1", Some(only.as_str())),
+        Some(_) => (IS_SELECTED, session),
+    };
+    let sql = format!("SELECT * FROM events WHERE {condition} ORDER BY seq DESC");
+    let mut query = db.prepare(&sql)?;
+    let mut rows = query.query([name])?;
+    let mut later_events = HashMap::<_, Vec<_>>::new();
+    let mut checkpointed = HashSet::new();
+    while let Some(row) = rows.next()? {
+        let event = Unparsed::of(row)?;
+        match (event.turn, event.name()) {
+            _ if event.at < since => break,
+            // The stored name of a checkpoint.
+            (_, "rested") => _ = checkpointed.insert(row.get::<_, String>("session")?),
+            // Temporary messages have ids of their own, which name no turn.
+            (None, _) | (_, "placard_up" | "placard_down") => {}
+            (Some(id), "announced") => _ = later_events.remove(&id),
+            (Some(id), "received" | "requested") => {
+                let mut events = later_events.remove(&id).unwrap_or_default();
+                events.push(event);
+                events.reverse();
+                let session: String = row.get("session")?;
+                let settled = checkpointed.contains(&session);
+                let session = SessionId::new(session);
+                if visit(StoredTurn { id, session, settled, events }).is_break() {
+                    break;
                 }
             }
-            Ok(())
-        })
+            (Some(id), _) => later_events.entry(id).or_default().push(event),
+        }
     }
+    Ok(())
+}
 
-    /// At most `most` turns with these ids, the latest first. Each also has the reports of the
-    /// episodes that ended between its beginning and its session's next rest.
-    pub fn turns_among(
-        &self,
-        ids: &RangeInclusive<TurnId>,
-        most: u32,
-    ) -> Result<Vec<StoredTurn>, ReadError> {
-        let most = if ids.start() == ids.end() { 1 } else { most };
-        self.read(|db| {
-            let mut query = db.prepare(&format!(
-                "SELECT seq, session, turn FROM events
+pub(super) fn among(
+    db: &Connection,
+    ids: &RangeInclusive<TurnId>,
+    max_count: u32,
+) -> Result<Vec<StoredTurn>> {
+    let max_count = if ids.start() == ids.end() { 1 } else { max_count };
+    let mut query = db.prepare(&format!(
+        "SELECT seq, session, turn FROM events
                  WHERE seq > (SELECT max(seq) FROM events) - ?1 AND turn BETWEEN ?2 AND ?3
                  AND {OPENS_A_TURN} ORDER BY seq DESC LIMIT ?4"
-            ))?;
-            let mut among_newest = |events: i64| -> Result<Vec<(i64, String, i64)>> {
-                let bounds = params![events, ids.start().0, ids.end().0, most];
-                query.query_map(bounds, |row| row.try_into())?.collect()
-            };
-            let is_specific = ids.start().short() == ids.end().short();
-            let mut found = if is_specific { among_newest(RECENT_EVENTS)? } else { Vec::new() };
-            if found.is_empty() {
-                found = among_newest(i64::MAX)?;
-            }
-            let load = |(seq, session, id)| load(db, seq, SessionId::new(session), TurnId(id));
-            found.into_iter().map(load).collect()
-        })
+    ))?;
+    let mut among_newest = |events: i64| -> Result<Vec<(i64, String, i64)>> {
+        let bounds = params![events, ids.start().0, ids.end().0, max_count];
+        query.query_map(bounds, |row| row.try_into())?.collect()
+    };
+    let is_specific = ids.start().short() == ids.end().short();
+    let mut found = if is_specific { among_newest(RECENT_EVENTS)? } else { Vec::new() };
+    if found.is_empty() {
+        found = among_newest(i64::MAX)?;
     }
+    let load = |(seq, session, id)| load(db, seq, SessionId::new(session), TurnId(id));
+    found.into_iter().map(load).collect()
 }
 
 fn load(db: &Connection, first: i64, session: SessionId, id: TurnId) -> Result<StoredTurn> {

@@ -18,23 +18,23 @@ async fn entries_and_seen_messages_outlive_the_store() {
 }
 
 #[tokio::test]
-async fn resting_finishes_a_session_and_bounds_what_is_loaded() {
+async fn a_checkpoint_finishes_a_session_and_bounds_what_is_loaded() {
     let store = Store::in_memory().unwrap();
     for turn in 1..=3 {
         store.accept(&session(), vec![received(turn)]).await;
     }
     assert_eq!(store.unfinished().await.unwrap(), [session()]);
-    store.append(&session(), rested(Some(2)));
+    store.append(&session(), checkpoint(Some(2)));
     assert_eq!(store.unfinished().await.unwrap(), []);
-    assert_eq!(loaded(&store, &session()).await, [received(2), received(3), rested(Some(2))]);
-    store.append(&session(), rested(None));
+    assert_eq!(loaded(&store, &session()).await, [received(2), received(3), checkpoint(Some(2))]);
+    store.append(&session(), checkpoint(None));
     store.accept(&session(), vec![received(4)]).await;
-    assert_eq!(loaded(&store, &session()).await, [rested(None), received(4)]);
+    assert_eq!(loaded(&store, &session()).await, [checkpoint(None), received(4)]);
     assert_eq!(store.unfinished().await.unwrap(), [session()]);
 }
 
 #[tokio::test]
-async fn a_seen_message_starts_nothing() {
+async fn a_duplicate_message_starts_nothing() {
     let store = Store::in_memory().unwrap();
     let entries = [received(1), entry(1, Event::Started)];
     for _ in 0..2 {

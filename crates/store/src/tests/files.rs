@@ -24,7 +24,7 @@ async fn what_a_load_reads_does_not_follow_the_files_of_50_turns() {
             store.append(&session(), received(turn));
             let file = stored(&store, &session(), "photo", size).await;
             store.append(&session(), naming(&file));
-            store.append(&session(), rested(Some(1)));
+            store.append(&session(), checkpoint(Some(1)));
         }
         let page = store.load(&session(), LoadFrom::Snapshot).await.unwrap();
         assert_eq!((page.entries.len(), page.more_after), (150, None));
@@ -53,7 +53,7 @@ async fn a_file_goes_with_the_last_event_that_names_it_in_whichever_order_they_e
         for at in dates {
             store.append(&session(), dated(at, naming(&file)));
         }
-        store.append(&session(), dated(9, rested(Some(1))));
+        store.append(&session(), dated(9, checkpoint(Some(1))));
         erase_before(&store, 2).await;
         assert!(bytes_of(&store, &file).await.is_some());
         erase_before(&store, 4).await;
@@ -64,7 +64,7 @@ async fn a_file_goes_with_the_last_event_that_names_it_in_whichever_order_they_e
 }
 
 #[tokio::test]
-async fn a_file_that_no_event_came_to_name_goes_at_the_next_rest_or_start() {
+async fn a_file_that_no_event_came_to_name_goes_at_the_next_checkpoint_or_start() {
     for restarts in [false, true] {
         let (folder, mut store) = on_disk();
         store.append(&session(), received(1));
@@ -75,9 +75,9 @@ async fn a_file_that_no_event_came_to_name_goes_at_the_next_rest_or_start() {
             store.close().await;
             store = Store::open(folder.path()).unwrap();
         } else {
-            store.append(&session(), rested(Some(1)));
+            store.append(&session(), checkpoint(Some(1)));
         }
-        leftovers_erased(&store).await;
+        cleanup_finished(&store).await;
         assert!(!holds(folder.path(), "abandoned"));
         assert!(bytes_of(&store, &named).await.is_some());
     }
@@ -96,11 +96,11 @@ async fn a_file_that_is_being_stored_or_about_to_be_named_outlasts_every_erasure
             () = async {} => {}
         }
     }
-    store.append(&session, rested(None));
+    store.append(&session, checkpoint(None));
     let erase = async {
         store.forget(&session).await.unwrap();
         erase_before(&store, 10).await;
-        leftovers_erased(&store).await;
+        cleanup_finished(&store).await;
     };
     let ((), arrived) = tokio::join!(biased; erase, storing);
     assert!(bytes_of(&store, &arrived).await.is_some());

@@ -71,7 +71,7 @@ async fn one_that_was_cut_off_at_any_step_is_finished_at_the_next_start() {
         store.close().await;
 
         let store = Store::open(folder.path()).unwrap();
-        leftovers_erased(&store).await;
+        cleanup_finished(&store).await;
         assert!(!holds(folder.path(), "private"), "after {steps} steps");
         assert_eq!(loaded(&store, &session).await, [received(2)]);
         assert_eq!(number(&store, "SELECT count(*) FROM forgets").await, 0);

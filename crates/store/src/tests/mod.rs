@@ -44,7 +44,7 @@ fn received(turn: i64) -> Entry {
     )
 }
 
-fn rested(keep_from: Option<i64>) -> Entry {
+fn checkpoint(keep_from: Option<i64>) -> Entry {
     entry(
         None,
         Event::Checkpoint {
@@ -76,7 +76,7 @@ fn contents(folder: &Path) -> [Option<Vec<u8>>; 2] {
     ["journal.db", "journal.db-wal"].map(|name| std::fs::read(folder.join(name)).ok())
 }
 
-/// A step, what was too little to fold before it, and the pages that index both.
+/// A step, what was too little to write back before it, and the pages that index both.
 const MAX_LOG_BYTES: u64 = 5 << 19;
 
 fn other() -> SessionId {
@@ -151,13 +151,13 @@ async fn execute(store: &Store, sql: &'static str) {
 }
 
 async fn empty_log(store: &Store) {
-    assert!(store.query(crate::wal::scrub).await.unwrap());
+    assert!(store.query(crate::wal::truncate).await.unwrap());
 }
 
 /// Waits for the erasing that nobody asked for.
-async fn leftovers_erased(store: &Store) {
+async fn cleanup_finished(store: &Store) {
     let began = Instant::now();
-    while store.run(Job::Query, |db| Ok(db.leftovers.due.is_some())).await.unwrap() {
+    while store.run(Job::Query, |db| Ok(db.cleanup.due.is_some())).await.unwrap() {
         assert!(began.elapsed() < Duration::from_mins(1), "some are left");
         sleep(Duration::from_millis(5)).await;
     }

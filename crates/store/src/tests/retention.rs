@@ -9,9 +9,9 @@ async fn retention_leaves_no_trace_of_the_text_and_keeps_the_guards() {
     let at = |second| Timestamp::from_second(second).unwrap();
     let unfinished = SessionId::new("chat:2");
     (1..=1200).for_each(|turn| store.append(&session(), received(turn)));
-    store.append(&session(), rested(Some(1)));
+    store.append(&session(), checkpoint(Some(1)));
     store.append(&unfinished, entry(0, Event::Started));
-    store.append(&SessionId::new("chat:3"), Entry { at: at(20), ..rested(None) });
+    store.append(&SessionId::new("chat:3"), Entry { at: at(20), ..checkpoint(None) });
 
     store.erase(Expiry { content: at(10), guards: at(0) }).await;
     assert_eq!(loaded(&store, &session()).await, []);
@@ -36,16 +36,16 @@ async fn rows_that_cannot_be_erased_yet_keep_no_others() {
     let (running, later) = (SessionId::new("chat:3"), SessionId::new("chat:4"));
     for _ in 0..1500 {
         store.append(&running, dated(1, entry(1, Event::Started)));
-        store.append(&other(), dated(50, rested(None)));
+        store.append(&other(), dated(50, checkpoint(None)));
     }
     for session in [session(), other()] {
-        store.append(&session, dated(1, rested(None)));
+        store.append(&session, dated(1, checkpoint(None)));
     }
-    store.append(&later, dated(20, rested(None)));
+    store.append(&later, dated(20, checkpoint(None)));
     erase_before(&store, 10).await;
     assert_eq!(number(&store, "SELECT count(*) FROM events").await, 3001);
 
-    store.append(&running, dated(40, rested(None)));
+    store.append(&running, dated(40, checkpoint(None)));
     erase_before(&store, 30).await;
     assert_eq!(number(&store, "SELECT count(*) FROM events").await, 1501);
     assert_eq!(store.recent_sessions(9).await.unwrap(), [running, other()]);
@@ -55,9 +55,9 @@ async fn rows_that_cannot_be_erased_yet_keep_no_others() {
 async fn a_row_dated_a_year_ahead_expires_with_the_next_one() {
     let store = Store::in_memory().unwrap();
     let ahead = Timestamp::now().as_second() + 365 * 86_400;
-    store.append(&other(), dated(ahead, rested(None)));
-    store.append(&session(), dated(20, rested(None)));
-    store.append(&other(), dated(ahead, rested(None)));
+    store.append(&other(), dated(ahead, checkpoint(None)));
+    store.append(&session(), dated(20, checkpoint(None)));
+    store.append(&other(), dated(ahead, checkpoint(None)));
     for (before, left) in [(10, 3), (30, 1)] {
         erase_before(&store, before).await;
         assert_eq!(number(&store, "SELECT count(*) FROM events").await, left);
@@ -69,7 +69,7 @@ async fn a_row_dated_a_year_ahead_expires_with_the_next_one() {
 async fn a_sweep_does_not_read_again_what_has_not_expired() {
     let store = Store::in_memory().unwrap();
     for at in 1..=5000 {
-        store.append(&session(), dated(at, rested(None)));
+        store.append(&session(), dated(at, checkpoint(None)));
     }
     erase_before(&store, 1).await;
     // Only a sweep that read these again would find them expired.
@@ -86,7 +86,7 @@ async fn it_writes_little_at_a_time() {
         store.append(&session(), naming(&file));
         store.append(&session(), text("private", size));
     }
-    store.append(&session(), rested(None));
+    store.append(&session(), checkpoint(None));
     let sizes = log_sizes_during(&store, folder.path(), erase_before(&store, 1)).await;
     assert!(sizes.len() >= 10 && sizes.iter().all(|size| *size < MAX_LOG_BYTES), "{sizes:?}");
     assert!(!holds(folder.path(), "private"));

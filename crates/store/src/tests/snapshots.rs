@@ -6,17 +6,17 @@ async fn snapshot(store: &Store) -> Option<String> {
     store.load(&session(), LoadFrom::Snapshot).await.unwrap().snapshot
 }
 
-/// A session that has loaded, and then rested after one turn.
-async fn rested_once(store: &Store) {
+/// A session that has loaded, and then had a checkpoint after one turn.
+async fn checkpoint_once(store: &Store) {
     loaded(store, &session()).await;
     store.append(&session(), dated(1, received(1)));
-    store.append(&session(), dated(9, rested(Some(1))));
+    store.append(&session(), dated(9, checkpoint(Some(1))));
 }
 
 #[tokio::test]
 async fn it_stands_in_for_the_entries_before_it() {
     let store = Store::in_memory().unwrap();
-    rested_once(&store).await;
+    checkpoint_once(&store).await;
     store.save_snapshot(&session(), "state".into());
     store.append(&session(), received(2));
     let page = store.load(&session(), LoadFrom::Snapshot).await.unwrap();
@@ -25,12 +25,12 @@ async fn it_stands_in_for_the_entries_before_it() {
 }
 
 #[tokio::test]
-async fn it_is_ignored_once_a_rest_needs_none_of_them() {
+async fn it_is_ignored_once_a_checkpoint_needs_none_of_them() {
     for keep_from in [None, Some(2)] {
         let store = Store::in_memory().unwrap();
-        rested_once(&store).await;
+        checkpoint_once(&store).await;
         store.save_snapshot(&session(), "state".into());
-        for entry in [entry(None, Event::Reset), received(2), rested(keep_from)] {
+        for entry in [entry(None, Event::Reset), received(2), checkpoint(keep_from)] {
             store.append(&session(), entry);
         }
         assert_eq!(snapshot(&store).await, None);
@@ -41,7 +41,7 @@ async fn it_is_ignored_once_a_rest_needs_none_of_them() {
 async fn it_neither_outlives_an_erased_entry_nor_is_saved_after_it() {
     for (forgets, saved_before) in [(false, false), (false, true), (true, false), (true, true)] {
         let (folder, store) = on_disk();
-        rested_once(&store).await;
+        checkpoint_once(&store).await;
         if saved_before {
             store.save_snapshot(&session(), filled("remembered", 3 << 20));
         }
@@ -50,7 +50,7 @@ async fn it_neither_outlives_an_erased_entry_nor_is_saved_after_it() {
         } else {
             erase_before(&store, 2).await;
         }
-        store.append(&session(), dated(9, rested(Some(1))));
+        store.append(&session(), dated(9, checkpoint(Some(1))));
         store.save_snapshot(&session(), "remembered".into());
         assert_eq!(snapshot(&store).await, None);
         assert!(!holds(folder.path(), "remembered"));
@@ -63,7 +63,7 @@ async fn it_neither_outlives_an_erased_entry_nor_is_saved_after_it() {
 #[tokio::test]
 async fn one_that_cannot_be_read_or_is_too_large_leaves_the_entries_to_be_loaded() {
     let store = Store::in_memory().unwrap();
-    rested_once(&store).await;
+    checkpoint_once(&store).await;
     store.save_snapshot(&session(), filled("x", MAX_SNAPSHOT_BYTES + 1));
     assert_eq!(snapshot(&store).await, None);
     store.save_snapshot(&session(), "state".into());

@@ -105,7 +105,7 @@ async fn every_kind_of_event_gives_up_its_files_and_nothing_else() {
         second(0),
         outcome(&inline("doubt"))
     );
-    let rest = json!(rested(Some(1)).event).to_string();
+    let rest = json!(checkpoint(Some(1)).event).to_string();
     let place = r#"{"platform":"chat","chat":"1"}"#;
     let folder = format_1(&[
         format!(r#"{{"read":{{"of":1,"name":"a","reading":{{"media":{}}}}}}}"#, inline("r")),
@@ -165,7 +165,7 @@ async fn after_a_kill_at_any_step_it_can_be_read_finished_or_forgotten() {
         assert_eq!(version, Ok(2), "the older release would open it");
 
         let store = Store::open(killed.path()).unwrap();
-        leftovers_erased(&store).await;
+        cleanup_finished(&store).await;
         assert!(files(&store).await == [vec![], whole.clone(), whole.clone()]);
         assert_eq!(number(&store, "SELECT sum(length(bytes)) FROM file_parts").await, 1_100_100);
         store.forget(&session()).await.unwrap();

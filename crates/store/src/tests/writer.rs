@@ -47,7 +47,7 @@ async fn erasing_passes_a_write_that_waits_for_room_and_makes_that_room() {
     for forgets in [false, true] {
         let store = Store::in_memory().unwrap();
         store.append(&session(), text("old", 2 << 20));
-        store.append(&session(), rested(None));
+        store.append(&session(), checkpoint(None));
         let until = if forgets { store.begin_forget(&session()).await.ok() } else { None };
         fill_disk(&store).await;
         let mut health = store.health.clone();

@@ -41,7 +41,8 @@ impl Inline {
                 gap.is_file = true;
             }
         }
-        Ok(inline.gaps.iter().any(|gap| gap.is_file).then_some(inline))
+        let has_files = inline.gaps.iter().any(|gap| gap.is_file);
+        Ok(if has_files { Some(inline) } else { None })
     }
 
     fn outline(mut source: impl BufRead) -> io::Result<Self> {

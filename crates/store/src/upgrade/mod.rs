@@ -1,7 +1,7 @@
 //! The long part of the migration from format 1: moving files out of the events.
 //!
-//! The folder is marked as format 2 before this begins, so no older release opens it half done. Each
-//! step is one commit, and the table `upgrade` says where to go on after a crash.
+//! The folder is marked as format 2 before this begins, so no older release opens it half done.
+//! Each step is one commit, and the table `upgrade` says where to go on after a crash.
 
 pub(crate) mod inline;
 
@@ -48,8 +48,8 @@ pub(crate) fn finish(db: &Connection, on_progress: &mut dyn FnMut()) -> Result<(
     if outcome.as_ref().is_err_and(crate::folder::is_damage) {
         return outcome;
     }
-    let scrubbed = wal::scrub(db);
-    outcome.and(scrubbed)?;
+    let cleared = wal::truncate(db);
+    outcome.and(cleared)?;
     info!("the journal is migrated");
     Ok(())
 }
