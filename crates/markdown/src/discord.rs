@@ -4,20 +4,20 @@ use std::{fmt::Write, ops::Range};
 
 use crate::{
     emphasis::is_address,
-    escape::{Hazards, block_marker},
+    escape::{ActiveDelimiters, block_marker},
     spans::{Span, Step, nest},
     styled::{Kind, Line, Mark, Slice, Style},
 };
 
-/// A zero-width space. It parts delimiters where Discord has no escape for them.
+/// A zero-width space. It separates delimiters where Discord has no escape for them.
 const SEPARATOR: char = '\u{200B}';
 
 /// `part` as one message, if it fits.
 pub(crate) fn render(part: Slice, limit: usize) -> Option<String> {
-    let hazards = Hazards::of(part);
+    let active = ActiveDelimiters::of(part);
     let mut out = String::new();
     for (quoted, group) in part.group_by(|style| style.quoted) {
-        let mut writer = Writer { hazards: &hazards, out: String::new(), bare_address: None };
+        let mut writer = Writer { active: &active, out: String::new(), bare_address: None };
         // A UTF-16 unit takes three bytes at most.
         writer.blocks(group, limit.saturating_mul(3).checked_sub(out.len())?)?;
         if quoted {
@@ -26,11 +26,11 @@ pub(crate) fn render(part: Slice, limit: usize) -> Option<String> {
             out.push_str(&writer.out);
         }
     }
-    (out.encode_utf16().count() <= limit).then_some(out)
+    if out.encode_utf16().count() <= limit { Some(out) } else { None }
 }
 
 struct Writer<'a> {
-    hazards: &'a Hazards,
+    active: &'a ActiveDelimiters,
     out: String,
     /// An address in `out` with no whitespace after it yet.
     bare_address: Option<Range<usize>>,
@@ -42,7 +42,13 @@ impl Writer<'_> {
         for (is_code, group) in slice.group_by(|style| style.kind == Kind::CodeBlock) {
             if is_code {
                 let language = group.styles[0].target.as_deref().unwrap_or_default();
-                self.out.extend(["```", language, "\n", &part_backticks(group.text, 2), "\n```"]);
+                self.out.extend([
+                    "```",
+                    language,
+                    "\n",
+                    &separate_backticks(group.text, 2),
+                    "\n```",
+                ]);
                 continue;
             }
             for (index, line) in group.lines().enumerate() {
@@ -75,7 +81,7 @@ impl Writer<'_> {
             self.out.extend([prefix, margin.trim_start()]);
         }
 
-        let mut marker = block_marker(body.text).filter(|_| prefix.is_empty());
+        let mut marker = if prefix.is_empty() { block_marker(body.text) } else { None };
         let mut previous = None;
         for step in nest(body, shows) {
             match step {
@@ -83,7 +89,8 @@ impl Writer<'_> {
                 Step::Open(span) => self.open(span, matches!(previous, Some(Step::Close(_)))),
                 Step::Close(span) => self.close(span),
             }
-            (marker, previous) = (None, Some(step));
+            marker = None;
+            previous = Some(step);
         }
         self.bare_address = None;
     }
@@ -104,8 +111,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Keeps `delimiter` from merging with its like, except for stars, which may touch while they
-    /// all open or all close.
+    /// Keeps `delimiter` from merging with the one before, except for stars, which may touch while
+    /// they all open or all close.
     fn delimit(&mut self, delimiter: &str, after_closing: bool) {
         let may_touch = delimiter.starts_with('*') && !after_closing;
         if !may_touch && self.out.ends_with(&delimiter[..1]) {
@@ -135,8 +142,9 @@ impl Writer<'_> {
         let fence = if code.contains('`') { "``" } else { "`" };
         let pad = |touches| if touches { " " } else { "" };
         self.delimit(fence, false);
-        let (left, right) = (pad(code.starts_with('`')), pad(code.ends_with('`')));
-        self.out.extend([left, &part_backticks(code, 1), right, fence]);
+        let left = pad(code.starts_with('`'));
+        let right = pad(code.ends_with('`'));
+        self.out.extend([left, &separate_backticks(code, 1), right, fence]);
     }
 
     fn text(&mut self, text: &str, style: &Style, marker: Option<usize>) {
@@ -144,7 +152,7 @@ impl Writer<'_> {
             let after = &text[at + c.len_utf8()..];
             if c.is_whitespace() {
                 self.bare_address = None;
-            } else if marker == Some(at) || self.hazards.misread(&self.out, c, after, style) {
+            } else if marker == Some(at) || self.active.needs_escape(&self.out, c, after, style) {
                 self.end_address();
                 self.out.push('\\');
             }
@@ -181,13 +189,13 @@ fn shows(text: &str, style: &Style, mark: Mark) -> bool {
         && (style.kind == Kind::Text || !clashes())
 }
 
-/// Leaves no more than `most` backticks in a row, since more would end the code.
-fn part_backticks(code: &str, most: usize) -> String {
+/// Leaves no more than `max_run` backticks in a row, since more would end the code.
+fn separate_backticks(code: &str, max_run: usize) -> String {
     let mut out = String::new();
     let mut row = 0;
     for c in code.chars() {
         row = if c == '`' { row + 1 } else { 0 };
-        if row > most {
+        if row > max_run {
             out.push(SEPARATOR);
             row = 1;
         }

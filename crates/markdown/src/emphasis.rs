@@ -126,7 +126,8 @@ impl Scan<'_> {
         let text = self.block.text;
         let before = self.neighbour(text[..start].char_indices().next_back());
         let after = self.neighbour(text[end..].chars().next().map(|c| (end, c)));
-        let (run_start, alone) = (start, end - start == 1);
+        let run_start = start;
+        let alone = end - start == 1;
         while let Some(index) = DELIMITERS.iter().position(|d| text[start..end].starts_with(d.0)) {
             let (delimiter, mark) = DELIMITERS[index];
             // The third star of `***` goes where the other two go.
@@ -134,7 +135,9 @@ impl Scan<'_> {
             let mut role = Role::Unpaired;
             let partner = self.open[index].last().copied();
             let partner = partner.filter(|&opener| self.tokens[opener].end < run_start);
-            if let Some(opener) = partner.filter(|_| can_close(like, before, after)) {
+            if let Some(opener) = partner
+                && can_close(like, before, after)
+            {
                 self.open[index].pop();
                 // `__init__` is a name far more often than it is bold.
                 if delimiter != "__" || !is_name(&text[self.tokens[opener].end..start]) {
@@ -202,5 +205,5 @@ fn tag_len(text: &str) -> Option<usize> {
     } else {
         return None;
     };
-    inside[len..].starts_with('>').then_some(len + 2)
+    if inside[len..].starts_with('>') { Some(len + 2) } else { None }
 }

@@ -4,7 +4,7 @@ use crate::styled::{Kind, Mark, Slice, Style};
 
 /// The delimiters that could find a partner in one message. The others need no escape.
 #[expect(clippy::struct_excessive_bools, reason = "independent facts, not a state")]
-pub(crate) struct Hazards {
+pub(crate) struct ActiveDelimiters {
     star: bool,
     tilde: bool,
     bar: bool,
@@ -14,7 +14,7 @@ pub(crate) struct Hazards {
     every_underscore: bool,
 }
 
-impl Hazards {
+impl ActiveDelimiters {
     pub(crate) fn of(part: Slice) -> Self {
         let runs: Vec<_> = part.runs().collect();
         let uses = |mark| runs.iter().any(|(_, style)| style.has(mark));
@@ -38,7 +38,7 @@ impl Hazards {
 
     /// Whether `c` needs a backslash between `before`, which is already written, and `after`, the
     /// rest of its run. Anything may follow the run.
-    pub(crate) fn misread(&self, before: &str, c: char, after: &str, style: &Style) -> bool {
+    pub(crate) fn needs_escape(&self, before: &str, c: char, after: &str, style: &Style) -> bool {
         let doubled = before.ends_with(c) || after.starts_with(c);
         match c {
             '`' => true,
@@ -69,7 +69,11 @@ pub(crate) fn block_marker(line: &str) -> Option<usize> {
         return Some(0);
     }
     let digits = word.strip_suffix('.')?;
-    (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(digits.len())
+    if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        Some(digits.len())
+    } else {
+        None
+    }
 }
 
 /// A link's label may hold brackets in pairs, as a citation like `[1]` does.

@@ -79,7 +79,9 @@ impl<'a> Inline<'a> {
             let start = marked.text.len();
             marked.append(line.skip(if subtext { SUBTEXT.len() } else { 0 }));
             if subtext {
-                marked.styles[start..].iter_mut().for_each(|style| style.line = Line::Subtext);
+                for style in &mut marked.styles[start..] {
+                    style.line = Line::Subtext;
+                }
             }
         }
         emphasis::read(marked.all())

@@ -49,7 +49,7 @@ pub(crate) fn parse(source: &str, max_address: usize) -> Option<Styled> {
         layout.end_text(Line::Body);
         layout.gap = "\n";
     }
-    (!layout.is_too_long).then_some(layout.out)
+    if layout.is_too_long { None } else { Some(layout.out) }
 }
 
 #[derive(Default)]
@@ -182,7 +182,10 @@ impl Layout<'_> {
         let digits = self.source[item].trim_start().split(|c: char| !c.is_ascii_digit()).next();
         match (digits.and_then(|digits| digits.parse().ok()), self.lists.last_mut()) {
             (Some(written), Some(latest)) => {
-                let number = latest.filter(|_| written == 1).map_or(written, |latest| latest + 1);
+                let number = match *latest {
+                    Some(latest) if written == 1 => latest + 1,
+                    _ => written,
+                };
                 *latest = Some(number);
                 format!("{number}. ")
             }
@@ -207,7 +210,9 @@ impl Layout<'_> {
     fn end_text(&mut self, line: Line) {
         let mut text = self.inline.finish();
         if line != Line::Body {
-            text.styles.iter_mut().for_each(|style| style.line = line);
+            for style in &mut text.styles {
+                style.line = line;
+            }
         }
         self.write(text.all());
     }
@@ -247,7 +252,9 @@ impl Layout<'_> {
 
     fn place(&mut self, mut content: Styled) {
         let quoted = self.quotes > 0;
-        content.styles.iter_mut().for_each(|style| style.quoted = quoted);
+        for style in &mut content.styles {
+            style.quoted = quoted;
+        }
         self.out.push(self.gap, Style { quoted: self.gap_quoted, ..Style::default() });
         self.out.append(content.all());
         self.is_too_long |= self.out.text.len() > MAX_LAYOUT_BYTES;

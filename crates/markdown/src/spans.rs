@@ -56,7 +56,7 @@ pub(crate) fn nest(slice: Slice, shows: impl Fn(&str, &Style, Mark) -> bool) -> 
 
 fn spans_of(style: &Style, shows: impl Fn(Mark) -> bool) -> Vec<Span<'_>> {
     let marks = Mark::ALL.into_iter().filter(|&mark| shows(mark)).map(Span::Mark);
-    let link = style.target.as_deref().filter(|_| style.kind != Kind::CodeBlock);
+    let link = if style.kind == Kind::CodeBlock { None } else { style.target.as_deref() };
     marks.chain(link.map(Span::Link)).collect()
 }
 

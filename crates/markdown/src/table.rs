@@ -37,7 +37,9 @@ impl Table {
     pub(crate) fn end_row(&mut self, source: &str) {
         let surplus = source.get(self.cell_end..).unwrap_or_default();
         let surplus = surplus.trim_matches(|c: char| c == '|' || c.is_whitespace());
-        if let Some(last) = self.row.last_mut().filter(|_| !surplus.is_empty()) {
+        if let Some(last) = self.row.last_mut()
+            && !surplus.is_empty()
+        {
             last.push(&format!("{DIVIDER}{surplus}"), Style::default());
         }
         self.rows.push(mem::take(&mut self.row));
@@ -52,9 +54,14 @@ impl Table {
             }
         }
         let total: usize = widths.iter().map(|width| width + DIVIDER.len()).sum();
-        if total <= MAX_GRID_WIDTH + DIVIDER.len() && self.rows.iter().flatten().all(survives_code)
+        if total <= MAX_GRID_WIDTH + DIVIDER.len()
+            && self.rows.iter().flatten().all(is_plain_enough_for_code)
         {
-            (total * self.rows.len() <= MAX_LAYOUT_BYTES).then(|| self.grid(&widths))
+            if total * self.rows.len() <= MAX_LAYOUT_BYTES {
+                Some(self.grid(&widths))
+            } else {
+                None
+            }
         } else {
             self.records()
         }
@@ -96,7 +103,7 @@ impl Table {
 }
 
 /// Whether `cell` means the same without its styles.
-fn survives_code(cell: &Styled) -> bool {
+fn is_plain_enough_for_code(cell: &Styled) -> bool {
     !cell.text.contains(['\n', '\t'])
         && cell.styles.iter().all(|style| {
             style.target.is_none()
@@ -120,7 +127,9 @@ fn field(out: &mut Styled, heading: &Styled, max_label: usize, cell: &Styled) {
     let label = heading.all().get(0..heading.text.floor_char_boundary(max_label));
     let start = out.text.len();
     out.append(label);
-    out.styles[start..].iter_mut().for_each(|style| style.marks[Mark::Bold as usize] = true);
+    for style in &mut out.styles[start..] {
+        style.marks[Mark::Bold as usize] = true;
+    }
     if label.text.len() < heading.text.len() {
         out.push("…", Style::default());
     }

@@ -6,8 +6,8 @@ use crate::{
     styled::{Kind, Line, Mark, Slice, Style},
 };
 
-/// Telegram refuses a text of over 32,768 bytes, markup included. The rest is room for the sender to
-/// mute every `@name` in it.
+/// Telegram refuses a text of over 32,768 bytes, markup included. The rest is room for the sender
+/// to mute every `@name` in it.
 const MAX_RAW_BYTES: usize = 28_000;
 /// Telegram silently drops the entities after these.
 const MAX_ENTITIES: usize = 100;
@@ -35,7 +35,7 @@ pub(crate) fn render(part: Slice, limit: usize) -> Option<String> {
         }
     }
     let fits = html.shown <= limit && html.entities <= MAX_ENTITIES;
-    (fits && html.out.len() <= MAX_RAW_BYTES).then_some(html.out)
+    if fits && html.out.len() <= MAX_RAW_BYTES { Some(html.out) } else { None }
 }
 
 /// Undoes [`render`], in whose output every `<` starts a tag and every `>` ends one.

@@ -1,4 +1,4 @@
-//! Tool calls: put together from deltas that may lack an index, an id or both, and mended before
+//! Tool calls: put together from deltas that may lack an index, an id or both, and repaired before
 //! they go back.
 
 use std::borrow::Cow;
@@ -12,7 +12,7 @@ use crate::json::{Fields, is_object, overlay, text};
 /// The most that OpenAI takes back in one message. Later calls are dropped, as if never made.
 pub(crate) const MAX_CALLS: usize = 128;
 pub(crate) const MAX_NAME_CHARS: usize = 64;
-/// Of letters and digits, which is the only form of id that Mistral takes back.
+/// A new id has this many letters and digits, the only form that Mistral takes back.
 const NEW_ID_CHARS: usize = 9;
 const KNOWN_FIELDS: [&str; 4] = ["index", "id", "type", "function"];
 
@@ -32,7 +32,8 @@ impl<'a> Delta<'a> {
             Value::String(text) => text.into(),
             parsed => parsed.to_string().into(),
         };
-        let (id, name) = (text(&call["id"]), text(&call["function"]["name"]));
+        let id = text(&call["id"]);
+        let name = text(&call["function"]["name"]);
         let extra = (call.as_object().into_iter().flatten())
             .filter(|(key, value)| !KNOWN_FIELDS.contains(&key.as_str()) && !value.is_null())
             .map(|(key, value)| (key.clone(), value.clone()))

@@ -37,8 +37,15 @@ pub(crate) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub(crate) fn new(on_stream: OnStream<'a>) -> Self {
-        let (filter, calls, blocks) = Default::default();
-        Self { on_stream, filter, mid_line: false, calls, written: 0, blocks, usage: None }
+        Self {
+            on_stream,
+            filter: Filter::default(),
+            mid_line: false,
+            calls: Calls::default(),
+            written: 0,
+            blocks: Vec::new(),
+            usage: None,
+        }
     }
 
     pub(crate) fn add_text(&mut self, piece: &str) {
@@ -76,7 +83,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub(crate) fn show_life(&self) {
+    pub(crate) fn report_activity(&self) {
         (self.on_stream)(Streamed::Hidden(0));
     }
 

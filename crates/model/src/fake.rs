@@ -110,17 +110,17 @@ pub(crate) async fn however_split<D: Decoder + Default>(events: &[Value]) -> Rep
         while !rest.is_empty() {
             chunks.push(Ok(rest.split_to(random.usize(1..=1 << (seed % 10)).min(rest.len()))));
         }
-        let heard = Mutex::new((String::new(), 0));
+        let streamed = Mutex::new((String::new(), 0));
         let on_stream = |piece: Streamed<'_>| match piece {
-            Streamed::Text(text) => heard.lock().0.push_str(text),
-            Streamed::Hidden(_) => heard.lock().1 += 1,
+            Streamed::Text(text) => streamed.lock().0.push_str(text),
+            Streamed::Hidden(_) => streamed.lock().1 += 1,
         };
         let mut draft = Draft::new(&on_stream);
         let body = Body::open(futures::stream::iter(chunks)).await.unwrap();
         let finish = blocks::read(body, D::default(), &mut draft).await.unwrap();
         let blocks = draft.blocks.clone();
         let reply = draft.into_reply(finish, |_| None).unwrap();
-        let (shown, signs_of_life) = heard.into_inner();
+        let (shown, signs_of_life) = streamed.into_inner();
         assert!(shown == reply.text && signs_of_life > events.len(), "seed {seed}");
         outcomes.push((reply, blocks));
         assert_eq!(outcomes.first(), outcomes.last(), "seed {seed}");

@@ -59,8 +59,8 @@ fn unanswered(error: reqwest::Error) -> Failure {
     let error = error.without_url();
     let cause = with_causes(&error);
     if error.is_builder() || error.is_redirect() {
-        let cure = "check model.base_url, and that model.api_key is one line of plain text";
-        Failure::new(FailureKind::Permanent, format!("cannot ask {address}: {cause}; {cure}"))
+        let fix = "check model.base_url, and that model.api_key is one line of plain text";
+        Failure::new(FailureKind::Permanent, format!("cannot ask {address}: {cause}; {fix}"))
     } else {
         Failure::new(FailureKind::Transient, format!("no response from {address}: {cause}"))
     }

@@ -28,7 +28,8 @@ pub(crate) fn split(
         if len < rest.text.len() && is_visible(&rest.text[..len]) {
             let cut = best_cut(rest, len);
             if let Some(shorter) = render(cut) {
-                (len, part) = (cut, shorter);
+                len = cut;
+                part = shorter;
             }
         }
         if is_visible(&rest.text[..len]) {
@@ -54,7 +55,8 @@ fn skip_blank(rest: Slice) -> Slice {
 /// does not depend on how much text follows it.
 fn longest_fit(text: &str, render: impl Fn(usize) -> Option<String>) -> Option<(usize, String)> {
     let mut best = None;
-    let (mut fits, mut too_long) = (0, None);
+    let mut fits = 0;
+    let mut too_long = None;
     loop {
         let guess = too_long.map_or(FIRST_GUESS_BYTES.max(fits * 2), |len| fits.midpoint(len));
         let len = text.floor_char_boundary(guess).max(text.ceil_char_boundary(fits + 1));
@@ -62,7 +64,10 @@ fn longest_fit(text: &str, render: impl Fn(usize) -> Option<String>) -> Option<(
             return best;
         }
         match render(len) {
-            Some(part) => (fits, best) = (len, Some((len, part))),
+            Some(part) => {
+                fits = len;
+                best = Some((len, part));
+            }
             None => too_long = Some(len),
         }
     }

@@ -13,7 +13,7 @@ use crate::calls::{valid_arguments, valid_name};
 use crate::json::text;
 use crate::upload::placeholder;
 
-/// Of one image in base64. A larger one would fail every request for as long as history holds it.
+/// The largest image, in base64. A larger one would fail every request while history holds it.
 const MAX_IMAGE_BYTES: usize = 5 << 20;
 /// Stands where the API needs a user's message and history has none.
 const FILLER: &str = "Continue.";
@@ -23,18 +23,24 @@ pub(super) struct Messages<'a> {
     exchanges: Vec<(Vec<Value>, Vec<Value>)>,
     /// The user message that has no answer yet.
     open: Vec<Value>,
-    /// Of system, tools and `exchanges`. Should the algorithm change, old thinking is left out.
+    /// Covers system, tools and `exchanges`. Should the algorithm change, old thinking is left out.
     hash: DefaultHasher,
     ids: CallIds<'a>,
-    /// Tool blocks are refused in a request without tools, so there they are told as text.
+    /// Tool blocks are refused in a request without tools, so there they are written as text.
     has_tools: bool,
 }
 
 impl<'a> Messages<'a> {
     pub(super) fn new(request: ModelRequest<'a>, tools: &[Value], origin: &str) -> Self {
-        let (exchanges, open, mut hash, ids) = <(_, _, DefaultHasher, _)>::default();
+        let mut hash = DefaultHasher::default();
         (request.system, json!(tools).to_string()).hash(&mut hash);
-        let mut messages = Self { exchanges, open, hash, ids, has_tools: !tools.is_empty() };
+        let mut messages = Self {
+            exchanges: Vec::new(),
+            open: Vec::new(),
+            hash,
+            ids: CallIds::default(),
+            has_tools: !tools.is_empty(),
+        };
         for item in request.history {
             match item {
                 Item::User(content) => messages.open.extend(parts(content)),
@@ -88,13 +94,14 @@ impl<'a> Messages<'a> {
             None => text_block(&reply.text).into_iter().collect(),
         };
         let mut calls = reply.calls.iter().map(|call| {
-            let (id, name) = (self.ids.for_call(call), valid_name(&call.name));
+            let id = self.ids.for_call(call);
+            let name = valid_name(&call.name);
             let input: Map<_, _> = serde_json::from_str(valid_arguments(call)).unwrap_or_default();
             if self.has_tools {
                 return json!({ "type": "tool_use", "id": id, "name": name, "input": input });
             }
-            let told = format!("[Call {id}: {name} {}]", valid_arguments(call));
-            json!({ "type": "text", "text": told })
+            let as_text = format!("[Call {id}: {name} {}]", valid_arguments(call));
+            json!({ "type": "text", "text": as_text })
         });
         let place =
             |block: Value| if block["type"] == "tool_use" { calls.next() } else { Some(block) };
@@ -147,7 +154,7 @@ fn parts(content: &Content) -> impl Iterator<Item = Value> {
 }
 
 fn text_block(text: &str) -> Option<Value> {
-    (!text.trim().is_empty()).then(|| json!({ "type": "text", "text": text }))
+    if text.trim().is_empty() { None } else { Some(json!({ "type": "text", "text": text })) }
 }
 
 fn file(media: &StoredFile) -> Value {

@@ -73,8 +73,8 @@ impl Model for Anthropic {
             let mut prefix = 0;
             let post = |url| with_headers(self.http.post(url), self.api_key.as_ref());
             let body = || {
-                let body;
-                (body, prefix) = self.template.fill(request, &draft.blocks);
+                let (body, hash) = self.template.fill(request, &draft.blocks);
+                prefix = hash;
                 body
             };
             let body = upload::send(&self.url, request, post, body).await?;

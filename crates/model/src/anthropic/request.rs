@@ -71,7 +71,9 @@ impl Template {
         }
         self.mark(tools.last_mut());
         // The cache looks back only twenty blocks, so the previous request's end is marked too.
-        messages.user_ends().take(2).for_each(|block| self.mark(Some(block)));
+        for block in messages.user_ends().take(2) {
+            self.mark(Some(block));
+        }
         if tools.is_empty() {
             body.remove("tool_choice");
         } else {

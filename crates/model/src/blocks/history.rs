@@ -26,7 +26,7 @@ impl Kept {
     pub(crate) fn of(reply: &Reply, origin: &str) -> Option<Self> {
         let data = reply.provider.as_ref().filter(|data| data.origin == origin)?;
         let kept: Self = serde_json::from_str(&data.json).ok()?;
-        kept.blocks.iter().all(Value::is_object).then_some(kept)
+        if kept.blocks.iter().all(Value::is_object) { Some(kept) } else { None }
     }
 
     pub(crate) fn store(&self, origin: &str) -> Option<ProviderData> {

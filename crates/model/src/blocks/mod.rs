@@ -25,7 +25,7 @@ pub(crate) async fn read(
     mut decoder: impl Decoder,
     draft: &mut Draft<'_>,
 ) -> Result<Finish, Failure> {
-    draft.show_life();
+    draft.report_activity();
     let mut events = match body {
         Body::Events(events) => events,
         Body::Whole(bytes) => {
@@ -36,7 +36,7 @@ pub(crate) async fn read(
     };
     while let Some(event) = events.next().await? {
         let Some(data) = event.data else { continue };
-        draft.show_life();
+        draft.report_activity();
         let event = parse(event.event.as_deref(), data.trim())?;
         if let Some(finish) = decoder.event(&event, draft)? {
             events.drain().await;

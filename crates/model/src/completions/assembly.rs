@@ -31,8 +31,13 @@ enum Stop {
 
 impl<'a> Assembly<'a> {
     pub(super) fn new(on_stream: OnStream<'a>) -> Self {
-        let (kept, usage) = Default::default();
-        Self { draft: Draft::new(on_stream), kept, reasoned: 0, usage, stop: None }
+        Self {
+            draft: Draft::new(on_stream),
+            kept: Kept::default(),
+            reasoned: 0,
+            usage: Usage::default(),
+            stop: None,
+        }
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -103,7 +108,9 @@ impl<'a> Assembly<'a> {
             _ => Stop::Complete,
         };
         // Proxies repeat a plain "stop" with the usage, which must not hide a cut.
-        self.stop = self.stop.filter(|earlier| *earlier != Stop::Complete).or(Some(stop));
+        if matches!(self.stop, None | Some(Stop::Complete)) {
+            self.stop = Some(stop);
+        }
         Ok(())
     }
 
@@ -136,7 +143,7 @@ impl<'a> Assembly<'a> {
     }
 }
 
-/// The others, which `n` in `params` asks for, would be mixed into it.
+/// Other choices, which `n` in `params` asks for, would be mixed into the reply.
 fn first_choice(chunk: &Value) -> &Value {
     let is_first = |choice: &&Value| choice["index"].as_u64().unwrap_or(0) == 0;
     list(&chunk["choices"]).iter().find(is_first).unwrap_or(&Value::Null)
@@ -147,5 +154,9 @@ fn usage(usage: &Value) -> Option<Usage> {
     let output = usage["completion_tokens"].as_u64().unwrap_or(0);
     let cost = usage["cost"].as_f64().filter(|cost| *cost >= 0.0);
     // All zeros is how some servers say that they did not count.
-    (input > 0 || output > 0 || cost.is_some()).then_some(Usage { input, output, cost })
+    if input > 0 || output > 0 || cost.is_some() {
+        Some(Usage { input, output, cost })
+    } else {
+        None
+    }
 }

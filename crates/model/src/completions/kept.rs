@@ -41,7 +41,11 @@ impl Kept {
 
     pub(super) fn store(self, origin: &str) -> Option<ProviderData> {
         let is_empty = self.message.is_empty() && self.calls.iter().all(Map::is_empty);
-        (!is_empty).then(|| ProviderData { origin: origin.into(), json: json!(self).to_string() })
+        if is_empty {
+            None
+        } else {
+            Some(ProviderData { origin: origin.into(), json: json!(self).to_string() })
+        }
     }
 
     /// What goes to `origin` with `reply`: its own fields, and stand-ins for those it demands.

@@ -25,13 +25,13 @@ struct Outcome {
 }
 
 async fn run(chunks: impl Stream<Item = Result<Bytes, Failure>> + Send + 'static) -> Outcome {
-    let heard = Mutex::new((String::new(), 0));
+    let streamed = Mutex::new((String::new(), 0));
     let on_stream = |piece: Streamed<'_>| match piece {
-        Streamed::Text(text) => heard.lock().0.push_str(text),
-        Streamed::Hidden(bytes) => heard.lock().1 += bytes,
+        Streamed::Text(text) => streamed.lock().0.push_str(text),
+        Streamed::Hidden(bytes) => streamed.lock().1 += bytes,
     };
     let result = async { decode(Body::open(chunks).await?, "here", &on_stream).await }.await;
-    let (shown, hidden) = heard.into_inner();
+    let (shown, hidden) = streamed.into_inner();
     Outcome { result, shown, hidden }
 }
 

@@ -10,7 +10,7 @@ use turngate_gateway::types::{Failure, FailureKind};
 
 pub(crate) const FILTERED: &str = "the provider's content filter withheld the reply";
 
-/// Of a provider's own words, so that the cure after them still fits the journal.
+/// The most that is quoted of a provider, so that the fix after it still fits the journal.
 const MAX_QUOTED_CHARS: usize = 300;
 /// Longer than any turn, and short enough to add to any clock.
 const MAX_RETRY_AFTER: Duration = Duration::from_hours(24);
@@ -79,7 +79,7 @@ pub(crate) fn refused(
         }
         _ => by_status(status.as_u16()),
     });
-    let cure = match (kind, status.as_u16()) {
+    let fix = match (kind, status.as_u16()) {
         (FailureKind::Unauthorized, _) => "; check model.api_key",
         (FailureKind::Overflow, _) => "; lower model.context_tokens",
         _ if says(error, NO_IMAGES) => "; this model takes no images",
@@ -87,7 +87,7 @@ pub(crate) fn refused(
         (_, 404 | 405) => "; check model.name and model.base_url, which usually ends in /v1",
         _ => "",
     };
-    let detail = format!("HTTP {status} from {address}: {}{cure}", words(error));
+    let detail = format!("HTTP {status} from {address}: {}{fix}", words(error));
     Failure { kind, retry_after: retry_after(headers), detail }
 }
 
@@ -98,7 +98,8 @@ pub(crate) fn error_in(json: &Value) -> Option<&Value> {
     match &json["error"] {
         error @ Value::Object(fields) if !fields.is_empty() => Some(error),
         error @ Value::String(text) if !text.is_empty() => Some(error),
-        _ => (json["object"] == "error").then_some(json),
+        _ if json["object"] == "error" => Some(json),
+        _ => None,
     }
 }
 
@@ -135,8 +136,8 @@ pub(crate) fn unreadable(text: &str) -> Failure {
 }
 
 pub(crate) fn too_large(what: &str, limit: usize) -> Failure {
-    let cure = "cap the model's output in model.params";
-    Failure::new(FailureKind::Oversized, format!("{what} is over {} MiB; {cure}", limit >> 20))
+    let fix = "cap the model's output in model.params";
+    Failure::new(FailureKind::Oversized, format!("{what} is over {} MiB; {fix}", limit >> 20))
 }
 
 fn by_phrase(error: &Value) -> Option<FailureKind> {

@@ -83,7 +83,7 @@ fn a_wait_is_read_in_every_form_and_nonsense_is_ignored() {
 }
 
 #[test]
-fn the_detail_names_cause_and_cure() {
+fn the_detail_names_cause_and_fix() {
     let body = json!({ "error": { "message": "Wrong key.", "code": "invalid_api_key" } });
     assert_eq!(
         refusal(401, &[], &body.to_string()).detail,
@@ -111,7 +111,7 @@ fn a_cut_never_leaves_part_of_a_secret() {
 }
 
 #[test]
-fn a_model_that_takes_no_images_refuses_for_good() {
+fn a_model_that_takes_no_images_refuses_permanently() {
     let complaints = [
         "image input is not supported - hint: you may need to provide the mmproj",
         "No endpoints found that support image input",

@@ -46,7 +46,8 @@ pub async fn ask(
     endpoint: &Endpoint,
     limit: Duration,
 ) -> Result<Answer, Failure> {
-    let (model, began) = (crate::client(http.clone(), endpoint.clone()), Instant::now());
+    let model = crate::client(http.clone(), endpoint.clone());
+    let began = Instant::now();
     let tools = match attempt(&*model, TOOL_QUESTION, &[clock()], began, limit).await {
         Err(refusal) if refusal.kind == FailureKind::Permanent => {
             attempt(&*model, PLAIN_QUESTION, &[], began, limit).await?;
@@ -64,7 +65,9 @@ async fn attempt(
     began: Instant,
     limit: Duration,
 ) -> Result<ToolUse, Failure> {
-    let (text, hidden, enough) = (AtomicUsize::new(0), AtomicUsize::new(0), Notify::new());
+    let text = AtomicUsize::new(0);
+    let hidden = AtomicUsize::new(0);
+    let enough = Notify::new();
     let count = |piece: Streamed<'_>| {
         match piece {
             Streamed::Text(piece) => text.fetch_add(piece.len(), Ordering::Relaxed),
@@ -98,12 +101,12 @@ async fn attempt(
     } else if !reply.text.trim().is_empty() {
         Ok(ToolUse::Ignores)
     } else {
-        let cure = if reply.cut_short {
+        let fix = if reply.cut_short {
             "raise the output limit in model.params"
         } else {
             "check model.name"
         };
-        Err(Failure::new(FailureKind::NoAnswer, format!("its reply was empty; {cure}")))
+        Err(Failure::new(FailureKind::NoAnswer, format!("its reply was empty; {fix}")))
     }
 }
 

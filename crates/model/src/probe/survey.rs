@@ -83,9 +83,9 @@ pub async fn window(http: &reqwest::Client, endpoint: &Endpoint) -> Option<Windo
     }
     let (ollama, llama_cpp, lm_studio) =
         tokio::join!(survey.ollama(), survey.llama_cpp(), survey.lm_studio());
-    let told =
+    let reported =
         [(ollama, Server::Ollama), (llama_cpp, Server::LlamaCpp), (lm_studio, Server::LmStudio)];
-    told.into_iter().find_map(|(tokens, server)| Some(Window { tokens: tokens?, server }))
+    reported.into_iter().find_map(|(tokens, server)| Some(Window { tokens: tokens?, server }))
 }
 
 /// Ollama adds a tag to the names that it lists, and Gemini a prefix.
@@ -162,7 +162,8 @@ impl Survey<'_> {
 
     /// A server's own API lies beside `/v1`.
     fn native(&self, path: &str) -> Url {
-        let (base, mut root) = (&self.endpoint.base_url, self.endpoint.base_url.clone());
+        let base = &self.endpoint.base_url;
+        let mut root = self.endpoint.base_url.clone();
         root.set_path(base.path().trim_end_matches('/').trim_end_matches("/v1"));
         http::below(&root, path)
     }
@@ -174,8 +175,8 @@ impl Survey<'_> {
             Format::Chat | Format::Responses => http::with_bearer(request, key),
         };
         let body = timeout(LOOKUP_TIME, http::send(request)).await.map_err(|_| {
-            let (address, limit) =
-                (http::address(&self.endpoint.base_url), HumanDuration(LOOKUP_TIME));
+            let address = http::address(&self.endpoint.base_url);
+            let limit = HumanDuration(LOOKUP_TIME);
             Failure::new(FailureKind::Silent, format!("no response from {address} within {limit}"))
         })?;
         let Body::Whole(body) = body? else { return Err(not_a_list()) };
@@ -184,8 +185,8 @@ impl Survey<'_> {
 }
 
 fn not_a_list() -> Failure {
-    let cure = "check model.base_url, which usually ends in /v1";
-    Failure::new(FailureKind::Permanent, format!("the response is no list of models; {cure}"))
+    let fix = "check model.base_url, which usually ends in /v1";
+    Failure::new(FailureKind::Permanent, format!("the response is no list of models; {fix}"))
 }
 
 fn count(value: &Value) -> Option<usize> {

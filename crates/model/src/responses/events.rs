@@ -32,8 +32,10 @@ impl Decoder for Events {
     }
 
     fn whole(&mut self, body: &Value, draft: &mut Draft<'_>) -> Result<Option<Finish>, Failure> {
-        let is_response = body["output"].is_array();
-        is_response.then(|| self.finish(body, body["status"].as_str(), draft)).transpose()
+        if !body["output"].is_array() {
+            return Ok(None);
+        }
+        self.finish(body, body["status"].as_str(), draft).map(Some)
     }
 }
 

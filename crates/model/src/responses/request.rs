@@ -56,7 +56,9 @@ impl Template {
         let mut input = Vec::new();
         for item in request.history {
             match item {
-                Item::User(said) => input.push(json!({ "role": "user", "content": parts(said) })),
+                Item::User(content) => {
+                    input.push(json!({ "role": "user", "content": parts(content) }));
+                }
                 Item::Assistant(reply) => input.extend(self.items(reply, &mut ids)),
                 Item::Result { call_id, content } => input.push(json!({
                     "type": "function_call_output",
@@ -140,8 +142,11 @@ fn parts(content: &Content) -> Value {
     if content.media.is_empty() {
         return (*content.text).into();
     }
-    let text =
-        (!content.text.is_empty()).then(|| json!({ "type": "input_text", "text": content.text }));
+    let text = if content.text.is_empty() {
+        None
+    } else {
+        Some(json!({ "type": "input_text", "text": content.text }))
+    };
     text.into_iter().chain(content.media.iter().map(file)).collect()
 }
 

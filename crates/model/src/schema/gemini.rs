@@ -153,7 +153,7 @@ fn set_choices(new: &mut Schema, node: &Schema) {
         _ => "string",
     };
     new.entry("type").or_insert(kind.into());
-    let said = new.get("description").and_then(Value::as_str).unwrap_or_default();
-    let description = format!("{said} One of {}.", Value::from(choices));
+    let written = new.get("description").and_then(Value::as_str).unwrap_or_default();
+    let description = format!("{written} One of {}.", Value::from(choices));
     new.insert("description".into(), description.trim_start().into());
 }

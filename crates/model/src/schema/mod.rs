@@ -1,4 +1,4 @@
-//! Tool schemas, mended so that no provider refuses a whole request over one of them.
+//! Tool schemas, repaired so that no provider refuses a whole request over one of them.
 //!
 //! A repair may loosen a schema, since the tool's server checks the arguments anyway. It never
 //! fails, and it copies only a schema that it changes.
@@ -36,9 +36,9 @@ pub(crate) fn repair(schema: &Schema) -> Cow<'_, Schema> {
     if !root.get("properties").is_some_and(Value::is_object) {
         root.to_mut().insert("properties".into(), json!({}));
     }
-    let Some(once) = mended(&root, &root, 0) else { return root };
-    // Mending may have removed what a reference points at.
-    Cow::Owned(mended(&once, &once, 0).unwrap_or(once))
+    let Some(once) = repaired(&root, &root, 0) else { return root };
+    // Repairing may have removed what a reference points at.
+    Cow::Owned(repaired(&once, &once, 0).unwrap_or(once))
 }
 
 /// One object with the properties of every branch, which requires what all of them require.
@@ -104,7 +104,7 @@ fn resolve<'a>(reference: &Value, root: &'a Schema) -> Option<&'a Schema> {
 }
 
 /// None if the node needs nothing.
-fn mended(node: &Schema, root: &Schema, depth: usize) -> Option<Schema> {
+fn repaired(node: &Schema, root: &Schema, depth: usize) -> Option<Schema> {
     if depth == MAX_DEPTH {
         return Some(Schema::new());
     }
@@ -112,7 +112,7 @@ fn mended(node: &Schema, root: &Schema, depth: usize) -> Option<Schema> {
     for (key, value) in node {
         if !is_well_formed(key, value, root) {
             fixed.to_mut().remove(key);
-        } else if let Some(value) = mended_keyword(key, value, root, depth + 1) {
+        } else if let Some(value) = repaired_keyword(key, value, root, depth + 1) {
             fixed.to_mut().insert(key.clone(), value);
         }
     }
@@ -147,9 +147,9 @@ fn is_well_formed(key: &str, value: &Value, root: &Schema) -> bool {
 }
 
 /// Follows only the keywords that hold schemas: a `default` or a property's name is data.
-fn mended_keyword(key: &str, value: &Value, root: &Schema, depth: usize) -> Option<Value> {
+fn repaired_keyword(key: &str, value: &Value, root: &Schema, depth: usize) -> Option<Value> {
     let child = |child: &Value| match child {
-        Value::Object(node) => mended(node, root, depth).map(Value::Object),
+        Value::Object(node) => repaired(node, root, depth).map(Value::Object),
         Value::Bool(_) => None,
         _ => Some(json!({})),
     };
@@ -169,7 +169,7 @@ fn mended_keyword(key: &str, value: &Value, root: &Schema, depth: usize) -> Opti
         ("required", Value::Array(names)) => {
             let mut seen = HashSet::new();
             let unique: Vec<_> = names.iter().filter(|name| seen.insert(*name)).collect();
-            return (unique.len() < names.len()).then(|| json!(unique));
+            return if unique.len() < names.len() { Some(json!(unique)) } else { None };
         }
         ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(named)) => {
             for (name, new) in named.iter().filter_map(|(name, it)| Some((name, child(it)?))) {

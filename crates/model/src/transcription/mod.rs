@@ -62,10 +62,11 @@ fn transcript(body: Body) -> Result<String, Failure> {
     text.ok_or_else(|| failure::unreadable(&String::from_utf8_lossy(&body)))
 }
 
-/// The shared cures name the chat model's settings.
+/// The shared fixes name the chat model's settings.
 fn name_own_settings(mut failure: Failure) -> Failure {
     for key in ["api_key", "base_url", "name"] {
-        let (theirs, ours) = (format!(" model.{key}"), format!(" transcription.{key}"));
+        let theirs = format!(" model.{key}");
+        let ours = format!(" transcription.{key}");
         failure.detail = failure.detail.replace(&theirs, &ours);
     }
     failure

@@ -26,8 +26,8 @@ async fn the_audio_goes_as_a_form_whose_headers_no_label_can_break() {
         (("a.ogg", "audio/ogg"), "filename=\"a.ogg\"\r\ncontent-type: audio/ogg\r\n\r\nOggS\r\n"),
         (("é\"\r\nx: /.ogg", "audio/ogg\r\nx: y"), "filename=\"____x___.ogg\"\r\n\r\nOggS\r\n"),
     ] {
-        let (heard, request) = exchange(labels, 200, r#"{"text": " Hello.\n"}"#).await;
-        assert_eq!(heard.unwrap(), "Hello.");
+        let (transcript, request) = exchange(labels, 200, r#"{"text": " Hello.\n"}"#).await;
+        assert_eq!(transcript.unwrap(), "Hello.");
         for piece in ["POST /v1/audio/transcriptions ", "Bearer sk-1", "l\"\r\n\r\nwhisper", part] {
             assert!(request.contains(piece), "{piece:?} in {request}");
         }

@@ -75,13 +75,17 @@ fn with_body(
     let (pieces, length) = split(&room.hold(json), &files);
     let reader = Arc::clone(&upload.files);
     let unreadable = Arc::clone(unreadable);
-    let chunks = stream::iter(pieces).then(move |piece| piece.read(Arc::clone(&reader))).inspect(
-        move |chunk| {
-            if let Err(error) = chunk {
+    let chunks = stream::iter(pieces).then(move |piece| {
+        let reader = Arc::clone(&reader);
+        let unreadable = Arc::clone(&unreadable);
+        async move {
+            let chunk = piece.read(reader).await;
+            if let Err(error) = &chunk {
                 _ = unreadable.set(error.to_string());
             }
-        },
-    );
+            chunk
+        }
+    });
     (post.header(CONTENT_LENGTH, length).body(reqwest::Body::wrap_stream(chunks)), true)
 }
 
@@ -127,7 +131,7 @@ fn redirect(response: &Response) -> Option<Url> {
         return None;
     }
     let next = response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()?;
-    (next.origin() == response.url().origin()).then_some(next)
+    if next.origin() == response.url().origin() { Some(next) } else { None }
 }
 
 #[cfg(test)]

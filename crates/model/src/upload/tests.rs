@@ -33,7 +33,7 @@ async fn files_of_any_size_arrive_whole_and_text_that_looks_like_a_placeholder_s
 }
 
 #[tokio::test]
-async fn a_file_that_is_gone_fails_the_request_for_good() {
+async fn a_file_that_is_gone_fails_the_request_permanently() {
     let (_listener, endpoint) = listen(Format::Chat, "/v1").await;
     let gone = StoredFile { size: 2 * FILE_PART_BYTES, ..file("f", "image/png", 1) };
     let history = [Item::User(Content { text: "".into(), media: vec![gone] })];

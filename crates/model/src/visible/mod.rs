@@ -29,6 +29,10 @@ const MAX_MENTION_CHARS: usize = 12;
 const MAX_LOOKAHEAD_CHARS: usize = 256;
 
 /// Waits wherever the text to come could change its mind, so it cannot matter how that is split.
+///
+/// `read` only moves forward, and what lies before it has been shown or hidden. In `Showing` a tag
+/// begins `HidingUntil` its end, which leads back to `Showing`, or `HidingTheRest`, which is final.
+/// A step that cannot decide yet consumes nothing. Once `is_complete` is set, every step decides.
 #[derive(Default)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts, not a state")]
 pub(crate) struct Filter {
@@ -157,7 +161,8 @@ impl Filter {
 
     fn clear(&mut self) {
         self.text.clear();
-        (self.last_mark, self.has_words) = (None, false);
+        self.last_mark = None;
+        self.has_words = false;
     }
 
     fn token(&mut self) -> Option<Token> {
@@ -280,7 +285,7 @@ impl Filter {
     }
 
     fn at_end(&self, answer: bool) -> Option<bool> {
-        self.is_complete.then_some(answer)
+        if self.is_complete { Some(answer) } else { None }
     }
 }
 

@@ -23,7 +23,7 @@ pub(super) struct Template {
 impl Template {
     pub(super) fn new(name: String, params: Map<String, Value>) -> Self {
         let streams = params.get("stream").is_none_or(|stream| *stream == true);
-        let options = streams.then(|| json!({ "include_usage": true }));
+        let options = if streams { Some(json!({ "include_usage": true })) } else { None };
         let defaults =
             [("model", name.into()), ("stream", true.into()), ("stream_options", options.into())];
         let mut fields = fixed_fields(defaults, params, &["model", "messages", "tools"]);
@@ -37,15 +37,19 @@ impl Template {
         request: ModelRequest<'a>,
         dialect: &'a Dialect,
     ) -> impl Serialize + 'a {
-        let offer = (!request.tools.is_empty()).then(|| Offer {
-            tools: request.tools.iter().map(|tool| Offered::of(tool, dialect)).collect(),
-            tool_choice: if request.may_call {
-                self.tool_choice.clone()
-            } else {
-                Some("none".into())
-            },
-            parallel_tool_calls: self.parallel_tool_calls.as_ref(),
-        });
+        let offer = if request.tools.is_empty() {
+            None
+        } else {
+            Some(Offer {
+                tools: request.tools.iter().map(|tool| Offered::of(tool, dialect)).collect(),
+                tool_choice: if request.may_call {
+                    self.tool_choice.clone()
+                } else {
+                    Some("none".into())
+                },
+                parallel_tool_calls: self.parallel_tool_calls.as_ref(),
+            })
+        };
         Body { fields: &self.fields, messages: messages::of(request, dialect), offer }
     }
 }

@@ -72,7 +72,7 @@ fn a_conversation_with_tools() {
 }
 
 #[test]
-fn bad_calls_in_history_are_mended() {
+fn bad_calls_in_history_are_repaired() {
     let sent = |name: &str, arguments| {
         let body = body(json!({}), ModelRequest { history: &[called(name, arguments)], ..BARE });
         body["messages"][0]["tool_calls"][0]["function"].clone()
