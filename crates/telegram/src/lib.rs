@@ -38,7 +38,7 @@ use crate::flood_waits::FloodWaits;
 pub const NAME: &str = "telegram";
 
 /// One bot. It receives through [`Telegram::listen`], and sends as a
-///  [`turngate_gateway::ports::Chat`].
+/// [`turngate_gateway::ports::Chat`].
 pub struct Telegram {
     /// Has a single connection of its own, so that giving up a poll always leads to a new one.
     polls: Api,

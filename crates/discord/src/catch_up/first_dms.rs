@@ -12,7 +12,8 @@ const MAX_NEW_DMS: usize = 50;
 #[derive(Default)]
 pub(super) struct FirstDms {
     unchecked: VecDeque<UserId>,
-    /// The DMs that the journal knows. It does not say whose they are, so that shows only once they are opened.
+    /// The DMs that the journal knows. It does not say whose they are, so that shows only once they
+    /// are opened.
     known: HashSet<ChannelId>,
     /// The id after which a new DM is read.
     after: u64,

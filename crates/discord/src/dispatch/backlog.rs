@@ -12,8 +12,8 @@ const MAX_WAITING: usize = 4096;
 #[derive(Default)]
 pub(super) struct Backlog {
     by_chat: HashMap<ChannelId, VecDeque<Incoming>>,
-    /// A chat joins at the back, so its first message is never overtaken by a later one. Catching up
-    /// on chats that the journal does not know depends on that.
+    /// A chat joins at the back, so its first message is never overtaken by a later one. Catching
+    /// up on chats that the journal does not know depends on that.
     order: VecDeque<ChannelId>,
     waiting: usize,
 }

@@ -46,8 +46,8 @@ impl Liveness {
 ///
 /// The session is either live, or waiting for READY or RESUMED. Each attempt to resume ends the
 /// first state, and only the event handler starts it again. `attempts` counts the resumes since the
-/// session was last live, and `waited` the time since the latest. The URL's lock is held throughout,
-/// except to let one attempt pass.
+/// session was last live, and `waited` the time since the latest. The URL's lock is held
+/// throughout, except to let one attempt pass.
 pub(crate) async fn watch(url: &Mutex<String>, liveness: &Liveness) -> String {
     let mut held = url.lock().await;
     let mut pace = BETWEEN_RESUMES;
@@ -86,7 +86,7 @@ pub(crate) async fn watch(url: &Mutex<String>, liveness: &Liveness) -> String {
             pace.reset();
         }
         liveness.live.send_replace(false);
-        attempts = attempts + 1;
+        attempts += 1;
         waited = Duration::ZERO;
         next_resume = Instant::now() + pace.next_wait();
         held = url.lock().await;

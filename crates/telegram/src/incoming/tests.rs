@@ -75,7 +75,7 @@ fn a_dm_arrives_whole() {
 
 #[test]
 fn a_group_addresses_the_bot_through_mentions_and_commands() {
-    for (to_message, expected) in [
+    for (said, expected) in [
         ("hello", None),
         ("@our_bot_two hello", None),
         ("mail@our_bot", None),
@@ -95,20 +95,20 @@ fn a_group_addresses_the_bot_through_mentions_and_commands() {
         ("/stop/watch", None),
         ("try /stop@our_bot", None),
     ] {
-        assert_eq!(text_received(&typed(to_message)).as_deref(), expected, "{to_message}");
+        assert_eq!(text_received(&typed(said)).as_deref(), expected, "{said}");
     }
 }
 
 #[test]
 fn a_dm_is_always_received() {
-    for (to_message, expected) in [
+    for (said, expected) in [
         ("@our_bot hello", "hello"),
         ("/stop@our_bot", "/stop"),
         ("/start ref42", "/start ref42"),
         ("/etc/hosts?", "/etc/hosts?"),
         ("/ban@other_bot", "/ban@other_bot"),
     ] {
-        assert_eq!(text_received(&direct(typed(to_message))).as_deref(), Some(expected));
+        assert_eq!(text_received(&direct(typed(said))).as_deref(), Some(expected));
     }
 }
 

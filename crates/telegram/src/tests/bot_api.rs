@@ -66,8 +66,8 @@ async fn a_server_error_is_certain_only_if_the_request_was_not_passed_on() {
         (Fault::refuse(502, "Bad Gateway"), "No("),
         (Fault::Page(502), "No("),
         (Fault::Page(503), "No("),
-        (Fault::Page(504), "Faltered("),
-        (Fault::refuse(500, "Internal Server Error"), "Faltered("),
+        (Fault::Page(504), "ServerError("),
+        (Fault::refuse(500, "Internal Server Error"), "ServerError("),
     ];
     for (fault, expected) in faults {
         let (fake, telegram) = start();
