@@ -66,8 +66,8 @@ async fn a_server_error_is_certain_only_if_the_request_was_not_passed_on() {
         (Fault::refuse(502, "Bad Gateway"), "No("),
         (Fault::Page(502), "No("),
         (Fault::Page(503), "No("),
-        (Fault::Page(504), "Faltered("),
-        (Fault::refuse(500, "Internal Server Error"), "Faltered("),
+        (Fault::Page(504), "ServerError("),
+        (Fault::refuse(500, "Internal Server Error"), "ServerError("),
     ];
     for (fault, expected) in faults {
         let (fake, telegram) = start();
@@ -174,11 +174,14 @@ async fn a_stalled_poll_is_replaced_although_sends_work() {
         );
         fake.say(ALICE, Room::Direct(ALICE), "anyone?");
         assert!(matches!(send(&telegram, &place(ALICE.0), "hi").await, Sent::Yes(Some(_))));
-        assert!(!inbox.links.all().contains(&Health::Up));
+        assert!(!inbox.health_reports.all().contains(&Health::Up));
 
         skip(Duration::from_secs(15)).await;
         assert_eq!(inbox.texts.nth(0).await, "anyone?");
-        assert!(matches!(inbox.links.all()[..], [Health::Connecting, Health::Down(_), Health::Up]));
+        assert!(matches!(
+            inbox.health_reports.all()[..],
+            [Health::Connecting, Health::Down(_), Health::Up]
+        ));
         fake.called(Method::GetUpdates, 3).await;
         stop.cancel();
     };
