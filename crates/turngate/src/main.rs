@@ -1,35 +1,24 @@
-//! The `turngate` command: configuration, wiring, commands and signals.
+//! The `turngate` binary. Each folder imports only those beneath it:
+//!
+//! - `commands`: one module for each command.
+//! - `daemon`: the running process, which wires the other crates together.
+//! - `config`: the configuration file.
+//! - `support`: output, files, signals and other small helpers.
 
-mod allocator;
-mod chat;
-mod check;
+mod commands;
 mod config;
-mod control;
-mod descriptors;
-mod disk;
-mod doctor;
-mod engine;
-mod exit;
-mod forget;
-mod init;
-mod logging;
-mod login;
-mod manual;
-mod output;
-mod reload;
-mod run;
-mod runtime;
-mod service;
-mod signals;
-mod systemd;
-mod timeouts;
-mod turns;
-mod wording;
+mod daemon;
+mod support;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{
+    chat, check, control, doctor, exit, explain, forget, init, login, manual, run, service,
+};
+use crate::support::{allocator, output};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -54,7 +43,7 @@ enum Command {
     /// Talk to the model and its tools in this terminal; needs no bot token
     Chat,
     #[command(flatten)]
-    Turns(turns::Command),
+    Turns(explain::Command),
     #[command(flatten)]
     Control(control::Command),
     /// Erase a stored conversation, or all of a person's. It cannot be undone
@@ -80,7 +69,7 @@ fn main() -> ExitCode {
         Some(Command::Check(format)) => check::run(config, format).map(succeeded),
         Some(Command::Doctor(args)) => doctor::run(config, args),
         Some(Command::Chat) => chat::run(config).map(succeeded),
-        Some(Command::Turns(command)) => turns::run(config, command).map(succeeded),
+        Some(Command::Turns(command)) => explain::run(config, command).map(succeeded),
         Some(Command::Control(command)) => control::run(config, command).map(succeeded),
         Some(Command::Forget(args)) => forget::run(config, args).map(succeeded),
         Some(Command::Login(args)) => login::run(config, &args).map(succeeded),

@@ -1,0 +1,142 @@
+//! `turngate chat`: the same gateway, with the terminal as its platform.
+
+mod terminal;
+
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
+use tokio_util::codec::{FramedRead, LinesCodec};
+use tracing::level_filters::LevelFilter;
+use turngate_gateway::ports::{Intake, Tools};
+use turngate_gateway::types::{Access, Extras, Id, Membership, Message, People, Place};
+use turngate_store::Store;
+
+use self::terminal::Terminal;
+use crate::config::{self, Purpose};
+use crate::daemon::engine::Engine;
+use crate::daemon::logging;
+use crate::support::runtime;
+
+const PLATFORM: &str = "terminal";
+const USER: u8 = 1;
+const MAX_LINE: usize = 1 << 20;
+const UNREADABLE: &str = "cannot read the input as lines of UTF-8 up to 1 MiB";
+/// Piped input arrives before any server can have started, so it gives them this long.
+const DISCOVERY_WAIT: Duration = Duration::from_secs(10);
+
+pub(crate) fn run(path: Option<&Path>) -> Result<()> {
+    let mut config = config::load(path, Purpose::Terminal)?;
+    // A line for each turn would get in the conversation's way.
+    let level = Some(config.log.level).filter(|level| *level != LevelFilter::INFO);
+    let secrets = config.settings.secrets.clone();
+    let _log = logging::start(level.unwrap_or(LevelFilter::WARN), config.log.format, secrets);
+    let admins = People { users: [Id::new(USER)].into(), ..People::default() };
+    config.settings.access.insert(PLATFORM.into(), Access { admins, ..Access::default() });
+    let store = Store::in_memory()?;
+    runtime::block_on(async {
+        let mut terminated = signal(SignalKind::terminate())?;
+        let terminal = Arc::new(Terminal::new());
+        let engine = Engine::start(config, store, vec![(PLATFORM.into(), terminal.clone())])?;
+        let mut conversation = Conversation { engine: &engine, terminal: &terminal, said: 0 };
+        let outcome = tokio::select! {
+            outcome = conversation.hold() => outcome,
+            _ = terminated.recv() => Ok(()),
+            () = terminal.closed.cancelled() => Ok(()),
+        };
+        engine.stop().await;
+        outcome
+    })
+}
+
+struct Conversation<'a> {
+    engine: &'a Engine,
+    terminal: &'a Terminal,
+    said: u64,
+}
+
+impl Conversation<'_> {
+    /// Goes on until the input ends, or Ctrl-C finds nothing to stop. At a terminal a new line
+    /// interrupts as it would in a chat; piped lines are answered one after another.
+    async fn hold(&mut self) -> Result<()> {
+        let mut interrupted = signal(SignalKind::interrupt())?;
+        let codec = LinesCodec::new_with_max_length(MAX_LINE);
+        let mut lines = pin!(FramedRead::new(tokio::io::stdin(), codec).peekable());
+        self.terminal.prompt("/help lists commands. Ctrl-C stops a turn, Ctrl-D leaves.\n").await;
+        loop {
+            let next_line = async {
+                let has_ended = lines.as_mut().peek().await.is_none();
+                if has_ended || !self.terminal.interactive {
+                    self.await_readiness(has_ended).await;
+                }
+                lines.next().await
+            };
+            tokio::select! {
+                line = next_line => match line {
+                    Some(line) => self.take(&line.context(UNREADABLE)?).await?,
+                    None if self.terminal.is_asking() => self.decide(false).await,
+                    None => return Ok(()),
+                },
+                _ = interrupted.recv() => {
+                    if self.engine.gateway.is_idle() {
+                        return Ok(());
+                    }
+                    self.say("/stop").await?;
+                }
+            }
+        }
+    }
+
+    /// Returns once all is answered, or an approval needs a line.
+    async fn await_readiness(&self, input_has_ended: bool) {
+        if self.said == 0 && !input_has_ended {
+            let mut catalogue = self.engine.servers.catalogue();
+            _ = timeout(DISCOVERY_WAIT, catalogue.wait_for(|now| now.is_settled())).await;
+        }
+        tokio::select! {
+            () = self.engine.gateway.idle() => {}
+            () = self.terminal.asks() => {}
+        }
+    }
+
+    async fn take(&mut self, line: &str) -> Result<()> {
+        let text = line.trim_start_matches('\u{feff}').trim();
+        match (self.terminal.is_asking(), text.to_lowercase().as_str()) {
+            (true, "y" | "yes") => self.decide(true).await,
+            (true, "n" | "no") => self.decide(false).await,
+            (true, _) if !self.terminal.interactive => self.decide(false).await,
+            (_, "") => self.terminal.prompt("").await,
+            _ => self.say(text).await?,
+        }
+        Ok(())
+    }
+
+    async fn decide(&self, approves: bool) {
+        let press =
+            |data: &str| self.engine.gateway.press(&self.message(data), &Membership::default());
+        self.terminal.answer(approves, press).await;
+    }
+
+    async fn say(&mut self, text: &str) -> Result<()> {
+        self.said += 1;
+        Ok(self.engine.gateway.receive(self.message(text), Membership::default()).await?)
+    }
+
+    fn message(&self, text: &str) -> Message {
+        Message {
+            id: Id::new(self.said),
+            place: Place { platform: PLATFORM.into(), chat: Id::new(1), topic: None },
+            author: Id::new(USER),
+            author_name: "User".into(),
+            is_dm: true,
+            text: text.into(),
+            sent_at: jiff::Timestamp::now(),
+            extras: Extras::default(),
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! `turngate check`: says what the configuration was understood to mean, and connects to nothing.
+
+mod summary;
+pub(super) mod timeouts;
+
+use std::path::Path;
+
+use serde::Serialize;
+use turngate_gateway::util::text::printable;
+
+use self::timeouts::{Chain, Explained};
+use crate::config::{self, Purpose};
+use crate::support::output;
+
+#[derive(Serialize)]
+struct Understood {
+    file: String,
+    settings: Vec<String>,
+    timeouts: Vec<Explained>,
+    warnings: Vec<String>,
+}
+
+pub(crate) fn run(path: Option<&Path>, format: output::Format) -> anyhow::Result<()> {
+    let config = config::load(path, Purpose::Serve)?;
+    if path.is_none() {
+        output::note(&format!("Read {}", config.path.display()));
+    }
+    let understood = Understood {
+        file: config.path.display().to_string(),
+        settings: summary::of(&config),
+        timeouts: timeouts::chains(&config.settings).iter().map(Chain::explained).collect(),
+        warnings: timeouts::all_warnings(&config),
+    };
+    for warning in &understood.warnings {
+        output::note(&format!("warning: {}", printable(warning, &[])));
+    }
+    Ok(format.show(&understood, |it| {
+        let summary = format!("OK: {}", it.settings.join("; "));
+        it.timeouts.iter().flat_map(Explained::lines).chain([summary]).collect()
+    })?)
+}

@@ -1,0 +1,274 @@
+//! The settings in words.
+//!
+//! Equivalent files print the same, so everything is shown by its meaning and in a fixed order.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::time::Duration;
+
+use turngate_gateway::types::{
+    Access, Allow, Approval, ClientSettings, EpisodeLimits, Id, ModelSettings, OnNewMessage,
+    People, Rule, Scope, ServerSettings, SessionSettings, SpendLimits, ToolRules, TurnSettings,
+};
+use turngate_gateway::util::text::{HumanDuration, shorten};
+use turngate_mcp::{ServerConfig, Transport};
+use turngate_model::{Endpoint, Format};
+
+use crate::config::{self, Config, LogFormat};
+use crate::support::text::{address, command_line};
+
+/// How much of the system prompt is shown.
+const PROMPT_CHARS: usize = 40;
+
+pub(super) fn of(config: &Config) -> Vec<String> {
+    let settings = &config.settings;
+    let mut parts = Vec::new();
+    for (name, platform) in config.platforms() {
+        parts.push(match platform.zip(settings.access.get(name)) {
+            Some((platform, rules)) => {
+                format!("{name} at {} ({})", address(&platform.api_url), access(rules))
+            }
+            None => format!("{name} off"),
+        });
+    }
+    for (index, (endpoint, own)) in config.models.iter().zip(settings.models()).enumerate() {
+        let role = if index == 0 { "model" } else { "fallback" };
+        parts.push(format!("{role} {}", model(config, endpoint, own)));
+    }
+    parts.extend(config.transcription.as_ref().map(|it| {
+        format!(
+            "transcription {} at {} ({})",
+            it.name,
+            address(&it.base_url),
+            key(it.api_key.is_some())
+        )
+    }));
+    parts.push(prompt(config));
+    for (server, rules) in config.servers.iter().zip(settings.servers.values()) {
+        parts.push(self::server(config, server, rules));
+    }
+    if config.servers.is_empty() {
+        parts.push("no MCP servers".to_owned());
+    }
+    parts.extend(config.http.listen.map(|address| format!("http on {address}")));
+    parts.extend(settings.clients.iter().map(|(name, rules)| client(name, rules)));
+    parts.push(session(&settings.session));
+    parts.push(turn(&settings.turn));
+    parts.push(episode(&settings.episode));
+    parts.push(spend(&settings.spend));
+    parts.push(format!("data in {}", config.paths.as_written(&config.data_dir).display()));
+    let format = match config.log.format {
+        LogFormat::Text => "text",
+        LogFormat::Json => "json",
+    };
+    parts.push(format!("log {} as {format}", config.log.level));
+    parts.iter().map(|part| settings.secrets.redact(part).into_owned()).collect()
+}
+
+fn access(access: &Access) -> String {
+    let mut parts = vec![match &access.allow {
+        Allow::Everyone => "allow everyone".to_owned(),
+        Allow::Rules(rules) if rules.is_empty() => "allow nobody".to_owned(),
+        Allow::Rules(rules) => format!("allow {}", joined(rules.iter().map(rule), " or ")),
+    }];
+    for (label, who) in [("deny", &access.deny), ("admins", &access.admins)] {
+        parts.extend(people(who).map(|who| format!("{label} {who}")));
+    }
+    parts.extend(access.pairing.then(|| "pairing".to_owned()));
+    parts.join(", ")
+}
+
+fn rule(rule: &Rule) -> String {
+    let who = match (&rule.people, &rule.places) {
+        (None, Some(_)) => "anyone".to_owned(),
+        (who, _) => who.as_ref().and_then(people).unwrap_or_else(|| "nobody".to_owned()),
+    };
+    let Some(places) = &rule.places else { return who };
+    let places = ids([("chats", &places.chats), ("guilds", &places.guilds)]);
+    format!("{who} in {}", places.as_deref().unwrap_or("no group"))
+}
+
+fn people(people: &People) -> Option<String> {
+    ids([("users", &people.users), ("roles", &people.roles)])
+}
+
+fn ids(lists: [(&str, &BTreeSet<Id>); 2]) -> Option<String> {
+    let filled = lists.into_iter().filter(|(_, ids)| !ids.is_empty());
+    let text = joined(filled.map(|(label, ids)| format!("{label} {}", list(ids))), " and ");
+    (!text.is_empty()).then_some(text)
+}
+
+fn model(config: &Config, model: &Endpoint, settings: &ModelSettings) -> String {
+    let provider = match model.format {
+        Format::Chat => "openai-chat",
+        Format::Responses => "openai-responses",
+        Format::Anthropic => "anthropic",
+    };
+    let mut details = vec![
+        key(model.api_key.is_some()).to_owned(),
+        format!("provider {provider}"),
+        format!("context_tokens {}", settings.context_tokens),
+    ];
+    details.extend(setting("idle_timeout", settings.idle_timeout.map(HumanDuration)));
+    if let Some(price) = settings.price {
+        details.push(format!("price {} in and {} out", price.input, price.output));
+    }
+    if !model.params.is_empty() {
+        let mut params = config::mask_params(&model.params, &config.settings.secrets);
+        params.sort_all_objects();
+        details.push(format!("params {params}"));
+    }
+    format!("{} at {} ({})", settings.name, address(&model.base_url), details.join(", "))
+}
+
+fn key(is_set: bool) -> &'static str {
+    if is_set { "with a key" } else { "no key" }
+}
+
+fn prompt(config: &Config) -> String {
+    let prompt = config.settings.secrets.redact(&config.settings.system_prompt);
+    match prompt.chars().count() {
+        0 => "no prompt".to_owned(),
+        length => format!("prompt {:?} ({length} characters)", shorten(&prompt, PROMPT_CHARS)),
+    }
+}
+
+fn server(config: &Config, server: &ServerConfig, settings: &ServerSettings) -> String {
+    let mut details = Vec::new();
+    // Any value in `env` or `headers` may be a secret, so only their names are shown.
+    let reached = match &server.transport {
+        Transport::Stdio { command, args, env, cwd } => {
+            if !env.is_empty() {
+                details.push(format!("env {}", list(env.keys())));
+            }
+            let cwd = cwd.as_deref().map(|cwd| config.paths.as_written(cwd));
+            details.extend(cwd.map(|cwd| format!("cwd {}", cwd.display())));
+            let args = config::mask_args(args, &config.settings.secrets);
+            format!("runs {}", command_line(command, args))
+        }
+        Transport::Http { url, headers } => {
+            let names: BTreeSet<_> = headers.keys().map(ToString::to_string).collect();
+            if !names.is_empty() {
+                details.push(format!("headers {}", list(names)));
+            }
+            format!("at {}", address(url))
+        }
+    };
+    if server.include != ["*"] {
+        details.push(format!("include {}", list(BTreeSet::from_iter(&server.include))));
+    }
+    if !server.exclude.is_empty() {
+        details.push(format!("exclude {}", list(BTreeSet::from_iter(&server.exclude))));
+    }
+    details.push(format!("connect_timeout {}", HumanDuration(settings.connect_timeout)));
+    details.extend(rules(&settings.rules));
+    for (tool, own) in &settings.tools {
+        details.extend(rules(own).map(|rule| format!("{tool} {rule}")));
+    }
+    format!("server {} {reached} ({})", server.name, details.join(", "))
+}
+
+fn rules(rules: &ToolRules) -> impl Iterator<Item = String> {
+    let ToolRules { timeout, read_only, repeatable, interruptible, cost, approval, admins_only } =
+        *rules;
+    let approval = approval.map(|approval| match approval {
+        Approval::Never => "never",
+        Approval::Writes => "writes",
+        Approval::Always => "always",
+    });
+    let written = [
+        setting("timeout", timeout.map(HumanDuration)),
+        setting("read_only", read_only),
+        setting("repeatable", repeatable),
+        setting("interruptible", interruptible),
+        setting("approval", approval),
+        setting("access", admins_only.map(|only| if only { "admins" } else { "everyone" })),
+        setting("cost", cost),
+    ];
+    written.into_iter().flatten()
+}
+
+fn client(name: &str, client: &ClientSettings) -> String {
+    let include = format!("include {}", list(BTreeSet::from_iter(&client.include)));
+    let details = [include].into_iter().chain(client.episode.as_ref().map(episode));
+    format!("client {name} ({})", joined(details, ", "))
+}
+
+fn episode(limits: &EpisodeLimits) -> String {
+    let EpisodeLimits { max_steps, max_duration, max_tokens, max_cost } = *limits;
+    let written = [
+        setting("max_steps", max_steps),
+        setting("max_duration", max_duration.map(HumanDuration)),
+        setting("max_tokens", max_tokens),
+        setting("max_cost", max_cost),
+    ];
+    caps("episode", written)
+}
+
+fn spend(limits: &SpendLimits) -> String {
+    let SpendLimits { per_user_per_day, per_day } = *limits;
+    caps("spend", [setting("per_user_per_day", per_user_per_day), setting("per_day", per_day)])
+}
+
+fn caps(section: &str, written: impl IntoIterator<Item = Option<String>>) -> String {
+    match joined(written.into_iter().flatten(), ", ").as_str() {
+        "" => format!("{section} unlimited"),
+        caps => format!("{section} ({caps})"),
+    }
+}
+
+fn setting(key: &str, value: Option<impl Display>) -> Option<String> {
+    value.map(|value| format!("{key} {value}"))
+}
+
+fn session(session: &SessionSettings) -> String {
+    let SessionSettings { scope, catch_up, idle_reset_group, idle_reset_dm, retention } = *session;
+    let scope = match scope {
+        Scope::UserInChat => "user_in_chat",
+        Scope::Chat => "chat",
+    };
+    let time = |time: Option<Duration>, none: &str| {
+        time.map_or(none.to_owned(), |time| HumanDuration(time).to_string())
+    };
+    format!(
+        "session (scope {scope}, catch_up {}, idle_reset group {} and direct {}, retention {})",
+        HumanDuration(catch_up),
+        time(idle_reset_group, "never"),
+        time(idle_reset_dm, "never"),
+        time(retention, "unlimited"),
+    )
+}
+
+fn turn(turn: &TurnSettings) -> String {
+    let TurnSettings {
+        timeout,
+        max_rounds,
+        max_tool_calls,
+        max_attempts,
+        max_concurrent,
+        max_result_chars,
+        on_new_message,
+        approval_timeout,
+        stream,
+    } = turn;
+    let on_new_message = match on_new_message {
+        OnNewMessage::Interrupt => "interrupt",
+        OnNewMessage::Queue => "queue",
+    };
+    format!(
+        "turn (timeout {}, max_rounds {max_rounds}, max_tool_calls {max_tool_calls}, \
+         max_attempts {max_attempts}, max_concurrent {max_concurrent}, \
+         max_result_chars {max_result_chars}, on_new_message {on_new_message}, \
+         approval_timeout {}, stream {stream})",
+        HumanDuration(*timeout),
+        HumanDuration(*approval_timeout)
+    )
+}
+
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    format!("[{}]", joined(items, ", "))
+}
+
+fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}

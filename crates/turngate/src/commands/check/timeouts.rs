@@ -1,0 +1,176 @@
+//! The chain of timeouts that a tool call meets, as `turngate check` explains it.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use turngate_gateway::SHUTDOWN_GRACE;
+use turngate_gateway::types::{
+    Approval, DEFAULT_ALLOWANCE, Millis, ServerSettings, Settings, TurnSettings,
+};
+use turngate_gateway::util::text::HumanDuration;
+
+use crate::config::Config;
+use crate::support::text::table;
+
+/// For the calls to one server, or to one of its tools.
+pub(crate) struct Chain<'a> {
+    subject: String,
+    connect: Duration,
+    /// The written timeout, and where it is written.
+    call: Option<(Duration, &'static str)>,
+    read_only: Option<bool>,
+    approval: Option<Approval>,
+    turn: &'a TurnSettings,
+}
+
+/// One for each server, followed by one for each of its tools that sets a timeout or an approval.
+pub(crate) fn chains(settings: &Settings) -> Vec<Chain<'_>> {
+    let mut chains = Vec::new();
+    for (name, server) in &settings.servers {
+        let (connect, turn, all) = (server.connect_timeout, &settings.turn, server.rules);
+        let call = all.timeout.map(|timeout| (timeout, "the server's timeout"));
+        let subject = format!("server {name}");
+        chains.push(Chain {
+            subject,
+            connect,
+            call,
+            read_only: all.read_only,
+            approval: all.approval,
+            turn,
+        });
+        for (tool, own) in &server.tools {
+            if own.timeout.is_none() && own.approval.is_none() {
+                continue;
+            }
+            chains.push(Chain {
+                subject: format!("server {name}, tool {tool}"),
+                connect,
+                call: own.timeout.map(|timeout| (timeout, "the tool's timeout")).or(call),
+                approval: own.approval.or(all.approval),
+                read_only: own.read_only.or(all.read_only),
+                turn,
+            });
+        }
+    }
+    chains
+}
+
+/// The loader's warnings, and those about timeouts, which only `check` and `doctor` give.
+pub(crate) fn all_warnings(config: &Config) -> Vec<String> {
+    let chains = chains(&config.settings);
+    config.warnings.iter().cloned().chain(chains.iter().filter_map(Chain::warning)).collect()
+}
+
+/// A chain in words.
+#[derive(Serialize)]
+pub(crate) struct Explained {
+    subject: String,
+    links: Vec<Link>,
+}
+
+#[derive(Serialize)]
+struct Link {
+    name: &'static str,
+    time_ms: Millis,
+    why: String,
+}
+
+impl Explained {
+    pub(crate) fn lines(&self) -> Vec<String> {
+        let rows = self.links.iter().map(|Link { name, time_ms, why }| {
+            [format!("  {name}"), HumanDuration((*time_ms).into()).to_string(), why.clone()]
+        });
+        [format!("Timeouts for {}:", self.subject)].into_iter().chain(table(rows)).collect()
+    }
+}
+
+impl Chain<'_> {
+    pub(crate) fn explained(&self) -> Explained {
+        let usual = ServerSettings::default().connect_timeout;
+        let links = [
+            ("connect", self.connect, origin("connect_timeout", self.connect == usual)),
+            self.call(),
+            self.turn(),
+            ("shutdown", SHUTDOWN_GRACE, "fixed; then the call is cancelled".to_owned()),
+        ];
+        let links = self.approval().into_iter().chain(links);
+        let links = links.map(|(name, time, why)| Link { name, time_ms: time.into(), why });
+        Explained { subject: self.subject.clone(), links: links.collect() }
+    }
+
+    fn warning(&self) -> Option<String> {
+        let (timeout, _) = self.call.filter(|(timeout, _)| *timeout >= self.last_call())?;
+        Some(format!(
+            "{}: timeout {} is 80% or more of turn.timeout ({}), so a call that needs that long is \
+             its turn's last; raise turn.timeout if other calls must follow it",
+            self.subject,
+            HumanDuration(timeout),
+            HumanDuration(self.turn.timeout)
+        ))
+    }
+
+    fn approval(&self) -> Option<(&'static str, Duration, String)> {
+        let unless = match (self.approval?, self.read_only) {
+            (Approval::Never, _) | (Approval::Writes, Some(true)) => return None,
+            (Approval::Writes, None) => ", unless the tool reads",
+            (Approval::Writes, Some(false)) | (Approval::Always, _) => "",
+        };
+        let wait = self.turn.approval_timeout;
+        let source =
+            origin("turn.approval_timeout", wait == TurnSettings::default().approval_timeout);
+        Some((
+            "approval",
+            wait,
+            format!("{source}{unless}; then it is denied. The wait extends the turn"),
+        ))
+    }
+
+    fn call(&self) -> (&'static str, Duration, String) {
+        let Some((timeout, source)) = self.call else {
+            let last_call = self.last_call();
+            let why = if last_call > DEFAULT_ALLOWANCE {
+                format!(
+                    "the default; progress renews it until {} into the turn",
+                    HumanDuration(last_call)
+                )
+            } else {
+                format!(
+                    "80% of turn.timeout, which cuts the default of {}",
+                    HumanDuration(DEFAULT_ALLOWANCE)
+                )
+            };
+            return ("call", DEFAULT_ALLOWANCE.min(last_call), why);
+        };
+        let then = match self.read_only {
+            Some(true) => "then it is cancelled".to_owned(),
+            Some(false) => format!("then it is left running for {} more", HumanDuration(timeout)),
+            None => format!(
+                "then, unless it reads, it is left running for {} more",
+                HumanDuration(timeout)
+            ),
+        };
+        ("call", timeout, format!("{source}; {then}"))
+    }
+
+    fn turn(&self) -> (&'static str, Duration, String) {
+        let timeout = self.turn.timeout;
+        let source = origin("turn.timeout", timeout == TurnSettings::default().timeout);
+        let why = match self.call {
+            None => source,
+            // A call that starts at the 80% mark, waits for its server, and leaves the other 20%.
+            Some((call, _)) => {
+                let longest = HumanDuration(timeout + self.connect + call);
+                format!("{source}; a late call extends it to at most {longest} (+ connect + call)")
+            }
+        };
+        ("turn", timeout, why)
+    }
+
+    fn last_call(&self) -> Duration {
+        self.turn.timeout.saturating_sub(self.turn.reserve())
+    }
+}
+
+fn origin(key: &str, is_default: bool) -> String {
+    if is_default { format!("the default of {key}") } else { key.to_owned() }
+}

@@ -1,0 +1,160 @@
+//! `turngate doctor`: tries everything that the configuration names, all at once.
+//!
+//! It changes nothing, and a running gateway does not notice it. Each module here checks one part,
+//! and gives `Finding`s; `report` shows them.
+
+mod account;
+mod folder;
+mod models;
+mod platforms;
+mod progress;
+mod report;
+mod servers;
+mod service;
+mod settings;
+
+use std::cell::Cell;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, join_all};
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use turngate_gateway::util::text::HumanDuration;
+
+use self::account::Account;
+use self::progress::Progress;
+use self::report::{Check, Finding, Level, Report};
+use self::service::Service;
+use crate::config::{self, Config, Purpose};
+use crate::support::output::Format;
+use crate::support::signals::Signals;
+use crate::support::{http_client, runtime};
+
+/// As a shell reports an end by Ctrl-C.
+const INTERRUPTED: u8 = 130;
+
+#[derive(clap::Args, Clone, Copy)]
+pub(crate) struct Args {
+    /// How long to wait for the model, a platform or an MCP server
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = config::duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// What every check goes by, and what they leave for the last one.
+struct Case<'a> {
+    config: &'a Config,
+    account: &'a Account,
+    service: Service,
+    http: reqwest::Client,
+    limit: Duration,
+    stop: CancellationToken,
+    /// The first model's real window, if its server tells it.
+    window: Cell<Option<usize>>,
+    /// Of the tools that the servers offer.
+    tool_bytes: Cell<usize>,
+}
+
+type Checking<'a> = LocalBoxFuture<'a, Vec<Finding>>;
+
+pub(crate) fn run(path: Option<&Path>, args: Args) -> Result<ExitCode> {
+    let config = config::load(path, Purpose::Serve)?;
+    let account = account::assume(&config.data_dir)?;
+    // MCP servers run as our user, and could otherwise read our environment from /proc.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    let stop = CancellationToken::new();
+    let checks = runtime::block_on(async {
+        let mut signals = Signals::listen()?;
+        let mut examination = Box::pin(examine(&config, &account, args.timeout, stop.clone()));
+        tokio::select! {
+            checks = &mut examination => return checks,
+            () = signals.next() => {}
+        }
+        stop.cancel();
+        examination.await
+    })?;
+    let report = Report::new(checks, stop.is_cancelled(), &config.settings.secrets);
+    args.format.show(&report, Report::lines)?;
+    Ok(if report.interrupted { INTERRUPTED } else { u8::from(!report.ok) }.into())
+}
+
+async fn examine(
+    config: &Config,
+    account: &Account,
+    limit: Duration,
+    stop: CancellationToken,
+) -> Result<Vec<Check>> {
+    let progress = Progress::start();
+    let http = http_client::general()?;
+    // First, since it decides what the others may do.
+    let service = progress.follow("service", Service::ask(&config.data_dir)).await;
+    let (window, tool_bytes) = Default::default();
+    let case = Case { config, account, service, http, limit, stop, window, tool_bytes };
+    let mut checks = vec![
+        Check::new("configuration", settings::check(config)),
+        Check::new("service", case.service.check(config)),
+    ];
+    let followed = case.checks().into_iter().map(async |(name, checking)| {
+        let findings = progress.follow(&name, checking).await;
+        Check::new(name, findings)
+    });
+    checks.extend(join_all(followed).await);
+    let overhead = settings::overhead(&config.settings, case.tool_bytes.get(), case.window.get());
+    checks.extend(overhead.map(|finding| Check::new("prompt", vec![finding])));
+    Ok(checks)
+}
+
+impl Case<'_> {
+    fn checks(&self) -> Vec<(String, Checking<'_>)> {
+        let config = self.config;
+        let mut checks =
+            vec![("data folder".into(), self.bounded(Level::Fail, folder::check(self)))];
+        if let Some(address) = config.http.listen.filter(|_| self.service.is_stopped()) {
+            checks.push(("http".into(), service::listen(address).boxed_local()));
+        }
+        for (name, platform) in config.platforms() {
+            let Some(platform) = platform else { continue };
+            let checking = self.bounded(Level::Fail, platforms::check(self, name, platform));
+            checks.push((name.into(), checking));
+        }
+        for (index, model) in config.models.iter().zip(config.settings.models()).enumerate() {
+            let name = if index == 0 { "model".into() } else { format!("fallback {index}") };
+            checks.push((name, self.stoppable(models::check(self, index, model))));
+        }
+        if let Some(transcription) = &config.transcription {
+            let checking = self.bounded(Level::Warn, models::transcription(self, transcription));
+            checks.push(("transcription".into(), checking));
+        }
+        // These heed `stop` themselves, since they have processes to end.
+        for server in &config.servers {
+            checks
+                .push((format!("mcp {}", server.name), servers::check(self, server).boxed_local()));
+        }
+        checks
+    }
+
+    fn bounded<'a>(
+        &'a self,
+        silence: Level,
+        check: impl Future<Output = Vec<Finding>> + 'a,
+    ) -> Checking<'a> {
+        self.stoppable(async move {
+            timeout(self.limit, check).await.unwrap_or_else(|_| {
+                let text = format!("no answer came within {}", HumanDuration(self.limit));
+                let cure = "check that it can be reached; if it is only slow, raise --timeout";
+                vec![Finding::new(silence, text, cure)]
+            })
+        })
+    }
+
+    fn stoppable<'a>(&'a self, check: impl Future<Output = Vec<Finding>> + 'a) -> Checking<'a> {
+        let checking = self.stop.run_until_cancelled(Box::pin(check));
+        checking.map(|found| found.unwrap_or_else(|| vec![Finding::interrupted()])).boxed_local()
+    }
+}

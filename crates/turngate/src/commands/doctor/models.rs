@@ -1,0 +1,164 @@
+//! The model, its fallbacks and transcription. Only the first can fail the run.
+
+use std::time::Duration;
+
+use turngate_gateway::types::{Failure, FailureKind, ModelSettings, Settings};
+use turngate_gateway::util::text::HumanDuration;
+use turngate_model::Endpoint;
+use turngate_model::probe::{self, ToolUse, Window};
+
+use super::Case;
+use super::report::{Finding, Level, nearest_first, some_of};
+use crate::config::Transcription;
+use crate::support::text::{address, elapsed};
+
+pub(super) async fn check(
+    case: &Case<'_>,
+    index: usize,
+    (endpoint, model): (&Endpoint, &ModelSettings),
+) -> Vec<Finding> {
+    let (key, level) = match index.checked_sub(1) {
+        None => ("model".into(), Level::Fail),
+        Some(fallback) => (format!("model.fallbacks[{fallback}]"), Level::Warn),
+    };
+    let subject = format!("{} at {}", model.name, address(&endpoint.base_url));
+    let answer = match probe::ask(&case.http, endpoint, case.limit).await {
+        Ok(answer) => answer,
+        Err(failure) => {
+            let mut findings = vec![failed(level, &key, &model.name, &failure)];
+            if failure.kind == FailureKind::Permanent {
+                findings.extend(unlisted(case, endpoint, &key).await);
+            }
+            return findings;
+        }
+    };
+    let mut findings = vec![match answer.tools {
+        ToolUse::Unknown => Finding::warn(
+            format!("{subject} was still writing after {}", HumanDuration(case.limit)),
+            "choose a faster model, or raise --timeout to learn whether it calls tools",
+        ),
+        _ => Finding::ok(format!("{subject} answered in {}", elapsed(answer.took.into()))),
+    }];
+    findings.extend(tool_use(answer.tools, level, !case.config.servers.is_empty()));
+    findings.extend(pace(answer.took, &case.config.settings));
+    let window = probe::window(&case.http, endpoint).await;
+    if index == 0 {
+        case.window.set(window.map(|window| window.tokens));
+    }
+    findings.push(context(window, model.context_tokens, &key));
+    findings
+}
+
+pub(super) async fn transcription(case: &Case<'_>, config: &Transcription) -> Vec<Finding> {
+    let Transcription { base_url, api_key, name } = config;
+    let client = turngate_model::transcriber(
+        case.http.clone(),
+        base_url.clone(),
+        api_key.clone(),
+        name.clone(),
+    );
+    vec![match client.transcribe("silence.wav", "audio/wav", silence().into()).await {
+        Ok(_) => Finding::ok(format!("{name} at {} takes a recording", address(base_url))),
+        Err(failure) => failed(Level::Warn, "transcription", name, &failure),
+    }]
+}
+
+fn failed(level: Level, key: &str, name: &str, failure: &Failure) -> Finding {
+    let cure = match failure.kind {
+        FailureKind::Quota => "add credit or raise the quota at the provider".into(),
+        FailureKind::Transient => {
+            format!("check {key}.base_url, and that its server is up; then try again")
+        }
+        _ => format!("check {key}.name and {key}.base_url, and any provider or params beside them"),
+    };
+    // The adapter's cures name the first model's keys.
+    let detail = ["api_key", "base_url", "name", "params", "provider", "context_tokens"]
+        .iter()
+        .fold(failure.detail.clone(), |detail, field| {
+            detail.replace(&format!(" model.{field}"), &format!(" {key}.{field}"))
+        });
+    Finding::told(level, &format!("{name}: {detail}"), &cure)
+}
+
+/// Asked only after a refusal, since servers also answer to names that they do not list.
+async fn unlisted(case: &Case<'_>, endpoint: &Endpoint, key: &str) -> Option<Finding> {
+    let names = probe::models(&case.http, endpoint).await.ok()?;
+    if names.iter().any(|name| probe::is_same_model(name, &endpoint.name)) {
+        return None;
+    }
+    let names = nearest_first(&endpoint.name, names);
+    let cure = match names[..] {
+        [] => "it lists none at all; download or load the model there".into(),
+        _ => format!("set {key}.name to one that it does: {}", some_of(names)),
+    };
+    Some(Finding::warn(format!("the server does not list {}", endpoint.name), cure))
+}
+
+/// With MCP servers every request carries tools, so a refusal of those is as bad as any.
+fn tool_use(tools: ToolUse, refusal: Level, has_servers: bool) -> Option<Finding> {
+    const CURE: &str = "choose a model that is trained for tools; llama.cpp also needs --jinja, and \
+                        vLLM --enable-auto-tool-choice and --tool-call-parser";
+    Some(match tools {
+        ToolUse::Unknown => return None,
+        ToolUse::Calls => Finding::ok("it calls tools"),
+        ToolUse::Ignores => {
+            Finding::warn("it was told to call a tool, and answered in words", CURE)
+        }
+        ToolUse::Refuses(why) if has_servers => Finding::told(
+            refusal,
+            &format!("it refuses every request that offers tools: {why}"),
+            CURE,
+        ),
+        ToolUse::Refuses(why) => {
+            let text =
+                format!("it works only while there is no MCP server, as it refuses tools: {why}");
+            Finding::told(Level::Warn, &text, CURE)
+        }
+    })
+}
+
+/// A turn with one call makes two requests, each larger than ours.
+fn pace(took: Duration, settings: &Settings) -> Option<Finding> {
+    let timeout = settings.turn.timeout;
+    (took > timeout / 2).then(|| {
+        let text = format!(
+            "that small request took over half of turn.timeout ({})",
+            HumanDuration(timeout)
+        );
+        Finding::warn(text, "raise turn.timeout, unless the model only had to be loaded first")
+    })
+}
+
+fn context(window: Option<Window>, written: usize, key: &str) -> Finding {
+    let Some(Window { tokens, server }) = window else {
+        return Finding::ok(format!("its server tells no window; context_tokens is {written}"));
+    };
+    let told = format!("{} gives it a window of {tokens} tokens", server.name());
+    if written <= tokens {
+        return Finding::ok(format!("{told}; context_tokens is {written}"));
+    }
+    let widen = server.how_to_widen().map(|how| format!(", or {how}")).unwrap_or_default();
+    Finding::warn(
+        format!("{told}, but context_tokens is {written}, so a long conversation will not fit"),
+        format!("set {key}.context_tokens to {tokens}{widen}"),
+    )
+}
+
+/// One second, as a WAV file of 16-bit mono samples.
+fn silence() -> Vec<u8> {
+    const RATE: u32 = 16_000;
+    const BYTES: u32 = RATE * 2;
+    [
+        &b"RIFF"[..],
+        &(BYTES + 36).to_le_bytes(),
+        // The format's length, PCM and one channel.
+        b"WAVEfmt \x10\0\0\0\x01\0\x01\0",
+        &RATE.to_le_bytes(),
+        &BYTES.to_le_bytes(),
+        // Bytes and bits in a sample.
+        b"\x02\0\x10\0data",
+        &BYTES.to_le_bytes(),
+        &vec![0; BYTES as usize],
+    ]
+    .concat()
+}

@@ -1,0 +1,219 @@
+//! Each MCP server: started here once, and compared with what the service makes of it.
+
+use std::time::Duration;
+
+use turngate_api::control::State;
+use turngate_gateway::tokens_in;
+use turngate_gateway::types::{Effect, Settings, Tool, ToolPolicy};
+use turngate_gateway::util::text::HumanDuration;
+use turngate_mcp::probe::{Found, Lookup, Missed, Probe};
+use turngate_mcp::{ServerConfig, Transport};
+
+use super::Case;
+use super::report::{Finding, Level, nearest_first, some_of};
+use crate::config::mask_args;
+use crate::support::text::{command_line, counted, elapsed};
+
+pub(super) async fn check(case: &Case<'_>, server: &ServerConfig) -> Vec<Finding> {
+    let probe = Probe {
+        http: &case.http,
+        data_dir: &case.config.data_dir,
+        env: &case.account.env,
+        may_renew_login: case.service.is_stopped(),
+        limit: case.limit,
+    };
+    let (lookup, settings) = (probe.look_up(server), &case.config.settings);
+    let reach = reach(server, lookup.as_ref(), settings);
+    let outcome = probe.server(server, &case.stop).await;
+    let mut findings = match &outcome {
+        Ok(found) => {
+            case.tool_bytes.update(|bytes| bytes + prompt_bytes(&found.offered));
+            let mut findings = vec![Finding::ok(reach)];
+            findings.extend(describe(found, server, settings));
+            findings.extend(doubts(found, server, settings));
+            findings.extend(stale_timeout(case, &found.offered));
+            findings
+        }
+        Err(missed) => vec![explain(missed, server, &reach)],
+    };
+    findings.extend(in_service(case, server, outcome.is_ok(), lookup.as_ref()));
+    findings
+}
+
+/// A remote server's path is left out, since some carry their key in it.
+fn reach(server: &ServerConfig, lookup: Option<&Lookup>, settings: &Settings) -> String {
+    let (command, args) = match &server.transport {
+        Transport::Http { url, .. } => return url.origin().ascii_serialization(),
+        Transport::Stdio { command, args, .. } => (command, mask_args(args, &settings.secrets)),
+    };
+    let secrets = server.transport.secrets();
+    let line = format!("`{}`", command_line(command, args.iter().map(|arg| secrets.redact(arg))));
+    match lookup {
+        Some(Lookup { program: Some(program), searched: Some(path) }) => {
+            format!("{line}, found as {} in the PATH {}", program.display(), path.display())
+        }
+        _ => line,
+    }
+}
+
+fn describe(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Finding> {
+    let (offered, handshake) = (&found.offered, elapsed(found.handshake.into()));
+    let tokens = tokens_in(prompt_bytes(offered));
+    let mut text = format!("handshake in {handshake}; {}", counted(offered.len(), "tool"));
+    if !offered.is_empty() {
+        text = format!("{text} at about {tokens} tokens a request: {}", names(offered));
+    }
+    if let withheld @ 1.. = found.listed.len() - offered.len() {
+        text = format!("{text}; {withheld} left out by include or exclude");
+    }
+    let mut findings = vec![Finding::ok(text)];
+    let is_undeclared = |tool: &&Tool| ToolPolicy::of(tool, settings).effect == Effect::Undeclared;
+    if offered.iter().any(|tool| is_undeclared(&tool)) {
+        findings.push(Finding::warn(
+            format!(
+                "undeclared, so treated as if they may write: {}",
+                names(offered.iter().filter(is_undeclared))
+            ),
+            format!("set read_only to true or false in {}, or for each of its tools", key(server)),
+        ));
+    }
+    findings
+}
+
+/// What is written for the server, and does not do what it seems to.
+fn doubts(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Finding> {
+    let (key, mut findings) = (key(server), Vec::new());
+    if found.listed.is_empty() {
+        let cure = "check its args and env; turngate uses no prompts or resources";
+        return vec![Finding::warn("it has no tools", cure)];
+    }
+    let nearest = |name: &str| {
+        // The usual slip is the name that the model sees.
+        let name = name.split_once("__").map_or(name, |(_, own)| own);
+        let nearest = nearest_first(name, found.listed.clone()).swap_remove(0);
+        format!("use the server's own name for the tool; the nearest is {nearest}")
+    };
+    for pattern in &found.idle_patterns {
+        let text = format!("{key}.include has {pattern}, which matches none of its tools");
+        findings.push(Finding::warn(text, nearest(pattern)));
+    }
+    let written = settings.servers.get(&server.name).into_iter().flat_map(|it| &it.tools);
+    for (name, rules) in written.filter(|(name, _)| !found.listed.contains(name)) {
+        let lost = match rules.timeout {
+            Some(timeout) => {
+                format!("its timeout of {} applies to no call", HumanDuration(timeout))
+            }
+            None => "its rules apply to no call".into(),
+        };
+        let text = format!("{key}.tools.{name} names none of its tools, so {lost}");
+        findings.push(Finding::warn(text, nearest(name)));
+    }
+    if found.ready > server.connect_timeout / 2 {
+        let (ready, limit) = (elapsed(found.ready.into()), HumanDuration(server.connect_timeout));
+        let text = format!("it took {ready} to get ready, of the {limit} that it is given");
+        findings.push(Finding::warn(text, format!("raise {key}.connect_timeout")));
+    }
+    findings
+}
+
+/// A timeout that has been changed in the file, and not yet in the service.
+fn stale_timeout(case: &Case<'_>, tools: &[Tool]) -> Option<Finding> {
+    let shown = |timeout: Option<Duration>| {
+        timeout.map_or("the default".into(), |it| HumanDuration(it).to_string())
+    };
+    tools.iter().find_map(|tool| {
+        let theirs = shown(case.service.tool(&tool.name)?.timeout_ms.map(Duration::from));
+        let (ours, name) =
+            (shown(ToolPolicy::of(tool, &case.config.settings).timeout), &tool.remote_name);
+        let text =
+            format!("the timeout of {name} is {ours} in the file, but {theirs} in the service");
+        (ours != theirs).then(|| Finding::warn(text, "run `turngate reload`"))
+    })
+}
+
+fn explain(missed: &Missed, server: &ServerConfig, reach: &str) -> Finding {
+    let look = match server.transport {
+        Transport::Stdio { .. } => "run the command by hand, and check its args and env",
+        Transport::Http { .. } => "check its url, and that it is running",
+    };
+    let mut finding = match missed {
+        // What follows is the server's stderr, and no cure of ours.
+        Missed::Failed(reason) if reason.contains("it last wrote") => Finding::fail(reason, look),
+        Missed::Failed(reason) => Finding::told(Level::Fail, reason, look),
+        Missed::Silent { waited, last_words } => {
+            let limit = if *waited < server.connect_timeout {
+                format!(
+                    "--timeout, as its connect_timeout is {}",
+                    HumanDuration(server.connect_timeout)
+                )
+            } else {
+                format!("{}.connect_timeout", key(server))
+            };
+            Finding::fail(
+                format!("it was not ready within {}{last_words}", HumanDuration(*waited)),
+                format!("{look}; if it is only slow, raise {limit}"),
+            )
+        }
+        Missed::LoginDue => {
+            return Finding::ok("its login is due for renewal, which is left to the service");
+        }
+        Missed::Stopped => return Finding::interrupted(),
+    };
+    finding.text = format!("{}. Tried: {reach}", finding.text);
+    finding
+}
+
+fn in_service(
+    case: &Case<'_>,
+    server: &ServerConfig,
+    works_here: bool,
+    lookup: Option<&Lookup>,
+) -> Option<Finding> {
+    let link = case.service.server(&server.name)?;
+    let why = link.cause.as_deref().unwrap_or_default();
+    Some(match link.state {
+        State::Up if works_here => Finding::ok("the service is connected to it"),
+        State::Up => Finding::ok(
+            "the service is connected to it; its settings or environment may differ from these, or \
+             the server cannot run twice",
+        ),
+        State::Connecting => Finding::warn(
+            "the service is still waiting for it, and turns go without its tools",
+            "run this again in a moment",
+        ),
+        State::Down if works_here => {
+            let text = format!("it works in this shell, but not in the service: {why}");
+            Finding::fail(text, sandbox_cure(lookup))
+        }
+        State::Down => Finding::fail(
+            format!("it is down in the service too, which answers without it: {why}"),
+            "the service keeps trying; after a change to the file, run `turngate reload`",
+        ),
+    })
+}
+
+fn sandbox_cure(lookup: Option<&Lookup>) -> String {
+    const OPEN: &str = "open the folders that it needs, which the service's sandbox may hide, with \
+                        `turngate service install --allow-path DIR`";
+    let cure = match lookup {
+        None => "give the service this shell's proxy and certificate variables".into(),
+        Some(Lookup { program: Some(program), searched: Some(_) }) => format!(
+            "write its command as {}, since the service has a PATH of its own, and {OPEN}",
+            program.display()
+        ),
+        Some(_) => OPEN.into(),
+    };
+    format!("{cure}; after a change to the file, run `turngate reload`")
+}
+
+fn key(server: &ServerConfig) -> String {
+    format!("mcp_servers.{}", server.name)
+}
+
+fn names<'a>(tools: impl IntoIterator<Item = &'a Tool>) -> String {
+    some_of(tools.into_iter().map(|tool| &tool.remote_name))
+}
+
+fn prompt_bytes(tools: &[Tool]) -> usize {
+    tools.iter().map(Tool::prompt_bytes).sum()
+}

@@ -1,0 +1,111 @@
+//! What the file allows, but will not do what its author hopes.
+
+use std::time::Duration;
+
+use turngate_gateway::tokens_in;
+use turngate_gateway::types::{DEFAULT_ALLOWANCE, Settings};
+use turngate_gateway::util::text::HumanDuration;
+
+use super::report::Finding;
+use crate::commands::check::timeouts;
+use crate::config::Config;
+
+pub(super) fn check(config: &Config) -> Vec<Finding> {
+    let settings = &config.settings;
+    let mut findings = vec![Finding::ok(format!("{} is valid", config.path.display()))];
+    for warning in timeouts::all_warnings(config) {
+        let (text, cure) = warning.split_once("; ").unwrap_or((&warning, "change it in the file"));
+        findings.push(Finding::warn(text, cure));
+    }
+    findings.extend(cut_by_episodes(settings));
+    findings.extend(cut_default(settings));
+    findings.extend(idle_timeouts(settings));
+    findings
+}
+
+/// What the system prompt and the tools take of the window, before anybody has said a word.
+pub(super) fn overhead(
+    settings: &Settings,
+    tool_bytes: usize,
+    window: Option<usize>,
+) -> Option<Finding> {
+    let tokens = tokens_in(settings.system_prompt.len() + tool_bytes);
+    let room = settings.model.context_tokens.min(window.unwrap_or(usize::MAX));
+    let text = format!(
+        "the system prompt and the tools take about {tokens} of {room} tokens in every request"
+    );
+    let cure = "leave tools out with include or exclude, shorten the prompt, or widen the window";
+    match tokens {
+        0 => None,
+        _ if tokens > room as u64 / 2 => Some(Finding::warn(text, cure)),
+        _ => Some(Finding::ok(text)),
+    }
+}
+
+/// An episode's time limit is the one thing that cancels a call before its written timeout.
+fn cut_by_episodes(settings: &Settings) -> Vec<Finding> {
+    let of_clients = settings.clients.iter().filter_map(|(name, client)| {
+        Some((format!("http.mcp_clients.{name}.episode"), client.episode?))
+    });
+    let episodes = [("episode".into(), settings.episode)].into_iter().chain(of_clients);
+    let mut findings = Vec::new();
+    for (episode, limits) in episodes {
+        let Some(most) = limits.max_duration else { continue };
+        for (key, timeout) in written_timeouts(settings).filter(|(_, timeout)| *timeout > most) {
+            let (timeout, most) = (HumanDuration(timeout), HumanDuration(most));
+            findings.push(Finding::warn(
+                format!(
+                    "{key} is {timeout}, but cannot be honoured: {episode}.max_duration cancels \
+                     every call {most} into the episode"
+                ),
+                format!("raise {episode}.max_duration well above {timeout}"),
+            ));
+        }
+    }
+    findings
+}
+
+fn written_timeouts(settings: &Settings) -> impl Iterator<Item = (String, Duration)> {
+    settings.servers.iter().flat_map(|(name, server)| {
+        let tools = server.tools.iter().map(|(tool, rules)| (format!(".tools.{tool}"), rules));
+        [(String::new(), &server.rules)].into_iter().chain(tools).filter_map(
+            move |(tool, rules)| {
+                Some((format!("mcp_servers.{name}{tool}.timeout"), rules.timeout?))
+            },
+        )
+    })
+}
+
+fn cut_default(settings: &Settings) -> Option<Finding> {
+    let turn = &settings.turn;
+    let last_call = turn.timeout.saturating_sub(turn.reserve());
+    let applies = settings.servers.values().any(|server| server.rules.timeout.is_none());
+    (applies && last_call < DEFAULT_ALLOWANCE).then(|| {
+        let (timeout, last_call, usual) = (
+            HumanDuration(turn.timeout),
+            HumanDuration(last_call),
+            HumanDuration(DEFAULT_ALLOWANCE),
+        );
+        Finding::warn(
+            format!(
+                "turn.timeout is {timeout}, so a call with no timeout of its own gets at most \
+                 {last_call}, not the usual {usual}"
+            ),
+            "raise turn.timeout, or write a timeout for the slow tools, which is honoured in full",
+        )
+    })
+}
+
+fn idle_timeouts(settings: &Settings) -> impl Iterator<Item = Finding> {
+    let turn = settings.turn.timeout;
+    settings.models().filter_map(move |model| {
+        let idle = HumanDuration(model.idle_timeout.filter(|idle| *idle >= turn)?);
+        let text = format!(
+            "the idle_timeout of {} is {idle}, but turn.timeout ({}) ends the turn first, so a \
+             silent request is never tried again",
+            model.name,
+            HumanDuration(turn)
+        );
+        Some(Finding::warn(text, "lower idle_timeout, or raise turn.timeout"))
+    })
+}

@@ -1,0 +1,279 @@
+//! Why a turn was slow, failed or went unheard, and what to do about it.
+
+use serde::Serialize;
+use turngate_gateway::types::{EndReason, FailureKind, Limit, Millis, OutcomeKind};
+
+use super::lanes::{self, Lane};
+use super::liveness::{Gateway, Present};
+use super::step::{Kind, Outcome, Step};
+use super::summary::{Ending, Facts, Summary};
+use crate::support::text::{counted, elapsed};
+
+/// Of a quicker turn, nobody asks where the time went.
+const SLOW_MS: u64 = 2000;
+/// Telegram dates a message to the second, and clocks differ.
+const LATE_MS: u64 = 10_000;
+
+#[derive(Serialize)]
+pub(super) struct Finding {
+    pub cause: String,
+    pub cure: Option<String>,
+}
+
+struct Case<'a> {
+    turn: &'a Summary,
+    steps: &'a [Step],
+    facts: &'a Facts,
+}
+
+pub(super) fn of(turn: &Summary, steps: &[Step], facts: &Facts, present: &Present) -> Vec<Finding> {
+    let case = Case { turn, steps, facts };
+    let findings = [
+        case.delivery(),
+        case.ending(present),
+        case.limit(),
+        case.timeout(),
+        case.failed_call(),
+        case.unconnected(),
+        case.restart(),
+        case.mended_failure(),
+        case.late_arrival(),
+        case.time_sink(),
+    ];
+    findings.into_iter().flatten().collect()
+}
+
+impl Finding {
+    fn new(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), cure: None }
+    }
+
+    fn cure(self, cure: impl Into<String>) -> Self {
+        Self { cure: Some(cure.into()), ..self }
+    }
+}
+
+impl Case<'_> {
+    fn last(&self, wanted: impl Fn(Kind, Outcome) -> bool) -> Option<&Step> {
+        self.steps.iter().rfind(|step| step.outcome.is_some_and(|it| wanted(step.kind, it)))
+    }
+
+    fn delivery(&self) -> Option<Finding> {
+        let why = self.last(|kind, it| kind == Kind::Delivery && it.is_trouble()).map(because);
+        if self.facts.abandoned {
+            let cause = format!("Its ending could not be delivered{}", why.unwrap_or_default());
+            Some(Finding::new(cause).cure("Check that the bot may still write in that chat."))
+        } else if self.facts.awaits_delivery() {
+            let cause = format!("Its ending is not delivered yet{}", why.unwrap_or(".".into()));
+            Some(Finding::new(cause).cure("A running gateway keeps trying for session.catch_up."))
+        } else {
+            why.map(|why| Finding::new(format!("Its delivery was held up{why}")))
+        }
+    }
+
+    fn ending(&self, present: &Present) -> Option<Finding> {
+        Some(match self.turn.ending {
+            Ending::Answered | Ending::Command | Ending::Called => return None,
+            Ending::Failed => return self.failure(),
+            Ending::Interrupted => Finding::new("The same person's next message took over."),
+            Ending::Stopped if self.turn.author.is_none() => {
+                Finding::new("The call was never sent: its client left, or the gateway stopped.")
+            }
+            Ending::Stopped => Finding::new("/stop, /new, a reset or a loss of access ended it."),
+            Ending::Refused => Finding::new("Too many messages or endings were waiting."),
+            Ending::Unfinished => {
+                let how = if self.facts.suspended { "A shutdown" } else { "A crash or a stop" };
+                Finding::new(format!("{how} cut it off, and the gateway is not running."))
+                    .cure("Start it; a turn younger than session.catch_up then resumes.")
+            }
+            Ending::Running => match present.gateway() {
+                Gateway::Unresponsive(why) => {
+                    Finding::new(format!("The gateway does not answer on its socket: {why}."))
+                        .cure("Read its log, and restart it; the turn then resumes.")
+                }
+                _ => Finding::new("It is not over yet."),
+            },
+        })
+    }
+
+    fn failure(&self) -> Option<Finding> {
+        let last = self
+            .steps
+            .iter()
+            .rfind(|it| !matches!(it.kind, Kind::Delivery | Kind::Overtime | Kind::Wait));
+        match (last.and_then(|step| Some((step, step.outcome?))), self.facts.limit) {
+            (Some((step, Outcome::Failed(kind))), _) if kind != FailureKind::Cancelled => {
+                let cause = format!("The {} failed{}", step.label(), because(step));
+                Some(Finding { cause, cure: model_cure(kind).map(String::from) })
+            }
+            (_, Some(_)) => None,
+            (_, None) => Some(Finding::new(format!("The person was told: {}", self.facts.told))),
+        }
+    }
+
+    fn limit(&self) -> Option<Finding> {
+        let report = self.facts.report.as_ref();
+        let limit = self.facts.limit.or_else(|| report?.reason.map(Limit::Episode))?;
+        let (setting, raise) = (limit.label(), format!("Raise {}", limit.label()));
+        let reached = Finding::new(format!("It reached {setting}."));
+        let only_waited = self.steps.iter().all(|step| {
+            matches!(
+                step.kind,
+                Kind::Queue | Kind::Wait | Kind::SlotWait | Kind::Restart | Kind::Delivery
+            )
+        });
+        Some(match limit {
+            Limit::Repeats => self.barren_rounds(),
+            Limit::Time if only_waited => {
+                Finding::new("No slot came free within turn.timeout: too many turns were running.")
+                    .cure("Raise turn.max_concurrent.")
+            }
+            Limit::Time => {
+                Finding::new("It ran into turn.timeout; no call starts after 80% of it.")
+                    .cure("Raise turn.timeout to allow more.")
+            }
+            Limit::Rounds | Limit::ToolCalls | Limit::Attempts => {
+                reached.cure(format!("{raise} to allow more."))
+            }
+            Limit::UserSpend | Limit::DailySpend => {
+                reached.cure(format!("{raise}, or wait for 00:00 UTC."))
+            }
+            Limit::Episode(EndReason::Reset) => return None,
+            Limit::Episode(_) => {
+                let used = report.map(|it| {
+                    let (steps, time) = (counted(it.steps, "step"), elapsed(it.time_ms));
+                    format!(", after {steps}, {time} and {} tokens", it.tokens)
+                });
+                let (used, session) = (used.unwrap_or_default(), &self.turn.session);
+                Finding::new(format!("The episode reached {setting}{used}."))
+                    .cure(format!("{raise}, or run: turngate episode reset {session}"))
+            }
+        })
+    }
+
+    fn barren_rounds(&self) -> Finding {
+        let repeats = lanes::by_label(self.steps.iter().filter(|it| it.kind == Kind::Repeat));
+        let Some(most) = repeats.iter().max_by_key(|lane| lane.steps.len()) else {
+            return Finding::new("For two rounds no call could be sent, so it had to conclude.");
+        };
+        let (tool, times) = (most.first().name.as_deref().unwrap_or_default(), most.steps.len());
+        Finding::new(format!(
+            "The model kept repeating its calls, so the turn concluded (limit: repeats). The \
+             {} of {tool} never reached the server.",
+            counted(times, "repeat")
+        ))
+        .cure("If that tool is meant to be polled, set repeatable: true on it.")
+    }
+
+    fn timeout(&self) -> Option<Finding> {
+        let call = self.last(|kind, it| kind == Kind::Call && it == Outcome::TimedOut)?;
+        let (tool, server) = (call.name.as_deref()?, call.server.as_deref()?);
+        let overtime =
+            self.steps.iter().rfind(|it| it.kind == Kind::Overtime && it.name == call.name);
+        let sequel = match overtime {
+            Some(late) if late.outcome != Some(Outcome::Call(OutcomeKind::Unknown)) => {
+                let after = elapsed(Millis(call.took_ms + late.took_ms));
+                format!(" It was left running, and finished after {after}.")
+            }
+            Some(_) => " It was left running, and never replied.".into(),
+            None => String::new(),
+        };
+        let cause = format!("{tool} timed out{}{sequel}", because(call));
+        let cure = format!("Raise mcp_servers.{server}.timeout, or the tool's own if it has one.");
+        Some(Finding::new(cause).cure(cure))
+    }
+
+    fn failed_call(&self) -> Option<Finding> {
+        use OutcomeKind::{Denied, Error, Invalid, NotSent, Unknown};
+        let call = self.last(|kind, it| {
+            kind == Kind::Call
+                && matches!(it, Outcome::Call(Denied | Error | Invalid | NotSent | Unknown))
+        })?;
+        let finding = Finding::new(format!("{}{}", call.name.as_ref()?, because(call)));
+        let unanswered = self.last(|_, it| it == Outcome::Unanswered).is_some();
+        Some(match call.outcome? {
+            Outcome::Call(NotSent) => finding.cure("`turngate doctor` tries its server."),
+            Outcome::Call(Denied) if unanswered => finding.cure("Raise turn.approval_timeout."),
+            _ => finding,
+        })
+    }
+
+    fn unconnected(&self) -> Option<Finding> {
+        let cause = match self.facts.unconnected.as_slice() {
+            [] => return None,
+            [one] => format!("The MCP server {one} was not connected when the turn began."),
+            many => {
+                format!("The MCP servers {} were not connected when it began.", many.join(", "))
+            }
+        };
+        let cure = "`turngate doctor` says why, unless a reload was restarting it.";
+        Some(Finding::new(cause).cure(cure))
+    }
+
+    fn restart(&self) -> Option<Finding> {
+        let restart = self.last(|kind, _| kind == Kind::Restart)?;
+        let (how, lost) = (restart.outcome?.label(), elapsed(Millis(restart.took_ms)));
+        Some(Finding::new(format!("A {how} cut it off, which cost {lost}.")))
+    }
+
+    fn mended_failure(&self) -> Option<Finding> {
+        let failed = |it| matches!(it, Outcome::Failed(kind) if kind != FailureKind::Cancelled);
+        let step = self.last(|_, it| failed(it)).filter(|_| self.turn.ending != Ending::Failed)?;
+        Some(Finding::new(format!("A request to the {} failed{}", step.label(), because(step))))
+    }
+
+    fn late_arrival(&self) -> Option<Finding> {
+        (self.facts.delay.0 >= LATE_MS).then(|| {
+            Finding::new(format!(
+                "The message arrived {} after it was written: the gateway was stopped or \
+                 disconnected, or its clock is wrong.",
+                elapsed(self.facts.delay)
+            ))
+        })
+    }
+
+    fn time_sink(&self) -> Option<Finding> {
+        let whole = self.turn.took_ms.0;
+        let within = self
+            .steps
+            .iter()
+            .filter(|it| !matches!(it.kind, Kind::Repeat | Kind::Delivery | Kind::Overtime));
+        let lanes = lanes::by_label(within);
+        let lane = lanes.iter().max_by_key(|lane| lane.busy_ms()).filter(|_| whole >= SLOW_MS)?;
+        let (label, took) = (lane.first().label(), elapsed(Millis(lane.busy_ms())));
+        let cause = format!("Slowest: {label}, {took} of {}.", elapsed(Millis(whole)));
+        Some(Finding { cause, cure: wait_cure(lane).map(String::from) })
+    }
+}
+
+fn wait_cure(lane: &Lane<'_>) -> Option<&'static str> {
+    match lane.first().kind {
+        Kind::SlotWait => Some("Raise turn.max_concurrent."),
+        Kind::MemoryWait => Some("Others' large files or results were in the way; try again."),
+        Kind::Queue => Some("Explain the turn before it in this session."),
+        _ => None,
+    }
+}
+
+fn model_cure(kind: FailureKind) -> Option<&'static str> {
+    Some(match kind {
+        FailureKind::Transient => {
+            "`turngate doctor` tries it; model.fallbacks can stand in for it."
+        }
+        FailureKind::Permanent => "Check model.name and model.params with `turngate doctor`.",
+        FailureKind::Unauthorized => "Check model.api_key.",
+        FailureKind::Quota => "Add credit with the provider, or set model.fallbacks.",
+        FailureKind::Overflow => "Lower model.context_tokens to the model's real window.",
+        FailureKind::ProxyGaveUp => {
+            "The limit is the proxy's, so raise it there. The turn was not started again."
+        }
+        FailureKind::Silent => "Raise model.idle_timeout.",
+        FailureKind::Oversized => "Cap the model's output in model.params.",
+        FailureKind::NoAnswer | FailureKind::Cancelled => return None,
+    })
+}
+
+/// The end of a sentence about `step`.
+fn because(step: &Step) -> String {
+    step.detail.as_ref().map_or(".".into(), |why| format!(": {}.", why.trim_end_matches('.')))
+}

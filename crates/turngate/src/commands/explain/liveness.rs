@@ -1,0 +1,43 @@
+//! What the journal cannot tell: whether a turn without an ending is still being worked on.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use turngate_api::control::{self, AskError};
+use turngate_gateway::util::secrets::Secrets;
+
+use crate::support::runtime;
+
+pub(super) struct Present {
+    pub now: Timestamp,
+    pub secrets: Secrets,
+    data_dir: PathBuf,
+    gateway: OnceCell<Gateway>,
+}
+
+pub(super) enum Gateway {
+    Running(Vec<control::Turn>),
+    Stopped,
+    /// With the reason.
+    Unresponsive(String),
+}
+
+impl Present {
+    pub(super) fn new(data_dir: PathBuf, secrets: Secrets) -> Self {
+        Self { now: Timestamp::now(), secrets, data_dir, gateway: OnceCell::new() }
+    }
+
+    /// Asks it the first time only.
+    pub(super) fn gateway(&self) -> &Gateway {
+        self.gateway.get_or_init(|| {
+            match runtime::block_on(async { Ok(control::status(&self.data_dir).await?) }) {
+                Ok(status) => Gateway::Running(status.turns),
+                Err(error) => match error.downcast_ref() {
+                    Some(AskError::NotRunning(_)) => Gateway::Stopped,
+                    _ => Gateway::Unresponsive(error.to_string()),
+                },
+            }
+        })
+    }
+}

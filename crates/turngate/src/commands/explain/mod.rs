@@ -1,0 +1,148 @@
+//! `turngate turns` and `explain`: the journal's turns, read back for an operator.
+
+mod findings;
+mod lanes;
+mod liveness;
+mod quote;
+mod step;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod views;
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::{Args, Subcommand};
+use jiff::Timestamp;
+use turngate_gateway::types::TurnId;
+use turngate_store::{Reader, StoredTurn};
+
+use self::liveness::Present;
+use self::summary::{Account, Ending, Summary};
+use crate::config::{self, Purpose};
+use crate::support::output::Format;
+
+/// How many of the turns that an ambiguous id matches are named.
+const MAX_CANDIDATES: u32 = 8;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List the latest turns and direct calls; works with the gateway stopped
+    Turns {
+        #[command(flatten)]
+        filter: Filter,
+        /// List at most this many
+        #[arg(short = 'n', long, default_value_t = 20, value_name = "COUNT")]
+        #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
+        limit: u32,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show where a turn's time went, and why it ended; works with the gateway stopped
+    Explain {
+        /// Its id, or the beginning of it [default: the latest turn]
+        #[arg(conflicts_with = "Filter")]
+        turn: Option<String>,
+        #[command(flatten)]
+        filter: Filter,
+        /// Give every step a line of its own, however many there are
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Filter {
+    /// Only this session, such as telegram:123456789; or all of a chat or a platform, such as discord
+    #[arg(long)]
+    session: Option<String>,
+    /// Only these endings, separated by commas
+    #[arg(long, value_delimiter = ',')]
+    ending: Vec<Ending>,
+    /// Only what began in the last AGE, such as 30m, 2h or 7d
+    #[arg(long, value_name = "AGE", value_parser = config::duration)]
+    since: Option<Duration>,
+}
+
+pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
+    let data_dir = config::data_dir(path)?;
+    let reader = Reader::open(&data_dir)?;
+    // The gateway has redacted what it knew to be secret; the configuration may have gained more.
+    let secrets = config::load(path, Purpose::Serve).map(|it| it.settings.secrets);
+    let present = Present::new(data_dir, secrets.unwrap_or_default());
+    match command {
+        Command::Turns { filter, limit, format } => {
+            let turns = filter.select(&reader, &present, limit as usize)?;
+            format.show(&turns, |turns| views::list(turns, present.now, filter.none()))?;
+        }
+        Command::Explain { turn, filter, all, format } => {
+            let id = match turn {
+                Some(id) => id,
+                None => filter.select(&reader, &present, 1)?.pop().context(filter.none())?.id,
+            };
+            let account = Account::of(&find(&reader, &present, &id)?, &present);
+            format.show(&account, |account| views::explanation(account, all))?;
+        }
+    }
+    Ok(())
+}
+
+impl Filter {
+    /// The latest first.
+    fn select(&self, reader: &Reader, present: &Present, most: usize) -> Result<Vec<Summary>> {
+        if let Some(name) = &self.session
+            && reader.sessions_named(name)?.is_empty()
+        {
+            bail!("there is no session {name}. `turngate turns` shows their names");
+        }
+        let since = self.since.and_then(|age| present.now.checked_sub(age).ok());
+        let wants = |ending| self.ending.is_empty() || self.ending.contains(&ending);
+        let mut turns = Vec::new();
+        reader.visit_turns(self.session.as_deref(), since.unwrap_or(Timestamp::MIN), |turn| {
+            if turn.ending().is_none_or(|kind| wants(kind.into())) {
+                let summary = Account::of(&turn, present).summary;
+                turns.extend(wants(summary.ending).then_some(summary));
+            }
+            if turns.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        Ok(turns)
+    }
+
+    fn none(&self) -> &'static str {
+        if self.session.is_none() && self.ending.is_empty() && self.since.is_none() {
+            "The journal has no turns. If someone wrote and was not heard, run `turngate doctor`."
+        } else {
+            "No turn matches."
+        }
+    }
+}
+
+fn find(reader: &Reader, present: &Present, typed: &str) -> Result<StoredTurn> {
+    // As it may be copied from a chat, `(turn 3f9a41c0)`, or from the log, `turn=3f9a41c07be52`.
+    let digits = typed.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let digits: Vec<_> = digits.filter(|word| !word.eq_ignore_ascii_case("turn")).collect();
+    let Some(ids) = TurnId::beginning_with(&digits.join(" ")) else {
+        bail!(
+            "{typed:?} is no turn's id, which is up to 13 hexadecimal digits, as in 3f9a41c0. For \
+             a session's latest turn, use --session"
+        );
+    };
+    let mut found = reader.turns_among(&ids, MAX_CANDIDATES)?;
+    if found.len() > 1 {
+        let turns: Vec<_> = found.iter().map(|turn| Account::of(turn, present).summary).collect();
+        let candidates = views::candidates(&turns, present.now).join("\n");
+        bail!("{typed} is ambiguous. Give more digits; the latest that match are:\n{candidates}");
+    }
+    found.pop().with_context(|| {
+        format!(
+            "no turn's id begins with {typed}. `turngate turns` lists them; an old one may have \
+             been erased"
+        )
+    })
+}

@@ -1,0 +1,179 @@
+//! Turns, as lines for a person.
+
+use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
+use jiff::Timestamp;
+use turngate_gateway::types::{Cost, Millis};
+use turngate_gateway::util::text::printable;
+
+use super::findings::Finding;
+use super::lanes::{self, Lane};
+use super::step::{Kind, Outcome, Step};
+use super::summary::{Account, Ending, Summary};
+use crate::support::output::Line;
+use crate::support::text::{self, counted, elapsed, listing, table};
+
+/// A classic terminal, less a line for the command and one for the next prompt.
+const COLUMNS: usize = 80;
+const ROWS: usize = 22;
+const FEWEST_LANES: usize = 5;
+const LABEL_COLUMNS: usize = 31;
+const BAR_COLUMNS: u64 = 26;
+const TIME_COLUMNS: usize = 6;
+const LISTED_TEXT_COLUMNS: usize = 30;
+/// `--json` has the whole of it.
+const MAX_FINDING_LINES: usize = 4;
+
+pub(super) fn list(turns: &[Summary], now: Timestamp, none: &str) -> Vec<String> {
+    let rows = turns.iter().map(|turn| {
+        let undelivered = if turn.delivered == Some(false) { ", undelivered" } else { "" };
+        [
+            turn.short_id.clone(),
+            age(turn, now),
+            turn.ending.label() + undelivered,
+            elapsed(turn.took_ms),
+            turn.calls.to_string(),
+            turn.limit.unwrap_or("-").into(),
+            turn.session.clone(),
+            clip(&turn.text, LISTED_TEXT_COLUMNS),
+        ]
+    });
+    let heading = ["TURN", "AGE", "ENDING", "TOOK", "CALLS", "LIMIT", "SESSION", "MESSAGE"];
+    listing(heading, rows, none)
+}
+
+pub(super) fn candidates(turns: &[Summary], now: Timestamp) -> Vec<String> {
+    table(turns.iter().map(|turn| {
+        let age = format!("{} ago", age(turn, now));
+        [format!("  {}", turn.id), age, turn.ending.label(), turn.session.clone()]
+    }))
+}
+
+fn age(turn: &Summary, now: Timestamp) -> String {
+    let seconds = u64::try_from(now.duration_since(turn.began_at).as_secs()).unwrap_or(0);
+    elapsed(Millis(seconds.max(1) * 1000))
+}
+
+pub(super) fn explanation(Account { summary, steps, findings }: &Account, all: bool) -> Vec<Line> {
+    let (heading, totals) = (heading(summary), Line::from(totals(summary)));
+    let mut findings: Vec<_> = findings.iter().map(finding).collect();
+    // Besides the heading: two blank lines, the totals, and a note of what is left out.
+    let room = if all { usize::MAX } else { ROWS - heading.len() - 4 };
+    let height = |findings: &[Vec<Line>]| findings.iter().map(Vec::len).sum::<usize>();
+    let mut left_out = false;
+    while height(&findings) + steps.len().min(FEWEST_LANES) > room {
+        left_out = findings.pop().is_some();
+    }
+    let lanes = lanes::fit(steps, room - height(&findings));
+    left_out |= lanes.iter().map(|lane| lane.steps.len()).sum::<usize>() < steps.len();
+
+    let whole = steps.iter().map(Step::end_ms).max().unwrap_or(0).max(1);
+    let mut screen = heading;
+    screen.push(Line::default());
+    screen.extend(lanes.iter().map(|lane| bar_line(lane, whole)));
+    screen.extend([Line::default(), totals]);
+    screen.extend(findings.into_iter().flatten());
+    screen.extend(left_out.then(|| "There is more than fits here; --all shows it.".into()));
+    screen
+}
+
+fn heading(turn: &Summary) -> Vec<Line> {
+    let colour = match turn.ending {
+        Ending::Answered | Ending::Command | Ending::Called => Style::new().green(),
+        Ending::Failed | Ending::Refused | Ending::Unfinished => Style::new().red(),
+        Ending::Interrupted | Ending::Stopped | Ending::Running => Style::new().yellow(),
+    };
+    let link = if turn.ending == Ending::Running { "for" } else { "after" };
+    let asked = match &turn.author {
+        Some(author) => format!("{author}: {}", turn.text),
+        None => format!("A direct call of {}, through /mcp", turn.text),
+    };
+    vec![
+        Line::from(format!("Turn {}: ", turn.id))
+            .and_styled(&colour.bold(), turn.ending.label())
+            .and(format!(" {link} {}", elapsed(turn.took_ms))),
+        format!("{} in {}", turn.began_at.strftime("%F %T UTC"), turn.session).into(),
+        clip(&asked, COLUMNS).into(),
+    ]
+}
+
+fn bar_line(lane: &Lane<'_>, whole_ms: u64) -> Line {
+    let step = lane.first();
+    let times = match lane.steps.len() {
+        1 => String::new(),
+        count => format!(" x{count}"),
+    };
+    let label = clip(&step.label(), LABEL_COLUMNS - times.len()) + &times;
+    let colour = match step.kind {
+        _ if lane.is_trouble() => Style::new().red(),
+        Kind::Model | Kind::Summary => Style::new().blue(),
+        Kind::Call | Kind::Repeat | Kind::Overtime => Style::new().cyan(),
+        Kind::Delivery => Style::new().green(),
+        _ => Style::new().yellow(),
+    };
+    let mut row = Line::from(pad_str(&label, LABEL_COLUMNS + 1, Alignment::Left, None));
+    for run in bar(lane, whole_ms).chunk_by(PartialEq::eq) {
+        let style = if run[0] == '·' { &Style::new().dim() } else { &colour };
+        row = row.and_styled(style, String::from_iter(run));
+    }
+    let (took, outcome) =
+        (elapsed(Millis(lane.busy_ms())), step.outcome.map_or("", Outcome::label));
+    row.and(format!(" {took:>TIME_COLUMNS$}  {outcome}").trim_end())
+}
+
+/// A thin mark stands for a step that is too short for a column.
+fn bar(lane: &Lane<'_>, whole_ms: u64) -> Vec<char> {
+    let column_of = |ms: u64| ms.saturating_mul(BAR_COLUMNS) / whole_ms;
+    let cell = |column| {
+        let first = |step: &Step| column_of(step.start_ms).min(BAR_COLUMNS - 1);
+        let fills = |step: &&Step| {
+            column_of(step.took_ms) > 0 && (first(step)..column_of(step.end_ms())).contains(&column)
+        };
+        if lane.steps.iter().any(fills) {
+            '█'
+        } else if lane.steps.iter().any(|step| first(step) == column) {
+            '|'
+        } else {
+            '·'
+        }
+    };
+    (0..BAR_COLUMNS).map(cell).collect()
+}
+
+fn totals(turn: &Summary) -> String {
+    let counts = [(turn.rounds, "round"), (turn.calls, "call"), (turn.repeats, "repeat")];
+    let counts = counts.map(|(count, noun)| counted(count, noun)).join(", ");
+    let cost =
+        if turn.cost == Cost::ZERO { String::new() } else { format!("; cost {}", turn.cost) };
+    format!("{counts}; {} tokens in, {} out{cost}", turn.tokens_in, turn.tokens_out)
+}
+
+fn finding(Finding { cause, cure }: &Finding) -> Vec<Line> {
+    let causes = wrap(cause)
+        .into_iter()
+        .enumerate()
+        .map(|(number, text)| Line::from(if number == 0 { "* " } else { "  " }).and(text));
+    let cures = cure.iter().flat_map(|cure| wrap(cure));
+    causes
+        .chain(cures.map(|text| Line::from("  ").and_styled(&Style::new().bold(), text)))
+        .collect()
+}
+
+fn wrap(text: &str) -> Vec<String> {
+    let width = COLUMNS - 2;
+    let mut lines = text::wrap(text, width);
+    if lines.len() > MAX_FINDING_LINES {
+        let rest = lines.split_off(MAX_FINDING_LINES - 1).join(" ");
+        lines.push(rest);
+    }
+    lines.iter().map(|line| clip(line, width)).collect()
+}
+
+/// Escapes are spelled out first, so that they count toward the width.
+fn clip(text: &str, columns: usize) -> String {
+    let text = printable(text, &[]);
+    if measure_text_width(&text) <= columns {
+        text
+    } else {
+        truncate_str(&text, columns, "…").into()
+    }
+}

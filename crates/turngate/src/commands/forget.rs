@@ -1,0 +1,131 @@
+//! `turngate forget`: erases conversations, through the gateway if one is running.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Error, Result, anyhow, bail};
+use clap::ArgGroup;
+use tokio::time::{Instant, sleep};
+use turngate_api::control::{self, AskError, Forgotten, Reply, Request, State};
+use turngate_gateway::ports::Journal;
+use turngate_gateway::types::SessionId;
+use turngate_gateway::util::text::HumanDuration;
+use turngate_store::{Reader, Store};
+
+use crate::config;
+use crate::support::output::{self, Format};
+use crate::support::runtime;
+
+const MAX_NAMED: usize = 20;
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// Erasing takes as long as the session is large, so only a gateway in trouble is given up on.
+const MAX_TROUBLE: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("target").required(true))]
+pub(crate) struct Args {
+    /// Such as telegram:123456789; `turngate turns` shows the names
+    #[arg(group = "target")]
+    session: Option<String>,
+    /// Every session that this person wrote in, shared ones too: 123456789 or telegram:123456789
+    #[arg(long, group = "target", value_name = "ID")]
+    user: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(crate) fn run(path: Option<&Path>, Args { session, user, format }: Args) -> Result<()> {
+    let data_dir = config::data_dir(path)?;
+    let reader = Reader::open(&data_dir)?;
+    let sessions = match (&session, &user) {
+        (_, Some(who)) => match who.split_once(':') {
+            Some((platform, id)) => reader.sessions_of(Some(platform), id)?,
+            None => reader.sessions_of(None, who)?,
+        },
+        (session, None) => session.iter().map(SessionId::new).collect(),
+    };
+    // The name of a group also stands for its people's sessions, which are never erased unasked.
+    let mut related = session.as_ref().map_or(Ok(Vec::new()), |it| reader.sessions_named(it))?;
+    related.retain(|other| !sessions.contains(other));
+    // An open reader could keep the erased text in the write-ahead log.
+    drop(reader);
+    let mut erased = runtime::block_on(erase(&data_dir, sessions))?;
+    erased.retain(|it| it.entries > 0);
+    if !related.is_empty() {
+        let names: Vec<_> = related.iter().take(MAX_NAMED).map(SessionId::as_str).collect();
+        let kept = format!("{} related sessions are kept: {}", related.len(), names.join(", "));
+        if erased.is_empty() {
+            bail!("that names no single session, so nothing was erased. {kept}");
+        }
+        output::note(&format!("warning: {kept}"));
+    }
+    if erased.is_empty() {
+        let target = user.map_or(session.unwrap_or_default(), |who| format!("the user {who}"));
+        bail!("nothing is stored for {target}. `turngate turns` shows the sessions");
+    }
+    let line = |it: &Forgotten| format!("Erased {} ({} journal entries).", it.session, it.entries);
+    Ok(format.show(&erased, |erased| erased.iter().map(line).collect())?)
+}
+
+async fn erase(data_dir: &Path, sessions: Vec<SessionId>) -> Result<Vec<Forgotten>> {
+    // One that fails must not leave the rest stored.
+    let mut outcomes = Vec::new();
+    for session in sessions {
+        outcomes.push(erase_one(data_dir, &session).await);
+    }
+    outcomes.into_iter().collect()
+}
+
+async fn erase_one(data_dir: &Path, session: &SessionId) -> Result<Forgotten> {
+    let request = Request::Forget { session: session.to_string() };
+    let reply = tokio::select! {
+        reply = control::ask_without_limit(data_dir, &request) => reply,
+        trouble = watch_gateway(data_dir, session) => return Err(trouble),
+    };
+    match reply {
+        Ok(Reply::Forgotten(forgotten)) => Ok(forgotten),
+        Ok(other) => bail!("the gateway replied to something else: {other:?}"),
+        Err(AskError::NotRunning(_)) => erase_while_stopped(data_dir, session).await,
+        Err(error @ AskError::Broken(..)) => {
+            bail!("{error}. The gateway finishes erasing when it next starts")
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Returns once the gateway has been frozen, or unable to write, for too long.
+async fn watch_gateway(data_dir: &Path, session: &SessionId) -> Error {
+    sleep(LOOK_EVERY).await;
+    output::note(&format!("Erasing {session} takes a while…"));
+    let mut last_sound = Instant::now();
+    loop {
+        let trouble = match control::status(data_dir).await {
+            Ok(status) if matches!(status.journal.state, State::Up) => None,
+            Ok(status) => {
+                // The session's work cannot even be stopped until the waiting writes have gone in.
+                turngate_store::release_reserve(data_dir);
+                Some(status.journal.cause.unwrap_or_default())
+            }
+            Err(error) => Some(error.to_string()),
+        };
+        match trouble {
+            None => last_sound = Instant::now(),
+            Some(cause) if last_sound.elapsed() > MAX_TROUBLE => {
+                return anyhow!(
+                    "the gateway has been in trouble for {} ({cause}), and may yet erase \
+                     {session}. To be sure, stop it and run this again",
+                    HumanDuration(MAX_TROUBLE)
+                );
+            }
+            Some(_) => {}
+        }
+        sleep(LOOK_EVERY).await;
+    }
+}
+
+async fn erase_while_stopped(data_dir: &Path, session: &SessionId) -> Result<Forgotten> {
+    let store = Store::open_to_forget(data_dir)?;
+    let entries = store.forget(session).await;
+    store.close().await;
+    Ok(Forgotten { session: session.to_string(), entries: entries? })
+}

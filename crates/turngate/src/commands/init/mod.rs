@@ -1,0 +1,173 @@
+//! `turngate init`: asks for a model and a bot, tries each, and writes the configuration.
+//!
+//! An answer comes from a flag or, at a terminal, from a question. Answers gather in a `Draft`,
+//! which is only ever understood through the real loader. Nothing is written before the last one.
+
+mod args;
+mod draft;
+mod files;
+mod model;
+mod operator;
+mod pasted;
+mod platform;
+mod terminal;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use turngate_api::control::{self, AskError};
+
+pub(crate) use self::args::Args;
+use self::draft::Draft;
+use self::files::Files;
+use self::terminal::Terminal;
+use crate::commands::service;
+use crate::config::{self, Purpose};
+use crate::support::{output, runtime, text};
+
+/// Somebody is at a terminal, and there is no configuration.
+pub(crate) fn is_first_run(given: Option<&Path>) -> bool {
+    given.is_none() && config::locate(None).is_err() && terminal::is_attended()
+}
+
+pub(crate) fn offer(given: Option<&Path>) -> Result<()> {
+    let terminal = Terminal::new(true)?;
+    if !terminal.confirm("turngate has no configuration yet. Set one up now?", true)? {
+        config::locate(given)?;
+        return Ok(());
+    }
+    set_up(&terminal, given, &Args::default())
+}
+
+pub(crate) fn run(given: Option<&Path>, args: &Args) -> Result<()> {
+    let terminal = Terminal::new(terminal::is_attended() && !args.no_input)?;
+    set_up(&terminal, given, args)
+}
+
+/// What the steps share.
+struct Setup<'a> {
+    terminal: &'a Terminal,
+    args: &'a Args,
+    files: Files,
+    /// A gateway runs on the configuration that is being replaced.
+    running: bool,
+}
+
+fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> {
+    let path = config::place_for_new(given)?;
+    if given.is_none() && path != Path::new(config::SYSTEM_FILE) && service::system_has_unit() {
+        terminal::warn("This sets turngate up for you alone. For its service: sudo turngate init");
+    }
+    let files = Files::claim(terminal, &path, args.force)?;
+    let in_use = folder_in_use(&path);
+    let setup = Setup { terminal, args, files, running: in_use.is_some() };
+    let mut draft = Draft::new(&path, args.data_dir.as_deref())?;
+    let platforms = platform::given(&setup)?;
+    if platforms.iter().all(|it| it.token.is_none()) && !terminal.asks {
+        bail!(
+            "no bot was given, and there is no terminal to ask at; set TELEGRAM_BOT_TOKEN or \
+             DISCORD_BOT_TOKEN, or see `turngate init --help`"
+        );
+    }
+    model::settle(&setup, &mut draft)?;
+    platform::settle_all(&setup, &mut draft, platforms)?;
+
+    let wrote = setup.files.write(terminal, &draft)?;
+    terminal::heading("Done");
+    for line in wrote {
+        terminal::good(&line);
+    }
+    for (name, value) in draft.render().variables {
+        if std::env::var(name).is_ok_and(|set| set != value) {
+            terminal::warn(&format!(
+                "{name} is set to something else in this shell, which wins over the file: unset it"
+            ));
+        }
+    }
+    let written = setup.files.load(&draft)?;
+    written.warnings.iter().for_each(|warning| terminal::warn(warning));
+    let gateway = match in_use {
+        None => Gateway::Stopped,
+        Some(_) if path != Path::new(config::SYSTEM_FILE) || !service::system_has_unit() => {
+            Gateway::ByHand
+        }
+        Some(folder) => Gateway::Service { moves: folder != written.data_dir },
+    };
+    let next = text::table(next_commands(&path, draft.purpose(), gateway));
+    let next = next.iter().map(|line| format!("  {line}"));
+    Ok(output::print([String::new(), "Next:".into()].into_iter().chain(next))?)
+}
+
+/// The data folder of the gateway that runs on this file, if one does.
+fn folder_in_use(path: &Path) -> Option<PathBuf> {
+    let data_dir = config::data_dir(Some(path)).ok()?;
+    let reply = runtime::block_on(async { Ok(control::status(&data_dir).await) });
+    (!matches!(reply, Ok(Err(AskError::NotRunning(_))))).then_some(data_dir)
+}
+
+/// What runs on the configuration that has been replaced.
+#[derive(Clone, Copy)]
+enum Gateway {
+    Stopped,
+    ByHand,
+    /// The system's. Only an install opens its sandbox to a data folder that `moves`.
+    Service {
+        moves: bool,
+    },
+}
+
+fn next_commands(path: &Path, purpose: Purpose, gateway: Gateway) -> Vec<[String; 2]> {
+    let system = path == Path::new(config::SYSTEM_FILE);
+    let sudo = if system { "sudo " } else { "" };
+    let found = config::locate(None).is_ok_and(|usual| usual == path);
+    let flag = if found { String::new() } else { format!(" --config {}", shell_word(path)) };
+    let ours =
+        |command: &str, what: &str| [format!("{sudo}turngate{command}{flag}"), format!("# {what}")];
+    if purpose == Purpose::Terminal {
+        return vec![ours(" chat", "talk to the model here")];
+    }
+    let doctor = ours(" doctor", "check everything");
+    match gateway {
+        Gateway::Service { moves: true } => {
+            vec![ours(" service install", "with its former options, for the new data_dir"), doctor]
+        }
+        Gateway::Service { moves: false } => {
+            vec![doctor, ["sudo systemctl restart turngate", "# use the new files"].map(Into::into)]
+        }
+        Gateway::ByHand => {
+            vec![doctor, ours("", "once you have stopped the gateway that is running")]
+        }
+        Gateway::Stopped if system => {
+            vec![doctor, ours(" service install", "start the bot, now and at boot")]
+        }
+        Gateway::Stopped => vec![
+            doctor,
+            ours("", "run the bot here"),
+            ours(" service install --user", "or as a service"),
+        ],
+    }
+}
+
+fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter)) {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_service_whose_data_folder_moves_is_installed_again_and_not_restarted() {
+        for moves in [true, false] {
+            let (path, service) = (Path::new(config::SYSTEM_FILE), Gateway::Service { moves });
+            let next = next_commands(path, Purpose::Serve, service).concat().concat();
+            assert_eq!(next.contains("sudo turngate service install"), moves, "{next}");
+            assert_eq!(next.contains("systemctl restart"), !moves, "{next}");
+        }
+    }
+}

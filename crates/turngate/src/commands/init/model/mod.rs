@@ -1,0 +1,222 @@
+//! The model: its server, key and name, a live request, and its window.
+
+mod questions;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use turngate_gateway::types::{Failure, FailureKind};
+use turngate_gateway::util::text::HumanDuration;
+use turngate_model::Endpoint;
+use turngate_model::probe::{self, Answer, ToolUse, Window};
+
+use self::questions::{ask_address, ask_key, ask_name, ask_server, has_own_server};
+use super::draft::{Draft, KEY_VARIABLE};
+use super::files::Files;
+use super::terminal::{self, Remedy, Terminal};
+use super::{Setup, pasted};
+use crate::support::http_client;
+
+/// A local server may first have to load the model.
+const ANSWER_LIMIT: Duration = Duration::from_mins(2);
+/// A few tools' schemas and one result fill a window below this.
+const SMALL_WINDOW: usize = 16_000;
+/// Stands in while the server is asked for its models' names.
+const NO_NAME: &str = "?";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Address,
+    Server,
+    Key,
+    Name,
+}
+
+/// A check that failed.
+struct Trouble {
+    cause: String,
+    /// None if the loader refuses the answers, which then cannot be kept.
+    kind: Option<FailureKind>,
+}
+
+pub(super) fn settle(setup: &Setup, draft: &mut Draft) -> Result<()> {
+    let Setup { terminal, args, .. } = setup;
+    let name = args.model.as_deref().map(pasted::text);
+    if !terminal.asks {
+        name.as_ref()
+            .context("no model was given, and there is no terminal to ask at; add --model")?;
+    }
+    terminal::heading("Model");
+    draft.model.provider.clone_from(&args.provider);
+    draft.model.base_url = args.base_url.as_deref().map(pasted::address);
+    draft.model.name = name.unwrap_or_else(|| NO_NAME.into());
+    if terminal.asks && args.provider.is_none() && args.base_url.is_none() {
+        ask_server(terminal, draft)?;
+    }
+    let given =
+        Files::given_secret(args.api_key.as_deref(), args.api_key_file.as_deref(), KEY_VARIABLE)?;
+    match given
+        .map_or_else(|| setup.files.stored_secret(terminal, KEY_VARIABLE), |it| Ok(Some(it)))?
+    {
+        Some(key) => draft.model.key = key,
+        None if terminal.asks => ask_key(terminal, draft)?,
+        None => {}
+    }
+
+    let window = loop {
+        let trouble = match attempt(setup, draft)? {
+            Ok(window) => break window,
+            Err(trouble) => trouble,
+        };
+        match terminal.remedy(&trouble.cause, trouble.changes(draft), trouble.kind.is_some())? {
+            Remedy::Change(Part::Address) => {
+                let earlier = draft.model.base_url.take().unwrap_or_default();
+                draft.model.base_url = Some(ask_address(terminal, &earlier)?);
+            }
+            Remedy::Change(Part::Server) => {
+                ask_server(terminal, draft)?;
+                // The old key was not meant for the new host.
+                ask_key(terminal, draft)?;
+            }
+            Remedy::Change(Part::Key) => ask_key(terminal, draft)?,
+            Remedy::Change(Part::Name) => draft.model.name = NO_NAME.into(),
+            Remedy::Retry => {}
+            Remedy::Keep => {
+                if draft.model.name == NO_NAME {
+                    draft.model.name = ask_name(terminal, &[])?;
+                }
+                break None;
+            }
+        }
+    };
+    let written = args.context_tokens.and_then(|count| count.get().try_into().ok());
+    draft.model.context_tokens = written.or(window.map(|window| window.tokens));
+    tell_window(window, written);
+    Ok(())
+}
+
+/// Asks for the name where there is none yet, and then the model for an answer.
+fn attempt(setup: &Setup, draft: &mut Draft) -> Result<Result<Option<Window>, Trouble>> {
+    let (terminal, live) = (setup.terminal, !setup.args.no_check);
+    if draft.model.name == NO_NAME {
+        let listed = live.then(|| check(terminal, draft, "Asking for its models", &probe::models));
+        let names = match listed {
+            Some(Ok(names)) => names,
+            // Not every server has a list.
+            None | Some(Err(Trouble { kind: Some(FailureKind::Permanent), .. })) => Vec::new(),
+            Some(Err(trouble)) => return Ok(Err(trouble)),
+        };
+        draft.model.name = ask_name(terminal, &names)?;
+    }
+    if !live {
+        return Ok(draft.load().map(|_| None).map_err(Trouble::refused));
+    }
+    let ask = async |http: &reqwest::Client, endpoint: &Endpoint| {
+        let answer = probe::ask(http, endpoint, ANSWER_LIMIT).await?;
+        Ok((answer, probe::window(http, endpoint).await))
+    };
+    let waiting = format!("Asking {} a first question", draft.model.name);
+    Ok(check(terminal, draft, &waiting, &ask).map(|(answer, window)| {
+        tell_answer(&draft.model.name, &answer);
+        window
+    }))
+}
+
+/// Tries the address as it was given, and then with the `/v1` that people leave off.
+fn check<T>(
+    terminal: &Terminal,
+    draft: &mut Draft,
+    waiting: &str,
+    request: &impl AsyncFn(&reqwest::Client, &Endpoint) -> Result<T, Failure>,
+) -> Result<T, Trouble> {
+    let once = |draft: &Draft| {
+        let config = draft.load().map_err(Trouble::refused)?;
+        let outcome = terminal.wait(waiting, async |_| {
+            let http = http_client::general().map_err(|error| format!("{error:#}"))?;
+            Ok(request(&http, &config.models[0]).await)
+        });
+        let outcome = outcome.unwrap_or_else(|why| Err(Failure::new(FailureKind::Cancelled, why)));
+        outcome.map_err(|Failure { kind, detail, .. }| Trouble {
+            cause: config.settings.secrets.redact(&detail).into(),
+            kind: Some(kind),
+        })
+    };
+    let first = once(draft);
+    let may_be_astray = first
+        .as_ref()
+        .is_err_and(|it| matches!(it.kind, Some(FailureKind::Permanent | FailureKind::Transient)));
+    let longer = draft.model.base_url.as_deref().and_then(pasted::with_v1);
+    let Some(longer) = longer.filter(|_| may_be_astray) else { return first };
+    let mut other = draft.clone();
+    other.model.base_url = Some(longer);
+    let second = once(&other);
+    // A refused key shows as well that the API is there.
+    if second.as_ref().is_err_and(|it| it.kind != Some(FailureKind::Unauthorized)) {
+        return first;
+    }
+    terminal::good("The server's API is under /v1, so that was added to its address");
+    *draft = other;
+    second
+}
+
+impl Trouble {
+    fn refused(cause: String) -> Self {
+        Self { cause, kind: None }
+    }
+
+    /// The likeliest first.
+    fn changes(&self, draft: &Draft) -> Vec<(&'static str, Part)> {
+        let mut changes = vec![
+            ("Type the address again", Part::Address),
+            ("Choose another server", Part::Server),
+            ("Type the key again", Part::Key),
+            ("Choose another model", Part::Name),
+        ];
+        changes.retain(|(_, part)| match part {
+            Part::Address => has_own_server(draft),
+            Part::Name => draft.model.name != NO_NAME,
+            Part::Server | Part::Key => true,
+        });
+        let likeliest = match self.kind {
+            Some(FailureKind::Unauthorized | FailureKind::Quota) => Part::Key,
+            Some(FailureKind::Permanent | FailureKind::NoAnswer) => Part::Name,
+            None if self.cause.starts_with("model.api_key") => Part::Key,
+            _ => Part::Address,
+        };
+        changes.sort_by_key(|(_, part)| *part != likeliest);
+        changes
+    }
+}
+
+fn tell_answer(name: &str, answer: &Answer) {
+    let answered = format!("{name} answered in {}", HumanDuration(answer.took));
+    match answer.tools {
+        ToolUse::Calls => terminal::good(&format!("{answered}, and calls tools")),
+        ToolUse::Unknown => terminal::good(&answered),
+        ToolUse::Ignores => {
+            terminal::good(&answered);
+            terminal::warn(
+                "It did not call the tool that it was told to: it may be fit only for chat",
+            );
+        }
+        ToolUse::Refuses(_) => {
+            terminal::good(&answered);
+            terminal::warn("Its server refuses requests with tools: `turngate doctor` says why");
+        }
+    }
+}
+
+fn tell_window(window: Option<Window>, written: Option<usize>) {
+    let Some(Window { tokens, server }) = window else {
+        if written.is_none() {
+            terminal::warn("Its window is not known: set model.context_tokens if it is not 128000");
+        }
+        return;
+    };
+    terminal::good(&format!("Its window is {tokens} tokens, says {}", server.name()));
+    if written.is_some_and(|written| written > tokens) {
+        terminal::warn("--context-tokens is more than that, so long conversations will suffer");
+    } else if let Some(how) = server.how_to_widen().filter(|_| tokens < SMALL_WINDOW) {
+        terminal::warn(&format!("That is little for tools: {how}, and raise model.context_tokens"));
+    }
+}

@@ -1,0 +1,14 @@
+//! One module for each command or family of commands, and the exit codes that they share.
+
+pub(crate) mod chat;
+pub(crate) mod check;
+pub(crate) mod control;
+pub(crate) mod doctor;
+pub(crate) mod exit;
+pub(crate) mod explain;
+pub(crate) mod forget;
+pub(crate) mod init;
+pub(crate) mod login;
+pub(crate) mod manual;
+pub(crate) mod run;
+pub(crate) mod service;

@@ -1,0 +1,181 @@
+//! `turngate service`: puts the unit in `deploy/` to work for this binary and configuration.
+
+mod account;
+mod files;
+mod manager;
+mod unit;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand, ValueHint};
+use etcetera::BaseStrategy;
+use etcetera::base_strategy::Xdg;
+
+use self::files::Files;
+use self::manager::Manager;
+use self::unit::Service;
+use crate::config::{self, SYSTEM_DATA};
+use crate::support::output;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Install the service for this binary and configuration, and start it now and at every boot
+    Install(Install),
+    /// Stop and remove the service; the configuration and the data stay
+    Uninstall(Target),
+}
+
+#[derive(Args)]
+pub(crate) struct Target {
+    /// Your own service, which needs no root and has no sandbox, instead of the system's
+    #[arg(long)]
+    user: bool,
+    /// Set aside, as a .bak file, a unit that was written or changed by hand
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Install {
+    #[command(flatten)]
+    target: Target,
+    /// Let MCP servers read and write this folder; may be repeated
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    allow_path: Vec<PathBuf>,
+    /// Print the unit, and change nothing
+    #[arg(long)]
+    print: bool,
+}
+
+impl Target {
+    fn manager(&self) -> Manager {
+        if self.user { Manager::User } else { Manager::System }
+    }
+}
+
+pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
+    match command {
+        Command::Install(args) if args.print => {
+            let unit = describe(path, &args)?.unit(args.target.manager())?;
+            Ok(output::print_file(unit.as_bytes())?)
+        }
+        Command::Install(args) => install(path, &args),
+        Command::Uninstall(target) => uninstall(&target),
+    }
+}
+
+pub(crate) fn system_has_unit() -> bool {
+    Files::of(Manager::System).is_ok_and(|files| files.has_unit())
+}
+
+fn install(path: Option<&Path>, args: &Install) -> Result<()> {
+    let manager = args.target.manager();
+    manager.reach()?;
+    let service = describe(path, args)?;
+    let files = Files::of(manager)?;
+    let (file, text) = if files.packaged {
+        (&files.drop_in, service.drop_in()?)
+    } else {
+        (&files.unit, service.unit(manager)?)
+    };
+    files.ensure_ours(args.target.force)?;
+    if manager == Manager::System {
+        account::prepare(&service)?;
+    }
+    files.replace(file, &text)?;
+    manager.systemctl(&["daemon-reload"])?;
+    manager.systemctl(&["enable", unit::NAME])?;
+    manager.restart()?;
+
+    let (config, flag) = (service.config.display(), manager.flag());
+    output::note(&format!("turngate is running with {config}."));
+    output::note(&format!("Follow its log with: journalctl {flag}-fu turngate"));
+    if manager == Manager::User {
+        output::note("To run it from boot and after you log out: loginctl enable-linger");
+    }
+    Ok(())
+}
+
+fn uninstall(target: &Target) -> Result<()> {
+    let manager = target.manager();
+    manager.reach()?;
+    let files = Files::of(manager)?;
+    if !files.has_unit() {
+        output::note(match manager {
+            Manager::System => "The system has no turngate service. For your own, add --user.",
+            Manager::User => "You have no turngate service. For the system's, leave out --user.",
+        });
+        return Ok(());
+    }
+    files.ensure_ours(target.force)?;
+    manager.systemctl(&["disable", "--now", unit::NAME])?;
+    files.remove()?;
+    manager.systemctl(&["daemon-reload"])?;
+    output::note(
+        "turngate is stopped, and will not start at boot. Its configuration and data stay.",
+    );
+    Ok(())
+}
+
+fn describe(path: Option<&Path>, args: &Install) -> Result<Service> {
+    let manager = args.target.manager();
+    let config = match path {
+        Some(path) => std::path::absolute(path)?,
+        None => manager.config_folder()?.join("turngate/config.yaml"),
+    };
+    let config = without_dots(config);
+    let data_dir = match config::data_dir(Some(&config)) {
+        Ok(data_dir) => Some(without_dots(data_dir)),
+        Err(error) if config.try_exists().unwrap_or(true) => return Err(error.into()),
+        Err(_) if args.print => None,
+        Err(error) => {
+            let sudo = if args.target.user { "" } else { "sudo " };
+            return Err(error).context(format!("run `{sudo}turngate init` first"));
+        }
+    };
+    if data_dir.is_some() && !args.target.user {
+        config::check_for_system(&config)?;
+    }
+    let allowed = args.allow_path.iter().map(|path| folder(path)).collect::<Result<Vec<_>>>()?;
+    if args.target.user && !allowed.is_empty() {
+        output::note(
+            "warning: --allow-path changes nothing, since your own service has no sandbox",
+        );
+    }
+    Ok(Service {
+        binary: env::current_exe().context("cannot find this program's own path")?,
+        data_dir: data_dir.filter(|dir| !args.target.user && needs_opening(dir, &config)),
+        config,
+        allowed,
+        search_path: env::var("PATH").ok(),
+    })
+}
+
+/// systemd refuses a path with `..` in it. The last part stays, as it may be a link or yet to come.
+fn without_dots(path: PathBuf) -> PathBuf {
+    let parent = path.parent().and_then(|parent| parent.canonicalize().ok());
+    parent.zip(path.file_name()).map(|(parent, name)| parent.join(name)).unwrap_or(path)
+}
+
+fn folder(path: &Path) -> Result<PathBuf> {
+    let refused = || format!("--allow-path {} must be a folder that exists", path.display());
+    let folder = fs::canonicalize(path).with_context(refused)?;
+    ensure!(folder.is_dir(), refused());
+    Ok(folder)
+}
+
+/// Whether the system's service keeps its data outside its own folder.
+fn needs_opening(data_dir: &Path, config: &Path) -> bool {
+    let callers = Xdg::new().ok().and_then(|xdg| xdg.state_dir());
+    if callers.is_some_and(|state| without_dots(state.join("turngate")) == data_dir) {
+        output::note(&format!(
+            "warning: the service has a home of its own, so `turngate status` will not find it. \
+             Add `data_dir: {SYSTEM_DATA}` to {}",
+            config.display()
+        ));
+        return false;
+    }
+    !data_dir.starts_with(SYSTEM_DATA)
+}

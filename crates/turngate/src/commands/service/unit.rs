@@ -1,0 +1,218 @@
+//! The unit's text: the one in `deploy/`, with the lines that name a path rewritten.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use super::manager::Manager;
+
+pub(super) const NAME: &str = "turngate.service";
+const TEMPLATE: &str = include_str!("../../../../../deploy/turngate.service");
+/// What `ProtectHome` and `PrivateTmp` take out of the service's sight.
+const HIDDEN: [&str; 5] = ["/home", "/root", "/run/user", "/tmp", "/var/tmp"];
+
+/// All paths are absolute.
+pub(super) struct Service {
+    pub binary: PathBuf,
+    pub config: PathBuf,
+    /// Only if the sandbox must be opened for it.
+    pub data_dir: Option<PathBuf>,
+    pub allowed: Vec<PathBuf>,
+    /// The caller's `PATH`, on which a user's own `npx` and `uvx` are found.
+    pub search_path: Option<String>,
+}
+
+type Setting = (&'static str, String);
+
+impl Service {
+    pub(super) fn unit(&self, manager: Manager) -> Result<String> {
+        let mut changed = self.commands()?;
+        let mut paragraphs: Vec<_> = TEMPLATE.split("\n\n").collect();
+        let mut dropped: &[&str] = &[];
+        let added = if manager == Manager::System {
+            changed.extend(self.home_protection());
+            self.openings()?
+        } else {
+            // A user's manager cannot change user, and can build the sandbox on some kernels only.
+            paragraphs
+                .retain(|it| !it.lines().any(|it| matches!(key(it), "User" | "ProtectSystem")));
+            dropped = &["Wants", "After"];
+            changed.push(("WantedBy", "default.target".into()));
+            let path = self.search_path.iter().map(|path| format!("PATH={path}"));
+            path.map(|it| Ok(("Environment", word(text(it.as_ref())?)))).collect::<Result<_>>()?
+        };
+        let mut lines = Vec::new();
+        for line in paragraphs.join("\n\n").lines().filter(|line| !dropped.contains(&key(line))) {
+            if line == "[Install]" && !added.is_empty() {
+                lines.extend(added.iter().map(assign).chain([String::new()]));
+            }
+            let change = changed.iter().find(|(name, _)| *name == key(line));
+            lines.push(change.map_or_else(|| line.to_owned(), assign));
+        }
+        Ok(lines.join("\n") + "\n")
+    }
+
+    /// The same changes, laid over the package's unit so that upgrades still reach the rest.
+    pub(super) fn drop_in(&self) -> Result<String> {
+        let mut lines = vec!["[Service]".to_owned()];
+        for setting in self.commands()? {
+            // These are lists, which an empty value clears.
+            lines.extend([assign(&(setting.0, String::new())), assign(&setting)]);
+        }
+        lines.extend(self.home_protection().iter().chain(&self.openings()?).map(assign));
+        Ok(lines.join("\n") + "\n")
+    }
+
+    pub(super) fn config_folder(&self) -> &Path {
+        self.config.parent().unwrap_or(&self.config)
+    }
+
+    pub(super) fn writable(&self) -> impl Iterator<Item = &Path> {
+        self.data_dir.iter().chain(&self.allowed).map(PathBuf::as_path)
+    }
+
+    fn commands(&self) -> Result<Vec<Setting>> {
+        let binary = text(&self.binary)?;
+        ensure!(
+            !binary.contains(['"', '\'', '\\']),
+            "systemd runs no program with a quote or backslash in its path; \
+             copy {binary} to /usr/local/bin, and run it from there"
+        );
+        // Variables are expanded in arguments, and not in the program's path.
+        let (binary, config) = (word(binary), word(text(&self.config)?).replace('$', "$$"));
+        let secrets = pattern(text(&self.config_folder().join("secrets.env"))?);
+        Ok(vec![
+            ("ExecStart", format!("{binary} run --config {config}")),
+            ("ExecReload", format!("{binary} reload --config {config}")),
+            ("EnvironmentFile", format!("-{secrets}")),
+        ])
+    }
+
+    /// What must be seen although it is hidden. An editor replaces the file, hence its folder.
+    fn readable(&self) -> impl Iterator<Item = &Path> {
+        let is_open = |path: &Path| self.writable().any(|it| is_hidden(it) && path.starts_with(it));
+        let needed = [&self.binary, self.config_folder()];
+        needed.into_iter().filter(move |path| is_hidden(path) && !is_open(path))
+    }
+
+    /// Nothing can be mounted beneath `ProtectHome=yes`. An empty tmpfs hides as much.
+    fn home_protection(&self) -> Option<Setting> {
+        let mounts = self.readable().chain(self.writable()).any(is_hidden);
+        mounts.then(|| ("ProtectHome", "tmpfs".into()))
+    }
+
+    fn openings(&self) -> Result<Vec<Setting>> {
+        let readable = self.readable().map(|path| Ok(("BindReadOnlyPaths", word(text(path)?))));
+        let writable = self.writable().map(|path| {
+            let key = if is_hidden(path) { "BindPaths" } else { "ReadWritePaths" };
+            // With the dash, a folder that has gone does not keep the gateway from starting.
+            Ok((key, word(&format!("-{}", text(path)?))))
+        });
+        readable.chain(writable).collect()
+    }
+}
+
+pub(super) fn is_hidden(path: &Path) -> bool {
+    HIDDEN.iter().any(|hidden| path.starts_with(hidden))
+}
+
+fn key(line: &str) -> &str {
+    line.split_once('=').map_or("", |(key, _)| key)
+}
+
+fn assign((key, value): &Setting) -> String {
+    format!("{key}={value}")
+}
+
+fn text(path: &Path) -> Result<&str> {
+    match path.to_str() {
+        Some(text) if !text.contains(char::is_control) => Ok(text),
+        _ => bail!(
+            "a unit cannot name {}, which has a control character or is not UTF-8; rename it",
+            path.to_string_lossy().escape_debug()
+        ),
+    }
+}
+
+/// One word of a setting that systemd splits and unquotes.
+fn word(text: &str) -> String {
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
+        return text.to_owned();
+    }
+    format!("\"{}\"", escape(text, "\\\""))
+}
+
+/// `EnvironmentFile` takes no quotes, and is a glob.
+fn pattern(text: &str) -> String {
+    escape(text, "\\*?[")
+}
+
+fn escape(text: &str, special: &str) -> String {
+    let escaped = |c| special.contains(c).then_some('\\').into_iter().chain([c]);
+    text.replace('%', "%%").chars().flat_map(escaped).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn service(binary: &str, config: &str, allowed: &[&str]) -> Service {
+        Service {
+            binary: binary.into(),
+            config: config.into(),
+            data_dir: None,
+            allowed: allowed.iter().map(PathBuf::from).collect(),
+            search_path: None,
+        }
+    }
+
+    #[test]
+    fn the_usual_paths_give_the_unit_in_deploy() {
+        let usual = service("/usr/local/bin/turngate", "/etc/turngate/config.yaml", &[]);
+        assert_eq!(usual.unit(Manager::System).unwrap(), TEMPLATE);
+    }
+
+    #[test]
+    fn each_setting_gets_a_path_in_its_own_syntax() {
+        let odd =
+            service("/opt/a $b%/tg", r#"/etc/"$c" [%h]/c.yaml"#, &[r"/srv/$d:\ %i", "/home/e"]);
+        let expected = r#"[Service]
+ExecStart=
+ExecStart="/opt/a $b%%/tg" run --config "/etc/\"$$c\" [%%h]/c.yaml"
+ExecReload=
+ExecReload="/opt/a $b%%/tg" reload --config "/etc/\"$$c\" [%%h]/c.yaml"
+EnvironmentFile=
+EnvironmentFile=-/etc/"$c" \[%%h]/secrets.env
+ProtectHome=tmpfs
+ReadWritePaths="-/srv/$d:\\ %%i"
+BindPaths=-/home/e
+"#;
+        assert_eq!(odd.drop_in().unwrap(), expected);
+        let unit = odd.unit(Manager::System).unwrap();
+        for line in expected.lines().filter(|line| !line.ends_with('=')) {
+            assert!(unit.lines().any(|it| it == line), "{line} is not in\n{unit}");
+        }
+    }
+
+    #[test]
+    fn a_hidden_binary_and_configuration_are_shown_read_only_unless_allowed() {
+        let mounts = |allowed| {
+            let service = service("/root/bin/tg", "/home/e/bot/c.yaml", allowed);
+            service.openings().unwrap().iter().map(assign).collect::<Vec<_>>()
+        };
+        let binary = "BindReadOnlyPaths=/root/bin/tg";
+        assert_eq!(mounts(&[]), [binary, "BindReadOnlyPaths=/home/e/bot"]);
+        assert_eq!(mounts(&["/home/e"]), [binary, "BindPaths=-/home/e"]);
+    }
+
+    #[test]
+    fn no_path_can_add_a_line() {
+        let line = "/srv/a\nUser=root/b";
+        for bad in
+            [service(line, "/c", &[]), service("/b", line, &[]), service("/b", "/c", &[line])]
+        {
+            let error = bad.unit(Manager::System).unwrap_err().to_string();
+            assert!(error.contains("control character"), "{error}");
+        }
+    }
+}

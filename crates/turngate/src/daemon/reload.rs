@@ -1,0 +1,124 @@
+//! Reading the file again while the gateway runs, for `turngate reload` and SIGHUP.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use secrecy::ExposeSecret;
+use tokio::signal::unix::Signal;
+use tokio::sync::{Mutex, watch};
+use tokio::task::spawn_blocking;
+use tracing::{error, info, warn};
+use turngate_api::control::{Reload, Reloaded};
+use turngate_api::http::Tokens;
+use turngate_gateway::types::Scope;
+use turngate_gateway::util::secrets::Secrets;
+
+use super::engine::Controls;
+use super::logging::Verbosity;
+use crate::config::{self, Config, LogFormat, Platform, Purpose};
+
+pub(crate) struct Reloader {
+    pub fixed: Fixed,
+    pub engine: Controls,
+    pub verbosity: Verbosity,
+    /// Locked for a whole reload, so that the file read last is the one applied last.
+    pub tokens: Mutex<watch::Sender<Tokens>>,
+}
+
+/// What the process took from the file once, at its start.
+pub(crate) struct Fixed {
+    path: PathBuf,
+    secrets: Secrets,
+    data_dir: PathBuf,
+    discord: Option<Platform>,
+    telegram: Option<Platform>,
+    listen: Option<SocketAddr>,
+    log_format: LogFormat,
+    scope: Scope,
+}
+
+#[async_trait]
+impl Reload for Reloader {
+    async fn reload(&self) -> Result<Reloaded, String> {
+        let tokens = self.tokens.lock().await;
+        let mut config = self.read().await.inspect_err(|error| {
+            error!("the running configuration stays, since the new one is refused: {error}");
+        })?;
+        // Turns under way may still hold the old secrets, so those stay hidden too.
+        self.fixed.secrets.learn(&config.settings.secrets);
+        config.settings.secrets = self.fixed.secrets.clone();
+
+        let (needs_restart, warnings) = (self.fixed.changed_in(&config), config.warnings.clone());
+        // It names the sessions, so a change would cut running turns off from their `/stop`.
+        config.settings.session.scope = self.fixed.scope;
+        let clients = std::mem::take(&mut config.http.tokens);
+        self.verbosity.set(config.log.level);
+        let servers = self.engine.apply(config);
+        tokens.send_replace(clients);
+
+        let (added, removed, restarted) = (servers.added, servers.removed, servers.restarted);
+        info!(?added, ?removed, ?restarted, "reloaded {}", self.fixed.path.display());
+        for key in &needs_restart {
+            warn!("{key} has changed, and takes effect only after a restart");
+        }
+        let file = self.fixed.path.display().to_string();
+        Ok(Reloaded { file, added, removed, restarted, needs_restart, warnings })
+    }
+}
+
+impl Reloader {
+    pub(crate) async fn on_each(&self, mut hangups: Signal) -> Infallible {
+        while hangups.recv().await.is_some() {
+            // It has been logged, and a signal has nobody to answer.
+            _ = self.reload().await;
+        }
+        std::future::pending().await
+    }
+
+    async fn read(&self) -> Result<Config, String> {
+        let path = self.fixed.path.clone();
+        let loaded = spawn_blocking(move || config::load(Some(&path), Purpose::Serve)).await;
+        loaded.map_err(|panic| panic.to_string())?.map_err(|error| {
+            let hint = "\nIf it is set: a running gateway keeps the environment that it started \
+                        with, which under systemd includes secrets.env, so restart it";
+            format!("{error}{}", if error.lacks_variable() { hint } else { "" })
+        })
+    }
+}
+
+impl Fixed {
+    pub(crate) fn of(config: &Config) -> Self {
+        Self {
+            path: config.path.clone(),
+            secrets: config.settings.secrets.clone(),
+            data_dir: config.data_dir.clone(),
+            discord: config.discord.clone(),
+            telegram: config.telegram.clone(),
+            listen: config.http.listen,
+            log_format: config.log.format,
+            scope: config.settings.session.scope,
+        }
+    }
+
+    fn changed_in(&self, config: &Config) -> Vec<String> {
+        let mut keys = vec![
+            ("data_dir".to_owned(), self.data_dir != config.data_dir),
+            ("http.listen".to_owned(), self.listen != config.http.listen),
+            ("log.format".to_owned(), self.log_format != config.log.format),
+            ("session.scope".to_owned(), self.scope != config.settings.session.scope),
+        ];
+        for (name, old, new) in [
+            (turngate_discord::NAME, &self.discord, &config.discord),
+            (turngate_telegram::NAME, &self.telegram, &config.telegram),
+        ] {
+            let [old_token, new_token] =
+                [old, new].map(|it| it.as_ref().map(|it| it.token.expose_secret()));
+            let moved = old.as_ref().zip(new.as_ref()).is_some_and(|(a, b)| a.api_url != b.api_url);
+            keys.push((format!("{name}.token"), old_token != new_token));
+            keys.push((format!("{name}.api_url"), moved));
+        }
+        keys.into_iter().filter_map(|(key, changed)| changed.then_some(key)).collect()
+    }
+}

@@ -1,0 +1,157 @@
+//! Serves the configured platforms and clients until a signal says stop.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::future::{OptionFuture, join3};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio_util::sync::CancellationToken;
+use tracing::{error, info};
+use turngate_api::control;
+use turngate_api::http::{Listener, Site};
+use turngate_discord::Discord;
+use turngate_gateway::Gateway;
+use turngate_gateway::ports::{Chat, Intake, Rejected, Tools};
+use turngate_gateway::types::Health;
+use turngate_store::Store;
+use turngate_telegram::Telegram;
+
+use super::engine::Engine;
+use super::logging::Verbosity;
+use super::reload::{Fixed, Reloader};
+use super::{open_files, systemd};
+use crate::config::Config;
+use crate::support::signals::Signals;
+
+/// Staying up would be staying deaf, and starting again would not help.
+#[derive(Debug, thiserror::Error)]
+#[error("every configured platform refuses this bot; the log says why, and what to change")]
+pub(crate) struct AllRejected;
+
+pub(crate) async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
+    // Without a handler, a reload during start-up would end the process.
+    let hangups = signal(SignalKind::hangup())?;
+    let store = open_store(config.data_dir.clone()).await?;
+    info!(version = env!("CARGO_PKG_VERSION"), data_dir = %config.data_dir.display(), "starting");
+    let mut signals = Signals::listen()?;
+    open_files::raise_limit(&config.settings);
+    let platforms = Platforms::new(&config)?;
+    let control = control::Listener::bind(&config.data_dir)?;
+    let http = OptionFuture::from(config.http.listen.map(Listener::bind)).await.transpose()?;
+    let (fixed, secrets) = (Fixed::of(&config), config.settings.secrets.clone());
+    let tokens = watch::Sender::new(config.http.tokens.clone());
+    let mut engine = Engine::start(config, store, platforms.chats())?;
+    engine.resume().await?;
+    let stop = CancellationToken::new();
+    let mut listeners = platforms.listen(&engine.gateway, &stop);
+    // With clients, the process has a use without any platform. Without them, it has none.
+    let mut incidental = JoinSet::new();
+    if let Some(http) = http {
+        let owner = if tokens.borrow().is_empty() { &mut incidental } else { &mut listeners };
+        let (gateway, catalogue) = (engine.gateway.clone(), engine.servers.catalogue());
+        let (metrics, tokens) = (Arc::clone(&engine.metrics), tokens.subscribe());
+        let memory = engine.memory.clone();
+        let site = Site { gateway, metrics, catalogue, secrets: secrets.clone(), memory, tokens };
+        owner.spawn(http.serve(site, stop.clone()));
+    }
+    let gateway = engine.gateway.clone();
+    let reloader =
+        Arc::new(Reloader { fixed, engine: engine.controls(), verbosity, tokens: tokens.into() });
+    let answers =
+        control::Answers { gateway: gateway.clone(), reloader: reloader.clone(), secrets };
+    systemd::ready();
+
+    let outcome = tokio::select! {
+        () = signals.next() => Ok(()),
+        outcome = outlive(&mut listeners) => outcome,
+        error = engine.watch_over() => Err(error),
+        never = reloader.on_each(hangups) => match never {},
+        never = systemd::show_status(&gateway) => match never {},
+        // The socket goes with this branch, while the store still holds the folder's lock.
+        never = control.serve(answers) => match never {},
+    };
+    info!("stopping");
+    systemd::stopping();
+    stop.cancel();
+    let stopped = join3(engine.stop(), outlive(&mut listeners), platforms.close(&gateway));
+    tokio::select! {
+        _ = stopped => {}
+        () = signals.next() => info!("stopping at once, on a second signal"),
+    }
+    outcome
+}
+
+async fn open_store(data_dir: PathBuf) -> Result<Store> {
+    // Once SIGXFSZ has a handler, a write past the file size limit fails as on a full disk.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+    Ok(spawn_blocking(move || Store::open_with_progress(&data_dir, systemd::start_extender()))
+        .await??)
+}
+
+/// Waits until no listener is left. One that panics takes the process with it, to be restarted.
+async fn outlive(listeners: &mut JoinSet<()>) -> Result<()> {
+    while let Some(ended) = listeners.join_next().await {
+        ended?;
+    }
+    Err(AllRejected.into())
+}
+
+struct Platforms {
+    discord: Option<Arc<Discord>>,
+    telegram: Option<Arc<Telegram>>,
+}
+
+impl Platforms {
+    fn new(config: &Config) -> Result<Self> {
+        let discord = config.discord.as_ref().map(|it| Discord::new(&it.token, &it.api_url));
+        let telegram = config.telegram.as_ref().map(|it| Telegram::new(&it.token, &it.api_url));
+        Ok(Self {
+            discord: discord.transpose()?.map(Arc::new),
+            telegram: telegram.transpose()?.map(Arc::new),
+        })
+    }
+
+    fn chats(&self) -> Vec<(String, Arc<dyn Chat>)> {
+        let discord = self.discord.clone().map(|it| (turngate_discord::NAME.into(), it as _));
+        let telegram = self.telegram.clone().map(|it| (turngate_telegram::NAME.into(), it as _));
+        discord.into_iter().chain(telegram).collect()
+    }
+
+    /// Tidies up after the last turn, while the engine goes on to stop its servers and its store.
+    async fn close(&self, gateway: &Gateway) {
+        if let Some(discord) = &self.discord {
+            gateway.shut_down().await;
+            discord.close().await;
+        }
+    }
+
+    fn listen(&self, gateway: &Gateway, stop: &CancellationToken) -> JoinSet<()> {
+        let mut listeners = JoinSet::new();
+        let intake: Arc<dyn Intake> = Arc::new(gateway.clone());
+        if let Some(discord) = self.discord.clone() {
+            let (intake, stop) = (Arc::clone(&intake), stop.clone());
+            listeners.spawn(async move {
+                let outcome = discord.listen(Arc::clone(&intake), stop).await;
+                note_rejection(&*intake, turngate_discord::NAME, outcome);
+            });
+        }
+        if let Some(telegram) = self.telegram.clone() {
+            let stop = stop.clone();
+            listeners.spawn(async move {
+                let outcome = telegram.listen(Arc::clone(&intake), stop).await;
+                note_rejection(&*intake, turngate_telegram::NAME, outcome);
+            });
+        }
+        listeners
+    }
+}
+
+fn note_rejection(intake: &dyn Intake, platform: &str, outcome: Result<(), Rejected>) {
+    if let Err(Rejected(reason)) = outcome {
+        intake.report(platform, Health::Down(reason));
+        error!(platform, "gave up on this platform until the next start");
+    }
+}
