@@ -15,6 +15,7 @@ use serenity::model::gateway::ShardInfo;
 use serenity::model::id::{ApplicationId, ShardId};
 use serenity::model::permissions::Permissions;
 use tokio::sync::{Mutex, mpsc};
+use turngate_gateway::ports::ProbeError;
 use turngate_gateway::types::{Health, Id, Message};
 use url::Url;
 
@@ -59,13 +60,6 @@ pub struct Gateway {
     pub starts_left: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{cause}; {cure}")]
-pub struct Failed {
-    pub cause: String,
-    pub cure: &'static str,
-}
-
 impl Bot {
     /// Adds the bot to a server, with its commands and the permissions that turngate uses.
     pub fn invite_link(&self) -> String {
@@ -84,7 +78,7 @@ impl Probe {
         Ok(Self { rest: Rest::new(token, api_url)? })
     }
 
-    pub async fn bot(&self) -> Result<Bot, Failed> {
+    pub async fn bot(&self) -> Result<Bot, ProbeError> {
         #[derive(Deserialize)]
         struct Application {
             id: ApplicationId,
@@ -108,11 +102,11 @@ impl Probe {
     }
 
     /// Opens the WebSocket, and closes it without logging in.
-    pub async fn gateway(&self) -> Result<Gateway, Failed> {
+    pub async fn gateway(&self) -> Result<Gateway, ProbeError> {
         let advice = self.advice().await?;
         let url = Arc::new(Mutex::new(advice.url.clone()));
         let socket = Box::pin(open_socket(&self.rest, url, dm_shard(&advice))).await;
-        socket.map_err(|cause| Failed { cause, cure: CHECK_SOCKET })?;
+        socket.map_err(|cause| ProbeError { cause, cure: CHECK_SOCKET })?;
         Ok(Gateway { shards: advice.shards(), starts_left: advice.session_start_limit.remaining })
     }
 
@@ -122,7 +116,7 @@ impl Probe {
         &self,
         passed_over: &[Id],
         listening: impl Fn(),
-    ) -> Result<Message, Failed> {
+    ) -> Result<Message, ProbeError> {
         let advice = self.advice().await?;
         let (notices, mut inbox) = mpsc::channel(WAITING_EVENTS);
         let queues = Queues { notices, interactions: mpsc::channel(1).0 };
@@ -150,18 +144,18 @@ impl Probe {
         tokio::select! {
             biased;
             ended = session => Err(match ended {
-                Ended::Unreachable(cause) => Failed { cause, cure: CHECK_SOCKET },
-                Ended::Lost(cause) => Failed { cause, cure: "try again" },
-                Ended::Rejected(why) => Failed { cause: why.0, cure: "then try again" },
+                Ended::Unreachable(cause) => ProbeError { cause, cure: CHECK_SOCKET },
+                Ended::Lost(cause) => ProbeError { cause, cure: "try again" },
+                Ended::Rejected(why) => ProbeError { cause: why.0, cure: "then try again" },
             }),
             Some(message) = dm => Ok(message),
         }
     }
 
-    async fn advice(&self) -> Result<Advice, Failed> {
+    async fn advice(&self) -> Result<Advice, ProbeError> {
         let advice: Advice = self.get(Route::GatewayBot).await?;
         if advice.is_used_up() {
-            return Err(Failed {
+            return Err(ProbeError {
                 cause: "the bot has used up today's session starts".into(),
                 cure: "look for another program that uses this token",
             });
@@ -169,9 +163,9 @@ impl Probe {
         Ok(advice)
     }
 
-    async fn get<T: DeserializeOwned>(&self, route: Route<'_>) -> Result<T, Failed> {
+    async fn get<T: DeserializeOwned>(&self, route: Route<'_>) -> Result<T, ProbeError> {
         let response =
-            self.rest.ask(route).await.map_err(|cause| Failed { cause, cure: CHECK_API })?;
+            self.rest.ask(route).await.map_err(|cause| ProbeError { cause, cure: CHECK_API })?;
         let (cause, cure) = match response.status {
             StatusCode::UNAUTHORIZED => (
                 "Discord refused the token".into(),
@@ -184,7 +178,7 @@ impl Probe {
             },
             _ => (response.summary(), CHECK_API),
         };
-        Err(Failed { cause, cure })
+        Err(ProbeError { cause, cure })
     }
 }
 

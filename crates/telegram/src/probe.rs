@@ -10,6 +10,7 @@ use serde::Deserialize;
 use teloxide::payloads::{GetMe, GetUpdates, GetWebhookInfo};
 use teloxide::types::AllowedUpdate;
 use tokio::time::{Instant, sleep_until};
+use turngate_gateway::ports::ProbeError;
 use turngate_gateway::types::{Id, Message};
 use url::Url;
 
@@ -54,13 +55,6 @@ pub enum Rival {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{cause}; {cure}")]
-pub struct Failed {
-    pub cause: String,
-    pub cure: &'static str,
-}
-
 impl Probe {
     /// Connects to nothing.
     pub fn new(token: &SecretString, api_url: &Url) -> Result<Self, SetupError> {
@@ -68,13 +62,13 @@ impl Probe {
     }
 
     /// Safe beside a running gateway.
-    pub async fn bot(&self) -> Result<Bot, Failed> {
+    pub async fn bot(&self) -> Result<Bot, ProbeError> {
         let Me { id, username, can_read_all_group_messages } = self.me().await?;
         Ok(Bot { id: Id::new(id), username, privacy_mode: !can_read_all_group_messages })
     }
 
     /// Safe beside a running gateway.
-    pub async fn delivery(&self) -> Result<Delivery, Failed> {
+    pub async fn delivery(&self) -> Result<Delivery, ProbeError> {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Info {
@@ -90,7 +84,7 @@ impl Probe {
     /// Holds a poll for `hold`, which is the only way to notice another poller. It ends that
     /// poller's current request, so it is **not for use beside a running gateway**, whose own link
     /// tells of a rival. A rival that waits longer than `hold` before it polls again is missed.
-    pub async fn rival(&self, hold: Duration) -> Result<Rival, Failed> {
+    pub async fn rival(&self, hold: Duration) -> Result<Rival, ProbeError> {
         match self.peek(hold, None).await {
             Ok(updates) if updates.is_empty() => Ok(Rival::NotSeen),
             Ok(_) => Ok(Rival::Unknown),
@@ -101,7 +95,7 @@ impl Probe {
 
     /// Waits, without a limit, for a DM from anyone but `passed_over`. Of those that are waiting
     /// already it gives the newest. **Not for use beside a running gateway.**
-    pub async fn first_dm(&self, passed_over: &[Id]) -> Result<Message, Failed> {
+    pub async fn first_dm(&self, passed_over: &[Id]) -> Result<Message, ProbeError> {
         let me = self.me().await?;
         let read =
             |update: Update| incoming::read(&update, &[], &me, &Series::default()).map(|it| it.0);
@@ -114,7 +108,7 @@ impl Probe {
             if let Some(message) = updates.into_iter().rev().filter_map(read).find(wanted) {
                 return Ok(message);
             } else if full {
-                return Err(Failed {
+                return Err(ProbeError {
                     cause: format!("{BATCH} older messages wait for the bot, and hide any new one"),
                     cure: "give your id yourself",
                 });
@@ -144,7 +138,7 @@ fn is_rival(failure: &Failure) -> bool {
     failure.kind == FailureKind::Conflict && !failure.reason.contains("webhook")
 }
 
-impl From<Failure> for Failed {
+impl From<Failure> for ProbeError {
     fn from(failure: Failure) -> Self {
         let reason = &failure.reason;
         let (cause, cure) = match failure.kind {

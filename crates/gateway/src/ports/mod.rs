@@ -5,10 +5,12 @@ mod chat;
 mod journal;
 mod meter;
 mod model;
+mod probe;
 mod tools;
 
 pub use chat::*;
 pub use journal::*;
 pub use meter::*;
 pub use model::*;
+pub use probe::*;
 pub use tools::*;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use turngate_api::control::State;
+use turngate_gateway::ports::ProbeError;
 use turngate_telegram::probe::Rival;
 
 use super::Case;
@@ -32,8 +33,8 @@ async fn ask_discord(
     platform: &Platform,
     findings: &mut Vec<Finding>,
 ) -> Result<(), Finding> {
-    use turngate_discord::probe::{Failed, Probe};
-    let failed = |Failed { cause, cure }| Finding::fail(cause, cure);
+    use turngate_discord::probe::Probe;
+    let failed = |ProbeError { cause, cure }| Finding::fail(cause, cure);
     let probe = Probe::new(&platform.token, &platform.api_url).map_err(|error| {
         Finding::fail(error.to_string(), "check discord.token and discord.api_url")
     })?;
@@ -63,8 +64,8 @@ async fn ask_telegram(
     platform: &Platform,
     findings: &mut Vec<Finding>,
 ) -> Result<(), Finding> {
-    use turngate_telegram::probe::{Failed, Probe};
-    let failed = |Failed { cause, cure }| Finding::fail(cause, cure);
+    use turngate_telegram::probe::Probe;
+    let failed = |ProbeError { cause, cure }| Finding::fail(cause, cure);
     let probe = Probe::new(&platform.token, &platform.api_url).map_err(|error| {
         Finding::fail(error.to_string(), "check telegram.token and telegram.api_url")
     })?;

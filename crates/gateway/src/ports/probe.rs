@@ -1,0 +1,10 @@
+//! What the platforms' probes share. A probe asks one question about a bot, for `init` and `doctor`.
+
+/// Why a probe got no answer, in words for the operator.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}; {cure}")]
+pub struct ProbeError {
+    pub cause: String,
+    /// What the operator can do about it.
+    pub cure: &'static str,
+}
