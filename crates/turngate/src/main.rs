@@ -3,10 +3,12 @@
 //! - `commands`: one module for each command.
 //! - `daemon`: the running process, which wires the other crates together.
 //! - `config`: the configuration file.
+//! - `connectors`: all that the binary knows of each chat platform.
 //! - `support`: output, files, signals and other small helpers.
 
 mod commands;
 mod config;
+mod connectors;
 mod daemon;
 mod support;
 

@@ -12,6 +12,7 @@ use turngate_gateway::types::{Allow, Id, People, Places, Rule};
 use super::error::{Problem, Within};
 use super::section;
 use super::values::{Ids, written};
+use crate::connectors;
 
 const SHAPES: &str = "should be a rule such as { users: [123] }, a list of rules, or `everyone`";
 
@@ -80,9 +81,14 @@ fn ids(written: Option<Ids>) -> BTreeSet<Id> {
     written.unwrap_or_default().0
 }
 
-fn guild_ids(written: Option<Ids>, has_guilds: bool) -> Result<BTreeSet<Id>, &'static str> {
+fn guild_ids(written: Option<Ids>, has_guilds: bool) -> Result<BTreeSet<Id>, String> {
     if written.is_some() && !has_guilds {
-        return Err("exists only on Discord; name people in `users`, and groups in `allow.chats`");
+        let platforms = connectors::sorted_by_name().into_iter().map(|connector| connector.info());
+        let titles: Vec<_> = platforms.filter(|it| it.has_guilds).map(|it| it.title).collect();
+        return Err(format!(
+            "exists only on {}; name people in `users`, and groups in `allow.chats`",
+            titles.join(" and ")
+        ));
     }
     Ok(ids(written))
 }

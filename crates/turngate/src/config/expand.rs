@@ -99,7 +99,8 @@ impl Expander<'_> {
 
     fn is_needed(&self, key: &str) -> bool {
         let section = key.split('.').next().unwrap_or(key);
-        self.purpose == Purpose::Serve || !(platform::NAMES.contains(&section) || section == "http")
+        self.purpose == Purpose::Serve
+            || !(platform::names().contains(&section) || section == "http")
     }
 
     fn fill(&mut self, key: &str, written: &str) -> Result<String, String> {

@@ -25,16 +25,17 @@ mod servers;
 mod session;
 #[cfg(test)]
 mod tests;
+mod top_level;
 mod transcription;
 mod turn;
 mod values;
 mod yaml;
 
+use std::collections::BTreeMap;
 use std::env::VarError;
 use std::path::{Path, PathBuf};
 
 use ::config::Value;
-use serde::Deserialize;
 use turngate_gateway::types::Settings;
 use turngate_mcp::ServerConfig;
 use turngate_model::Endpoint;
@@ -47,12 +48,12 @@ use self::http::Http;
 pub(crate) use self::log::{Log, LogFormat};
 pub(crate) use self::oauth::{LoginTarget, login_target};
 pub(crate) use self::paths::{Paths, SYSTEM_DATA, SYSTEM_FILE, locate, place_for_new};
-pub(crate) use self::platform::Platform;
 use self::platform::Platforms;
 pub(crate) use self::secrets::{mask_args, mask_params};
 pub(crate) use self::transcription::Transcription;
 use self::values::Text;
 pub(crate) use self::values::duration;
+use crate::connectors::BotConfig;
 
 pub(crate) struct Config {
     /// The file that was read.
@@ -62,9 +63,8 @@ pub(crate) struct Config {
     /// In the order of [`Settings::models`].
     pub models: Vec<Endpoint>,
     pub transcription: Option<Transcription>,
-    /// `None` if its token is empty, and always for [`Purpose::Terminal`].
-    pub discord: Option<Platform>,
-    pub telegram: Option<Platform>,
+    /// The platforms that have a token, by name. Always empty for [`Purpose::Terminal`].
+    pub bots: BTreeMap<&'static str, BotConfig>,
     /// Those that are enabled, in the order of their names.
     pub servers: Vec<ServerConfig>,
     pub http: Http,
@@ -72,13 +72,6 @@ pub(crate) struct Config {
     /// What is allowed, but unlikely to be meant.
     pub warnings: Vec<String>,
     pub paths: Paths,
-}
-
-impl Config {
-    /// By name, those that are off included.
-    pub(crate) fn platforms(&self) -> impl Iterator<Item = (&'static str, Option<&Platform>)> {
-        platform::NAMES.into_iter().zip([self.discord.as_ref(), self.telegram.as_ref()])
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,7 +96,7 @@ pub(crate) fn data_dir(path: Option<&Path>) -> Result<PathBuf, Error> {
 
 /// `data_dir` as it stands in the file, before anything is filled in.
 pub(crate) fn written_data_dir(path: &Path) -> Option<String> {
-    let keys: Keys = section::read(data_dir_alone(path).ok()?).ok()?;
+    let keys = top_level::read(data_dir_alone(path).ok()?).ok()?;
     Text::filled(keys.data_dir)
 }
 
@@ -123,7 +116,7 @@ fn data_dir_in(path: &Path, env: Environment) -> Result<PathBuf, Error> {
     let read = || -> Result<PathBuf, Vec<Problem>> {
         let (mut tree, mut paths) = (data_dir_alone(path)?, Paths::new(path, env("HOME").ok()));
         expand::tree(&mut tree, &paths, Purpose::Serve, env)?;
-        let keys: Keys = section::read(tree)?;
+        let keys = top_level::read(tree)?;
         Ok(paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?)
     };
     read().map_err(|problems| Error::new(path, problems))
@@ -150,26 +143,6 @@ pub(crate) fn parse(
         .map_err(|problems| fail(problems.into_iter().map(|one| origins.annotate(one)).collect()))
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Keys {
-    data_dir: Option<Text>,
-    system_prompt: Option<Text>,
-    model: Value,
-    transcription: Value,
-    discord: Value,
-    telegram: Value,
-    session: Value,
-    turn: Value,
-    episode: Value,
-    spend: Value,
-    mcp_servers: Value,
-    #[serde(rename = "mcpServers")]
-    pasted_servers: Value,
-    http: Value,
-    log: Value,
-}
-
 fn build(
     path: &Path,
     tree: Value,
@@ -177,9 +150,9 @@ fn build(
     purpose: Purpose,
     origins: &Origins,
 ) -> Result<Config, Vec<Problem>> {
-    let keys: Keys = section::read(tree)?;
+    let keys = top_level::read(tree)?;
     let mut warnings = Vec::new();
-    let platforms = platform::read(keys.discord, keys.telegram)?;
+    let platforms = platform::read(&keys.platforms)?;
     let (http, clients) = match purpose {
         Purpose::Serve => http::read(keys.http, &mut warnings).within("http")?,
         // Its tokens may be unset here, and matter only as secrets.
@@ -237,8 +210,7 @@ fn build(
         settings,
         models: models.endpoints,
         transcription,
-        discord: platforms.discord,
-        telegram: platforms.telegram,
+        bots: platforms.bots,
         servers,
         http,
         log,

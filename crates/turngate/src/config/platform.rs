@@ -1,41 +1,21 @@
-//! The `discord` and `telegram` sections.
+//! The platforms' sections. All have the same keys; a connector supplies what differs.
 
 use std::collections::BTreeMap;
 
-use config::Value;
-use secrecy::SecretString;
+use config::{Map, Value};
 use serde::Deserialize;
 use turngate_gateway::types::Access;
-use url::Url;
 
 use super::error::{Problem, Within};
 use super::expand::Origins;
 use super::values::{Flag, Text, address};
 use super::{access, section};
+use crate::connectors::{self, BotConfig, Connector};
 
-pub(super) const NAMES: [&str; 2] = [DISCORD.name, TELEGRAM.name];
-
-const DISCORD: Kind = Kind { name: "discord", api_url: "https://discord.com", has_guilds: true };
-const TELEGRAM: Kind =
-    Kind { name: "telegram", api_url: "https://api.telegram.org", has_guilds: false };
-
-struct Kind {
-    name: &'static str,
-    api_url: &'static str,
-    has_guilds: bool,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Platform {
-    pub token: SecretString,
-    pub api_url: Url,
-}
-
-/// Those that have a token.
+/// The platforms that have a token. Both maps are by platform name.
 #[derive(Default)]
 pub(super) struct Platforms {
-    pub discord: Option<Platform>,
-    pub telegram: Option<Platform>,
+    pub bots: BTreeMap<&'static str, BotConfig>,
     pub access: BTreeMap<String, Access>,
 }
 
@@ -50,45 +30,47 @@ pub(super) struct Keys {
     pairing: Option<Flag>,
 }
 
-pub(super) fn read(discord: Value, telegram: Value) -> Result<Platforms, Problem> {
-    let mut access = BTreeMap::new();
-    let discord = read_one(discord, &DISCORD, &mut access).within(DISCORD.name)?;
-    let telegram = read_one(telegram, &TELEGRAM, &mut access).within(TELEGRAM.name)?;
-    Ok(Platforms { discord, telegram, access })
+/// The top-level keys that are platforms' sections.
+pub(super) fn names() -> Vec<&'static str> {
+    connectors::sorted_by_name().iter().map(|connector| connector.info().name).collect()
 }
 
+/// `sections` has the file's platform sections, by name.
+pub(super) fn read(sections: &Map<String, Value>) -> Result<Platforms, Problem> {
+    let mut platforms = Platforms::default();
+    for connector in connectors::sorted_by_name() {
+        let name = connector.info().name;
+        let section = sections.get(name).cloned().unwrap_or_default();
+        if let Some((bot, access)) = read_one(section, connector).within(name)? {
+            platforms.bots.insert(name, bot);
+            platforms.access.insert(name.to_owned(), access);
+        }
+    }
+    Ok(platforms)
+}
+
+/// Returns `None` if the section has no token. Its other keys must be valid even then.
 fn read_one(
     value: Value,
-    kind: &Kind,
-    access: &mut BTreeMap<String, Access>,
-) -> Result<Option<Platform>, Problem> {
+    connector: &'static dyn Connector,
+) -> Result<Option<(BotConfig, Access)>, Problem> {
+    let info = connector.info();
     let keys: Keys = section::read(value)?;
-    let rules = Access {
-        allow: access::allow(keys.allow, kind.has_guilds).within("allow")?,
-        deny: access::people(keys.deny, kind.has_guilds).within("deny")?,
-        admins: access::people(keys.admins, kind.has_guilds).within("admins")?,
+    let access = Access {
+        allow: access::allow(keys.allow, info.has_guilds).within("allow")?,
+        deny: access::people(keys.deny, info.has_guilds).within("deny")?,
+        admins: access::people(keys.admins, info.has_guilds).within("admins")?,
         pairing: keys.pairing.is_some_and(|flag| flag.0),
     };
     let api_url = Text::filled(keys.api_url);
-    let api_url = address(api_url.as_deref().unwrap_or(kind.api_url)).within("api_url")?;
-    let Some(written) = Text::filled(keys.token) else { return Ok(None) };
-    let token = token(&written).within("token")?;
-    access.insert(kind.name.to_owned(), rules);
-    Ok(Some(Platform { token, api_url }))
-}
-
-/// Discord's token travels in a header and Telegram's in a URL's path.
-fn token(written: &str) -> Result<SecretString, &'static str> {
-    let token = written.strip_prefix("Bot ").unwrap_or(written);
-    if token.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-:".contains(&byte)) {
-        Ok(token.into())
-    } else {
-        Err("holds a space, a quote or another character that no bot token has; copy it again")
-    }
+    let api_url = address(api_url.as_deref().unwrap_or(info.default_api_url)).within("api_url")?;
+    let Some(token) = Text::filled(keys.token) else { return Ok(None) };
+    let bot = BotConfig::new(connector, &token, api_url).within("token")?;
+    Ok(Some((bot, access)))
 }
 
 impl Platforms {
-    /// Sees that a gateway with these platforms would have someone to talk to.
+    /// Checks that a gateway with these platforms would have someone to talk to.
     pub(super) fn review(
         &self,
         has_clients: bool,
@@ -96,13 +78,14 @@ impl Platforms {
         warnings: &mut Vec<String>,
     ) -> Result<(), Problem> {
         if self.access.is_empty() && !has_clients {
-            let [discord, telegram] = NAMES.map(|name| {
+            let token_place = |name| {
                 let key = format!("{name}.token");
                 origins.variable(&key).map_or(key.clone(), |name| format!("{name} ({key})"))
-            });
+            };
+            let places: Vec<_> = names().into_iter().map(token_place).collect();
             return Err(Problem::new(format!(
-                "no platform has a token; set {discord} or {telegram}, \
-                 or talk in the terminal with `turngate chat`"
+                "no platform has a token; set {}, or talk in the terminal with `turngate chat`",
+                places.join(" or ")
             )));
         }
         let is_shut = |rules: &Access| !rules.pairing && access::admits_nobody(&rules.allow);

@@ -29,9 +29,9 @@ pub(super) fn collect(
     let mut found = Vec::new();
     // The values that are handed on, each with the name that it goes by.
     let mut named = Vec::new();
-    for platform in platforms.discord.iter().chain(&platforms.telegram) {
-        found.push(platform.token.expose_secret().to_owned());
-        named.push((String::new(), platform.api_url.to_string()));
+    for bot in platforms.bots.values() {
+        found.push(bot.token.expose_secret().to_owned());
+        named.push((String::new(), bot.api_url.to_string()));
     }
     found.extend(http.tokens.values().map(|token| token.expose_secret().to_owned()));
     for model in models {

@@ -6,7 +6,8 @@ use serde::de::{self, DeserializeOwned};
 
 use super::error::{Problem, without_value};
 use super::{
-    access, budget, http, log, model, platform, servers, session, transcription, turn, yaml,
+    access, budget, http, log, model, platform, servers, session, top_level, transcription, turn,
+    yaml,
 };
 
 /// The Jaro-Winkler similarity from which a word is offered as a correction.
@@ -14,12 +15,20 @@ const ALIKE: f64 = 0.85;
 
 /// An empty section means its defaults. `T` must deny unknown fields.
 pub(super) fn read<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
-    let known = keys_of::<T>();
+    deserialize(known_entries(value, keys_of::<T>())?)
+}
+
+/// A section's entries, provided that each of its keys is `known`.
+pub(super) fn known_entries(value: Value, known: &[&str]) -> Result<Map<String, Value>, Problem> {
     let table = entries(value, &format!("the keys {}", list(known)))?;
     if let Some(key) = table.keys().find(|key| !known.contains(&key.as_str())) {
         let message = format!("unknown key; {}", cure(key, known));
         return Err(Problem::at(&without_value(key), message));
     }
+    Ok(table)
+}
+
+pub(super) fn deserialize<T: DeserializeOwned>(table: Map<String, Value>) -> Result<T, Problem> {
     T::deserialize(Value::from(table)).map_err(|error| match error {
         ConfigError::At { error, key, .. } => {
             Problem::at(&key.unwrap_or_default(), error.to_string())
@@ -41,12 +50,15 @@ pub(super) fn entries(value: Value, expected: &str) -> Result<Map<String, Value>
 }
 
 /// Each section's keys, and how to say where it is.
-fn sections() -> [(&'static str, &'static [&'static str]); 14] {
-    [
-        ("at the top level", keys_of::<super::Keys>()),
+fn sections() -> Vec<(String, Vec<&'static str>)> {
+    let platforms: Vec<_> = platform::names().iter().map(|name| format!("`{name}`")).collect();
+    let under_platform = format!("under {}", platforms.join(" or "));
+    let top_level_keys = top_level::key_names();
+    let sections = [
+        ("at the top level", top_level_keys.as_slice()),
         ("under `model`", keys_of::<model::Keys>()),
         ("under `transcription`", keys_of::<transcription::Keys>()),
-        ("under `discord` or `telegram`", keys_of::<platform::Keys>()),
+        (under_platform.as_str(), keys_of::<platform::Keys>()),
         ("under a platform's `allow`", keys_of::<access::RuleKeys>()),
         ("under `session`", keys_of::<session::Keys>()),
         ("under `session.idle_reset`", keys_of::<session::IdleKeys>()),
@@ -57,7 +69,8 @@ fn sections() -> [(&'static str, &'static [&'static str]); 14] {
         ("under `http`", keys_of::<http::Keys>()),
         ("under a client's name in `http.mcp_clients`", keys_of::<http::ClientKeys>()),
         ("under `log`", keys_of::<log::Keys>()),
-    ]
+    ];
+    sections.into_iter().map(|(place, keys)| (place.to_owned(), keys.to_vec())).collect()
 }
 
 fn cure(key: &str, known: &[&str]) -> String {
@@ -78,7 +91,7 @@ fn cure(key: &str, known: &[&str]) -> String {
         (None, false) => format!("did you mean to put it {homes}?"),
         (None, true) => sections()
             .into_iter()
-            .filter_map(|(place, keys)| Some((place, nearest(key, keys)?)))
+            .filter_map(|(place, keys)| Some((place, nearest(key, &keys)?)))
             .max_by(|a, b| likeness(key, a.1).total_cmp(&likeness(key, b.1)))
             .map_or_else(
                 || format!("remove it, or use one of {}", list(known)),
@@ -112,7 +125,7 @@ pub(super) fn list(words: &[&str]) -> String {
 }
 
 /// A struct's field names, which serde tells to the error about a field that it lacks.
-fn keys_of<T: DeserializeOwned>() -> &'static [&'static str] {
+pub(super) fn keys_of<T: DeserializeOwned>() -> &'static [&'static str] {
     #[derive(Debug, thiserror::Error)]
     #[error("expected one of {0:?}")]
     struct Expected(&'static [&'static str]);

@@ -4,6 +4,7 @@
 pub(crate) mod engine;
 pub(crate) mod logging;
 mod open_files;
+mod platforms;
 mod reload;
 mod serve;
 pub(crate) mod systemd;

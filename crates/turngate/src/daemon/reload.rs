@@ -1,11 +1,11 @@
 //! Reading the file again while the gateway runs, for `turngate reload` and SIGHUP.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use secrecy::ExposeSecret;
 use tokio::signal::unix::Signal;
 use tokio::sync::{Mutex, watch};
 use tokio::task::spawn_blocking;
@@ -17,7 +17,8 @@ use turngate_gateway::util::secrets::Secrets;
 
 use super::engine::Controls;
 use super::logging::Verbosity;
-use crate::config::{self, Config, LogFormat, Platform, Purpose};
+use crate::config::{self, Config, LogFormat, Purpose};
+use crate::connectors::{self, BotConfig};
 
 pub(crate) struct Reloader {
     pub fixed: Fixed,
@@ -32,8 +33,7 @@ pub(crate) struct Fixed {
     path: PathBuf,
     secrets: Secrets,
     data_dir: PathBuf,
-    discord: Option<Platform>,
-    telegram: Option<Platform>,
+    bots: BTreeMap<&'static str, BotConfig>,
     listen: Option<SocketAddr>,
     log_format: LogFormat,
     scope: Scope,
@@ -94,31 +94,32 @@ impl Fixed {
             path: config.path.clone(),
             secrets: config.settings.secrets.clone(),
             data_dir: config.data_dir.clone(),
-            discord: config.discord.clone(),
-            telegram: config.telegram.clone(),
+            bots: config.bots.clone(),
             listen: config.http.listen,
             log_format: config.log.format,
             scope: config.settings.session.scope,
         }
     }
 
+    /// The keys to which `config` gives other values.
     fn changed_in(&self, config: &Config) -> Vec<String> {
-        let mut keys = vec![
-            ("data_dir".to_owned(), self.data_dir != config.data_dir),
-            ("http.listen".to_owned(), self.listen != config.http.listen),
-            ("log.format".to_owned(), self.log_format != config.log.format),
-            ("session.scope".to_owned(), self.scope != config.settings.session.scope),
-        ];
-        for (name, old, new) in [
-            (turngate_discord::NAME, &self.discord, &config.discord),
-            (turngate_telegram::NAME, &self.telegram, &config.telegram),
+        let mut keys = Vec::new();
+        for (key, has_changed) in [
+            ("data_dir", self.data_dir != config.data_dir),
+            ("http.listen", self.listen != config.http.listen),
+            ("log.format", self.log_format != config.log.format),
+            ("session.scope", self.scope != config.settings.session.scope),
         ] {
-            let [old_token, new_token] =
-                [old, new].map(|it| it.as_ref().map(|it| it.token.expose_secret()));
-            let moved = old.as_ref().zip(new.as_ref()).is_some_and(|(a, b)| a.api_url != b.api_url);
-            keys.push((format!("{name}.token"), old_token != new_token));
-            keys.push((format!("{name}.api_url"), moved));
+            if has_changed {
+                keys.push(key.to_owned());
+            }
         }
-        keys.into_iter().filter_map(|(key, changed)| changed.then_some(key)).collect()
+        for connector in connectors::sorted_by_name() {
+            let name = connector.info().name;
+            for key in BotConfig::keys_needing_restart(self.bots.get(name), config.bots.get(name)) {
+                keys.push(format!("{name}.{key}"));
+            }
+        }
+        keys
     }
 }

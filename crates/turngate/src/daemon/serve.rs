@@ -9,18 +9,15 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio_util::sync::CancellationToken;
-use tracing::{error, info};
+use tracing::info;
 use turngate_api::control;
 use turngate_api::http::{Listener, Site};
-use turngate_discord::Discord;
-use turngate_gateway::Gateway;
-use turngate_gateway::ports::{Chat, Intake, Rejected, Tools};
-use turngate_gateway::types::Health;
+use turngate_gateway::ports::Tools;
 use turngate_store::Store;
-use turngate_telegram::Telegram;
 
 use super::engine::Engine;
 use super::logging::Verbosity;
+use super::platforms::Platforms;
 use super::reload::{Fixed, Reloader};
 use super::{open_files, systemd};
 use crate::config::Config;
@@ -97,61 +94,4 @@ async fn outlive(listeners: &mut JoinSet<()>) -> Result<()> {
         ended?;
     }
     Err(AllRejected.into())
-}
-
-struct Platforms {
-    discord: Option<Arc<Discord>>,
-    telegram: Option<Arc<Telegram>>,
-}
-
-impl Platforms {
-    fn new(config: &Config) -> Result<Self> {
-        let discord = config.discord.as_ref().map(|it| Discord::new(&it.token, &it.api_url));
-        let telegram = config.telegram.as_ref().map(|it| Telegram::new(&it.token, &it.api_url));
-        Ok(Self {
-            discord: discord.transpose()?.map(Arc::new),
-            telegram: telegram.transpose()?.map(Arc::new),
-        })
-    }
-
-    fn chats(&self) -> Vec<(String, Arc<dyn Chat>)> {
-        let discord = self.discord.clone().map(|it| (turngate_discord::NAME.into(), it as _));
-        let telegram = self.telegram.clone().map(|it| (turngate_telegram::NAME.into(), it as _));
-        discord.into_iter().chain(telegram).collect()
-    }
-
-    /// Tidies up after the last turn, while the engine goes on to stop its servers and its store.
-    async fn close(&self, gateway: &Gateway) {
-        if let Some(discord) = &self.discord {
-            gateway.shut_down().await;
-            discord.close().await;
-        }
-    }
-
-    fn listen(&self, gateway: &Gateway, stop: &CancellationToken) -> JoinSet<()> {
-        let mut listeners = JoinSet::new();
-        let intake: Arc<dyn Intake> = Arc::new(gateway.clone());
-        if let Some(discord) = self.discord.clone() {
-            let (intake, stop) = (Arc::clone(&intake), stop.clone());
-            listeners.spawn(async move {
-                let outcome = discord.listen(Arc::clone(&intake), stop).await;
-                note_rejection(&*intake, turngate_discord::NAME, outcome);
-            });
-        }
-        if let Some(telegram) = self.telegram.clone() {
-            let stop = stop.clone();
-            listeners.spawn(async move {
-                let outcome = telegram.listen(Arc::clone(&intake), stop).await;
-                note_rejection(&*intake, turngate_telegram::NAME, outcome);
-            });
-        }
-        listeners
-    }
-}
-
-fn note_rejection(intake: &dyn Intake, platform: &str, outcome: Result<(), Rejected>) {
-    if let Err(Rejected(reason)) = outcome {
-        intake.report(platform, Health::Down(reason));
-        error!(platform, "gave up on this platform until the next start");
-    }
 }

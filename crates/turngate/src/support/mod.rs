@@ -2,6 +2,7 @@
 
 pub(crate) mod allocator;
 pub(crate) mod disk;
+pub(crate) mod finding;
 pub(crate) mod http_client;
 pub(crate) mod output;
 pub(crate) mod runtime;

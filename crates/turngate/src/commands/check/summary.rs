@@ -15,6 +15,7 @@ use turngate_mcp::{ServerConfig, Transport};
 use turngate_model::{Endpoint, Format};
 
 use crate::config::{self, Config, LogFormat};
+use crate::connectors;
 use crate::support::text::{address, command_line};
 
 /// How much of the system prompt is shown.
@@ -23,10 +24,11 @@ const PROMPT_CHARS: usize = 40;
 pub(super) fn of(config: &Config) -> Vec<String> {
     let settings = &config.settings;
     let mut parts = Vec::new();
-    for (name, platform) in config.platforms() {
-        parts.push(match platform.zip(settings.access.get(name)) {
-            Some((platform, rules)) => {
-                format!("{name} at {} ({})", address(&platform.api_url), access(rules))
+    for connector in connectors::sorted_by_name() {
+        let name = connector.info().name;
+        parts.push(match config.bots.get(name).zip(settings.access.get(name)) {
+            Some((bot, rules)) => {
+                format!("{name} at {} ({})", address(&bot.api_url), access(rules))
             }
             None => format!("{name} off"),
         });

@@ -11,7 +11,8 @@ use turngate_api::control::State;
 
 use super::Case;
 use super::account::name_of;
-use super::report::{Finding, some_of};
+use super::report::some_of;
+use crate::support::finding::Finding;
 
 const MIB: u64 = 1 << 20;
 const LITTLE_ROOM: u64 = 100 * MIB;

@@ -28,9 +28,10 @@ use turngate_gateway::util::text::HumanDuration;
 
 use self::account::Account;
 use self::progress::Progress;
-use self::report::{Check, Finding, Level, Report};
+use self::report::{Check, Report};
 use self::service::Service;
 use crate::config::{self, Config, Purpose};
+use crate::support::finding::{Finding, Level};
 use crate::support::output::Format;
 use crate::support::signals::Signals;
 use crate::support::{http_client, runtime};
@@ -118,10 +119,9 @@ impl Case<'_> {
         if let Some(address) = config.http.listen.filter(|_| self.service.is_stopped()) {
             checks.push(("http".into(), service::listen(address).boxed_local()));
         }
-        for (name, platform) in config.platforms() {
-            let Some(platform) = platform else { continue };
-            let checking = self.bounded(Level::Fail, platforms::check(self, name, platform));
-            checks.push((name.into(), checking));
+        for bot in config.bots.values() {
+            let checking = self.bounded(Level::Fail, platforms::check(self, bot));
+            checks.push((bot.platform().into(), checking));
         }
         for (index, model) in config.models.iter().zip(config.settings.models()).enumerate() {
             let name = if index == 0 { "model".into() } else { format!("fallback {index}") };

@@ -8,8 +8,9 @@ use turngate_model::Endpoint;
 use turngate_model::probe::{self, ToolUse, Window};
 
 use super::Case;
-use super::report::{Finding, Level, nearest_first, some_of};
+use super::report::{nearest_first, some_of};
 use crate::config::Transcription;
+use crate::support::finding::{Finding, Level};
 use crate::support::text::{address, elapsed};
 
 pub(super) async fn check(

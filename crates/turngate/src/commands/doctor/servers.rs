@@ -10,8 +10,9 @@ use turngate_mcp::probe::{Found, Lookup, Missed, Probe};
 use turngate_mcp::{ServerConfig, Transport};
 
 use super::Case;
-use super::report::{Finding, Level, nearest_first, some_of};
+use super::report::{nearest_first, some_of};
 use crate::config::mask_args;
+use crate::support::finding::{Finding, Level};
 use crate::support::text::{command_line, counted, elapsed};
 
 pub(super) async fn check(case: &Case<'_>, server: &ServerConfig) -> Vec<Finding> {

@@ -7,8 +7,8 @@ use std::path::Path;
 use turngate_api::control::{self, AskError, Connection, Reply, Request, Status, Tool};
 use turngate_api::http::Listener;
 
-use super::report::{Finding, Level};
 use crate::config::Config;
+use crate::support::finding::{Finding, Level};
 use crate::support::text::{counted, elapsed};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -6,9 +6,9 @@ use turngate_gateway::tokens_in;
 use turngate_gateway::types::{DEFAULT_ALLOWANCE, Settings};
 use turngate_gateway::util::text::HumanDuration;
 
-use super::report::Finding;
 use crate::commands::check::timeouts;
 use crate::config::Config;
+use crate::support::finding::Finding;
 
 pub(super) fn check(config: &Config) -> Vec<Finding> {
     let settings = &config.settings;

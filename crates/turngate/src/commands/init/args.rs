@@ -3,9 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use turngate_gateway::types::Id;
-
-use super::pasted;
+use super::bot_flags::AllBotFlags;
 
 #[derive(clap::Args, Default)]
 #[allow(clippy::doc_markdown, reason = "these comments are the help text")]
@@ -43,31 +41,6 @@ pub(crate) struct Args {
     #[arg(long, value_name = "COUNT", help_heading = "Model")]
     pub(super) context_tokens: Option<NonZeroU32>,
 
-    /// The bot's token [default: $TELEGRAM_BOT_TOKEN]
-    #[arg(long, value_name = "TOKEN", help_heading = "Telegram")]
-    pub(super) telegram_token: Option<String>,
-    /// A file that holds the token
-    #[arg(long, value_name = "FILE", help_heading = "Telegram", conflicts_with = "telegram_token")]
-    pub(super) telegram_token_file: Option<PathBuf>,
-    /// The numeric ids of those who are heard, with commas between
-    #[arg(long, value_name = "IDS", help_heading = "Telegram")]
-    #[arg(value_delimiter = ',', value_parser = pasted::id)]
-    pub(super) telegram_users: Vec<Id>,
-    /// A proxy or a local Bot API server
-    #[arg(long, value_name = "URL", help_heading = "Telegram")]
-    pub(super) telegram_api_url: Option<String>,
-
-    /// The bot's token [default: $DISCORD_BOT_TOKEN]
-    #[arg(long, value_name = "TOKEN", help_heading = "Discord")]
-    pub(super) discord_token: Option<String>,
-    /// A file that holds the token
-    #[arg(long, value_name = "FILE", help_heading = "Discord", conflicts_with = "discord_token")]
-    pub(super) discord_token_file: Option<PathBuf>,
-    /// The numeric ids of those who are heard, with commas between
-    #[arg(long, value_name = "IDS", help_heading = "Discord")]
-    #[arg(value_delimiter = ',', value_parser = pasted::id)]
-    pub(super) discord_users: Vec<Id>,
-    /// A proxy
-    #[arg(long, value_name = "URL", help_heading = "Discord")]
-    pub(super) discord_api_url: Option<String>,
+    #[command(flatten)]
+    pub(super) bots: AllBotFlags,
 }

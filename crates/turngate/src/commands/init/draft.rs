@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use turngate_gateway::types::Id;
 use url::Url;
 
-use super::platform::Kind;
 use super::terminal;
 use crate::config::{self, Config, Purpose};
+use crate::connectors::PlatformInfo;
 
 pub(super) const KEY_VARIABLE: &str = "MODEL_API_KEY";
 
@@ -46,7 +46,7 @@ pub(super) struct Model {
 
 #[derive(Clone)]
 pub(super) struct Bot {
-    pub kind: Kind,
+    pub platform: &'static PlatformInfo,
     pub token: String,
     pub api_url: Option<String>,
     pub users: Vec<Id>,
@@ -117,11 +117,11 @@ impl Rendered {
         });
     }
 
-    fn bot(&mut self, Bot { kind, token, api_url, users }: &Bot) {
-        self.line(&format!("\n{}:", kind.key()));
-        self.secret("token", kind.token_variable(), token);
+    fn bot(&mut self, Bot { platform, token, api_url, users }: &Bot) {
+        self.line(&format!("\n{}:", platform.name));
+        self.secret("token", platform.token_variable, token);
         if let Some(url) = api_url {
-            self.address("api_url", kind.url_variable(), url);
+            self.address("api_url", platform.api_url_variable, url);
         }
         let users: Vec<_> = users.iter().map(Id::as_str).collect();
         self.line("  allow:");

@@ -4,6 +4,7 @@
 //! which is only ever understood through the real loader. Nothing is written before the last one.
 
 mod args;
+mod bot_flags;
 mod draft;
 mod files;
 mod model;
@@ -14,7 +15,7 @@ mod terminal;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use turngate_api::control::{self, AskError};
 
 pub(crate) use self::args::Args;
@@ -63,14 +64,8 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
     let setup = Setup { terminal, args, files, running: in_use.is_some() };
     let mut draft = Draft::new(&path, args.data_dir.as_deref())?;
     let platforms = platform::given(&setup)?;
-    if platforms.iter().all(|it| it.token.is_none()) && !terminal.asks {
-        bail!(
-            "no bot was given, and there is no terminal to ask at; set TELEGRAM_BOT_TOKEN or \
-             DISCORD_BOT_TOKEN, or see `turngate init --help`"
-        );
-    }
-    model::settle(&setup, &mut draft)?;
-    platform::settle_all(&setup, &mut draft, platforms)?;
+    model::configure(&setup, &mut draft)?;
+    platform::configure_all(&setup, &mut draft, platforms)?;
 
     let wrote = setup.files.write(terminal, &draft)?;
     terminal::heading("Done");

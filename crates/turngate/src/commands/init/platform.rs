@@ -1,205 +1,156 @@
 //! The bots: each one's token, and who may talk to it.
 
-use anyhow::Result;
-use turngate_discord::probe::Probe as DiscordProbe;
+use anyhow::{Result, bail, ensure};
 use turngate_gateway::types::Id;
-use turngate_telegram::probe::Probe as TelegramProbe;
 
 use super::draft::{Bot, Draft};
 use super::files::Files;
 use super::terminal::{self, Remedy, Terminal};
 use super::{Setup, operator, pasted};
-use crate::config::Platform;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
-    Telegram,
-    Discord,
-}
+use crate::connectors::{self, BotConfig, Connector, Note, PlatformInfo};
 
 /// What the flags and the environment say of one platform.
 pub(super) struct Given {
-    kind: Kind,
-    pub token: Option<String>,
+    connector: &'static dyn Connector,
+    token: Option<String>,
     api_url: Option<String>,
     users: Vec<Id>,
 }
 
-impl Kind {
-    pub(super) fn either(self, telegram: &'static str, discord: &'static str) -> &'static str {
-        if self == Self::Telegram { telegram } else { discord }
-    }
-
-    pub(super) fn key(self) -> &'static str {
-        self.either(turngate_telegram::NAME, turngate_discord::NAME)
-    }
-
-    pub(super) fn token_variable(self) -> &'static str {
-        self.either("TELEGRAM_BOT_TOKEN", "DISCORD_BOT_TOKEN")
-    }
-
-    pub(super) fn url_variable(self) -> &'static str {
-        self.either("TELEGRAM_API_URL", "DISCORD_API_URL")
-    }
-
-    fn title(self) -> &'static str {
-        self.either("Telegram", "Discord")
-    }
+/// A bot whose token has been tried, and works.
+pub(super) struct WorkingBot {
+    pub name: String,
+    pub config: BotConfig,
 }
 
-pub(super) fn given(Setup { args, .. }: &Setup) -> Result<[Given; 2]> {
-    let read = |kind: Kind, token: Option<&str>, file, api_url: Option<&str>, users: &[Id]| {
-        let token = Files::given_secret(token, file, kind.token_variable())?;
-        anyhow::Ok(Given {
-            kind,
-            token,
-            api_url: api_url.map(pasted::address),
-            users: users.into(),
-        })
-    };
-    Ok([
-        read(
-            Kind::Telegram,
-            args.telegram_token.as_deref(),
-            args.telegram_token_file.as_deref(),
-            args.telegram_api_url.as_deref(),
-            &args.telegram_users,
-        )?,
-        read(
-            Kind::Discord,
-            args.discord_token.as_deref(),
-            args.discord_token_file.as_deref(),
-            args.discord_api_url.as_deref(),
-            &args.discord_users,
-        )?,
-    ])
-}
-
-pub(super) fn settle_all(setup: &Setup, draft: &mut Draft, given: [Given; 2]) -> Result<()> {
-    let is_meant = |it: &&Given| it.token.is_some() || !it.users.is_empty();
-    let mut wanted: Vec<_> = given.iter().filter(is_meant).map(|it| it.kind).collect();
-    if wanted.is_empty() {
-        terminal::heading("Chat");
-        let choices = vec![
-            ("Telegram", vec![Kind::Telegram]),
-            ("Discord", vec![Kind::Discord]),
-            ("Both", vec![Kind::Telegram, Kind::Discord]),
-            ("Only in this terminal, for now", Vec::new()),
-        ];
-        wanted = setup.terminal.choose("Where will you talk to it?", choices)?;
+/// One entry for each platform. Fails if none has a token and none can be asked for.
+pub(super) fn given(setup: &Setup) -> Result<Vec<Given>> {
+    let mut all = Vec::new();
+    for flags in &setup.args.bots.0 {
+        let variable = flags.connector.info().token_variable;
+        all.push(Given {
+            connector: flags.connector,
+            token: Files::given_secret(
+                flags.token.as_deref(),
+                flags.token_file.as_deref(),
+                variable,
+            )?,
+            api_url: flags.api_url.as_deref().map(pasted::address),
+            users: flags.users.clone(),
+        });
     }
-    let mut chosen = given.into_iter().filter(|it| wanted.contains(&it.kind));
-    chosen.try_for_each(|given| settle(setup, draft, given))
+    if all.iter().all(|given| given.token.is_none()) && !setup.terminal.asks {
+        let variables: Vec<_> = connectors::ALL.iter().map(|it| it.info().token_variable).collect();
+        bail!(
+            "no bot was given, and there is no terminal to ask at; set {}, or see `turngate init \
+             --help`",
+            variables.join(" or ")
+        );
+    }
+    Ok(all)
 }
 
-fn settle(setup: &Setup, draft: &mut Draft, given: Given) -> Result<()> {
-    let (terminal, Given { kind, token, api_url, users }) = (setup.terminal, given);
-    terminal::heading(kind.title());
-    let token = match token {
-        Some(token) => Some(token),
-        None => setup.files.stored_secret(terminal, kind.token_variable())?,
+/// Adds a bot to `draft` for each platform that was given, or else for each that is chosen.
+pub(super) fn configure_all(setup: &Setup, draft: &mut Draft, mut all: Vec<Given>) -> Result<()> {
+    let is_wanted = |given: &Given| given.token.is_some() || !given.users.is_empty();
+    if all.iter().any(is_wanted) {
+        all.retain(is_wanted);
+    } else {
+        let chosen = ask_platforms(setup.terminal)?;
+        all.retain(|given| chosen.contains(&given.connector.info().name));
+    }
+    for given in all {
+        configure(setup, draft, given)?;
+    }
+    Ok(())
+}
+
+/// Returns the names of the chosen platforms.
+fn ask_platforms(terminal: &Terminal) -> Result<Vec<&'static str>> {
+    terminal::heading("Chat");
+    let platforms: Vec<_> = connectors::ALL.iter().map(|connector| connector.info()).collect();
+    let mut choices: Vec<_> = platforms.iter().map(|it| (it.title, vec![it.name])).collect();
+    let all = if platforms.len() == 2 { "Both" } else { "All of them" };
+    choices.push((all, platforms.iter().map(|it| it.name).collect()));
+    choices.push(("Only in this terminal, for now", Vec::new()));
+    terminal.choose("Where will you talk to it?", choices)
+}
+
+fn configure(setup: &Setup, draft: &mut Draft, given: Given) -> Result<()> {
+    let terminal = setup.terminal;
+    let platform = given.connector.info();
+    terminal::heading(platform.title);
+    let token = if let Some(token) = given.token {
+        token
+    } else if let Some(token) = setup.files.stored_secret(terminal, platform.token_variable)? {
+        token
+    } else {
+        ask_token(terminal, platform)?
     };
-    let token = token.map_or_else(|| ask_token(terminal, kind), Ok)?;
-    let mut bot = Bot { kind, token, api_url, users };
-    // The bot's name, and how it is reached, once it has been found to work.
-    let working = loop {
-        // No token has a space, so one comes from a line that was wrapped.
-        bot.token.retain(|letter| !letter.is_whitespace());
-        let (cause, can_keep) = match load(draft, &bot) {
-            Ok(_) if setup.args.no_check => {
-                terminal::say("The token was not tried.");
-                break None;
-            }
-            Ok(platform) => {
-                let waiting = format!("Asking {}", kind.title());
-                match terminal.wait(&waiting, async |_| look(kind, &platform).await) {
-                    Ok(found) => break Some((found.tell(), platform)),
-                    Err(cause) => (cause, true),
-                }
-            }
-            Err(cause) => (cause, false),
-        };
-        match terminal.remedy(&cause, vec![("Type the token again", ())], can_keep)? {
-            Remedy::Change(()) => bot.token = ask_token(terminal, kind)?,
-            Remedy::Retry => {}
-            Remedy::Keep => break None,
-        }
-    };
+    let mut bot = Bot { platform, token, api_url: given.api_url, users: given.users };
+    let working = try_token(setup, draft, &mut bot)?;
     if bot.users.is_empty() && terminal.asks {
-        // Our poll would end a running gateway's, and its poll would take the message.
-        let listens = working.filter(|_| !(setup.running && kind == Kind::Telegram));
-        bot.users.extend(operator::find(terminal, kind, listens.as_ref())?);
+        let can_listen = platform.allows_second_listener || !setup.running;
+        let listener = if can_listen { working.as_ref() } else { None };
+        bot.users.extend(operator::find(terminal, listener)?);
     }
     draft.bots.push(bot);
     Ok(())
 }
 
-fn load(draft: &Draft, bot: &Bot) -> Result<Platform, String> {
-    let mut alone = draft.clone();
-    alone.bots = vec![bot.clone()];
-    let config = alone.load()?;
-    config.telegram.or(config.discord).ok_or_else(|| "the token is empty".into())
-}
-
-fn ask_token(terminal: &Terminal, kind: Kind) -> Result<String> {
-    let (key, variable) = (kind.key(), kind.token_variable());
-    anyhow::ensure!(terminal.asks, "--{key}-users needs a token; set {variable}");
-    terminal::say(kind.either(
-        "For a token, send /newbot to https://t.me/BotFather",
-        "For a token: https://discord.com/developers/applications > your app > Bot",
-    ));
-    Ok(pasted::secret(&terminal.secret("Token", false)?, variable))
-}
-
-enum Found {
-    Telegram(turngate_telegram::probe::Bot),
-    Discord(turngate_discord::probe::Bot),
-}
-
-async fn look(kind: Kind, Platform { token, api_url }: &Platform) -> Result<Found, String> {
-    if kind == Kind::Discord {
-        let probe = DiscordProbe::new(token, api_url).map_err(words)?;
-        let bot = probe.bot().await.map_err(words)?;
-        probe.gateway().await.map_err(words)?;
-        return Ok(Found::Discord(bot));
-    }
-    let probe = TelegramProbe::new(token, api_url).map_err(words)?;
-    let bot = probe.bot().await.map_err(words)?;
-    match probe.delivery().await.map_err(words)?.webhook {
-        None => Ok(Found::Telegram(bot)),
-        Some(host) => Err(format!(
-            "a webhook at {host} takes the messages of @{}; remove it with the Bot API's \
-             deleteWebhook, or give turngate a bot of its own",
-            bot.username
-        )),
-    }
-}
-
-impl Found {
-    /// Returns what to call the bot.
-    fn tell(self) -> String {
-        match self {
-            Self::Telegram(bot) => {
-                terminal::good(&format!("The bot is @{0}, at https://t.me/{0}", bot.username));
-                if bot.privacy_mode {
-                    terminal::say("For groups, make it an admin there, or turn off /setprivacy.");
-                }
-                format!("@{}", bot.username)
+/// Tries `bot`, and asks for another token until one works. Returns `None` if the token is kept
+/// without having worked.
+fn try_token(setup: &Setup, draft: &Draft, bot: &mut Bot) -> Result<Option<WorkingBot>> {
+    let terminal = setup.terminal;
+    loop {
+        // No token has a space, so one comes from a line that was wrapped.
+        bot.token.retain(|letter| !letter.is_whitespace());
+        let (cause, can_keep) = match load(draft, bot) {
+            Ok(_) if setup.args.no_check => {
+                terminal::say("The token was not tried.");
+                return Ok(None);
             }
-            Self::Discord(bot) => {
-                terminal::good(&format!("The bot is {}", bot.name));
-                if bot.invited {
-                    terminal::say("This link invites it to a server:");
-                } else {
-                    terminal::warn("Invite it to a server of yours now; even a DM needs that:");
-                }
-                terminal::say(&bot.invite_link());
-                bot.name
-            }
+            Ok(config) => match identify(terminal, &config) {
+                Ok(name) => return Ok(Some(WorkingBot { name, config })),
+                Err(cause) => (cause, true),
+            },
+            Err(cause) => (cause, false),
+        };
+        match terminal.remedy(&cause, vec![("Type the token again", ())], can_keep)? {
+            Remedy::Change(()) => bot.token = ask_token(terminal, bot.platform)?,
+            Remedy::Retry => {}
+            Remedy::Keep => return Ok(None),
         }
     }
 }
 
-pub(super) fn words(error: impl std::fmt::Display) -> String {
-    format!("{error}")
+/// What the loader makes of `bot`, without the draft's other bots.
+fn load(draft: &Draft, bot: &Bot) -> Result<BotConfig, String> {
+    let mut alone = draft.clone();
+    alone.bots = vec![bot.clone()];
+    let mut config = alone.load()?;
+    config.bots.remove(bot.platform.name).ok_or_else(|| "the token is empty".into())
+}
+
+/// Shows what the platform says of the bot, and returns the bot's name.
+fn identify(terminal: &Terminal, bot: &BotConfig) -> Result<String, String> {
+    let waiting = format!("Asking {}", bot.connector.info().title);
+    let identity = terminal.wait(&waiting, async |_| {
+        bot.connector.identify(bot).await.map_err(|error| error.to_string())
+    })?;
+    for note in &identity.notes {
+        match note {
+            Note::Success(text) => terminal::good(text),
+            Note::Info(text) => terminal::say(text),
+            Note::Warning(text) => terminal::warn(text),
+        }
+    }
+    Ok(identity.name)
+}
+
+fn ask_token(terminal: &Terminal, platform: &PlatformInfo) -> Result<String> {
+    let PlatformInfo { name, token_variable, token_hint, .. } = platform;
+    ensure!(terminal.asks, "--{name}-users needs a token; set {token_variable}");
+    terminal::say(token_hint);
+    Ok(pasted::secret(&terminal.secret("Token", false)?, token_variable))
 }

@@ -83,7 +83,7 @@ fn the_terminal_needs_nothing_from_the_platforms() {
     let platforms = "discord:\n  token: ${UNSET}\n  allow: ['${UNSET}', { users: ['${file:absent}'] }]\n\
                      telegram: { token: '1:still-a-secret', api_url: '${UNSET}' }";
     let config = terminal(&format!("{MODEL}{platforms}")).unwrap();
-    assert!(config.discord.is_none() && config.telegram.is_none() && config.warnings.is_empty());
+    assert!(config.bots.is_empty() && config.warnings.is_empty());
     assert_eq!(config.settings.secrets.redact("1:still-a-secret"), "[redacted]");
     assert!(terminal(MODEL).is_ok());
     assert!(terminal("model:\n  name: ${UNSET}").is_err());
@@ -93,9 +93,11 @@ fn the_terminal_needs_nothing_from_the_platforms() {
 fn a_platform_is_on_when_its_token_is_not_empty() {
     let text = "discord:\n  token: ${D:-}\ntelegram:\n  token: ${T:-}";
     let config = load(text, &[("D", "Bot a.b.c\n")]).unwrap();
-    let discord = config.discord.unwrap();
+    let discord = &config.bots["discord"];
     assert_eq!(discord.token.expose_secret(), "a.b.c");
     assert_eq!(discord.api_url.as_str(), "https://discord.com/");
-    assert!(config.telegram.is_none() && !config.settings.access.contains_key("telegram"));
+    assert!(
+        !config.bots.contains_key("telegram") && !config.settings.access.contains_key("telegram")
+    );
     refused(text, &[], &["set D (discord.token) or T (telegram.token)"]);
 }

@@ -39,7 +39,7 @@ struct Trouble {
     kind: Option<FailureKind>,
 }
 
-pub(super) fn settle(setup: &Setup, draft: &mut Draft) -> Result<()> {
+pub(super) fn configure(setup: &Setup, draft: &mut Draft) -> Result<()> {
     let Setup { terminal, args, .. } = setup;
     let name = args.model.as_deref().map(pasted::text);
     if !terminal.asks {

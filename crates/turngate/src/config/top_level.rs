@@ -1,0 +1,49 @@
+//! The file's top level: its fixed keys, and one section for each connector.
+
+use config::{Map, Value};
+use serde::Deserialize;
+
+use super::error::Problem;
+use super::values::Text;
+use super::{platform, section};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Keys {
+    pub data_dir: Option<Text>,
+    pub system_prompt: Option<Text>,
+    pub model: Value,
+    pub transcription: Value,
+    /// By platform name. The connectors decide which keys these are, so serde cannot.
+    #[serde(skip)]
+    pub platforms: Map<String, Value>,
+    pub session: Value,
+    pub turn: Value,
+    pub episode: Value,
+    pub spend: Value,
+    pub mcp_servers: Value,
+    #[serde(rename = "mcpServers")]
+    pub pasted_servers: Value,
+    pub http: Value,
+    pub log: Value,
+}
+
+pub(super) fn read(tree: Value) -> Result<Keys, Problem> {
+    let platform_names = platform::names();
+    let (platforms, fixed) = section::known_entries(tree, &key_names())?
+        .into_iter()
+        .partition(|(key, _)| platform_names.contains(&key.as_str()));
+    Ok(Keys { platforms, ..section::deserialize(fixed)? })
+}
+
+/// Every top-level key, in the order in which an error lists them.
+pub(super) fn key_names() -> Vec<&'static str> {
+    let mut names = Vec::new();
+    for &name in section::keys_of::<Keys>() {
+        if name == "session" {
+            names.extend(platform::names());
+        }
+        names.push(name);
+    }
+    names
+}
