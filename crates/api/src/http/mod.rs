@@ -46,17 +46,25 @@ pub struct Site {
 pub type Tokens = BTreeMap<String, SecretString>;
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot listen on {address}: {error}; {}", cure(error))]
+#[error("{}; {}", self.cause(), self.fix())]
 pub struct CannotListen {
     address: SocketAddr,
     error: io::Error,
 }
 
-fn cure(error: &io::Error) -> &'static str {
-    match error.kind() {
-        io::ErrorKind::AddrInUse => "stop the program that has this port, or change http.listen",
-        io::ErrorKind::PermissionDenied => "give http.listen a port above 1023",
-        _ => "give http.listen an address of this machine",
+impl CannotListen {
+    pub fn cause(&self) -> String {
+        format!("cannot listen on {}: {}", self.address, self.error)
+    }
+
+    pub fn fix(&self) -> &'static str {
+        match self.error.kind() {
+            io::ErrorKind::AddrInUse => {
+                "stop the program that has this port, or change http.listen"
+            }
+            io::ErrorKind::PermissionDenied => "give http.listen a port above 1023",
+            _ => "give http.listen an address of this machine",
+        }
     }
 }
 

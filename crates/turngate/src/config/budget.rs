@@ -5,8 +5,8 @@ use serde::Deserialize;
 use turngate_gateway::types::{Cost, EpisodeLimits, Price, Settings, SpendLimits};
 
 use super::error::{Problem, Within};
-use super::section;
 use super::values::{Amount, Count, Time};
+use super::{Warning, section};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -64,7 +64,7 @@ pub(super) fn price(value: Value) -> Result<Option<Price>, Problem> {
 
 /// Without a price, a cap would look like a guard and let the model run for free. A client's own
 /// cap needs none, since a client asks no model.
-pub(super) fn review(settings: &Settings, warnings: &mut Vec<String>) -> Result<(), Problem> {
+pub(super) fn review(settings: &Settings, warnings: &mut Vec<Warning>) -> Result<(), Problem> {
     let caps = [
         ("episode.max_cost", settings.episode.max_cost),
         ("spend.per_user_per_day", settings.spend.per_user_per_day),
@@ -78,7 +78,10 @@ pub(super) fn review(settings: &Settings, warnings: &mut Vec<String>) -> Result<
             return Err(Problem::at(key, message));
         }
         if cap == Some(Cost::ZERO) {
-            warnings.push(format!("{key}: is zero, which allows nothing; remove it for no limit"));
+            warnings.push(Warning::new(
+                format!("{key}: is zero, which allows nothing"),
+                "remove it for no limit",
+            ));
         }
     }
     Ok(())

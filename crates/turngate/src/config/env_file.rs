@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use super::Warning;
 use super::expand::MAX_FILE_BYTES;
 
 const NAME: &str = "secrets.env";
@@ -37,7 +38,7 @@ impl EnvFile {
     }
 
     /// Names the first line that counts here, and not for systemd.
-    pub(super) fn ignored_by_systemd(&self) -> Option<String> {
+    pub(super) fn ignored_by_systemd(&self) -> Option<Warning> {
         self.text.as_deref().ok()?.lines().zip(1..).find_map(|(line, number)| {
             let key = line.split_once('=')?.0.trim_start();
             let (what, cure) = match key.strip_prefix('\u{feff}') {
@@ -46,11 +47,12 @@ impl EnvFile {
                 None if key.starts_with("export ") => ("`export`", "remove that word"),
                 None => return None,
             };
-            Some(format!(
+            let text = format!(
                 "{}, line {number}: begins with {what}, so systemd ignores it and the system's \
-                 service would lack its value; {cure}",
+                 service would lack its value",
                 self.path.display()
-            ))
+            );
+            Some(Warning::new(text, cure))
         })
     }
 

@@ -7,8 +7,6 @@ use turngate_gateway::util::text::shorten;
 
 /// Anything longer is more likely a token than a key.
 const MAX_KEY: usize = 32;
-/// What a problem says of a variable that has no value.
-pub(super) const UNSET: &str = "is not set";
 
 /// One line for each problem: file, key, cause and cure.
 #[derive(Debug, thiserror::Error)]
@@ -22,8 +20,14 @@ impl Error {
         Self { file: file.to_owned(), problems }
     }
 
+    /// Whether setting an environment variable might fix one of the problems.
     pub(crate) fn lacks_variable(&self) -> bool {
-        self.problems.iter().any(|problem| problem.message.contains(UNSET))
+        self.problems.iter().any(|problem| problem.lacks_variable)
+    }
+
+    /// The key of the first problem, such as `model.api_key`.
+    pub(crate) fn first_key(&self) -> &str {
+        self.problems.first().map_or("", |problem| &problem.key)
     }
 
     /// Without the file's name, for one that is not written yet.
@@ -44,6 +48,8 @@ pub(super) struct Problem {
     /// Such as `discord.allow[1].users`. It grows leftwards as the error travels up.
     pub key: String,
     pub message: String,
+    /// The cause is an environment variable that is not set.
+    pub lacks_variable: bool,
 }
 
 impl Problem {
@@ -52,7 +58,7 @@ impl Problem {
     }
 
     pub(super) fn at(key: &str, message: impl Into<String>) -> Self {
-        Self { key: key.to_owned(), message: message.into() }
+        Self { key: key.to_owned(), message: message.into(), lacks_variable: false }
     }
 }
 

@@ -9,7 +9,7 @@ use std::io::Read;
 
 use config::{Value, ValueKind};
 
-use super::error::{Problem, UNSET, join};
+use super::error::{Problem, join};
 use super::forms::{self, Sources};
 use super::{EnvFile, Paths, Purpose, platform, secrets};
 
@@ -48,10 +48,20 @@ pub(super) fn tree(
     purpose: Purpose,
     env: Environment,
 ) -> Result<Origins, Vec<Problem>> {
-    let (key, origins, problems) = Default::default();
-    let mut expander = Expander { paths, purpose, env, env_file: None, key, origins, problems };
+    let mut expander = Expander {
+        paths,
+        purpose,
+        env,
+        env_file: None,
+        key: String::new(),
+        lacks_variable: false,
+        origins: Origins::default(),
+        problems: Vec::new(),
+    };
     expander.walk("", tree);
-    expander.env_file.as_ref().map_or(Ok(()), EnvFile::check).map_err(Problem::new)?;
+    if let Some(env_file) = &expander.env_file {
+        env_file.check().map_err(Problem::new)?;
+    }
     if expander.problems.is_empty() { Ok(expander.origins) } else { Err(expander.problems) }
 }
 
@@ -61,8 +71,10 @@ struct Expander<'a> {
     env: Environment<'a>,
     /// Read once the environment has lacked a variable.
     env_file: Option<EnvFile>,
-    /// Whose value is being filled in.
+    /// The key whose value is being filled in.
     key: String,
+    /// Filling in that value has failed because a variable is not set.
+    lacks_variable: bool,
     origins: Origins,
     problems: Vec<Problem>,
 }
@@ -91,7 +103,7 @@ impl Expander<'_> {
                 }
                 Ok(text) => *written = text,
                 Err(_) if !self.is_needed(key) => value.kind = ValueKind::Nil,
-                Err(message) => self.problems.push(Problem::at(key, message)),
+                Err(problem) => self.problems.push(problem),
             },
             _ => {}
         }
@@ -103,9 +115,13 @@ impl Expander<'_> {
             || !(platform::names().contains(&section) || section == "http")
     }
 
-    fn fill(&mut self, key: &str, written: &str) -> Result<String, String> {
+    fn fill(&mut self, key: &str, written: &str) -> Result<String, Problem> {
         key.clone_into(&mut self.key);
-        forms::fill(written, self)
+        self.lacks_variable = false;
+        forms::fill(written, self).map_err(|message| Problem {
+            lacks_variable: self.lacks_variable,
+            ..Problem::at(key, message)
+        })
     }
 
     fn env_file(&mut self) -> &EnvFile {
@@ -130,6 +146,7 @@ impl Sources for Expander<'_> {
     }
 
     fn unset(&mut self, name: &str) -> String {
+        self.lacks_variable = true;
         let file = self.env_file();
         let path = file.path.display();
         let rest = match file.unreadable() {
@@ -142,11 +159,17 @@ impl Sources for Expander<'_> {
                 "; set it, add it to {path}, or give it a default as in ${{{name}:-default}}"
             ),
         };
-        format!("the environment variable {name} {UNSET}{rest}")
+        format!("the environment variable {name} is not set{rest}")
     }
 
     fn file(&mut self, written: &str) -> Result<String, String> {
-        let path = self.paths.resolve(written)?;
+        let path = match self.paths.resolve(written) {
+            Ok(path) => path,
+            Err(no_home) => {
+                self.lacks_variable = true;
+                return Err(no_home.to_string());
+            }
+        };
         let shown = path.display();
         let mut bytes = Vec::new();
         File::open(&path)

@@ -10,7 +10,7 @@ use turngate_gateway::types::ClientSettings;
 
 use super::error::{Problem, Within, without_value};
 use super::values::{Text, Words, written};
-use super::{budget, section};
+use super::{Warning, budget, section};
 
 const MAX_NAME: usize = 64;
 /// A shorter token is easy to guess, and too short to be redacted.
@@ -42,7 +42,7 @@ pub(super) struct ClientKeys {
 
 pub(super) fn read(
     value: Value,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<(Http, BTreeMap<String, ClientSettings>), Problem> {
     let keys: Keys = section::read(value)?;
     let listen = Text::filled(keys.listen).map(|text| text.parse()).transpose().map_err(|_| {
@@ -54,13 +54,15 @@ pub(super) fn read(
         let key = format!("mcp_clients.{}", without_value(&name));
         let (token, settings) = client(&name, value, &http).within(&key)?;
         if token.len() < SHORT_TOKEN {
-            warnings.push(format!(
-                "http.{key}.token: is easy to guess; make one with `openssl rand -hex 32`"
+            warnings.push(Warning::new(
+                format!("http.{key}.token: is easy to guess"),
+                "make one with `openssl rand -hex 32`",
             ));
         }
         if settings.include.is_empty() {
-            warnings.push(format!(
-                "http.{key}.include: is empty, so no tool is offered; remove it for all"
+            warnings.push(Warning::new(
+                format!("http.{key}.include: is empty, so no tool is offered"),
+                "remove it for all",
             ));
         }
         http.tokens.insert(name.clone(), token.into());

@@ -29,6 +29,7 @@ mod top_level;
 mod transcription;
 mod turn;
 mod values;
+mod warning;
 mod yaml;
 
 use std::collections::BTreeMap;
@@ -53,6 +54,7 @@ pub(crate) use self::secrets::{mask_args, mask_params};
 pub(crate) use self::transcription::Transcription;
 use self::values::Text;
 pub(crate) use self::values::duration;
+pub(crate) use self::warning::Warning;
 use crate::connectors::BotConfig;
 
 pub(crate) struct Config {
@@ -69,8 +71,7 @@ pub(crate) struct Config {
     pub servers: Vec<ServerConfig>,
     pub http: Http,
     pub log: Log,
-    /// What is allowed, but unlikely to be meant.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub paths: Paths,
 }
 
@@ -108,8 +109,10 @@ pub(crate) fn check_for_system(path: &Path) -> Result<(), Error> {
                     share; write the full path, such as /var/lib/turngate";
         return refusal(Problem::at("data_dir", cure));
     }
-    let ignored = Paths::new(path, None).env_file().ignored_by_systemd();
-    ignored.map_or(Ok(()), |line| refusal(line.into()))
+    if let Some(warning) = Paths::new(path, None).env_file().ignored_by_systemd() {
+        return refusal(Problem::new(warning.to_string()));
+    }
+    Ok(())
 }
 
 fn data_dir_in(path: &Path, env: Environment) -> Result<PathBuf, Error> {

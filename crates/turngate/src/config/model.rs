@@ -10,7 +10,7 @@ use turngate_model::Endpoint;
 use super::error::{Problem, Within, join};
 use super::provider::Destination;
 use super::values::{Count, Text, TimeOrNever};
-use super::{budget, section};
+use super::{Warning, budget, section};
 
 /// Leaves a fallback most of the default `turn.timeout`.
 const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
@@ -49,7 +49,7 @@ struct Entry {
 pub(super) fn read(
     value: Value,
     turn_timeout_is_written: bool,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Models, Problem> {
     let mut keys: Keys = section::read(value)?;
     let listed = match std::mem::take(&mut keys.fallbacks).kind {

@@ -78,7 +78,7 @@ pub(crate) fn login_target(path: Option<&Path>, server: &str) -> Result<LoginTar
 }
 
 fn under(key: &str, problem: Problem) -> Problem {
-    Problem::at(&join(key, &problem.key), problem.message)
+    Problem { key: join(key, &problem.key), ..problem }
 }
 
 /// A server's place in the file, and its keys.

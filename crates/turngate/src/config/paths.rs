@@ -46,6 +46,16 @@ fn own_file() -> Option<PathBuf> {
     Some(Xdg::new().ok()?.config_dir().join("turngate/config.yaml"))
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("begins with ~, but HOME is not set; write the full path")]
+pub(super) struct NoHome;
+
+impl From<NoHome> for Problem {
+    fn from(error: NoHome) -> Self {
+        Self { lacks_variable: true, ..Self::new(error.to_string()) }
+    }
+}
+
 /// Makes paths relative to the file, not to wherever the process happened to start.
 #[derive(Debug)]
 pub(crate) struct Paths {
@@ -64,17 +74,17 @@ impl Paths {
         EnvFile::in_folder(&self.folder)
     }
 
-    pub(super) fn resolve(&self, written: &str) -> Result<PathBuf, &'static str> {
+    pub(super) fn resolve(&self, written: &str) -> Result<PathBuf, NoHome> {
         let path = match (Path::new(written).strip_prefix("~"), &self.home) {
             (Ok(rest), Some(home)) => home.join(rest),
-            (Ok(_), None) => return Err("begins with ~, but HOME is not set; write the full path"),
+            (Ok(_), None) => return Err(NoHome),
             (Err(_), _) => self.folder.join(written),
         };
         Ok(path.components().collect())
     }
 
     /// Resolves a folder, and remembers it for [`Self::as_written`].
-    pub(super) fn folder(&mut self, written: &str) -> Result<PathBuf, &'static str> {
+    pub(super) fn folder(&mut self, written: &str) -> Result<PathBuf, NoHome> {
         let path = self.resolve(written)?;
         self.written.insert(path.clone(), written.into());
         Ok(path)

@@ -9,7 +9,7 @@ use turngate_gateway::types::Access;
 use super::error::{Problem, Within};
 use super::expand::Origins;
 use super::values::{Flag, Text, address};
-use super::{access, section};
+use super::{Warning, access, section};
 use crate::connectors::{self, BotConfig, Connector};
 
 /// The platforms that have a token. Both maps are by platform name.
@@ -75,7 +75,7 @@ impl Platforms {
         &self,
         has_clients: bool,
         origins: &Origins,
-        warnings: &mut Vec<String>,
+        warnings: &mut Vec<Warning>,
     ) -> Result<(), Problem> {
         if self.access.is_empty() && !has_clients {
             let token_place = |name| {
@@ -92,9 +92,9 @@ impl Platforms {
         for (name, _) in self.access.iter().filter(|(_, rules)| is_shut(rules)) {
             let key = format!("{name}.allow.users");
             let place = origins.variable(&key).unwrap_or(&key);
-            warnings.push(format!(
-                "{name}.allow: admits nobody, so only admins are heard; put your id in {place} \
-                 (write to the bot, and the log shows it)"
+            warnings.push(Warning::new(
+                format!("{name}.allow: admits nobody, so only admins are heard"),
+                format!("put your id in {place} (write to the bot, and the log shows it)"),
             ));
         }
         Ok(())

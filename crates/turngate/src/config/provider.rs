@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 use turngate_model::{Endpoint, Format};
 use url::Url;
 
+use super::Warning;
 use super::error::{Problem, Within};
 use super::values::{Text, address, choose};
 
@@ -83,11 +84,15 @@ impl Destination {
         }
     }
 
-    pub(super) fn warning(&self, key: &str) -> Option<String> {
-        let owner = owner(&self.base_url).filter(|_| self.api_key.is_none())?;
-        let who = if owner == Provider::Anthropic { "Anthropic" } else { "OpenAI" };
-        Some(format!(
-            "{key}.api_key: is empty, and {who} needs one; set it, or point {key}.base_url elsewhere"
+    pub(super) fn warning(&self, key: &str) -> Option<Warning> {
+        if self.api_key.is_some() {
+            return None;
+        }
+        let who =
+            if owner(&self.base_url)? == Provider::Anthropic { "Anthropic" } else { "OpenAI" };
+        Some(Warning::new(
+            format!("{key}.api_key: is empty, and {who} needs one"),
+            format!("set it, or point {key}.base_url elsewhere"),
         ))
     }
 

@@ -8,8 +8,8 @@ use url::Url;
 
 use super::error::Problem;
 use super::provider::Destination;
-use super::section;
 use super::values::Text;
+use super::{Warning, section};
 
 pub(crate) struct Transcription {
     pub base_url: Url,
@@ -28,7 +28,7 @@ pub(super) struct Keys {
 pub(super) fn read(
     value: Value,
     model: &Destination,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Option<Transcription>, Problem> {
     let keys: Keys = section::read(value)?;
     if keys.name.is_none() && (keys.base_url.is_some() || keys.api_key.is_some()) {

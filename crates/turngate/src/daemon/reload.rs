@@ -50,7 +50,8 @@ impl Reload for Reloader {
         self.fixed.secrets.learn(&config.settings.secrets);
         config.settings.secrets = self.fixed.secrets.clone();
 
-        let (needs_restart, warnings) = (self.fixed.changed_in(&config), config.warnings.clone());
+        let needs_restart = self.fixed.changed_in(&config);
+        let warnings = config.warnings.iter().map(ToString::to_string).collect();
         // It names the sessions, so a change would cut running turns off from their `/stop`.
         config.settings.session.scope = self.fixed.scope;
         let clients = std::mem::take(&mut config.http.tokens);

@@ -29,7 +29,7 @@ pub(crate) fn run(path: Option<&Path>, format: output::Format) -> anyhow::Result
         file: config.path.display().to_string(),
         settings: summary::of(&config),
         timeouts: timeouts::chains(&config.settings).iter().map(Chain::explained).collect(),
-        warnings: timeouts::all_warnings(&config),
+        warnings: timeouts::all_warnings(&config).iter().map(ToString::to_string).collect(),
     };
     for warning in &understood.warnings {
         output::note(&format!("warning: {}", printable(warning, &[])));

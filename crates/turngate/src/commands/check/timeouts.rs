@@ -9,7 +9,7 @@ use turngate_gateway::types::{
 };
 use turngate_gateway::util::text::HumanDuration;
 
-use crate::config::Config;
+use crate::config::{Config, Warning};
 use crate::support::text::table;
 
 /// For the calls to one server, or to one of its tools.
@@ -56,7 +56,7 @@ pub(crate) fn chains(settings: &Settings) -> Vec<Chain<'_>> {
 }
 
 /// The loader's warnings, and those about timeouts, which only `check` and `doctor` give.
-pub(crate) fn all_warnings(config: &Config) -> Vec<String> {
+pub(crate) fn all_warnings(config: &Config) -> Vec<Warning> {
     let chains = chains(&config.settings);
     config.warnings.iter().cloned().chain(chains.iter().filter_map(Chain::warning)).collect()
 }
@@ -98,15 +98,16 @@ impl Chain<'_> {
         Explained { subject: self.subject.clone(), links: links.collect() }
     }
 
-    fn warning(&self) -> Option<String> {
+    fn warning(&self) -> Option<Warning> {
         let (timeout, _) = self.call.filter(|(timeout, _)| *timeout >= self.last_call())?;
-        Some(format!(
+        let text = format!(
             "{}: timeout {} is 80% or more of turn.timeout ({}), so a call that needs that long is \
-             its turn's last; raise turn.timeout if other calls must follow it",
+             its turn's last",
             self.subject,
             HumanDuration(timeout),
             HumanDuration(self.turn.timeout)
-        ))
+        );
+        Some(Warning::new(text, "raise turn.timeout if other calls must follow it"))
     }
 
     fn approval(&self) -> Option<(&'static str, Duration, String)> {

@@ -106,7 +106,7 @@ impl Service {
 pub(super) async fn listen(address: SocketAddr) -> Vec<Finding> {
     vec![match Listener::bind(address).await {
         Ok(_) => Finding::ok(format!("{address} is free")),
-        Err(error) => Finding::told(Level::Warn, &error.to_string(), "change http.listen"),
+        Err(error) => Finding::warn(error.cause(), error.fix()),
     }]
 }
 

@@ -14,8 +14,7 @@ pub(super) fn check(config: &Config) -> Vec<Finding> {
     let settings = &config.settings;
     let mut findings = vec![Finding::ok(format!("{} is valid", config.path.display()))];
     for warning in timeouts::all_warnings(config) {
-        let (text, cure) = warning.split_once("; ").unwrap_or((&warning, "change it in the file"));
-        findings.push(Finding::warn(text, cure));
+        findings.push(Finding::warn(warning.text, warning.fix));
     }
     findings.extend(cut_by_episodes(settings));
     findings.extend(cut_default(settings));

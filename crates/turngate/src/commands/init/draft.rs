@@ -77,13 +77,13 @@ impl Draft {
     }
 
     /// What the gateway would make of it, or why it would refuse it.
-    pub(super) fn load(&self) -> Result<Config, String> {
+    pub(super) fn load(&self) -> Result<Config, config::Error> {
         let Rendered { yaml, variables } = self.render();
         let env = |wanted: &str| {
             let found = variables.iter().find(|(name, _)| *name == wanted);
             found.map_or_else(|| std::env::var(wanted), |(_, value)| Ok(value.clone()))
         };
-        config::parse(&self.path, &yaml, self.purpose(), &env).map_err(|error| error.causes())
+        config::parse(&self.path, &yaml, self.purpose(), &env)
     }
 
     pub(super) fn render(&self) -> Rendered {

@@ -87,7 +87,9 @@ impl Files {
 
     /// Returns a line for each file.
     pub(super) fn write(&self, terminal: &Terminal, draft: &Draft) -> Result<Vec<String>> {
-        draft.load().map_err(anyhow::Error::msg)?;
+        if let Err(error) = draft.load() {
+            bail!(error.causes());
+        }
         let (Rendered { yaml, variables }, secrets) = (draft.render(), self.secrets()?);
         for (name, value) in &variables {
             ensure!(!value.contains(char::is_control), "{name} holds a control character");

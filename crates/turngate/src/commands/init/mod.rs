@@ -80,7 +80,9 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
         }
     }
     let written = setup.files.load(&draft)?;
-    written.warnings.iter().for_each(|warning| terminal::warn(warning));
+    for warning in &written.warnings {
+        terminal::warn(&warning.to_string());
+    }
     let gateway = match in_use {
         None => Gateway::Stopped,
         Some(_) if path != Path::new(config::SYSTEM_FILE) || !service::system_has_unit() => {

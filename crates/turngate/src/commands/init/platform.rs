@@ -128,7 +128,7 @@ fn try_token(setup: &Setup, draft: &Draft, bot: &mut Bot) -> Result<Option<Worki
 fn load(draft: &Draft, bot: &Bot) -> Result<BotConfig, String> {
     let mut alone = draft.clone();
     alone.bots = vec![bot.clone()];
-    let mut config = alone.load()?;
+    let mut config = alone.load().map_err(|error| error.causes())?;
     config.bots.remove(bot.platform.name).ok_or_else(|| "the token is empty".into())
 }
 

@@ -11,7 +11,7 @@ use turngate_mcp::ServerConfig;
 
 use super::error::{Problem, Within, join};
 use super::values::{Amount, Flag, Text, Time, Words, choose, written};
-use super::{Paths, section};
+use super::{Paths, Warning, section};
 
 const APPROVALS: &[(&str, Approval)] =
     &[("never", Approval::Never), ("writes", Approval::Writes), ("always", Approval::Always)];
@@ -87,7 +87,7 @@ fn guard<T: Copy>(written: Option<Text>, choices: &[(&str, T)]) -> Result<Option
 pub(super) fn read(
     sections: [(&str, Value); 2],
     paths: &mut Paths,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<(Vec<ServerConfig>, BTreeMap<String, ServerSettings>), Problem> {
     let mut written = BTreeMap::new();
     for (section, value) in sections {
@@ -102,8 +102,10 @@ pub(super) fn read(
     for (name, (key, value)) in written {
         let Some((server, rules)) = server(&name, value, paths).within(&key)? else { continue };
         if server.include.is_empty() {
-            warnings
-                .push(format!("{key}.include: is empty, so no tool is offered; remove it for all"));
+            warnings.push(Warning::new(
+                format!("{key}.include: is empty, so no tool is offered"),
+                "remove it for all",
+            ));
         }
         servers.push(server);
         settings.insert(name, rules);
@@ -112,16 +114,17 @@ pub(super) fn read(
 }
 
 /// Warns of tools that are kept for admins when there are none.
-pub(super) fn review(settings: &Settings, warnings: &mut Vec<String>) {
+pub(super) fn review(settings: &Settings, warnings: &mut Vec<Warning>) {
     if settings.access.values().any(|rules| rules.admins != People::default()) {
         return;
     }
     for (name, server) in &settings.servers {
         if server.tools.values().chain([&server.rules]).any(|it| it.admins_only == Some(true)) {
-            warnings.push(format!(
+            let text = format!(
                 "server {name}: has `access: admins`, but no platform has admins, so those tools \
-                 work only in `turngate chat`; put your id in a platform's admins.users"
-            ));
+                 work only in `turngate chat`"
+            );
+            warnings.push(Warning::new(text, "put your id in a platform's admins.users"));
         }
     }
 }

@@ -1,6 +1,6 @@
 use turngate_gateway::types::{Access, Allow, Id, People, Places, Rule};
 
-use super::{good, load, refused};
+use super::{good, load, refused, warnings_of};
 
 fn discord(keys: &str) -> String {
     format!("discord: {{ token: t, {keys} }}")
@@ -70,7 +70,7 @@ fn a_half_that_is_written_but_empty_still_restricts() {
 
 #[test]
 fn an_allow_list_that_admits_nobody_is_warned_of() {
-    let warnings = |allow: &str| good(&discord(&format!("allow: {allow}"))).warnings;
+    let warnings = |allow: &str| warnings_of(&good(&discord(&format!("allow: {allow}"))));
     for allow in [
         "",
         "''",

@@ -48,8 +48,8 @@ fn a_cost_cap_needs_a_price_which_may_be_zero() {
     for cap in ["episode: { max_cost", "spend: { per_day", "spend: { per_user_per_day"] {
         let key = cap.replace(": { ", ".");
         refused(&format!("{cap}: 1 }}"), &[], &[&key, "needs `model.price`", "with 0 for both"]);
-        assert_eq!(good(&format!("{FREE}{cap}: 1 }}")).warnings, [""; 0]);
-        assert!(good(&format!("{FREE}{cap}: 0 }}")).warnings[0].contains("allows nothing"));
+        assert_eq!(good(&format!("{FREE}{cap}: 1 }}")).warnings, []);
+        assert!(good(&format!("{FREE}{cap}: 0 }}")).warnings[0].text.contains("allows nothing"));
     }
     refused("model: { name: m, price: { input: 1 } }", &[], &["model.price.output: is missing"]);
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{Variables, complete, load_at};
+use super::{Variables, complete, load_at, warnings_of};
 use crate::config::{Config, EnvFile, Purpose};
 
 /// The configuration `text`, beside a `secrets.env` of these bytes.
@@ -59,7 +59,7 @@ fn a_file_that_is_not_text_is_named_once_even_where_variables_have_defaults() {
 
 #[test]
 fn a_line_that_systemd_ignores_is_warned_of() {
-    let warnings = |file| beside("", file, &[]).unwrap().warnings.concat();
+    let warnings = |file| warnings_of(&beside("", file, &[]).unwrap()).concat();
     assert!(warnings("\u{feff}A=x").contains("line 1: begins with a byte order mark"));
     assert!(warnings("A=x\n export B=y").contains("line 2: begins with `export`"));
     for harmless in ["\u{feff}# A=x\nA=y", "\u{feff}\nA=x", "# export A=x", "exported=x"] {

@@ -1,3 +1,4 @@
+use std::env::VarError;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -5,7 +6,7 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{FILE, MODEL, Purpose, complete, load, load_at, refused, server};
+use super::{FILE, MODEL, Purpose, complete, load, load_at, parse, refused, server};
 
 #[test]
 fn each_form_is_filled_in_once() {
@@ -75,6 +76,21 @@ fn a_file_is_read_from_beside_the_configuration() {
     assert!(prompt(&vec![b'a'; (1 << 20) + 1], "${file:text}").unwrap_err().contains("is over"));
     let missing = prompt(b"", "${file:absent}").unwrap_err();
     assert!(missing.contains(&format!("cannot read {}/absent", folder.path().display())));
+}
+
+#[test]
+fn an_error_knows_whether_a_variable_is_missing() {
+    let lacks_variable = |text: &str| {
+        let no_variables = |_: &str| Err(VarError::NotPresent);
+        let outcome = parse(Path::new(FILE), &complete(text), Purpose::Serve, &no_variables);
+        outcome.err().unwrap().lacks_variable()
+    };
+    for text in ["system_prompt: ${UNSET}", "system_prompt: ${file:~/p}", "data_dir: ~/data"] {
+        assert!(lacks_variable(text), "{text}");
+    }
+    for text in ["system_prompt: ${file:absent}", "system_prompt: ${", "turn: { timeout: x }"] {
+        assert!(!lacks_variable(text), "{text}");
+    }
 }
 
 #[test]

@@ -57,6 +57,11 @@ fn refused(text: &str, env: Variables, parts: &[&str]) -> String {
     error
 }
 
+/// The warnings as they are shown.
+fn warnings_of(config: &Config) -> Vec<String> {
+    config.warnings.iter().map(ToString::to_string).collect()
+}
+
 /// A file with one MCP server, `s`, that has these keys.
 fn server(keys: &str) -> String {
     format!("mcp_servers: {{ s: {{ {keys} }} }}")

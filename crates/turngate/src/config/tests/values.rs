@@ -2,7 +2,7 @@ use std::path::Path;
 use std::time::Duration;
 use turngate_mcp::Transport;
 
-use super::{Purpose, complete, good, load, load_at, refused, server};
+use super::{Purpose, complete, good, load, load_at, refused, server, warnings_of};
 
 #[test]
 fn durations_have_a_unit_or_are_few_seconds() {
@@ -98,7 +98,7 @@ fn an_empty_include_offers_nothing() {
     for empty in ["", "[]", "''"] {
         let config = good(&server(&format!("command: c, include: {empty}")));
         assert!(config.servers[0].include.is_empty());
-        assert!(config.warnings.concat().contains("mcp_servers.s.include: is empty"));
+        assert!(warnings_of(&config).concat().contains("mcp_servers.s.include: is empty"));
     }
 }
 

@@ -15,6 +15,7 @@ use super::draft::{Draft, KEY_VARIABLE};
 use super::files::Files;
 use super::terminal::{self, Remedy, Terminal};
 use super::{Setup, pasted};
+use crate::config;
 use crate::support::http_client;
 
 /// A local server may first have to load the model.
@@ -32,11 +33,12 @@ enum Part {
     Name,
 }
 
-/// A check that failed.
-struct Trouble {
+struct FailedCheck {
     cause: String,
-    /// None if the loader refuses the answers, which then cannot be kept.
+    /// How the request failed. None if the loader refuses the answers, which then cannot be kept.
     kind: Option<FailureKind>,
+    /// The answer that is most likely to be wrong.
+    suspect: Part,
 }
 
 pub(super) fn configure(setup: &Setup, draft: &mut Draft) -> Result<()> {
@@ -64,11 +66,11 @@ pub(super) fn configure(setup: &Setup, draft: &mut Draft) -> Result<()> {
     }
 
     let window = loop {
-        let trouble = match attempt(setup, draft)? {
+        let failed = match attempt(setup, draft)? {
             Ok(window) => break window,
-            Err(trouble) => trouble,
+            Err(failed) => failed,
         };
-        match terminal.remedy(&trouble.cause, trouble.changes(draft), trouble.kind.is_some())? {
+        match terminal.remedy(&failed.cause, failed.changes(draft), failed.kind.is_some())? {
             Remedy::Change(Part::Address) => {
                 let earlier = draft.model.base_url.take().unwrap_or_default();
                 draft.model.base_url = Some(ask_address(terminal, &earlier)?);
@@ -96,20 +98,20 @@ pub(super) fn configure(setup: &Setup, draft: &mut Draft) -> Result<()> {
 }
 
 /// Asks for the name where there is none yet, and then the model for an answer.
-fn attempt(setup: &Setup, draft: &mut Draft) -> Result<Result<Option<Window>, Trouble>> {
+fn attempt(setup: &Setup, draft: &mut Draft) -> Result<Result<Option<Window>, FailedCheck>> {
     let (terminal, live) = (setup.terminal, !setup.args.no_check);
     if draft.model.name == NO_NAME {
         let listed = live.then(|| check(terminal, draft, "Asking for its models", &probe::models));
         let names = match listed {
             Some(Ok(names)) => names,
             // Not every server has a list.
-            None | Some(Err(Trouble { kind: Some(FailureKind::Permanent), .. })) => Vec::new(),
-            Some(Err(trouble)) => return Ok(Err(trouble)),
+            None | Some(Err(FailedCheck { kind: Some(FailureKind::Permanent), .. })) => Vec::new(),
+            Some(Err(failed)) => return Ok(Err(failed)),
         };
         draft.model.name = ask_name(terminal, &names)?;
     }
     if !live {
-        return Ok(draft.load().map(|_| None).map_err(Trouble::refused));
+        return Ok(draft.load().map(|_| None).map_err(|error| FailedCheck::of_loader(&error)));
     }
     let ask = async |http: &reqwest::Client, endpoint: &Endpoint| {
         let answer = probe::ask(http, endpoint, ANSWER_LIMIT).await?;
@@ -128,17 +130,16 @@ fn check<T>(
     draft: &mut Draft,
     waiting: &str,
     request: &impl AsyncFn(&reqwest::Client, &Endpoint) -> Result<T, Failure>,
-) -> Result<T, Trouble> {
+) -> Result<T, FailedCheck> {
     let once = |draft: &Draft| {
-        let config = draft.load().map_err(Trouble::refused)?;
+        let config = draft.load().map_err(|error| FailedCheck::of_loader(&error))?;
         let outcome = terminal.wait(waiting, async |_| {
             let http = http_client::general().map_err(|error| format!("{error:#}"))?;
             Ok(request(&http, &config.models[0]).await)
         });
         let outcome = outcome.unwrap_or_else(|why| Err(Failure::new(FailureKind::Cancelled, why)));
-        outcome.map_err(|Failure { kind, detail, .. }| Trouble {
-            cause: config.settings.secrets.redact(&detail).into(),
-            kind: Some(kind),
+        outcome.map_err(|Failure { kind, detail, .. }| {
+            FailedCheck::of_request(kind, config.settings.secrets.redact(&detail).into())
         })
     };
     let first = once(draft);
@@ -159,12 +160,22 @@ fn check<T>(
     second
 }
 
-impl Trouble {
-    fn refused(cause: String) -> Self {
-        Self { cause, kind: None }
+impl FailedCheck {
+    fn of_request(kind: FailureKind, cause: String) -> Self {
+        let suspect = match kind {
+            FailureKind::Unauthorized | FailureKind::Quota => Part::Key,
+            FailureKind::Permanent | FailureKind::NoAnswer => Part::Name,
+            _ => Part::Address,
+        };
+        Self { cause, kind: Some(kind), suspect }
     }
 
-    /// The likeliest first.
+    fn of_loader(error: &config::Error) -> Self {
+        let suspect = if error.first_key() == "model.api_key" { Part::Key } else { Part::Address };
+        Self { cause: error.causes(), kind: None, suspect }
+    }
+
+    /// The changes to offer, with the one most likely to help first.
     fn changes(&self, draft: &Draft) -> Vec<(&'static str, Part)> {
         let mut changes = vec![
             ("Type the address again", Part::Address),
@@ -177,13 +188,7 @@ impl Trouble {
             Part::Name => draft.model.name != NO_NAME,
             Part::Server | Part::Key => true,
         });
-        let likeliest = match self.kind {
-            Some(FailureKind::Unauthorized | FailureKind::Quota) => Part::Key,
-            Some(FailureKind::Permanent | FailureKind::NoAnswer) => Part::Name,
-            None if self.cause.starts_with("model.api_key") => Part::Key,
-            _ => Part::Address,
-        };
-        changes.sort_by_key(|(_, part)| *part != likeliest);
+        changes.sort_by_key(|(_, part)| *part != self.suspect);
         changes
     }
 }
