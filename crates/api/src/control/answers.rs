@@ -15,7 +15,7 @@ use super::{
     Reply, Request, Reset, State, Status, Stranger, Tool, Turn,
 };
 
-/// Besides the configured clients.
+/// How many recent sessions are listed. The configured clients are listed in addition.
 const MAX_LISTED_SESSIONS: usize = 20;
 
 pub struct Answers {
@@ -41,9 +41,10 @@ impl Answers {
             Request::Pair { code } => Reply::Paired(self.pair(&code).await?),
             Request::Pairings => Reply::Pairings(self.pairings()),
             Request::Revoke { who } => Reply::Revoked(self.revoke(&who).await?),
-            Request::Reload => {
-                self.reloader.reload().await.map_or_else(Reply::NotReloaded, Reply::Reloaded)
-            }
+            Request::Reload => match self.reloader.reload().await {
+                Ok(reloaded) => Reply::Reloaded(reloaded),
+                Err(why) => Reply::NotReloaded(why),
+            },
             Request::Forget { session } => Reply::Forgotten(self.forget(session).await?),
         })
     }
@@ -76,9 +77,10 @@ impl Answers {
             phase: turn.phase,
             age_ms: turn.age.into(),
         });
-        let failed = status.failed_sessions.into_iter();
-        let failed =
-            failed.map(|it| FailedSession { session: it.session.to_string(), cause: it.cause });
+        let failed = status
+            .failed_sessions
+            .into_iter()
+            .map(|it| FailedSession { session: it.session.to_string(), cause: it.cause });
         Status {
             healthy,
             version: env!("CARGO_PKG_VERSION").into(),
@@ -143,7 +145,8 @@ impl Answers {
         // Where no episode had begun, `previous` is still that of an earlier reset.
         let had_begun =
             before.report != EpisodeReport::default() || after.previous != before.previous;
-        Ok(Reset { session, report: after.previous.filter(|_| had_begun) })
+        let report = if had_begun { after.previous } else { None };
+        Ok(Reset { session, report })
     }
 
     async fn forget(&self, session: String) -> Result<Forgotten, String> {

@@ -13,7 +13,7 @@ use super::{Reply, Request, Status};
 
 const MAX_REPLY_BYTES: u64 = 64 << 20;
 const REPLY_TIME: Duration = Duration::from_secs(30);
-/// For what a gateway answers from memory. One that takes longer is in trouble.
+/// The limit for a request that a gateway answers from memory. A slower gateway counts as frozen.
 const PROMPT_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +44,7 @@ pub async fn ask(data_dir: &Path, request: &Request) -> Result<Reply, AskError> 
     timeout(REPLY_TIME, ask_without_limit(data_dir, request)).await.map_err(|_| AskError::Silent)?
 }
 
-/// For work whose length follows the data. The caller must see to it that the wait ends.
+/// Asks without a time limit, for work that grows with the data. The caller must bound the wait.
 pub async fn ask_without_limit(data_dir: &Path, request: &Request) -> Result<Reply, AskError> {
     let exchange = async {
         let address = Address::of(data_dir)?;
@@ -62,12 +62,13 @@ pub async fn ask_without_limit(data_dir: &Path, request: &Request) -> Result<Rep
     reply.map_err(AskError::Refused)
 }
 
-/// For a request that changes nothing, where a frozen gateway must not hold the command up.
+/// Asks with a short limit, so that a frozen gateway does not hold the command up. The request
+/// must change nothing.
 pub async fn ask_briefly(data_dir: &Path, request: &Request) -> Result<Reply, AskError> {
     timeout(PROMPT_TIME, ask(data_dir, request)).await.map_err(|_| AskError::Frozen)?
 }
 
-/// Whether a gateway runs on `data_dir`, and how it fares.
+/// The status of the gateway that runs on `data_dir`.
 pub async fn status(data_dir: &Path) -> Result<Status, AskError> {
     match ask_briefly(data_dir, &Request::Status).await? {
         Reply::Status(status) => Ok(status),

@@ -49,7 +49,7 @@ pub struct Status {
     pub servers: Vec<Connection>,
     /// Sessions with work of any kind: a turn, a direct call, an ending to deliver.
     pub busy_sessions: usize,
-    /// The oldest first.
+    /// The running turns, oldest first.
     pub turns: Vec<Turn>,
     pub spent_today: Cost,
     /// Sessions that have failed and not worked since. They leave the rest, and `healthy`, alone.
@@ -94,7 +94,7 @@ pub struct Turn {
 pub struct Tool {
     pub name: String,
     pub effect: Effect,
-    /// If one is written.
+    /// None if the configuration sets no timeout for the tool.
     pub timeout_ms: Option<Millis>,
     pub needs_approval: bool,
     pub admins_only: bool,
@@ -117,7 +117,7 @@ pub struct Episode {
     pub previous: Option<EpisodeReport>,
 }
 
-/// None is unlimited.
+/// An episode's limits. None means unlimited.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Limits {
     pub steps: Option<u64>,
@@ -129,7 +129,7 @@ pub struct Limits {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Reset {
     pub session: String,
-    /// Of the episode that the reset ended. None if none had begun.
+    /// The report of the episode that the reset ended. None if none had begun.
     pub report: Option<EpisodeReport>,
 }
 
@@ -137,7 +137,7 @@ pub struct Reset {
 pub struct Person {
     pub platform: String,
     pub user: String,
-    /// Of their own choosing, so it proves nothing.
+    /// The person chooses this name, so it proves nothing.
     pub name: String,
 }
 
@@ -157,7 +157,7 @@ pub struct Stranger {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Reloaded {
     pub file: String,
-    /// MCP servers, as are the next two.
+    /// `added`, `removed` and `restarted` hold the names of MCP servers.
     pub added: Vec<String>,
     pub removed: Vec<String>,
     pub restarted: Vec<String>,

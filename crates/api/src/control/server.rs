@@ -22,9 +22,9 @@ use super::socket::{self, Address};
 const MAX_CONNECTIONS: usize = 16;
 const MAX_WAITING: u32 = 128;
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
-/// For a peer to send its request, and again to take the reply.
+/// How long a peer has to send its request, and again to take the reply.
 const PEER_TIME: Duration = Duration::from_secs(5);
-/// After a failure to accept, such as having no descriptor left.
+/// The pause after a failure to accept, such as having no descriptor left.
 const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +49,8 @@ impl Listener {
     }
 
     pub async fn serve(self, answers: Answers) -> Infallible {
-        let (answers, mut connections) = (Arc::new(answers), JoinSet::new());
+        let answers = Arc::new(answers);
+        let mut connections = JoinSet::new();
         loop {
             tokio::select! {
                 Some(ended) = connections.join_next() => {
@@ -88,7 +89,8 @@ fn listen(data_dir: &Path) -> io::Result<UnixListener> {
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
         _ => {}
     }
-    let (socket, address) = (UnixSocket::new_stream()?, Address::of(data_dir)?);
+    let socket = UnixSocket::new_stream()?;
+    let address = Address::of(data_dir)?;
     // Linux gives the file the mode of the unbound socket, so it is never open to others.
     File::from(socket.as_fd().try_clone_to_owned()?)
         .set_permissions(Permissions::from_mode(0o600))?;

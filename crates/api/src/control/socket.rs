@@ -19,7 +19,7 @@ pub(super) fn path(data_dir: &Path) -> PathBuf {
 /// A name for the socket that fits a socket address, which holds only 107 bytes.
 pub(super) struct Address {
     pub(super) name: PathBuf,
-    /// Open for as long as `name` leads through its descriptor.
+    /// Keeps the folder open while `name` refers to its descriptor.
     _folder: Option<File>,
 }
 

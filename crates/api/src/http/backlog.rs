@@ -1,5 +1,10 @@
 //! Large results on their way to clients. rmcp would hold each as a tree, and print it on the
 //! sessions' thread; so it sends a stand-in, which is replaced in the response's body.
+//!
+//! A result is kept, and counts against the memory budget, from `add` until its last part is sent
+//! or it expires. Only that entry holds its bytes, so removing it frees them at once. A stand-in
+//! whose result has expired goes out as it is, and reads as an error. Expiry in the middle of a
+//! response breaks that response off.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -22,7 +27,7 @@ use turngate_gateway::util::memory::MemoryBudget;
 pub(super) const NUMBER_KEY: &str = "turngate/result";
 /// A result of which the client takes nothing is kept as long as its stream can be resumed.
 const MAX_IDLE: Duration = Duration::from_mins(1);
-/// After this, a result gives way as soon as someone waits for room.
+/// A result that is older than this is dropped as soon as someone waits for memory.
 const MAX_CONTENDED: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const PIECE_BYTES: usize = 64 << 10;
@@ -39,7 +44,7 @@ pub(super) struct Large {
     pub(super) json: Bytes,
     pub(super) content: Option<Range<usize>>,
     pub(super) structured: Option<Range<usize>>,
-    /// Runs of members.
+    /// The runs of `_meta`'s members that are passed on.
     pub(super) meta: Vec<Range<usize>>,
 }
 
@@ -64,7 +69,7 @@ impl Backlog {
         }
     }
 
-    /// Returns the number for its stand-in.
+    /// Keeps `result`, and returns the number for its stand-in.
     pub(super) fn add(&self, result: Large) -> u64 {
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
         let now = Instant::now();
@@ -104,9 +109,16 @@ impl Backlog {
 
     /// What replaces `piece`, if that holds the stand-in of a result that is still kept.
     fn parts(&self, piece: &[u8]) -> Option<(u64, Vec<Part>)> {
-        let kept = Some(self.kept.lock()).filter(|kept| !kept.is_empty())?;
-        let piece = str::from_utf8(piece).ok().filter(|piece| piece.contains(NUMBER_KEY))?;
-        let (start, end) = (piece.find('{')?, piece.rfind('}')? + 1);
+        let kept = self.kept.lock();
+        if kept.is_empty() {
+            return None;
+        }
+        let piece = str::from_utf8(piece).ok()?;
+        if !piece.contains(NUMBER_KEY) {
+            return None;
+        }
+        let start = piece.find('{')?;
+        let end = piece.rfind('}')? + 1;
         let mut message: Value = serde_json::from_str(piece.get(start..end)?).ok()?;
         let id = message.get("id")?.to_string();
         let stand_in = message.get_mut("result")?.as_object_mut()?;
@@ -167,7 +179,7 @@ impl Backlog {
         pieces.boxed()
     }
 
-    /// A copy, since a view would keep all of the result for as long as the client dawdles.
+    /// Copies part of a result. A slice would keep all of it in memory while a slow client reads.
     fn copy(&self, number: u64, range: Range<usize>) -> io::Result<Bytes> {
         let mut kept = self.kept.lock();
         let kept = kept.get_mut(&number).ok_or(io::ErrorKind::TimedOut)?;

@@ -39,7 +39,7 @@ pub(super) struct Clients {
     pub(super) backlog: Arc<Backlog>,
     stop: CancellationToken,
     config: StreamableHttpServerConfig,
-    /// By client name, each from its first request.
+    /// Each client's endpoint, by name. It is made at the client's first request.
     servers: Mutex<HashMap<String, Server>>,
 }
 
@@ -50,8 +50,13 @@ pub(super) async fn answer(State(clients): State<Arc<Clients>>, mut request: Req
     let Some(server) = clients.find(token) else {
         return unauthorized(r#"Bearer realm="turngate", error="invalid_token""#);
     };
-    // Taken out, since rmcp would hold it for as long as a call runs.
-    if !request.extensions_mut().remove().is_some_and(|seat: Seat| seat.move_to(&server.seats)) {
+    // The permit is taken out of the request, since rmcp would hold it for as long as a call runs.
+    let seat = request.extensions_mut().remove::<Seat>();
+    let has_room = match seat {
+        Some(seat) => seat.move_to(&server.seats),
+        None => false,
+    };
+    if !has_room {
         let cure = format!("This client has {CLIENT_SEATS} connections open; close some.\n");
         return (StatusCode::TOO_MANY_REQUESTS, [(header::CONNECTION, "close")], cure)
             .into_response();
@@ -71,7 +76,7 @@ pub(super) async fn answer(State(clients): State<Arc<Clients>>, mut request: Req
     response.into_response().map(|body| Arc::clone(&clients.backlog).fill_in(body))
 }
 
-/// rmcp would wait for a body for ever.
+/// Reads the body within a time limit, since rmcp has none.
 async fn with_whole_body(request: Request) -> Result<Request, Box<Response>> {
     let (head, body) = request.into_parts();
     let mut bare = Request::new(body);
@@ -91,7 +96,7 @@ async fn with_whole_body(request: Request) -> Result<Request, Box<Response>> {
 }
 
 impl Clients {
-    /// `stop` ends the streams that only wait for news, and `ended` everything else.
+    /// `stop` ends the streams that only wait for notifications, and `ended` everything else.
     pub(super) fn new(site: Site, stop: &CancellationToken, ended: &CancellationToken) -> Self {
         // DNS rebinding brings no token, so a check of `Host` would only shut out LANs and proxies.
         let config = StreamableHttpServerConfig::default()
@@ -103,7 +108,7 @@ impl Clients {
         Self { site, backlog, stop: stop.clone(), config, servers: Mutex::default() }
     }
 
-    /// The time that this takes does not depend on how much of a token is right.
+    /// Finds the client with this token, in a time that does not depend on how much of it is right.
     fn find(&self, offered: &str) -> Option<Server> {
         let tokens = self.site.tokens.borrow();
         let name = tokens.iter().fold(None, |found, (name, token)| {
@@ -131,7 +136,7 @@ impl Clients {
 
 fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+    if scheme.eq_ignore_ascii_case("bearer") { Some(token.trim()) } else { None }
 }
 
 fn unauthorized(challenge: &'static str) -> Response {

@@ -23,28 +23,33 @@ use turngate_gateway::{NOT_ALLOWED, SHUTDOWN_GRACE};
 
 use super::seats::{Lobby, Seat};
 
-/// After a failure to accept, such as having no descriptor left.
+/// The pause after a failure to accept, such as having no descriptor left.
 const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
-/// For a peer to take any of what waits for it. One that has stopped reading, or vanished, does not.
+/// How long a peer may take none of the data that waits for it before it counts as gone.
 const STALL_TIME: Duration = Duration::from_secs(20);
-/// For a request's headers to arrive, and so also the life of an idle connection.
+/// How long a request's headers may take to arrive, and so also the life of an idle connection.
 const HEADER_TIME: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// How long the rest of a refused request is read and thrown away.
 const LINGER: Duration = Duration::from_secs(2);
-/// After the grace, for telling clients that their calls were cancelled.
+/// The time after the shutdown grace for telling clients that their calls were cancelled.
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
 
 pub(super) async fn serve(listener: TcpListener, routes: Router, stop: &CancellationToken) {
-    let (lobby, mut open) = (Arc::new(Lobby::new()), JoinSet::new());
+    let lobby = Arc::new(Lobby::new());
+    let mut open = JoinSet::new();
     while let Some((stream, seat)) = stop.run_until_cancelled(admit(&listener, &lobby)).await {
         while open.try_join_next().is_some() {}
-        let (lobby, routes, stop) = (Arc::clone(&lobby), routes.clone(), stop.clone());
+        let lobby = Arc::clone(&lobby);
+        let routes = routes.clone();
+        let stop = stop.clone();
         open.spawn(async move {
             tokio::select! {
                 biased;
                 () = converse(stream, &seat, routes, stop) => {}
-                () = lobby.overstayed(&seat) => debug!(name: NOT_ALLOWED, "closed an HTTP connection to make room"),
+                () = lobby.evicts(&seat) => {
+                    debug!(name: NOT_ALLOWED, "closed an HTTP connection to make room");
+                }
             }
         });
     }
@@ -53,7 +58,7 @@ pub(super) async fn serve(listener: TcpListener, routes: Router, stop: &Cancella
     _ = timeout(SHUTDOWN_GRACE + LAST_ANSWERS, all_closed).await;
 }
 
-/// While the lobby is full, further connections wait in the kernel's backlog.
+/// Accepts a connection. While the pool is full, further connections wait in the kernel's backlog.
 async fn admit(listener: &TcpListener, lobby: &Lobby) -> (TcpStream, Seat) {
     loop {
         match listener.accept().await {

@@ -60,7 +60,7 @@ impl ServerHandler for Handler {
         Ok(ListToolsResult::with_all_items(listed.collect()))
     }
 
-    /// For rmcp to check `Mcp-Param-*` headers against. It cannot wait for servers that are starting.
+    /// rmcp checks `Mcp-Param-*` headers against this tool. It cannot wait for a server to start.
     fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
         let tools = self.client.tools().now_or_never()?;
         let (tool, effect) = tools.iter().find(|(tool, _)| tool.name == name)?;
@@ -72,7 +72,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Client { name, site: Site { gateway, secrets, .. }, backlog, .. } = &*self.client;
+        let Client { name, site, backlog, .. } = &*self.client;
+        let Site { gateway, secrets, .. } = site;
         let session_ended = context.extensions.get().map(Lease::ended).unwrap_or_default();
         let call = gateway.call(name, &request.name, request.arguments.unwrap_or_default());
         tokio::select! {
@@ -85,14 +86,14 @@ impl ServerHandler for Handler {
         Err(ErrorData::internal_error("The call was cancelled, and may have taken effect.", None))
     }
 
-    /// A session hears of changes for as long as it lasts.
+    /// A session is told of changes to its tools for as long as it lasts.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let NotificationContext { peer, extensions, .. } = context;
         let session_ended = extensions.get().map(Lease::ended);
         // Waiting for changes is no use of the session.
         drop(extensions);
         let is_first = !self.initialized.swap(true, Ordering::Relaxed);
-        if let Some(ended) = session_ended.filter(|_| is_first) {
+        if is_first && let Some(ended) = session_ended {
             self.client.announce_changes(&ended, || peer.notify_tool_list_changed()).await;
         }
     }
@@ -101,7 +102,7 @@ impl ServerHandler for Handler {
         Some(SubscriptionFilter::builder().tools_list_changed().build())
     }
 
-    /// Without a session, a client subscribes to them.
+    /// A client without a session subscribes to those changes.
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
         let ended = &context.request_context().ct;
         self.client.announce_changes(ended, || context.sink().notify_tool_list_changed()).await;
@@ -121,7 +122,8 @@ impl Client {
         until: &CancellationToken,
         announce: impl Fn() -> F,
     ) {
-        let (mut catalogue, mut reloads) = (self.site.catalogue.clone(), self.site.tokens.clone());
+        let mut catalogue = self.site.catalogue.clone();
+        let mut reloads = self.site.tokens.clone();
         let watching = async move {
             let mut known = self.tools().await;
             loop {

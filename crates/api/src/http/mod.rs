@@ -28,21 +28,21 @@ use turngate_gateway::util::secrets::Secrets;
 use self::clients::Clients;
 use crate::metrics::Metrics;
 
-/// What the listener serves.
+/// What the routes share.
 #[derive(Clone)]
 pub struct Site {
     pub gateway: Gateway,
     pub metrics: Arc<Metrics>,
-    /// Only watched for changes: what a client may see of it, the gateway decides.
+    /// The catalogue is only watched for changes. The gateway decides what a client may see of it.
     pub catalogue: watch::Receiver<Arc<Catalogue>>,
     pub secrets: Secrets,
-    /// The one in which tools' results hold their room.
+    /// The budget that tools' results count against.
     pub memory: MemoryBudget,
-    /// Sent anew at each reload.
+    /// The clients' tokens, which each reload sends again.
     pub tokens: watch::Receiver<Tokens>,
 }
 
-/// By client name.
+/// Each client's token, by the client's name.
 pub type Tokens = BTreeMap<String, SecretString>;
 
 #[derive(Debug, thiserror::Error)]

@@ -34,8 +34,8 @@ pub(super) fn routes(Site { gateway, metrics, secrets, .. }: &Site) -> Router {
 async fn health(State((gateway, secrets)): State<(Gateway, Secrets)>) -> Response {
     let status = gateway.status();
     let platforms = status.platforms.iter().map(|(name, link)| (name.as_str(), link));
-    let vital = platforms.chain([("the journal", &status.journal)]);
-    let problems = vital.filter_map(|(name, link)| match link {
+    let essential = platforms.chain([("the journal", &status.journal)]);
+    let problems = essential.filter_map(|(name, link)| match link {
         Health::Up => None,
         Health::Connecting => Some(format!("{name} is connecting")),
         Health::Down(reason) => Some(format!("{name} is down: {}", secrets.redact(reason))),
@@ -48,9 +48,9 @@ async fn health(State((gateway, secrets)): State<(Gateway, Secrets)>) -> Respons
     });
     let healthy = status.is_healthy();
     let code = if healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    let health =
+    let report =
         HealthReport { healthy, problems: problems.collect(), warnings: warnings.collect() };
-    (code, Json(health)).into_response()
+    (code, Json(report)).into_response()
 }
 
 async fn scrape(State((gateway, metrics)): State<(Gateway, Arc<Metrics>)>) -> Response {

@@ -25,7 +25,7 @@ const MAX_TREE_WEIGHT: usize = 256 << 10;
 const NOT_KEPT: &str = "The tool ran, but its result was large and was not taken in time, so it is \
                         no longer kept.";
 
-/// Without an output schema, which SDKs would hold a refusal's report to.
+/// A tool as it is listed. It has no output schema, since SDKs would check a refusal against that.
 pub(super) fn listed(tool: &Tool, effect: Effect) -> model::Tool {
     let Tool { name, description, schema, .. } = tool;
     let listed = model::Tool::new(name.clone(), description.clone(), Arc::clone(schema));
@@ -44,10 +44,13 @@ pub(super) async fn answer(
     let is_error = outcome.kind != OutcomeKind::Done;
     let own = match raw {
         Some(raw) if is_small(&raw) => small(&raw, is_error),
-        Some(raw) => {
-            let large = backlog.memory.off_thread(move || large(&raw)).await;
-            large.map(|large| stand_in(backlog.add(large), is_error))
-        }
+        Some(raw) => match backlog.memory.off_thread(move || large(&raw)).await {
+            Some(large) => {
+                let number = backlog.add(large);
+                Some(stand_in(number, is_error))
+            }
+            None => None,
+        },
         None => None,
     };
     let mut answer = own.unwrap_or_else(|| text(&secrets.redact(&outcome.text), is_error));
@@ -71,7 +74,7 @@ fn is_small(raw: &[u8]) -> bool {
         && str::from_utf8(raw).is_ok_and(|json| weight(json) <= MAX_TREE_WEIGHT)
 }
 
-/// None if it is not valid MCP.
+/// Parses a result. Returns None if it is not valid MCP.
 fn small(raw: &[u8], is_error: bool) -> Option<CallToolResult> {
     let mut answer: CallToolResult = serde_json::from_slice(raw).ok()?;
     answer.is_error = Some(is_error);
@@ -81,7 +84,7 @@ fn small(raw: &[u8], is_error: bool) -> Option<CallToolResult> {
     Some(answer)
 }
 
-/// None if it is not valid MCP.
+/// Finds a result's parts without building its tree. Returns None if it is not valid MCP.
 fn large(raw: &Bytes) -> Option<Large> {
     let json = str::from_utf8(raw).ok()?;
     let [content, structured, meta] = pick(json, ["content", "structuredContent", "_meta"]);
@@ -90,7 +93,10 @@ fn large(raw: &Bytes) -> Option<Large> {
         Some(blocks) => blocks.starts_with('[') && items(blocks).all(is_block),
         None => structured.is_some(),
     };
-    is_valid.then(|| Large {
+    if !is_valid {
+        return None;
+    }
+    Some(Large {
         json: raw.clone(),
         content: content.map(|content| place(content, json)),
         structured: structured.map(|structured| place(structured, json)),

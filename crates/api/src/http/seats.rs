@@ -1,5 +1,9 @@
-//! Room for connections. Each begins in the lobby, and moves to its client's own seats once it has
-//! shown a token. So neither strangers nor one client can shut out the others, or `/healthz`.
+//! Limits on open connections, so that neither strangers nor one client can shut out the others,
+//! or `/healthz`.
+//!
+//! A connection holds exactly one permit at any time. It begins with one from the pool of
+//! unauthenticated connections, and swaps that for one of its client's when it shows a token. Only
+//! a connection that is still in the pool is ever evicted, and only while another waits to enter.
 
 use std::future::pending;
 use std::sync::Arc;
@@ -10,17 +14,18 @@ use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::sleep;
 
 const LOBBY_SEATS: usize = 512;
-/// For the 1024 calls and 256 sessions that a client may have, with room left to cancel them.
+/// Enough for the 1024 calls and 256 sessions that a client may have, with room left to cancel them.
 pub(super) const CLIENT_SEATS: usize = 1536;
-/// How long a connection may stay in the lobby while others wait to come in.
+/// How long a connection may stay unauthenticated while others wait to come in.
 const STAY: Duration = Duration::from_secs(1);
 
 pub(super) struct Lobby {
     seats: Arc<Semaphore>,
+    /// True while a new connection waits for a permit.
     crowded: watch::Sender<bool>,
 }
 
-/// One connection's place. It comes with each request.
+/// One connection's permit. Each of the connection's requests carries a clone.
 #[derive(Clone)]
 pub(super) struct Seat(Arc<Mutex<OwnedSemaphorePermit>>);
 
@@ -39,8 +44,8 @@ impl Lobby {
         Ok(Seat(Arc::new(permit.into())))
     }
 
-    /// Returns when `seat` must be given up; never, once it has moved.
-    pub(super) async fn overstayed(&self, seat: &Seat) {
+    /// Returns when the connection must be closed. It never returns once `seat` has moved.
+    pub(super) async fn evicts(&self, seat: &Seat) {
         sleep(STAY).await;
         _ = self.crowded.subscribe().wait_for(|crowded| *crowded).await;
         if !seat.is_among(&self.seats) {
@@ -50,10 +55,14 @@ impl Lobby {
 }
 
 impl Seat {
-    /// False if all of `seats` are taken.
+    /// Swaps the permit for one of `seats`. Returns false if none is free.
     pub(super) fn move_to(&self, seats: &Arc<Semaphore>) -> bool {
-        self.is_among(seats)
-            || Arc::clone(seats).try_acquire_owned().map(|free| *self.0.lock() = free).is_ok()
+        if self.is_among(seats) {
+            return true;
+        }
+        let Ok(free) = Arc::clone(seats).try_acquire_owned() else { return false };
+        *self.0.lock() = free;
+        true
     }
 
     fn is_among(&self, seats: &Arc<Semaphore>) -> bool {

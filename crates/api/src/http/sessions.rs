@@ -2,6 +2,11 @@
 //!
 //! rmcp keeps any number of them, and lets a closed one's calls run on for five seconds. These are
 //! bounded in number instead of in time, and their calls end with them.
+//!
+//! Every open session has one `Lease`. Each message and stream of the session holds a clone of it,
+//! and a session with a clone outstanding is never evicted. At the bound, a new session replaces
+//! the idle one that was used longest ago, or is refused if none is idle. Closing a session cancels
+//! its lease, which ends its calls.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,17 +27,17 @@ const MAX_SESSIONS: usize = 256;
 
 pub(super) struct Sessions {
     inner: LocalSessionManager,
-    /// Each with the time of its last use.
+    /// Each open session's lease, and the time of its last use.
     open: Mutex<HashMap<SessionId, (Lease, Instant)>>,
     stop: CancellationToken,
 }
 
-/// Comes with each message of a session, which is in use for as long as someone holds one.
+/// A session is in use for as long as someone holds a clone of its lease.
 #[derive(Clone, Default)]
 pub(super) struct Lease(Arc<CancellationToken>);
 
 impl Lease {
-    /// Cancelled when the session ends.
+    /// A token that is cancelled when the session ends.
     pub(super) fn ended(&self) -> CancellationToken {
         CancellationToken::clone(&self.0)
     }
@@ -41,6 +46,7 @@ impl Lease {
         Arc::strong_count(&self.0) > 1
     }
 
+    /// Keeps the lease for as long as `stream` lives. The closure exists only to own it.
     fn held_by<S: Stream>(self, stream: S) -> impl Stream<Item = S::Item> {
         stream.inspect(move |_| {
             let _held = &self;
@@ -59,7 +65,7 @@ pub(super) enum Error {
 impl Sessions {
     pub(super) fn new(stop: CancellationToken) -> Self {
         let mut inner = LocalSessionManager::default();
-        // Its five minutes would cut short a call whose client has lost the stream and will resume.
+        // rmcp's default of five minutes would cut short a call whose client has lost the stream and will resume.
         inner.session_config.keep_alive = None;
         Self { inner, open: Mutex::default(), stop }
     }
@@ -72,7 +78,7 @@ impl Sessions {
         Ok(lease.clone())
     }
 
-    /// The session that must give way to a new one, if any must.
+    /// The session that a new one must replace, if the bound is reached.
     fn surplus(&self) -> Result<Option<SessionId>, Error> {
         let open = self.open.lock();
         if open.len() < MAX_SESSIONS {

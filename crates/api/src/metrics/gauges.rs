@@ -1,4 +1,4 @@
-//! How things stand. It is made anew for each scrape, so a removed server leaves no series behind.
+//! The gauges. They are made again for each scrape, so a removed server leaves no series behind.
 
 use std::fs;
 
@@ -11,12 +11,13 @@ use super::{enrol, registry};
 
 pub(super) fn of(status: &Status) -> Result<Registry> {
     let registry = registry()?;
-    let amount = |name: &str, value: f64, help: &str| {
-        enrol(&registry, Gauge::new(name, help)?).map(|gauge| gauge.set(value))
+    let amount = |name: &str, value: f64, help: &str| -> Result<()> {
+        enrol(&registry, Gauge::new(name, help)?)?.set(value);
+        Ok(())
     };
-    let count = |name: &str, value: usize, help: &str| {
-        let value = value.try_into().unwrap_or(i64::MAX);
-        enrol(&registry, IntGauge::new(name, help)?).map(|gauge| gauge.set(value))
+    let count = |name: &str, value: usize, help: &str| -> Result<()> {
+        enrol(&registry, IntGauge::new(name, help)?)?.set(value.try_into().unwrap_or(i64::MAX));
+        Ok(())
     };
     let links = |name: &str, label: &str, links: &[(String, Health)]| -> Result<()> {
         let options = Opts::new(name, "1 while it is connected.");

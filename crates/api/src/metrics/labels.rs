@@ -41,11 +41,13 @@ pub(super) struct ToolNames(Mutex<HashSet<String>>);
 impl ToolNames {
     pub(super) fn label<'a>(&self, tool: &'a str) -> &'a str {
         let mut known = self.0.lock();
-        if known.contains(tool) || (known.len() < MAX_TOOLS && known.insert(tool.into())) {
-            tool
-        } else {
-            OTHER_TOOLS
+        if !known.contains(tool) {
+            if known.len() >= MAX_TOOLS {
+                return OTHER_TOOLS;
+            }
+            known.insert(tool.into());
         }
+        tool
     }
 }
 

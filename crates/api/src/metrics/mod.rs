@@ -72,7 +72,7 @@ impl Metrics {
         TextEncoder::new().encode_to_string(&families)
     }
 
-    /// Prometheus sees no increase in a series that is born at one.
+    /// Creates the expected series, since Prometheus sees no increase in one that begins at 1.
     fn start_at_zero(&self, status: &Status) {
         for ending in ENDINGS.map(EndingKind::label) {
             self.turns.with_label_values(&[ending]);

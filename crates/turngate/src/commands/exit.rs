@@ -1,4 +1,4 @@
-//! Exit codes. The systemd unit does not restart on the two that starting again cannot mend.
+//! Exit codes. The systemd unit does not restart on the two that starting again cannot fix.
 
 use std::process::ExitCode;
 

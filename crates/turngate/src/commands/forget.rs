@@ -18,7 +18,8 @@ use crate::support::runtime;
 
 const MAX_NAMED: usize = 20;
 const LOOK_EVERY: Duration = Duration::from_secs(2);
-/// Erasing takes as long as the session is large, so only a gateway in trouble is given up on.
+/// Erasing takes as long as the session is large, so the wait ends only when the gateway has been
+/// frozen, or unable to write, for this long.
 const MAX_TROUBLE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
@@ -68,7 +69,7 @@ pub(crate) fn run(path: Option<&Path>, Args { session, user, format }: Args) -> 
 }
 
 async fn erase(data_dir: &Path, sessions: Vec<SessionId>) -> Result<Vec<Forgotten>> {
-    // One that fails must not leave the rest stored.
+    // A session that cannot be erased must not leave the rest stored.
     let mut outcomes = Vec::new();
     for session in sessions {
         outcomes.push(erase_one(data_dir, &session).await);

@@ -38,7 +38,7 @@ pub(crate) struct Args {
     port: Option<u16>,
 }
 
-/// A browser at the loopback port, waiting to hear how it went.
+/// A browser's request to the loopback port, which waits for the page with the outcome.
 struct Visit {
     query: Option<String>,
     page: oneshot::Sender<(StatusCode, String)>,

@@ -1,7 +1,7 @@
 //! A platform's `allow`, `deny` and `admins`.
 //!
 //! Leaving out half of a rule lifts that half's restriction. So a key that is written counts even
-//! with nothing after it: an empty variable or a deleted last id must not open the door.
+//! with nothing after it: an empty variable or a deleted last id must not let everyone in.
 
 use std::collections::BTreeSet;
 
@@ -69,7 +69,10 @@ fn rule(value: Value, has_guilds: bool) -> Result<Rule, Problem> {
         chats: &ids(keys.channels) | &ids(keys.chats),
         guilds: guild_ids(keys.guilds, has_guilds).within("guilds")?,
     };
-    Ok(Rule { people: names_people.then_some(people), places: names_places.then_some(places) })
+    Ok(Rule {
+        people: if names_people { Some(people) } else { None },
+        places: if names_places { Some(places) } else { None },
+    })
 }
 
 pub(super) fn people(value: Value, has_guilds: bool) -> Result<People, Problem> {

@@ -62,8 +62,8 @@ pub(super) fn price(value: Value) -> Result<Option<Price>, Problem> {
     }))
 }
 
-/// Without a price, a cap would look like a guard and let the model run for free. A client's own
-/// cap needs none, since a client asks no model.
+/// Refuses a cost cap without a price, since the model would then never reach it. A client's own
+/// cap needs no price, since a client asks no model.
 pub(super) fn review(settings: &Settings, warnings: &mut Vec<Warning>) -> Result<(), Problem> {
     let caps = [
         ("episode.max_cost", settings.episode.max_cost),

@@ -15,7 +15,7 @@ const NAME: &str = "secrets.env";
 
 pub(crate) struct EnvFile {
     pub path: PathBuf,
-    /// Empty if there is no file.
+    /// The file's text, which is empty if there is no file.
     text: io::Result<String>,
 }
 
@@ -30,11 +30,15 @@ impl EnvFile {
         self.text.as_ref().err()
     }
 
-    /// The service may not read the file, and has its values from systemd. No other failure is meant.
+    /// Fails if the file cannot be read. A lack of permission is no failure: the service may not
+    /// read the file, and has its values from systemd.
     pub(super) fn check(&self) -> Result<(), String> {
-        let error = self.unreadable().filter(|error| error.kind() != ErrorKind::PermissionDenied);
-        let path = self.path.display();
-        error.map_or(Ok(()), |error| Err(format!("{path} cannot be read: {error}; mend that file")))
+        match self.unreadable() {
+            Some(error) if error.kind() != ErrorKind::PermissionDenied => {
+                Err(format!("{} cannot be read: {error}; mend that file", self.path.display()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Names the first line that counts here, and not for systemd.
@@ -100,14 +104,16 @@ fn read(path: &Path) -> io::Result<String> {
 
 fn value_in<'a>(line: &'a str, name: &str) -> Option<&'a str> {
     let (key, value) = line.split_once('=')?;
-    (key.trim().trim_start_matches("export ").trim_start() == name).then(|| value.trim())
+    let key = key.trim().trim_start_matches("export ").trim_start();
+    if key == name { Some(value.trim()) } else { None }
 }
 
+/// The value that `written` stands for, or None if dotenv and systemd would disagree on it.
 fn unquoted(written: &str) -> Option<String> {
     // dotenv drops what follows a `#`, fills in `$NAME` and knows `\n`. systemd does none of that.
     let inside = |quote| written.strip_prefix(quote)?.strip_suffix(quote);
     if let Some(text) = inside('\'') {
-        return (!text.contains('\'')).then(|| text.to_owned());
+        return if text.contains('\'') { None } else { Some(text.to_owned()) };
     }
     let alike = match inside('"') {
         Some(text) => {
@@ -116,7 +122,10 @@ fn unquoted(written: &str) -> Option<String> {
         }
         None => !written.contains(['\\', '"', '\'', '$', ' ', '\t']) && !written.starts_with('#'),
     };
-    let line = alike.then(|| format!("NAME={written}"))?;
+    if !alike {
+        return None;
+    }
+    let line = format!("NAME={written}");
     Some(dotenvy::from_read_iter(line.as_bytes()).next()?.ok()?.1)
 }
 

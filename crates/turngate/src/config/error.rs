@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use turngate_gateway::util::text::shorten;
 
-/// Anything longer is more likely a token than a key.
+/// A longer word is more likely a token than a key.
 const MAX_KEY: usize = 32;
 
 /// One line for each problem: file, key, cause and cure.
@@ -30,7 +30,7 @@ impl Error {
         self.problems.first().map_or("", |problem| &problem.key)
     }
 
-    /// Without the file's name, for one that is not written yet.
+    /// The problems without the file's name, for a file that is not written yet.
     pub(crate) fn causes(&self) -> String {
         self.problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; ")
     }
@@ -45,7 +45,7 @@ impl fmt::Display for Error {
 
 #[derive(Debug)]
 pub(super) struct Problem {
-    /// Such as `discord.allow[1].users`. It grows leftwards as the error travels up.
+    /// A path such as `discord.allow[1].users`. It grows leftwards as the error travels up.
     pub key: String,
     pub message: String,
     /// The cause is an environment variable that is not set.

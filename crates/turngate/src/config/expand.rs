@@ -69,7 +69,7 @@ struct Expander<'a> {
     paths: &'a Paths,
     purpose: Purpose,
     env: Environment<'a>,
-    /// Read once the environment has lacked a variable.
+    /// `secrets.env`, which is read only once the environment has lacked a variable.
     env_file: Option<EnvFile>,
     /// The key whose value is being filled in.
     key: String,
@@ -141,7 +141,11 @@ impl Sources for Expander<'_> {
                 ));
             }
         };
-        self.origins.guarded.extend(value.clone().filter(|value| secrets::is_secret(name, value)));
+        if let Some(value) = &value
+            && secrets::is_secret(name, value)
+        {
+            self.origins.guarded.push(value.clone());
+        }
         Ok(value)
     }
 

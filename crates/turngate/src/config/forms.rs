@@ -46,7 +46,10 @@ fn value_of(form: &str, sources: &mut impl Sources, depth: usize) -> Result<Stri
         let path = fill_nested(path.trim(), sources, depth)?;
         return sources.file(&path);
     }
-    let (name, default) = form.split_once(":-").map_or((form, None), |(n, d)| (n, Some(d)));
+    let (name, default) = match form.split_once(":-") {
+        Some((name, default)) => (name, Some(default)),
+        None => (form, None),
+    };
     if !is_variable_name(name) {
         return Err("has a `${…}` that is none of ${VAR}, ${VAR:-default} and ${file:PATH}; \
                     write `$${` for plain text"
@@ -62,11 +65,13 @@ fn value_of(form: &str, sources: &mut impl Sources, depth: usize) -> Result<Stri
 /// Splits at the `}` that closes a brace opened just before `text`.
 fn until_closing_brace(text: &str) -> Option<(&str, &str)> {
     let mut open = 1;
-    let (end, _) = text.match_indices(['{', '}']).find(|(_, brace)| {
-        open += if *brace == "{" { 1 } else { -1 };
-        open == 0
-    })?;
-    Some((&text[..end], &text[end + 1..]))
+    for (at, brace) in text.match_indices(['{', '}']) {
+        open += if brace == "{" { 1 } else { -1 };
+        if open == 0 {
+            return Some((&text[..at], &text[at + 1..]));
+        }
+    }
+    None
 }
 
 fn is_variable_name(name: &str) -> bool {

@@ -19,7 +19,7 @@ const SHORT_TOKEN: usize = 8;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Http {
     pub listen: Option<SocketAddr>,
-    /// By client name.
+    /// Each client's token, by the client's name.
     pub tokens: BTreeMap<String, SecretString>,
 }
 
@@ -48,7 +48,8 @@ pub(super) fn read(
     let listen = Text::filled(keys.listen).map(|text| text.parse()).transpose().map_err(|_| {
         Problem::at("listen", "should be an IP address and a port, such as 127.0.0.1:8787")
     })?;
-    let (mut http, mut clients) = (Http { listen, ..Http::default() }, BTreeMap::new());
+    let mut http = Http { listen, ..Http::default() };
+    let mut clients = BTreeMap::new();
     let entries = section::entries(keys.mcp_clients, "clients by name").within("mcp_clients")?;
     for (name, value) in entries {
         let key = format!("mcp_clients.{}", without_value(&name));
@@ -76,7 +77,7 @@ pub(super) fn read(
 }
 
 fn client(name: &str, value: Value, earlier: &Http) -> Result<(String, ClientSettings), Problem> {
-    // It becomes part of a session's name, which operators type.
+    // The name becomes part of a session's name, which operators type.
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
     if !is_plain || !(1..=MAX_NAME).contains(&name.chars().count()) {
         let cure = format!("name a client with up to {MAX_NAME} letters, digits, `.`, `_` or `-`");

@@ -62,12 +62,12 @@ pub(crate) struct Config {
     pub path: PathBuf,
     pub data_dir: PathBuf,
     pub settings: Settings,
-    /// In the order of [`Settings::models`].
+    /// Each model's endpoint, in the order of [`Settings::models`].
     pub models: Vec<Endpoint>,
     pub transcription: Option<Transcription>,
     /// The platforms that have a token, by name. Always empty for [`Purpose::Terminal`].
     pub bots: BTreeMap<&'static str, BotConfig>,
-    /// Those that are enabled, in the order of their names.
+    /// The enabled MCP servers, in the order of their names.
     pub servers: Vec<ServerConfig>,
     pub http: Http,
     pub log: Log,
@@ -117,7 +117,8 @@ pub(crate) fn check_for_system(path: &Path) -> Result<(), Error> {
 
 fn data_dir_in(path: &Path, env: Environment) -> Result<PathBuf, Error> {
     let read = || -> Result<PathBuf, Vec<Problem>> {
-        let (mut tree, mut paths) = (data_dir_alone(path)?, Paths::new(path, env("HOME").ok()));
+        let mut tree = data_dir_alone(path)?;
+        let mut paths = Paths::new(path, env("HOME").ok());
         expand::tree(&mut tree, &paths, Purpose::Serve, env)?;
         let keys = top_level::read(tree)?;
         Ok(paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?)
@@ -158,7 +159,7 @@ fn build(
     let platforms = platform::read(&keys.platforms)?;
     let (http, clients) = match purpose {
         Purpose::Serve => http::read(keys.http, &mut warnings).within("http")?,
-        // Its tokens may be unset here, and matter only as secrets.
+        // The clients' tokens may be unset here, and matter only as secrets.
         Purpose::Terminal => http::read(keys.http, &mut Vec::new()).unwrap_or_default(),
     };
     let reachable = match purpose {
@@ -166,7 +167,7 @@ fn build(
         Purpose::Terminal => Ok(()),
     };
     let models = model::read(keys.model, turn::has_timeout(&keys.turn), &mut warnings);
-    // A first run lacks both, and should hear of both.
+    // A first run lacks both a model and a platform, so both problems are reported together.
     let models = match (models, reachable) {
         (Ok(models), Ok(())) => models,
         (model, reachable) => {

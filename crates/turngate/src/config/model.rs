@@ -12,7 +12,7 @@ use super::provider::Destination;
 use super::values::{Count, Text, TimeOrNever};
 use super::{Warning, budget, section};
 
-/// Leaves a fallback most of the default `turn.timeout`.
+/// The default where there are fallbacks. It leaves them most of the default `turn.timeout`.
 const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
 
 #[derive(Default, Deserialize)]
@@ -30,9 +30,9 @@ pub(super) struct Keys {
 }
 
 pub(super) struct Models {
-    /// The first model's, and then each fallback's.
+    /// The first model's endpoint, and then each fallback's.
     pub endpoints: Vec<Endpoint>,
-    /// The first model's.
+    /// The first model's destination, which `transcription` inherits.
     pub destination: Destination,
     pub first: ModelSettings,
     pub fallbacks: Vec<ModelSettings>,
@@ -63,12 +63,11 @@ pub(super) fn read(
     }
     let first = entry(keys, &usual)?;
     warnings.extend(first.destination.warning("model"));
-    let (endpoints, fallbacks) = (vec![first.endpoint()], Vec::new());
     let mut models = Models {
-        endpoints,
+        endpoints: vec![first.endpoint()],
         destination: first.destination.clone(),
         first: first.settings.clone(),
-        fallbacks,
+        fallbacks: Vec::new(),
     };
     for (index, item) in listed.into_iter().enumerate() {
         let key = format!("fallbacks[{index}]");
@@ -124,7 +123,8 @@ impl Models {
     /// `/model` chooses by name, so a second `m` is shown as `m#2`.
     fn add(&mut self, fallback: &Entry) {
         self.endpoints.push(fallback.endpoint());
-        let (mut name, mut copies) = (fallback.settings.name.clone(), 1);
+        let mut name = fallback.settings.name.clone();
+        let mut copies = 1;
         while self.fallbacks.iter().chain([&self.first]).any(|m| m.name.eq_ignore_ascii_case(&name))
         {
             copies += 1;

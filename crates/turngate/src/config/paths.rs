@@ -33,13 +33,15 @@ pub(crate) fn locate(given: Option<&Path>) -> Result<PathBuf, Error> {
     }
 }
 
-/// Where a new file belongs: root's is the system's.
+/// Where a new file belongs. For root, that is the system's file.
 pub(crate) fn place_for_new(given: Option<&Path>) -> Result<PathBuf, Error> {
     if given.is_some() {
         return locate(given);
     }
-    let own = own_file().filter(|_| !rustix::process::geteuid().is_root());
-    Ok(own.unwrap_or_else(|| SYSTEM_FILE.into()))
+    if rustix::process::geteuid().is_root() {
+        return Ok(SYSTEM_FILE.into());
+    }
+    Ok(own_file().unwrap_or_else(|| SYSTEM_FILE.into()))
 }
 
 fn own_file() -> Option<PathBuf> {

@@ -32,7 +32,7 @@ enum Provider {
 
 #[derive(Clone)]
 pub(super) struct Destination {
-    /// None leaves it to the host.
+    /// None if the host decides the API.
     provider: Option<Provider>,
     base_url: Url,
     api_key: Option<String>,
@@ -45,7 +45,7 @@ impl Default for Destination {
 }
 
 impl Destination {
-    /// With what is written in place of what `self` has.
+    /// This destination, with each key that is written replacing the inherited value.
     pub(super) fn overridden(
         &self,
         provider: Option<Text>,
@@ -61,11 +61,14 @@ impl Destination {
         let base_url = base_url.within("base_url")?;
         let stays = same_address(&base_url, &self.base_url);
         let api_key = match api_key {
-            None => self.api_key.clone().filter(|_| stays),
+            None if stays => self.api_key.clone(),
+            None => None,
             written => Text::filled(written),
         };
-        api_key.iter().try_for_each(|key| review_key(key, &base_url)).within("api_key")?;
-        let inherited = self.provider.filter(|_| stays || owner(&base_url).is_none());
+        if let Some(key) = &api_key {
+            review_key(key, &base_url).within("api_key")?;
+        }
+        let inherited = if stays || owner(&base_url).is_none() { self.provider } else { None };
         Ok(Self { provider: provider.or(inherited), base_url, api_key })
     }
 

@@ -61,7 +61,7 @@ pub(crate) fn mask_args(args: &[String], known: &Secrets) -> Vec<String> {
     named_args(args).map(|(name, arg)| mask(name, arg, known)).collect()
 }
 
-/// Likewise for `params`.
+/// `params` without their secrets, even the short ones.
 pub(crate) fn mask_params(params: &Map<String, Value>, known: &Secrets) -> Value {
     let mut params = params.clone().into();
     each_text("", &mut params, &mut |name, text| *text = mask(name, text, known));
@@ -131,11 +131,14 @@ fn secrets_in(name: &str, value: &str) -> Vec<String> {
     found
 }
 
-/// Each as it is written in the URL, and as it reads.
+/// The credentials in `url`, each both percent-encoded and decoded.
 fn credentials(url: &Url) -> Vec<String> {
     // A name without a password is a token on the web, and just a name for a database.
     let is_web = url.scheme().starts_with("http");
-    let login = url.password().or(is_web.then(|| url.username()));
+    let login = match url.password() {
+        None if is_web => Some(url.username()),
+        password => password,
+    };
     let query = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
     let query = query.filter(|(name, value)| is_secret(name, value)).map(|(_, value)| value);
     (login.into_iter().chain(query))

@@ -36,9 +36,8 @@ pub(super) fn read(
         return Err(Problem::at("name", message));
     }
     let Some(name) = Text::filled(keys.name) else { return Ok(None) };
-    let is_inherited = keys.base_url.is_none();
-    // So that `default` means OpenAI's host, whoever provides the model.
-    let provider = (!is_inherited).then(|| Text("openai".into()));
+    // A written `base_url: default` means OpenAI's host, whoever provides the model.
+    let provider = if keys.base_url.is_some() { Some(Text("openai".into())) } else { None };
     let destination = model.overridden(provider, keys.base_url.as_ref(), keys.api_key)?;
     let Endpoint { format, base_url, api_key, name, .. } =
         destination.endpoint(name, serde_json::Map::new());

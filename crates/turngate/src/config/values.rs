@@ -35,7 +35,7 @@ where
 pub(super) struct Text(pub String);
 
 impl Text {
-    /// Trimmed; empty text counts as none, so that `${VAR:-}` can leave a key out.
+    /// The trimmed text. Empty text counts as none, so that `${VAR:-}` can leave a key out.
     pub(super) fn filled(text: Option<Self>) -> Option<String> {
         text.map(|text| text.0.trim().to_owned()).filter(|text| !text.is_empty())
     }
@@ -155,7 +155,10 @@ pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
 
 fn with_units(text: &str) -> Option<Duration> {
     // The library would read `1,500ms` as one and a half.
-    let span: jiff::Span = text.parse().ok().filter(|_| !text.contains(','))?;
+    if text.contains(',') {
+        return None;
+    }
+    let span: jiff::Span = text.parse().ok()?;
     span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 

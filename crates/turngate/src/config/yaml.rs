@@ -44,7 +44,7 @@ fn explain(error: &str, text: &str) -> Problem {
             "should hold keys, each followed by a colon and a space; start from config.example.yaml"
         });
     };
-    // After a no-break space, the parser goes on into the next lines before it stumbles.
+    // After a no-break space, the parser goes on into the next lines before it fails.
     let before = text.lines().take(line).zip(1..).filter(|(_, number)| number + 2 >= line);
     if let Some((_, line)) =
         before.filter(|(written, _)| has_misplaced_no_break_space(written)).last()

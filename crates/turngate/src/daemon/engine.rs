@@ -67,15 +67,19 @@ impl Engine {
         let stop_servers = CancellationToken::new();
         let mut discovery = JoinSet::new();
         discovery.spawn({
-            let (servers, stop) = (Arc::clone(&servers), stop_servers.clone());
+            let servers = Arc::clone(&servers);
+            let stop = stop_servers.clone();
             async move { servers.run(stop).await }
         });
         Ok(Self { gateway, metrics, servers, memory, http, store, discovery, stop_servers })
     }
 
     pub(crate) fn controls(&self) -> Controls {
-        let (gateway, servers) = (self.gateway.clone(), Arc::clone(&self.servers));
-        Controls { gateway, servers, http: self.http.clone() }
+        Controls {
+            gateway: self.gateway.clone(),
+            servers: Arc::clone(&self.servers),
+            http: self.http.clone(),
+        }
     }
 
     /// Takes up what the last run left unfinished.
@@ -98,7 +102,8 @@ impl Engine {
         }
     }
 
-    /// Turns first, since they use the servers; the journal last, since both write to it.
+    /// Stops the turns first, since they use the servers, and the journal last, since both write
+    /// to it.
     pub(crate) async fn stop(mut self) {
         self.gateway.shut_down().await;
         self.stop_servers.cancel();

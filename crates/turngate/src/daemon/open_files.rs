@@ -4,9 +4,9 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracing::warn;
 use turngate_gateway::types::Settings;
 
-/// A connection to the model, and one to a tool or a platform.
+/// A turn holds a connection to the model, and one to a tool or a platform.
 const PER_TURN: usize = 2;
-/// For the journal, the listeners, the platforms and the servers' pipes.
+/// The files kept back for the journal, the listeners, the platforms and the servers' pipes.
 const RESERVE: usize = 256;
 /// The connections of an `/mcp` client, and those of its calls.
 const PER_CLIENT: u64 = 4096;

@@ -14,6 +14,7 @@ use turngate_api::control::{Reload, Reloaded};
 use turngate_api::http::Tokens;
 use turngate_gateway::types::Scope;
 use turngate_gateway::util::secrets::Secrets;
+use turngate_mcp::Changes;
 
 use super::engine::Controls;
 use super::logging::Verbosity;
@@ -24,11 +25,12 @@ pub(crate) struct Reloader {
     pub fixed: Fixed,
     pub engine: Controls,
     pub verbosity: Verbosity,
-    /// Locked for a whole reload, so that the file read last is the one applied last.
+    /// The `/mcp` clients' tokens. The lock is held for a whole reload, so that the file read last
+    /// is the one applied last.
     pub tokens: Mutex<watch::Sender<Tokens>>,
 }
 
-/// What the process took from the file once, at its start.
+/// The settings that the process takes from the file only at its start.
 pub(crate) struct Fixed {
     path: PathBuf,
     secrets: Secrets,
@@ -43,23 +45,26 @@ pub(crate) struct Fixed {
 impl Reload for Reloader {
     async fn reload(&self) -> Result<Reloaded, String> {
         let tokens = self.tokens.lock().await;
-        let mut config = self.read().await.inspect_err(|error| {
-            error!("the running configuration stays, since the new one is refused: {error}");
-        })?;
+        let mut config = match self.read().await {
+            Ok(config) => config,
+            Err(error) => {
+                error!("the running configuration stays, since the new one is refused: {error}");
+                return Err(error);
+            }
+        };
         // Turns under way may still hold the old secrets, so those stay hidden too.
         self.fixed.secrets.learn(&config.settings.secrets);
         config.settings.secrets = self.fixed.secrets.clone();
 
         let needs_restart = self.fixed.changed_in(&config);
         let warnings = config.warnings.iter().map(ToString::to_string).collect();
-        // It names the sessions, so a change would cut running turns off from their `/stop`.
+        // The scope names the sessions, so a change would cut running turns off from their `/stop`.
         config.settings.session.scope = self.fixed.scope;
         let clients = std::mem::take(&mut config.http.tokens);
         self.verbosity.set(config.log.level);
-        let servers = self.engine.apply(config);
+        let Changes { added, removed, restarted } = self.engine.apply(config);
         tokens.send_replace(clients);
 
-        let (added, removed, restarted) = (servers.added, servers.removed, servers.restarted);
         info!(?added, ?removed, ?restarted, "reloaded {}", self.fixed.path.display());
         for key in &needs_restart {
             warn!("{key} has changed, and takes effect only after a restart");
@@ -72,7 +77,7 @@ impl Reload for Reloader {
 impl Reloader {
     pub(crate) async fn on_each(&self, mut hangups: Signal) -> Infallible {
         while hangups.recv().await.is_some() {
-            // It has been logged, and a signal has nobody to answer.
+            // The outcome has been logged, and a signal has nobody to answer.
             _ = self.reload().await;
         }
         std::future::pending().await

@@ -23,7 +23,7 @@ use super::{open_files, systemd};
 use crate::config::Config;
 use crate::support::signals::Signals;
 
-/// Staying up would be staying deaf, and starting again would not help.
+/// The process has no way left to receive a message, and a restart would not give it one.
 #[derive(Debug, thiserror::Error)]
 #[error("every configured platform refuses this bot; the log says why, and what to change")]
 pub(crate) struct AllRejected;
@@ -38,20 +38,26 @@ pub(crate) async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
     let platforms = Platforms::new(&config)?;
     let control = control::Listener::bind(&config.data_dir)?;
     let http = OptionFuture::from(config.http.listen.map(Listener::bind)).await.transpose()?;
-    let (fixed, secrets) = (Fixed::of(&config), config.settings.secrets.clone());
+    let fixed = Fixed::of(&config);
+    let secrets = config.settings.secrets.clone();
     let tokens = watch::Sender::new(config.http.tokens.clone());
     let mut engine = Engine::start(config, store, platforms.chats())?;
     engine.resume().await?;
     let stop = CancellationToken::new();
     let mut listeners = platforms.listen(&engine.gateway, &stop);
-    // With clients, the process has a use without any platform. Without them, it has none.
-    let mut incidental = JoinSet::new();
+    // The HTTP listener keeps the process alive after every platform has given up only if it has
+    // `/mcp` clients. Otherwise it runs in this set, which nothing waits for.
+    let mut monitoring_only = JoinSet::new();
     if let Some(http) = http {
-        let owner = if tokens.borrow().is_empty() { &mut incidental } else { &mut listeners };
-        let (gateway, catalogue) = (engine.gateway.clone(), engine.servers.catalogue());
-        let (metrics, tokens) = (Arc::clone(&engine.metrics), tokens.subscribe());
-        let memory = engine.memory.clone();
-        let site = Site { gateway, metrics, catalogue, secrets: secrets.clone(), memory, tokens };
+        let owner = if tokens.borrow().is_empty() { &mut monitoring_only } else { &mut listeners };
+        let site = Site {
+            gateway: engine.gateway.clone(),
+            metrics: Arc::clone(&engine.metrics),
+            catalogue: engine.servers.catalogue(),
+            secrets: secrets.clone(),
+            memory: engine.memory.clone(),
+            tokens: tokens.subscribe(),
+        };
         owner.spawn(http.serve(site, stop.clone()));
     }
     let gateway = engine.gateway.clone();
@@ -67,7 +73,7 @@ pub(crate) async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
         error = engine.watch_over() => Err(error),
         never = reloader.on_each(hangups) => match never {},
         never = systemd::show_status(&gateway) => match never {},
-        // The socket goes with this branch, while the store still holds the folder's lock.
+        // The socket is removed with this branch, while the store still holds the folder's lock.
         never = control.serve(answers) => match never {},
     };
     info!("stopping");

@@ -1,4 +1,4 @@
-//! What a `Type=notify` unit expects to hear. Without systemd, all of it does nothing.
+//! The notifications that a `Type=notify` unit expects. Without systemd, all of it does nothing.
 
 use std::convert::Infallible;
 use std::future::pending;
@@ -12,16 +12,16 @@ use turngate_gateway::util::text::printable;
 use turngate_gateway::{Gateway, Status};
 
 const STATUS_EVERY: Duration = Duration::from_secs(1);
-/// In microseconds. It is far longer than a migration goes without reporting progress.
-const START_EXTENSION: u32 = 90_000_000;
+/// Far longer than a migration goes without reporting progress.
+const START_EXTENSION_MICROS: u32 = 90_000_000;
 
-/// Keeps the start from timing out for as long as it is called.
+/// Returns a callback that keeps the start from timing out for as long as it is being called.
 pub(crate) fn start_extender() -> impl FnMut() {
     let mut extended: Option<Instant> = None;
     move || {
         if extended.is_none_or(|at| at.elapsed() >= STATUS_EVERY) {
             notify(NotifyState::Status("migrating the journal"));
-            notify(NotifyState::ExtendTimeoutUsec(START_EXTENSION));
+            notify(NotifyState::ExtendTimeoutUsec(START_EXTENSION_MICROS));
             extended = Some(Instant::now());
         }
     }
@@ -61,14 +61,14 @@ pub(crate) async fn show_status(gateway: &Gateway) -> Infallible {
     }
 }
 
-/// Every local user can read it, so it names no cause and no session.
+/// Every local user can read this line, so it names no cause and no session.
 fn status_line(status: &Status) -> String {
-    let link = |(name, link): &(String, Health)| match link {
+    let describe = |(name, link): &(String, Health)| match link {
         Health::Connecting => format!("{name} connecting"),
         Health::Up => format!("{name} up"),
         Health::Down(_) => format!("{name} DOWN"),
     };
-    let mut parts: Vec<_> = status.platforms.iter().map(link).collect();
+    let mut parts: Vec<_> = status.platforms.iter().map(describe).collect();
     if status.journal != Health::Up {
         parts.insert(0, "journal CANNOT WRITE".into());
     }
@@ -77,7 +77,7 @@ fn status_line(status: &Status) -> String {
     if !servers.is_empty() {
         parts.push(format!("{} of {} MCP servers up", up.len(), servers.len()));
     }
-    parts.extend(others.into_iter().map(link));
+    parts.extend(others.into_iter().map(describe));
     parts.push(match status.turns.len() {
         0 => "idle".into(),
         1 => "1 turn running".into(),

@@ -1,11 +1,12 @@
 //! Makes the C library give large freed blocks back to the system.
 //!
 //! Left alone, glibc raises the size from which it does so to that of the largest block freed so
-//! far, up to 32 MiB. One large file would then leave tens of megabytes in the process for good.
+//! far, up to 32 MiB. One large file would then leave tens of megabytes in the process permanently.
 
 #[cfg(target_env = "gnu")]
 pub(crate) fn return_large_blocks() {
-    /// Above a file's part in base64 and an ordinary request, which are better reused.
+    /// Blocks of this size and above are returned. A file's part in base64 and an ordinary request
+    /// are smaller, and are better reused.
     const OWN_MAPPING_BYTES: libc::c_int = 512 << 10;
     /// Free memory that each heap may keep at its end.
     const KEPT_BYTES: libc::c_int = 2 << 20;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-/// The whole file, beside `path`, to be put there with `persist`.
+/// Writes a whole temporary file beside `path`. The caller puts it in place with `persist`.
 pub(crate) fn stage(path: &Path, content: &[u8], mode: u32) -> io::Result<NamedTempFile> {
     let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     file.write_all(content)?;
@@ -25,7 +25,7 @@ pub(crate) fn free_name(path: &Path, extension: &str) -> PathBuf {
     name
 }
 
-/// A link counts, wherever it leads.
+/// Whether anything has this path. A symbolic link counts, wherever it leads.
 pub(crate) fn is_present(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }

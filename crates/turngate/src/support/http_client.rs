@@ -6,7 +6,7 @@ use reqwest::redirect;
 const MAX_REDIRECTS: usize = 5;
 const MAX_IDLE_MCP_CONNECTIONS: usize = 8;
 
-/// Must come before any HTTP client is made.
+/// Installs the TLS provider. Call this before any HTTP client is made.
 pub(crate) fn choose_tls() {
     #[allow(deprecated, reason = "reqwest finds its provider in no other way")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -17,7 +17,8 @@ pub(crate) fn general() -> Result<reqwest::Client> {
     with_pool(usize::MAX)
 }
 
-/// A connection that has carried a large result keeps half a MiB of buffers while it is idle.
+/// The client keeps few idle connections, since one that has carried a large result holds half a
+/// MiB of buffers.
 pub(crate) fn for_mcp() -> Result<reqwest::Client> {
     with_pool(MAX_IDLE_MCP_CONNECTIONS)
 }

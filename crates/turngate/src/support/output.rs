@@ -1,4 +1,4 @@
-//! What a command prints. A terminal shows it rather than obeys it, and a reader may leave early.
+//! What a command prints. Control characters are escaped, and a closed pipe is no error.
 
 use std::fmt::Write as _;
 use std::io::{self, ErrorKind, Write};
@@ -11,7 +11,7 @@ use turngate_gateway::util::text::{printable, printable_json};
 
 const SPINNER_STEP: Duration = Duration::from_millis(100);
 
-/// The choice that every command that reports offers.
+/// The `--json` flag of every command that reports.
 #[derive(clap::Args, Clone, Copy)]
 pub(crate) struct Format {
     /// Print JSON
@@ -51,13 +51,13 @@ impl<T: AsRef<str>> From<T> for Line {
     }
 }
 
-/// On stdout.
+/// Prints `lines` on stdout.
 pub(crate) fn print(lines: impl IntoIterator<Item: Into<Line>>) -> io::Result<()> {
     let text: String = lines.into_iter().map(|line| line.into().0 + "\n").collect();
     print_file(text.as_bytes())
 }
 
-/// A file of our own making, as it is. A closed pipe is no error: `head` has read all that it wanted.
+/// Prints a file that we made, unescaped. A closed pipe only means that `head` has read enough.
 pub(crate) fn print_file(content: &[u8]) -> io::Result<()> {
     match io::stdout().write_all(content) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
@@ -65,12 +65,12 @@ pub(crate) fn print_file(content: &[u8]) -> io::Result<()> {
     }
 }
 
-/// On stderr, where a failure has nowhere to be told.
+/// Prints `text` on stderr. A failure is ignored, since there is nowhere to report it.
 pub(crate) fn note(text: &str) {
     _ = writeln!(io::stderr(), "{}", printable(text, &['\n']));
 }
 
-/// On stderr, if that is a terminal, until it is dropped.
+/// A spinner that shows on stderr, if that is a terminal, until it is dropped.
 pub(crate) fn spinner() -> ProgressBar {
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(SPINNER_STEP);

@@ -58,13 +58,13 @@ pub(crate) fn wrap(text: &str, columns: usize) -> Vec<String> {
     textwrap::wrap(&printable(text, &[]), whole).into_iter().map(String::from).collect()
 }
 
-/// Without the login and the query, where credentials go.
+/// An address without its login and its query, where credentials go.
 pub(crate) fn address(url: &Url) -> String {
     let query = if url.query().is_some() { "?…" } else { "" };
     format!("{}{}{query}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
 }
 
-/// With quotes where they are needed to show where an argument ends.
+/// A command line, with quotes where they are needed to show where an argument ends.
 pub(crate) fn command_line(command: &str, args: impl IntoIterator<Item: AsRef<str>>) -> String {
     let word = |text: &str| {
         let is_plain = !text.is_empty() && !text.contains(|c: char| c.is_whitespace() || c == '"');

@@ -27,15 +27,18 @@ const PLATFORM: &str = "terminal";
 const USER: u8 = 1;
 const MAX_LINE: usize = 1 << 20;
 const UNREADABLE: &str = "cannot read the input as lines of UTF-8 up to 1 MiB";
-/// Piped input arrives before any server can have started, so it gives them this long.
+/// How long piped input waits for the MCP servers, since it arrives before any can have started.
 const DISCOVERY_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) fn run(path: Option<&Path>) -> Result<()> {
     let mut config = config::load(path, Purpose::Terminal)?;
     // A line for each turn would get in the conversation's way.
-    let level = Some(config.log.level).filter(|level| *level != LevelFilter::INFO);
+    let level = match config.log.level {
+        LevelFilter::INFO => LevelFilter::WARN,
+        level => level,
+    };
     let secrets = config.settings.secrets.clone();
-    let _log = logging::start(level.unwrap_or(LevelFilter::WARN), config.log.format, secrets);
+    let _log = logging::start(level, config.log.format, secrets);
     let admins = People { users: [Id::new(USER)].into(), ..People::default() };
     config.settings.access.insert(PLATFORM.into(), Access { admins, ..Access::default() });
     let store = Store::in_memory()?;
@@ -57,11 +60,12 @@ pub(crate) fn run(path: Option<&Path>) -> Result<()> {
 struct Conversation<'a> {
     engine: &'a Engine,
     terminal: &'a Terminal,
+    /// How many messages have been sent. It is also the latest one's id.
     said: u64,
 }
 
 impl Conversation<'_> {
-    /// Goes on until the input ends, or Ctrl-C finds nothing to stop. At a terminal a new line
+    /// Runs until the input ends, or Ctrl-C finds nothing to stop. At a terminal a new line
     /// interrupts as it would in a chat; piped lines are answered one after another.
     async fn hold(&mut self) -> Result<()> {
         let mut interrupted = signal(SignalKind::interrupt())?;
@@ -92,7 +96,7 @@ impl Conversation<'_> {
         }
     }
 
-    /// Returns once all is answered, or an approval needs a line.
+    /// Returns once every message is answered, or an approval needs a line.
     async fn await_readiness(&self, input_has_ended: bool) {
         if self.said == 0 && !input_has_ended {
             let mut catalogue = self.engine.servers.catalogue();

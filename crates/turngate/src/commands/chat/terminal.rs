@@ -1,4 +1,8 @@
 //! The terminal as a platform. It has no buttons, so requests for approval are asked one at a time.
+//!
+//! The open requests form a queue, and only the first has been shown. The queue changes only under
+//! the screen's lock, and whoever changes its front shows the new front before letting go. So a
+//! `y` or `n` always answers the request that was shown last.
 
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
@@ -19,9 +23,8 @@ pub(super) struct Terminal {
     pub interactive: bool,
     /// Cancelled once nobody reads our output.
     pub closed: CancellationToken,
-    /// Only the first has been shown. There is at most one for each call that waits.
+    /// The open requests for approval. There is at most one for each call that waits.
     requests: watch::Sender<VecDeque<Request>>,
-    /// Locked before `requests` changes, so that the request last shown is the one that is answered.
     screen: Mutex<Stdout>,
 }
 
@@ -49,7 +52,7 @@ impl Terminal {
         _ = self.requests.subscribe().wait_for(|requests| !requests.is_empty()).await;
     }
 
-    /// Presses a button of the request on show, and goes on to the next.
+    /// Presses a button of the request that is shown, and goes on to the next.
     pub(super) async fn answer(&self, assents: bool, press: impl Fn(&str) -> &'static str) {
         let mut screen = self.screen.lock().await;
         let mut answered = None;
@@ -59,7 +62,7 @@ impl Terminal {
         _ = self.show_with_next(&mut screen, press(&button.data)).await;
     }
 
-    /// Only a person needs a prompt.
+    /// Shows the prompt, unless input or output is piped.
     pub(super) async fn prompt(&self, preface: &str) {
         if self.interactive {
             let mut screen = self.screen.lock().await;
@@ -90,9 +93,18 @@ impl Terminal {
 
     async fn show_with_next(&self, screen: &mut Stdout, note: &str) -> io::Result<()> {
         let next = self.requests.borrow().front().map(|request| request.text.clone());
-        let question = next.as_ref().filter(|_| !self.interactive).map(|_| QUESTION);
-        let lines = [Some(note).filter(|note| !note.is_empty()), next.as_deref(), question];
-        self.show(screen, &lines.into_iter().flatten().collect::<Vec<_>>().join("\n")).await
+        let mut lines = Vec::new();
+        if !note.is_empty() {
+            lines.push(note);
+        }
+        if let Some(next) = &next {
+            lines.push(next);
+            // At a terminal, the prompt asks the question.
+            if !self.interactive {
+                lines.push(QUESTION);
+            }
+        }
+        self.show(screen, &lines.join("\n")).await
     }
 
     async fn show(&self, screen: &mut Stdout, text: &str) -> io::Result<()> {
@@ -109,7 +121,11 @@ impl Terminal {
             screen.write_all(text.as_bytes()).await?;
             screen.flush().await
         };
-        written.await.inspect_err(|_| self.closed.cancel())
+        let outcome = written.await;
+        if outcome.is_err() {
+            self.closed.cancel();
+        }
+        outcome
     }
 }
 

@@ -76,7 +76,9 @@ fn access(access: &Access) -> String {
     for (label, who) in [("deny", &access.deny), ("admins", &access.admins)] {
         parts.extend(people(who).map(|who| format!("{label} {who}")));
     }
-    parts.extend(access.pairing.then(|| "pairing".to_owned()));
+    if access.pairing {
+        parts.push("pairing".to_owned());
+    }
     parts.join(", ")
 }
 
@@ -97,7 +99,7 @@ fn people(people: &People) -> Option<String> {
 fn ids(lists: [(&str, &BTreeSet<Id>); 2]) -> Option<String> {
     let filled = lists.into_iter().filter(|(_, ids)| !ids.is_empty());
     let text = joined(filled.map(|(label, ids)| format!("{label} {}", list(ids))), " and ");
-    (!text.is_empty()).then_some(text)
+    if text.is_empty() { None } else { Some(text) }
 }
 
 fn model(config: &Config, model: &Endpoint, settings: &ModelSettings) -> String {

@@ -12,7 +12,7 @@ use turngate_gateway::util::text::HumanDuration;
 use crate::config::{Config, Warning};
 use crate::support::text::table;
 
-/// For the calls to one server, or to one of its tools.
+/// The timeouts for the calls to one server, or to one of its tools.
 pub(crate) struct Chain<'a> {
     subject: String,
     connect: Duration,
@@ -23,11 +23,13 @@ pub(crate) struct Chain<'a> {
     turn: &'a TurnSettings,
 }
 
-/// One for each server, followed by one for each of its tools that sets a timeout or an approval.
+/// One chain for each server, and one for each of its tools that sets a timeout or an approval.
 pub(crate) fn chains(settings: &Settings) -> Vec<Chain<'_>> {
     let mut chains = Vec::new();
     for (name, server) in &settings.servers {
-        let (connect, turn, all) = (server.connect_timeout, &settings.turn, server.rules);
+        let connect = server.connect_timeout;
+        let turn = &settings.turn;
+        let all = server.rules;
         let call = all.timeout.map(|timeout| (timeout, "the server's timeout"));
         let subject = format!("server {name}");
         chains.push(Chain {
@@ -99,7 +101,10 @@ impl Chain<'_> {
     }
 
     fn warning(&self) -> Option<Warning> {
-        let (timeout, _) = self.call.filter(|(timeout, _)| *timeout >= self.last_call())?;
+        let (timeout, _) = self.call?;
+        if timeout < self.last_call() {
+            return None;
+        }
         let text = format!(
             "{}: timeout {} is 80% or more of turn.timeout ({}), so a call that needs that long is \
              its turn's last",

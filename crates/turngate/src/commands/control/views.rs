@@ -10,7 +10,7 @@ use turngate_gateway::util::text::{HumanDuration, shorten};
 
 use crate::support::text::{elapsed, listing, table};
 
-/// `--json` has the whole of it.
+/// How much of a tool's description is shown. `--json` has all of it.
 const DESCRIPTION_CHARS: usize = 60;
 
 pub(super) fn status(status: &Status) -> Vec<String> {

@@ -20,15 +20,18 @@ pub(super) struct Account {
     pub env: BTreeMap<String, String>,
 }
 
-/// Makes root the owner of `data_dir`, for good. Must come before any thread is started, since it
-/// changes this one alone, and those that it starts.
+/// If run as root, permanently becomes the owner of `data_dir`. Call this before any thread is
+/// started, since it changes only this thread and those that it starts.
 pub(super) fn assume(data_dir: &Path) -> Result<Account> {
-    let folder = data_dir.metadata().ok().filter(|it| geteuid().is_root() && it.uid() != 0);
-    let Some(folder) = folder else { return Ok(Account::default()) };
+    let Ok(folder) = data_dir.metadata() else { return Ok(Account::default()) };
+    if !geteuid().is_root() || folder.uid() == 0 {
+        return Ok(Account::default());
+    }
     let user = uzers::get_user_by_uid(folder.uid());
     let gid = Gid::from_raw(user.as_ref().map_or(folder.gid(), uzers::User::primary_group_id));
     let groups: Vec<_> = user.iter().flat_map(memberships).collect();
-    let (uid, name) = (Uid::from_raw(folder.uid()), name_of(folder.uid()));
+    let uid = Uid::from_raw(folder.uid());
+    let name = name_of(folder.uid());
     set_thread_groups(&groups)
         .and_then(|()| set_thread_res_gid(gid, gid, gid))
         .and_then(|()| set_thread_res_uid(uid, uid, uid))
@@ -36,15 +39,20 @@ pub(super) fn assume(data_dir: &Path) -> Result<Account> {
             format!("cannot become {name}, who owns the data folder; run this as them")
         })?;
 
-    // The first is the unit's HOME and working directory.
-    let homes = [data_dir.join("home")].into_iter().chain(user.map(|it| it.home_dir().into()));
-    let home = homes.into_iter().find(|home| std::env::set_current_dir(home).is_ok());
-    let home = home.map_or_else(|| "/".into(), |home| home.display().to_string());
+    // `data_dir/home` is the unit's HOME and working directory.
+    let candidates = [data_dir.join("home")].into_iter().chain(user.map(|it| it.home_dir().into()));
+    let mut home = String::from("/");
+    for candidate in candidates {
+        if std::env::set_current_dir(&candidate).is_ok() {
+            home = candidate.display().to_string();
+            break;
+        }
+    }
     let env = [("HOME", home), ("USER", name.clone()), ("LOGNAME", name)];
     Ok(Account { assumed: true, env: env.map(|(key, value)| (key.into(), value)).into() })
 }
 
-/// Root's own group is never among them: the lookup pads its answer with it.
+/// The user's groups. Root's group is left out, since the lookup pads its answer with it.
 fn memberships(user: &uzers::User) -> impl Iterator<Item = Gid> {
     let groups = user.groups().into_iter().flatten();
     groups.map(|group| Gid::from_raw(group.gid())).filter(|gid| !gid.is_root())

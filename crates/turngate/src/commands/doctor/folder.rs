@@ -19,7 +19,8 @@ const LITTLE_ROOM: u64 = 100 * MIB;
 const OTHER_FOLDER: &str = "set data_dir to a folder that the gateway's user can write to";
 
 pub(super) async fn check(case: &Case<'_>) -> Vec<Finding> {
-    let (folder, is_stopped) = (case.config.data_dir.clone(), case.service.is_stopped());
+    let folder = case.config.data_dir.clone();
+    let is_stopped = case.service.is_stopped();
     let mut findings = spawn_blocking(move || examine(&folder, is_stopped))
         .await
         .unwrap_or_else(|error| vec![Finding::fail(error.to_string(), "report this as a bug")]);
@@ -30,7 +31,9 @@ pub(super) async fn check(case: &Case<'_>) -> Vec<Finding> {
         findings.push(Finding::ok("it has no other owner, so the MCP servers were tried as root"));
     }
     let journal = case.service.status().map(|status| &status.journal);
-    if let Some(journal) = journal.filter(|journal| matches!(journal.state, State::Down)) {
+    if let Some(journal) = journal
+        && matches!(journal.state, State::Down)
+    {
         let why = journal.cause.as_deref().unwrap_or_default();
         let text = format!("the service cannot store anything, and takes no messages: {why}");
         findings
@@ -40,7 +43,8 @@ pub(super) async fn check(case: &Case<'_>) -> Vec<Finding> {
 }
 
 fn examine(folder: &Path, is_stopped: bool) -> Vec<Finding> {
-    let (path, us) = (folder.display(), geteuid().as_raw());
+    let path = folder.display();
+    let own_uid = geteuid().as_raw();
     let metadata = match folder.metadata() {
         Ok(metadata) if metadata.is_dir() => metadata,
         Ok(_) => return vec![Finding::fail(format!("{path} is not a folder"), OTHER_FOLDER)],
@@ -52,7 +56,7 @@ fn examine(folder: &Path, is_stopped: bool) -> Vec<Finding> {
     if let Err(error) = try_writing(folder) {
         let cure = match error.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "make room on its disk".into(),
-            ErrorKind::PermissionDenied if metadata.uid() != us => format!(
+            ErrorKind::PermissionDenied if metadata.uid() != own_uid => format!(
                 "it belongs to {}: if the gateway runs as them, run this with sudo; otherwise \
                  {OTHER_FOLDER}",
                 name_of(metadata.uid())
@@ -67,11 +71,13 @@ fn examine(folder: &Path, is_stopped: bool) -> Vec<Finding> {
     let barred = barred_files(folder);
     if !barred.is_empty() {
         let text = format!("its owner may not write to {}", some_of(barred));
-        let cure =
-            format!("run `sudo chown -R {0} {path} && sudo chmod -R u+rw {path}`", name_of(us));
+        let cure = format!(
+            "run `sudo chown -R {0} {path} && sudo chmod -R u+rw {path}`",
+            name_of(own_uid)
+        );
         findings.push(Finding::fail(text, cure));
     } else if is_stopped {
-        // A running gateway has the last word on its own journal.
+        // A running gateway reports on its journal itself.
         findings.extend(journal(folder));
     }
     if free.is_some_and(|free| free < LITTLE_ROOM) {
@@ -97,7 +103,7 @@ fn yet_to_be_made(folder: &Path) -> Finding {
     }
 }
 
-/// The file has no name, so nothing can be left of it.
+/// Writes a file that has no name, so that nothing can be left behind.
 fn try_writing(folder: &Path) -> io::Result<()> {
     let mut file = tempfile::tempfile_in(folder)?;
     file.write_all(&[0; 4096])?;
@@ -125,7 +131,7 @@ fn journal(folder: &Path) -> Option<Finding> {
     match turngate_store::inspect(folder) {
         Ok(bytes) => Some(Finding::ok(format!("its journal of {} opens", size(bytes?)))),
         Err(error) => {
-            // The last sentence of each is its cure.
+            // The last sentence of each of the store's errors is its fix.
             let message = error.to_string();
             let (text, cure) = message.rsplit_once(". ").unwrap_or((&message, OTHER_FOLDER));
             Some(Finding::fail(text, cure))

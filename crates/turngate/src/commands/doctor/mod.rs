@@ -36,7 +36,7 @@ use crate::support::output::Format;
 use crate::support::signals::Signals;
 use crate::support::{http_client, runtime};
 
-/// As a shell reports an end by Ctrl-C.
+/// The exit code by which a shell reports Ctrl-C.
 const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args, Clone, Copy)]
@@ -48,7 +48,7 @@ pub(crate) struct Args {
     format: Format,
 }
 
-/// What every check goes by, and what they leave for the last one.
+/// What every check is given, and what the checks measure for the last one, on the prompt's size.
 struct Case<'a> {
     config: &'a Config,
     account: &'a Account,
@@ -58,7 +58,7 @@ struct Case<'a> {
     stop: CancellationToken,
     /// The first model's real window, if its server tells it.
     window: Cell<Option<usize>>,
-    /// Of the tools that the servers offer.
+    /// How many bytes of each request the servers' tools take.
     tool_bytes: Cell<usize>,
 }
 
@@ -93,10 +93,18 @@ async fn examine(
 ) -> Result<Vec<Check>> {
     let progress = Progress::start();
     let http = http_client::general()?;
-    // First, since it decides what the others may do.
+    // The service is asked first, since whether it runs decides what the other checks may do.
     let service = progress.follow("service", Service::ask(&config.data_dir)).await;
-    let (window, tool_bytes) = Default::default();
-    let case = Case { config, account, service, http, limit, stop, window, tool_bytes };
+    let case = Case {
+        config,
+        account,
+        service,
+        http,
+        limit,
+        stop,
+        window: Cell::new(None),
+        tool_bytes: Cell::new(0),
+    };
     let mut checks = vec![
         Check::new("configuration", settings::check(config)),
         Check::new("service", case.service.check(config)),
@@ -116,7 +124,9 @@ impl Case<'_> {
         let config = self.config;
         let mut checks =
             vec![("data folder".into(), self.bounded(Level::Fail, folder::check(self)))];
-        if let Some(address) = config.http.listen.filter(|_| self.service.is_stopped()) {
+        if let Some(address) = config.http.listen
+            && self.service.is_stopped()
+        {
             checks.push(("http".into(), service::listen(address).boxed_local()));
         }
         for bot in config.bots.values() {
@@ -131,7 +141,7 @@ impl Case<'_> {
             let checking = self.bounded(Level::Warn, models::transcription(self, transcription));
             checks.push(("transcription".into(), checking));
         }
-        // These heed `stop` themselves, since they have processes to end.
+        // The servers' checks watch `stop` themselves, since they have processes to end.
         for server in &config.servers {
             checks
                 .push((format!("mcp {}", server.name), servers::check(self, server).boxed_local()));
@@ -139,16 +149,17 @@ impl Case<'_> {
         checks
     }
 
+    /// Gives `check` the time limit. Running out of time is a finding of `timeout_level`.
     fn bounded<'a>(
         &'a self,
-        silence: Level,
+        timeout_level: Level,
         check: impl Future<Output = Vec<Finding>> + 'a,
     ) -> Checking<'a> {
         self.stoppable(async move {
             timeout(self.limit, check).await.unwrap_or_else(|_| {
                 let text = format!("no answer came within {}", HumanDuration(self.limit));
                 let cure = "check that it can be reached; if it is only slow, raise --timeout";
-                vec![Finding::new(silence, text, cure)]
+                vec![Finding::new(timeout_level, text, cure)]
             })
         })
     }

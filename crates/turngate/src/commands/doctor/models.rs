@@ -72,7 +72,7 @@ fn failed(level: Level, key: &str, name: &str, failure: &Failure) -> Finding {
         }
         _ => format!("check {key}.name and {key}.base_url, and any provider or params beside them"),
     };
-    // The adapter's cures name the first model's keys.
+    // The adapter's fixes name the first model's keys.
     let detail = ["api_key", "base_url", "name", "params", "provider", "context_tokens"]
         .iter()
         .fold(failure.detail.clone(), |detail, field| {
@@ -81,7 +81,8 @@ fn failed(level: Level, key: &str, name: &str, failure: &Failure) -> Finding {
     Finding::told(level, &format!("{name}: {detail}"), &cure)
 }
 
-/// Asked only after a refusal, since servers also answer to names that they do not list.
+/// Checks the server's list of models. Call this only after a refusal, since servers also answer
+/// to names that they do not list.
 async fn unlisted(case: &Case<'_>, endpoint: &Endpoint, key: &str) -> Option<Finding> {
     let names = probe::models(&case.http, endpoint).await.ok()?;
     if names.iter().any(|name| probe::is_same_model(name, &endpoint.name)) {
@@ -118,16 +119,15 @@ fn tool_use(tools: ToolUse, refusal: Level, has_servers: bool) -> Option<Finding
     })
 }
 
-/// A turn with one call makes two requests, each larger than ours.
+/// Warns of a slow model. A turn with one call makes two requests, each larger than ours.
 fn pace(took: Duration, settings: &Settings) -> Option<Finding> {
     let timeout = settings.turn.timeout;
-    (took > timeout / 2).then(|| {
-        let text = format!(
-            "that small request took over half of turn.timeout ({})",
-            HumanDuration(timeout)
-        );
-        Finding::warn(text, "raise turn.timeout, unless the model only had to be loaded first")
-    })
+    if took <= timeout / 2 {
+        return None;
+    }
+    let text =
+        format!("that small request took over half of turn.timeout ({})", HumanDuration(timeout));
+    Some(Finding::warn(text, "raise turn.timeout, unless the model only had to be loaded first"))
 }
 
 fn context(window: Option<Window>, written: usize, key: &str) -> Finding {
@@ -145,7 +145,7 @@ fn context(window: Option<Window>, written: usize, key: &str) -> Finding {
     )
 }
 
-/// One second, as a WAV file of 16-bit mono samples.
+/// One second of silence, as a WAV file of 16-bit mono samples.
 fn silence() -> Vec<u8> {
     const RATE: u32 = 16_000;
     const BYTES: u32 = RATE * 2;

@@ -7,7 +7,7 @@ use turngate_gateway::util::text::printable;
 
 use crate::support::output;
 
-/// The line goes when this is dropped.
+/// Dropping this clears the line.
 pub(super) struct Progress {
     bar: ProgressBar,
     awaited: RefCell<Vec<String>>,

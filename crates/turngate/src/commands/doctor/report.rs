@@ -9,7 +9,7 @@ use crate::support::finding::{Finding, Level};
 use crate::support::output::Line;
 use crate::support::text::{counted, wrap};
 
-/// Of the names in one finding, which servers choose.
+/// Servers choose the names that a finding lists, so their number and length are bounded.
 const MAX_NAMES: usize = 8;
 const MAX_NAME: usize = 200;
 /// In less room than this, wrapped text is harder to read than the terminal's own breaks.
@@ -26,7 +26,7 @@ pub(super) struct Report {
 #[derive(Serialize)]
 pub(super) struct Check {
     name: String,
-    /// The worst among its findings.
+    /// The worst level among its findings.
     level: Level,
     findings: Vec<Finding>,
 }
@@ -39,7 +39,7 @@ impl Check {
 }
 
 impl Report {
-    /// All that is shown passes here, so no check has to think of secrets.
+    /// Redacts every finding, so no check has to think of secrets.
     pub(super) fn new(mut checks: Vec<Check>, interrupted: bool, secrets: &Secrets) -> Self {
         for finding in checks.iter_mut().flat_map(|check| &mut check.findings) {
             for text in finding.fix.iter_mut().chain([&mut finding.text]) {
@@ -56,8 +56,10 @@ impl Report {
             self.checks.iter().map(|check| name(check).chars().count()).max().unwrap_or(0);
         let margin = " ".repeat("FAIL  ".len() + name_width + 2);
         let columns = Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
-        let room = columns.map(|columns| columns.saturating_sub(margin.len()));
-        let room = room.filter(|room| *room >= NARROWEST).unwrap_or(usize::MAX);
+        let room = match columns {
+            Some(columns) if columns >= margin.len() + NARROWEST => columns - margin.len(),
+            _ => usize::MAX,
+        };
         let mut lines = Vec::new();
         for check in &self.checks {
             let mut previous_level = None;

@@ -23,7 +23,8 @@ pub(super) async fn check(case: &Case<'_>, server: &ServerConfig) -> Vec<Finding
         may_renew_login: case.service.is_stopped(),
         limit: case.limit,
     };
-    let (lookup, settings) = (probe.look_up(server), &case.config.settings);
+    let lookup = probe.look_up(server);
+    let settings = &case.config.settings;
     let reach = reach(server, lookup.as_ref(), settings);
     let outcome = probe.server(server, &case.stop).await;
     let mut findings = match &outcome {
@@ -41,7 +42,7 @@ pub(super) async fn check(case: &Case<'_>, server: &ServerConfig) -> Vec<Finding
     findings
 }
 
-/// A remote server's path is left out, since some carry their key in it.
+/// How the server is reached. A remote server's path is left out, since some have their key in it.
 fn reach(server: &ServerConfig, lookup: Option<&Lookup>, settings: &Settings) -> String {
     let (command, args) = match &server.transport {
         Transport::Http { url, .. } => return url.origin().ascii_serialization(),
@@ -58,7 +59,8 @@ fn reach(server: &ServerConfig, lookup: Option<&Lookup>, settings: &Settings) ->
 }
 
 fn describe(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Finding> {
-    let (offered, handshake) = (&found.offered, elapsed(found.handshake.into()));
+    let offered = &found.offered;
+    let handshake = elapsed(found.handshake.into());
     let tokens = tokens_in(prompt_bytes(offered));
     let mut text = format!("handshake in {handshake}; {}", counted(offered.len(), "tool"));
     if !offered.is_empty() {
@@ -83,13 +85,14 @@ fn describe(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Fi
 
 /// What is written for the server, and does not do what it seems to.
 fn doubts(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Finding> {
-    let (key, mut findings) = (key(server), Vec::new());
+    let key = key(server);
+    let mut findings = Vec::new();
     if found.listed.is_empty() {
         let cure = "check its args and env; turngate uses no prompts or resources";
         return vec![Finding::warn("it has no tools", cure)];
     }
     let nearest = |name: &str| {
-        // The usual slip is the name that the model sees.
+        // The usual mistake is to write the name that the model sees.
         let name = name.split_once("__").map_or(name, |(_, own)| own);
         let nearest = nearest_first(name, found.listed.clone()).swap_remove(0);
         format!("use the server's own name for the tool; the nearest is {nearest}")
@@ -110,7 +113,8 @@ fn doubts(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Find
         findings.push(Finding::warn(text, nearest(name)));
     }
     if found.ready > server.connect_timeout / 2 {
-        let (ready, limit) = (elapsed(found.ready.into()), HumanDuration(server.connect_timeout));
+        let ready = elapsed(found.ready.into());
+        let limit = HumanDuration(server.connect_timeout);
         let text = format!("it took {ready} to get ready, of the {limit} that it is given");
         findings.push(Finding::warn(text, format!("raise {key}.connect_timeout")));
     }
@@ -128,7 +132,7 @@ fn stale_timeout(case: &Case<'_>, tools: &[Tool]) -> Option<Finding> {
             (shown(ToolPolicy::of(tool, &case.config.settings).timeout), &tool.remote_name);
         let text =
             format!("the timeout of {name} is {ours} in the file, but {theirs} in the service");
-        (ours != theirs).then(|| Finding::warn(text, "run `turngate reload`"))
+        if ours == theirs { None } else { Some(Finding::warn(text, "run `turngate reload`")) }
     })
 }
 

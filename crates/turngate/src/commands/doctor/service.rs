@@ -16,7 +16,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub(super) enum Service {
     Stopped,
     Running(Box<Status>, Vec<Tool>),
-    /// It may be running, and is treated so.
+    /// The service cannot be asked. The checks assume that it is running.
     Unknown {
         level: Level,
         why: String,
@@ -38,7 +38,7 @@ impl Service {
                 format!("you may not open {}", socket.display()),
                 "run this with sudo",
             ),
-            // One that does not answer here answers no message either.
+            // A gateway that does not answer here answers no message either.
             Err(error @ (AskError::Frozen | AskError::Broken(..))) => {
                 (Level::Fail, error.to_string(), RESTART)
             }
@@ -87,14 +87,19 @@ impl Service {
         let names = |links: &[Connection]| links.iter().map(|it| it.name.clone()).collect();
         let servers = config.servers.iter().map(|server| server.name.clone()).collect();
         let platforms = config.settings.access.keys().cloned().collect();
-        let (model, reload) = (config.settings.model.name.clone(), "run `turngate reload`");
+        let model = config.settings.model.name.clone();
+        let reload = "run `turngate reload`";
         let compared: [(_, Vec<_>, Vec<_>, _); 3] = [
             ("model", vec![status.model.clone()], vec![model], reload),
             ("MCP servers", names(&status.servers), servers, reload),
             ("platforms", names(&status.platforms), platforms, "restart it"),
         ];
-        for (what, theirs, ours, cure) in compared.into_iter().filter(|it| it.1 != it.2) {
-            let (theirs, ours) = (theirs.join(", "), ours.join(", "));
+        for (what, theirs, ours, cure) in compared {
+            if theirs == ours {
+                continue;
+            }
+            let theirs = theirs.join(", ");
+            let ours = ours.join(", ");
             let text = format!("it runs with the {what} [{theirs}], but the file has [{ours}]");
             findings.push(Finding::warn(text, cure));
         }

@@ -51,7 +51,8 @@ fn cut_by_episodes(settings: &Settings) -> Vec<Finding> {
     for (episode, limits) in episodes {
         let Some(most) = limits.max_duration else { continue };
         for (key, timeout) in written_timeouts(settings).filter(|(_, timeout)| *timeout > most) {
-            let (timeout, most) = (HumanDuration(timeout), HumanDuration(most));
+            let timeout = HumanDuration(timeout);
+            let most = HumanDuration(most);
             findings.push(Finding::warn(
                 format!(
                     "{key} is {timeout}, but cannot be honoured: {episode}.max_duration cancels \
@@ -79,20 +80,18 @@ fn cut_default(settings: &Settings) -> Option<Finding> {
     let turn = &settings.turn;
     let last_call = turn.timeout.saturating_sub(turn.reserve());
     let applies = settings.servers.values().any(|server| server.rules.timeout.is_none());
-    (applies && last_call < DEFAULT_ALLOWANCE).then(|| {
-        let (timeout, last_call, usual) = (
-            HumanDuration(turn.timeout),
-            HumanDuration(last_call),
-            HumanDuration(DEFAULT_ALLOWANCE),
-        );
-        Finding::warn(
-            format!(
-                "turn.timeout is {timeout}, so a call with no timeout of its own gets at most \
-                 {last_call}, not the usual {usual}"
-            ),
-            "raise turn.timeout, or write a timeout for the slow tools, which is honoured in full",
-        )
-    })
+    if !applies || last_call >= DEFAULT_ALLOWANCE {
+        return None;
+    }
+    let text = format!(
+        "turn.timeout is {}, so a call with no timeout of its own gets at most {}, not the usual {}",
+        HumanDuration(turn.timeout),
+        HumanDuration(last_call),
+        HumanDuration(DEFAULT_ALLOWANCE),
+    );
+    let fix =
+        "raise turn.timeout, or write a timeout for the slow tools, which is honoured in full";
+    Some(Finding::warn(text, fix))
 }
 
 fn idle_timeouts(settings: &Settings) -> impl Iterator<Item = Finding> {

@@ -1,4 +1,4 @@
-//! Why a turn was slow, failed or went unheard, and what to do about it.
+//! Why a turn was slow, failed or got no answer, and what to do about it.
 
 use serde::Serialize;
 use turngate_gateway::types::{EndReason, FailureKind, Limit, Millis, OutcomeKind};
@@ -9,9 +9,9 @@ use super::step::{Kind, Outcome, Step};
 use super::summary::{Ending, Facts, Summary};
 use crate::support::text::{counted, elapsed};
 
-/// Of a quicker turn, nobody asks where the time went.
+/// A quicker turn gets no finding about its slowest step.
 const SLOW_MS: u64 = 2000;
-/// Telegram dates a message to the second, and clocks differ.
+/// A shorter delay is not reported, since a platform may give whole seconds, and clocks differ.
 const LATE_MS: u64 = 10_000;
 
 #[derive(Serialize)]
@@ -114,7 +114,8 @@ impl Case<'_> {
     fn limit(&self) -> Option<Finding> {
         let report = self.facts.report.as_ref();
         let limit = self.facts.limit.or_else(|| report?.reason.map(Limit::Episode))?;
-        let (setting, raise) = (limit.label(), format!("Raise {}", limit.label()));
+        let setting = limit.label();
+        let raise = format!("Raise {setting}");
         let reached = Finding::new(format!("It reached {setting}."));
         let only_waited = self.steps.iter().all(|step| {
             matches!(
@@ -141,10 +142,12 @@ impl Case<'_> {
             Limit::Episode(EndReason::Reset) => return None,
             Limit::Episode(_) => {
                 let used = report.map(|it| {
-                    let (steps, time) = (counted(it.steps, "step"), elapsed(it.time_ms));
+                    let steps = counted(it.steps, "step");
+                    let time = elapsed(it.time_ms);
                     format!(", after {steps}, {time} and {} tokens", it.tokens)
                 });
-                let (used, session) = (used.unwrap_or_default(), &self.turn.session);
+                let used = used.unwrap_or_default();
+                let session = &self.turn.session;
                 Finding::new(format!("The episode reached {setting}{used}."))
                     .cure(format!("{raise}, or run: turngate episode reset {session}"))
             }
@@ -156,7 +159,8 @@ impl Case<'_> {
         let Some(most) = repeats.iter().max_by_key(|lane| lane.steps.len()) else {
             return Finding::new("For two rounds no call could be sent, so it had to conclude.");
         };
-        let (tool, times) = (most.first().name.as_deref().unwrap_or_default(), most.steps.len());
+        let tool = most.first().name.as_deref().unwrap_or_default();
+        let times = most.steps.len();
         Finding::new(format!(
             "The model kept repeating its calls, so the turn concluded (limit: repeats). The \
              {} of {tool} never reached the server.",
@@ -167,7 +171,8 @@ impl Case<'_> {
 
     fn timeout(&self) -> Option<Finding> {
         let call = self.last(|kind, it| kind == Kind::Call && it == Outcome::TimedOut)?;
-        let (tool, server) = (call.name.as_deref()?, call.server.as_deref()?);
+        let tool = call.name.as_deref()?;
+        let server = call.server.as_deref()?;
         let overtime =
             self.steps.iter().rfind(|it| it.kind == Kind::Overtime && it.name == call.name);
         let sequel = match overtime {
@@ -212,35 +217,44 @@ impl Case<'_> {
 
     fn restart(&self) -> Option<Finding> {
         let restart = self.last(|kind, _| kind == Kind::Restart)?;
-        let (how, lost) = (restart.outcome?.label(), elapsed(Millis(restart.took_ms)));
+        let how = restart.outcome?.label();
+        let lost = elapsed(Millis(restart.took_ms));
         Some(Finding::new(format!("A {how} cut it off, which cost {lost}.")))
     }
 
     fn mended_failure(&self) -> Option<Finding> {
+        if self.turn.ending == Ending::Failed {
+            return None;
+        }
         let failed = |it| matches!(it, Outcome::Failed(kind) if kind != FailureKind::Cancelled);
-        let step = self.last(|_, it| failed(it)).filter(|_| self.turn.ending != Ending::Failed)?;
+        let step = self.last(|_, it| failed(it))?;
         Some(Finding::new(format!("A request to the {} failed{}", step.label(), because(step))))
     }
 
     fn late_arrival(&self) -> Option<Finding> {
-        (self.facts.delay.0 >= LATE_MS).then(|| {
-            Finding::new(format!(
-                "The message arrived {} after it was written: the gateway was stopped or \
+        if self.facts.delay.0 < LATE_MS {
+            return None;
+        }
+        Some(Finding::new(format!(
+            "The message arrived {} after it was written: the gateway was stopped or \
                  disconnected, or its clock is wrong.",
-                elapsed(self.facts.delay)
-            ))
-        })
+            elapsed(self.facts.delay)
+        )))
     }
 
     fn time_sink(&self) -> Option<Finding> {
         let whole = self.turn.took_ms.0;
+        if whole < SLOW_MS {
+            return None;
+        }
         let within = self
             .steps
             .iter()
             .filter(|it| !matches!(it.kind, Kind::Repeat | Kind::Delivery | Kind::Overtime));
         let lanes = lanes::by_label(within);
-        let lane = lanes.iter().max_by_key(|lane| lane.busy_ms()).filter(|_| whole >= SLOW_MS)?;
-        let (label, took) = (lane.first().label(), elapsed(Millis(lane.busy_ms())));
+        let lane = lanes.iter().max_by_key(|lane| lane.busy_ms())?;
+        let label = lane.first().label();
+        let took = elapsed(Millis(lane.busy_ms()));
         let cause = format!("Slowest: {label}, {took} of {}.", elapsed(Millis(whole)));
         Some(Finding { cause, cure: wait_cure(lane).map(String::from) })
     }

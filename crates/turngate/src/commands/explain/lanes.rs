@@ -7,7 +7,7 @@ use super::step::{Outcome, Step};
 /// A lane is slow if it takes more than one part in this many of its turn.
 const SLOW_SHARE: u64 = 10;
 
-/// Never empty.
+/// The steps that one line shows. There is always at least one.
 pub(super) struct Lane<'a> {
     pub steps: Vec<&'a Step>,
 }
@@ -17,14 +17,17 @@ impl Lane<'_> {
         self.steps[0]
     }
 
-    /// Steps that ran side by side count once.
+    /// The time that the steps cover. Steps that ran side by side count once.
     pub(super) fn busy_ms(&self) -> u64 {
         let mut spans: Vec<_> = self.steps.iter().map(|it| (it.start_ms, it.end_ms())).collect();
         spans.sort_unstable();
-        let add = |(busy, reached): (u64, u64), (start, end): (u64, u64)| {
-            (busy + end.saturating_sub(start.max(reached)), end.max(reached))
-        };
-        spans.into_iter().fold((0, 0), add).0
+        let mut busy = 0;
+        let mut reached = 0;
+        for (start, end) in spans {
+            busy += end.saturating_sub(start.max(reached));
+            reached = reached.max(end);
+        }
+        busy
     }
 
     pub(super) fn is_trouble(&self) -> bool {

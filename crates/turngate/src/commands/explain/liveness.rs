@@ -19,7 +19,7 @@ pub(super) struct Present {
 pub(super) enum Gateway {
     Running(Vec<control::Turn>),
     Stopped,
-    /// With the reason.
+    /// The gateway does not answer, for this reason.
     Unresponsive(String),
 }
 
@@ -28,7 +28,7 @@ impl Present {
         Self { now: Timestamp::now(), secrets, data_dir, gateway: OnceCell::new() }
     }
 
-    /// Asks it the first time only.
+    /// Asks the gateway on the first call, and remembers its answer.
     pub(super) fn gateway(&self) -> &Gateway {
         self.gateway.get_or_init(|| {
             match runtime::block_on(async { Ok(control::status(&self.data_dir).await?) }) {

@@ -94,7 +94,7 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
 }
 
 impl Filter {
-    /// The latest first.
+    /// Up to `most` of the turns that match, the latest first.
     fn select(&self, reader: &Reader, present: &Present, most: usize) -> Result<Vec<Summary>> {
         if let Some(name) = &self.session
             && reader.sessions_named(name)?.is_empty()
@@ -107,7 +107,9 @@ impl Filter {
         reader.visit_turns(self.session.as_deref(), since.unwrap_or(Timestamp::MIN), |turn| {
             if turn.ending().is_none_or(|kind| wants(kind.into())) {
                 let summary = Account::of(&turn, present).summary;
-                turns.extend(wants(summary.ending).then_some(summary));
+                if wants(summary.ending) {
+                    turns.push(summary);
+                }
             }
             if turns.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
@@ -124,7 +126,7 @@ impl Filter {
 }
 
 fn find(reader: &Reader, present: &Present, typed: &str) -> Result<StoredTurn> {
-    // As it may be copied from a chat, `(turn 3f9a41c0)`, or from the log, `turn=3f9a41c07be52`.
+    // The id may be copied from a chat, `(turn 3f9a41c0)`, or from the log, `turn=3f9a41c07be52`.
     let digits = typed.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let digits: Vec<_> = digits.filter(|word| !word.eq_ignore_ascii_case("turn")).collect();
     let Some(ids) = TurnId::beginning_with(&digits.join(" ")) else {

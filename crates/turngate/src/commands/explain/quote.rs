@@ -1,4 +1,4 @@
-//! Outside text, made fit to stand in a line of ours. `output` disarms its control characters.
+//! Outside text, made fit to stand in a line of ours. `output` escapes its control characters.
 
 use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::util::text::shorten;

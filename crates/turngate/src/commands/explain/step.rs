@@ -6,11 +6,11 @@ use turngate_gateway::types::{FailureKind, OutcomeKind, SendOutcome};
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Step {
     pub kind: Kind,
-    /// The model's or the tool's.
+    /// The name of the model or the tool.
     pub name: Option<String>,
-    /// The tool's.
+    /// The tool's MCP server.
     pub server: Option<String>,
-    /// From the turn's beginning.
+    /// When the step began, counted from the turn's beginning.
     pub start_ms: u64,
     pub took_ms: u64,
     pub outcome: Option<Outcome>,
@@ -23,9 +23,9 @@ pub(super) struct Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Kind {
-    /// Behind an earlier turn of its session.
+    /// A wait behind an earlier turn of its session.
     Queue,
-    /// For MCP servers to start.
+    /// A wait for MCP servers to start.
     ServerWait,
     SlotWait,
     MemoryWait,
@@ -39,11 +39,12 @@ pub(super) enum Kind {
     Call,
     Repeat,
     /// A call that was left running after its timeout.
+    #[serde(rename = "overtime")]
     Overtime,
     /// From the last entry before the process ended to the first after it began again.
     Restart,
     Delivery,
-    /// What a running turn is doing, of which the journal has no word yet.
+    /// What a running turn is doing, which the journal does not have yet.
     Now,
 }
 

@@ -13,7 +13,7 @@ use super::quote::quote;
 use super::step::{Kind, Outcome, Step};
 use super::timeline::Timeline;
 
-/// An episode's report follows the end of the work that it cancelled within this.
+/// An episode's report is written at most this long after the work that it cancelled has ended.
 const REPORT_LAG_MS: u64 = 1000;
 
 #[derive(Serialize)]
@@ -21,7 +21,7 @@ pub(super) struct Account {
     #[serde(flatten)]
     pub summary: Summary,
     pub steps: Vec<Step>,
-    /// The most telling first.
+    /// The most important finding comes first.
     pub findings: Vec<Finding>,
 }
 
@@ -93,7 +93,7 @@ impl Ending {
     }
 }
 
-/// What the entries say beside the steps.
+/// What a turn's entries say beside its steps.
 #[derive(Default)]
 pub(super) struct Facts {
     author: Option<String>,
@@ -110,7 +110,7 @@ pub(super) struct Facts {
     /// How long the message took to reach the gateway.
     pub delay: Millis,
     pub unconnected: Vec<String>,
-    /// Of an episode that reached a limit while the turn lasted.
+    /// The report of an episode that reached a limit while the turn lasted.
     pub report: Option<EpisodeReport>,
 }
 
@@ -120,8 +120,8 @@ impl Facts {
             Event::Received { message, .. } => {
                 let delay = entry.at.duration_since(message.sent_at).as_millis();
                 self.delay = Millis(delay.try_into().unwrap_or(0));
-                (self.author, self.text) =
-                    (Some(message.author_name.clone()), message.text.clone());
+                self.author = Some(message.author_name.clone());
+                self.text.clone_from(&message.text);
             }
             Event::Requested { tool: text } | Event::Redacted { call: None, text } => {
                 self.text = text;
@@ -138,7 +138,7 @@ impl Facts {
             Event::Ended { ending, limit, parts } => {
                 self.ended = Some((ending.into(), entry.at));
                 self.limit = limit.or(self.limit);
-                self.unsent = Some(parts.len()).filter(|count| *count > 0);
+                self.unsent = if parts.is_empty() { None } else { Some(parts.len()) };
                 if let Some(Piece::Text(text)) = parts.into_iter().next() {
                     self.told = text;
                 }
@@ -169,8 +169,8 @@ impl Account {
     pub(super) fn of(turn: &StoredTurn, present: &Present) -> Self {
         let mut entries = turn.entries().peekable();
         let began_at = entries.peek().map(|first| first.at).unwrap_or_default();
-        let (mut facts, mut timeline) =
-            (Facts::default(), Timeline::new(began_at, &present.secrets));
+        let mut facts = Facts::default();
+        let mut timeline = Timeline::new(began_at, &present.secrets);
         for entry in entries {
             timeline.apply(&entry);
             facts.apply(entry);

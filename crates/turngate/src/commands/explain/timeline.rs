@@ -1,5 +1,10 @@
 //! A turn's entries, folded into steps. Most entries mark the end of something and say how long it
 //! took; the waits are the gaps between them.
+//!
+//! Entries are applied in the journal's order. `cursor` is where the turn's own work has got to,
+//! so the next gap is measured from it; a detached call runs beside the turn, and leaves it alone.
+//! A call's step is added when the call is sent, and reads as cut off until an entry ends it.
+//! Steps are only ever appended, so the positions in `out` stay valid.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +18,7 @@ use turngate_gateway::util::secrets::Secrets;
 use super::quote::quote;
 use super::step::{Kind, Outcome, Step};
 
-/// A shorter gap is the cost of doing business, and gets no step.
+/// A shorter gap is ordinary overhead, and gets no step.
 const NOTABLE_MS: u64 = 100;
 
 pub(super) struct Timeline<'a> {
@@ -41,12 +46,20 @@ struct Mishap {
 
 impl<'a> Timeline<'a> {
     pub(super) fn new(began: Timestamp, secrets: &'a Secrets) -> Self {
-        let (steps, asked, out, redacted) = Default::default();
-        let (started, suspended) = (false, false);
-        Self { steps, began, secrets, cursor: 0, started, suspended, asked, out, redacted }
+        Self {
+            steps: Vec::new(),
+            began,
+            secrets,
+            cursor: 0,
+            started: false,
+            suspended: false,
+            asked: Vec::new(),
+            out: BTreeMap::new(),
+            redacted: BTreeMap::new(),
+        }
     }
 
-    /// Zero for a moment before the beginning, which a clock that was set back can produce.
+    /// Milliseconds from the turn's beginning to `moment`, or zero if the clock was set back.
     pub(super) fn offset(&self, moment: Timestamp) -> u64 {
         moment.duration_since(self.began).as_millis().try_into().unwrap_or(0)
     }
@@ -57,7 +70,10 @@ impl<'a> Timeline<'a> {
         match &entry.event {
             Event::Requested { tool } => self.asked.push(tool.clone()),
             Event::Started => self.start(at),
-            Event::Suspended => (self.suspended, self.cursor) = (true, at),
+            Event::Suspended => {
+                self.suspended = true;
+                self.cursor = at;
+            }
             Event::Delayed { discovery, slot, .. } => {
                 self.cursor = since(slot).saturating_sub(discovery.0);
                 self.wait(Kind::ServerWait, since(slot));
@@ -74,7 +90,8 @@ impl<'a> Timeline<'a> {
             Event::Read { reading, .. } => {
                 let step = self.push(Kind::File, None, self.cursor, at);
                 if let Reading::Unreadable(why) = reading {
-                    (step.outcome, step.detail) = (Some(Outcome::Unreadable), Some(why.clone()));
+                    step.outcome = Some(Outcome::Unreadable);
+                    step.detail = Some(why.clone());
                 }
             }
             Event::Summarised { model, usage, took } => {
@@ -88,7 +105,8 @@ impl<'a> Timeline<'a> {
             Event::AttemptFailed { model, kind, detail, usage, took } => {
                 let detail = self.quote(detail);
                 let step = self.request(Kind::Model, model, since(took), at, *usage);
-                (step.outcome, step.detail) = (Some(Outcome::Failed(*kind)), detail);
+                step.outcome = Some(Outcome::Failed(*kind));
+                step.detail = detail;
             }
             Event::Decided { tool, approved, by, took } => {
                 self.push(Kind::Approval, Some(tool), since(took), at).outcome =
@@ -102,7 +120,7 @@ impl<'a> Timeline<'a> {
             Event::CallJoined { call, intent } => self.send(Kind::Repeat, *call, intent, at),
             Event::CallEnded { call, outcome, took } => self.end_call(*call, outcome, *took, at),
             Event::LateOutcome { intent, outcome, took, .. } => {
-                // It runs beside whatever the turn does next.
+                // A detached call runs beside whatever the turn does next.
                 let cursor = self.cursor;
                 self.push(Kind::Overtime, Some(&intent.tool), since(took), at).outcome =
                     Some(Outcome::Call(outcome.kind));
@@ -114,7 +132,8 @@ impl<'a> Timeline<'a> {
             Event::SendEnded { outcome, reason, .. } => {
                 let detail = reason.as_ref().and_then(|reason| self.quote(reason));
                 let step = self.push(Kind::Delivery, None, self.cursor, at);
-                (step.outcome, step.detail) = (Some(Outcome::of(outcome)), detail);
+                step.outcome = Some(Outcome::of(outcome));
+                step.detail = detail;
             }
             _ => {}
         }
@@ -142,11 +161,12 @@ impl<'a> Timeline<'a> {
     }
 
     fn start(&mut self, at: u64) {
-        if std::mem::replace(&mut self.started, true) {
+        if self.started {
             let shutdown = std::mem::take(&mut self.suspended);
             self.push(Kind::Restart, None, self.cursor, at).outcome =
                 Some(if shutdown { Outcome::Shutdown } else { Outcome::Crash });
         }
+        self.started = true;
         self.wait(Kind::Queue, at);
     }
 
@@ -162,7 +182,8 @@ impl<'a> Timeline<'a> {
         let retries = matches!(last.and_then(|step| step.outcome), Some(Outcome::Failed(_)));
         self.wait(if retries { Kind::Backoff } else { Kind::Wait }, start);
         let step = self.push(kind, Some(model), start, end);
-        (step.tokens_in, step.tokens_out) = usage.map(|it| (it.input, it.output)).unzip();
+        step.tokens_in = usage.map(|usage| usage.input);
+        step.tokens_out = usage.map(|usage| usage.output);
         step
     }
 
@@ -172,8 +193,9 @@ impl<'a> Timeline<'a> {
         }
         self.out.insert(call, self.steps.len());
         let step = self.push(kind, Some(&intent.tool), at, at);
-        // So it stays, unless an end follows.
-        (step.outcome, step.server) = (Some(Outcome::CutOff), Some(intent.server.clone()));
+        step.server = Some(intent.server.clone());
+        // The entry that ends the call replaces this outcome.
+        step.outcome = Some(Outcome::CutOff);
     }
 
     fn end_call(&mut self, call: usize, outcome: &types::Outcome, took: Millis, at: u64) {

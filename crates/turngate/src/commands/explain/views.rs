@@ -20,7 +20,7 @@ const LABEL_COLUMNS: usize = 31;
 const BAR_COLUMNS: u64 = 26;
 const TIME_COLUMNS: usize = 6;
 const LISTED_TEXT_COLUMNS: usize = 30;
-/// `--json` has the whole of it.
+/// A longer finding is cut. `--json` has all of it.
 const MAX_FINDING_LINES: usize = 4;
 
 pub(super) fn list(turns: &[Summary], now: Timestamp, none: &str) -> Vec<String> {
@@ -54,7 +54,8 @@ fn age(turn: &Summary, now: Timestamp) -> String {
 }
 
 pub(super) fn explanation(Account { summary, steps, findings }: &Account, all: bool) -> Vec<Line> {
-    let (heading, totals) = (heading(summary), Line::from(totals(summary)));
+    let heading = heading(summary);
+    let totals = Line::from(totals(summary));
     let mut findings: Vec<_> = findings.iter().map(finding).collect();
     // Besides the heading: two blank lines, the totals, and a note of what is left out.
     let room = if all { usize::MAX } else { ROWS - heading.len() - 4 };
@@ -72,7 +73,9 @@ pub(super) fn explanation(Account { summary, steps, findings }: &Account, all: b
     screen.extend(lanes.iter().map(|lane| bar_line(lane, whole)));
     screen.extend([Line::default(), totals]);
     screen.extend(findings.into_iter().flatten());
-    screen.extend(left_out.then(|| "There is more than fits here; --all shows it.".into()));
+    if left_out {
+        screen.push("There is more than fits here; --all shows it.".into());
+    }
     screen
 }
 
@@ -82,7 +85,7 @@ fn heading(turn: &Summary) -> Vec<Line> {
         Ending::Failed | Ending::Refused | Ending::Unfinished => Style::new().red(),
         Ending::Interrupted | Ending::Stopped | Ending::Running => Style::new().yellow(),
     };
-    let link = if turn.ending == Ending::Running { "for" } else { "after" };
+    let preposition = if turn.ending == Ending::Running { "for" } else { "after" };
     let asked = match &turn.author {
         Some(author) => format!("{author}: {}", turn.text),
         None => format!("A direct call of {}, through /mcp", turn.text),
@@ -90,7 +93,7 @@ fn heading(turn: &Summary) -> Vec<Line> {
     vec![
         Line::from(format!("Turn {}: ", turn.id))
             .and_styled(&colour.bold(), turn.ending.label())
-            .and(format!(" {link} {}", elapsed(turn.took_ms))),
+            .and(format!(" {preposition} {}", elapsed(turn.took_ms))),
         format!("{} in {}", turn.began_at.strftime("%F %T UTC"), turn.session).into(),
         clip(&asked, COLUMNS).into(),
     ]
@@ -115,8 +118,8 @@ fn bar_line(lane: &Lane<'_>, whole_ms: u64) -> Line {
         let style = if run[0] == '·' { &Style::new().dim() } else { &colour };
         row = row.and_styled(style, String::from_iter(run));
     }
-    let (took, outcome) =
-        (elapsed(Millis(lane.busy_ms())), step.outcome.map_or("", Outcome::label));
+    let took = elapsed(Millis(lane.busy_ms()));
+    let outcome = step.outcome.map_or("", Outcome::label);
     row.and(format!(" {took:>TIME_COLUMNS$}  {outcome}").trim_end())
 }
 

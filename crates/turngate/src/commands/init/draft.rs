@@ -28,7 +28,7 @@ const TAIL: &str = "
 #[derive(Clone)]
 pub(super) struct Draft {
     path: PathBuf,
-    /// As it stands in the file, where `~` and `${…}` have their meaning.
+    /// `data_dir` as it is written in the file, where `~` and `${…}` have their meaning.
     data_dir: Option<String>,
     pub model: Model,
     pub bots: Vec<Bot>,
@@ -38,7 +38,7 @@ pub(super) struct Draft {
 pub(super) struct Model {
     pub provider: Option<String>,
     pub base_url: Option<String>,
-    /// Empty if there is none.
+    /// The API key, which is empty if there is none.
     pub key: String,
     pub name: String,
     pub context_tokens: Option<usize>,
@@ -76,7 +76,7 @@ impl Draft {
         if self.bots.is_empty() { Purpose::Terminal } else { Purpose::Serve }
     }
 
-    /// What the gateway would make of it, or why it would refuse it.
+    /// What the gateway would make of the draft, or why it would refuse it.
     pub(super) fn load(&self) -> Result<Config, config::Error> {
         let Rendered { yaml, variables } = self.render();
         let env = |wanted: &str| {
@@ -92,7 +92,9 @@ impl Draft {
             file.line(&format!("\ndata_dir: {}", serde_json::Value::from(folder.as_str())));
         }
         file.model(&self.model);
-        self.bots.iter().for_each(|bot| file.bot(bot));
+        for bot in &self.bots {
+            file.bot(bot);
+        }
         file.yaml.push_str(TAIL);
         file
     }
@@ -129,7 +131,7 @@ impl Rendered {
         self.line("  # pairing: true  # a stranger gets a code, for `turngate pair CODE`");
     }
 
-    /// One that may hold a password or a key counts as a secret.
+    /// An address that may hold a password or a key counts as a secret.
     fn address(&mut self, key: &str, variable: &'static str, address: &str) {
         let guarded = |url: Url| url.authority().contains('@') || url.query().is_some();
         if Url::parse(address).is_ok_and(guarded) {
@@ -158,7 +160,7 @@ fn literal(text: &str) -> String {
     text.replace("${", "$${")
 }
 
-/// Another folder would leave the stored conversations behind.
+/// The replaced file's `data_dir`. Any other folder would leave the stored conversations behind.
 fn old_data_dir(path: &Path) -> Option<String> {
     if path.exists() && config::data_dir(Some(path)).is_err() {
         terminal::warn("The old file's data_dir cannot be read; if it has one, add --data-dir");

@@ -22,15 +22,15 @@ const PUBLIC: u32 = 0o644;
 const PUBLIC_FOLDER: u32 = 0o755;
 const PRIVATE: u32 = 0o600;
 const MAX_SECRET_BYTES: u64 = 64 << 10;
-/// As many as the kernel follows.
+/// The kernel follows this many symbolic links.
 const MAX_LINKS: usize = 40;
 
 pub(super) struct Files {
     config: PathBuf,
     folder: PathBuf,
-    /// Nothing is asked before it is replaced.
+    /// Whether files and secrets are replaced without asking.
     force: bool,
-    /// There is a configuration, and leave was given to replace it.
+    /// There is a configuration, and the operator has agreed to replace it.
     replaces: bool,
 }
 
@@ -70,33 +70,41 @@ impl Files {
             (None, Some(path)) => read_secret(path)?,
             (None, None) => std::env::var(variable).unwrap_or_default(),
         };
-        let secret = Some(pasted::secret(&given, variable)).filter(|secret| !secret.is_empty());
-        if secret.is_some() && flag.is_none() && file.is_none() {
+        let secret = pasted::secret(&given, variable);
+        if secret.is_empty() {
+            return Ok(None);
+        }
+        if flag.is_none() && file.is_none() {
             terminal::good(&format!("Taking {variable} from the environment"));
         }
-        Ok(secret)
+        Ok(Some(secret))
     }
 
     /// The secret from an earlier setup, if there is one and it is still wanted.
     pub(super) fn stored_secret(&self, terminal: &Terminal, name: &str) -> Result<Option<String>> {
-        let stored = self.secrets()?.get(name).ok().flatten().filter(|it| !it.is_empty());
+        let Ok(Some(stored)) = self.secrets()?.get(name) else { return Ok(None) };
+        if stored.is_empty() || !terminal.asks {
+            return Ok(None);
+        }
         let question = format!("Use the {name} that is in secrets.env?");
-        let wanted = stored.is_some() && terminal.asks && terminal.confirm(&question, true)?;
-        Ok(stored.filter(|_| wanted))
+        if terminal.confirm(&question, true)? { Ok(Some(stored)) } else { Ok(None) }
     }
 
-    /// Returns a line for each file.
+    /// Writes the files, and returns a line for the operator about each.
     pub(super) fn write(&self, terminal: &Terminal, draft: &Draft) -> Result<Vec<String>> {
         if let Err(error) = draft.load() {
             bail!(error.causes());
         }
-        let (Rendered { yaml, variables }, secrets) = (draft.render(), self.secrets()?);
+        let Rendered { yaml, variables } = draft.render();
+        let secrets = self.secrets()?;
         for (name, value) in &variables {
             ensure!(!value.contains(char::is_control), "{name} holds a control character");
-            if !secrets
-                .get(name)
-                .is_ok_and(|old| old.is_none_or(|old| old.is_empty() || old == *value))
-            {
+            let has_other_value = match secrets.get(name) {
+                Ok(Some(old)) => !old.is_empty() && old != *value,
+                Ok(None) => false,
+                Err(_) => true,
+            };
+            if has_other_value {
                 let what = format!("{} has another {name} already", secrets.path.display());
                 self.ask_to_replace(terminal, &what)?;
             }
@@ -107,7 +115,8 @@ impl Files {
 
     /// Reads both files back, as a service would: without this shell's values for the secrets.
     pub(super) fn load(&self, draft: &Draft) -> Result<Config> {
-        let (text, secrets) = (fs::read_to_string(&self.config)?, draft.render().variables);
+        let text = fs::read_to_string(&self.config)?;
+        let secrets = draft.render().variables;
         let env = |name: &str| {
             let is_secret = secrets.iter().any(|(secret, _)| *secret == name);
             if is_secret { Err(VarError::NotPresent) } else { std::env::var(name) }
@@ -128,7 +137,7 @@ impl Files {
         // All are staged before any is put in place, so that a full disk changes nothing.
         let mut staged = Vec::new();
         if let Ok(old) = fs::read(&self.config) {
-            // It may have secrets written into it.
+            // The old file may have secrets written into it.
             let copy = disk::free_name(&self.config, "old");
             staged.push((stage(&copy, &old, PRIVATE)?, "a copy of the old file"));
         }

@@ -99,7 +99,8 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
 fn folder_in_use(path: &Path) -> Option<PathBuf> {
     let data_dir = config::data_dir(Some(path)).ok()?;
     let reply = runtime::block_on(async { Ok(control::status(&data_dir).await) });
-    (!matches!(reply, Ok(Err(AskError::NotRunning(_))))).then_some(data_dir)
+    let is_stopped = matches!(reply, Ok(Err(AskError::NotRunning(_))));
+    if is_stopped { None } else { Some(data_dir) }
 }
 
 /// What runs on the configuration that has been replaced.
@@ -107,7 +108,7 @@ fn folder_in_use(path: &Path) -> Option<PathBuf> {
 enum Gateway {
     Stopped,
     ByHand,
-    /// The system's. Only an install opens its sandbox to a data folder that `moves`.
+    /// The system's service. Only an install opens its sandbox to a data folder that `moves`.
     Service {
         moves: bool,
     },

@@ -18,7 +18,7 @@ pub(super) fn text(pasted: &str) -> String {
     inside.unwrap_or(text).trim().to_owned()
 }
 
-/// It may come as a line of an environment file, or as a header's value.
+/// A secret may come as a line of an environment file, or as a header's value.
 pub(super) fn secret(pasted: &str, variable: &str) -> String {
     let line = text(pasted);
     let assigned = line.trim_start_matches("export ").strip_prefix(&format!("{variable}="));
@@ -31,7 +31,8 @@ pub(super) fn id(pasted: &str) -> Result<Id, &'static str> {
     id.map(Id::new).map_err(|_| "an id is a number, such as 123456789, and not a name")
 }
 
-/// What is no address stays as it is, for the loader to refuse.
+/// Adds a missing scheme and removes a route. Text that is no address is left for the loader to
+/// refuse.
 pub(super) fn address(pasted: &str) -> String {
     let mut text = text(pasted);
     if !text.contains("://")
@@ -50,8 +51,11 @@ pub(super) fn address(pasted: &str) -> String {
 pub(super) fn with_v1(address: &str) -> Option<String> {
     let mut url = Url::parse(address).ok()?;
     let path = url.path().trim_end_matches('/').to_owned();
+    if path.contains("/v1") {
+        return None;
+    }
     url.set_path(&format!("{path}/v1"));
-    (!path.contains("/v1")).then(|| url.into())
+    Some(url.into())
 }
 
 #[cfg(test)]

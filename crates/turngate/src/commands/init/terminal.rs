@@ -74,13 +74,14 @@ impl Terminal {
         let prompt = Password::with_theme(&self.theme).with_prompt(question).with_mask('*');
         let secret = answered(prompt.allow_empty_password(optional).report(false).interact())?;
         // dialoguer clears one row, and the mask of a long key fills several.
-        let (term, shown) = (Term::stderr(), format!("? {question} › {secret}").chars().count());
+        let term = Term::stderr();
+        let shown = format!("? {question} › {secret}").chars().count();
         term.clear_last_lines((shown - 1) / usize::from(term.size().1.max(1)))?;
         good(&format!("{question} · {}", if secret.is_empty() { "none" } else { "********" }));
         Ok(secret)
     }
 
-    /// Shows `cause`, and asks what to do. In a script it is the end.
+    /// Shows `cause`, and asks what to do. In a script, it fails instead.
     pub(super) fn remedy<T>(
         &self,
         cause: &str,
@@ -121,11 +122,13 @@ impl Terminal {
 }
 
 fn answered<T>(answer: dialoguer::Result<T>) -> Result<T> {
-    answer.map_err(io::Error::from).map_err(|error| {
-        _ = Term::stderr().show_cursor();
-        output::note("");
-        if error.kind() == ErrorKind::Interrupted { Quit.into() } else { error.into() }
-    })
+    let error = match answer {
+        Ok(answer) => return Ok(answer),
+        Err(error) => io::Error::from(error),
+    };
+    _ = Term::stderr().show_cursor();
+    output::note("");
+    Err(if error.kind() == ErrorKind::Interrupted { Quit.into() } else { error.into() })
 }
 
 pub(super) fn heading(text: &str) {

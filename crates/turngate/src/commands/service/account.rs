@@ -16,7 +16,9 @@ const SYSUSERS: &str = include_str!("../../../../../deploy/turngate.sysusers");
 pub(super) fn prepare(service: &Service) -> Result<()> {
     execute(Command::new("systemd-sysusers").arg("--inline").args(SYSUSERS.lines()))
         .context("cannot create the user turngate")?;
-    if let Some(folder) = service.data_dir.as_ref().filter(|folder| !folder.exists()) {
+    if let Some(folder) = &service.data_dir
+        && !folder.exists()
+    {
         execute(Command::new("install").args(["-d", "-m700", "-o", USER, "-g", USER]).arg(folder))
             .context("cannot create data_dir")?;
     }

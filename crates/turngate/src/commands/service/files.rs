@@ -17,7 +17,7 @@ const SEAL: &str = "# Written by `turngate service install`; add to it with `sys
 
 pub(super) struct Files {
     pub unit: PathBuf,
-    /// It sorts before the `override.conf` of `systemctl edit`, which therefore wins.
+    /// The drop-in sorts before the `override.conf` of `systemctl edit`, which therefore wins.
     pub drop_in: PathBuf,
     /// Whether a package has brought a unit.
     pub packaged: bool,
@@ -56,7 +56,11 @@ impl Files {
         let write = || -> Result<()> {
             fs::create_dir_all(file.parent().unwrap_or(file))?;
             let draft = disk::stage(file, sealed(text).as_bytes(), 0o644)?;
-            self.present().filter(|it| *it != file || !is_ours(it)).try_for_each(retire)?;
+            for old in self.present() {
+                if old != file || !is_ours(old) {
+                    retire(old)?;
+                }
+            }
             draft.persist(file)?;
             Ok(())
         };
@@ -68,7 +72,9 @@ impl Files {
     pub(super) fn remove(&self) -> Result<()> {
         self.present().try_for_each(retire)?;
         // The folder stays if it holds the operator's own drop-ins.
-        _ = self.drop_in.parent().map(fs::remove_dir);
+        if let Some(folder) = self.drop_in.parent() {
+            _ = fs::remove_dir(folder);
+        }
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
@@ -43,7 +43,7 @@ impl Manager {
         })
     }
 
-    /// For commands that are shown.
+    /// The flag that selects this manager, for commands that are shown to the operator.
     pub(super) fn flag(self) -> &'static str {
         if self == Self::User { "--user " } else { "" }
     }
@@ -55,25 +55,28 @@ impl Manager {
     /// Returns once the gateway is ready. Otherwise the error quotes its log.
     pub(super) fn restart(self) -> Result<()> {
         let since = format!("--since=@{:.6}", jiff::Timestamp::now().as_duration().as_secs_f64());
-        self.systemctl(&["restart", unit::NAME]).map_err(|error| {
-            let query = ["--unit", unit::NAME, &since, "--lines=12", "--output=cat", "--quiet"];
-            let log = execute(self.command("journalctl").args(query)).ok();
-            anyhow!(
-                "the service is installed, but did not start:\n{}\n\
-                 Mend that, and run this command again",
-                log.filter(|log| !log.is_empty()).unwrap_or_else(|| error.to_string())
-            )
-        })
+        let Err(error) = self.systemctl(&["restart", unit::NAME]) else { return Ok(()) };
+        let query = ["--unit", unit::NAME, &since, "--lines=12", "--output=cat", "--quiet"];
+        let cause = match execute(self.command("journalctl").args(query)) {
+            Ok(log) if !log.is_empty() => log,
+            _ => error.to_string(),
+        };
+        bail!(
+            "the service is installed, but did not start:\n{cause}\n\
+             Mend that, and run this command again"
+        )
     }
 
     fn command(self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.args((self == Self::User).then_some("--user"));
+        if self == Self::User {
+            command.arg("--user");
+        }
         command
     }
 }
 
-/// Returns what the command printed. A failure quotes its complaint.
+/// Returns what the command printed. A failure quotes its stderr.
 pub(super) fn execute(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
     let output = command.output().with_context(|| format!("cannot run {program}"))?;

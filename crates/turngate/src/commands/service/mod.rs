@@ -89,7 +89,8 @@ fn install(path: Option<&Path>, args: &Install) -> Result<()> {
     manager.systemctl(&["enable", unit::NAME])?;
     manager.restart()?;
 
-    let (config, flag) = (service.config.display(), manager.flag());
+    let config = service.config.display();
+    let flag = manager.flag();
     output::note(&format!("turngate is running with {config}."));
     output::note(&format!("Follow its log with: journalctl {flag}-fu turngate"));
     if manager == Manager::User {
@@ -144,13 +145,12 @@ fn describe(path: Option<&Path>, args: &Install) -> Result<Service> {
             "warning: --allow-path changes nothing, since your own service has no sandbox",
         );
     }
-    Ok(Service {
-        binary: env::current_exe().context("cannot find this program's own path")?,
-        data_dir: data_dir.filter(|dir| !args.target.user && needs_opening(dir, &config)),
-        config,
-        allowed,
-        search_path: env::var("PATH").ok(),
-    })
+    let binary = env::current_exe().context("cannot find this program's own path")?;
+    let data_dir = match data_dir {
+        Some(folder) if !args.target.user => folder_to_open(folder, &config),
+        _ => None,
+    };
+    Ok(Service { binary, data_dir, config, allowed, search_path: env::var("PATH").ok() })
 }
 
 /// systemd refuses a path with `..` in it. The last part stays, as it may be a link or yet to come.
@@ -166,8 +166,9 @@ fn folder(path: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Whether the system's service keeps its data outside its own folder.
-fn needs_opening(data_dir: &Path, config: &Path) -> bool {
+/// Returns `data_dir` if the sandbox of the system's service must be opened for it. Warns instead
+/// if it is only the caller's default, which the service will not use.
+fn folder_to_open(data_dir: PathBuf, config: &Path) -> Option<PathBuf> {
     let callers = Xdg::new().ok().and_then(|xdg| xdg.state_dir());
     if callers.is_some_and(|state| without_dots(state.join("turngate")) == data_dir) {
         output::note(&format!(
@@ -175,7 +176,7 @@ fn needs_opening(data_dir: &Path, config: &Path) -> bool {
              Add `data_dir: {SYSTEM_DATA}` to {}",
             config.display()
         ));
-        return false;
+        return None;
     }
-    !data_dir.starts_with(SYSTEM_DATA)
+    if data_dir.starts_with(SYSTEM_DATA) { None } else { Some(data_dir) }
 }

@@ -11,11 +11,11 @@ const TEMPLATE: &str = include_str!("../../../../../deploy/turngate.service");
 /// What `ProtectHome` and `PrivateTmp` take out of the service's sight.
 const HIDDEN: [&str; 5] = ["/home", "/root", "/run/user", "/tmp", "/var/tmp"];
 
-/// All paths are absolute.
+/// What a unit is made from. All paths are absolute.
 pub(super) struct Service {
     pub binary: PathBuf,
     pub config: PathBuf,
-    /// Only if the sandbox must be opened for it.
+    /// The data folder, if the sandbox must be opened for it.
     pub data_dir: Option<PathBuf>,
     pub allowed: Vec<PathBuf>,
     /// The caller's `PATH`, on which a user's own `npx` and `uvx` are found.
@@ -79,7 +79,8 @@ impl Service {
              copy {binary} to /usr/local/bin, and run it from there"
         );
         // Variables are expanded in arguments, and not in the program's path.
-        let (binary, config) = (word(binary), word(text(&self.config)?).replace('$', "$$"));
+        let binary = word(binary);
+        let config = word(text(&self.config)?).replace('$', "$$");
         let secrets = pattern(text(&self.config_folder().join("secrets.env"))?);
         Ok(vec![
             ("ExecStart", format!("{binary} run --config {config}")),
@@ -98,7 +99,7 @@ impl Service {
     /// Nothing can be mounted beneath `ProtectHome=yes`. An empty tmpfs hides as much.
     fn home_protection(&self) -> Option<Setting> {
         let mounts = self.readable().chain(self.writable()).any(is_hidden);
-        mounts.then(|| ("ProtectHome", "tmpfs".into()))
+        if mounts { Some(("ProtectHome", "tmpfs".into())) } else { None }
     }
 
     fn openings(&self) -> Result<Vec<Setting>> {
@@ -148,8 +149,14 @@ fn pattern(text: &str) -> String {
 }
 
 fn escape(text: &str, special: &str) -> String {
-    let escaped = |c| special.contains(c).then_some('\\').into_iter().chain([c]);
-    text.replace('%', "%%").chars().flat_map(escaped).collect()
+    let mut escaped = String::new();
+    for c in text.replace('%', "%%").chars() {
+        if special.contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }
 
 #[cfg(test)]

@@ -72,7 +72,8 @@ impl TryFrom<ToolKeys> for ToolRules {
     }
 }
 
-/// A choice that protects something. Left empty, as by a variable, it must not fall open.
+/// Reads a choice that protects something. An empty value, as from an unset variable, is refused
+/// so that it cannot lift the protection.
 fn guard<T: Copy>(written: Option<Text>, choices: &[(&str, T)]) -> Result<Option<T>, String> {
     let is_written = written.is_some();
     let chosen = choose(written, choices)?;
@@ -98,7 +99,8 @@ pub(super) fn read(
             }
         }
     }
-    let (mut servers, mut settings) = (Vec::new(), BTreeMap::new());
+    let mut servers = Vec::new();
+    let mut settings = BTreeMap::new();
     for (name, (key, value)) in written {
         let Some((server, rules)) = server(&name, value, paths).within(&key)? else { continue };
         if server.include.is_empty() {

@@ -37,7 +37,7 @@ pub(super) fn read(keys: Keys, paths: &mut Paths) -> Result<Transport, Problem> 
     let env = env(keys.env).within("env")?;
     let cwd = Text::filled(keys.cwd).map(|cwd| paths.folder(&cwd)).transpose().within("cwd")?;
     let headers = headers(keys.headers).within("headers")?;
-    // Only `login` uses it, but a mistake in it should not wait for that.
+    // Only `login` uses `oauth`, but a mistake in it should not wait for that.
     let has_oauth = keys.oauth.kind != ValueKind::Nil;
     oauth::read(keys.oauth).within("oauth")?;
     let refuse = |key, message| Err(Problem::at(key, message));

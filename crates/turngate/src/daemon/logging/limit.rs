@@ -1,7 +1,8 @@
 //! Limits the rate of the lines that anyone can cause: those named [`NOT_ALLOWED`], and the libraries'.
 //!
 //! Each place in the code has its own share, and within it each `user`, so that one person's flood
-//! does not hide the line that gives another's id.
+//! does not hide the line that gives another's id. A share's window begins with its first line, and
+//! its counts start again when the window ends. Every dropped line is counted in the next report.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -18,19 +19,19 @@ use turngate_gateway::NOT_ALLOWED;
 use super::is_ours;
 
 pub(super) const WINDOW: Duration = Duration::from_mins(1);
-// Each of these is for one place in the code, in one window.
+// Each of these bounds is for one place in the code, in one window.
 const MAX_LINES_PER_USER: usize = 3;
 const MAX_USERS: usize = 100;
 const MAX_LINES_WITHOUT_USER: usize = 60;
 
-/// Clones share their counts.
+/// The layer that drops lines. Its clones share their counts.
 #[derive(Clone, Default)]
 pub(super) struct Limit(Arc<Mutex<Counts>>);
 
 #[derive(Default)]
 struct Counts {
     shares: HashMap<Identifier, Share>,
-    /// Since the last report.
+    /// The lines dropped since the last report.
     left_out: LeftOut,
 }
 
@@ -71,8 +72,10 @@ impl<S: Subscriber> Layer<S> for Limit {
         let user = user_of(event);
         let Counts { shares, left_out } = &mut *self.0.lock();
         let admitted = shares.entry(metadata.callsite()).or_insert_with(Share::new).admit(user);
-        let count = if is_unheard { &mut left_out.unheard } else { &mut left_out.libraries };
-        *count += u64::from(!admitted);
+        if !admitted {
+            let count = if is_unheard { &mut left_out.unheard } else { &mut left_out.libraries };
+            *count += 1;
+        }
         admitted
     }
 }

@@ -35,7 +35,7 @@ const LIBRARIES: [(&str, LevelFilter); 7] = [
     ("serenity::gateway::shard", LevelFilter::DEBUG),
 ];
 
-/// Lines are written until this is dropped.
+/// The running log. Lines are written until it is dropped.
 pub(crate) struct Log {
     pub verbosity: Verbosity,
     limit: Limit,
@@ -110,13 +110,13 @@ fn is_ours(metadata: &Metadata<'_>) -> bool {
     metadata.target().starts_with("turngate")
 }
 
-/// The variable is inherited, so it counts only if it names our stderr.
+/// `JOURNAL_STREAM` is inherited, so it counts only if it names our stderr.
 fn goes_to_journald() -> bool {
     let stderr = rustix::fs::fstat(io::stderr()).map(|it| format!("{}:{}", it.st_dev, it.st_ino));
     stderr.is_ok_and(|stderr| std::env::var("JOURNAL_STREAM") == Ok(stderr))
 }
 
-/// Begins each line with its syslog priority, which journald takes off again. Its own protocol
+/// Begins each line with its syslog priority, which journald takes off again. journald's protocol
 /// would go round the sink.
 struct Prioritised<F>(F);
 
@@ -142,7 +142,7 @@ where
     }
 }
 
-/// Gets one whole line with each write.
+/// Redacts and escapes each line on its way to stderr. Each write is one whole line.
 struct Sink {
     secrets: Secrets,
     format: LogFormat,

@@ -4,7 +4,7 @@ mod questions;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use turngate_gateway::types::{Failure, FailureKind};
 use turngate_gateway::util::text::HumanDuration;
 use turngate_model::Endpoint;
@@ -44,10 +44,10 @@ struct FailedCheck {
 pub(super) fn configure(setup: &Setup, draft: &mut Draft) -> Result<()> {
     let Setup { terminal, args, .. } = setup;
     let name = args.model.as_deref().map(pasted::text);
-    if !terminal.asks {
-        name.as_ref()
-            .context("no model was given, and there is no terminal to ask at; add --model")?;
-    }
+    ensure!(
+        terminal.asks || name.is_some(),
+        "no model was given, and there is no terminal to ask at; add --model"
+    );
     terminal::heading("Model");
     draft.model.provider.clone_from(&args.provider);
     draft.model.base_url = args.base_url.as_deref().map(pasted::address);
@@ -57,12 +57,12 @@ pub(super) fn configure(setup: &Setup, draft: &mut Draft) -> Result<()> {
     }
     let given =
         Files::given_secret(args.api_key.as_deref(), args.api_key_file.as_deref(), KEY_VARIABLE)?;
-    match given
-        .map_or_else(|| setup.files.stored_secret(terminal, KEY_VARIABLE), |it| Ok(Some(it)))?
-    {
-        Some(key) => draft.model.key = key,
-        None if terminal.asks => ask_key(terminal, draft)?,
-        None => {}
+    if let Some(key) = given {
+        draft.model.key = key;
+    } else if let Some(key) = setup.files.stored_secret(terminal, KEY_VARIABLE)? {
+        draft.model.key = key;
+    } else if terminal.asks {
+        ask_key(terminal, draft)?;
     }
 
     let window = loop {
@@ -99,15 +99,18 @@ pub(super) fn configure(setup: &Setup, draft: &mut Draft) -> Result<()> {
 
 /// Asks for the name where there is none yet, and then the model for an answer.
 fn attempt(setup: &Setup, draft: &mut Draft) -> Result<Result<Option<Window>, FailedCheck>> {
-    let (terminal, live) = (setup.terminal, !setup.args.no_check);
+    let terminal = setup.terminal;
+    let live = !setup.args.no_check;
     if draft.model.name == NO_NAME {
-        let listed = live.then(|| check(terminal, draft, "Asking for its models", &probe::models));
-        let names = match listed {
-            Some(Ok(names)) => names,
-            // Not every server has a list.
-            None | Some(Err(FailedCheck { kind: Some(FailureKind::Permanent), .. })) => Vec::new(),
-            Some(Err(failed)) => return Ok(Err(failed)),
-        };
+        let mut names = Vec::new();
+        if live {
+            match check(terminal, draft, "Asking for its models", &probe::models) {
+                Ok(listed) => names = listed,
+                // Not every server has a list.
+                Err(FailedCheck { kind: Some(FailureKind::Permanent), .. }) => {}
+                Err(failed) => return Ok(Err(failed)),
+            }
+        }
         draft.model.name = ask_name(terminal, &names)?;
     }
     if !live {
@@ -118,10 +121,13 @@ fn attempt(setup: &Setup, draft: &mut Draft) -> Result<Result<Option<Window>, Fa
         Ok((answer, probe::window(http, endpoint).await))
     };
     let waiting = format!("Asking {} a first question", draft.model.name);
-    Ok(check(terminal, draft, &waiting, &ask).map(|(answer, window)| {
-        tell_answer(&draft.model.name, &answer);
-        window
-    }))
+    match check(terminal, draft, &waiting, &ask) {
+        Ok((answer, window)) => {
+            tell_answer(&draft.model.name, &answer);
+            Ok(Ok(window))
+        }
+        Err(failed) => Ok(Err(failed)),
+    }
 }
 
 /// Tries the address as it was given, and then with the `/v1` that people leave off.
@@ -146,8 +152,12 @@ fn check<T>(
     let may_be_astray = first
         .as_ref()
         .is_err_and(|it| matches!(it.kind, Some(FailureKind::Permanent | FailureKind::Transient)));
-    let longer = draft.model.base_url.as_deref().and_then(pasted::with_v1);
-    let Some(longer) = longer.filter(|_| may_be_astray) else { return first };
+    if !may_be_astray {
+        return first;
+    }
+    let Some(longer) = draft.model.base_url.as_deref().and_then(pasted::with_v1) else {
+        return first;
+    };
     let mut other = draft.clone();
     other.model.base_url = Some(longer);
     let second = once(&other);
@@ -221,7 +231,9 @@ fn tell_window(window: Option<Window>, written: Option<usize>) {
     terminal::good(&format!("Its window is {tokens} tokens, says {}", server.name()));
     if written.is_some_and(|written| written > tokens) {
         terminal::warn("--context-tokens is more than that, so long conversations will suffer");
-    } else if let Some(how) = server.how_to_widen().filter(|_| tokens < SMALL_WINDOW) {
+    } else if tokens < SMALL_WINDOW
+        && let Some(how) = server.how_to_widen()
+    {
         terminal::warn(&format!("That is little for tools: {how}, and raise model.context_tokens"));
     }
 }

@@ -36,7 +36,7 @@ pub(super) fn ask_server(terminal: &Terminal, draft: &mut Draft) -> Result<()> {
 }
 
 pub(super) fn ask_address(terminal: &Terminal, usual: &str) -> Result<String> {
-    // It is shown, so it must hold no password.
+    // The default is shown, so it must hold no password.
     let usual = if usual.contains(['@', '?']) { "" } else { usual };
     terminal.text("Its address", usual, |text| Ok(pasted::address(text)))
 }
@@ -54,8 +54,10 @@ pub(super) fn ask_key(terminal: &Terminal, draft: &mut Draft) -> Result<()> {
 
 pub(super) fn ask_name(terminal: &Terminal, names: &[String]) -> Result<String> {
     let typed = |question: &str| {
-        let read = |text: &str| Some(pasted::text(text)).filter(|name| !name.is_empty());
-        terminal.text(question, "", |text| read(text).ok_or("type a name"))
+        terminal.text(question, "", |text| {
+            let name = pasted::text(text);
+            if name.is_empty() { Err("type a name") } else { Ok(name) }
+        })
     };
     let mut names: Vec<_> = names.iter().map(String::as_str).collect();
     if names.len() > SHORT_LIST {
