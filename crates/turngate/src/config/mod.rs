@@ -8,12 +8,14 @@
 
 mod access;
 mod budget;
+mod data_dir;
 mod env_file;
 mod error;
 mod expand;
 mod forms;
 mod http;
 mod log;
+mod login;
 mod model;
 mod oauth;
 mod paths;
@@ -33,7 +35,6 @@ mod warning;
 mod yaml;
 
 use std::collections::BTreeMap;
-use std::env::VarError;
 use std::path::{Path, PathBuf};
 
 use ::config::Value;
@@ -41,13 +42,14 @@ use turngate_gateway::types::Settings;
 use turngate_mcp::ServerConfig;
 use turngate_model::Endpoint;
 
+pub(crate) use self::data_dir::{check_for_system, data_dir, written_data_dir};
 pub(crate) use self::env_file::EnvFile;
 pub(crate) use self::error::Error;
 use self::error::{Problem, Within};
 use self::expand::{Environment, Origins};
 use self::http::Http;
 pub(crate) use self::log::{Log, LogFormat};
-pub(crate) use self::oauth::{LoginTarget, login_target};
+pub(crate) use self::login::{LoginTarget, login_target};
 pub(crate) use self::paths::{Paths, SYSTEM_DATA, SYSTEM_FILE, locate, place_for_new};
 use self::platform::Platforms;
 pub(crate) use self::secrets::{mask_args, mask_params};
@@ -87,49 +89,6 @@ pub(crate) fn load(path: Option<&Path>, purpose: Purpose) -> Result<Config, Erro
     let path = paths::locate(path)?;
     let text = yaml::read(&path).map_err(|problem| Error::new(&path, vec![problem]))?;
     parse(&path, &text, purpose, &|name| std::env::var(name))
-}
-
-/// `data_dir` alone, for the commands that talk to a running gateway. They work without the
-/// service's variables and files, and whatever has since been done to the other keys.
-pub(crate) fn data_dir(path: Option<&Path>) -> Result<PathBuf, Error> {
-    data_dir_in(&paths::locate(path)?, &|name| std::env::var(name))
-}
-
-/// `data_dir` as it stands in the file, before anything is filled in.
-pub(crate) fn written_data_dir(path: &Path) -> Option<String> {
-    let keys = top_level::read(data_dir_alone(path).ok()?).ok()?;
-    Text::filled(keys.data_dir)
-}
-
-/// Refuses what the system's service, with an environment of its own, would read otherwise.
-pub(crate) fn check_for_system(path: &Path) -> Result<(), Error> {
-    let refusal = |problem| Err(Error::new(path, vec![problem]));
-    if data_dir_in(path, &|_| Err(VarError::NotPresent)).ok() != Some(data_dir(Some(path))?) {
-        let cure = "depends on your home folder or variables, which the system's service does not \
-                    share; write the full path, such as /var/lib/turngate";
-        return refusal(Problem::at("data_dir", cure));
-    }
-    if let Some(warning) = Paths::new(path, None).env_file().ignored_by_systemd() {
-        return refusal(Problem::new(warning.to_string()));
-    }
-    Ok(())
-}
-
-fn data_dir_in(path: &Path, env: Environment) -> Result<PathBuf, Error> {
-    let read = || -> Result<PathBuf, Vec<Problem>> {
-        let mut tree = data_dir_alone(path)?;
-        let mut paths = Paths::new(path, env("HOME").ok());
-        expand::tree(&mut tree, &paths, Purpose::Serve, env)?;
-        let keys = top_level::read(tree)?;
-        Ok(paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?)
-    };
-    read().map_err(|problems| Error::new(path, problems))
-}
-
-fn data_dir_alone(path: &Path) -> Result<Value, Problem> {
-    let mut keys = section::entries(yaml::parse(&yaml::read(path)?)?, "keys")?;
-    keys.retain(|key, _| key == "data_dir");
-    Ok(keys.into())
 }
 
 /// Reads `text` as if it were the file at `path`.

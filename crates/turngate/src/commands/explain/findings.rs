@@ -3,10 +3,11 @@
 use serde::Serialize;
 use turngate_gateway::types::{EndReason, FailureKind, Limit, Millis, OutcomeKind};
 
+use super::facts::Facts;
 use super::lanes::{self, Lane};
 use super::liveness::{Gateway, Present};
 use super::step::{Kind, Outcome, Step};
-use super::summary::{Ending, Facts, Summary};
+use super::summary::{Ending, Summary};
 use crate::support::text::{counted, elapsed};
 
 /// A quicker turn gets no finding about its slowest step.

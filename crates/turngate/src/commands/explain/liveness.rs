@@ -5,13 +5,11 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use turngate_api::control::{self, AskError};
-use turngate_gateway::util::secrets::Secrets;
 
 use crate::support::runtime;
 
 pub(super) struct Present {
     pub now: Timestamp,
-    pub secrets: Secrets,
     data_dir: PathBuf,
     gateway: OnceCell<Gateway>,
 }
@@ -24,8 +22,8 @@ pub(super) enum Gateway {
 }
 
 impl Present {
-    pub(super) fn new(data_dir: PathBuf, secrets: Secrets) -> Self {
-        Self { now: Timestamp::now(), secrets, data_dir, gateway: OnceCell::new() }
+    pub(super) fn new(data_dir: PathBuf) -> Self {
+        Self { now: Timestamp::now(), data_dir, gateway: OnceCell::new() }
     }
 
     /// Asks the gateway on the first call, and remembers its answer.

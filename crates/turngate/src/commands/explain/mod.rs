@@ -1,5 +1,6 @@
 //! `turngate turns` and `explain`: the journal's turns, read back for an operator.
 
+mod facts;
 mod findings;
 mod lanes;
 mod liveness;
@@ -19,6 +20,7 @@ use anyhow::{Context, Result, bail};
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
 use turngate_gateway::types::TurnId;
+use turngate_gateway::util::secrets::Secrets;
 use turngate_store::{Reader, StoredTurn};
 
 use self::liveness::Present;
@@ -74,19 +76,22 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
     let data_dir = config::data_dir(path)?;
     let reader = Reader::open(&data_dir)?;
     // The gateway has redacted what it knew to be secret; the configuration may have gained more.
-    let secrets = config::load(path, Purpose::Serve).map(|it| it.settings.secrets);
-    let present = Present::new(data_dir, secrets.unwrap_or_default());
+    let secrets =
+        config::load(path, Purpose::Serve).map(|it| it.settings.secrets).unwrap_or_default();
+    let present = Present::new(data_dir);
     match command {
         Command::Turns { filter, limit, format } => {
-            let turns = filter.select(&reader, &present, limit as usize)?;
+            let turns = filter.select(&reader, &present, &secrets, limit as usize)?;
             format.show(&turns, |turns| views::list(turns, present.now, filter.none()))?;
         }
         Command::Explain { turn, filter, all, format } => {
             let id = match turn {
                 Some(id) => id,
-                None => filter.select(&reader, &present, 1)?.pop().context(filter.none())?.id,
+                None => {
+                    filter.select(&reader, &present, &secrets, 1)?.pop().context(filter.none())?.id
+                }
             };
-            let account = Account::of(&find(&reader, &present, &id)?, &present);
+            let account = Account::of(&find(&reader, &present, &secrets, &id)?, &present, &secrets);
             format.show(&account, |account| views::explanation(account, all))?;
         }
     }
@@ -95,7 +100,13 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
 
 impl Filter {
     /// Up to `most` of the turns that match, the latest first.
-    fn select(&self, reader: &Reader, present: &Present, most: usize) -> Result<Vec<Summary>> {
+    fn select(
+        &self,
+        reader: &Reader,
+        present: &Present,
+        secrets: &Secrets,
+        most: usize,
+    ) -> Result<Vec<Summary>> {
         if let Some(name) = &self.session
             && reader.sessions_named(name)?.is_empty()
         {
@@ -106,7 +117,7 @@ impl Filter {
         let mut turns = Vec::new();
         reader.visit_turns(self.session.as_deref(), since.unwrap_or(Timestamp::MIN), |turn| {
             if turn.ending().is_none_or(|kind| wants(kind.into())) {
-                let summary = Account::of(&turn, present).summary;
+                let summary = Account::of(&turn, present, secrets).summary;
                 if wants(summary.ending) {
                     turns.push(summary);
                 }
@@ -125,7 +136,7 @@ impl Filter {
     }
 }
 
-fn find(reader: &Reader, present: &Present, typed: &str) -> Result<StoredTurn> {
+fn find(reader: &Reader, present: &Present, secrets: &Secrets, typed: &str) -> Result<StoredTurn> {
     // The id may be copied from a chat, `(turn 3f9a41c0)`, or from the log, `turn=3f9a41c07be52`.
     let digits = typed.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let digits: Vec<_> = digits.filter(|word| !word.eq_ignore_ascii_case("turn")).collect();
@@ -137,7 +148,8 @@ fn find(reader: &Reader, present: &Present, typed: &str) -> Result<StoredTurn> {
     };
     let mut found = reader.turns_among(&ids, MAX_CANDIDATES)?;
     if found.len() > 1 {
-        let turns: Vec<_> = found.iter().map(|turn| Account::of(turn, present).summary).collect();
+        let turns: Vec<_> =
+            found.iter().map(|turn| Account::of(turn, present, secrets).summary).collect();
         let candidates = views::candidates(&turns, present.now).join("\n");
         bail!("{typed} is ambiguous. Give more digits; the latest that match are:\n{candidates}");
     }

@@ -2,19 +2,16 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
-use turngate_gateway::types::{
-    Cost, EndReason, EndingKind, Entry, EpisodeReport, Event, Limit, Millis, Piece, SendOutcome,
-};
+use turngate_gateway::types::{Cost, EndingKind, Limit, Millis};
+use turngate_gateway::util::secrets::Secrets;
 use turngate_store::StoredTurn;
 
+use super::facts::Facts;
 use super::findings::{self, Finding};
 use super::liveness::{Gateway, Present};
 use super::quote::quote;
 use super::step::{Kind, Outcome, Step};
 use super::timeline::Timeline;
-
-/// An episode's report is written at most this long after the work that it cancelled has ended.
-const REPORT_LAG_MS: u64 = 1000;
 
 #[derive(Serialize)]
 pub(super) struct Account {
@@ -93,90 +90,18 @@ impl Ending {
     }
 }
 
-/// What a turn's entries say beside its steps.
-#[derive(Default)]
-pub(super) struct Facts {
-    author: Option<String>,
-    text: String,
-    cost: Cost,
-    ended: Option<(Ending, Timestamp)>,
-    /// The parts of its ending that have yet to go out; none if it has no ending to deliver.
-    unsent: Option<usize>,
-    pub abandoned: bool,
-    pub suspended: bool,
-    pub limit: Option<Limit>,
-    /// The ending's first message.
-    pub told: String,
-    /// How long the message took to reach the gateway.
-    pub delay: Millis,
-    pub unconnected: Vec<String>,
-    /// The report of an episode that reached a limit while the turn lasted.
-    pub report: Option<EpisodeReport>,
-}
-
-impl Facts {
-    fn apply(&mut self, entry: Entry) {
-        match entry.event {
-            Event::Received { message, .. } => {
-                let delay = entry.at.duration_since(message.sent_at).as_millis();
-                self.delay = Millis(delay.try_into().unwrap_or(0));
-                self.author = Some(message.author_name.clone());
-                self.text.clone_from(&message.text);
-            }
-            Event::Requested { tool: text } | Event::Redacted { call: None, text } => {
-                self.text = text;
-            }
-            Event::Delayed { unconnected, .. } => self.unconnected = unconnected,
-            Event::Charged { cost, .. } => self.cost += cost,
-            Event::Concluding(limit) => self.limit = Some(limit),
-            Event::CallEnded { outcome, .. } => {
-                self.limit = self.limit.or(outcome.limit);
-                if self.author.is_none() {
-                    self.ended = Some((Ending::Called, entry.at));
-                }
-            }
-            Event::Ended { ending, limit, parts } => {
-                self.ended = Some((ending.into(), entry.at));
-                self.limit = limit.or(self.limit);
-                self.unsent = if parts.is_empty() { None } else { Some(parts.len()) };
-                if let Some(Piece::Text(text)) = parts.into_iter().next() {
-                    self.told = text;
-                }
-            }
-            Event::SendEnded {
-                outcome: SendOutcome::Posted | SendOutcome::Edited | SendOutcome::Skipped,
-                ..
-            } => {
-                self.unsent = self.unsent.map(|count| count.saturating_sub(1));
-            }
-            Event::SendEnded { outcome: SendOutcome::Abandoned, .. } => self.abandoned = true,
-            Event::EpisodeEnded(report) if report.reason != Some(EndReason::Reset) => {
-                let ended_at = self.ended.map_or(entry.at, |(_, at)| at);
-                if entry.at.duration_since(ended_at).as_millis() <= REPORT_LAG_MS.into() {
-                    self.report = Some(report);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    pub(super) fn awaits_delivery(&self) -> bool {
-        self.unsent.is_some_and(|count| count > 0) && !self.abandoned
-    }
-}
-
 impl Account {
-    pub(super) fn of(turn: &StoredTurn, present: &Present) -> Self {
+    pub(super) fn of(turn: &StoredTurn, present: &Present, secrets: &Secrets) -> Self {
         let mut entries = turn.entries().peekable();
         let began_at = entries.peek().map(|first| first.at).unwrap_or_default();
         let mut facts = Facts::default();
-        let mut timeline = Timeline::new(began_at, &present.secrets);
+        let mut timeline = Timeline::new(began_at, secrets);
         for entry in entries {
             timeline.apply(&entry);
             facts.apply(entry);
         }
         facts.suspended = timeline.is_suspended();
-        facts.told = quote(&facts.told, &present.secrets);
+        facts.told = quote(&facts.told, secrets);
         let id = turn.id.to_string();
         let ending = match facts.ended {
             Some((ending, _)) => ending,
@@ -205,8 +130,8 @@ impl Account {
             short_id: turn.id.short(),
             session: turn.session.to_string(),
             began_at,
-            author: facts.author.as_ref().map(|name| quote(name, &present.secrets)),
-            text: quote(&facts.text, &present.secrets),
+            author: facts.author.as_ref().map(|name| quote(name, secrets)),
+            text: quote(&facts.text, secrets),
             ending,
             took_ms: Millis(took.or(steps.iter().map(Step::end_ms).max()).unwrap_or(0)),
             limit: facts.limit.map(Limit::label),

@@ -2,7 +2,7 @@
 
 use std::env::VarError;
 use std::fs::{self, File, Permissions};
-use std::io::{self, Read};
+use std::io;
 use std::iter::successors;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,6 @@ use rustix::fs::Access;
 use tempfile::NamedTempFile;
 
 use super::draft::{Draft, Rendered};
-use super::pasted;
 use super::terminal::{self, Quit, Terminal};
 use crate::config::{self, Config, EnvFile};
 use crate::support::disk;
@@ -21,7 +20,6 @@ use crate::support::disk;
 const PUBLIC: u32 = 0o644;
 const PUBLIC_FOLDER: u32 = 0o755;
 const PRIVATE: u32 = 0o600;
-const MAX_SECRET_BYTES: u64 = 64 << 10;
 /// The kernel follows this many symbolic links.
 const MAX_LINKS: usize = 40;
 
@@ -57,27 +55,6 @@ impl Files {
             files.ask_to_replace(terminal, &format!("{shown} exists already"))?;
         }
         Ok(files)
-    }
-
-    /// A secret from its flag, its file or the environment.
-    pub(super) fn given_secret(
-        flag: Option<&str>,
-        file: Option<&Path>,
-        variable: &str,
-    ) -> Result<Option<String>> {
-        let given = match (flag, file) {
-            (Some(value), _) => value.to_owned(),
-            (None, Some(path)) => read_secret(path)?,
-            (None, None) => std::env::var(variable).unwrap_or_default(),
-        };
-        let secret = pasted::secret(&given, variable);
-        if secret.is_empty() {
-            return Ok(None);
-        }
-        if flag.is_none() && file.is_none() {
-            terminal::good(&format!("Taking {variable} from the environment"));
-        }
-        Ok(Some(secret))
     }
 
     /// The secret from an earlier setup, if there is one and it is still wanted.
@@ -198,16 +175,4 @@ fn stage(path: &Path, content: &[u8], mode: u32) -> io::Result<(NamedTempFile, P
     let file =
         staged().map_err(|error| io::Error::other(format!("{}: {error}", place.display())))?;
     Ok((file, place))
-}
-
-fn read_secret(path: &Path) -> Result<String> {
-    let shown = path.display();
-    let text = File::open(path)
-        .and_then(|file| io::read_to_string(file.take(MAX_SECRET_BYTES + 1)))
-        .with_context(|| format!("cannot read {shown}"))?;
-    ensure!(
-        text.len() as u64 <= MAX_SECRET_BYTES && text.trim().lines().count() == 1,
-        "{shown} should hold the secret alone, on one line"
-    );
-    Ok(text)
 }

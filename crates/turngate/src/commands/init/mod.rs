@@ -8,9 +8,11 @@ mod bot_flags;
 mod draft;
 mod files;
 mod model;
+mod next_steps;
 mod operator;
 mod pasted;
 mod platform;
+mod secret;
 mod terminal;
 
 use std::path::{Path, PathBuf};
@@ -21,9 +23,10 @@ use turngate_api::control::{self, AskError};
 pub(crate) use self::args::Args;
 use self::draft::Draft;
 use self::files::Files;
+use self::next_steps::{Gateway, next_commands};
 use self::terminal::Terminal;
 use crate::commands::service;
-use crate::config::{self, Purpose};
+use crate::config;
 use crate::support::{output, runtime, text};
 
 /// Somebody is at a terminal, and there is no configuration.
@@ -101,71 +104,4 @@ fn folder_in_use(path: &Path) -> Option<PathBuf> {
     let reply = runtime::block_on(async { Ok(control::status(&data_dir).await) });
     let is_stopped = matches!(reply, Ok(Err(AskError::NotRunning(_))));
     if is_stopped { None } else { Some(data_dir) }
-}
-
-/// What runs on the configuration that has been replaced.
-#[derive(Clone, Copy)]
-enum Gateway {
-    Stopped,
-    ByHand,
-    /// The system's service. Only an install opens its sandbox to a data folder that `moves`.
-    Service {
-        moves: bool,
-    },
-}
-
-fn next_commands(path: &Path, purpose: Purpose, gateway: Gateway) -> Vec<[String; 2]> {
-    let system = path == Path::new(config::SYSTEM_FILE);
-    let sudo = if system { "sudo " } else { "" };
-    let found = config::locate(None).is_ok_and(|usual| usual == path);
-    let flag = if found { String::new() } else { format!(" --config {}", shell_word(path)) };
-    let ours =
-        |command: &str, what: &str| [format!("{sudo}turngate{command}{flag}"), format!("# {what}")];
-    if purpose == Purpose::Terminal {
-        return vec![ours(" chat", "talk to the model here")];
-    }
-    let doctor = ours(" doctor", "check everything");
-    match gateway {
-        Gateway::Service { moves: true } => {
-            vec![ours(" service install", "with its former options, for the new data_dir"), doctor]
-        }
-        Gateway::Service { moves: false } => {
-            vec![doctor, ["sudo systemctl restart turngate", "# use the new files"].map(Into::into)]
-        }
-        Gateway::ByHand => {
-            vec![doctor, ours("", "once you have stopped the gateway that is running")]
-        }
-        Gateway::Stopped if system => {
-            vec![doctor, ours(" service install", "start the bot, now and at boot")]
-        }
-        Gateway::Stopped => vec![
-            doctor,
-            ours("", "run the bot here"),
-            ours(" service install --user", "or as a service"),
-        ],
-    }
-}
-
-fn shell_word(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    if text.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter)) {
-        text.into()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_service_whose_data_folder_moves_is_installed_again_and_not_restarted() {
-        for moves in [true, false] {
-            let (path, service) = (Path::new(config::SYSTEM_FILE), Gateway::Service { moves });
-            let next = next_commands(path, Purpose::Serve, service).concat().concat();
-            assert_eq!(next.contains("sudo turngate service install"), moves, "{next}");
-            assert_eq!(next.contains("systemctl restart"), !moves, "{next}");
-        }
-    }
 }

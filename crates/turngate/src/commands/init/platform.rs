@@ -4,9 +4,8 @@ use anyhow::{Result, bail, ensure};
 use turngate_gateway::types::Id;
 
 use super::draft::{Bot, Draft};
-use super::files::Files;
 use super::terminal::{self, Remedy, Terminal};
-use super::{Setup, operator, pasted};
+use super::{Setup, operator, pasted, secret};
 use crate::connectors::{self, BotConfig, Connector, Note, PlatformInfo};
 
 /// What the flags and the environment say of one platform.
@@ -30,11 +29,7 @@ pub(super) fn given(setup: &Setup) -> Result<Vec<Given>> {
         let variable = flags.connector.info().token_variable;
         all.push(Given {
             connector: flags.connector,
-            token: Files::given_secret(
-                flags.token.as_deref(),
-                flags.token_file.as_deref(),
-                variable,
-            )?,
+            token: secret::given(flags.token.as_deref(), flags.token_file.as_deref(), variable)?,
             api_url: flags.api_url.as_deref().map(pasted::address),
             users: flags.users.clone(),
         });

@@ -12,9 +12,8 @@ use turngate_model::probe::{self, Answer, ToolUse, Window};
 
 use self::questions::{ask_address, ask_key, ask_name, ask_server, has_own_server};
 use super::draft::{Draft, KEY_VARIABLE};
-use super::files::Files;
 use super::terminal::{self, Remedy, Terminal};
-use super::{Setup, pasted};
+use super::{Setup, pasted, secret};
 use crate::config;
 use crate::support::http_client;
 
@@ -55,8 +54,7 @@ pub(super) fn configure(setup: &Setup, draft: &mut Draft) -> Result<()> {
     if terminal.asks && args.provider.is_none() && args.base_url.is_none() {
         ask_server(terminal, draft)?;
     }
-    let given =
-        Files::given_secret(args.api_key.as_deref(), args.api_key_file.as_deref(), KEY_VARIABLE)?;
+    let given = secret::given(args.api_key.as_deref(), args.api_key_file.as_deref(), KEY_VARIABLE)?;
     if let Some(key) = given {
         draft.model.key = key;
     } else if let Some(key) = setup.files.stored_secret(terminal, KEY_VARIABLE)? {

@@ -1,0 +1,82 @@
+//! What a turn's entries say beside its steps.
+
+use jiff::Timestamp;
+use turngate_gateway::types::{
+    Cost, EndReason, Entry, EpisodeReport, Event, Limit, Millis, Piece, SendOutcome,
+};
+
+use super::summary::Ending;
+
+/// An episode's report is written at most this long after the work that it cancelled has ended.
+const REPORT_LAG_MS: u64 = 1000;
+
+#[derive(Default)]
+pub(super) struct Facts {
+    pub author: Option<String>,
+    pub text: String,
+    pub cost: Cost,
+    pub ended: Option<(Ending, Timestamp)>,
+    /// The parts of its ending that have yet to go out; none if it has no ending to deliver.
+    pub unsent: Option<usize>,
+    pub abandoned: bool,
+    pub suspended: bool,
+    pub limit: Option<Limit>,
+    /// The ending's first message.
+    pub told: String,
+    /// How long the message took to reach the gateway.
+    pub delay: Millis,
+    pub unconnected: Vec<String>,
+    /// The report of an episode that reached a limit while the turn lasted.
+    pub report: Option<EpisodeReport>,
+}
+
+impl Facts {
+    pub(super) fn apply(&mut self, entry: Entry) {
+        match entry.event {
+            Event::Received { message, .. } => {
+                let delay = entry.at.duration_since(message.sent_at).as_millis();
+                self.delay = Millis(delay.try_into().unwrap_or(0));
+                self.author = Some(message.author_name.clone());
+                self.text.clone_from(&message.text);
+            }
+            Event::Requested { tool: text } | Event::Redacted { call: None, text } => {
+                self.text = text;
+            }
+            Event::Delayed { unconnected, .. } => self.unconnected = unconnected,
+            Event::Charged { cost, .. } => self.cost += cost,
+            Event::Concluding(limit) => self.limit = Some(limit),
+            Event::CallEnded { outcome, .. } => {
+                self.limit = self.limit.or(outcome.limit);
+                if self.author.is_none() {
+                    self.ended = Some((Ending::Called, entry.at));
+                }
+            }
+            Event::Ended { ending, limit, parts } => {
+                self.ended = Some((ending.into(), entry.at));
+                self.limit = limit.or(self.limit);
+                self.unsent = if parts.is_empty() { None } else { Some(parts.len()) };
+                if let Some(Piece::Text(text)) = parts.into_iter().next() {
+                    self.told = text;
+                }
+            }
+            Event::SendEnded {
+                outcome: SendOutcome::Posted | SendOutcome::Edited | SendOutcome::Skipped,
+                ..
+            } => {
+                self.unsent = self.unsent.map(|count| count.saturating_sub(1));
+            }
+            Event::SendEnded { outcome: SendOutcome::Abandoned, .. } => self.abandoned = true,
+            Event::EpisodeEnded(report) if report.reason != Some(EndReason::Reset) => {
+                let ended_at = self.ended.map_or(entry.at, |(_, at)| at);
+                if entry.at.duration_since(ended_at).as_millis() <= REPORT_LAG_MS.into() {
+                    self.report = Some(report);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn awaits_delivery(&self) -> bool {
+        self.unsent.is_some_and(|count| count > 0) && !self.abandoned
+    }
+}
