@@ -39,7 +39,7 @@ enum Command {
     /// Write a first configuration, checking each answer as it is given
     Init(Box<init::Args>),
     /// Validate the configuration and sum it up, without connecting to anything
-    Check(output::Format),
+    Check(output::OutputFormat),
     /// Try the platforms, the model, the MCP servers and the data folder, and say how to mend them
     Doctor(doctor::Args),
     /// Talk to the model and its tools in this terminal; needs no bot token

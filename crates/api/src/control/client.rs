@@ -14,7 +14,7 @@ use super::{Reply, Request, Status};
 const MAX_REPLY_BYTES: u64 = 64 << 20;
 const REPLY_TIME: Duration = Duration::from_secs(30);
 /// The limit for a request that a gateway answers from memory. A slower gateway counts as frozen.
-const PROMPT_TIME: Duration = Duration::from_secs(5);
+const BRIEF_REPLY_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum AskError {
@@ -26,11 +26,11 @@ pub enum AskError {
         "the gateway gave no reply in {}, and may yet act on the request. Its log may say why",
         HumanDuration(REPLY_TIME)
     )]
-    Silent,
-    #[error("it gave no reply within {}, and may be frozen", HumanDuration(PROMPT_TIME))]
+    TimedOut,
+    #[error("it gave no reply within {}, and may be frozen", HumanDuration(BRIEF_REPLY_TIME))]
     Frozen,
     #[error("the gateway replied to something else")]
-    Astray,
+    UnexpectedReply,
     #[error("no reply came from {0}: {1}")]
     Broken(PathBuf, io::Error),
     #[error("the gateway's reply cannot be read ({0}); after an upgrade, restart it")]
@@ -41,7 +41,9 @@ pub enum AskError {
 
 /// Asks the gateway that runs on `data_dir`.
 pub async fn ask(data_dir: &Path, request: &Request) -> Result<Reply, AskError> {
-    timeout(REPLY_TIME, ask_without_limit(data_dir, request)).await.map_err(|_| AskError::Silent)?
+    timeout(REPLY_TIME, ask_without_limit(data_dir, request))
+        .await
+        .map_err(|_| AskError::TimedOut)?
 }
 
 /// Asks without a time limit, for work that grows with the data. The caller must bound the wait.
@@ -65,13 +67,13 @@ pub async fn ask_without_limit(data_dir: &Path, request: &Request) -> Result<Rep
 /// Asks with a short limit, so that a frozen gateway does not hold the command up. The request
 /// must change nothing.
 pub async fn ask_briefly(data_dir: &Path, request: &Request) -> Result<Reply, AskError> {
-    timeout(PROMPT_TIME, ask(data_dir, request)).await.map_err(|_| AskError::Frozen)?
+    timeout(BRIEF_REPLY_TIME, ask(data_dir, request)).await.map_err(|_| AskError::Frozen)?
 }
 
 /// The status of the gateway that runs on `data_dir`.
 pub async fn status(data_dir: &Path) -> Result<Status, AskError> {
     match ask_briefly(data_dir, &Request::Status).await? {
         Reply::Status(status) => Ok(status),
-        _ => Err(AskError::Astray),
+        _ => Err(AskError::UnexpectedReply),
     }
 }

@@ -24,7 +24,7 @@ pub enum Reply {
     Status(Status),
     Tools(Vec<Tool>),
     /// The most recent first, and then the configured clients that are not among them.
-    Sessions(Vec<Listed>),
+    Sessions(Vec<ListedSession>),
     Episode(Episode),
     Reset(Reset),
     Paired(Person),
@@ -69,14 +69,14 @@ pub struct FailedSession {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Connection {
     pub name: String,
-    pub state: State,
+    pub state: ConnectionState,
     /// Why it is down.
     pub cause: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum ConnectionState {
     Connecting,
     Up,
     Down,
@@ -102,7 +102,7 @@ pub struct Tool {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Listed {
+pub struct ListedSession {
     pub session: String,
     /// None if the session cannot be opened, as when its platform is off.
     pub report: Option<EpisodeReport>,
@@ -144,11 +144,11 @@ pub struct Person {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Pairings {
     pub paired: Vec<Person>,
-    pub waiting: Vec<Stranger>,
+    pub waiting: Vec<PairingRequest>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Stranger {
+pub struct PairingRequest {
     pub code: String,
     #[serde(flatten)]
     pub person: Person,

@@ -3,16 +3,16 @@
 //! A connection carries one line of JSON each way: a [`Request`], then a [`Reply`]. Whoever may open
 //! the socket may ask anything, so only its owner can.
 
-mod answers;
 mod client;
+mod handler;
 mod messages;
 mod server;
 mod socket;
 
-pub use answers::{Answers, Reload};
 pub use client::{AskError, ask, ask_briefly, ask_without_limit, status};
+pub use handler::{Handler, Reload};
 pub use messages::{
-    Connection, Episode, FailedSession, Forgotten, Limits, Listed, Pairings, Person, Reloaded,
-    Reply, Request, Reset, State, Status, Stranger, Tool, Turn,
+    Connection, ConnectionState, Episode, FailedSession, Forgotten, Limits, ListedSession,
+    PairingRequest, Pairings, Person, Reloaded, Reply, Request, Reset, Status, Tool, Turn,
 };
 pub use server::{BindError, Listener};

@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use tracing::{debug, warn};
 use turngate_gateway::util::text::with_causes;
 
-use super::Answers;
+use super::Handler;
 use super::socket::{self, Address};
 
 /// Further connections wait in the kernel's queue.
@@ -48,8 +48,8 @@ impl Listener {
         }
     }
 
-    pub async fn serve(self, answers: Answers) -> Infallible {
-        let answers = Arc::new(answers);
+    pub async fn serve(self, handler: Handler) -> Infallible {
+        let handler = Arc::new(handler);
         let mut connections = JoinSet::new();
         loop {
             tokio::select! {
@@ -59,7 +59,7 @@ impl Listener {
                     }
                 }
                 stream = self.accept(), if connections.len() < MAX_CONNECTIONS => {
-                    connections.spawn(converse(stream, Arc::clone(&answers)));
+                    connections.spawn(serve_connection(stream, Arc::clone(&handler)));
                 }
             }
         }
@@ -98,13 +98,13 @@ fn listen(data_dir: &Path) -> io::Result<UnixListener> {
     socket.listen(MAX_WAITING)
 }
 
-async fn converse(mut stream: UnixStream, answers: Arc<Answers>) -> io::Result<()> {
+async fn serve_connection(mut stream: UnixStream, handler: Arc<Handler>) -> io::Result<()> {
     let line = timeout(PEER_TIME, socket::read_line(&mut stream, MAX_REQUEST_BYTES)).await?;
     let reply = match line.and_then(|line| Ok(serde_json::from_slice(&line)?)) {
-        Ok(request) => answers.to(request).await,
+        Ok(request) => handler.handle(request).await,
         Err(error) => Err(format!(
             "the gateway cannot read the request ({error}); after an upgrade, restart it"
         )),
     };
-    timeout(PEER_TIME, socket::write_line(&mut stream, answers.without_secrets(&reply)?)).await?
+    timeout(PEER_TIME, socket::write_line(&mut stream, handler.without_secrets(&reply)?)).await?
 }

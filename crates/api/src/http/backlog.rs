@@ -1,8 +1,8 @@
 //! Large results on their way to clients. rmcp would hold each as a tree, and print it on the
-//! sessions' thread; so it sends a stand-in, which is replaced in the response's body.
+//! sessions' thread; so it sends a placeholder, which is replaced in the response's body.
 //!
 //! A result is kept, and counts against the memory budget, from `add` until its last part is sent
-//! or it expires. Only that entry holds its bytes, so removing it frees them at once. A stand-in
+//! or it expires. Only that entry holds its bytes, so removing it frees them at once. A placeholder
 //! whose result has expired goes out as it is, and reads as an error. Expiry in the middle of a
 //! response breaks that response off.
 
@@ -23,13 +23,13 @@ use tokio::time::{Instant, sleep};
 use tracing::warn;
 use turngate_gateway::util::memory::MemoryBudget;
 
-/// Where in a stand-in's `_meta` its result's number goes.
+/// Where in a placeholder's `_meta` its result's number goes.
 pub(super) const NUMBER_KEY: &str = "turngate/result";
 /// A result of which the client takes nothing is kept as long as its stream can be resumed.
 const MAX_IDLE: Duration = Duration::from_mins(1);
 /// A result that is older than this is dropped as soon as someone waits for memory.
 const MAX_CONTENDED: Duration = Duration::from_secs(10);
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const CHECK_EVERY: Duration = Duration::from_secs(1);
 const PIECE_BYTES: usize = 64 << 10;
 
 pub(super) struct Backlog {
@@ -40,7 +40,7 @@ pub(super) struct Backlog {
 }
 
 /// A result's JSON, and where in it lies what the client gets.
-pub(super) struct Large {
+pub(super) struct LargeResult {
     pub(super) json: Bytes,
     pub(super) content: Option<Range<usize>>,
     pub(super) structured: Option<Range<usize>>,
@@ -49,7 +49,7 @@ pub(super) struct Large {
 }
 
 struct Kept {
-    result: Large,
+    result: LargeResult,
     since: Instant,
     last_taken: Instant,
 }
@@ -69,8 +69,8 @@ impl Backlog {
         }
     }
 
-    /// Keeps `result`, and returns the number for its stand-in.
-    pub(super) fn add(&self, result: Large) -> u64 {
+    /// Keeps `result`, and returns the number for its placeholder.
+    pub(super) fn add(&self, result: LargeResult) -> u64 {
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
         let now = Instant::now();
         self.kept.lock().insert(number, Kept { result, since: now, last_taken: now });
@@ -84,7 +84,7 @@ impl Backlog {
             if self.kept.lock().is_empty() {
                 self.added.notified().await;
             }
-            sleep(LOOK_EVERY).await;
+            sleep(CHECK_EVERY).await;
             let is_contended = self.memory.has_waiters();
             let is_due = |_: &u64, kept: &mut Kept| {
                 kept.last_taken.elapsed() >= MAX_IDLE
@@ -97,7 +97,7 @@ impl Backlog {
         }
     }
 
-    /// `body` with each stand-in replaced. rmcp writes a message in one piece.
+    /// `body` with each placeholder replaced. rmcp writes a message in one piece.
     pub(super) fn fill_in(self: Arc<Self>, body: Body) -> Body {
         Body::from_stream(body.into_data_stream().flat_map(move |piece| {
             match piece.as_ref().ok().and_then(|piece| self.parts(piece)) {
@@ -107,7 +107,7 @@ impl Backlog {
         }))
     }
 
-    /// What replaces `piece`, if that holds the stand-in of a result that is still kept.
+    /// What replaces `piece`, if that holds the placeholder of a result that is still kept.
     fn parts(&self, piece: &[u8]) -> Option<(u64, Vec<Part>)> {
         let kept = self.kept.lock();
         if kept.is_empty() {
@@ -121,8 +121,8 @@ impl Backlog {
         let end = piece.rfind('}')? + 1;
         let mut message: Value = serde_json::from_str(piece.get(start..end)?).ok()?;
         let id = message.get("id")?.to_string();
-        let stand_in = message.get_mut("result")?.as_object_mut()?;
-        let Value::Object(mut meta) = stand_in.remove("_meta")? else { return None };
+        let placeholder = message.get_mut("result")?.as_object_mut()?;
+        let Value::Object(mut meta) = placeholder.remove("_meta")? else { return None };
         let mark = meta.remove(NUMBER_KEY)?;
         let number = mark["number"].as_u64()?;
         let result = &kept.get(&number)?.result;
@@ -139,15 +139,15 @@ impl Backlog {
         let member = |(key, value): (&String, &Value)| format!("{}:{value}", Value::from(&**key));
         let own_meta = meta.iter().map(member).map(Part::Text);
         let all_meta = own_meta.chain(result.meta.iter().cloned().map(Part::Kept));
-        for (place, run) in all_meta.enumerate() {
-            parts.extend([text(if place == 0 { r#","_meta":{"# } else { "," }), run]);
+        for (index, run) in all_meta.enumerate() {
+            parts.extend([text(if index == 0 { r#","_meta":{"# } else { "," }), run]);
         }
         if !meta.is_empty() || !result.meta.is_empty() {
             parts.push(text("}"));
         }
-        stand_in.remove("content");
-        stand_in.insert("isError".into(), mark["isError"].clone());
-        parts.extend(stand_in.iter().map(|it| Part::Text(format!(",{}", member(it)))));
+        placeholder.remove("content");
+        placeholder.insert("isError".into(), mark["isError"].clone());
+        parts.extend(placeholder.iter().map(|it| Part::Text(format!(",{}", member(it)))));
         parts.push(Part::Text(format!("}}}}{}", &piece[end..])));
         Some((number, parts))
     }
@@ -158,8 +158,8 @@ impl Backlog {
         parts: Vec<Part>,
     ) -> BoxStream<'static, io::Result<Bytes>> {
         let last = parts.len() - 1;
-        let pieces = stream::iter(parts).enumerate().flat_map(move |(place, part)| {
-            if place == last {
+        let pieces = stream::iter(parts).enumerate().flat_map(move |(index, part)| {
+            if index == last {
                 self.kept.lock().remove(&number);
             }
             let range = match part {

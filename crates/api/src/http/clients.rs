@@ -17,10 +17,10 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::util::text::HumanDuration;
 
-use super::Site;
+use super::AppState;
 use super::backlog::Backlog;
-use super::handler::{Client, Handler};
-use super::seats::{CLIENT_SEATS, Seat};
+use super::connection_limits::{ConnectionPermit, MAX_CLIENT_CONNECTIONS};
+use super::mcp_server::{Client, McpServer};
 use super::sessions::Sessions;
 
 const MAX_BODY_BYTES: usize = 4 << 20;
@@ -29,41 +29,42 @@ const BODY_TIME: Duration = Duration::from_secs(20);
 const OWN_ORIGINS: [&str; 3] = ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"];
 
 #[derive(Clone)]
-struct Server {
-    service: StreamableHttpService<Handler, Sessions>,
-    seats: Arc<Semaphore>,
+struct Endpoint {
+    service: StreamableHttpService<McpServer, Sessions>,
+    permits: Arc<Semaphore>,
 }
 
 pub(super) struct Clients {
-    site: Site,
+    state: AppState,
     pub(super) backlog: Arc<Backlog>,
     stop: CancellationToken,
     config: StreamableHttpServerConfig,
     /// Each client's endpoint, by name. It is made at the client's first request.
-    servers: Mutex<HashMap<String, Server>>,
+    endpoints: Mutex<HashMap<String, Endpoint>>,
 }
 
 pub(super) async fn answer(State(clients): State<Arc<Clients>>, mut request: Request) -> Response {
     let Some(token) = bearer_token(request.headers()) else {
         return unauthorized(r#"Bearer realm="turngate""#);
     };
-    let Some(server) = clients.find(token) else {
+    let Some(endpoint) = clients.find(token) else {
         return unauthorized(r#"Bearer realm="turngate", error="invalid_token""#);
     };
     // The permit is taken out of the request, since rmcp would hold it for as long as a call runs.
-    let seat = request.extensions_mut().remove::<Seat>();
-    let has_room = match seat {
-        Some(seat) => seat.move_to(&server.seats),
+    let permit = request.extensions_mut().remove::<ConnectionPermit>();
+    let has_room = match permit {
+        Some(permit) => permit.move_to(&endpoint.permits),
         None => false,
     };
     if !has_room {
-        let cure = format!("This client has {CLIENT_SEATS} connections open; close some.\n");
-        return (StatusCode::TOO_MANY_REQUESTS, [(header::CONNECTION, "close")], cure)
+        let fix =
+            format!("This client has {MAX_CLIENT_CONNECTIONS} connections open; close some.\n");
+        return (StatusCode::TOO_MANY_REQUESTS, [(header::CONNECTION, "close")], fix)
             .into_response();
     }
     let ends_session = request.method() == Method::DELETE;
     let response = match with_whole_body(request).await {
-        Ok(request) => server.service.handle(request).await,
+        Ok(request) => endpoint.service.handle(request).await,
         Err(refusal) => return *refusal,
     };
     // The Python SDK takes rmcp's 202 for a failure.
@@ -83,10 +84,10 @@ async fn with_whole_body(request: Request) -> Result<Request, Box<Response>> {
     DefaultBodyLimit::max(MAX_BODY_BYTES).apply(&mut bare);
     let (status, reason) = match timeout(BODY_TIME, Bytes::from_request(bare, &())).await {
         Ok(Ok(body)) => return Ok(Request::from_parts(head, body.into())),
-        Ok(Err(fault)) if fault.status() == StatusCode::PAYLOAD_TOO_LARGE => {
-            (fault.status(), format!("The body is over {} MiB.", MAX_BODY_BYTES >> 20))
+        Ok(Err(rejection)) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => {
+            (rejection.status(), format!("The body is over {} MiB.", MAX_BODY_BYTES >> 20))
         }
-        Ok(Err(fault)) => (fault.status(), fault.body_text()),
+        Ok(Err(rejection)) => (rejection.status(), rejection.body_text()),
         Err(_) => (
             StatusCode::REQUEST_TIMEOUT,
             format!("The body did not arrive in {}.", HumanDuration(BODY_TIME)),
@@ -97,39 +98,49 @@ async fn with_whole_body(request: Request) -> Result<Request, Box<Response>> {
 
 impl Clients {
     /// `stop` ends the streams that only wait for notifications, and `ended` everything else.
-    pub(super) fn new(site: Site, stop: &CancellationToken, ended: &CancellationToken) -> Self {
+    pub(super) fn new(
+        state: AppState,
+        stop: &CancellationToken,
+        ended: &CancellationToken,
+    ) -> Self {
         // DNS rebinding brings no token, so a check of `Host` would only shut out LANs and proxies.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_allowed_origins(OWN_ORIGINS)
             .with_max_request_body_bytes(MAX_BODY_BYTES)
             .with_cancellation_token(ended.clone());
-        let backlog = Arc::new(Backlog::new(site.memory.clone()));
-        Self { site, backlog, stop: stop.clone(), config, servers: Mutex::default() }
+        let backlog = Arc::new(Backlog::new(state.memory.clone()));
+        Self { state, backlog, stop: stop.clone(), config, endpoints: Mutex::default() }
     }
 
     /// Finds the client with this token, in a time that does not depend on how much of it is right.
-    fn find(&self, offered: &str) -> Option<Server> {
-        let tokens = self.site.tokens.borrow();
+    fn find(&self, offered: &str) -> Option<Endpoint> {
+        let tokens = self.state.tokens.borrow();
         let name = tokens.iter().fold(None, |found, (name, token)| {
             let matches = token.expose_secret().as_bytes().ct_eq(offered.as_bytes());
             if matches.into() { Some(name) } else { found }
         })?;
-        Some(self.servers.lock().entry(name.clone()).or_insert_with(|| self.server(name)).clone())
+        Some(
+            self.endpoints
+                .lock()
+                .entry(name.clone())
+                .or_insert_with(|| self.endpoint(name))
+                .clone(),
+        )
     }
 
-    fn server(&self, name: &str) -> Server {
+    fn endpoint(&self, name: &str) -> Endpoint {
         let client = Arc::new(Client {
             name: name.into(),
-            site: self.site.clone(),
+            state: self.state.clone(),
             backlog: Arc::clone(&self.backlog),
             stop: self.stop.clone(),
         });
-        let handler = move || Ok(Handler::new(Arc::clone(&client)));
+        let new_server = move || Ok(McpServer::new(Arc::clone(&client)));
         let sessions = Arc::new(Sessions::new(self.stop.clone()));
-        Server {
-            service: StreamableHttpService::new(handler, sessions, self.config.clone()),
-            seats: Arc::new(Semaphore::new(CLIENT_SEATS)),
+        Endpoint {
+            service: StreamableHttpService::new(new_server, sessions, self.config.clone()),
+            permits: Arc::new(Semaphore::new(MAX_CLIENT_CONNECTIONS)),
         }
     }
 }
@@ -140,6 +151,6 @@ fn bearer_token(headers: &HeaderMap) -> Option<&str> {
 }
 
 fn unauthorized(challenge: &'static str) -> Response {
-    let cure = "Send `Authorization: Bearer TOKEN`, with a token from http.mcp_clients.\n";
-    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, challenge)], cure).into_response()
+    let fix = "Send `Authorization: Bearer TOKEN`, with a token from http.mcp_clients.\n";
+    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, challenge)], fix).into_response()
 }

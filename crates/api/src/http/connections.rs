@@ -21,7 +21,7 @@ use tracing::{debug, warn};
 use turngate_gateway::util::text::with_causes;
 use turngate_gateway::{NOT_ALLOWED, SHUTDOWN_GRACE};
 
-use super::seats::{Lobby, Seat};
+use super::connection_limits::{ConnectionPermit, UnauthenticatedPool};
 
 /// The pause after a failure to accept, such as having no descriptor left.
 const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
@@ -31,23 +31,23 @@ const STALL_TIME: Duration = Duration::from_secs(20);
 const HEADER_TIME: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// How long the rest of a refused request is read and thrown away.
-const LINGER: Duration = Duration::from_secs(2);
+const DRAIN_TIME: Duration = Duration::from_secs(2);
 /// The time after the shutdown grace for telling clients that their calls were cancelled.
-const LAST_ANSWERS: Duration = Duration::from_secs(1);
+const CANCELLATION_TIME: Duration = Duration::from_secs(1);
 
 pub(super) async fn serve(listener: TcpListener, routes: Router, stop: &CancellationToken) {
-    let lobby = Arc::new(Lobby::new());
+    let pool = Arc::new(UnauthenticatedPool::new());
     let mut open = JoinSet::new();
-    while let Some((stream, seat)) = stop.run_until_cancelled(admit(&listener, &lobby)).await {
+    while let Some((stream, permit)) = stop.run_until_cancelled(accept(&listener, &pool)).await {
         while open.try_join_next().is_some() {}
-        let lobby = Arc::clone(&lobby);
+        let pool = Arc::clone(&pool);
         let routes = routes.clone();
         let stop = stop.clone();
         open.spawn(async move {
             tokio::select! {
                 biased;
-                () = converse(stream, &seat, routes, stop) => {}
-                () = lobby.evicts(&seat) => {
+                () = serve_connection(stream, &permit, routes, stop) => {}
+                () = pool.evicts(&permit) => {
                     debug!(name: NOT_ALLOWED, "closed an HTTP connection to make room");
                 }
             }
@@ -55,16 +55,19 @@ pub(super) async fn serve(listener: TcpListener, routes: Router, stop: &Cancella
     }
     drop(listener);
     let all_closed = async { while open.join_next().await.is_some() {} };
-    _ = timeout(SHUTDOWN_GRACE + LAST_ANSWERS, all_closed).await;
+    _ = timeout(SHUTDOWN_GRACE + CANCELLATION_TIME, all_closed).await;
 }
 
 /// Accepts a connection. While the pool is full, further connections wait in the kernel's backlog.
-async fn admit(listener: &TcpListener, lobby: &Lobby) -> (TcpStream, Seat) {
+async fn accept(
+    listener: &TcpListener,
+    pool: &UnauthenticatedPool,
+) -> (TcpStream, ConnectionPermit) {
     loop {
         match listener.accept().await {
             Ok((stream, _)) => {
-                if let Ok(seat) = lobby.enter().await {
-                    return (stream, seat);
+                if let Ok(permit) = pool.enter().await {
+                    return (stream, permit);
                 }
             }
             Err(error) => {
@@ -75,13 +78,18 @@ async fn admit(listener: &TcpListener, lobby: &Lobby) -> (TcpStream, Seat) {
     }
 }
 
-async fn converse(mut stream: TcpStream, seat: &Seat, routes: Router, stop: CancellationToken) {
+async fn serve_connection(
+    mut stream: TcpStream,
+    permit: &ConnectionPermit,
+    routes: Router,
+    stop: CancellationToken,
+) {
     _ = stream.set_nodelay(true);
     _ = SockRef::from(&stream).set_tcp_user_timeout(Some(STALL_TIME));
-    match answer_requests(&mut stream, seat, routes, &stop).await {
+    match answer_requests(&mut stream, permit, routes, &stop).await {
         // Closing with unread input resets the connection, which can destroy a 401 or 413 on its way.
         Ok(()) => {
-            _ = stop.run_until_cancelled(timeout(LINGER, copy(&mut stream, &mut sink()))).await;
+            _ = stop.run_until_cancelled(timeout(DRAIN_TIME, copy(&mut stream, &mut sink()))).await;
         }
         Err(error) => {
             debug!(name: NOT_ALLOWED, "an HTTP connection ended: {}", with_causes(&error))
@@ -91,13 +99,13 @@ async fn converse(mut stream: TcpStream, seat: &Seat, routes: Router, stop: Canc
 
 async fn answer_requests(
     stream: &mut TcpStream,
-    seat: &Seat,
+    permit: &ConnectionPermit,
     routes: Router,
     stop: &CancellationToken,
 ) -> hyper::Result<()> {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: Request<Incoming>| {
-        request.extensions_mut().insert(seat.clone());
+        request.extensions_mut().insert(permit.clone());
         routes.call(request)
     });
     let connection = http1::Builder::new()

@@ -2,11 +2,11 @@
 
 mod backlog;
 mod clients;
+mod connection_limits;
 mod connections;
-mod handler;
+mod mcp_server;
 mod monitoring;
 mod results;
-mod seats;
 mod sessions;
 
 use std::collections::BTreeMap;
@@ -30,7 +30,7 @@ use crate::metrics::Metrics;
 
 /// What the routes share.
 #[derive(Clone)]
-pub struct Site {
+pub struct AppState {
     pub gateway: Gateway,
     pub metrics: Arc<Metrics>,
     /// The catalogue is only watched for changes. The gateway decides what a client may see of it.
@@ -79,11 +79,11 @@ impl Listener {
     }
 
     /// Returns after `stop`, once the calls under way have had their grace and their answers.
-    pub async fn serve(self, site: Site, stop: CancellationToken) {
+    pub async fn serve(self, state: AppState, stop: CancellationToken) {
         let ended = CancellationToken::new();
         let _end_sessions = ended.drop_guard_ref();
-        let routes = monitoring::routes(&site);
-        let clients = Arc::new(Clients::new(site, &stop, &ended));
+        let routes = monitoring::routes(&state);
+        let clients = Arc::new(Clients::new(state, &stop, &ended));
         let backlog = Arc::clone(&clients.backlog);
         let routes = routes.route("/mcp", any(clients::answer).with_state(clients));
         tokio::select! {

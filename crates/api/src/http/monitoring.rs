@@ -13,7 +13,7 @@ use turngate_gateway::Gateway;
 use turngate_gateway::types::Health;
 use turngate_gateway::util::secrets::Secrets;
 
-use super::Site;
+use super::AppState;
 use crate::metrics::Metrics;
 
 #[derive(Serialize)]
@@ -25,23 +25,23 @@ struct HealthReport {
     warnings: Vec<String>,
 }
 
-pub(super) fn routes(Site { gateway, metrics, secrets, .. }: &Site) -> Router {
+pub(super) fn routes(AppState { gateway, metrics, secrets, .. }: &AppState) -> Router {
     Router::new()
-        .route("/healthz", get(health).with_state((gateway.clone(), secrets.clone())))
+        .route("/healthz", get(healthz).with_state((gateway.clone(), secrets.clone())))
         .route("/metrics", get(scrape).with_state((gateway.clone(), Arc::clone(metrics))))
 }
 
-async fn health(State((gateway, secrets)): State<(Gateway, Secrets)>) -> Response {
+async fn healthz(State((gateway, secrets)): State<(Gateway, Secrets)>) -> Response {
     let status = gateway.status();
-    let platforms = status.platforms.iter().map(|(name, link)| (name.as_str(), link));
+    let platforms = status.platforms.iter().map(|(name, health)| (name.as_str(), health));
     let essential = platforms.chain([("the journal", &status.journal)]);
-    let problems = essential.filter_map(|(name, link)| match link {
+    let problems = essential.filter_map(|(name, health)| match health {
         Health::Up => None,
         Health::Connecting => Some(format!("{name} is connecting")),
         Health::Down(reason) => Some(format!("{name} is down: {}", secrets.redact(reason))),
     });
     // A server's reason holds its last output, and so perhaps secrets that we do not know of.
-    let warnings = status.catalogue.servers.iter().filter_map(|(name, link)| match link {
+    let warnings = status.catalogue.servers.iter().filter_map(|(name, health)| match health {
         Health::Up => None,
         Health::Connecting => Some(format!("MCP server {name} is connecting")),
         Health::Down(_) => Some(format!("MCP server {name} is down; `turngate status` says why")),

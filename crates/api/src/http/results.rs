@@ -13,7 +13,7 @@ use turngate_gateway::util::memory::UNCOUNTED_BYTES;
 use turngate_gateway::util::raw_json::{items, members, pare, pick, weight};
 use turngate_gateway::util::secrets::Secrets;
 
-use super::backlog::{Backlog, Large, NUMBER_KEY};
+use super::backlog::{Backlog, LargeResult, NUMBER_KEY};
 
 /// Where in a result's `_meta` the episode's report goes.
 const REPORT_KEY: &str = "turngate/episode";
@@ -21,7 +21,7 @@ const REPORT_KEY: &str = "turngate/episode";
 const OWN_KEYS: [&str; 3] = [REPORT_KEY, NUMBER_KEY, "io.modelcontextprotocol/serverInfo"];
 /// A result that would take more than this as a tree is passed on as text.
 const MAX_TREE_WEIGHT: usize = 256 << 10;
-/// What a client reads if a stand-in's result is gone.
+/// What a client reads if a placeholder's result is gone.
 const NOT_KEPT: &str = "The tool ran, but its result was large and was not taken in time, so it is \
                         no longer kept.";
 
@@ -43,11 +43,11 @@ pub(super) async fn answer(
     let ClientCallResult { outcome, raw, report } = result;
     let is_error = outcome.kind != OutcomeKind::Done;
     let own = match raw {
-        Some(raw) if is_small(&raw) => small(&raw, is_error),
+        Some(raw) if is_small(&raw) => parse_small(&raw, is_error),
         Some(raw) => match backlog.memory.off_thread(move || large(&raw)).await {
             Some(large) => {
                 let number = backlog.add(large);
-                Some(stand_in(number, is_error))
+                Some(placeholder(number, is_error))
             }
             None => None,
         },
@@ -75,7 +75,7 @@ fn is_small(raw: &[u8]) -> bool {
 }
 
 /// Parses a result. Returns None if it is not valid MCP.
-fn small(raw: &[u8], is_error: bool) -> Option<CallToolResult> {
+fn parse_small(raw: &[u8], is_error: bool) -> Option<CallToolResult> {
     let mut answer: CallToolResult = serde_json::from_slice(raw).ok()?;
     answer.is_error = Some(is_error);
     if let Some(meta) = &mut answer.meta {
@@ -85,7 +85,7 @@ fn small(raw: &[u8], is_error: bool) -> Option<CallToolResult> {
 }
 
 /// Finds a result's parts without building its tree. Returns None if it is not valid MCP.
-fn large(raw: &Bytes) -> Option<Large> {
+fn large(raw: &Bytes) -> Option<LargeResult> {
     let json = str::from_utf8(raw).ok()?;
     let [content, structured, meta] = pick(json, ["content", "structuredContent", "_meta"]);
     let is_block = |block| ContentBlock::deserialize(pare(block)).is_ok();
@@ -96,20 +96,20 @@ fn large(raw: &Bytes) -> Option<Large> {
     if !is_valid {
         return None;
     }
-    Some(Large {
+    Some(LargeResult {
         json: raw.clone(),
-        content: content.map(|content| place(content, json)),
-        structured: structured.map(|structured| place(structured, json)),
-        meta: meta.map(|meta| foreign_runs(meta, json)).unwrap_or_default(),
+        content: content.map(|content| range_in(content, json)),
+        structured: structured.map(|structured| range_in(structured, json)),
+        meta: meta.map(|meta| runs_to_pass_on(meta, json)).unwrap_or_default(),
     })
 }
 
 /// Where in `json` the members of `meta` lie that have no key of ours.
-fn foreign_runs(meta: &str, json: &str) -> Vec<Range<usize>> {
+fn runs_to_pass_on(meta: &str, json: &str) -> Vec<Range<usize>> {
     let mut runs: Vec<Range<usize>> = Vec::new();
-    let mut last_end = place(meta, json).start;
+    let mut last_end = range_in(meta, json).start;
     for (key, value) in members(meta) {
-        let end = place(value, json).end;
+        let end = range_in(value, json).end;
         match runs.last_mut() {
             _ if OWN_KEYS.contains(&&*key) => {}
             Some(run) if run.end == last_end => run.end = end,
@@ -120,12 +120,12 @@ fn foreign_runs(meta: &str, json: &str) -> Vec<Range<usize>> {
     runs
 }
 
-fn place(part: &str, whole: &str) -> Range<usize> {
+fn range_in(part: &str, whole: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - whole.as_ptr().addr();
     start..start + part.len()
 }
 
-fn stand_in(number: u64, is_error: bool) -> CallToolResult {
+fn placeholder(number: u64, is_error: bool) -> CallToolResult {
     let mut answer = text(NOT_KEPT, true);
     let mark = json!({ "number": number, "isError": is_error });
     answer.meta.get_or_insert_default().0.insert(NUMBER_KEY.into(), mark);
@@ -165,14 +165,17 @@ mod tests {
         ] {
             let raw = Bytes::from(format!("{result:#}"));
             for is_error in [false, true] {
-                let mut expected = json!(small(&raw, is_error).unwrap());
+                let mut expected = json!(parse_small(&raw, is_error).unwrap());
                 expected["resultType"] = "complete".into();
-                let answer = stand_in(backlog.add(large(&raw).unwrap()), is_error);
+                let answer = placeholder(backlog.add(large(&raw).unwrap()), is_error);
                 assert_eq!(received(&backlog, &answer).await, expected);
             }
         }
         for invalid in [r#"{"content":[{"type":"hologram"}]}"#, r#"{"content":"a"}"#, "{}"] {
-            assert!(small(invalid.as_bytes(), false).is_none() && large(&invalid.into()).is_none());
+            assert!(
+                parse_small(invalid.as_bytes(), false).is_none()
+                    && large(&invalid.into()).is_none()
+            );
         }
     }
 
@@ -182,7 +185,7 @@ mod tests {
         let backlog = Arc::new(Backlog::new(memory.clone()));
         let add = async || {
             let raw = memory.reserve(2 << 20).await.hold(r#"{"content":[]}"#.into());
-            stand_in(backlog.add(large(&raw).unwrap()), false)
+            placeholder(backlog.add(large(&raw).unwrap()), false)
         };
         let taken = add().await;
         let _ = timeout(Duration::from_secs(50), backlog.expire()).await;

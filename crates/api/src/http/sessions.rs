@@ -42,7 +42,7 @@ impl Lease {
         CancellationToken::clone(&self.0)
     }
 
-    fn is_lent(&self) -> bool {
+    fn is_in_use(&self) -> bool {
         Arc::strong_count(&self.0) > 1
     }
 
@@ -79,14 +79,14 @@ impl Sessions {
     }
 
     /// The session that a new one must replace, if the bound is reached.
-    fn surplus(&self) -> Result<Option<SessionId>, Error> {
+    fn to_evict(&self) -> Result<Option<SessionId>, Error> {
         let open = self.open.lock();
         if open.len() < MAX_SESSIONS {
             return Ok(None);
         }
-        let idle = open.iter().filter(|(_, (lease, _))| !lease.is_lent());
-        let (stalest, _) = idle.min_by_key(|(_, (_, used))| *used).ok_or(Error::Full)?;
-        Ok(Some(stalest.clone()))
+        let idle = open.iter().filter(|(_, (lease, _))| !lease.is_in_use());
+        let (oldest, _) = idle.min_by_key(|(_, (_, used))| *used).ok_or(Error::Full)?;
+        Ok(Some(oldest.clone()))
     }
 }
 
@@ -95,8 +95,8 @@ impl SessionManager for Sessions {
     type Transport = SessionTransport;
 
     async fn create_session(&self) -> Result<(SessionId, SessionTransport), Error> {
-        while let Some(surplus) = self.surplus()? {
-            self.close_session(&surplus).await?;
+        while let Some(to_evict) = self.to_evict()? {
+            self.close_session(&to_evict).await?;
         }
         let (id, transport) = self.inner.create_session().await?;
         self.open.lock().insert(id.clone(), (Lease::default(), Instant::now()));
@@ -145,8 +145,8 @@ impl SessionManager for Sessions {
         id: &SessionId,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, Error> {
         let lease = self.lease(id)?;
-        let news = self.inner.create_standalone_stream(id).await?;
-        Ok(lease.held_by(news.take_until(self.stop.clone().cancelled_owned())))
+        let notifications = self.inner.create_standalone_stream(id).await?;
+        Ok(lease.held_by(notifications.take_until(self.stop.clone().cancelled_owned())))
     }
 
     async fn resume(

@@ -7,35 +7,35 @@ use tokio::runtime::Handle;
 use turngate_gateway::Status;
 use turngate_gateway::types::Health;
 
-use super::{enrol, registry};
+use super::{register, registry};
 
 pub(super) fn of(status: &Status) -> Result<Registry> {
     let registry = registry()?;
     let amount = |name: &str, value: f64, help: &str| -> Result<()> {
-        enrol(&registry, Gauge::new(name, help)?)?.set(value);
+        register(&registry, Gauge::new(name, help)?)?.set(value);
         Ok(())
     };
     let count = |name: &str, value: usize, help: &str| -> Result<()> {
-        enrol(&registry, IntGauge::new(name, help)?)?.set(value.try_into().unwrap_or(i64::MAX));
+        register(&registry, IntGauge::new(name, help)?)?.set(value.try_into().unwrap_or(i64::MAX));
         Ok(())
     };
-    let links = |name: &str, label: &str, links: &[(String, Health)]| -> Result<()> {
+    let connections = |name: &str, label: &str, connections: &[(String, Health)]| -> Result<()> {
         let options = Opts::new(name, "1 while it is connected.");
-        let gauges = enrol(&registry, IntGaugeVec::new(options, &[label])?)?;
-        for (name, link) in links {
-            gauges.with_label_values(&[name]).set((*link == Health::Up).into());
+        let gauges = register(&registry, IntGaugeVec::new(options, &[label])?)?;
+        for (name, health) in connections {
+            gauges.with_label_values(&[name]).set((*health == Health::Up).into());
         }
         Ok(())
     };
 
     let build = Opts::new("build_info", "Always 1.");
     let build = build.const_label("version", env!("CARGO_PKG_VERSION"));
-    enrol(&registry, IntGauge::with_opts(build)?)?.set(1);
+    register(&registry, IntGauge::with_opts(build)?)?.set(1);
     amount("uptime_seconds", status.uptime.as_secs_f64(), "Since the process started.")?;
     count("healthy", status.is_healthy().into(), "1 while /healthz answers 200.")?;
     count("journal_up", (status.journal == Health::Up).into(), "1 while the journal is written.")?;
-    links("platform_up", "platform", &status.platforms)?;
-    links("mcp_server_up", "server", &status.catalogue.servers)?;
+    connections("platform_up", "platform", &status.platforms)?;
+    connections("mcp_server_up", "server", &status.catalogue.servers)?;
 
     count("busy_sessions", status.busy_sessions, "Sessions with work of any kind.")?;
     count("running_turns", status.turns.len(), "Turns under way.")?;
@@ -48,8 +48,8 @@ pub(super) fn of(status: &Status) -> Result<Registry> {
     if let Some(bytes) = resident_bytes() {
         count("resident_memory_bytes", bytes, "Without that of MCP servers.")?;
     }
-    if let Ok(descriptors) = fs::read_dir("/proc/self/fd") {
-        count("open_fds", descriptors.count(), "Open file descriptors.")?;
+    if let Ok(open_files) = fs::read_dir("/proc/self/fd") {
+        count("open_fds", open_files.count(), "Open file descriptors.")?;
     }
     Ok(registry)
 }

@@ -40,11 +40,11 @@ impl Metrics {
     pub fn new() -> Result<Self> {
         let registry = registry()?;
         let counter = |name: &str, labels: &[&str], help: &str| {
-            enrol(&registry, IntCounterVec::new(Opts::new(name, help), labels)?)
+            register(&registry, IntCounterVec::new(Opts::new(name, help), labels)?)
         };
         let seconds = |name: &str, label: &str, help: &str| {
             let options = HistogramOpts::new(name, help).buckets(SECONDS.into());
-            enrol(&registry, HistogramVec::new(options, &[label])?)
+            register(&registry, HistogramVec::new(options, &[label])?)
         };
         let cost = Opts::new("cost_total", "What was charged, in the currency of the prices.");
         Ok(Self {
@@ -60,7 +60,7 @@ impl Metrics {
             retries: counter("model_retries_total", &["model"], "Failed requests sent again.")?,
             fallbacks: counter("model_fallbacks_total", &["model"], "Turns that left a model.")?,
             tokens: counter("tokens_total", &["model", "direction"], "Reported or estimated.")?,
-            cost: enrol(&registry, CounterVec::new(cost, &["source"])?)?,
+            cost: register(&registry, CounterVec::new(cost, &["source"])?)?,
             sends: counter("sends_total", &["platform", "outcome"], "Attempts to post a part.")?,
             registry,
         })
@@ -161,7 +161,7 @@ fn registry() -> Result<Registry> {
     Registry::new_custom(Some(PREFIX.into()), None)
 }
 
-fn enrol<T: Collector + Clone + 'static>(registry: &Registry, metric: T) -> Result<T> {
+fn register<T: Collector + Clone + 'static>(registry: &Registry, metric: T) -> Result<T> {
     registry.register(Box::new(metric.clone()))?;
     Ok(metric)
 }

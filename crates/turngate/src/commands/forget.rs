@@ -6,21 +6,21 @@ use std::time::Duration;
 use anyhow::{Error, Result, anyhow, bail};
 use clap::ArgGroup;
 use tokio::time::{Instant, sleep};
-use turngate_api::control::{self, AskError, Forgotten, Reply, Request, State};
+use turngate_api::control::{self, AskError, ConnectionState, Forgotten, Reply, Request};
 use turngate_gateway::ports::Journal;
 use turngate_gateway::types::SessionId;
 use turngate_gateway::util::text::HumanDuration;
 use turngate_store::{Reader, Store};
 
 use crate::config;
-use crate::support::output::{self, Format};
+use crate::support::output::{self, OutputFormat};
 use crate::support::runtime;
 
 const MAX_NAMED: usize = 20;
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// Erasing takes as long as the session is large, so the wait ends only when the gateway has been
 /// frozen, or unable to write, for this long.
-const MAX_TROUBLE: Duration = Duration::from_secs(30);
+const MAX_UNHEALTHY: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("target").required(true))]
@@ -32,7 +32,7 @@ pub(crate) struct Args {
     #[arg(long, group = "target", value_name = "ID")]
     user: Option<String>,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub(crate) fn run(path: Option<&Path>, Args { session, user, format }: Args) -> Result<()> {
@@ -81,7 +81,7 @@ async fn erase_one(data_dir: &Path, session: &SessionId) -> Result<Forgotten> {
     let request = Request::Forget { session: session.to_string() };
     let reply = tokio::select! {
         reply = control::ask_without_limit(data_dir, &request) => reply,
-        trouble = watch_gateway(data_dir, session) => return Err(trouble),
+        problem = watch_gateway(data_dir, session) => return Err(problem),
     };
     match reply {
         Ok(Reply::Forgotten(forgotten)) => Ok(forgotten),
@@ -96,12 +96,12 @@ async fn erase_one(data_dir: &Path, session: &SessionId) -> Result<Forgotten> {
 
 /// Returns once the gateway has been frozen, or unable to write, for too long.
 async fn watch_gateway(data_dir: &Path, session: &SessionId) -> Error {
-    sleep(LOOK_EVERY).await;
+    sleep(CHECK_EVERY).await;
     output::note(&format!("Erasing {session} takes a while…"));
-    let mut last_sound = Instant::now();
+    let mut last_healthy = Instant::now();
     loop {
-        let trouble = match control::status(data_dir).await {
-            Ok(status) if matches!(status.journal.state, State::Up) => None,
+        let problem = match control::status(data_dir).await {
+            Ok(status) if matches!(status.journal.state, ConnectionState::Up) => None,
             Ok(status) => {
                 // The session's work cannot even be stopped until the waiting writes have gone in.
                 turngate_store::release_reserve(data_dir);
@@ -109,18 +109,18 @@ async fn watch_gateway(data_dir: &Path, session: &SessionId) -> Error {
             }
             Err(error) => Some(error.to_string()),
         };
-        match trouble {
-            None => last_sound = Instant::now(),
-            Some(cause) if last_sound.elapsed() > MAX_TROUBLE => {
+        match problem {
+            None => last_healthy = Instant::now(),
+            Some(cause) if last_healthy.elapsed() > MAX_UNHEALTHY => {
                 return anyhow!(
                     "the gateway has been in trouble for {} ({cause}), and may yet erase \
                      {session}. To be sure, stop it and run this again",
-                    HumanDuration(MAX_TROUBLE)
+                    HumanDuration(MAX_UNHEALTHY)
                 );
             }
             Some(_) => {}
         }
-        sleep(LOOK_EVERY).await;
+        sleep(CHECK_EVERY).await;
     }
 }
 

@@ -25,7 +25,7 @@ use crate::support::{http_client, output, runtime};
 
 const TIME_LIMIT: Duration = Duration::from_mins(10);
 /// The time that the browser gets to fetch our last page.
-const FAREWELL: Duration = Duration::from_secs(1);
+const LAST_PAGE_TIME: Duration = Duration::from_secs(1);
 const MAX_LINE: usize = 64 << 10;
 const CALLBACK: &str = "/callback";
 
@@ -39,7 +39,7 @@ pub(crate) struct Args {
 }
 
 /// A browser's request to the loopback port, which waits for the page with the outcome.
-struct Visit {
+struct BrowserRequest {
     query: Option<String>,
     page: oneshot::Sender<(StatusCode, String)>,
 }
@@ -66,39 +66,39 @@ async fn log_in(args: &Args, target: config::LoginTarget) -> Result<()> {
         "\nIf the browser ends on a page that does not load, paste that page's address here. \
          It begins with {redirect}"
     ));
-    let (visitors, visits) = mpsc::channel(1);
+    let (sender, requests) = mpsc::channel(1);
     let done = CancellationToken::new();
-    let serving = axum::serve(listener, callback(visitors));
+    let serving = axum::serve(listener, callback(sender));
     let mut server = JoinSet::new();
     server.spawn(serving.with_graceful_shutdown(done.clone().cancelled_owned()).into_future());
-    let outcome = timeout(TIME_LIMIT, await_answer(&login, &redirect, visits)).await;
+    let outcome = timeout(TIME_LIMIT, await_answer(&login, &redirect, requests)).await;
     done.cancel();
-    let _ = timeout(FAREWELL, server.join_next()).await;
+    let _ = timeout(LAST_PAGE_TIME, server.join_next()).await;
     outcome.map_err(|_| {
         anyhow!("no answer came within {}; run this again", HumanDuration(TIME_LIMIT))
     })?
 }
 
-fn callback(visitors: mpsc::Sender<Visit>) -> Router {
-    let visit = async move |RawQuery(query)| {
+fn callback(sender: mpsc::Sender<BrowserRequest>) -> Router {
+    let handle = async move |RawQuery(query)| {
         let (page, shown) = oneshot::channel();
-        let _ = visitors.send(Visit { query, page }).await;
+        let _ = sender.send(BrowserRequest { query, page }).await;
         shown.await.unwrap_or((StatusCode::GONE, "This login is over.".into()))
     };
-    Router::new().route(CALLBACK, get(visit))
+    Router::new().route(CALLBACK, get(handle))
 }
 
 /// Takes the redirect or a pasted address, whichever first belongs to this login.
 async fn await_answer(
     login: &Login,
     redirect: &Url,
-    mut visits: mpsc::Receiver<Visit>,
+    mut requests: mpsc::Receiver<BrowserRequest>,
 ) -> Result<()> {
     let lines = LinesCodec::new_with_max_length(MAX_LINE);
     let mut lines = FramedRead::new(tokio::io::stdin(), lines).fuse();
     loop {
         let outcome = tokio::select! {
-            Some(Visit { query, page }) = visits.recv() => {
+            Some(BrowserRequest { query, page }) = requests.recv() => {
                 let mut answer = redirect.clone();
                 answer.set_query(query.as_deref());
                 let outcome = login.finish(&answer).await;

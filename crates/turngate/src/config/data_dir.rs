@@ -26,9 +26,9 @@ pub(crate) fn written_data_dir(path: &Path) -> Option<String> {
 pub(crate) fn check_for_system(path: &Path) -> Result<(), Error> {
     let refusal = |problem| Err(Error::new(path, vec![problem]));
     if data_dir_in(path, &|_| Err(VarError::NotPresent)).ok() != Some(data_dir(Some(path))?) {
-        let cure = "depends on your home folder or variables, which the system's service does not \
+        let fix = "depends on your home folder or variables, which the system's service does not \
                     share; write the full path, such as /var/lib/turngate";
-        return refusal(Problem::at("data_dir", cure));
+        return refusal(Problem::at("data_dir", fix));
     }
     if let Some(warning) = Paths::new(path, None).env_file().ignored_by_systemd() {
         return refusal(Problem::new(warning.to_string()));

@@ -45,7 +45,7 @@ impl EnvFile {
     pub(super) fn ignored_by_systemd(&self) -> Option<Warning> {
         self.text.as_deref().ok()?.lines().zip(1..).find_map(|(line, number)| {
             let key = line.split_once('=')?.0.trim_start();
-            let (what, cure) = match key.strip_prefix('\u{feff}') {
+            let (what, fix) = match key.strip_prefix('\u{feff}') {
                 Some(key) if key.trim_start().starts_with('#') => return None,
                 Some(_) => ("a byte order mark", "save the file as UTF-8 without a BOM"),
                 None if key.starts_with("export ") => ("`export`", "remove that word"),
@@ -56,7 +56,7 @@ impl EnvFile {
                  service would lack its value",
                 self.path.display()
             );
-            Some(Warning::new(text, cure))
+            Some(Warning::new(text, fix))
         })
     }
 

@@ -8,7 +8,7 @@ use turngate_gateway::util::text::shorten;
 /// A longer word is more likely a token than a key.
 const MAX_KEY: usize = 32;
 
-/// One line for each problem: file, key, cause and cure.
+/// One line for each problem: file, key, cause and fix.
 #[derive(Debug, thiserror::Error)]
 pub(crate) struct Error {
     file: PathBuf,

@@ -24,7 +24,7 @@ pub(super) struct Origins {
     /// The first variable that each key names.
     variables: BTreeMap<String, String>,
     /// What came from a file, or from a variable with a secret's name.
-    pub guarded: Vec<String>,
+    pub secret_values: Vec<String>,
 }
 
 impl Origins {
@@ -32,7 +32,7 @@ impl Origins {
         self.variables.get(key).map(String::as_str)
     }
 
-    /// Points to the variable, where the cure lies outside the file.
+    /// Points to the variable, where the fix lies outside the file.
     pub(super) fn annotate(&self, mut problem: Problem) -> Problem {
         if let Some(name) = self.variable(&problem.key) {
             problem.message = format!("{} (the value comes from ${{{name}}})", problem.message);
@@ -84,9 +84,9 @@ impl Expander<'_> {
         match &mut value.kind {
             ValueKind::Table(table) => {
                 if table.contains_key("<<") {
-                    let cure = "merge keys are not supported; \
+                    let fix = "merge keys are not supported; \
                                 write the keys out, or use an alias for a whole value";
-                    self.problems.push(Problem::at(&join(key, "<<"), cure));
+                    self.problems.push(Problem::at(&join(key, "<<"), fix));
                 }
                 for (name, value) in table {
                     self.walk(&join(key, name), value);
@@ -144,7 +144,7 @@ impl Sources for Expander<'_> {
         if let Some(value) = &value
             && secrets::is_secret(name, value)
         {
-            self.origins.guarded.push(value.clone());
+            self.origins.secret_values.push(value.clone());
         }
         Ok(value)
     }
@@ -185,7 +185,7 @@ impl Sources for Expander<'_> {
         let content = String::from_utf8(bytes)
             .map_err(|_| format!("{shown} is not UTF-8 text; save it as UTF-8"))?;
         let content = content.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
-        self.origins.guarded.push(content.to_owned());
+        self.origins.secret_values.push(content.to_owned());
         Ok(content.to_owned())
     }
 }

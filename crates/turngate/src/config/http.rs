@@ -17,7 +17,7 @@ const MAX_NAME: usize = 64;
 const SHORT_TOKEN: usize = 8;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Http {
+pub(crate) struct HttpSettings {
     pub listen: Option<SocketAddr>,
     /// Each client's token, by the client's name.
     pub tokens: BTreeMap<String, SecretString>,
@@ -43,12 +43,12 @@ pub(super) struct ClientKeys {
 pub(super) fn read(
     value: Value,
     warnings: &mut Vec<Warning>,
-) -> Result<(Http, BTreeMap<String, ClientSettings>), Problem> {
+) -> Result<(HttpSettings, BTreeMap<String, ClientSettings>), Problem> {
     let keys: Keys = section::read(value)?;
     let listen = Text::filled(keys.listen).map(|text| text.parse()).transpose().map_err(|_| {
         Problem::at("listen", "should be an IP address and a port, such as 127.0.0.1:8787")
     })?;
-    let mut http = Http { listen, ..Http::default() };
+    let mut http = HttpSettings { listen, ..HttpSettings::default() };
     let mut clients = BTreeMap::new();
     let entries = section::entries(keys.mcp_clients, "clients by name").within("mcp_clients")?;
     for (name, value) in entries {
@@ -70,18 +70,22 @@ pub(super) fn read(
         clients.insert(name, settings);
     }
     if listen.is_none() && !clients.is_empty() {
-        let cure = "is needed for `mcp_clients`; write an address such as 127.0.0.1:8787";
-        return Err(Problem::at("listen", cure));
+        let fix = "is needed for `mcp_clients`; write an address such as 127.0.0.1:8787";
+        return Err(Problem::at("listen", fix));
     }
     Ok((http, clients))
 }
 
-fn client(name: &str, value: Value, earlier: &Http) -> Result<(String, ClientSettings), Problem> {
+fn client(
+    name: &str,
+    value: Value,
+    earlier: &HttpSettings,
+) -> Result<(String, ClientSettings), Problem> {
     // The name becomes part of a session's name, which operators type.
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
     if !is_plain || !(1..=MAX_NAME).contains(&name.chars().count()) {
-        let cure = format!("name a client with up to {MAX_NAME} letters, digits, `.`, `_` or `-`");
-        return Err(cure.into());
+        let fix = format!("name a client with up to {MAX_NAME} letters, digits, `.`, `_` or `-`");
+        return Err(fix.into());
     }
     let keys: ClientKeys = section::read(value)?;
     let settings = ClientSettings {
@@ -91,7 +95,7 @@ fn client(name: &str, value: Value, earlier: &Http) -> Result<(String, ClientSet
     Ok((token(keys.token, earlier).within("token")?, settings))
 }
 
-fn token(written: Option<Text>, earlier: &Http) -> Result<String, Problem> {
+fn token(written: Option<Text>, earlier: &HttpSettings) -> Result<String, Problem> {
     let token =
         Text::filled(written).ok_or("is missing or empty; make one with `openssl rand -hex 32`")?;
     if !token.bytes().all(|byte| byte.is_ascii_graphic()) {

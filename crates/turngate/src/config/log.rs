@@ -19,7 +19,7 @@ const LEVELS: &[(&str, LevelFilter)] = &[
 const FORMATS: &[(&str, LogFormat)] = &[("text", LogFormat::Text), ("json", LogFormat::Json)];
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Log {
+pub(crate) struct LogSettings {
     pub level: LevelFilter,
     pub format: LogFormat,
 }
@@ -37,9 +37,9 @@ pub(super) struct Keys {
     format: Option<Text>,
 }
 
-pub(super) fn read(value: Value) -> Result<Log, Problem> {
+pub(super) fn read(value: Value) -> Result<LogSettings, Problem> {
     let keys: Keys = section::read(value)?;
-    Ok(Log {
+    Ok(LogSettings {
         level: choose(keys.level, LEVELS).within("level")?.unwrap_or(LevelFilter::INFO),
         format: choose(keys.format, FORMATS).within("format")?.unwrap_or(LogFormat::Text),
     })

@@ -75,9 +75,9 @@ fn entry(file: Value, server: &str) -> Result<(String, Map<String, Value>), Prob
         }
     }
     let names: Vec<_> = names.iter().map(String::as_str).collect();
-    let cure = match names[..] {
+    let fix = match names[..] {
         [] => "add it, with its `url`".to_owned(),
         _ => format!("name one of {}", section::list(&names)),
     };
-    Err(Problem::at("mcp_servers", format!("has no server `{server}`; {cure}")))
+    Err(Problem::at("mcp_servers", format!("has no server `{server}`; {fix}")))
 }

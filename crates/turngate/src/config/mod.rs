@@ -47,8 +47,8 @@ pub(crate) use self::env_file::EnvFile;
 pub(crate) use self::error::Error;
 use self::error::{Problem, Within};
 use self::expand::{Environment, Origins};
-use self::http::Http;
-pub(crate) use self::log::{Log, LogFormat};
+use self::http::HttpSettings;
+pub(crate) use self::log::{LogFormat, LogSettings};
 pub(crate) use self::login::{LoginTarget, login_target};
 pub(crate) use self::paths::{Paths, SYSTEM_DATA, SYSTEM_FILE, locate, place_for_new};
 use self::platform::Platforms;
@@ -71,8 +71,8 @@ pub(crate) struct Config {
     pub bots: BTreeMap<&'static str, BotConfig>,
     /// The enabled MCP servers, in the order of their names.
     pub servers: Vec<ServerConfig>,
-    pub http: Http,
-    pub log: Log,
+    pub http: HttpSettings,
+    pub log: LogSettings,
     pub warnings: Vec<Warning>,
     pub paths: Paths,
 }

@@ -57,11 +57,11 @@ pub(super) fn read(
         ValueKind::Array(items) => items,
         _ => return Err(Problem::at("fallbacks", "should be a list, such as [{ name: other }]")),
     };
-    let mut usual = Entry::default();
+    let mut defaults = Entry::default();
     if !listed.is_empty() && !turn_timeout_is_written {
-        usual.settings.idle_timeout = Some(IDLE_TIMEOUT);
+        defaults.settings.idle_timeout = Some(IDLE_TIMEOUT);
     }
-    let first = entry(keys, &usual)?;
+    let first = entry(keys, &defaults)?;
     warnings.extend(first.destination.warning("model"));
     let mut models = Models {
         endpoints: vec![first.endpoint()],
@@ -83,8 +83,8 @@ fn entry(keys: Keys, above: &Entry) -> Result<Entry, Problem> {
         let message = "a fallback has none of its own; list them all in model.fallbacks";
         return Err(Problem::at("fallbacks", message));
     }
-    let usual = &above.settings;
-    let name = keys.name.map_or(usual.name.clone(), |name| name.0.trim().to_owned());
+    let defaults = &above.settings;
+    let name = keys.name.map_or(defaults.name.clone(), |name| name.0.trim().to_owned());
     if name.is_empty() {
         let message = "is missing; set it to the model's name, as its provider spells it";
         return Err(Problem::at("name", message));
@@ -101,9 +101,9 @@ fn entry(keys: Keys, above: &Entry) -> Result<Entry, Problem> {
         },
         settings: ModelSettings {
             name,
-            context_tokens: keys.context_tokens.map_or(usual.context_tokens, |count| count.0),
-            price: budget::price(keys.price).within("price")?.or(usual.price),
-            idle_timeout: keys.idle_timeout.map_or(usual.idle_timeout, |time| time.0),
+            context_tokens: keys.context_tokens.map_or(defaults.context_tokens, |count| count.0),
+            price: budget::price(keys.price).within("price")?.or(defaults.price),
+            idle_timeout: keys.idle_timeout.map_or(defaults.idle_timeout, |time| time.0),
         },
     })
 }

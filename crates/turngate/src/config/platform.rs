@@ -88,8 +88,8 @@ impl Platforms {
                 places.join(" or ")
             )));
         }
-        let is_shut = |rules: &Access| !rules.pairing && access::admits_nobody(&rules.allow);
-        for (name, _) in self.access.iter().filter(|(_, rules)| is_shut(rules)) {
+        let is_closed = |rules: &Access| !rules.pairing && access::admits_nobody(&rules.allow);
+        for (name, _) in self.access.iter().filter(|(_, rules)| is_closed(rules)) {
             let key = format!("{name}.allow.users");
             let place = origins.variable(&key).unwrap_or(&key);
             warnings.push(Warning::new(

@@ -14,13 +14,13 @@ use turngate_model::Endpoint;
 use url::Url;
 
 use super::expand::Origins;
-use super::http::Http;
+use super::http::HttpSettings;
 use super::platform::Platforms;
 use super::transcription::Transcription;
 
 pub(super) fn collect(
     platforms: &Platforms,
-    http: &Http,
+    http: &HttpSettings,
     models: &[Endpoint],
     transcription: Option<&Transcription>,
     servers: &[ServerConfig],
@@ -48,8 +48,8 @@ pub(super) fn collect(
     named.extend(servers.iter().flat_map(|server| named_values(&server.transport)));
     for (name, value) in named {
         found.extend(secrets_in(&name, &value));
-        let guarded = origins.guarded.iter().map(|secret| secret.trim());
-        found.extend(guarded.filter(|secret| value.contains(secret)).map(str::to_owned));
+        let secret_values = origins.secret_values.iter().map(|secret| secret.trim());
+        found.extend(secret_values.filter(|secret| value.contains(secret)).map(str::to_owned));
     }
     found.sort();
     found.dedup();

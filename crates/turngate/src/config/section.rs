@@ -11,7 +11,7 @@ use super::{
 };
 
 /// The Jaro-Winkler similarity from which a word is offered as a correction.
-const ALIKE: f64 = 0.85;
+const MIN_SIMILARITY: f64 = 0.85;
 
 /// An empty section means its defaults. `T` must deny unknown fields.
 pub(super) fn read<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
@@ -22,7 +22,7 @@ pub(super) fn read<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
 pub(super) fn known_entries(value: Value, known: &[&str]) -> Result<Map<String, Value>, Problem> {
     let table = entries(value, &format!("the keys {}", list(known)))?;
     if let Some(key) = table.keys().find(|key| !known.contains(&key.as_str())) {
-        let message = format!("unknown key; {}", cure(key, known));
+        let message = format!("unknown key; {}", fix(key, known));
         return Err(Problem::at(&without_value(key), message));
     }
     Ok(table)
@@ -73,7 +73,7 @@ fn sections() -> Vec<(String, Vec<&'static str>)> {
     sections.into_iter().map(|(place, keys)| (place.to_owned(), keys.to_vec())).collect()
 }
 
-fn cure(key: &str, known: &[&str]) -> String {
+fn fix(key: &str, known: &[&str]) -> String {
     if key.contains('\u{a0}') {
         return format!("it {}", yaml::NO_BREAK_SPACE);
     }
@@ -83,16 +83,16 @@ fn cure(key: &str, known: &[&str]) -> String {
     if key.contains('.') {
         return "write the part after the dot on an indented line of its own".to_owned();
     }
-    let homes = sections().into_iter().filter(|(_, keys)| keys.contains(&key));
-    let homes = homes.map(|(place, _)| place).collect::<Vec<_>>().join(" or ");
-    match (nearest(key, known), homes.is_empty()) {
+    let places = sections().into_iter().filter(|(_, keys)| keys.contains(&key));
+    let places = places.map(|(place, _)| place).collect::<Vec<_>>().join(" or ");
+    match (nearest(key, known), places.is_empty()) {
         (Some(near), true) => format!("did you mean `{near}`?"),
-        (Some(near), false) => format!("did you mean `{near}`, or to put it {homes}?"),
-        (None, false) => format!("did you mean to put it {homes}?"),
+        (Some(near), false) => format!("did you mean `{near}`, or to put it {places}?"),
+        (None, false) => format!("did you mean to put it {places}?"),
         (None, true) => sections()
             .into_iter()
             .filter_map(|(place, keys)| Some((place, nearest(key, &keys)?)))
-            .max_by(|a, b| likeness(key, a.1).total_cmp(&likeness(key, b.1)))
+            .max_by(|a, b| similarity(key, a.1).total_cmp(&similarity(key, b.1)))
             .map_or_else(
                 || format!("remove it, or use one of {}", list(known)),
                 |(place, near)| format!("did you mean `{near}` {place}?"),
@@ -101,20 +101,20 @@ fn cure(key: &str, known: &[&str]) -> String {
 }
 
 pub(super) fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
-    let scored = known.iter().map(|known| (likeness(word, known), *known));
+    let scored = known.iter().map(|known| (similarity(word, known), *known));
     scored
-        .filter(|(score, _)| *score >= ALIKE)
+        .filter(|(score, _)| *score >= MIN_SIMILARITY)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|best| best.1)
 }
 
-fn likeness(word: &str, known: &str) -> f64 {
+fn similarity(word: &str, known: &str) -> f64 {
     let word = word.to_lowercase().replace('-', "_");
     let similarity = strsim::jaro_winkler(&word, known);
     // Other tools' names tend to have a word more or less: `bot_token`, `tokens`.
     let includes = |long: &str, short: &str| long.split('_').any(|part| part == short);
     if includes(&word, known) || includes(known, &word) {
-        similarity.max(ALIKE)
+        similarity.max(MIN_SIMILARITY)
     } else {
         similarity
     }

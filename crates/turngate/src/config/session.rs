@@ -31,14 +31,15 @@ pub(super) struct IdleKeys {
 pub(super) fn read(value: Value) -> Result<SessionSettings, Problem> {
     let keys: Keys = section::read(value)?;
     let idle: IdleKeys = section::read(keys.idle_reset).within("idle_reset")?;
-    let usual = SessionSettings::default();
-    let time =
-        |written: Option<TimeOrNever>, usual: Option<Duration>| written.map_or(usual, |it| it.0);
+    let defaults = SessionSettings::default();
+    let time = |written: Option<TimeOrNever>, defaults: Option<Duration>| {
+        written.map_or(defaults, |it| it.0)
+    };
     Ok(SessionSettings {
-        scope: choose(keys.scope, SCOPES).within("scope")?.unwrap_or(usual.scope),
-        catch_up: keys.catch_up.map_or(usual.catch_up, |time| time.0),
-        idle_reset_group: time(idle.group, usual.idle_reset_group),
-        idle_reset_dm: time(idle.direct, usual.idle_reset_dm),
-        retention: time(keys.retention, usual.retention),
+        scope: choose(keys.scope, SCOPES).within("scope")?.unwrap_or(defaults.scope),
+        catch_up: keys.catch_up.map_or(defaults.catch_up, |time| time.0),
+        idle_reset_group: time(idle.group, defaults.idle_reset_group),
+        idle_reset_dm: time(idle.direct, defaults.idle_reset_dm),
+        retention: time(keys.retention, defaults.retention),
     })
 }

@@ -31,19 +31,22 @@ pub(super) fn has_timeout(value: &Value) -> bool {
 
 pub(super) fn read(value: Value, context_tokens: usize) -> Result<TurnSettings, Problem> {
     let keys: Keys = section::read(value)?;
-    let usual = TurnSettings::default();
-    let count = |written: Option<Count>, usual| written.map_or(usual, |count| count.0);
+    let defaults = TurnSettings::default();
+    let count = |written: Option<Count>, defaults| written.map_or(defaults, |count| count.0);
     Ok(TurnSettings {
-        timeout: keys.timeout.map_or(usual.timeout, |time| time.0),
-        max_rounds: count(keys.max_rounds, usual.max_rounds),
-        max_tool_calls: count(keys.max_tool_calls, usual.max_tool_calls),
-        max_attempts: count(keys.max_attempts, usual.max_attempts),
-        max_concurrent: count(keys.max_concurrent, usual.max_concurrent),
-        max_result_chars: count(keys.max_result_chars, usual.max_result_chars.min(context_tokens)),
+        timeout: keys.timeout.map_or(defaults.timeout, |time| time.0),
+        max_rounds: count(keys.max_rounds, defaults.max_rounds),
+        max_tool_calls: count(keys.max_tool_calls, defaults.max_tool_calls),
+        max_attempts: count(keys.max_attempts, defaults.max_attempts),
+        max_concurrent: count(keys.max_concurrent, defaults.max_concurrent),
+        max_result_chars: count(
+            keys.max_result_chars,
+            defaults.max_result_chars.min(context_tokens),
+        ),
         on_new_message: choose(keys.on_new_message, ON_NEW_MESSAGE)
             .within("on_new_message")?
-            .unwrap_or(usual.on_new_message),
-        approval_timeout: keys.approval_timeout.map_or(usual.approval_timeout, |time| time.0),
-        stream: keys.stream.map_or(usual.stream, |flag| flag.0),
+            .unwrap_or(defaults.on_new_message),
+        approval_timeout: keys.approval_timeout.map_or(defaults.approval_timeout, |time| time.0),
+        stream: keys.stream.map_or(defaults.stream, |flag| flag.0),
     })
 }

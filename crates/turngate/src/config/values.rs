@@ -143,7 +143,7 @@ impl TryFrom<Value> for TimeOrNever {
         if spelling(value.clone()).eq_ignore_ascii_case("never") {
             return Ok(Self(None));
         }
-        let time = Time::try_from(value).map_err(|fault| format!("{fault}; or write `never`"))?;
+        let time = Time::try_from(value).map_err(|error| format!("{error}; or write `never`"))?;
         Ok(Self(Some(time.0)))
     }
 }
@@ -193,13 +193,13 @@ pub(super) fn choose<T: Copy>(
 }
 
 pub(super) fn address(text: &str) -> Result<Url, String> {
-    const CURE: &str = "write it as http://HOST:PORT/PATH or https://HOST/PATH";
+    const FIX: &str = "write it as http://HOST:PORT/PATH or https://HOST/PATH";
     match Url::parse(text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
         Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
-            Err(format!("is not an HTTP address; {CURE}"))
+            Err(format!("is not an HTTP address; {FIX}"))
         }
-        Err(error) => Err(format!("is not an address ({error}); {CURE}")),
+        Err(error) => Err(format!("is not an address ({error}); {FIX}")),
     }
 }
 

@@ -50,11 +50,11 @@ impl Connector for DiscordConnector {
         let probe = Probe::new(&bot.token, &bot.api_url).map_err(|error| {
             Finding::fail(error.to_string(), "check discord.token and discord.api_url")
         })?;
-        let account = probe.bot().await?;
+        let profile = probe.bot().await?;
         findings
-            .push(Finding::ok(format!("the token is that of {} ({})", account.name, account.id)));
-        if !account.invited {
-            let fix = format!("invite it with {}", account.invite_link());
+            .push(Finding::ok(format!("the token is that of {} ({})", profile.name, profile.id)));
+        if !profile.invited {
+            let fix = format!("invite it with {}", profile.invite_link());
             findings.push(Finding::warn("it is in no server, so nobody can write to it", fix));
         }
         if !options.gateway_is_stopped {
@@ -74,19 +74,19 @@ impl Connector for DiscordConnector {
 
     async fn identify(&self, bot: &BotConfig) -> Result<BotIdentity> {
         let probe = Probe::new(&bot.token, &bot.api_url)?;
-        let account = probe.bot().await?;
+        let profile = probe.bot().await?;
         probe.gateway().await?;
-        let invitation = if account.invited {
+        let invitation = if profile.invited {
             Note::Info("This link invites it to a server:".into())
         } else {
             Note::Warning("Invite it to a server of yours now; even a DM needs that:".into())
         };
         let notes = vec![
-            Note::Success(format!("The bot is {}", account.name)),
+            Note::Success(format!("The bot is {}", profile.name)),
             invitation,
-            Note::Info(account.invite_link()),
+            Note::Info(profile.invite_link()),
         ];
-        Ok(BotIdentity { name: account.name, notes })
+        Ok(BotIdentity { name: profile.name, notes })
     }
 
     async fn first_dm(

@@ -53,12 +53,12 @@ impl Connector for TelegramConnector {
         let probe = Probe::new(&bot.token, &bot.api_url).map_err(|error| {
             Finding::fail(error.to_string(), "check telegram.token and telegram.api_url")
         })?;
-        let account = probe.bot().await?;
+        let profile = probe.bot().await?;
         findings.push(Finding::ok(format!(
             "the token is that of @{} ({})",
-            account.username, account.id
+            profile.username, profile.id
         )));
-        if account.privacy_mode {
+        if profile.privacy_mode {
             findings.push(Finding::warn(
                 "privacy mode is on: DMs work, but in a group Telegram may withhold mentions",
                 "make the bot an admin of the group, or turn off /setprivacy at @BotFather and add \
@@ -91,14 +91,14 @@ impl Connector for TelegramConnector {
 
     async fn identify(&self, bot: &BotConfig) -> Result<BotIdentity> {
         let probe = Probe::new(&bot.token, &bot.api_url)?;
-        let account = probe.bot().await?;
-        let username = &account.username;
+        let profile = probe.bot().await?;
+        let username = &profile.username;
         if let Some(host) = probe.delivery().await?.webhook {
             bail!("a webhook at {host} takes the messages of @{username}; {REMOVE_WEBHOOK}");
         }
         let mut notes =
             vec![Note::Success(format!("The bot is @{username}, at https://t.me/{username}"))];
-        if account.privacy_mode {
+        if profile.privacy_mode {
             let hint = "For groups, make it an admin there, or turn off /setprivacy.";
             notes.push(Note::Info(hint.into()));
         }

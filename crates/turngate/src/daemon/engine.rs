@@ -74,8 +74,8 @@ impl Engine {
         Ok(Self { gateway, metrics, servers, memory, http, store, discovery, stop_servers })
     }
 
-    pub(crate) fn controls(&self) -> Controls {
-        Controls {
+    pub(crate) fn handle(&self) -> EngineHandle {
+        EngineHandle {
             gateway: self.gateway.clone(),
             servers: Arc::clone(&self.servers),
             http: self.http.clone(),
@@ -92,7 +92,7 @@ impl Engine {
     }
 
     /// Does the housekeeping, and returns only if a part has died that the process cannot do without.
-    pub(crate) async fn watch_over(&mut self) -> anyhow::Error {
+    pub(crate) async fn supervise(&mut self) -> anyhow::Error {
         tokio::select! {
             _ = self.discovery.join_next() => {
                 anyhow!("the task that supervises the MCP servers has ended")
@@ -115,13 +115,13 @@ impl Engine {
 }
 
 /// Gives a running engine another configuration.
-pub(crate) struct Controls {
+pub(crate) struct EngineHandle {
     gateway: Gateway,
     servers: Arc<Servers>,
     http: reqwest::Client,
 }
 
-impl Controls {
+impl EngineHandle {
     pub(crate) fn apply(&self, mut config: Config) -> Changes {
         open_files::raise_limit(&config.settings);
         let servers = take(&mut config.servers);

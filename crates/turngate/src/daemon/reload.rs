@@ -16,14 +16,14 @@ use turngate_gateway::types::Scope;
 use turngate_gateway::util::secrets::Secrets;
 use turngate_mcp::Changes;
 
-use super::engine::Controls;
+use super::engine::EngineHandle;
 use super::logging::Verbosity;
 use crate::config::{self, Config, LogFormat, Purpose};
 use crate::connectors::{self, BotConfig};
 
 pub(crate) struct Reloader {
-    pub fixed: Fixed,
-    pub engine: Controls,
+    pub startup: StartupSettings,
+    pub engine: EngineHandle,
     pub verbosity: Verbosity,
     /// The `/mcp` clients' tokens. The lock is held for a whole reload, so that the file read last
     /// is the one applied last.
@@ -31,7 +31,7 @@ pub(crate) struct Reloader {
 }
 
 /// The settings that the process takes from the file only at its start.
-pub(crate) struct Fixed {
+pub(crate) struct StartupSettings {
     path: PathBuf,
     secrets: Secrets,
     data_dir: PathBuf,
@@ -53,29 +53,29 @@ impl Reload for Reloader {
             }
         };
         // Turns under way may still hold the old secrets, so those stay hidden too.
-        self.fixed.secrets.learn(&config.settings.secrets);
-        config.settings.secrets = self.fixed.secrets.clone();
+        self.startup.secrets.learn(&config.settings.secrets);
+        config.settings.secrets = self.startup.secrets.clone();
 
-        let needs_restart = self.fixed.changed_in(&config);
+        let needs_restart = self.startup.changed_in(&config);
         let warnings = config.warnings.iter().map(ToString::to_string).collect();
         // The scope names the sessions, so a change would cut running turns off from their `/stop`.
-        config.settings.session.scope = self.fixed.scope;
+        config.settings.session.scope = self.startup.scope;
         let clients = std::mem::take(&mut config.http.tokens);
         self.verbosity.set(config.log.level);
         let Changes { added, removed, restarted } = self.engine.apply(config);
         tokens.send_replace(clients);
 
-        info!(?added, ?removed, ?restarted, "reloaded {}", self.fixed.path.display());
+        info!(?added, ?removed, ?restarted, "reloaded {}", self.startup.path.display());
         for key in &needs_restart {
             warn!("{key} has changed, and takes effect only after a restart");
         }
-        let file = self.fixed.path.display().to_string();
+        let file = self.startup.path.display().to_string();
         Ok(Reloaded { file, added, removed, restarted, needs_restart, warnings })
     }
 }
 
 impl Reloader {
-    pub(crate) async fn on_each(&self, mut hangups: Signal) -> Infallible {
+    pub(crate) async fn reload_on_each(&self, mut hangups: Signal) -> Infallible {
         while hangups.recv().await.is_some() {
             // The outcome has been logged, and a signal has nobody to answer.
             _ = self.reload().await;
@@ -84,7 +84,7 @@ impl Reloader {
     }
 
     async fn read(&self) -> Result<Config, String> {
-        let path = self.fixed.path.clone();
+        let path = self.startup.path.clone();
         let loaded = spawn_blocking(move || config::load(Some(&path), Purpose::Serve)).await;
         loaded.map_err(|panic| panic.to_string())?.map_err(|error| {
             let hint = "\nIf it is set: a running gateway keeps the environment that it started \
@@ -94,7 +94,7 @@ impl Reloader {
     }
 }
 
-impl Fixed {
+impl StartupSettings {
     pub(crate) fn of(config: &Config) -> Self {
         Self {
             path: config.path.clone(),

@@ -11,14 +11,14 @@ use tokio::task::{JoinSet, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 use turngate_api::control;
-use turngate_api::http::{Listener, Site};
+use turngate_api::http::{AppState, Listener};
 use turngate_gateway::ports::Tools;
 use turngate_store::Store;
 
 use super::engine::Engine;
 use super::logging::Verbosity;
 use super::platforms::Platforms;
-use super::reload::{Fixed, Reloader};
+use super::reload::{Reloader, StartupSettings};
 use super::{open_files, systemd};
 use crate::config::Config;
 use crate::support::signals::Signals;
@@ -38,7 +38,7 @@ pub(crate) async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
     let platforms = Platforms::new(&config)?;
     let control = control::Listener::bind(&config.data_dir)?;
     let http = OptionFuture::from(config.http.listen.map(Listener::bind)).await.transpose()?;
-    let fixed = Fixed::of(&config);
+    let startup = StartupSettings::of(&config);
     let secrets = config.settings.secrets.clone();
     let tokens = watch::Sender::new(config.http.tokens.clone());
     let mut engine = Engine::start(config, store, platforms.chats())?;
@@ -50,7 +50,7 @@ pub(crate) async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
     let mut monitoring_only = JoinSet::new();
     if let Some(http) = http {
         let owner = if tokens.borrow().is_empty() { &mut monitoring_only } else { &mut listeners };
-        let site = Site {
+        let state = AppState {
             gateway: engine.gateway.clone(),
             metrics: Arc::clone(&engine.metrics),
             catalogue: engine.servers.catalogue(),
@@ -58,28 +58,29 @@ pub(crate) async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
             memory: engine.memory.clone(),
             tokens: tokens.subscribe(),
         };
-        owner.spawn(http.serve(site, stop.clone()));
+        owner.spawn(http.serve(state, stop.clone()));
     }
     let gateway = engine.gateway.clone();
     let reloader =
-        Arc::new(Reloader { fixed, engine: engine.controls(), verbosity, tokens: tokens.into() });
-    let answers =
-        control::Answers { gateway: gateway.clone(), reloader: reloader.clone(), secrets };
+        Arc::new(Reloader { startup, engine: engine.handle(), verbosity, tokens: tokens.into() });
+    let handler =
+        control::Handler { gateway: gateway.clone(), reloader: reloader.clone(), secrets };
     systemd::ready();
 
     let outcome = tokio::select! {
         () = signals.next() => Ok(()),
-        outcome = outlive(&mut listeners) => outcome,
-        error = engine.watch_over() => Err(error),
-        never = reloader.on_each(hangups) => match never {},
+        outcome = wait_for_listeners(&mut listeners) => outcome,
+        error = engine.supervise() => Err(error),
+        never = reloader.reload_on_each(hangups) => match never {},
         never = systemd::show_status(&gateway) => match never {},
         // The socket is removed with this branch, while the store still holds the folder's lock.
-        never = control.serve(answers) => match never {},
+        never = control.serve(handler) => match never {},
     };
     info!("stopping");
     systemd::stopping();
     stop.cancel();
-    let stopped = join3(engine.stop(), outlive(&mut listeners), platforms.close(&gateway));
+    let stopped =
+        join3(engine.stop(), wait_for_listeners(&mut listeners), platforms.close(&gateway));
     tokio::select! {
         _ = stopped => {}
         () = signals.next() => info!("stopping at once, on a second signal"),
@@ -95,7 +96,7 @@ async fn open_store(data_dir: PathBuf) -> Result<Store> {
 }
 
 /// Waits until no listener is left. One that panics takes the process with it, to be restarted.
-async fn outlive(listeners: &mut JoinSet<()>) -> Result<()> {
+async fn wait_for_listeners(listeners: &mut JoinSet<()>) -> Result<()> {
     while let Some(ended) = listeners.join_next().await {
         ended?;
     }

@@ -63,7 +63,7 @@ pub(crate) async fn show_status(gateway: &Gateway) -> Infallible {
 
 /// Every local user can read this line, so it names no cause and no session.
 fn status_line(status: &Status) -> String {
-    let describe = |(name, link): &(String, Health)| match link {
+    let describe = |(name, health): &(String, Health)| match health {
         Health::Connecting => format!("{name} connecting"),
         Health::Up => format!("{name} up"),
         Health::Down(_) => format!("{name} DOWN"),
@@ -73,7 +73,8 @@ fn status_line(status: &Status) -> String {
         parts.insert(0, "journal CANNOT WRITE".into());
     }
     let servers = &status.catalogue.servers;
-    let (up, others): (Vec<_>, Vec<_>) = servers.iter().partition(|(_, link)| *link == Health::Up);
+    let (up, others): (Vec<_>, Vec<_>) =
+        servers.iter().partition(|(_, health)| *health == Health::Up);
     if !servers.is_empty() {
         parts.push(format!("{} of {} MCP servers up", up.len(), servers.len()));
     }

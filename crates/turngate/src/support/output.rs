@@ -13,13 +13,13 @@ const SPINNER_STEP: Duration = Duration::from_millis(100);
 
 /// The `--json` flag of every command that reports.
 #[derive(clap::Args, Clone, Copy)]
-pub(crate) struct Format {
+pub(crate) struct OutputFormat {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
 }
 
-impl Format {
+impl OutputFormat {
     /// Prints `body` as JSON, or as `view` shows it.
     pub(crate) fn show<T: Serialize + ?Sized, L: Into<Line>>(
         self,

@@ -17,7 +17,7 @@ use turngate_gateway::ports::{Intake, Tools};
 use turngate_gateway::types::{Access, Extras, Id, Membership, Message, People, Place};
 use turngate_store::Store;
 
-use self::terminal::Terminal;
+use self::terminal::TerminalChat;
 use crate::config::{self, Purpose};
 use crate::daemon::engine::Engine;
 use crate::daemon::logging;
@@ -44,11 +44,11 @@ pub(crate) fn run(path: Option<&Path>) -> Result<()> {
     let store = Store::in_memory()?;
     runtime::block_on(async {
         let mut terminated = signal(SignalKind::terminate())?;
-        let terminal = Arc::new(Terminal::new());
+        let terminal = Arc::new(TerminalChat::new());
         let engine = Engine::start(config, store, vec![(PLATFORM.into(), terminal.clone())])?;
-        let mut conversation = Conversation { engine: &engine, terminal: &terminal, said: 0 };
+        let mut conversation = Conversation { engine: &engine, terminal: &terminal, sent: 0 };
         let outcome = tokio::select! {
-            outcome = conversation.hold() => outcome,
+            outcome = conversation.run() => outcome,
             _ = terminated.recv() => Ok(()),
             () = terminal.closed.cancelled() => Ok(()),
         };
@@ -59,15 +59,15 @@ pub(crate) fn run(path: Option<&Path>) -> Result<()> {
 
 struct Conversation<'a> {
     engine: &'a Engine,
-    terminal: &'a Terminal,
+    terminal: &'a TerminalChat,
     /// How many messages have been sent. It is also the latest one's id.
-    said: u64,
+    sent: u64,
 }
 
 impl Conversation<'_> {
     /// Runs until the input ends, or Ctrl-C finds nothing to stop. At a terminal a new line
     /// interrupts as it would in a chat; piped lines are answered one after another.
-    async fn hold(&mut self) -> Result<()> {
+    async fn run(&mut self) -> Result<()> {
         let mut interrupted = signal(SignalKind::interrupt())?;
         let codec = LinesCodec::new_with_max_length(MAX_LINE);
         let mut lines = pin!(FramedRead::new(tokio::io::stdin(), codec).peekable());
@@ -82,7 +82,7 @@ impl Conversation<'_> {
             };
             tokio::select! {
                 line = next_line => match line {
-                    Some(line) => self.take(&line.context(UNREADABLE)?).await?,
+                    Some(line) => self.handle_line(&line.context(UNREADABLE)?).await?,
                     None if self.terminal.is_asking() => self.decide(false).await,
                     None => return Ok(()),
                 },
@@ -90,7 +90,7 @@ impl Conversation<'_> {
                     if self.engine.gateway.is_idle() {
                         return Ok(());
                     }
-                    self.say("/stop").await?;
+                    self.send("/stop").await?;
                 }
             }
         }
@@ -98,24 +98,24 @@ impl Conversation<'_> {
 
     /// Returns once every message is answered, or an approval needs a line.
     async fn await_readiness(&self, input_has_ended: bool) {
-        if self.said == 0 && !input_has_ended {
+        if self.sent == 0 && !input_has_ended {
             let mut catalogue = self.engine.servers.catalogue();
             _ = timeout(DISCOVERY_WAIT, catalogue.wait_for(|now| now.is_settled())).await;
         }
         tokio::select! {
             () = self.engine.gateway.idle() => {}
-            () = self.terminal.asks() => {}
+            () = self.terminal.until_asking() => {}
         }
     }
 
-    async fn take(&mut self, line: &str) -> Result<()> {
+    async fn handle_line(&mut self, line: &str) -> Result<()> {
         let text = line.trim_start_matches('\u{feff}').trim();
         match (self.terminal.is_asking(), text.to_lowercase().as_str()) {
             (true, "y" | "yes") => self.decide(true).await,
             (true, "n" | "no") => self.decide(false).await,
             (true, _) if !self.terminal.interactive => self.decide(false).await,
             (_, "") => self.terminal.prompt("").await,
-            _ => self.say(text).await?,
+            _ => self.send(text).await?,
         }
         Ok(())
     }
@@ -126,14 +126,14 @@ impl Conversation<'_> {
         self.terminal.answer(approves, press).await;
     }
 
-    async fn say(&mut self, text: &str) -> Result<()> {
-        self.said += 1;
+    async fn send(&mut self, text: &str) -> Result<()> {
+        self.sent += 1;
         Ok(self.engine.gateway.receive(self.message(text), Membership::default()).await?)
     }
 
     fn message(&self, text: &str) -> Message {
         Message {
-            id: Id::new(self.said),
+            id: Id::new(self.sent),
             place: Place { platform: PLATFORM.into(), chat: Id::new(1), topic: None },
             author: Id::new(USER),
             author_name: "User".into(),

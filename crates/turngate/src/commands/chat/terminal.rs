@@ -19,22 +19,22 @@ use turngate_gateway::util::text::printable;
 const PROMPT: &str = "> ";
 const QUESTION: &str = "Approve? [y/n]";
 
-pub(super) struct Terminal {
+pub(super) struct TerminalChat {
     pub interactive: bool,
     /// Cancelled once nobody reads our output.
     pub closed: CancellationToken,
     /// The open requests for approval. There is at most one for each call that waits.
-    requests: watch::Sender<VecDeque<Request>>,
+    requests: watch::Sender<VecDeque<ApprovalRequest>>,
     screen: Mutex<Stdout>,
 }
 
-struct Request {
+struct ApprovalRequest {
     id: Id,
     text: String,
     buttons: Vec<Button>,
 }
 
-impl Terminal {
+impl TerminalChat {
     pub(super) fn new() -> Self {
         Self {
             interactive: io::stdin().is_terminal() && io::stdout().is_terminal(),
@@ -48,17 +48,17 @@ impl Terminal {
         !self.requests.borrow().is_empty()
     }
 
-    pub(super) async fn asks(&self) {
+    pub(super) async fn until_asking(&self) {
         _ = self.requests.subscribe().wait_for(|requests| !requests.is_empty()).await;
     }
 
     /// Presses a button of the request that is shown, and goes on to the next.
-    pub(super) async fn answer(&self, assents: bool, press: impl Fn(&str) -> &'static str) {
+    pub(super) async fn answer(&self, approves: bool, press: impl Fn(&str) -> &'static str) {
         let mut screen = self.screen.lock().await;
         let mut answered = None;
         self.requests.send_modify(|requests| answered = requests.pop_front());
         let mut buttons = answered.iter().flat_map(|request| &request.buttons);
-        let Some(button) = buttons.find(|button| button.assents == assents) else { return };
+        let Some(button) = buttons.find(|button| button.assents == approves) else { return };
         _ = self.show_with_next(&mut screen, press(&button.data)).await;
     }
 
@@ -66,15 +66,15 @@ impl Terminal {
     pub(super) async fn prompt(&self, preface: &str) {
         if self.interactive {
             let mut screen = self.screen.lock().await;
-            _ = self.write(&mut screen, &format!("{preface}{}", self.cue())).await;
+            _ = self.write(&mut screen, &format!("{preface}{}", self.prompt_text())).await;
         }
     }
 
-    fn cue(&self) -> String {
+    fn prompt_text(&self) -> String {
         if self.is_asking() { format!("{QUESTION} ") } else { PROMPT.to_owned() }
     }
 
-    async fn ask(&self, request: Request) -> io::Result<()> {
+    async fn ask(&self, request: ApprovalRequest) -> io::Result<()> {
         let mut screen = self.screen.lock().await;
         let is_first = !self.is_asking();
         self.requests.send_modify(|requests| requests.push_back(request));
@@ -109,7 +109,7 @@ impl Terminal {
 
     async fn show(&self, screen: &mut Stdout, text: &str) -> io::Result<()> {
         let shown = if self.interactive {
-            format!("\n{text}\n\n{}", self.cue())
+            format!("\n{text}\n\n{}", self.prompt_text())
         } else {
             format!("{text}\n")
         };
@@ -130,7 +130,7 @@ impl Terminal {
 }
 
 #[async_trait]
-impl Chat for Terminal {
+impl Chat for TerminalChat {
     fn render(&self, markdown: &str) -> Vec<String> {
         vec![printable(markdown.trim(), &['\n', '\t'])]
     }
@@ -142,7 +142,7 @@ impl Chat for Terminal {
         let shown = if buttons.is_empty() {
             self.show(&mut *self.screen.lock().await, &text).await
         } else {
-            self.ask(Request { id: id.clone(), text, buttons: buttons.to_vec() }).await
+            self.ask(ApprovalRequest { id: id.clone(), text, buttons: buttons.to_vec() }).await
         };
         shown.map_or_else(|error| Sent::Never(error.to_string()), |()| Sent::Yes(Some(id)))
     }

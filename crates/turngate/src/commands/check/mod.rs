@@ -8,34 +8,34 @@ use std::path::Path;
 use serde::Serialize;
 use turngate_gateway::util::text::printable;
 
-use self::timeouts::{Chain, Explained};
+use self::timeouts::{Chain, ChainReport};
 use crate::config::{self, Purpose};
 use crate::support::output;
 
 #[derive(Serialize)]
-struct Understood {
+struct CheckReport {
     file: String,
     settings: Vec<String>,
-    timeouts: Vec<Explained>,
+    timeouts: Vec<ChainReport>,
     warnings: Vec<String>,
 }
 
-pub(crate) fn run(path: Option<&Path>, format: output::Format) -> anyhow::Result<()> {
+pub(crate) fn run(path: Option<&Path>, format: output::OutputFormat) -> anyhow::Result<()> {
     let config = config::load(path, Purpose::Serve)?;
     if path.is_none() {
         output::note(&format!("Read {}", config.path.display()));
     }
-    let understood = Understood {
+    let report = CheckReport {
         file: config.path.display().to_string(),
         settings: summary::of(&config),
-        timeouts: timeouts::chains(&config.settings).iter().map(Chain::explained).collect(),
+        timeouts: timeouts::chains(&config.settings).iter().map(Chain::report).collect(),
         warnings: timeouts::all_warnings(&config).iter().map(ToString::to_string).collect(),
     };
-    for warning in &understood.warnings {
+    for warning in &report.warnings {
         output::note(&format!("warning: {}", printable(warning, &[])));
     }
-    Ok(format.show(&understood, |it| {
+    Ok(format.show(&report, |it| {
         let summary = format!("OK: {}", it.settings.join("; "));
-        it.timeouts.iter().flat_map(Explained::lines).chain([summary]).collect()
+        it.timeouts.iter().flat_map(ChainReport::lines).chain([summary]).collect()
     })?)
 }

@@ -65,21 +65,22 @@ pub(crate) fn all_warnings(config: &Config) -> Vec<Warning> {
 
 /// A chain in words.
 #[derive(Serialize)]
-pub(crate) struct Explained {
+pub(crate) struct ChainReport {
     subject: String,
-    links: Vec<Link>,
+    #[serde(rename = "links")]
+    stages: Vec<Stage>,
 }
 
 #[derive(Serialize)]
-struct Link {
+struct Stage {
     name: &'static str,
     time_ms: Millis,
     why: String,
 }
 
-impl Explained {
+impl ChainReport {
     pub(crate) fn lines(&self) -> Vec<String> {
-        let rows = self.links.iter().map(|Link { name, time_ms, why }| {
+        let rows = self.stages.iter().map(|Stage { name, time_ms, why }| {
             [format!("  {name}"), HumanDuration((*time_ms).into()).to_string(), why.clone()]
         });
         [format!("Timeouts for {}:", self.subject)].into_iter().chain(table(rows)).collect()
@@ -87,22 +88,22 @@ impl Explained {
 }
 
 impl Chain<'_> {
-    pub(crate) fn explained(&self) -> Explained {
-        let usual = ServerSettings::default().connect_timeout;
-        let links = [
-            ("connect", self.connect, origin("connect_timeout", self.connect == usual)),
+    pub(crate) fn report(&self) -> ChainReport {
+        let default = ServerSettings::default().connect_timeout;
+        let stages = [
+            ("connect", self.connect, origin("connect_timeout", self.connect == default)),
             self.call(),
             self.turn(),
             ("shutdown", SHUTDOWN_GRACE, "fixed; then the call is cancelled".to_owned()),
         ];
-        let links = self.approval().into_iter().chain(links);
-        let links = links.map(|(name, time, why)| Link { name, time_ms: time.into(), why });
-        Explained { subject: self.subject.clone(), links: links.collect() }
+        let stages = self.approval().into_iter().chain(stages);
+        let stages = stages.map(|(name, time, why)| Stage { name, time_ms: time.into(), why });
+        ChainReport { subject: self.subject.clone(), stages: stages.collect() }
     }
 
     fn warning(&self) -> Option<Warning> {
         let (timeout, _) = self.call?;
-        if timeout < self.last_call() {
+        if timeout < self.tool_cutoff() {
             return None;
         }
         let text = format!(
@@ -133,11 +134,11 @@ impl Chain<'_> {
 
     fn call(&self) -> (&'static str, Duration, String) {
         let Some((timeout, source)) = self.call else {
-            let last_call = self.last_call();
-            let why = if last_call > DEFAULT_ALLOWANCE {
+            let tool_cutoff = self.tool_cutoff();
+            let why = if tool_cutoff > DEFAULT_ALLOWANCE {
                 format!(
                     "the default; progress renews it until {} into the turn",
-                    HumanDuration(last_call)
+                    HumanDuration(tool_cutoff)
                 )
             } else {
                 format!(
@@ -145,7 +146,7 @@ impl Chain<'_> {
                     HumanDuration(DEFAULT_ALLOWANCE)
                 )
             };
-            return ("call", DEFAULT_ALLOWANCE.min(last_call), why);
+            return ("call", DEFAULT_ALLOWANCE.min(tool_cutoff), why);
         };
         let then = match self.read_only {
             Some(true) => "then it is cancelled".to_owned(),
@@ -172,7 +173,7 @@ impl Chain<'_> {
         ("turn", timeout, why)
     }
 
-    fn last_call(&self) -> Duration {
+    fn tool_cutoff(&self) -> Duration {
         self.turn.timeout.saturating_sub(self.turn.reserve())
     }
 }

@@ -9,22 +9,22 @@ use clap::{ArgGroup, Args, Subcommand};
 use turngate_api::control::{self, AskError, Reply, Request};
 
 use crate::config;
-use crate::support::output::Format;
+use crate::support::output::OutputFormat;
 use crate::support::runtime;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Show the running gateway's health, connections, turns and spend
-    Status(Format),
+    Status(OutputFormat),
     /// List the running gateway's tools
-    Tools(Format),
+    Tools(OutputFormat),
     /// Show or reset what a session has used of its budget
     #[command(subcommand)]
     Episode(Episode),
     /// Let in the person who was given a pairing code
     Pair(Pair),
     /// Have the running gateway read its file again, without dropping a turn
-    Reload(Format),
+    Reload(OutputFormat),
 }
 
 /// The gateway's words for what is wrong with its file.
@@ -45,7 +45,7 @@ pub(crate) struct Pair {
     #[arg(long, group = "action", value_name = "WHO")]
     revoke: Option<String>,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 #[derive(Subcommand)]
@@ -61,7 +61,7 @@ pub(crate) struct Target {
     /// Such as telegram:123456789 or mcp:my-agent
     session: Option<String>,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
@@ -99,7 +99,7 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
 }
 
 /// A reset cannot be undone, so its session is never guessed.
-async fn only_session(data_dir: &Path, format: Format) -> Result<String> {
+async fn only_session(data_dir: &Path, format: OutputFormat) -> Result<String> {
     let reply = control::ask(data_dir, &Request::Sessions).await?;
     if let Reply::Sessions(sessions) = &reply {
         match sessions.as_slice() {
@@ -113,7 +113,7 @@ async fn only_session(data_dir: &Path, format: Format) -> Result<String> {
     )
 }
 
-fn show(reply: &Reply, format: Format) -> Result<()> {
+fn show(reply: &Reply, format: OutputFormat) -> Result<()> {
     let shown = match reply {
         Reply::Status(status) => format.show(status, views::status),
         Reply::Tools(tools) => format.show(tools, |tools| views::tools(tools)),
@@ -125,7 +125,7 @@ fn show(reply: &Reply, format: Format) -> Result<()> {
         Reply::Revoked(people) => format.show(people, |people| views::revoked(people)),
         Reply::Reloaded(reloaded) => format.show(reloaded, views::reloaded),
         Reply::NotReloaded(why) => bail!(NotReloaded(why.clone())),
-        Reply::Forgotten(_) => bail!(AskError::Astray),
+        Reply::Forgotten(_) => bail!(AskError::UnexpectedReply),
     };
     Ok(shown?)
 }

@@ -3,7 +3,8 @@
 use std::fmt::Display;
 
 use turngate_api::control::{
-    Connection, Episode, Limits, Listed, Pairings, Person, Reloaded, Reset, State, Status, Tool,
+    Connection, ConnectionState, Episode, Limits, ListedSession, Pairings, Person, Reloaded, Reset,
+    Status, Tool,
 };
 use turngate_gateway::types::{DEFAULT_ALLOWANCE, Effect, EndReason, EpisodeReport};
 use turngate_gateway::util::text::{HumanDuration, shorten};
@@ -41,9 +42,9 @@ pub(super) fn status(status: &Status) -> Vec<String> {
 
 fn state(connection: &Connection) -> String {
     let state = match connection.state {
-        State::Connecting => "connecting",
-        State::Up => "up",
-        State::Down => "down",
+        ConnectionState::Connecting => "connecting",
+        ConnectionState::Up => "up",
+        ConnectionState::Down => "down",
     };
     connection.cause.as_ref().map_or(state.to_owned(), |cause| format!("{state}: {cause}"))
 }
@@ -75,8 +76,8 @@ pub(super) fn tools(tools: &[Tool]) -> Vec<String> {
     listing(["NAME", "EFFECT", "TIMEOUT", "APPROVAL", "ACCESS", "DESCRIPTION"], rows, none)
 }
 
-pub(super) fn sessions(sessions: &[Listed]) -> Vec<String> {
-    let rows = sessions.iter().map(|Listed { session, report }| match report {
+pub(super) fn sessions(sessions: &[ListedSession]) -> Vec<String> {
+    let rows = sessions.iter().map(|ListedSession { session, report }| match report {
         Some(report) => [
             session.clone(),
             report.steps.to_string(),

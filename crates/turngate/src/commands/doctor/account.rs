@@ -15,14 +15,14 @@ use uzers::os::unix::UserExt;
 #[derive(Default)]
 pub(super) struct Account {
     /// Root has become the data folder's owner.
-    pub assumed: bool,
+    pub is_switched: bool,
     /// The variables that differ for that owner.
     pub env: BTreeMap<String, String>,
 }
 
 /// If run as root, permanently becomes the owner of `data_dir`. Call this before any thread is
 /// started, since it changes only this thread and those that it starts.
-pub(super) fn assume(data_dir: &Path) -> Result<Account> {
+pub(super) fn become_owner(data_dir: &Path) -> Result<Account> {
     let Ok(folder) = data_dir.metadata() else { return Ok(Account::default()) };
     if !geteuid().is_root() || folder.uid() == 0 {
         return Ok(Account::default());
@@ -49,7 +49,7 @@ pub(super) fn assume(data_dir: &Path) -> Result<Account> {
         }
     }
     let env = [("HOME", home), ("USER", name.clone()), ("LOGNAME", name)];
-    Ok(Account { assumed: true, env: env.map(|(key, value)| (key.into(), value)).into() })
+    Ok(Account { is_switched: true, env: env.map(|(key, value)| (key.into(), value)).into() })
 }
 
 /// The user's groups. Root's group is left out, since the lookup pads its answer with it.

@@ -7,32 +7,32 @@ use std::path::Path;
 use rustix::fs::{Access, access, statvfs};
 use rustix::process::geteuid;
 use tokio::task::spawn_blocking;
-use turngate_api::control::State;
+use turngate_api::control::ConnectionState;
 
-use super::Case;
+use super::DoctorContext;
 use super::account::name_of;
 use super::report::some_of;
 use crate::support::finding::Finding;
 
 const MIB: u64 = 1 << 20;
-const LITTLE_ROOM: u64 = 100 * MIB;
+const MIN_FREE_BYTES: u64 = 100 * MIB;
 const OTHER_FOLDER: &str = "set data_dir to a folder that the gateway's user can write to";
 
-pub(super) async fn check(case: &Case<'_>) -> Vec<Finding> {
-    let folder = case.config.data_dir.clone();
-    let is_stopped = case.service.is_stopped();
+pub(super) async fn check(context: &DoctorContext<'_>) -> Vec<Finding> {
+    let folder = context.config.data_dir.clone();
+    let is_stopped = context.service.is_stopped();
     let mut findings = spawn_blocking(move || examine(&folder, is_stopped))
         .await
         .unwrap_or_else(|error| vec![Finding::fail(error.to_string(), "report this as a bug")]);
-    if case.account.assumed {
+    if context.account.is_switched {
         let owner = name_of(geteuid().as_raw());
         findings.push(Finding::ok(format!("every check ran as its owner, {owner}, not as root")));
-    } else if geteuid().is_root() && !case.config.servers.is_empty() {
+    } else if geteuid().is_root() && !context.config.servers.is_empty() {
         findings.push(Finding::ok("it has no other owner, so the MCP servers were tried as root"));
     }
-    let journal = case.service.status().map(|status| &status.journal);
+    let journal = context.service.status().map(|status| &status.journal);
     if let Some(journal) = journal
-        && matches!(journal.state, State::Down)
+        && matches!(journal.state, ConnectionState::Down)
     {
         let why = journal.cause.as_deref().unwrap_or_default();
         let text = format!("the service cannot store anything, and takes no messages: {why}");
@@ -48,13 +48,13 @@ fn examine(folder: &Path, is_stopped: bool) -> Vec<Finding> {
     let metadata = match folder.metadata() {
         Ok(metadata) if metadata.is_dir() => metadata,
         Ok(_) => return vec![Finding::fail(format!("{path} is not a folder"), OTHER_FOLDER)],
-        Err(error) if error.kind() == ErrorKind::NotFound => return vec![yet_to_be_made(folder)],
+        Err(error) if error.kind() == ErrorKind::NotFound => return vec![missing_folder(folder)],
         Err(error) => {
             return vec![Finding::fail(format!("cannot open {path}: {error}"), OTHER_FOLDER)];
         }
     };
     if let Err(error) = try_writing(folder) {
-        let cure = match error.kind() {
+        let fix = match error.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "make room on its disk".into(),
             ErrorKind::PermissionDenied if metadata.uid() != own_uid => format!(
                 "it belongs to {}: if the gateway runs as them, run this with sudo; otherwise \
@@ -63,24 +63,24 @@ fn examine(folder: &Path, is_stopped: bool) -> Vec<Finding> {
             ),
             _ => OTHER_FOLDER.into(),
         };
-        return vec![Finding::fail(format!("cannot write to {path}: {error}"), cure)];
+        return vec![Finding::fail(format!("cannot write to {path}: {error}"), fix)];
     }
     let free = statvfs(folder).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize)).ok();
     let room = free.map(|free| format!(", with {} free", size(free))).unwrap_or_default();
     let mut findings = vec![Finding::ok(format!("{path} is writable{room}"))];
-    let barred = barred_files(folder);
-    if !barred.is_empty() {
-        let text = format!("its owner may not write to {}", some_of(barred));
-        let cure = format!(
+    let inaccessible = inaccessible_files(folder);
+    if !inaccessible.is_empty() {
+        let text = format!("its owner may not write to {}", some_of(inaccessible));
+        let fix = format!(
             "run `sudo chown -R {0} {path} && sudo chmod -R u+rw {path}`",
             name_of(own_uid)
         );
-        findings.push(Finding::fail(text, cure));
+        findings.push(Finding::fail(text, fix));
     } else if is_stopped {
         // A running gateway reports on its journal itself.
         findings.extend(journal(folder));
     }
-    if free.is_some_and(|free| free < LITTLE_ROOM) {
+    if free.is_some_and(|free| free < MIN_FREE_BYTES) {
         let text = "its disk is nearly full, and no message is taken in that cannot be stored";
         findings.push(Finding::warn(text, "make room, or set session.retention"));
     }
@@ -91,7 +91,7 @@ fn examine(folder: &Path, is_stopped: bool) -> Vec<Finding> {
     findings
 }
 
-fn yet_to_be_made(folder: &Path) -> Finding {
+fn missing_folder(folder: &Path) -> Finding {
     let parent = folder.ancestors().find(|it| it.symlink_metadata().is_ok()).unwrap_or(folder);
     let path = folder.display();
     match access(parent, Access::WRITE_OK | Access::EXEC_OK) {
@@ -111,7 +111,7 @@ fn try_writing(folder: &Path) -> io::Result<()> {
 }
 
 /// Those of the gateway's own files that it could not open, as after a run as root.
-fn barred_files(folder: &Path) -> Vec<String> {
+fn inaccessible_files(folder: &Path) -> Vec<String> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let mut names: Vec<_> = entries
         .map(|entry| entry.file_name().display().to_string())
@@ -133,8 +133,8 @@ fn journal(folder: &Path) -> Option<Finding> {
         Err(error) => {
             // The last sentence of each of the store's errors is its fix.
             let message = error.to_string();
-            let (text, cure) = message.rsplit_once(". ").unwrap_or((&message, OTHER_FOLDER));
-            Some(Finding::fail(text, cure))
+            let (text, fix) = message.rsplit_once(". ").unwrap_or((&message, OTHER_FOLDER));
+            Some(Finding::fail(text, fix))
         }
     }
 }

@@ -29,10 +29,10 @@ use turngate_gateway::util::text::HumanDuration;
 use self::account::Account;
 use self::progress::Progress;
 use self::report::{Check, Report};
-use self::service::Service;
+use self::service::ServiceState;
 use crate::config::{self, Config, Purpose};
 use crate::support::finding::{Finding, Level};
-use crate::support::output::Format;
+use crate::support::output::OutputFormat;
 use crate::support::signals::Signals;
 use crate::support::{http_client, runtime};
 
@@ -45,14 +45,14 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = config::duration)]
     timeout: Duration,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
 }
 
 /// What every check is given, and what the checks measure for the last one, on the prompt's size.
-struct Case<'a> {
+struct DoctorContext<'a> {
     config: &'a Config,
     account: &'a Account,
-    service: Service,
+    service: ServiceState,
     http: reqwest::Client,
     limit: Duration,
     stop: CancellationToken,
@@ -66,7 +66,7 @@ type Checking<'a> = LocalBoxFuture<'a, Vec<Finding>>;
 
 pub(crate) fn run(path: Option<&Path>, args: Args) -> Result<ExitCode> {
     let config = config::load(path, Purpose::Serve)?;
-    let account = account::assume(&config.data_dir)?;
+    let account = account::become_owner(&config.data_dir)?;
     // MCP servers run as our user, and could otherwise read our environment from /proc.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     let stop = CancellationToken::new();
@@ -94,8 +94,8 @@ async fn examine(
     let progress = Progress::start();
     let http = http_client::general()?;
     // The service is asked first, since whether it runs decides what the other checks may do.
-    let service = progress.follow("service", Service::ask(&config.data_dir)).await;
-    let case = Case {
+    let service = progress.follow("service", ServiceState::ask(&config.data_dir)).await;
+    let context = DoctorContext {
         config,
         account,
         service,
@@ -107,19 +107,20 @@ async fn examine(
     };
     let mut checks = vec![
         Check::new("configuration", settings::check(config)),
-        Check::new("service", case.service.check(config)),
+        Check::new("service", context.service.check(config)),
     ];
-    let followed = case.checks().into_iter().map(async |(name, checking)| {
+    let followed = context.checks().into_iter().map(async |(name, checking)| {
         let findings = progress.follow(&name, checking).await;
         Check::new(name, findings)
     });
     checks.extend(join_all(followed).await);
-    let overhead = settings::overhead(&config.settings, case.tool_bytes.get(), case.window.get());
+    let overhead =
+        settings::overhead(&config.settings, context.tool_bytes.get(), context.window.get());
     checks.extend(overhead.map(|finding| Check::new("prompt", vec![finding])));
     Ok(checks)
 }
 
-impl Case<'_> {
+impl DoctorContext<'_> {
     fn checks(&self) -> Vec<(String, Checking<'_>)> {
         let config = self.config;
         let mut checks =
@@ -158,8 +159,8 @@ impl Case<'_> {
         self.stoppable(async move {
             timeout(self.limit, check).await.unwrap_or_else(|_| {
                 let text = format!("no answer came within {}", HumanDuration(self.limit));
-                let cure = "check that it can be reached; if it is only slow, raise --timeout";
-                vec![Finding::new(timeout_level, text, cure)]
+                let fix = "check that it can be reached; if it is only slow, raise --timeout";
+                vec![Finding::new(timeout_level, text, fix)]
             })
         })
     }

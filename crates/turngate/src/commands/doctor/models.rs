@@ -7,14 +7,14 @@ use turngate_gateway::util::text::HumanDuration;
 use turngate_model::Endpoint;
 use turngate_model::probe::{self, ToolUse, Window};
 
-use super::Case;
+use super::DoctorContext;
 use super::report::{nearest_first, some_of};
 use crate::config::Transcription;
 use crate::support::finding::{Finding, Level};
 use crate::support::text::{address, elapsed};
 
 pub(super) async fn check(
-    case: &Case<'_>,
+    context: &DoctorContext<'_>,
     index: usize,
     (endpoint, model): (&Endpoint, &ModelSettings),
 ) -> Vec<Finding> {
@@ -23,37 +23,40 @@ pub(super) async fn check(
         Some(fallback) => (format!("model.fallbacks[{fallback}]"), Level::Warn),
     };
     let subject = format!("{} at {}", model.name, address(&endpoint.base_url));
-    let answer = match probe::ask(&case.http, endpoint, case.limit).await {
+    let answer = match probe::ask(&context.http, endpoint, context.limit).await {
         Ok(answer) => answer,
         Err(failure) => {
             let mut findings = vec![failed(level, &key, &model.name, &failure)];
             if failure.kind == FailureKind::Permanent {
-                findings.extend(unlisted(case, endpoint, &key).await);
+                findings.extend(unlisted(context, endpoint, &key).await);
             }
             return findings;
         }
     };
     let mut findings = vec![match answer.tools {
         ToolUse::Unknown => Finding::warn(
-            format!("{subject} was still writing after {}", HumanDuration(case.limit)),
+            format!("{subject} was still writing after {}", HumanDuration(context.limit)),
             "choose a faster model, or raise --timeout to learn whether it calls tools",
         ),
         _ => Finding::ok(format!("{subject} answered in {}", elapsed(answer.took.into()))),
     }];
-    findings.extend(tool_use(answer.tools, level, !case.config.servers.is_empty()));
-    findings.extend(pace(answer.took, &case.config.settings));
-    let window = probe::window(&case.http, endpoint).await;
+    findings.extend(tool_use(answer.tools, level, !context.config.servers.is_empty()));
+    findings.extend(slowness(answer.took, &context.config.settings));
+    let window = probe::window(&context.http, endpoint).await;
     if index == 0 {
-        case.window.set(window.map(|window| window.tokens));
+        context.window.set(window.map(|window| window.tokens));
     }
-    findings.push(context(window, model.context_tokens, &key));
+    findings.push(window_fit(window, model.context_tokens, &key));
     findings
 }
 
-pub(super) async fn transcription(case: &Case<'_>, config: &Transcription) -> Vec<Finding> {
+pub(super) async fn transcription(
+    context: &DoctorContext<'_>,
+    config: &Transcription,
+) -> Vec<Finding> {
     let Transcription { base_url, api_key, name } = config;
     let client = turngate_model::transcriber(
-        case.http.clone(),
+        context.http.clone(),
         base_url.clone(),
         api_key.clone(),
         name.clone(),
@@ -65,7 +68,7 @@ pub(super) async fn transcription(case: &Case<'_>, config: &Transcription) -> Ve
 }
 
 fn failed(level: Level, key: &str, name: &str, failure: &Failure) -> Finding {
-    let cure = match failure.kind {
+    let fix = match failure.kind {
         FailureKind::Quota => "add credit or raise the quota at the provider".into(),
         FailureKind::Transient => {
             format!("check {key}.base_url, and that its server is up; then try again")
@@ -78,49 +81,47 @@ fn failed(level: Level, key: &str, name: &str, failure: &Failure) -> Finding {
         .fold(failure.detail.clone(), |detail, field| {
             detail.replace(&format!(" model.{field}"), &format!(" {key}.{field}"))
         });
-    Finding::told(level, &format!("{name}: {detail}"), &cure)
+    Finding::told(level, &format!("{name}: {detail}"), &fix)
 }
 
 /// Checks the server's list of models. Call this only after a refusal, since servers also answer
 /// to names that they do not list.
-async fn unlisted(case: &Case<'_>, endpoint: &Endpoint, key: &str) -> Option<Finding> {
-    let names = probe::models(&case.http, endpoint).await.ok()?;
+async fn unlisted(context: &DoctorContext<'_>, endpoint: &Endpoint, key: &str) -> Option<Finding> {
+    let names = probe::models(&context.http, endpoint).await.ok()?;
     if names.iter().any(|name| probe::is_same_model(name, &endpoint.name)) {
         return None;
     }
     let names = nearest_first(&endpoint.name, names);
-    let cure = match names[..] {
+    let fix = match names[..] {
         [] => "it lists none at all; download or load the model there".into(),
         _ => format!("set {key}.name to one that it does: {}", some_of(names)),
     };
-    Some(Finding::warn(format!("the server does not list {}", endpoint.name), cure))
+    Some(Finding::warn(format!("the server does not list {}", endpoint.name), fix))
 }
 
 /// With MCP servers every request carries tools, so a refusal of those is as bad as any.
 fn tool_use(tools: ToolUse, refusal: Level, has_servers: bool) -> Option<Finding> {
-    const CURE: &str = "choose a model that is trained for tools; llama.cpp also needs --jinja, and \
+    const FIX: &str = "choose a model that is trained for tools; llama.cpp also needs --jinja, and \
                         vLLM --enable-auto-tool-choice and --tool-call-parser";
     Some(match tools {
         ToolUse::Unknown => return None,
         ToolUse::Calls => Finding::ok("it calls tools"),
-        ToolUse::Ignores => {
-            Finding::warn("it was told to call a tool, and answered in words", CURE)
-        }
+        ToolUse::Ignores => Finding::warn("it was told to call a tool, and answered in words", FIX),
         ToolUse::Refuses(why) if has_servers => Finding::told(
             refusal,
             &format!("it refuses every request that offers tools: {why}"),
-            CURE,
+            FIX,
         ),
         ToolUse::Refuses(why) => {
             let text =
                 format!("it works only while there is no MCP server, as it refuses tools: {why}");
-            Finding::told(Level::Warn, &text, CURE)
+            Finding::told(Level::Warn, &text, FIX)
         }
     })
 }
 
 /// Warns of a slow model. A turn with one call makes two requests, each larger than ours.
-fn pace(took: Duration, settings: &Settings) -> Option<Finding> {
+fn slowness(took: Duration, settings: &Settings) -> Option<Finding> {
     let timeout = settings.turn.timeout;
     if took <= timeout / 2 {
         return None;
@@ -130,17 +131,17 @@ fn pace(took: Duration, settings: &Settings) -> Option<Finding> {
     Some(Finding::warn(text, "raise turn.timeout, unless the model only had to be loaded first"))
 }
 
-fn context(window: Option<Window>, written: usize, key: &str) -> Finding {
+fn window_fit(window: Option<Window>, written: usize, key: &str) -> Finding {
     let Some(Window { tokens, server }) = window else {
         return Finding::ok(format!("its server tells no window; context_tokens is {written}"));
     };
-    let told = format!("{} gives it a window of {tokens} tokens", server.name());
+    let reported = format!("{} gives it a window of {tokens} tokens", server.name());
     if written <= tokens {
-        return Finding::ok(format!("{told}; context_tokens is {written}"));
+        return Finding::ok(format!("{reported}; context_tokens is {written}"));
     }
     let widen = server.how_to_widen().map(|how| format!(", or {how}")).unwrap_or_default();
     Finding::warn(
-        format!("{told}, but context_tokens is {written}, so a long conversation will not fit"),
+        format!("{reported}, but context_tokens is {written}, so a long conversation will not fit"),
         format!("set {key}.context_tokens to {tokens}{widen}"),
     )
 }

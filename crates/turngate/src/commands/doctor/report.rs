@@ -13,7 +13,7 @@ use crate::support::text::{counted, wrap};
 const MAX_NAMES: usize = 8;
 const MAX_NAME: usize = 200;
 /// In less room than this, wrapped text is harder to read than the terminal's own breaks.
-const NARROWEST: usize = 30;
+const MIN_COLUMNS: usize = 30;
 
 #[derive(Serialize)]
 pub(super) struct Report {
@@ -57,7 +57,7 @@ impl Report {
         let margin = " ".repeat("FAIL  ".len() + name_width + 2);
         let columns = Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
         let room = match columns {
-            Some(columns) if columns >= margin.len() + NARROWEST => columns - margin.len(),
+            Some(columns) if columns >= margin.len() + MIN_COLUMNS => columns - margin.len(),
             _ => usize::MAX,
         };
         let mut lines = Vec::new();

@@ -2,48 +2,48 @@
 
 use std::time::Duration;
 
-use turngate_api::control::State;
+use turngate_api::control::ConnectionState;
 use turngate_gateway::tokens_in;
 use turngate_gateway::types::{Effect, Settings, Tool, ToolPolicy};
 use turngate_gateway::util::text::HumanDuration;
 use turngate_mcp::probe::{Found, Lookup, Missed, Probe};
 use turngate_mcp::{ServerConfig, Transport};
 
-use super::Case;
+use super::DoctorContext;
 use super::report::{nearest_first, some_of};
 use crate::config::mask_args;
 use crate::support::finding::{Finding, Level};
 use crate::support::text::{command_line, counted, elapsed};
 
-pub(super) async fn check(case: &Case<'_>, server: &ServerConfig) -> Vec<Finding> {
+pub(super) async fn check(context: &DoctorContext<'_>, server: &ServerConfig) -> Vec<Finding> {
     let probe = Probe {
-        http: &case.http,
-        data_dir: &case.config.data_dir,
-        env: &case.account.env,
-        may_renew_login: case.service.is_stopped(),
-        limit: case.limit,
+        http: &context.http,
+        data_dir: &context.config.data_dir,
+        env: &context.account.env,
+        may_renew_login: context.service.is_stopped(),
+        limit: context.limit,
     };
     let lookup = probe.look_up(server);
-    let settings = &case.config.settings;
-    let reach = reach(server, lookup.as_ref(), settings);
-    let outcome = probe.server(server, &case.stop).await;
+    let settings = &context.config.settings;
+    let how_reached = how_reached(server, lookup.as_ref(), settings);
+    let outcome = probe.server(server, &context.stop).await;
     let mut findings = match &outcome {
         Ok(found) => {
-            case.tool_bytes.update(|bytes| bytes + prompt_bytes(&found.offered));
-            let mut findings = vec![Finding::ok(reach)];
+            context.tool_bytes.update(|bytes| bytes + prompt_bytes(&found.offered));
+            let mut findings = vec![Finding::ok(how_reached)];
             findings.extend(describe(found, server, settings));
-            findings.extend(doubts(found, server, settings));
-            findings.extend(stale_timeout(case, &found.offered));
+            findings.extend(ineffective_settings(found, server, settings));
+            findings.extend(stale_timeout(context, &found.offered));
             findings
         }
-        Err(missed) => vec![explain(missed, server, &reach)],
+        Err(missed) => vec![explain(missed, server, &how_reached)],
     };
-    findings.extend(in_service(case, server, outcome.is_ok(), lookup.as_ref()));
+    findings.extend(in_service(context, server, outcome.is_ok(), lookup.as_ref()));
     findings
 }
 
 /// How the server is reached. A remote server's path is left out, since some have their key in it.
-fn reach(server: &ServerConfig, lookup: Option<&Lookup>, settings: &Settings) -> String {
+fn how_reached(server: &ServerConfig, lookup: Option<&Lookup>, settings: &Settings) -> String {
     let (command, args) = match &server.transport {
         Transport::Http { url, .. } => return url.origin().ascii_serialization(),
         Transport::Stdio { command, args, .. } => (command, mask_args(args, &settings.secrets)),
@@ -84,12 +84,12 @@ fn describe(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Fi
 }
 
 /// What is written for the server, and does not do what it seems to.
-fn doubts(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Finding> {
+fn ineffective_settings(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Finding> {
     let key = key(server);
     let mut findings = Vec::new();
     if found.listed.is_empty() {
-        let cure = "check its args and env; turngate uses no prompts or resources";
-        return vec![Finding::warn("it has no tools", cure)];
+        let fix = "check its args and env; turngate uses no prompts or resources";
+        return vec![Finding::warn("it has no tools", fix)];
     }
     let nearest = |name: &str| {
         // The usual mistake is to write the name that the model sees.
@@ -122,21 +122,21 @@ fn doubts(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Find
 }
 
 /// A timeout that has been changed in the file, and not yet in the service.
-fn stale_timeout(case: &Case<'_>, tools: &[Tool]) -> Option<Finding> {
+fn stale_timeout(context: &DoctorContext<'_>, tools: &[Tool]) -> Option<Finding> {
     let shown = |timeout: Option<Duration>| {
         timeout.map_or("the default".into(), |it| HumanDuration(it).to_string())
     };
     tools.iter().find_map(|tool| {
-        let theirs = shown(case.service.tool(&tool.name)?.timeout_ms.map(Duration::from));
+        let theirs = shown(context.service.tool(&tool.name)?.timeout_ms.map(Duration::from));
         let (ours, name) =
-            (shown(ToolPolicy::of(tool, &case.config.settings).timeout), &tool.remote_name);
+            (shown(ToolPolicy::of(tool, &context.config.settings).timeout), &tool.remote_name);
         let text =
             format!("the timeout of {name} is {ours} in the file, but {theirs} in the service");
         if ours == theirs { None } else { Some(Finding::warn(text, "run `turngate reload`")) }
     })
 }
 
-fn explain(missed: &Missed, server: &ServerConfig, reach: &str) -> Finding {
+fn explain(missed: &Missed, server: &ServerConfig, how_reached: &str) -> Finding {
     let look = match server.transport {
         Transport::Stdio { .. } => "run the command by hand, and check its args and env",
         Transport::Http { .. } => "check its url, and that it is running",
@@ -164,43 +164,43 @@ fn explain(missed: &Missed, server: &ServerConfig, reach: &str) -> Finding {
         }
         Missed::Stopped => return Finding::interrupted(),
     };
-    finding.text = format!("{}. Tried: {reach}", finding.text);
+    finding.text = format!("{}. Tried: {how_reached}", finding.text);
     finding
 }
 
 fn in_service(
-    case: &Case<'_>,
+    context: &DoctorContext<'_>,
     server: &ServerConfig,
     works_here: bool,
     lookup: Option<&Lookup>,
 ) -> Option<Finding> {
-    let link = case.service.server(&server.name)?;
-    let why = link.cause.as_deref().unwrap_or_default();
-    Some(match link.state {
-        State::Up if works_here => Finding::ok("the service is connected to it"),
-        State::Up => Finding::ok(
+    let connection = context.service.server(&server.name)?;
+    let why = connection.cause.as_deref().unwrap_or_default();
+    Some(match connection.state {
+        ConnectionState::Up if works_here => Finding::ok("the service is connected to it"),
+        ConnectionState::Up => Finding::ok(
             "the service is connected to it; its settings or environment may differ from these, or \
              the server cannot run twice",
         ),
-        State::Connecting => Finding::warn(
+        ConnectionState::Connecting => Finding::warn(
             "the service is still waiting for it, and turns go without its tools",
             "run this again in a moment",
         ),
-        State::Down if works_here => {
+        ConnectionState::Down if works_here => {
             let text = format!("it works in this shell, but not in the service: {why}");
-            Finding::fail(text, sandbox_cure(lookup))
+            Finding::fail(text, sandbox_fix(lookup))
         }
-        State::Down => Finding::fail(
+        ConnectionState::Down => Finding::fail(
             format!("it is down in the service too, which answers without it: {why}"),
             "the service keeps trying; after a change to the file, run `turngate reload`",
         ),
     })
 }
 
-fn sandbox_cure(lookup: Option<&Lookup>) -> String {
+fn sandbox_fix(lookup: Option<&Lookup>) -> String {
     const OPEN: &str = "open the folders that it needs, which the service's sandbox may hide, with \
                         `turngate service install --allow-path DIR`";
-    let cure = match lookup {
+    let fix = match lookup {
         None => "give the service this shell's proxy and certificate variables".into(),
         Some(Lookup { program: Some(program), searched: Some(_) }) => format!(
             "write its command as {}, since the service has a PATH of its own, and {OPEN}",
@@ -208,7 +208,7 @@ fn sandbox_cure(lookup: Option<&Lookup>) -> String {
         ),
         Some(_) => OPEN.into(),
     };
-    format!("{cure}; after a change to the file, run `turngate reload`")
+    format!("{fix}; after a change to the file, run `turngate reload`")
 }
 
 fn key(server: &ServerConfig) -> String {

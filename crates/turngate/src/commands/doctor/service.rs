@@ -13,21 +13,21 @@ use crate::support::text::{counted, elapsed};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-pub(super) enum Service {
+pub(super) enum ServiceState {
     Stopped,
     Running(Box<Status>, Vec<Tool>),
     /// The service cannot be asked. The checks assume that it is running.
     Unknown {
         level: Level,
         why: String,
-        cure: &'static str,
+        fix: &'static str,
     },
 }
 
-impl Service {
+impl ServiceState {
     pub(super) async fn ask(data_dir: &Path) -> Self {
         const RESTART: &str = "read its log, and restart it";
-        let (level, why, cure) = match control::status(data_dir).await {
+        let (level, why, fix) = match control::status(data_dir).await {
             Ok(status) => return Self::Running(status.into(), tools(data_dir).await),
             Err(AskError::NotRunning(_)) => return Self::Stopped,
             Err(AskError::Broken(_, error)) if error.kind() == ErrorKind::NotADirectory => {
@@ -44,7 +44,7 @@ impl Service {
             }
             Err(error) => (Level::Warn, error.to_string(), RESTART),
         };
-        Self::Unknown { level, why, cure }
+        Self::Unknown { level, why, fix }
     }
 
     pub(super) fn is_stopped(&self) -> bool {
@@ -72,8 +72,8 @@ impl Service {
         let status = match self {
             Self::Running(status, _) => status,
             Self::Stopped => return vec![Finding::ok("not running")],
-            Self::Unknown { level, why, cure } => {
-                return vec![Finding::new(*level, format!("cannot be asked: {why}"), *cure)];
+            Self::Unknown { level, why, fix } => {
+                return vec![Finding::new(*level, format!("cannot be asked: {why}"), *fix)];
             }
         };
         let uptime = elapsed(status.uptime_ms);
@@ -84,7 +84,8 @@ impl Service {
             let text = format!("it is release {}, and this command is {VERSION}", status.version);
             findings.push(Finding::warn(text, "restart it"));
         }
-        let names = |links: &[Connection]| links.iter().map(|it| it.name.clone()).collect();
+        let names =
+            |connections: &[Connection]| connections.iter().map(|it| it.name.clone()).collect();
         let servers = config.servers.iter().map(|server| server.name.clone()).collect();
         let platforms = config.settings.access.keys().cloned().collect();
         let model = config.settings.model.name.clone();
@@ -94,14 +95,14 @@ impl Service {
             ("MCP servers", names(&status.servers), servers, reload),
             ("platforms", names(&status.platforms), platforms, "restart it"),
         ];
-        for (what, theirs, ours, cure) in compared {
+        for (what, theirs, ours, fix) in compared {
             if theirs == ours {
                 continue;
             }
             let theirs = theirs.join(", ");
             let ours = ours.join(", ");
             let text = format!("it runs with the {what} [{theirs}], but the file has [{ours}]");
-            findings.push(Finding::warn(text, cure));
+            findings.push(Finding::warn(text, fix));
         }
         findings
     }

@@ -33,10 +33,10 @@ pub(super) fn overhead(
     let text = format!(
         "the system prompt and the tools take about {tokens} of {room} tokens in every request"
     );
-    let cure = "leave tools out with include or exclude, shorten the prompt, or widen the window";
+    let fix = "leave tools out with include or exclude, shorten the prompt, or widen the window";
     match tokens {
         0 => None,
-        _ if tokens > room as u64 / 2 => Some(Finding::warn(text, cure)),
+        _ if tokens > room as u64 / 2 => Some(Finding::warn(text, fix)),
         _ => Some(Finding::ok(text)),
     }
 }
@@ -49,14 +49,16 @@ fn cut_by_episodes(settings: &Settings) -> Vec<Finding> {
     let episodes = [("episode".into(), settings.episode)].into_iter().chain(of_clients);
     let mut findings = Vec::new();
     for (episode, limits) in episodes {
-        let Some(most) = limits.max_duration else { continue };
-        for (key, timeout) in written_timeouts(settings).filter(|(_, timeout)| *timeout > most) {
+        let Some(max_duration) = limits.max_duration else { continue };
+        for (key, timeout) in
+            written_timeouts(settings).filter(|(_, timeout)| *timeout > max_duration)
+        {
             let timeout = HumanDuration(timeout);
-            let most = HumanDuration(most);
+            let max_duration = HumanDuration(max_duration);
             findings.push(Finding::warn(
                 format!(
                     "{key} is {timeout}, but cannot be honoured: {episode}.max_duration cancels \
-                     every call {most} into the episode"
+                     every call {max_duration} into the episode"
                 ),
                 format!("raise {episode}.max_duration well above {timeout}"),
             ));
@@ -78,15 +80,15 @@ fn written_timeouts(settings: &Settings) -> impl Iterator<Item = (String, Durati
 
 fn cut_default(settings: &Settings) -> Option<Finding> {
     let turn = &settings.turn;
-    let last_call = turn.timeout.saturating_sub(turn.reserve());
+    let tool_cutoff = turn.timeout.saturating_sub(turn.reserve());
     let applies = settings.servers.values().any(|server| server.rules.timeout.is_none());
-    if !applies || last_call >= DEFAULT_ALLOWANCE {
+    if !applies || tool_cutoff >= DEFAULT_ALLOWANCE {
         return None;
     }
     let text = format!(
         "turn.timeout is {}, so a call with no timeout of its own gets at most {}, not the usual {}",
         HumanDuration(turn.timeout),
-        HumanDuration(last_call),
+        HumanDuration(tool_cutoff),
         HumanDuration(DEFAULT_ALLOWANCE),
     );
     let fix =

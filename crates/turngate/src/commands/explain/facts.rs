@@ -22,7 +22,7 @@ pub(super) struct Facts {
     pub suspended: bool,
     pub limit: Option<Limit>,
     /// The ending's first message.
-    pub told: String,
+    pub first_part: String,
     /// How long the message took to reach the gateway.
     pub delay: Millis,
     pub unconnected: Vec<String>,
@@ -56,7 +56,7 @@ impl Facts {
                 self.limit = limit.or(self.limit);
                 self.unsent = if parts.is_empty() { None } else { Some(parts.len()) };
                 if let Some(Piece::Text(text)) = parts.into_iter().next() {
-                    self.told = text;
+                    self.first_part = text;
                 }
             }
             Event::SendEnded {

@@ -5,7 +5,7 @@ use turngate_gateway::types::{EndReason, FailureKind, Limit, Millis, OutcomeKind
 
 use super::facts::Facts;
 use super::lanes::{self, Lane};
-use super::liveness::{Gateway, Present};
+use super::liveness::{GatewayState, Liveness};
 use super::step::{Kind, Outcome, Step};
 use super::summary::{Ending, Summary};
 use crate::support::text::{counted, elapsed};
@@ -18,61 +18,67 @@ const LATE_MS: u64 = 10_000;
 #[derive(Serialize)]
 pub(super) struct Finding {
     pub cause: String,
-    pub cure: Option<String>,
+    #[serde(rename = "cure")]
+    pub fix: Option<String>,
 }
 
-struct Case<'a> {
+struct Evidence<'a> {
     turn: &'a Summary,
     steps: &'a [Step],
     facts: &'a Facts,
 }
 
-pub(super) fn of(turn: &Summary, steps: &[Step], facts: &Facts, present: &Present) -> Vec<Finding> {
-    let case = Case { turn, steps, facts };
+pub(super) fn of(
+    turn: &Summary,
+    steps: &[Step],
+    facts: &Facts,
+    liveness: &Liveness,
+) -> Vec<Finding> {
+    let evidence = Evidence { turn, steps, facts };
     let findings = [
-        case.delivery(),
-        case.ending(present),
-        case.limit(),
-        case.timeout(),
-        case.failed_call(),
-        case.unconnected(),
-        case.restart(),
-        case.mended_failure(),
-        case.late_arrival(),
-        case.time_sink(),
+        evidence.delivery(),
+        evidence.ending(liveness),
+        evidence.limit(),
+        evidence.timeout(),
+        evidence.failed_call(),
+        evidence.unconnected(),
+        evidence.restart(),
+        evidence.recovered_failure(),
+        evidence.late_arrival(),
+        evidence.slowest_step(),
     ];
     findings.into_iter().flatten().collect()
 }
 
 impl Finding {
     fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), cure: None }
+        Self { cause: cause.into(), fix: None }
     }
 
-    fn cure(self, cure: impl Into<String>) -> Self {
-        Self { cure: Some(cure.into()), ..self }
+    fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
     }
 }
 
-impl Case<'_> {
+impl Evidence<'_> {
     fn last(&self, wanted: impl Fn(Kind, Outcome) -> bool) -> Option<&Step> {
         self.steps.iter().rfind(|step| step.outcome.is_some_and(|it| wanted(step.kind, it)))
     }
 
     fn delivery(&self) -> Option<Finding> {
-        let why = self.last(|kind, it| kind == Kind::Delivery && it.is_trouble()).map(because);
+        let why = self.last(|kind, it| kind == Kind::Delivery && it.is_problem()).map(because);
         if self.facts.abandoned {
             let cause = format!("Its ending could not be delivered{}", why.unwrap_or_default());
-            Some(Finding::new(cause).cure("Check that the bot may still write in that chat."))
+            Some(Finding::new(cause).fix("Check that the bot may still write in that chat."))
         } else if self.facts.awaits_delivery() {
             let cause = format!("Its ending is not delivered yet{}", why.unwrap_or(".".into()));
-            Some(Finding::new(cause).cure("A running gateway keeps trying for session.catch_up."))
+            Some(Finding::new(cause).fix("A running gateway keeps trying for session.catch_up."))
         } else {
             why.map(|why| Finding::new(format!("Its delivery was held up{why}")))
         }
     }
 
-    fn ending(&self, present: &Present) -> Option<Finding> {
+    fn ending(&self, liveness: &Liveness) -> Option<Finding> {
         Some(match self.turn.ending {
             Ending::Answered | Ending::Command | Ending::Called => return None,
             Ending::Failed => return self.failure(),
@@ -85,12 +91,12 @@ impl Case<'_> {
             Ending::Unfinished => {
                 let how = if self.facts.suspended { "A shutdown" } else { "A crash or a stop" };
                 Finding::new(format!("{how} cut it off, and the gateway is not running."))
-                    .cure("Start it; a turn younger than session.catch_up then resumes.")
+                    .fix("Start it; a turn younger than session.catch_up then resumes.")
             }
-            Ending::Running => match present.gateway() {
-                Gateway::Unresponsive(why) => {
+            Ending::Running => match liveness.gateway() {
+                GatewayState::Unresponsive(why) => {
                     Finding::new(format!("The gateway does not answer on its socket: {why}."))
-                        .cure("Read its log, and restart it; the turn then resumes.")
+                        .fix("Read its log, and restart it; the turn then resumes.")
                 }
                 _ => Finding::new("It is not over yet."),
             },
@@ -101,14 +107,16 @@ impl Case<'_> {
         let last = self
             .steps
             .iter()
-            .rfind(|it| !matches!(it.kind, Kind::Delivery | Kind::Overtime | Kind::Wait));
+            .rfind(|it| !matches!(it.kind, Kind::Delivery | Kind::Detached | Kind::Wait));
         match (last.and_then(|step| Some((step, step.outcome?))), self.facts.limit) {
             (Some((step, Outcome::Failed(kind))), _) if kind != FailureKind::Cancelled => {
                 let cause = format!("The {} failed{}", step.label(), because(step));
-                Some(Finding { cause, cure: model_cure(kind).map(String::from) })
+                Some(Finding { cause, fix: model_fix(kind).map(String::from) })
             }
             (_, Some(_)) => None,
-            (_, None) => Some(Finding::new(format!("The person was told: {}", self.facts.told))),
+            (_, None) => {
+                Some(Finding::new(format!("The person was told: {}", self.facts.first_part)))
+            }
         }
     }
 
@@ -125,20 +133,20 @@ impl Case<'_> {
             )
         });
         Some(match limit {
-            Limit::Repeats => self.barren_rounds(),
+            Limit::Repeats => self.rounds_without_calls(),
             Limit::Time if only_waited => {
                 Finding::new("No slot came free within turn.timeout: too many turns were running.")
-                    .cure("Raise turn.max_concurrent.")
+                    .fix("Raise turn.max_concurrent.")
             }
             Limit::Time => {
                 Finding::new("It ran into turn.timeout; no call starts after 80% of it.")
-                    .cure("Raise turn.timeout to allow more.")
+                    .fix("Raise turn.timeout to allow more.")
             }
             Limit::Rounds | Limit::ToolCalls | Limit::Attempts => {
-                reached.cure(format!("{raise} to allow more."))
+                reached.fix(format!("{raise} to allow more."))
             }
             Limit::UserSpend | Limit::DailySpend => {
-                reached.cure(format!("{raise}, or wait for 00:00 UTC."))
+                reached.fix(format!("{raise}, or wait for 00:00 UTC."))
             }
             Limit::Episode(EndReason::Reset) => return None,
             Limit::Episode(_) => {
@@ -150,12 +158,12 @@ impl Case<'_> {
                 let used = used.unwrap_or_default();
                 let session = &self.turn.session;
                 Finding::new(format!("The episode reached {setting}{used}."))
-                    .cure(format!("{raise}, or run: turngate episode reset {session}"))
+                    .fix(format!("{raise}, or run: turngate episode reset {session}"))
             }
         })
     }
 
-    fn barren_rounds(&self) -> Finding {
+    fn rounds_without_calls(&self) -> Finding {
         let repeats = lanes::by_label(self.steps.iter().filter(|it| it.kind == Kind::Repeat));
         let Some(most) = repeats.iter().max_by_key(|lane| lane.steps.len()) else {
             return Finding::new("For two rounds no call could be sent, so it had to conclude.");
@@ -167,16 +175,16 @@ impl Case<'_> {
              {} of {tool} never reached the server.",
             counted(times, "repeat")
         ))
-        .cure("If that tool is meant to be polled, set repeatable: true on it.")
+        .fix("If that tool is meant to be polled, set repeatable: true on it.")
     }
 
     fn timeout(&self) -> Option<Finding> {
         let call = self.last(|kind, it| kind == Kind::Call && it == Outcome::TimedOut)?;
         let tool = call.name.as_deref()?;
         let server = call.server.as_deref()?;
-        let overtime =
-            self.steps.iter().rfind(|it| it.kind == Kind::Overtime && it.name == call.name);
-        let sequel = match overtime {
+        let detached =
+            self.steps.iter().rfind(|it| it.kind == Kind::Detached && it.name == call.name);
+        let afterwards = match detached {
             Some(late) if late.outcome != Some(Outcome::Call(OutcomeKind::Unknown)) => {
                 let after = elapsed(Millis(call.took_ms + late.took_ms));
                 format!(" It was left running, and finished after {after}.")
@@ -184,9 +192,9 @@ impl Case<'_> {
             Some(_) => " It was left running, and never replied.".into(),
             None => String::new(),
         };
-        let cause = format!("{tool} timed out{}{sequel}", because(call));
-        let cure = format!("Raise mcp_servers.{server}.timeout, or the tool's own if it has one.");
-        Some(Finding::new(cause).cure(cure))
+        let cause = format!("{tool} timed out{}{afterwards}", because(call));
+        let fix = format!("Raise mcp_servers.{server}.timeout, or the tool's own if it has one.");
+        Some(Finding::new(cause).fix(fix))
     }
 
     fn failed_call(&self) -> Option<Finding> {
@@ -198,8 +206,8 @@ impl Case<'_> {
         let finding = Finding::new(format!("{}{}", call.name.as_ref()?, because(call)));
         let unanswered = self.last(|_, it| it == Outcome::Unanswered).is_some();
         Some(match call.outcome? {
-            Outcome::Call(NotSent) => finding.cure("`turngate doctor` tries its server."),
-            Outcome::Call(Denied) if unanswered => finding.cure("Raise turn.approval_timeout."),
+            Outcome::Call(NotSent) => finding.fix("`turngate doctor` tries its server."),
+            Outcome::Call(Denied) if unanswered => finding.fix("Raise turn.approval_timeout."),
             _ => finding,
         })
     }
@@ -212,8 +220,8 @@ impl Case<'_> {
                 format!("The MCP servers {} were not connected when it began.", many.join(", "))
             }
         };
-        let cure = "`turngate doctor` says why, unless a reload was restarting it.";
-        Some(Finding::new(cause).cure(cure))
+        let fix = "`turngate doctor` says why, unless a reload was restarting it.";
+        Some(Finding::new(cause).fix(fix))
     }
 
     fn restart(&self) -> Option<Finding> {
@@ -223,7 +231,7 @@ impl Case<'_> {
         Some(Finding::new(format!("A {how} cut it off, which cost {lost}.")))
     }
 
-    fn mended_failure(&self) -> Option<Finding> {
+    fn recovered_failure(&self) -> Option<Finding> {
         if self.turn.ending == Ending::Failed {
             return None;
         }
@@ -243,7 +251,7 @@ impl Case<'_> {
         )))
     }
 
-    fn time_sink(&self) -> Option<Finding> {
+    fn slowest_step(&self) -> Option<Finding> {
         let whole = self.turn.took_ms.0;
         if whole < SLOW_MS {
             return None;
@@ -251,17 +259,17 @@ impl Case<'_> {
         let within = self
             .steps
             .iter()
-            .filter(|it| !matches!(it.kind, Kind::Repeat | Kind::Delivery | Kind::Overtime));
+            .filter(|it| !matches!(it.kind, Kind::Repeat | Kind::Delivery | Kind::Detached));
         let lanes = lanes::by_label(within);
         let lane = lanes.iter().max_by_key(|lane| lane.busy_ms())?;
         let label = lane.first().label();
         let took = elapsed(Millis(lane.busy_ms()));
         let cause = format!("Slowest: {label}, {took} of {}.", elapsed(Millis(whole)));
-        Some(Finding { cause, cure: wait_cure(lane).map(String::from) })
+        Some(Finding { cause, fix: wait_fix(lane).map(String::from) })
     }
 }
 
-fn wait_cure(lane: &Lane<'_>) -> Option<&'static str> {
+fn wait_fix(lane: &Lane<'_>) -> Option<&'static str> {
     match lane.first().kind {
         Kind::SlotWait => Some("Raise turn.max_concurrent."),
         Kind::MemoryWait => Some("Others' large files or results were in the way; try again."),
@@ -270,7 +278,7 @@ fn wait_cure(lane: &Lane<'_>) -> Option<&'static str> {
     }
 }
 
-fn model_cure(kind: FailureKind) -> Option<&'static str> {
+fn model_fix(kind: FailureKind) -> Option<&'static str> {
     Some(match kind {
         FailureKind::Transient => {
             "`turngate doctor` tries it; model.fallbacks can stand in for it."

@@ -30,8 +30,8 @@ impl Lane<'_> {
         busy
     }
 
-    pub(super) fn is_trouble(&self) -> bool {
-        self.first().outcome.is_some_and(Outcome::is_trouble)
+    pub(super) fn is_problem(&self) -> bool {
+        self.first().outcome.is_some_and(Outcome::is_problem)
     }
 }
 
@@ -39,24 +39,24 @@ pub(super) fn by_label<'a>(steps: impl Iterator<Item = &'a Step>) -> Vec<Lane<'a
     gather(steps, |one, other| (one.kind, &one.name) == (other.kind, &other.name))
 }
 
-/// At most `most` lanes, merged no more than that needs: first neighbours that are alike, then all
+/// At most `max_lanes` lanes, merged no more than that needs: first neighbours that are alike, then all
 /// that are alike. After that some are left out: the slow ones last, and those that went wrong next
 /// to last.
-pub(super) fn fit(steps: &[Step], most: usize) -> Vec<Lane<'_>> {
-    if steps.len() <= most {
+pub(super) fn fit(steps: &[Step], max_lanes: usize) -> Vec<Lane<'_>> {
+    if steps.len() <= max_lanes {
         return steps.iter().map(|step| Lane { steps: vec![step] }).collect();
     }
     let runs: Vec<_> =
         steps.chunk_by(are_alike).map(|run| Lane { steps: run.iter().collect() }).collect();
-    if runs.len() <= most {
+    if runs.len() <= max_lanes {
         return runs;
     }
     let mut lanes: Vec<_> = gather(steps.iter(), are_alike).into_iter().enumerate().collect();
     let slow_ms = steps.iter().map(Step::end_ms).max().unwrap_or(0) / SLOW_SHARE;
     lanes.sort_by_cached_key(|(_, lane)| {
-        Reverse((lane.busy_ms() > slow_ms, lane.is_trouble(), lane.busy_ms()))
+        Reverse((lane.busy_ms() > slow_ms, lane.is_problem(), lane.busy_ms()))
     });
-    lanes.truncate(most);
+    lanes.truncate(max_lanes);
     lanes.sort_by_key(|(place, _)| *place);
     lanes.into_iter().map(|(_, lane)| lane).collect()
 }

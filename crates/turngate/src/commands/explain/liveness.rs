@@ -8,32 +8,32 @@ use turngate_api::control::{self, AskError};
 
 use crate::support::runtime;
 
-pub(super) struct Present {
+pub(super) struct Liveness {
     pub now: Timestamp,
     data_dir: PathBuf,
-    gateway: OnceCell<Gateway>,
+    gateway: OnceCell<GatewayState>,
 }
 
-pub(super) enum Gateway {
+pub(super) enum GatewayState {
     Running(Vec<control::Turn>),
     Stopped,
     /// The gateway does not answer, for this reason.
     Unresponsive(String),
 }
 
-impl Present {
+impl Liveness {
     pub(super) fn new(data_dir: PathBuf) -> Self {
         Self { now: Timestamp::now(), data_dir, gateway: OnceCell::new() }
     }
 
     /// Asks the gateway on the first call, and remembers its answer.
-    pub(super) fn gateway(&self) -> &Gateway {
+    pub(super) fn gateway(&self) -> &GatewayState {
         self.gateway.get_or_init(|| {
             match runtime::block_on(async { Ok(control::status(&self.data_dir).await?) }) {
-                Ok(status) => Gateway::Running(status.turns),
+                Ok(status) => GatewayState::Running(status.turns),
                 Err(error) => match error.downcast_ref() {
-                    Some(AskError::NotRunning(_)) => Gateway::Stopped,
-                    _ => Gateway::Unresponsive(error.to_string()),
+                    Some(AskError::NotRunning(_)) => GatewayState::Stopped,
+                    _ => GatewayState::Unresponsive(error.to_string()),
                 },
             }
         })

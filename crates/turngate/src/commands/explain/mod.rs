@@ -23,10 +23,10 @@ use turngate_gateway::types::TurnId;
 use turngate_gateway::util::secrets::Secrets;
 use turngate_store::{Reader, StoredTurn};
 
-use self::liveness::Present;
-use self::summary::{Account, Ending, Summary};
+use self::liveness::Liveness;
+use self::summary::{Ending, Explanation, Summary};
 use crate::config::{self, Purpose};
-use crate::support::output::Format;
+use crate::support::output::OutputFormat;
 
 /// How many of the turns that an ambiguous id matches are named.
 const MAX_CANDIDATES: u32 = 8;
@@ -42,7 +42,7 @@ pub(crate) enum Command {
         #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
         limit: u32,
         #[command(flatten)]
-        format: Format,
+        format: OutputFormat,
     },
     /// Show where a turn's time went, and why it ended; works with the gateway stopped
     Explain {
@@ -55,7 +55,7 @@ pub(crate) enum Command {
         #[arg(long)]
         all: bool,
         #[command(flatten)]
-        format: Format,
+        format: OutputFormat,
     },
 }
 
@@ -78,51 +78,52 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
     // The gateway has redacted what it knew to be secret; the configuration may have gained more.
     let secrets =
         config::load(path, Purpose::Serve).map(|it| it.settings.secrets).unwrap_or_default();
-    let present = Present::new(data_dir);
+    let liveness = Liveness::new(data_dir);
     match command {
         Command::Turns { filter, limit, format } => {
-            let turns = filter.select(&reader, &present, &secrets, limit as usize)?;
-            format.show(&turns, |turns| views::list(turns, present.now, filter.none()))?;
+            let turns = filter.select(&reader, &liveness, &secrets, limit as usize)?;
+            format.show(&turns, |turns| views::list(turns, liveness.now, filter.none()))?;
         }
         Command::Explain { turn, filter, all, format } => {
             let id = match turn {
                 Some(id) => id,
                 None => {
-                    filter.select(&reader, &present, &secrets, 1)?.pop().context(filter.none())?.id
+                    filter.select(&reader, &liveness, &secrets, 1)?.pop().context(filter.none())?.id
                 }
             };
-            let account = Account::of(&find(&reader, &present, &secrets, &id)?, &present, &secrets);
-            format.show(&account, |account| views::explanation(account, all))?;
+            let explanation =
+                Explanation::of(&find(&reader, &liveness, &secrets, &id)?, &liveness, &secrets);
+            format.show(&explanation, |explanation| views::explanation(explanation, all))?;
         }
     }
     Ok(())
 }
 
 impl Filter {
-    /// Up to `most` of the turns that match, the latest first.
+    /// Up to `limit` of the turns that match, the latest first.
     fn select(
         &self,
         reader: &Reader,
-        present: &Present,
+        liveness: &Liveness,
         secrets: &Secrets,
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<Summary>> {
         if let Some(name) = &self.session
             && reader.sessions_named(name)?.is_empty()
         {
             bail!("there is no session {name}. `turngate turns` shows their names");
         }
-        let since = self.since.and_then(|age| present.now.checked_sub(age).ok());
+        let since = self.since.and_then(|age| liveness.now.checked_sub(age).ok());
         let wants = |ending| self.ending.is_empty() || self.ending.contains(&ending);
         let mut turns = Vec::new();
         reader.visit_turns(self.session.as_deref(), since.unwrap_or(Timestamp::MIN), |turn| {
             if turn.ending().is_none_or(|kind| wants(kind.into())) {
-                let summary = Account::of(&turn, present, secrets).summary;
+                let summary = Explanation::of(&turn, liveness, secrets).summary;
                 if wants(summary.ending) {
                     turns.push(summary);
                 }
             }
-            if turns.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if turns.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         Ok(turns)
     }
@@ -136,7 +137,12 @@ impl Filter {
     }
 }
 
-fn find(reader: &Reader, present: &Present, secrets: &Secrets, typed: &str) -> Result<StoredTurn> {
+fn find(
+    reader: &Reader,
+    liveness: &Liveness,
+    secrets: &Secrets,
+    typed: &str,
+) -> Result<StoredTurn> {
     // The id may be copied from a chat, `(turn 3f9a41c0)`, or from the log, `turn=3f9a41c07be52`.
     let digits = typed.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let digits: Vec<_> = digits.filter(|word| !word.eq_ignore_ascii_case("turn")).collect();
@@ -149,8 +155,8 @@ fn find(reader: &Reader, present: &Present, secrets: &Secrets, typed: &str) -> R
     let mut found = reader.turns_among(&ids, MAX_CANDIDATES)?;
     if found.len() > 1 {
         let turns: Vec<_> =
-            found.iter().map(|turn| Account::of(turn, present, secrets).summary).collect();
-        let candidates = views::candidates(&turns, present.now).join("\n");
+            found.iter().map(|turn| Explanation::of(turn, liveness, secrets).summary).collect();
+        let candidates = views::candidates(&turns, liveness.now).join("\n");
         bail!("{typed} is ambiguous. Give more digits; the latest that match are:\n{candidates}");
     }
     found.pop().with_context(|| {

@@ -40,7 +40,7 @@ pub(super) enum Kind {
     Repeat,
     /// A call that was left running after its timeout.
     #[serde(rename = "overtime")]
-    Overtime,
+    Detached,
     /// From the last entry before the process ended to the first after it began again.
     Restart,
     Delivery,
@@ -105,7 +105,7 @@ impl Step {
             Kind::Approval => "approval",
             Kind::Call => "call",
             Kind::Repeat => "repeat",
-            Kind::Overtime => "overtime",
+            Kind::Detached => "overtime",
             Kind::Restart => "restart",
             Kind::Delivery => "delivery",
             Kind::Now => "now",
@@ -155,7 +155,7 @@ impl Outcome {
         }
     }
 
-    pub(super) fn is_trouble(self) -> bool {
+    pub(super) fn is_problem(self) -> bool {
         use Outcome::{Answer, Approved, Call, Calls, Delivered, Running};
         !matches!(self, Answer | Calls | Approved | Delivered | Running | Call(OutcomeKind::Done))
     }

@@ -8,13 +8,13 @@ use turngate_store::StoredTurn;
 
 use super::facts::Facts;
 use super::findings::{self, Finding};
-use super::liveness::{Gateway, Present};
+use super::liveness::{GatewayState, Liveness};
 use super::quote::quote;
 use super::step::{Kind, Outcome, Step};
 use super::timeline::Timeline;
 
 #[derive(Serialize)]
-pub(super) struct Account {
+pub(super) struct Explanation {
     #[serde(flatten)]
     pub summary: Summary,
     pub steps: Vec<Step>,
@@ -90,8 +90,8 @@ impl Ending {
     }
 }
 
-impl Account {
-    pub(super) fn of(turn: &StoredTurn, present: &Present, secrets: &Secrets) -> Self {
+impl Explanation {
+    pub(super) fn of(turn: &StoredTurn, liveness: &Liveness, secrets: &Secrets) -> Self {
         let mut entries = turn.entries().peekable();
         let began_at = entries.peek().map(|first| first.at).unwrap_or_default();
         let mut facts = Facts::default();
@@ -101,20 +101,20 @@ impl Account {
             facts.apply(entry);
         }
         facts.suspended = timeline.is_suspended();
-        facts.told = quote(&facts.told, secrets);
+        facts.first_part = quote(&facts.first_part, secrets);
         let id = turn.id.to_string();
         let ending = match facts.ended {
             Some((ending, _)) => ending,
             None if turn.settled => Ending::Stopped,
-            None => match present.gateway() {
-                Gateway::Stopped => Ending::Unfinished,
-                Gateway::Running(turns) => {
+            None => match liveness.gateway() {
+                GatewayState::Stopped => Ending::Unfinished,
+                GatewayState::Running(turns) => {
                     let phase = turns.iter().find(|it| it.id == id).map(|it| it.phase.as_str());
-                    timeline.go_on(present.now, phase.unwrap_or("waiting"));
+                    timeline.extend_to(liveness.now, phase.unwrap_or("waiting"));
                     Ending::Running
                 }
-                Gateway::Unresponsive(_) => {
-                    timeline.go_on(present.now, "not answering");
+                GatewayState::Unresponsive(_) => {
+                    timeline.extend_to(liveness.now, "not answering");
                     Ending::Running
                 }
             },
@@ -143,7 +143,7 @@ impl Account {
             tokens_out: sum(|step| step.tokens_out),
             cost: facts.cost,
         };
-        let findings = findings::of(&summary, &steps, &facts, present);
+        let findings = findings::of(&summary, &steps, &facts, liveness);
         Self { summary, steps, findings }
     }
 }

@@ -5,14 +5,18 @@ fn call(tool: usize, start_ms: u64, end_ms: u64) -> Step {
     Step { name: Some(format!("tool{tool}")), ..Step::new(Kind::Call, start_ms, end_ms) }
 }
 
-fn shape(steps: &[Step], most: usize) -> Vec<(String, usize)> {
-    lanes::fit(steps, most).iter().map(|lane| (lane.first().label(), lane.steps.len())).collect()
+fn shape(steps: &[Step], max_lanes: usize) -> Vec<(String, usize)> {
+    lanes::fit(steps, max_lanes)
+        .iter()
+        .map(|lane| (lane.first().label(), lane.steps.len()))
+        .collect()
 }
 
 #[test]
 fn steps_are_merged_no_more_than_the_room_demands() {
     let steps = [call(0, 0, 1), call(0, 1, 2), call(1, 2, 9), call(0, 9, 10)];
-    let sizes = |most| shape(&steps, most).into_iter().map(|(_, size)| size).collect::<Vec<_>>();
+    let sizes =
+        |max_lanes| shape(&steps, max_lanes).into_iter().map(|(_, size)| size).collect::<Vec<_>>();
     assert_eq!([sizes(4), sizes(3), sizes(2)], [vec![1; 4], vec![2, 1, 1], vec![3, 1]]);
 }
 

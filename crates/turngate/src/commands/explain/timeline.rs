@@ -19,7 +19,7 @@ use super::quote::quote;
 use super::step::{Kind, Outcome, Step};
 
 /// A shorter gap is ordinary overhead, and gets no step.
-const NOTABLE_MS: u64 = 100;
+const MIN_GAP_MS: u64 = 100;
 
 pub(super) struct Timeline<'a> {
     steps: Vec<Step>,
@@ -122,7 +122,7 @@ impl<'a> Timeline<'a> {
             Event::LateOutcome { intent, outcome, took, .. } => {
                 // A detached call runs beside whatever the turn does next.
                 let cursor = self.cursor;
-                self.push(Kind::Overtime, Some(&intent.tool), since(took), at).outcome =
+                self.push(Kind::Detached, Some(&intent.tool), since(took), at).outcome =
                     Some(Outcome::Call(outcome.kind));
                 self.cursor = cursor;
             }
@@ -140,7 +140,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// Carries what has not ended up to `now`. `doing` names it, if no call is out.
-    pub(super) fn go_on(&mut self, now: Timestamp, doing: &str) {
+    pub(super) fn extend_to(&mut self, now: Timestamp, doing: &str) {
         let now = self.offset(now);
         if self.out.is_empty() {
             self.push(Kind::Now, Some(doing), self.cursor, now).outcome = Some(Outcome::Running);
@@ -178,7 +178,7 @@ impl<'a> Timeline<'a> {
         end: u64,
         usage: Option<Usage>,
     ) -> &mut Step {
-        let last = self.steps.iter().rfind(|step| step.kind != Kind::Overtime);
+        let last = self.steps.iter().rfind(|step| step.kind != Kind::Detached);
         let retries = matches!(last.and_then(|step| step.outcome), Some(Outcome::Failed(_)));
         self.wait(if retries { Kind::Backoff } else { Kind::Wait }, start);
         let step = self.push(kind, Some(model), start, end);
@@ -188,7 +188,7 @@ impl<'a> Timeline<'a> {
     }
 
     fn send(&mut self, kind: Kind, call: usize, intent: &CallIntent, at: u64) {
-        if at.saturating_sub(self.cursor) >= NOTABLE_MS {
+        if at.saturating_sub(self.cursor) >= MIN_GAP_MS {
             self.push(Kind::ServerWait, Some(&intent.server), self.cursor, at);
         }
         self.out.insert(call, self.steps.len());
@@ -224,7 +224,7 @@ impl<'a> Timeline<'a> {
     }
 
     fn wait(&mut self, kind: Kind, until: u64) {
-        if until.saturating_sub(self.cursor) >= NOTABLE_MS {
+        if until.saturating_sub(self.cursor) >= MIN_GAP_MS {
             self.push(kind, None, self.cursor, until);
         }
         self.cursor = until;

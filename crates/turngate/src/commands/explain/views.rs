@@ -8,14 +8,14 @@ use turngate_gateway::util::text::printable;
 use super::findings::Finding;
 use super::lanes::{self, Lane};
 use super::step::{Kind, Outcome, Step};
-use super::summary::{Account, Ending, Summary};
+use super::summary::{Ending, Explanation, Summary};
 use crate::support::output::Line;
 use crate::support::text::{self, counted, elapsed, listing, table};
 
 /// A classic terminal, less a line for the command and one for the next prompt.
 const COLUMNS: usize = 80;
 const ROWS: usize = 22;
-const FEWEST_LANES: usize = 5;
+const MIN_LANES: usize = 5;
 const LABEL_COLUMNS: usize = 31;
 const BAR_COLUMNS: u64 = 26;
 const TIME_COLUMNS: usize = 6;
@@ -53,7 +53,10 @@ fn age(turn: &Summary, now: Timestamp) -> String {
     elapsed(Millis(seconds.max(1) * 1000))
 }
 
-pub(super) fn explanation(Account { summary, steps, findings }: &Account, all: bool) -> Vec<Line> {
+pub(super) fn explanation(
+    Explanation { summary, steps, findings }: &Explanation,
+    all: bool,
+) -> Vec<Line> {
     let heading = heading(summary);
     let totals = Line::from(totals(summary));
     let mut findings: Vec<_> = findings.iter().map(finding).collect();
@@ -61,7 +64,7 @@ pub(super) fn explanation(Account { summary, steps, findings }: &Account, all: b
     let room = if all { usize::MAX } else { ROWS - heading.len() - 4 };
     let height = |findings: &[Vec<Line>]| findings.iter().map(Vec::len).sum::<usize>();
     let mut left_out = false;
-    while height(&findings) + steps.len().min(FEWEST_LANES) > room {
+    while height(&findings) + steps.len().min(MIN_LANES) > room {
         left_out = findings.pop().is_some();
     }
     let lanes = lanes::fit(steps, room - height(&findings));
@@ -107,9 +110,9 @@ fn bar_line(lane: &Lane<'_>, whole_ms: u64) -> Line {
     };
     let label = clip(&step.label(), LABEL_COLUMNS - times.len()) + &times;
     let colour = match step.kind {
-        _ if lane.is_trouble() => Style::new().red(),
+        _ if lane.is_problem() => Style::new().red(),
         Kind::Model | Kind::Summary => Style::new().blue(),
-        Kind::Call | Kind::Repeat | Kind::Overtime => Style::new().cyan(),
+        Kind::Call | Kind::Repeat | Kind::Detached => Style::new().cyan(),
         Kind::Delivery => Style::new().green(),
         _ => Style::new().yellow(),
     };
@@ -150,14 +153,14 @@ fn totals(turn: &Summary) -> String {
     format!("{counts}; {} tokens in, {} out{cost}", turn.tokens_in, turn.tokens_out)
 }
 
-fn finding(Finding { cause, cure }: &Finding) -> Vec<Line> {
+fn finding(Finding { cause, fix }: &Finding) -> Vec<Line> {
     let causes = wrap(cause)
         .into_iter()
         .enumerate()
         .map(|(number, text)| Line::from(if number == 0 { "* " } else { "  " }).and(text));
-    let cures = cure.iter().flat_map(|cure| wrap(cure));
+    let fixes = fix.iter().flat_map(|fix| wrap(fix));
     causes
-        .chain(cures.map(|text| Line::from("  ").and_styled(&Style::new().bold(), text)))
+        .chain(fixes.map(|text| Line::from("  ").and_styled(&Style::new().bold(), text)))
         .collect()
 }
 

@@ -30,12 +30,12 @@ pub(super) struct Draft {
     path: PathBuf,
     /// `data_dir` as it is written in the file, where `~` and `${…}` have their meaning.
     data_dir: Option<String>,
-    pub model: Model,
-    pub bots: Vec<Bot>,
+    pub model: ModelAnswers,
+    pub bots: Vec<BotAnswers>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Model {
+pub(super) struct ModelAnswers {
     pub provider: Option<String>,
     pub base_url: Option<String>,
     /// The API key, which is empty if there is none.
@@ -45,7 +45,7 @@ pub(super) struct Model {
 }
 
 #[derive(Clone)]
-pub(super) struct Bot {
+pub(super) struct BotAnswers {
     pub platform: &'static PlatformInfo,
     pub token: String,
     pub api_url: Option<String>,
@@ -69,7 +69,12 @@ impl Draft {
             }
             None => old_data_dir(path),
         };
-        Ok(Self { path: path.to_owned(), data_dir, model: Model::default(), bots: Vec::new() })
+        Ok(Self {
+            path: path.to_owned(),
+            data_dir,
+            model: ModelAnswers::default(),
+            bots: Vec::new(),
+        })
     }
 
     pub(super) fn purpose(&self) -> Purpose {
@@ -101,7 +106,7 @@ impl Draft {
 }
 
 impl Rendered {
-    fn model(&mut self, model: &Model) {
+    fn model(&mut self, model: &ModelAnswers) {
         self.line("\nmodel:");
         if let Some(provider) = &model.provider {
             self.line(&format!("  provider: {provider}"));
@@ -119,7 +124,7 @@ impl Rendered {
         });
     }
 
-    fn bot(&mut self, Bot { platform, token, api_url, users }: &Bot) {
+    fn bot(&mut self, BotAnswers { platform, token, api_url, users }: &BotAnswers) {
         self.line(&format!("\n{}:", platform.name));
         self.secret("token", platform.token_variable, token);
         if let Some(url) = api_url {
@@ -133,8 +138,8 @@ impl Rendered {
 
     /// An address that may hold a password or a key counts as a secret.
     fn address(&mut self, key: &str, variable: &'static str, address: &str) {
-        let guarded = |url: Url| url.authority().contains('@') || url.query().is_some();
-        if Url::parse(address).is_ok_and(guarded) {
+        let may_hold_secret = |url: Url| url.authority().contains('@') || url.query().is_some();
+        if Url::parse(address).is_ok_and(may_hold_secret) {
             self.secret(key, variable, address);
         } else {
             self.line(&format!("  {key}: {}", quoted(address)));

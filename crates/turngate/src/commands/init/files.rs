@@ -23,7 +23,7 @@ const PRIVATE: u32 = 0o600;
 /// The kernel follows this many symbolic links.
 const MAX_LINKS: usize = 40;
 
-pub(super) struct Files {
+pub(super) struct ConfigFiles {
     config: PathBuf,
     folder: PathBuf,
     /// Whether files and secrets are replaced without asking.
@@ -32,9 +32,9 @@ pub(super) struct Files {
     replaces: bool,
 }
 
-impl Files {
+impl ConfigFiles {
     /// Finds out before the first question whether the answers can be kept.
-    pub(super) fn claim(terminal: &Terminal, path: &Path, force: bool) -> Result<Self> {
+    pub(super) fn prepare(terminal: &Terminal, path: &Path, force: bool) -> Result<Self> {
         let shown = path.display();
         ensure!(!path.is_dir(), "{shown} is a folder; name a file in it, such as config.yaml");
         let folder = path.parent().unwrap_or(path).to_owned();
@@ -60,7 +60,7 @@ impl Files {
     /// The secret from an earlier setup, if there is one and it is still wanted.
     pub(super) fn stored_secret(&self, terminal: &Terminal, name: &str) -> Result<Option<String>> {
         let Ok(Some(stored)) = self.secrets()?.get(name) else { return Ok(None) };
-        if stored.is_empty() || !terminal.asks {
+        if stored.is_empty() || !terminal.can_ask {
             return Ok(None);
         }
         let question = format!("Use the {name} that is in secrets.env?");
@@ -146,7 +146,7 @@ impl Files {
 
     fn ask_to_replace(&self, terminal: &Terminal, what: &str) -> Result<()> {
         if !self.force {
-            ensure!(terminal.asks, "{what}; add --force to replace it");
+            ensure!(terminal.can_ask, "{what}; add --force to replace it");
             terminal::warn(what);
             ensure!(terminal.confirm("Replace it?", false)?, Quit);
         }

@@ -22,8 +22,8 @@ use turngate_api::control::{self, AskError};
 
 pub(crate) use self::args::Args;
 use self::draft::Draft;
-use self::files::Files;
-use self::next_steps::{Gateway, next_commands};
+use self::files::ConfigFiles;
+use self::next_steps::{RunningGateway, next_commands};
 use self::terminal::Terminal;
 use crate::commands::service;
 use crate::config;
@@ -31,7 +31,7 @@ use crate::support::{output, runtime, text};
 
 /// Somebody is at a terminal, and there is no configuration.
 pub(crate) fn is_first_run(given: Option<&Path>) -> bool {
-    given.is_none() && config::locate(None).is_err() && terminal::is_attended()
+    given.is_none() && config::locate(None).is_err() && terminal::is_interactive()
 }
 
 pub(crate) fn offer(given: Option<&Path>) -> Result<()> {
@@ -44,15 +44,15 @@ pub(crate) fn offer(given: Option<&Path>) -> Result<()> {
 }
 
 pub(crate) fn run(given: Option<&Path>, args: &Args) -> Result<()> {
-    let terminal = Terminal::new(terminal::is_attended() && !args.no_input)?;
+    let terminal = Terminal::new(terminal::is_interactive() && !args.no_input)?;
     set_up(&terminal, given, args)
 }
 
 /// What the steps share.
-struct Setup<'a> {
+struct InitContext<'a> {
     terminal: &'a Terminal,
     args: &'a Args,
-    files: Files,
+    files: ConfigFiles,
     /// A gateway runs on the configuration that is being replaced.
     running: bool,
 }
@@ -62,18 +62,18 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
     if given.is_none() && path != Path::new(config::SYSTEM_FILE) && service::system_has_unit() {
         terminal::warn("This sets turngate up for you alone. For its service: sudo turngate init");
     }
-    let files = Files::claim(terminal, &path, args.force)?;
+    let files = ConfigFiles::prepare(terminal, &path, args.force)?;
     let in_use = folder_in_use(&path);
-    let setup = Setup { terminal, args, files, running: in_use.is_some() };
+    let context = InitContext { terminal, args, files, running: in_use.is_some() };
     let mut draft = Draft::new(&path, args.data_dir.as_deref())?;
-    let platforms = platform::given(&setup)?;
-    model::configure(&setup, &mut draft)?;
-    platform::configure_all(&setup, &mut draft, platforms)?;
+    let platforms = platform::given(&context)?;
+    model::configure(&context, &mut draft)?;
+    platform::configure_all(&context, &mut draft, platforms)?;
 
-    let wrote = setup.files.write(terminal, &draft)?;
+    let wrote = context.files.write(terminal, &draft)?;
     terminal::heading("Done");
     for line in wrote {
-        terminal::good(&line);
+        terminal::success(&line);
     }
     for (name, value) in draft.render().variables {
         if std::env::var(name).is_ok_and(|set| set != value) {
@@ -82,16 +82,16 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
             ));
         }
     }
-    let written = setup.files.load(&draft)?;
+    let written = context.files.load(&draft)?;
     for warning in &written.warnings {
         terminal::warn(&warning.to_string());
     }
     let gateway = match in_use {
-        None => Gateway::Stopped,
+        None => RunningGateway::Stopped,
         Some(_) if path != Path::new(config::SYSTEM_FILE) || !service::system_has_unit() => {
-            Gateway::ByHand
+            RunningGateway::ByHand
         }
-        Some(folder) => Gateway::Service { moves: folder != written.data_dir },
+        Some(folder) => RunningGateway::Service { moves: folder != written.data_dir },
     };
     let next = text::table(next_commands(&path, draft.purpose(), gateway));
     let next = next.iter().map(|line| format!("  {line}"));

@@ -6,7 +6,7 @@ use crate::config::{self, Purpose};
 
 /// What runs on the configuration that has been replaced.
 #[derive(Clone, Copy)]
-pub(super) enum Gateway {
+pub(super) enum RunningGateway {
     Stopped,
     ByHand,
     /// The system's service. Only an install opens its sandbox to a data folder that `moves`.
@@ -16,10 +16,14 @@ pub(super) enum Gateway {
 }
 
 /// Each row has a command and a comment on it.
-pub(super) fn next_commands(path: &Path, purpose: Purpose, gateway: Gateway) -> Vec<[String; 2]> {
+pub(super) fn next_commands(
+    path: &Path,
+    purpose: Purpose,
+    gateway: RunningGateway,
+) -> Vec<[String; 2]> {
     let system = path == Path::new(config::SYSTEM_FILE);
     let sudo = if system { "sudo " } else { "" };
-    let found = config::locate(None).is_ok_and(|usual| usual == path);
+    let found = config::locate(None).is_ok_and(|default| default == path);
     let flag = if found { String::new() } else { format!(" --config {}", shell_word(path)) };
     let ours =
         |command: &str, what: &str| [format!("{sudo}turngate{command}{flag}"), format!("# {what}")];
@@ -28,19 +32,19 @@ pub(super) fn next_commands(path: &Path, purpose: Purpose, gateway: Gateway) -> 
     }
     let doctor = ours(" doctor", "check everything");
     match gateway {
-        Gateway::Service { moves: true } => {
+        RunningGateway::Service { moves: true } => {
             vec![ours(" service install", "with its former options, for the new data_dir"), doctor]
         }
-        Gateway::Service { moves: false } => {
+        RunningGateway::Service { moves: false } => {
             vec![doctor, ["sudo systemctl restart turngate", "# use the new files"].map(Into::into)]
         }
-        Gateway::ByHand => {
+        RunningGateway::ByHand => {
             vec![doctor, ours("", "once you have stopped the gateway that is running")]
         }
-        Gateway::Stopped if system => {
+        RunningGateway::Stopped if system => {
             vec![doctor, ours(" service install", "start the bot, now and at boot")]
         }
-        Gateway::Stopped => vec![
+        RunningGateway::Stopped => vec![
             doctor,
             ours("", "run the bot here"),
             ours(" service install --user", "or as a service"),
@@ -64,7 +68,8 @@ mod tests {
     #[test]
     fn a_service_whose_data_folder_moves_is_installed_again_and_not_restarted() {
         for moves in [true, false] {
-            let (path, service) = (Path::new(config::SYSTEM_FILE), Gateway::Service { moves });
+            let (path, service) =
+                (Path::new(config::SYSTEM_FILE), RunningGateway::Service { moves });
             let next = next_commands(path, Purpose::Serve, service).concat().concat();
             assert_eq!(next.contains("sudo turngate service install"), moves, "{next}");
             assert_eq!(next.contains("systemctl restart"), !moves, "{next}");

@@ -39,12 +39,12 @@ pub(super) fn find(terminal: &Terminal, bot: Option<&WorkingBot>) -> Result<Opti
                 let wait = async |spinner: &ProgressBar| first_dm(bot, &strangers, spinner).await;
                 match terminal.wait("Connecting", wait) {
                     Ok(dm) if is_operator(terminal, &dm)? => {
-                        terminal::say(bot.config.connector.info().first_dm_hint);
+                        terminal::info(bot.config.connector.info().first_dm_hint);
                         return Ok(Some(dm.author));
                     }
                     Ok(dm) => strangers.push(dm.author),
                     Err(cause) => {
-                        terminal::bad(&cause);
+                        terminal::failure(&cause);
                         break;
                     }
                 }
@@ -73,6 +73,11 @@ async fn first_dm(
 fn is_operator(terminal: &Terminal, dm: &Message) -> Result<bool> {
     let name = shorten(&dm.author_name, SHOWN_CHARS);
     let text = shorten(&dm.text, SHOWN_CHARS);
-    terminal::say(&format!("User {}, named {}, wrote {}", dm.author, quoted(&name), quoted(&text)));
+    terminal::info(&format!(
+        "User {}, named {}, wrote {}",
+        dm.author,
+        quoted(&name),
+        quoted(&text)
+    ));
     terminal.confirm("Is that you?", false)
 }

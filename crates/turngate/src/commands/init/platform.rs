@@ -3,9 +3,9 @@
 use anyhow::{Result, bail, ensure};
 use turngate_gateway::types::Id;
 
-use super::draft::{Bot, Draft};
-use super::terminal::{self, Remedy, Terminal};
-use super::{Setup, operator, pasted, secret};
+use super::draft::{BotAnswers, Draft};
+use super::terminal::{self, Recovery, Terminal};
+use super::{InitContext, operator, pasted, secret};
 use crate::connectors::{self, BotConfig, Connector, Note, PlatformInfo};
 
 /// What the flags and the environment say of one platform.
@@ -23,9 +23,9 @@ pub(super) struct WorkingBot {
 }
 
 /// One entry for each platform. Fails if none has a token and none can be asked for.
-pub(super) fn given(setup: &Setup) -> Result<Vec<Given>> {
+pub(super) fn given(context: &InitContext) -> Result<Vec<Given>> {
     let mut all = Vec::new();
-    for flags in &setup.args.bots.0 {
+    for flags in &context.args.bots.0 {
         let variable = flags.connector.info().token_variable;
         all.push(Given {
             connector: flags.connector,
@@ -34,7 +34,7 @@ pub(super) fn given(setup: &Setup) -> Result<Vec<Given>> {
             users: flags.users.clone(),
         });
     }
-    if all.iter().all(|given| given.token.is_none()) && !setup.terminal.asks {
+    if all.iter().all(|given| given.token.is_none()) && !context.terminal.can_ask {
         let variables: Vec<_> = connectors::ALL.iter().map(|it| it.info().token_variable).collect();
         bail!(
             "no bot was given, and there is no terminal to ask at; set {}, or see `turngate init \
@@ -46,16 +46,20 @@ pub(super) fn given(setup: &Setup) -> Result<Vec<Given>> {
 }
 
 /// Adds a bot to `draft` for each platform that was given, or else for each that is chosen.
-pub(super) fn configure_all(setup: &Setup, draft: &mut Draft, mut all: Vec<Given>) -> Result<()> {
+pub(super) fn configure_all(
+    context: &InitContext,
+    draft: &mut Draft,
+    mut all: Vec<Given>,
+) -> Result<()> {
     let is_wanted = |given: &Given| given.token.is_some() || !given.users.is_empty();
     if all.iter().any(is_wanted) {
         all.retain(is_wanted);
     } else {
-        let chosen = ask_platforms(setup.terminal)?;
+        let chosen = ask_platforms(context.terminal)?;
         all.retain(|given| chosen.contains(&given.connector.info().name));
     }
     for given in all {
-        configure(setup, draft, given)?;
+        configure(context, draft, given)?;
     }
     Ok(())
 }
@@ -71,21 +75,21 @@ fn ask_platforms(terminal: &Terminal) -> Result<Vec<&'static str>> {
     terminal.choose("Where will you talk to it?", choices)
 }
 
-fn configure(setup: &Setup, draft: &mut Draft, given: Given) -> Result<()> {
-    let terminal = setup.terminal;
+fn configure(context: &InitContext, draft: &mut Draft, given: Given) -> Result<()> {
+    let terminal = context.terminal;
     let platform = given.connector.info();
     terminal::heading(platform.title);
     let token = if let Some(token) = given.token {
         token
-    } else if let Some(token) = setup.files.stored_secret(terminal, platform.token_variable)? {
+    } else if let Some(token) = context.files.stored_secret(terminal, platform.token_variable)? {
         token
     } else {
         ask_token(terminal, platform)?
     };
-    let mut bot = Bot { platform, token, api_url: given.api_url, users: given.users };
-    let working = try_token(setup, draft, &mut bot)?;
-    if bot.users.is_empty() && terminal.asks {
-        let can_listen = platform.allows_second_listener || !setup.running;
+    let mut bot = BotAnswers { platform, token, api_url: given.api_url, users: given.users };
+    let working = try_token(context, draft, &mut bot)?;
+    if bot.users.is_empty() && terminal.can_ask {
+        let can_listen = platform.allows_second_listener || !context.running;
         let listener = if can_listen { working.as_ref() } else { None };
         bot.users.extend(operator::find(terminal, listener)?);
     }
@@ -95,14 +99,18 @@ fn configure(setup: &Setup, draft: &mut Draft, given: Given) -> Result<()> {
 
 /// Tries `bot`, and asks for another token until one works. Returns `None` if the token is kept
 /// without having worked.
-fn try_token(setup: &Setup, draft: &Draft, bot: &mut Bot) -> Result<Option<WorkingBot>> {
-    let terminal = setup.terminal;
+fn try_token(
+    context: &InitContext,
+    draft: &Draft,
+    bot: &mut BotAnswers,
+) -> Result<Option<WorkingBot>> {
+    let terminal = context.terminal;
     loop {
         // No token has a space, so one comes from a line that was wrapped.
         bot.token.retain(|letter| !letter.is_whitespace());
         let (cause, can_keep) = match load(draft, bot) {
-            Ok(_) if setup.args.no_check => {
-                terminal::say("The token was not tried.");
+            Ok(_) if context.args.no_check => {
+                terminal::info("The token was not tried.");
                 return Ok(None);
             }
             Ok(config) => match identify(terminal, &config) {
@@ -111,16 +119,16 @@ fn try_token(setup: &Setup, draft: &Draft, bot: &mut Bot) -> Result<Option<Worki
             },
             Err(cause) => (cause, false),
         };
-        match terminal.remedy(&cause, vec![("Type the token again", ())], can_keep)? {
-            Remedy::Change(()) => bot.token = ask_token(terminal, bot.platform)?,
-            Remedy::Retry => {}
-            Remedy::Keep => return Ok(None),
+        match terminal.ask_recovery(&cause, vec![("Type the token again", ())], can_keep)? {
+            Recovery::Change(()) => bot.token = ask_token(terminal, bot.platform)?,
+            Recovery::Retry => {}
+            Recovery::Keep => return Ok(None),
         }
     }
 }
 
 /// What the loader makes of `bot`, without the draft's other bots.
-fn load(draft: &Draft, bot: &Bot) -> Result<BotConfig, String> {
+fn load(draft: &Draft, bot: &BotAnswers) -> Result<BotConfig, String> {
     let mut alone = draft.clone();
     alone.bots = vec![bot.clone()];
     let mut config = alone.load().map_err(|error| error.causes())?;
@@ -135,8 +143,8 @@ fn identify(terminal: &Terminal, bot: &BotConfig) -> Result<String, String> {
     })?;
     for note in &identity.notes {
         match note {
-            Note::Success(text) => terminal::good(text),
-            Note::Info(text) => terminal::say(text),
+            Note::Success(text) => terminal::success(text),
+            Note::Info(text) => terminal::info(text),
             Note::Warning(text) => terminal::warn(text),
         }
     }
@@ -145,7 +153,7 @@ fn identify(terminal: &Terminal, bot: &BotConfig) -> Result<String, String> {
 
 fn ask_token(terminal: &Terminal, platform: &PlatformInfo) -> Result<String> {
     let PlatformInfo { name, token_variable, token_hint, .. } = platform;
-    ensure!(terminal.asks, "--{name}-users needs a token; set {token_variable}");
-    terminal::say(token_hint);
+    ensure!(terminal.can_ask, "--{name}-users needs a token; set {token_variable}");
+    terminal::info(token_hint);
     Ok(pasted::secret(&terminal.secret("Token", false)?, token_variable))
 }

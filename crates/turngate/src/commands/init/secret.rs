@@ -26,7 +26,7 @@ pub(super) fn given(
         return Ok(None);
     }
     if flag.is_none() && file.is_none() {
-        terminal::good(&format!("Taking {variable} from the environment"));
+        terminal::success(&format!("Taking {variable} from the environment"));
     }
     Ok(Some(secret))
 }

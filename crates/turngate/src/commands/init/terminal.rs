@@ -20,7 +20,7 @@ const ROWS: usize = 12;
 pub(super) struct Quit;
 
 /// What to do about a failed check.
-pub(super) enum Remedy<T> {
+pub(super) enum Recovery<T> {
     Change(T),
     Retry,
     Keep,
@@ -28,21 +28,21 @@ pub(super) enum Remedy<T> {
 
 pub(super) struct Terminal {
     /// False in a script, where nothing may be asked.
-    pub asks: bool,
+    pub can_ask: bool,
     theme: ColorfulTheme,
 }
 
-pub(super) fn is_attended() -> bool {
+pub(super) fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
 impl Terminal {
-    pub(super) fn new(asks: bool) -> Result<Self> {
-        if asks {
+    pub(super) fn new(can_ask: bool) -> Result<Self> {
+        if can_ask {
             // With a handler, Ctrl-C fails a question instead of leaving the cursor hidden.
             runtime::block_on(async { Ok(signal(SignalKind::interrupt()).map(drop)?) })?;
         }
-        Ok(Self { asks, theme: ColorfulTheme::default() })
+        Ok(Self { can_ask, theme: ColorfulTheme::default() })
     }
 
     pub(super) fn confirm(&self, question: &str, default: bool) -> Result<bool> {
@@ -57,15 +57,15 @@ impl Terminal {
         Ok(choices.swap_remove(index).1)
     }
 
-    /// Asks until `read` accepts the answer, which is `usual` if none is typed.
+    /// Asks until `read` accepts the answer, which is `default` if none is typed.
     pub(super) fn text<T>(
         &self,
         question: &str,
-        usual: &str,
+        default: &str,
         read: impl Fn(&str) -> Result<T, &'static str>,
     ) -> Result<T> {
         let prompt = Input::<String>::with_theme(&self.theme).with_prompt(question);
-        let prompt = if usual.is_empty() { prompt } else { prompt.default(usual.into()) };
+        let prompt = if default.is_empty() { prompt } else { prompt.default(default.into()) };
         let answer = prompt.validate_with(|text: &String| read(text).map(drop)).interact_text();
         read(&answered(answer)?).map_err(anyhow::Error::msg)
     }
@@ -77,27 +77,27 @@ impl Terminal {
         let term = Term::stderr();
         let shown = format!("? {question} › {secret}").chars().count();
         term.clear_last_lines((shown - 1) / usize::from(term.size().1.max(1)))?;
-        good(&format!("{question} · {}", if secret.is_empty() { "none" } else { "********" }));
+        success(&format!("{question} · {}", if secret.is_empty() { "none" } else { "********" }));
         Ok(secret)
     }
 
     /// Shows `cause`, and asks what to do. In a script, it fails instead.
-    pub(super) fn remedy<T>(
+    pub(super) fn ask_recovery<T>(
         &self,
         cause: &str,
         changes: Vec<(&str, T)>,
         can_keep: bool,
-    ) -> Result<Remedy<T>> {
-        if !self.asks {
+    ) -> Result<Recovery<T>> {
+        if !self.can_ask {
             let untried = if can_keep { "; --no-check writes the answers untried" } else { "" };
             bail!("{cause}\nNothing was written{untried}.");
         }
-        bad(cause);
-        let change = |(label, change)| (label, Some(Remedy::Change(change)));
+        failure(cause);
+        let change = |(label, change)| (label, Some(Recovery::Change(change)));
         let mut choices: Vec<_> = changes.into_iter().map(change).collect();
         if can_keep {
-            choices.push(("Try again", Some(Remedy::Retry)));
-            choices.push(("Keep it as it is", Some(Remedy::Keep)));
+            choices.push(("Try again", Some(Recovery::Retry)));
+            choices.push(("Keep it as it is", Some(Recovery::Keep)));
         }
         choices.push(("Quit", None));
         Ok(self.choose("What now?", choices)?.ok_or(Quit)?)
@@ -113,7 +113,7 @@ impl Terminal {
         let outcome = runtime::block_on(async {
             Ok(tokio::select! {
                 biased;
-                _ = tokio::signal::ctrl_c(), if self.asks => Err("Interrupted".into()),
+                _ = tokio::signal::ctrl_c(), if self.can_ask => Err("Interrupted".into()),
                 outcome = work(&spinner) => outcome,
             })
         });
@@ -135,11 +135,11 @@ pub(super) fn heading(text: &str) {
     _ = output::print([Line::default(), Line::default().and_styled(&Style::new().bold(), text)]);
 }
 
-pub(super) fn say(text: &str) {
+pub(super) fn info(text: &str) {
     marked(&Style::new(), " ", text);
 }
 
-pub(super) fn good(text: &str) {
+pub(super) fn success(text: &str) {
     marked(&Style::new().green(), "✔", text);
 }
 
@@ -147,7 +147,7 @@ pub(super) fn warn(text: &str) {
     marked(&Style::new().yellow(), "!", text);
 }
 
-pub(super) fn bad(text: &str) {
+pub(super) fn failure(text: &str) {
     marked(&Style::new().red(), "✘", text);
 }
 

@@ -6,14 +6,14 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::manager::execute;
-use super::unit::{self, Service};
+use super::unit::{self, ServiceSpec};
 use crate::support::output;
 
 const USER: &str = "turngate";
 const SYSUSERS: &str = include_str!("../../../../../deploy/turngate.sysusers");
 
 /// Creates the user and its data folder. What exists keeps its owner, and may earn a warning.
-pub(super) fn prepare(service: &Service) -> Result<()> {
+pub(super) fn prepare(service: &ServiceSpec) -> Result<()> {
     execute(Command::new("systemd-sysusers").arg("--inline").args(SYSUSERS.lines()))
         .context("cannot create the user turngate")?;
     if let Some(folder) = &service.data_dir

@@ -13,9 +13,10 @@ use crate::support::output;
 
 const PACKAGE_FOLDERS: [&str; 2] = ["/usr/lib/systemd/system", "/lib/systemd/system"];
 /// The first line of our files, up to the checksum of the rest.
-const SEAL: &str = "# Written by `turngate service install`; add to it with `systemctl edit`. Sum:";
+const CHECKSUM_HEADER: &str =
+    "# Written by `turngate service install`; add to it with `systemctl edit`. Sum:";
 
-pub(super) struct Files {
+pub(super) struct UnitFiles {
     pub unit: PathBuf,
     /// The drop-in sorts before the `override.conf` of `systemctl edit`, which therefore wins.
     pub drop_in: PathBuf,
@@ -23,7 +24,7 @@ pub(super) struct Files {
     pub packaged: bool,
 }
 
-impl Files {
+impl UnitFiles {
     pub(super) fn of(manager: Manager) -> Result<Self> {
         let is_system = manager == Manager::System;
         let folder = if is_system { "systemd/system" } else { "systemd/user" };
@@ -55,10 +56,10 @@ impl Files {
     pub(super) fn replace(&self, file: &Path, text: &str) -> Result<()> {
         let write = || -> Result<()> {
             fs::create_dir_all(file.parent().unwrap_or(file))?;
-            let draft = disk::stage(file, sealed(text).as_bytes(), 0o644)?;
+            let draft = disk::stage(file, with_checksum(text).as_bytes(), 0o644)?;
             for old in self.present() {
                 if old != file || !is_ours(old) {
-                    retire(old)?;
+                    remove_or_back_up(old)?;
                 }
             }
             draft.persist(file)?;
@@ -70,7 +71,7 @@ impl Files {
     }
 
     pub(super) fn remove(&self) -> Result<()> {
-        self.present().try_for_each(retire)?;
+        self.present().try_for_each(remove_or_back_up)?;
         // The folder stays if it holds the operator's own drop-ins.
         if let Some(folder) = self.drop_in.parent() {
             _ = fs::remove_dir(folder);
@@ -83,7 +84,7 @@ impl Files {
     }
 }
 
-fn retire(file: &Path) -> Result<()> {
+fn remove_or_back_up(file: &Path) -> Result<()> {
     let name = file.display();
     if is_ours(file) {
         fs::remove_file(file).with_context(|| format!("cannot remove {name}"))?;
@@ -98,9 +99,9 @@ fn retire(file: &Path) -> Result<()> {
 
 fn is_ours(file: &Path) -> bool {
     let text = fs::read_to_string(file).unwrap_or_default();
-    text.split_once('\n').is_some_and(|(_, rest)| sealed(rest) == text)
+    text.split_once('\n').is_some_and(|(_, rest)| with_checksum(rest) == text)
 }
 
-fn sealed(text: &str) -> String {
-    format!("{SEAL} {:.8x}\n{text}", Sha256::digest(text))
+fn with_checksum(text: &str) -> String {
+    format!("{CHECKSUM_HEADER} {:.8x}\n{text}", Sha256::digest(text))
 }

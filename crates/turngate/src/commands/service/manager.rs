@@ -17,12 +17,12 @@ pub(super) enum Manager {
 
 impl Manager {
     /// Fails, before anything is changed, if this manager cannot be told what to do.
-    pub(super) fn reach(self) -> Result<()> {
+    pub(super) fn ensure_reachable(self) -> Result<()> {
         ensure!(
             self == Self::User || rustix::process::geteuid().is_root(),
             "the system's service needs root. Run this with sudo, or add --user for one of your own"
         );
-        let cure = match self {
+        let fix = match self {
             Self::System => {
                 "systemd does not run here. Have another supervisor start `turngate run`, \
                  or add --print to see the unit"
@@ -32,8 +32,7 @@ impl Manager {
                  or leave out --user"
             }
         };
-        self.systemctl(&["show", "--property=Version"])
-            .map_err(|cause| anyhow!("{cure}\n{cause:#}"))
+        self.systemctl(&["show", "--property=Version"]).map_err(|cause| anyhow!("{fix}\n{cause:#}"))
     }
 
     pub(super) fn config_folder(self) -> Result<PathBuf> {

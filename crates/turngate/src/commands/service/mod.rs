@@ -13,9 +13,9 @@ use clap::{Args, Subcommand, ValueHint};
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
-use self::files::Files;
+use self::files::UnitFiles;
 use self::manager::Manager;
-use self::unit::Service;
+use self::unit::ServiceSpec;
 use crate::config::{self, SYSTEM_DATA};
 use crate::support::output;
 
@@ -67,14 +67,14 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
 }
 
 pub(crate) fn system_has_unit() -> bool {
-    Files::of(Manager::System).is_ok_and(|files| files.has_unit())
+    UnitFiles::of(Manager::System).is_ok_and(|files| files.has_unit())
 }
 
 fn install(path: Option<&Path>, args: &Install) -> Result<()> {
     let manager = args.target.manager();
-    manager.reach()?;
+    manager.ensure_reachable()?;
     let service = describe(path, args)?;
-    let files = Files::of(manager)?;
+    let files = UnitFiles::of(manager)?;
     let (file, text) = if files.packaged {
         (&files.drop_in, service.drop_in()?)
     } else {
@@ -101,8 +101,8 @@ fn install(path: Option<&Path>, args: &Install) -> Result<()> {
 
 fn uninstall(target: &Target) -> Result<()> {
     let manager = target.manager();
-    manager.reach()?;
-    let files = Files::of(manager)?;
+    manager.ensure_reachable()?;
+    let files = UnitFiles::of(manager)?;
     if !files.has_unit() {
         output::note(match manager {
             Manager::System => "The system has no turngate service. For your own, add --user.",
@@ -120,7 +120,7 @@ fn uninstall(target: &Target) -> Result<()> {
     Ok(())
 }
 
-fn describe(path: Option<&Path>, args: &Install) -> Result<Service> {
+fn describe(path: Option<&Path>, args: &Install) -> Result<ServiceSpec> {
     let manager = args.target.manager();
     let config = match path {
         Some(path) => std::path::absolute(path)?,
@@ -150,7 +150,7 @@ fn describe(path: Option<&Path>, args: &Install) -> Result<Service> {
         Some(folder) if !args.target.user => folder_to_open(folder, &config),
         _ => None,
     };
-    Ok(Service { binary, data_dir, config, allowed, search_path: env::var("PATH").ok() })
+    Ok(ServiceSpec { binary, data_dir, config, allowed, search_path: env::var("PATH").ok() })
 }
 
 /// systemd refuses a path with `..` in it. The last part stays, as it may be a link or yet to come.

@@ -12,7 +12,7 @@ const TEMPLATE: &str = include_str!("../../../../../deploy/turngate.service");
 const HIDDEN: [&str; 5] = ["/home", "/root", "/run/user", "/tmp", "/var/tmp"];
 
 /// What a unit is made from. All paths are absolute.
-pub(super) struct Service {
+pub(super) struct ServiceSpec {
     pub binary: PathBuf,
     pub config: PathBuf,
     /// The data folder, if the sandbox must be opened for it.
@@ -24,14 +24,14 @@ pub(super) struct Service {
 
 type Setting = (&'static str, String);
 
-impl Service {
+impl ServiceSpec {
     pub(super) fn unit(&self, manager: Manager) -> Result<String> {
         let mut changed = self.commands()?;
         let mut paragraphs: Vec<_> = TEMPLATE.split("\n\n").collect();
         let mut dropped: &[&str] = &[];
         let added = if manager == Manager::System {
             changed.extend(self.home_protection());
-            self.openings()?
+            self.sandbox_exceptions()?
         } else {
             // A user's manager cannot change user, and can build the sandbox on some kernels only.
             paragraphs
@@ -59,7 +59,7 @@ impl Service {
             // These are lists, which an empty value clears.
             lines.extend([assign(&(setting.0, String::new())), assign(&setting)]);
         }
-        lines.extend(self.home_protection().iter().chain(&self.openings()?).map(assign));
+        lines.extend(self.home_protection().iter().chain(&self.sandbox_exceptions()?).map(assign));
         Ok(lines.join("\n") + "\n")
     }
 
@@ -102,7 +102,7 @@ impl Service {
         if mounts { Some(("ProtectHome", "tmpfs".into())) } else { None }
     }
 
-    fn openings(&self) -> Result<Vec<Setting>> {
+    fn sandbox_exceptions(&self) -> Result<Vec<Setting>> {
         let readable = self.readable().map(|path| Ok(("BindReadOnlyPaths", word(text(path)?))));
         let writable = self.writable().map(|path| {
             let key = if is_hidden(path) { "BindPaths" } else { "ReadWritePaths" };
@@ -163,8 +163,8 @@ fn escape(text: &str, special: &str) -> String {
 mod tests {
     use super::*;
 
-    fn service(binary: &str, config: &str, allowed: &[&str]) -> Service {
-        Service {
+    fn service(binary: &str, config: &str, allowed: &[&str]) -> ServiceSpec {
+        ServiceSpec {
             binary: binary.into(),
             config: config.into(),
             data_dir: None,
@@ -205,7 +205,7 @@ BindPaths=-/home/e
     fn a_hidden_binary_and_configuration_are_shown_read_only_unless_allowed() {
         let mounts = |allowed| {
             let service = service("/root/bin/tg", "/home/e/bot/c.yaml", allowed);
-            service.openings().unwrap().iter().map(assign).collect::<Vec<_>>()
+            service.sandbox_exceptions().unwrap().iter().map(assign).collect::<Vec<_>>()
         };
         let binary = "BindReadOnlyPaths=/root/bin/tg";
         assert_eq!(mounts(&[]), [binary, "BindReadOnlyPaths=/home/e/bot"]);

@@ -66,15 +66,18 @@ impl TryFrom<ToolKeys> for ToolRules {
             repeatable: keys.repeatable.map(|flag| flag.0),
             interruptible: keys.interruptible.map(|flag| flag.0),
             cost: keys.cost.map(|amount| amount.0),
-            approval: guard(keys.approval, APPROVALS).within("approval")?,
-            admins_only: guard(keys.access, ADMINS_ONLY).within("access")?,
+            approval: choose_strictly(keys.approval, APPROVALS).within("approval")?,
+            admins_only: choose_strictly(keys.access, ADMINS_ONLY).within("access")?,
         })
     }
 }
 
 /// Reads a choice that protects something. An empty value, as from an unset variable, is refused
 /// so that it cannot lift the protection.
-fn guard<T: Copy>(written: Option<Text>, choices: &[(&str, T)]) -> Result<Option<T>, String> {
+fn choose_strictly<T: Copy>(
+    written: Option<Text>,
+    choices: &[(&str, T)],
+) -> Result<Option<T>, String> {
     let is_written = written.is_some();
     let chosen = choose(written, choices)?;
     if is_written && chosen.is_none() {
@@ -147,9 +150,12 @@ fn server(
         (Some(Flag(false)), _) | (_, Some(Flag(true))) => return Ok(None),
         _ => {}
     }
-    let usual = ServerSettings::default();
+    let defaults = ServerSettings::default();
     let settings = ServerSettings {
-        connect_timeout: keys.connect_timeout.take().map_or(usual.connect_timeout, |time| time.0),
+        connect_timeout: keys
+            .connect_timeout
+            .take()
+            .map_or(defaults.connect_timeout, |time| time.0),
         rules: ToolRules::try_from(ToolKeys {
             timeout: keys.timeout.take(),
             read_only: keys.read_only.take(),

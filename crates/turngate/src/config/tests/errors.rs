@@ -28,7 +28,7 @@ fn an_unknown_key_gets_a_guess() {
 }
 
 #[test]
-fn a_syntax_error_has_its_line_and_a_cure() {
+fn a_syntax_error_has_its_line_and_a_fix() {
     let cases = [
         ("turn:\n  timeout: 1s\n max_rounds: 2", "line 3", "indentation"),
         ("turn:\n\ttimeout: 1s", "line 2", "indent with spaces"),
@@ -39,8 +39,8 @@ fn a_syntax_error_has_its_line_and_a_cure() {
         ("system_prompt: Rule: be brief", "line 1", "quotes"),
         ("discord:\n  allow: { users: [${A}] }", "line 2", "put \"${…}\" in quotes"),
     ];
-    for (text, line, cure) in cases {
-        refused(text, &[], &[line, cure]);
+    for (text, line, fix) in cases {
+        refused(text, &[], &[line, fix]);
     }
     refused("log: {}\n---", &[], &["several YAML documents"]);
     refused("log: {}\n\0", &[], &["save it as UTF-8"]);

@@ -6,16 +6,16 @@ use super::{good, refused};
 
 #[test]
 fn each_key_reaches_the_settings_and_leaves_the_others_alone() {
-    let (usual, hours) = (SessionSettings::default(), Duration::from_hours);
+    let (defaults, hours) = (SessionSettings::default(), Duration::from_hours);
     let cases = [
-        ("", usual),
-        ("idle_reset: {}, retention: never", usual),
-        ("catch_up: 2h", SessionSettings { catch_up: hours(2), ..usual }),
-        ("retention: 90d", SessionSettings { retention: Some(hours(90 * 24)), ..usual }),
-        ("idle_reset: { group: Never }", SessionSettings { idle_reset_group: None, ..usual }),
+        ("", defaults),
+        ("idle_reset: {}, retention: never", defaults),
+        ("catch_up: 2h", SessionSettings { catch_up: hours(2), ..defaults }),
+        ("retention: 90d", SessionSettings { retention: Some(hours(90 * 24)), ..defaults }),
+        ("idle_reset: { group: Never }", SessionSettings { idle_reset_group: None, ..defaults }),
         (
             "idle_reset: { direct: 3600 }",
-            SessionSettings { idle_reset_dm: Some(hours(1)), ..usual },
+            SessionSettings { idle_reset_dm: Some(hours(1)), ..defaults },
         ),
     ];
     for (keys, expected) in cases {
@@ -24,7 +24,7 @@ fn each_key_reaches_the_settings_and_leaves_the_others_alone() {
 }
 
 #[test]
-fn a_mistake_names_its_key_and_the_cure() {
+fn a_mistake_names_its_key_and_the_fix() {
     let cases = [
         ("catch_up: never", ["session.catch_up", "should be a duration"]),
         ("retention: 0", ["session.retention", "`never`"]),

@@ -42,8 +42,8 @@ fn durations_have_a_unit_or_are_few_seconds() {
         ("true", "such as"),
         ("[5s]", "such as"),
     ];
-    for (written, cure) in cases {
-        refused(&format!("turn: {{ timeout: {written} }}"), &[], &["turn.timeout: ", cure]);
+    for (written, fix) in cases {
+        refused(&format!("turn: {{ timeout: {written} }}"), &[], &["turn.timeout: ", fix]);
     }
 }
 

@@ -26,7 +26,7 @@ const MAX_LINES_WITHOUT_USER: usize = 60;
 
 /// The layer that drops lines. Its clones share their counts.
 #[derive(Clone, Default)]
-pub(super) struct Limit(Arc<Mutex<Counts>>);
+pub(super) struct RateLimit(Arc<Mutex<Counts>>);
 
 #[derive(Default)]
 struct Counts {
@@ -37,7 +37,7 @@ struct Counts {
 
 #[derive(Default)]
 struct LeftOut {
-    unheard: u64,
+    not_allowed: u64,
     libraries: u64,
 }
 
@@ -46,15 +46,15 @@ struct Share {
     lines: HashMap<Option<String>, usize>,
 }
 
-impl Limit {
+impl RateLimit {
     /// Says how many lines were left out, if any were.
     pub(super) fn report(&self) {
         let mut counts = self.0.lock();
         counts.shares.retain(|_, share| share.began.elapsed() < WINDOW);
-        let LeftOut { unheard, libraries } = std::mem::take(&mut counts.left_out);
+        let LeftOut { not_allowed, libraries } = std::mem::take(&mut counts.left_out);
         drop(counts);
-        if unheard > 0 {
-            warn!(lines = unheard, "left out more lines of the kinds that strangers can cause");
+        if not_allowed > 0 {
+            warn!(lines = not_allowed, "left out more lines of the kinds that strangers can cause");
         }
         if libraries > 0 {
             warn!(lines = libraries, "left out more lines from libraries");
@@ -62,18 +62,19 @@ impl Limit {
     }
 }
 
-impl<S: Subscriber> Layer<S> for Limit {
+impl<S: Subscriber> Layer<S> for RateLimit {
     fn event_enabled(&self, event: &Event<'_>, _: Context<'_, S>) -> bool {
         let metadata = event.metadata();
-        let is_unheard = metadata.name() == NOT_ALLOWED;
-        if is_ours(metadata) && !is_unheard {
+        let is_not_allowed = metadata.name() == NOT_ALLOWED;
+        if is_ours(metadata) && !is_not_allowed {
             return true;
         }
         let user = user_of(event);
         let Counts { shares, left_out } = &mut *self.0.lock();
         let admitted = shares.entry(metadata.callsite()).or_insert_with(Share::new).admit(user);
         if !admitted {
-            let count = if is_unheard { &mut left_out.unheard } else { &mut left_out.libraries };
+            let count =
+                if is_not_allowed { &mut left_out.not_allowed } else { &mut left_out.libraries };
             *count += 1;
         }
         admitted
@@ -130,7 +131,7 @@ mod tests {
 
     #[test]
     fn each_window_has_a_bounded_share_for_each_kind_and_user_and_counts_the_rest() {
-        let (limit, lines) = (Limit::default(), Lines::default());
+        let (limit, lines) = (RateLimit::default(), Lines::default());
         let _log = tracing::subscriber::set_default(
             tracing_subscriber::registry().with(limit.clone()).with(lines.clone()),
         );
@@ -146,8 +147,8 @@ mod tests {
             let count = |start| lines.iter().filter(|line| line.starts_with(start)).count();
             let counts = ["ignored 0", "ignored", "unreadable", "library", "ordinary"].map(count);
             assert_eq!(counts, [3, 102, 60, 60, 1999]);
-            let [.., unheard, libraries] = &lines[..] else { panic!("no report") };
-            assert!(unheard.ends_with(&format!(" {}", 2 * 1999 - 162)), "{unheard}");
+            let [.., not_allowed, libraries] = &lines[..] else { panic!("no report") };
+            assert!(not_allowed.ends_with(&format!(" {}", 2 * 1999 - 162)), "{not_allowed}");
             assert!(libraries.ends_with(&format!(" {}", 1999 - 60)), "{libraries}");
             limit.0.lock().shares.values_mut().for_each(|share| share.began -= WINDOW);
         }

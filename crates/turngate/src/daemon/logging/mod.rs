@@ -16,11 +16,11 @@ use tracing_subscriber::{Registry, reload};
 use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::util::text::{printable, printable_json};
 
-use self::limit::Limit;
+use self::limit::RateLimit;
 use crate::config::LogFormat;
 
 /// Lines that may wait for a slow reader of stderr; more are dropped rather than stall the turns.
-const BACKLOG: usize = 8192;
+const MAX_WAITING_LINES: usize = 8192;
 /// The target of the line that says why the process ends, which no `log.level` hides.
 pub(crate) const FATAL: &str = "turngate::fatal";
 /// What libraries may log, and up to which level. The rest of them dump payloads, with tokens that
@@ -38,7 +38,7 @@ const LIBRARIES: [(&str, LevelFilter); 7] = [
 /// The running log. Lines are written until it is dropped.
 pub(crate) struct Log {
     pub verbosity: Verbosity,
-    limit: Limit,
+    limit: RateLimit,
     _writer: WorkerGuard,
 }
 
@@ -70,7 +70,7 @@ impl Verbosity {
 
 pub(crate) fn start(level: LevelFilter, format: LogFormat, secrets: Secrets) -> Log {
     let (writer, guard) = NonBlockingBuilder::default()
-        .buffered_lines_limit(BACKLOG)
+        .buffered_lines_limit(MAX_WAITING_LINES)
         .thread_name("log")
         .finish(Sink { secrets, format });
     let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_ansi(false);
@@ -85,7 +85,7 @@ pub(crate) fn start(level: LevelFilter, format: LogFormat, secrets: Secrets) -> 
     let (filter, handle) = reload::Layer::new(filter(level));
     // A library's span has its function's arguments for fields, and they would go on each line.
     let no_foreign_spans = filter_fn(|metadata| !metadata.is_span() || is_ours(metadata));
-    let limit = Limit::default();
+    let limit = RateLimit::default();
     let filters = tracing_subscriber::registry().with(filter).with(no_foreign_spans);
     filters.with(limit.clone()).with(lines).init();
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
@@ -99,7 +99,7 @@ fn filter(level: LevelFilter) -> Targets {
         LevelFilter::DEBUG => LevelFilter::WARN,
         _ => LevelFilter::OFF,
     };
-    let targets = LIBRARIES.map(|(target, most)| (target, libraries.min(most)));
+    let targets = LIBRARIES.map(|(target, max)| (target, libraries.min(max)));
     Targets::new()
         .with_targets(targets)
         .with_target("turngate", level)

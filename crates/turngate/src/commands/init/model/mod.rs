@@ -12,8 +12,8 @@ use turngate_model::probe::{self, Answer, ToolUse, Window};
 
 use self::questions::{ask_address, ask_key, ask_name, ask_server, has_own_server};
 use super::draft::{Draft, KEY_VARIABLE};
-use super::terminal::{self, Remedy, Terminal};
-use super::{Setup, pasted, secret};
+use super::terminal::{self, Recovery, Terminal};
+use super::{InitContext, pasted, secret};
 use crate::config;
 use crate::support::http_client;
 
@@ -40,48 +40,48 @@ struct FailedCheck {
     suspect: Part,
 }
 
-pub(super) fn configure(setup: &Setup, draft: &mut Draft) -> Result<()> {
-    let Setup { terminal, args, .. } = setup;
+pub(super) fn configure(context: &InitContext, draft: &mut Draft) -> Result<()> {
+    let InitContext { terminal, args, .. } = context;
     let name = args.model.as_deref().map(pasted::text);
     ensure!(
-        terminal.asks || name.is_some(),
+        terminal.can_ask || name.is_some(),
         "no model was given, and there is no terminal to ask at; add --model"
     );
     terminal::heading("Model");
     draft.model.provider.clone_from(&args.provider);
     draft.model.base_url = args.base_url.as_deref().map(pasted::address);
     draft.model.name = name.unwrap_or_else(|| NO_NAME.into());
-    if terminal.asks && args.provider.is_none() && args.base_url.is_none() {
+    if terminal.can_ask && args.provider.is_none() && args.base_url.is_none() {
         ask_server(terminal, draft)?;
     }
     let given = secret::given(args.api_key.as_deref(), args.api_key_file.as_deref(), KEY_VARIABLE)?;
     if let Some(key) = given {
         draft.model.key = key;
-    } else if let Some(key) = setup.files.stored_secret(terminal, KEY_VARIABLE)? {
+    } else if let Some(key) = context.files.stored_secret(terminal, KEY_VARIABLE)? {
         draft.model.key = key;
-    } else if terminal.asks {
+    } else if terminal.can_ask {
         ask_key(terminal, draft)?;
     }
 
     let window = loop {
-        let failed = match attempt(setup, draft)? {
+        let failed = match attempt(context, draft)? {
             Ok(window) => break window,
             Err(failed) => failed,
         };
-        match terminal.remedy(&failed.cause, failed.changes(draft), failed.kind.is_some())? {
-            Remedy::Change(Part::Address) => {
+        match terminal.ask_recovery(&failed.cause, failed.changes(draft), failed.kind.is_some())? {
+            Recovery::Change(Part::Address) => {
                 let earlier = draft.model.base_url.take().unwrap_or_default();
                 draft.model.base_url = Some(ask_address(terminal, &earlier)?);
             }
-            Remedy::Change(Part::Server) => {
+            Recovery::Change(Part::Server) => {
                 ask_server(terminal, draft)?;
                 // The old key was not meant for the new host.
                 ask_key(terminal, draft)?;
             }
-            Remedy::Change(Part::Key) => ask_key(terminal, draft)?,
-            Remedy::Change(Part::Name) => draft.model.name = NO_NAME.into(),
-            Remedy::Retry => {}
-            Remedy::Keep => {
+            Recovery::Change(Part::Key) => ask_key(terminal, draft)?,
+            Recovery::Change(Part::Name) => draft.model.name = NO_NAME.into(),
+            Recovery::Retry => {}
+            Recovery::Keep => {
                 if draft.model.name == NO_NAME {
                     draft.model.name = ask_name(terminal, &[])?;
                 }
@@ -91,14 +91,17 @@ pub(super) fn configure(setup: &Setup, draft: &mut Draft) -> Result<()> {
     };
     let written = args.context_tokens.and_then(|count| count.get().try_into().ok());
     draft.model.context_tokens = written.or(window.map(|window| window.tokens));
-    tell_window(window, written);
+    show_window(window, written);
     Ok(())
 }
 
 /// Asks for the name where there is none yet, and then the model for an answer.
-fn attempt(setup: &Setup, draft: &mut Draft) -> Result<Result<Option<Window>, FailedCheck>> {
-    let terminal = setup.terminal;
-    let live = !setup.args.no_check;
+fn attempt(
+    context: &InitContext,
+    draft: &mut Draft,
+) -> Result<Result<Option<Window>, FailedCheck>> {
+    let terminal = context.terminal;
+    let live = !context.args.no_check;
     if draft.model.name == NO_NAME {
         let mut names = Vec::new();
         if live {
@@ -121,7 +124,7 @@ fn attempt(setup: &Setup, draft: &mut Draft) -> Result<Result<Option<Window>, Fa
     let waiting = format!("Asking {} a first question", draft.model.name);
     match check(terminal, draft, &waiting, &ask) {
         Ok((answer, window)) => {
-            tell_answer(&draft.model.name, &answer);
+            show_answer(&draft.model.name, &answer);
             Ok(Ok(window))
         }
         Err(failed) => Ok(Err(failed)),
@@ -147,10 +150,10 @@ fn check<T>(
         })
     };
     let first = once(draft);
-    let may_be_astray = first
+    let may_lack_v1 = first
         .as_ref()
         .is_err_and(|it| matches!(it.kind, Some(FailureKind::Permanent | FailureKind::Transient)));
-    if !may_be_astray {
+    if !may_lack_v1 {
         return first;
     }
     let Some(longer) = draft.model.base_url.as_deref().and_then(pasted::with_v1) else {
@@ -163,7 +166,7 @@ fn check<T>(
     if second.as_ref().is_err_and(|it| it.kind != Some(FailureKind::Unauthorized)) {
         return first;
     }
-    terminal::good("The server's API is under /v1, so that was added to its address");
+    terminal::success("The server's API is under /v1, so that was added to its address");
     *draft = other;
     second
 }
@@ -201,32 +204,32 @@ impl FailedCheck {
     }
 }
 
-fn tell_answer(name: &str, answer: &Answer) {
+fn show_answer(name: &str, answer: &Answer) {
     let answered = format!("{name} answered in {}", HumanDuration(answer.took));
     match answer.tools {
-        ToolUse::Calls => terminal::good(&format!("{answered}, and calls tools")),
-        ToolUse::Unknown => terminal::good(&answered),
+        ToolUse::Calls => terminal::success(&format!("{answered}, and calls tools")),
+        ToolUse::Unknown => terminal::success(&answered),
         ToolUse::Ignores => {
-            terminal::good(&answered);
+            terminal::success(&answered);
             terminal::warn(
                 "It did not call the tool that it was told to: it may be fit only for chat",
             );
         }
         ToolUse::Refuses(_) => {
-            terminal::good(&answered);
+            terminal::success(&answered);
             terminal::warn("Its server refuses requests with tools: `turngate doctor` says why");
         }
     }
 }
 
-fn tell_window(window: Option<Window>, written: Option<usize>) {
+fn show_window(window: Option<Window>, written: Option<usize>) {
     let Some(Window { tokens, server }) = window else {
         if written.is_none() {
             terminal::warn("Its window is not known: set model.context_tokens if it is not 128000");
         }
         return;
     };
-    terminal::good(&format!("Its window is {tokens} tokens, says {}", server.name()));
+    terminal::success(&format!("Its window is {tokens} tokens, says {}", server.name()));
     if written.is_some_and(|written| written > tokens) {
         terminal::warn("--context-tokens is more than that, so long conversations will suffer");
     } else if tokens < SMALL_WINDOW

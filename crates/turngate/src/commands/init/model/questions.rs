@@ -30,15 +30,15 @@ pub(super) fn ask_server(terminal: &Terminal, draft: &mut Draft) -> Result<()> {
     draft.model.base_url = match address {
         Address::Own => None,
         Address::Known(url) => Some(url.into()),
-        Address::Asked(usual) => Some(ask_address(terminal, &usual)?),
+        Address::Asked(default) => Some(ask_address(terminal, &default)?),
     };
     Ok(())
 }
 
-pub(super) fn ask_address(terminal: &Terminal, usual: &str) -> Result<String> {
+pub(super) fn ask_address(terminal: &Terminal, default: &str) -> Result<String> {
     // The default is shown, so it must hold no password.
-    let usual = if usual.contains(['@', '?']) { "" } else { usual };
-    terminal.text("Its address", usual, |text| Ok(pasted::address(text)))
+    let default = if default.contains(['@', '?']) { "" } else { default };
+    terminal.text("Its address", default, |text| Ok(pasted::address(text)))
 }
 
 pub(super) fn has_own_server(draft: &Draft) -> bool {

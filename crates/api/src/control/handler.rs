@@ -11,14 +11,14 @@ use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::{EpisodeView, Gateway, types};
 
 use super::{
-    Connection, Episode, FailedSession, Forgotten, Limits, Listed, Pairings, Person, Reloaded,
-    Reply, Request, Reset, State, Status, Stranger, Tool, Turn,
+    Connection, ConnectionState, Episode, FailedSession, Forgotten, Limits, ListedSession,
+    PairingRequest, Pairings, Person, Reloaded, Reply, Request, Reset, Status, Tool, Turn,
 };
 
 /// How many recent sessions are listed. The configured clients are listed in addition.
 const MAX_LISTED_SESSIONS: usize = 20;
 
-pub struct Answers {
+pub struct Handler {
     pub gateway: Gateway,
     pub reloader: Arc<dyn Reload>,
     pub secrets: Secrets,
@@ -30,8 +30,8 @@ pub trait Reload: Send + Sync {
     async fn reload(&self) -> Result<Reloaded, String>;
 }
 
-impl Answers {
-    pub(super) async fn to(&self, request: Request) -> Result<Reply, String> {
+impl Handler {
+    pub(super) async fn handle(&self, request: Request) -> Result<Reply, String> {
         Ok(match request {
             Request::Status => Reply::Status(self.status()),
             Request::Tools => Reply::Tools(self.tools().await),
@@ -109,7 +109,7 @@ impl Answers {
         tools.collect()
     }
 
-    async fn sessions(&self) -> Result<Vec<Listed>, String> {
+    async fn sessions(&self) -> Result<Vec<ListedSession>, String> {
         let recent = self.gateway.sessions(MAX_LISTED_SESSIONS).await;
         let mut sessions = recent.map_err(|error| error.to_string())?;
         for client in self.gateway.settings().clients.keys().map(|name| SessionId::of_client(name))
@@ -121,7 +121,10 @@ impl Answers {
         let mut listed = Vec::new();
         for session in sessions {
             let view = self.gateway.episode(&session).await.ok().flatten();
-            listed.push(Listed { session: session.to_string(), report: view.map(|it| it.report) });
+            listed.push(ListedSession {
+                session: session.to_string(),
+                report: view.map(|it| it.report),
+            });
         }
         Ok(listed)
     }
@@ -168,7 +171,8 @@ impl Answers {
 
     fn pairings(&self) -> Pairings {
         let (paired, waiting) = self.gateway.pairings();
-        let waiting = waiting.into_iter().map(|(code, who)| Stranger { code, person: person(who) });
+        let waiting =
+            waiting.into_iter().map(|(code, who)| PairingRequest { code, person: person(who) });
         Pairings { paired: paired.into_iter().map(person).collect(), waiting: waiting.collect() }
     }
 
@@ -189,16 +193,16 @@ fn found(
     id: &SessionId,
     view: Result<Option<EpisodeView>, NotAccepted>,
 ) -> Result<EpisodeView, String> {
-    const CURE: &str = "`turngate episode show` lists the sessions";
-    view.map_err(|NotAccepted(reason)| format!("cannot open the session {id}: {reason}. {CURE}"))?
-        .ok_or_else(|| format!("there is no session {id}. {CURE}"))
+    const FIX: &str = "`turngate episode show` lists the sessions";
+    view.map_err(|NotAccepted(reason)| format!("cannot open the session {id}: {reason}. {FIX}"))?
+        .ok_or_else(|| format!("there is no session {id}. {FIX}"))
 }
 
-fn connection((name, link): &(String, Health)) -> Connection {
-    let (state, cause) = match link {
-        Health::Connecting => (State::Connecting, None),
-        Health::Up => (State::Up, None),
-        Health::Down(cause) => (State::Down, Some(cause.clone())),
+fn connection((name, health): &(String, Health)) -> Connection {
+    let (state, cause) = match health {
+        Health::Connecting => (ConnectionState::Connecting, None),
+        Health::Up => (ConnectionState::Up, None),
+        Health::Down(cause) => (ConnectionState::Down, Some(cause.clone())),
     };
     Connection { name: name.clone(), state, cause }
 }

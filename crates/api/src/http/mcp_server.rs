@@ -20,30 +20,30 @@ use turngate_gateway::types::{Effect, Tool};
 
 use super::backlog::Backlog;
 use super::sessions::Lease;
-use super::{Site, results};
+use super::{AppState, results};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 
 pub(super) struct Client {
     pub(super) name: String,
-    pub(super) site: Site,
+    pub(super) state: AppState,
     pub(super) backlog: Arc<Backlog>,
     pub(super) stop: CancellationToken,
 }
 
 /// Serves one MCP session, or one request in a revision that has none.
-pub(super) struct Handler {
+pub(super) struct McpServer {
     client: Arc<Client>,
     initialized: AtomicBool,
 }
 
-impl Handler {
+impl McpServer {
     pub(super) fn new(client: Arc<Client>) -> Self {
         Self { client, initialized: AtomicBool::new(false) }
     }
 }
 
-impl ServerHandler for Handler {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         let tools = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
         ServerConfig::new(tools.build())
@@ -72,8 +72,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Client { name, site, backlog, .. } = &*self.client;
-        let Site { gateway, secrets, .. } = site;
+        let Client { name, state, backlog, .. } = &*self.client;
+        let AppState { gateway, secrets, .. } = state;
         let session_ended = context.extensions.get().map(Lease::ended).unwrap_or_default();
         let call = gateway.call(name, &request.name, request.arguments.unwrap_or_default());
         tokio::select! {
@@ -112,7 +112,7 @@ impl ServerHandler for Handler {
 
 impl Client {
     async fn tools(&self) -> Vec<(Arc<Tool>, Effect)> {
-        let tools = self.site.gateway.tools(Some(&self.name)).await;
+        let tools = self.state.gateway.tools(Some(&self.name)).await;
         tools.into_iter().map(|(tool, policy)| (tool, policy.effect)).collect()
     }
 
@@ -122,8 +122,8 @@ impl Client {
         until: &CancellationToken,
         announce: impl Fn() -> F,
     ) {
-        let mut catalogue = self.site.catalogue.clone();
-        let mut reloads = self.site.tokens.clone();
+        let mut catalogue = self.state.catalogue.clone();
+        let mut reloads = self.state.tokens.clone();
         let watching = async move {
             let mut known = self.tools().await;
             loop {
