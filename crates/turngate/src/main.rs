@@ -40,7 +40,7 @@ enum Command {
     Init(Box<init::Args>),
     /// Validate the configuration and sum it up, without connecting to anything
     Check(output::OutputFormat),
-    /// Try the platforms, the model, the MCP servers and the data folder, and say how to mend them
+    /// Try the platforms, the model, the MCP servers and the data folder, and say how to fix them
     Doctor(doctor::Args),
     /// Talk to the model and its tools in this terminal; needs no bot token
     Chat,

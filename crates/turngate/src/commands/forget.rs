@@ -113,7 +113,7 @@ async fn watch_gateway(data_dir: &Path, session: &SessionId) -> Error {
             None => last_healthy = Instant::now(),
             Some(cause) if last_healthy.elapsed() > MAX_UNHEALTHY => {
                 return anyhow!(
-                    "the gateway has been in trouble for {} ({cause}), and may yet erase \
+                    "the gateway has been unhealthy for {} ({cause}), and may yet erase \
                      {session}. To be sure, stop it and run this again",
                     HumanDuration(MAX_UNHEALTHY)
                 );

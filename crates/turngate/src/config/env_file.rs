@@ -35,7 +35,7 @@ impl EnvFile {
     pub(super) fn check(&self) -> Result<(), String> {
         match self.unreadable() {
             Some(error) if error.kind() != ErrorKind::PermissionDenied => {
-                Err(format!("{} cannot be read: {error}; mend that file", self.path.display()))
+                Err(format!("{} cannot be read: {error}; fix that file", self.path.display()))
             }
             _ => Ok(()),
         }

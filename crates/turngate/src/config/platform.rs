@@ -93,7 +93,7 @@ impl Platforms {
             let key = format!("{name}.allow.users");
             let place = origins.variable(&key).unwrap_or(&key);
             warnings.push(Warning::new(
-                format!("{name}.allow: admits nobody, so only admins are heard"),
+                format!("{name}.allow: admits nobody, so only admins are allowed"),
                 format!("put your id in {place} (write to the bot, and the log shows it)"),
             ));
         }

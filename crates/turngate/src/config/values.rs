@@ -239,7 +239,7 @@ impl TryFrom<Words> for Ids {
         let id = |(word, number): (&String, usize)| match word.parse() {
             Ok(id) if possible.contains(&id) => Ok(Id::new(id)),
             _ if word == "*" || word == "everyone" => {
-                Err("takes only ids; to hear all, write `allow: everyone`".to_owned())
+                Err("takes only ids; to allow everyone, write `allow: everyone`".to_owned())
             }
             _ => Err(format!(
                 "entry {number} is not an id; write numbers, not names, with commas between them"

@@ -31,7 +31,7 @@ fn in_service(context: &DoctorContext<'_>, platform: &str) -> Option<Finding> {
                 "the service is not connected: {}",
                 connection.cause.as_deref().unwrap_or_default()
             ),
-            "mend that; a new token or api_url needs a restart of the service",
+            "fix that; a new token or api_url needs a restart of the service",
         ),
     })
 }

@@ -130,7 +130,7 @@ impl Filter {
 
     fn none(&self) -> &'static str {
         if self.session.is_none() && self.ending.is_empty() && self.since.is_none() {
-            "The journal has no turns. If someone wrote and was not heard, run `turngate doctor`."
+            "The journal has no turns. If someone wrote and got no answer, run `turngate doctor`."
         } else {
             "No turn matches."
         }

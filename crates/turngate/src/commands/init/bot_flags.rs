@@ -69,7 +69,7 @@ fn declare(platform: &PlatformInfo) -> [Arg; 4] {
             .value_parser(value_parser!(PathBuf))
             .conflicts_with(name("token")),
         flag("users", "IDS")
-            .help("The numeric ids of those who are heard, with commas between")
+            .help("The numeric ids of those who are allowed, with commas between")
             .action(ArgAction::Append)
             .value_delimiter(',')
             .value_parser(pasted::id),

@@ -132,7 +132,7 @@ impl Rendered {
         }
         let users: Vec<_> = users.iter().map(Id::as_str).collect();
         self.line("  allow:");
-        self.line(&format!("    users: [{}]  # nobody else is heard", users.join(", ")));
+        self.line(&format!("    users: [{}]  # nobody else is allowed", users.join(", ")));
         self.line("  # pairing: true  # a stranger gets a code, for `turngate pair CODE`");
     }
 

@@ -139,7 +139,7 @@ impl ConfigFiles {
     fn secrets(&self) -> Result<EnvFile> {
         let file = EnvFile::in_folder(&self.folder);
         if let Some(error) = file.unreadable() {
-            bail!("cannot read {}: {error}; mend it, or move it away", file.path.display());
+            bail!("cannot read {}: {error}; fix it, or move it away", file.path.display());
         }
         Ok(file)
     }

@@ -31,7 +31,7 @@ pub(super) fn find(terminal: &Terminal, bot: Option<&WorkingBot>) -> Result<Opti
             methods.push(("I will send it a direct message", Method::Dm(bot)));
         }
         methods.push(("I will type my numeric id", Method::Typed));
-        methods.push(("Later: it hears nobody for now", Method::Later));
+        methods.push(("Later: nobody is allowed for now", Method::Later));
         match terminal.choose("How shall the bot know you?", methods)? {
             Method::Later => return Ok(None),
             Method::Typed => return terminal.text("Your id", "", pasted::id).map(Some),

@@ -62,7 +62,7 @@ impl Manager {
         };
         bail!(
             "the service is installed, but did not start:\n{cause}\n\
-             Mend that, and run this command again"
+             Fix that, and run this command again"
         )
     }
 
