@@ -120,13 +120,8 @@ impl Clients {
             let matches = token.expose_secret().as_bytes().ct_eq(offered.as_bytes());
             if matches.into() { Some(name) } else { found }
         })?;
-        Some(
-            self.endpoints
-                .lock()
-                .entry(name.clone())
-                .or_insert_with(|| self.endpoint(name))
-                .clone(),
-        )
+        let mut endpoints = self.endpoints.lock();
+        Some(endpoints.entry(name.clone()).or_insert_with(|| self.endpoint(name)).clone())
     }
 
     fn endpoint(&self, name: &str) -> Endpoint {

@@ -92,7 +92,7 @@ async fn serve_connection(
             _ = stop.run_until_cancelled(timeout(DRAIN_TIME, copy(&mut stream, &mut sink()))).await;
         }
         Err(error) => {
-            debug!(name: NOT_ALLOWED, "an HTTP connection ended: {}", with_causes(&error))
+            debug!(name: NOT_ALLOWED, "an HTTP connection ended: {}", with_causes(&error));
         }
     }
 }

@@ -44,7 +44,7 @@ pub(super) async fn answer(
     let is_error = outcome.kind != OutcomeKind::Done;
     let own = match raw {
         Some(raw) if is_small(&raw) => parse_small(&raw, is_error),
-        Some(raw) => match backlog.memory.off_thread(move || large(&raw)).await {
+        Some(raw) => match backlog.memory.off_thread(move || locate_parts(&raw)).await {
             Some(large) => {
                 let number = backlog.add(large);
                 Some(placeholder(number, is_error))
@@ -85,7 +85,7 @@ fn parse_small(raw: &[u8], is_error: bool) -> Option<CallToolResult> {
 }
 
 /// Finds a result's parts without building its tree. Returns None if it is not valid MCP.
-fn large(raw: &Bytes) -> Option<LargeResult> {
+fn locate_parts(raw: &Bytes) -> Option<LargeResult> {
     let json = str::from_utf8(raw).ok()?;
     let [content, structured, meta] = pick(json, ["content", "structuredContent", "_meta"]);
     let is_block = |block| ContentBlock::deserialize(pare(block)).is_ok();
@@ -167,14 +167,14 @@ mod tests {
             for is_error in [false, true] {
                 let mut expected = json!(parse_small(&raw, is_error).unwrap());
                 expected["resultType"] = "complete".into();
-                let answer = placeholder(backlog.add(large(&raw).unwrap()), is_error);
+                let answer = placeholder(backlog.add(locate_parts(&raw).unwrap()), is_error);
                 assert_eq!(received(&backlog, &answer).await, expected);
             }
         }
         for invalid in [r#"{"content":[{"type":"hologram"}]}"#, r#"{"content":"a"}"#, "{}"] {
             assert!(
                 parse_small(invalid.as_bytes(), false).is_none()
-                    && large(&invalid.into()).is_none()
+                    && locate_parts(&invalid.into()).is_none()
             );
         }
     }
@@ -185,7 +185,7 @@ mod tests {
         let backlog = Arc::new(Backlog::new(memory.clone()));
         let add = async || {
             let raw = memory.reserve(2 << 20).await.hold(r#"{"content":[]}"#.into());
-            placeholder(backlog.add(large(&raw).unwrap()), false)
+            placeholder(backlog.add(locate_parts(&raw).unwrap()), false)
         };
         let taken = add().await;
         let _ = timeout(Duration::from_secs(50), backlog.expire()).await;

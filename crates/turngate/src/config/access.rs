@@ -12,7 +12,7 @@ use turngate_gateway::types::{Allow, Id, People, Places, Rule};
 use super::error::{Problem, Within};
 use super::section;
 use super::values::{Ids, written};
-use crate::connectors;
+use crate::connectors::{self, Connector};
 
 const SHAPES: &str = "should be a rule such as { users: [123] }, a list of rules, or `everyone`";
 
@@ -86,7 +86,7 @@ fn ids(written: Option<Ids>) -> BTreeSet<Id> {
 
 fn guild_ids(written: Option<Ids>, has_guilds: bool) -> Result<BTreeSet<Id>, String> {
     if written.is_some() && !has_guilds {
-        let platforms = connectors::sorted_by_name().into_iter().map(|connector| connector.info());
+        let platforms = connectors::sorted_by_name().into_iter().map(Connector::info);
         let titles: Vec<_> = platforms.filter(|it| it.has_guilds).map(|it| it.title).collect();
         return Err(format!(
             "exists only on {}; name people in `users`, and groups in `allow.chats`",

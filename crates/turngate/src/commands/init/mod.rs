@@ -23,7 +23,7 @@ use turngate_api::control::{self, AskError};
 pub(crate) use self::args::Args;
 use self::draft::Draft;
 use self::files::ConfigFiles;
-use self::next_steps::{RunningGateway, next_commands};
+use self::next_steps::{ExistingGateway, next_commands};
 use self::terminal::Terminal;
 use crate::commands::service;
 use crate::config;
@@ -87,11 +87,11 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
         terminal::warn(&warning.to_string());
     }
     let gateway = match in_use {
-        None => RunningGateway::Stopped,
+        None => ExistingGateway::Stopped,
         Some(_) if path != Path::new(config::SYSTEM_FILE) || !service::system_has_unit() => {
-            RunningGateway::ByHand
+            ExistingGateway::ByHand
         }
-        Some(folder) => RunningGateway::Service { moves: folder != written.data_dir },
+        Some(folder) => ExistingGateway::Service { moves: folder != written.data_dir },
     };
     let next = text::table(next_commands(&path, draft.purpose(), gateway));
     let next = next.iter().map(|line| format!("  {line}"));

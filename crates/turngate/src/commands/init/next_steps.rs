@@ -6,7 +6,7 @@ use crate::config::{self, Purpose};
 
 /// What runs on the configuration that has been replaced.
 #[derive(Clone, Copy)]
-pub(super) enum RunningGateway {
+pub(super) enum ExistingGateway {
     Stopped,
     ByHand,
     /// The system's service. Only an install opens its sandbox to a data folder that `moves`.
@@ -19,7 +19,7 @@ pub(super) enum RunningGateway {
 pub(super) fn next_commands(
     path: &Path,
     purpose: Purpose,
-    gateway: RunningGateway,
+    gateway: ExistingGateway,
 ) -> Vec<[String; 2]> {
     let system = path == Path::new(config::SYSTEM_FILE);
     let sudo = if system { "sudo " } else { "" };
@@ -32,19 +32,19 @@ pub(super) fn next_commands(
     }
     let doctor = ours(" doctor", "check everything");
     match gateway {
-        RunningGateway::Service { moves: true } => {
+        ExistingGateway::Service { moves: true } => {
             vec![ours(" service install", "with its former options, for the new data_dir"), doctor]
         }
-        RunningGateway::Service { moves: false } => {
+        ExistingGateway::Service { moves: false } => {
             vec![doctor, ["sudo systemctl restart turngate", "# use the new files"].map(Into::into)]
         }
-        RunningGateway::ByHand => {
+        ExistingGateway::ByHand => {
             vec![doctor, ours("", "once you have stopped the gateway that is running")]
         }
-        RunningGateway::Stopped if system => {
+        ExistingGateway::Stopped if system => {
             vec![doctor, ours(" service install", "start the bot, now and at boot")]
         }
-        RunningGateway::Stopped => vec![
+        ExistingGateway::Stopped => vec![
             doctor,
             ours("", "run the bot here"),
             ours(" service install --user", "or as a service"),
@@ -69,7 +69,7 @@ mod tests {
     fn a_service_whose_data_folder_moves_is_installed_again_and_not_restarted() {
         for moves in [true, false] {
             let (path, service) =
-                (Path::new(config::SYSTEM_FILE), RunningGateway::Service { moves });
+                (Path::new(config::SYSTEM_FILE), ExistingGateway::Service { moves });
             let next = next_commands(path, Purpose::Serve, service).concat().concat();
             assert_eq!(next.contains("sudo turngate service install"), moves, "{next}");
             assert_eq!(next.contains("systemctl restart"), !moves, "{next}");
