@@ -14,7 +14,7 @@ use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::sleep;
 
 const MAX_UNAUTHENTICATED: usize = 512;
-/// Enough for the 1024 calls and 256 sessions that a client may have, with room left to cancel them.
+/// Enough for the 1024 calls and 256 sessions that a client may have, with room to cancel them.
 pub(super) const MAX_CLIENT_CONNECTIONS: usize = 1536;
 /// How long a connection may stay unauthenticated while others wait to come in.
 const UNAUTHENTICATED_GRACE: Duration = Duration::from_secs(1);

@@ -65,7 +65,8 @@ pub(super) enum Error {
 impl Sessions {
     pub(super) fn new(stop: CancellationToken) -> Self {
         let mut inner = LocalSessionManager::default();
-        // rmcp's default of five minutes would cut short a call whose client has lost the stream and will resume.
+        // rmcp's default of five minutes would cut short a call whose client has lost the
+        // stream and will resume.
         inner.session_config.keep_alive = None;
         Self { inner, open: Mutex::default(), stop }
     }

@@ -11,7 +11,7 @@ use crate::config::{self, Purpose};
 use crate::daemon::{self, logging, systemd};
 use crate::support::runtime;
 
-/// Returns only the errors from before the log began. Later ones are logged, and give the exit code.
+/// Returns only errors from before the log began. Later ones are logged, and give the exit code.
 pub(crate) fn run(path: Option<&Path>) -> Result<ExitCode> {
     let config = config::load(path, Purpose::Serve)?;
     let log = logging::start(config.log.level, config.log.format, config.settings.secrets.clone());

@@ -60,7 +60,7 @@ pub(crate) trait Connector: Sync {
     ) -> Result<Message>;
 }
 
-/// A bot in the running daemon: the [`Chat`] that the gateway sends through, and its receiving side.
+/// A running bot: the [`Chat`] that the gateway sends through, and its receiving side.
 #[async_trait]
 pub(crate) trait Adapter: Chat {
     /// Hands messages to `intake` until `stop` is cancelled, or the platform permanently refuses

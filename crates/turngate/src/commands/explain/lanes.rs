@@ -39,9 +39,9 @@ pub(super) fn by_label<'a>(steps: impl Iterator<Item = &'a Step>) -> Vec<Lane<'a
     gather(steps, |one, other| (one.kind, &one.name) == (other.kind, &other.name))
 }
 
-/// At most `max_lanes` lanes, merged no more than that needs: first neighbours that are alike, then all
-/// that are alike. After that some are left out: the slow ones last, and those that went wrong next
-/// to last.
+/// At most `max_lanes` lanes, merged no more than that needs: first neighbours that are alike,
+/// then all that are alike. After that some are left out: the slow ones last, and those that went
+/// wrong next to last.
 pub(super) fn fit(steps: &[Step], max_lanes: usize) -> Vec<Lane<'_>> {
     if steps.len() <= max_lanes {
         return steps.iter().map(|step| Lane { steps: vec![step] }).collect();
