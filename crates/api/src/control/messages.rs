@@ -24,7 +24,7 @@ pub enum Reply {
     Status(Status),
     Tools(Vec<Tool>),
     /// The most recent first, and then the configured clients that are not among them.
-    Sessions(Vec<Listed>),
+    Sessions(Vec<ListedSession>),
     Episode(Episode),
     Reset(Reset),
     Paired(Person),
@@ -49,7 +49,7 @@ pub struct Status {
     pub servers: Vec<Connection>,
     /// Sessions with work of any kind: a turn, a direct call, an ending to deliver.
     pub busy_sessions: usize,
-    /// The oldest first.
+    /// The running turns, oldest first.
     pub turns: Vec<Turn>,
     pub spent_today: Cost,
     /// Sessions that have failed and not worked since. They leave the rest, and `healthy`, alone.
@@ -69,14 +69,14 @@ pub struct FailedSession {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Connection {
     pub name: String,
-    pub state: State,
+    pub state: ConnectionState,
     /// Why it is down.
     pub cause: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum ConnectionState {
     Connecting,
     Up,
     Down,
@@ -94,7 +94,7 @@ pub struct Turn {
 pub struct Tool {
     pub name: String,
     pub effect: Effect,
-    /// If one is written.
+    /// None if the configuration sets no timeout for the tool.
     pub timeout_ms: Option<Millis>,
     pub needs_approval: bool,
     pub admins_only: bool,
@@ -102,7 +102,7 @@ pub struct Tool {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Listed {
+pub struct ListedSession {
     pub session: String,
     /// None if the session cannot be opened, as when its platform is off.
     pub report: Option<EpisodeReport>,
@@ -117,7 +117,7 @@ pub struct Episode {
     pub previous: Option<EpisodeReport>,
 }
 
-/// None is unlimited.
+/// An episode's limits. None means unlimited.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Limits {
     pub steps: Option<u64>,
@@ -129,7 +129,7 @@ pub struct Limits {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Reset {
     pub session: String,
-    /// Of the episode that the reset ended. None if none had begun.
+    /// The report of the episode that the reset ended. None if none had begun.
     pub report: Option<EpisodeReport>,
 }
 
@@ -137,18 +137,18 @@ pub struct Reset {
 pub struct Person {
     pub platform: String,
     pub user: String,
-    /// Of their own choosing, so it proves nothing.
+    /// The person chooses this name, so it proves nothing.
     pub name: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Pairings {
     pub paired: Vec<Person>,
-    pub waiting: Vec<Stranger>,
+    pub waiting: Vec<PairingRequest>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Stranger {
+pub struct PairingRequest {
     pub code: String,
     #[serde(flatten)]
     pub person: Person,
@@ -157,7 +157,7 @@ pub struct Stranger {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Reloaded {
     pub file: String,
-    /// MCP servers, as are the next two.
+    /// `added`, `removed` and `restarted` hold the names of MCP servers.
     pub added: Vec<String>,
     pub removed: Vec<String>,
     pub restarted: Vec<String>,

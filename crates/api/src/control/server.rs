@@ -15,16 +15,16 @@ use tokio::time::{sleep, timeout};
 use tracing::{debug, warn};
 use turngate_gateway::util::text::with_causes;
 
-use super::Answers;
+use super::Handler;
 use super::socket::{self, Address};
 
 /// Further connections wait in the kernel's queue.
 const MAX_CONNECTIONS: usize = 16;
 const MAX_WAITING: u32 = 128;
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
-/// For a peer to send its request, and again to take the reply.
+/// How long a peer has to send its request, and again to take the reply.
 const PEER_TIME: Duration = Duration::from_secs(5);
-/// After a failure to accept, such as having no descriptor left.
+/// The pause after a failure to accept, such as having no descriptor left.
 const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -48,8 +48,9 @@ impl Listener {
         }
     }
 
-    pub async fn serve(self, answers: Answers) -> Infallible {
-        let (answers, mut connections) = (Arc::new(answers), JoinSet::new());
+    pub async fn serve(self, handler: Handler) -> Infallible {
+        let handler = Arc::new(handler);
+        let mut connections = JoinSet::new();
         loop {
             tokio::select! {
                 Some(ended) = connections.join_next() => {
@@ -58,7 +59,7 @@ impl Listener {
                     }
                 }
                 stream = self.accept(), if connections.len() < MAX_CONNECTIONS => {
-                    connections.spawn(converse(stream, Arc::clone(&answers)));
+                    connections.spawn(serve_connection(stream, Arc::clone(&handler)));
                 }
             }
         }
@@ -88,7 +89,8 @@ fn listen(data_dir: &Path) -> io::Result<UnixListener> {
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
         _ => {}
     }
-    let (socket, address) = (UnixSocket::new_stream()?, Address::of(data_dir)?);
+    let socket = UnixSocket::new_stream()?;
+    let address = Address::of(data_dir)?;
     // Linux gives the file the mode of the unbound socket, so it is never open to others.
     File::from(socket.as_fd().try_clone_to_owned()?)
         .set_permissions(Permissions::from_mode(0o600))?;
@@ -96,13 +98,13 @@ fn listen(data_dir: &Path) -> io::Result<UnixListener> {
     socket.listen(MAX_WAITING)
 }
 
-async fn converse(mut stream: UnixStream, answers: Arc<Answers>) -> io::Result<()> {
+async fn serve_connection(mut stream: UnixStream, handler: Arc<Handler>) -> io::Result<()> {
     let line = timeout(PEER_TIME, socket::read_line(&mut stream, MAX_REQUEST_BYTES)).await?;
     let reply = match line.and_then(|line| Ok(serde_json::from_slice(&line)?)) {
-        Ok(request) => answers.to(request).await,
+        Ok(request) => handler.handle(request).await,
         Err(error) => Err(format!(
             "the gateway cannot read the request ({error}); after an upgrade, restart it"
         )),
     };
-    timeout(PEER_TIME, socket::write_line(&mut stream, answers.without_secrets(&reply)?)).await?
+    timeout(PEER_TIME, socket::write_line(&mut stream, handler.without_secrets(&reply)?)).await?
 }

@@ -21,45 +21,53 @@ use tracing::{debug, warn};
 use turngate_gateway::util::text::with_causes;
 use turngate_gateway::{NOT_ALLOWED, SHUTDOWN_GRACE};
 
-use super::seats::{Lobby, Seat};
+use super::connection_limits::{ConnectionPermit, UnauthenticatedPool};
 
-/// After a failure to accept, such as having no descriptor left.
+/// The pause after a failure to accept, such as having no descriptor left.
 const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
-/// For a peer to take any of what waits for it. One that has stopped reading, or vanished, does not.
+/// How long a peer may take none of the data that waits for it before it counts as gone.
 const STALL_TIME: Duration = Duration::from_secs(20);
-/// For a request's headers to arrive, and so also the life of an idle connection.
+/// How long a request's headers may take to arrive, and so also the life of an idle connection.
 const HEADER_TIME: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// How long the rest of a refused request is read and thrown away.
-const LINGER: Duration = Duration::from_secs(2);
-/// After the grace, for telling clients that their calls were cancelled.
-const LAST_ANSWERS: Duration = Duration::from_secs(1);
+const DRAIN_TIME: Duration = Duration::from_secs(2);
+/// The time after the shutdown grace for telling clients that their calls were cancelled.
+const CANCELLATION_TIME: Duration = Duration::from_secs(1);
 
 pub(super) async fn serve(listener: TcpListener, routes: Router, stop: &CancellationToken) {
-    let (lobby, mut open) = (Arc::new(Lobby::new()), JoinSet::new());
-    while let Some((stream, seat)) = stop.run_until_cancelled(admit(&listener, &lobby)).await {
+    let pool = Arc::new(UnauthenticatedPool::new());
+    let mut open = JoinSet::new();
+    while let Some((stream, permit)) = stop.run_until_cancelled(accept(&listener, &pool)).await {
         while open.try_join_next().is_some() {}
-        let (lobby, routes, stop) = (Arc::clone(&lobby), routes.clone(), stop.clone());
+        let pool = Arc::clone(&pool);
+        let routes = routes.clone();
+        let stop = stop.clone();
         open.spawn(async move {
             tokio::select! {
                 biased;
-                () = converse(stream, &seat, routes, stop) => {}
-                () = lobby.overstayed(&seat) => debug!(name: NOT_ALLOWED, "closed an HTTP connection to make room"),
+                () = serve_connection(stream, &permit, routes, stop) => {}
+                () = pool.evicts(&permit) => {
+                    debug!(name: NOT_ALLOWED, "closed an HTTP connection to make room");
+                }
             }
         });
     }
     drop(listener);
     let all_closed = async { while open.join_next().await.is_some() {} };
-    _ = timeout(SHUTDOWN_GRACE + LAST_ANSWERS, all_closed).await;
+    _ = timeout(SHUTDOWN_GRACE + CANCELLATION_TIME, all_closed).await;
 }
 
-/// While the lobby is full, further connections wait in the kernel's backlog.
-async fn admit(listener: &TcpListener, lobby: &Lobby) -> (TcpStream, Seat) {
+/// Accepts a connection. While the pool is full, further connections wait in the kernel's backlog.
+async fn accept(
+    listener: &TcpListener,
+    pool: &UnauthenticatedPool,
+) -> (TcpStream, ConnectionPermit) {
     loop {
         match listener.accept().await {
             Ok((stream, _)) => {
-                if let Ok(seat) = lobby.enter().await {
-                    return (stream, seat);
+                if let Ok(permit) = pool.enter().await {
+                    return (stream, permit);
                 }
             }
             Err(error) => {
@@ -70,29 +78,34 @@ async fn admit(listener: &TcpListener, lobby: &Lobby) -> (TcpStream, Seat) {
     }
 }
 
-async fn converse(mut stream: TcpStream, seat: &Seat, routes: Router, stop: CancellationToken) {
+async fn serve_connection(
+    mut stream: TcpStream,
+    permit: &ConnectionPermit,
+    routes: Router,
+    stop: CancellationToken,
+) {
     _ = stream.set_nodelay(true);
     _ = SockRef::from(&stream).set_tcp_user_timeout(Some(STALL_TIME));
-    match answer_requests(&mut stream, seat, routes, &stop).await {
+    match answer_requests(&mut stream, permit, routes, &stop).await {
         // Closing with unread input resets the connection, which can destroy a 401 or 413 on its way.
         Ok(()) => {
-            _ = stop.run_until_cancelled(timeout(LINGER, copy(&mut stream, &mut sink()))).await;
+            _ = stop.run_until_cancelled(timeout(DRAIN_TIME, copy(&mut stream, &mut sink()))).await;
         }
         Err(error) => {
-            debug!(name: NOT_ALLOWED, "an HTTP connection ended: {}", with_causes(&error))
+            debug!(name: NOT_ALLOWED, "an HTTP connection ended: {}", with_causes(&error));
         }
     }
 }
 
 async fn answer_requests(
     stream: &mut TcpStream,
-    seat: &Seat,
+    permit: &ConnectionPermit,
     routes: Router,
     stop: &CancellationToken,
 ) -> hyper::Result<()> {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: Request<Incoming>| {
-        request.extensions_mut().insert(seat.clone());
+        request.extensions_mut().insert(permit.clone());
         routes.call(request)
     });
     let connection = http1::Builder::new()

@@ -2,11 +2,11 @@
 
 mod backlog;
 mod clients;
+mod connection_limits;
 mod connections;
-mod handler;
+mod mcp_server;
 mod monitoring;
 mod results;
-mod seats;
 mod sessions;
 
 use std::collections::BTreeMap;
@@ -28,35 +28,43 @@ use turngate_gateway::util::secrets::Secrets;
 use self::clients::Clients;
 use crate::metrics::Metrics;
 
-/// What the listener serves.
+/// What the routes share.
 #[derive(Clone)]
-pub struct Site {
+pub struct AppState {
     pub gateway: Gateway,
     pub metrics: Arc<Metrics>,
-    /// Only watched for changes: what a client may see of it, the gateway decides.
+    /// The catalogue is only watched for changes. The gateway decides what a client may see of it.
     pub catalogue: watch::Receiver<Arc<Catalogue>>,
     pub secrets: Secrets,
-    /// The one in which tools' results hold their room.
+    /// The budget that tools' results count against.
     pub memory: MemoryBudget,
-    /// Sent anew at each reload.
+    /// The clients' tokens, which each reload sends again.
     pub tokens: watch::Receiver<Tokens>,
 }
 
-/// By client name.
+/// Each client's token, by the client's name.
 pub type Tokens = BTreeMap<String, SecretString>;
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot listen on {address}: {error}; {}", cure(error))]
+#[error("{}; {}", self.cause(), self.fix())]
 pub struct CannotListen {
     address: SocketAddr,
     error: io::Error,
 }
 
-fn cure(error: &io::Error) -> &'static str {
-    match error.kind() {
-        io::ErrorKind::AddrInUse => "stop the program that has this port, or change http.listen",
-        io::ErrorKind::PermissionDenied => "give http.listen a port above 1023",
-        _ => "give http.listen an address of this machine",
+impl CannotListen {
+    pub fn cause(&self) -> String {
+        format!("cannot listen on {}: {}", self.address, self.error)
+    }
+
+    pub fn fix(&self) -> &'static str {
+        match self.error.kind() {
+            io::ErrorKind::AddrInUse => {
+                "stop the program that has this port, or change http.listen"
+            }
+            io::ErrorKind::PermissionDenied => "give http.listen a port above 1023",
+            _ => "give http.listen an address of this machine",
+        }
     }
 }
 
@@ -71,11 +79,11 @@ impl Listener {
     }
 
     /// Returns after `stop`, once the calls under way have had their grace and their answers.
-    pub async fn serve(self, site: Site, stop: CancellationToken) {
+    pub async fn serve(self, state: AppState, stop: CancellationToken) {
         let ended = CancellationToken::new();
         let _end_sessions = ended.drop_guard_ref();
-        let routes = monitoring::routes(&site);
-        let clients = Arc::new(Clients::new(site, &stop, &ended));
+        let routes = monitoring::routes(&state);
+        let clients = Arc::new(Clients::new(state, &stop, &ended));
         let backlog = Arc::clone(&clients.backlog);
         let routes = routes.route("/mcp", any(clients::answer).with_state(clients));
         tokio::select! {

@@ -13,7 +13,7 @@ use turngate_gateway::util::memory::UNCOUNTED_BYTES;
 use turngate_gateway::util::raw_json::{items, members, pare, pick, weight};
 use turngate_gateway::util::secrets::Secrets;
 
-use super::backlog::{Backlog, Large, NUMBER_KEY};
+use super::backlog::{Backlog, LargeResult, NUMBER_KEY};
 
 /// Where in a result's `_meta` the episode's report goes.
 const REPORT_KEY: &str = "turngate/episode";
@@ -21,11 +21,11 @@ const REPORT_KEY: &str = "turngate/episode";
 const OWN_KEYS: [&str; 3] = [REPORT_KEY, NUMBER_KEY, "io.modelcontextprotocol/serverInfo"];
 /// A result that would take more than this as a tree is passed on as text.
 const MAX_TREE_WEIGHT: usize = 256 << 10;
-/// What a client reads if a stand-in's result is gone.
+/// What a client reads if a placeholder's result is gone.
 const NOT_KEPT: &str = "The tool ran, but its result was large and was not taken in time, so it is \
                         no longer kept.";
 
-/// Without an output schema, which SDKs would hold a refusal's report to.
+/// A tool as it is listed. It has no output schema, since SDKs would check a refusal against that.
 pub(super) fn listed(tool: &Tool, effect: Effect) -> model::Tool {
     let Tool { name, description, schema, .. } = tool;
     let listed = model::Tool::new(name.clone(), description.clone(), Arc::clone(schema));
@@ -43,11 +43,14 @@ pub(super) async fn answer(
     let ClientCallResult { outcome, raw, report } = result;
     let is_error = outcome.kind != OutcomeKind::Done;
     let own = match raw {
-        Some(raw) if is_small(&raw) => small(&raw, is_error),
-        Some(raw) => {
-            let large = backlog.memory.off_thread(move || large(&raw)).await;
-            large.map(|large| stand_in(backlog.add(large), is_error))
-        }
+        Some(raw) if is_small(&raw) => parse_small(&raw, is_error),
+        Some(raw) => match backlog.memory.off_thread(move || locate_parts(&raw)).await {
+            Some(large) => {
+                let number = backlog.add(large);
+                Some(placeholder(number, is_error))
+            }
+            None => None,
+        },
         None => None,
     };
     let mut answer = own.unwrap_or_else(|| text(&secrets.redact(&outcome.text), is_error));
@@ -71,8 +74,8 @@ fn is_small(raw: &[u8]) -> bool {
         && str::from_utf8(raw).is_ok_and(|json| weight(json) <= MAX_TREE_WEIGHT)
 }
 
-/// None if it is not valid MCP.
-fn small(raw: &[u8], is_error: bool) -> Option<CallToolResult> {
+/// Parses a result. Returns None if it is not valid MCP.
+fn parse_small(raw: &[u8], is_error: bool) -> Option<CallToolResult> {
     let mut answer: CallToolResult = serde_json::from_slice(raw).ok()?;
     answer.is_error = Some(is_error);
     if let Some(meta) = &mut answer.meta {
@@ -81,8 +84,8 @@ fn small(raw: &[u8], is_error: bool) -> Option<CallToolResult> {
     Some(answer)
 }
 
-/// None if it is not valid MCP.
-fn large(raw: &Bytes) -> Option<Large> {
+/// Finds a result's parts without building its tree. Returns None if it is not valid MCP.
+fn locate_parts(raw: &Bytes) -> Option<LargeResult> {
     let json = str::from_utf8(raw).ok()?;
     let [content, structured, meta] = pick(json, ["content", "structuredContent", "_meta"]);
     let is_block = |block| ContentBlock::deserialize(pare(block)).is_ok();
@@ -90,20 +93,23 @@ fn large(raw: &Bytes) -> Option<Large> {
         Some(blocks) => blocks.starts_with('[') && items(blocks).all(is_block),
         None => structured.is_some(),
     };
-    is_valid.then(|| Large {
+    if !is_valid {
+        return None;
+    }
+    Some(LargeResult {
         json: raw.clone(),
-        content: content.map(|content| place(content, json)),
-        structured: structured.map(|structured| place(structured, json)),
-        meta: meta.map(|meta| foreign_runs(meta, json)).unwrap_or_default(),
+        content: content.map(|content| range_in(content, json)),
+        structured: structured.map(|structured| range_in(structured, json)),
+        meta: meta.map(|meta| runs_to_pass_on(meta, json)).unwrap_or_default(),
     })
 }
 
 /// Where in `json` the members of `meta` lie that have no key of ours.
-fn foreign_runs(meta: &str, json: &str) -> Vec<Range<usize>> {
+fn runs_to_pass_on(meta: &str, json: &str) -> Vec<Range<usize>> {
     let mut runs: Vec<Range<usize>> = Vec::new();
-    let mut last_end = place(meta, json).start;
+    let mut last_end = range_in(meta, json).start;
     for (key, value) in members(meta) {
-        let end = place(value, json).end;
+        let end = range_in(value, json).end;
         match runs.last_mut() {
             _ if OWN_KEYS.contains(&&*key) => {}
             Some(run) if run.end == last_end => run.end = end,
@@ -114,12 +120,12 @@ fn foreign_runs(meta: &str, json: &str) -> Vec<Range<usize>> {
     runs
 }
 
-fn place(part: &str, whole: &str) -> Range<usize> {
+fn range_in(part: &str, whole: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - whole.as_ptr().addr();
     start..start + part.len()
 }
 
-fn stand_in(number: u64, is_error: bool) -> CallToolResult {
+fn placeholder(number: u64, is_error: bool) -> CallToolResult {
     let mut answer = text(NOT_KEPT, true);
     let mark = json!({ "number": number, "isError": is_error });
     answer.meta.get_or_insert_default().0.insert(NUMBER_KEY.into(), mark);
@@ -159,14 +165,17 @@ mod tests {
         ] {
             let raw = Bytes::from(format!("{result:#}"));
             for is_error in [false, true] {
-                let mut expected = json!(small(&raw, is_error).unwrap());
+                let mut expected = json!(parse_small(&raw, is_error).unwrap());
                 expected["resultType"] = "complete".into();
-                let answer = stand_in(backlog.add(large(&raw).unwrap()), is_error);
+                let answer = placeholder(backlog.add(locate_parts(&raw).unwrap()), is_error);
                 assert_eq!(received(&backlog, &answer).await, expected);
             }
         }
         for invalid in [r#"{"content":[{"type":"hologram"}]}"#, r#"{"content":"a"}"#, "{}"] {
-            assert!(small(invalid.as_bytes(), false).is_none() && large(&invalid.into()).is_none());
+            assert!(
+                parse_small(invalid.as_bytes(), false).is_none()
+                    && locate_parts(&invalid.into()).is_none()
+            );
         }
     }
 
@@ -176,7 +185,7 @@ mod tests {
         let backlog = Arc::new(Backlog::new(memory.clone()));
         let add = async || {
             let raw = memory.reserve(2 << 20).await.hold(r#"{"content":[]}"#.into());
-            stand_in(backlog.add(large(&raw).unwrap()), false)
+            placeholder(backlog.add(locate_parts(&raw).unwrap()), false)
         };
         let taken = add().await;
         let _ = timeout(Duration::from_secs(50), backlog.expire()).await;

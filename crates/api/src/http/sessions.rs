@@ -2,6 +2,11 @@
 //!
 //! rmcp keeps any number of them, and lets a closed one's calls run on for five seconds. These are
 //! bounded in number instead of in time, and their calls end with them.
+//!
+//! Every open session has one `Lease`. Each message and stream of the session holds a clone of it,
+//! and a session with a clone outstanding is never evicted. At the bound, a new session replaces
+//! the idle one that was used longest ago, or is refused if none is idle. Closing a session cancels
+//! its lease, which ends its calls.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,25 +27,26 @@ const MAX_SESSIONS: usize = 256;
 
 pub(super) struct Sessions {
     inner: LocalSessionManager,
-    /// Each with the time of its last use.
+    /// Each open session's lease, and the time of its last use.
     open: Mutex<HashMap<SessionId, (Lease, Instant)>>,
     stop: CancellationToken,
 }
 
-/// Comes with each message of a session, which is in use for as long as someone holds one.
+/// A session is in use for as long as someone holds a clone of its lease.
 #[derive(Clone, Default)]
 pub(super) struct Lease(Arc<CancellationToken>);
 
 impl Lease {
-    /// Cancelled when the session ends.
+    /// A token that is cancelled when the session ends.
     pub(super) fn ended(&self) -> CancellationToken {
         CancellationToken::clone(&self.0)
     }
 
-    fn is_lent(&self) -> bool {
+    fn is_in_use(&self) -> bool {
         Arc::strong_count(&self.0) > 1
     }
 
+    /// Keeps the lease for as long as `stream` lives. The closure exists only to own it.
     fn held_by<S: Stream>(self, stream: S) -> impl Stream<Item = S::Item> {
         stream.inspect(move |_| {
             let _held = &self;
@@ -59,7 +65,8 @@ pub(super) enum Error {
 impl Sessions {
     pub(super) fn new(stop: CancellationToken) -> Self {
         let mut inner = LocalSessionManager::default();
-        // Its five minutes would cut short a call whose client has lost the stream and will resume.
+        // rmcp's default of five minutes would cut short a call whose client has lost the
+        // stream and will resume.
         inner.session_config.keep_alive = None;
         Self { inner, open: Mutex::default(), stop }
     }
@@ -72,15 +79,15 @@ impl Sessions {
         Ok(lease.clone())
     }
 
-    /// The session that must give way to a new one, if any must.
-    fn surplus(&self) -> Result<Option<SessionId>, Error> {
+    /// The session that a new one must replace, if the bound is reached.
+    fn to_evict(&self) -> Result<Option<SessionId>, Error> {
         let open = self.open.lock();
         if open.len() < MAX_SESSIONS {
             return Ok(None);
         }
-        let idle = open.iter().filter(|(_, (lease, _))| !lease.is_lent());
-        let (stalest, _) = idle.min_by_key(|(_, (_, used))| *used).ok_or(Error::Full)?;
-        Ok(Some(stalest.clone()))
+        let idle = open.iter().filter(|(_, (lease, _))| !lease.is_in_use());
+        let (oldest, _) = idle.min_by_key(|(_, (_, used))| *used).ok_or(Error::Full)?;
+        Ok(Some(oldest.clone()))
     }
 }
 
@@ -89,8 +96,8 @@ impl SessionManager for Sessions {
     type Transport = SessionTransport;
 
     async fn create_session(&self) -> Result<(SessionId, SessionTransport), Error> {
-        while let Some(surplus) = self.surplus()? {
-            self.close_session(&surplus).await?;
+        while let Some(to_evict) = self.to_evict()? {
+            self.close_session(&to_evict).await?;
         }
         let (id, transport) = self.inner.create_session().await?;
         self.open.lock().insert(id.clone(), (Lease::default(), Instant::now()));
@@ -139,8 +146,8 @@ impl SessionManager for Sessions {
         id: &SessionId,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, Error> {
         let lease = self.lease(id)?;
-        let news = self.inner.create_standalone_stream(id).await?;
-        Ok(lease.held_by(news.take_until(self.stop.clone().cancelled_owned())))
+        let notifications = self.inner.create_standalone_stream(id).await?;
+        Ok(lease.held_by(notifications.take_until(self.stop.clone().cancelled_owned())))
     }
 
     async fn resume(

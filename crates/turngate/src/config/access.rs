@@ -1,7 +1,7 @@
 //! A platform's `allow`, `deny` and `admins`.
 //!
 //! Leaving out half of a rule lifts that half's restriction. So a key that is written counts even
-//! with nothing after it: an empty variable or a deleted last id must not open the door.
+//! with nothing after it: an empty variable or a deleted last id must not let everyone in.
 
 use std::collections::BTreeSet;
 
@@ -12,6 +12,7 @@ use turngate_gateway::types::{Allow, Id, People, Places, Rule};
 use super::error::{Problem, Within};
 use super::section;
 use super::values::{Ids, written};
+use crate::connectors::{self, Connector};
 
 const SHAPES: &str = "should be a rule such as { users: [123] }, a list of rules, or `everyone`";
 
@@ -68,7 +69,10 @@ fn rule(value: Value, has_guilds: bool) -> Result<Rule, Problem> {
         chats: &ids(keys.channels) | &ids(keys.chats),
         guilds: guild_ids(keys.guilds, has_guilds).within("guilds")?,
     };
-    Ok(Rule { people: names_people.then_some(people), places: names_places.then_some(places) })
+    Ok(Rule {
+        people: if names_people { Some(people) } else { None },
+        places: if names_places { Some(places) } else { None },
+    })
 }
 
 pub(super) fn people(value: Value, has_guilds: bool) -> Result<People, Problem> {
@@ -80,9 +84,14 @@ fn ids(written: Option<Ids>) -> BTreeSet<Id> {
     written.unwrap_or_default().0
 }
 
-fn guild_ids(written: Option<Ids>, has_guilds: bool) -> Result<BTreeSet<Id>, &'static str> {
+fn guild_ids(written: Option<Ids>, has_guilds: bool) -> Result<BTreeSet<Id>, String> {
     if written.is_some() && !has_guilds {
-        return Err("exists only on Discord; name people in `users`, and groups in `allow.chats`");
+        let platforms = connectors::sorted_by_name().into_iter().map(Connector::info);
+        let titles: Vec<_> = platforms.filter(|it| it.has_guilds).map(|it| it.title).collect();
+        return Err(format!(
+            "exists only on {}; name people in `users`, and groups in `allow.chats`",
+            titles.join(" and ")
+        ));
     }
     Ok(ids(written))
 }

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 
 use turngate_gateway::util::text::shorten;
 
-/// Anything longer is more likely a token than a key.
+/// A longer word is more likely a token than a key.
 const MAX_KEY: usize = 32;
-/// What a problem says of a variable that has no value.
-pub(super) const UNSET: &str = "is not set";
 
-/// One line for each problem: file, key, cause and cure.
+/// One line for each problem: file, key, cause and fix.
 #[derive(Debug, thiserror::Error)]
 pub(crate) struct Error {
     file: PathBuf,
@@ -22,11 +20,17 @@ impl Error {
         Self { file: file.to_owned(), problems }
     }
 
+    /// Whether setting an environment variable might fix one of the problems.
     pub(crate) fn lacks_variable(&self) -> bool {
-        self.problems.iter().any(|problem| problem.message.contains(UNSET))
+        self.problems.iter().any(|problem| problem.lacks_variable)
     }
 
-    /// Without the file's name, for one that is not written yet.
+    /// The key of the first problem, such as `model.api_key`.
+    pub(crate) fn first_key(&self) -> &str {
+        self.problems.first().map_or("", |problem| &problem.key)
+    }
+
+    /// The problems without the file's name, for a file that is not written yet.
     pub(crate) fn causes(&self) -> String {
         self.problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("; ")
     }
@@ -41,9 +45,11 @@ impl fmt::Display for Error {
 
 #[derive(Debug)]
 pub(super) struct Problem {
-    /// Such as `discord.allow[1].users`. It grows leftwards as the error travels up.
+    /// A path such as `discord.allow[1].users`. It grows leftwards as the error travels up.
     pub key: String,
     pub message: String,
+    /// The cause is an environment variable that is not set.
+    pub lacks_variable: bool,
 }
 
 impl Problem {
@@ -52,7 +58,7 @@ impl Problem {
     }
 
     pub(super) fn at(key: &str, message: impl Into<String>) -> Self {
-        Self { key: key.to_owned(), message: message.into() }
+        Self { key: key.to_owned(), message: message.into(), lacks_variable: false }
     }
 }
 

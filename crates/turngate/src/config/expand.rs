@@ -9,7 +9,7 @@ use std::io::Read;
 
 use config::{Value, ValueKind};
 
-use super::error::{Problem, UNSET, join};
+use super::error::{Problem, join};
 use super::forms::{self, Sources};
 use super::{EnvFile, Paths, Purpose, platform, secrets};
 
@@ -24,7 +24,7 @@ pub(super) struct Origins {
     /// The first variable that each key names.
     variables: BTreeMap<String, String>,
     /// What came from a file, or from a variable with a secret's name.
-    pub guarded: Vec<String>,
+    pub secret_values: Vec<String>,
 }
 
 impl Origins {
@@ -32,7 +32,7 @@ impl Origins {
         self.variables.get(key).map(String::as_str)
     }
 
-    /// Points to the variable, where the cure lies outside the file.
+    /// Points to the variable, where the fix lies outside the file.
     pub(super) fn annotate(&self, mut problem: Problem) -> Problem {
         if let Some(name) = self.variable(&problem.key) {
             problem.message = format!("{} (the value comes from ${{{name}}})", problem.message);
@@ -48,10 +48,20 @@ pub(super) fn tree(
     purpose: Purpose,
     env: Environment,
 ) -> Result<Origins, Vec<Problem>> {
-    let (key, origins, problems) = Default::default();
-    let mut expander = Expander { paths, purpose, env, env_file: None, key, origins, problems };
+    let mut expander = Expander {
+        paths,
+        purpose,
+        env,
+        env_file: None,
+        key: String::new(),
+        lacks_variable: false,
+        origins: Origins::default(),
+        problems: Vec::new(),
+    };
     expander.walk("", tree);
-    expander.env_file.as_ref().map_or(Ok(()), EnvFile::check).map_err(Problem::new)?;
+    if let Some(env_file) = &expander.env_file {
+        env_file.check().map_err(Problem::new)?;
+    }
     if expander.problems.is_empty() { Ok(expander.origins) } else { Err(expander.problems) }
 }
 
@@ -59,10 +69,12 @@ struct Expander<'a> {
     paths: &'a Paths,
     purpose: Purpose,
     env: Environment<'a>,
-    /// Read once the environment has lacked a variable.
+    /// `secrets.env`, which is read only once the environment has lacked a variable.
     env_file: Option<EnvFile>,
-    /// Whose value is being filled in.
+    /// The key whose value is being filled in.
     key: String,
+    /// Filling in that value has failed because a variable is not set.
+    lacks_variable: bool,
     origins: Origins,
     problems: Vec<Problem>,
 }
@@ -72,9 +84,9 @@ impl Expander<'_> {
         match &mut value.kind {
             ValueKind::Table(table) => {
                 if table.contains_key("<<") {
-                    let cure = "merge keys are not supported; \
+                    let fix = "merge keys are not supported; \
                                 write the keys out, or use an alias for a whole value";
-                    self.problems.push(Problem::at(&join(key, "<<"), cure));
+                    self.problems.push(Problem::at(&join(key, "<<"), fix));
                 }
                 for (name, value) in table {
                     self.walk(&join(key, name), value);
@@ -91,7 +103,7 @@ impl Expander<'_> {
                 }
                 Ok(text) => *written = text,
                 Err(_) if !self.is_needed(key) => value.kind = ValueKind::Nil,
-                Err(message) => self.problems.push(Problem::at(key, message)),
+                Err(problem) => self.problems.push(problem),
             },
             _ => {}
         }
@@ -99,12 +111,17 @@ impl Expander<'_> {
 
     fn is_needed(&self, key: &str) -> bool {
         let section = key.split('.').next().unwrap_or(key);
-        self.purpose == Purpose::Serve || !(platform::NAMES.contains(&section) || section == "http")
+        self.purpose == Purpose::Serve
+            || !(platform::names().contains(&section) || section == "http")
     }
 
-    fn fill(&mut self, key: &str, written: &str) -> Result<String, String> {
+    fn fill(&mut self, key: &str, written: &str) -> Result<String, Problem> {
         key.clone_into(&mut self.key);
-        forms::fill(written, self)
+        self.lacks_variable = false;
+        forms::fill(written, self).map_err(|message| Problem {
+            lacks_variable: self.lacks_variable,
+            ..Problem::at(key, message)
+        })
     }
 
     fn env_file(&mut self) -> &EnvFile {
@@ -124,11 +141,16 @@ impl Sources for Expander<'_> {
                 ));
             }
         };
-        self.origins.guarded.extend(value.clone().filter(|value| secrets::is_secret(name, value)));
+        if let Some(value) = &value
+            && secrets::is_secret(name, value)
+        {
+            self.origins.secret_values.push(value.clone());
+        }
         Ok(value)
     }
 
     fn unset(&mut self, name: &str) -> String {
+        self.lacks_variable = true;
         let file = self.env_file();
         let path = file.path.display();
         let rest = match file.unreadable() {
@@ -141,11 +163,17 @@ impl Sources for Expander<'_> {
                 "; set it, add it to {path}, or give it a default as in ${{{name}:-default}}"
             ),
         };
-        format!("the environment variable {name} {UNSET}{rest}")
+        format!("the environment variable {name} is not set{rest}")
     }
 
     fn file(&mut self, written: &str) -> Result<String, String> {
-        let path = self.paths.resolve(written)?;
+        let path = match self.paths.resolve(written) {
+            Ok(path) => path,
+            Err(no_home) => {
+                self.lacks_variable = true;
+                return Err(no_home.to_string());
+            }
+        };
         let shown = path.display();
         let mut bytes = Vec::new();
         File::open(&path)
@@ -157,7 +185,7 @@ impl Sources for Expander<'_> {
         let content = String::from_utf8(bytes)
             .map_err(|_| format!("{shown} is not UTF-8 text; save it as UTF-8"))?;
         let content = content.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
-        self.origins.guarded.push(content.to_owned());
+        self.origins.secret_values.push(content.to_owned());
         Ok(content.to_owned())
     }
 }

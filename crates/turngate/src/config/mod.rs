@@ -8,12 +8,14 @@
 
 mod access;
 mod budget;
+mod data_dir;
 mod env_file;
 mod error;
 mod expand;
 mod forms;
 mod http;
 mod log;
+mod login;
 mod model;
 mod oauth;
 mod paths;
@@ -25,60 +27,54 @@ mod servers;
 mod session;
 #[cfg(test)]
 mod tests;
+mod top_level;
 mod transcription;
 mod turn;
 mod values;
+mod warning;
 mod yaml;
 
-use std::env::VarError;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ::config::Value;
-use serde::Deserialize;
 use turngate_gateway::types::Settings;
 use turngate_mcp::ServerConfig;
 use turngate_model::Endpoint;
 
+pub(crate) use self::data_dir::{check_for_system, data_dir, written_data_dir};
 pub(crate) use self::env_file::EnvFile;
 pub(crate) use self::error::Error;
 use self::error::{Problem, Within};
 use self::expand::{Environment, Origins};
-use self::http::Http;
-pub(crate) use self::log::{Log, LogFormat};
-pub(crate) use self::oauth::{LoginTarget, login_target};
+use self::http::HttpSettings;
+pub(crate) use self::log::{LogFormat, LogSettings};
+pub(crate) use self::login::{LoginTarget, login_target};
 pub(crate) use self::paths::{Paths, SYSTEM_DATA, SYSTEM_FILE, locate, place_for_new};
-pub(crate) use self::platform::Platform;
 use self::platform::Platforms;
 pub(crate) use self::secrets::{mask_args, mask_params};
 pub(crate) use self::transcription::Transcription;
 use self::values::Text;
 pub(crate) use self::values::duration;
+pub(crate) use self::warning::Warning;
+use crate::connectors::BotConfig;
 
 pub(crate) struct Config {
     /// The file that was read.
     pub path: PathBuf,
     pub data_dir: PathBuf,
     pub settings: Settings,
-    /// In the order of [`Settings::models`].
+    /// Each model's endpoint, in the order of [`Settings::models`].
     pub models: Vec<Endpoint>,
     pub transcription: Option<Transcription>,
-    /// `None` if its token is empty, and always for [`Purpose::Terminal`].
-    pub discord: Option<Platform>,
-    pub telegram: Option<Platform>,
-    /// Those that are enabled, in the order of their names.
+    /// The platforms that have a token, by name. Always empty for [`Purpose::Terminal`].
+    pub bots: BTreeMap<&'static str, BotConfig>,
+    /// The enabled MCP servers, in the order of their names.
     pub servers: Vec<ServerConfig>,
-    pub http: Http,
-    pub log: Log,
-    /// What is allowed, but unlikely to be meant.
-    pub warnings: Vec<String>,
+    pub http: HttpSettings,
+    pub log: LogSettings,
+    pub warnings: Vec<Warning>,
     pub paths: Paths,
-}
-
-impl Config {
-    /// By name, those that are off included.
-    pub(crate) fn platforms(&self) -> impl Iterator<Item = (&'static str, Option<&Platform>)> {
-        platform::NAMES.into_iter().zip([self.discord.as_ref(), self.telegram.as_ref()])
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,46 +89,6 @@ pub(crate) fn load(path: Option<&Path>, purpose: Purpose) -> Result<Config, Erro
     let path = paths::locate(path)?;
     let text = yaml::read(&path).map_err(|problem| Error::new(&path, vec![problem]))?;
     parse(&path, &text, purpose, &|name| std::env::var(name))
-}
-
-/// `data_dir` alone, for the commands that talk to a running gateway. They work without the
-/// service's variables and files, and whatever has since been done to the other keys.
-pub(crate) fn data_dir(path: Option<&Path>) -> Result<PathBuf, Error> {
-    data_dir_in(&paths::locate(path)?, &|name| std::env::var(name))
-}
-
-/// `data_dir` as it stands in the file, before anything is filled in.
-pub(crate) fn written_data_dir(path: &Path) -> Option<String> {
-    let keys: Keys = section::read(data_dir_alone(path).ok()?).ok()?;
-    Text::filled(keys.data_dir)
-}
-
-/// Refuses what the system's service, with an environment of its own, would read otherwise.
-pub(crate) fn check_for_system(path: &Path) -> Result<(), Error> {
-    let refusal = |problem| Err(Error::new(path, vec![problem]));
-    if data_dir_in(path, &|_| Err(VarError::NotPresent)).ok() != Some(data_dir(Some(path))?) {
-        let cure = "depends on your home folder or variables, which the system's service does not \
-                    share; write the full path, such as /var/lib/turngate";
-        return refusal(Problem::at("data_dir", cure));
-    }
-    let ignored = Paths::new(path, None).env_file().ignored_by_systemd();
-    ignored.map_or(Ok(()), |line| refusal(line.into()))
-}
-
-fn data_dir_in(path: &Path, env: Environment) -> Result<PathBuf, Error> {
-    let read = || -> Result<PathBuf, Vec<Problem>> {
-        let (mut tree, mut paths) = (data_dir_alone(path)?, Paths::new(path, env("HOME").ok()));
-        expand::tree(&mut tree, &paths, Purpose::Serve, env)?;
-        let keys: Keys = section::read(tree)?;
-        Ok(paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?)
-    };
-    read().map_err(|problems| Error::new(path, problems))
-}
-
-fn data_dir_alone(path: &Path) -> Result<Value, Problem> {
-    let mut keys = section::entries(yaml::parse(&yaml::read(path)?)?, "keys")?;
-    keys.retain(|key, _| key == "data_dir");
-    Ok(keys.into())
 }
 
 /// Reads `text` as if it were the file at `path`.
@@ -150,26 +106,6 @@ pub(crate) fn parse(
         .map_err(|problems| fail(problems.into_iter().map(|one| origins.annotate(one)).collect()))
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Keys {
-    data_dir: Option<Text>,
-    system_prompt: Option<Text>,
-    model: Value,
-    transcription: Value,
-    discord: Value,
-    telegram: Value,
-    session: Value,
-    turn: Value,
-    episode: Value,
-    spend: Value,
-    mcp_servers: Value,
-    #[serde(rename = "mcpServers")]
-    pasted_servers: Value,
-    http: Value,
-    log: Value,
-}
-
 fn build(
     path: &Path,
     tree: Value,
@@ -177,12 +113,12 @@ fn build(
     purpose: Purpose,
     origins: &Origins,
 ) -> Result<Config, Vec<Problem>> {
-    let keys: Keys = section::read(tree)?;
+    let keys = top_level::read(tree)?;
     let mut warnings = Vec::new();
-    let platforms = platform::read(keys.discord, keys.telegram)?;
+    let platforms = platform::read(&keys.platforms)?;
     let (http, clients) = match purpose {
         Purpose::Serve => http::read(keys.http, &mut warnings).within("http")?,
-        // Its tokens may be unset here, and matter only as secrets.
+        // The clients' tokens may be unset here, and matter only as secrets.
         Purpose::Terminal => http::read(keys.http, &mut Vec::new()).unwrap_or_default(),
     };
     let reachable = match purpose {
@@ -190,7 +126,7 @@ fn build(
         Purpose::Terminal => Ok(()),
     };
     let models = model::read(keys.model, turn::has_timeout(&keys.turn), &mut warnings);
-    // A first run lacks both, and should hear of both.
+    // A first run lacks both a model and a platform, so both problems are reported together.
     let models = match (models, reachable) {
         (Ok(models), Ok(())) => models,
         (model, reachable) => {
@@ -237,8 +173,7 @@ fn build(
         settings,
         models: models.endpoints,
         transcription,
-        discord: platforms.discord,
-        telegram: platforms.telegram,
+        bots: platforms.bots,
         servers,
         http,
         log,

@@ -10,9 +10,9 @@ use turngate_model::Endpoint;
 use super::error::{Problem, Within, join};
 use super::provider::Destination;
 use super::values::{Count, Text, TimeOrNever};
-use super::{budget, section};
+use super::{Warning, budget, section};
 
-/// Leaves a fallback most of the default `turn.timeout`.
+/// The default where there are fallbacks. It leaves them most of the default `turn.timeout`.
 const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
 
 #[derive(Default, Deserialize)]
@@ -30,9 +30,9 @@ pub(super) struct Keys {
 }
 
 pub(super) struct Models {
-    /// The first model's, and then each fallback's.
+    /// The first model's endpoint, and then each fallback's.
     pub endpoints: Vec<Endpoint>,
-    /// The first model's.
+    /// The first model's destination, which `transcription` inherits.
     pub destination: Destination,
     pub first: ModelSettings,
     pub fallbacks: Vec<ModelSettings>,
@@ -49,7 +49,7 @@ struct Entry {
 pub(super) fn read(
     value: Value,
     turn_timeout_is_written: bool,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Models, Problem> {
     let mut keys: Keys = section::read(value)?;
     let listed = match std::mem::take(&mut keys.fallbacks).kind {
@@ -57,18 +57,17 @@ pub(super) fn read(
         ValueKind::Array(items) => items,
         _ => return Err(Problem::at("fallbacks", "should be a list, such as [{ name: other }]")),
     };
-    let mut usual = Entry::default();
+    let mut defaults = Entry::default();
     if !listed.is_empty() && !turn_timeout_is_written {
-        usual.settings.idle_timeout = Some(IDLE_TIMEOUT);
+        defaults.settings.idle_timeout = Some(IDLE_TIMEOUT);
     }
-    let first = entry(keys, &usual)?;
+    let first = entry(keys, &defaults)?;
     warnings.extend(first.destination.warning("model"));
-    let (endpoints, fallbacks) = (vec![first.endpoint()], Vec::new());
     let mut models = Models {
-        endpoints,
+        endpoints: vec![first.endpoint()],
         destination: first.destination.clone(),
         first: first.settings.clone(),
-        fallbacks,
+        fallbacks: Vec::new(),
     };
     for (index, item) in listed.into_iter().enumerate() {
         let key = format!("fallbacks[{index}]");
@@ -84,8 +83,8 @@ fn entry(keys: Keys, above: &Entry) -> Result<Entry, Problem> {
         let message = "a fallback has none of its own; list them all in model.fallbacks";
         return Err(Problem::at("fallbacks", message));
     }
-    let usual = &above.settings;
-    let name = keys.name.map_or(usual.name.clone(), |name| name.0.trim().to_owned());
+    let defaults = &above.settings;
+    let name = keys.name.map_or(defaults.name.clone(), |name| name.0.trim().to_owned());
     if name.is_empty() {
         let message = "is missing; set it to the model's name, as its provider spells it";
         return Err(Problem::at("name", message));
@@ -102,9 +101,9 @@ fn entry(keys: Keys, above: &Entry) -> Result<Entry, Problem> {
         },
         settings: ModelSettings {
             name,
-            context_tokens: keys.context_tokens.map_or(usual.context_tokens, |count| count.0),
-            price: budget::price(keys.price).within("price")?.or(usual.price),
-            idle_timeout: keys.idle_timeout.map_or(usual.idle_timeout, |time| time.0),
+            context_tokens: keys.context_tokens.map_or(defaults.context_tokens, |count| count.0),
+            price: budget::price(keys.price).within("price")?.or(defaults.price),
+            idle_timeout: keys.idle_timeout.map_or(defaults.idle_timeout, |time| time.0),
         },
     })
 }
@@ -124,7 +123,8 @@ impl Models {
     /// `/model` chooses by name, so a second `m` is shown as `m#2`.
     fn add(&mut self, fallback: &Entry) {
         self.endpoints.push(fallback.endpoint());
-        let (mut name, mut copies) = (fallback.settings.name.clone(), 1);
+        let mut name = fallback.settings.name.clone();
+        let mut copies = 1;
         while self.fallbacks.iter().chain([&self.first]).any(|m| m.name.eq_ignore_ascii_case(&name))
         {
             copies += 1;

@@ -14,13 +14,13 @@ use turngate_model::Endpoint;
 use url::Url;
 
 use super::expand::Origins;
-use super::http::Http;
+use super::http::HttpSettings;
 use super::platform::Platforms;
 use super::transcription::Transcription;
 
 pub(super) fn collect(
     platforms: &Platforms,
-    http: &Http,
+    http: &HttpSettings,
     models: &[Endpoint],
     transcription: Option<&Transcription>,
     servers: &[ServerConfig],
@@ -29,9 +29,9 @@ pub(super) fn collect(
     let mut found = Vec::new();
     // The values that are handed on, each with the name that it goes by.
     let mut named = Vec::new();
-    for platform in platforms.discord.iter().chain(&platforms.telegram) {
-        found.push(platform.token.expose_secret().to_owned());
-        named.push((String::new(), platform.api_url.to_string()));
+    for bot in platforms.bots.values() {
+        found.push(bot.token.expose_secret().to_owned());
+        named.push((String::new(), bot.api_url.to_string()));
     }
     found.extend(http.tokens.values().map(|token| token.expose_secret().to_owned()));
     for model in models {
@@ -48,8 +48,8 @@ pub(super) fn collect(
     named.extend(servers.iter().flat_map(|server| named_values(&server.transport)));
     for (name, value) in named {
         found.extend(secrets_in(&name, &value));
-        let guarded = origins.guarded.iter().map(|secret| secret.trim());
-        found.extend(guarded.filter(|secret| value.contains(secret)).map(str::to_owned));
+        let secret_values = origins.secret_values.iter().map(|secret| secret.trim());
+        found.extend(secret_values.filter(|secret| value.contains(secret)).map(str::to_owned));
     }
     found.sort();
     found.dedup();
@@ -61,7 +61,7 @@ pub(crate) fn mask_args(args: &[String], known: &Secrets) -> Vec<String> {
     named_args(args).map(|(name, arg)| mask(name, arg, known)).collect()
 }
 
-/// Likewise for `params`.
+/// `params` without their secrets, even the short ones.
 pub(crate) fn mask_params(params: &Map<String, Value>, known: &Secrets) -> Value {
     let mut params = params.clone().into();
     each_text("", &mut params, &mut |name, text| *text = mask(name, text, known));
@@ -131,11 +131,14 @@ fn secrets_in(name: &str, value: &str) -> Vec<String> {
     found
 }
 
-/// Each as it is written in the URL, and as it reads.
+/// The credentials in `url`, each both percent-encoded and decoded.
 fn credentials(url: &Url) -> Vec<String> {
     // A name without a password is a token on the web, and just a name for a database.
     let is_web = url.scheme().starts_with("http");
-    let login = url.password().or(is_web.then(|| url.username()));
+    let login = match url.password() {
+        None if is_web => Some(url.username()),
+        password => password,
+    };
     let query = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
     let query = query.filter(|(name, value)| is_secret(name, value)).map(|(_, value)| value);
     (login.into_iter().chain(query))

@@ -6,20 +6,29 @@ use serde::de::{self, DeserializeOwned};
 
 use super::error::{Problem, without_value};
 use super::{
-    access, budget, http, log, model, platform, servers, session, transcription, turn, yaml,
+    access, budget, http, log, model, platform, servers, session, top_level, transcription, turn,
+    yaml,
 };
 
 /// The Jaro-Winkler similarity from which a word is offered as a correction.
-const ALIKE: f64 = 0.85;
+const MIN_SIMILARITY: f64 = 0.85;
 
 /// An empty section means its defaults. `T` must deny unknown fields.
 pub(super) fn read<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
-    let known = keys_of::<T>();
+    deserialize(known_entries(value, keys_of::<T>())?)
+}
+
+/// A section's entries, provided that each of its keys is `known`.
+pub(super) fn known_entries(value: Value, known: &[&str]) -> Result<Map<String, Value>, Problem> {
     let table = entries(value, &format!("the keys {}", list(known)))?;
     if let Some(key) = table.keys().find(|key| !known.contains(&key.as_str())) {
-        let message = format!("unknown key; {}", cure(key, known));
+        let message = format!("unknown key; {}", fix(key, known));
         return Err(Problem::at(&without_value(key), message));
     }
+    Ok(table)
+}
+
+pub(super) fn deserialize<T: DeserializeOwned>(table: Map<String, Value>) -> Result<T, Problem> {
     T::deserialize(Value::from(table)).map_err(|error| match error {
         ConfigError::At { error, key, .. } => {
             Problem::at(&key.unwrap_or_default(), error.to_string())
@@ -41,12 +50,15 @@ pub(super) fn entries(value: Value, expected: &str) -> Result<Map<String, Value>
 }
 
 /// Each section's keys, and how to say where it is.
-fn sections() -> [(&'static str, &'static [&'static str]); 14] {
-    [
-        ("at the top level", keys_of::<super::Keys>()),
+fn sections() -> Vec<(String, Vec<&'static str>)> {
+    let platforms: Vec<_> = platform::names().iter().map(|name| format!("`{name}`")).collect();
+    let under_platform = format!("under {}", platforms.join(" or "));
+    let top_level_keys = top_level::key_names();
+    let sections = [
+        ("at the top level", top_level_keys.as_slice()),
         ("under `model`", keys_of::<model::Keys>()),
         ("under `transcription`", keys_of::<transcription::Keys>()),
-        ("under `discord` or `telegram`", keys_of::<platform::Keys>()),
+        (under_platform.as_str(), keys_of::<platform::Keys>()),
         ("under a platform's `allow`", keys_of::<access::RuleKeys>()),
         ("under `session`", keys_of::<session::Keys>()),
         ("under `session.idle_reset`", keys_of::<session::IdleKeys>()),
@@ -57,10 +69,11 @@ fn sections() -> [(&'static str, &'static [&'static str]); 14] {
         ("under `http`", keys_of::<http::Keys>()),
         ("under a client's name in `http.mcp_clients`", keys_of::<http::ClientKeys>()),
         ("under `log`", keys_of::<log::Keys>()),
-    ]
+    ];
+    sections.into_iter().map(|(place, keys)| (place.to_owned(), keys.to_vec())).collect()
 }
 
-fn cure(key: &str, known: &[&str]) -> String {
+fn fix(key: &str, known: &[&str]) -> String {
     if key.contains('\u{a0}') {
         return format!("it {}", yaml::NO_BREAK_SPACE);
     }
@@ -70,16 +83,16 @@ fn cure(key: &str, known: &[&str]) -> String {
     if key.contains('.') {
         return "write the part after the dot on an indented line of its own".to_owned();
     }
-    let homes = sections().into_iter().filter(|(_, keys)| keys.contains(&key));
-    let homes = homes.map(|(place, _)| place).collect::<Vec<_>>().join(" or ");
-    match (nearest(key, known), homes.is_empty()) {
+    let places = sections().into_iter().filter(|(_, keys)| keys.contains(&key));
+    let places = places.map(|(place, _)| place).collect::<Vec<_>>().join(" or ");
+    match (nearest(key, known), places.is_empty()) {
         (Some(near), true) => format!("did you mean `{near}`?"),
-        (Some(near), false) => format!("did you mean `{near}`, or to put it {homes}?"),
-        (None, false) => format!("did you mean to put it {homes}?"),
+        (Some(near), false) => format!("did you mean `{near}`, or to put it {places}?"),
+        (None, false) => format!("did you mean to put it {places}?"),
         (None, true) => sections()
             .into_iter()
-            .filter_map(|(place, keys)| Some((place, nearest(key, keys)?)))
-            .max_by(|a, b| likeness(key, a.1).total_cmp(&likeness(key, b.1)))
+            .filter_map(|(place, keys)| Some((place, nearest(key, &keys)?)))
+            .max_by(|a, b| similarity(key, a.1).total_cmp(&similarity(key, b.1)))
             .map_or_else(
                 || format!("remove it, or use one of {}", list(known)),
                 |(place, near)| format!("did you mean `{near}` {place}?"),
@@ -88,20 +101,20 @@ fn cure(key: &str, known: &[&str]) -> String {
 }
 
 pub(super) fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
-    let scored = known.iter().map(|known| (likeness(word, known), *known));
+    let scored = known.iter().map(|known| (similarity(word, known), *known));
     scored
-        .filter(|(score, _)| *score >= ALIKE)
+        .filter(|(score, _)| *score >= MIN_SIMILARITY)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|best| best.1)
 }
 
-fn likeness(word: &str, known: &str) -> f64 {
+fn similarity(word: &str, known: &str) -> f64 {
     let word = word.to_lowercase().replace('-', "_");
     let similarity = strsim::jaro_winkler(&word, known);
     // Other tools' names tend to have a word more or less: `bot_token`, `tokens`.
     let includes = |long: &str, short: &str| long.split('_').any(|part| part == short);
     if includes(&word, known) || includes(known, &word) {
-        similarity.max(ALIKE)
+        similarity.max(MIN_SIMILARITY)
     } else {
         similarity
     }
@@ -112,7 +125,7 @@ pub(super) fn list(words: &[&str]) -> String {
 }
 
 /// A struct's field names, which serde tells to the error about a field that it lacks.
-fn keys_of<T: DeserializeOwned>() -> &'static [&'static str] {
+pub(super) fn keys_of<T: DeserializeOwned>() -> &'static [&'static str] {
     #[derive(Debug, thiserror::Error)]
     #[error("expected one of {0:?}")]
     struct Expected(&'static [&'static str]);

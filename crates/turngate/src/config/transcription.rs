@@ -8,8 +8,8 @@ use url::Url;
 
 use super::error::Problem;
 use super::provider::Destination;
-use super::section;
 use super::values::Text;
+use super::{Warning, section};
 
 pub(crate) struct Transcription {
     pub base_url: Url,
@@ -28,7 +28,7 @@ pub(super) struct Keys {
 pub(super) fn read(
     value: Value,
     model: &Destination,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Option<Transcription>, Problem> {
     let keys: Keys = section::read(value)?;
     if keys.name.is_none() && (keys.base_url.is_some() || keys.api_key.is_some()) {
@@ -36,9 +36,8 @@ pub(super) fn read(
         return Err(Problem::at("name", message));
     }
     let Some(name) = Text::filled(keys.name) else { return Ok(None) };
-    let is_inherited = keys.base_url.is_none();
-    // So that `default` means OpenAI's host, whoever provides the model.
-    let provider = (!is_inherited).then(|| Text("openai".into()));
+    // A written `base_url: default` means OpenAI's host, whoever provides the model.
+    let provider = if keys.base_url.is_some() { Some(Text("openai".into())) } else { None };
     let destination = model.overridden(provider, keys.base_url.as_ref(), keys.api_key)?;
     let Endpoint { format, base_url, api_key, name, .. } =
         destination.endpoint(name, serde_json::Map::new());

@@ -35,7 +35,7 @@ where
 pub(super) struct Text(pub String);
 
 impl Text {
-    /// Trimmed; empty text counts as none, so that `${VAR:-}` can leave a key out.
+    /// The trimmed text. Empty text counts as none, so that `${VAR:-}` can leave a key out.
     pub(super) fn filled(text: Option<Self>) -> Option<String> {
         text.map(|text| text.0.trim().to_owned()).filter(|text| !text.is_empty())
     }
@@ -143,7 +143,7 @@ impl TryFrom<Value> for TimeOrNever {
         if spelling(value.clone()).eq_ignore_ascii_case("never") {
             return Ok(Self(None));
         }
-        let time = Time::try_from(value).map_err(|fault| format!("{fault}; or write `never`"))?;
+        let time = Time::try_from(value).map_err(|error| format!("{error}; or write `never`"))?;
         Ok(Self(Some(time.0)))
     }
 }
@@ -155,7 +155,10 @@ pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
 
 fn with_units(text: &str) -> Option<Duration> {
     // The library would read `1,500ms` as one and a half.
-    let span: jiff::Span = text.parse().ok().filter(|_| !text.contains(','))?;
+    if text.contains(',') {
+        return None;
+    }
+    let span: jiff::Span = text.parse().ok()?;
     span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
@@ -190,13 +193,13 @@ pub(super) fn choose<T: Copy>(
 }
 
 pub(super) fn address(text: &str) -> Result<Url, String> {
-    const CURE: &str = "write it as http://HOST:PORT/PATH or https://HOST/PATH";
+    const FIX: &str = "write it as http://HOST:PORT/PATH or https://HOST/PATH";
     match Url::parse(text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
         Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
-            Err(format!("is not an HTTP address; {CURE}"))
+            Err(format!("is not an HTTP address; {FIX}"))
         }
-        Err(error) => Err(format!("is not an address ({error}); {CURE}")),
+        Err(error) => Err(format!("is not an address ({error}); {FIX}")),
     }
 }
 
@@ -236,7 +239,7 @@ impl TryFrom<Words> for Ids {
         let id = |(word, number): (&String, usize)| match word.parse() {
             Ok(id) if possible.contains(&id) => Ok(Id::new(id)),
             _ if word == "*" || word == "everyone" => {
-                Err("takes only ids; to hear all, write `allow: everyone`".to_owned())
+                Err("takes only ids; to allow everyone, write `allow: everyone`".to_owned())
             }
             _ => Err(format!(
                 "entry {number} is not an id; write numbers, not names, with commas between them"

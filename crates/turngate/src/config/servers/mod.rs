@@ -11,7 +11,7 @@ use turngate_mcp::ServerConfig;
 
 use super::error::{Problem, Within, join};
 use super::values::{Amount, Flag, Text, Time, Words, choose, written};
-use super::{Paths, section};
+use super::{Paths, Warning, section};
 
 const APPROVALS: &[(&str, Approval)] =
     &[("never", Approval::Never), ("writes", Approval::Writes), ("always", Approval::Always)];
@@ -66,14 +66,18 @@ impl TryFrom<ToolKeys> for ToolRules {
             repeatable: keys.repeatable.map(|flag| flag.0),
             interruptible: keys.interruptible.map(|flag| flag.0),
             cost: keys.cost.map(|amount| amount.0),
-            approval: guard(keys.approval, APPROVALS).within("approval")?,
-            admins_only: guard(keys.access, ADMINS_ONLY).within("access")?,
+            approval: choose_strictly(keys.approval, APPROVALS).within("approval")?,
+            admins_only: choose_strictly(keys.access, ADMINS_ONLY).within("access")?,
         })
     }
 }
 
-/// A choice that protects something. Left empty, as by a variable, it must not fall open.
-fn guard<T: Copy>(written: Option<Text>, choices: &[(&str, T)]) -> Result<Option<T>, String> {
+/// Reads a choice that protects something. An empty value, as from an unset variable, is refused
+/// so that it cannot lift the protection.
+fn choose_strictly<T: Copy>(
+    written: Option<Text>,
+    choices: &[(&str, T)],
+) -> Result<Option<T>, String> {
     let is_written = written.is_some();
     let chosen = choose(written, choices)?;
     if is_written && chosen.is_none() {
@@ -87,7 +91,7 @@ fn guard<T: Copy>(written: Option<Text>, choices: &[(&str, T)]) -> Result<Option
 pub(super) fn read(
     sections: [(&str, Value); 2],
     paths: &mut Paths,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<(Vec<ServerConfig>, BTreeMap<String, ServerSettings>), Problem> {
     let mut written = BTreeMap::new();
     for (section, value) in sections {
@@ -98,12 +102,15 @@ pub(super) fn read(
             }
         }
     }
-    let (mut servers, mut settings) = (Vec::new(), BTreeMap::new());
+    let mut servers = Vec::new();
+    let mut settings = BTreeMap::new();
     for (name, (key, value)) in written {
         let Some((server, rules)) = server(&name, value, paths).within(&key)? else { continue };
         if server.include.is_empty() {
-            warnings
-                .push(format!("{key}.include: is empty, so no tool is offered; remove it for all"));
+            warnings.push(Warning::new(
+                format!("{key}.include: is empty, so no tool is offered"),
+                "remove it for all",
+            ));
         }
         servers.push(server);
         settings.insert(name, rules);
@@ -112,16 +119,17 @@ pub(super) fn read(
 }
 
 /// Warns of tools that are kept for admins when there are none.
-pub(super) fn review(settings: &Settings, warnings: &mut Vec<String>) {
+pub(super) fn review(settings: &Settings, warnings: &mut Vec<Warning>) {
     if settings.access.values().any(|rules| rules.admins != People::default()) {
         return;
     }
     for (name, server) in &settings.servers {
         if server.tools.values().chain([&server.rules]).any(|it| it.admins_only == Some(true)) {
-            warnings.push(format!(
+            let text = format!(
                 "server {name}: has `access: admins`, but no platform has admins, so those tools \
-                 work only in `turngate chat`; put your id in a platform's admins.users"
-            ));
+                 work only in `turngate chat`"
+            );
+            warnings.push(Warning::new(text, "put your id in a platform's admins.users"));
         }
     }
 }
@@ -142,9 +150,12 @@ fn server(
         (Some(Flag(false)), _) | (_, Some(Flag(true))) => return Ok(None),
         _ => {}
     }
-    let usual = ServerSettings::default();
+    let defaults = ServerSettings::default();
     let settings = ServerSettings {
-        connect_timeout: keys.connect_timeout.take().map_or(usual.connect_timeout, |time| time.0),
+        connect_timeout: keys
+            .connect_timeout
+            .take()
+            .map_or(defaults.connect_timeout, |time| time.0),
         rules: ToolRules::try_from(ToolKeys {
             timeout: keys.timeout.take(),
             read_only: keys.read_only.take(),

@@ -1,3 +1,4 @@
+use std::env::VarError;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -5,7 +6,7 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{FILE, MODEL, Purpose, complete, load, load_at, refused, server};
+use super::{FILE, MODEL, Purpose, complete, load, load_at, parse, refused, server};
 
 #[test]
 fn each_form_is_filled_in_once() {
@@ -78,12 +79,27 @@ fn a_file_is_read_from_beside_the_configuration() {
 }
 
 #[test]
+fn an_error_knows_whether_a_variable_is_missing() {
+    let lacks_variable = |text: &str| {
+        let no_variables = |_: &str| Err(VarError::NotPresent);
+        let outcome = parse(Path::new(FILE), &complete(text), Purpose::Serve, &no_variables);
+        outcome.err().unwrap().lacks_variable()
+    };
+    for text in ["system_prompt: ${UNSET}", "system_prompt: ${file:~/p}", "data_dir: ~/data"] {
+        assert!(lacks_variable(text), "{text}");
+    }
+    for text in ["system_prompt: ${file:absent}", "system_prompt: ${", "turn: { timeout: x }"] {
+        assert!(!lacks_variable(text), "{text}");
+    }
+}
+
+#[test]
 fn the_terminal_needs_nothing_from_the_platforms() {
     let terminal = |text: &str| load_at(Path::new(FILE), text, Purpose::Terminal, &[]);
     let platforms = "discord:\n  token: ${UNSET}\n  allow: ['${UNSET}', { users: ['${file:absent}'] }]\n\
                      telegram: { token: '1:still-a-secret', api_url: '${UNSET}' }";
     let config = terminal(&format!("{MODEL}{platforms}")).unwrap();
-    assert!(config.discord.is_none() && config.telegram.is_none() && config.warnings.is_empty());
+    assert!(config.bots.is_empty() && config.warnings.is_empty());
     assert_eq!(config.settings.secrets.redact("1:still-a-secret"), "[redacted]");
     assert!(terminal(MODEL).is_ok());
     assert!(terminal("model:\n  name: ${UNSET}").is_err());
@@ -93,9 +109,11 @@ fn the_terminal_needs_nothing_from_the_platforms() {
 fn a_platform_is_on_when_its_token_is_not_empty() {
     let text = "discord:\n  token: ${D:-}\ntelegram:\n  token: ${T:-}";
     let config = load(text, &[("D", "Bot a.b.c\n")]).unwrap();
-    let discord = config.discord.unwrap();
+    let discord = &config.bots["discord"];
     assert_eq!(discord.token.expose_secret(), "a.b.c");
     assert_eq!(discord.api_url.as_str(), "https://discord.com/");
-    assert!(config.telegram.is_none() && !config.settings.access.contains_key("telegram"));
+    assert!(
+        !config.bots.contains_key("telegram") && !config.settings.access.contains_key("telegram")
+    );
     refused(text, &[], &["set D (discord.token) or T (telegram.token)"]);
 }

@@ -1,0 +1,146 @@
+//! `turngate chat`: the same gateway, with the terminal as its platform.
+
+mod terminal;
+
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
+use tokio_util::codec::{FramedRead, LinesCodec};
+use tracing::level_filters::LevelFilter;
+use turngate_gateway::ports::{Intake, Tools};
+use turngate_gateway::types::{Access, Extras, Id, Membership, Message, People, Place};
+use turngate_store::Store;
+
+use self::terminal::TerminalChat;
+use crate::config::{self, Purpose};
+use crate::daemon::engine::Engine;
+use crate::daemon::logging;
+use crate::support::runtime;
+
+const PLATFORM: &str = "terminal";
+const USER: u8 = 1;
+const MAX_LINE: usize = 1 << 20;
+const UNREADABLE: &str = "cannot read the input as lines of UTF-8 up to 1 MiB";
+/// How long piped input waits for the MCP servers, since it arrives before any can have started.
+const DISCOVERY_WAIT: Duration = Duration::from_secs(10);
+
+pub(crate) fn run(path: Option<&Path>) -> Result<()> {
+    let mut config = config::load(path, Purpose::Terminal)?;
+    // A line for each turn would get in the conversation's way.
+    let level = match config.log.level {
+        LevelFilter::INFO => LevelFilter::WARN,
+        level => level,
+    };
+    let secrets = config.settings.secrets.clone();
+    let _log = logging::start(level, config.log.format, secrets);
+    let admins = People { users: [Id::new(USER)].into(), ..People::default() };
+    config.settings.access.insert(PLATFORM.into(), Access { admins, ..Access::default() });
+    let store = Store::in_memory()?;
+    runtime::block_on(async {
+        let mut terminated = signal(SignalKind::terminate())?;
+        let terminal = Arc::new(TerminalChat::new());
+        let engine = Engine::start(config, store, vec![(PLATFORM.into(), terminal.clone())])?;
+        let mut conversation = Conversation { engine: &engine, terminal: &terminal, sent: 0 };
+        let outcome = tokio::select! {
+            outcome = conversation.run() => outcome,
+            _ = terminated.recv() => Ok(()),
+            () = terminal.closed.cancelled() => Ok(()),
+        };
+        engine.stop().await;
+        outcome
+    })
+}
+
+struct Conversation<'a> {
+    engine: &'a Engine,
+    terminal: &'a TerminalChat,
+    /// How many messages have been sent. It is also the latest one's id.
+    sent: u64,
+}
+
+impl Conversation<'_> {
+    /// Runs until the input ends, or Ctrl-C finds nothing to stop. At a terminal a new line
+    /// interrupts as it would in a chat; piped lines are answered one after another.
+    async fn run(&mut self) -> Result<()> {
+        let mut interrupted = signal(SignalKind::interrupt())?;
+        let codec = LinesCodec::new_with_max_length(MAX_LINE);
+        let mut lines = pin!(FramedRead::new(tokio::io::stdin(), codec).peekable());
+        self.terminal.prompt("/help lists commands. Ctrl-C stops a turn, Ctrl-D leaves.\n").await;
+        loop {
+            let next_line = async {
+                let has_ended = lines.as_mut().peek().await.is_none();
+                if has_ended || !self.terminal.interactive {
+                    self.await_readiness(has_ended).await;
+                }
+                lines.next().await
+            };
+            tokio::select! {
+                line = next_line => match line {
+                    Some(line) => self.handle_line(&line.context(UNREADABLE)?).await?,
+                    None if self.terminal.is_asking() => self.decide(false).await,
+                    None => return Ok(()),
+                },
+                _ = interrupted.recv() => {
+                    if self.engine.gateway.is_idle() {
+                        return Ok(());
+                    }
+                    self.send("/stop").await?;
+                }
+            }
+        }
+    }
+
+    /// Returns once every message is answered, or an approval needs a line.
+    async fn await_readiness(&self, input_has_ended: bool) {
+        if self.sent == 0 && !input_has_ended {
+            let mut catalogue = self.engine.servers.catalogue();
+            _ = timeout(DISCOVERY_WAIT, catalogue.wait_for(|now| now.is_settled())).await;
+        }
+        tokio::select! {
+            () = self.engine.gateway.idle() => {}
+            () = self.terminal.until_asking() => {}
+        }
+    }
+
+    async fn handle_line(&mut self, line: &str) -> Result<()> {
+        let text = line.trim_start_matches('\u{feff}').trim();
+        match (self.terminal.is_asking(), text.to_lowercase().as_str()) {
+            (true, "y" | "yes") => self.decide(true).await,
+            (true, "n" | "no") => self.decide(false).await,
+            (true, _) if !self.terminal.interactive => self.decide(false).await,
+            (_, "") => self.terminal.prompt("").await,
+            _ => self.send(text).await?,
+        }
+        Ok(())
+    }
+
+    async fn decide(&self, approves: bool) {
+        let press =
+            |data: &str| self.engine.gateway.press(&self.message(data), &Membership::default());
+        self.terminal.answer(approves, press).await;
+    }
+
+    async fn send(&mut self, text: &str) -> Result<()> {
+        self.sent += 1;
+        Ok(self.engine.gateway.receive(self.message(text), Membership::default()).await?)
+    }
+
+    fn message(&self, text: &str) -> Message {
+        Message {
+            id: Id::new(self.sent),
+            place: Place { platform: PLATFORM.into(), chat: Id::new(1), topic: None },
+            author: Id::new(USER),
+            author_name: "User".into(),
+            is_dm: true,
+            text: text.into(),
+            sent_at: jiff::Timestamp::now(),
+            extras: Extras::default(),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! All that is known of one turn. These types are the JSON that `turns` and `explain` print.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use turngate_gateway::types::{Cost, EndingKind, Limit, Millis};
+use turngate_gateway::util::secrets::Secrets;
+use turngate_store::StoredTurn;
+
+use super::facts::Facts;
+use super::findings::{self, Finding};
+use super::liveness::{GatewayState, Liveness};
+use super::quote::quote;
+use super::step::{Kind, Outcome, Step};
+use super::timeline::Timeline;
+
+#[derive(Serialize)]
+pub(super) struct Explanation {
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub steps: Vec<Step>,
+    /// The most important finding comes first.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Summary {
+    pub id: String,
+    #[serde(skip)]
+    pub short_id: String,
+    pub session: String,
+    pub began_at: Timestamp,
+    /// None for an `/mcp` client.
+    pub author: Option<String>,
+    /// The beginning of the message, or the tool that a client asked for.
+    pub text: String,
+    pub ending: Ending,
+    /// From the message to its ending, or to the latest that is known.
+    pub took_ms: Millis,
+    /// The setting that was reached, or `repeats`.
+    pub limit: Option<&'static str>,
+    /// None if there is nothing to deliver.
+    pub delivered: Option<bool>,
+    pub rounds: usize,
+    pub calls: usize,
+    pub repeats: usize,
+    pub tokens_in: u64,
+    pub tokens_out: u64,
+    pub cost: Cost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Ending {
+    /// The model answered
+    Answered,
+    /// The person got a failure message
+    Failed,
+    /// The next message took over
+    Interrupted,
+    /// By /stop, /new or a reset, or an /mcp client left
+    Stopped,
+    /// Too many messages were waiting
+    Refused,
+    /// A chat command, /tool included
+    Command,
+    /// An /mcp client's call, whatever came of it
+    Called,
+    /// Not over yet
+    Running,
+    /// Cut off by a crash or a shutdown, and the gateway is not running
+    Unfinished,
+}
+
+impl From<EndingKind> for Ending {
+    fn from(kind: EndingKind) -> Self {
+        match kind {
+            EndingKind::Answered => Self::Answered,
+            EndingKind::Failed => Self::Failed,
+            EndingKind::Interrupted => Self::Interrupted,
+            EndingKind::Stopped => Self::Stopped,
+            EndingKind::Refused => Self::Refused,
+            EndingKind::Command => Self::Command,
+        }
+    }
+}
+
+impl Ending {
+    pub(super) fn label(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+impl Explanation {
+    pub(super) fn of(turn: &StoredTurn, liveness: &Liveness, secrets: &Secrets) -> Self {
+        let mut entries = turn.entries().peekable();
+        let began_at = entries.peek().map(|first| first.at).unwrap_or_default();
+        let mut facts = Facts::default();
+        let mut timeline = Timeline::new(began_at, secrets);
+        for entry in entries {
+            timeline.apply(&entry);
+            facts.apply(entry);
+        }
+        facts.suspended = timeline.is_suspended();
+        facts.first_part = quote(&facts.first_part, secrets);
+        let id = turn.id.to_string();
+        let ending = match facts.ended {
+            Some((ending, _)) => ending,
+            None if turn.settled => Ending::Stopped,
+            None => match liveness.gateway() {
+                GatewayState::Stopped => Ending::Unfinished,
+                GatewayState::Running(turns) => {
+                    let phase = turns.iter().find(|it| it.id == id).map(|it| it.phase.as_str());
+                    timeline.extend_to(liveness.now, phase.unwrap_or("waiting"));
+                    Ending::Running
+                }
+                GatewayState::Unresponsive(_) => {
+                    timeline.extend_to(liveness.now, "not answering");
+                    Ending::Running
+                }
+            },
+        };
+        let took = facts.ended.map(|(_, at)| timeline.offset(at));
+        let steps = timeline.into_steps();
+        let count = |kind| steps.iter().filter(|step| step.kind == kind).count();
+        let sum = |tokens: fn(&Step) -> Option<u64>| {
+            steps.iter().filter_map(tokens).fold(0, u64::saturating_add)
+        };
+        let summary = Summary {
+            id,
+            short_id: turn.id.short(),
+            session: turn.session.to_string(),
+            began_at,
+            author: facts.author.as_ref().map(|name| quote(name, secrets)),
+            text: quote(&facts.text, secrets),
+            ending,
+            took_ms: Millis(took.or(steps.iter().map(Step::end_ms).max()).unwrap_or(0)),
+            limit: facts.limit.map(Limit::label),
+            delivered: facts.unsent.map(|count| count == 0),
+            rounds: steps.iter().filter(|step| step.outcome == Some(Outcome::Calls)).count(),
+            calls: count(Kind::Call),
+            repeats: count(Kind::Repeat),
+            tokens_in: sum(|step| step.tokens_in),
+            tokens_out: sum(|step| step.tokens_out),
+            cost: facts.cost,
+        };
+        let findings = findings::of(&summary, &steps, &facts, liveness);
+        Self { summary, steps, findings }
+    }
+}

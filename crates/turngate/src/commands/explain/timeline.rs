@@ -1,0 +1,236 @@
+//! A turn's entries, folded into steps. Most entries mark the end of something and say how long it
+//! took; the waits are the gaps between them.
+//!
+//! Entries are applied in the journal's order. `cursor` is where the turn's own work has got to,
+//! so the next gap is measured from it; a detached call runs beside the turn, and leaves it alone.
+//! A call's step is added when the call is sent, and reads as cut off until an entry ends it.
+//! Steps are only ever appended, so the positions in `out` stay valid.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use turngate_gateway::types::{
+    self, CallIntent, Entry, ErrorForm, Event, Millis, OutcomeKind, Reading, Resource, Usage,
+    without_note,
+};
+use turngate_gateway::util::secrets::Secrets;
+
+use super::quote::quote;
+use super::step::{Kind, Outcome, Step};
+
+/// A shorter gap is ordinary overhead, and gets no step.
+const MIN_GAP_MS: u64 = 100;
+
+pub(super) struct Timeline<'a> {
+    steps: Vec<Step>,
+    began: Timestamp,
+    secrets: &'a Secrets,
+    /// When the latest step ended.
+    cursor: u64,
+    started: bool,
+    suspended: bool,
+    /// The tool of each call that was asked for, by the call's number.
+    asked: Vec<String>,
+    /// The place in `steps` of each call that is out.
+    out: BTreeMap<usize, usize>,
+    redacted: BTreeMap<usize, String>,
+}
+
+impl<'a> Timeline<'a> {
+    pub(super) fn new(began: Timestamp, secrets: &'a Secrets) -> Self {
+        Self {
+            steps: Vec::new(),
+            began,
+            secrets,
+            cursor: 0,
+            started: false,
+            suspended: false,
+            asked: Vec::new(),
+            out: BTreeMap::new(),
+            redacted: BTreeMap::new(),
+        }
+    }
+
+    /// Milliseconds from the turn's beginning to `moment`, or zero if the clock was set back.
+    pub(super) fn offset(&self, moment: Timestamp) -> u64 {
+        moment.duration_since(self.began).as_millis().try_into().unwrap_or(0)
+    }
+
+    pub(super) fn apply(&mut self, entry: &Entry) {
+        let at = self.offset(entry.at);
+        let since = |took: &Millis| at.saturating_sub(took.0);
+        match &entry.event {
+            Event::Requested { tool } => self.asked.push(tool.clone()),
+            Event::Started => self.start(at),
+            Event::Suspended => {
+                self.suspended = true;
+                self.cursor = at;
+            }
+            Event::Delayed { discovery, slot, .. } => {
+                self.cursor = since(slot).saturating_sub(discovery.0);
+                self.wait(Kind::ServerWait, since(slot));
+                self.wait(Kind::SlotWait, at);
+            }
+            Event::Waited { resource, took } => {
+                self.cursor = since(took);
+                let is_slot = *resource == Resource::Slot;
+                self.wait(if is_slot { Kind::SlotWait } else { Kind::MemoryWait }, at);
+            }
+            Event::Redacted { call: Some(call), text } => {
+                self.redacted.insert(*call, text.clone());
+            }
+            Event::Read { reading, .. } => {
+                let step = self.push(Kind::File, None, self.cursor, at);
+                if let Reading::Unreadable(why) = reading {
+                    step.outcome = Some(Outcome::Unreadable);
+                    step.detail = Some(why.clone());
+                }
+            }
+            Event::Summarised { model, usage, took } => {
+                self.request(Kind::Summary, model, since(took), at, Some(*usage));
+            }
+            Event::Replied { model, reply, took } => {
+                self.asked.extend(reply.calls.iter().map(|call| call.name.clone()));
+                self.request(Kind::Model, model, since(took), at, reply.usage).outcome =
+                    Some(if reply.calls.is_empty() { Outcome::Answer } else { Outcome::Calls });
+            }
+            Event::AttemptFailed { model, kind, detail, usage, took } => {
+                let detail = self.quote(detail);
+                let step = self.request(Kind::Model, model, since(took), at, *usage);
+                step.outcome = Some(Outcome::Failed(*kind));
+                step.detail = detail;
+            }
+            Event::Decided { tool, approved, by, took } => {
+                self.push(Kind::Approval, Some(tool), since(took), at).outcome =
+                    Some(match (approved, by) {
+                        (true, _) => Outcome::Approved,
+                        (false, Some(_)) => Outcome::Call(OutcomeKind::Denied),
+                        (false, None) => Outcome::Unanswered,
+                    });
+            }
+            Event::CallSent { call, intent } => self.send(Kind::Call, *call, intent, at),
+            Event::CallJoined { call, intent } => self.send(Kind::Repeat, *call, intent, at),
+            Event::CallEnded { call, outcome, took } => self.end_call(*call, outcome, *took, at),
+            Event::LateOutcome { intent, outcome, took, .. } => {
+                // A detached call runs beside whatever the turn does next.
+                let cursor = self.cursor;
+                self.push(Kind::Detached, Some(&intent.tool), since(took), at).outcome =
+                    Some(Outcome::Call(outcome.kind));
+                self.cursor = cursor;
+            }
+            Event::Ended { .. } => {
+                self.wait(if self.started { Kind::Wait } else { Kind::Queue }, at);
+            }
+            Event::SendEnded { outcome, reason, .. } => {
+                let detail = reason.as_ref().and_then(|reason| self.quote(reason));
+                let step = self.push(Kind::Delivery, None, self.cursor, at);
+                step.outcome = Some(Outcome::of(outcome));
+                step.detail = detail;
+            }
+            _ => {}
+        }
+    }
+
+    /// Carries what has not ended up to `now`. `doing` names it, if no call is out.
+    pub(super) fn extend_to(&mut self, now: Timestamp, doing: &str) {
+        let now = self.offset(now);
+        if self.out.is_empty() {
+            self.push(Kind::Now, Some(doing), self.cursor, now).outcome = Some(Outcome::Running);
+        }
+        for place in self.out.values() {
+            let step = &mut self.steps[*place];
+            step.took_ms = now.saturating_sub(step.start_ms);
+            step.outcome = Some(Outcome::Running);
+        }
+    }
+
+    pub(super) fn is_suspended(&self) -> bool {
+        self.suspended
+    }
+
+    pub(super) fn into_steps(self) -> Vec<Step> {
+        self.steps
+    }
+
+    fn start(&mut self, at: u64) {
+        if self.started {
+            let shutdown = std::mem::take(&mut self.suspended);
+            self.push(Kind::Restart, None, self.cursor, at).outcome =
+                Some(if shutdown { Outcome::Shutdown } else { Outcome::Crash });
+        }
+        self.started = true;
+        self.wait(Kind::Queue, at);
+    }
+
+    fn request(
+        &mut self,
+        kind: Kind,
+        model: &str,
+        start: u64,
+        end: u64,
+        usage: Option<Usage>,
+    ) -> &mut Step {
+        let last = self.steps.iter().rfind(|step| step.kind != Kind::Detached);
+        let retries = matches!(last.and_then(|step| step.outcome), Some(Outcome::Failed(_)));
+        self.wait(if retries { Kind::Backoff } else { Kind::Wait }, start);
+        let step = self.push(kind, Some(model), start, end);
+        step.tokens_in = usage.map(|usage| usage.input);
+        step.tokens_out = usage.map(|usage| usage.output);
+        step
+    }
+
+    fn send(&mut self, kind: Kind, call: usize, intent: &CallIntent, at: u64) {
+        if at.saturating_sub(self.cursor) >= MIN_GAP_MS {
+            self.push(Kind::ServerWait, Some(&intent.server), self.cursor, at);
+        }
+        self.out.insert(call, self.steps.len());
+        let step = self.push(kind, Some(&intent.tool), at, at);
+        step.server = Some(intent.server.clone());
+        // The entry that ends the call replaces this outcome.
+        step.outcome = Some(Outcome::CutOff);
+    }
+
+    fn end_call(&mut self, call: usize, outcome: &types::Outcome, took: Millis, at: u64) {
+        let text = self.redacted.remove(&call).unwrap_or_else(|| outcome.text.to_string());
+        let error = if outcome.is_reply() { None } else { ErrorForm::read(&text) };
+        let place = self.out.remove(&call).unwrap_or_else(|| {
+            let kind = if outcome.repeat { Kind::Repeat } else { Kind::Call };
+            let name = self.asked.get(call).or(error.as_ref().map(|it| &it.tool)).cloned();
+            self.push(kind, name.as_deref(), at.saturating_sub(took.0), at);
+            self.steps.len() - 1
+        });
+        if outcome.is_cut_off_by_restart() {
+            // The entry was written at the next start, so its time is not the call's.
+            return;
+        }
+        let (verdict, detail) = match (outcome.kind, error) {
+            (OutcomeKind::Unknown, Some(ErrorForm { limit: Some(limit), .. })) => {
+                (Outcome::TimedOut, format!("no reply came in {limit}"))
+            }
+            (kind, Some(error)) => (Outcome::Call(kind), error.message),
+            (OutcomeKind::Done, None) => (Outcome::Call(OutcomeKind::Done), String::new()),
+            (kind, None) => (Outcome::Call(kind), without_note(&text).into()),
+        };
+        let detail = self.quote(&detail);
+        let step = &mut self.steps[place];
+        (step.outcome, step.detail) = (Some(verdict), detail);
+        (step.took_ms, self.cursor) = (at.saturating_sub(step.start_ms), at);
+    }
+
+    fn wait(&mut self, kind: Kind, until: u64) {
+        if until.saturating_sub(self.cursor) >= MIN_GAP_MS {
+            self.push(kind, None, self.cursor, until);
+        }
+        self.cursor = until;
+    }
+
+    fn push(&mut self, kind: Kind, name: Option<&str>, start: u64, end: u64) -> &mut Step {
+        let name = name.and_then(|name| self.quote(name));
+        self.cursor = end;
+        self.steps.push_mut(Step { name, ..Step::new(kind, start, end) })
+    }
+
+    fn quote(&self, text: &str) -> Option<String> {
+        Some(quote(text, self.secrets)).filter(|text| !text.is_empty())
+    }
+}
