@@ -10,7 +10,7 @@ model:
 # transcription:  # for voice notes; the address and key are the model's unless written
 #   name: whisper-1
 
-# A platform whose token is empty is off. Only the allowed users are heard: write
+# A platform whose token is empty is off. Only the allowed users get answers: write
 # their numeric ids, with commas between. The log shows the id of anyone refused.
 discord:
   token: ${DISCORD_BOT_TOKEN:-}

@@ -1,4 +1,4 @@
-# Prometheus alert rules for turngate. docs/monitoring.md says how to load them.
+# Prometheus alert rules for turngate. docs/operating.md says how to load them.
 groups:
   - name: turngate
     rules:
