@@ -18,11 +18,13 @@ use crate::types::{Attachment, Health, Id, Place};
 use crate::util::cooldowns::Cooldowns;
 use crate::util::text::HumanDuration;
 
+/// Further sends wait for a permit.
 const SENDS_IN_FLIGHT: usize = 32;
 /// A send that takes longer gives up its permit, so that a stuck chat holds up no other.
 const SLOW_SEND: Duration = Duration::from_secs(2);
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 const UPLOAD_TIMEOUT: Duration = Duration::from_mins(2);
+/// A longer wait that a platform asks for is cut to this.
 const MAX_WAIT: Duration = Duration::from_hours(24);
 /// A live message can be this old without any clock being wrong.
 const MAX_TRANSIT: Duration = Duration::from_mins(1);

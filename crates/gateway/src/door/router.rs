@@ -112,3 +112,96 @@ fn merged(catalogues: impl Iterator<Item = Arc<Catalogue>>) -> Arc<Catalogue> {
     };
     catalogues.reduce(merge).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use async_trait::async_trait;
+    use tokio::sync::watch;
+    use tokio::time::sleep;
+
+    use super::*;
+    use crate::ports::{Admitted, Called};
+    use crate::types::{Effect, Rank, ServerSettings, ToolPolicy};
+
+    /// A source with one server. With `rules_of`, its tools have that other server's rules.
+    struct Source {
+        catalogue: watch::Sender<Arc<Catalogue>>,
+        rules_of: Option<&'static str>,
+    }
+
+    #[async_trait]
+    impl Tools for Source {
+        fn catalogue(&self) -> watch::Receiver<Arc<Catalogue>> {
+            self.catalogue.subscribe()
+        }
+
+        fn policy(&self, tool: &Tool, settings: &Settings) -> Option<ToolPolicy> {
+            let server = self.rules_of.unwrap_or(&tool.server).into();
+            ToolPolicy::of(&Tool { server, ..tool.clone() }, settings)
+        }
+
+        async fn ready(&self, _: &Tool) -> Result<(), String> {
+            Ok(())
+        }
+
+        async fn call(&self, _: Admitted) -> Called {
+            unreachable!("only the door can call")
+        }
+    }
+
+    fn catalogue(server: &str, health: Health) -> Arc<Catalogue> {
+        let tool = Tool {
+            name: format!("{server}_tool"),
+            server: server.into(),
+            remote_name: "tool".into(),
+            description: String::new(),
+            schema: Arc::default(),
+            hint: Effect::Reads,
+        };
+        Arc::new(Catalogue {
+            tools: vec![tool.into()],
+            servers: vec![(server.into(), health)],
+            instructions: [(server.into(), "Use it.".into())].into(),
+        })
+    }
+
+    fn source(server: &str, health: Health, rules_of: Option<&'static str>) -> Arc<Source> {
+        Arc::new(Source { catalogue: watch::Sender::new(catalogue(server, health)), rules_of })
+    }
+
+    #[test]
+    fn each_source_has_its_own_tools_and_says_what_their_rules_are() {
+        let sources: Vec<Arc<dyn Tools>> = vec![
+            source("own", Health::Up, Some("configured")),
+            source("removed", Health::Up, None),
+            source("configured", Health::Up, None),
+        ];
+        let router = ToolRouter::new(sources.clone());
+        for (tool, source) in std::iter::zip(&router.catalogue().tools, &sources) {
+            assert!(Arc::ptr_eq(router.source_of(tool).unwrap(), source), "{}", tool.name);
+        }
+
+        let mut settings = Settings::default();
+        settings.servers.insert("configured".into(), ServerSettings::default());
+        let allowed = router.allowed(ToolFilter::Rank(Some(Rank::Member)), &settings);
+        let names: Vec<_> = allowed.tools.iter().map(|tool| &tool.name).collect();
+        assert_eq!(names, ["own_tool", "configured_tool"]);
+        assert_eq!(Vec::from_iter(allowed.instructions.keys()), ["configured", "own"]);
+        assert_eq!(allowed.servers.len(), 3);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn discovery_is_over_when_the_last_source_has_been_tried() {
+        let late = source("late", Health::Connecting, None);
+        let router = ToolRouter::new(vec![source("early", Health::Up, None), late.clone()]);
+        let connect = async {
+            sleep(DISCOVERY_GRACE / 2).await;
+            late.catalogue.send_replace(catalogue("late", Health::Up));
+        };
+        let wait = async {
+            router.wait_for_discovery().await;
+            router.started.elapsed()
+        };
+        assert_eq!(tokio::join!(wait, connect).0, DISCOVERY_GRACE / 2);
+    }
+}

@@ -17,7 +17,8 @@ pub fn exceeds(json: &str, levels: usize) -> bool {
 /// `json` with `null` for each array or object that lies deeper than `levels`.
 pub fn prune(json: &str, levels: usize) -> Cow<'_, str> {
     let mut edges = brackets(json).filter(|(_, level)| *level == levels + 1).map(|(at, _)| at);
-    let (mut pruned, mut rest) = (String::new(), 0);
+    let mut pruned = String::new();
+    let mut rest = 0;
     while let (Some(open), Some(close)) = (edges.next(), edges.next()) {
         pruned.extend([&json[rest..open], "null"]);
         rest = close + 1;
@@ -27,7 +28,9 @@ pub fn prune(json: &str, levels: usize) -> Cow<'_, str> {
 
 /// The position of each bracket outside strings, and the level that it opens or closes.
 fn brackets(json: &str) -> impl Iterator<Item = (usize, usize)> {
-    let (mut level, mut quoted, mut escaped) = (0, false, false);
+    let mut level = 0;
+    let mut quoted = false;
+    let mut escaped = false;
     json.bytes().enumerate().filter_map(move |(at, byte)| {
         match byte {
             _ if escaped => escaped = false,

@@ -73,7 +73,7 @@ impl MemoryBudget {
     }
 
     /// Whether anyone waits for the room that a reservation of `bytes` holds. If it is held for a
-    /// slow peer, it should then give way.
+    /// slow peer, its holder should then give the room back.
     pub fn is_contended(&self, bytes: usize) -> bool {
         !self.share_for(bytes).waiting.is_empty()
     }

@@ -1,4 +1,4 @@
-//! Who is heard.
+//! Who is allowed.
 
 use std::collections::BTreeSet;
 
@@ -30,7 +30,7 @@ fn rule(people: impl Into<Option<People>>, places: impl Into<Option<Places>>) ->
 }
 
 /// Whether Alice, who has `ROLE`, is answered in a DM and in the group.
-fn heard(access: Access) -> [bool; 2] {
+fn allowed(access: Access) -> [bool; 2] {
     let mut world = World::new();
     world.settings.access.insert(PLATFORM.into(), access);
     world.run(async |life| {
@@ -49,24 +49,24 @@ fn heard(access: Access) -> [bool; 2] {
 
 #[test]
 fn nobody_is_heard_until_access_is_stated() {
-    assert_eq!(heard(Access::default()), [false, false]);
-    assert_eq!(heard(rule(None, None)), [false, false]);
-    assert_eq!(heard(rule(people(&[], &[]), places(&[GROUP], &[]))), [false, false]);
-    assert_eq!(heard(rule(people(&[BOB], &[]), None)), [false, false]);
+    assert_eq!(allowed(Access::default()), [false, false]);
+    assert_eq!(allowed(rule(None, None)), [false, false]);
+    assert_eq!(allowed(rule(people(&[], &[]), places(&[GROUP], &[]))), [false, false]);
+    assert_eq!(allowed(rule(people(&[BOB], &[]), None)), [false, false]);
 }
 
 #[test]
 fn a_named_user_may_always_write_in_private() {
-    assert_eq!(heard(rule(people(&[ALICE], &[]), None)), [true, true]);
-    assert_eq!(heard(rule(people(&[ALICE], &[]), places(&[], &[]))), [true, false]);
-    assert_eq!(heard(rule(people(&[ALICE], &[]), places(&[GUILD], &[GROUP]))), [true, false]);
+    assert_eq!(allowed(rule(people(&[ALICE], &[]), None)), [true, true]);
+    assert_eq!(allowed(rule(people(&[ALICE], &[]), places(&[], &[]))), [true, false]);
+    assert_eq!(allowed(rule(people(&[ALICE], &[]), places(&[GUILD], &[GROUP]))), [true, false]);
 }
 
 #[test]
 fn roles_and_places_open_no_dms() {
-    assert_eq!(heard(rule(people(&[], &[ROLE]), None)), [false, true]);
+    assert_eq!(allowed(rule(people(&[], &[ROLE]), None)), [false, true]);
     for places in [places(&[GROUP, ALICE], &[]), places(&[CATEGORY], &[]), places(&[], &[GUILD])] {
-        assert_eq!(heard(rule(None, places)), [false, true]);
+        assert_eq!(allowed(rule(None, places)), [false, true]);
     }
 }
 
@@ -74,9 +74,9 @@ fn roles_and_places_open_no_dms() {
 fn deny_beats_allow_but_not_admins() {
     let denied =
         Access { allow: Allow::Everyone, deny: people(&[ALICE], &[]), ..Access::default() };
-    assert_eq!(heard(denied.clone()), [false, false]);
-    assert_eq!(heard(Access { deny: people(&[], &[ROLE]), ..denied.clone() }), [true, false]);
-    assert_eq!(heard(Access { admins: people(&[ALICE], &[]), ..denied }), [true, true]);
+    assert_eq!(allowed(denied.clone()), [false, false]);
+    assert_eq!(allowed(Access { deny: people(&[], &[ROLE]), ..denied.clone() }), [true, false]);
+    assert_eq!(allowed(Access { admins: people(&[ALICE], &[]), ..denied }), [true, true]);
 }
 
 #[test]

@@ -31,8 +31,8 @@ fn the_wait_stops_the_turns_clock_and_its_typing() {
         assert_eq!(life.press(ALICE, true), "Approved.");
         assert_ne!(life.press(ALICE, true), "Approved.");
     });
-    let (_, card, _) = world.seen.cards().remove(0);
-    assert!(card.contains(RUN) && card.contains(r#""query": "job""#));
+    let (_, request, _) = world.seen.approval_requests().remove(0);
+    assert!(request.contains(RUN) && request.contains(r#""query": "job""#));
     assert_eq!(
         (world.seen.calls(), world.seen.visible()),
         (vec!["job".into()], vec!["answer to hi".into()])
@@ -70,7 +70,10 @@ fn nobody_is_asked_the_same_thing_twice_in_a_turn_and_reads_are_free() {
         pass(1).await;
         life.press(ALICE, false);
     });
-    assert_eq!((world.seen.cards().len(), world.seen.calls()), (1, vec!["look".into()]));
+    assert_eq!(
+        (world.seen.approval_requests().len(), world.seen.calls()),
+        (1, vec!["look".into()])
+    );
     assert!(world.seen.last_request().results()[3].contains("denied"));
 }
 
@@ -143,7 +146,7 @@ fn one_press_sends_one_call() {
         pass(1).await;
         life.press(ALICE, true);
     });
-    assert_eq!((world.seen.calls().len(), world.seen.cards().len()), (1, 2));
+    assert_eq!((world.seen.calls().len(), world.seen.approval_requests().len()), (1, 2));
 }
 
 #[test]
@@ -153,10 +156,10 @@ fn a_request_for_approval_hides_no_argument() {
     let too_many = json!({ "list": vec!["x"; 5000] });
     world.model.play([Script::calls([(WRITE, arguments), (WRITE, too_many)])]);
     world.run(async |life| life.say("hi").await);
-    let [(_, card, _)] = world.seen.cards().try_into().unwrap();
+    let [(_, request, _)] = world.seen.approval_requests().try_into().unwrap();
     assert!(
-        card.contains("17000 MORE")
-            && card.contains(r"rm\u{202e}\u{200b}\u{e0041}\u{60}\u{60}\u{60}語é")
+        request.contains("17000 MORE")
+            && request.contains(r"rm\u{202e}\u{200b}\u{e0041}\u{60}\u{60}\u{60}語é")
     );
     assert!(world.seen.last_request().results()[1].contains("too long to show"));
 }

@@ -126,7 +126,7 @@ fn a_spent_cap_concludes_the_turn_and_the_next_asks_no_model() {
         (|world| world.settings.spend.per_user_per_day = Some(0.3.into()), "00:00 UTC"),
         (|world| world.settings.spend.per_day = Some(0.3.into()), "00:00 UTC"),
     ];
-    for (cap, cure) in caps {
+    for (cap, fix) in caps {
         let mut world = priced();
         cap(&mut world);
         world.model.play(rounds(&[&[(READ, "a")], &[(READ, "b")]]));
@@ -134,7 +134,7 @@ fn a_spent_cap_concludes_the_turn_and_the_next_asks_no_model() {
         world.run(async |life| life.say("two").await);
         assert_eq!((world.seen.calls().len(), world.seen.requests().len()), (1, 3));
         let posts = world.seen.posts();
-        assert!(posts[0].starts_with("answer to one") && posts[1].contains(cure), "{posts:?}");
+        assert!(posts[0].starts_with("answer to one") && posts[1].contains(fix), "{posts:?}");
     }
 }
 

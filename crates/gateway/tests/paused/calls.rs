@@ -8,7 +8,7 @@ fn last_result(world: &World) -> String {
     world.seen.last_request().results().pop().unwrap().into()
 }
 
-fn last_mishap(world: &World) -> Value {
+fn last_error(world: &World) -> Value {
     serde_json::from_str(&last_result(world)).unwrap()
 }
 
@@ -54,7 +54,7 @@ fn max_tool_calls_holds_within_a_round() {
     call_for_ever(&world, 5, 0);
     world.run(async |life| life.say("hi").await);
     assert_eq!(world.seen.calls().len(), 7);
-    assert_eq!(last_mishap(&world)["kind"], "refused");
+    assert_eq!(last_error(&world)["kind"], "refused");
     assert_eq!(world.seen.only_post(), "answer to hi");
 }
 
@@ -99,8 +99,8 @@ fn a_read_without_a_written_timeout_gets_a_minute_renewed_by_progress() {
         world.model.script(call_then_answer(READ, json!({ "seconds": 999, "progress": progress })));
         world.run(async |life| life.say("hi").await);
         assert_eq!(world.seen.cancellations(), [(ends, String::new())]);
-        let mishap = last_mishap(&world);
-        assert_eq!((&mishap["kind"], &mishap["tool"]), (&json!("unknown"), &json!(READ)));
+        let error = last_error(&world);
+        assert_eq!((&error["kind"], &error["tool"]), (&json!("unknown"), &json!(READ)));
         assert_eq!(world.seen.only_post(), "answer to hi");
     }
 }
@@ -125,7 +125,7 @@ fn a_server_that_does_not_start_costs_its_connect_timeout() {
     world.model.script(call_then_answer(WRITE, json!({})));
     world.run(async |life| life.say("hi").await);
     assert!(world.seen.calls().is_empty());
-    assert_eq!(last_mishap(&world)["kind"], "not_sent");
+    assert_eq!(last_error(&world)["kind"], "not_sent");
     assert_eq!(world.seen.post_times(), [30]);
 }
 
@@ -142,7 +142,7 @@ fn every_bad_call_gets_a_result_that_says_why() {
         let world = World::new();
         world.model.script(call_then_answer(tool, arguments));
         world.run(async |life| life.say("hi").await);
-        assert_eq!(last_mishap(&world)["kind"], kind);
+        assert_eq!(last_error(&world)["kind"], kind);
         assert_eq!(world.seen.only_post(), "answer to hi");
     }
 }

@@ -2,9 +2,12 @@
 
 use serde_json::json;
 use tokio::time::timeout;
-use turngate_gateway::types::{Access, Allow, OutcomeKind};
+use turngate_gateway::ports::CallContext;
+use turngate_gateway::types::{Access, Allow, OutcomeKind, Principal};
 
-use crate::world::{CLIENT, PLATFORM, READ, RUN, Script, WRITE, World, pass, secs};
+use crate::world::{
+    BOB, CLIENT, PLATFORM, READ, RUN, Script, WRITE, World, call_then_answer, pass, secs,
+};
 
 #[test]
 fn tool_shows_its_result_however_people_type_it() {
@@ -155,4 +158,28 @@ fn a_client_can_neither_see_nor_call_what_it_does_not_include() {
         assert_eq!(life.call(WRITE, json!({})).await.outcome.kind, OutcomeKind::Invalid);
     });
     assert!(world.seen.calls().is_empty());
+}
+
+#[test]
+fn a_tool_is_told_who_calls_and_where_whichever_way_the_call_comes() {
+    let world = World::new();
+    world.model.script(call_then_answer(READ, json!({ "query": "asked" })));
+    world.run(async |life| {
+        life.ask("hi").await;
+        life.hand_over(world.message(BOB, &format!("/tool {READ} {{\"query\": \"typed\"}}"))).await;
+        life.settle().await;
+        life.call(READ, json!({ "query": "sent" })).await;
+    });
+    let describe = |context: &CallContext| {
+        let who = match &context.principal {
+            Principal::Person(person) => person.name.clone(),
+            Principal::Client(name) => name.to_string(),
+        };
+        let chat = context.place.as_ref().map_or("no chat", |place| place.chat.as_str());
+        format!("{who} in {chat} of {}", context.session)
+    };
+    let contexts: Vec<_> = world.tools.contexts.lock().iter().map(describe).collect();
+    let expected =
+        ["person1 in 1 of fake:1", "person2 in 2 of fake:2", "agent in no chat of mcp:agent"];
+    assert_eq!(contexts, expected);
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use turngate_gateway::ports::FileReader;
-use turngate_gateway::types::{EndReason, Event, Id};
+use turngate_gateway::types::{EndReason, Event, Id, Outcome};
 use turngate_store::Store;
 use turngate_tests::journal::{inline_file, restore_format_1, stored_events};
 
@@ -79,4 +79,49 @@ fn a_gateway_goes_on_from_format_1() {
     posts.sort();
     assert_eq!(posts, ["answer to And now?", "answer to Undelivered", "answer to Unfinished"]);
     assert!(world.seen.last_request().mentions("A picture."));
+}
+
+#[test]
+fn what_has_another_name_in_the_code_keeps_its_stored_spelling() {
+    let place = json!({ "platform": "fake", "chat": "1" });
+    let message = json!({
+        "id": "7", "place": place, "author": "1", "author_name": "Ann", "direct": true,
+        "text": "hi", "sent_at": "2026-01-01T00:00:00Z",
+    });
+    let standing = json!({ "roles": ["2"], "parents": [], "guild": null });
+    let used =
+        json!({ "reason": null, "steps": 0, "time_ms": 0, "tokens": 0, "cost": 0.0, "tools": {} });
+    let doubt = json!({
+        "call": { "tool": "a__b", "arguments": "{}" },
+        "until": "2026-01-01T00:00:00Z",
+        "outcome": { "kind": "unknown", "text": "" },
+    });
+    let episode = json!({ "began": null, "used": used, "untold": true });
+    for stored in [
+        json!({ "received": { "message": message, "standing": standing } }),
+        json!({ "hindered": { "discovery": 1, "slot": 2, "unconnected": [] } }),
+        json!({ "placard_up": { "place": place, "id": "8" } }),
+        json!({ "placard_down": { "id": "8" } }),
+        json!({ "send_ended": { "part": 0, "fate": "faltered" } }),
+        json!({ "attempt_failed": { "model": "m", "kind": "passing", "detail": "", "usage": null, "took": 1 } }),
+        json!({ "rested": { "keep_from": null, "episode": episode, "doubts": [doubt] } }),
+    ] {
+        let event: Event = serde_json::from_value(stored.clone()).expect(&stored.to_string());
+        assert_eq!(json!(event), stored);
+    }
+}
+
+#[test]
+fn a_call_that_a_restart_cut_off_is_known_by_its_field_or_by_the_words_of_format_1() {
+    let outcome = |message: &str, restarted: bool| {
+        let form = json!({ "kind": "unknown", "tool": "a__b", "spent": "0ms", "limit": null, "message": message });
+        let stored = json!({ "kind": "unknown", "text": form.to_string(), "restarted": restarted });
+        serde_json::from_value::<Outcome>(stored).unwrap().is_cut_off_by_restart()
+    };
+    assert!(outcome("Any words at all.", true));
+    assert!(outcome(
+        "Outcome unknown: the gateway restarted. The call may have taken effect.",
+        false
+    ));
+    assert!(!outcome("Outcome unknown: the server says that the gateway restarted.", false));
 }

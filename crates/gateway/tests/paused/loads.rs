@@ -1,12 +1,13 @@
 //! A turn that has left the history still counts at the next load, if it changed what remains.
 
-use turngate_gateway::types::{Access, FailureKind};
+use turngate_gateway::ports::LoadFrom;
+use turngate_gateway::types::{Access, FailureKind, SessionId};
 
 use crate::sharing::{in_group, shared};
-use crate::world::{ALICE, BOB, PLATFORM, Script, World, pass};
+use crate::world::{ALICE, BOB, PLATFORM, Script, World, now, pass};
 
-#[test]
-fn a_summary_outlasts_the_withdrawn_turn_that_made_it() {
+/// A conversation whose history is only a summary.
+fn summary_by_a_withdrawn_turn() -> World {
     let mut world = World::new();
     world.settings.model.context_tokens = 1000;
     world.model.script(|asked| {
@@ -24,9 +25,25 @@ fn a_summary_outlasts_the_withdrawn_turn_that_made_it() {
         pass(1).await;
         life.reload(|settings| _ = settings.access.insert(PLATFORM.into(), Access::default()));
     });
+    world
+}
+
+#[test]
+fn a_summary_outlasts_the_withdrawn_turn_that_made_it() {
+    let world = summary_by_a_withdrawn_turn();
     world.run(async |life| life.ask("again").await);
     let request = world.seen.last_request();
     assert!(request.mentions("the gist") && !request.mentions("withdrawn"));
+}
+
+#[test]
+fn a_history_that_is_only_a_summary_gets_a_snapshot() {
+    let world = summary_by_a_withdrawn_turn();
+    *world.journal.page_padding.lock() = 1 << 20;
+    world.run(async |life| life.ask("/help").await);
+    let disk = world.journal.store_queued();
+    let page = now(disk.load(&SessionId::new("fake:1"), LoadFrom::Snapshot)).unwrap();
+    assert!(page.snapshot.unwrap().contains("the gist"));
 }
 
 #[test]

@@ -102,11 +102,11 @@ fn nobody_is_asked_about_more_calls_than_may_be_made() {
             world.run(async |life| {
                 life.say("hi").await;
                 pass(1).await;
-                for card in world.seen.cards() {
-                    life.press_on(card, ALICE, approves);
+                for request in world.seen.approval_requests() {
+                    life.press_on(request, ALICE, approves);
                 }
             });
-            assert_eq!(world.seen.cards().len(), 5);
+            assert_eq!(world.seen.approval_requests().len(), 5);
             assert_eq!(world.seen.calls().len(), if approves { 5 } else { 0 });
             assert_eq!(world.seen.post_times(), [1]);
         }
@@ -125,7 +125,7 @@ fn a_question_that_has_closed_waits_for_its_platform_no_longer() {
         pass(1).await;
         assert!(life.gateway.is_idle());
     });
-    assert!(world.seen.cards().is_empty());
+    assert!(world.seen.approval_requests().is_empty());
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn no_buttons_follow_a_part_of_a_question_that_may_be_missing() {
     let lost = SendFault::Answer(Sent::Maybe(String::new()));
     world.chat.fail(ALICE, [lost.clone(), lost]);
     world.run(async |life| life.say("hi").await);
-    assert!(world.seen.cards().is_empty());
+    assert!(world.seen.approval_requests().is_empty());
     assert!(world.seen.last_request().mentions("nobody could be asked"));
 }
 
@@ -185,7 +185,10 @@ fn a_resumed_turn_waits_for_the_servers_that_it_had() {
             pass(1).await;
             life.press(ALICE, true);
         });
-        assert_eq!((world.seen.cards().len(), world.seen.calls()), (2, vec!["job".into()]));
+        assert_eq!(
+            (world.seen.approval_requests().len(), world.seen.calls()),
+            (2, vec!["job".into()])
+        );
     }
 
     let world = World::new();

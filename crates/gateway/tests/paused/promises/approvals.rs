@@ -17,10 +17,10 @@ impl Run<'_> {
         let mut unused: Vec<_> = approvals.collect();
         for call in self.calls.iter().filter(|call| self.rules(call).needs_approval) {
             let in_time = self.caller_began(call)..call.admitted;
-            let approval = unused.iter().position(|(number, card, press)| {
+            let approval = unused.iter().position(|(number, request, press)| {
                 in_time.contains(number)
-                    && card.contains(call.tool)
-                    && card.contains(call.query)
+                    && request.contains(call.tool)
+                    && request.contains(call.query)
                     && self.may_approve(press, *number, call)
             });
             unused.remove(approval.unwrap_or_else(|| panic!("{:?} ran unapproved", call.query)));

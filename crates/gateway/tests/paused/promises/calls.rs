@@ -103,7 +103,7 @@ impl Run<'_> {
         }
     }
 
-    /// If a call goes on after its outcome, the journal hears of its end, and so does the chat, unless
+    /// If a call goes on after its outcome, the journal learns of its end, and so does the chat, unless
     /// someone was waiting for it or has stopped it.
     fn check_late_end_is_told(&self, call: &Call<'_>) {
         let Some(outcome) = call.outcome.filter(|it| self.time(*it) < self.time(call.events.end))

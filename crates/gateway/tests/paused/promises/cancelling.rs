@@ -66,9 +66,10 @@ impl Run<'_> {
     fn check_ends_with_its_callers(&self, call: &Call<'_>) {
         let rules = self.rules(call);
         let outcome = call.outcome.unwrap_or(call.events.end).min(call.events.end);
-        let overtime = if rules.reads { Duration::ZERO } else { rules.allowance() };
+        let time_detached = if rules.reads { Duration::ZERO } else { rules.allowance() };
         let timed_out = self.time(outcome) >= self.earliest_timeout(call);
-        let latest = self.time(outcome) + SLACK + if timed_out { overtime } else { Duration::ZERO };
+        let latest =
+            self.time(outcome) + SLACK + if timed_out { time_detached } else { Duration::ZERO };
         assert!(self.time(call.events.end) <= latest, "promise 3: {:?} ran on", call.query);
         let callers = std::iter::once(call.turn).chain(self.joiners(call));
         let leaves = |turn: TurnId| {

@@ -112,8 +112,8 @@ impl Run<'_> {
         for call in &self.calls {
             let cancelled = matches!(self.seen(call.events.end), Seen::CallCancelled { .. });
             let rules = self.rules(call);
-            let overtime = if rules.reads { Duration::ZERO } else { rules.allowance() };
-            let ran_out = self.time(call.events.end) >= self.earliest_timeout(call) + overtime;
+            let time_detached = if rules.reads { Duration::ZERO } else { rules.allowance() };
+            let ran_out = self.time(call.events.end) >= self.earliest_timeout(call) + time_detached;
             assert!(
                 !cancelled || ran_out || self.had_cause_to_cancel(call),
                 "promise 7: {:?} was cut short",

@@ -164,7 +164,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The platform refused this file for good, or left two attempts in doubt.
+    /// The platform refused this file permanently, or left two attempts in doubt.
     fn was_skipped(&self, nonce: &str, part: &Piece) -> bool {
         let faults = self.faults(nonce).iter();
         let lost = faults.clone().filter(|it| matches!(it.kind, SendFault::Answer(Sent::Maybe(_))));

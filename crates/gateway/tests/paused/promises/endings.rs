@@ -44,7 +44,7 @@ impl Run<'_> {
         }
     }
 
-    /// What is acknowledged is stored, once, unless its author was not heard.
+    /// What is acknowledged is stored, once, unless its author was not allowed.
     fn check_acknowledgements(&self) {
         let mut stored = HashMap::new();
         for received in self.turns.values().filter_map(|turn| turn.received) {
@@ -59,11 +59,11 @@ impl Run<'_> {
                 }
                 Seen::Acknowledged(id) => {
                     let (offered, message) = offers[id];
-                    let is_heard = self.rank(message, &Membership::default(), offered).is_some();
+                    let is_allowed = self.rank(message, &Membership::default(), offered).is_some();
                     let is_stored = stored.get(id).is_some_and(|at| *at < number);
                     assert!(
                         is_stored
-                            || !is_heard
+                            || !is_allowed
                             || self.was_refused_in_words(message, offered..number),
                         "promise 1: message {id} was acknowledged and not stored"
                     );
@@ -182,14 +182,14 @@ impl Run<'_> {
         }
         for (id, turn) in &self.turns {
             let Some(received) = turn.received else { continue };
-            let is_heard = |number: usize| !self.is_shut_out(&received, number);
+            let is_allowed = |number: usize| !self.is_shut_out(&received, number);
             let offers = offered.get(&received.message.id);
-            let let_in = offers.is_none_or(|offers| offers.iter().copied().any(is_heard));
+            let let_in = offers.is_none_or(|offers| offers.iter().copied().any(is_allowed));
             let starts = turn.spells.iter().map(|it| self.spells[*it].events.start);
             let calls = turn.recorded.iter();
             let calls = calls.filter(|it| matches!(it.1, Event::CallSent { .. })).map(|it| it.0);
-            let heard = let_in && starts.chain(calls).all(is_heard);
-            assert!(heard, "{} was served without access", self.name(*id));
+            let allowed = let_in && starts.chain(calls).all(is_allowed);
+            assert!(allowed, "{} was served without access", self.name(*id));
         }
     }
 }

@@ -43,7 +43,7 @@ impl Run<'_> {
         }
     }
 
-    /// A session that has rested after a costly load does not replay those entries again.
+    /// A session with a checkpoint after a costly load does not replay those entries again.
     pub(super) fn loads_follow_the_history(&self) {
         struct Load {
             began: usize,
@@ -52,7 +52,7 @@ impl Run<'_> {
             allowed: Option<usize>,
         }
         let mut loads: HashMap<&SessionId, Load> = HashMap::new();
-        // For a session that has rested after such a load, its entries since, with that rest.
+        // For a session with a checkpoint after such a load, its entries from that checkpoint on.
         let mut fresh: HashMap<&SessionId, usize> = HashMap::new();
         for (number, seen) in self.numbered() {
             match seen {

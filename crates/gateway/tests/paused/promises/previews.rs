@@ -32,7 +32,7 @@ impl Run<'_> {
 
     pub(super) fn no_preview_or_card_is_left_up(&self) {
         for (posted, seen) in self.numbered() {
-            let (Seen::Previewed { nonce, .. } | Seen::Carded { nonce, .. }) = seen else {
+            let (Seen::Previewed { nonce, .. } | Seen::ApprovalAsked { nonce, .. }) = seen else {
                 continue;
             };
             if self.left.contains_key(&**nonce) {

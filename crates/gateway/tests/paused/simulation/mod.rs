@@ -72,7 +72,7 @@ fn a_seed_replays_exactly() {
 fn check(seed: u64, print: bool) -> Result<(), String> {
     let checked = catch_unwind(|| {
         let mut world = World::new();
-        // Every load then seems costly, and so every rest leaves a snapshot.
+        // Every load then seems costly, and so every checkpoint leaves a snapshot.
         let snapshots_always = seed.is_multiple_of(4);
         *world.journal.page_padding.lock() = if snapshots_always { PADDING } else { 0 };
         let played = catch_unwind(AssertUnwindSafe(|| play(&mut world, seed)));
@@ -131,14 +131,14 @@ fn play(world: &mut World, seed: u64) {
             }
         });
         if dice.one_in(2) {
-            world.journal.mend();
+            world.journal.clear_faults();
         }
         world.seen.stay_down(secs(dice.pick(&[1, 1, 1, 200, 5000])));
     }
     world.run(async |life| {
         traffic::play(world, life, &mut dice, &mut unconfirmed).await;
         life.settle().await;
-        world.journal.mend();
+        world.journal.clear_faults();
         if *world.journal.page_padding.lock() > 0 {
             traffic::retry_everywhere(world, life).await;
         }

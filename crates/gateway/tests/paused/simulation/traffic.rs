@@ -57,9 +57,9 @@ async fn people(world: &World, life: &Life<'_>, dice: &mut Dice, unconfirmed: &m
             }
         }
         sleep(dice.pause()).await;
-        for card in world.seen.cards().into_iter().rev().take(dice.rng.usize(0..4)) {
+        for request in world.seen.approval_requests().into_iter().rev().take(dice.rng.usize(0..4)) {
             let presser = if dice.one_in(2) { ADMIN } else { dice.rng.u64(PEOPLE) };
-            life.press_on(card, presser, !dice.one_in(4));
+            life.press_on(request, presser, !dice.one_in(4));
         }
     }
 }
@@ -95,7 +95,7 @@ async fn operator(world: &World, life: &Life<'_>, mut dice: Dice) {
     }
 }
 
-/// A `/retry` in a session that has rested depends on more of its snapshot than any other message.
+/// A `/retry` in a session that is loaded again depends on more of its snapshot than any other message.
 pub(super) async fn retry_everywhere(world: &World, life: &Life<'_>) {
     for person in PEOPLE {
         life.hand_over(world.message(person, "/retry")).await;

@@ -64,7 +64,7 @@ impl FakeChat {
             let text = format!("{}{file}", outgoing.text);
             let buttons: Vec<_> = outgoing.buttons.iter().map(|it| it.data.clone()).collect();
             self.seen.add(if !buttons.is_empty() {
-                Seen::Carded { chat, text, nonce, buttons }
+                Seen::ApprovalAsked { chat, text, nonce, buttons }
             } else if nonce.ends_with("-p") {
                 Seen::Previewed { text, nonce }
             } else {

@@ -92,9 +92,10 @@ impl Journal for Memory {
     }
 
     async fn unfinished(&self) -> Result<Vec<SessionId>, Unreadable> {
-        let rests = |entry: &Entry| matches!(entry.event, Event::Checkpoint { .. });
+        let is_checkpoint = |entry: &Entry| matches!(entry.event, Event::Checkpoint { .. });
         let sessions = self.sessions.lock();
-        let open = sessions.iter().filter(|(_, entries)| !entries.last().is_some_and(rests));
+        let open =
+            sessions.iter().filter(|(_, entries)| !entries.last().is_some_and(is_checkpoint));
         Ok(open.map(|(id, _)| id.clone()).collect())
     }
 

@@ -19,7 +19,7 @@ use turngate_gateway::types::{Cost, Day, Entry, Event, FileId, Health, Person, S
 use super::disk::Memory;
 use super::{Seen, Transcript, Wait};
 
-/// A commit that takes longer is a wait that the checker hears of.
+/// A commit that takes longer is a wait that the checker learns of.
 const HEALTHY_COMMIT: Duration = Duration::from_millis(20);
 
 pub(crate) struct FakeJournal {
@@ -68,7 +68,7 @@ impl FakeJournal {
     }
 
     /// From now on every session loads, and nothing panics.
-    pub(crate) fn mend(&self) {
+    pub(crate) fn clear_faults(&self) {
         *self.unloadable.lock() = None;
         *self.panics.lock() = None;
     }

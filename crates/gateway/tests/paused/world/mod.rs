@@ -32,7 +32,7 @@ pub(crate) use model::{Asked, FakeModel, Script, call_then_answer, rounds};
 use observed::Observed;
 pub(crate) use seen::{Action, Seen, Wait};
 pub(crate) use tools::{FakeTools, READ, RUN, WRITE};
-pub(crate) use transcript::{Card, Transcript};
+pub(crate) use transcript::{ApprovalRequest, Transcript};
 
 use crate::promises::{self, Check};
 
@@ -208,11 +208,16 @@ impl Life<'_> {
 
     /// Presses a button of the latest request for approval.
     pub(crate) fn press(&self, person: u64, approve: bool) -> &'static str {
-        self.press_on(self.world.seen.cards().pop().unwrap(), person, approve)
+        self.press_on(self.world.seen.approval_requests().pop().unwrap(), person, approve)
     }
 
-    pub(crate) fn press_on(&self, card: Card, person: u64, approve: bool) -> &'static str {
-        let (_, text, buttons) = card;
+    pub(crate) fn press_on(
+        &self,
+        request: ApprovalRequest,
+        person: u64,
+        approve: bool,
+    ) -> &'static str {
+        let (_, text, buttons) = request;
         let press = self.world.message(person, &buttons[usize::from(!approve)]);
         let told = self.gateway.press(&press, &Membership::default());
         if told == "Approved." {

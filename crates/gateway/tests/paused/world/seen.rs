@@ -74,7 +74,7 @@ pub(crate) enum Seen {
         nonce: String,
     },
     /// A request for approval, with its buttons' data.
-    Carded {
+    ApprovalAsked {
         chat: Id,
         text: String,
         nonce: String,
@@ -94,7 +94,7 @@ pub(crate) enum Seen {
         action: Action,
         fault: SendFault,
     },
-    /// The author of `press` was told that they have approved this card.
+    /// The author of `press` was told that they have approved this request.
     Approved {
         text: String,
         press: Arc<Message>,
@@ -148,7 +148,7 @@ impl Seen {
                 | Self::Posted { .. }
                 | Self::Called { .. }
                 | Self::Previewed { .. }
-                | Self::Carded { .. }
+                | Self::ApprovalAsked { .. }
                 | Self::Edited { .. }
                 | Self::Deleted { .. }
         )

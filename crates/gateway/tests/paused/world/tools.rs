@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
-use turngate_gateway::ports::{Admitted, Called, ToolOutput, Tools};
+use turngate_gateway::ports::{Admitted, CallContext, Called, ToolOutput, Tools};
 use turngate_gateway::types::{Catalogue, Effect, Health, Media, Tool};
 
 use super::{SERVER, Seen, Transcript, Wait, secs};
@@ -27,12 +27,18 @@ pub(crate) struct FakeTools {
     catalogue: watch::Sender<Arc<Catalogue>>,
     /// How long each call waits for the server to start.
     pub(crate) start_takes: Mutex<Duration>,
+    pub(crate) contexts: Mutex<Vec<CallContext>>,
 }
 
 impl FakeTools {
     pub(super) fn new(seen: &Transcript) -> Self {
         let catalogue = watch::Sender::default();
-        let tools = Self { seen: seen.clone(), catalogue, start_takes: Mutex::default() };
+        let tools = Self {
+            seen: seen.clone(),
+            catalogue,
+            start_takes: Mutex::default(),
+            contexts: Mutex::default(),
+        };
         tools.discover();
         tools
     }
@@ -92,6 +98,7 @@ impl Tools for FakeTools {
     }
 
     async fn call(&self, call: Admitted) -> Called {
+        self.contexts.lock().push(call.context.clone());
         let text = |key| call.arguments.get(key).and_then(Value::as_str).unwrap_or_default();
         let number = |key| call.arguments.get(key).and_then(Value::as_u64);
         let (query, fate) = (text("query").to_owned(), text("fate"));

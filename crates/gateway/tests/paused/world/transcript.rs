@@ -15,7 +15,7 @@ use turngate_gateway::util::memory::{BUDGET_BYTES, MAX_RESERVATION, MemoryBudget
 use super::{Asked, Seen, Wait, spans};
 
 /// A request for approval: its chat, its text, and the data of Approve and Deny.
-pub(crate) type Card = (Id, String, Vec<String>);
+pub(crate) type ApprovalRequest = (Id, String, Vec<String>);
 
 #[derive(Clone, Default)]
 pub(crate) struct Transcript(Arc<Mutex<Record>>);
@@ -168,7 +168,7 @@ impl Transcript {
             match seen {
                 Seen::Posted { nonce, text, .. }
                 | Seen::Previewed { nonce, text }
-                | Seen::Carded { nonce, text, .. }
+                | Seen::ApprovalAsked { nonce, text, .. }
                     if !deleted.contains(nonce) =>
                 {
                     left.push((nonce.clone(), edits.get(nonce).copied().unwrap_or(text).clone()));
@@ -186,9 +186,9 @@ impl Transcript {
         self.left().into_iter().map(|(_, text)| text).collect()
     }
 
-    pub(crate) fn cards(&self) -> Vec<Card> {
+    pub(crate) fn approval_requests(&self) -> Vec<ApprovalRequest> {
         self.pick(|_, seen| match seen {
-            Seen::Carded { chat, text, buttons, .. } => {
+            Seen::ApprovalAsked { chat, text, buttons, .. } => {
                 Some((chat.clone(), text.clone(), buttons.clone()))
             }
             _ => None,
