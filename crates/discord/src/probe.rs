@@ -117,7 +117,8 @@ impl Probe {
         let advice = self.advice().await?;
         let (events, mut inbox) = mpsc::channel(MAX_WAITING_EVENTS);
         let queues = Queues { events, interactions: mpsc::channel(1).0 };
-        let (rest, shard) = (self.rest.clone(), dm_shard(&advice));
+        let rest = self.rest.clone();
+        let shard = dm_shard(&advice);
         let session = Connection { rest, url: advice.url, shard, queues }.run(|health| {
             if health == Health::Up {
                 listening();

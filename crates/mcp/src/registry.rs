@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::ports::{Admitted, Called, Tools};
-use turngate_gateway::types::{Catalogue, Health, Tool};
+use turngate_gateway::types::{Catalogue, Health, Settings, Tool, ToolPolicy};
 use turngate_gateway::util::memory::MemoryBudget;
 
 use crate::call::{Caller, NotTaken};
@@ -166,6 +166,14 @@ impl Servers {
 impl Tools for Servers {
     fn catalogue(&self) -> watch::Receiver<Arc<Catalogue>> {
         self.catalogue.subscribe()
+    }
+
+    fn provides(&self, tool: &Tool) -> bool {
+        self.configured.borrow().contains_key(&tool.server)
+    }
+
+    fn policy(&self, tool: &Tool, settings: &Settings) -> Option<ToolPolicy> {
+        ToolPolicy::of(tool, settings)
     }
 
     async fn ready(&self, tool: &Tool) -> Result<(), String> {

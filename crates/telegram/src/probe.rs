@@ -77,7 +77,11 @@ impl Probe {
         }
         let info: Info = within(MARGIN, self.api.call(GetWebhookInfo::new())).await?;
         let host = || Some(Url::parse(&info.url).ok()?.host_str()?.to_owned());
-        let webhook = (!info.url.is_empty()).then(|| host().unwrap_or_else(|| "unknown".into()));
+        let webhook = if info.url.is_empty() {
+            None
+        } else {
+            Some(host().unwrap_or_else(|| "unknown".into()))
+        };
         Ok(Delivery { webhook, waiting: info.pending_update_count })
     }
 

@@ -1,18 +1,18 @@
-//! Everything that the bot posts, edits or deletes: endings, previews, requests for approval and
-//! notices.
+//! Everything that the bot posts, edits or deletes: endings, announcements, previews, requests for
+//! approval and notices.
 //!
 //! The layers above never send. They record what is to be said, or leave it with the session's
 //! [`Delivery`], and one future for each session carries it out (`worker`). That future belongs to
 //! the session and to no turn, so cancelling a turn never cancels its ending. Every request passes
 //! [`Platform`], which paces it, bounds its time, and reads the platform's response.
 
+mod approval;
 mod cleanup;
 mod compose;
 mod notices;
 mod platform;
 mod platforms;
 mod preview;
-mod prompts;
 mod send_result;
 mod sender;
 mod typing;
@@ -31,12 +31,12 @@ use crate::policy::Approvals;
 use crate::runtime::{CurrentSettings, Progress, SessionLog};
 use crate::types::{Id, Place, TurnId};
 use crate::util::memory::MemoryBudget;
+pub(crate) use approval::ApprovalRequest;
 pub(crate) use compose::Composer;
 pub(crate) use notices::Notices;
 pub(crate) use platform::Platform;
 pub(crate) use platforms::Platforms;
 use preview::Preview;
-pub(crate) use prompts::ApprovalPrompt;
 pub(crate) use typing::keep_typing;
 use worker::Worker;
 
@@ -67,7 +67,7 @@ pub(crate) struct Delivery {
 #[derive(Default)]
 struct Inbox {
     preview: Option<Preview>,
-    prompts: Vec<ApprovalPrompt>,
+    approval_requests: Vec<ApprovalRequest>,
     dismissals: Vec<(Place, Id)>,
     cancel_sending: bool,
 }
@@ -124,8 +124,8 @@ impl Delivery {
         self.wake();
     }
 
-    pub(crate) fn ask_for_approval(&self, prompt: ApprovalPrompt) {
-        self.inbox.lock().prompts.push(prompt);
+    pub(crate) fn ask_for_approval(&self, request: ApprovalRequest) {
+        self.inbox.lock().approval_requests.push(request);
         self.wake();
     }
 

@@ -51,7 +51,7 @@ struct Pacing {
 
 /// Leave for one request to go out.
 pub(super) struct SendPermit<'a> {
-    _place_in_flight: Option<SemaphorePermit<'a>>,
+    _in_flight: Option<SemaphorePermit<'a>>,
 }
 
 impl Platform {
@@ -101,11 +101,11 @@ impl Platform {
 
     /// Waits until one more send may go out.
     pub(super) async fn permit(&self) -> SendPermit<'_> {
-        let place = self.sends.acquire().await.ok();
+        let in_flight = self.sends.acquire().await.ok();
         while let Some(until) = self.pause() {
             sleep_until(until).await;
         }
-        SendPermit { _place_in_flight: place }
+        SendPermit { _in_flight: in_flight }
     }
 
     fn pause(&self) -> Option<Instant> {
@@ -187,7 +187,7 @@ impl Platform {
         if !is_dm {
             pacing.previewed_groups.start(place.chat.clone(), self.capabilities.edit_every(is_dm));
         }
-        Some(SendPermit { _place_in_flight: None })
+        Some(SendPermit { _in_flight: None })
     }
 
     fn has_cosmetic_left(&self, per_second: u32) -> bool {

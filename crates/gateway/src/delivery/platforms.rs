@@ -1,4 +1,4 @@
-//! The configured platforms. A place names its platform, so a session needs none of its own.
+//! The configured platforms. Whatever is posted goes to the one that its place names.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -40,8 +40,9 @@ struct Off;
 
 #[async_trait]
 impl Chat for Off {
-    fn render(&self, _: &str) -> Vec<String> {
-        Vec::new()
+    /// The text is kept, so that the send fails and is logged as any other does.
+    fn render(&self, markdown: &str) -> Vec<String> {
+        vec![markdown.into()]
     }
 
     async fn send(&self, _: Outgoing<'_>) -> Sent {

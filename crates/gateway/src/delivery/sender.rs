@@ -1,4 +1,4 @@
-//! One attempt at the outbox's first part, from its `Sending` in the journal to its `SendEnded`.
+//! One attempt at the outbox's first part: an edit of the preview, or a post.
 
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ const PERMIT_WAIT: Duration = Duration::from_secs(5);
 
 /// What follows an attempt.
 #[derive(Clone, Copy)]
-pub(super) enum Next {
+pub(super) enum AfterAttempt {
     NextPart,
     /// With the wait that the platform asked for, if it did.
     SamePart(Option<Duration>),
@@ -46,14 +46,14 @@ impl Default for Retries {
 
 impl Retries {
     /// When the same part goes again. None if the next one is due.
-    pub(super) fn after(&mut self, next: Next) -> Option<Instant> {
+    pub(super) fn after(&mut self, next: AfterAttempt) -> Option<Instant> {
         let wait = match next {
-            Next::NextPart => {
+            AfterAttempt::NextPart => {
                 *self = Self::default();
                 return None;
             }
-            Next::SamePart(Some(asked)) => asked.max(MIN_WAIT),
-            Next::SamePart(None) => {
+            AfterAttempt::SamePart(Some(asked)) => asked.max(MIN_WAIT),
+            AfterAttempt::SamePart(None) => {
                 self.failures += 1;
                 self.backoff.next_wait()
             }
@@ -67,7 +67,7 @@ impl Retries {
 }
 
 /// With `edit`, the part takes the place of its turn's preview if it can.
-pub(super) async fn attempt(delivery: &Delivery, part: Part, edit: bool) -> Next {
+pub(super) async fn attempt(delivery: &Delivery, part: Part, edit: bool) -> AfterAttempt {
     let edited = if edit { replace_preview(delivery, &part).await } else { None };
     let result = match edited {
         Some(result) => result,
@@ -76,7 +76,7 @@ pub(super) async fn attempt(delivery: &Delivery, part: Part, edit: bool) -> Next
     record(delivery, &part, result)
 }
 
-fn record(delivery: &Delivery, part: &Part, result: SendResult) -> Next {
+fn record(delivery: &Delivery, part: &Part, result: SendResult) -> AfterAttempt {
     let SendResult { mut outcome, asked_wait, reason, .. } = result;
     let log = &delivery.log;
     let settings = delivery.services.settings.get();
@@ -87,7 +87,11 @@ fn record(delivery: &Delivery, part: &Part, result: SendResult) -> Next {
         error!(session = %log.id, turn = %part.turn, "gave up an ending after {after}");
         outcome = SendOutcome::Abandoned;
     }
-    let next = if outcome.goes_again() { Next::SamePart(asked_wait) } else { Next::NextPart };
+    let next = if outcome.goes_again() {
+        AfterAttempt::SamePart(asked_wait)
+    } else {
+        AfterAttempt::NextPart
+    };
     log.measure(Measure::Send { platform: &part.place.platform, outcome: &outcome });
     let reason = reason.map(|it| shorten(&settings.secrets.redact(&it), QUOTED_CHARS).into_owned());
     log.record(part.turn, Event::SendEnded { part: part.number, outcome, reason });
@@ -105,6 +109,7 @@ async fn replace_preview(delivery: &Delivery, part: &Part) -> Option<SendResult>
     let outcome = match result.outcome {
         SendOutcome::Posted => SendOutcome::Edited,
         SendOutcome::Abandoned | SendOutcome::Moved(_) => return None,
+        // An edit with an unknown outcome is as good as refused, since it can simply go again.
         _ => SendOutcome::Refused,
     };
     Some(SendResult { outcome, ..result })

@@ -85,7 +85,7 @@ pub(crate) fn file_not_posted(name: &str) -> String {
     format!("I could not post the file {}.", literal(&shorten(name, NAME_CHARS)))
 }
 
-/// None where typing says as much, and no preview has been `is_posted` yet.
+/// None where typing says as much, and no preview is posted yet.
 pub(crate) fn preview(
     draft: &str,
     phase: &Phase,

@@ -25,7 +25,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::preview::Preview;
 use super::sender::{self, Retries};
-use super::{ApprovalPrompt, Delivery, cleanup, prompts};
+use super::{ApprovalRequest, Delivery, approval, cleanup};
 use crate::policy::ApprovalId;
 use crate::state::Part;
 use crate::types::{Id, TurnId};
@@ -39,7 +39,7 @@ type Branch<'a, T> = Option<BoxFuture<'a, T>>;
 pub(super) struct Worker<'a> {
     delivery: &'a Delivery,
 
-    sending: Branch<'a, sender::Next>,
+    sending: Branch<'a, sender::AfterAttempt>,
     retries: Retries,
     /// When the outbox's first part may be tried again.
     retry_at: Option<Instant>,
@@ -52,8 +52,8 @@ pub(super) struct Worker<'a> {
     /// The turn whose preview has had a request with an unknown outcome.
     preview_in_doubt: Option<TurnId>,
 
-    prompts: VecDeque<ApprovalPrompt>,
-    prompting: Branch<'a, ()>,
+    approval_requests: VecDeque<ApprovalRequest>,
+    asking: Branch<'a, ()>,
 
     /// Deletions and dismissals. A deletion that is done gives its message's id.
     removals: FuturesUnordered<BoxFuture<'a, Option<Id>>>,
@@ -71,8 +71,8 @@ impl<'a> Worker<'a> {
             preview: None,
             refreshing: None,
             preview_in_doubt: None,
-            prompts: VecDeque::new(),
-            prompting: None,
+            approval_requests: VecDeque::new(),
+            asking: None,
             removals: FuturesUnordered::new(),
             deleting: BTreeSet::new(),
         }
@@ -86,7 +86,7 @@ impl<'a> Worker<'a> {
             self.take_inbox();
             let send_at = self.start_sending();
             let refresh_at = self.start_refreshing();
-            self.start_prompting();
+            self.start_asking();
             self.start_deleting();
             let timer = send_at.into_iter().chain(refresh_at).min();
             delivery.is_idle.send_replace(timer.is_none() && !self.has_requests());
@@ -95,7 +95,7 @@ impl<'a> Worker<'a> {
                 () = delivery.on_work.notified() => {}
                 preview = ended(&mut self.refreshing) => self.refreshed(preview),
                 next = ended(&mut self.sending) => self.retry_at = self.retries.after(next),
-                () = ended(&mut self.prompting) => {}
+                () = ended(&mut self.asking) => {}
                 Some(deleted) = self.removals.next() => {
                     if let Some(id) = deleted {
                         self.deleting.remove(&id);
@@ -109,7 +109,7 @@ impl<'a> Worker<'a> {
     fn has_requests(&self) -> bool {
         self.sending.is_some()
             || self.refreshing.is_some()
-            || self.prompting.is_some()
+            || self.asking.is_some()
             || !self.removals.is_empty()
     }
 
@@ -122,7 +122,7 @@ impl<'a> Worker<'a> {
         if inbox.preview.is_some() {
             self.preview = inbox.preview;
         }
-        self.prompts.extend(inbox.prompts);
+        self.approval_requests.extend(inbox.approval_requests);
         for (place, message) in inbox.dismissals {
             self.removals.push(Box::pin(async move {
                 delivery.platform(&place).dismiss(&place, &message).await;
@@ -136,6 +136,13 @@ impl<'a> Worker<'a> {
         if self.sending.is_some() {
             return None;
         }
+        let Some(part) = self.delivery.log.read(|state| state.outbox.front().cloned()) else {
+            // An outbox that was erased leaves no failures to count against the next ending.
+            self.retries = Retries::default();
+            self.retry_at = None;
+            self.preview_wait_ends = None;
+            return None;
+        };
         let now = Instant::now();
         if let Some(retry_at) = self.retry_at {
             if self.delivery.halt.is_cancelled() {
@@ -146,10 +153,6 @@ impl<'a> Worker<'a> {
             }
             self.retry_at = None;
         }
-        let Some(part) = self.delivery.log.read(|state| state.outbox.front().cloned()) else {
-            self.preview_wait_ends = None;
-            return None;
-        };
         let may_edit = self.may_replace_preview(&part);
         if may_edit && self.refreshing.is_some() {
             let wait_ends = *self.preview_wait_ends.get_or_insert(now + PREVIEW_WAIT);
@@ -190,12 +193,12 @@ impl<'a> Worker<'a> {
         self.preview.get_or_insert(preview);
     }
 
-    fn start_prompting(&mut self) {
-        self.prompts.retain(|prompt| !prompt.closed.is_cancelled());
-        if self.prompting.is_none()
-            && let Some(prompt) = self.prompts.pop_front()
+    fn start_asking(&mut self) {
+        self.approval_requests.retain(|request| !request.closed.is_cancelled());
+        if self.asking.is_none()
+            && let Some(request) = self.approval_requests.pop_front()
         {
-            self.prompting = Some(prompts::post(self.delivery, prompt).boxed());
+            self.asking = Some(approval::post(self.delivery, request).boxed());
         }
     }
 

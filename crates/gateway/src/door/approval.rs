@@ -13,10 +13,12 @@ use tokio::time::{Instant, timeout};
 use tracing::info;
 
 use super::{CallError, Caller, Door};
-use crate::delivery::{ApprovalPrompt, wording};
+use crate::delivery::{ApprovalRequest, wording};
 use crate::policy::ApprovalId;
 use crate::types::{CallIntent, CallKey, Event, Place, Requester};
 use crate::util::text::HumanDuration;
+
+pub(super) const NOBODY_TO_ASK: &str = "nobody could be asked to approve it";
 
 type Verdict = Arc<OnceCell<Result<(), CallError>>>;
 
@@ -94,7 +96,7 @@ struct OpenRequest<'a> {
 
 impl Drop for OpenRequest<'_> {
     fn drop(&mut self) {
-        self.door.approvals.close(self.id);
+        self.door.services.approvals.close(self.id);
         self.door.delivery.wake();
     }
 }
@@ -115,17 +117,17 @@ pub(super) async fn ask(
         .ok_or_else(|| CallError::denied("its arguments are too long to show for approval"))?;
     let _paused = caller.deadline.pause();
     let _awaiting = caller.progress.begin_approval();
-    let request = OpenRequest { door, id: ApprovalId::random() };
+    let open = OpenRequest { door, id: ApprovalId::random() };
     let closed = door.tasks.halt.child_token();
-    let decision = door.approvals.open(request.id, requester, closed.clone());
-    let prompt = ApprovalPrompt { id: request.id, place: place.clone(), parts, closed };
-    door.delivery.ask_for_approval(prompt);
+    let decision = door.services.approvals.open(open.id, requester, closed.clone());
+    let request = ApprovalRequest { id: open.id, place: place.clone(), parts, closed };
+    door.delivery.ask_for_approval(request);
 
     let patience = caller.agent.limits.approval_timeout;
     let (verdict, by) = match timeout(patience, decision).await {
         Ok(Ok(decision)) if decision.approved => (Ok(()), Some(decision.by)),
         Ok(Ok(decision)) => (Err("a person denied it".into()), Some(decision.by)),
-        Ok(Err(_)) => (Err("nobody could be asked to approve it".into()), None),
+        Ok(Err(_)) => (Err(NOBODY_TO_ASK.into()), None),
         Err(_) => (Err(format!("nobody approved it in {}", HumanDuration(patience))), None),
     };
     let tool = intent.tool.clone();

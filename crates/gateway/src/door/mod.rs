@@ -28,23 +28,28 @@ use crate::state::Awaited;
 use crate::types::{Catalogue, Event, Limit, Millis, Outcome, Place, Principal, TurnId};
 pub use admitted::{Admitted, CallContext};
 pub(crate) use approval::Verdicts;
-pub(crate) use in_flight::InFlight;
+use in_flight::InFlight;
 pub(crate) use outcome::{CallError, NAME_CHARS};
 use pending::{Admission, PendingCall};
 pub(crate) use router::ToolRouter;
 use unsent::Unsent;
 
-/// One session's door.
-pub(crate) struct Door {
-    pub(crate) log: Arc<SessionLog>,
-    pub(crate) budgets: Arc<Budgets>,
-    pub(crate) delivery: Arc<Delivery>,
-    pub(crate) tasks: SessionTasks,
-    pub(crate) in_flight: InFlight,
+/// What all sessions' doors have in common.
+pub(crate) struct DoorServices {
     pub(crate) router: Arc<ToolRouter>,
     pub(crate) permissions: Permissions,
     pub(crate) approvals: Arc<Approvals>,
     pub(crate) settings: CurrentSettings,
+}
+
+/// One session's door.
+pub(crate) struct Door {
+    log: Arc<SessionLog>,
+    budgets: Arc<Budgets>,
+    delivery: Arc<Delivery>,
+    tasks: SessionTasks,
+    services: DoorServices,
+    pub(crate) in_flight: InFlight,
 }
 
 /// Who calls, and under which limits.
@@ -83,6 +88,22 @@ impl From<Outcome> for CallResult {
 }
 
 impl Door {
+    pub(crate) fn new(
+        log: Arc<SessionLog>,
+        budgets: Arc<Budgets>,
+        delivery: Arc<Delivery>,
+        tasks: SessionTasks,
+        services: DoorServices,
+    ) -> Self {
+        Self { log, budgets, delivery, tasks, services, in_flight: InFlight::default() }
+    }
+
+    /// The tools that `principal` may call through `agent`, as things stand now.
+    pub(crate) fn allowed(&self, principal: &Principal, agent: &Agent) -> Arc<Catalogue> {
+        let DoorServices { router, permissions, .. } = &self.services;
+        router.allowed(permissions.tool_filter(principal), &agent.settings)
+    }
+
     /// Makes the caller's call with that `number`, or answers it without sending it. Either way the
     /// journal gets its outcome.
     pub(crate) async fn call(

@@ -47,7 +47,7 @@ impl<'a> PendingCall<'a> {
         arguments: &str,
     ) -> Result<Self, CallError> {
         let tool = caller.allowed.find(name).ok_or_else(CallError::no_such_tool)?;
-        let source = door.router.source_of(tool).ok_or_else(CallError::no_such_tool)?;
+        let source = door.services.router.source_of(tool).ok_or_else(CallError::no_such_tool)?;
         let policy =
             source.policy(tool, &caller.agent.settings).ok_or_else(CallError::no_such_tool)?;
         let intent = Arc::new(CallIntent {
@@ -76,8 +76,9 @@ impl<'a> PendingCall<'a> {
         }
         let mut approval = None;
         if self.policy.needs_approval {
-            let (requester, place) =
-                principal.requester().zip(place).ok_or_else(CallError::no_such_tool)?;
+            let Some((requester, place)) = principal.requester().zip(place) else {
+                return Err(CallError::denied(approval::NOBODY_TO_ASK));
+            };
             let ask = approval::ask(self.door, self.caller, &self.intent, requester, place);
             approval = Some(Box::pin(verdicts.approval(&self.key, ask)).await?);
         }
@@ -95,10 +96,10 @@ impl<'a> PendingCall<'a> {
     /// The way to answer this call without sending it, if there is one. An error if it may not be
     /// sent.
     fn check(&self) -> Result<Option<Admission>, CallError> {
-        let Door { in_flight, budgets, permissions, settings, .. } = &**self.door;
+        let Door { in_flight, budgets, services, .. } = &**self.door;
         // By the current settings, which may not be those that the turn began with.
-        let filter = permissions.tool_filter(self.caller.principal);
-        if !router::is_allowed(&**self.source, self.tool, filter, &settings.get()) {
+        let filter = services.permissions.tool_filter(self.caller.principal);
+        if !router::is_allowed(&**self.source, self.tool, filter, &services.settings.get()) {
             return Err(CallError::no_such_tool());
         }
         if let Some(handle) = in_flight.join(&self.key, self.policy.repeatable) {

@@ -24,11 +24,9 @@ impl ToolRouter {
         Self { sources, started: Instant::now() }
     }
 
-    /// The source that lists the tool's server. None once a reload has removed that server.
+    /// None once a reload has removed the tool's server.
     pub(crate) fn source_of(&self, tool: &Tool) -> Option<&Arc<dyn Tools>> {
-        self.sources.iter().find(|source| {
-            source.catalogue().borrow().servers.iter().any(|(name, _)| *name == tool.server)
-        })
+        self.sources.iter().find(|source| source.provides(tool))
     }
 
     /// Every tool, whoever may use it.
@@ -133,6 +131,10 @@ mod tests {
     impl Tools for Source {
         fn catalogue(&self) -> watch::Receiver<Arc<Catalogue>> {
             self.catalogue.subscribe()
+        }
+
+        fn provides(&self, tool: &Tool) -> bool {
+            self.catalogue.borrow().find(&tool.name).is_some()
         }
 
         fn policy(&self, tool: &Tool, settings: &Settings) -> Option<ToolPolicy> {

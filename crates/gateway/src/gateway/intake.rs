@@ -13,7 +13,7 @@ use crate::delivery::wording;
 use crate::policy::{CODE_LIFE, ToolFilter};
 use crate::ports::{CatchUp, Intake, NotAccepted};
 use crate::session::{Services, SessionRequest};
-use crate::types::command::{self, Command, Intent};
+use crate::types::command::{self, Command, TriggerKind};
 use crate::types::{
     Access, AccessDecision, Event, Health, Membership, Message, Rank, Requester, SessionId, Trigger,
 };
@@ -74,12 +74,12 @@ impl Intake for Gateway {
         let trigger = Trigger::of_message(draft, &Arc::new(membership.clone()), None);
         let rank = permissions.rank(&trigger.principal);
         let agent = agents.resolve(&trigger);
-        let mut names: Vec<_> = match trigger.intent {
-            Intent::Command(Command::Tool) if rank >= Some(Rank::Trusted) => {
+        let mut names: Vec<_> = match trigger.kind {
+            TriggerKind::Command(Command::Tool) if rank >= Some(Rank::Trusted) => {
                 let allowed = router.allowed(ToolFilter::Rank(rank), &agent.settings);
                 allowed.tools.iter().map(|tool| tool.name.clone()).collect()
             }
-            Intent::Command(Command::Model) if rank.is_some() => {
+            TriggerKind::Command(Command::Model) if rank.is_some() => {
                 agent.model_names().map(String::from).collect()
             }
             _ => Vec::new(),

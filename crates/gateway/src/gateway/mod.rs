@@ -53,7 +53,7 @@ impl Gateway {
         Ok(())
     }
 
-    /// Access changes at once, and the rest from each session's next turn.
+    /// Access and budgets change at once. A running turn keeps its agent and its tools.
     pub fn reconfigure(&self, setup: Setup) {
         self.services.reconfigure(setup);
     }

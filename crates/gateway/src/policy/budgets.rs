@@ -59,10 +59,14 @@ impl Budgets {
         if let Some(limit) = self.limit_on_calls(call.payer, call.intent.cost) {
             return Err(limit);
         }
-        if self.calls_made(call.turn) >= call.max_calls {
+        if self.has_made_all_calls(call.turn, call.max_calls) {
             return Err(Limit::ToolCalls);
         }
         Ok(())
+    }
+
+    pub(crate) fn has_made_all_calls(&self, turn: TurnId, max_calls: usize) -> bool {
+        self.calls_made(turn) >= max_calls
     }
 
     /// How many more calls the turn may make, by its own limit and the episode's steps.

@@ -27,7 +27,7 @@ pub enum Measure<'a> {
         took: Option<Duration>,
         cost: Cost,
     },
-    /// A call that was turned away. `tool` is none for a name that the caller was not offered.
+    /// A call that was turned away. `tool` is none for a name that the caller may not use.
     CallDeclined {
         tool: Option<&'a str>,
         outcome: OutcomeKind,

@@ -12,13 +12,14 @@ use crate::types::{Catalogue, Media, Settings, Tool, ToolPolicy};
 
 #[async_trait]
 pub trait Tools: Send + Sync {
-    /// A call goes to the source whose catalogue lists the tool's server.
     fn catalogue(&self) -> watch::Receiver<Arc<Catalogue>>;
 
+    /// Whether calls of this tool go to this source. The tool is from a catalogue, but maybe from an
+    /// earlier one.
+    fn provides(&self, tool: &Tool) -> bool;
+
     /// The rules for one of this source's tools. None withdraws the tool from everyone.
-    fn policy(&self, tool: &Tool, settings: &Settings) -> Option<ToolPolicy> {
-        ToolPolicy::of(tool, settings)
-    }
+    fn policy(&self, tool: &Tool, settings: &Settings) -> Option<ToolPolicy>;
 
     /// Waits until the tool's server can take a call, or says why it cannot. The gateway bounds the
     /// wait by the server's `connect_timeout`.

@@ -1,6 +1,6 @@
 //! When a turn or a direct call has to end: its one token, and the clock that cancels it.
 //!
-//! The clock has two marks. After the *tool cutoff*, at 80% of `turn.timeout`, no call starts, and at
+//! The clock has two marks. After the *tool cutoff*, at 80% of `turn.timeout`, no call is taken, and at
 //! the *end* the token is cancelled. Three guards bend that, each for as long as it lives:
 //!
 //! - a [`Pause`] stops the clock, and so moves both marks, while a person is asked for approval;

@@ -1,4 +1,4 @@
-//! The places for turns that may run at once, whose number a reload can change.
+//! The slots for turns that may run at once, whose number a reload can change.
 
 use std::sync::Arc;
 

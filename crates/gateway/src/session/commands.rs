@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::stop::LiveWork;
-use super::{EpisodeView, Services, Session};
+use super::{EpisodeView, Session};
 use crate::delivery::wording;
 use crate::policy::Agent;
 use crate::runtime::{Progress, SessionLog};
@@ -25,7 +25,7 @@ pub(super) async fn run(
     turn: &OpenTurn,
 ) -> Option<String> {
     let session = work.session;
-    let Session { log, services, .. } = session;
+    let Session { log, door, services, .. } = session;
     let agent = services.agents.resolve(&turn.trigger);
     let principal = &turn.trigger.principal;
     let argument = command::argument(&turn.trigger.input.text);
@@ -36,7 +36,7 @@ pub(super) async fn run(
         Command::New => work.start_afresh(turn.id).await,
         Command::Status => status(log, &agent, work.turns.progress(), &services.router.catalogue()),
         Command::Usage => usage(session, principal),
-        Command::Tools => tools(services, &agent, principal),
+        Command::Tools => tools(&door.allowed(principal, &agent)),
         Command::Tool => work.direct.start_for_command(turn, agent)?,
         Command::Model => choose_model(log, &agent, argument),
         Command::Help => wording::help(),
@@ -98,9 +98,7 @@ fn choose_model(log: &SessionLog, agent: &Agent, wish: Option<&str>) -> String {
     text
 }
 
-fn tools(services: &Services, agent: &Agent, principal: &Principal) -> String {
-    let allowed =
-        services.router.allowed(services.permissions.tool_filter(principal), &agent.settings);
+fn tools(allowed: &Catalogue) -> String {
     let count = allowed.tools.len();
     if count == 0 {
         return "I have no tools. `/status` shows the servers.".into();

@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{ClientCall, ClientCallResult, Session, ending, queue};
 use crate::delivery::{keep_typing, wording};
-use crate::door::{CallError, CallResult, Caller, Door, NAME_CHARS, Origin, Verdicts};
+use crate::door::{CallError, CallResult, Caller, NAME_CHARS, Origin, Verdicts};
 use crate::policy::Agent;
 use crate::runtime::{CancelCause, Deadline, Progress};
 use crate::state::OpenTurn;
@@ -130,11 +130,11 @@ impl<'a> DirectCalls<'a> {
     }
 
     fn start(&mut self, call: DirectCall, client: Option<oneshot::Sender<ClientCallResult>>) {
-        let Session { budgets, door, tasks, .. } = self.session;
+        let Session { budgets, tasks, .. } = self.session;
         budgets.close_episode_if_due(None);
         let deadline = Arc::new(Deadline::new(&tasks.halt, &call.agent.limits));
         let waiter = Waiter { id: call.id, tool: call.tool.clone(), began: Instant::now(), client };
-        let task = tasks.spawn_with_handle(run(call, Arc::clone(door), Arc::clone(&deadline)));
+        let task = tasks.spawn_with_handle(run(self.session, call, Arc::clone(&deadline)));
         self.running.push(RunningDirect { deadline, waiter: Some(waiter), task });
     }
 
@@ -187,43 +187,50 @@ impl Future for RunningDirect {
     }
 }
 
-async fn run(
+fn run(
+    session: &Session,
     call: DirectCall,
-    door: Arc<Door>,
     deadline: Arc<Deadline>,
-) -> Result<CallResult, CancelCause> {
-    let DirectCall { id, tool, arguments, principal, place, agent, is_resumed, abandoned } = &call;
-    let progress = Progress::new();
-    let work = async {
-        door.log.commit().await;
-        if *is_resumed {
-            door.router.wait_for_tool(tool, &agent.settings, Instant::now(), &[]).await;
-        }
-        door.router.wait_for_discovery().await;
-        let caller = Caller {
-            turn: *id,
-            origin: Origin::Direct,
-            principal,
-            place: place.as_ref(),
-            agent,
-            allowed: &door.router.allowed(door.permissions.tool_filter(principal), &agent.settings),
-            deadline: &deadline,
-            progress: &progress,
-            verdicts: &Verdicts::default(),
+) -> impl Future<Output = Result<CallResult, CancelCause>> + use<> {
+    let log = Arc::clone(&session.log);
+    let door = Arc::clone(&session.door);
+    let router = Arc::clone(&session.services.router);
+    let platforms = Arc::clone(&session.services.platforms);
+    async move {
+        let DirectCall { id, tool, arguments, principal, place, agent, is_resumed, abandoned } =
+            &call;
+        let progress = Progress::new();
+        let work = async {
+            log.commit().await;
+            if *is_resumed {
+                router.wait_for_tool(tool, &agent.settings, Instant::now(), &[]).await;
+            }
+            router.wait_for_discovery().await;
+            let caller = Caller {
+                turn: *id,
+                origin: Origin::Direct,
+                principal,
+                place: place.as_ref(),
+                agent,
+                allowed: &door.allowed(principal, agent),
+                deadline: &deadline,
+                progress: &progress,
+                verdicts: &Verdicts::default(),
+            };
+            door.call(&caller, 0, tool, arguments).await
         };
-        door.call(&caller, 0, tool, arguments).await
-    };
-    let typing = async {
-        match place {
-            Some(place) => keep_typing(door.delivery.platform(place), place, &progress).await,
-            None => pending().await,
+        let typing = async {
+            match place {
+                Some(place) => keep_typing(platforms.of(place), place, &progress).await,
+                None => pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            cause = deadline.cancelled() => Err(cause),
+            () = abandoned.cancelled() => Err(CancelCause::Stop),
+            result = work => Ok(result),
+            never = typing => match never {},
         }
-    };
-    tokio::select! {
-        biased;
-        cause = deadline.cancelled() => Err(cause),
-        () = abandoned.cancelled() => Err(CancelCause::Stop),
-        result = work => Ok(result),
-        never = typing => match never {},
     }
 }

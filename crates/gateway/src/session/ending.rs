@@ -1,5 +1,5 @@
-//! Every trigger gets exactly one ending, and it is recorded here. The same entry holds the rendered
-//! messages, so from then on it is the outbox's job to deliver them.
+//! Every trigger gets exactly one ending, and it is recorded here unless the session has failed.
+//! The same entry holds the rendered messages, which from then on are the outbox's to deliver.
 
 use tracing::info;
 
@@ -37,7 +37,7 @@ pub(super) async fn finish(session: &Session, id: TurnId, ending: &Ending) {
     };
     // An interrupted turn is withdrawn together with the turn that takes it over.
     if kind != EndingKind::Interrupted
-        && turn.trigger.intent.needs_model()
+        && turn.trigger.kind.needs_model()
         && !session.services.permissions.allows(&turn.trigger.principal)
     {
         log.record(id, Event::Withdrawn);

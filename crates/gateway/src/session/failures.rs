@@ -15,7 +15,7 @@ const MAX_LISTED: usize = 100;
 const TELL_AGAIN_AFTER: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
-pub(crate) struct Failures(Mutex<VecDeque<Listed>>);
+pub(crate) struct Failures(Mutex<VecDeque<Failed>>);
 
 #[derive(Clone, Debug)]
 pub struct FailedSession {
@@ -23,7 +23,7 @@ pub struct FailedSession {
     pub cause: String,
 }
 
-struct Listed {
+struct Failed {
     failed: FailedSession,
     told: Vec<(Id, Instant)>,
 }
@@ -39,7 +39,7 @@ impl Failures {
             all.pop_front();
         }
         let failed = FailedSession { session: session.clone(), cause };
-        all.push_back(Listed { failed, told: Vec::new() });
+        all.push_back(Failed { failed, told: Vec::new() });
     }
 
     pub(crate) fn clear(&self, session: &SessionId) {
@@ -63,7 +63,7 @@ impl Failures {
     /// Whether `person` is due a notice, which is then counted.
     fn should_tell(&self, session: &SessionId, person: &Id) -> bool {
         let mut all = self.0.lock();
-        let Some(Listed { told, .. }) = all.iter_mut().find(|it| it.failed.session == *session)
+        let Some(Failed { told, .. }) = all.iter_mut().find(|it| it.failed.session == *session)
         else {
             return true;
         };

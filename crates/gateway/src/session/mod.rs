@@ -21,7 +21,7 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use crate::delivery::Delivery;
-use crate::door::{Door, InFlight};
+use crate::door::Door;
 use crate::policy::Budgets;
 use crate::ports::NotErased;
 use crate::runtime::{SessionLog, SessionTasks};
@@ -35,8 +35,8 @@ pub use services::Parts;
 pub(crate) use services::Services;
 pub(crate) use supervisor::serve;
 
-/// The parts of one loaded session. Only this layer sees them together: a turn, a call or a delivery
-/// is handed the parts that it needs.
+/// The parts of one loaded session. The layers beneath never see it: each is handed the parts that
+/// it needs.
 struct Session {
     services: Arc<Services>,
     log: Arc<SessionLog>,
@@ -61,17 +61,13 @@ impl Session {
             Arc::new(Budgets::new(Arc::clone(&log), Arc::clone(ledger), settings.clone()));
         let delivery =
             Arc::new(Delivery::new(Arc::clone(&log), services.for_delivery(), tasks.halt.clone()));
-        let door = Arc::new(Door {
-            log: Arc::clone(&log),
-            budgets: Arc::clone(&budgets),
-            delivery: Arc::clone(&delivery),
-            tasks: tasks.clone(),
-            in_flight: InFlight::default(),
-            router: Arc::clone(&services.router),
-            permissions: services.permissions.clone(),
-            approvals: Arc::clone(&services.approvals),
-            settings: settings.clone(),
-        });
+        let door = Arc::new(Door::new(
+            Arc::clone(&log),
+            Arc::clone(&budgets),
+            Arc::clone(&delivery),
+            tasks.clone(),
+            services.for_door(),
+        ));
         Self { services: Arc::clone(services), log, budgets, delivery, door, tasks }
     }
 

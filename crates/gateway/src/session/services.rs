@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::failures::Failures;
 use crate::delivery::{DeliveryServices, Notices, Platforms};
-use crate::door::ToolRouter;
+use crate::door::{DoorServices, ToolRouter};
 use crate::policy::{Agents, Approvals, Ledger, Pairing, Permissions, Setup};
 use crate::ports::{Chat, Journal, Meter, Tools};
 use crate::runtime::{CurrentSettings, GatewayTasks, Slots};
@@ -92,6 +92,15 @@ impl Services {
             settings: self.settings.clone(),
             memory: self.memory.clone(),
             started: self.started,
+        }
+    }
+
+    pub(super) fn for_door(&self) -> DoorServices {
+        DoorServices {
+            router: Arc::clone(&self.router),
+            permissions: self.permissions.clone(),
+            approvals: Arc::clone(&self.approvals),
+            settings: self.settings.clone(),
         }
     }
 

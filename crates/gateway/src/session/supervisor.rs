@@ -17,7 +17,7 @@ use super::{Services, Session, SessionRequest};
 use crate::delivery::wording;
 use crate::ports::{Measure, Unreadable};
 use crate::runtime::SessionLog;
-use crate::types::command::{self, Command, Intent};
+use crate::types::command::{self, Command, TriggerKind};
 use crate::types::{
     EndingKind, Event, Piece, Place, SendOutcome, Trigger, TurnError, TurnId, UnknownOutcomes,
 };
@@ -91,7 +91,7 @@ async fn run(session: &Session, mailbox: &mut Mailbox) -> Result<(), SessionErro
     result
 }
 
-/// Gives each open turn a failure as its ending, and puts a notice in place of what was to be
+/// Gives each open turn a failure as its ending, and puts an announcement in place of what was to be
 /// delivered. It only writes to the journal, since the usual way to an ending may be what panics.
 async fn give_up_open_work(session: Session) {
     let log = &session.log;
@@ -160,7 +160,7 @@ async fn refuse_requests(session: &Session, mailbox: &mut Mailbox) -> Refused {
 }
 
 fn is_new(trigger: &Trigger) -> bool {
-    trigger.intent == Intent::Command(Command::New)
+    trigger.kind == TriggerKind::Command(Command::New)
         && command::argument(&trigger.input.text).is_none()
 }
 

@@ -1,7 +1,8 @@
 //! The loop that owns a session: it accepts its triggers, and runs its turns one at a time.
 //!
-//! The loop waits only for the journal and for work that it has just cancelled. It never waits for a
-//! model, a tool or a platform, so `/stop` is always read at once. Its branches are tried in order:
+//! The loop waits for the journal, for work that it has just cancelled, and briefly for the last
+//! endings of a session that is erased. It never waits for a model or a tool, so `/stop` is always
+//! read at once. Its branches are tried in order:
 //!
 //! 1. A turn or a direct call that has ended comes first, so that a later request finds its ending
 //!    recorded.
@@ -21,7 +22,7 @@ use super::{Session, SessionRequest, commands, ending};
 use crate::delivery::wording;
 use crate::ports::{Accepted, NotErased};
 use crate::state::{OpenTurn, State};
-use crate::types::command::{Command, Intent};
+use crate::types::command::{Command, TriggerKind};
 use crate::types::{Event, Trigger, TurnId};
 
 /// One person's triggers that may wait behind the running turn.
@@ -83,7 +84,7 @@ impl<'a> SessionTask<'a> {
         self.session.door.close_calls_cut_off();
         self.session.delivery.wake();
         for turn in self.session.log.read(|state| state.open.clone()) {
-            if !turn.trigger.intent.needs_model()
+            if !turn.trigger.kind.needs_model()
                 && let Some(turn) = self.session.log.open_turn(turn.id)
             {
                 self.act_on(&turn).await;
@@ -128,7 +129,7 @@ impl<'a> SessionTask<'a> {
     }
 
     fn is_free_for(&self, trigger: &Trigger) -> bool {
-        trigger.intent == Intent::Prompt
+        trigger.kind == TriggerKind::Prompt
             && self.session.log.read(State::is_settled)
             && self.session.door.in_flight.is_empty()
             && !self.session.services.tasks.is_closing()
@@ -138,20 +139,26 @@ impl<'a> SessionTask<'a> {
     async fn act_on(&mut self, turn: &OpenTurn) {
         let session = self.session;
         let is_outbox_full = session.log.read(|state| state.outbox.endings() >= MAX_UNDELIVERED);
-        let reply = match turn.trigger.intent {
-            Intent::Prompt | Intent::Retry if is_outbox_full || self.is_queue_full(turn) => {
+        let reply = match turn.trigger.kind {
+            TriggerKind::Prompt | TriggerKind::Retry
+                if is_outbox_full || self.is_queue_full(turn) =>
+            {
                 return ending::refuse(session, turn).await;
             }
-            Intent::Retry if self.has_no_past() => wording::NOTHING_TO_RETRY.into(),
-            Intent::Prompt | Intent::Retry => return self.work.turns.interrupt_if_superseded(),
-            Intent::Nothing => wording::HINT.into(),
-            Intent::Command(Command::Tool) if is_outbox_full => {
+            TriggerKind::Retry if self.has_no_past() => wording::NOTHING_TO_RETRY.into(),
+            TriggerKind::Prompt | TriggerKind::Retry => {
+                return self.work.turns.interrupt_if_superseded();
+            }
+            TriggerKind::Nothing => wording::HINT.into(),
+            TriggerKind::Command(Command::Tool) if is_outbox_full => {
                 return ending::refuse(session, turn).await;
             }
-            Intent::Command(command) => match commands::run(&mut self.work, command, turn).await {
-                Some(reply) => reply,
-                None => return,
-            },
+            TriggerKind::Command(command) => {
+                match commands::run(&mut self.work, command, turn).await {
+                    Some(reply) => reply,
+                    None => return,
+                }
+            }
         };
         // A command such as `/stop` has taken effect even where its reply finds no room.
         if is_outbox_full {
@@ -183,8 +190,8 @@ impl<'a> SessionTask<'a> {
             && self.mailbox.requests.is_empty()
         {}
         self.session.delivery.cancel_sending();
-        if !self.session.forget(reply).await {
-            self.session.delivery.wake();
-        }
+        self.session.forget(reply).await;
+        // If the journal could not forget the session, its outbox is back.
+        self.session.delivery.wake();
     }
 }

@@ -17,7 +17,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::types::command::Intent;
+use crate::types::command::TriggerKind;
 use crate::types::{
     CallIntent, EndingKind, Entry, Episode, Event, Id, Outcome, Place, StoredFile, Trigger, TurnId,
     UnknownOutcomes,
@@ -115,7 +115,7 @@ impl State {
     /// None for a snapshot that this release cannot use.
     pub(crate) fn from_snapshot(json: &str) -> Option<Self> {
         let (version, state): (u32, Self) = serde_json::from_str(json).ok()?;
-        (version == SNAPSHOT_VERSION).then_some(state)
+        if version == SNAPSHOT_VERSION { Some(state) } else { None }
     }
 
     /// Calls are applied first, since the episode and the turn's tally both need to know which call
@@ -143,8 +143,8 @@ impl State {
             }
             (_, Event::ModelChosen(name)) => self.model = Some(name.clone()),
             (None, _) => {}
-            (Some(id), Event::Received { message, membership, clock_lead }) => {
-                self.open_turn(id, Trigger::of_message(message, membership, *clock_lead), entry.at);
+            (Some(id), event) if let Some(trigger) = event.trigger() => {
+                self.open_turn(id, trigger, entry.at);
             }
             (Some(turn), Event::Announced { place, parts }) => {
                 self.outbox.add(turn, place, None, parts, entry.at);
@@ -175,7 +175,7 @@ impl State {
     fn apply_to_previews(&mut self, entry: &Entry) {
         let Some(turn) = entry.turn else { return };
         self.temporary.apply(turn, &entry.event);
-        if matches!(entry.event, Event::Received { .. } | Event::Sending { .. }) {
+        if entry.event.is_trigger() || matches!(entry.event, Event::Sending { .. }) {
             self.open.iter_mut().for_each(|open| open.preview_buried = open.previewed);
         }
     }
@@ -227,7 +227,7 @@ impl State {
         match &entry.event {
             Event::Started => {
                 open.runs += 1;
-                self.repeats.begin(turn, open.trigger.intent == Intent::Retry);
+                self.repeats.begin(turn, open.trigger.kind == TriggerKind::Retry);
                 self.told_of_overflow.clear();
             }
             Event::Suspended => open.runs = open.runs.saturating_sub(1),
@@ -291,7 +291,7 @@ impl State {
 
     /// The open turns that need the model: the one that runs, and those that wait.
     pub(crate) fn prompts(&self) -> impl Iterator<Item = &OpenTurn> {
-        self.open.iter().filter(|open| open.trigger.intent.needs_model())
+        self.open.iter().filter(|open| open.trigger.kind.needs_model())
     }
 
     /// Whether nothing is left to run, to wait for or to deliver.

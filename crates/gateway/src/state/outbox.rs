@@ -1,7 +1,7 @@
 //! Endings that are stored and not yet delivered, part by part.
 //!
-//! Only the first part is ever attempted. `Sending` is stored before each attempt and `SendEnded`
-//! after it, so a part with a `Sending` and no `SendEnded` may have been posted. It stays in doubt,
+//! Only the first part is ever attempted. `Sending` is stored before each post and `SendEnded` after
+//! it, so a part with a `Sending` and no `SendEnded` may have been posted. It stays in doubt,
 //! through later attempts and restarts, until it leaves the outbox.
 
 use std::collections::VecDeque;
@@ -40,7 +40,7 @@ impl Part {
 }
 
 impl Outbox {
-    /// `ended` is the turn that the pieces end; none for a notice.
+    /// `ended` is the turn that the pieces end; none for an announcement.
     pub(super) fn add(
         &mut self,
         turn: TurnId,
@@ -99,7 +99,7 @@ impl Outbox {
         self.0.iter().any(|part| part.turn == turn && part.replaces_preview)
     }
 
-    /// Each ending or notice that is not wholly delivered, in order, with its place.
+    /// Each ending or announcement that is not wholly delivered, in order, with its place.
     pub(crate) fn turns(&self) -> Vec<(TurnId, Place)> {
         let mut turns: Vec<_> = self.0.iter().map(|part| (part.turn, part.place.clone())).collect();
         turns.dedup_by_key(|(turn, _)| *turn);

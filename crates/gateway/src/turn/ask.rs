@@ -8,7 +8,7 @@
 use tokio::time::Instant;
 
 use super::attempt::{self, Attempt};
-use super::models::{Models, Retry, RetryPolicy};
+use super::models::{Models, RetryPolicy, RetryWith};
 use super::{Preamble, TurnContext, compaction};
 use crate::policy::AgentModel;
 use crate::ports::ModelRequest;
@@ -83,7 +83,7 @@ pub(super) async fn ask(
             continue;
         }
         tried.is_retry = true;
-        if models.retry(turn, &mut policy, &failure, took).await? == Retry::NextModel {
+        if models.retry(turn, &mut policy, &failure, took).await? == RetryWith::NextModel {
             tried = Tried::default();
             policy = RetryPolicy::for_answer();
         }
@@ -113,7 +113,7 @@ fn limit_reached(turn: &TurnContext<'_>, tally: &Tally) -> Option<Limit> {
         Some(Limit::Repeats)
     } else if tally.rounds >= limits.max_rounds {
         Some(Limit::Rounds)
-    } else if tally.calls >= limits.max_tool_calls {
+    } else if turn.budgets.has_made_all_calls(turn.id, limits.max_tool_calls) {
         Some(Limit::ToolCalls)
     } else if turn.deadline.is_past_tool_cutoff() {
         Some(Limit::Time)

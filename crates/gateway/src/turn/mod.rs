@@ -2,8 +2,8 @@
 //!
 //! No step hands its result to the next. [`ask::ask`] and the door *record* a reply or an outcome,
 //! the session's state folds that into the history, and [`Turn::work`] reads from the history what to
-//! do next. That is why a turn that resumes after a crash needs no code of its own: it finds the
-//! history where the last run left it.
+//! do next. That is how a turn resumes after a crash: it finds the history where the last run
+//! left it.
 //!
 //! Every await here may be abandoned. Dropping the work is what cancels the model's stream and the
 //! calls, and what stops typing. A turn only returns its [`Ending`]; the session acts on it.

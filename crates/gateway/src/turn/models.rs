@@ -32,7 +32,7 @@ pub(super) enum RetryPolicy {
 
 /// Where the request goes next.
 #[derive(PartialEq)]
-pub(super) enum Retry {
+pub(super) enum RetryWith {
     SameModel,
     NextModel,
 }
@@ -61,7 +61,7 @@ impl<'a> Models<'a> {
         policy: &mut RetryPolicy,
         failure: &Failure,
         took: Duration,
-    ) -> Result<Retry, TurnError> {
+    ) -> Result<RetryWith, TurnError> {
         let has_fallback = self.current + 1 < self.in_order.len();
         let model = &self.current().settings.name;
         match policy.advise(turn, failure, took, has_fallback) {
@@ -74,12 +74,12 @@ impl<'a> Models<'a> {
                 turn.log.measure(Measure::Fallback { model });
                 self.current += 1;
                 warn!(model = self.current().settings.name, "falling back");
-                return Ok(Retry::NextModel);
+                return Ok(RetryWith::NextModel);
             }
             Advice::FallBackOr(error) | Advice::GiveUp(error) => return Err(error),
         }
         turn.log.measure(Measure::Retry { model });
-        Ok(Retry::SameModel)
+        Ok(RetryWith::SameModel)
     }
 }
 

@@ -1,5 +1,4 @@
-//! What a turn checks and waits for before its first step. Each wait is named in the turn's phase
-//! or in the journal.
+//! What a turn checks and waits for before its first step.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,10 +27,10 @@ pub(super) struct Prepared {
 
 /// The error is the ending of a turn that is not to work at all.
 pub(super) async fn prepare(parts: &TurnParts) -> Result<Prepared, Ending> {
-    let TurnParts { open, agent, log, budgets, router, permissions, .. } = parts;
+    let TurnParts { open, agent, log, budgets, door, router, permissions, .. } = parts;
     let principal = &open.trigger.principal;
     wait_for_rest_of_input(parts).await;
-    // A resumed turn is past these limits' reach: it was within them when it began.
+    // These limits do not stop a resumed turn, which was within them when it began.
     let is_fresh = !open.tally.has_begun();
     if is_fresh && let Some(limit) = budgets.limit_on_requests(&principal.payer()) {
         return Err(Ending::Failed(TurnError::OverBudget(limit)));
@@ -40,13 +39,12 @@ pub(super) async fn prepare(parts: &TurnParts) -> Result<Prepared, Ending> {
     // No work begins before the turn's start is stored, so that every crash in it is counted.
     log.commit().await;
 
-    let filter = permissions.tool_filter(principal);
     let began = Instant::now();
     if open.tally.has_asked || open.tally.has_begun() {
         Box::pin(wait_for_earlier_servers(parts)).await;
     }
     router.wait_for_discovery().await;
-    let allowed = router.allowed(filter, &agent.settings);
+    let allowed = door.allowed(principal, agent);
     let discovery = began.elapsed();
     let slot = wait_for_slot(parts).await;
     let waited = began.elapsed();

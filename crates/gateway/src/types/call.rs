@@ -11,7 +11,8 @@ use crate::util::clock::between;
 
 /// A clock that is set back by more than this was wrong, and is not being adjusted.
 const MAX_CLOCK_STEP: Duration = Duration::from_hours(24);
-/// Format 1 marked a call that a restart cut off by this message alone.
+/// Entries that were stored before `Outcome::restarted` existed, as all of format 1 were, mark a call
+/// that a restart cut off by this message alone.
 const FORMAT_1_RESTART: &str =
     "Outcome unknown: the gateway restarted. The call may have taken effect.";
 
@@ -161,7 +162,10 @@ impl UnknownOutcomes {
     ) -> Option<&Outcome> {
         let unknown = self.0.iter().find(|unknown| unknown.call == *key && now < unknown.until)?;
         // An outcome that a clock far ahead has dated would otherwise stand until that date.
-        (between(now, unknown.until) <= allowance + MAX_CLOCK_STEP).then_some(&unknown.outcome)
+        if between(now, unknown.until) > allowance + MAX_CLOCK_STEP {
+            return None;
+        }
+        Some(&unknown.outcome)
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &StoredFile> {

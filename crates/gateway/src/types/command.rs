@@ -18,7 +18,7 @@ pub(crate) enum Command {
 /// A command, for the typed forms, `/help` and the platforms' menus alike.
 #[derive(Clone, Copy, Debug)]
 pub struct CommandSpec {
-    intent: Intent,
+    kind: TriggerKind,
     pub name: &'static str,
     pub purpose: &'static str,
     /// In the order in which they are typed.
@@ -46,44 +46,49 @@ const MODEL: [Parameter; 1] = [Parameter {
 }];
 
 pub const TABLE: [CommandSpec; 9] = [
-    spec(Intent::Command(Command::Stop), "stop", "stop what I am doing", &[]),
-    spec(Intent::Command(Command::New), "new", "forget this conversation and start another", &[]),
-    spec(Intent::Retry, "retry", "answer the last message again", &[]),
+    spec(TriggerKind::Command(Command::Stop), "stop", "stop what I am doing", &[]),
     spec(
-        Intent::Command(Command::Status),
+        TriggerKind::Command(Command::New),
+        "new",
+        "forget this conversation and start another",
+        &[],
+    ),
+    spec(TriggerKind::Retry, "retry", "answer the last message again", &[]),
+    spec(
+        TriggerKind::Command(Command::Status),
         "status",
         "show what I am doing, and my model and tools",
         &[],
     ),
     spec(
-        Intent::Command(Command::Usage),
+        TriggerKind::Command(Command::Usage),
         "usage",
         "show what this conversation has used, and its limits",
         &[],
     ),
     spec(
-        Intent::Command(Command::Model),
+        TriggerKind::Command(Command::Model),
         "model",
         "list my models, or switch to one by name or number",
         &MODEL,
     ),
-    spec(Intent::Command(Command::Tools), "tools", "list my tools", &[]),
+    spec(TriggerKind::Command(Command::Tools), "tools", "list my tools", &[]),
     spec(
-        Intent::Command(Command::Tool),
+        TriggerKind::Command(Command::Tool),
         "tool",
         "call a tool yourself: its name, then its arguments as JSON",
         &TOOL,
     ),
-    spec(Intent::Command(Command::Help), "help", "show this list", &[]),
+    spec(TriggerKind::Command(Command::Help), "help", "show this list", &[]),
 ];
 
 const fn spec(
-    intent: Intent,
+    kind: TriggerKind,
     name: &'static str,
     purpose: &'static str,
     parameters: &'static [Parameter],
 ) -> CommandSpec {
-    CommandSpec { intent, name, purpose, parameters }
+    CommandSpec { kind, name, purpose, parameters }
 }
 
 /// Whether `name`, without its slash, is one of ours.
@@ -91,13 +96,13 @@ pub fn exists(name: &str) -> bool {
     named(name).is_some()
 }
 
-fn named(name: &str) -> Option<Intent> {
-    TABLE.iter().find(|spec| spec.name.eq_ignore_ascii_case(name)).map(|spec| spec.intent)
+fn named(name: &str) -> Option<TriggerKind> {
+    TABLE.iter().find(|spec| spec.name.eq_ignore_ascii_case(name)).map(|spec| spec.kind)
 }
 
 /// What a trigger asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Intent {
+pub(crate) enum TriggerKind {
     Prompt,
     /// `/retry`: a new answer to the last prompt.
     Retry,
@@ -106,7 +111,7 @@ pub(crate) enum Intent {
     Command(Command),
 }
 
-impl Intent {
+impl TriggerKind {
     /// Unknown words after a slash go to the model, since `/etc/hosts` is no command.
     pub(crate) fn of(message: &Message) -> Self {
         let Some(word) = message.text.split_whitespace().next() else {
@@ -132,7 +137,7 @@ impl Intent {
 
 /// Whether the message is `/stop`, which a platform may let overtake others.
 pub fn is_stop(message: &Message) -> bool {
-    Intent::of(message) == Intent::Command(Command::Stop)
+    TriggerKind::of(message) == TriggerKind::Command(Command::Stop)
 }
 
 /// What follows a command's name.

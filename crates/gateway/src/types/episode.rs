@@ -43,7 +43,7 @@ impl Episode {
                 self.is_unreported = true;
             }
             Event::Ended { parts, .. } => self.is_unreported &= parts.is_empty(),
-            Event::Received { .. } | Event::Requested { .. } => {
+            event if event.is_trigger() || matches!(event, Event::Requested { .. }) => {
                 // A beginning that a wrong clock put in the future would stop the time.
                 self.began = Some(self.began.map_or(entry.at, |began| began.min(entry.at)));
             }

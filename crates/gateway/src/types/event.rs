@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CallIntent, Cost, EndReason, Episode, EpisodeReport, FailureKind, Id, Membership, Message,
-    Millis, Outcome, OutcomeKind, Place, Reply, StoredFile, TurnId, UnknownOutcomes, Usage,
+    Millis, Outcome, OutcomeKind, Place, Reply, StoredFile, Trigger, TurnId, UnknownOutcomes,
+    Usage,
 };
 
 /// How much of an outside text is stored only so that an operator can be shown it.
@@ -157,7 +158,7 @@ pub enum Event {
         limit: Option<Limit>,
         parts: Vec<Piece>,
     },
-    /// A notice, which ends no turn. Its entry has a turn id of its own.
+    /// An announcement: something to post that ends no turn. Its entry has a turn id of its own.
     Announced {
         place: Place,
         parts: Vec<Piece>,
@@ -190,6 +191,21 @@ pub enum Event {
 }
 
 impl Event {
+    /// The trigger that the event is, if it is one. It opens a turn.
+    pub(crate) fn trigger(&self) -> Option<Trigger> {
+        match self {
+            Self::Received { message, membership, clock_lead } => {
+                Some(Trigger::of_message(message, membership, *clock_lead))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether [`Self::trigger`] gives one, without the work of making it.
+    pub(crate) fn is_trigger(&self) -> bool {
+        matches!(self, Self::Received { .. })
+    }
+
     /// The event's outside text that an operator is shown, and the call that it belongs to.
     pub(crate) fn quotable(&self) -> Option<(Option<usize>, &str)> {
         match self {

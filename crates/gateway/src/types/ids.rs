@@ -70,7 +70,7 @@ impl fmt::Display for SessionId {
     }
 }
 
-/// Names a turn, and groups its entries in the journal. A client's call, a notice and a request for
+/// Names a turn, and groups its entries in the journal. A client's call, an announcement and a request for
 /// approval each have such a group too. It is random rather than counted because nonces are made
 /// from it, and those must not recur when a data folder is replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

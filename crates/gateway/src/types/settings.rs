@@ -20,7 +20,7 @@ pub struct Settings {
     pub access: BTreeMap<String, Access>,
     /// By MCP server.
     pub servers: BTreeMap<String, ServerSettings>,
-    /// The agents that may use `/mcp`, by name.
+    /// The clients that may use `/mcp`, by name.
     pub clients: BTreeMap<String, ClientSettings>,
     pub secrets: Secrets,
 }

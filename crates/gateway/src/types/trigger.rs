@@ -8,13 +8,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::command::Intent;
+use super::command::TriggerKind;
 use super::{Extras, Id, Membership, Message, Millis, Place, ReplyTo, SessionId};
 
 #[derive(Debug)]
 pub(crate) struct Trigger {
     pub(crate) principal: Principal,
-    pub(crate) intent: Intent,
+    pub(crate) kind: TriggerKind,
     pub(crate) input: Arc<Input>,
     /// Where the ending goes.
     pub(crate) place: Place,
@@ -73,7 +73,7 @@ impl Trigger {
         };
         Self {
             principal: Principal::Person(Requester::of(message, Arc::clone(membership)).into()),
-            intent: Intent::of(message),
+            kind: TriggerKind::of(message),
             input: input.into(),
             place: message.place.clone(),
             is_dm: message.is_dm,

@@ -71,8 +71,10 @@ pub fn with_string<T>(json: &str, read: impl FnOnce(&str) -> T) -> Option<T> {
         }
     }
 
-    json.starts_with('"')
-        .then(|| Deserializer::from_str(json).deserialize_str(Reader(read)).ok())?
+    if !json.starts_with('"') {
+        return None;
+    }
+    Deserializer::from_str(json).deserialize_str(Reader(read)).ok()
 }
 
 /// About the most memory that `json` would take as a tree.
@@ -125,7 +127,8 @@ fn values(mut rest: Option<&str>) -> impl Iterator<Item = &str> {
 /// None at a closing bracket. The text is well formed, so only brackets and quotes matter.
 fn first_value(text: &str) -> Option<&str> {
     let bytes = text.as_bytes();
-    let (mut at, mut level) = (0, 0_usize);
+    let mut at = 0;
+    let mut level = 0_usize;
     let length = bytes.len();
     while at < length {
         match bytes[at] {

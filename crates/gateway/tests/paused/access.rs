@@ -48,7 +48,7 @@ fn allowed(access: Access) -> [bool; 2] {
 }
 
 #[test]
-fn nobody_is_heard_until_access_is_stated() {
+fn nobody_is_allowed_until_access_is_stated() {
     assert_eq!(allowed(Access::default()), [false, false]);
     assert_eq!(allowed(rule(None, None)), [false, false]);
     assert_eq!(allowed(rule(people(&[], &[]), places(&[GROUP], &[]))), [false, false]);

@@ -37,7 +37,7 @@ fn talk(world: &World, turns: usize) -> Vec<String> {
 }
 
 #[test]
-fn near_the_limit_the_oldest_turns_give_way_to_a_summary_and_rarely() {
+fn near_the_limit_the_oldest_turns_are_replaced_by_a_summary_and_rarely() {
     let mut world = World::new();
     world.settings.model.context_tokens = 4000;
     model(&world, 12_000, Script::text("the gist"), call_then_answer(READ, json!({ "size": 200 })));

@@ -1,7 +1,7 @@
 //! Typing, and endings on a platform that misbehaves.
 
 use turngate_gateway::ports::Sent;
-use turngate_gateway::types::{FailureKind, Id};
+use turngate_gateway::types::{FailureKind, Id, SessionId};
 use turngate_gateway::util::secrets::Secrets;
 
 use crate::world::{ALICE, BOB, Script, Seen, SendFault, World, pass, secs};
@@ -151,4 +151,21 @@ fn a_crowd_of_hanging_sends_hardly_delays_another_chat() {
     });
     let free = |seen: &Seen| matches!(seen, Seen::Posted { text, .. } if text.contains("free"));
     assert_eq!(world.seen.when(free), [2]);
+}
+
+#[test]
+fn an_ending_that_was_erased_leaves_no_wait_and_no_failures_to_the_next() {
+    let refusal = || SendFault::Answer(Sent::No("down".into()));
+    let world = World::new();
+    world.chat.fail(ALICE, [refusal(), refusal(), refusal(), wait(600, false)]);
+    world.model.play([Script::text("first"), Script::text("second").taking(3)]);
+    world.run(async |life| {
+        life.say("one").await;
+        pass(10).await;
+        let session = SessionId::new("fake:1");
+        let (forgotten, ()) = tokio::join!(biased; life.gateway.forget(&session), life.say("two"));
+        forgotten.unwrap();
+    });
+    assert_eq!(world.seen.visible(), ["second"]);
+    assert_eq!(world.seen.post_times(), [13]);
 }

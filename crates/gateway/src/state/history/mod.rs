@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::OpenTurn;
 use crate::types::{
     Attachment, CallIntent, Content, EndingKind, Event, FailureKind, Item, Outcome, Reply, Shrink,
-    ToolCall, TurnId, command::Intent,
+    ToolCall, TurnId, command::TriggerKind,
 };
 use crate::util::text::{first_bytes, shorten};
 use exchange::{Arrival, Exchange, Step, arrival};
@@ -107,7 +107,7 @@ impl History {
         let last = self.turns.iter().rposition(Exchange::has_input);
         match last {
             // A retry takes the last input over, with its results but without its answer.
-            Some(last) if turn.trigger.intent == Intent::Retry => {
+            Some(last) if turn.trigger.kind == TriggerKind::Retry => {
                 self.turns.range_mut(last..).for_each(|earlier| earlier.reopen(turn));
                 // Earlier retries that left nothing would otherwise pile up unseen.
                 let latest = self.turns.back().map(|turn| turn.id);

@@ -121,7 +121,7 @@ fn is_digit(byte: u8) -> bool {
 }
 
 fn standard_digit(byte: u8) -> Option<u8> {
-    is_digit(byte).then(|| DIGITS[usize::from(byte)])
+    if is_digit(byte) { Some(DIGITS[usize::from(byte)]) } else { None }
 }
 
 /// Each digit as the standard alphabet has it, and zero for other bytes. Tests of ranges would

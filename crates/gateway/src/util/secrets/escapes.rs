@@ -90,7 +90,8 @@ fn after_backslash(letter: u8) -> Option<u8> {
         b'b' => Some(0x08),
         b'f' => Some(0x0c),
         // Any letter, since undoing `%41` first turns Markdown's `\%41` into `\A`.
-        _ => letter.is_ascii_graphic().then_some(letter),
+        _ if letter.is_ascii_graphic() => Some(letter),
+        _ => None,
     }
 }
 

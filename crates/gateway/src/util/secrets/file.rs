@@ -11,54 +11,48 @@ const SAMPLE_BYTES: usize = 8192;
 /// Text has at most one control character in this many. Compressed data has one in ten.
 const CHARS_PER_CONTROL: usize = 16;
 
-impl Secrets {
-    /// `bytes` without their secrets, if they are text in UTF-8, UTF-16 or an 8-bit encoding.
-    /// None if nothing is to change. A binary format is left alone, since a change would break it.
-    ///
-    /// A large file takes a while, so this is not for the runtime's thread.
-    pub fn redact_file(&self, bytes: &[u8]) -> Option<Vec<u8>> {
-        let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
-        if let Some(order) = ByteOrder::of_utf16(sample) {
-            return self.redact_utf16(bytes, order);
-        }
-        if !is_text(sample) {
-            return None;
-        }
-        if let Ok(text) = str::from_utf8(bytes) {
-            return self.changed(text).map(String::into_bytes);
-        }
-        // A secret that is not ASCII may stand in either encoding.
-        let as_utf8 = self.redact_valid_utf8(bytes);
-        self.redact_latin1(as_utf8.as_deref().unwrap_or(bytes)).or(as_utf8)
+pub(super) fn redact(secrets: &Secrets, bytes: &[u8]) -> Option<Vec<u8>> {
+    let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
+    if let Some(order) = ByteOrder::of_utf16(sample) {
+        return redact_utf16(secrets, bytes, order);
     }
+    if !is_text(sample) {
+        return None;
+    }
+    if let Ok(text) = str::from_utf8(bytes) {
+        return changed(secrets, text).map(String::into_bytes);
+    }
+    // A secret that is not ASCII may stand in either encoding.
+    let as_utf8 = redact_valid_utf8(secrets, bytes);
+    redact_latin1(secrets, as_utf8.as_deref().unwrap_or(bytes)).or(as_utf8)
+}
 
-    fn changed(&self, text: &str) -> Option<String> {
-        match self.redact(text) {
-            Cow::Borrowed(_) => None,
-            Cow::Owned(text) => Some(text),
-        }
+fn changed(secrets: &Secrets, text: &str) -> Option<String> {
+    match secrets.redact(text) {
+        Cow::Borrowed(_) => None,
+        Cow::Owned(text) => Some(text),
     }
+}
 
-    fn redact_valid_utf8(&self, bytes: &[u8]) -> Option<Vec<u8>> {
-        let mut clean = Vec::with_capacity(bytes.len());
-        for chunk in bytes.utf8_chunks() {
-            clean.extend(self.redact(chunk.valid()).as_bytes());
-            clean.extend(chunk.invalid());
-        }
-        (clean != bytes).then_some(clean)
+fn redact_valid_utf8(secrets: &Secrets, bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut clean = Vec::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        clean.extend(secrets.redact(chunk.valid()).as_bytes());
+        clean.extend(chunk.invalid());
     }
+    if clean == bytes { None } else { Some(clean) }
+}
 
-    fn redact_latin1(&self, bytes: &[u8]) -> Option<Vec<u8>> {
-        let text: String = bytes.iter().copied().map(char::from).collect();
-        Some(self.changed(&text)?.chars().filter_map(|c| u8::try_from(c).ok()).collect())
-    }
+fn redact_latin1(secrets: &Secrets, bytes: &[u8]) -> Option<Vec<u8>> {
+    let text: String = bytes.iter().copied().map(char::from).collect();
+    Some(changed(secrets, &text)?.chars().filter_map(|c| u8::try_from(c).ok()).collect())
+}
 
-    fn redact_utf16(&self, bytes: &[u8], order: ByteOrder) -> Option<Vec<u8>> {
-        let text: String = char::decode_utf16(order.units(bytes))
-            .map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
-            .collect();
-        Some(self.changed(&text)?.encode_utf16().flat_map(|unit| order.bytes(unit)).collect())
-    }
+fn redact_utf16(secrets: &Secrets, bytes: &[u8], order: ByteOrder) -> Option<Vec<u8>> {
+    let text: String = char::decode_utf16(order.units(bytes))
+        .map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
+        .collect();
+    Some(changed(secrets, &text)?.encode_utf16().flat_map(|unit| order.bytes(unit)).collect())
 }
 
 #[derive(Clone, Copy)]

@@ -122,7 +122,8 @@ impl Index {
         let shared = bytes.iter().zip(text).take_while(|(ours, theirs)| ours == theirs).count();
         match end_at(&text[shared..], end) {
             End::Whole => None,
-            End::Cut => (shared >= telling).then_some(shared),
+            End::Cut if shared >= telling => Some(shared),
+            End::Cut => None,
             End::Unfinished => Some(shared),
         }
     }

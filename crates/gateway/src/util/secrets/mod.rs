@@ -50,6 +50,14 @@ impl Secrets {
         self.add(more);
     }
 
+    /// `bytes` without their secrets, if they are text in UTF-8, UTF-16 or an 8-bit encoding.
+    /// None if nothing is to change. A binary format is left alone, since a change would break it.
+    ///
+    /// A large file takes a while, so this is not for the runtime's thread.
+    pub fn redact_file(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+        file::redact(self, bytes)
+    }
+
     fn add(&self, more: impl IntoIterator<Item = String>) {
         let mut known = self.0.write();
         let before = known.values.len();

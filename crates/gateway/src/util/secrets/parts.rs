@@ -176,8 +176,11 @@ fn field(line: &str) -> Option<(&str, &str)> {
         before == name && after.starts_with(|c: char| !c.is_whitespace()) && !names_a_secret(name)
     });
     let value = value.trim().trim_end_matches(',').trim_matches(['"', '\'']);
-    (is_name && !is_padding && !is_login && random_count(name) < MIN_RANDOM_BYTES)
-        .then_some((name, value))
+    if is_name && !is_padding && !is_login && random_count(name) < MIN_RANDOM_BYTES {
+        Some((name, value))
+    } else {
+        None
+    }
 }
 
 fn is_in_token(c: char) -> bool {

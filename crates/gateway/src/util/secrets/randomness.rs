@@ -29,7 +29,8 @@ pub(super) fn random_stretches(value: &[u8], len: usize) -> impl Iterator<Item =
     value.windows(len).enumerate().filter_map(move |(offset, stretch)| {
         let random = random[offset..offset + len].iter().filter(|it| **it).count();
         let variety = || stretch.iter().fold(0_u128, |seen, byte| seen | 1 << byte).count_ones();
-        (random * 2 >= len && stretch.is_ascii() && variety() >= MIN_VARIETY).then_some(offset)
+        let is_random = random * 2 >= len && stretch.is_ascii() && variety() >= MIN_VARIETY;
+        if is_random { Some(offset) } else { None }
     })
 }
 

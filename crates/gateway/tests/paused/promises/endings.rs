@@ -173,7 +173,7 @@ impl Run<'_> {
     }
 
     /// Access is judged by the newest settings: at the door, at each start, and for each call.
-    pub(super) fn nothing_is_done_for_those_who_are_not_heard(&self) {
+    pub(super) fn nothing_is_done_for_those_who_are_not_allowed(&self) {
         let mut offered = HashMap::new();
         for (number, seen) in self.numbered() {
             if let Seen::Offered(message) = seen {

@@ -30,7 +30,7 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn no_preview_or_card_is_left_up(&self) {
+    pub(super) fn no_preview_or_approval_request_is_left_up(&self) {
         for (posted, seen) in self.numbered() {
             let (Seen::Previewed { nonce, .. } | Seen::ApprovalAsked { nonce, .. }) = seen else {
                 continue;

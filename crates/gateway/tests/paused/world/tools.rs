@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use turngate_gateway::ports::{Admitted, CallContext, Called, ToolOutput, Tools};
-use turngate_gateway::types::{Catalogue, Effect, Health, Media, Tool};
+use turngate_gateway::types::{Catalogue, Effect, Health, Media, Settings, Tool, ToolPolicy};
 
 use super::{SERVER, Seen, Transcript, Wait, secs};
 
@@ -87,6 +87,14 @@ impl FakeTools {
 impl Tools for FakeTools {
     fn catalogue(&self) -> watch::Receiver<Arc<Catalogue>> {
         self.catalogue.subscribe()
+    }
+
+    fn provides(&self, tool: &Tool) -> bool {
+        tool.server == SERVER
+    }
+
+    fn policy(&self, tool: &Tool, settings: &Settings) -> Option<ToolPolicy> {
+        ToolPolicy::of(tool, settings)
     }
 
     async fn ready(&self, tool: &Tool) -> Result<(), String> {

@@ -14,7 +14,7 @@ use crate::util::backoff::Backoff;
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 
-pub(crate) struct ApprovalPrompt {
+pub(crate) struct ApprovalRequest {
     pub(crate) id: ApprovalId,
     pub(crate) place: Place,
     /// Rendered for the place's platform.
@@ -25,8 +25,8 @@ pub(crate) struct ApprovalPrompt {
 
 /// Every wait ends when the request is closed, except that for a send's response: the message's id
 /// is needed to delete it. A request that cannot be shown whole is closed, and so denied.
-pub(super) async fn post(delivery: &Delivery, prompt: ApprovalPrompt) {
-    let ApprovalPrompt { id, place, parts, closed } = prompt;
+pub(super) async fn post(delivery: &Delivery, request: ApprovalRequest) {
+    let ApprovalRequest { id, place, parts, closed } = request;
     let platform = delivery.platform(&place);
     let approvals = &delivery.services.approvals;
     let buttons = id.buttons();
