@@ -1,10 +1,10 @@
 //! Opening the data folder: its lock, its database, and what to say when that fails.
 
 use std::fs::{DirBuilder, File, TryLockError};
-use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fmt, io};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode};
@@ -22,28 +22,55 @@ pub(crate) const BUSY_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
-    #[error("cannot use {0}: {1}. Set data_dir to a folder that this user can write to")]
     Folder(PathBuf, io::Error),
-    #[error("another turngate is running on {0}. Stop it, or give this one its own data_dir")]
     InUse(PathBuf),
-    #[error(
-        "{0} is in format {1}, and this turngate knows formats up to {current}. It was left \
-         untouched: run the newer release, or restore a backup",
-        current = schema::VERSION
-    )]
     Newer(PathBuf, u32),
-    #[error(
-        "{0} is damaged ({1}). Nothing more was written to it: restore a backup, or move the folder away to \
-         start with no history"
-    )]
     Damaged(PathBuf, String),
-    #[error("cannot open {0}: {1}. Check that its disk has room, and that nothing else locks it")]
     Database(PathBuf, rusqlite::Error),
-    #[error("the journal's thread is not running: {0}")]
     Thread(io::Error),
 }
 
+impl fmt::Display for OpenError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.fix() {
+            Some(fix) => write!(f, "{}. {fix}", self.problem()),
+            None => f.write_str(&self.problem()),
+        }
+    }
+}
+
 impl OpenError {
+    /// What went wrong, without the fix.
+    pub fn problem(&self) -> String {
+        match self {
+            Self::Folder(path, error) => format!("cannot use {}: {error}", path.display()),
+            Self::InUse(path) => format!("another turngate is running on {}", path.display()),
+            Self::Newer(path, version) => format!(
+                "{} is in format {version}, and this turngate knows formats up to {}",
+                path.display(),
+                schema::VERSION
+            ),
+            Self::Damaged(path, fault) => format!("{} is damaged ({fault})", path.display()),
+            Self::Database(path, error) => format!("cannot open {}: {error}", path.display()),
+            Self::Thread(error) => format!("the journal's thread is not running: {error}"),
+        }
+    }
+
+    /// What the operator can do, as a sentence without its full stop.
+    pub fn fix(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Folder(..) => "Set data_dir to a folder that this user can write to",
+            Self::InUse(_) => "Stop it, or give this one its own data_dir",
+            Self::Newer(..) => "It was left untouched: run the newer release, or restore a backup",
+            Self::Damaged(..) => {
+                "Nothing more was written to it: restore a backup, or move the folder away to \
+                 start with no history"
+            }
+            Self::Database(..) => "Check that its disk has room, and that nothing else locks it",
+            Self::Thread(_) => return None,
+        })
+    }
+
     /// Whether the data itself is at fault, so that trying again cannot help.
     pub fn is_about_the_data(&self) -> bool {
         matches!(self, Self::Newer(..) | Self::Damaged(..))

@@ -130,12 +130,7 @@ fn inaccessible_files(folder: &Path) -> Vec<String> {
 fn journal(folder: &Path) -> Option<Finding> {
     match turngate_store::inspect(folder) {
         Ok(bytes) => Some(Finding::ok(format!("its journal of {} opens", size(bytes?)))),
-        Err(error) => {
-            // The last sentence of each of the store's errors is its fix.
-            let message = error.to_string();
-            let (text, fix) = message.rsplit_once(". ").unwrap_or((&message, OTHER_FOLDER));
-            Some(Finding::fail(text, fix))
-        }
+        Err(error) => Some(Finding::fail(error.problem(), error.fix().unwrap_or(OTHER_FOLDER))),
     }
 }
 
