@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use reqwest::{RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
-use turngate_gateway::types::{Failure, FailureKind};
+use turngate_gateway::types::{Failure, FailureKind, Fix};
 use turngate_gateway::util::body::read_into;
 use turngate_gateway::util::text::with_causes;
 use url::Url;
@@ -59,8 +59,12 @@ fn unanswered(error: reqwest::Error) -> Failure {
     let error = error.without_url();
     let cause = with_causes(&error);
     if error.is_builder() || error.is_redirect() {
-        let fix = "check model.base_url, and that model.api_key is one line of plain text";
-        Failure::new(FailureKind::Permanent, format!("cannot ask {address}: {cause}; {fix}"))
+        let fix = Fix::new("check ")
+            .setting("base_url")
+            .words(", and that ")
+            .setting("api_key")
+            .words(" is one line of plain text");
+        Failure::new(FailureKind::Permanent, format!("cannot ask {address}: {cause}")).with_fix(fix)
     } else {
         Failure::new(FailureKind::Transient, format!("no response from {address}: {cause}"))
     }

@@ -91,7 +91,7 @@ async fn a_lost_connection_is_passing_and_its_detail_holds_no_query() {
         let (model, listener) = pair("/v1?key=hush", None).await;
         let hang_up = async { drop(accept(&listener, &response).await) };
         let failure = tokio::join!(ask(&*model), hang_up).0.unwrap_err();
-        assert!(failure.kind == FailureKind::Transient && !failure.detail.contains("hush"));
+        assert!(failure.kind == FailureKind::Transient && !failure.to_string().contains("hush"));
     }
 }
 
@@ -102,7 +102,9 @@ async fn an_error_body_is_not_read_to_an_end_that_never_comes() {
         let head = "HTTP/1.1 429 Slow\r\nretry-after: 3\r\ncontent-length: 999999\r\n\r\n";
         let response = format!("{head}slow down {}", "x".repeat(length));
         let (result, _open) = tokio::join!(ask(&*model), accept(&listener, &response));
-        let Failure { kind, retry_after, detail } = result.unwrap_err();
+        let failure = result.unwrap_err();
+        let detail = failure.to_string();
+        let Failure { kind, retry_after, .. } = failure;
         assert_eq!((kind, retry_after.unwrap().as_secs()), (FailureKind::Transient, 3));
         assert!(
             detail.contains("/v1/chat/completions: slow down") && detail.len() < 700,
@@ -114,7 +116,8 @@ async fn an_error_body_is_not_read_to_an_end_that_never_comes() {
 #[tokio::test]
 async fn a_key_that_fits_no_header_is_named_but_not_shown() {
     let (model, _listener) = pair("", Some("hush\nhush")).await;
-    let Failure { kind, detail, .. } = ask(&*model).await.unwrap_err();
-    assert_eq!(kind, FailureKind::Permanent);
+    let failure = ask(&*model).await.unwrap_err();
+    let detail = failure.to_string();
+    assert_eq!(failure.kind, FailureKind::Permanent);
     assert!(detail.contains("model.api_key") && !detail.contains("hush"), "{detail}");
 }

@@ -120,7 +120,8 @@ impl<'a> Attempt<'a> {
     }
 
     fn record_failure(&mut self, failure: &Failure, usage: Option<Usage>) {
-        let detail = self.turn.agent.settings.secrets.redact(&failure.detail);
+        let message = failure.to_string();
+        let detail = self.turn.agent.settings.secrets.redact(&message);
         self.record(Event::AttemptFailed {
             model: self.model_name().into(),
             kind: failure.kind,

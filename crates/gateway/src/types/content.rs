@@ -1,11 +1,12 @@
 //! A conversation as it goes to a model and comes back, the same for every provider.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::StoredFile;
+use super::{Fix, StoredFile};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Item {
@@ -118,17 +119,31 @@ pub struct Usage {
 
 /// Why an attempt gave no reply.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{detail}")]
 pub struct Failure {
     pub kind: FailureKind,
     pub retry_after: Option<Duration>,
     /// The status and the provider's own words, for the log. Never shown in chat.
-    pub detail: String,
+    pub cause: String,
+    pub fix: Option<Fix>,
 }
 
 impl Failure {
-    pub fn new(kind: FailureKind, detail: impl Into<String>) -> Self {
-        Self { kind, retry_after: None, detail: detail.into() }
+    pub fn new(kind: FailureKind, cause: impl Into<String>) -> Self {
+        Self { kind, retry_after: None, cause: cause.into(), fix: None }
+    }
+
+    #[must_use]
+    pub fn with_fix(self, fix: Fix) -> Self {
+        Self { fix: Some(fix), ..self }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.fix {
+            Some(fix) => write!(f, "{}; {fix}", self.cause),
+            None => f.write_str(&self.cause),
+        }
     }
 }
 

@@ -77,7 +77,7 @@ impl Dialect {
     /// the next attempt meets it, and so is worth making. Likewise once it names a field that was
     /// made up for a demand that this host does not have.
     pub(super) fn learn(&self, met: Demands, mut failure: Failure) -> Failure {
-        let detail = failure.detail.to_ascii_lowercase();
+        let detail = failure.to_string().to_ascii_lowercase();
         let is_missing = detail.contains("missing") || detail.contains("passed back");
         let fields = [
             ("reasoning_content", met.reasoning, &self.wants_reasoning),

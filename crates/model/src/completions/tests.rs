@@ -227,7 +227,7 @@ async fn failures_under_a_successful_status_name_their_cause() {
     ];
     for (body, kind, cause) in cases {
         let failure = read(&body).await.unwrap_err();
-        assert!(failure.kind == kind && failure.detail.contains(cause), "{body}: {failure:?}");
+        assert!(failure.kind == kind && failure.to_string().contains(cause), "{body}: {failure:?}");
     }
 }
 
@@ -263,7 +263,7 @@ async fn nothing_endless_is_read_for_ever() {
         let endless = bytes(start).chain(stream::repeat(Ok(Bytes::from(again))));
         let failure = run(endless).await.result.unwrap_err();
         assert!(
-            failure.kind == FailureKind::Oversized && failure.detail.contains(cause),
+            failure.kind == FailureKind::Oversized && failure.to_string().contains(cause),
             "{failure}"
         );
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
-use turngate_gateway::types::{Failure, FailureKind};
+use turngate_gateway::types::{Failure, FailureKind, Fix};
 
 pub(crate) const FILTERED: &str = "the provider's content filter withheld the reply";
 
@@ -79,16 +79,24 @@ pub(crate) fn refused(
         }
         _ => by_status(status.as_u16()),
     });
+    let mut cause = format!("HTTP {status} from {address}: {}", words(error));
     let fix = match (kind, status.as_u16()) {
-        (FailureKind::Unauthorized, _) => "; check model.api_key",
-        (FailureKind::Overflow, _) => "; lower model.context_tokens",
-        _ if says(error, NO_IMAGES) => "; this model takes no images",
-        _ if says(error, NO_TOOLS_HERE) => "; set model.provider to openai-responses",
-        (_, 404 | 405) => "; check model.name and model.base_url, which usually ends in /v1",
-        _ => "",
+        (FailureKind::Unauthorized, _) => Some(Fix::new("check ").setting("api_key")),
+        (FailureKind::Overflow, _) => Some(Fix::new("lower ").setting("context_tokens")),
+        _ if says(error, NO_IMAGES) => {
+            cause.push_str("; this model takes no images");
+            None
+        }
+        _ if says(error, NO_TOOLS_HERE) => {
+            Some(Fix::new("set ").setting("provider").words(" to openai-responses"))
+        }
+        (_, 404 | 405) => {
+            let fix = Fix::new("check ").setting("name").words(" and ").setting("base_url");
+            Some(fix.words(", which usually ends in /v1"))
+        }
+        _ => None,
     };
-    let detail = format!("HTTP {status} from {address}: {}{fix}", words(error));
-    Failure { kind, retry_after: retry_after(headers), detail }
+    Failure { kind, retry_after: retry_after(headers), cause, fix }
 }
 
 /// The error that a body or an event holds, in any of the shapes that providers use.
@@ -130,14 +138,14 @@ pub(crate) fn broken(cause: impl Display) -> Failure {
 }
 
 pub(crate) fn unreadable(text: &str) -> Failure {
-    let detail =
-        format!("the response is not a model's reply; check model.base_url: {}", quote(text));
-    Failure::new(FailureKind::Transient, detail)
+    let fix = Fix::new("check ").setting("base_url").words(format!(": {}", quote(text)));
+    Failure::new(FailureKind::Transient, "the response is not a model's reply").with_fix(fix)
 }
 
 pub(crate) fn too_large(what: &str, limit: usize) -> Failure {
-    let fix = "cap the model's output in model.params";
-    Failure::new(FailureKind::Oversized, format!("{what} is over {} MiB; {fix}", limit >> 20))
+    let fix = Fix::new("cap the model's output in ").setting("params");
+    Failure::new(FailureKind::Oversized, format!("{what} is over {} MiB", limit >> 20))
+        .with_fix(fix)
 }
 
 fn by_phrase(error: &Value) -> Option<FailureKind> {

@@ -86,13 +86,15 @@ fn a_wait_is_read_in_every_form_and_nonsense_is_ignored() {
 fn the_detail_names_cause_and_fix() {
     let body = json!({ "error": { "message": "Wrong key.", "code": "invalid_api_key" } });
     assert_eq!(
-        refusal(401, &[], &body.to_string()).detail,
+        refusal(401, &[], &body.to_string()).to_string(),
         "HTTP 401 Unauthorized from http://host/v1: invalid_api_key: Wrong key.; check model.api_key"
     );
-    assert!(refusal(404, &[], "").detail.contains("model.base_url"));
-    assert!(refusal(422, &[], r#"{"detail":"no such field"}"#).detail.contains("no such field"));
+    assert!(refusal(404, &[], "").to_string().contains("model.base_url"));
+    assert!(
+        refusal(422, &[], r#"{"detail":"no such field"}"#).to_string().contains("no such field")
+    );
     let wrapped = json!({ "message": "Provider returned error", "metadata": { "raw": "too hot" } });
-    assert!(reported(&wrapped).detail.ends_with("Provider returned error: too hot"));
+    assert!(reported(&wrapped).to_string().ends_with("Provider returned error: too hot"));
 }
 
 #[test]
@@ -118,13 +120,14 @@ fn a_model_that_takes_no_images_refuses_permanently() {
         "this model is missing data required for image input",
     ];
     for (complaint, status) in complaints.into_iter().zip([500, 404, 500]) {
-        let Failure { kind, detail, .. } = refusal(status, &[], complaint);
-        assert!(kind == Permanent && detail.ends_with("takes no images"), "{detail}");
+        let failure = refusal(status, &[], complaint);
+        let detail = failure.to_string();
+        assert!(failure.kind == Permanent && detail.ends_with("takes no images"), "{detail}");
     }
 }
 
 #[test]
 fn a_model_whose_tools_need_responses_names_the_setting() {
     let failure = refusal(400, &[], "Function tools with reasoning_effort are not supported for m");
-    assert!(failure.kind == Permanent && failure.detail.ends_with("openai-responses"));
+    assert!(failure.kind == Permanent && failure.to_string().ends_with("openai-responses"));
 }

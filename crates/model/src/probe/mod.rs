@@ -10,7 +10,7 @@ use serde_json::{Map, json};
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 use turngate_gateway::ports::{Model, ModelRequest, Streamed};
-use turngate_gateway::types::{Effect, Failure, FailureKind, Item, Tool};
+use turngate_gateway::types::{Effect, Failure, FailureKind, Fix, Item, Tool};
 use turngate_gateway::util::text::HumanDuration;
 
 pub use self::survey::{Server, Window, is_same_model, models, window};
@@ -35,7 +35,7 @@ pub enum ToolUse {
     /// It answered in words, though it was told to call a tool.
     Ignores,
     /// The server takes a request only without tools. This is what it said to one with them.
-    Refuses(String),
+    Refuses(Failure),
     /// It was still writing when the time was up.
     Unknown,
 }
@@ -51,7 +51,7 @@ pub async fn ask(
     let tools = match attempt(&*model, TOOL_QUESTION, &[clock()], began, limit).await {
         Err(refusal) if refusal.kind == FailureKind::Permanent => {
             attempt(&*model, PLAIN_QUESTION, &[], began, limit).await?;
-            ToolUse::Refuses(refusal.detail)
+            ToolUse::Refuses(refusal)
         }
         outcome => outcome?,
     };
@@ -88,12 +88,11 @@ async fn attempt(
         if text.load(Ordering::Relaxed) + hidden.load(Ordering::Relaxed) > 0 {
             return Ok(ToolUse::Unknown);
         }
-        let detail = format!(
-            "it wrote nothing within {}; check model.base_url, or try again if the model is still \
-             being loaded",
-            HumanDuration(limit)
-        );
-        return Err(Failure::new(FailureKind::Silent, detail));
+        let cause = format!("it wrote nothing within {}", HumanDuration(limit));
+        let fix = Fix::new("check ")
+            .setting("base_url")
+            .words(", or try again if the model is still being loaded");
+        return Err(Failure::new(FailureKind::Silent, cause).with_fix(fix));
     };
     let reply = reply?;
     if !reply.calls.is_empty() {
@@ -102,11 +101,11 @@ async fn attempt(
         Ok(ToolUse::Ignores)
     } else {
         let fix = if reply.cut_short {
-            "raise the output limit in model.params"
+            Fix::new("raise the output limit in ").setting("params")
         } else {
-            "check model.name"
+            Fix::new("check ").setting("name")
         };
-        Err(Failure::new(FailureKind::NoAnswer, format!("its reply was empty; {fix}")))
+        Err(Failure::new(FailureKind::NoAnswer, "its reply was empty").with_fix(fix))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use tokio::time::timeout;
-use turngate_gateway::types::{Failure, FailureKind};
+use turngate_gateway::types::{Failure, FailureKind, Fix};
 use turngate_gateway::util::text::HumanDuration;
 use url::Url;
 
@@ -185,8 +185,8 @@ impl Survey<'_> {
 }
 
 fn not_a_list() -> Failure {
-    let fix = "check model.base_url, which usually ends in /v1";
-    Failure::new(FailureKind::Permanent, format!("the response is no list of models; {fix}"))
+    let fix = Fix::new("check ").setting("base_url").words(", which usually ends in /v1");
+    Failure::new(FailureKind::Permanent, "the response is no list of models").with_fix(fix)
 }
 
 fn count(value: &Value) -> Option<usize> {

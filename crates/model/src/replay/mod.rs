@@ -65,7 +65,7 @@ impl<M> Replay<M> {
 
     /// The next attempt is worth making only if this one had something to leave out.
     fn learn(&self, sent: &[Item], mut failure: Failure) -> Failure {
-        let detail = failure.detail.to_ascii_lowercase().replace('`', "");
+        let detail = failure.to_string().to_ascii_lowercase().replace('`', "");
         if !REFUSALS.iter().any(|phrase| detail.contains(phrase)) {
             return failure;
         }

@@ -15,6 +15,8 @@ use crate::body::Body;
 use crate::{failure, http};
 
 const MAX_NAME_CHARS: usize = 100;
+/// The keys of the section `transcription`.
+const OWN_KEYS: [&str; 3] = ["api_key", "base_url", "name"];
 
 /// `http` must have no timeouts of its own: the gateway limits the wait.
 pub fn transcriber(
@@ -40,7 +42,7 @@ impl Transcriber for Transcriptions {
             Form::new().text("model", self.name.clone()).part("file", file(name, mime, audio));
         let url = http::below(&self.base_url, "audio/transcriptions");
         let request = http::with_bearer(self.http.post(url).multipart(form), self.api_key.as_ref());
-        http::send(request).await.and_then(transcript).map_err(name_own_settings)
+        http::send(request).await.and_then(transcript).map_err(in_own_section)
     }
 }
 
@@ -62,14 +64,10 @@ fn transcript(body: Body) -> Result<String, Failure> {
     text.ok_or_else(|| failure::unreadable(&String::from_utf8_lossy(&body)))
 }
 
-/// The shared fixes name the chat model's settings.
-fn name_own_settings(mut failure: Failure) -> Failure {
-    for key in ["api_key", "base_url", "name"] {
-        let theirs = format!(" model.{key}");
-        let ours = format!(" transcription.{key}");
-        failure.detail = failure.detail.replace(&theirs, &ours);
-    }
-    failure
+/// The shared fixes name the chat model's settings, unless they are given another section.
+fn in_own_section(failure: Failure) -> Failure {
+    let fix = failure.fix.map(|fix| fix.in_section("transcription", |key| OWN_KEYS.contains(&key)));
+    Failure { fix, ..failure }
 }
 
 #[cfg(test)]

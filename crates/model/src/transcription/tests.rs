@@ -47,6 +47,6 @@ async fn what_is_no_transcript_is_a_failure_with_its_cause() {
         (200, &endless, FailureKind::Oversized, "over 4 MiB"),
     ] {
         let failure = exchange(("a.ogg", "audio/ogg"), status, reply).await.0.unwrap_err();
-        assert!(failure.kind == kind && failure.detail.contains(words), "{failure:?}");
+        assert!(failure.kind == kind && failure.to_string().contains(words), "{failure:?}");
     }
 }

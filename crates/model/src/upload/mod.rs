@@ -46,8 +46,8 @@ pub(crate) async fn send<B: Serialize>(
         let (post, is_streamed) = with_body(post, json, request, &unreadable);
         let response = post.send().await;
         if let Some(cause) = unreadable.get() {
-            let detail = format!("a file in the conversation cannot be sent: {cause}");
-            return Err(Failure::new(FailureKind::Permanent, detail));
+            let cause = format!("a file in the conversation cannot be sent: {cause}");
+            return Err(Failure::new(FailureKind::Permanent, cause));
         }
         match response.as_ref().ok().and_then(redirect) {
             Some(next) if is_streamed && redirects < MAX_REDIRECTS => url = next,

@@ -82,7 +82,9 @@ async fn a_request_with_files_follows_a_redirect_within_its_origin_only() {
         let (reply, ()) = tokio::join!(model.attempt(request(&history, &[]), &|_| {}), provider);
         match reply {
             Ok(reply) => assert!(is_followed && reply.text == "seen"),
-            Err(failure) => assert!(!is_followed && failure.detail.contains("307"), "{failure}"),
+            Err(failure) => {
+                assert!(!is_followed && failure.to_string().contains("307"), "{failure}")
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 mod code;
 
-use turngate_gateway::types::{Failure, FailureKind};
+use turngate_gateway::types::{Failure, FailureKind, Fix};
 
 use self::code::Code;
 
@@ -82,9 +82,10 @@ pub(crate) struct Finished {
 
 /// For a reply whose only tool call was written as text.
 pub(crate) fn leaked_call() -> Failure {
-    let detail = "the model wrote a tool call as text; check the server's tool-call parser \
-                  (vLLM: --enable-auto-tool-choice and --tool-call-parser; llama.cpp: --jinja)";
-    Failure::new(FailureKind::NoAnswer, detail)
+    let fix = "check the server's tool-call parser (vLLM: --enable-auto-tool-choice and \
+               --tool-call-parser; llama.cpp: --jinja)";
+    Failure::new(FailureKind::NoAnswer, "the model wrote a tool call as text")
+        .with_fix(Fix::new(fix))
 }
 
 impl Filter {

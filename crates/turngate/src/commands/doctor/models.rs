@@ -68,20 +68,22 @@ pub(super) async fn transcription(
 }
 
 fn failed(level: Level, key: &str, name: &str, failure: &Failure) -> Finding {
-    let fix = match failure.kind {
+    let default_fix = match failure.kind {
         FailureKind::Quota => "add credit or raise the quota at the provider".into(),
         FailureKind::Transient => {
             format!("check {key}.base_url, and that its server is up; then try again")
         }
         _ => format!("check {key}.name and {key}.base_url, and any provider or params beside them"),
     };
-    // The adapter's fixes name the first model's keys.
-    let detail = ["api_key", "base_url", "name", "params", "provider", "context_tokens"]
-        .iter()
-        .fold(failure.detail.clone(), |detail, field| {
-            detail.replace(&format!(" model.{field}"), &format!(" {key}.{field}"))
-        });
-    Finding::told(level, &format!("{name}: {detail}"), &fix)
+    let cause = &failure.cause;
+    match failure.fix.clone().map(|fix| fix.in_section(key, |_| true)) {
+        // So much in reply to so small a request suggests the wrong server, not a missing cap.
+        Some(fix) if failure.kind == FailureKind::Oversized => {
+            Finding::new(level, format!("{name}: {cause}; {fix}"), default_fix)
+        }
+        Some(fix) => Finding::new(level, format!("{name}: {cause}"), fix.to_string()),
+        None => Finding::new(level, format!("{name}: {cause}"), default_fix),
+    }
 }
 
 /// Checks the server's list of models. Call this only after a refusal, since servers also answer
@@ -107,15 +109,17 @@ fn tool_use(tools: ToolUse, refusal: Level, has_servers: bool) -> Option<Finding
         ToolUse::Unknown => return None,
         ToolUse::Calls => Finding::ok("it calls tools"),
         ToolUse::Ignores => Finding::warn("it was told to call a tool, and answered in words", FIX),
-        ToolUse::Refuses(why) if has_servers => Finding::told(
-            refusal,
-            &format!("it refuses every request that offers tools: {why}"),
-            FIX,
-        ),
-        ToolUse::Refuses(why) => {
-            let text =
-                format!("it works only while there is no MCP server, as it refuses tools: {why}");
-            Finding::told(Level::Warn, &text, FIX)
+        ToolUse::Refuses(Failure { cause, fix, .. }) => {
+            let fix = fix.map_or(FIX.into(), |fix| fix.to_string());
+            if has_servers {
+                let text = format!("it refuses every request that offers tools: {cause}");
+                Finding::new(refusal, text, fix)
+            } else {
+                let text = format!(
+                    "it works only while there is no MCP server, as it refuses tools: {cause}"
+                );
+                Finding::warn(text, fix)
+            }
         }
     })
 }

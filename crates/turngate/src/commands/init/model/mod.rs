@@ -145,8 +145,9 @@ fn check<T>(
             Ok(request(&http, &config.models[0]).await)
         });
         let outcome = outcome.unwrap_or_else(|why| Err(Failure::new(FailureKind::Cancelled, why)));
-        outcome.map_err(|Failure { kind, detail, .. }| {
-            FailedCheck::of_request(kind, config.settings.secrets.redact(&detail).into())
+        outcome.map_err(|failure| {
+            let message = failure.to_string();
+            FailedCheck::of_request(failure.kind, config.settings.secrets.redact(&message).into())
         })
     };
     let first = once(draft);
