@@ -16,6 +16,7 @@ use turngate_gateway::util::text::with_causes;
 
 use crate::decoder::Decoder;
 use crate::pipes::Pipes;
+use crate::reason::Reason;
 use crate::server_log::{self, Tail};
 use crate::signals::Signals;
 use crate::stdin::Stdin;
@@ -48,7 +49,7 @@ impl Child {
         cwd: Option<&Path>,
         decoder: &Decoder,
         signals: &Arc<Signals>,
-    ) -> Result<(Self, Pipes), String> {
+    ) -> Result<(Self, Pipes), Reason> {
         let mut warden = spawn_warden()
             .map_err(|error| format!("cannot start /bin/sh: {}", with_causes(&error)))?;
         let group = pid(&warden).ok_or("/bin/sh ended at once")?;
@@ -69,7 +70,7 @@ impl Child {
         let (Some(input), Some(replies), Some(errors)) =
             (server.stdin.take(), server.stdout.take(), server.stderr.take())
         else {
-            return Err(format!("`{program}` started without its pipes"));
+            return Err(format!("`{program}` started without its pipes").into());
         };
         let input = Stdin::of(input).map_err(|error| explain(&error, program, &env, cwd))?;
         let input = Arc::new(input);
@@ -137,30 +138,31 @@ fn explain(
     program: &str,
     env: &BTreeMap<OsString, OsString>,
     cwd: Option<&Path>,
-) -> String {
+) -> Reason {
     if let Some(cwd) = cwd.filter(|cwd| !cwd.is_dir()) {
-        return format!("its cwd, {}, is not a folder; create it or correct it", cwd.display());
+        let cause = format!("its cwd, {}, is not a folder", cwd.display());
+        return Reason::new(cause, "create it or correct it");
     }
     match error.kind() {
-        io::ErrorKind::NotFound if program.contains(' ') => {
-            "its command was not found; give the program alone, and put the rest in args".into()
-        }
+        io::ErrorKind::NotFound if program.contains(' ') => Reason::new(
+            "its command was not found",
+            "give the program alone, and put the rest in args",
+        ),
         io::ErrorKind::NotFound if program.contains('/') => {
-            format!("`{program}`, or the interpreter that it names, does not exist")
+            format!("`{program}`, or the interpreter that it names, does not exist").into()
         }
         io::ErrorKind::NotFound => {
             let path = env.get(&OsString::from("PATH")).cloned().unwrap_or_default();
-            format!(
-                "the command `{program}` was not found; install it, give its full path, or set \
-                 PATH in its env. The PATH searched was {}",
+            let fix = format!(
+                "install it, give its full path, or set PATH in its env. The PATH searched was {}",
                 path.display()
-            )
+            );
+            Reason::new(format!("the command `{program}` was not found"), fix)
         }
-        io::ErrorKind::PermissionDenied => {
-            format!(
-                "`{program}` may not be run; make it executable for the user that runs turngate"
-            )
-        }
-        _ => format!("`{program}` cannot be started: {}", with_causes(error)),
+        io::ErrorKind::PermissionDenied => Reason::new(
+            format!("`{program}` may not be run"),
+            "make it executable for the user that runs turngate",
+        ),
+        _ => format!("`{program}` cannot be started: {}", with_causes(error)).into(),
     }
 }

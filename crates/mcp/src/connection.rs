@@ -21,6 +21,7 @@ use crate::decoder::Decoder;
 use crate::error::ConnectionError;
 use crate::fault::Fault;
 use crate::observer::Observer;
+use crate::reason::Reason;
 use crate::server_log::ServerLog;
 use crate::signals::Signals;
 use crate::{Transport, http, listing, unreadable};
@@ -165,9 +166,9 @@ impl Connection {
     ) -> Result<Vec<Tool>, ConnectionError> {
         let log = self.decoder.log.clone();
         let listed = self.unless_lost(listing::list(caller, log.server(), limit)).await?;
-        listed.map_err(|error| ConnectionError {
-            reason: format!("it could not list its tools: {}", error.reason),
-            ..error
+        listed.map_err(|mut error| {
+            error.reason.cause.insert_str(0, "it could not list its tools: ");
+            error
         })
     }
 
@@ -189,7 +190,7 @@ impl Connection {
 
     /// Waits until the server is lost, and says how.
     pub(crate) async fn ended(&mut self) -> ConnectionError {
-        let Some(child) = &mut self.child else { return self.signals.lost().await.into() };
+        let Some(child) = &mut self.child else { return self.signals.lost().await.clone().into() };
         // A grandchild can hold the pipes open, so their end is not the only sign of death.
         tokio::select! {
             biased;
@@ -227,7 +228,7 @@ impl Connection {
             Some(status) => format!("its process ended ({status}){stderr}"),
             None => format!("its process closed its standard input or output{stderr}"),
         };
-        ConnectionError { quotes_stderr: !stderr.is_empty(), ..reason.into() }
+        reason.into()
     }
 
     /// The end of a child's stderr as a clause to append, or nothing.
@@ -298,7 +299,8 @@ fn explain(error: &ClientInitializeError) -> ConnectionError {
         }
         ClientInitializeError::NoCompatibleProtocolVersion { server_supported, .. } => {
             let versions: Vec<_> = server_supported.iter().map(ProtocolVersion::as_str).collect();
-            format!("it speaks only MCP {}; upgrade it or turngate", versions.join(", "))
+            let cause = format!("it speaks only MCP {}", versions.join(", "));
+            return Reason::new(cause, "upgrade it or turngate").into();
         }
         ClientInitializeError::ResponseDecode { .. } => format!("its handshake is faulty: {error}"),
         _ => "it did not answer the handshake as an MCP server does".into(),

@@ -10,6 +10,7 @@ use turngate_gateway::util::text::{HumanDuration, with_causes};
 
 use crate::buffer::MAX_ARRIVAL;
 use crate::http::Error;
+use crate::reason::Reason;
 use crate::stdin::MAX_UNREAD;
 use crate::{ENDLESS_LINE_BYTES, MAX_MESSAGE_BYTES};
 
@@ -20,8 +21,8 @@ pub(crate) enum Fault {
     Unreachable(String),
     Expired,
     Status(u16),
-    /// A login is needed, or a fresh one. The text includes the fix.
-    Unauthorized(String),
+    /// A login is needed, or a fresh one.
+    Unauthorized(Reason),
     /// The login needs renewing, which this process has been told to leave to another.
     RenewalDeclined,
     ReservedHeader(String),
@@ -52,7 +53,10 @@ impl Fault {
                 None => Self::Broken(with_causes(error)),
             },
             Error::SessionExpired => Self::Expired,
-            Error::Auth(AuthError::OAuthError(reason)) => Self::Unauthorized(reason.clone()),
+            Error::Io(inner) => match inner.get_ref().and_then(|it| it.downcast_ref::<Reason>()) {
+                Some(reason) => Self::Unauthorized(reason.clone()),
+                None => Self::Broken(error.to_string()),
+            },
             Error::Auth(AuthError::TokenExpired) => Self::RenewalDeclined,
             Error::AuthRequired(_) => Self::Status(401),
             Error::InsufficientScope(_) => Self::Status(403),
@@ -80,7 +84,7 @@ impl Fault {
     }
 
     /// The fault in words for the operator, with its fix where one is known.
-    pub(crate) fn with_fix(&self) -> String {
+    pub(crate) fn with_fix(&self) -> Reason {
         let fix = match self {
             Self::Unreachable(_) => "check its url, and that it is running",
             Self::Status(401 | 403) => "give it a valid token in its headers, as Authorization",
@@ -94,9 +98,10 @@ impl Fault {
                 "it is restarted once no call is under way. If it was only busy with a call that \
                  ran out of time, raise that tool's timeout"
             }
-            _ => return self.to_string(),
+            Self::Unauthorized(reason) => return reason.clone(),
+            _ => return self.to_string().into(),
         };
-        format!("{self}; {fix}")
+        Reason::new(self.to_string(), fix)
     }
 }
 
@@ -111,7 +116,7 @@ impl fmt::Display for Fault {
                 let phrase = status.and_then(|status| status.canonical_reason());
                 write!(f, "the server answered HTTP {code} ({})", phrase.unwrap_or("unassigned"))
             }
-            Self::Unauthorized(reason) => f.write_str(reason),
+            Self::Unauthorized(reason) => reason.fmt(f),
             Self::RenewalDeclined => f.write_str("its login is for another process to renew"),
             Self::ReservedHeader(name) => write!(f, "the header {name} belongs to the protocol"),
             Self::TooLarge => {

@@ -30,6 +30,7 @@ mod observer;
 mod pending;
 mod pipes;
 pub mod probe;
+mod reason;
 mod registry;
 mod render;
 mod repair;
@@ -45,6 +46,7 @@ mod unreadable;
 
 pub use crate::config::{ServerConfig, Transport};
 pub use crate::oauth::{Login, LoginError, OAuthSettings};
+pub use crate::reason::Reason;
 pub use crate::registry::{Changes, Servers};
 
 /// The most that one message from a server may hold.

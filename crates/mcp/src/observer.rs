@@ -14,6 +14,7 @@ use turngate_gateway::util::text::shorten;
 use crate::call_state::CallState;
 use crate::decoder::Decoder;
 use crate::pending::number;
+use crate::reason::Reason;
 use crate::signals::Signals;
 
 const MAX_ID_CHARS: usize = 64;
@@ -97,7 +98,9 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Observer<T> {
         let message = self.inner.receive().await;
         match &message {
             Some(message) => self.observe(message),
-            None => self.signals.lose("it broke off the exchange; check that it speaks MCP"),
+            None => self
+                .signals
+                .lose(Reason::new("it broke off the exchange", "check that it speaks MCP")),
         }
         message
     }

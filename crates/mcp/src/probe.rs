@@ -17,6 +17,7 @@ use crate::connection::Connection;
 use crate::error::ConnectionError;
 use crate::http::HttpContext;
 use crate::oauth::Tokens;
+use crate::reason::Reason;
 use crate::selection::ToolSelection;
 use crate::server_log::ServerLog;
 use crate::{MAX_REASON_CHARS, ServerConfig, Transport, environment, names};
@@ -45,17 +46,12 @@ pub struct Found {
     pub idle_patterns: Vec<String>,
 }
 
-pub enum Missed {
-    Failed {
-        /// It includes the fix, where one is known.
-        reason: String,
-        /// The reason ends with the server's stderr, so nothing in it is a fix of ours.
-        quotes_stderr: bool,
-    },
+pub enum ProbeFailure {
+    Failed(Reason),
     Silent {
         waited: Duration,
         /// The end of its stderr as a clause to append, or nothing.
-        last_words: String,
+        stderr_clause: String,
     },
     /// Its login would have had to be renewed.
     LoginDue,
@@ -75,7 +71,7 @@ impl Probe<'_> {
         &self,
         config: &ServerConfig,
         stop: &CancellationToken,
-    ) -> Result<Found, Missed> {
+    ) -> Result<Found, ProbeFailure> {
         let tokens = Tokens::of(config, self.data_dir, self.http);
         if let Some(tokens) = &tokens
             && !self.may_renew_login
@@ -88,19 +84,19 @@ impl Probe<'_> {
         let waited = self.limit.min(config.connect_timeout);
         let discovery = timeout(waited, self.discover(config, &http, &mut connection));
         let secrets = config.transport.secrets();
-        let for_display =
-            |text: &str| shorten(&secrets.redact(text), MAX_REASON_CHARS).into_owned();
         let outcome = match stop.run_until_cancelled(discovery).await {
             Some(Ok(Ok(found))) => Ok(found),
-            Some(Ok(Err(error))) if error.renewal_declined => Err(Missed::LoginDue),
-            Some(Ok(Err(error))) => Err(Missed::Failed {
-                reason: for_display(&error.reason),
-                quotes_stderr: error.quotes_stderr,
-            }),
-            Some(Err(_)) => {
-                Err(Missed::Silent { waited, last_words: for_display(&connection.stderr_clause()) })
+            Some(Ok(Err(error))) if error.renewal_declined => Err(ProbeFailure::LoginDue),
+            Some(Ok(Err(error))) => {
+                Err(ProbeFailure::Failed(error.reason.for_display(&secrets, MAX_REASON_CHARS)))
             }
-            None => Err(Missed::Stopped),
+            Some(Err(_)) => {
+                let clause = connection.stderr_clause();
+                let stderr_clause =
+                    shorten(&secrets.redact(&clause), MAX_REASON_CHARS).into_owned();
+                Err(ProbeFailure::Silent { waited, stderr_clause })
+            }
+            None => Err(ProbeFailure::Stopped),
         };
         connection.close().await;
         if let Some(tokens) = &http.tokens {

@@ -166,7 +166,7 @@ impl Server {
         let limit = self.limit();
         let (caller, tools) = match timeout(limit, self.discover(connection)).await {
             Ok(Ok(found)) => found,
-            Ok(Err(error)) => return error.reason,
+            Ok(Err(error)) => return error.reason.to_string(),
             Err(_) => {
                 let limit = HumanDuration(limit);
                 let stderr = connection.stderr_clause();
@@ -182,8 +182,8 @@ impl Server {
         let stalled = connection.stalled(|is_stalled| self.show_stall(is_stalled));
         tokio::select! {
             biased;
-            error = connection.ended() => error.reason,
-            () = stalled => Fault::Unread.with_fix(),
+            error = connection.ended() => error.reason.to_string(),
+            () = stalled => Fault::Unread.with_fix().to_string(),
             never = self.follow_changes(&caller) => match never {},
         }
     }
@@ -193,7 +193,7 @@ impl Server {
         let Some(entry) = self.own_entry() else { return };
         let server = &self.name;
         if is_stalled {
-            let reason = Fault::Unread.with_fix();
+            let reason = Fault::Unread.with_fix().to_string();
             warn!(server, reason, "MCP server is down, or busy with a call");
             entry.set_health(Health::Down(reason));
         } else {
@@ -221,6 +221,7 @@ impl Server {
                     info!(server, tools, "MCP server's tools have changed");
                 }
                 Err(ConnectionError { reason, .. }) => {
+                    let reason = reason.to_string();
                     warn!(server, reason, "cannot list changed tools; keeping the old");
                 }
             }

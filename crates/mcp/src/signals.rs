@@ -4,10 +4,11 @@ use tokio::sync::{Notify, SetOnce};
 use tokio_util::sync::CancellationToken;
 
 use crate::fault::Fault;
+use crate::reason::Reason;
 
 #[derive(Default)]
 pub(crate) struct Signals {
-    lost: SetOnce<String>,
+    lost: SetOnce<Reason>,
     /// Why we stopped reading its stdout.
     pub(crate) read_fault: SetOnce<Fault>,
     pub(crate) tools_changed: Notify,
@@ -17,11 +18,11 @@ pub(crate) struct Signals {
 
 impl Signals {
     /// The first reason stands.
-    pub(crate) fn lose(&self, reason: impl Into<String>) {
+    pub(crate) fn lose(&self, reason: impl Into<Reason>) {
         let _ = self.lost.set(reason.into());
     }
 
-    pub(crate) async fn lost(&self) -> &str {
+    pub(crate) async fn lost(&self) -> &Reason {
         self.lost.wait().await
     }
 

@@ -75,6 +75,31 @@ async fn a_model_that_refuses_tools_fails_only_where_there_are_some() {
 }
 
 #[tokio::test]
+async fn others_words_are_quoted_whole_even_where_they_read_like_a_fix() {
+    const WORDS: &str = "no luck; check model.name with us";
+    let model = FakeModel::start(|_| Answer::Error(400, WORDS.into()));
+    let fallbacks = json!([with(model.config(), "name", "spare")]);
+    let refusal = json!({ "jsonrpc": "2.0", "id": 0, "error": { "code": -1, "message": WORDS } });
+    let script = format!("read -r _; echo '{refusal}'; read -r _");
+    let report = Patient::new(&model)
+        .with("model", with(model.config(), "fallbacks", fallbacks))
+        .with("mcp_servers", json!({ "rude": { "command": "sh", "args": ["-c", script] } }))
+        .examine()
+        .await;
+    for (check, cause, fix) in [
+        ("model", "HTTP 400", "check model.name and model.base_url"),
+        ("fallback 1", "HTTP 400", "check model.fallbacks[0].name and"),
+        ("mcp rude", "it refused the handshake", "run the command by hand"),
+    ] {
+        let (_, finding) = report.findings().find(|(name, _)| *name == check).expect(check);
+        // A server's command line follows, and holds the same words.
+        let text = finding["text"].as_str().unwrap().split(". Tried: ").next().unwrap();
+        assert!(text.contains(cause) && text.ends_with(WORDS), "{finding}");
+        assert!(finding["cure"].as_str().unwrap().starts_with(fix), "{finding}");
+    }
+}
+
+#[tokio::test]
 async fn a_window_smaller_than_context_tokens_is_pointed_out() {
     let model = able_model();
     model.list(json!({ "id": FakeModel::NAME, "max_model_len": 4096 }));

@@ -1,5 +1,6 @@
 //! A server's access token while we run: on every request, and renewed in time.
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,6 +19,7 @@ use super::redact::Redact;
 use super::token_store::TokenStore;
 use crate::fault::Fault;
 use crate::http::Error;
+use crate::reason::Reason;
 use crate::{ServerConfig, Transport};
 
 /// How old our knowledge of the file may be, and so how soon a new login is noticed.
@@ -99,7 +101,7 @@ impl Tokens {
         }
         self.wants_login.store(is_401(&outcome), Ordering::Relaxed);
         if is_401(&outcome) {
-            return Err(unauthorized(self.login_message().await));
+            return Err(unauthorized(self.login_reason().await));
         }
         if first.is_none() && second.is_none() {
             return outcome;
@@ -109,11 +111,9 @@ impl Tokens {
             Ok(reply) => Ok(reply.redact(secrets)),
             Err(Error::InsufficientScope(lack)) => {
                 let scope = lack.required_scope.as_deref().unwrap_or("that it needs");
-                Err(unauthorized(format!(
-                    "the login lacks the scope {}; add it to oauth.scopes and run `{}`",
-                    secrets.redact(scope),
-                    self.command()
-                )))
+                let cause = format!("the login lacks the scope {}", secrets.redact(scope));
+                let fix = format!("add it to oauth.scopes and run `{}`", self.command());
+                Err(unauthorized(Reason::new(cause, fix)))
             }
             Err(error) => Err(error.redact(secrets)),
         }
@@ -177,7 +177,7 @@ impl Tokens {
             }
             Ok(state.token())
         });
-        renewal.await.map_err(|_| unauthorized("the renewal of its login was cut off".into()))?
+        renewal.await.map_err(|_| unauthorized("the renewal of its login was cut off"))?
     }
 
     async fn refresh(&self, state: &mut TokenState) -> Result<(), String> {
@@ -219,18 +219,18 @@ impl Tokens {
         true
     }
 
-    async fn login_message(&self) -> String {
+    async fn login_reason(&self) -> Reason {
         let state = self.state.lock().await;
-        let command = self.command();
+        let fix = format!("run `{}`", self.command());
         let path = self.token_store.path.display();
         match (&state.unreadable, &state.grant) {
             (Some(cause), _) => {
-                format!("it needs a login, as {path} cannot be read ({cause}); run `{command}`")
+                Reason::new(format!("it needs a login, as {path} cannot be read ({cause})"), fix)
             }
-            (None, Some(_)) => format!("it needs a login, as the last has ended; run `{command}`"),
-            (None, None) => format!(
-                "it needs a login (HTTP 401); run `{command}`, or give it a token in its \
-                 headers, as Authorization"
+            (None, Some(_)) => Reason::new("it needs a login, as the last has ended", fix),
+            (None, None) => Reason::new(
+                "it needs a login (HTTP 401)",
+                format!("{fix}, or give it a token in its headers, as Authorization"),
             ),
         }
     }
@@ -245,6 +245,7 @@ impl Tokens {
 }
 
 /// The form in which a reason passes through rmcp, to become [`Fault::Unauthorized`].
-fn unauthorized(reason: String) -> Error {
-    Error::Auth(AuthError::OAuthError(reason))
+/// No other variant can carry a type of ours.
+fn unauthorized(reason: impl Into<Reason>) -> Error {
+    Error::Io(io::Error::other(reason.into()))
 }

@@ -3,23 +3,6 @@
 use serde::Serialize;
 use turngate_gateway::ports::ProbeError;
 
-/// How the fixes begin that the model and MCP adapters append to a cause.
-const FIX_BEGINNINGS: [&str; 13] = [
-    "; add ",
-    "; check ",
-    "; create ",
-    "; give ",
-    "; install ",
-    "; lower ",
-    "; make ",
-    "; raise ",
-    "; remove ",
-    "; run `",
-    "; set ",
-    "; stop ",
-    "; upgrade ",
-];
-
 #[derive(Serialize)]
 pub(crate) struct Finding {
     pub level: Level,
@@ -52,14 +35,6 @@ impl Finding {
 
     pub(crate) fn fail(text: impl Into<String>, fix: impl Into<String>) -> Self {
         Self::new(Level::Fail, text, fix)
-    }
-
-    /// Splits an adapter's message, which may end in a fix of its own.
-    pub(crate) fn told(level: Level, message: &str, default_fix: &str) -> Self {
-        match FIX_BEGINNINGS.iter().filter_map(|beginning| message.find(beginning)).min() {
-            Some(end) => Self::new(level, &message[..end], &message[end + "; ".len()..]),
-            None => Self::new(level, message, default_fix),
-        }
     }
 
     pub(crate) fn interrupted() -> Self {

@@ -6,13 +6,13 @@ use turngate_api::control::ConnectionState;
 use turngate_gateway::tokens_in;
 use turngate_gateway::types::{Effect, Settings, Tool, ToolPolicy};
 use turngate_gateway::util::text::HumanDuration;
-use turngate_mcp::probe::{Found, Lookup, Missed, Probe};
-use turngate_mcp::{ServerConfig, Transport};
+use turngate_mcp::probe::{Found, Lookup, Probe, ProbeFailure};
+use turngate_mcp::{Reason, ServerConfig, Transport};
 
 use super::DoctorContext;
 use super::report::{nearest_first, some_of};
 use crate::config::mask_args;
-use crate::support::finding::{Finding, Level};
+use crate::support::finding::Finding;
 use crate::support::text::{command_line, counted, elapsed};
 
 pub(super) async fn check(context: &DoctorContext<'_>, server: &ServerConfig) -> Vec<Finding> {
@@ -36,7 +36,7 @@ pub(super) async fn check(context: &DoctorContext<'_>, server: &ServerConfig) ->
             findings.extend(stale_timeout(context, &found.offered));
             findings
         }
-        Err(missed) => vec![explain(missed, server, &how_reached)],
+        Err(failure) => vec![explain(failure, server, &how_reached)],
     };
     findings.extend(in_service(context, server, outcome.is_ok(), lookup.as_ref()));
     findings
@@ -138,16 +138,16 @@ fn stale_timeout(context: &DoctorContext<'_>, tools: &[Tool]) -> Option<Finding>
     })
 }
 
-fn explain(missed: &Missed, server: &ServerConfig, how_reached: &str) -> Finding {
+fn explain(failure: &ProbeFailure, server: &ServerConfig, how_reached: &str) -> Finding {
     let look = match server.transport {
         Transport::Stdio { .. } => "run the command by hand, and check its args and env",
         Transport::Http { .. } => "check its url, and that it is running",
     };
-    let mut finding = match missed {
-        // What follows is the server's stderr, and no cure of ours.
-        Missed::Failed { reason, quotes_stderr: true } => Finding::fail(reason, look),
-        Missed::Failed { reason, .. } => Finding::told(Level::Fail, reason, look),
-        Missed::Silent { waited, last_words } => {
+    let mut finding = match failure {
+        ProbeFailure::Failed(Reason { cause, fix }) => {
+            Finding::fail(cause, fix.as_deref().unwrap_or(look))
+        }
+        ProbeFailure::Silent { waited, stderr_clause } => {
             let limit = if *waited < server.connect_timeout {
                 format!(
                     "--timeout, as its connect_timeout is {}",
@@ -157,14 +157,14 @@ fn explain(missed: &Missed, server: &ServerConfig, how_reached: &str) -> Finding
                 format!("{}.connect_timeout", key(server))
             };
             Finding::fail(
-                format!("it was not ready within {}{last_words}", HumanDuration(*waited)),
+                format!("it was not ready within {}{stderr_clause}", HumanDuration(*waited)),
                 format!("{look}; if it is only slow, raise {limit}"),
             )
         }
-        Missed::LoginDue => {
+        ProbeFailure::LoginDue => {
             return Finding::ok("its login is due for renewal, which is left to the service");
         }
-        Missed::Stopped => return Finding::interrupted(),
+        ProbeFailure::Stopped => return Finding::interrupted(),
     };
     finding.text = format!("{}. Tried: {how_reached}", finding.text);
     finding
