@@ -1,6 +1,5 @@
 //! The chats that Telegram has asked us to leave alone for a while.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use teloxide::types::ChatId;
@@ -12,15 +11,11 @@ const MAX_FLOOD_WAITS: usize = 4096;
 #[derive(Default)]
 pub(crate) struct FloodWaits {
     waits: Cooldowns<ChatId>,
-    /// The chats that were waiting when the last wait began, kept to count them.
-    chats: HashSet<ChatId>,
 }
 
 impl FloodWaits {
     pub(crate) fn begin(&mut self, chat: ChatId, time: Duration) {
-        self.chats.retain(|chat| self.waits.left(chat).is_some());
-        if self.chats.len() < MAX_FLOOD_WAITS {
-            self.chats.insert(chat);
+        if self.waits.waiting() < MAX_FLOOD_WAITS {
             self.waits.start(chat, time);
         }
     }

@@ -33,6 +33,12 @@ impl<K: Eq + Hash> Cooldowns<K> {
         *until = (now + time).max(*until);
     }
 
+    /// How many keys have a wait that is not yet over. It looks at every key.
+    pub fn waiting(&self) -> usize {
+        let now = Instant::now();
+        self.until.values().filter(|until| **until > now).count()
+    }
+
     /// None if `key` has no wait, or its wait is over.
     pub fn left(&self, key: &K) -> Option<Duration> {
         let left = self.until.get(key)?.saturating_duration_since(Instant::now());
@@ -56,7 +62,9 @@ mod tests {
         advance(2 * SECOND).await;
         assert_eq!(cooldowns.left(&"here"), Some(3 * SECOND));
         assert_eq!(cooldowns.left(&"there"), None);
+        assert_eq!(cooldowns.waiting(), 1);
         advance(3 * SECOND).await;
+        assert_eq!(cooldowns.waiting(), 0);
         assert_eq!(cooldowns.left(&"here"), None);
     }
 
