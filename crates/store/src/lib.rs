@@ -40,7 +40,7 @@ use turngate_gateway::ports::{
     Unreadable,
 };
 use turngate_gateway::types::{
-    Cost, Day, Entry, FILE_PART_BYTES, FileId, Health, Person, SessionId,
+    Cost, Day, Entry, FILE_PART_BYTES, FileId, Health, PairedUser, SessionId,
 };
 
 use database::Database;
@@ -308,11 +308,11 @@ impl Journal for Store {
         forget::erase_forgotten(self, session, until).await
     }
 
-    async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
+    async fn paired(&self) -> Result<Vec<PairedUser>, Unreadable> {
         self.query(tables::paired).await
     }
 
-    async fn set_paired(&self, person: &Person, paired: bool) {
+    async fn set_paired(&self, person: &PairedUser, paired: bool) {
         self.submit(Job::Write(Write::Pair(person.clone(), paired)));
         self.sync().await;
     }

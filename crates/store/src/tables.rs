@@ -5,7 +5,7 @@ use rusqlite::{Connection, Result, Row, params};
 use tracing::error;
 use turngate_gateway::ports::{Accepted, KnownChat, LoadFrom, PAGE_BYTES, Page, Position};
 use turngate_gateway::types::{
-    Cost, Day, Entry, Event, Id, Membership, Message, Person, SessionId, TurnId,
+    Cost, Day, Entry, Event, Id, Membership, Message, PairedUser, SessionId, TurnId,
 };
 
 use crate::erasing::retention::MAX_CLOCK_LEAD;
@@ -176,16 +176,16 @@ pub(crate) fn recent_chats(
     chats.collect()
 }
 
-pub(crate) fn paired(db: &Connection) -> Result<Vec<Person>> {
+pub(crate) fn paired(db: &Connection) -> Result<Vec<PairedUser>> {
     let mut query = db.prepare("SELECT platform, user, name FROM paired")?;
     let people = query.query_map([], |row| {
         let (platform, user, name): (_, String, _) = row.try_into()?;
-        Ok(Person { platform, user: Id::new(user), name })
+        Ok(PairedUser { platform, user: Id::new(user), name })
     })?;
     people.collect()
 }
 
-pub(crate) fn set_paired(db: &Connection, person: &Person, paired: bool) -> Result<()> {
+pub(crate) fn set_paired(db: &Connection, person: &PairedUser, paired: bool) -> Result<()> {
     let platform = &person.platform;
     let user = person.user.as_str();
     db.execute("DELETE FROM paired WHERE platform = ? AND user = ?", [platform, user])?;

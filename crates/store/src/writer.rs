@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{oneshot, watch};
 use tracing::{error, info};
 use turngate_gateway::ports::Accepted;
-use turngate_gateway::types::{Entry, Event, Health, Person, SessionId};
+use turngate_gateway::types::{Entry, Event, Health, PairedUser, SessionId};
 use turngate_gateway::util::backoff::Backoff;
 use turngate_gateway::util::text::HumanDuration;
 
@@ -48,7 +48,7 @@ pub(crate) enum Write {
     Accept(SessionId, Vec<Entry>, oneshot::Sender<Accepted>),
     Append(SessionId, Entry),
     Snapshot(SessionId, String),
-    Pair(Person, bool),
+    Pair(PairedUser, bool),
     Commit(oneshot::Sender<()>),
     Sync(oneshot::Sender<()>),
 }

@@ -12,7 +12,7 @@ use turngate_gateway::{EpisodeView, Gateway, types};
 
 use super::{
     Connection, ConnectionState, Episode, FailedSession, Forgotten, Limits, ListedSession,
-    PairingRequest, Pairings, Person, Reloaded, Reply, Request, Reset, Status, Tool, Turn,
+    PairedUser, PairingRequest, Pairings, Reloaded, Reply, Request, Reset, Status, Tool, Turn,
 };
 
 /// How many recent sessions are listed. The configured clients are listed in addition.
@@ -160,7 +160,7 @@ impl Handler {
         Ok(Forgotten { session, entries })
     }
 
-    async fn pair(&self, code: &str) -> Result<Person, String> {
+    async fn pair(&self, code: &str) -> Result<PairedUser, String> {
         self.gateway.pair(code).await.map(person).ok_or_else(|| {
             format!(
                 "nobody waits with the code {code}; it may have expired. `turngate pair --list` \
@@ -176,7 +176,7 @@ impl Handler {
         Pairings { paired: paired.into_iter().map(person).collect(), waiting: waiting.collect() }
     }
 
-    async fn revoke(&self, who: &str) -> Result<Vec<Person>, String> {
+    async fn revoke(&self, who: &str) -> Result<Vec<PairedUser>, String> {
         let revoked = self.gateway.revoke(who).await;
         if revoked.is_empty() {
             return Err(format!("{who} is not paired. `turngate pair --list` shows who is"));
@@ -185,8 +185,8 @@ impl Handler {
     }
 }
 
-fn person(types::Person { platform, user, name }: types::Person) -> Person {
-    Person { platform, user: user.to_string(), name }
+fn person(types::PairedUser { platform, user, name }: types::PairedUser) -> PairedUser {
+    PairedUser { platform, user: user.to_string(), name }
 }
 
 fn found(

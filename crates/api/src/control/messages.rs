@@ -27,9 +27,9 @@ pub enum Reply {
     Sessions(Vec<ListedSession>),
     Episode(Episode),
     Reset(Reset),
-    Paired(Person),
+    Paired(PairedUser),
     Pairings(Pairings),
-    Revoked(Vec<Person>),
+    Revoked(Vec<PairedUser>),
     Reloaded(Reloaded),
     /// Why the file was refused.
     NotReloaded(String),
@@ -134,7 +134,7 @@ pub struct Reset {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Person {
+pub struct PairedUser {
     pub platform: String,
     pub user: String,
     /// The person chooses this name, so it proves nothing.
@@ -143,7 +143,7 @@ pub struct Person {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Pairings {
-    pub paired: Vec<Person>,
+    pub paired: Vec<PairedUser>,
     pub waiting: Vec<PairingRequest>,
 }
 
@@ -151,7 +151,7 @@ pub struct Pairings {
 pub struct PairingRequest {
     pub code: String,
     #[serde(flatten)]
-    pub person: Person,
+    pub person: PairedUser,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

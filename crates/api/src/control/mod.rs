@@ -13,6 +13,6 @@ pub use client::{AskError, ask, ask_briefly, ask_without_limit, status};
 pub use handler::{Handler, Reload};
 pub use messages::{
     Connection, ConnectionState, Episode, FailedSession, Forgotten, Limits, ListedSession,
-    PairingRequest, Pairings, Person, Reloaded, Reply, Request, Reset, Status, Tool, Turn,
+    PairedUser, PairingRequest, Pairings, Reloaded, Reply, Request, Reset, Status, Tool, Turn,
 };
 pub use server::{BindError, Listener};

@@ -20,7 +20,7 @@ use crate::ports::{NotAccepted, Unreadable};
 use crate::session::{
     self, ClientCall, ClientCallResult, EpisodeView, Parts, Registry, Services, SessionRequest,
 };
-use crate::types::{Arguments, Day, Person, Rank, SessionId, Settings, Tool, ToolPolicy};
+use crate::types::{Arguments, Day, PairedUser, Rank, SessionId, Settings, Tool, ToolPolicy};
 pub use intake::NOT_ALLOWED;
 pub use operator::Status;
 
@@ -143,19 +143,19 @@ impl Gateway {
     }
 
     /// Lets in whoever was given `code`. None if nobody was, or it has expired.
-    pub async fn pair(&self, code: &str) -> Option<Person> {
+    pub async fn pair(&self, code: &str) -> Option<PairedUser> {
         let (person, place) = self.services.pairing.pair(code).await?;
         self.services.notices.post(place, None, wording::PAIRED);
         Some(person)
     }
 
     /// The people who are paired, and those who wait with their codes.
-    pub fn pairings(&self) -> (Vec<Person>, Vec<(String, Person)>) {
+    pub fn pairings(&self) -> (Vec<PairedUser>, Vec<(String, PairedUser)>) {
         (self.services.pairing.paired(), self.services.pairing.waiting())
     }
 
     /// Ends a pairing. `who` is an id, or `<platform>:<id>`. Returns whom that named.
-    pub async fn revoke(&self, who: &str) -> Vec<Person> {
+    pub async fn revoke(&self, who: &str) -> Vec<PairedUser> {
         self.services.pairing.revoke(who).await
     }
 

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use tracing::info;
 
 use crate::ports::{Journal, Unreadable};
-use crate::types::{Person, Place, Requester};
+use crate::types::{PairedUser, Place, Requester};
 use crate::util::text::shorten;
 
 pub(crate) const CODE_LIFE: Duration = Duration::from_mins(15);
@@ -23,13 +23,13 @@ const NAME_CHARS: usize = 64;
 
 pub(crate) struct Pairing {
     journal: Arc<dyn Journal>,
-    paired: Mutex<Vec<Person>>,
+    paired: Mutex<Vec<PairedUser>>,
     /// The strangers who have a code, by that code.
     waiting: Mutex<BTreeMap<String, Stranger>>,
 }
 
 struct Stranger {
-    person: Person,
+    person: PairedUser,
     place: Place,
     issued: Instant,
     told: Instant,
@@ -67,7 +67,7 @@ impl Pairing {
         let letter = |_| char::from(ALPHABET[fastrand::usize(..ALPHABET.len())]);
         let code: String = (0..CODE_LENGTH).map(letter).collect();
         let place = requester.place.clone();
-        let person = Person {
+        let person = PairedUser {
             platform: place.platform.clone(),
             user: requester.user.clone(),
             name: shorten(&requester.name, NAME_CHARS).into(),
@@ -77,7 +77,7 @@ impl Pairing {
     }
 
     /// Lets in whoever was given `code`, and returns them with the place where they wrote.
-    pub(crate) async fn pair(&self, code: &str) -> Option<(Person, Place)> {
+    pub(crate) async fn pair(&self, code: &str) -> Option<(PairedUser, Place)> {
         let code = code.trim().to_ascii_uppercase();
         let Stranger { person, place, .. } = self.unexpired().remove(&code)?;
         self.journal.set_paired(&person, true).await;
@@ -86,8 +86,8 @@ impl Pairing {
         Some((person, place))
     }
 
-    pub(crate) async fn revoke(&self, who: &str) -> Vec<Person> {
-        let named = |it: &mut Person| {
+    pub(crate) async fn revoke(&self, who: &str) -> Vec<PairedUser> {
+        let named = |it: &mut PairedUser| {
             it.user.as_str() == who || format!("{}:{}", it.platform, it.user) == who
         };
         let revoked: Vec<_> = self.paired.lock().extract_if(.., named).collect();
@@ -97,12 +97,12 @@ impl Pairing {
         revoked
     }
 
-    pub(crate) fn paired(&self) -> Vec<Person> {
+    pub(crate) fn paired(&self) -> Vec<PairedUser> {
         self.paired.lock().clone()
     }
 
     /// The strangers who wait, each after their code.
-    pub(crate) fn waiting(&self) -> Vec<(String, Person)> {
+    pub(crate) fn waiting(&self) -> Vec<(String, PairedUser)> {
         self.unexpired().iter().map(|(code, it)| (code.clone(), it.person.clone())).collect()
     }
 

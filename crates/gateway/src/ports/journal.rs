@@ -5,7 +5,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 
 use super::KnownChat;
-use crate::types::{Cost, Day, Entry, FileId, Health, Person, SessionId};
+use crate::types::{Cost, Day, Entry, FileId, Health, PairedUser, SessionId};
 
 /// Operations take effect in the order in which they are made. Writing does not fail: a journal
 /// that cannot write keeps trying, and whoever waits for it waits. That also bounds its queue,
@@ -74,10 +74,10 @@ pub trait Journal: FileReader {
         self.finish_forget(session, until).await
     }
 
-    async fn paired(&self) -> Result<Vec<Person>, Unreadable>;
+    async fn paired(&self) -> Result<Vec<PairedUser>, Unreadable>;
 
     /// Returns once the change is stored.
-    async fn set_paired(&self, person: &Person, paired: bool);
+    async fn set_paired(&self, person: &PairedUser, paired: bool);
 
     /// [`Health::Down`] while the journal cannot write.
     fn health(&self) -> Health;

@@ -132,13 +132,13 @@ impl Places {
 
 /// Someone who was let in by a pairing code.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Person {
+pub struct PairedUser {
     pub platform: String,
     pub user: Id,
     pub name: String,
 }
 
-impl Person {
+impl PairedUser {
     pub(crate) fn is(&self, person: &Requester) -> bool {
         self.user == person.user && self.platform == person.place.platform
     }

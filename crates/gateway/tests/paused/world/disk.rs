@@ -10,7 +10,7 @@ use turngate_gateway::ports::{
     Unreadable,
 };
 use turngate_gateway::types::{
-    Cost, Day, Entry, Event, FILE_PART_BYTES, FileId, Health, Id, Person, Place, SessionId,
+    Cost, Day, Entry, Event, FILE_PART_BYTES, FileId, Health, Id, PairedUser, Place, SessionId,
 };
 
 #[derive(Default)]
@@ -132,11 +132,11 @@ impl Journal for Memory {
         Ok(until.0.try_into().unwrap())
     }
 
-    async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
+    async fn paired(&self) -> Result<Vec<PairedUser>, Unreadable> {
         Ok(Vec::new())
     }
 
-    async fn set_paired(&self, _: &Person, _: bool) {
+    async fn set_paired(&self, _: &PairedUser, _: bool) {
         unreachable!("only the real store is asked for this")
     }
 

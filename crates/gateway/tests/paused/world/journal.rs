@@ -14,7 +14,7 @@ use turngate_gateway::ports::{
     Accepted, Expiry, FileReader, Journal, KnownChat, LoadFrom, NotErased, Page, Position,
     Unreadable,
 };
-use turngate_gateway::types::{Cost, Day, Entry, Event, FileId, Health, Person, SessionId};
+use turngate_gateway::types::{Cost, Day, Entry, Event, FileId, Health, PairedUser, SessionId};
 
 use super::disk::Memory;
 use super::{Seen, Transcript, Wait};
@@ -242,11 +242,11 @@ impl Journal for FakeJournal {
         now(self.store_queued().finish_forget(session, until))
     }
 
-    async fn paired(&self) -> Result<Vec<Person>, Unreadable> {
+    async fn paired(&self) -> Result<Vec<PairedUser>, Unreadable> {
         now(self.store_queued().paired())
     }
 
-    async fn set_paired(&self, person: &Person, paired: bool) {
+    async fn set_paired(&self, person: &PairedUser, paired: bool) {
         now(self.store_queued().set_paired(person, paired));
     }
 

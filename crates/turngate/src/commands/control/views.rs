@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use turngate_api::control::{
-    Connection, ConnectionState, Episode, Limits, ListedSession, Pairings, Person, Reloaded, Reset,
-    Status, Tool,
+    Connection, ConnectionState, Episode, Limits, ListedSession, PairedUser, Pairings, Reloaded,
+    Reset, Status, Tool,
 };
 use turngate_gateway::types::{DEFAULT_ALLOWANCE, Effect, EndReason, EpisodeReport};
 use turngate_gateway::util::text::{HumanDuration, shorten};
@@ -123,22 +123,22 @@ pub(super) fn reloaded(reloaded: &Reloaded) -> Vec<String> {
     lines
 }
 
-pub(super) fn paired(person: &Person) -> Vec<String> {
+pub(super) fn paired(person: &PairedUser) -> Vec<String> {
     vec![format!("Paired {} ({}).", id(person), person.name)]
 }
 
-pub(super) fn revoked(people: &[Person]) -> Vec<String> {
+pub(super) fn revoked(people: &[PairedUser]) -> Vec<String> {
     people.iter().map(|person| format!("Revoked {} ({}).", id(person), person.name)).collect()
 }
 
 pub(super) fn pairings(Pairings { paired, waiting }: &Pairings) -> Vec<String> {
-    let row = |person: &Person, state| [id(person), state, person.name.clone()];
+    let row = |person: &PairedUser, state| [id(person), state, person.name.clone()];
     let paired = paired.iter().map(|person| row(person, "paired".into()));
     let waiting = waiting.iter().map(|it| row(&it.person, format!("waits with code {}", it.code)));
     listing(["WHO", "STATE", "NAME"], paired.chain(waiting), "Nobody is paired, and nobody waits.")
 }
 
-fn id(person: &Person) -> String {
+fn id(person: &PairedUser) -> String {
     format!("{}:{}", person.platform, person.user)
 }
 
