@@ -223,7 +223,7 @@ async fn a_bad_request_gets_an_error_and_holds_up_no_other() {
 }
 
 #[tokio::test]
-async fn a_stranger_is_heard_from_pair_until_revoke() {
+async fn a_stranger_is_allowed_from_pair_until_revoke() {
     let scene = Scene::start(FakeModel::echo(), json!({ "telegram": { "pairing": true } })).await;
     let (gateway, room, who) = (&scene.gateway, Room::Direct(STRANGER), session(STRANGER));
     assert_shows(&gateway.shown("pair --list").await, &["Nobody is paired"]);

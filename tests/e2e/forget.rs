@@ -91,9 +91,9 @@ async fn text_that_a_reader_keeps_on_the_disk_is_never_called_erased() {
         rusqlite::Connection::open(scene.gateway.folder().join("data/journal.db")).unwrap();
     reader.execute_batch("BEGIN; SELECT count(*) FROM events").unwrap();
     let refusal = scene.gateway.refusal(&format!("forget --user {}", ALICE.0)).await;
-    let (_, cure) = refusal.split_once("run `turngate ").expect(&refusal);
+    let (_, fix) = refusal.split_once("run `turngate ").expect(&refusal);
     drop(reader);
-    scene.gateway.output(cure.split('`').next().unwrap()).await;
+    scene.gateway.output(fix.split('`').next().unwrap()).await;
     assert_eq!(left(&scene.gateway), ["bob-in-public", "bob-in-private"]);
 }
 

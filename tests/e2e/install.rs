@@ -123,7 +123,7 @@ fn a_unit_written_or_changed_by_hand_is_never_lost() {
 }
 
 #[test]
-fn an_install_that_cannot_work_names_the_cure_and_changes_nothing() {
+fn an_install_that_cannot_work_names_the_fix_and_changes_nothing() {
     let home = Home::new();
     home.refuses(&[INSTALL, &["--config", "missing.yaml"]].concat(), "turngate init");
     for path in ["missing", CONFIG] {
@@ -135,8 +135,8 @@ fn an_install_that_cannot_work_names_the_cure_and_changes_nothing() {
 
     home.script("systemctl", "echo no bus >&2; exit 1");
     home.refuses(INSTALL, "Log in directly");
-    let cure = if rustix::process::geteuid().is_root() { "--print" } else { "sudo" };
-    home.refuses(&["service", "install"], cure);
+    let fix = if rustix::process::geteuid().is_root() { "--print" } else { "sudo" };
+    home.refuses(&["service", "install"], fix);
     assert!(!home.path(UNIT).exists());
 }
 
@@ -170,7 +170,7 @@ fn a_printed_unit_has_absolute_paths_and_opens_the_data_folder() {
 fn what_the_systems_service_would_read_otherwise_is_refused() {
     let home = Home::new();
     let system = ["service", "install", "--print", "--config", CONFIG];
-    for (data_dir, secrets, cure) in [
+    for (data_dir, secrets, fix) in [
         ("~/x", "", "write the full path"),
         ("${HOME}/x", "", "write the full path"),
         ("${HOME:-/srv}/x", "", "write the full path"),
@@ -179,7 +179,7 @@ fn what_the_systems_service_would_read_otherwise_is_refused() {
     ] {
         home.write(CONFIG, &format!("data_dir: '{data_dir}'"));
         home.write(".config/turngate/secrets.env", secrets);
-        home.refuses(&system, cure);
+        home.refuses(&system, fix);
         home.run(INSTALL).unwrap();
     }
 }

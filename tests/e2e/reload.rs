@@ -33,7 +33,7 @@ async fn a_turn_under_way_ends_with_its_model_and_the_next_gets_the_new_one() {
 }
 
 #[tokio::test]
-async fn sighup_changes_who_is_heard_and_how_much_is_logged() {
+async fn sighup_changes_who_is_allowed_and_how_much_is_logged() {
     let mut scene = Scene::start(FakeModel::echo(), json!({ "log": { "level": "info" } })).await;
     scene.gateway.edit_config(|config| {
         config["telegram"]["allow"] = json!({ "users": [STRANGER.0] });
@@ -70,7 +70,7 @@ async fn a_bad_file_is_refused_whole_with_its_error() {
     scene.gateway.signal(Signal::HUP);
     let refused = |log: &[String]| log[lines..].iter().any(|it| it.contains("line")).then_some(());
     scene.gateway.log.until("a refusal of the syntax", refused).await;
-    assert!(scene.ask("still heard").await.contains("still heard"));
+    assert!(scene.ask("still allowed").await.contains("still allowed"));
 
     scene.gateway.write_config(&good);
     assert!(scene.gateway.shown("reload").await.starts_with("Reloaded"));

@@ -49,7 +49,7 @@ fn answer_to(question: &str) -> String {
 }
 
 impl<C: FakeChat> Stage<C> {
-    /// Everyone is heard, and previews are on, as they are by default.
+    /// Everyone is allowed, and previews are on, as they are by default.
     pub(crate) async fn start(model: FakeModel, mut settings: Value) -> Self {
         settings[C::PLATFORM] = json!({ "allow": "everyone" });
         settings["turn"]["stream"] = true.into();

@@ -96,9 +96,9 @@ pub trait FakeChat {
         self.shown().until(&format!("{count} posts in {room:?}"), enough).await
     }
 
-    /// Waits until the [`standing`] messages of `room` are as `wanted`, and returns them.
+    /// Waits until the [`visible`] messages of `room` are as `wanted`, and returns them.
     async fn reads(&self, room: Room, wanted: impl Fn(&[String]) -> bool) -> Vec<String> {
-        let look = |shown: &[Shown]| Some(standing(shown, room)).filter(|all| wanted(all));
+        let look = |shown: &[Shown]| Some(visible(shown, room)).filter(|all| wanted(all));
         self.shown().until(&format!("other messages in {room:?}"), look).await
     }
 
@@ -111,7 +111,7 @@ pub trait FakeChat {
 }
 
 /// The bot's messages in `room` as they now stand, after edits and deletions.
-pub fn standing(shown: &[Shown], room: Room) -> Vec<String> {
+pub fn visible(shown: &[Shown], room: Room) -> Vec<String> {
     let mut texts = Vec::new();
     for shown in shown.iter().filter(|shown| shown.room() == room) {
         match shown {

@@ -103,12 +103,12 @@ impl Probe {
         let advice = self.advice().await?;
         let url = Arc::new(Mutex::new(advice.url.clone()));
         let socket = Box::pin(open_socket(&self.rest, url, dm_shard(&advice))).await;
-        socket.map_err(|cause| ProbeError { cause, cure: CHECK_SOCKET })?;
+        socket.map_err(|cause| ProbeError { cause, fix: CHECK_SOCKET })?;
         Ok(Gateway { shards: advice.shards(), starts_left: advice.session_start_limit.remaining })
     }
 
     /// Waits, without a limit, for a DM from anyone but `passed_over`. Only one that is written
-    /// after `listening` has been called is heard.
+    /// after `listening` has been called counts.
     pub async fn first_dm(
         &self,
         passed_over: &[Id],
@@ -142,9 +142,9 @@ impl Probe {
         tokio::select! {
             biased;
             ended = session => Err(match ended {
-                Disconnect::Unreachable(cause) => ProbeError { cause, cure: CHECK_SOCKET },
-                Disconnect::Lost(cause) => ProbeError { cause, cure: "try again" },
-                Disconnect::Rejected(why) => ProbeError { cause: why.0, cure: "then try again" },
+                Disconnect::Unreachable(cause) => ProbeError { cause, fix: CHECK_SOCKET },
+                Disconnect::Lost(cause) => ProbeError { cause, fix: "try again" },
+                Disconnect::Rejected(why) => ProbeError { cause: why.0, fix: "then try again" },
             }),
             Some(message) = dm => Ok(message),
         }
@@ -155,7 +155,7 @@ impl Probe {
         if advice.is_used_up() {
             return Err(ProbeError {
                 cause: "the bot has used up today's session starts".into(),
-                cure: "look for another program that uses this token",
+                fix: "look for another program that uses this token",
             });
         }
         Ok(advice)
@@ -163,8 +163,8 @@ impl Probe {
 
     async fn get<T: DeserializeOwned>(&self, route: Route<'_>) -> Result<T, ProbeError> {
         let response =
-            self.rest.ask(route).await.map_err(|cause| ProbeError { cause, cure: CHECK_API })?;
-        let (cause, cure) = match response.status {
+            self.rest.ask(route).await.map_err(|cause| ProbeError { cause, fix: CHECK_API })?;
+        let (cause, fix) = match response.status {
             StatusCode::UNAUTHORIZED => (
                 "Discord refused the token".into(),
                 "take a new one from Reset Token, on the Bot page of the Discord developer portal",
@@ -176,7 +176,7 @@ impl Probe {
             },
             _ => (response.summary(), CHECK_API),
         };
-        Err(ProbeError { cause, cure })
+        Err(ProbeError { cause, fix })
     }
 }
 

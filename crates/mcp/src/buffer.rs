@@ -1,4 +1,4 @@
-//! Collects one message from a server, within the gateway's budget for bytes in flight.
+//! Collects one message from a server, within the gateway's budget for bytes in memory.
 //!
 //! A message's size is seldom known beforehand, so it is let grow in steps. While it waits for
 //! one, nothing more is read, and so its server waits too.

@@ -151,7 +151,7 @@ impl Servers {
         }
     }
 
-    /// A call that was admitted just before a reload is in flight too, and its allowance is
+    /// A call that was admitted just before a reload is under way too, and its allowance is
     /// running: it goes to the old server for as long as that is open.
     async fn connection_for(&self, name: &str) -> Result<(Arc<Server>, Arc<Caller>), String> {
         let running = self.running.lock().get(name).cloned();

@@ -111,7 +111,7 @@ impl Probe {
             } else if full {
                 return Err(ProbeError {
                     cause: format!("{BATCH} older messages wait for the bot, and hide any new one"),
-                    cure: "give your id yourself",
+                    fix: "give your id yourself",
                 });
             }
             sleep_until(began + EMPTY_POLL_GAP).await;
@@ -142,7 +142,7 @@ fn is_rival(failure: &Failure) -> bool {
 impl From<Failure> for ProbeError {
     fn from(failure: Failure) -> Self {
         let reason = &failure.reason;
-        let (cause, cure) = match failure.kind {
+        let (cause, fix) = match failure.kind {
             FailureKind::BadToken => (
                 format!("Telegram refused the token ({reason})"),
                 "use the one that @BotFather shows under /mybots",
@@ -161,6 +161,6 @@ impl From<Failure> for ProbeError {
                 "check the network, and telegram.api_url if you have set it",
             ),
         };
-        Self { cause, cure }
+        Self { cause, fix }
     }
 }

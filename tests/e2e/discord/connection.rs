@@ -53,7 +53,7 @@ async fn a_session_that_cannot_be_resumed_is_replaced() {
 }
 
 #[tokio::test]
-async fn resumes_that_are_closed_again_and_again_give_way_to_a_new_session() {
+async fn resumes_that_are_closed_again_and_again_are_replaced_by_a_new_session() {
     join_all([(Kick::Close(4000), 3), (Kick::BareClose, 1)].map(async |(kick, resumes)| {
         let scene = start(FakeModel::echo()).await;
         for _ in 0..resumes {

@@ -1,10 +1,10 @@
 //! What is particular to Discord.
 
+mod admission;
 mod catching_up;
 mod commands;
 mod connection;
 mod content;
-mod hearing;
 mod previews;
 mod sending;
 

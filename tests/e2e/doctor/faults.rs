@@ -1,4 +1,4 @@
-//! Each fault is named with its cure, and only some fail the run.
+//! Each fault is named with its fix, and only some fail the run.
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};

@@ -72,8 +72,8 @@ impl Report {
         let report = Self { code, json: serde_json::from_str(&text).expect("JSON") };
         assert_eq!(report.json["ok"], code == Some(0), "{text}");
         for (_, finding) in report.findings() {
-            let has_cure = finding["cure"].as_str().is_some_and(|cure| !cure.is_empty());
-            assert_eq!(has_cure, finding["level"] != "ok", "{finding}");
+            let has_fix = finding["cure"].as_str().is_some_and(|fix| !fix.is_empty());
+            assert_eq!(has_fix, finding["level"] != "ok", "{finding}");
         }
         report
     }

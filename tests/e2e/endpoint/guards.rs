@@ -86,7 +86,7 @@ async fn one_client_cannot_use_anothers_session() {
 }
 
 #[tokio::test]
-async fn only_an_unused_session_gives_way_to_a_new_one() {
+async fn only_an_unused_session_is_replaced_by_a_new_one() {
     let site = Site::start().await;
     let calling = site.agent(BEN, Revision::Sessions).await;
     let _call = calling.send(&calling.call_request("kit__slow", &query("it"))).await;

@@ -103,7 +103,7 @@ async fn every_turn_of_a_format_1_journal_is_explained() {
 }
 
 #[tokio::test]
-async fn someone_who_may_not_read_the_journal_is_told_the_cure() {
+async fn someone_who_may_not_read_the_journal_is_told_the_fix() {
     let gateway = three_turns().await;
     let set_mode = |path: &str, mode| {
         let permissions = PermissionsExt::from_mode(mode);

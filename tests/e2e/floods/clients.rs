@@ -65,13 +65,13 @@ impl Site {
     }
 
     async fn assert_serves_others(&self) {
-        assert_holds(&last_words(self.open(HEALTH).await).await, &["200 OK"]);
+        assert_holds(&read_rest(self.open(HEALTH).await).await, &["200 OK"]);
         assert_eq!(text(&self.ben.call("kit__search", json!({ "query": "it" })).await), "found it");
     }
 }
 
 /// All that comes before the gateway closes the connection.
-async fn last_words(mut connection: TcpStream) -> String {
+async fn read_rest(mut connection: TcpStream) -> String {
     let mut words = Vec::new();
     // Input that was still on its way turns the close into a reset.
     let _ = timeout(PATIENCE, connection.read_to_end(&mut words)).await.expect("an end");
@@ -86,7 +86,7 @@ async fn trickle(mut connection: TcpStream) -> String {
         }
     };
     timeout(PATIENCE, dripping).await.expect("an end to the wait");
-    last_words(connection).await
+    read_rest(connection).await
 }
 
 #[tokio::test]
@@ -110,12 +110,12 @@ async fn a_client_that_never_reads_is_hung_up_on() {
     site.kit.saw(1, &Seen::call("huge", "big")).await;
     site.assert_serves_others().await;
     site.gateway.logged(&["an HTTP connection ended", "timed out"]).await;
-    assert!(last_words(deaf).await.len() < 6 << 20);
+    assert!(read_rest(deaf).await.len() < 6 << 20);
     assert!(site.gateway.is_running());
 }
 
 #[tokio::test]
-async fn idle_strangers_give_way_and_a_clients_stream_does_not() {
+async fn idle_strangers_are_dropped_and_a_clients_stream_is_not() {
     let site = Site::start().await;
     let mut changes = site.ada.listen().await;
     let mut strangers = Vec::new();
@@ -146,7 +146,7 @@ async fn a_client_with_too_many_connections_shuts_out_only_itself() {
     for _ in 0..1537 {
         stalled.push(site.open(&site.head(1000)).await);
     }
-    let endings = stalled.into_iter().map(|connection| Box::pin(last_words(connection)));
+    let endings = stalled.into_iter().map(|connection| Box::pin(read_rest(connection)));
     let (first, _, _others) = futures::future::select_all(endings).await;
     assert_holds(&first, &["429", "1536 connections"]);
     site.assert_serves_others().await;

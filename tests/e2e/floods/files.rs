@@ -26,7 +26,7 @@ async fn it_is_raised_and_named_if_still_too_low() {
 }
 
 #[tokio::test]
-async fn running_out_names_the_cure_and_is_outlasted() {
+async fn running_out_names_the_fix_and_is_outlasted() {
     let settings = json!({ "turn": { "max_attempts": 100 } });
     let scene = Scene::<FakeTelegram>::start(FakeModel::echo(), settings).await;
     // The connection for polls is open by now, and the one to the model is not.

@@ -69,7 +69,7 @@ async fn a_telegram_update_of_any_depth_keeps_its_text() {
     let scene = capped::<FakeTelegram>(FakeModel::echo(), json!({})).await;
     for (count, levels) in (1..).zip([120, 123, 124, 300]) {
         let mut message = scene.chat.message(ALICE, Room::Direct(ALICE), &levels.to_string());
-        message["novelty"] = nested(levels);
+        message["unknown_field"] = nested(levels);
         scene.chat.deliver(message);
         assert_eq!(scene.posts(count).await[count - 1], format!("heard {levels}"));
     }
@@ -80,7 +80,7 @@ async fn a_discord_event_too_deep_to_read_costs_no_other_live_or_missed() {
     let mut scene = capped::<FakeDiscord>(FakeModel::echo(), json!({})).await;
     let deliver = |chat: &FakeDiscord, text: &str, levels| {
         let mut message = chat.message(ALICE, Room::Direct(ALICE), text);
-        message["novelty"] = nested(levels);
+        message["unknown_field"] = nested(levels);
         chat.deliver(&message);
     };
     deliver(&scene.chat, "dropped by serenity", 300);

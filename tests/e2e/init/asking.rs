@@ -101,8 +101,8 @@ async fn slips_are_retyped_a_stranger_is_declined_and_the_first_dm_is_answered_o
     let _gateway = home.start();
     home.telegram.posts(Room::Direct(ALICE), 1).await;
     let shown = home.telegram.shown();
-    let standing = |all: &[_]| turngate_tests::chat::standing(all, Room::Direct(ALICE));
-    shown.until("the answer", |all| (standing(all) == ["heard hello"]).then_some(())).await;
+    let visible = |all: &[_]| turngate_tests::chat::visible(all, Room::Direct(ALICE));
+    shown.until("the answer", |all| (visible(all) == ["heard hello"]).then_some(())).await;
     let asked = home.model.requests.all();
     assert_eq!(asked.iter().filter(|asked| asked.last_said().contains("hello")).count(), 1);
 }

@@ -140,7 +140,7 @@ async fn filters_choose_what_is_offered_and_what_may_be_called() {
 }
 
 #[tokio::test]
-async fn each_mistake_is_named_with_its_cure_and_without_secrets() {
+async fn each_mistake_is_named_with_its_fix_and_without_secrets() {
     let kit = FakeMcp::start(Mode::default());
     let url = kit.config(Over::Http)["url"].as_str().unwrap().to_owned();
     let secret = "hush0123456789";

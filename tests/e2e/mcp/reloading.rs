@@ -40,7 +40,7 @@ async fn with_agent(model: FakeModel, servers: Value) -> (Scene, Agent) {
     (scene, agent)
 }
 
-/// A call that stays in flight until what is returned is dropped.
+/// A call that stays open until what is returned is dropped.
 async fn hold(agent: &Agent, kit: &FakeMcp) -> impl Sized + use<> {
     let request = agent.post(&agent.call_request("kit__slow", &json!({ "query": "held" })));
     let mut holder = tokio::task::JoinSet::new();
@@ -55,7 +55,7 @@ fn processes(kit: &FakeMcp) -> Vec<Process> {
 }
 
 #[tokio::test]
-async fn only_a_changed_server_restarts_and_its_call_in_flight_finishes() {
+async fn only_a_changed_server_restarts_and_its_open_call_finishes() {
     for over in [Over::Stdio, Over::Http] {
         let (kit, other) = (FakeMcp::start(Mode::default()), FakeMcp::start(Mode::default()));
         let both = |version| json!({ "kit": kit_in(version, &kit, over)["kit"], "other": other.config(over) });

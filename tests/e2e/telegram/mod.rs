@@ -99,7 +99,7 @@ async fn an_update_that_is_served_again_after_a_restart_is_answered_once() {
 }
 
 #[tokio::test]
-async fn a_refused_token_ends_the_process_with_cause_and_cure() {
+async fn a_refused_token_ends_the_process_with_cause_and_fix() {
     let (chat, model) = (FakeTelegram::start(), FakeModel::echo());
     let mut section = chat.config();
     section["token"] = "8100000001:revoked-long-ago".into();

@@ -82,7 +82,7 @@ async fn a_long_streamed_answer_arrives_whole_and_once_through_flood_waits() {
     scene.chat.reads(DM, |all| all.concat().contains("word01999")).await;
     scene.gateway.stop().await;
 
-    let parts = chat::standing(&scene.chat.shown().all(), DM);
+    let parts = chat::visible(&scene.chat.shown().all(), DM);
     assert_eq!(parts.join(" "), words.concat().trim_end());
     assert_eq!(scene.chat.called(Method::EditMessageText, 4).await.len(), 4);
     assert_eq!(scene.chat.called(Method::SendMessage, 0).await.len(), parts.len() + 1);

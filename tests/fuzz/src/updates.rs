@@ -16,31 +16,34 @@ const MAX_DEPTH: usize = 8;
 /// would rarely still be JSON.
 pub(crate) fn check(input: &[u8]) {
     let batch: Vec<_> = String::from_utf8_lossy(input).split("\n\n").map(message).collect();
-    let heard = hear(&batch);
-    for (index, (raw, message)) in batch.iter().zip(&heard).enumerate() {
+    let taken = take_in(&batch);
+    for (index, (raw, message)) in batch.iter().zip(&taken).enumerate() {
         check_press(raw);
         let Some(message) = message else { continue };
         check_place(raw, message);
         let sender = if raw["sender_chat"].is_null() { &raw["from"] } else { &raw["sender_chat"] };
         assert_eq!(message.author.as_str(), sender["id"].to_string());
-        assert!(raw["from"]["is_bot"] != true || !raw["sender_chat"].is_null(), "a bot is heard");
+        assert!(
+            raw["from"]["is_bot"] != true || !raw["sender_chat"].is_null(),
+            "a bot's message is taken"
+        );
         if raw.get("forward_origin").is_some() {
             assert_eq!(message.text, "", "another's words pass as the sender's");
         }
-        let mut earlier = heard[..index].iter().flatten();
+        let mut earlier = taken[..index].iter().flatten();
         let is_continuation =
             earlier.any(|it| it.place == message.place && it.author == message.author);
         let is_album = raw["media_group_id"].is_string();
         assert!(
             message.is_dm || is_continuation || is_album || may_call_us(raw),
-            "overheard: {raw}"
+            "not addressed to us: {raw}"
         );
     }
 
     let in_first_chat = |raw: &Value| raw["chat"]["id"] == batch[0]["chat"]["id"];
     let (alone, expected): (Vec<_>, Vec<_>) =
-        batch.iter().cloned().zip(heard).filter(|(raw, _)| in_first_chat(raw)).unzip();
-    assert_eq!(hear(&alone), expected, "one chat affects another");
+        batch.iter().cloned().zip(taken).filter(|(raw, _)| in_first_chat(raw)).unzip();
+    assert_eq!(take_in(&alone), expected, "one chat affects another");
 }
 
 fn check_press(raw: &Value) {
@@ -70,7 +73,7 @@ fn may_call_us(raw: &Value) -> bool {
 }
 
 /// As the polling loop does.
-fn hear(batch: &[Value]) -> Vec<Option<Message>> {
+fn take_in(batch: &[Value]) -> Vec<Option<Message>> {
     let me = Me { id: BOT_ID, username: BOT_NAME.into(), can_read_all_group_messages: true };
     let update = |raw: &Value| Update { id: 1, message: Some(raw.clone()), callback_query: None };
     let updates: Vec<_> = batch.iter().map(update).collect();
@@ -78,7 +81,7 @@ fn hear(batch: &[Value]) -> Vec<Option<Message>> {
     let read = |at: usize| {
         let (message, part) = incoming::read(&updates[at], &updates[at + 1..], &me, &recent)?;
         recent.remember(part);
-        // An impossible date gives way to the time of reading.
+        // An impossible date is replaced by the time of reading.
         Some(Message { sent_at: jiff::Timestamp::UNIX_EPOCH, ..message })
     };
     (0..updates.len()).map(read).collect()

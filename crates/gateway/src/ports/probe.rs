@@ -2,9 +2,9 @@
 
 /// Why a probe got no answer, in words for the operator.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{cause}; {cure}")]
+#[error("{cause}; {fix}")]
 pub struct ProbeError {
     pub cause: String,
     /// What the operator can do about it.
-    pub cure: &'static str,
+    pub fix: &'static str,
 }

@@ -28,7 +28,7 @@ async fn the_bot_and_its_webhook_are_learned_without_a_poll() {
     let webhook = Some("bots.example.com".into());
     assert_eq!(probe.delivery().await, Ok(Delivery { webhook, waiting: 1 }));
     assert_eq!(fake.called(Method::GetUpdates, 0).await.len(), 0);
-    assert!(probe.first_dm(&[]).await.unwrap_err().cure.contains("deleteWebhook"));
+    assert!(probe.first_dm(&[]).await.unwrap_err().fix.contains("deleteWebhook"));
 }
 
 #[tokio::test]

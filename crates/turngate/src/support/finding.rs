@@ -44,6 +44,6 @@ impl Finding {
 
 impl From<ProbeError> for Finding {
     fn from(error: ProbeError) -> Self {
-        Self::fail(error.cause, error.cure)
+        Self::fail(error.cause, error.fix)
     }
 }

@@ -27,12 +27,12 @@ fn reply_to(scene: &Scene<FakeDiscord>, author: u64) -> [(&'static str, Value); 
 
 /// Asserts all that was put to the model. Messages are taken in order and turns finish before an
 /// exit, so a last answer and a stop prove that nothing else is on its way.
-async fn assert_heard_only(scene: &mut Scene<FakeDiscord>, expected: &[&str]) {
+async fn assert_model_got_only(scene: &mut Scene<FakeDiscord>, expected: &[&str]) {
     assert_eq!(scene.ask("last").await, "heard last");
     scene.gateway.stop().await;
     let requests = scene.model.requests.all();
-    let heard: BTreeSet<_> = requests.iter().flat_map(|asked| asked.texts("user")).collect();
-    assert_eq!(heard, expected.iter().copied().chain(["last"]).collect());
+    let texts: BTreeSet<_> = requests.iter().flat_map(|asked| asked.texts("user")).collect();
+    assert_eq!(texts, expected.iter().copied().chain(["last"]).collect());
 }
 
 /// How many events reached the adapter as raw JSON.
@@ -84,7 +84,7 @@ async fn other_talk_starts_nothing() {
     for field in not_by_a_person.into_iter().chain(system) {
         write(&scene, ALICE, &format!("<@{BOT}> hi"), &[field]);
     }
-    assert_heard_only(&mut scene, &[]).await;
+    assert_model_got_only(&mut scene, &[]).await;
     assert_eq!(scene.chat.posts(Room::Group, 0).await, [""; 0]);
 }
 
@@ -94,7 +94,7 @@ async fn a_role_made_for_the_bot_later_counts_too() {
     let event = json!({ "guild_id": GUILD.to_string(), "role": role(61, Some(BOT)) });
     scene.chat.dispatch("GUILD_ROLE_CREATE", &event);
     write(&scene, ALICE, "<@&61> hello", &[]);
-    assert_heard_only(&mut scene, &["hello"]).await;
+    assert_model_got_only(&mut scene, &["hello"]).await;
     assert_eq!(unparsed(&scene), 0);
 }
 
@@ -106,7 +106,7 @@ async fn a_mention_makes_a_command_and_an_empty_one_gets_a_hint() {
     // Without the privileged intent, a mention of the role may come with its text withheld.
     write(&scene, BOB, &format!("<@&{BOT_ROLE}> hello"), &[("content", json!(""))]);
     assert!(scene.chat.posts(Room::Group, 3).await[2].contains("no text"));
-    assert_heard_only(&mut scene, &[]).await;
+    assert_model_got_only(&mut scene, &[]).await;
 }
 
 #[tokio::test]
@@ -121,7 +121,7 @@ async fn events_that_the_library_cannot_parse_still_count() {
     assert_eq!(scene.chat.posts(Room::Group, 1).await, ["heard hello"]);
 
     write(&scene, BOB, "<@&61> beyond saving", &[("author", json!(null))]);
-    assert_heard_only(&mut scene, &["hello"]).await;
+    assert_model_got_only(&mut scene, &["hello"]).await;
     assert_eq!(unparsed(&scene), 3);
 }
 
@@ -159,7 +159,7 @@ async fn an_allowed_category_covers_its_channels_and_their_threads_as_they_move(
     chat.dispatch("CHANNEL_UPDATE", &channel(CHANNEL, None));
     chat.say(BOB, Room::Other(71), "moved out");
     assert_eq!(chat.ask(BOB, Room::Other(73), "moved in").await, "heard moved in");
-    assert_heard_only(&mut scene, &["channel", "thread", "moved in"]).await;
+    assert_model_got_only(&mut scene, &["channel", "thread", "moved in"]).await;
     assert_eq!(unparsed(&scene), 0);
 }
 
@@ -179,7 +179,7 @@ async fn roles_admit_and_deny_messages_and_commands_alike() {
     assert_eq!(scene.chat.posts(Room::Group, 1).await, ["heard admitted"]);
     write_as(BOB, &["61"], "/help");
     assert!(scene.chat.posts(Room::Group, 2).await[1].contains("/stop"));
-    assert_heard_only(&mut scene, &["admitted"]).await;
+    assert_model_got_only(&mut scene, &["admitted"]).await;
 }
 
 #[tokio::test]
@@ -188,6 +188,6 @@ async fn a_guilds_id_admits_its_members_there_but_not_in_dms() {
         let mut scene = start_with_rule(json!({ key: [GUILD] }), json!({})).await;
         scene.chat.say(STRANGER, Room::Direct(STRANGER), "in private");
         assert_eq!(scene.chat.ask(STRANGER, Room::Group, "here").await, "heard here", "{key}");
-        assert_heard_only(&mut scene, &["here"]).await;
+        assert_model_got_only(&mut scene, &["here"]).await;
     }
 }
