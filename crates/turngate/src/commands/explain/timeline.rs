@@ -213,8 +213,10 @@ impl<'a> Timeline<'a> {
         };
         let detail = self.quote(&detail);
         let step = &mut self.steps[place];
-        (step.outcome, step.detail) = (Some(verdict), detail);
-        (step.took_ms, self.cursor) = (at.saturating_sub(step.start_ms), at);
+        step.outcome = Some(verdict);
+        step.detail = detail;
+        step.took_ms = at.saturating_sub(step.start_ms);
+        self.cursor = at;
     }
 
     fn wait(&mut self, kind: Kind, until: u64) {
