@@ -23,6 +23,7 @@ use crate::reply::{Reply, ReplySlot, RequestKind};
 use crate::unreadable;
 
 const MAX_QUOTED_CHARS: usize = 64;
+/// Of a list with more pages, only the beginning is kept.
 const MAX_PAGES: usize = 1000;
 const MAX_TOOLS: usize = 10_000;
 /// No page is asked for after this much, tools and cursors together.

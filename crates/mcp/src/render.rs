@@ -13,6 +13,7 @@ use crate::excerpt::{Digest, Excerpt};
 use crate::files::Files;
 use crate::reply::Reply;
 
+/// A call that the server puts off with a larger state is not resumed, and its outcome is unknown.
 const MAX_STATE_KIB: usize = 256;
 /// How far it is looked whether structured content only repeats the rest: at how many parts, and
 /// inside how many objects of one key.

@@ -12,7 +12,9 @@ use crate::api::{Api, within};
 
 /// Past this many, a press still counts but gets no answer.
 pub(crate) const MAX_WAITING_ANSWERS: usize = 256;
+/// Further answers wait their turn, up to [`MAX_WAITING_ANSWERS`].
 const MAX_ANSWERS_AT_ONCE: usize = 16;
+/// An answer that takes longer is given up. Its press still counts.
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 
 /// One attempt each, since Telegram soon stops taking an answer.

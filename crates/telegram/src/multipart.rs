@@ -9,6 +9,7 @@ use crate::wire::Message;
 const NEAR_LIMIT: usize = 3000;
 /// Between the dates of two parts.
 const MAX_GAP_SECONDS: u64 = 2;
+/// Past this many senders, the oldest part is forgotten, and no message continues it.
 const MAX_REMEMBERED: usize = 256;
 
 /// What is kept of a message, to tell whether it continues another.

@@ -7,7 +7,7 @@ use crate::telegram::pings;
 
 /// A tenth of what the gateway renders, since counting coverage makes rendering ten times slower.
 const LONG_ANSWER: usize = 20_000;
-/// What docs/limits.md allows, in messages of 2000 characters.
+/// The renderer's 512 KiB of room, in messages of 2000 characters.
 const MAX_PARTS: usize = 263;
 
 /// The first byte picks a limit small enough that short texts are cut.

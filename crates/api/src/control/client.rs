@@ -11,6 +11,7 @@ use turngate_gateway::util::text::HumanDuration;
 use super::socket::{self, Address};
 use super::{Reply, Request, Status};
 
+/// A longer reply is dropped, and the command gets an error.
 const MAX_REPLY_BYTES: u64 = 64 << 20;
 const REPLY_TIME: Duration = Duration::from_secs(30);
 /// The limit for a request that a gateway answers from memory. A slower gateway counts as frozen.

@@ -11,7 +11,9 @@ use url::form_urlencoded::{Serializer, byte_serialize};
 
 /// A token is renewed this long before it expires, or half-way through a shorter life.
 const EARLY: Duration = Duration::from_mins(1);
+/// A renewal that takes longer fails.
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(20);
+/// A longer reply from the token endpoint fails the renewal.
 const MAX_REPLY_BYTES: usize = 256 << 10;
 
 // Nothing here is `Debug`, since all of it is secret.

@@ -13,6 +13,7 @@ use url::form_urlencoded::byte_serialize;
 
 use super::grant::Grant;
 
+/// A longer file is read only this far, so it counts as damaged and its login is not taken up.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Longer than another process can take over a refresh.
 const LOCK_WAIT: Duration = Duration::from_secs(25);
