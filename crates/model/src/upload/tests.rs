@@ -83,7 +83,7 @@ async fn a_request_with_files_follows_a_redirect_within_its_origin_only() {
         match reply {
             Ok(reply) => assert!(is_followed && reply.text == "seen"),
             Err(failure) => {
-                assert!(!is_followed && failure.to_string().contains("307"), "{failure}")
+                assert!(!is_followed && failure.to_string().contains("307"), "{failure}");
             }
         }
     }
