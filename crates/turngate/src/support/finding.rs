@@ -3,23 +3,6 @@
 use serde::Serialize;
 use turngate_gateway::ports::ProbeError;
 
-/// How the fixes begin that the model and MCP adapters append to a cause.
-const FIX_BEGINNINGS: [&str; 13] = [
-    "; add ",
-    "; check ",
-    "; create ",
-    "; give ",
-    "; install ",
-    "; lower ",
-    "; make ",
-    "; raise ",
-    "; remove ",
-    "; run `",
-    "; set ",
-    "; stop ",
-    "; upgrade ",
-];
-
 #[derive(Serialize)]
 pub(crate) struct Finding {
     pub level: Level,
@@ -54,14 +37,6 @@ impl Finding {
         Self::new(Level::Fail, text, fix)
     }
 
-    /// Splits an adapter's message, which may end in a fix of its own.
-    pub(crate) fn told(level: Level, message: &str, default_fix: &str) -> Self {
-        match FIX_BEGINNINGS.iter().filter_map(|beginning| message.find(beginning)).min() {
-            Some(end) => Self::new(level, &message[..end], &message[end + "; ".len()..]),
-            None => Self::new(level, message, default_fix),
-        }
-    }
-
     pub(crate) fn interrupted() -> Self {
         Self::warn("interrupted before it answered", "run this again, and let it finish")
     }
@@ -69,6 +44,6 @@ impl Finding {
 
 impl From<ProbeError> for Finding {
     fn from(error: ProbeError) -> Self {
-        Self::fail(error.cause, error.cure)
+        Self::fail(error.cause, error.fix)
     }
 }
