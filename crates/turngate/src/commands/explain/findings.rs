@@ -156,9 +156,9 @@ impl Evidence<'_> {
                     format!(", after {steps}, {time} and {} tokens", it.tokens)
                 });
                 let used = used.unwrap_or_default();
-                let session = &self.turn.session;
+                let reset = format!("turngate episode reset {}", self.turn.session);
                 Finding::new(format!("The episode reached {setting}{used}."))
-                    .fix(format!("{raise}, or run: turngate episode reset {session}"))
+                    .fix(format!("{raise} for the next episode. To begin that, run: {reset}"))
             }
         })
     }
