@@ -59,8 +59,8 @@ fn an_import_is_found_however_it_is_written() {
 
 fn rust_files(folder: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
-    for entry in fs::read_dir(folder).unwrap() {
-        let path = entry.unwrap().path();
+    for entry in fs::read_dir(folder).expect("a source folder") {
+        let path = entry.expect("a folder's entry").path();
         if path.is_dir() {
             files.extend(rust_files(&path));
         } else if path.extension().is_some_and(|extension| extension == "rs") {
@@ -73,7 +73,7 @@ fn rust_files(folder: &Path) -> Vec<PathBuf> {
 /// The names in the crate's root that `code` refers to, from a module that many levels deep.
 fn imports(code: &str, depth: usize) -> Vec<String> {
     let mut found = Vec::new();
-    collect(code.parse().unwrap(), depth, &mut found);
+    collect(code.parse().expect("Rust source"), depth, &mut found);
     found
 }
 

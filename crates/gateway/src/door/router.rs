@@ -188,7 +188,7 @@ mod tests {
         let allowed = router.allowed(ToolFilter::Rank(Some(Rank::Member)), &settings);
         let names: Vec<_> = allowed.tools.iter().map(|tool| &tool.name).collect();
         assert_eq!(names, ["own_tool", "configured_tool"]);
-        assert_eq!(Vec::from_iter(allowed.instructions.keys()), ["configured", "own"]);
+        assert_eq!(allowed.instructions.keys().collect::<Vec<_>>(), ["configured", "own"]);
         assert_eq!(allowed.servers.len(), 3);
     }
 

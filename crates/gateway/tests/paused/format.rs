@@ -106,7 +106,8 @@ fn what_has_another_name_in_the_code_keeps_its_stored_spelling() {
         json!({ "attempt_failed": { "model": "m", "kind": "passing", "detail": "", "usage": null, "took": 1 } }),
         json!({ "rested": { "keep_from": null, "episode": episode, "doubts": [doubt] } }),
     ] {
-        let event: Event = serde_json::from_value(stored.clone()).expect(&stored.to_string());
+        let event: Event = serde_json::from_value(stored.clone())
+            .unwrap_or_else(|error| panic!("{stored}: {error}"));
         assert_eq!(json!(event), stored);
     }
 }

@@ -121,9 +121,8 @@ impl Index {
         let telling = usize::from(needle.telling_beginning?);
         let shared = bytes.iter().zip(text).take_while(|(ours, theirs)| ours == theirs).count();
         match end_at(&text[shared..], end) {
-            End::Whole => None,
             End::Cut if shared >= telling => Some(shared),
-            End::Cut => None,
+            End::Cut | End::Whole => None,
             End::Unfinished => Some(shared),
         }
     }
