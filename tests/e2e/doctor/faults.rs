@@ -75,6 +75,19 @@ async fn a_model_that_refuses_tools_fails_only_where_there_are_some() {
 }
 
 #[tokio::test]
+async fn the_fix_for_refused_tools_names_the_model_that_refuses() {
+    let model = FakeModel::start(|asked| match asked.tools()[..] {
+        [] => Answer::text("OK"),
+        _ => Answer::Error(400, "Function tools with reasoning_effort are not supported".into()),
+    });
+    let fallbacks = json!([with(model.config(), "name", "spare")]);
+    let patient = Patient::new(&model).with("model", with(model.config(), "fallbacks", fallbacks));
+    let report = patient.examine().await;
+    report.says("model", "warn", &["set model.provider to"]);
+    report.says("fallback 1", "warn", &["set model.fallbacks[0].provider to"]);
+}
+
+#[tokio::test]
 async fn others_words_are_quoted_whole_even_where_they_read_like_a_fix() {
     const WORDS: &str = "no luck; check model.name with us";
     let model = FakeModel::start(|_| Answer::Error(400, WORDS.into()));

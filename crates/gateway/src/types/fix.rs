@@ -31,17 +31,23 @@ impl Fix {
         self
     }
 
-    /// Puts the settings whose key `is_there` accepts in the section `name`.
+    /// Puts the settings in the section `name`.
     #[must_use]
-    pub fn in_section(mut self, name: &str, is_there: impl Fn(&str) -> bool) -> Self {
+    pub fn in_section(mut self, name: &str) -> Self {
         for part in &mut self.0 {
-            if let FixPart::Setting { section, key } = part
-                && is_there(key)
-            {
+            if let FixPart::Setting { section, .. } = part {
                 name.clone_into(section);
             }
         }
         self
+    }
+
+    /// Whether each setting that the fix names is one of `keys`.
+    pub fn names_only(&self, keys: &[&str]) -> bool {
+        self.0.iter().all(|part| match part {
+            FixPart::Words(_) => true,
+            FixPart::Setting { key, .. } => keys.contains(key),
+        })
     }
 }
 

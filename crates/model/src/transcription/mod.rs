@@ -64,10 +64,11 @@ fn transcript(body: Body) -> Result<String, Failure> {
     text.ok_or_else(|| failure::unreadable(&String::from_utf8_lossy(&body)))
 }
 
-/// The shared fixes name the chat model's settings, unless they are given another section.
+/// The shared fixes are written for a chat model. One that needs a key which `transcription` lacks
+/// would not help here.
 fn in_own_section(failure: Failure) -> Failure {
-    let fix = failure.fix.map(|fix| fix.in_section("transcription", |key| OWN_KEYS.contains(&key)));
-    Failure { fix, ..failure }
+    let fix = failure.fix.filter(|fix| fix.names_only(&OWN_KEYS));
+    Failure { fix: fix.map(|fix| fix.in_section("transcription")), ..failure }
 }
 
 #[cfg(test)]

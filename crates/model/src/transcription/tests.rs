@@ -40,6 +40,7 @@ async fn what_is_no_transcript_is_a_failure_with_its_cause() {
     for (status, reply, kind, words) in [
         (401, "", FailureKind::Unauthorized, "transcription.api_key"),
         (404, "", FailureKind::Permanent, "transcription.name and transcription.base_url"),
+        (413, "too large", FailureKind::Overflow, "too large"),
         (503, "busy", FailureKind::Transient, "busy"),
         (200, r#"{"error": "bad audio"}"#, FailureKind::Transient, "bad audio"),
         (200, "<html>", FailureKind::Transient, "transcription.base_url"),
@@ -47,6 +48,8 @@ async fn what_is_no_transcript_is_a_failure_with_its_cause() {
         (200, &endless, FailureKind::Oversized, "over 4 MiB"),
     ] {
         let failure = exchange(("a.ogg", "audio/ogg"), status, reply).await.0.unwrap_err();
-        assert!(failure.kind == kind && failure.to_string().contains(words), "{failure:?}");
+        let told = failure.to_string();
+        assert!(failure.kind == kind && told.contains(words), "{failure:?}");
+        assert!(!told.contains("model."), "a chat model's setting in: {told}");
     }
 }

@@ -40,7 +40,7 @@ pub(super) async fn check(
         ),
         _ => Finding::ok(format!("{subject} answered in {}", elapsed(answer.took.into()))),
     }];
-    findings.extend(tool_use(answer.tools, level, !context.config.servers.is_empty()));
+    findings.extend(tool_use(answer.tools, &key, level, !context.config.servers.is_empty()));
     findings.extend(slowness(answer.took, &context.config.settings));
     let window = probe::window(&context.http, endpoint).await;
     if index == 0 {
@@ -76,7 +76,7 @@ fn failed(level: Level, key: &str, name: &str, failure: &Failure) -> Finding {
         _ => format!("check {key}.name and {key}.base_url, and any provider or params beside them"),
     };
     let cause = &failure.cause;
-    match failure.fix.clone().map(|fix| fix.in_section(key, |_| true)) {
+    match failure.fix.clone().map(|fix| fix.in_section(key)) {
         // So much in reply to so small a request suggests the wrong server, not a missing cap.
         Some(fix) if failure.kind == FailureKind::Oversized => {
             Finding::new(level, format!("{name}: {cause}; {fix}"), default_fix)
@@ -102,7 +102,7 @@ async fn unlisted(context: &DoctorContext<'_>, endpoint: &Endpoint, key: &str) -
 }
 
 /// With MCP servers every request carries tools, so a refusal of those is as bad as any.
-fn tool_use(tools: ToolUse, refusal: Level, has_servers: bool) -> Option<Finding> {
+fn tool_use(tools: ToolUse, key: &str, refusal: Level, has_servers: bool) -> Option<Finding> {
     const FIX: &str = "choose a model that is trained for tools; llama.cpp also needs --jinja, and \
                         vLLM --enable-auto-tool-choice and --tool-call-parser";
     Some(match tools {
@@ -110,7 +110,7 @@ fn tool_use(tools: ToolUse, refusal: Level, has_servers: bool) -> Option<Finding
         ToolUse::Calls => Finding::ok("it calls tools"),
         ToolUse::Ignores => Finding::warn("it was told to call a tool, and answered in words", FIX),
         ToolUse::Refuses(Failure { cause, fix, .. }) => {
-            let fix = fix.map_or(FIX.into(), |fix| fix.to_string());
+            let fix = fix.map_or(FIX.into(), |fix| fix.in_section(key).to_string());
             if has_servers {
                 let text = format!("it refuses every request that offers tools: {cause}");
                 Finding::new(refusal, text, fix)
