@@ -83,7 +83,7 @@ fn note_message(
     membership: &Membership,
     at: i64,
 ) -> Result<()> {
-    let platform = &message.place.platform;
+    let platform = message.place.platform.as_str();
     let chat = message.place.chat.as_str();
     let id = message.id.as_str();
     db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?, ?)")?

@@ -147,7 +147,12 @@ fn turn_away(services: &Services, author: &Requester, decision: AccessDecision) 
          {platform}.allow, as in `users: [{user}]`"
     );
     if *is_dm
-        && services.settings.get().access.get(platform).is_some_and(|access| access.pairing)
+        && services
+            .settings
+            .get()
+            .access
+            .get(platform.as_str())
+            .is_some_and(|access| access.pairing)
         && let Some(code) = services.pairing.code_for(author)
     {
         services.notices.post(place.clone(), None, &wording::pairing_code(&code, CODE_LIFE));

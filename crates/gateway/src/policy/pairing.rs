@@ -68,7 +68,7 @@ impl Pairing {
         let code: String = (0..CODE_LENGTH).map(letter).collect();
         let place = requester.place.clone();
         let person = PairedUser {
-            platform: place.platform.clone(),
+            platform: place.platform.to_string(),
             user: requester.user.clone(),
             name: shorten(&requester.name, NAME_CHARS).into(),
         };

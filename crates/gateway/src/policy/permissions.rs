@@ -20,7 +20,7 @@ impl Permissions {
 
     pub(crate) fn judge(&self, person: &Requester) -> AccessDecision {
         let settings = self.settings.get();
-        let Some(access) = settings.access.get(&person.place.platform) else {
+        let Some(access) = settings.access.get(person.place.platform.as_str()) else {
             return AccessDecision::NotAllowed;
         };
         match access.judge(person) {

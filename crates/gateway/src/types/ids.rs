@@ -3,17 +3,19 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use compact_str::{CompactString, format_compact};
 use serde::{Deserialize, Serialize};
 
 use super::{Message, Scope};
 
-/// A platform's id for a person, role, chat or message.
+/// A platform's id for a person, role, chat or message. It is held inline, since loading a session
+/// copies several for each stored message.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Id(String);
+pub struct Id(CompactString);
 
 impl Id {
     pub fn new(id: impl fmt::Display) -> Self {
-        Self(format!("{id}"))
+        Self(format_compact!("{id}"))
     }
 
     pub fn as_str(&self) -> &str {

@@ -1,5 +1,6 @@
 //! A chat message, as every platform hands it over.
 
+use compact_str::CompactString;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +10,7 @@ use super::Id;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Place {
     /// The platform's key in the configuration file.
-    pub platform: String,
+    pub platform: CompactString,
     /// A DM, channel, thread or group.
     pub chat: Id,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -75,7 +75,7 @@ impl<'a> Run<'a> {
         match self
             .settings(at)
             .access
-            .get(&message.place.platform)?
+            .get(message.place.platform.as_str())?
             .judge(&Requester::of(message, (*membership).clone()))
         {
             AccessDecision::Allowed(rank) => Some(rank),
@@ -85,7 +85,7 @@ impl<'a> Run<'a> {
 
     pub(crate) fn is_shut_out(&self, received: &Received<'_>, at: usize) -> bool {
         let Received { message, membership, .. } = received;
-        let access = self.settings(at).access.get(&message.place.platform);
+        let access = self.settings(at).access.get(message.place.platform.as_str());
         access.is_none_or(|access| {
             match access.judge(&Requester::of(message, (*membership).clone())) {
                 AccessDecision::Allowed(_) => false,
