@@ -7,12 +7,15 @@ use crate::util::text::shorten;
 
 const NAME_CHARS: usize = 64;
 const QUOTE_CHARS: usize = 4096;
+/// Room for who wrote and when, so that the text need not grow for it.
+const USUAL_SIGNATURE_BYTES: usize = 64;
 
 /// The text, what it refers to, its files, and who wrote it when. The time stands here and not in
 /// the system prompt, where it would spoil the provider's cache. It is left off where the text
 /// goes on in the next message.
 pub(super) fn content(input: &Input, files: &[(String, Reading)], signed: bool) -> Content {
-    let mut text = input.text.clone();
+    let mut text = String::with_capacity(input.text.len() + USUAL_SIGNATURE_BYTES);
+    text.push_str(&input.text);
     let mut media = Vec::new();
     if let Some(quote) = &input.extras.quote {
         let how = if quote.forwarded { "Forwarded from" } else { "In reply to" };

@@ -31,7 +31,10 @@ pub fn quoted(text: &str) -> String {
 
 fn spell_out(text: &str, keep: &[char], spell: impl Fn(&mut String, char)) -> String {
     let mut shown = String::with_capacity(text.len());
-    let mut rest = text;
+    // Every log line comes through here, and most are printable ASCII to their end.
+    let plain_bytes = text.bytes().take_while(|byte| matches!(byte, b' '..=b'~')).count();
+    let (plain, mut rest) = text.split_at(plain_bytes);
+    shown.push_str(plain);
     while let Some(c) = rest.chars().next() {
         let flag = TAGGED_FLAGS.iter().find(|flag| c == '🏴' && rest.starts_with(**flag));
         let (piece, after) = rest.split_at(flag.map_or(c.len_utf8(), |flag| flag.len()));
