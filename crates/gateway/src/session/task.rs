@@ -50,13 +50,14 @@ impl<'a> SessionTask<'a> {
         Self { session, mailbox, work, replayed }
     }
 
+    /// The steps are boxed, so that a session takes no room for them while it only waits.
     pub(super) async fn run(mut self) {
         let session = self.session;
-        self.recover().await;
+        Box::pin(self.recover()).await;
         loop {
-            self.work.turns.start_next().await;
+            Box::pin(self.work.turns.start_next()).await;
             let is_between_turns = !self.work.turns.is_running() && self.work.direct.is_empty();
-            // With nothing to cancel, the next turn or call closes the episode and carries its report.
+            // With nothing to cancel, the next turn or call closes the episode and reports it.
             let episode_left = if is_between_turns && session.door.in_flight.is_empty() {
                 None
             } else {
@@ -64,16 +65,22 @@ impl<'a> SessionTask<'a> {
             };
             tokio::select! {
                 biased;
-                ending = self.work.turns.ended() => self.work.turns.finish(&ending).await,
-                Some(ended) = self.work.direct.ended() => self.work.direct.finish(ended).await,
-                Some(request) = self.mailbox.requests.recv() => self.handle(request).await,
+                ending = self.work.turns.ended() => {
+                    Box::pin(self.work.turns.finish(&ending)).await;
+                }
+                Some(ended) = self.work.direct.ended() => {
+                    Box::pin(self.work.direct.finish(ended)).await;
+                }
+                Some(request) = self.mailbox.requests.recv() => {
+                    Box::pin(self.handle(request)).await;
+                }
                 () = session.idle(), if is_between_turns => {
                     if self.mailbox.retire(|| session.log.checkpoint(self.replayed)) {
                         return;
                     }
                 }
                 () = sleep(episode_left.unwrap_or_default()), if episode_left.is_some() => {
-                    self.work.end_episode_on_time().await;
+                    Box::pin(self.work.end_episode_on_time()).await;
                 }
             }
         }
