@@ -45,4 +45,3 @@ pub use gateway::{Gateway, HookReceipt, JobAction, NOT_ALLOWED, Status};
 pub use policy::Setup;
 pub use runtime::SHUTDOWN_GRACE;
 pub use session::{ClientCallResult, EpisodeView, FailedSession, Parts, RunningTurn};
-pub use turn::tokens_in;

@@ -2,30 +2,20 @@
 
 use serde_json::{Value, json};
 use turngate_gateway::ports::{OnStream, Streamed};
-use turngate_gateway::types::{Failure, FailureKind, ProviderData, Reply, Usage};
+use turngate_gateway::types::{Failure, ProviderData, Reply, Usage};
 
 use crate::calls::{Calls, Delta};
 use crate::failure;
+use crate::finish::Finish;
 use crate::json::Fields;
-use crate::visible::{self, Filter, Finished};
+use crate::visible::{self, Finished, Visible};
 
 /// Text and calls together: about twice what the largest models can write at once.
 pub(crate) const MAX_REPLY_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Finish {
-    Complete,
-    /// At the output limit or the end of the context. Calls that are whole still stand.
-    Cut,
-    /// The provider wants the reply sent back, to go on with it.
-    Paused,
-    /// The provider stopped the reply for this reason, and none of its calls may run.
-    Withheld(FailureKind, &'static str),
-}
-
 pub(crate) struct Draft<'a> {
     on_stream: OnStream<'a>,
-    filter: Filter,
+    filter: Visible,
     /// Whether the text shown so far ends within a line.
     mid_line: bool,
     calls: Calls,
@@ -39,7 +29,7 @@ impl<'a> Draft<'a> {
     pub(crate) fn new(on_stream: OnStream<'a>) -> Self {
         Self {
             on_stream,
-            filter: Filter::default(),
+            filter: Visible::default(),
             mid_line: false,
             calls: Calls::default(),
             written: 0,
@@ -76,10 +66,7 @@ impl<'a> Draft<'a> {
     pub(crate) fn add_usage(&mut self, more: Usage) {
         // All zeros is how some servers say that they did not count.
         if more != Usage::default() {
-            let usage = self.usage.get_or_insert_default();
-            usage.input = usage.input.saturating_add(more.input);
-            usage.output = usage.output.saturating_add(more.output);
-            usage.cost = [usage.cost, more.cost].into_iter().flatten().reduce(|a, b| a + b);
+            *self.usage.get_or_insert_default() += more;
         }
     }
 
@@ -128,6 +115,9 @@ impl<'a> Draft<'a> {
         };
         if leaked && calls.is_empty() {
             return Err(visible::leaked_call());
+        }
+        if finish == Finish::Unknown && calls.is_empty() && text.trim().is_empty() {
+            return Err(failure::broken("it is empty, and its finish reason is unknown"));
         }
         Ok((Reply { text, calls, cut_short, usage: self.usage, provider: None }, extras))
     }

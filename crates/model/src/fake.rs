@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
+use reqwest::header::HeaderMap;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -32,7 +33,10 @@ pub(crate) async fn listen(format: Format, path: &str) -> (TcpListener, Endpoint
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let base_url = format!("http://{}{path}", listener.local_addr().unwrap()).parse().unwrap();
     let (api_key, name) = (Some("sk-1".into()), "m".into());
-    (listener, Endpoint { format, base_url, api_key, name, params: Map::new() })
+    (
+        listener,
+        Endpoint { format, base_url, api_key, name, headers: HeaderMap::new(), params: Map::new() },
+    )
 }
 
 /// Its head and its body.

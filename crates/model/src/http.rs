@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::TryStreamExt;
+use reqwest::header::HeaderMap;
 use reqwest::{RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
 use turngate_gateway::types::{Failure, FailureKind, Fix};
@@ -11,7 +12,7 @@ use turngate_gateway::util::text::with_causes;
 use url::Url;
 
 use crate::body::Body;
-use crate::failure;
+use crate::{Endpoint, Format, anthropic, failure};
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
 /// The status has already decided the attempt, so its explanation is not awaited for long.
@@ -24,15 +25,36 @@ pub(crate) fn below(base: &Url, path: &str) -> Url {
     url
 }
 
-/// An empty key counts as none.
-pub(crate) fn exposed(key: Option<&SecretString>) -> Option<&str> {
-    key.map(ExposeSecret::expose_secret).filter(|key| !key.is_empty())
+/// A provider, with what each request to it carries.
+pub(crate) struct Api {
+    http: reqwest::Client,
+    format: Format,
+    key: Option<SecretString>,
+    headers: HeaderMap,
 }
 
-pub(crate) fn with_bearer(request: RequestBuilder, key: Option<&SecretString>) -> RequestBuilder {
-    match exposed(key) {
-        Some(key) => request.bearer_auth(key),
-        None => request,
+impl Api {
+    pub(crate) fn new(http: reqwest::Client, endpoint: &Endpoint) -> Self {
+        let Endpoint { format, api_key, headers, .. } = endpoint;
+        Self { http, format: *format, key: api_key.clone(), headers: headers.clone() }
+    }
+
+    pub(crate) fn get(&self, url: Url) -> RequestBuilder {
+        self.with_headers(self.http.get(url))
+    }
+
+    pub(crate) fn post(&self, url: Url) -> RequestBuilder {
+        self.with_headers(self.http.post(url))
+    }
+
+    fn with_headers(&self, mut request: RequestBuilder) -> RequestBuilder {
+        let key = self.key.as_ref().map(ExposeSecret::expose_secret).filter(|key| !key.is_empty());
+        if self.format == Format::Anthropic {
+            request = anthropic::with_headers(request, key);
+        } else if let Some(key) = key {
+            request = request.bearer_auth(key);
+        }
+        request.headers(self.headers.clone())
     }
 }
 
@@ -80,6 +102,12 @@ async fn error_body(response: Response) -> Vec<u8> {
 /// The URL without its password and query, where keys are often put.
 pub(crate) fn address(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+pub(crate) fn is_at(url: &Url, domain: &str) -> bool {
+    url.host_str()
+        .and_then(|host| host.strip_suffix(domain))
+        .is_some_and(|sub| sub.is_empty() || sub.ends_with('.'))
 }
 
 /// Marks what one provider sent, so that it goes back to no other. It is journalled.

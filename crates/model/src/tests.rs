@@ -121,3 +121,19 @@ async fn a_key_that_fits_no_header_is_named_but_not_shown() {
     assert_eq!(failure.kind, FailureKind::Permanent);
     assert!(detail.contains("model.api_key") && !detail.contains("hush"), "{detail}");
 }
+
+#[tokio::test]
+async fn the_operators_headers_go_with_each_format_and_replace_ours() {
+    for format in [Format::Chat, Format::Responses, Format::Anthropic] {
+        let (listener, mut endpoint) = fake::listen(format, "/v1").await;
+        for name in ["api-key", "authorization", "x-api-key"] {
+            endpoint.headers.insert(name, "own".parse().unwrap());
+        }
+        let model = client(fake::http(), endpoint);
+        let (_, (_, head)) = tokio::join!(
+            ask(&*model),
+            accept(&listener, "HTTP/1.1 400 No\r\ncontent-length: 0\r\n\r\n")
+        );
+        assert!(head.matches(": own").count() == 3 && !head.contains("sk-1"), "{head}");
+    }
+}

@@ -9,8 +9,8 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::tz::Offset;
 use rusqlite::{Connection, Result, params};
 use turngate_gateway::types::{
-    Cause, Cost, DEFAULT_AGENT, Entry, Event, OutcomeKind, SessionId, TurnId, UsageBy, UsageQuery,
-    UsageRow,
+    Cause, Cost, DEFAULT_AGENT, Entry, Event, OutcomeKind, SessionId, TurnId, Usage, UsageBy,
+    UsageQuery, UsageRow,
 };
 
 use crate::tables::{self, MAX_EVENT_BYTES, limit};
@@ -53,7 +53,7 @@ struct Use {
     is_work: bool,
     tool: Option<String>,
     calls: u64,
-    tokens: (u64, u64),
+    tokens: Usage,
     charged: Cost,
     model_cost: Cost,
     tool_cost: Cost,
@@ -134,8 +134,9 @@ impl Sums {
             row.name.clone_from(&turn.name);
         }
         row.calls += used.calls;
-        row.tokens_in = row.tokens_in.saturating_add(used.tokens.0);
-        row.tokens_out = row.tokens_out.saturating_add(used.tokens.1);
+        row.tokens_in = row.tokens_in.saturating_add(used.tokens.input);
+        row.tokens_cached = row.tokens_cached.saturating_add(used.tokens.cached);
+        row.tokens_out = row.tokens_out.saturating_add(used.tokens.output);
         row.cost += cost;
     }
 
@@ -204,8 +205,7 @@ impl Turn {
                 self.model = Some(model.clone());
                 let usage = event.usage().unwrap_or_default();
                 let model_cost = usage.cost.map(Cost::from).unwrap_or_default();
-                let tokens = (usage.input, usage.output);
-                Use { is_work: true, tokens, model_cost, ..Use::default() }
+                Use { is_work: true, tokens: usage, model_cost, ..Use::default() }
             }
             Event::CallSent { call, intent } => {
                 self.open_calls.insert(*call, (intent.tool.clone(), intent.cost));

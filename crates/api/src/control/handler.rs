@@ -12,8 +12,8 @@ use turngate_gateway::{EpisodeView, Gateway, types};
 
 use super::{
     Connection, ConnectionState, Episode, FailedSession, Forgotten, Limits, ListedSession,
-    PairedUser, PairingRequest, Pairings, Reloaded, Reply, Request, Reset, Status, Tool, Turn,
-    jobs,
+    PairedUser, PairingRequest, Pairings, RefusedTools, Reloaded, Reply, Request, Reset, Status,
+    Tool, Turn, jobs,
 };
 
 /// How many recent sessions are listed. The configured clients are listed in addition.
@@ -92,8 +92,11 @@ impl Handler {
             .failed_sessions
             .into_iter()
             .map(|it| FailedSession { session: it.session.to_string(), cause: it.cause });
+        let refused =
+            status.refused_tools.into_iter().map(|(model, detail)| RefusedTools { model, detail });
         Status {
             healthy,
+            refused_tools: refused.collect(),
             version: env!("CARGO_PKG_VERSION").into(),
             uptime_ms: status.uptime.into(),
             model: status.model,

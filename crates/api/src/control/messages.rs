@@ -96,6 +96,15 @@ pub struct Status {
     pub clock_ahead_ms: Option<Millis>,
     #[serde(default)]
     pub paused_jobs: usize,
+    #[serde(default)]
+    pub refused_tools: Vec<RefusedTools>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RefusedTools {
+    pub model: String,
+    /// What was simplified or left out, and the provider's words.
+    pub detail: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ pub use client::{AskError, ask, ask_briefly, ask_without_limit, status};
 pub use handler::{Handler, Reload};
 pub use messages::{
     Connection, ConnectionState, Episode, FailedSession, Forgotten, Job, JobAction, JobChanged,
-    LastRun, Limits, ListedSession, PairedUser, PairingRequest, Pairings, Reloaded, Reply, Request,
-    Reset, Status, Tool, Turn,
+    LastRun, Limits, ListedSession, PairedUser, PairingRequest, Pairings, RefusedTools, Reloaded,
+    Reply, Request, Reset, Status, Tool, Turn,
 };
 pub use server::{BindError, Listener};

@@ -38,6 +38,7 @@ pub struct Metrics {
     retries: IntCounterVec,
     fallbacks: IntCounterVec,
     tokens: IntCounterVec,
+    cache_tokens: IntCounterVec,
     cost: CounterVec,
     sends: IntCounterVec,
 }
@@ -79,6 +80,11 @@ impl Metrics {
             retries: counter("model_retries_total", &["model"], "Failed requests sent again.")?,
             fallbacks: counter("model_fallbacks_total", &["model"], "Turns that left a model.")?,
             tokens: counter("tokens_total", &["model", "direction"], "Reported or estimated.")?,
+            cache_tokens: counter(
+                "cache_tokens_total",
+                &["model", "use"],
+                "Those of the input tokens that the provider's cache gave or took.",
+            )?,
             cost: register(&registry, CounterVec::new(cost, &["source"])?)?,
             sends: counter("sends_total", &["platform", "outcome"], "Attempts to post a part.")?,
             registry,
@@ -198,6 +204,10 @@ impl Meter for Metrics {
                 let usage = usage.unwrap_or_default();
                 self.tokens.with_label_values(&[model, "input"]).inc_by(usage.input);
                 self.tokens.with_label_values(&[model, "output"]).inc_by(usage.output);
+                self.cache_tokens.with_label_values(&[model, "read"]).inc_by(usage.cached);
+                self.cache_tokens
+                    .with_label_values(&[model, "written"])
+                    .inc_by(usage.cache_written);
                 self.charge("model", usage.cost.unwrap_or_default());
             }
             Measure::Occasion { source, ending } => self.triggered_by(source, ending).inc(),

@@ -1,6 +1,7 @@
 //! How the gateway stands, for `turngate status`, `/healthz` and the metrics.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ pub struct Status {
     pub model: String,
     /// That model and its fallbacks.
     pub models: Vec<String>,
+    /// Each model whose provider has refused tools, with what was done about that.
+    pub refused_tools: BTreeSet<(String, String)>,
     /// The journal is down while nothing can be stored, and so no message is taken in.
     pub journal: Health,
     pub platforms: Vec<(String, Health)>,
@@ -46,7 +49,11 @@ impl Status {
         let mut turns = registry.running_turns();
         turns.sort_by_key(|turn| Reverse(turn.age));
         let jobs = *services.jobs.summary.lock();
+        let agents = services.agents.all();
+        let refused_tools = (agents.iter().flat_map(|agent| &agent.models))
+            .filter_map(|it| Some((it.settings.name.clone(), it.client.refused_tools()?)));
         Self {
+            refused_tools: refused_tools.collect(),
             uptime: services.started.elapsed(),
             model: settings.model.name.clone(),
             models: settings.models().map(|model| model.name.clone()).collect(),

@@ -2,6 +2,7 @@
 //! configuration makes the default one, and each entry of `agents` another.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -34,6 +35,25 @@ pub(crate) struct Agent {
 pub(crate) struct AgentModel {
     pub(crate) settings: ModelSettings,
     pub(crate) client: Arc<dyn Model>,
+    pub(crate) unseen_output: UnseenOutput,
+}
+
+/// The reasoning that a model's last reply was billed for and did not stream, and how long that reply
+/// took. A request that is cut off has no count, and is charged at this rate.
+#[derive(Default)]
+pub(crate) struct UnseenOutput(Mutex<(u64, Duration)>);
+
+impl UnseenOutput {
+    pub(crate) fn learn(&self, tokens: u64, took: Duration) {
+        *self.0.lock() = (tokens, took);
+    }
+
+    /// No more than the last reply had, since a request may simply hang.
+    pub(crate) fn within(&self, time: Duration) -> u64 {
+        let (tokens, took) = *self.0.lock();
+        let share = u128::from(tokens) * time.min(took).as_millis() / took.as_millis().max(1);
+        share.try_into().unwrap_or(tokens)
+    }
 }
 
 impl Agent {
@@ -47,7 +67,13 @@ impl Agent {
         Self {
             name: name.into(),
             system_prompt: settings.system_prompt.clone(),
-            models: models.map(|(settings, client)| AgentModel { settings, client }).collect(),
+            models: models
+                .map(|(settings, client)| AgentModel {
+                    settings,
+                    client,
+                    unseen_output: UnseenOutput::default(),
+                })
+                .collect(),
             transcriber,
             limits: settings.turn.clone(),
             settings,
@@ -90,6 +116,10 @@ impl Agents {
     pub(crate) fn for_person(&self, person: &Requester) -> Arc<Agent> {
         let default = self.default();
         self.named(default.settings.agent_for(person)).unwrap_or(default)
+    }
+
+    pub(crate) fn all(&self) -> Vec<Arc<Agent>> {
+        self.0.lock().clone()
     }
 
     pub(crate) fn default(&self) -> Arc<Agent> {

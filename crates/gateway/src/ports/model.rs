@@ -19,12 +19,31 @@ pub trait Model: Send + Sync {
         request: ModelRequest<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure>;
+
+    /// What the client has had to do to the tools that the provider refused, for the operator.
+    fn refused_tools(&self) -> Option<String> {
+        None
+    }
 }
 
 #[async_trait]
 pub trait Transcriber: Send + Sync {
     /// Makes one attempt, with no time limit.
-    async fn transcribe(&self, name: &str, mime: &str, audio: Bytes) -> Result<String, Failure>;
+    async fn transcribe(
+        &self,
+        name: &str,
+        mime: &str,
+        audio: Bytes,
+    ) -> Result<Transcription, Failure>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Transcription {
+    pub text: String,
+    /// The recording's length, if the provider tells it.
+    pub seconds: Option<f64>,
+    /// What the provider says that it cost.
+    pub cost: Option<f64>,
 }
 
 pub type OnStream<'a> = &'a (dyn Fn(Streamed<'_>) + Sync);

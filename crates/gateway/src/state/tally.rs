@@ -42,6 +42,8 @@ pub(crate) struct Tally {
     /// Earlier turns were dropped without a summary.
     pub(crate) forgot: bool,
     pub(crate) dropped_media: bool,
+    /// Earlier turns that the model refused were dropped.
+    pub(crate) dropped_refused: bool,
     /// The files that could not be read, each with the reason.
     pub(crate) unreadable: Vec<(String, String)>,
     /// The tools that may write, and whose calls a new message cancelled in the turns that it took over.
@@ -141,6 +143,7 @@ impl Tally {
                 self.summaries += 1;
                 self.forgot |= excerpt;
             }
+            Event::Shrunk(Shrink::Refused { .. }) => self.dropped_refused = true,
             Event::Shrunk(Shrink::Media) => self.dropped_media = true,
             Event::Read { name, reading: Reading::Unreadable(why), .. } => {
                 self.unreadable.push((name.clone(), why.clone()));

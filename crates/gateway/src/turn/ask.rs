@@ -14,7 +14,7 @@ use crate::policy::AgentModel;
 use crate::ports::ModelRequest;
 use crate::runtime::Phase;
 use crate::state::{History, Tally, shrink};
-use crate::types::{Cost, Event, Failure, FailureKind, Item, Limit, TurnError};
+use crate::types::{Cost, Event, Failure, FailureKind, Item, Limit, Shrink, TurnError, TurnId};
 
 /// Rounds in which no call was sent, after which the turn concludes.
 const MAX_ROUNDS_WITHOUT_CALLS: usize = 2;
@@ -23,7 +23,7 @@ const MAX_ROUNDS_WITHOUT_CALLS: usize = 2;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Offer {
     Open,
-    /// Listed but forbidden, which keeps the provider's cache warm.
+    /// Listed but forbidden, so that the request begins as the last did.
     Forbidden,
     /// For a model that ignores the ban.
     Removed,
@@ -36,14 +36,22 @@ enum AttemptError {
 
 /// What has been tried with the current model.
 #[derive(Default)]
-#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 struct Tried {
     is_retry: bool,
     called_when_forbidden: bool,
     /// What is left out, to learn whether that is what the model refuses. It leaves the history only
     /// if that helps.
     without_media: bool,
-    without_past: bool,
+    without_turns: LeftOut,
+}
+
+/// The turns that a request leaves out, in the order in which that is tried.
+#[derive(Default, PartialEq)]
+enum LeftOut {
+    #[default]
+    None,
+    Refused(Vec<TurnId>),
+    AllEarlier,
 }
 
 pub(super) async fn ask(
@@ -138,13 +146,42 @@ async fn send_less(
             tried.without_media = true;
             true
         }
-        FailureKind::Permanent if !tried.without_past => {
-            tried.without_past = turn.history(|history| {
-                history.was_refused_before() && shrink::without_the_past(history).is_some()
-            });
-            tried.without_past
+        FailureKind::Permanent => {
+            let next = turn.history(|history| tried.without_turns.next(history));
+            next.map(|next| tried.without_turns = next).is_some()
         }
         _ => false,
+    }
+}
+
+impl LeftOut {
+    /// One refusal may be the new message's fault, so nothing is left out before the second.
+    fn next(&self, history: &History) -> Option<Self> {
+        if *self == Self::AllEarlier || !history.was_refused_before() {
+            return None;
+        }
+        let refused = history.refused_turns();
+        if *self == Self::None && !refused.is_empty() {
+            return Some(Self::Refused(refused));
+        }
+        let has_more = self.items(history).len() > history.open_items().len();
+        if has_more { Some(Self::AllEarlier) } else { None }
+    }
+
+    fn items(&self, history: &History) -> Vec<Item> {
+        match self {
+            Self::None => history.items(),
+            Self::Refused(turns) => history.items_without(turns),
+            Self::AllEarlier => history.open_items(),
+        }
+    }
+
+    fn for_good(&self, history: &History) -> Option<Shrink> {
+        match self {
+            Self::None => None,
+            Self::Refused(turns) => Some(Shrink::Refused { turns: turns.clone() }),
+            Self::AllEarlier => shrink::without_the_past(history),
+        }
     }
 }
 
@@ -156,8 +193,7 @@ async fn request(
     offer: Offer,
     tried: &Tried,
 ) -> Result<(), AttemptError> {
-    let mut history =
-        turn.history(if tried.without_past { History::open_items } else { History::items });
+    let mut history = turn.history(|history| tried.without_turns.items(history));
     if tried.without_media {
         for item in &mut history {
             if let Item::User(content) | Item::Result { content, .. } = item {
@@ -179,6 +215,10 @@ async fn request(
         Ok(reply) => reply,
         Err(failure) => {
             attempt.failed(&failure, None);
+            // A client's only such failure is a call that cannot be made.
+            if offer == Offer::Forbidden && failure.kind == FailureKind::NoAnswer {
+                return Err(AttemptError::CalledWhenForbidden);
+            }
             return Err(AttemptError::Failed(failure));
         }
     };
@@ -194,13 +234,11 @@ async fn request(
         return Err(AttemptError::CalledWhenForbidden);
     }
     if !has_text && reply.calls.is_empty() {
-        let failure = Failure::new(FailureKind::NoAnswer, "the reply was empty");
+        let failure = Failure::of_empty(&reply);
         attempt.failed(&failure, reply.usage);
         return Err(AttemptError::Failed(failure));
     }
-    if tried.without_past {
-        compaction::apply(turn, shrink::without_the_past);
-    }
+    compaction::apply(turn, |history| tried.without_turns.for_good(history));
     if tried.without_media {
         compaction::apply(turn, shrink::without_media);
     }

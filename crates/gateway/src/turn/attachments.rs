@@ -9,6 +9,7 @@ use tracing::warn;
 use super::TurnContext;
 use crate::delivery::Platform;
 use crate::policy::AgentModel;
+use crate::ports::Transcription;
 use crate::runtime::Phase;
 use crate::state::History;
 use crate::types::{Attachment, Event, Media, Reading, is_viewable, sniff_type};
@@ -20,6 +21,8 @@ const MAX_IMAGE_BYTES: usize = 5 << 20;
 const MAX_PDF_BYTES: usize = 10 << 20;
 const MAX_PER_TURN: usize = 10;
 const DOWNLOAD_TIME: Duration = Duration::from_mins(1);
+/// For a recording whose length the provider does not tell: Opus at 32 kbit/s.
+const VOICE_BYTES_PER_SECOND: f64 = 4000.0;
 const TOO_LARGE: &str = "it is too large";
 const NO_ROOM: &str = "I was too busy with other large files; send it again";
 const UNKNOWN_KIND: &str = "I read text, images, PDFs and voice notes only";
@@ -66,9 +69,11 @@ impl Reader<'_> {
         let Some(transcriber) = transcriber else {
             return self.interpret(&attachment.name, bytes).await;
         };
+        let size = bytes.len();
         let words = transcriber.transcribe(&attachment.name, &attachment.mime, bytes);
         let words = timeout(self.turn.deadline.time_left() / 2, words).await;
-        match words.map_err(|_| "its transcription took too long")? {
+        let words = words.map_err(|_| "its transcription took too long")?;
+        match words.map(|heard| self.charge(heard, size)) {
             Ok(text) if text.trim().is_empty() => Err("I heard no words in it"),
             Ok(text) => Ok(Reading::Speech(cut(text.trim(), self.max_text_bytes))),
             Err(failure) => {
@@ -76,6 +81,16 @@ impl Reader<'_> {
                 Err("its transcription failed")
             }
         }
+    }
+
+    /// Charges for the recording of `size` bytes, and returns its words.
+    fn charge(&self, Transcription { text, seconds, cost }: Transcription, size: usize) -> String {
+        let estimate = f64::from(u32::try_from(size).unwrap_or(u32::MAX)) / VOICE_BYTES_PER_SECOND;
+        let minutes = seconds.unwrap_or(estimate) / 60.0;
+        let cost =
+            cost.unwrap_or(f64::from(self.turn.agent.settings.transcription_price) * minutes);
+        self.turn.budgets.charge(self.turn.id, &self.turn.payer, cost.max(0.0).into());
+        text
     }
 
     /// Takes room for the declared size, and for the largest allowed only where that is missing or false.

@@ -7,10 +7,12 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 use tracing::warn;
 
-use super::{TurnContext, tokens_in};
+use super::TurnContext;
 use crate::policy::AgentModel;
 use crate::ports::{Measure, ModelRequest, Streamed, Upload};
-use crate::types::{Cost, Event, FILE_PART_BYTES, Failure, FailureKind, Item, Reply, Usage};
+use crate::types::{
+    Cost, Event, FILE_PART_BYTES, Failure, FailureKind, Item, Reply, Usage, tokens_in,
+};
 use crate::util::memory::SMALL_RESERVATION;
 use crate::util::text::{HumanDuration, shorten};
 
@@ -78,7 +80,13 @@ impl<'a> Attempt<'a> {
         *self.streamed_bytes.lock().get_or_insert(0) += bytes;
     }
 
+    fn streamed_tokens(&self) -> u64 {
+        tokens_in(self.streamed_bytes.lock().unwrap_or(0))
+    }
+
     pub(super) fn replied(mut self, reply: Reply) {
+        let unseen = reply.usage.map_or(0, |it| it.output.saturating_sub(self.streamed_tokens()));
+        self.model.unseen_output.learn(unseen, self.began.elapsed());
         let reply = Arc::new(Reply { usage: Some(self.charge(reply.usage)), ..reply });
         let took = self.began.elapsed().into();
         self.record(Event::Replied { model: self.model_name().into(), reply, took });
@@ -94,9 +102,15 @@ impl<'a> Attempt<'a> {
     pub(super) fn failed(mut self, failure: &Failure, usage: Option<Usage>) {
         let model = self.model_name();
         warn!(model, kind = %failure.kind.label(), "a model request failed: {failure}");
+        // Some providers open the stream first, and turn the request away in it.
+        let is_turned_away = failure.retry_after.is_some()
+            || matches!(
+                failure.kind,
+                FailureKind::Overflow | FailureKind::Quota | FailureKind::Unauthorized
+            );
         let has_run = usage.is_some()
             || failure.kind == FailureKind::Silent
-            || self.streamed_bytes.lock().is_some();
+            || self.streamed_bytes.lock().is_some_and(|bytes| bytes > 0 || !is_turned_away);
         let usage = if has_run { Some(self.charge(usage)) } else { None };
         self.record_failure(failure, usage);
     }
@@ -110,10 +124,10 @@ impl<'a> Attempt<'a> {
         let usage = reported.filter(|usage| usage.input > 0 || usage.cost.is_some());
         let usage = usage.unwrap_or_else(|| Usage {
             input: tokens_in(self.request_bytes),
-            output: tokens_in(self.streamed_bytes.lock().unwrap_or(0)),
-            cost: None,
+            output: self.streamed_tokens() + self.model.unseen_output.within(self.began.elapsed()),
+            ..Usage::default()
         });
-        let priced = self.model.settings.price.map(|price| price.of(usage.input, usage.output));
+        let priced = self.model.settings.price.map(|price| price.of(usage));
         let cost = usage.cost.map(|cost| Cost::from(cost.max(0.0))).or(priced);
         self.turn.budgets.charge(self.turn.id, &self.turn.payer, cost.unwrap_or_default());
         Usage { cost: cost.map(f64::from), ..usage }

@@ -13,11 +13,13 @@ use crate::ports::ModelRequest;
 use crate::runtime::{Phase, SessionLog};
 use crate::state::History;
 use crate::state::shrink::{self, Cut, Keep};
-use crate::types::{Event, Item, Shrink, TurnId};
+use crate::types::{BYTES_PER_TOKEN, Event, Item, Shrink, TurnId};
 use crate::util::text::first_bytes;
 
-/// This is low for English and about right for code and CJK, so estimates err on the safe side.
-const BYTES_PER_TOKEN: usize = 3;
+/// No text is denser than this. What a provider counts beyond it is files, or its own additions.
+const MIN_BYTES_PER_1000_TOKENS: usize = 1500;
+/// The count of a smaller request is mostly the provider's own additions.
+const MIN_COUNTED_BYTES: usize = 3000;
 const MAX_SUMMARY_BYTES: usize = 12_000;
 /// A smaller history is always left to a model to summarise.
 const MIN_HISTORY_BOUND: usize = 1 << 20;
@@ -25,11 +27,6 @@ const MIN_HISTORY_BOUND: usize = 1 << 20;
 const MIN_LINE_BYTES: usize = 80;
 const SUMMARISE: &str = "Summarise the conversation above for your own later use, in a few \
                          sentences. Keep names, facts, decisions and open tasks.";
-
-/// An estimate, for text that no provider has counted.
-pub fn tokens_in(bytes: usize) -> u64 {
-    bytes.div_ceil(BYTES_PER_TOKEN) as u64
-}
 
 /// Turns that end before they ask a model, as over a spent budget or in a flood, never make room.
 /// So a history that has far outgrown every model's context loses its oldest turns to excerpts.
@@ -54,14 +51,47 @@ pub(super) async fn make_room(
     models: &mut Models<'_>,
     preamble_bytes: usize,
 ) {
-    let usable = models.current().settings.context_tokens.saturating_mul(BYTES_PER_TOKEN) / 5 * 4;
-    // Even where the tools seem to fill the window, only the model can say that they do.
-    let room = usable.saturating_sub(preamble_bytes).max(usable / 4);
+    let window = models.current().settings.context_tokens;
+    let Room { bytes: room, is_counted_full } =
+        turn.history(|it| Room::of(it, window, preamble_bytes));
+    let bytes = turn.history_bytes();
+    if bytes > room || is_counted_full {
+        summarise_oldest(turn, models, room, room.min(bytes), Keep::OpenTurns).await;
+    }
     if turn.history_bytes() > room {
-        summarise_oldest(turn, models, room, Keep::OpenTurns).await;
+        apply(turn, |it| shrink::with_shorter_earlier_results(it, room / 8 * 3, room / 8));
     }
     if turn.history_bytes() > room {
         apply(turn, |history| shrink::with_shorter_results(history, room / 4 * 3));
+    }
+}
+
+/// What a history may take of a model's window.
+struct Room {
+    bytes: usize,
+    /// By the provider's count it takes more already, whatever its bytes are.
+    is_counted_full: bool,
+}
+
+impl Room {
+    /// A count only ever takes room away, since some servers leave out what they cached or dropped.
+    fn of(history: &History, window: usize, preamble_bytes: usize) -> Self {
+        let usable_tokens = window / 5 * 4;
+        let mut bytes_per_1000 = BYTES_PER_TOKEN * 1000;
+        let mut is_counted_full = false;
+        if let Some(count) = history.last_count() {
+            let tokens = usize::try_from(count.tokens).unwrap_or(usize::MAX).max(1);
+            let counted = (preamble_bytes + history.bytes()).saturating_sub(count.bytes_since);
+            if counted >= MIN_COUNTED_BYTES {
+                bytes_per_1000 =
+                    (counted * 1000 / tokens).clamp(MIN_BYTES_PER_1000_TOKENS, bytes_per_1000);
+            }
+            let now = tokens.saturating_add(count.bytes_since * 1000 / bytes_per_1000);
+            is_counted_full = now > usable_tokens && tokens > counted.div_ceil(BYTES_PER_TOKEN);
+        }
+        let usable = usable_tokens.saturating_mul(bytes_per_1000) / 1000;
+        // Even where the tools seem to fill the window, only the model can say that they do.
+        Self { bytes: usable.saturating_sub(preamble_bytes).max(usable / 4), is_counted_full }
     }
 }
 
@@ -69,9 +99,10 @@ pub(super) async fn make_room(
 /// there is no way left.
 pub(super) async fn shrink_after_overflow(turn: &TurnContext<'_>, models: &mut Models<'_>) -> bool {
     let bytes = turn.history_bytes();
-    summarise_oldest(turn, models, bytes / 4 * 3, Keep::OpenTurns).await
+    let room = bytes / 4 * 3;
+    summarise_oldest(turn, models, room, room, Keep::OpenTurns).await
         || apply(turn, |history| shrink::with_shorter_results(history, bytes / 2))
-        || summarise_oldest(turn, models, bytes / 4 * 3, Keep::NewestTurn).await
+        || summarise_oldest(turn, models, room, room, Keep::NewestTurn).await
         || apply(turn, shrink::without_media)
         || apply(turn, shrink::without_summary)
 }
@@ -86,15 +117,16 @@ pub(super) fn apply(
     true
 }
 
-/// Puts a summary in place of the oldest turns, so that about half of `room` is left in use. False
-/// if no turn can go.
+/// Puts a summary in place of the oldest turns, so that about half of `full` is left in use. The
+/// summary and the request for it fit in `room`. False if no turn can go.
 async fn summarise_oldest(
     turn: &TurnContext<'_>,
     models: &mut Models<'_>,
     room: usize,
+    full: usize,
     keep: Keep,
 ) -> bool {
-    let Some(cut) = turn.history(|history| shrink::cut_to_fit(history, room / 8 * 3, keep)) else {
+    let Some(cut) = turn.history(|history| shrink::cut_to_fit(history, full / 8 * 3, keep)) else {
         return false;
     };
     turn.progress.enter(Phase::Summarising);

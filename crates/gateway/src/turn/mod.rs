@@ -41,7 +41,6 @@ use crate::state::{History, Next, OpenTurn};
 use crate::types::{Asker, Catalogue, Piece, Principal, Reply, Resource, ToolCall, TurnError};
 use crate::util::memory::MemoryBudget;
 pub(crate) use compaction::bound_history;
-pub use compaction::tokens_in;
 use context::TurnContext;
 use models::Models;
 use preamble::Preamble;

@@ -1,6 +1,7 @@
 //! A conversation as it goes to a model and comes back, the same for every provider.
 
 use std::fmt;
+use std::ops::AddAssign;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -89,7 +90,7 @@ pub struct Reply {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
-    /// The model stopped at its output limit.
+    /// The model stopped before the end, as at its output limit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cut_short: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -110,11 +111,42 @@ pub struct ToolCall {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
+    /// All of the request, with the two parts below.
     pub input: u64,
+    /// With any reasoning.
     pub output: u64,
+    /// The input that the provider read from its cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cached: u64,
+    /// The input that it wrote to its cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_written: u64,
     /// What the provider says that the request cost. In the journal, what was charged for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input = self.input.saturating_add(more.input);
+        self.output = self.output.saturating_add(more.output);
+        self.cached = self.cached.saturating_add(more.cached);
+        self.cache_written = self.cache_written.saturating_add(more.cache_written);
+        self.cost = [self.cost, more.cost].into_iter().flatten().reduce(|a, b| a + b);
+    }
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+/// This is low for English and about right for code and CJK, so estimates err on the safe side.
+pub(crate) const BYTES_PER_TOKEN: usize = 3;
+
+/// An estimate, for text that no provider has counted.
+pub fn tokens_in(bytes: usize) -> u64 {
+    bytes.div_ceil(BYTES_PER_TOKEN) as u64
 }
 
 /// Why an attempt gave no reply.
@@ -135,6 +167,16 @@ impl Failure {
     #[must_use]
     pub fn with_fix(self, fix: Fix) -> Self {
         Self { fix: Some(fix), ..self }
+    }
+
+    /// What is wrong with a reply that has neither text nor calls.
+    pub fn of_empty(reply: &Reply) -> Self {
+        if reply.cut_short {
+            Self::new(FailureKind::OutputLimit, "it reached its output limit before it answered")
+                .with_fix(Fix::new("raise max_tokens in ").setting("params"))
+        } else {
+            Self::new(FailureKind::NoAnswer, "the reply was empty")
+        }
     }
 }
 
@@ -168,6 +210,8 @@ pub enum FailureKind {
     Silent,
     /// The reply had no text, and no call that the turn could make.
     NoAnswer,
+    /// The model reached its output limit before it had written an answer or a whole call.
+    OutputLimit,
     /// The reply outgrew a bound, and was cut off.
     Oversized,
     /// The turn was cancelled while the request was under way.
@@ -190,6 +234,7 @@ impl FailureKind {
             Self::ProxyGaveUp => "proxy_gave_up",
             Self::Silent => "silent",
             Self::NoAnswer => "no_answer",
+            Self::OutputLimit => "output_limit",
             Self::Oversized => "oversized",
             Self::Cancelled => "cancelled",
         }

@@ -5,6 +5,8 @@ use std::ops::{Add, AddAssign, Neg};
 
 use serde::{Deserialize, Serialize};
 
+use super::Usage;
+
 /// An amount in the operator's currency, counted in billionths so that ten tenths make one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "f64", into = "f64")]
@@ -62,12 +64,24 @@ impl fmt::Display for Cost {
 pub struct Price {
     pub input: Cost,
     pub output: Cost,
+    /// For input that is read from the provider's cache. None stands for the price of `input`.
+    pub cached: Option<Cost>,
+    /// The same for input that is written to it.
+    pub cache_write: Option<Cost>,
 }
 
 impl Price {
-    pub(crate) fn of(self, input: u64, output: u64) -> Cost {
-        let part = |price: Cost, tokens| i128::from(price.0) * i128::from(tokens) / 1_000_000;
-        Cost((part(self.input, input) + part(self.output, output)).try_into().unwrap_or(i64::MAX))
+    pub fn of(self, usage: Usage) -> Cost {
+        let plain = usage.input.saturating_sub(usage.cached).saturating_sub(usage.cache_written);
+        let parts = [
+            (self.input, plain),
+            (self.cached.unwrap_or(self.input), usage.cached),
+            (self.cache_write.unwrap_or(self.input), usage.cache_written),
+            (self.output, usage.output),
+        ];
+        let cost =
+            |(price, tokens): (Cost, u64)| i128::from(price.0) * i128::from(tokens) / 1_000_000;
+        Cost(parts.into_iter().map(cost).sum::<i128>().try_into().unwrap_or(i64::MAX))
     }
 }
 

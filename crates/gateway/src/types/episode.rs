@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CallIntent, Cost, Entry, EpisodeLimits, Event, Limit, Millis, OutcomeKind, exceeds_cap,
+    CallIntent, Cost, Entry, EpisodeLimits, Event, Limit, Millis, OutcomeKind, Usage, exceeds_cap,
 };
 use crate::util::clock::between;
 
@@ -62,8 +62,11 @@ impl Episode {
             Event::LateOutcome { intent, took, .. } => self.count_time(intent, *took),
             Event::Charged { cost, .. } => self.used.cost += *cost,
             event => {
-                let tokens = event.usage().map_or(0, |used| used.input.saturating_add(used.output));
-                self.used.tokens = self.used.tokens.saturating_add(tokens);
+                let Usage { input, output, cached, .. } = event.usage().unwrap_or_default();
+                let used = &mut self.used;
+                used.tokens = used.tokens.saturating_add(input).saturating_add(output);
+                used.tokens_in = used.tokens_in.saturating_add(input);
+                used.tokens_cached = used.tokens_cached.saturating_add(cached);
             }
         }
     }
@@ -154,6 +157,12 @@ pub struct EpisodeReport {
     pub steps: u64,
     pub time_ms: Millis,
     pub tokens: u64,
+    /// Those of `tokens` that were input.
+    #[serde(default)]
+    pub tokens_in: u64,
+    /// Those of `tokens_in` that the provider read from its cache.
+    #[serde(default)]
+    pub tokens_cached: u64,
     pub cost: Cost,
     pub tools: BTreeMap<String, ToolShare>,
 }

@@ -356,8 +356,12 @@ pub enum Shrink {
     Turns { keep_from: TurnId, summary: Arc<str>, excerpt: bool },
     /// Tool results were cut to this length.
     Results { bytes: usize },
+    /// The same, but for those that the model has yet to read.
+    EarlierResults { bytes: usize },
     /// Images and files were taken out.
     Media,
+    /// These turns were taken out, since the model refuses every request that holds them.
+    Refused { turns: Vec<TurnId> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -15,6 +15,8 @@ pub struct Settings {
     pub system_prompt: String,
     pub model: ModelSettings,
     pub fallbacks: Vec<ModelSettings>,
+    /// For a minute of a recording.
+    pub transcription_price: Cost,
     pub session: SessionSettings,
     pub turn: TurnSettings,
     pub episode: EpisodeLimits,

@@ -34,8 +34,15 @@ pub struct UsageRow {
     pub turns: u64,
     pub calls: u64,
     pub tokens_in: u64,
+    /// Those of `tokens_in` that the provider read from its cache.
+    pub tokens_cached: u64,
     pub tokens_out: u64,
     pub cost: Cost,
+}
+
+/// How much of the input the provider read from its cache, in percent. None if it read nothing.
+pub fn cached_share(cached: u64, input: u64) -> Option<u64> {
+    if cached == 0 { None } else { Some(cached.saturating_mul(100) / input.max(cached)) }
 }
 
 impl UsageQuery {

@@ -16,7 +16,8 @@ async fn report(life: &Life<'_>) -> EpisodeReport {
 /// An ordinary reply, of 100 tokens in and 10 out, costs 0.2.
 fn priced() -> World {
     let mut world = World::new();
-    world.settings.model.price = Some(Price { input: 1000.0.into(), output: 10_000.0.into() });
+    world.settings.model.price =
+        Some(Price { input: 1000.0.into(), output: 10_000.0.into(), ..Price::default() });
     world
 }
 

@@ -1,7 +1,7 @@
 //! Conversations that outgrow the model, or that it comes to refuse.
 
 use serde_json::json;
-use turngate_gateway::types::FailureKind;
+use turngate_gateway::types::{FailureKind, Usage};
 
 use crate::world::{Asked, READ, Script, World, call_then_answer, pass};
 
@@ -152,4 +152,61 @@ fn a_past_that_the_model_refuses_is_dropped_but_only_if_that_helps() {
         assert_eq!(posts[3], "answer to four");
         assert_eq!(world.seen.last_request().said().contains(&"one"), !poisoned);
     }
+}
+
+#[test]
+fn the_providers_own_count_brings_the_summary_forward() {
+    // Dense text, and then a file or an addition of the provider's, of which the bytes show nothing.
+    let counts: [fn(u64) -> u64; 2] = [|bytes| bytes * 10 / 17, |bytes| bytes * 20];
+    for count in counts {
+        let mut world = World::new();
+        world.settings.model.context_tokens = 8000;
+        let tokens = move |asked: &Asked| count(asked.bytes() as u64);
+        world.model.script(move |asked| {
+            asked.answer().using(Usage { input: tokens(asked), ..Usage::default() })
+        });
+        talk(&world, 170);
+        let (summaries, requests): (Vec<_>, Vec<_>) =
+            world.seen.requests().into_iter().partition(|it| it.wants_summary());
+        assert!(summaries[0].mentions("question 0"));
+        assert!(requests.iter().all(|it| tokens(it) < 10_000));
+    }
+}
+
+#[test]
+fn results_that_fill_the_window_seldom_change_the_beginning_and_arrive_whole() {
+    let world = World::new();
+    world.model.script(|asked| match asked.results().len() {
+        count @ ..33 => {
+            Script::calls((count..count + 3).map(|n| (READ, json!({ "query": n, "size": 9700 }))))
+        }
+        _ => asked.answer(),
+    });
+    talk(&world, 1);
+    let requests = world.seen.requests();
+    let cuts = requests.windows(2).filter(|pair| !pair[1].history.starts_with(&pair[0].history));
+    assert_eq!(cuts.count(), 3);
+    assert!(
+        requests.iter().all(|it| it.results().iter().rev().take(3).all(|it| it.len() == 29_100))
+    );
+}
+
+#[test]
+fn a_message_that_the_model_refuses_for_ever_costs_only_itself() {
+    let world = World::new();
+    world.model.script(|asked| {
+        if asked.mentions("flagged") {
+            Script::fail(FailureKind::Permanent)
+        } else {
+            asked.answer()
+        }
+    });
+    for text in ["my name is Ann", "flagged", "flagged again", "hello", "and so"] {
+        world.run(async |life| life.say(text).await);
+    }
+    assert_eq!(world.seen.last_request().said()[0], "my name is Ann");
+    assert!(!world.seen.last_request().mentions("flagged"));
+    let posts = world.seen.posts();
+    assert!(posts[3].starts_with("answer to hello") && posts[3].contains("the model refused"));
+    assert_eq!(posts[4], "answer to and so");
 }

@@ -89,8 +89,7 @@ fn what_has_another_name_in_the_code_keeps_its_stored_spelling() {
         "text": "hi", "sent_at": "2026-01-01T00:00:00Z",
     });
     let standing = json!({ "roles": ["2"], "parents": [], "guild": null });
-    let used =
-        json!({ "reason": null, "steps": 0, "time_ms": 0, "tokens": 0, "cost": 0.0, "tools": {} });
+    let used = json!({ "reason": null, "steps": 0, "time_ms": 0, "tokens": 0, "tokens_in": 0, "tokens_cached": 0, "cost": 0.0, "tools": {} });
     let doubt = json!({
         "call": { "tool": "a__b", "arguments": "{}" },
         "until": "2026-01-01T00:00:00Z",

@@ -39,7 +39,8 @@ fn a_success_ends_the_row_so_that_the_next_failure_is_posted_again() {
 #[test]
 fn a_job_has_a_persons_daily_cap() {
     let mut world = looking(every(60));
-    world.settings.model.price = Some(Price { input: Cost::from(10_000.0), output: Cost::ZERO });
+    world.settings.model.price =
+        Some(Price { input: Cost::from(10_000.0), output: Cost::ZERO, ..Price::default() });
     world.settings.spend.per_user_per_day = Some(Cost::from(2.0));
     world.run(async |life| {
         pass(3600).await;

@@ -29,6 +29,7 @@ mod models;
 mod pairing;
 mod planted;
 mod previews;
+mod prices;
 mod promises;
 mod races;
 mod reloads;

@@ -112,8 +112,11 @@ fn a_member_is_never_told_of_a_setting_or_an_episode_and_an_admin_is() {
     for (number, (edit, script)) in cases.into_iter().enumerate() {
         for person in [ALICE, BOB] {
             let mut world = community();
-            world.settings.model.price =
-                Some(Price { input: Cost(1_000_000_000), output: Cost(1_000_000_000) });
+            world.settings.model.price = Some(Price {
+                input: Cost(1_000_000_000),
+                output: Cost(1_000_000_000),
+                ..Price::default()
+            });
             edit(&mut world.settings);
             let script = script.clone();
             world.model.script(move |_| script.clone());

@@ -16,7 +16,8 @@ fn with_approval() -> World {
 }
 
 fn priced(mut world: World) -> World {
-    world.settings.model.price = Some(Price { input: 100.0.into(), output: 100.0.into() });
+    world.settings.model.price =
+        Some(Price { input: 100.0.into(), output: 100.0.into(), ..Price::default() });
     world
 }
 

@@ -3,22 +3,24 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
-use turngate_gateway::types::{Failure, FailureKind, Usage};
+use turngate_gateway::types::{Failure, Usage};
 
 use crate::blocks::Decoder;
-use crate::draft::{Draft, Finish};
-use crate::failure;
+use crate::draft::Draft;
+use crate::finish::Finish;
 use crate::json::{list, text};
+use crate::{failure, usage};
 
-const INPUT_COUNTERS: [&str; 3] =
-    ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+const COUNTERS: [&str; 4] =
+    ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
 
 #[derive(Default)]
 pub(crate) struct Events {
     /// By index, since some servers keep several open at once.
     blocks: BTreeMap<u64, Block>,
-    input: [u64; INPUT_COUNTERS.len()],
-    output: u64,
+    counts: [u64; COUNTERS.len()],
+    /// What the provider's own steps used, such as its compaction. The counts leave that out.
+    used_beside: Usage,
     cost: Option<f64>,
     stop_reason: String,
 }
@@ -105,33 +107,30 @@ impl Events {
 
     /// Each count is a total so far, and an event may leave any of them out.
     fn note_usage(&mut self, usage: &Value) {
-        for (count, name) in self.input.iter_mut().zip(INPUT_COUNTERS) {
+        for (count, name) in self.counts.iter_mut().zip(COUNTERS) {
             *count = usage[name].as_u64().filter(|new| *new > 0).unwrap_or(*count);
         }
-        self.output = usage["output_tokens"].as_u64().unwrap_or(self.output);
-        self.cost = usage["cost"].as_f64().filter(|cost| *cost >= 0.0).or(self.cost);
+        self.cost = usage::cost(usage).or(self.cost);
+        if let Some(steps) = usage["iterations"].as_array() {
+            self.used_beside = Usage::default();
+            for step in steps.iter().filter(|step| step["type"] != "message") {
+                self.used_beside += used(COUNTERS.map(|name| step[name].as_u64().unwrap_or(0)));
+            }
+        }
     }
 
     fn finish(&mut self, draft: &mut Draft<'_>) -> Result<Finish, Failure> {
         let finish = match self.stop_reason.as_str() {
             "" => return Err(failure::broken("it has no stop reason")),
-            "model_context_window_exceeded" => {
-                let why = "the context filled up before the model answered";
-                Finish::Withheld(FailureKind::Overflow, why)
-            }
-            "refusal" => Finish::Withheld(FailureKind::Permanent, "the model refused to answer"),
-            "schema_enforcement_failed" => {
-                Finish::Withheld(FailureKind::Transient, "the reply did not fit its schema")
-            }
-            "max_tokens" => Finish::Cut,
             "pause_turn" => Finish::Paused,
-            _ => Finish::Complete,
+            reason => Finish::of(reason)?,
         };
         let mut blocks = std::mem::take(&mut self.blocks).into_values().peekable();
         while let Some(Block { fields, partial_json }) = blocks.next() {
             let mut block = Value::Object(fields);
             // A block starts with an empty input, which says nothing if the cut came next.
-            let is_whole = finish != Finish::Cut || blocks.peek().is_some();
+            let is_whole =
+                !matches!(finish, Finish::Cut | Finish::Unknown) || blocks.peek().is_some();
             let arguments = match &block["input"] {
                 _ if !partial_json.is_empty() || !is_whole => partial_json,
                 Value::Null => "{}".into(),
@@ -145,8 +144,13 @@ impl Events {
             }
             draft.blocks.push(block);
         }
-        let input = self.input.into_iter().fold(0, u64::saturating_add);
-        draft.add_usage(Usage { input, output: self.output, cost: self.cost });
+        draft.add_usage(Usage { cost: self.cost, ..used(self.counts) });
+        draft.add_usage(self.used_beside);
         Ok(finish)
     }
+}
+
+fn used([plain, cached, cache_written, output]: [u64; COUNTERS.len()]) -> Usage {
+    let input = plain.saturating_add(cached).saturating_add(cache_written);
+    Usage { input, output, cached, cache_written, cost: None }
 }

@@ -4,6 +4,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use turngate_gateway::ports::ModelRequest;
 use turngate_gateway::types::{Content, Item, Reply, StoredFile};
@@ -31,15 +32,15 @@ pub(super) struct Messages<'a> {
 }
 
 impl<'a> Messages<'a> {
-    pub(super) fn new(request: ModelRequest<'a>, tools: &[Value], origin: &str) -> Self {
+    pub(super) fn new(request: ModelRequest<'a>, tools: Option<&RawValue>, origin: &str) -> Self {
         let mut hash = DefaultHasher::default();
-        (request.system, json!(tools).to_string()).hash(&mut hash);
+        (request.system, tools.map(RawValue::get)).hash(&mut hash);
         let mut messages = Self {
             exchanges: Vec::new(),
             open: Vec::new(),
             hash,
             ids: CallIds::default(),
-            has_tools: !tools.is_empty(),
+            has_tools: tools.is_some(),
         };
         for item in request.history {
             match item {

@@ -7,14 +7,15 @@ mod request;
 use async_trait::async_trait;
 use reqwest::RequestBuilder;
 use reqwest::header::HeaderValue;
-use secrecy::SecretString;
 use turngate_gateway::ports::{Model, ModelRequest, OnStream};
 use turngate_gateway::types::{Failure, Reply};
 use url::Url;
 
 pub(crate) use self::events::Events;
 use self::request::Template;
-use crate::draft::{Draft, Finish};
+pub(crate) use self::request::takes;
+use crate::draft::Draft;
+use crate::finish::Finish;
 use crate::{Endpoint, blocks, http, upload};
 
 /// Its successor refuses `temperature`, `top_p` and `top_k`, which operators put in `params`.
@@ -23,19 +24,17 @@ const VERSION: &str = "2023-06-01";
 const MAX_PAUSES: usize = 4;
 
 pub(crate) struct Anthropic {
-    http: reqwest::Client,
+    api: http::Api,
     url: Url,
-    api_key: Option<SecretString>,
     template: Template,
 }
 
 impl Anthropic {
-    pub(crate) fn new(http: reqwest::Client, endpoint: Endpoint) -> Self {
+    pub(crate) fn new(api: http::Api, endpoint: Endpoint) -> Self {
         let origin = http::origin("anthropic", &endpoint.base_url, &endpoint.name);
         Self {
-            http,
+            api,
             url: url(&endpoint.base_url, "messages"),
-            api_key: endpoint.api_key,
             template: Template::new(origin, endpoint.name, endpoint.params),
         }
     }
@@ -47,9 +46,9 @@ pub(crate) fn url(base: &Url, path: &str) -> Url {
     http::below(base, &format!("{}{path}", if has_version { "" } else { "v1/" }))
 }
 
-pub(crate) fn with_headers(request: RequestBuilder, key: Option<&SecretString>) -> RequestBuilder {
+pub(crate) fn with_headers(request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
     let request = request.header("anthropic-version", VERSION);
-    let Some(key) = http::exposed(key) else { return request };
+    let Some(key) = key else { return request };
     match HeaderValue::from_str(key) {
         Ok(mut key) => {
             key.set_sensitive(true);
@@ -71,19 +70,24 @@ impl Model for Anthropic {
         let mut pauses = 0;
         loop {
             let mut prefix = 0;
-            let post = |url| with_headers(self.http.post(url), self.api_key.as_ref());
+            let max_tokens = self.template.max_tokens();
             let body = || {
                 let (body, hash) = self.template.fill(request, &draft.blocks);
                 prefix = hash;
                 body
             };
-            let body = upload::send(&self.url, request, post, body).await?;
+            let body = upload::send(&self.api, &self.url, request, body).await;
+            let body = body.map_err(|failure| self.template.learn(max_tokens, failure))?;
             let finish = blocks::read(body, Events::default(), &mut draft).await?;
             if finish != Finish::Paused || pauses == MAX_PAUSES {
                 return draft.into_reply(finish, |blocks| self.template.keep(blocks, prefix));
             }
             pauses += 1;
         }
+    }
+
+    fn refused_tools(&self) -> Option<String> {
+        self.template.left_out()
     }
 }
 

@@ -1,19 +1,23 @@
 //! The request's body, and what is kept of a reply for the next one.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 use turngate_gateway::ports::ModelRequest;
-use turngate_gateway::types::{ProviderData, Tool};
+use turngate_gateway::types::{Failure, FailureKind, ProviderData, Tool};
 
 use super::messages::{Messages, is_acceptable};
 use crate::blocks::Kept;
+use crate::definitions::{Definitions, Written};
 use crate::params::fixed_fields;
-use crate::schema;
+use crate::{cache_marks, schema};
 
-/// The API has no default. This is for the answer, on top of any budget for thinking.
-const DEFAULT_MAX_TOKENS: u64 = 8192;
+/// The API has no default. Thinking counts towards it, unless that has a budget of its own.
+const DEFAULT_MAX_TOKENS: u64 = 32_000;
+/// For a server that refuses the default, and names no limit. Every Claude takes the second.
+const LOWER_MAX_TOKENS: [u64; 2] = [8192, 4096];
 const MAX_PROPERTY_CHARS: usize = 64;
 /// How many tools are warned about.
 const MAX_LEFT_OUT: usize = 1024;
@@ -22,10 +26,23 @@ const MAX_LEFT_OUT: usize = 1024;
 pub(super) struct Template {
     origin: String,
     fields: Map<String, Value>,
+    /// None if `params` has it.
+    max_tokens: Mutex<Option<u64>>,
     /// Marks where the cache may end. `params` can change it, or remove it with a null.
     cache_control: Option<Value>,
+    definitions: Definitions,
     /// The tools that have had their warning.
-    left_out: Mutex<HashSet<String>>,
+    left_out: Mutex<BTreeSet<String>>,
+}
+
+/// What changes least comes first.
+#[derive(Serialize)]
+pub(super) struct Body {
+    #[serde(flatten)]
+    fields: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Written,
+    messages: Value,
 }
 
 impl Template {
@@ -33,57 +50,99 @@ impl Template {
         let defaults = [
             ("model", name.into()),
             ("stream", true.into()),
-            ("cache_control", json!({ "type": "ephemeral" })),
+            ("cache_control", cache_marks::mark()),
         ];
         let reserved = ["model", "system", "messages", "tools"];
         let mut fields = fixed_fields(defaults, params, &reserved);
         let budget = fields.get("thinking").and_then(|it| it["budget_tokens"].as_u64());
-        let max_tokens = DEFAULT_MAX_TOKENS.saturating_add(budget.unwrap_or(0));
-        fields.entry("max_tokens").or_insert(max_tokens.into());
+        let default =
+            DEFAULT_MAX_TOKENS.max(LOWER_MAX_TOKENS[0].saturating_add(budget.unwrap_or(0)));
         Self {
             origin,
+            max_tokens: Mutex::new((!fields.contains_key("max_tokens")).then_some(default)),
             cache_control: fields.remove("cache_control"),
             fields,
+            definitions: Definitions::default(),
             left_out: Mutex::default(),
         }
     }
 
     /// The body, and the hash of all that the reply's thinking will be bound to. `paused` holds the
     /// blocks of a reply that is to be continued.
-    pub(super) fn fill(
-        &self,
-        request: ModelRequest<'_>,
-        paused: &[Value],
-    ) -> (Map<String, Value>, u64) {
-        let mut body = self.fields.clone();
-        let mut tools: Vec<_> = request.tools.iter().filter_map(|tool| self.offer(tool)).collect();
-        let mut messages = Messages::new(request, &tools, &self.origin);
+    pub(super) fn fill(&self, request: ModelRequest<'_>, paused: &[Value]) -> (Body, u64) {
+        let mut fields = self.fields.clone();
+        fields.extend(self.max_tokens().map(|tokens| ("max_tokens".into(), tokens.into())));
+        let tools = self.definitions.of(request.tools, || {
+            let mut tools: Vec<_> =
+                request.tools.iter().filter_map(|tool| self.offer(tool)).collect();
+            self.mark(tools.last_mut());
+            tools
+        });
+        let mut messages = Messages::new(request, tools.as_deref(), &self.origin);
         let prefix = messages.prefix();
         // With a fixed budget, a tool turn that began without thinking cannot go on with it.
-        let has_budget = body.get("thinking").is_some_and(|it| it["type"] == "enabled");
+        let has_budget = fields.get("thinking").is_some_and(|it| it["type"] == "enabled");
         if has_budget && messages.is_in_turn_without_thinking() {
-            body.remove("thinking");
+            fields.remove("thinking");
         }
         if !request.system.trim().is_empty() {
             let mut system = json!({ "type": "text", "text": request.system });
             self.mark(Some(&mut system));
-            body.insert("system".into(), vec![system].into());
+            fields.insert("system".into(), vec![system].into());
         }
-        self.mark(tools.last_mut());
-        // The cache looks back only twenty blocks, so the previous request's end is marked too.
-        for block in messages.user_ends().take(2) {
+        for block in messages.user_ends().take(cache_marks::MARKED_ENDS) {
             self.mark(Some(block));
         }
-        if tools.is_empty() {
-            body.remove("tool_choice");
-        } else {
-            body.insert("tools".into(), tools.into());
-            if !request.may_call {
-                body.insert("tool_choice".into(), json!({ "type": "none" }));
-            }
+        // A change of choice voids the cache, so where it can the history alone says not to call.
+        let is_free_to_choose = fields.get("tool_choice").is_none_or(|it| it["type"] == "auto");
+        if tools.is_none() {
+            fields.remove("tool_choice");
+        } else if !request.may_call && (self.cache_control.is_none() || !is_free_to_choose) {
+            fields.insert("tool_choice".into(), json!({ "type": "none" }));
         }
-        body.insert("messages".into(), messages.into_json(paused));
-        (body, prefix)
+        (Body { fields, tools, messages: messages.into_json(paused) }, prefix)
+    }
+
+    /// Our own choice, if the operator has made none.
+    pub(super) fn max_tokens(&self) -> Option<u64> {
+        *self.max_tokens.lock()
+    }
+
+    /// Older models and small servers refuse the `max_tokens` that was `sent`. The next attempt has a
+    /// lower one, and so is worth making.
+    pub(super) fn learn(&self, sent: Option<u64>, mut failure: Failure) -> Failure {
+        let (Some(sent), Some((_, words))) = (sent, failure.cause.split_once(": ")) else {
+            return failure;
+        };
+        let numbers =
+            || words.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|it| it.parse().ok());
+        let lower = match failure.kind {
+            FailureKind::Permanent if words.contains("max_tokens") => {
+                let named = numbers().filter(|it| (LOWER_MAX_TOKENS[1]..sent).contains(it)).max();
+                named.or(LOWER_MAX_TOKENS.into_iter().find(|lower| *lower < sent))
+            }
+            // The server counts the room for the reply towards its window, or towards our credit.
+            FailureKind::Overflow | FailureKind::Quota if numbers().any(|it| it == sent) => {
+                Some(LOWER_MAX_TOKENS[0]).filter(|lower| *lower < sent)
+            }
+            _ => None,
+        };
+        let budget = self.fields.get("thinking").and_then(|it| it["budget_tokens"].as_u64());
+        if lower > Some(budget.unwrap_or(0)) {
+            *self.max_tokens.lock() = lower;
+            failure.kind = FailureKind::Transient;
+        }
+        failure
+    }
+
+    pub(super) fn left_out(&self) -> Option<String> {
+        let names = self.left_out.lock();
+        let more =
+            if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
+        Some(format!(
+            "{}{more} cannot be offered, as Anthropic refuses an argument's name",
+            names.first()?
+        ))
     }
 
     pub(super) fn keep(&self, mut blocks: Vec<Value>, prefix: u64) -> Option<ProviderData> {
@@ -100,8 +159,7 @@ impl Template {
     /// One property with a name that the API does not take would fail the whole request.
     fn offer(&self, tool: &Tool) -> Option<Value> {
         let schema = schema::repair(&tool.schema);
-        let properties = schema.get("properties").and_then(Value::as_object);
-        let Some(name) = properties.and_then(|it| it.keys().find(|name| !is_property(name))) else {
+        let Some(name) = refused_property(&schema) else {
             return Some(
                 json!({ "name": tool.name, "description": tool.description, "input_schema": schema }),
             );
@@ -122,6 +180,14 @@ impl Template {
             block["cache_control"] = mark.clone();
         }
     }
+}
+
+pub(crate) fn takes(tool: &Tool) -> bool {
+    refused_property(&schema::repair(&tool.schema)).is_none()
+}
+
+fn refused_property(schema: &Map<String, Value>) -> Option<&String> {
+    schema.get("properties")?.as_object()?.keys().find(|name| !is_property(name))
 }
 
 fn is_property(name: &str) -> bool {

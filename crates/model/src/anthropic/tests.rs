@@ -135,7 +135,7 @@ async fn thinking_goes_back_unchanged_while_its_prefix_is() {
     let body = sent(&fake, ModelRequest { may_call: false, ..same }).await;
     assert_eq!(body["messages"][1]["content"], json!(blocks));
     assert_eq!(body["messages"][3]["content"][0]["type"], "thinking");
-    assert!(body["tool_choice"]["type"] == "none" && body["thinking"].is_object());
+    assert!(body["tool_choice"].is_null() && body["thinking"].is_object());
     assert_eq!(body.to_string().matches("cache_control").count(), 4);
 
     let compacted = [&[user("A summary")], &history[1..]].concat();
@@ -172,11 +172,10 @@ async fn each_stop_reason_has_its_outcome() {
     for (reason, cut_short, calls, without_text) in [
         ("end_turn", false, 2, None),
         ("stop_sequence", false, 2, None),
-        ("novel", false, 2, None),
+        ("novel", true, 1, None),
         ("max_tokens", true, 1, None),
         ("refusal", true, 0, Some(FailureKind::Permanent)),
         ("model_context_window_exceeded", true, 0, Some(FailureKind::Overflow)),
-        ("schema_enforcement_failed", true, 0, Some(FailureKind::Transient)),
     ] {
         let reply = fake.ask(request(&history, &[]), &stream(&blocks, reason)).await.0.unwrap();
         assert_eq!((reply.cut_short, reply.calls.len()), (cut_short, calls), "{reason}");
@@ -234,5 +233,43 @@ async fn a_tool_with_a_refused_property_name_is_left_out() {
         let (_, body) = fake.ask(request(&[user("Hi")], &[bad.into(), tool("good")]), &[]).await;
         let names: Vec<_> = list(&body["tools"]).iter().map(|it| text(&it["name"])).collect();
         assert_eq!(names, ["good"]);
+    }
+}
+
+#[tokio::test]
+async fn a_choice_that_forces_a_call_is_lifted_when_calls_are_forbidden() {
+    let fake =
+        Fake::start(Format::Anthropic, json!({ "tool_choice": { "type": "any" } }), rules).await;
+    let (history, tools) = ([user("Hi")], [tool("t")]);
+    let body = sent(&fake, ModelRequest { may_call: false, ..request(&history, &tools) }).await;
+    assert_eq!(body["tool_choice"]["type"], "none");
+}
+
+#[tokio::test]
+async fn our_own_output_limit_gives_way_to_the_servers_and_the_operators_does_not() {
+    let too_high =
+        "max_tokens: 32000 > 16384, which is the maximum allowed number of output tokens";
+    let cases = [
+        (json!({}), too_high, 16_384),
+        (json!({}), "max_tokens is too large", 8192),
+        (
+            json!({}),
+            "input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000",
+            8192,
+        ),
+        (json!({}), "prompt is too long: 210000 tokens > 200000 maximum", 32_000),
+        (json!({ "max_tokens": 32_000 }), too_high, 32_000),
+    ];
+    for (params, complaint, next) in cases {
+        let (fake, history) = (Fake::start(Format::Anthropic, params, rules).await, [user("Hi")]);
+        let (model, error) =
+            (fake.model(), json!({ "error": { "message": complaint } }).to_string());
+        let refused = async || {
+            tokio::join!(model.attempt(request(&history, &[]), &|_| {}), fake.respond(400, &error))
+        };
+        let (first, body) = refused().await;
+        assert_eq!(body["max_tokens"], 32_000);
+        assert_eq!(first.unwrap_err().kind == FailureKind::Transient, next < 32_000, "{complaint}");
+        assert_eq!(refused().await.1["max_tokens"], next, "{complaint}");
     }
 }

@@ -8,8 +8,9 @@ use turngate_gateway::types::Failure;
 
 pub(crate) use self::history::{CallIds, Kept};
 use crate::body::Body;
-use crate::draft::{Draft, Finish};
+use crate::draft::Draft;
 use crate::failure;
+use crate::finish::Finish;
 
 /// Reads one response of one format into a draft.
 pub(crate) trait Decoder {

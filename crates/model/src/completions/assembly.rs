@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 use turngate_gateway::ports::OnStream;
-use turngate_gateway::types::{Failure, FailureKind, Reply, Usage};
+use turngate_gateway::types::{Failure, Reply, Usage};
 
 use super::kept::Kept;
 use crate::calls::Delta;
-use crate::draft::{Draft, Finish};
-use crate::failure;
+use crate::draft::Draft;
+use crate::finish::Finish;
 use crate::json::{list, text};
+use crate::{failure, usage};
 
 /// Some servers send the same reasoning in three fields.
 const MAX_REASONING_BYTES: usize = 4 << 20;
@@ -19,14 +20,11 @@ pub(super) struct Assembly<'a> {
     reasoned: usize,
     /// The latest count, which includes the earlier ones.
     usage: Usage,
-    stop: Option<Stop>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Stop {
-    Complete,
-    OutputLimit,
-    Filtered,
+    /// The latest chunk had the usage, and no choice.
+    has_closing_usage: bool,
+    finish: Option<Finish>,
+    /// The usage has a field of Claude's, whatever name a proxy gives the model.
+    pub(super) is_from_claude: bool,
 }
 
 impl<'a> Assembly<'a> {
@@ -36,12 +34,21 @@ impl<'a> Assembly<'a> {
             kept: Kept::default(),
             reasoned: 0,
             usage: Usage::default(),
-            stop: None,
+            has_closing_usage: false,
+            finish: None,
+            is_from_claude: false,
         }
     }
 
     pub(super) fn is_finished(&self) -> bool {
-        self.stop.is_some()
+        self.finish.is_some()
+    }
+
+    /// Takes the stream's `[DONE]`. Snowflake ends with that and the usage alone.
+    pub(super) fn add_done(&mut self) {
+        if self.has_closing_usage {
+            self.finish.get_or_insert(Finish::Complete);
+        }
     }
 
     pub(super) fn add_event(&mut self, name: Option<&str>, data: &str) -> Result<(), Failure> {
@@ -72,18 +79,14 @@ impl<'a> Assembly<'a> {
         for (index, call) in (0..).zip(list(&message["tool_calls"])) {
             self.draft.add_call_delta(&Delta::read(call, Some(index)))?;
         }
-        self.stop.get_or_insert(Stop::Complete);
+        self.finish.get_or_insert(Finish::Complete);
         Ok(())
     }
 
     pub(super) fn into_reply(mut self, origin: &str) -> Result<Reply, Failure> {
-        let stop = self.stop.ok_or_else(|| failure::broken("it has no finish reason"))?;
+        let finish = self.finish.ok_or_else(|| failure::broken("it has no finish reason"))?;
         self.draft.add_usage(self.usage);
-        let finish = if stop == Stop::Complete { Finish::Complete } else { Finish::Cut };
         let (reply, extras) = self.draft.finish(finish)?;
-        if stop == Stop::Filtered && reply.text.trim().is_empty() && reply.calls.is_empty() {
-            return Err(Failure::new(FailureKind::Permanent, failure::FILTERED));
-        }
         self.kept.calls = extras;
         Ok(Reply { provider: self.kept.store(origin), ..reply })
     }
@@ -93,23 +96,26 @@ impl<'a> Assembly<'a> {
         if let Some(error) = failure::error_in(chunk).or_else(|| failure::error_in(choice)) {
             return Err(failure::reported(error));
         }
-        self.usage = usage(&chunk["usage"]).unwrap_or(self.usage);
+        let counted = Some(&chunk["usage"]).filter(|it| it.is_object());
+        let counted = counted.unwrap_or(&chunk["x_groq"]["usage"]);
+        self.has_closing_usage = counted.is_object() && choice.is_null();
+        if counted.is_object() {
+            self.is_from_claude |= counted["cache_creation_input_tokens"].is_u64();
+            self.usage = Some(usage::read(counted))
+                .filter(|it| *it != Usage::default())
+                .unwrap_or(self.usage);
+        }
         self.add_prose(&choice["delta"])?;
         for call in list(&choice["delta"]["tool_calls"]) {
             self.draft.add_call_delta(&Delta::read(call, call["index"].as_u64()))?;
         }
-        let stop = match text(&choice["finish_reason"]) {
+        let finish = match text(&choice["finish_reason"]) {
             "" => return Ok(()),
-            reason @ ("error" | "abort" | "insufficient_system_resource") => {
-                return Err(failure::broken(format_args!("its finish reason is {reason}")));
-            }
-            "length" | "model_length" => Stop::OutputLimit,
-            "content_filter" => Stop::Filtered,
-            _ => Stop::Complete,
+            reason => Finish::of(reason)?,
         };
         // Proxies repeat a plain "stop" with the usage, which must not hide a cut.
-        if matches!(self.stop, None | Some(Stop::Complete)) {
-            self.stop = Some(stop);
+        if matches!(self.finish, None | Some(Finish::Complete)) {
+            self.finish = Some(finish);
         }
         Ok(())
     }
@@ -147,16 +153,4 @@ impl<'a> Assembly<'a> {
 fn first_choice(chunk: &Value) -> &Value {
     let is_first = |choice: &&Value| choice["index"].as_u64().unwrap_or(0) == 0;
     list(&chunk["choices"]).iter().find(is_first).unwrap_or(&Value::Null)
-}
-
-fn usage(usage: &Value) -> Option<Usage> {
-    let input = usage["prompt_tokens"].as_u64().unwrap_or(0);
-    let output = usage["completion_tokens"].as_u64().unwrap_or(0);
-    let cost = usage["cost"].as_f64().filter(|cost| *cost >= 0.0);
-    // All zeros is how some servers say that they did not count.
-    if input > 0 || output > 0 || cost.is_some() {
-        Some(Usage { input, output, cost })
-    } else {
-        None
-    }
 }

@@ -1,11 +1,10 @@
 //! Where a provider departs from the format, as its host, its model's name or its refusals tell.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
+use parking_lot::Mutex;
 use turngate_gateway::types::{Failure, FailureKind};
 use url::Url;
 
-use crate::http;
+use crate::{cache_marks, http};
 
 const OPENAI_MAX_ID_CHARS: usize = 40;
 const MISTRAL_ID_CHARS: usize = 9;
@@ -22,22 +21,34 @@ const UNSUPPORTED: [&str; 9] = [
     "additional properties",
 ];
 
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(super) struct Dialect {
     pub(super) origin: String,
     /// Gemini's subset of JSON Schema.
     pub(super) has_few_keywords: bool,
     /// Mistral's rules for ids, and for which role may follow which.
     pub(super) is_mistral: bool,
+    /// Mistral's own API, which has a form of its own for documents.
+    pub(super) is_at_mistral: bool,
     is_openai: bool,
-    wants_reasoning: AtomicBool,
-    wants_signature: AtomicBool,
+    demands: Mutex<Demands>,
 }
 
-/// Fields that the provider insists on, even in messages that it did not write.
-#[derive(Clone, Copy)]
+/// The fields that we add for this provider.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Demands {
+    /// It insists on these two, even in messages that it did not write.
     pub(super) reasoning: bool,
     pub(super) signature: bool,
+    pub(super) stream_options: bool,
+    /// None while the model is not known to be Claude, and marks have not been refused.
+    cache_marks: Option<bool>,
+}
+
+impl Demands {
+    pub(super) fn wants_cache_marks(self) -> bool {
+        self.cache_marks == Some(true)
+    }
 }
 
 impl Dialect {
@@ -48,13 +59,20 @@ impl Dialect {
         let is_gemini = any(&["gemini", "generativelanguage.googleapis.com"]);
         // Groq serves these models too, and refuses the field.
         let wants_reasoning = any(&["deepseek", "moonshot", "kimi"]) && !any(&["groq"]);
+        let is_at_mistral = http::is_at(base_url, "mistral.ai");
         Self {
             origin: http::origin("chat", base_url, model),
             has_few_keywords: is_gemini,
             is_mistral: any(&["istral", "ixtral", "codestral", "devstral"]),
             is_openai: host.contains("openai"),
-            wants_reasoning: wants_reasoning.into(),
-            wants_signature: is_gemini.into(),
+            is_at_mistral,
+            demands: Mutex::new(Demands {
+                reasoning: wants_reasoning,
+                signature: is_gemini,
+                // Mistral has refused the field, and sends the usage unasked.
+                stream_options: !is_at_mistral,
+                cache_marks: cache_marks::is_claude(model).then_some(true),
+            }),
         }
     }
 
@@ -67,31 +85,36 @@ impl Dialect {
     }
 
     pub(super) fn demands(&self) -> Demands {
-        Demands {
-            reasoning: self.wants_reasoning.load(Ordering::Relaxed),
-            signature: self.wants_signature.load(Ordering::Relaxed),
-        }
+        *self.demands.lock()
+    }
+
+    pub(super) fn note_claude(&self) {
+        self.demands.lock().cache_marks.get_or_insert(true);
+    }
+
+    pub(super) fn send_no_cache_marks(&self) {
+        self.demands.lock().cache_marks = Some(false);
     }
 
     /// A proxy's alias hides who is behind it. Once a refusal names a demand that was not `met`,
-    /// the next attempt meets it, and so is worth making. Likewise once it names a field that was
-    /// made up for a demand that this host does not have.
+    /// the next attempt meets it, and so is worth making. Likewise once it names a field that we
+    /// added, and that this host does not have.
     pub(super) fn learn(&self, met: Demands, mut failure: Failure) -> Failure {
         let detail = failure.to_string().to_ascii_lowercase();
         let is_missing = detail.contains("missing") || detail.contains("passed back");
-        let fields = [
-            ("reasoning_content", met.reasoning, &self.wants_reasoning),
-            ("thought_signature", met.signature, &self.wants_signature),
-        ];
-        for (field, was_met, wanted) in fields {
-            if is_missing && !was_met && detail.contains(field) {
-                wanted.store(true, Ordering::Relaxed);
-                failure.kind = FailureKind::Transient;
-            }
-        }
         let is_unsupported = !is_missing && UNSUPPORTED.iter().any(|it| detail.contains(it));
-        if met.reasoning && is_unsupported && detail.contains("reasoning_content") {
-            self.wants_reasoning.store(false, Ordering::Relaxed);
+        let is_refusal = failure.kind == FailureKind::Permanent;
+        let mut wanted = met;
+        if detail.contains("reasoning_content") && (is_missing || is_unsupported) {
+            wanted.reasoning = is_missing;
+        }
+        wanted.signature |= is_missing && detail.contains("thought_signature");
+        wanted.stream_options &= !(is_refusal && detail.contains("stream_options"));
+        if is_refusal && met.wants_cache_marks() && detail.contains("cache_control") {
+            wanted.cache_marks = Some(false);
+        }
+        if wanted != met {
+            *self.demands.lock() = wanted;
             failure.kind = FailureKind::Transient;
         }
         failure

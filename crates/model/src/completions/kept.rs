@@ -8,6 +8,8 @@ use super::dialect::Demands;
 use crate::json::{Fields, list, overlay};
 
 const DETAILS: &str = "reasoning_details";
+/// Claude's own blocks, which `LiteLLM` needs back.
+const THINKING: &str = "thinking_blocks";
 const SIGNED: &str = "extra_content";
 /// What Gemini takes in place of a signature, on a call that it did not make.
 const SKIP_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -28,9 +30,11 @@ impl Kept {
                 bytes += append(&mut self.message, key, piece);
             }
         }
-        for fragment in list(&delta[DETAILS]) {
-            if let Value::Array(blocks) = self.message.entry(DETAILS).or_insert(json!([])) {
-                bytes += add_fragment(blocks, fragment);
+        for key in [DETAILS, THINKING] {
+            for fragment in list(&delta[key]) {
+                if let Value::Array(blocks) = self.message.entry(key).or_insert(json!([])) {
+                    bytes += add_fragment(blocks, fragment);
+                }
             }
         }
         if let Some(signed) = delta.get(SIGNED).filter(|it| it.is_object()) {
@@ -39,7 +43,11 @@ impl Kept {
         bytes
     }
 
-    pub(super) fn store(self, origin: &str) -> Option<ProviderData> {
+    pub(super) fn store(mut self, origin: &str) -> Option<ProviderData> {
+        // Claude refuses thinking that was cut off before its signature.
+        if let Some(Value::Array(blocks)) = self.message.get_mut(THINKING) {
+            blocks.retain(|block| has(block, "signature") || has(block, "data"));
+        }
         let is_empty = self.message.is_empty() && self.calls.iter().all(Map::is_empty);
         if is_empty {
             None
@@ -87,8 +95,10 @@ fn add_fragment(blocks: &mut Vec<Value>, fragment: &Value) -> usize {
     };
     let mut rest = fields.clone();
     let mut bytes = 0;
-    for key in ["text", "summary"] {
-        if let Some(Value::String(piece)) = rest.remove(key) {
+    for key in ["text", "summary", "thinking"] {
+        let Some(Value::String(piece)) = rest.remove(key) else { continue };
+        // LiteLLM repeats all of the thinking with its signature.
+        if !has(fragment, "signature") || block.get(key).is_none_or(|so_far| *so_far != piece) {
             bytes += append(block, key, &piece);
         }
     }
@@ -97,8 +107,11 @@ fn add_fragment(blocks: &mut Vec<Value>, fragment: &Value) -> usize {
 
 /// Encrypted blocks come whole, and a signature closes its block.
 fn continues(block: &Value, fragment: &Value) -> bool {
-    let has = |value: &Value, key: &str| value[key].as_str().is_some_and(|it| !it.is_empty());
     let differs = |key| has(block, key) && has(fragment, key) && block[key] != fragment[key];
-    let is_closed = has(block, "signature") && has(fragment, "text");
+    let is_closed = has(block, "signature") && (has(fragment, "text") || has(fragment, "thinking"));
     !(differs("type") || differs("id") || has(fragment, "data") || is_closed)
+}
+
+fn has(block: &Value, key: &str) -> bool {
+    block[key].as_str().is_some_and(|it| !it.is_empty())
 }

@@ -5,15 +5,17 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+use serde_json::Value;
 use turngate_gateway::ports::ModelRequest;
 use turngate_gateway::types::{Content, Item, Reply, StoredFile, ToolCall};
 
 use super::dialect::Dialect;
 use super::kept::Kept;
+use super::parts::{Part, Parts};
+use crate::cache_marks;
 use crate::calls::{valid_arguments, valid_name};
 use crate::json::Fields;
-use crate::upload::placeholder;
 
 /// Mistral wants the assistant between a result and the user, and never as the last to speak.
 const AFTER_RESULTS: &str = "I have the results.";
@@ -28,7 +30,7 @@ pub(super) fn of<'a>(request: ModelRequest<'a>, dialect: &'a Dialect) -> Vec<Mes
         files: Vec::new(),
     };
     if !request.system.is_empty() {
-        writer.messages.push(Message::System { content: request.system });
+        writer.messages.push(Message::System { content: Parts::of_text(request.system) });
     }
     for item in request.history {
         if !matches!(item, Item::Result { .. }) {
@@ -44,7 +46,33 @@ pub(super) fn of<'a>(request: ModelRequest<'a>, dialect: &'a Dialect) -> Vec<Mes
     if dialect.is_mistral && matches!(writer.messages.last(), Some(Message::Assistant { .. })) {
         writer.user(GO_ON.into(), &[]);
     }
+    if dialect.demands().wants_cache_marks() {
+        mark_for_cache(&mut writer.messages);
+    }
     writer.messages
+}
+
+/// Marks the system prompt, and the ends of this request and the one before. Text is always a list
+/// of parts then, so that a message keeps its form when its mark has moved on.
+fn mark_for_cache(messages: &mut [Message<'_>]) {
+    let mut ends = 0;
+    let mut is_end = true;
+    for message in messages.iter_mut().rev() {
+        let is_marked = is_end && ends < cache_marks::MARKED_ENDS;
+        is_end = false;
+        match message {
+            Message::Assistant { .. } => {
+                is_end = true;
+                continue;
+            }
+            Message::System { content } => content.list(true),
+            Message::User { content } => content.list(is_marked),
+            Message::Tool { cache_control, .. } => {
+                *cache_control = is_marked.then(cache_marks::mark)
+            }
+        }
+        ends += usize::from(is_marked);
+    }
 }
 
 struct Writer<'a> {
@@ -65,16 +93,17 @@ impl<'a> Writer<'a> {
         }
         let earlier = self.messages.pop_if(|last| matches!(last, Message::User { .. }));
         let mut content = match earlier {
-            Some(Message::User { content }) => content,
+            Some(Message::User { content }) => content.parts,
             _ => Vec::new(),
         };
         match content.last_mut() {
             _ if text.is_empty() => {}
-            Some(Part::Text { text: before }) => before.to_mut().extend(["\n\n", &text]),
-            _ => content.push(Part::Text { text }),
+            Some(Part::Text { text: before, .. }) => before.to_mut().extend(["\n\n", &text]),
+            _ => content.push(Part::Text { text, cache_control: None }),
         }
-        content.extend(media.iter().map(Part::of));
-        self.messages.push(Message::User { content });
+        content.extend(media.iter().map(|file| Part::of(file, self.dialect)));
+        self.messages
+            .push(Message::User { content: Parts { parts: content, is_always_list: false } });
     }
 
     fn assistant(&mut self, reply: &'a Reply) {
@@ -111,7 +140,11 @@ impl<'a> Writer<'a> {
             let note = format!("[Files from the result of call {tool_call_id}:]");
             self.files.push((note.into(), &content.media));
         }
-        self.messages.push(Message::Tool { tool_call_id, content: &content.text });
+        self.messages.push(Message::Tool {
+            tool_call_id,
+            content: &content.text,
+            cache_control: None,
+        });
     }
 
     fn pass_on_files(&mut self) {
@@ -125,11 +158,10 @@ impl<'a> Writer<'a> {
 #[serde(tag = "role", rename_all = "lowercase")]
 pub(super) enum Message<'a> {
     System {
-        content: &'a str,
+        content: Parts<'a>,
     },
     User {
-        #[serde(serialize_with = "text_or_parts")]
-        content: Vec<Part<'a>>,
+        content: Parts<'a>,
     },
     Assistant {
         content: Option<&'a str>,
@@ -141,6 +173,9 @@ pub(super) enum Message<'a> {
     Tool {
         tool_call_id: Cow<'a, str>,
         content: &'a str,
+        /// Claude takes no mark inside a result.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cache_control: Option<Value>,
     },
 }
 
@@ -157,48 +192,4 @@ pub(super) struct Call<'a> {
 struct Invocation<'a> {
     name: String,
     arguments: &'a str,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub(super) enum Part<'a> {
-    Text { text: Cow<'a, str> },
-    ImageUrl { image_url: Image<'a> },
-    File { file: File<'a> },
-}
-
-impl<'a> Part<'a> {
-    fn of(media: &'a StoredFile) -> Self {
-        if media.mime.starts_with("image/") {
-            Self::ImageUrl { image_url: Image { url: media } }
-        } else {
-            Self::File { file: File { filename: &media.name, file_data: media } }
-        }
-    }
-}
-
-#[derive(Serialize)]
-pub(super) struct Image<'a> {
-    #[serde(serialize_with = "data_url")]
-    url: &'a StoredFile,
-}
-
-#[derive(Serialize)]
-pub(super) struct File<'a> {
-    filename: &'a str,
-    #[serde(serialize_with = "data_url")]
-    file_data: &'a StoredFile,
-}
-
-/// Servers without vision may take no list of parts at all.
-fn text_or_parts<S: Serializer>(parts: &[Part<'_>], serializer: S) -> Result<S::Ok, S::Error> {
-    match parts {
-        [] => serializer.serialize_str(""),
-        [Part::Text { text }] => serializer.serialize_str(text),
-        _ => parts.serialize(serializer),
-    }
-}
-
-fn data_url<S: Serializer>(media: &StoredFile, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&format_args!("data:{};base64,{}", media.mime, placeholder(media)))
 }

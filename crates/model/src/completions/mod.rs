@@ -4,12 +4,13 @@ mod assembly;
 mod dialect;
 mod kept;
 mod messages;
+mod parts;
 mod request;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-use secrecy::SecretString;
+use serde_json::Value;
 use turngate_gateway::ports::{Model, ModelRequest, OnStream, Streamed};
 use turngate_gateway::types::{Failure, FailureKind, Reply};
 use url::Url;
@@ -18,28 +19,32 @@ use self::assembly::Assembly;
 use self::dialect::Dialect;
 use self::request::Template;
 use crate::body::{Body, Events};
-use crate::{Endpoint, http, upload};
+use crate::{Endpoint, cache_marks, http, upload};
 
 /// After the finish reason only the usage is still to come, and a reply is not held up for that.
 const USAGE_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Completions {
-    http: reqwest::Client,
+    api: http::Api,
     url: Url,
-    api_key: Option<SecretString>,
     template: Template,
     dialect: Dialect,
 }
 
 impl Completions {
-    pub(crate) fn new(http: reqwest::Client, endpoint: Endpoint) -> Self {
-        Self {
-            http,
-            dialect: Dialect::of(&endpoint.base_url, &endpoint.name),
-            url: http::below(&endpoint.base_url, "chat/completions"),
-            api_key: endpoint.api_key,
-            template: Template::new(endpoint.name, endpoint.params),
+    pub(crate) fn new(api: http::Api, endpoint: Endpoint) -> Self {
+        let Endpoint { base_url, name, mut params, .. } = endpoint;
+        let dialect = Dialect::of(&base_url, &name);
+        match params.get("cache_control") {
+            Some(Value::Null) => dialect.send_no_cache_marks(),
+            None if cache_marks::is_claude_at_openrouter(&base_url, &name) => {
+                params.insert("cache_control".into(), cache_marks::mark());
+                dialect.send_no_cache_marks();
+            }
+            _ => {}
         }
+        let url = http::below(&base_url, "chat/completions");
+        Self { api, url, template: Template::new(name, params), dialect }
     }
 }
 
@@ -51,12 +56,15 @@ impl Model for Completions {
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
         let demands = self.dialect.demands();
-        let post = |url| http::with_bearer(self.http.post(url), self.api_key.as_ref());
         let body = || self.template.fill(request, &self.dialect);
-        let body = upload::send(&self.url, request, post, body).await;
+        let body = upload::send(&self.api, &self.url, request, body).await;
         let body = body.map_err(|failure| self.dialect.learn(demands, failure))?;
         on_stream(Streamed::Hidden(0));
-        decode(body, &self.dialect.origin, on_stream).await
+        let assembly = assemble(body, on_stream).await?;
+        if assembly.is_from_claude {
+            self.dialect.note_claude();
+        }
+        assembly.into_reply(&self.dialect.origin)
     }
 }
 
@@ -65,12 +73,16 @@ pub(crate) async fn decode(
     origin: &str,
     on_stream: OnStream<'_>,
 ) -> Result<Reply, Failure> {
+    assemble(body, on_stream).await?.into_reply(origin)
+}
+
+async fn assemble(body: Body, on_stream: OnStream<'_>) -> Result<Assembly<'_>, Failure> {
     let mut assembly = Assembly::new(on_stream);
     match body {
         Body::Whole(json) => assembly.add_whole(&String::from_utf8_lossy(&json))?,
         Body::Events(mut events) => follow(&mut events, &mut assembly).await?,
     }
-    assembly.into_reply(origin)
+    Ok(assembly)
 }
 
 async fn follow(events: &mut Events, assembly: &mut Assembly<'_>) -> Result<(), Failure> {
@@ -86,6 +98,7 @@ async fn follow(events: &mut Events, assembly: &mut Assembly<'_>) -> Result<(), 
         let Some(event) = event else { return Ok(()) };
         let data = event.data.as_deref().unwrap_or_default().trim();
         if data == "[DONE]" {
+            assembly.add_done();
             events.drain().await;
             return Ok(());
         }

@@ -24,7 +24,10 @@ struct Provider {
 impl Provider {
     async fn start(name: &str, rules: Rules) -> Self {
         let (listener, endpoint) = fake::listen(Format::Chat, "").await;
-        let model = Completions::new(fake::http(), Endpoint { name: name.into(), ..endpoint });
+        let model = Completions::new(
+            http::Api::new(fake::http(), &endpoint),
+            Endpoint { name: name.into(), ..endpoint },
+        );
         Self { listener, model, rules, tools: Vec::new() }
     }
 
@@ -279,4 +282,55 @@ async fn a_demand_guessed_from_the_name_is_unlearnt_from_one_refusal() {
     }
     let stubborn = Provider::start("m", |_| Some("reasoning_content is unsupported")).await;
     assert_eq!(stubborn.ask(&[], &[]).await.0.unwrap_err().kind, FailureKind::Permanent);
+}
+
+#[tokio::test]
+async fn claude_behind_a_proxy_gets_cache_marks_unless_the_proxy_refuses_them() {
+    let call = json!({ "tool_calls": [{ "index": 0, "id": "a", "function": { "name": "f", "arguments": "{}" } }] });
+    let marks = |messages: &Value| {
+        list(messages)
+            .iter()
+            .map(|it| it.to_string().matches("cache_control").count())
+            .collect::<Vec<_>>()
+    };
+    for (name, expected) in [("team/claude-sonnet", [0, 0, 1, 0, 1]), ("gpt", [0; 5])] {
+        let provider = Provider::start(name, |_| None).await;
+        let round = provider.round(std::slice::from_ref(&call)).await;
+        assert_eq!(marks(&provider.sent(&[&round[..], &round[1..]].concat()).await), expected);
+    }
+    let refuses = |body: &Value| {
+        body.to_string().contains("cache_control").then_some("cache_control: extra input")
+    };
+    let (provider, history) = (Provider::start("claude", refuses).await, [Item::User("hi".into())]);
+    assert_eq!(provider.ask(&history, &[]).await.0.unwrap_err().kind, FailureKind::Transient);
+    assert_eq!(provider.sent(&history).await[0]["content"], "hi");
+}
+
+#[tokio::test]
+async fn a_host_that_refuses_stream_options_does_not_get_them_again() {
+    let provider = Provider::start("m", |body| {
+        body.get("stream_options").map(|_| "extra field: stream_options")
+    })
+    .await;
+    let history = [Item::User("hi".into())];
+    assert_eq!(provider.ask(&history, &[]).await.0.unwrap_err().kind, FailureKind::Transient);
+    assert!(provider.ask(&history, &[]).await.0.is_ok());
+}
+
+#[tokio::test]
+async fn claudes_thinking_goes_back_to_litellm_whole_and_only_if_it_is_signed() {
+    let block = |words: &str, signature: &str| json!({ "type": "thinking", "thinking": words, "signature": signature });
+    for with_signature in ["", "Let me see."] {
+        let blocks = [
+            block("Let me ", ""),
+            block("see.", ""),
+            block(with_signature, "s1"),
+            block("And", ""),
+        ];
+        let mut deltas = Vec::from(blocks.map(|it| json!({ "thinking_blocks": [it] })));
+        deltas.push(json!({ "content": "Four." }));
+        let provider = Provider::start("m", |_| None).await;
+        let sent = provider.sent(&provider.round(&deltas).await).await;
+        assert_eq!(sent[1]["thinking_blocks"], json!([block("Let me see.", "s1")]));
+    }
 }

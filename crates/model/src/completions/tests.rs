@@ -101,7 +101,10 @@ async fn text_is_shown_and_the_rest_is_hidden() {
     let reply = result.unwrap();
     assert_eq!((&*reply.text, &*shown, hidden), ("Grüße, 世界 🌍", "Grüße, 世界 🌍", 6));
     assert_eq!((&*calls(&reply), &*reply.calls[0].id, reply.cut_short), ("f{} ", "a", false));
-    assert_eq!(reply.usage, Some(Usage { input: 7, output: 3, cost: Some(0.25) }));
+    assert_eq!(
+        reply.usage,
+        Some(Usage { input: 7, output: 3, cost: Some(0.25), ..Usage::default() })
+    );
 }
 
 #[tokio::test]
@@ -206,7 +209,7 @@ async fn a_server_may_answer_without_streaming() {
     let Outcome { result, shown, .. } = run(bytes(&body.to_string())).await;
     let reply = result.unwrap();
     assert_eq!((&*reply.text, &*shown, &*calls(&reply)), ("Hi", "Hi", "f{\"q\":1} f{} "));
-    assert_eq!(reply.usage, Some(Usage { input: 2, output: 1, cost: None }));
+    assert_eq!(reply.usage, Some(Usage { input: 2, output: 1, ..Usage::default() }));
 }
 
 #[tokio::test]
@@ -277,5 +280,94 @@ async fn calls_past_the_bound_are_dropped_whole() {
         let body: String = (0..MAX_CALLS + 3).map(call).collect();
         let reply = read(&(body + &finish("tool_calls"))).await.unwrap();
         assert_eq!(calls(&reply), "f{} ".repeat(MAX_CALLS));
+    }
+}
+
+#[tokio::test]
+async fn only_a_reason_that_is_known_to_be_a_proper_end_gives_a_whole_answer() {
+    use FailureKind::{NoAnswer, Overflow, Permanent, Transient};
+    // Whether half a sentence is cut short, and what becomes of no text at all.
+    let outcomes: [(&[&str], _, _); _] = [
+        (&["stop", "STOP", "eos_token", "end_turn", "REASON_STOP"], Ok(false), Ok(false)),
+        (&["length", "MAX_TOKENS", "max_output_tokens"], Ok(true), Ok(true)),
+        (&["model_length", "model_context_window_exceeded"], Ok(true), Err(Overflow)),
+        (
+            &["content_filter: RECITATION", "sensitive", "guardrail_intervened"],
+            Ok(true),
+            Err(Permanent),
+        ),
+        (&["OTHER", "repetition", "a_reason_of_next_year"], Ok(true), Err(Transient)),
+        (
+            &["error", "network_error", "abort", "server_timeout", "schema_enforcement_failed"],
+            Err(Transient),
+            Err(Transient),
+        ),
+        (&["function_call_filter: MALFORMED_FUNCTION_CALL"], Err(NoAnswer), Err(NoAnswer)),
+    ];
+    for (reasons, with_text, without) in outcomes {
+        for reason in reasons {
+            for (words, expected) in [("Delete all in", with_text), ("", without)] {
+                let result = read(&(text(words) + &finish(reason) + DONE)).await;
+                assert_eq!(
+                    result.map(|it| it.cut_short).map_err(|it| it.kind),
+                    expected,
+                    "{reason} {words}"
+                );
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stream_without_a_finish_reason_is_whole_only_if_it_closes_with_its_usage() {
+    let usage = json!({ "prompt_tokens": 7, "completion_tokens": 3 });
+    let closing = event(&json!({ "choices": [], "usage": usage }));
+    let running = event(&json!({ "choices": [{ "delta": { "content": "4" } }], "usage": usage }));
+    assert!(read(&(text("4") + &closing + DONE)).await.is_ok());
+    for broken in [text("4") + DONE, text("4") + &closing, running + DONE] {
+        assert!(read(&broken).await.is_err(), "{broken}");
+    }
+}
+
+#[tokio::test]
+async fn usage_is_read_under_each_providers_names() {
+    let used = |output, cached, cache_written, cost| Usage {
+        input: 100,
+        output,
+        cached,
+        cache_written,
+        cost,
+    };
+    let own_key = json!({ "upstream_inference_cost": 0.5 });
+    let cases = [
+        (
+            json!({ "prompt_tokens_details": { "cached_tokens": 60, "cache_write_tokens": 30 } }),
+            used(5, 60, 30, None),
+        ),
+        (json!({ "prompt_cache_hit_tokens": 60 }), used(5, 60, 0, None)),
+        (json!({ "num_cached_tokens": 60 }), used(5, 60, 0, None)),
+        (
+            json!({ "prompt_tokens": 10, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 30 }),
+            used(5, 60, 30, None),
+        ),
+        (json!({ "total_tokens": 170 }), used(70, 0, 0, None)),
+        (
+            json!({ "cost": 0.25, "is_byok": true, "cost_details": own_key }),
+            used(5, 0, 0, Some(0.75)),
+        ),
+        (
+            json!({ "cost": 0.5, "is_byok": false, "cost_details": own_key }),
+            used(5, 0, 0, Some(0.5)),
+        ),
+        (json!({ "cost": 0, "is_byok": true }), used(5, 0, 0, None)),
+    ];
+    for (mut usage, expected) in cases {
+        let fields = usage.as_object_mut().unwrap();
+        fields.entry("prompt_tokens").or_insert(100.into());
+        fields.insert("completion_tokens".into(), 5.into());
+        for last in [json!({ "usage": usage }), json!({ "x_groq": { "usage": usage } })] {
+            let reply = read(&(text("Hi") + &finish("stop") + &event(&last) + DONE)).await;
+            assert_eq!(reply.unwrap().usage, Some(expected), "{last}");
+        }
     }
 }

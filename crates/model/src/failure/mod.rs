@@ -1,66 +1,19 @@
 //! The one classification of what went wrong, and its wording for the operator.
 
+mod phrases;
+mod waits;
+
 use std::fmt::Display;
-use std::time::{Duration, SystemTime};
 
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 use turngate_gateway::types::{Failure, FailureKind, Fix};
 
-pub(crate) const FILTERED: &str = "the provider's content filter withheld the reply";
+use self::phrases::{NO_IMAGES, NO_TOOLS_HERE, by_code, by_phrase, says};
 
 /// The most that is quoted of a provider, so that the fix after it still fits the journal.
 const MAX_QUOTED_CHARS: usize = 300;
-/// Longer than any turn, and short enough to add to any clock.
-const MAX_RETRY_AFTER: Duration = Duration::from_hours(24);
-
-/// Lower-case phrases that say more than any status, since proxies wrap errors in their own.
-const PHRASES: &[(FailureKind, &[&str])] = &[
-    (
-        FailureKind::ProxyGaveUp,
-        &["managed tool budget exhausted", "mediation timed out", "context deadline exceeded"],
-    ),
-    (
-        FailureKind::Quota,
-        &[
-            "insufficient_quota",
-            "credit_balance_exhausted",
-            "credit balance is too low",
-            "spend_limit_exceeded",
-            "enforced_spend_limit_reached",
-            "billing_error",
-            "api usage limits",
-        ],
-    ),
-    (
-        FailureKind::Overflow,
-        &[
-            "context_length_exceeded",
-            "maximum context length",
-            "exceeds the context window",
-            "prompt is too long",
-            "exceed context limit",
-            "exceeds the maximum number of tokens allowed",
-            "exceed_context_size_error",
-        ],
-    ),
-    (FailureKind::Unauthorized, &["invalid_api_key", "api key not valid"]),
-    (FailureKind::Permanent, NO_IMAGES),
-    (FailureKind::Permanent, &["requires --jinja"]),
-];
-/// Local servers say these under a 500, and `OpenRouter` under a 404.
-const NO_IMAGES: &[&str] = &[
-    "image input is not supported",
-    "not support image",
-    "support image input",
-    "not support vision",
-    "required for image input",
-    "not a multimodal model",
-    "image_url is only supported",
-    "unknown variant `image_url`",
-];
-const NO_TOOLS_HERE: &[&str] = &["function tools with reasoning_effort are not supported"];
 
 /// A response whose status is not a success.
 pub(crate) fn refused(
@@ -96,7 +49,10 @@ pub(crate) fn refused(
         }
         _ => None,
     };
-    Failure { kind, retry_after: retry_after(headers), cause, fix }
+    let is_rate_limit = status == StatusCode::TOO_MANY_REQUESTS;
+    let retry_after =
+        waits::in_headers(headers).or_else(|| waits::in_error(error, kind, is_rate_limit));
+    Failure { kind, retry_after, cause, fix }
 }
 
 /// The error that a body or an event holds, in any of the shapes that providers use.
@@ -125,12 +81,13 @@ pub(crate) fn reported(error: &Value) -> Failure {
     let status = code.as_u64().or_else(|| code.as_str()?.parse().ok());
     let kind = by_phrase(error).unwrap_or_else(|| match status.map(u16::try_from) {
         Some(Ok(status @ 400..600)) => by_status(status),
-        _ if error["type"] == "invalid_request_error" || code == "invalid_prompt" => {
-            FailureKind::Permanent
-        }
-        _ => FailureKind::Transient,
+        _ => by_code(error),
     });
-    Failure::new(kind, format!("the provider reported an error: {}", words(error)))
+    let is_rate_limit = status == Some(429) || says(error, &["rate_limit", "rate limit"]);
+    Failure {
+        retry_after: waits::in_error(error, kind, is_rate_limit),
+        ..Failure::new(kind, format!("the provider reported an error: {}", words(error)))
+    }
 }
 
 pub(crate) fn broken(cause: impl Display) -> Failure {
@@ -148,15 +105,6 @@ pub(crate) fn too_large(what: &str, limit: usize) -> Failure {
         .with_fix(fix)
 }
 
-fn by_phrase(error: &Value) -> Option<FailureKind> {
-    PHRASES.iter().find(|(_, phrases)| says(error, phrases)).map(|(kind, _)| *kind)
-}
-
-fn says(error: &Value, phrases: &[&str]) -> bool {
-    let text = error.to_string().to_ascii_lowercase();
-    phrases.iter().any(|phrase| text.contains(phrase))
-}
-
 fn by_status(status: u16) -> FailureKind {
     match status {
         401 | 403 => FailureKind::Unauthorized,
@@ -165,19 +113,6 @@ fn by_status(status: u16) -> FailureKind {
         408 | 409 | 429 | 500.. => FailureKind::Transient,
         _ => FailureKind::Permanent,
     }
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let number = |name, per_second: f64| {
-        Duration::try_from_secs_f64(header(headers, name)?.parse::<f64>().ok()? / per_second).ok()
-    };
-    let date = || {
-        let date = httpdate::parse_http_date(header(headers, "retry-after")?).ok()?;
-        date.duration_since(SystemTime::now()).ok()
-    };
-    let wait =
-        number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(date);
-    wait.map(|wait| wait.min(MAX_RETRY_AFTER))
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
@@ -192,12 +127,15 @@ fn words(error: &Value) -> String {
     let code = error["code"].as_str().or(error["type"].as_str());
     // OpenRouter's own message says only that the provider behind it failed.
     let upstream = error["metadata"]["raw"].as_str();
-    let parts: Vec<_> = [code, Some(message), upstream].into_iter().flatten().collect();
+    // Often only this says that the refusal is about a tool, and which.
+    let param =
+        error["param"].as_str().filter(|it| it.starts_with("tools") && !message.contains(it));
+    let parts: Vec<_> = [code, param, Some(message), upstream].into_iter().flatten().collect();
     quote(&parts.join(": "))
 }
 
 /// Outside text as one short line, with nothing in it that a terminal would obey.
-fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(MAX_QUOTED_CHARS) {

@@ -1,6 +1,9 @@
-use FailureKind::{Overflow, Permanent, ProxyGaveUp, Quota, Transient, Unauthorized};
+use std::time::{Duration, SystemTime};
+
+use FailureKind::{NoAnswer, Overflow, Permanent, ProxyGaveUp, Quota, Transient, Unauthorized};
 use serde_json::json;
 
+use super::waits::{MAX_WAIT, RATE_LIMIT_WAIT};
 use super::*;
 
 fn refusal(status: u16, headers: &[(&'static str, &str)], body: &str) -> Failure {
@@ -35,7 +38,13 @@ fn known_words_decide_under_any_status() {
     let errors = [
         (ProxyGaveUp, json!("Managed tool budget exhausted")),
         (ProxyGaveUp, json!({ "message": "tool mediation timed out" })),
-        (ProxyGaveUp, json!({ "message": "Post \"http://up\": context deadline exceeded" })),
+        (Quota, json!({ "type": "budget_exceeded" })),
+        (NoAnswer, json!({ "code": "tool_use_failed", "type": "invalid_request_error" })),
+        (Permanent, json!({ "message": "Flagged", "metadata": { "reasons": ["violence"] } })),
+        (
+            Permanent,
+            json!({ "message": "ContextWindowExceededError: Invalid 'tools[2].function.description'" }),
+        ),
         (Quota, json!({ "type": "insufficient_quota" })),
         (Quota, json!({ "code": "credit_balance_exhausted" })),
         (Quota, json!({ "code": "project_spend_limit_exceeded" })),
@@ -69,11 +78,11 @@ fn the_server_may_say_whether_to_retry() {
 
 #[test]
 fn a_wait_is_read_in_every_form_and_nonsense_is_ignored() {
-    let wait = |headers: &[_]| refusal(429, headers, "").retry_after;
+    let wait = |headers: &[_]| refusal(503, headers, "").retry_after;
     let millis = |millis| Some(Duration::from_millis(millis));
     assert_eq!(wait(&[("retry-after", "9"), ("retry-after-ms", "250")]), millis(250));
     assert_eq!(wait(&[("retry-after", "1.5"), ("retry-after-ms", "soon")]), millis(1500));
-    assert_eq!(wait(&[("retry-after", "1e18")]), Some(MAX_RETRY_AFTER));
+    assert_eq!(wait(&[("retry-after", "1e18")]), Some(MAX_WAIT));
     for nonsense in ["", "-1", "NaN", "inf", "soon", "Sun, 06 Nov 1994 08:49:37 GMT"] {
         assert_eq!(wait(&[("retry-after", nonsense)]), None, "{nonsense}");
     }
@@ -130,4 +139,83 @@ fn a_model_that_takes_no_images_refuses_permanently() {
 fn a_model_whose_tools_need_responses_names_the_setting() {
     let failure = refusal(400, &[], "Function tools with reasoning_effort are not supported for m");
     assert!(failure.kind == Permanent && failure.to_string().ends_with("openai-responses"));
+}
+
+#[test]
+fn a_request_that_is_too_long_is_known_in_any_wording() {
+    let complaints = [
+        "This model's maximum prompt length is 131072 but the request contains 537812 tokens",
+        "Please reduce the length of the messages or completion",
+        "The number of tokens to keep is greater than the context length",
+        "Your request exceeded model token limit: 262144",
+        "invalid params, context window exceeds limit",
+        "Input is too long for requested model.",
+        "The input (9 tokens) is longer than the model's context length (8 tokens).",
+        "The prompt is longer than the maximum model length of 8",
+        "`inputs` tokens + `max_new_tokens` must be <= 4096",
+        "litellm.ContextWindowExceededError",
+        "Request too large on tokens per min. The input or output tokens must be reduced.",
+        "Your conversation is too large for this deployment's context size",
+    ];
+    for complaint in complaints {
+        for status in [400, 429, 500] {
+            let failure =
+                refusal(status, &[], &json!({ "error": { "message": complaint } }).to_string());
+            assert_eq!((failure.kind, failure.retry_after), (Overflow, None), "{complaint}");
+        }
+    }
+}
+
+#[test]
+fn gos_words_for_any_timeout_say_no_more_than_the_status() {
+    assert_eq!(refusal(502, &[], "Post \"http://up\": context deadline exceeded").kind, Transient);
+}
+
+#[test]
+fn an_error_in_the_stream_is_retried_only_if_its_name_says_that_it_passes() {
+    let kinds: [(_, &[&str]); _] = [
+        (
+            Transient,
+            &[
+                "server_error",
+                "rate_limit_exceeded",
+                "vector_store_timeout",
+                "overloaded_error",
+                "error",
+            ],
+        ),
+        (Permanent, &["bio_policy", "invalid_image", "image_too_large", "a_code_of_next_year"]),
+        (Unauthorized, &["authentication_error", "permission_error"]),
+    ];
+    for (kind, names) in kinds {
+        for name in names {
+            for key in ["code", "type"] {
+                assert_eq!(reported(&json!({ key: name, "message": "No." })).kind, kind, "{name}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_wait_is_read_from_the_body_too() {
+    let errors = [
+        (json!({ "code": 429, "details": [{ "retryDelay": "38s" }] }), 38_000),
+        (json!({ "code": "rate_limit_exceeded", "message": "Please try again in 6.054s." }), 6054),
+        (json!({ "message": "Try again in 17 seconds." }), 17_000),
+        (json!({ "message": "Please try again in 1m20s. More" }), 80_000),
+        (json!({ "message": "Please retry after 250ms" }), 250),
+        (json!({ "code": 429, "message": "Try again in a while" }), RATE_LIMIT_WAIT.as_millis()),
+    ];
+    for (error, millis) in errors {
+        let in_body = refusal(429, &[], &json!({ "error": error }).to_string());
+        for failure in [in_body, reported(&error)] {
+            assert_eq!(
+                failure.retry_after.map(|it| (it + Duration::from_micros(1)).as_millis()),
+                Some(millis),
+                "{error}"
+            );
+        }
+    }
+    let renamed = refusal(429, &[("llm_provider-retry-after", "9")], "");
+    assert_eq!(renamed.retry_after, Some(Duration::from_secs(9)));
 }

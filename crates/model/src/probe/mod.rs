@@ -34,13 +34,13 @@ pub enum ToolUse {
     Calls,
     /// It answered in words, though it was told to call a tool.
     Ignores,
-    /// The server takes a request only without tools. This is what it said to one with them.
-    Refuses(Failure),
+    /// The server takes a request only without tools. This is what the client did, and why.
+    Refuses(String),
     /// It was still writing when the time was up.
     Unknown,
 }
 
-/// Makes one small request as a turn would, and a second, without tools, if that is refused.
+/// Makes one small request as a turn would.
 pub async fn ask(
     http: &reqwest::Client,
     endpoint: &Endpoint,
@@ -48,14 +48,23 @@ pub async fn ask(
 ) -> Result<Answer, Failure> {
     let model = crate::client(http.clone(), endpoint.clone());
     let began = Instant::now();
-    let tools = match attempt(&*model, TOOL_QUESTION, &[clock()], began, limit).await {
-        Err(refusal) if refusal.kind == FailureKind::Permanent => {
-            attempt(&*model, PLAIN_QUESTION, &[], began, limit).await?;
-            ToolUse::Refuses(refusal)
-        }
-        outcome => outcome?,
+    let tools = match attempt(&*model, TOOL_QUESTION, &[clock()], began, limit).await? {
+        _ if let Some(change) = model.refused_tools() => ToolUse::Refuses(change),
+        tools => tools,
     };
     Ok(Answer { took: began.elapsed(), tools })
+}
+
+/// Asks for one word, with the tools that a turn would offer. Says what had to be done to them.
+pub async fn offer(
+    http: &reqwest::Client,
+    endpoint: &Endpoint,
+    tools: &[Arc<Tool>],
+    limit: Duration,
+) -> Result<Option<String>, Failure> {
+    let model = crate::client(http.clone(), endpoint.clone());
+    attempt(&*model, PLAIN_QUESTION, tools, Instant::now(), limit).await?;
+    Ok(model.refused_tools())
 }
 
 async fn attempt(
@@ -99,13 +108,10 @@ async fn attempt(
         Ok(ToolUse::Calls)
     } else if !reply.text.trim().is_empty() {
         Ok(ToolUse::Ignores)
+    } else if reply.cut_short {
+        Err(Failure::of_empty(&reply))
     } else {
-        let fix = if reply.cut_short {
-            Fix::new("raise the output limit in ").setting("params")
-        } else {
-            Fix::new("check ").setting("name")
-        };
-        Err(Failure::new(FailureKind::NoAnswer, "its reply was empty").with_fix(fix))
+        Err(Failure::of_empty(&reply).with_fix(Fix::new("check ").setting("name")))
     }
 }
 

@@ -71,13 +71,13 @@ impl Server {
 
 /// The names of the server's models, in its order. `endpoint.name` plays no part.
 pub async fn models(http: &reqwest::Client, endpoint: &Endpoint) -> Result<Vec<String>, Failure> {
-    let entries = Survey { http, endpoint }.entries().await?;
+    let entries = Survey::new(http, endpoint).entries().await?;
     Ok(entries.iter().filter_map(|entry| entry["id"].as_str()).map(String::from).collect())
 }
 
 /// Call it after [`ask`](super::ask): Ollama and LM Studio know the window once the model is loaded.
 pub async fn window(http: &reqwest::Client, endpoint: &Endpoint) -> Option<Window> {
-    let survey = Survey { http, endpoint };
+    let survey = Survey::new(http, endpoint);
     if let Some(window) = survey.listed_window().await {
         return Some(window);
     }
@@ -98,11 +98,15 @@ pub fn is_same_model(one: &str, other: &str) -> bool {
 }
 
 struct Survey<'a> {
-    http: &'a reqwest::Client,
+    api: http::Api,
     endpoint: &'a Endpoint,
 }
 
-impl Survey<'_> {
+impl<'a> Survey<'a> {
+    fn new(http: &reqwest::Client, endpoint: &'a Endpoint) -> Self {
+        Self { api: http::Api::new(http.clone(), endpoint), endpoint }
+    }
+
     async fn entries(&self) -> Result<Vec<Value>, Failure> {
         let base = &self.endpoint.base_url;
         let url = if self.endpoint.format == Format::Anthropic {
@@ -112,7 +116,7 @@ impl Survey<'_> {
         } else {
             http::below(base, "models")
         };
-        let mut list = self.fetch(self.http.get(url)).await?;
+        let mut list = self.fetch(self.api.get(url)).await?;
         match list.get_mut("data").map(Value::take).unwrap_or(list) {
             Value::Array(entries) => Ok(entries),
             // Ollama, before any model has been pulled.
@@ -131,12 +135,12 @@ impl Survey<'_> {
 
     /// `model_info` in the reply to `show` holds the model's maximum, which Ollama does not use.
     async fn ollama(&self) -> Option<usize> {
-        let running = self.fetch(self.http.get(self.native("api/ps"))).await.ok()?;
+        let running = self.fetch(self.api.get(self.native("api/ps"))).await.ok()?;
         let loaded = self.ours(running["models"].as_array()?, "name");
         if let Some(tokens) = loaded.and_then(|model| count(&model["context_length"])) {
             return Some(tokens);
         }
-        let show = self.http.post(self.native("api/show"));
+        let show = self.api.post(self.native("api/show"));
         let shown = self.fetch(show.json(&json!({ "model": self.endpoint.name }))).await.ok()?;
         let mut parameters = shown["parameters"].as_str()?.lines();
         let tokens = parameters.find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok());
@@ -147,15 +151,15 @@ impl Survey<'_> {
     async fn llama_cpp(&self) -> Option<usize> {
         let mut url = self.native("props");
         url.query_pairs_mut().append_pair("model", &self.endpoint.name);
-        count(&self.fetch(self.http.get(url)).await.ok()?["default_generation_settings"]["n_ctx"])
+        count(&self.fetch(self.api.get(url)).await.ok()?["default_generation_settings"]["n_ctx"])
     }
 
     async fn lm_studio(&self) -> Option<usize> {
-        let list = self.fetch(self.http.get(self.native("api/v0/models"))).await.ok()?;
+        let list = self.fetch(self.api.get(self.native("api/v0/models"))).await.ok()?;
         count(&self.ours(list["data"].as_array()?, "id")?["loaded_context_length"])
     }
 
-    fn ours<'a>(&self, entries: &'a [Value], key: &str) -> Option<&'a Value> {
+    fn ours<'e>(&self, entries: &'e [Value], key: &str) -> Option<&'e Value> {
         let is_ours = |name| is_same_model(name, &self.endpoint.name);
         entries.iter().find(|entry| entry[key].as_str().is_some_and(is_ours))
     }
@@ -169,11 +173,6 @@ impl Survey<'_> {
     }
 
     async fn fetch(&self, request: RequestBuilder) -> Result<Value, Failure> {
-        let key = self.endpoint.api_key.as_ref();
-        let request = match self.endpoint.format {
-            Format::Anthropic => anthropic::with_headers(request, key),
-            Format::Chat | Format::Responses => http::with_bearer(request, key),
-        };
         let body = timeout(LOOKUP_TIME, http::send(request)).await.map_err(|_| {
             let address = http::address(&self.endpoint.base_url);
             let limit = HumanDuration(LOOKUP_TIME);

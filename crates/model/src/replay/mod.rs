@@ -40,6 +40,10 @@ impl<M: Model> Model for Replay<M> {
             self.model.attempt(ModelRequest { history: &history, ..request }, on_stream).await;
         outcome.map_err(|failure| self.learn(&history, failure))
     }
+
+    fn refused_tools(&self) -> Option<String> {
+        self.model.refused_tools()
+    }
 }
 
 impl<M> Replay<M> {

@@ -1,12 +1,13 @@
 //! From the events of a response to its items.
 
 use serde_json::Value;
-use turngate_gateway::types::{Failure, FailureKind, Usage};
+use turngate_gateway::types::Failure;
 
 use crate::blocks::Decoder;
-use crate::draft::{Draft, Finish};
-use crate::failure;
+use crate::draft::Draft;
+use crate::finish::Finish;
 use crate::json::{list, text};
+use crate::{failure, usage};
 
 #[derive(Default)]
 pub(crate) struct Events {
@@ -87,10 +88,12 @@ impl Events {
             return Err(failure::reported(error));
         }
         let finish = match status {
-            Some("incomplete") if response["incomplete_details"]["reason"] == "content_filter" => {
-                Finish::Withheld(FailureKind::Permanent, failure::FILTERED)
-            }
-            Some("incomplete") => Finish::Cut,
+            Some("incomplete") => match text(&response["incomplete_details"]["reason"]) {
+                "" => Finish::Cut,
+                reason => Some(Finish::of(reason)?)
+                    .filter(|it| *it != Finish::Complete)
+                    .unwrap_or(Finish::Cut),
+            },
             Some("completed") | None => Finish::Complete,
             Some(_) => return Err(failure::broken("the provider did not complete it")),
         };
@@ -98,12 +101,7 @@ impl Events {
         if draft.blocks.is_empty() {
             list(&response["output"]).iter().try_for_each(|item| self.add_item(item, draft))?;
         }
-        let usage = &response["usage"];
-        draft.add_usage(Usage {
-            input: usage["input_tokens"].as_u64().unwrap_or(0),
-            output: usage["output_tokens"].as_u64().unwrap_or(0),
-            cost: usage["cost"].as_f64().filter(|cost| *cost >= 0.0),
-        });
+        draft.add_usage(usage::read(&response["usage"]));
         Ok(finish)
     }
 }

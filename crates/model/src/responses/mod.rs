@@ -4,7 +4,6 @@ mod events;
 mod request;
 
 use async_trait::async_trait;
-use secrecy::SecretString;
 use turngate_gateway::ports::{Model, ModelRequest, OnStream};
 use turngate_gateway::types::{Failure, Reply};
 use url::Url;
@@ -12,22 +11,23 @@ use url::Url;
 pub(crate) use self::events::Events;
 use self::request::Template;
 use crate::draft::Draft;
-use crate::{Endpoint, blocks, http, upload};
+use crate::{Endpoint, blocks, cache_marks, http, upload};
 
 pub(crate) struct Responses {
-    http: reqwest::Client,
+    api: http::Api,
     url: Url,
-    api_key: Option<SecretString>,
     template: Template,
 }
 
 impl Responses {
-    pub(crate) fn new(http: reqwest::Client, endpoint: Endpoint) -> Self {
+    pub(crate) fn new(api: http::Api, mut endpoint: Endpoint) -> Self {
+        if cache_marks::is_claude_at_openrouter(&endpoint.base_url, &endpoint.name) {
+            endpoint.params.entry("cache_control").or_insert_with(cache_marks::mark);
+        }
         let origin = http::origin("responses", &endpoint.base_url, &endpoint.name);
         Self {
-            http,
+            api,
             url: http::below(&endpoint.base_url, "responses"),
-            api_key: endpoint.api_key,
             template: Template::new(origin, endpoint.name, endpoint.params),
         }
     }
@@ -40,8 +40,8 @@ impl Model for Responses {
         request: ModelRequest<'_>,
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
-        let post = |url| http::with_bearer(self.http.post(url), self.api_key.as_ref());
-        let body = upload::send(&self.url, request, post, || self.template.fill(request)).await?;
+        let body =
+            upload::send(&self.api, &self.url, request, || self.template.fill(request)).await?;
         let mut draft = Draft::new(on_stream);
         let finish = blocks::read(body, Events::default(), &mut draft).await?;
         draft.into_reply(finish, |items| self.template.keep(items))

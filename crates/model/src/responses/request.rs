@@ -1,12 +1,14 @@
 //! The request's body, and what is kept of a reply for the next one.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 use turngate_gateway::ports::ModelRequest;
 use turngate_gateway::types::{Content, Item, ProviderData, Reply, StoredFile, Tool};
 
 use crate::blocks::{CallIds, Kept};
 use crate::calls::{valid_arguments, valid_name};
-use crate::json::list;
+use crate::definitions::{Definitions, Written};
+use crate::json::{list, text};
 use crate::params::fixed_fields;
 use crate::schema;
 use crate::upload::placeholder;
@@ -15,6 +17,21 @@ use crate::upload::placeholder;
 pub(super) struct Template {
     origin: String,
     fields: Map<String, Value>,
+    definitions: Definitions,
+}
+
+/// What changes least comes first.
+#[derive(Serialize)]
+pub(super) struct Body<'a> {
+    #[serde(flatten)]
+    fields: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Written,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    instructions: &'a str,
+    input: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<Value>,
 }
 
 impl Template {
@@ -35,22 +52,23 @@ impl Template {
             ("include", json!(["reasoning.encrypted_content"])),
         ];
         let reserved = ["model", "instructions", "input", "tools"];
-        Self { origin, fields: fixed_fields(defaults, params, &reserved) }
+        Self {
+            origin,
+            fields: fixed_fields(defaults, params, &reserved),
+            definitions: Definitions::default(),
+        }
     }
 
-    pub(super) fn fill(&self, request: ModelRequest<'_>) -> Map<String, Value> {
-        let mut body = self.fields.clone();
-        if !request.system.is_empty() {
-            body.insert("instructions".into(), request.system.into());
-        }
-        if request.tools.is_empty() {
-            body.remove("tool_choice");
-            body.remove("parallel_tool_calls");
-        } else {
-            body.insert("tools".into(), request.tools.iter().map(|tool| offer(tool)).collect());
-            if !request.may_call {
-                body.insert("tool_choice".into(), "none".into());
-            }
+    pub(super) fn fill<'a>(&self, request: ModelRequest<'a>) -> Body<'a> {
+        let mut fields = self.fields.clone();
+        let define = || request.tools.iter().map(|tool| offer(tool)).collect();
+        let tools = self.definitions.of(request.tools, define);
+        let mut tool_choice = fields.remove("tool_choice");
+        if tools.is_none() {
+            tool_choice = None;
+            fields.remove("parallel_tool_calls");
+        } else if !request.may_call {
+            tool_choice = Some("none".into());
         }
         let mut ids = CallIds::default();
         let mut input = Vec::new();
@@ -67,8 +85,7 @@ impl Template {
                 })),
             }
         }
-        body.insert("input".into(), input.into());
-        body
+        Body { fields, tools, instructions: request.system, input, tool_choice }
     }
 
     pub(super) fn keep(&self, mut items: Vec<Value>) -> Option<ProviderData> {
@@ -103,7 +120,12 @@ impl Template {
         });
         let mut items = Vec::new();
         for item in Kept::of(reply, &self.origin).map_or_else(Vec::new, |kept| kept.blocks) {
-            if item["type"] != "function_call" {
+            if item["type"] == "message" && item["id"].is_null() {
+                let parts = list(&item["content"]).iter();
+                let words: String =
+                    parts.map(|it| it["text"].as_str().unwrap_or(text(&it["refusal"]))).collect();
+                items.push(message(&words, &item["phase"]));
+            } else if item["type"] != "function_call" {
                 items.push(item);
             } else if let Some(mut call) = calls.next() {
                 if let Some(id) = item.get("id") {
@@ -115,12 +137,20 @@ impl Template {
         // Reasoning is refused without the item that it led to.
         while items.pop_if(|item| is_reasoning(item)).is_some() {}
         if !reply.text.trim().is_empty() && items.iter().all(|item| item["type"] != "message") {
-            let content = [json!({ "type": "output_text", "text": reply.text })];
-            items.insert(0, json!({ "type": "message", "role": "assistant", "content": content }));
+            items.insert(0, message(&reply.text, &Value::Null));
         }
         items.extend(calls);
         items
     }
+}
+
+/// A message without its id has to be plain text: strict servers take parts only with the id.
+fn message(words: &str, phase: &Value) -> Value {
+    let mut message = json!({ "type": "message", "role": "assistant", "content": words });
+    if !phase.is_null() {
+        message["phase"] = phase.clone();
+    }
+    message
 }
 
 fn is_reasoning(item: &Value) -> bool {

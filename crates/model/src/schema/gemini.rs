@@ -47,20 +47,23 @@ impl Rewriter<'_> {
         }
         add_required(&mut new, node);
         if new.get("type").is_some_and(|kind| kind == "array") && !new.contains_key("items") {
-            new.insert(
-                "items".into(),
-                self.child(node.get("items").unwrap_or(&Value::Null), depth + 1),
-            );
+            // Gemini has no tuples, so each item may have the type of any place in one.
+            let items = match node.get("prefixItems") {
+                Some(places) => &json!({ "anyOf": places }),
+                None => node.get("items").unwrap_or(&Value::Null),
+            };
+            new.insert("items".into(), self.child(items, depth + 1));
         }
         set_choices(&mut new, node);
         new
     }
 
-    /// Gemini wants a type everywhere, and text is the one that can stand for any value.
+    /// Gemini wants a type everywhere, so a value without one may have each.
     fn child(&mut self, node: &Value, depth: usize) -> Value {
         let mut new = node.as_object().map(|it| self.rewrite(it, depth)).unwrap_or_default();
-        if !new.contains_key("anyOf") {
-            new.entry("type").or_insert("string".into());
+        if !new.contains_key("anyOf") && !new.contains_key("type") {
+            let kinds = ["string", "number", "boolean", "object"];
+            new.insert("anyOf".into(), kinds.map(|kind| json!({ "type": kind })).into());
         }
         new.into()
     }
@@ -91,12 +94,13 @@ impl Rewriter<'_> {
             new.insert("nullable".into(), true.into());
         }
         // A branch with no type only constrains the node, which Gemini has no way to say.
-        let others: Vec<_> = others
+        let mut others: Vec<_> = others
             .into_iter()
             .filter_map(|it| Some(self.rewrite(it.as_object()?, depth)))
             .filter(|it| it.contains_key("type") || it.contains_key("anyOf"))
             .map(Value::Object)
             .collect();
+        others.dedup();
         match others.as_slice() {
             [] => {}
             [Value::Object(only)] => new.extend(only.clone()),

@@ -4,6 +4,7 @@
 //! fails, and it copies only a schema that it changes.
 
 mod gemini;
+mod plain;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -11,6 +12,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::gemini::repair_for_gemini;
+pub(crate) use self::plain::plain;
 
 type Schema = Map<String, Value>;
 

@@ -73,3 +73,13 @@ fn gemini_gets_no_constraining_branch_and_no_empty_choice() {
     } });
     assert_eq!(repair_for_gemini(object(&schema)), *object(&expected));
 }
+
+#[test]
+fn for_gemini_a_tuple_and_an_untyped_value_keep_their_types() {
+    let pair =
+        json!({ "type": "array", "prefixItems": [{ "type": "integer" }, { "type": "string" }] });
+    let schema = json!({ "type": "object", "properties": { "pair": pair, "any": {} } });
+    let repaired = json!(repair_for_gemini(schema.as_object().unwrap()));
+    assert_eq!(repaired["properties"]["pair"]["items"]["anyOf"], pair["prefixItems"]);
+    assert_eq!(repaired["properties"]["any"]["anyOf"][1]["type"], "number");
+}

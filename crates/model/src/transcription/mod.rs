@@ -6,42 +6,40 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::multipart::{Form, Part};
-use secrecy::SecretString;
-use turngate_gateway::ports::Transcriber;
+use turngate_gateway::ports::{Transcriber, Transcription};
 use turngate_gateway::types::Failure;
 use url::Url;
 
 use crate::body::Body;
-use crate::{failure, http};
+use crate::{Endpoint, failure, http, usage};
 
 const MAX_NAME_CHARS: usize = 100;
 /// The keys of the section `transcription`.
 const OWN_KEYS: [&str; 3] = ["api_key", "base_url", "name"];
 
 /// `http` must have no timeouts of its own: the gateway limits the wait.
-pub fn transcriber(
-    http: reqwest::Client,
-    base_url: Url,
-    api_key: Option<SecretString>,
-    name: String,
-) -> Arc<dyn Transcriber> {
-    Arc::new(Transcriptions { http, base_url, api_key, name })
+pub fn transcriber(http: reqwest::Client, endpoint: Endpoint) -> Arc<dyn Transcriber> {
+    let url = http::below(&endpoint.base_url, "audio/transcriptions");
+    Arc::new(Transcriptions { api: http::Api::new(http, &endpoint), url, name: endpoint.name })
 }
 
 struct Transcriptions {
-    http: reqwest::Client,
-    base_url: Url,
-    api_key: Option<SecretString>,
+    api: http::Api,
+    url: Url,
     name: String,
 }
 
 #[async_trait]
 impl Transcriber for Transcriptions {
-    async fn transcribe(&self, name: &str, mime: &str, audio: Bytes) -> Result<String, Failure> {
+    async fn transcribe(
+        &self,
+        name: &str,
+        mime: &str,
+        audio: Bytes,
+    ) -> Result<Transcription, Failure> {
         let form =
             Form::new().text("model", self.name.clone()).part("file", file(name, mime, audio));
-        let url = http::below(&self.base_url, "audio/transcriptions");
-        let request = http::with_bearer(self.http.post(url).multipart(form), self.api_key.as_ref());
+        let request = self.api.post(self.url.clone()).multipart(form);
         http::send(request).await.and_then(transcript).map_err(in_own_section)
     }
 }
@@ -57,11 +55,13 @@ fn file(name: &str, mime: &str, audio: Bytes) -> Part {
     Part::stream_with_length(audio, length).file_name(name).headers(headers.into_iter().collect())
 }
 
-fn transcript(body: Body) -> Result<String, Failure> {
+fn transcript(body: Body) -> Result<Transcription, Failure> {
     let Body::Whole(body) = body else { return Err(failure::unreadable("it is not JSON")) };
     let json = failure::unless_reported(serde_json::from_slice(&body).unwrap_or_default())?;
     let text = json["text"].as_str().map(|text| text.trim().to_owned());
-    text.ok_or_else(|| failure::unreadable(&String::from_utf8_lossy(&body)))
+    let text = text.ok_or_else(|| failure::unreadable(&String::from_utf8_lossy(&body)))?;
+    let seconds = json["usage"]["seconds"].as_f64().or(json["duration"].as_f64());
+    Ok(Transcription { text, seconds, cost: usage::cost(&json["usage"]) })
 }
 
 /// The shared fixes are written for a chat model. One that needs a key which `transcription` lacks

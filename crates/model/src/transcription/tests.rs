@@ -8,9 +8,9 @@ async fn exchange(
     (name, mime): (&str, &str),
     status: u16,
     reply: &str,
-) -> (Result<String, Failure>, String) {
+) -> (Result<Transcription, Failure>, String) {
     let (listener, endpoint) = fake::listen(Format::Chat, "/v1").await;
-    let client = transcriber(fake::http(), endpoint.base_url, endpoint.api_key, "whisper".into());
+    let client = transcriber(fake::http(), Endpoint { name: "whisper".into(), ..endpoint });
     let serve = async {
         let mut connection = listener.accept().await.unwrap().0;
         let (head, body) = fake::read_request(&mut connection).await;
@@ -26,8 +26,16 @@ async fn the_audio_goes_as_a_form_whose_headers_no_label_can_break() {
         (("a.ogg", "audio/ogg"), "filename=\"a.ogg\"\r\ncontent-type: audio/ogg\r\n\r\nOggS\r\n"),
         (("é\"\r\nx: /.ogg", "audio/ogg\r\nx: y"), "filename=\"____x___.ogg\"\r\n\r\nOggS\r\n"),
     ] {
-        let (transcript, request) = exchange(labels, 200, r#"{"text": " Hello.\n"}"#).await;
-        assert_eq!(transcript.unwrap(), "Hello.");
+        let (transcript, request) = exchange(
+            labels,
+            200,
+            r#"{"text": " Hello.\n", "usage": {"type": "duration", "seconds": 7}}"#,
+        )
+        .await;
+        assert_eq!(
+            transcript.unwrap(),
+            Transcription { text: "Hello.".into(), seconds: Some(7.0), cost: None }
+        );
         for piece in ["POST /v1/audio/transcriptions ", "Bearer sk-1", "l\"\r\n\r\nwhisper", part] {
             assert!(request.contains(piece), "{piece:?} in {request}");
         }

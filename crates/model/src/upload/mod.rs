@@ -28,11 +28,11 @@ pub(crate) fn placeholder(file: &StoredFile) -> String {
     format!("{PLACEHOLDER}{}", file.id)
 }
 
-/// Sends `request`. `post` addresses it, and `body` writes it with placeholders for its files.
+/// Sends `request`. `body` writes it with placeholders for its files.
 pub(crate) async fn send<B: Serialize>(
+    api: &http::Api,
     url: &Url,
     request: ModelRequest<'_>,
-    post: impl Fn(Url) -> RequestBuilder,
     mut body: impl FnMut() -> B,
 ) -> Result<Body, Failure> {
     let unreadable = Arc::new(SetOnce::new());
@@ -42,7 +42,7 @@ pub(crate) async fn send<B: Serialize>(
         let json = serde_json::to_vec(&body()).map_err(|error| {
             Failure::new(FailureKind::Permanent, format!("the request cannot be written: {error}"))
         })?;
-        let post = post(url).header(CONTENT_TYPE, "application/json");
+        let post = api.post(url).header(CONTENT_TYPE, "application/json");
         let (post, is_streamed) = with_body(post, json, request, &unreadable);
         let response = post.send().await;
         if let Some(cause) = unreadable.get() {

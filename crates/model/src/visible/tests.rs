@@ -11,6 +11,28 @@ fn markup_is_hidden_however_the_text_is_split() {
         ("Hi <think>a\nb</think> there", "Hi  there", false),
         ("Use <think></think>.\n<think>hm</think>Hi", "Use <think></think>.\nHi", false),
         ("<thought>a</thought>[THINK]b[/THINK] Hi", "Hi", false),
+        ("<thinking>a</thinking>\nHi", "Hi", false),
+        ("<reasoning>a <b></reasoning>\n<Thought>c</Thought>Hi", "Hi", false),
+        ("◁think▷a◁/think▷Hi", "Hi", false),
+        ("<next_year:thinking>a</next_year:thinking> Hi", "Hi", false),
+        ("[REASONING]cut off", "", false),
+        ("<|channel>thought\na<channel|>Hi", "Hi", false),
+        ("<|START_THINKING|>a<|END_THINKING|><|START_TEXT|>Hi<|END_TEXT|>", "Hi", false),
+        (
+            "<|begin_of_thought|>a<|end_of_thought|>\n<|begin_of_solution|>1<b<|end_of_solution|>",
+            "1<b",
+            false,
+        ),
+        ("<|open|>think<|sep|>a<|close|>think<|sep|><|open|>response<|sep|>Hi", "Hi", false),
+        ("<|think|>a<|end|><|begin|>assistant<|content|>thoughts vary", "thoughts vary", false),
+        (
+            "<|channel|>analysis<|message|>a < b<|end|><|start|>assistant<|channel|>final<|message|>c < d<|return|>",
+            "c < d",
+            false,
+        ),
+        ("<|channel|>commentary to=functions.f <|constrain|>json<|message|>{}<|call|>", "", true),
+        ("<|START_ACTION|>[{}]<|END_ACTION|>", "", true),
+        ("<|tool_calls_section_begin|><|tool_call_begin|>f<|tool_calls_section_end|>", "", true),
         ("A <think> tag.<tool_call> {}", "A <think> tag.", true),
         ("So <tool_call>f\n<arg_key>", "So ", true),
         ("a <<tool_call>{}</tool_call> b", "a < b", true),
@@ -35,10 +57,14 @@ fn markup_is_hidden_however_the_text_is_split() {
         "`<think>` ``a`</think>``",
         "````\n```\n<tool_call>\n````",
         " é",
+        "[Thinking](https://example.com) helps",
+        "<b>Bold</b> and <reasoning>more</reasoning>",
+        "<|endoftext|> ends a text, and <|channel|> names a channel",
+        "[1] is a note",
     ];
     for (text, expected, leaked) in cases.into_iter().chain(untouched.map(|it| (it, it, false))) {
         for (at, _) in text.char_indices() {
-            let mut filter = Filter::default();
+            let mut filter = Visible::default();
             let shown = filter.push(&text[..at]) + &filter.push(&text[at..]);
             let end = filter.finish();
             assert_eq!((&*end.text, end.leaked), (expected, leaked), "{text}");
@@ -57,7 +83,7 @@ fn reasoning_with_no_opening_tag_leaves_the_final_text() {
     ];
     for text in texts {
         for (at, _) in text.char_indices() {
-            let mut filter = Filter::default();
+            let mut filter = Visible::default();
             filter.push(&text[..at]);
             filter.push(&text[at..]);
             assert_eq!(filter.finish().text, "Four.", "{text}");
@@ -70,7 +96,7 @@ fn tags_do_not_reread_the_blanks_before_them() {
     // Either would take minutes if they did.
     let blanks = " ".repeat(500_000);
     for text in [format!("a\n{blanks}"), format!("{blanks}a\n")] {
-        let mut filter = Filter::default();
+        let mut filter = Visible::default();
         filter.push(&text);
         filter.push(&"<think></think>".repeat(30_000));
         assert_eq!(filter.finish().text, text);

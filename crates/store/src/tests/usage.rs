@@ -14,7 +14,7 @@ fn charged(turn: i64, payer: &str, cost: f64) -> Entry {
 
 /// With 100 tokens in and 10 out.
 fn asked(turn: i64, model: &str, cost: Option<f64>) -> Entry {
-    let usage = Some(Usage { input: 100, output: 10, cost });
+    let usage = Some(Usage { input: 100, output: 10, cached: 60, cache_written: 0, cost });
     replied(turn, model, Reply { usage, ..Reply::default() })
 }
 
@@ -40,10 +40,12 @@ async fn rows(store: &Store, folder: &Path, by: UsageBy, since: i64) -> Vec<Stri
     let query = UsageQuery { by, since: second(since) };
     let rows = store.usage(query).await.unwrap();
     assert_eq!(Reader::open(folder).unwrap().usage(query).unwrap(), rows);
-    let show = |UsageRow { key, name, turns, calls, tokens_in, tokens_out, cost }| {
-        let name = name.unwrap_or("-".into());
-        format!("{key} {name} {turns} {calls} {tokens_in}/{tokens_out} {cost}")
-    };
+    let show =
+        |UsageRow { key, name, turns, calls, tokens_in, tokens_cached, tokens_out, cost }| {
+            assert_eq!(tokens_cached * 100, tokens_in * 60);
+            let name = name.unwrap_or("-".into());
+            format!("{key} {name} {turns} {calls} {tokens_in}/{tokens_out} {cost}")
+        };
     rows.into_iter().map(show).collect()
 }
 

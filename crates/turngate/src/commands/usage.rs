@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
 use serde::Serialize;
-use turngate_gateway::types::{UsageBy, UsageQuery, UsageRow};
+use turngate_gateway::types::{UsageBy, UsageQuery, UsageRow, cached_share};
 use turngate_gateway::util::text::shorten;
 use turngate_store::Reader;
 
@@ -70,7 +70,7 @@ impl UsageReport {
         }
         let name = if by == UsageBy::Person { "NAME" } else { "" };
         let key = self.by.to_uppercase();
-        let heading = [&key, "TURNS", "CALLS", "TOKENS IN", "TOKENS OUT", "COST", name];
+        let heading = [&key, "TURNS", "CALLS", "TOKENS IN", "TOKENS OUT", "COST", "CACHED", name];
         let mut rows = vec![heading.map(String::from)];
         rows.extend(self.rows.iter().map(cells));
         if self.rows.len() > 1 {
@@ -90,6 +90,7 @@ impl UsageReport {
             total.turns += row.turns;
             total.calls += row.calls;
             total.tokens_in = total.tokens_in.saturating_add(row.tokens_in);
+            total.tokens_cached = total.tokens_cached.saturating_add(row.tokens_cached);
             total.tokens_out = total.tokens_out.saturating_add(row.tokens_out);
             total.cost += row.cost;
         }
@@ -98,7 +99,7 @@ impl UsageReport {
 }
 
 /// The name comes last, where none can shift the figures or pass for one.
-fn cells(row: &UsageRow) -> [String; 7] {
+fn cells(row: &UsageRow) -> [String; 8] {
     [
         row.key.clone(),
         row.turns.to_string(),
@@ -106,6 +107,7 @@ fn cells(row: &UsageRow) -> [String; 7] {
         row.tokens_in.to_string(),
         row.tokens_out.to_string(),
         row.cost.to_string(),
+        format!("{}%", cached_share(row.tokens_cached, row.tokens_in).unwrap_or(0)),
         shorten(row.name.as_deref().unwrap_or_default(), NAME_CHARS).into_owned(),
     ]
 }

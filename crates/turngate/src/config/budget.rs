@@ -32,6 +32,8 @@ pub(super) struct SpendKeys {
 struct PriceKeys {
     input: Option<Amount>,
     output: Option<Amount>,
+    cached: Option<Amount>,
+    cache_write: Option<Amount>,
 }
 
 pub(super) fn episode(value: Value) -> Result<EpisodeLimits, Problem> {
@@ -63,6 +65,8 @@ pub(super) fn price(value: Value) -> Result<Option<Price>, Problem> {
     Ok(Some(Price {
         input: keys.input.ok_or(MISSING).within("input")?.0,
         output: keys.output.ok_or(MISSING).within("output")?.0,
+        cached: keys.cached.map(|amount| amount.0),
+        cache_write: keys.cache_write.map(|amount| amount.0),
     }))
 }
 

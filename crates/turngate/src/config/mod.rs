@@ -16,6 +16,7 @@ mod error;
 mod expand;
 mod features;
 mod forms;
+mod headers;
 mod hooks;
 mod http;
 mod jobs;
@@ -45,7 +46,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ::config::Value;
-use turngate_gateway::types::{Settings, Zone};
+use turngate_gateway::types::{Cost, Settings, Zone};
 use turngate_mcp::ServerConfig;
 use turngate_model::Endpoint;
 
@@ -169,6 +170,7 @@ fn build(
         system_prompt: Text::filled(keys.system_prompt).unwrap_or_default(),
         model: models.first.clone(),
         fallbacks: models.fallbacks.clone(),
+        transcription_price: transcription.as_ref().map_or(Cost::ZERO, |it| it.price_per_minute),
         turn,
         episode: budget::episode(keys.episode).within("episode")?,
         spend: budget::spend(keys.spend).within("spend")?,
@@ -189,8 +191,8 @@ fn build(
     let secrets = secrets::collect(
         &platforms,
         &http,
-        models.endpoints.iter().chain(agent_models.iter().flatten().flatten()),
-        transcription.as_ref(),
+        (models.endpoints.iter().chain(agent_models.iter().flatten().flatten()))
+            .chain(transcription.iter().map(|it| &it.endpoint)),
         &servers,
         &settings.jobs,
         origins,

@@ -21,6 +21,7 @@ pub(super) struct Keys {
     provider: Option<Text>,
     base_url: Option<Text>,
     api_key: Option<Text>,
+    headers: Value,
     name: Option<Text>,
     context_tokens: Option<Count>,
     idle_timeout: Option<TimeOrNever>,
@@ -100,11 +101,10 @@ fn entry(keys: Keys, above: &Entry) -> Result<Entry, Problem> {
     }
     Ok(Entry {
         idle_timeout_is_written: above.idle_timeout_is_written || keys.idle_timeout.is_some(),
-        destination: above.destination.overridden(
-            keys.provider,
-            keys.base_url.as_ref(),
-            keys.api_key,
-        )?,
+        destination: above
+            .destination
+            .overridden(keys.provider, keys.base_url.as_ref(), keys.api_key)?
+            .with_headers(keys.headers)?,
         params: match keys.params.kind {
             ValueKind::Nil => above.params.clone(),
             _ => params(keys.params).within("params")?,

@@ -1,13 +1,14 @@
-//! A model's `provider`, `base_url` and `api_key`. They are read together, so that no default and
-//! no inherited value sends a key to a host that it was not written for.
+//! A model's `provider`, `base_url`, `api_key` and `headers`. They are read together, so that no default
+//! and no inherited value sends a key to a host that it was not written for.
 
+use reqwest::header::HeaderMap;
 use serde_json::{Map, Value};
 use turngate_model::{Endpoint, Format};
 use url::Url;
 
-use super::Warning;
 use super::error::{Problem, Within};
 use super::values::{Text, address, choose};
+use super::{Warning, headers};
 
 const OPENAI: &str = "https://api.openai.com/v1";
 const ANTHROPIC: &str = "https://api.anthropic.com/v1";
@@ -36,11 +37,12 @@ pub(super) struct Destination {
     provider: Option<Provider>,
     base_url: Url,
     api_key: Option<String>,
+    headers: HeaderMap,
 }
 
 impl Default for Destination {
     fn default() -> Self {
-        Self { provider: None, base_url: own_host(None), api_key: None }
+        Self { provider: None, base_url: own_host(None), api_key: None, headers: HeaderMap::new() }
     }
 }
 
@@ -69,7 +71,16 @@ impl Destination {
             review_key(key, &base_url).within("api_key")?;
         }
         let inherited = if stays || owner(&base_url).is_none() { self.provider } else { None };
-        Ok(Self { provider: provider.or(inherited), base_url, api_key })
+        let headers = if stays { self.headers.clone() } else { HeaderMap::new() };
+        Ok(Self { provider: provider.or(inherited), base_url, api_key, headers })
+    }
+
+    /// Written headers replace all the inherited ones.
+    pub(super) fn with_headers(mut self, written: config::Value) -> Result<Self, Problem> {
+        if written.kind != config::ValueKind::Nil {
+            self.headers = headers::read(written, &["content-type"]).within("headers")?;
+        }
+        Ok(self)
     }
 
     fn implied_url(&self, provider: Option<Provider>, has_own_key: bool) -> Result<Url, String> {
@@ -108,7 +119,14 @@ impl Destination {
             Some(Provider::OpenAi | Provider::OpenAiChat) | None => Format::Chat,
         };
         let api_key = self.api_key.clone().map(Into::into);
-        Endpoint { format, base_url: self.base_url.clone(), api_key, name, params }
+        Endpoint {
+            format,
+            base_url: self.base_url.clone(),
+            api_key,
+            headers: self.headers.clone(),
+            name,
+            params,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
+use reqwest::header::HeaderMap;
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value};
 use turngate_gateway::types::JobSettings;
@@ -18,13 +19,11 @@ use url::Url;
 use super::expand::Origins;
 use super::http::HttpSettings;
 use super::platform::Platforms;
-use super::transcription::Transcription;
 
 pub(super) fn collect<'a>(
     platforms: &Platforms,
     http: &HttpSettings,
     models: impl Iterator<Item = &'a Endpoint>,
-    transcription: Option<&Transcription>,
     servers: &[ServerConfig],
     jobs: &BTreeMap<String, JobSettings>,
     origins: &Origins,
@@ -46,13 +45,10 @@ pub(super) fn collect<'a>(
     for model in models {
         named.push((String::new(), model.base_url.to_string()));
         found.extend(model.api_key.iter().map(|key| key.expose_secret().to_owned()));
+        named.extend(named_headers(&model.headers));
         each_text("", &mut model.params.clone().into(), &mut |name, text| {
             named.push((name.to_owned(), text.clone()));
         });
-    }
-    if let Some(Transcription { base_url, api_key, .. }) = transcription {
-        named.push((String::new(), base_url.to_string()));
-        found.extend(api_key.iter().map(|key| key.expose_secret().to_owned()));
     }
     named.extend(servers.iter().flat_map(|server| named_values(&server.transport)));
     for (name, value) in named {
@@ -97,13 +93,16 @@ fn named_values(transport: &Transport) -> Vec<(String, String)> {
         Transport::Stdio { args, env, .. } => {
             named_args(args).map(own).chain(env.clone()).collect()
         }
-        Transport::Http { url, headers } => headers
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()))
-            .chain([("", url.as_str())])
-            .map(own)
-            .collect(),
+        Transport::Http { url, headers } => {
+            named_headers(headers).chain([own(("", url.as_str()))]).collect()
+        }
     }
+}
+
+fn named_headers(headers: &HeaderMap) -> impl Iterator<Item = (String, String)> {
+    headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), value.to_str().unwrap_or_default().into()))
 }
 
 /// Each argument with the option that it is the value of, if any.

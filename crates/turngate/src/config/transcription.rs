@@ -1,20 +1,18 @@
 //! The `transcription` section. Its address and key follow the same rules as a fallback's.
 
 use config::Value;
-use secrecy::SecretString;
 use serde::Deserialize;
+use turngate_gateway::types::Cost;
 use turngate_model::{Endpoint, Format};
-use url::Url;
 
 use super::error::Problem;
 use super::provider::Destination;
-use super::values::Text;
+use super::values::{Amount, Text};
 use super::{Warning, section};
 
 pub(crate) struct Transcription {
-    pub base_url: Url,
-    pub api_key: Option<SecretString>,
-    pub name: String,
+    pub endpoint: Endpoint,
+    pub price_per_minute: Cost,
 }
 
 #[derive(Deserialize)]
@@ -23,6 +21,7 @@ pub(super) struct Keys {
     base_url: Option<Text>,
     api_key: Option<Text>,
     name: Option<Text>,
+    price_per_minute: Option<Amount>,
 }
 
 pub(super) fn read(
@@ -39,13 +38,13 @@ pub(super) fn read(
     // A written `base_url: default` means OpenAI's host, whoever provides the model.
     let provider = if keys.base_url.is_some() { Some(Text("openai".into())) } else { None };
     let destination = model.overridden(provider, keys.base_url.as_ref(), keys.api_key)?;
-    let Endpoint { format, base_url, api_key, name, .. } =
-        destination.endpoint(name, serde_json::Map::new());
-    if matches!(format, Format::Anthropic) {
+    let endpoint = destination.endpoint(name, serde_json::Map::new());
+    if endpoint.format == Format::Anthropic {
         let message = "is missing, and the model's provider has no transcription; write the \
                        address of an OpenAI-compatible server, or `default` for OpenAI's";
         return Err(Problem::at("base_url", message));
     }
     warnings.extend(destination.warning("transcription"));
-    Ok(Some(Transcription { base_url, api_key, name }))
+    let price_per_minute = keys.price_per_minute.map(|amount| amount.0).unwrap_or_default();
+    Ok(Some(Transcription { endpoint, price_per_minute }))
 }

@@ -138,9 +138,7 @@ fn setup(config: Config, http: &reqwest::Client) -> Setup {
         warn!("{}: {warning}", config.path.display());
     }
     let client = |endpoint| turngate_model::client(http.clone(), endpoint);
-    let transcriber = |Transcription { base_url, api_key, name }| {
-        turngate_model::transcriber(http.clone(), base_url, api_key, name)
-    };
+    let transcriber = |it: Transcription| turngate_model::transcriber(http.clone(), it.endpoint);
     let clients = |endpoints: Vec<_>| endpoints.into_iter().map(client).collect::<Vec<_>>();
     let models = clients(config.models);
     let of_agent = |own: OwnModels| own.map_or_else(|| models.clone(), clients);

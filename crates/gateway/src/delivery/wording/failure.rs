@@ -41,6 +41,7 @@ pub(super) fn cause_for_member(error: &TurnError, reader: Reader) -> Option<Stri
         }
         TurnError::Model(kind) | TurnError::GaveUp(kind, _) => match kind {
             FailureKind::Overflow => "This is too long for me. Send less.",
+            FailureKind::OutputLimit => "I ran out of room before I could answer. Ask for less.",
             FailureKind::Oversized => return None,
             FailureKind::Unauthorized | FailureKind::Quota => {
                 "I cannot reach my model, and only my operator can fix that."
@@ -167,6 +168,10 @@ pub(super) fn model_failure(kind: FailureKind) -> &'static str {
         }
         FailureKind::Silent => "The model went silent for longer than `model.idle_timeout`.",
         FailureKind::NoAnswer => "The model replied with nothing.",
+        FailureKind::OutputLimit => {
+            "The model reached its output limit before it answered. Ask for less, or raise \
+             `max_tokens` in `model.params`."
+        }
         FailureKind::Oversized => "The model's reply did not end, so I cut it off. Ask for less.",
     }
 }

@@ -80,6 +80,9 @@ pub(crate) fn answer(reply: &Reply, tally: &Tally) -> String {
     if tally.dropped_media {
         text.push_str("\n\n(The model could not take an image or file, and answered without it.)");
     }
+    if tally.dropped_refused {
+        text.push_str("\n\n(I have forgotten an earlier request, which the model refused.)");
+    }
     if tally.forgot {
         text.push_str(FORGOT);
     }

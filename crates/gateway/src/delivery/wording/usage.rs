@@ -3,7 +3,9 @@
 use std::fmt::{Display, Write};
 
 use super::{Reader, one_line};
-use crate::types::{Cost, EndReason, EpisodeLimits, EpisodeReport, SpendLimits, UsageBy, UsageRow};
+use crate::types::{
+    Cost, EndReason, EpisodeLimits, EpisodeReport, SpendLimits, UsageBy, UsageRow, cached_share,
+};
 use crate::util::text::HumanDuration;
 
 const OVER: &str = "This conversation is at its end. `/new` starts another.";
@@ -50,7 +52,8 @@ pub(crate) fn usage(
     let mut lines = vec![
         line("Steps", report.steps, limits.max_steps),
         line("Time", HumanDuration(report.time_ms.into()), limits.max_duration.map(HumanDuration)),
-        line("Tokens", report.tokens, limits.max_tokens),
+        line("Tokens", report.tokens, limits.max_tokens)
+            + &from_cache(report.tokens_cached, report.tokens_in),
         line("Cost", report.cost, limits.max_cost),
         line("Your spend today (UTC)", own.spent_today, own.limits.per_user_per_day),
     ];
@@ -78,12 +81,13 @@ pub(crate) fn usage_of_all(by: UsageBy, period: HumanDuration, rows: &[UsageRow]
     let mut text = format!("**By {}, in the last {period}:**\n", by.label());
     let more = rows.len().saturating_sub(MAX_ROWS);
     for row in rows.iter().skip(if by == UsageBy::Day { more } else { 0 }).take(MAX_ROWS) {
-        let UsageRow { key, name, turns, calls, tokens_in, tokens_out, cost } = row;
+        let UsageRow { key, name, turns, calls, tokens_in, tokens_cached, tokens_out, cost } = row;
         let name = name.as_deref().map(|name| format!(" ({})", one_line(name))).unwrap_or_default();
         let tokens = tokens_in.saturating_add(*tokens_out);
+        let cached = from_cache(*tokens_cached, *tokens_in);
         _ = write!(
             text,
-            "\n- {}{name}: {turns} turns, {calls} calls, {tokens} tokens, cost {cost}",
+            "\n- {}{name}: {turns} turns, {calls} calls, {tokens} tokens{cached}, cost {cost}",
             one_line(key)
         );
     }
@@ -91,4 +95,9 @@ pub(crate) fn usage_of_all(by: UsageBy, period: HumanDuration, rows: &[UsageRow]
         _ = write!(text, "\n- and {more} more, which `turngate usage` lists");
     }
     text
+}
+
+fn from_cache(cached: u64, input: u64) -> String {
+    let share = cached_share(cached, input);
+    share.map(|share| format!(" ({share}% of the input was cached)")).unwrap_or_default()
 }

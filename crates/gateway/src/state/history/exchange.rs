@@ -51,7 +51,28 @@ pub(super) enum Step {
         reply: Arc<Reply>,
         first_call: usize,
         results: Vec<Option<Content>>,
+        /// The history before it is still the one that the reply's usage counts.
+        #[serde(default)]
+        is_count_current: bool,
     },
+}
+
+impl Step {
+    pub(super) fn items(&self) -> impl Iterator<Item = Item> {
+        let (first, calls, results) = match self {
+            Self::Said(content) | Self::Late(content) => {
+                (Item::User(content.clone()), &[][..], &[][..])
+            }
+            Self::Note(note) => (Item::User((&**note).into()), &[][..], &[][..]),
+            Self::Model { reply, results, .. } => {
+                (Item::Assistant(Arc::clone(reply)), &reply.calls[..], &results[..])
+            }
+        };
+        once(first).chain(calls.iter().zip(results).map(|(call, result)| {
+            let content = result.clone().unwrap_or_else(|| NEVER_RAN.into());
+            Item::Result { call_id: call.id.clone(), content }
+        }))
+    }
 }
 
 /// A turn's place in the order of arrival, and its id. Arrivals compare by that place.
@@ -142,7 +163,12 @@ impl Exchange {
 
     pub(super) fn add_reply(&mut self, reply: &Arc<Reply>) {
         let results = vec![None; reply.calls.len()];
-        self.steps.push(Step::Model { reply: Arc::clone(reply), first_call: self.calls, results });
+        self.steps.push(Step::Model {
+            reply: Arc::clone(reply),
+            first_call: self.calls,
+            results,
+            is_count_current: true,
+        });
         self.calls += reply.calls.len();
         self.refused = false;
     }
@@ -197,7 +223,7 @@ impl Exchange {
             Some(Step::Model { reply, .. }) if reply.calls.is_empty() => {
                 Next::Answer(Arc::clone(reply))
             }
-            Some(Step::Model { reply, first_call, results }) if results.contains(&None) => {
+            Some(Step::Model { reply, first_call, results, .. }) if results.contains(&None) => {
                 let numbered = (*first_call..).zip(reply.calls.iter().cloned());
                 let open = numbered.zip(results).filter(|(_, result)| result.is_none());
                 Next::Call(open.map(|(call, _)| call).collect())
@@ -207,21 +233,28 @@ impl Exchange {
     }
 
     pub(super) fn items(&self) -> impl Iterator<Item = Item> {
-        self.steps.iter().flat_map(|step| {
-            let (first, calls, results) = match step {
-                Step::Said(content) | Step::Late(content) => {
-                    (Item::User(content.clone()), &[][..], &[][..])
-                }
-                Step::Note(note) => (Item::User((&**note).into()), &[][..], &[][..]),
-                Step::Model { reply, results, .. } => {
-                    (Item::Assistant(Arc::clone(reply)), &reply.calls[..], &results[..])
-                }
-            };
-            once(first).chain(calls.iter().zip(results).map(|(call, result)| {
-                let content = result.clone().unwrap_or_else(|| NEVER_RAN.into());
-                Item::Result { call_id: call.id.clone(), content }
-            }))
-        })
+        self.steps.iter().flat_map(Step::items)
+    }
+
+    pub(super) fn forget_counts(&mut self) {
+        for step in &mut self.steps {
+            if let Step::Model { is_count_current, .. } = step {
+                *is_count_current = false;
+            }
+        }
+    }
+
+    /// The results of its last round, and the late ones after those.
+    pub(super) fn results_since_reply(&self) -> usize {
+        let mut count = 0;
+        for step in self.steps.iter().rev() {
+            match step {
+                Step::Model { results, .. } => return count + results.iter().flatten().count(),
+                Step::Late(_) => count += 1,
+                Step::Said(_) | Step::Note(_) => {}
+            }
+        }
+        count
     }
 
     pub(super) fn bytes(&self) -> usize {

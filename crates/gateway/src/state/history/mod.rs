@@ -52,6 +52,14 @@ pub(crate) enum Next {
     Answer(Arc<Reply>),
 }
 
+/// What a provider made of an earlier request.
+#[derive(Clone, Copy)]
+pub(crate) struct Count {
+    pub(crate) tokens: u64,
+    /// By how much the history has grown since.
+    pub(crate) bytes_since: usize,
+}
+
 impl History {
     pub(super) fn apply(&mut self, turn: &OpenTurn, event: &Event) {
         if *event == Event::Withdrawn {
@@ -99,9 +107,7 @@ impl History {
                 let own = arrival(turn);
                 self.shrunk_in = match how {
                     Shrink::Turns { .. } => Some(own),
-                    Shrink::Results { .. } | Shrink::Media => {
-                        self.shrunk_in.into_iter().chain([own]).min()
-                    }
+                    _ => self.shrunk_in.into_iter().chain([own]).min(),
                 };
                 self.shrink(how);
             }
@@ -153,16 +159,42 @@ impl History {
                 self.turns.drain(..kept.unwrap_or(0));
                 self.summary.clone_from(summary);
             }
-            Shrink::Results { bytes } => {
-                for (content, is_result) in self.turns.iter_mut().flat_map(Exchange::contents_mut) {
-                    if is_result && content.text.len() > *bytes {
-                        let kept = first_bytes(&content.text, bytes.saturating_sub(CUT.len()));
-                        content.text = format!("{kept}{CUT}").into();
-                    }
-                }
-            }
+            Shrink::Results { bytes } => self.cut_results(*bytes, 0),
+            Shrink::EarlierResults { bytes } => self.cut_results(*bytes, self.unread_results()),
             Shrink::Media => self.turns.iter_mut().for_each(Exchange::drop_media),
+            Shrink::Refused { turns } => self.turns.retain(|turn| !turns.contains(&turn.id)),
         }
+        self.turns.iter_mut().for_each(Exchange::forget_counts);
+    }
+
+    /// The last `spared` results stay whole.
+    fn cut_results(&mut self, bytes: usize, spared: usize) {
+        let contents = self.turns.iter_mut().flat_map(Exchange::contents_mut);
+        let results: Vec<_> = contents.filter(|(_, is_result)| *is_result).collect();
+        for (content, _) in results.into_iter().rev().skip(spared) {
+            if content.text.len() > bytes {
+                let kept = first_bytes(&content.text, bytes.saturating_sub(CUT.len()));
+                content.text = format!("{kept}{CUT}").into();
+            }
+        }
+    }
+
+    /// How many results the history ends with.
+    fn unread_results(&self) -> usize {
+        self.turns.back().map_or(0, Exchange::results_since_reply)
+    }
+
+    /// The latest request that was counted, unless the history has shrunk since.
+    pub(crate) fn last_count(&self) -> Option<Count> {
+        let mut bytes_since = 0;
+        for step in self.turns.iter().rev().flat_map(|turn| turn.steps.iter().rev()) {
+            bytes_since += step.items().map(|item| item.bytes()).sum::<usize>();
+            if let Step::Model { reply, is_count_current, .. } = step {
+                let tokens = reply.usage.filter(|_| *is_count_current)?.input;
+                return Some(Count { tokens, bytes_since });
+            }
+        }
+        None
     }
 
     pub(crate) fn has(&self, turn: TurnId) -> bool {
@@ -226,14 +258,7 @@ impl History {
     }
 
     pub(crate) fn items(&self) -> Vec<Item> {
-        let mut items = Vec::new();
-        if !self.summary.is_empty() {
-            let summary = &self.summary;
-            let text = format!("[A summary of the conversation before this point:]\n{summary}");
-            items.push(Item::User(text.into()));
-        }
-        items.extend(self.turns.iter().flat_map(Exchange::items));
-        items
+        self.items_without(&[])
     }
 
     /// The running turn and those that it took over, without anything before them.
@@ -245,6 +270,26 @@ impl History {
         let earlier = self.turns.iter().rev().skip(1);
         let taken_over = earlier.take_while(|turn| turn.ending == Some(EndingKind::Interrupted));
         self.turns.len().saturating_sub(1 + taken_over.count())
+    }
+
+    /// The history without these turns.
+    pub(crate) fn items_without(&self, turns: &[TurnId]) -> Vec<Item> {
+        let mut items = Vec::new();
+        if !self.summary.is_empty() {
+            let summary = &self.summary;
+            let text = format!("[A summary of the conversation before this point:]\n{summary}");
+            items.push(Item::User(text.into()));
+        }
+        let kept = self.turns.iter().filter(|turn| !turns.contains(&turn.id));
+        items.extend(kept.flat_map(Exchange::items));
+        items
+    }
+
+    /// The turns that the model has refused just before the open ones, with those that they took over.
+    pub(crate) fn refused_turns(&self) -> Vec<TurnId> {
+        let earlier = self.turns.range(..self.first_open()).rev();
+        let is_refused = |it: &&Exchange| it.refused || it.ending == Some(EndingKind::Interrupted);
+        earlier.take_while(is_refused).map(|turn| turn.id).collect()
     }
 
     /// Whether the model refused the turn before the running one as well.

@@ -78,9 +78,29 @@ fn only_from(history: &History, first: usize) -> Option<Shrink> {
 /// Cuts tools' results so that `bytes` are enough, or as nearly as can be. None if no result would
 /// get shorter.
 pub(crate) fn with_shorter_results(history: &History, bytes: usize) -> Option<Shrink> {
-    let results = history.items().into_iter().filter(|item| matches!(item, Item::Result { .. }));
-    let lengths: Vec<_> = results.filter_map(|item| Some(item.content()?.text.len())).collect();
     let excess = history.bytes().saturating_sub(bytes);
+    Some(Shrink::Results { bytes: length_that_saves(excess, &result_lengths(history))? })
+}
+
+/// The same for the results that the model has read, which keep at least `min_bytes` between them.
+pub(crate) fn with_shorter_earlier_results(
+    history: &History,
+    bytes: usize,
+    min_bytes: usize,
+) -> Option<Shrink> {
+    let mut lengths = result_lengths(history);
+    lengths.truncate(lengths.len().saturating_sub(history.unread_results()));
+    let spare = lengths.iter().sum::<usize>().saturating_sub(min_bytes);
+    let excess = history.bytes().saturating_sub(bytes).min(spare);
+    Some(Shrink::EarlierResults { bytes: length_that_saves(excess, &lengths)? })
+}
+
+fn result_lengths(history: &History) -> Vec<usize> {
+    let results = history.items().into_iter().filter(|item| matches!(item, Item::Result { .. }));
+    results.filter_map(|item| Some(item.content()?.text.len())).collect()
+}
+
+fn length_that_saves(excess: usize, lengths: &[usize]) -> Option<usize> {
     let longest = *lengths.iter().max()?;
     let saves = |cap: usize| lengths.iter().map(|length| length.saturating_sub(cap)).sum::<usize>();
     let mut cap = longest;
@@ -88,5 +108,5 @@ pub(crate) fn with_shorter_results(history: &History, bytes: usize) -> Option<Sh
         cap = cap / 4 * 3;
     }
     let cap = cap.max(MIN_RESULT_BYTES);
-    if cap < longest { Some(Shrink::Results { bytes: cap }) } else { None }
+    if cap < longest { Some(cap) } else { None }
 }

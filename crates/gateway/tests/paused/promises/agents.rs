@@ -1,8 +1,8 @@
 //! A turn has the right agent, and only what that agent has. A request's beginning is stable.
 
 use turngate_gateway::types::{
-    EpisodeLimits, Event, FORGET_NOTE, MAX_CALL_TURNS, PlaceKind, READ_CHAT, READ_SKILL, REMEMBER,
-    SCHEDULE, SEARCH_HISTORY, Settings, Shrink, TurnId,
+    EpisodeLimits, Event, FORGET_NOTE, FailureKind, MAX_CALL_TURNS, PlaceKind, READ_CHAT,
+    READ_SKILL, REMEMBER, SCHEDULE, SEARCH_HISTORY, Settings, Shrink, TurnId,
 };
 use wildmatch::WildMatch;
 
@@ -94,8 +94,12 @@ impl Run<'_> {
             let mut earlier =
                 spell.requests.iter().filter(|it| it.events.end < request.events.start);
             earlier.any(|Request { asked, .. }| {
-                let reply = asked.script.get().and_then(|it| it.result.as_ref().ok());
-                !asked.may_call && reply.is_some_and(|it| !it.calls.is_empty())
+                // A client reports a call that the provider has rejected as `NoAnswer`.
+                let has_called = asked.script.get().is_some_and(|it| match &it.result {
+                    Ok(reply) => !reply.calls.is_empty(),
+                    Err(failure) => failure.kind == FailureKind::NoAnswer,
+                });
+                !asked.may_call && has_called
             })
         };
         let is_over = || {

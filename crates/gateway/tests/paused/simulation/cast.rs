@@ -120,7 +120,8 @@ impl Dice {
 
     fn set_models_and_people(&mut self, settings: &mut Settings) {
         settings.model.context_tokens = self.pick(&[500, 128_000]);
-        settings.model.price = Some(Price { input: 100.0.into(), output: 100.0.into() });
+        settings.model.price =
+            Some(Price { input: 100.0.into(), output: 100.0.into(), ..Price::default() });
         if self.one_in(3) {
             settings
                 .fallbacks

@@ -7,7 +7,9 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::Value;
-use turngate_gateway::ports::{Model, ModelRequest, OnStream, Streamed, Transcriber, Upload};
+use turngate_gateway::ports::{
+    Model, ModelRequest, OnStream, Streamed, Transcriber, Transcription, Upload,
+};
 use turngate_gateway::types::{Failure, FailureKind, Item, Reply, ToolCall, TurnId, Usage};
 
 use super::{Seen, Transcript, Wait, secs, spans};
@@ -120,15 +122,18 @@ pub(crate) struct Script {
     pub(crate) takes: Duration,
     /// Streamed at once and then every second, whatever the result.
     pub(crate) streams: &'static str,
+    /// The provider accepts the request, even if it then writes nothing.
+    pub(crate) opens_stream: bool,
     pub(crate) result: Result<Reply, Failure>,
 }
 
 impl Script {
     pub(crate) fn text(text: &str) -> Self {
-        let usage = Some(Usage { input: 100, output: 10, cost: None });
+        let usage = Some(Usage { input: 100, output: 10, ..Usage::default() });
         Self {
             takes: secs(0),
             streams: "",
+            opens_stream: false,
             result: Ok(Reply { text: text.into(), usage, ..Reply::default() }),
         }
     }
@@ -149,8 +154,14 @@ impl Script {
         Self {
             takes: secs(0),
             streams: "",
+            opens_stream: false,
             result: Err(Failure::new(kind, "the provider's own words")),
         }
+    }
+
+    pub(crate) fn using(mut self, usage: Usage) -> Self {
+        self.result.as_mut().unwrap().usage = Some(usage);
+        self
     }
 
     pub(crate) fn taking(self, seconds: u64) -> Self {
@@ -243,6 +254,9 @@ impl FakeModel {
         self.seen.add(Seen::Asked(Arc::clone(&asked)));
         let stream = self.seen.if_dropped(Seen::ModelDropped(Arc::clone(&asked)));
         let script = asked.script.get_or_init(|| (self.author.lock())(&asked)).clone();
+        if script.opens_stream {
+            on_stream(Streamed::Hidden(0));
+        }
         let trickle = async {
             while !script.streams.is_empty() {
                 on_stream(Streamed::Text(script.streams));
@@ -292,8 +306,9 @@ pub(super) struct FakeTranscriber(pub(super) Transcript);
 
 #[async_trait]
 impl Transcriber for FakeTranscriber {
-    async fn transcribe(&self, _: &str, _: &str, audio: Bytes) -> Result<String, Failure> {
+    async fn transcribe(&self, _: &str, _: &str, audio: Bytes) -> Result<Transcription, Failure> {
         self.0.wait(Wait::Transcription, secs(10)).await;
-        Ok(String::from_utf8(audio.into()).unwrap())
+        let text = String::from_utf8(audio.into()).unwrap();
+        Ok(Transcription { text, seconds: Some(30.0), cost: None })
     }
 }

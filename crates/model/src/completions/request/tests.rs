@@ -117,3 +117,16 @@ fn params_add_replace_and_remove_fields() {
     let expected = json!({ "model": "m", "stream": false, "messages": [] });
     assert_eq!(body(json!({ "stream": false }), BARE), expected);
 }
+
+#[test]
+fn mistrals_own_api_gets_documents_in_its_form_and_no_stream_options() {
+    let media = vec![crate::fake::file("a.pdf", "application/pdf", 1)];
+    let history = [Item::User(turngate_gateway::types::Content { text: "".into(), media })];
+    for (host, is_mistrals) in [("api.mistral.ai", true), ("notmistral.ai", false)] {
+        let dialect = Dialect::of(&format!("https://{host}/v1").parse().unwrap(), "mistral-large");
+        let template = Template::new("m".into(), Map::new());
+        let body = json!(template.fill(ModelRequest { history: &history, ..BARE }, &dialect));
+        assert_eq!(body["messages"][0]["content"][0]["document_url"].is_string(), is_mistrals);
+        assert_eq!(body["stream_options"].is_null(), is_mistrals);
+    }
+}

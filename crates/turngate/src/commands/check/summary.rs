@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::time::Duration;
 
+use reqwest::header::HeaderName;
 use turngate_gateway::types::{
     Access, Allow, Approval, ClientSettings, EpisodeLimits, Id, ModelSettings, OnNewMessage,
     People, Places, Rule, Scope, ServerSettings, SessionSettings, Settings, SpendLimits, ToolRules,
@@ -36,14 +37,16 @@ pub(super) fn of(config: &Config) -> Vec<String> {
         });
     }
     parts.extend(models(settings, &config.models));
-    parts.extend(config.transcription.as_ref().map(|it| {
-        format!(
-            "transcription {} at {} ({})",
-            it.name,
-            address(&it.base_url),
-            key(it.api_key.is_some())
-        )
-    }));
+    parts.extend(config.transcription.as_ref().map(
+        |config::Transcription { endpoint: it, .. }| {
+            format!(
+                "transcription {} at {} ({})",
+                it.name,
+                address(&it.base_url),
+                key(it.api_key.is_some())
+            )
+        },
+    ));
     parts.push(prompt(settings));
     for (server, rules) in config.servers.iter().zip(settings.servers.values()) {
         parts.push(self::server(config, server, rules));
@@ -133,6 +136,12 @@ fn model(model: &Endpoint, settings: &ModelSettings, secrets: &Secrets) -> Strin
     details.extend(setting("idle_timeout", settings.idle_timeout.map(HumanDuration)));
     if let Some(price) = settings.price {
         details.push(format!("price {} in and {} out", price.input, price.output));
+        details.extend(setting("cached", price.cached));
+        details.extend(setting("cache_write", price.cache_write));
+    }
+    if !model.headers.is_empty() {
+        let names: Vec<_> = model.headers.keys().map(HeaderName::as_str).collect();
+        details.push(format!("headers {}", names.join(" ")));
     }
     if !model.params.is_empty() {
         let mut params = config::mask_params(&model.params, secrets);

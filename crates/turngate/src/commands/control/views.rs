@@ -22,6 +22,8 @@ pub(super) fn status(status: &Status) -> Vec<String> {
         row("journal", state(&status.journal)),
         row("model", status.model.clone()),
     ];
+    let refused = status.refused_tools.iter();
+    rows.extend(refused.map(|it| row("refused tools", format!("{}: {}", it.model, it.detail))));
     rows.extend(status.platforms.iter().map(|it| row(&it.name, state(it))));
     rows.extend(status.servers.iter().map(|it| row(&format!("server {}", it.name), state(it))));
     rows.extend([

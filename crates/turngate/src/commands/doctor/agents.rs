@@ -1,6 +1,6 @@
 //! What the top level and each agent make of the tools that the servers have listed.
 
-use turngate_gateway::tokens_in;
+use turngate_gateway::types::tokens_in;
 use turngate_gateway::types::{Settings, Tool};
 use wildmatch::WildMatch;
 

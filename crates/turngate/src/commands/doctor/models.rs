@@ -69,7 +69,7 @@ pub(super) async fn check(
         ),
         _ => Finding::ok(format!("{subject} answered in {}", elapsed(answer.took.into()))),
     }];
-    findings.extend(tool_use(answer.tools, &key, level, offers_tools(settings)));
+    findings.extend(tool_use(answer.tools, level, offers_tools(settings)));
     findings.extend(slowness(answer.took, settings));
     let window = probe::window(&context.http, endpoint).await;
     context.windows.borrow_mut().extend(window.map(|window| (key.clone(), window.tokens)));
@@ -81,13 +81,8 @@ pub(super) async fn transcription(
     context: &DoctorContext<'_>,
     config: &Transcription,
 ) -> Vec<Finding> {
-    let Transcription { base_url, api_key, name } = config;
-    let client = turngate_model::transcriber(
-        context.http.clone(),
-        base_url.clone(),
-        api_key.clone(),
-        name.clone(),
-    );
+    let Endpoint { base_url, name, .. } = &config.endpoint;
+    let client = turngate_model::transcriber(context.http.clone(), config.endpoint.clone());
     vec![match client.transcribe("silence.wav", "audio/wav", silence().into()).await {
         Ok(_) => Finding::ok(format!("{name} at {} takes a recording", address(base_url))),
         Err(failure) => failed(Level::Warn, "transcription", name, &failure),
@@ -136,25 +131,17 @@ fn offers_tools(settings: &Settings) -> bool {
         || settings.channel_history.is_some()
 }
 
-/// Where requests carry tools, a refusal of those is as bad as any.
-fn tool_use(tools: ToolUse, key: &str, refusal: Level, has_tools: bool) -> Option<Finding> {
+/// Where tools are set up, a model that refuses them all cannot do its job.
+fn tool_use(tools: ToolUse, refusal: Level, has_tools: bool) -> Option<Finding> {
     const FIX: &str = "choose a model that is trained for tools; llama.cpp also needs --jinja, and \
                         vLLM --enable-auto-tool-choice and --tool-call-parser";
     Some(match tools {
         ToolUse::Unknown => return None,
         ToolUse::Calls => Finding::ok("it calls tools"),
         ToolUse::Ignores => Finding::warn("it was told to call a tool, and answered in words", FIX),
-        ToolUse::Refuses(Failure { cause, fix, .. }) => {
-            let fix = fix.map_or(FIX.into(), |fix| fix.in_section(key).to_string());
-            if has_tools {
-                let text = format!("it refuses every request that offers tools: {cause}");
-                Finding::new(refusal, text, fix)
-            } else {
-                let text = format!(
-                    "it works only while there is no MCP server, as it refuses tools: {cause}"
-                );
-                Finding::warn(text, fix)
-            }
+        ToolUse::Refuses(change) => {
+            let text = format!("it refuses a plain tool, so {change}");
+            Finding::new(if has_tools { refusal } else { Level::Warn }, text, FIX)
         }
     })
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use turngate_api::control::ConnectionState;
-use turngate_gateway::tokens_in;
+use turngate_gateway::types::tokens_in;
 use turngate_gateway::types::{Effect, Settings, Tool, ToolPolicy};
 use turngate_gateway::util::text::HumanDuration;
 use turngate_mcp::probe::{Found, Lookup, Probe, ProbeFailure};

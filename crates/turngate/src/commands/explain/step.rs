@@ -17,6 +17,8 @@ pub(super) struct Step {
     /// What went wrong, in the words of whoever said so.
     pub detail: Option<String>,
     pub tokens_in: Option<u64>,
+    /// Those of `tokens_in` that the provider read from its cache.
+    pub tokens_cached: Option<u64>,
     pub tokens_out: Option<u64>,
 }
 
@@ -94,6 +96,7 @@ impl Step {
             outcome: None,
             detail: None,
             tokens_in: None,
+            tokens_cached: None,
             tokens_out: None,
         }
     }
@@ -178,6 +181,7 @@ impl Outcome {
             Self::Failed(FailureKind::Permanent) | Self::Call(OutcomeKind::Refused) => "refused",
             Self::Failed(FailureKind::ProxyGaveUp) => "proxy gave up",
             Self::Failed(FailureKind::NoAnswer) => "no answer",
+            Self::Failed(FailureKind::OutputLimit) => "output limit",
             Self::Failed(kind) => kind.label(),
             Self::Call(OutcomeKind::Done) => "done",
             Self::Call(OutcomeKind::Error) => "error",

@@ -52,6 +52,7 @@ pub(super) struct Summary {
     pub calls: usize,
     pub repeats: usize,
     pub tokens_in: u64,
+    pub tokens_cached: u64,
     pub tokens_out: u64,
     pub cost: Cost,
 }
@@ -164,6 +165,7 @@ impl Explanation {
             calls: count(Kind::Call),
             repeats: count(Kind::Repeat),
             tokens_in: sum(|step| step.tokens_in),
+            tokens_cached: sum(|step| step.tokens_cached),
             tokens_out: sum(|step| step.tokens_out),
             cost: facts.cost,
         };

@@ -225,6 +225,7 @@ impl<'a> Timeline<'a> {
         self.wait(if retries { Kind::Backoff } else { Kind::Wait }, start);
         let step = self.push(kind, Some(model), start, end);
         step.tokens_in = usage.map(|usage| usage.input);
+        step.tokens_cached = usage.map(|usage| usage.cached);
         step.tokens_out = usage.map(|usage| usage.output);
         step
     }

@@ -2,7 +2,7 @@
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 use jiff::Timestamp;
-use turngate_gateway::types::{Cost, DEFAULT_AGENT, Millis};
+use turngate_gateway::types::{Cost, DEFAULT_AGENT, Millis, cached_share};
 use turngate_gateway::util::text::printable;
 
 use super::findings::Finding;
@@ -213,7 +213,9 @@ fn totals(turn: &Summary) -> String {
     let counts = counts.map(|(count, noun)| counted(count, noun)).join(", ");
     let cost =
         if turn.cost == Cost::ZERO { String::new() } else { format!("; cost {}", turn.cost) };
-    format!("{counts}; {} tokens in, {} out{cost}", turn.tokens_in, turn.tokens_out)
+    let cached = cached_share(turn.tokens_cached, turn.tokens_in);
+    let cached = cached.map(|share| format!(" ({share}% cached)")).unwrap_or_default();
+    format!("{counts}; {} tokens in{cached}, {} out{cost}", turn.tokens_in, turn.tokens_out)
 }
 
 fn finding(Finding { cause, fix }: &Finding) -> Vec<Line> {

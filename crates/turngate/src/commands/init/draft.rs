@@ -50,6 +50,8 @@ pub(super) struct ModelAnswers {
     pub key: String,
     pub name: String,
     pub context_tokens: Option<usize>,
+    /// As its server tells it.
+    pub window: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -127,6 +129,10 @@ impl Rendered {
         }
         self.line(&format!("  name: {}", quoted(&model.name)));
         self.line(&match model.context_tokens {
+            Some(tokens) if model.window > Some(tokens) => format!(
+                "  context_tokens: {tokens}  # its window is {}, but each request pays for all that is kept",
+                model.window.unwrap_or(tokens)
+            ),
             Some(tokens) => format!("  context_tokens: {tokens}  # the model's window"),
             None => "  # context_tokens: 128000  # set this if the model's window differs".into(),
         });

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use config::{Value, ValueKind};
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::AUTHORIZATION;
 use turngate_mcp::Transport;
 
 use super::Keys;
 use crate::config::error::{Problem, Within, without_value};
 use crate::config::values::{Text, address, choose};
-use crate::config::{Paths, oauth, section};
+use crate::config::{Paths, headers, oauth, section};
 
 const TYPES: &[(&str, Type)] = &[
     ("stdio", Type::Stdio),
@@ -21,8 +21,7 @@ const TYPES: &[(&str, Type)] = &[
 ];
 
 /// The transport writes these itself.
-const RESERVED_HEADERS: &[&str] =
-    &["content-length", "last-event-id", "mcp-session-id", "transfer-encoding"];
+const RESERVED_HEADERS: &[&str] = &["last-event-id", "mcp-session-id"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Type {
@@ -36,7 +35,7 @@ pub(super) fn read(keys: Keys, paths: &mut Paths) -> Result<Transport, Problem> 
     let args = args(keys.args).within("args")?;
     let env = env(keys.env).within("env")?;
     let cwd = Text::filled(keys.cwd).map(|cwd| paths.folder(&cwd)).transpose().within("cwd")?;
-    let headers = headers(keys.headers).within("headers")?;
+    let headers = headers::read(keys.headers, RESERVED_HEADERS).within("headers")?;
     // Only `login` uses `oauth`, but a mistake in it should not wait for that.
     let has_oauth = keys.oauth.kind != ValueKind::Nil;
     oauth::read(keys.oauth).within("oauth")?;
@@ -102,32 +101,4 @@ fn env(value: Value) -> Result<BTreeMap<String, String>, Problem> {
         Ok((name, value))
     };
     section::entries(value, "variables by name")?.into_iter().map(read).collect()
-}
-
-fn headers(value: Value) -> Result<HeaderMap, Problem> {
-    let mut headers = HeaderMap::new();
-    for (key, value) in section::entries(value, "headers by name")? {
-        let (name, value) = header(&key, value).within(&without_value(&key))?;
-        match headers.try_insert(name, value) {
-            Ok(None) => {}
-            Ok(Some(_)) => return Err(Problem::at(&key, "is there twice, case aside; remove one")),
-            Err(_) => return Err("has more headers than a request can carry; remove some".into()),
-        }
-    }
-    Ok(headers)
-}
-
-fn header(name: &str, value: Value) -> Result<(HeaderName, HeaderValue), &'static str> {
-    let name = HeaderName::try_from(name)
-        .map_err(|_| "is not a header's name; write `Name: value`, with a space after the colon")?;
-    if RESERVED_HEADERS.contains(&name.as_str()) {
-        return Err("is set by the MCP transport itself; remove it");
-    }
-    let Text(value) = value.try_into()?;
-    let mut value =
-        HeaderValue::try_from(value.trim()).ok().filter(|value| value.to_str().is_ok()).ok_or(
-            "holds a line break or a character outside ASCII, which cannot be sent; remove it",
-        )?;
-    value.set_sensitive(true);
-    Ok((name, value))
 }

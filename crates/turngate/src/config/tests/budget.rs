@@ -13,7 +13,7 @@ fn limits_and_prices_reach_the_settings() {
                 spend: { per_user_per_day: 0.1, per_day: 2e1 }";
     let settings = load(text, &[("OUT", "0.6")]).unwrap().settings;
     let cost = |amount: f64| Some(Cost::from(amount));
-    let price = Price { input: Cost(150_000_000), output: Cost(600_000_000) };
+    let price = Price { input: Cost(150_000_000), output: Cost(600_000_000), ..Price::default() };
     assert_eq!(settings.model.price, Some(price));
     let episode = EpisodeLimits {
         max_steps: Some(7),

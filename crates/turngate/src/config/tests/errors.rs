@@ -89,7 +89,7 @@ fn a_server_that_cannot_work_is_refused() {
         ("url: 'http://h:99999'", "invalid port"),
         ("url: 'http://h', headers: { A: \"b\\nc\" }", "s.headers.A: holds a line break"),
         ("url: 'http://h', headers: { 'A B': c }", "is not a header's name"),
-        ("url: 'http://h', headers: { Mcp-Session-Id: c }", "set by the MCP transport"),
+        ("url: 'http://h', headers: { Mcp-Session-Id: c }", "set by turngate"),
     ];
     for (keys, expected) in cases {
         refused(&server(keys), &[], &[expected]);

@@ -99,3 +99,16 @@ fn silence_is_limited_by_default_only_for_a_fallback_and_an_unwritten_timeout() 
         }
     }
 }
+
+#[test]
+fn headers_go_only_to_the_address_that_they_were_written_for() {
+    let config = good(
+        "model: { name: m, base_url: 'http://127.0.0.1:1/v1', headers: { api-key: hush-hush-1234, X-Title: Our Team Bot }, \
+         fallbacks: [{ name: a }, { name: b, base_url: 'http://127.0.0.1:2/v1' }, { name: c, headers: {} }] }",
+    );
+    assert_eq!(config.models.iter().map(|it| it.headers.len()).collect::<Vec<_>>(), [2, 2, 0, 0]);
+    assert_eq!(
+        config.settings.secrets.redact("hush-hush-1234, Our Team Bot"),
+        "[redacted], Our Team Bot"
+    );
+}

@@ -16,7 +16,7 @@ fn the_models_key_goes_only_to_the_models_address() {
     ];
     for (keys, address, key) in cases {
         let config = good(&format!("{MODEL}\ntranscription: {{ name: w, {keys} }}"));
-        let read = config.transcription.unwrap();
+        let read = config.transcription.unwrap().endpoint;
         assert_eq!(read.base_url.as_str(), address, "{keys}");
         assert_eq!(read.api_key.as_ref().map(ExposeSecret::expose_secret), key, "{keys}");
     }

@@ -331,6 +331,9 @@ fn model_fix(kind: FailureKind) -> Option<&'static str> {
             "The limit is the proxy's, so raise it there. The turn was not started again."
         }
         FailureKind::Silent => "Raise model.idle_timeout.",
+        FailureKind::OutputLimit => {
+            "Raise max_tokens in model.params, or let the model think less."
+        }
         FailureKind::Oversized => "Cap the model's output in model.params.",
         FailureKind::NoAnswer | FailureKind::Cancelled => return None,
     })

@@ -21,6 +21,8 @@ use crate::support::http_client;
 const ANSWER_LIMIT: Duration = Duration::from_mins(2);
 /// A few tools' schemas and one result fill a window below this.
 const SMALL_WINDOW: usize = 16_000;
+/// A conversation grows to `context_tokens`, and each message then pays for all of it.
+const MAX_CONTEXT_TOKENS: usize = 128_000;
 /// Stands in while the server is asked for its models' names.
 const NO_NAME: &str = "?";
 
@@ -90,7 +92,9 @@ pub(super) fn configure(context: &InitContext, draft: &mut Draft) -> Result<()> 
         }
     };
     let written = args.context_tokens.and_then(|count| count.get().try_into().ok());
-    draft.model.context_tokens = written.or(window.map(|window| window.tokens));
+    draft.model.window = window.map(|window| window.tokens);
+    draft.model.context_tokens =
+        written.or(draft.model.window.map(|it| it.min(MAX_CONTEXT_TOKENS)));
     show_window(window, written);
     Ok(())
 }

@@ -1,0 +1,50 @@
+//! What a request used, under each of the names that providers give it.
+
+use serde_json::Value;
+use turngate_gateway::types::Usage;
+
+const CACHED: [&str; 6] = [
+    "/prompt_tokens_details/cached_tokens",
+    "/input_tokens_details/cached_tokens",
+    // DeepSeek, Mistral, Moonshot, and proxies in front of Claude.
+    "/prompt_cache_hit_tokens",
+    "/num_cached_tokens",
+    "/cached_tokens",
+    "/cache_read_input_tokens",
+];
+const CACHE_WRITTEN: [&str; 4] = [
+    "/prompt_tokens_details/cache_write_tokens",
+    "/input_tokens_details/cache_write_tokens",
+    "/prompt_tokens_details/cache_creation_tokens",
+    "/cache_creation_input_tokens",
+];
+
+/// The `usage` of Chat Completions or Responses. All zeros if the server did not count.
+pub(crate) fn read(usage: &Value) -> Usage {
+    let count = |names: &[&str]| {
+        names.iter().filter_map(|name| usage.pointer(name)?.as_u64()).max().unwrap_or(0)
+    };
+    let cached = count(&CACHED);
+    let cache_written = count(&CACHE_WRITTEN);
+    let mut input = count(&["/prompt_tokens", "/input_tokens"]);
+    let cache = cached.saturating_add(cache_written);
+    // Some proxies pass on Claude's count, which leaves the cache's part out.
+    if cache > input {
+        input = input.saturating_add(cache);
+    }
+    // Gemini's thinking shows only in the total.
+    let beyond_input = if input > 0 { count(&["/total_tokens"]).saturating_sub(input) } else { 0 };
+    let output = count(&["/completion_tokens", "/output_tokens"]).max(beyond_input);
+    Usage { input, output, cached, cache_written, cost: cost(usage) }
+}
+
+/// With the operator's own key, `OpenRouter`'s `cost` is only its fee.
+pub(crate) fn cost(usage: &Value) -> Option<f64> {
+    let amount = |value: &Value| value.as_f64().filter(|cost| *cost >= 0.0);
+    let own = amount(&usage["cost"])?;
+    if usage["is_byok"] == true {
+        Some(own + amount(&usage["cost_details"]["upstream_inference_cost"])?)
+    } else {
+        Some(own)
+    }
+}
