@@ -9,7 +9,7 @@ use proc_macro2::{TokenStream, TokenTree};
 const CRATES: [(&str, &str); 3] = [
     (
         "gateway",
-        "util types ports state runtime policy delivery door jobs chat_lines built_in turn session gateway",
+        "util types ports state runtime policy toolset delivery door jobs chat_lines built_in turn session gateway",
     ),
     ("turngate", "support connectors config daemon commands"),
     ("discord", "snowflake rest incoming gateway catch_up commands dispatch outgoing places probe"),

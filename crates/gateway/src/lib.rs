@@ -13,6 +13,7 @@
 //! | `state` | A session's state, as a fold over its events |
 //! | `runtime` | The one writer of that state, deadlines, and the owners of tasks |
 //! | `policy` | Access, agents and budgets |
+//! | `toolset` | The tools that a turn has, and the search among them |
 //! | `delivery` | Everything that is posted |
 //! | `door` | Every tool call |
 //! | `jobs` | Stored jobs |
@@ -39,9 +40,12 @@ mod policy;
 mod runtime;
 mod session;
 mod state;
+mod toolset;
 mod turn;
 
+pub use built_in::widest_offer;
 pub use gateway::{Gateway, HookReceipt, JobAction, NOT_ALLOWED, Status};
 pub use policy::Setup;
 pub use runtime::SHUTDOWN_GRACE;
 pub use session::{ClientCallResult, EpisodeView, FailedSession, Parts, RunningTurn};
+pub use toolset::Offer;

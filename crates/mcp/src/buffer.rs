@@ -114,8 +114,8 @@ impl Quota {
 }
 
 impl MessageBuffer {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     /// Waits for room for a message of just this length.

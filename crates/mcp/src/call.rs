@@ -3,22 +3,27 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, ServerResult};
+use rmcp::model::{GetExtensions, ServerResult};
 use rmcp::service::{PeerRequestOptions, RequestHandle};
 use rmcp::transport::DynamicTransportError;
 use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::task::TaskTracker;
-use turngate_gateway::ports::{Admitted, Called};
+use turngate_gateway::ports::{Admitted, Called, ToolOutput};
+use turngate_gateway::types::FormAnswer;
 use turngate_gateway::util::backoff::Backoff;
+use turngate_gateway::util::secrets::Secrets;
+use turngate_gateway::util::text::{first_bytes, shorten};
 
 use crate::buffer::Quota;
 use crate::call_state::CallState;
 use crate::fault::Fault;
-use crate::render::{self, Step};
+use crate::list_age::ListAge;
+use crate::render::{self, Deferral, Step};
 use crate::reply::{ReplySlot, RequestKind};
+use crate::request::{Request, Target};
 use crate::signals::Signals;
-use crate::{MAX_OPEN_CALLS, identity, unreadable};
+use crate::{MAX_OPEN_CALLS, form, identity, unreadable};
 
 /// A cancellation that overtakes its call cancels nothing, so it waits until the call is delivered.
 /// Some HTTP servers confirm that only with the result; a cancellation waits for this long at most.
@@ -29,6 +34,7 @@ const REFUSAL_WAIT: Duration = Duration::from_millis(250);
 const MAX_CONTINUATIONS: usize = 32;
 const MIN_CONTINUATION_WAIT: Duration = Duration::from_millis(10);
 const MAX_CONTINUATION_WAIT: Duration = Duration::from_secs(2);
+const MAX_INSTRUCTIONS_CHARS: usize = 4000;
 const CUT_OFF: &str = "the connection to the server ended before its reply came";
 
 /// Why this connection did not carry a call that the next one may.
@@ -39,6 +45,7 @@ pub(crate) struct Caller {
     peer: Peer<RoleClient>,
     signals: Arc<Signals>,
     quota: Quota,
+    pub(crate) list_age: ListAge,
     /// Open calls, and the cancellations of dropped ones.
     open: TaskTracker,
     /// The calls that somebody still waits for.
@@ -46,28 +53,63 @@ pub(crate) struct Caller {
 }
 
 impl Caller {
-    pub(crate) fn new(peer: Peer<RoleClient>, signals: Arc<Signals>, quota: Quota) -> Self {
-        Self { peer, signals, quota, open: TaskTracker::new(), awaited: TaskTracker::new() }
+    pub(crate) fn new(
+        peer: Peer<RoleClient>,
+        signals: Arc<Signals>,
+        quota: Quota,
+        list_age: ListAge,
+    ) -> Self {
+        Self {
+            peer,
+            signals,
+            quota,
+            list_age,
+            open: TaskTracker::new(),
+            awaited: TaskTracker::new(),
+        }
     }
 
-    pub(crate) async fn call(&self, call: &Admitted, identify: bool) -> Result<Called, NotTaken> {
+    pub(crate) async fn call(
+        &self,
+        call: &Admitted,
+        target: Target<'_>,
+        identify: bool,
+    ) -> Result<Called, NotTaken> {
         if self.open.len() >= MAX_OPEN_CALLS {
             return Ok(Called::NotSent(format!("the server has {MAX_OPEN_CALLS} calls open")));
         }
         let _counted = (self.open.token(), self.awaited.token());
-        match self.step(call, identify, None).await? {
-            Step::Ended(called) => Ok(called),
-            Step::Deferred(state) => Ok(self.continue_call(call, identify, state).await),
+        let request = Request { call, target, identify, state: None, answers: None };
+        let called = match self.step(&request).await? {
+            Step::Ended(called) => called,
+            Step::Deferred(deferral) => Box::pin(self.continue_call(request, deferral)).await,
+        };
+        if matches!((target, &called), (Target::Tool, Called::Done(output)) if misses_its_tool(output))
+        {
+            self.signals.tools_changed.notify_one();
         }
+        Ok(called)
     }
 
     /// The tool has begun, so no failure from here on means that it did not run.
-    async fn continue_call(&self, call: &Admitted, identify: bool, mut state: String) -> Called {
+    async fn continue_call(&self, mut request: Request<'_>, mut deferral: Deferral) -> Called {
         let mut backoff = Backoff::new(MIN_CONTINUATION_WAIT, MAX_CONTINUATION_WAIT);
+        let Admitted { questions, tool, .. } = request.call;
+        let mut was_refused = false;
         for _ in 0..MAX_CONTINUATIONS {
-            sleep(backoff.next_wait()).await;
-            match self.step(call, identify, Some(state)).await {
-                Ok(Step::Deferred(next)) => state = next,
+            if deferral.forms.is_empty() {
+                sleep(backoff.next_wait()).await;
+            } else if was_refused {
+                return render::input_not_given();
+            }
+            (request.state, request.answers) = (deferral.state, None);
+            for (key, params) in deferral.forms {
+                let answer = form::ask(questions, tool, &params).await;
+                was_refused |= !matches!(answer, FormAnswer::Accepted(_));
+                request.answers.get_or_insert_default().insert(key, form::result(answer));
+            }
+            match self.step(&request).await {
+                Ok(Step::Deferred(next)) => deferral = next,
                 Ok(Step::Ended(Called::NotSent(reason))) => return Called::Unknown(reason),
                 Ok(Step::Ended(called)) => return called,
                 Err(NotTaken(_)) => return Called::Unknown(CUT_OFF.into()),
@@ -76,13 +118,9 @@ impl Caller {
         Called::Unknown(format!("the server put off its result over {MAX_CONTINUATIONS} times"))
     }
 
-    async fn step(
-        &self,
-        call: &Admitted,
-        identify: bool,
-        state: Option<String>,
-    ) -> Result<Step, NotTaken> {
-        let Ok(mut sent) = self.send(call, identify, state).await else {
+    async fn step(&self, request: &Request<'_>) -> Result<Step, NotTaken> {
+        let call = request.call;
+        let Ok(mut sent) = self.send(request).await else {
             let reason = "the connection to the server has just ended";
             return Ok(Step::Ended(Called::NotSent(reason.into())));
         };
@@ -118,21 +156,13 @@ impl Caller {
     }
 
     /// rmcp's `call_tool_once` would hide the request's id, and let a cancellation overtake it.
-    async fn send(
-        &self,
-        call: &Admitted,
-        identify: bool,
-        state: Option<String>,
-    ) -> Result<SentCall<'_>, ServiceError> {
-        let mut params = CallToolRequestParams::new(call.tool.remote_name.clone())
-            .with_arguments(call.arguments.clone());
-        params.request_state = state;
+    async fn send(&self, own: &Request<'_>) -> Result<SentCall<'_>, ServiceError> {
+        let Request { call, identify, .. } = *own;
         let call_state = Arc::new(CallState::new(call));
-        let mut request = CallToolRequest::new(params);
-        request.extensions.insert(call_state.clone());
         let slot = ReplySlot::new(RequestKind::Call);
-        request.extensions.insert(Arc::downgrade(&slot));
-        let request = ClientRequest::CallToolRequest(request);
+        let mut request = own.for_rmcp();
+        request.extensions_mut().insert(call_state.clone());
+        request.extensions_mut().insert(Arc::downgrade(&slot));
         let mut options = PeerRequestOptions::no_options();
         if identify {
             options.meta = Some(identity::of(&call.context));
@@ -166,12 +196,25 @@ impl Caller {
         &self.peer
     }
 
+    /// What the server says of its use.
+    pub(crate) fn instructions(&self, secrets: &Secrets) -> Option<String> {
+        let text =
+            self.peer.peer_info()?.instructions.clone().filter(|it| !it.trim().is_empty())?;
+        Some(shorten(secrets.redact(&text).trim(), MAX_INSTRUCTIONS_CHARS).into_owned())
+    }
+
     pub(crate) fn quota(&self) -> &Quota {
         &self.quota
     }
 
     pub(crate) fn is_open(&self) -> bool {
         !self.signals.is_lost()
+    }
+
+    pub(crate) fn renew_old_list(&self) {
+        if self.list_age.take_if_old() {
+            self.signals.tools_changed.notify_one();
+        }
     }
 
     pub(crate) async fn tools_changed(&self) {
@@ -192,6 +235,14 @@ impl Caller {
         self.open.close();
         self.open.wait().await;
     }
+}
+
+/// Whether the server says, in its SDK's words, that it has no such tool.
+fn misses_its_tool(output: &ToolOutput) -> bool {
+    let words = first_bytes(&output.text, 200).to_lowercase();
+    output.is_error
+        && words.contains("tool")
+        && ["unknown", "not found", "no such"].iter().any(|it| words.contains(it))
 }
 
 /// A call that is withdrawn if it is dropped before it goes out, and cancelled if before its reply.

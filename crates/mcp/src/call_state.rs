@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rmcp::model::{ClientJsonRpcMessage, GetExtensions, JsonRpcMessage};
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::ports::Admitted;
+use turngate_gateway::ports::{Admitted, Questions};
 use turngate_gateway::types::Tool;
 use turngate_gateway::util::call_progress::CallProgress;
 
@@ -18,6 +18,9 @@ use turngate_gateway::util::call_progress::CallProgress;
 pub(crate) struct CallState {
     pub(crate) tool: Arc<Tool>,
     pub(crate) turn: String,
+    /// The session and the principal.
+    pub(crate) caller: String,
+    pub(crate) questions: Questions,
     pub(crate) progress: Arc<CallProgress>,
     pub(crate) delivered: SetOnce<()>,
     /// The call's first byte may have gone out.
@@ -30,6 +33,8 @@ impl CallState {
         Self {
             tool: call.tool.clone(),
             turn: call.context.turn.to_string(),
+            caller: format!("{} {}", call.context.session, call.context.principal.payer()),
+            questions: call.questions.clone(),
             progress: call.progress.clone(),
             delivered: SetOnce::new(),
             begun: AtomicBool::new(false),

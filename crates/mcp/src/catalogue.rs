@@ -19,7 +19,9 @@ struct State {
     /// None until the server has listed its tools.
     last_listed: Option<ServerTools>,
 }
+
 /// What a connected server has, before any filter.
+#[derive(PartialEq)]
 pub(crate) struct ServerTools {
     pub tools: Vec<Tool>,
     pub instructions: Option<String>,
@@ -42,10 +44,18 @@ impl CatalogueEntry {
         });
     }
 
-    /// Returns how many of the tools pass the filters.
-    pub(crate) fn set_tools(&self, listed: ServerTools) -> usize {
+    /// False if nothing has changed.
+    pub(crate) fn set_tools(&self, listed: ServerTools) -> bool {
         let State { selection, last_listed } = &mut *self.state.lock();
-        self.publish(selection, last_listed.insert(listed))
+        let has_changed = last_listed.as_ref() != Some(&listed);
+        if has_changed {
+            self.publish(selection, last_listed.insert(listed));
+        }
+        has_changed
+    }
+
+    pub(crate) fn tool_count(&self) -> usize {
+        self.catalogue.borrow().tools.iter().filter(|tool| tool.server == self.server).count()
     }
 
     /// Selects again among the tools last listed, so it needs no server.
@@ -66,9 +76,8 @@ impl CatalogueEntry {
         });
     }
 
-    fn publish(&self, selection: &ToolSelection, listed: &ServerTools) -> usize {
+    fn publish(&self, selection: &ToolSelection, listed: &ServerTools) {
         let tools = selection.apply(&listed.tools, &self.server);
-        let count = tools.len();
         let instructions = listed.instructions.clone();
         self.edit(|catalogue| {
             self.clear(catalogue);
@@ -76,7 +85,6 @@ impl CatalogueEntry {
             catalogue.tools.extend(tools.into_iter().map(Arc::new));
             catalogue.tools.sort_by(|a, b| a.server.cmp(&b.server));
         });
-        count
     }
 
     fn clear(&self, catalogue: &mut Catalogue) {

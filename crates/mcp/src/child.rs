@@ -54,8 +54,9 @@ impl Child {
             .map_err(|error| format!("cannot start /bin/sh: {}", with_causes(&error)))?;
         let group = pid(&warden).ok_or("/bin/sh ended at once")?;
         let env = environment::for_child(std::env::vars_os(), env);
-        let mut command = Command::new(program);
-        command.args(args).env_clear().envs(&env).process_group(group.as_raw_pid());
+        let mut command = Command::new(environment::with_home(program, &env));
+        command.args(args.iter().map(|arg| environment::with_home(arg, &env)));
+        command.env_clear().envs(&env).process_group(group.as_raw_pid());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(cwd) = cwd {
             command.current_dir(cwd);

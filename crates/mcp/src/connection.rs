@@ -3,10 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::{
-    ClientCapabilities, ClientConfig, ErrorCode, Implementation, ProtocolVersion,
-    SubscriptionFilter,
-};
+use rmcp::model::{ErrorCode, ProtocolVersion, SubscriptionFilter};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::task::JoinSet;
@@ -17,9 +14,11 @@ use turngate_gateway::util::memory::MemoryBudget;
 
 use crate::call::Caller;
 use crate::child::Child;
+use crate::client::Client;
 use crate::decoder::Decoder;
 use crate::error::ConnectionError;
 use crate::fault::Fault;
+use crate::list_age::ListAge;
 use crate::observer::Observer;
 use crate::reason::Reason;
 use crate::server_log::ServerLog;
@@ -35,7 +34,7 @@ const NEWER_WAIT: Duration = Duration::from_secs(5);
 const MIN_RELISTEN_WAIT: Duration = Duration::from_secs(1);
 const MAX_RELISTEN_WAIT: Duration = Duration::from_secs(15);
 
-type Service = RunningService<RoleClient, ClientConfig>;
+type Service = RunningService<RoleClient, Client>;
 
 /// Holds whatever `open` has started, so that `close` can end it wherever `open` was dropped.
 ///
@@ -76,7 +75,9 @@ impl Connection {
             self.listener.spawn(listen(service.peer().clone(), self.signals.clone()));
         }
         let quota = self.decoder.quota.clone();
-        let caller = Arc::new(Caller::new(service.peer().clone(), self.signals.clone(), quota));
+        let age = ListAge::new(matches!(transport, Transport::Http { .. }));
+        let caller =
+            Arc::new(Caller::new(service.peer().clone(), self.signals.clone(), quota, age));
         self.session = Some((service, caller.clone()));
         Ok(caller)
     }
@@ -131,6 +132,7 @@ impl Connection {
     ) -> Result<Result<Service, ClientInitializeError>, ConnectionError> {
         let signals = self.signals.clone();
         let decoder = self.decoder.clone();
+        let client = Client(decoder.pending.clone());
         match transport {
             Transport::Stdio { command, args, env, cwd } => {
                 let (child, pipes) =
@@ -138,7 +140,7 @@ impl Connection {
                 self.child = Some(child);
                 let observer = Observer::new(pipes, signals, decoder);
                 match self
-                    .unless_lost(Box::pin(client_config().serve_with_lifecycle(observer, mode)))
+                    .unless_lost(Box::pin(client.serve_with_lifecycle(observer, mode)))
                     .await?
                 {
                     // A pipe breaks when its process ends, and how that ended says more.
@@ -152,8 +154,7 @@ impl Connection {
                 let transport =
                     http::transport(http.clone(), url, headers, signals.clone(), decoder.clone());
                 let observer = Observer::new(transport, signals, decoder);
-                self.unless_lost(Box::pin(client_config().serve_with_lifecycle(observer, mode)))
-                    .await
+                self.unless_lost(Box::pin(client.serve_with_lifecycle(observer, mode))).await
             }
         }
     }
@@ -259,13 +260,6 @@ impl Drop for Connection {
         self.signals.lose("the connection was closed");
         self.signals.dropped.cancel();
     }
-}
-
-/// Declares no capability, since we answer no request but `ping`.
-fn client_config() -> ClientConfig {
-    let client = Implementation::new("turngate", env!("CARGO_PKG_VERSION"));
-    ClientConfig::new(ClientCapabilities::default(), client)
-        .with_protocol_version(ProtocolVersion::V_2025_11_25)
 }
 
 fn discover() -> ClientLifecycleMode {

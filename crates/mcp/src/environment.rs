@@ -1,7 +1,7 @@
 //! The variables that a server's process is given. Our own tokens are never among them.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 /// What programs, and launchers such as `npx` and `uvx`, need in order to run and to download.
 /// Case is ignored. Not all of `NPM_CONFIG_*` and `UV_*` pass, since some of those are tokens.
@@ -46,6 +46,15 @@ const INHERITED: &[&str] = &[
     "UV_TOOL_DIR",
 ];
 const INHERITED_PREFIXES: &[&str] = &["LC_", "XDG_"];
+
+/// `word` with the child's own home folder for a leading `~`, as a shell would pass it.
+pub(crate) fn with_home(word: &str, env: &BTreeMap<OsString, OsString>) -> OsString {
+    let rest = word.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
+    match (rest, env.get(OsStr::new("HOME"))) {
+        (Some(rest), Some(home)) => [home.as_os_str(), rest.as_ref()].into_iter().collect(),
+        _ => word.into(),
+    }
+}
 
 pub(crate) fn for_child(
     ours: impl Iterator<Item = (OsString, OsString)>,

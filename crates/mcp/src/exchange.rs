@@ -93,7 +93,10 @@ impl HttpResponse {
         }
         let in_session = self.in_session;
         let awaits_reply = request.is_some();
-        let message = if self.is(JSON) && status != StatusCode::TOO_MANY_REQUESTS {
+        // A reply may be labelled as plain text, or not at all.
+        let message = if (self.is(JSON) || (awaits_reply && status.is_success()))
+            && status != StatusCode::TOO_MANY_REQUESTS
+        {
             self.message(decoder, request).await
         } else {
             Ok(None)
@@ -137,15 +140,18 @@ impl HttpResponse {
             }
             Ok(Ok(body.take()))
         };
-        let text = match reading.await {
+        let messages = match reading.await {
             Ok(body) => {
                 decoder
-                    .decode(body?, Source::Http { refuses: request, secrets: self.secrets })
+                    .decode(body?, Source::Http { answers: request, secrets: self.secrets })
                     .await
             }
-            Err(fault) => Some(unreadable::placeholder(request, &fault)),
+            Err(fault) => vec![unreadable::placeholder(request, &fault)],
         };
-        Ok(text.and_then(|text| serde_json::from_str(&text).ok()))
+        let is_reply = |it: &ServerJsonRpcMessage| {
+            matches!(it, JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))
+        };
+        Ok(messages.iter().filter_map(|text| serde_json::from_str(text).ok()).find(is_reply))
     }
 
     fn events(self, decoder: &Decoder, request: Option<RequestId>) -> BoxedSseResponse {

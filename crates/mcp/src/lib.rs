@@ -6,13 +6,14 @@
 //! From the top: `registry` holds the configured servers, `server` supervises one of them, and
 //! `connection` is one attempt at it, over `child` (stdio) or `http`. `listing` and `call` make the
 //! requests. A reply is collected by `buffer`, taken past rmcp by `decoder`, and made into text for
-//! the model by `render`.
+//! the model by `render`. What a server asks of a person is read by `form`.
 
 mod buffer;
 mod call;
 mod call_state;
 mod catalogue;
 mod child;
+mod client;
 mod config;
 mod connection;
 mod decoder;
@@ -22,9 +23,12 @@ mod excerpt;
 mod exchange;
 mod fault;
 mod files;
+mod form;
 mod http;
 mod identity;
+mod list_age;
 mod listing;
+mod message;
 mod names;
 mod oauth;
 mod observer;
@@ -36,6 +40,8 @@ mod registry;
 mod render;
 mod repair;
 mod reply;
+mod request;
+mod schema;
 mod selection;
 mod server;
 mod server_log;

@@ -10,6 +10,7 @@ use rmcp::ServiceError;
 use rmcp::model::{ClientRequest, ErrorCode, ListToolsRequest, PaginatedRequestParams};
 use rmcp::service::PeerRequestOptions;
 use serde_json::{Map, Value, json};
+use tokio::time::Instant;
 use tracing::warn;
 use turngate_gateway::types::{Effect, Tool};
 use turngate_gateway::util::json_depth;
@@ -20,6 +21,7 @@ use crate::call::Caller;
 use crate::error::ConnectionError;
 use crate::fault::Fault;
 use crate::reply::{Reply, ReplySlot, RequestKind};
+use crate::schema::drop_unused_definitions;
 use crate::unreadable;
 
 const MAX_QUOTED_CHARS: usize = 64;
@@ -43,6 +45,8 @@ struct Listing {
     names: HashSet<String>,
     /// The cursor of the next page.
     cursor: Option<String>,
+    /// The shortest that any page has.
+    ttl: Option<Duration>,
     entries: usize,
     bytes: usize,
     weight: usize,
@@ -56,6 +60,17 @@ pub(crate) async fn list(
     server: &str,
     limit: Duration,
 ) -> Result<Vec<Tool>, ConnectionError> {
+    let began = Instant::now();
+    let listing = list_pages(caller, server, limit).await;
+    caller.list_age.renew(listing.as_ref().ok().and_then(|it| it.ttl), began.elapsed());
+    Ok(listing?.tools)
+}
+
+async fn list_pages(
+    caller: &Caller,
+    server: &str,
+    limit: Duration,
+) -> Result<Listing, ConnectionError> {
     let mut listing = Listing { server: server.into(), ..Listing::default() };
     let mut cursors = HashSet::new();
     loop {
@@ -94,7 +109,7 @@ pub(crate) async fn list(
         let max_mib = MAX_WEIGHT >> 20;
         warn!(server, count, "left out tools, since a server's may take {max_mib} MiB of memory");
     }
-    Ok(listing.tools)
+    Ok(listing)
 }
 
 /// The page, and what rmcp has accepted of its placeholder.
@@ -138,7 +153,9 @@ fn marked(tools: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
 impl Listing {
     /// None if the page holds no list.
     fn with_page(mut self, page: &Reply, accepted: &Value) -> Option<Self> {
-        let [tools, cursor] = pick(page.body(), ["tools", "nextCursor"]);
+        let [tools, cursor, ttl] = pick(page.body(), ["tools", "nextCursor", "ttlMs"]);
+        let ttl = ttl.and_then(|millis| millis.parse().ok()).map(Duration::from_millis);
+        self.ttl = self.ttl.into_iter().chain(ttl).min();
         let tools = tools.filter(|tools| tools.starts_with('['))?;
         let accepted = accepted["tools"].as_array().into_iter().flatten();
         let accepted: HashSet<_> = accepted.filter_map(|tool| tool["name"].as_str()).collect();
@@ -188,6 +205,7 @@ impl Listing {
             return;
         }
         self.weight = with_it;
+        drop_unused_definitions(&mut schema);
         schema.entry("type").or_insert_with(|| "object".into());
         let [read_only] = pick(annotations.unwrap_or_default(), ["readOnlyHint"]);
         self.tools.push(Tool {

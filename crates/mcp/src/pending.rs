@@ -1,12 +1,14 @@
 //! The requests of one connection that have not been answered yet.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, GetExtensions, GetMeta, JsonRpcMessage,
     NumberOrString,
 };
+use tokio::time::Instant;
 use turngate_gateway::util::call_progress::CallProgress;
 
 use crate::call_state::CallState;
@@ -14,6 +16,8 @@ use crate::reply::ReplySlot;
 
 /// How many cancelled calls are remembered, so that their late replies can be named.
 const MAX_CANCELLED: usize = 1024;
+/// For this long, a cancelled call may still be the one that asks something.
+const MAY_STILL_ASK: Duration = Duration::from_mins(1);
 
 /// The calls that may still get a reply. rmcp numbers requests and progress tokens from zero.
 ///
@@ -27,15 +31,48 @@ pub(crate) struct PendingRequests {
     open: HashMap<i64, (Arc<CallState>, i64)>,
     /// By progress token.
     progress: HashMap<i64, Arc<CallProgress>>,
-    cancelled: VecDeque<(i64, Arc<CallState>)>,
+    cancelled: VecDeque<(i64, Arc<CallState>, Instant)>,
     /// By id. Listings have one too.
     slots: HashMap<i64, Weak<ReplySlot>>,
+    /// The requests that have no slot, such as the handshake.
+    others: HashSet<i64>,
 }
 
 impl PendingRequests {
     pub(crate) fn was_sent(&self, id: i64) -> bool {
         (0..self.next_id).contains(&id)
     }
+
+    /// Whether a reply with this id is still to come.
+    pub(crate) fn awaits(&self, id: &NumberOrString) -> bool {
+        number(id).is_some_and(|id| self.slots.contains_key(&id) || self.others.contains(&id))
+    }
+
+    pub(crate) fn only_call(&self) -> Option<NumberOrString> {
+        self.open
+            .keys()
+            .next()
+            .filter(|_| self.open.len() == 1)
+            .map(|id| NumberOrString::Number(*id))
+    }
+
+    /// The calls that a server's question may belong to, the latest first. Only HTTP tells the `call`.
+    /// Otherwise there are none unless all are one person's, so that it never reaches another.
+    pub(crate) fn may_ask(&self, call: Option<i64>) -> Vec<Arc<CallState>> {
+        let mut open: Vec<_> =
+            self.open.iter().filter(|(id, _)| call.is_none_or(|call| call == **id)).collect();
+        open.sort_by_key(|(id, _)| std::cmp::Reverse(**id));
+        let open: Vec<_> = open.into_iter().map(|(_, (state, _))| Arc::clone(state)).collect();
+        let recent =
+            self.cancelled.iter().filter(|it| call.is_none() && it.2.elapsed() < MAY_STILL_ASK);
+        let mut all = open.iter().chain(recent.map(|it| &it.1));
+        if all.all(|it| open.first().is_some_and(|first| first.caller == it.caller)) {
+            open
+        } else {
+            Vec::new()
+        }
+    }
+
     pub(crate) fn has_call_under_way(&self) -> bool {
         self.open.values().any(|(call, _)| call.has_begun() && !call.abandoned.is_cancelled())
     }
@@ -59,6 +96,8 @@ impl PendingRequests {
                 self.next_id = self.next_id.max(id + 1);
                 if let Some(slot) = sent.request.extensions().get::<Weak<ReplySlot>>() {
                     self.slots.insert(id, slot.clone());
+                } else {
+                    self.others.insert(id);
                 }
                 if let Some(state) = CallState::of(message) {
                     let token = number(&sent.request.get_meta().get_progress_token()?.0)?;
@@ -82,17 +121,18 @@ impl PendingRequests {
         if self.cancelled.len() == MAX_CANCELLED {
             self.cancelled.pop_front();
         }
-        self.cancelled.push_back((id, state));
+        self.cancelled.push_back((id, state, Instant::now()));
     }
 
     pub(crate) fn finish(&mut self, id: i64) -> Option<Arc<CallState>> {
         self.slots.remove(&id);
+        self.others.remove(&id);
         if let Some((state, token)) = self.open.remove(&id) {
             self.progress.remove(&token);
             return Some(state);
         }
-        let index = self.cancelled.iter().position(|(cancelled, _)| *cancelled == id)?;
-        self.cancelled.remove(index).map(|(_, state)| state)
+        let index = self.cancelled.iter().position(|(cancelled, ..)| *cancelled == id)?;
+        self.cancelled.remove(index).map(|(_, state, _)| state)
     }
 
     pub(crate) fn progress(&self, token: &NumberOrString, text: Option<&str>) {
@@ -118,6 +158,7 @@ mod tests {
     use serde_json::json;
     use tokio::sync::SetOnce;
     use tokio_util::sync::CancellationToken;
+    use turngate_gateway::ports::Questions;
     use turngate_gateway::types::{Effect, Tool};
 
     use super::*;
@@ -136,6 +177,8 @@ mod tests {
         let state = CallState {
             tool: Arc::new(tool),
             turn: "1".into(),
+            caller: "sam".into(),
+            questions: Questions::default(),
             progress: progress.clone(),
             delivered: SetOnce::new(),
             begun: AtomicBool::new(false),

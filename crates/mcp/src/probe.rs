@@ -42,6 +42,7 @@ pub struct Found {
     pub listed: Vec<String>,
     /// The tools that pass `include` and `exclude`.
     pub offered: Vec<Tool>,
+    pub instructions: Option<String>,
     /// The `include` patterns that match no tool.
     pub idle_patterns: Vec<String>,
 }
@@ -108,13 +109,20 @@ impl Probe<'_> {
     /// `None` for a remote server.
     pub fn look_up(&self, config: &ServerConfig) -> Option<Lookup> {
         let Transport::Stdio { command, env, cwd, .. } = &config.transport else { return None };
-        let path = environment::for_child(std::env::vars_os(), env).remove(OsStr::new("PATH"));
-        let searched = if command.contains('/') { None } else { Some(path.unwrap_or_default()) };
+        let mut env = environment::for_child(std::env::vars_os(), &self.with_own(env));
+        let path = env.remove(OsStr::new("PATH"));
+        let is_path = command.contains('/');
+        let command = &environment::with_home(command, &env);
+        let searched = if is_path { None } else { Some(path.unwrap_or_default()) };
         let folders = std::env::split_paths(searched.as_deref().unwrap_or_default());
         let program = folders
             .map(|folder| cwd.clone().unwrap_or_default().join(folder).join(command))
             .find(|file| file.is_file() && access(file, Access::EXEC_OK).is_ok());
         Some(Lookup { program, searched })
+    }
+
+    fn with_own(&self, written: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+        self.env.clone().into_iter().chain(written.clone()).collect()
     }
 
     async fn discover(
@@ -125,7 +133,7 @@ impl Probe<'_> {
     ) -> Result<Found, ConnectionError> {
         let mut transport = config.transport.clone();
         if let Transport::Stdio { env, .. } = &mut transport {
-            *env = self.env.clone().into_iter().chain(std::mem::take(env)).collect();
+            *env = self.with_own(env);
         }
         let began = Instant::now();
         let caller = connection.open(&transport, http).await?;
@@ -138,6 +146,7 @@ impl Probe<'_> {
         Ok(Found {
             handshake,
             ready,
+            instructions: caller.instructions(&config.transport.secrets()),
             offered: selection.apply(&listed, &config.name),
             idle_patterns: selection.idle_patterns(&listed).cloned().collect(),
             listed: listed.into_iter().map(|tool| tool.remote_name).collect(),

@@ -19,6 +19,7 @@ use crate::call::{Caller, NotTaken};
 use crate::catalogue::CatalogueEntry;
 use crate::http::HttpContext;
 use crate::oauth::Tokens;
+use crate::request::Target;
 use crate::selection::ToolSelection;
 use crate::server::Server;
 use crate::{ServerConfig, names};
@@ -152,6 +153,24 @@ impl Servers {
         }
     }
 
+    async fn send(&self, name: &str, call: &Admitted, target: Target<'_>) -> Called {
+        let mut refusal = "";
+        for _connection in 0..2 {
+            let (server, caller) = match self.connection_for(name).await {
+                Ok(found) => found,
+                Err(reason) => return Called::NotSent(reason),
+            };
+            let identify = *server.identify.lock();
+            match caller.call(call, target, identify).await {
+                Ok(Called::NotSent(reason)) => return Called::NotSent(server.for_display(&reason)),
+                Ok(Called::Unknown(reason)) => return Called::Unknown(server.for_display(&reason)),
+                Ok(done) => return done,
+                Err(NotTaken(reason)) => refusal = reason,
+            }
+        }
+        Called::NotSent(refusal.into())
+    }
+
     /// A call that was admitted just before a reload is under way too, and its allowance is
     /// running: it goes to the old server for as long as that is open.
     async fn connection_for(&self, name: &str) -> Result<(Arc<Server>, Arc<Caller>), String> {
@@ -182,20 +201,39 @@ impl Tools for Servers {
     }
 
     async fn call(&self, call: Admitted) -> Called {
-        let mut refusal = "";
-        for _connection in 0..2 {
-            let (server, caller) = match self.connection_for(&call.tool.server).await {
-                Ok(found) => found,
-                Err(reason) => return Called::NotSent(reason),
-            };
-            let identify = *server.identify.lock();
-            match caller.call(&call, identify).await {
-                Ok(Called::NotSent(reason)) => return Called::NotSent(server.for_display(&reason)),
-                Ok(Called::Unknown(reason)) => return Called::Unknown(server.for_display(&reason)),
-                Ok(done) => return done,
-                Err(NotTaken(reason)) => refusal = reason,
-            }
+        self.send(&call.tool.server, &call, Target::Tool).await
+    }
+
+    async fn read_resource(&self, server: &str, call: &Admitted) -> Option<Called> {
+        if !self.configured.borrow().contains_key(server) {
+            return None;
         }
-        Called::NotSent(refusal.into())
+        if let Some(uri) = call
+            .arguments
+            .get("uri")
+            .and_then(|it| it.as_str())
+            .map(str::trim)
+            .filter(|it| !it.is_empty())
+        {
+            return Some(self.send(server, call, Target::Resource(uri)).await);
+        }
+        let mut listed = self.send(server, call, Target::Resources).await;
+        if let Called::Done(list) = &mut listed
+            && let Called::Done(templates) =
+                self.send(server, call, Target::ResourceTemplates).await
+            && !templates.is_error
+        {
+            list.text = format!("{}\n{}", list.text, templates.text).trim().into();
+            list.is_error = false;
+        }
+        Some(listed)
+    }
+
+    fn renew_old_lists(&self) {
+        self.configured
+            .borrow()
+            .values()
+            .filter_map(|server| server.caller())
+            .for_each(|it| it.renew_old_list());
     }
 }

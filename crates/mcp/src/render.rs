@@ -11,6 +11,7 @@ use turngate_gateway::util::raw_json::{items, members, pare, pick, string, with_
 
 use crate::excerpt::{Digest, Excerpt};
 use crate::files::Files;
+use crate::form;
 use crate::reply::Reply;
 
 /// A call that the server puts off with a larger state is not resumed, and its outcome is unknown.
@@ -19,21 +20,37 @@ const MAX_STATE_KIB: usize = 256;
 /// inside how many objects of one key.
 const MAX_COMPARED_PARTS: usize = 100_000;
 const MAX_WRAPPERS: usize = 8;
+/// A result with only these is empty.
+const ENVELOPE_KEYS: [&str; 5] = ["resultType", "content", "structuredContent", "isError", "_meta"];
 
 /// How one request of a call ended.
 pub(crate) enum Step {
     Ended(Called),
-    /// The server wants nothing but to be asked again with this state.
-    Deferred(String),
+    Deferred(Deferral),
+}
+
+/// The server wants to be asked again, with its state and the answers to its forms.
+pub(crate) struct Deferral {
+    pub(crate) state: Option<String>,
+    /// The JSON of each, after its key.
+    pub(crate) forms: Vec<(String, String)>,
 }
 
 pub(crate) fn reply(mut reply: Reply, max_chars: usize, wants_raw: bool) -> Step {
     let mut text = Excerpt::new(max_chars);
     if reply.is_error {
         let [message, code, data] = pick(reply.body(), ["message", "code", "data"]);
-        with_string(message.unwrap_or_default(), |message| text.push(message));
-        text.push(&format!(" (error {})", code.unwrap_or_default()));
-        if let Some(data) = data {
+        // The error may be a bare text, or lack its message.
+        let words = message.unwrap_or(reply.body());
+        if with_string(words, |words| text.push(words)).is_none() {
+            text.push_json(words);
+        }
+        if let Some(code) = code.filter(|_| message.is_some()) {
+            text.push(" (error ");
+            text.push_json(code);
+            text.push(")");
+        }
+        if let Some(data) = data.filter(|_| message.is_some()) {
             text.push("\n");
             text.push_json(data);
         }
@@ -46,30 +63,42 @@ pub(crate) fn reply(mut reply: Reply, max_chars: usize, wants_raw: bool) -> Step
     let [kind, state, input_requests, content, structured, is_error] = pick(reply.body(), keys);
     match kind.map(pare).as_ref().and_then(|kind| kind.as_str()) {
         None | Some("complete") => {}
-        Some("input_required") => return deferred(state, input_requests, text),
+        Some("input_required") => return deferred(state, input_requests),
         Some(kind) => return unknown(format!("the server sent a {kind} in place of a result")),
     }
     let mut parts =
         Parts { text, files, count: 0, has_text: false, digests: structured.map(|_| Vec::new()) };
     parts.add_content(content, structured);
-    let is_error = is_error == Some("true");
+    if content.is_none() && structured.is_none() {
+        parts.add_other(reply.body());
+    }
+    let is_error = matches!(is_error, Some("true" | "\"true\"" | "1"));
     let raw: Option<Bytes> =
         if wants_raw { Some(own_memory.hold(reply.text.into()).slice(reply.body)) } else { None };
     let Parts { text: Excerpt { text, more_chars, .. }, files, .. } = parts;
     Step::Ended(Called::Done(ToolOutput { text, more_chars, is_error, media: files.kept, raw }))
 }
 
-fn deferred(state: Option<&str>, input_requests: Option<&str>, mut text: Excerpt) -> Step {
-    let wants_input = members(input_requests.unwrap_or_default()).next().is_some();
-    let state = if wants_input { None } else { state };
-    if state.is_some_and(|state| state.len() > MAX_STATE_KIB << 10) {
+fn deferred(state: Option<&str>, input_requests: Option<&str>) -> Step {
+    if [state, input_requests].into_iter().flatten().any(|it| it.len() > MAX_STATE_KIB << 10) {
         return unknown(format!("the server put it off with a state of over {MAX_STATE_KIB} KiB"));
     }
-    if let Some(state) = state.and_then(string) {
-        return Step::Deferred(state.into());
+    let form = |(key, request): (Cow<str>, &str)| {
+        let [method, params] = pick(request, ["method", "params"]);
+        (string(method?)? == form::METHOD).then(|| (key.into(), params.unwrap_or_default().into()))
+    };
+    let state = state.and_then(string).map(String::from);
+    match members(input_requests.unwrap_or_default()).map(form).collect::<Option<Vec<_>>>() {
+        Some(forms) if state.is_some() || !forms.is_empty() => {
+            Step::Deferred(Deferral { state, forms })
+        }
+        _ => Step::Ended(input_not_given()),
     }
-    text.push("The tool stopped to ask for more input, which cannot be given here.");
-    failure(text)
+}
+
+pub(crate) fn input_not_given() -> Called {
+    let text = "The tool stopped to ask for more input, which was not given.".into();
+    Called::Done(ToolOutput { text, is_error: true, ..ToolOutput::default() })
 }
 
 fn unknown(reason: String) -> Step {
@@ -127,6 +156,41 @@ impl Parts {
         }
     }
 
+    /// A result without content: resources, a list of them, or a shape that no revision has.
+    fn add_other(&mut self, result: &str) {
+        let [contents, resources, templates, more] =
+            pick(result, ["contents", "resources", "resourceTemplates", "nextCursor"]);
+        if let Some(contents) = contents.filter(|it| it.starts_with('[')) {
+            items(contents).for_each(|resource| self.resource(resource));
+        } else if let Some(listed) = resources.or(templates).filter(|it| it.starts_with('[')) {
+            for resource in items(listed) {
+                self.line(&format!(
+                    "- {}",
+                    fields(resource, ["uri", "uriTemplate", "name", "description"])
+                ));
+            }
+            if more.is_some() {
+                self.line("- and more");
+            }
+        } else if result.starts_with('[') {
+            self.add_content(Some(result), None);
+        } else if !result.starts_with('{') && result != "null" {
+            self.block(result);
+        } else if members(result).any(|(key, _)| !ENVELOPE_KEYS.contains(&&*key)) {
+            self.json(result);
+        }
+    }
+
+    fn resource(&mut self, resource: &str) {
+        match pick(resource, ["text"]) {
+            [Some(text)] if text.starts_with('"') => {
+                self.line(&format!("[resource: {}]\n", fields(resource, ["uri"])));
+                with_string(text, |text| self.text.push(text));
+            }
+            _ => self.file("resource", resource, "blob"),
+        }
+    }
+
     fn block(&mut self, block: &str) {
         let [kind, text, resource] = pick(block, ["type", "text", "resource"]);
         if with_string(text.unwrap_or(block), |text| self.line(text)).is_some() {
@@ -139,13 +203,7 @@ impl Parts {
                 let fields = fields(block, ["uri", "name", "mimeType", "description"]);
                 self.line(&format!("[link: {fields}]"));
             }
-            Some("resource") => match pick(resource, ["text"]) {
-                [Some(text)] if text.starts_with('"') => {
-                    self.line(&format!("[resource: {}]\n", fields(resource, ["uri"])));
-                    with_string(text, |text| self.text.push(text));
-                }
-                _ => self.file("resource", resource, "blob"),
-            },
+            Some("resource") => self.resource(resource),
             _ => self.json(block),
         }
     }

@@ -9,6 +9,33 @@ pub(crate) fn text(mut bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| characters(error.into_bytes()))
 }
 
+/// Python writes `NaN` and `Infinity`, and JSON that is put together by hand has tabs in its strings.
+/// None if the text has neither, or would grow past the bound.
+pub(crate) fn strict_json(text: &str) -> Option<String> {
+    let mut strict = String::with_capacity(text.len());
+    let (mut rest, mut is_in_string) = (text, false);
+    while let Some(next) = rest.chars().next() {
+        let constant = ["NaN", "Infinity", "-Infinity"]
+            .into_iter()
+            .find(|it| !is_in_string && rest.starts_with(it));
+        let (length, replacement) = match next {
+            _ if let Some(constant) = constant => (constant.len(), Some("null")),
+            '\\' if rest[1..].starts_with(['"', '\\']) => (2, None),
+            '\n' if is_in_string => (1, Some("\\n")),
+            '\t' if is_in_string => (1, Some("\\t")),
+            ..' ' if is_in_string => (1, Some(" ")),
+            _ => (next.len_utf8(), None),
+        };
+        is_in_string ^= next == '"';
+        strict.push_str(replacement.unwrap_or(&rest[..length]));
+        rest = &rest[length..];
+        if strict.len() > MAX_MESSAGE_BYTES {
+            return None;
+        }
+    }
+    if strict == text { None } else { Some(strict) }
+}
+
 /// JavaScript cuts strings in the middle of an emoji, and writes an escape that is no character.
 /// Others escape what needs none, such as the `/` and `=` of a token, which hides it from redaction.
 fn escapes(json: &mut Vec<u8>) {

@@ -35,7 +35,6 @@ const RELIST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a failing server goes without another warning, if the cause is new and if it is not.
 const QUIET_IF_NEW: Duration = Duration::from_mins(1);
 const QUIET_IF_SAME: Duration = Duration::from_mins(10);
-const MAX_INSTRUCTIONS_CHARS: usize = 4000;
 
 pub(crate) struct Server {
     pub name: String,
@@ -179,8 +178,8 @@ impl Server {
             }
         };
         self.state.send_replace(State::Up { caller: caller.clone(), since: Instant::now() });
-        let tools = self.publish(&caller, tools);
-        info!(server = self.name, tools, "MCP server connected");
+        self.publish(&caller, tools);
+        info!(server = self.name, tools = self.entry.tool_count(), "MCP server connected");
         let stalled = connection.stalled(|is_stalled| self.show_stall(is_stalled));
         tokio::select! {
             biased;
@@ -219,8 +218,13 @@ impl Server {
             caller.tools_changed().await;
             match listing::list(caller, server, self.limit()).await {
                 Ok(tools) => {
-                    let tools = self.publish(caller, tools);
-                    info!(server, tools, "MCP server's tools have changed");
+                    if self.publish(caller, tools) {
+                        info!(
+                            server,
+                            tools = self.entry.tool_count(),
+                            "MCP server's tools have changed"
+                        );
+                    }
                 }
                 Err(ConnectionError { reason, .. }) => {
                     let reason = reason.to_string();
@@ -266,16 +270,13 @@ impl Server {
         let _ = tokio::join!(sleep(MIN_RETRY_WAIT), timeout(wait, wake_up));
     }
 
-    /// Returns how many of the tools are on offer.
-    fn publish(&self, caller: &Caller, tools: Vec<Tool>) -> usize {
-        let Some(entry) = self.own_entry() else { return 0 };
-        let instructions = caller.peer().peer_info().and_then(|server| server.instructions.clone());
-        let instructions = instructions.filter(|text| !text.trim().is_empty()).map(|text| {
-            shorten(self.secrets.redact(&text).trim(), MAX_INSTRUCTIONS_CHARS).into_owned()
-        });
-        let offered = entry.set_tools(ServerTools { tools, instructions });
+    /// False if nothing has changed.
+    fn publish(&self, caller: &Caller, tools: Vec<Tool>) -> bool {
+        let Some(entry) = self.own_entry() else { return false };
+        let has_changed = entry
+            .set_tools(ServerTools { tools, instructions: caller.instructions(&self.secrets) });
         entry.set_health(Health::Up);
-        offered
+        has_changed
     }
 
     fn own_entry(&self) -> Option<&CatalogueEntry> {

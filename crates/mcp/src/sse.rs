@@ -1,6 +1,7 @@
 //! Reads a server's event stream. An SSE crate would collect each event whole before we saw it, and
 //! so could not wait for room.
 
+use std::collections::VecDeque;
 use std::mem::take;
 
 use futures::stream::{self, BoxStream, Stream, StreamExt};
@@ -33,6 +34,8 @@ pub(crate) fn read(
         decoder,
         request,
         secrets,
+        ready: VecDeque::new(),
+        has_ended: false,
         event: Sse::default(),
         has_data: false,
         skips_data: false,
@@ -49,6 +52,9 @@ struct Events {
     decoder: Decoder,
     request: Option<RequestId>,
     secrets: Option<Secrets>,
+    /// The further messages of an event that held several.
+    ready: VecDeque<String>,
+    has_ended: bool,
     /// The present event, but for its data.
     event: Sse,
     data: MessageBuffer,
@@ -76,11 +82,23 @@ enum LinePosition {
 impl Events {
     async fn next(&mut self) -> Option<Result<Sse, Error>> {
         loop {
+            if let Some(message) = self.ready.pop_front() {
+                return Some(Ok(Sse::default().data(message)));
+            }
+            if self.has_ended {
+                return None;
+            }
             let step = if self.unread.is_empty() {
                 // An empty view would still keep the last piece's memory.
                 self.unread = Bytes::new();
                 match self.data.next(self.body.next()).await {
-                    Ok(None) => return None,
+                    // Some servers leave out the blank line after their reply.
+                    Ok(None) => {
+                        self.has_ended = true;
+                        let is_whole = self.data.bytes().trim_ascii_end().ends_with(b"}")
+                            && self.event.id.is_none();
+                        Ok(if is_whole { self.end_event().await } else { None })
+                    }
                     Ok(Some(Err(error))) => {
                         self.data.take();
                         return Some(Err(Error::Body(error.without_url().into())));
@@ -182,8 +200,10 @@ impl Events {
         self.skips_data = false;
         let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
         if is_message && !data.bytes.is_empty() {
-            let source = Source::Http { refuses: None, secrets: self.secrets.clone() };
-            event.data = self.decoder.decode(data, source).await;
+            let source =
+                Source::Http { answers: self.request.clone(), secrets: self.secrets.clone() };
+            self.ready = self.decoder.decode(data, source).await.into();
+            event.data = self.ready.pop_front();
         }
         if event == Sse::default() { None } else { Some(event) }
     }
@@ -203,6 +223,8 @@ mod tests {
     use super::*;
     use crate::server_log::ServerLog;
 
+    const NEXT: &str = r#"{"jsonrpc":"2.0","method":"ping"}"#;
+
     fn events(memory: &MemoryBudget, body: BoxStream<'static, Bytes>) -> BoxedSseResponse {
         let decoder = Decoder::new(memory.clone(), Arc::new(ServerLog::new("kit".into())));
         read(body.map(Ok), decoder, Some(RequestId::Number(7)), None)
@@ -216,11 +238,11 @@ mod tests {
 
     #[tokio::test]
     async fn events_are_the_same_whatever_ends_their_lines_and_wherever_they_are_split() {
-        let sent = "\u{feff}id: 1\nretry: 500\ndata:\n\n: ping\n\nevent: message\ndata: a: b\n\
-                    odd\ndata:  c\n\nevent: other\ndata: d\n\ndata: unfinished\n";
+        let sent = "\u{feff}id: 1\nretry: 500\ndata:\n\n: ping\n\nevent: message\ndata: {\"jsonrpc\": 2,\n\
+                    odd\ndata:  \"method\":1}\n\nevent: other\ndata: d\n\ndata: unfinished\n";
         let expected = [
             Sse::default().id("1").retry(500),
-            Sse::default().event("message").data("a: b\n c"),
+            Sse::default().event("message").data("{\"jsonrpc\": 2,\n \"method\":1}"),
             Sse::default().event("other"),
         ];
         for end in ["\n", "\r", "\r\n"] {
@@ -232,9 +254,9 @@ mod tests {
 
     #[tokio::test]
     async fn an_event_that_is_too_large_fails_its_request_and_spares_the_next() {
-        let sent = format!("data: {}\ndata: x\n\ndata: next\n\n", "x".repeat(MAX_MESSAGE_BYTES));
+        let sent = format!("data: {}\ndata: x\n\ndata: {NEXT}\n\n", "x".repeat(MAX_MESSAGE_BYTES));
         let error = unreadable::placeholder(Some(RequestId::Number(7)), &Fault::TooLarge);
-        let expected = [Sse::default().data(error), Sse::default().data("next")];
+        let expected = [Sse::default().data(error), Sse::default().data(NEXT)];
         assert_eq!(all(&sent, 1 << 20).await, expected);
     }
 

@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tracing::debug;
 
 use crate::ENDLESS_LINE_BYTES;
-use crate::buffer::RawMessage;
+use crate::buffer::{MessageBuffer, RawMessage};
 use crate::decoder::{Decoder, Source};
 use crate::fault::Fault;
 use crate::signals::Signals;
@@ -21,8 +21,12 @@ pub(crate) fn messages(
     decoder: Decoder,
     signals: Arc<Signals>,
 ) -> BoxStream<'static, ServerJsonRpcMessage> {
-    let lines = Lines { stdout: BufReader::with_capacity(READ_BYTES, stdout), decoder, signals };
-    stream::unfold(lines, async |mut lines| Some((lines.message().await?, lines))).fuse().boxed()
+    let stdout = BufReader::with_capacity(READ_BYTES, stdout);
+    let lines = Lines { stdout, decoder, signals };
+    let each = stream::unfold(lines, async |mut lines| {
+        Some((stream::iter(lines.messages().await?), lines))
+    });
+    each.flatten().fuse().boxed()
 }
 
 struct Lines<R> {
@@ -32,38 +36,57 @@ struct Lines<R> {
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {
-    async fn message(&mut self) -> Option<ServerJsonRpcMessage> {
-        loop {
-            let line = match self.line().await {
-                Ok(line) => line?,
-                // No other reply can pass this line.
-                Err(fault) => {
-                    let fault = if fault == Fault::TooLarge { Fault::EndlessLine } else { fault };
-                    let _ = self.signals.read_fault.set(fault);
-                    return None;
-                }
-            };
-            let Some(message) = self.decoder.decode(line, Source::Stdout).await else { continue };
-            match serde_json::from_str(&message) {
-                Ok(message) => return Some(message),
-                Err(error) => debug!(server = self.decoder.log.server(), %error, "not MCP"),
+    /// Those of the next line.
+    async fn messages(&mut self) -> Option<Vec<ServerJsonRpcMessage>> {
+        let line = match self.line().await {
+            Ok(line) => line?,
+            // No other reply can pass this line.
+            Err(fault) => {
+                let fault = if fault == Fault::TooLarge { Fault::EndlessLine } else { fault };
+                let _ = self.signals.read_fault.set(fault);
+                return None;
             }
-        }
+        };
+        let parse = |message: &String| {
+            let parsed = serde_json::from_str(message);
+            parsed
+                .inspect_err(|error| debug!(server = self.decoder.log.server(), %error, "not MCP"))
+                .ok()
+        };
+        Some(self.decoder.decode(line, Source::Stdout).await.iter().filter_map(parse).collect())
     }
 
+    /// A line with only `{` on it begins indented JSON, which counts as one line up to its `}`.
     async fn line(&mut self) -> Result<Option<RawMessage>, Fault> {
         let mut line = self.decoder.quota.buffer(ENDLESS_LINE_BYTES);
+        self.read_line(&mut line).await?;
+        let mut goes_on = line.bytes().trim_ascii_end() == b"{";
+        while goes_on {
+            let first =
+                line.next(self.stdout.fill_buf()).await?.unwrap_or_default().first().copied();
+            goes_on = matches!(first, Some(b' ' | b'\t'));
+            if goes_on || first == Some(b'}') {
+                self.read_line(&mut line).await?;
+            }
+        }
+        if line.bytes().is_empty() {
+            return Ok(None);
+        }
+        let mut line = line.take();
+        line.bytes.pop_if(|last| *last == b'\n');
+        Ok(Some(line))
+    }
+
+    /// Appends up to and with the next line break, or up to the end of the output.
+    async fn read_line(&mut self, line: &mut MessageBuffer) -> Result<(), Fault> {
         loop {
             let read = line.next(self.stdout.fill_buf()).await?.unwrap_or_default();
-            if read.is_empty() {
-                return Ok(if line.is_empty() { None } else { Some(line.take()) });
-            }
             let end = memchr(b'\n', read);
             let used = end.map_or(read.len(), |end| end + 1);
-            line.push(&read[..end.unwrap_or(used)]).await?;
+            line.push(&read[..used]).await?;
             self.stdout.consume(used);
-            if end.is_some() {
-                return Ok(Some(line.take()));
+            if end.is_some() || used == 0 {
+                return Ok(());
             }
         }
     }

@@ -6,7 +6,7 @@ use teloxide::types::{
     ChatId, InlineKeyboardButton, InputFile, LinkPreviewOptions, MessageEntity, MessageId,
     ParseMode, ReplyMarkup, ReplyParameters, ThreadId,
 };
-use turngate_gateway::ports::Outgoing;
+use turngate_gateway::ports::{Button, Outgoing};
 use turngate_gateway::types::{Id, Place, Requester};
 use turngate_markdown::telegram_plain;
 
@@ -127,6 +127,9 @@ fn reply(outgoing: Outgoing<'_>) -> Option<ReplyParameters> {
 }
 
 fn keyboard(Outgoing { buttons, .. }: Outgoing<'_>) -> Option<ReplyMarkup> {
-    let row = buttons.iter().map(|it| InlineKeyboardButton::callback(it.label, &it.data));
-    if buttons.is_empty() { None } else { Some(ReplyMarkup::inline_kb([row])) }
+    // Telegram cuts the labels of a row that is too narrow for them.
+    const BUTTONS_IN_A_ROW: usize = 2;
+    let button = |it: &Button| InlineKeyboardButton::callback(&it.label, &it.data);
+    let rows = buttons.chunks(BUTTONS_IN_A_ROW).map(|row| row.iter().map(button));
+    if buttons.is_empty() { None } else { Some(ReplyMarkup::inline_kb(rows)) }
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tracing::info;
 use turngate_gateway::ports::NotAccepted;
-use turngate_gateway::types::{Callers, EpisodeReport, Health, Rank, SessionId};
+use turngate_gateway::types::{Callers, EpisodeReport, Health, Rank, SessionId, ToolPolicy};
 use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::{EpisodeView, Gateway, types};
 
@@ -35,7 +35,10 @@ impl Handler {
     pub(super) async fn handle(&self, request: Request) -> Result<Reply, String> {
         Ok(match request {
             Request::Status => Reply::Status(self.status()),
-            Request::Tools => Reply::Tools(self.tools().await),
+            Request::Tools => Reply::Tools(tools(self.gateway.tools(None).await)),
+            Request::SearchTools { query } => {
+                Reply::Tools(tools(self.gateway.search_tools(&query).await))
+            }
             Request::Sessions => Reply::Sessions(self.sessions().await?),
             Request::Episode { session } => Reply::Episode(self.episode(session).await?),
             Request::Reset { session } => Reply::Reset(self.reset(session).await?),
@@ -110,19 +113,6 @@ impl Handler {
             paused_jobs: status.jobs.paused,
             clock_ahead_ms: status.clock_lead.map(Into::into),
         }
-    }
-
-    async fn tools(&self) -> Vec<Tool> {
-        let tools = self.gateway.tools(None).await.into_iter().map(|(tool, policy)| Tool {
-            name: tool.name.clone(),
-            effect: policy.effect,
-            timeout_ms: policy.timeout.map(Into::into),
-            needs_approval: policy.needs_approval,
-            admins_only: policy.admins_only,
-            callers: callers(policy.callers).map(String::from),
-            description: tool.description.clone(),
-        });
-        tools.collect()
     }
 
     async fn sessions(&self) -> Result<Vec<ListedSession>, String> {
@@ -201,12 +191,25 @@ impl Handler {
     }
 }
 
+fn tools(tools: Vec<(Arc<types::Tool>, ToolPolicy)>) -> Vec<Tool> {
+    let tools = tools.into_iter().map(|(tool, policy)| Tool {
+        name: tool.name.clone(),
+        effect: policy.effect,
+        timeout_ms: policy.timeout.map(Into::into),
+        needs_approval: policy.needs_approval,
+        admins_only: policy.admins_only,
+        callers: callers(policy.callers).map(String::from),
+        description: tool.description.clone(),
+    });
+    tools.collect()
+}
+
 fn callers(callers: Callers) -> Option<&'static str> {
     Some(match callers {
         Callers::Any => return None,
         Callers::People(Rank::Admin) => "admins",
         Callers::People(Rank::Trusted) => "trusted",
-        Callers::People(Rank::Member) | Callers::InChats => "everyone",
+        Callers::People(Rank::Member) | Callers::InChats | Callers::WithModel => "everyone",
         Callers::InGroups => "groups",
         Callers::Unattended => "runs",
     })

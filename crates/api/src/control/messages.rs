@@ -9,6 +9,9 @@ use turngate_gateway::types::{Cost, Effect, EpisodeReport, Millis, Place, RunOut
 pub enum Request {
     Status,
     Tools,
+    SearchTools {
+        query: String,
+    },
     Sessions,
     Episode {
         session: String,

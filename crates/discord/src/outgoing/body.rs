@@ -4,23 +4,29 @@ use serde_json::{Value, json};
 use serenity::builder::CreateAttachment;
 use serenity::http::{Multipart, MultipartUpload, Request};
 use serenity::model::id::UserId;
-use turngate_gateway::ports::{Button, Outgoing};
+use turngate_gateway::ports::{Button, ButtonStyle, Outgoing};
 use turngate_gateway::types::Media;
 
 /// An edit does not inherit `allowed_mentions`, so every body has them.
 pub(super) fn body(text: &str, buttons: &[Button]) -> Value {
     const ROW: u8 = 1;
     const BUTTON: u8 = 2;
+    const BUTTONS_IN_A_ROW: usize = 5;
+    const GREY: u8 = 2;
     const GREEN: u8 = 3;
     const RED: u8 = 4;
     let mut body = json!({"content": text, "allowed_mentions": {"parse": []}});
     if !buttons.is_empty() {
         let button = |it: &Button| {
-            let style = if it.assents { GREEN } else { RED };
+            let style = match it.style {
+                ButtonStyle::Assent => GREEN,
+                ButtonStyle::Refusal => RED,
+                ButtonStyle::Plain => GREY,
+            };
             json!({"type": BUTTON, "style": style, "label": it.label, "custom_id": it.data})
         };
-        let buttons: Value = buttons.iter().map(button).collect();
-        body["components"] = json!([{"type": ROW, "components": buttons}]);
+        let row = |row: &[Button]| json!({"type": ROW, "components": row.iter().map(button).collect::<Value>()});
+        body["components"] = buttons.chunks(BUTTONS_IN_A_ROW).map(row).collect();
     }
     body
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::types::{
-    BUILT_IN, Effect, FORGET_NOTE, MAX_LINES, NOTHING_TO_REPORT, READ_CHAT, READ_SKILL, REMEMBER,
-    SCHEDULE, SEARCH_HISTORY, Tool,
+    BUILT_IN, CALL_TOOL, Effect, FIND_TOOLS, FORGET_NOTE, MAX_LINES, NOTHING_TO_REPORT, READ_CHAT,
+    READ_RESOURCE, READ_SKILL, REMEMBER, SCHEDULE, SEARCH_HISTORY, Tool,
 };
 
-pub(super) fn all() -> [Arc<Tool>; 7] {
+pub(super) fn all() -> [Arc<Tool>; 10] {
     [
         schedule(),
         nothing_to_report(),
@@ -19,6 +19,9 @@ pub(super) fn all() -> [Arc<Tool>; 7] {
         search_history(),
         read_chat(),
         read_skill(),
+        read_resource(),
+        find_tools(),
+        call_tool(),
     ]
 }
 
@@ -65,6 +68,37 @@ fn read_skill() -> Arc<Tool> {
         "file": text("A path within the skill's folder. Leave it out for the instructions"),
     });
     tool(READ_SKILL, purpose, taking("name", properties), Effect::Reads)
+}
+
+fn read_resource() -> Arc<Tool> {
+    let purpose = "Reads a resource of an MCP server, such as one that a tool's result links to.";
+    let properties = json!({ "uri": text("The resource. Leave it out for a list of them") });
+    tool(
+        READ_RESOURCE,
+        purpose,
+        json!({ "type": "object", "properties": properties }),
+        Effect::Reads,
+    )
+}
+
+fn find_tools() -> Arc<Tool> {
+    let purpose = "Searches the tools that you are not shown, and gives the definitions of the best \
+                   five. It matches words, not meanings, so try other words if none fits.";
+    let schema = taking(
+        "query",
+        json!({ "query": text("What the tool should do, in English, or its name") }),
+    );
+    tool(FIND_TOOLS, purpose, schema, Effect::Reads)
+}
+
+/// A grammar would leave an object empty that is not declared to be open.
+fn call_tool() -> Arc<Tool> {
+    let purpose = format!("Calls a tool that {FIND_TOOLS} has found.");
+    let arguments = json!({ "type": "object", "additionalProperties": true, "description": "As its schema says" });
+    let properties = json!({ "name": text("The tool's full name"), "arguments": arguments });
+    let schema =
+        json!({ "type": "object", "properties": properties, "required": ["name", "arguments"] });
+    tool(CALL_TOOL, &purpose, schema, Effect::Undeclared)
 }
 
 fn schedule() -> Arc<Tool> {

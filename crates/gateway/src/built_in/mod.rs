@@ -4,8 +4,10 @@
 
 mod arguments;
 mod definitions;
+mod find_tools;
 mod notes;
 mod read_chat;
+mod resources;
 mod schedule;
 mod schedule_request;
 mod search;
@@ -16,11 +18,15 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 
 use crate::chat_lines::ChatLines;
+use crate::policy::ToolFilter;
 use crate::ports::{Admitted, Called, MemoryStore, SkillFiles, ToolOutput, Tools};
+use crate::toolset::{Offer, Toolset};
 use crate::types::{
-    Arguments, BUILT_IN, Callers, Catalogue, Effect, FORGET_NOTE, NOTHING_TO_REPORT, READ_CHAT,
-    READ_SKILL, REMEMBER, Rank, SCHEDULE, SEARCH_HISTORY, Settings, Tool, ToolPolicy,
+    Arguments, BUILT_IN, CALL_TOOL, Callers, Catalogue, Effect, FIND_TOOLS, FORGET_NOTE,
+    NOTHING_TO_REPORT, READ_CHAT, READ_RESOURCE, READ_SKILL, REMEMBER, Rank, SCHEDULE,
+    SEARCH_HISTORY, Settings, Tool, ToolPolicy, ToolSearch,
 };
+use crate::util::memory::MemoryBudget;
 pub(crate) use schedule::ScheduleTool;
 
 pub(crate) struct BuiltIn {
@@ -29,6 +35,9 @@ pub(crate) struct BuiltIn {
     memories: Arc<dyn MemoryStore>,
     lines: Arc<ChatLines>,
     skills: Arc<dyn SkillFiles>,
+    /// The other sources, whose servers may have resources.
+    sources: Vec<Arc<dyn Tools>>,
+    memory: MemoryBudget,
 }
 
 impl BuiltIn {
@@ -37,14 +46,24 @@ impl BuiltIn {
         schedule: ScheduleTool,
         lines: Arc<ChatLines>,
         skills: Arc<dyn SkillFiles>,
+        sources: Vec<Arc<dyn Tools>>,
+        memory: MemoryBudget,
     ) -> Self {
         let memories = Arc::clone(&lines.store);
-        Self { catalogue: watch::Sender::default(), schedule, memories, lines, skills }
+        Self {
+            catalogue: watch::Sender::default(),
+            schedule,
+            memories,
+            lines,
+            skills,
+            sources,
+            memory,
+        }
     }
 
     pub(crate) fn configure(&self, settings: &Settings) {
         let has_use =
-            |tool: &Arc<Tool>| settings.of_all_agents().any(|it| callers(&tool.name, it).is_some());
+            |tool: &Arc<Tool>| settings.of_all_agents().any(|it| policy(tool, it).is_some());
         let tools = definitions::all().into_iter().filter(has_use).collect();
         self.catalogue.send_replace(Arc::new(Catalogue { tools, ..Catalogue::default() }));
         self.memories.keep_index(settings.of_all_agents().any(|it| it.memory.search));
@@ -72,7 +91,7 @@ impl Tools for BuiltIn {
     }
 
     fn policy(&self, tool: &Tool, settings: &Settings) -> Option<ToolPolicy> {
-        Some(ToolPolicy::built_in(tool.hint, callers(&tool.name, settings)?))
+        policy(tool, settings)
     }
 
     /// As a write, a look at the list would let the model repeat every earlier call.
@@ -99,6 +118,8 @@ impl Tools for BuiltIn {
             SEARCH_HISTORY => search::call(&*self.memories, permissions, &call, &zone()).await,
             READ_CHAT => read_chat::call(&self.lines, &call, zone().offset_at(clock.now())).await,
             READ_SKILL => self.read_skill(&call).await,
+            READ_RESOURCE => return resources::call(&self.sources, permissions, &call).await,
+            FIND_TOOLS => find_tools::call(&call, &self.memory).await,
             // The turn sees this outcome, and ends.
             _ => Ok("Nothing is posted.".into()),
         };
@@ -106,6 +127,29 @@ impl Tools for BuiltIn {
         let (Ok(text) | Err(text)) = result;
         Called::Done(ToolOutput { text, is_error, ..ToolOutput::default() })
     }
+}
+
+/// What the model of the agent with `settings` is shown for an admin in a group, given the servers' tools.
+pub fn widest_offer(servers: &Catalogue, settings: &Settings) -> Offer {
+    let mut all = servers.clone();
+    all.tools.splice(..0, definitions::all());
+    let filter = ToolFilter::Person { rank: Some(Rank::Admin), is_dm: false };
+    let admit = |tool: &Tool| {
+        let policy = if tool.server == BUILT_IN {
+            policy(tool, settings)
+        } else {
+            ToolPolicy::of(tool, settings)
+        };
+        filter.admit(tool, policy, settings)
+    };
+    Toolset::new(&all, Arc::default(), settings, admit).offer
+}
+
+fn policy(tool: &Tool, settings: &Settings) -> Option<ToolPolicy> {
+    if tool.name == READ_RESOURCE {
+        return resources::policy(settings);
+    }
+    Some(ToolPolicy::built_in(tool.hint, callers(&tool.name, settings)?))
 }
 
 /// Whom the agent with `settings` offers the tool. None if it does not have it.
@@ -121,6 +165,10 @@ fn callers(tool: &str, settings: &Settings) -> Option<Callers> {
         SEARCH_HISTORY => settings.memory.search.then_some(people),
         READ_CHAT => settings.channel_history.map(|_| Callers::InGroups),
         READ_SKILL => (!settings.skills.is_empty()).then_some(Callers::InChats),
+        // A toolset drops these two where it defers nothing.
+        FIND_TOOLS | CALL_TOOL => (settings.tool_search != ToolSearch::Off
+            && !settings.servers.is_empty())
+        .then_some(Callers::WithModel),
         _ => None,
     }
 }

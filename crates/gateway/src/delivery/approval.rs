@@ -1,4 +1,4 @@
-//! Posting a request for approval, with its buttons under its last part.
+//! Posting a request for approval or a tool's question, with its buttons under its last part.
 
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ pub(crate) struct ApprovalRequest {
     pub(crate) place: Place,
     /// Rendered for the place's platform.
     pub(crate) parts: Vec<String>,
+    pub(crate) buttons: Vec<Button>,
     /// Cancelled once the request is decided, or nobody waits for it any more.
     pub(crate) closed: CancellationToken,
 }
@@ -26,10 +27,9 @@ pub(crate) struct ApprovalRequest {
 /// Every wait ends when the request is closed, except that for a send's response: the message's id
 /// is needed to delete it. A request that cannot be shown whole is closed, and so denied.
 pub(super) async fn post(delivery: &Delivery, request: ApprovalRequest) {
-    let ApprovalRequest { id, place, parts, closed } = request;
+    let ApprovalRequest { id, place, parts, buttons, closed } = request;
     let platform = delivery.platform(&place);
     let approvals = &delivery.services.approvals;
-    let buttons = id.buttons();
     for (number, text) in parts.iter().enumerate() {
         let is_last = number + 1 == parts.len();
         let buttons: &[Button] = if is_last { &buttons } else { &[] };

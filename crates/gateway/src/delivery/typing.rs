@@ -12,7 +12,7 @@ use crate::types::Place;
 /// An answer that comes sooner needs no typing, and cannot be overtaken by it.
 const TYPING_AFTER: Duration = Duration::from_millis(200);
 
-/// Shows typing until dropped, but not while the turn waits for an approval.
+/// Shows typing until dropped, but not while the turn waits for a person.
 pub(crate) async fn keep_typing(
     platform: &Platform,
     place: &Place,
@@ -21,7 +21,7 @@ pub(crate) async fn keep_typing(
     sleep(TYPING_AFTER).await;
     loop {
         let renewal = Instant::now() + platform.capabilities.typing_every;
-        if !progress.is_awaiting_approval() {
+        if !progress.is_awaiting_person() {
             platform.typing(place).await;
         }
         _ = timeout_at(renewal, progress.typing_due.notified()).await;

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::Questions;
+use crate::toolset::Toolset;
 use crate::types::{Arguments, Place, Principal, SessionId, Settings, Tool, TurnId};
 use crate::util::call_progress::CallProgress;
 
@@ -14,6 +16,8 @@ pub struct Admitted {
     pub context: CallContext,
     /// To be told of each progress notification.
     pub progress: Arc<CallProgress>,
+    /// For what the server wants to ask the person.
+    pub questions: Questions,
     /// How much of the result's text will be read.
     pub max_chars: usize,
     /// Only the door can fill this in, so only the door can make a call.
@@ -32,6 +36,8 @@ pub struct CallContext {
     pub(crate) opened_from: Option<Place>,
     /// Those of the agent, as the turn began with them.
     pub(crate) settings: Arc<Settings>,
+    /// The caller's tools, as the turn began with them.
+    pub(crate) tools: Arc<Toolset>,
 }
 
 impl Admitted {

@@ -8,13 +8,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, watch};
+use tokio::sync::{OnceCell, oneshot, watch};
 use tokio::time::{Instant, timeout};
 use tracing::info;
 
 use super::{CallError, Caller, Door};
 use crate::delivery::{ApprovalRequest, wording};
-use crate::policy::ApprovalId;
+use crate::policy::{ApprovalId, Wanted};
+use crate::runtime::Phase;
 use crate::types::{CallIntent, CallKey, Event, Place};
 use crate::util::text::HumanDuration;
 
@@ -89,9 +90,33 @@ impl Drop for Approved<'_> {
 }
 
 /// Closes the request however the wait ends, and has its messages deleted.
-struct OpenRequest<'a> {
+pub(super) struct OpenRequest<'a> {
     door: &'a Door,
     id: ApprovalId,
+}
+
+impl<'a> OpenRequest<'a> {
+    /// `parts` are rendered for `place`.
+    pub(super) fn post(
+        door: &'a Door,
+        caller: &Caller<'_>,
+        place: &Place,
+        parts: Vec<String>,
+        wanted: Wanted,
+    ) -> Self {
+        let (id, closed) = (ApprovalId::random(), door.tasks.halt.child_token());
+        let asker = caller.principal.requester().map(|person| person.user.clone());
+        let buttons = wanted.buttons(id);
+        door.services.approvals.open(id, place.platform.clone(), asker, wanted, closed.clone());
+        door.delivery.ask_for_approval(ApprovalRequest {
+            id,
+            place: place.clone(),
+            parts,
+            buttons,
+            closed,
+        });
+        Self { door, id }
+    }
 }
 
 impl Drop for OpenRequest<'_> {
@@ -115,14 +140,9 @@ pub(super) async fn ask(
         })
         .ok_or_else(|| CallError::denied("its arguments are too long to show for approval"))?;
     let _paused = caller.deadline.pause();
-    let _awaiting = caller.progress.begin_approval();
-    let open = OpenRequest { door, id: ApprovalId::random() };
-    let closed = door.tasks.halt.child_token();
-    let asker = caller.principal.requester().map(|person| person.user.clone());
-    let decision =
-        door.services.approvals.open(open.id, place.platform.clone(), asker, closed.clone());
-    let request = ApprovalRequest { id: open.id, place: place.clone(), parts, closed };
-    door.delivery.ask_for_approval(request);
+    let _awaiting = caller.progress.await_person(Phase::AwaitingApproval);
+    let (decide, decision) = oneshot::channel();
+    let _open = OpenRequest::post(door, caller, place, parts, Wanted::Decision(decide));
 
     let patience = caller.agent.limits.approval_timeout;
     let (verdict, by) = match timeout(patience, decision).await {

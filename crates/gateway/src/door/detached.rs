@@ -108,7 +108,7 @@ async fn give_up(info: &CallInfo, is_in_background: bool, sent_at: Instant) -> &
     let policy = &info.policy;
     if is_in_background {
         match policy.timeout {
-            Some(written) => sleep_until(sent_at + written).await,
+            Some(written) => sleep_until(sent_at + written + info.progress.time_paused()).await,
             None => wait_for_silence(&info.progress, sent_at + MAX_RENEWED).await,
         }
         if policy.effect == Effect::Reads {

@@ -2,16 +2,19 @@
 //!
 //! [`Door::call`] is the only way in. A call is first *pending* (`pending`): its name and arguments are
 //! read, and access, repeats, budgets and approval are checked. It then either ends without being
-//! sent (`unsent`), or is *running* (`running`) at the source that the `router` names. A write that
-//! times out, and a call that goes to the background, are *detached* and go on without their turn. On every path the journal gets exactly one
-//! outcome for it, unless it is dropped while still pending, when it has done nothing.
+//! sent (`unsent`), or is *running* (`running`) at the source that the `router` names, and may put
+//! `questions` to the person who asked. A write that times out, and a call that goes to the background,
+//! are *detached* and go on without their turn. On every path the journal gets exactly one outcome for
+//! it, unless it is dropped while still pending, when it has done nothing.
 
 mod admitted;
 mod approval;
+mod arguments;
 mod detached;
 mod in_flight;
 mod outcome;
 mod pending;
+mod questions;
 mod router;
 mod running;
 mod unsent;
@@ -27,13 +30,15 @@ use crate::policy::{Agent, Approvals, Budgets, Permissions};
 use crate::ports::Measure;
 use crate::runtime::{CurrentSettings, Deadline, Interrupt, Progress, SessionLog, SessionTasks};
 use crate::state::Awaited;
-use crate::types::{Asker, Catalogue, Event, Limit, Millis, Outcome, Place, Principal, TurnId};
+use crate::toolset::Toolset;
+use crate::types::{Asker, Event, Limit, Millis, Outcome, Place, Principal, TurnId};
 pub use admitted::{Admitted, CallContext};
 pub(crate) use approval::Verdicts;
 pub(crate) use in_flight::DetachedView;
 use in_flight::InFlight;
 pub(crate) use outcome::{CallError, NAME_CHARS};
 use pending::{Admission, PendingCall};
+pub use questions::Questions;
 pub(crate) use router::ToolRouter;
 use unsent::Unsent;
 
@@ -52,6 +57,8 @@ pub(crate) struct Door {
     delivery: Arc<Delivery>,
     tasks: SessionTasks,
     services: DoorServices,
+    /// Held while a person is asked, so that a typed answer can belong to only one question.
+    asking: tokio::sync::Mutex<()>,
     pub(crate) in_flight: InFlight,
     /// Notified when a background call has ended, and needs a turn.
     pub(crate) on_call_to_report: Notify,
@@ -69,7 +76,7 @@ pub(crate) struct Caller<'a> {
     pub(crate) asker: Option<&'a Asker>,
     pub(crate) agent: &'a Agent,
     /// The tools that may be called, whether or not the model was offered them.
-    pub(crate) allowed: &'a Catalogue,
+    pub(crate) allowed: &'a Arc<Toolset>,
     pub(crate) deadline: &'a Deadline,
     pub(crate) progress: &'a Progress,
     pub(crate) verdicts: &'a Verdicts,
@@ -111,15 +118,16 @@ impl Door {
             delivery,
             tasks,
             services,
+            asking: tokio::sync::Mutex::default(),
             in_flight: InFlight::default(),
             on_call_to_report: Notify::new(),
         }
     }
 
     /// The tools that `principal` may call through `agent`, as things stand now.
-    pub(crate) fn allowed(&self, principal: &Principal, agent: &Agent) -> Arc<Catalogue> {
+    pub(crate) fn allowed(&self, principal: &Principal, agent: &Agent) -> Arc<Toolset> {
         let DoorServices { router, permissions, .. } = &self.services;
-        router.allowed(permissions.tool_filter(principal), &agent.settings)
+        router.toolset(permissions.tool_filter(principal), &agent.settings)
     }
 
     /// Makes the caller's call with that `number`, or answers it without sending it. Either way the
@@ -146,14 +154,18 @@ impl Door {
         };
         let _deferred = match admission {
             _ if !call.policy.interruptible => Some(Interrupt::Cancel),
-            Ok(Admission::Send(_)) if call.outlives_new_message() => Some(Interrupt::Cancel),
-            Ok(Admission::Send(_)) => Some(Interrupt::Steer),
+            Ok(Admission::Send(..)) if call.outlives_new_message() => Some(Interrupt::Cancel),
+            Ok(Admission::Send(..)) => Some(Interrupt::Steer),
             _ => None,
         }
         .map(|interrupt| caller.deadline.defer(interrupt));
         match admission {
             // The running call records its own outcome, also if we stop waiting.
-            Ok(Admission::Send(handle)) => call.follow(handle).await,
+            Ok(Admission::Send(handle, forms)) => tokio::select! {
+                biased;
+                result = call.follow(handle) => result,
+                never = questions::serve(&call, forms) => match never {},
+            },
             Ok(Admission::Join(handle)) => {
                 let unsent = unsent.join(&call.intent);
                 unsent.end(call.wait_for_identical(handle).await)

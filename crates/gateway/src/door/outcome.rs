@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Origin;
 use crate::ports::ToolOutput;
-use crate::types::{ErrorForm, Limit, Outcome, OutcomeKind, with_note};
+use crate::types::{ErrorForm, Limit, Outcome, OutcomeKind, Tool, with_note};
 use crate::util::text::{HumanDuration, first_chars, shorten, with_cut_note};
 
 /// How much is kept of a name that may be no tool's.
@@ -30,6 +30,14 @@ pub(super) fn of_reply(output: &ToolOutput, max_chars: usize) -> Outcome {
     } else {
         Outcome::new(OutcomeKind::Done, text)
     }
+}
+
+/// What an error adds for a model that has not been shown the tool. Empty without such a tool.
+pub(super) fn schema_of(unseen: Option<&Tool>, max_chars: usize) -> String {
+    let schema = |tool: &Tool| shorten(&json!(tool.schema).to_string(), max_chars / 2).into_owned();
+    unseen
+        .map(|tool| format!("The schema of the tool's arguments: {}", schema(tool)))
+        .unwrap_or_default()
 }
 
 /// The outcome of a call that was out when the process ended.
@@ -90,6 +98,11 @@ impl CallError {
     pub(crate) fn unknown(reason: &str) -> Self {
         let message = format!("Outcome unknown: {reason}. The call may have taken effect.");
         Self::new(OutcomeKind::Unknown, message)
+    }
+
+    /// Adds a sentence, unless it is empty.
+    pub(super) fn and(self, sentence: &str) -> Self {
+        Self { message: format!("{} {sentence}", self.message).trim_end().into(), ..self }
     }
 
     pub(super) fn after(self, timeout: Duration) -> Self {

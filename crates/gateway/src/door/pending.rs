@@ -9,14 +9,15 @@ use std::sync::Arc;
 use tokio::time::{Instant, timeout_at};
 
 use super::in_flight::CallHandle;
+use super::questions::Forms;
 use super::running::RunningCall;
-use super::{CallError, CallResult, Caller, Door, Origin, approval, outcome, router};
+use super::{CallError, CallResult, Caller, Door, Origin, approval, arguments, outcome};
 use crate::policy::{CallToAdmit, ToolFilter};
 use crate::ports::Tools;
 use crate::types::{
-    Arguments, CallIntent, CallKey, Effect, Limit, Outcome, OutcomeKind, Tool, ToolPolicy,
+    CALL_TOOL, CallIntent, CallKey, Effect, FIND_TOOLS, Limit, Outcome, OutcomeKind, Tool,
+    ToolPolicy,
 };
-use crate::util::json_depth;
 use crate::util::text::HumanDuration;
 
 pub(super) struct PendingCall<'a> {
@@ -29,6 +30,8 @@ pub(super) struct PendingCall<'a> {
     pub(super) intent: Arc<CallIntent>,
     pub(super) key: CallKey,
     pub(super) payer: String,
+    /// The tool, if the model that calls it was not shown its definition.
+    pub(super) unseen: Option<Arc<Tool>>,
 }
 
 /// What becomes of a valid call.
@@ -37,7 +40,7 @@ pub(super) enum Admission {
     Replay(Outcome),
     /// It shares an identical call that is in flight.
     Join(CallHandle),
-    Send(CallHandle),
+    Send(CallHandle, Forms),
 }
 
 impl<'a> PendingCall<'a> {
@@ -48,11 +51,27 @@ impl<'a> PendingCall<'a> {
         name: &str,
         arguments: &str,
     ) -> Result<Self, CallError> {
-        let tool = caller.allowed.find(name).ok_or_else(CallError::no_such_tool)?;
+        let Some(tool) = caller.allowed.find(name) else {
+            let can_search = caller.origin == Origin::Model && caller.allowed.offer.deferred > 0;
+            let hint =
+                if can_search { format!("Look for it with {FIND_TOOLS}.") } else { String::new() };
+            return Err(CallError::no_such_tool().and(&hint));
+        };
+        if tool.name == CALL_TOOL {
+            let message = "Give another tool's name in `name`, and its arguments in `arguments`.";
+            return Err(CallError::new(OutcomeKind::Invalid, message));
+        }
         let source = door.services.router.source_of(tool).ok_or_else(CallError::no_such_tool)?;
         let mut policy =
             source.policy(tool, &caller.agent.settings).ok_or_else(CallError::no_such_tool)?;
-        let arguments = parse(arguments)?;
+        let is_unseen = caller.origin == Origin::Model && !caller.allowed.offer.has(tool);
+        let unseen = is_unseen.then(|| Arc::clone(tool));
+        let mut arguments = arguments::parse(arguments).map_err(|error| {
+            error.and(&outcome::schema_of(unseen.as_deref(), caller.agent.max_result_chars()))
+        })?;
+        if caller.origin == Origin::Model {
+            arguments::fit(&mut arguments, &tool.schema);
+        }
         policy.effect = source.effect(tool, &arguments).unwrap_or(policy.effect);
         if caller.origin == Origin::Watch {
             if policy.effect == Effect::Writes {
@@ -71,7 +90,7 @@ impl<'a> PendingCall<'a> {
         });
         let key = CallKey::of(&intent);
         let payer = caller.principal.payer();
-        Ok(Self { door, caller, number, tool, source, policy, intent, key, payer })
+        Ok(Self { door, caller, number, tool, source, policy, intent, key, payer, unseen })
     }
 
     pub(super) async fn admit(&self) -> Result<Admission, CallError> {
@@ -99,7 +118,8 @@ impl<'a> PendingCall<'a> {
             return Err(CallError::denied("an identical call has used the approval"));
         }
         self.door.budgets.admit(&self.for_budgets()).map_err(CallError::refused)?;
-        Ok(Admission::Send(RunningCall::start(self)))
+        let (handle, forms) = RunningCall::start(self);
+        Ok(Admission::Send(handle, forms))
     }
 
     /// The way to answer this call without sending it, if there is one. An error if it may not be
@@ -113,7 +133,8 @@ impl<'a> PendingCall<'a> {
             Origin::Watch => ToolFilter::Watch(services.permissions.rank(principal)),
             Origin::Model | Origin::Direct => services.permissions.tool_filter(principal),
         };
-        if !router::is_allowed(&**self.source, self.tool, filter, settings.of_agent(&agent.name)) {
+        let settings = settings.of_agent(&agent.name);
+        if filter.admit(self.tool, self.source.policy(self.tool, settings), settings).is_none() {
             return Err(CallError::no_such_tool());
         }
         // Joining it would make the turn wait after all.
@@ -230,8 +251,13 @@ impl<'a> PendingCall<'a> {
         if self.has_own_timeout() {
             return Ok(self.follow(handle).await);
         }
-        let result = timeout_at(self.caller.deadline.tool_cutoff(), handle).await;
-        result.map_err(|_| CallError::unknown("the identical call has not finished"))
+        tokio::select! {
+            biased;
+            result = handle => Ok(result),
+            () = self.caller.deadline.until_tool_cutoff() => {
+                Err(CallError::unknown("the identical call has not finished"))
+            }
+        }
     }
 
     /// Whether a new message sends it to the background, since a person has approved it.
@@ -243,22 +269,4 @@ impl<'a> PendingCall<'a> {
     fn has_own_timeout(&self) -> bool {
         self.policy.timeout.is_some()
     }
-}
-
-fn parse(arguments: &str) -> Result<Arguments, CallError> {
-    // Models write nothing, or `null`, for a tool without parameters.
-    if arguments.trim().is_empty() {
-        return Ok(Arguments::new());
-    }
-    if json_depth::exceeds(arguments, json_depth::PORTABLE) {
-        let message =
-            format!("The arguments are nested over {} levels deep.", json_depth::PORTABLE);
-        return Err(CallError::new(OutcomeKind::Invalid, message));
-    }
-    let parsed: Result<Option<Arguments>, _> = serde_json::from_str(arguments);
-    parsed.map(Option::unwrap_or_default).map_err(|error| {
-        let hint = if arguments.contains(['“', '”']) { " Use straight quotes." } else { "" };
-        let message = format!("The arguments must be a JSON object: {error}.{hint}");
-        CallError::new(OutcomeKind::Invalid, message)
-    })
 }

@@ -8,6 +8,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::policy::ToolFilter;
 use crate::ports::Tools;
+use crate::toolset::{Toolset, Toolsets};
 use crate::types::{Catalogue, Health, Settings, Tool};
 
 /// How long after start-up work may still wait for discovery.
@@ -16,12 +17,13 @@ const DISCOVERY_GRACE: Duration = Duration::from_secs(2);
 pub(crate) struct ToolRouter {
     /// Their tools are listed in this order.
     sources: Vec<Arc<dyn Tools>>,
+    toolsets: Toolsets,
     started: Instant,
 }
 
 impl ToolRouter {
     pub(crate) fn new(sources: Vec<Arc<dyn Tools>>) -> Self {
-        Self { sources, started: Instant::now() }
+        Self { sources, toolsets: Toolsets::default(), started: Instant::now() }
     }
 
     /// None once a reload has removed the tool's server.
@@ -31,7 +33,16 @@ impl ToolRouter {
 
     /// Every tool, whoever may use it.
     pub(crate) fn catalogue(&self) -> Arc<Catalogue> {
-        merged(self.sources.iter().map(|source| Arc::clone(&source.catalogue().borrow())))
+        self.toolsets.all(self.catalogues())
+    }
+
+    fn catalogues(&self) -> Vec<Arc<Catalogue>> {
+        self.sources.iter().map(|source| Arc::clone(&source.catalogue().borrow())).collect()
+    }
+
+    /// Lets each source list its tools again in the background, if its list has grown old.
+    pub(crate) fn renew_old_lists(&self) {
+        self.sources.iter().for_each(|source| source.renew_old_lists());
     }
 
     /// The servers that the agent with `settings` may use, and that are not up.
@@ -40,12 +51,11 @@ impl ToolRouter {
         down.filter(|server| settings.may_use_server(server)).collect()
     }
 
-    /// The catalogue with only the tools that pass `filter` under `settings`.
-    pub(crate) fn allowed(&self, filter: ToolFilter<'_>, settings: &Settings) -> Arc<Catalogue> {
-        merged(self.sources.iter().map(|source| {
-            let all = Arc::clone(&source.catalogue().borrow());
-            narrowed(all, |tool| is_allowed(&**source, tool, filter, settings))
-        }))
+    /// The tools that pass `filter` under `settings`.
+    pub(crate) fn toolset(&self, filter: ToolFilter<'_>, settings: &Arc<Settings>) -> Arc<Toolset> {
+        self.toolsets.get(self.catalogues(), filter.audience(), settings, |tool| {
+            filter.admit(tool, self.source_of(tool)?.policy(tool, settings), settings)
+        })
     }
 
     /// Waits briefly, at start-up only, for servers that have not been tried yet.
@@ -87,39 +97,6 @@ impl ToolRouter {
         // One timer for the whole wait: a change wakes waiters in any order, and they keep theirs.
         _ = timeout_at(until, wait).await;
     }
-}
-
-pub(super) fn is_allowed(
-    source: &dyn Tools,
-    tool: &Tool,
-    filter: ToolFilter<'_>,
-    settings: &Settings,
-) -> bool {
-    source.policy(tool, settings).is_some_and(|policy| filter.allows(tool, &policy, settings))
-}
-
-/// Nothing is copied where every tool stays.
-fn narrowed(all: Arc<Catalogue>, stays: impl Fn(&Tool) -> bool) -> Arc<Catalogue> {
-    if all.tools.iter().all(|tool| stays(tool)) {
-        return all;
-    }
-    let mut view = Arc::unwrap_or_clone(all);
-    view.tools.retain(|tool| stays(tool));
-    view.instructions.retain(|server, _| view.tools.iter().any(|tool| tool.server == *server));
-    Arc::new(view)
-}
-
-/// Nothing is copied where only one catalogue lists anything.
-fn merged(catalogues: impl Iterator<Item = Arc<Catalogue>>) -> Arc<Catalogue> {
-    let merge = |mut all: Arc<Catalogue>, next: Arc<Catalogue>| {
-        let Catalogue { tools, servers, instructions } = Arc::make_mut(&mut all);
-        tools.extend_from_slice(&next.tools);
-        servers.extend_from_slice(&next.servers);
-        instructions.extend(next.instructions.clone());
-        all
-    };
-    let is_filled = |it: &Arc<Catalogue>| !it.tools.is_empty() || !it.servers.is_empty();
-    catalogues.filter(is_filled).reduce(merge).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -196,8 +173,8 @@ mod tests {
 
         let mut settings = Settings::default();
         settings.servers.insert("configured".into(), ServerSettings::default());
-        let allowed =
-            router.allowed(ToolFilter::Person { rank: Some(Rank::Member), is_dm: true }, &settings);
+        let filter = ToolFilter::Person { rank: Some(Rank::Member), is_dm: true };
+        let allowed = &router.toolset(filter, &settings.into()).allowed;
         let names: Vec<_> = allowed.tools.iter().map(|tool| &tool.name).collect();
         assert_eq!(names, ["own_tool", "configured_tool"]);
         assert_eq!(allowed.instructions.keys().collect::<Vec<_>>(), ["configured", "own"]);

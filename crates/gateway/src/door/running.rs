@@ -10,11 +10,12 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::in_flight::{CallHandle, CallId};
 use super::pending::PendingCall;
+use super::questions::{Forms, Questions};
 use super::{Admitted, CallContext, CallError, CallResult, Door, Origin, detached, outcome};
 use crate::ports::{Called, Measure, Tools};
 use crate::state::LeftRunning;
@@ -40,6 +41,8 @@ pub(super) struct CallInfo {
     pub(super) is_out: watch::Sender<bool>,
     pub(super) progress: Arc<CallProgress>,
     max_chars: usize,
+    /// As in [`PendingCall`].
+    unseen: Option<Arc<Tool>>,
 }
 
 impl CallInfo {
@@ -58,7 +61,11 @@ impl CallInfo {
     pub(super) fn result_of(&self, called: Called, since: Instant) -> CallResult {
         let error = match called {
             Called::Done(output) => {
-                let outcome = outcome::of_reply(&output, self.max_chars);
+                let mut outcome = outcome::of_reply(&output, self.max_chars);
+                if output.is_error && self.unseen.is_some() {
+                    let schema = outcome::schema_of(self.unseen.as_deref(), self.max_chars);
+                    outcome.text = format!("{}\n[{schema}]", outcome.text).into();
+                }
                 return CallResult { outcome, raw: output.raw };
             }
             Called::NotSent(reason) => CallError::not_sent(&reason),
@@ -86,7 +93,7 @@ pub(super) struct RunningCall {
 
 impl RunningCall {
     /// For a call that the budgets have just admitted. It goes out when its handle is awaited.
-    pub(super) fn start(call: &PendingCall<'_>) -> CallHandle {
+    pub(super) fn start(call: &PendingCall<'_>) -> (CallHandle, Forms) {
         let PendingCall { door, caller, number, policy, .. } = *call;
         let context = CallContext {
             session: door.log.id.clone(),
@@ -97,7 +104,10 @@ impl RunningCall {
                 .log
                 .read(|state| state.turn(caller.turn)?.trigger.opened_from.clone()),
             settings: Arc::clone(&caller.agent.settings),
+            tools: Arc::clone(caller.allowed),
         };
+        let progress = caller.progress.add_call();
+        let (questions, forms) = Questions::new(caller, &progress);
         let is_out = watch::Sender::new(false);
         let watched = is_out.subscribe();
         let running = Self {
@@ -108,7 +118,8 @@ impl RunningCall {
                 intent: Arc::clone(&call.intent),
                 policy,
                 is_out,
-                progress: caller.progress.add_call(),
+                progress,
+                unseen: call.unseen.clone(),
                 max_chars: caller.agent.max_result_chars(),
             },
             payer: call.payer.clone(),
@@ -123,11 +134,16 @@ impl RunningCall {
             is_finished: false,
         };
         let id = running.info.id();
-        let work = running.run(Arc::clone(call.source), Arc::clone(call.tool)).boxed();
-        door.in_flight.list(id, call.key.clone(), watched, None, work)
+        let work = running.run(Arc::clone(call.source), Arc::clone(call.tool), questions).boxed();
+        (door.in_flight.list(id, call.key.clone(), watched, None, work), forms)
     }
 
-    async fn run(mut self, source: Arc<dyn Tools>, tool: Arc<Tool>) -> CallResult {
+    async fn run(
+        mut self,
+        source: Arc<dyn Tools>,
+        tool: Arc<Tool>,
+        questions: Questions,
+    ) -> CallResult {
         if !self.store_intent().await {
             let error = CallError::not_sent("the gateway's disk was too slow to record it");
             return self.finish(error.outcome(&tool.name, Duration::ZERO).into());
@@ -139,6 +155,7 @@ impl RunningCall {
             arguments: self.info.intent.arguments.clone(),
             context: self.info.context.clone(),
             progress: Arc::clone(&self.info.progress),
+            questions,
             max_chars: self.info.max_chars,
             _seal: (),
         };
@@ -176,7 +193,7 @@ impl RunningCall {
         let Some(asker) = &self.asker else { return pending().await };
         let time_is_up = async {
             let Some(after) = self.info.policy.background_after else { return pending().await };
-            sleep(after).await;
+            self.info.progress.run_for(after).await;
             if self.info.door.in_flight.detached_count() >= MAX_DETACHED {
                 pending::<()>().await;
             }
@@ -212,7 +229,7 @@ impl RunningCall {
 
     async fn allowance_spent(&self) {
         match self.info.policy.timeout {
-            Some(written) => sleep(written).await,
+            Some(written) => self.info.progress.run_for(written).await,
             None => wait_for_silence(&self.info.progress, self.tool_cutoff).await,
         }
     }
@@ -252,10 +269,18 @@ impl RunningCall {
     }
 }
 
-/// Returns once the default allowance passes without progress, or at the latest `until`.
-pub(super) async fn wait_for_silence(progress: &CallProgress, until: Instant) {
-    let renewed = || until.min(Instant::now() + DEFAULT_ALLOWANCE);
-    while Instant::now() < until && timeout_at(renewed(), progress.reported()).await.is_ok() {}
+/// Returns once the default allowance passes without progress, or at the latest `until`. Both move
+/// while a person is asked.
+pub(super) async fn wait_for_silence(progress: &CallProgress, mut until: Instant) {
+    loop {
+        let (left, paused) =
+            (until.saturating_duration_since(Instant::now()), progress.time_paused());
+        tokio::select! {
+            biased;
+            () = progress.reported(), if !left.is_zero() => until += progress.time_paused().saturating_sub(paused),
+            () = progress.run_for(left.min(DEFAULT_ALLOWANCE)) => return,
+        }
+    }
 }
 
 impl Drop for RunningCall {

@@ -105,9 +105,9 @@ impl Intake for Gateway {
         let mut names: Vec<_> = match trigger.kind {
             kind if rank < Some(kind.least_rank(&agent.settings)) => Vec::new(),
             TriggerKind::Command(Command::Tool) => {
-                let allowed =
-                    router.allowed(permissions.tool_filter(&trigger.principal), &agent.settings);
-                allowed.tools.iter().map(|tool| tool.name.clone()).collect()
+                let tools =
+                    router.toolset(permissions.tool_filter(&trigger.principal), &agent.settings);
+                tools.allowed.tools.iter().map(|tool| tool.name.clone()).collect()
             }
             TriggerKind::Command(Command::Model) => agent.model_names().map(String::from).collect(),
             _ => Vec::new(),

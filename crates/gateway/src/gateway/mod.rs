@@ -25,7 +25,7 @@ use crate::session::{
     ClientCall, ClientCallResult, EpisodeView, Parts, Receipt, Services, SessionRequest,
 };
 use crate::types::{
-    Arguments, Day, Event, PairedUser, SessionId, Settings, Tool, ToolPolicy, Trigger,
+    Arguments, BUILT_IN, Day, Event, PairedUser, SessionId, Settings, Tool, ToolPolicy, Trigger,
 };
 pub use intake::NOT_ALLOWED;
 pub use job_control::JobAction;
@@ -109,15 +109,41 @@ impl Gateway {
     pub async fn tools(&self, client: Option<&str>) -> Vec<(Arc<Tool>, ToolPolicy)> {
         let router = &self.services.router;
         let settings = self.settings();
-        let filter = client.map_or(ToolFilter::All, ToolFilter::Client);
         router.wait_for_discovery().await;
+        router.renew_old_lists();
+        if let Some(client) = client {
+            return self.with_policies(
+                &router.toolset(ToolFilter::Client(client), &settings).allowed.tools,
+            );
+        }
+        // A built-in tool may be one agent's alone.
+        let agents = self.services.agents.all();
+        let sets: Vec<_> =
+            agents.iter().map(|it| router.toolset(ToolFilter::All, &it.settings)).collect();
+        let mut tools = router.catalogue().tools.clone();
+        tools.retain(|it| {
+            it.server != BUILT_IN || sets.iter().any(|set| set.find(&it.name).is_some())
+        });
+        self.with_policies(&tools)
+    }
+
+    /// What `find_tools` gives for `query` to someone who may call every tool.
+    pub async fn search_tools(&self, query: &str) -> Vec<(Arc<Tool>, ToolPolicy)> {
+        let Services { router, memory, .. } = &*self.services;
+        router.wait_for_discovery().await;
+        self.with_policies(
+            &router.toolset(ToolFilter::All, &self.settings()).search(query, memory).await,
+        )
+    }
+
+    fn with_policies(&self, tools: &[Arc<Tool>]) -> Vec<(Arc<Tool>, ToolPolicy)> {
+        let settings = self.settings();
         let with_policy = |tool: &Arc<Tool>| {
-            let source = router.source_of(tool)?;
-            // A built-in tool may be one agent's alone.
+            let source = self.services.router.source_of(tool)?;
             let policy = settings.of_all_agents().find_map(|it| source.policy(tool, it))?;
-            filter.allows(tool, &policy, &settings).then(|| (Arc::clone(tool), policy))
+            Some((Arc::clone(tool), policy))
         };
-        router.catalogue().tools.iter().filter_map(with_policy).collect()
+        tools.iter().filter_map(with_policy).collect()
     }
 
     /// Calls a tool in `client`'s session. Dropping the future cancels the call.

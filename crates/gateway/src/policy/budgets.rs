@@ -56,6 +56,9 @@ impl Budgets {
 
     /// Whether [`Self::admit`] would take the call now.
     pub(crate) fn check(&self, call: &CallToAdmit<'_>) -> Result<(), Limit> {
+        if !call.intent.is_step() {
+            return Ok(());
+        }
         if let Some(limit) = self.limit_on_calls(call.payer, call.intent.cost) {
             return Err(limit);
         }

@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use crate::types::{Callers, Principal, Rank, Settings, Tool, ToolPolicy};
+use crate::types::{Callers, Principal, READ_RESOURCE, Rank, Settings, Tool, ToolPolicy};
 
 /// A rank is none for whoever is no longer allowed.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +21,57 @@ pub(crate) enum ToolFilter<'a> {
     Client(&'a str),
 }
 
+/// All that a filter's verdicts depend on, beside the settings. Filters with the same allow the same.
+#[derive(PartialEq)]
+pub(crate) struct Audience {
+    kind: &'static str,
+    rank: Option<Rank>,
+    is_dm: bool,
+    name: String,
+}
+
 impl ToolFilter<'_> {
+    pub(crate) fn audience(self) -> Audience {
+        let (kind, rank, is_dm, name) = match self {
+            Self::All => ("all", None, false, ""),
+            Self::Person { rank, is_dm } => ("person", rank, is_dm, ""),
+            Self::Watch(rank) => ("watch", rank, false, ""),
+            Self::Client(name) => ("client", None, false, name),
+            Self::Unattended(rank, Principal::Job(name)) => ("job", rank, false, &**name),
+            Self::Unattended(rank, Principal::Hook(name)) => ("hook", rank, false, &**name),
+            Self::Unattended(rank, Principal::JobOf(maker)) => ("own job", rank, maker.is_dm, ""),
+            Self::Unattended(rank, _) => ("operator", rank, false, ""),
+        };
+        Audience { kind, rank, is_dm, name: name.into() }
+    }
+
+    /// The tool's `policy`, if it has one and passes. `read_resource` needs a server to ask.
+    pub(crate) fn admit(
+        self,
+        tool: &Tool,
+        policy: Option<ToolPolicy>,
+        settings: &Settings,
+    ) -> Option<ToolPolicy> {
+        let has_use =
+            tool.name != READ_RESOURCE || self.resource_servers(settings).next().is_some();
+        policy.filter(|policy| has_use && self.allows(tool, policy, settings))
+    }
+
+    /// The servers whose resources may be read.
+    pub(crate) fn resource_servers(self, settings: &Settings) -> impl Iterator<Item = &String> {
+        let may_read = move |server: &&String| {
+            let tool = Tool::for_resources_of(server, settings);
+            ToolPolicy::of(&tool, settings)
+                .is_some_and(|policy| self.allows(&tool, &policy, settings))
+        };
+        settings
+            .servers
+            .iter()
+            .filter(|(_, it)| it.resources)
+            .map(|(name, _)| name)
+            .filter(may_read)
+    }
+
     pub(crate) fn allows(self, tool: &Tool, policy: &ToolPolicy, settings: &Settings) -> bool {
         let needed = Some(if policy.admins_only { Rank::Admin } else { Rank::Member });
         // The agent's own keys turn the built-in tools on and off.
@@ -34,10 +84,12 @@ impl ToolFilter<'_> {
             (Self::All, _) => true,
             (Self::Person { rank, .. }, Callers::Any) => rank >= needed && is_agents(),
             (Self::Person { rank, .. }, Callers::People(least)) => rank >= Some(least),
-            (Self::Person { rank, .. }, Callers::InChats)
+            (Self::Person { rank, .. }, Callers::InChats | Callers::WithModel)
             | (Self::Person { rank, is_dm: false }, Callers::InGroups)
             | (Self::Watch(rank), Callers::Any)
-            | (Self::Unattended(rank, _), Callers::Unattended) => rank >= needed,
+            | (Self::Unattended(rank, _), Callers::Unattended | Callers::WithModel) => {
+                rank >= needed
+            }
             (Self::Unattended(rank, principal), Callers::Any) => {
                 rank >= needed && is_agents() && is_listed(principal)
             }

@@ -204,6 +204,7 @@ pub struct Outgoing<'a> {
     pub answers: Option<&'a ReplyTo>,
     /// With a file, `text` is a short caption, or empty.
     pub file: Option<&'a Media>,
+    /// At most 25.
     pub buttons: &'a [Button],
     /// The person to mention in front of `text`, which then has at most [`MAX_PINGED_BYTES`].
     pub ping: Option<&'a Requester>,
@@ -226,11 +227,19 @@ impl<'a> Outgoing<'a> {
 
 #[derive(Clone, Debug)]
 pub struct Button {
-    pub label: &'static str,
+    /// At most 80 characters, which may be a server's.
+    pub label: String,
     /// Comes back with a press; at most 64 bytes.
     pub data: String,
-    /// Whether the button approves, rather than denies.
-    pub assents: bool,
+    pub style: ButtonStyle,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ButtonStyle {
+    Assent,
+    Refusal,
+    /// One choice among several.
+    Plain,
 }
 
 /// What became of one attempt to post, edit or delete. Reasons are for the log.

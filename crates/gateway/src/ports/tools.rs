@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tokio::sync::watch;
 
 // The one import from a layer above: only the door can make an `Admitted` because it is declared there.
-pub use crate::door::{Admitted, CallContext};
+pub use crate::door::{Admitted, CallContext, Questions};
 use crate::types::{Arguments, Catalogue, Effect, Media, Settings, Tool, ToolPolicy};
 
 #[async_trait]
@@ -32,6 +32,14 @@ pub trait Tools: Send + Sync {
 
     /// Sends the call once, with no time limit. Dropping the future cancels it at the server.
     async fn call(&self, call: Admitted) -> Called;
+
+    /// Makes a call of `read_resource` at one of this source's servers. None if it has no such server.
+    async fn read_resource(&self, _server: &str, _call: &Admitted) -> Option<Called> {
+        None
+    }
+
+    /// A turn is beginning. It must not wait for the new lists.
+    fn renew_old_lists(&self) {}
 }
 
 /// What became of one call. Reasons are short, and fit for the model to read.

@@ -3,7 +3,7 @@
 //! The clock has two marks. After the *tool cutoff*, at 80% of `turn.timeout`, no call is taken, and at
 //! the *end* the token is cancelled. Three guards bend that, each for as long as it lives:
 //!
-//! - a [`Pause`] stops the clock, and so moves both marks, while a person is asked for approval;
+//! - a [`Pause`] stops the clock, and so moves both marks, while a person is asked something;
 //! - a [`DeadlineGuard`] keeps the end off while a call runs under a timeout of its own, and then
 //!   leaves the time to conclude;
 //! - a [`DeferInterrupt`] makes a new message wait for a call: any message, or only one that steers.
@@ -140,6 +140,19 @@ impl Deadline {
         let mut marks = *self.marks.borrow();
         marks.move_for_pause();
         marks.tool_cutoff
+    }
+
+    /// Waits for the tool cutoff, however far pauses move it.
+    pub(crate) async fn until_tool_cutoff(&self) {
+        let mut changes = self.marks.subscribe();
+        loop {
+            let marks = *changes.borrow_and_update();
+            tokio::select! {
+                biased;
+                _ = changes.changed() => {}
+                () = sleep_until(marks.tool_cutoff), if marks.pauses == 0 => return,
+            }
+        }
     }
 
     pub(crate) fn is_past_tool_cutoff(&self) -> bool {

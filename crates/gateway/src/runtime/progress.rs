@@ -17,8 +17,8 @@ const DRAFT_BYTES: usize = 16_384;
 pub(crate) struct Progress {
     began: Instant,
     current: Mutex<Current>,
-    /// How many of the turn's calls wait for a person to approve them.
-    approvals: watch::Sender<usize>,
+    /// What each of the turn's calls that wait for a person waits for.
+    awaited: watch::Sender<Vec<Phase>>,
     /// Notified when typing has been cleared, and is due again at once.
     pub(crate) typing_due: Notify,
 }
@@ -46,6 +46,8 @@ pub(crate) enum Phase {
     Retrying,
     Calling(Vec<String>),
     AwaitingApproval,
+    /// To what a tool has asked.
+    AwaitingAnswer,
     Concluding,
 }
 
@@ -61,7 +63,7 @@ impl Progress {
                 calls: Vec::new(),
             }
             .into(),
-            approvals: watch::Sender::new(0),
+            awaited: watch::Sender::default(),
             typing_due: Notify::new(),
         }
     }
@@ -82,11 +84,7 @@ impl Progress {
     }
 
     pub(crate) fn phase(&self) -> Phase {
-        if self.is_awaiting_approval() {
-            Phase::AwaitingApproval
-        } else {
-            self.current.lock().phase.clone()
-        }
+        self.awaited.borrow().first().cloned().unwrap_or_else(|| self.current.lock().phase.clone())
     }
 
     pub(crate) fn time_in_phase(&self) -> Duration {
@@ -116,26 +114,26 @@ impl Progress {
         self.current.lock().calls.iter().find_map(|call| call.upgrade()?.text())
     }
 
-    /// The phase is [`Phase::AwaitingApproval`] for as long as any such guard lives.
-    pub(crate) fn begin_approval(&self) -> AwaitingApproval<'_> {
-        self.approvals.send_modify(|open| *open += 1);
-        AwaitingApproval(self)
+    /// The turn is in that phase for as long as the guard lives.
+    pub(crate) fn await_person(&self, phase: Phase) -> AwaitingPerson<'_> {
+        self.awaited.send_modify(|open| open.push(phase.clone()));
+        AwaitingPerson(self, phase)
     }
 
-    pub(crate) fn is_awaiting_approval(&self) -> bool {
-        *self.approvals.borrow() > 0
+    pub(crate) fn is_awaiting_person(&self) -> bool {
+        !self.awaited.borrow().is_empty()
     }
 
-    pub(crate) async fn until_awaiting_approval(&self) {
-        _ = self.approvals.subscribe().wait_for(|open| *open > 0).await;
+    pub(crate) async fn until_awaiting_person(&self) {
+        _ = self.awaited.subscribe().wait_for(|open| !open.is_empty()).await;
     }
 }
 
-pub(crate) struct AwaitingApproval<'a>(&'a Progress);
+pub(crate) struct AwaitingPerson<'a>(&'a Progress, Phase);
 
-impl Drop for AwaitingApproval<'_> {
+impl Drop for AwaitingPerson<'_> {
     fn drop(&mut self) {
-        self.0.approvals.send_modify(|open| *open -= 1);
+        self.0.awaited.send_modify(|open| _ = open.extract_if(.., |it| *it == self.1).next());
         self.0.current.lock().since = Instant::now();
         self.0.typing_due.notify_one();
     }
@@ -153,6 +151,7 @@ impl fmt::Display for Phase {
             Self::Retrying => "retrying",
             Self::Calling(tools) => return write!(f, "calling `{}`", tools.join("`, `")),
             Self::AwaitingApproval => "waiting for approval",
+            Self::AwaitingAnswer => "waiting for an answer",
             Self::Concluding => "concluding",
         })
     }

@@ -51,7 +51,7 @@ pub(super) async fn run(
             status + &job_commands::background_calls(session)
         }
         Command::Usage => usage_command::run(work, turn, argument)?,
-        Command::Tools => tools(&door.allowed(principal, &agent)),
+        Command::Tools => tools(&door.allowed(principal, &agent).allowed),
         Command::Tool => work.direct.start_for_command(turn, agent)?,
         Command::Model => choose_model(log, &agent, argument),
         Command::Jobs => job_commands::jobs(session, principal.requester()?, argument).await,

@@ -116,7 +116,13 @@ impl Services {
             clock: clock.clone(),
             adding: tokio::sync::Mutex::default(),
         };
-        let built_in = Arc::new(BuiltIn::new(schedule, Arc::clone(&lines), skills));
+        let built_in = Arc::new(BuiltIn::new(
+            schedule,
+            Arc::clone(&lines),
+            skills,
+            tools.clone(),
+            memory.clone(),
+        ));
         built_in.configure(&setup.settings);
         tools.insert(0, built_in.clone());
         Self {

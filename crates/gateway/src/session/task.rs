@@ -22,11 +22,12 @@ use super::registry::Mailbox;
 use super::stop::{self, LiveWork};
 use super::{Receipt, Session, SessionRequest, commands, ending, memory_commands};
 use crate::delivery::wording;
+use crate::policy::{Answer, ApprovalId};
 use crate::ports::{Accepted, NotErased};
 use crate::state::{OpenTurn, State};
 use crate::turn::Ending;
 use crate::types::command::{Command, TriggerKind};
-use crate::types::{Event, Trigger, TurnId};
+use crate::types::{Event, Input, Trigger, TurnId};
 
 /// One person's triggers that may wait behind the running turn.
 const MAX_QUEUED: usize = 32;
@@ -180,6 +181,9 @@ impl<'a> SessionTask<'a> {
         let is_outbox_full = session.log.read(|state| state.outbox.endings() >= MAX_UNDELIVERED);
         let reply = match turn.trigger.kind {
             _ if let Some(refusal) = commands::refusal(session, &turn.trigger) => refusal,
+            TriggerKind::Prompt if let Some(answer) = self.take_as_answer(&turn.trigger) => {
+                wording::typed_answer(&answer)
+            }
             TriggerKind::Prompt | TriggerKind::Retry
                 if is_outbox_full || self.is_queue_full(turn) =>
             {
@@ -215,6 +219,20 @@ impl<'a> SessionTask<'a> {
         } else {
             ending::answer_command(session, turn.id, None, reply).await;
         }
+    }
+
+    /// A question is among the temporary messages only once it is posted, so a message that was
+    /// written before it is not mistaken for its answer.
+    fn take_as_answer(&self, trigger: &Trigger) -> Option<Answer> {
+        let Session { log, services, .. } = self.session;
+        let Input { text, extras, .. } = &*trigger.input;
+        let has_file = !extras.attachments.is_empty() && extras.quote.is_none();
+        if trigger.occasion.is_some() || has_file || text.trim().is_empty() {
+            return None;
+        }
+        let posted: Vec<_> =
+            log.read(|state| state.temporary.iter().map(|it| ApprovalId(it.owner)).collect());
+        posted.into_iter().find_map(|id| services.approvals.answer(id, trigger.author(), text))
     }
 
     /// The counts include the running turn, and `turn` itself.

@@ -133,7 +133,7 @@ impl Tally {
                 self.count_attempt(*usage, *took);
             }
             Event::CallSent { intent, .. } => {
-                self.calls += 1;
+                self.calls += usize::from(intent.is_step());
                 self.sent_this_round += 1;
                 self.by_tool.of(intent).calls += 1;
             }

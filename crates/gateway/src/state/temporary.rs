@@ -31,7 +31,7 @@ impl TemporaryMessages {
         self.iter().find(|message| message.owner == owner)
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &TemporaryMessage> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &TemporaryMessage> {
         self.0.iter()
     }
 }

@@ -206,7 +206,7 @@ async fn request(
     let request = ModelRequest {
         system: &preamble.system_prompt,
         history: &history,
-        tools: if has_tools { &preamble.offered } else { &[] },
+        tools: if has_tools { &preamble.tools.offer.tools } else { &[] },
         may_call: offer == Offer::Open,
         upload: Some(&upload),
     };

@@ -38,7 +38,8 @@ use crate::policy::{Agent, Agents, Budgets, Permissions};
 use crate::ports::MemoryStore;
 use crate::runtime::{CancelCause, Deadline, Phase, Progress, SessionLog, Slots};
 use crate::state::{History, Next, OpenTurn};
-use crate::types::{Asker, Catalogue, Piece, Principal, Reply, Resource, ToolCall, TurnError};
+use crate::toolset::Toolset;
+use crate::types::{Asker, Piece, Principal, Reply, Resource, ToolCall, TurnError};
 use crate::util::memory::MemoryBudget;
 pub(crate) use compaction::bound_history;
 use context::TurnContext;
@@ -172,12 +173,11 @@ async fn lay_out_long_answer(parts: &TurnParts, reply: Arc<Reply>) -> Ending {
 struct Turn<'a> {
     parts: &'a TurnParts,
     context: TurnContext<'a>,
-    /// The tools that the door takes from this turn. The preamble has those that are offered.
-    allowed: Arc<Catalogue>,
+    allowed: Arc<Toolset>,
     preamble: Preamble,
     models: Models<'a>,
     verdicts: Verdicts,
-    /// None from a wait for approval until the next request.
+    /// None from a wait for a person until the next request.
     slot: Option<prepare::HeldSlots>,
 }
 
@@ -272,9 +272,9 @@ impl<'a> Turn<'a> {
         };
         let calls =
             calls.iter().map(|(n, call)| door.call(&caller, *n, &call.name, &call.arguments));
-        // A person may take minutes, so a wait for approval gives the slot to the next turn.
+        // A person may take minutes, so a wait for one gives the slot to the next turn.
         let release_slot = async {
-            progress.until_awaiting_approval().await;
+            progress.until_awaiting_person().await;
             self.slot = None;
             pending::<Infallible>().await
         };

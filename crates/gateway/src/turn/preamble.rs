@@ -4,12 +4,12 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use crate::policy::Agent;
-use crate::types::{Catalogue, READ_SKILL, Skill, Tool, list_notes};
+use crate::toolset::Toolset;
+use crate::types::{READ_SKILL, Skill, list_notes};
 
 pub(super) struct Preamble {
     pub(super) system_prompt: String,
-    /// The tools that the model is shown. The door takes any allowed tool, shown or not.
-    pub(super) offered: Vec<Arc<Tool>>,
+    pub(super) tools: Arc<Toolset>,
     /// About how much of a request the prompt and the tools take.
     pub(super) bytes: usize,
     /// How many summaries the turn had made when it was last briefed.
@@ -19,10 +19,9 @@ pub(super) struct Preamble {
 }
 
 impl Preamble {
-    /// Every allowed tool is offered.
-    pub(super) fn new(agent: &Agent, allowed: &Catalogue) -> Self {
+    pub(super) fn new(agent: &Agent, tools: &Arc<Toolset>) -> Self {
         let mut prompt = agent.system_prompt.clone();
-        if allowed.find(READ_SKILL).is_some() {
+        if tools.offer.tools.iter().any(|tool| tool.name == READ_SKILL) {
             _ = write!(
                 prompt,
                 "\n\nYou have these skills. When one fits the task, first read it with {READ_SKILL}:"
@@ -31,17 +30,11 @@ impl Preamble {
                 _ = write!(prompt, "\n- {name}: {description}");
             }
         }
-        for (server, instructions) in &allowed.instructions {
-            _ = write!(
-                prompt,
-                "\n\nThe MCP server \"{server}\" says of its tools:\n{instructions}"
-            );
-        }
+        prompt.push_str(&tools.offer.prompt);
         let system_prompt = prompt.trim_start().to_owned();
-        let offered = allowed.tools.clone();
-        let tool_bytes: usize = offered.iter().map(|tool| tool.prompt_bytes()).sum();
         let notes_at = system_prompt.len();
-        Self { bytes: notes_at + tool_bytes, system_prompt, offered, summaries: 0, notes_at }
+        let bytes = notes_at + tools.offer.tool_bytes;
+        Self { bytes, system_prompt, tools: Arc::clone(tools), summaries: 0, notes_at }
     }
 
     /// The notes come last, since all before them is the same in every conversation.

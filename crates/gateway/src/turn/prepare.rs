@@ -9,6 +9,7 @@ use super::context::NOTABLE_WAIT;
 use super::{Ending, TurnParts, maker};
 use crate::runtime::{Phase, Slot};
 use crate::state::{JOIN_WAIT, Next};
+use crate::toolset::Toolset;
 use crate::types::{Catalogue, Event, Health, MAX_CALL_TURNS, Rank, TurnError};
 
 /// After this many interrupts in a row a turn waits for a lull. Otherwise each message of a flood
@@ -19,7 +20,7 @@ const MAX_INTERRUPTS: usize = 10;
 const MIN_USEFUL_TIME: Duration = Duration::from_secs(5);
 
 pub(super) struct Prepared {
-    pub(super) allowed: Arc<Catalogue>,
+    pub(super) allowed: Arc<Toolset>,
     pub(super) slot: HeldSlots,
     /// The episode was over before this turn began, so the turn answers without tools.
     pub(super) is_episode_over: bool,
@@ -53,6 +54,7 @@ pub(super) async fn prepare(parts: &TurnParts) -> Result<Prepared, Ending> {
         Box::pin(wait_for_earlier_servers(parts)).await;
     }
     router.wait_for_discovery().await;
+    router.renew_old_lists();
     // Without tools, the turn cannot start yet another. The session's count stops calls that
     // multiply, and the trigger's a chain that other people's messages come between.
     let is_last_in_a_row =
@@ -61,7 +63,7 @@ pub(super) async fn prepare(parts: &TurnParts) -> Result<Prepared, Ending> {
     let discovery = began.elapsed();
     let slot = wait_for_slot(parts).await;
     let waited = began.elapsed();
-    let unconnected = allowed.unconnected();
+    let unconnected = allowed.allowed.unconnected();
     if waited >= NOTABLE_WAIT || !unconnected.is_empty() {
         let slot = waited.saturating_sub(discovery).into();
         log.record(open.id, Event::Delayed { discovery: discovery.into(), slot, unconnected });

@@ -111,7 +111,7 @@ async fn read(parts: &TurnParts, Watch { tool, arguments }: &Watch) -> Outcome {
         place: Some(&open.trigger.place),
         asker: None,
         agent,
-        allowed: &router.allowed(ToolFilter::Watch(permissions.rank(principal)), &agent.settings),
+        allowed: &router.toolset(ToolFilter::Watch(permissions.rank(principal)), &agent.settings),
         deadline,
         progress,
         verdicts: &Verdicts::default(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Arguments, Content, Cost, Effect, Limit, Millis, StoredFile, is_viewable};
+use super::{Arguments, Content, Cost, Effect, FIND_TOOLS, Limit, Millis, StoredFile, is_viewable};
 use crate::util::clock::between;
 
 /// A clock that is set back by more than this was wrong, and is not being adjusted.
@@ -27,6 +27,11 @@ pub struct CallIntent {
 }
 
 impl CallIntent {
+    /// Whether the call counts towards the limits on calls. A search for tools only leads to one.
+    pub(crate) fn is_step(&self) -> bool {
+        self.tool != FIND_TOOLS
+    }
+
     /// Whether the call may have changed something without our knowing.
     pub(crate) fn is_left_in_doubt_by(&self, outcome: &Outcome) -> bool {
         outcome.kind == OutcomeKind::Unknown && self.effect != Effect::Reads

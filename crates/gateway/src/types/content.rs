@@ -1,13 +1,16 @@
 //! A conversation as it goes to a model and comes back, the same for every provider.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::AddAssign;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use super::{Fix, StoredFile};
+use super::{CALL_TOOL, Fix, StoredFile};
+use crate::util::raw_json::string;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Item {
@@ -107,6 +110,25 @@ pub struct ToolCall {
     pub name: String,
     /// As the model wrote them, so possibly not JSON.
     pub arguments: String,
+}
+
+impl ToolCall {
+    /// The call that is meant: the one inside `call_tool`, or else this one.
+    #[must_use]
+    pub fn unwrapped(self) -> Self {
+        let inner = || {
+            let mut fields: BTreeMap<String, &RawValue> =
+                serde_json::from_str(&self.arguments).ok()?;
+            let name = string(fields.remove("name")?.get())?.trim().to_owned();
+            let arguments = match fields.get("arguments").map(|it| it.get()) {
+                Some(json) => string(json).unwrap_or(json.into()).into_owned(),
+                // Some models put the arguments beside the name.
+                None => serde_json::to_string(&fields).ok()?,
+            };
+            Some(Self { id: self.id.clone(), name, arguments })
+        };
+        if self.name == CALL_TOOL { inner().unwrap_or(self) } else { self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

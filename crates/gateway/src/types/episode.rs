@@ -72,6 +72,9 @@ impl Episode {
     }
 
     fn count_step(&mut self, intent: &CallIntent, steps: i64, cost: Cost) {
+        if !intent.is_step() {
+            return;
+        }
         self.used.steps = self.used.steps.saturating_add_signed(steps);
         let share = self.used.tools.entry(intent.tool.clone()).or_default();
         share.calls = share.calls.saturating_add_signed(steps);

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Asker, Briefing, CallIntent, Cause, Circumstances, Cost, EndReason, Episode, EpisodeReport,
-    FailureKind, Id, LineMark, Membership, Message, Millis, Occasion, Outcome, OutcomeKind, Place,
-    Recalled, RecentLines, Reply, Report, Requester, StoredFile, Trigger, TurnId, UnknownOutcomes,
-    Usage,
+    FailureKind, FormOutcome, Id, LineMark, Membership, Message, Millis, Occasion, Outcome,
+    OutcomeKind, Place, Recalled, RecentLines, Reply, Report, Requester, StoredFile, Trigger,
+    TurnId, UnknownOutcomes, Usage,
 };
 
 /// How much of an outside text is stored only so that an operator can be shown it.
@@ -124,6 +124,12 @@ pub enum Event {
         tool: String,
         approved: bool,
         by: Option<Id>,
+        took: Millis,
+    },
+    /// The end of a wait for what a tool has asked the person.
+    Questioned {
+        tool: String,
+        outcome: FormOutcome,
         took: Millis,
     },
     Shrunk(Shrink),

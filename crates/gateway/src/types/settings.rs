@@ -37,6 +37,7 @@ pub struct Settings {
     pub hooks: BTreeMap<String, HookSettings>,
     /// Globs on the names of the servers' tools that may be called. None for all.
     pub tools: Option<Vec<String>>,
+    pub tool_search: ToolSearch,
     pub listen: Listen,
     /// Whether an answer in a channel goes to a new thread, on a platform that has them.
     pub threads: bool,
@@ -60,6 +61,16 @@ impl Settings {
         let mut rules = self.servers.values().flat_map(|it| it.tools.values().chain([&it.rules]));
         rules.any(|rules| rules.background_after.is_some())
     }
+}
+
+/// When the servers' tools are left out of requests, for the model to search for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ToolSearch {
+    /// Where they are too many, and those with `defer: true`.
+    #[default]
+    Auto,
+    On,
+    Off,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -194,6 +205,8 @@ pub struct ServerSettings {
     /// What the names of its tools have before `__`. None stands for the server's own name.
     pub prefix: Option<String>,
     pub connect_timeout: Duration,
+    /// Whether `read_resource` may ask it.
+    pub resources: bool,
     /// For all of the server's tools.
     pub rules: ToolRules,
     /// By the server's own name for the tool, or a glob on it. A name wins over a glob, a longer
@@ -206,6 +219,7 @@ impl Default for ServerSettings {
         Self {
             prefix: None,
             connect_timeout: Duration::from_secs(30),
+            resources: false,
             rules: ToolRules::default(),
             tools: BTreeMap::new(),
         }
@@ -223,6 +237,7 @@ pub struct ToolRules {
     pub approval: Option<Approval>,
     pub admins_only: Option<bool>,
     pub background_after: Option<Duration>,
+    pub defer: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Health;
+use super::{Health, Settings};
 
 pub type Arguments = Map<String, Value>;
 
@@ -19,6 +19,9 @@ pub const FORGET_NOTE: &str = "forget_note";
 pub const SEARCH_HISTORY: &str = "search_history";
 pub const READ_CHAT: &str = "read_chat";
 pub const READ_SKILL: &str = "read_skill";
+pub const READ_RESOURCE: &str = "read_resource";
+pub const FIND_TOOLS: &str = "find_tools";
+pub const CALL_TOOL: &str = "call_tool";
 
 /// What discovery knows, as of one moment.
 #[derive(Clone, Debug, Default)]
@@ -62,6 +65,18 @@ pub struct Tool {
 }
 
 impl Tool {
+    /// Stands for reading that server's resources, so that the rules for its tools apply to that too.
+    pub(crate) fn for_resources_of(server: &str, settings: &Settings) -> Self {
+        Self {
+            name: settings.pattern_of_server(server).replace('*', READ_RESOURCE),
+            server: server.into(),
+            remote_name: READ_RESOURCE.into(),
+            description: String::new(),
+            schema: Arc::default(),
+            hint: Effect::Reads,
+        }
+    }
+
     /// About how much of a request the tool's definition takes.
     pub fn prompt_bytes(&self) -> usize {
         let schema = serde_json::to_vec(&self.schema).map_or(0, |json| json.len());

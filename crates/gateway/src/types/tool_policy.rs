@@ -24,6 +24,8 @@ pub struct ToolPolicy {
     pub admins_only: bool,
     /// How long a turn waits for a call before it goes on without it.
     pub background_after: Option<Duration>,
+    /// Whether the model has to search for the tool. None leaves that to `tool_search`.
+    pub defer: Option<bool>,
     pub callers: Callers,
 }
 
@@ -39,6 +41,8 @@ pub enum Callers {
     InChats,
     /// The same, but not in a DM.
     InGroups,
+    /// People, jobs and hooks, whichever tools they list.
+    WithModel,
 }
 
 impl ToolPolicy {
@@ -60,6 +64,7 @@ impl ToolPolicy {
             interruptible: rules.interruptible.unwrap_or(true),
             cost: rules.cost.unwrap_or_default(),
             background_after: rules.background_after,
+            defer: rules.defer,
             callers: Callers::Any,
         })
     }
@@ -76,6 +81,7 @@ impl ToolPolicy {
             needs_approval: false,
             admins_only: false,
             background_after: None,
+            defer: Some(false),
             callers,
         }
     }
@@ -107,6 +113,7 @@ impl ToolRules {
             approval: self.approval.or(other.approval),
             admins_only: self.admins_only.or(other.admins_only),
             background_after: self.background_after.or(other.background_after),
+            defer: self.defer.or(other.defer),
         }
     }
 }

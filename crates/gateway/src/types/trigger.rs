@@ -219,7 +219,7 @@ impl Trigger {
 
 impl Principal {
     /// The name under which the journal stores its daily spend.
-    pub(crate) fn payer(&self) -> String {
+    pub fn payer(&self) -> String {
         match self {
             Self::Person(person) | Self::JobOf(person) => person.key(),
             Self::Client(name) => SessionId::of_client(name).to_string(),

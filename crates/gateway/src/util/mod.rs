@@ -11,3 +11,4 @@ pub mod memory;
 pub mod raw_json;
 pub mod secrets;
 pub mod text;
+pub mod words;

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use config::{Value, ValueKind};
 use serde::Deserialize;
 use turngate_gateway::types::{
-    ChannelHistory, LinesFrom, Listen, MAX_LINES, MemorySettings, Rank, Settings, command,
+    ChannelHistory, LinesFrom, Listen, MAX_LINES, MemorySettings, Rank, Settings, ToolSearch,
+    command,
 };
 use turngate_skills::{Fault, Search};
 
@@ -21,12 +22,15 @@ use super::{Paths, Warning, jobs, section};
 /// The notes are in every request.
 const MAX_NOTE_CHARS: usize = 100_000;
 const LISTEN: &[(&str, Listen)] = &[("mentions", Listen::Mentions), ("all", Listen::All)];
+const TOOL_SEARCH: &[(&str, ToolSearch)] =
+    &[("auto", ToolSearch::Auto), ("on", ToolSearch::On), ("off", ToolSearch::Off)];
 const FROM: &[(&str, LinesFrom)] =
     &[("allowed", LinesFrom::Allowed), ("everyone", LinesFrom::Everyone)];
 
 /// Serde cannot flatten this into a section that denies unknown keys, so both repeat its fields.
 pub(super) struct Keys {
     pub tools: Option<Value>,
+    pub tool_search: Option<Text>,
     pub listen: Option<Text>,
     pub threads: Option<Flag>,
     pub memory: Value,
@@ -67,6 +71,8 @@ pub(super) fn apply(
     if let Some(value) = keys.tools {
         settings.tools = Some(list(value).within("tools")?);
     }
+    settings.tool_search =
+        tool_search(keys.tool_search).within("tool_search")?.unwrap_or(settings.tool_search);
     settings.listen = listen(keys.listen).within("listen")?.unwrap_or(settings.listen);
     settings.threads = keys.threads.map_or(settings.threads, |flag| flag.0);
     settings.memory = memory(keys.memory, settings.memory).within("memory")?;
@@ -190,4 +196,12 @@ fn commands(value: Value) -> Result<BTreeMap<String, Rank>, Problem> {
         }
     }
     Ok(ranks)
+}
+
+/// `on` and `off` may be written as any other switch is.
+fn tool_search(written: Option<Text>) -> Result<Option<ToolSearch>, String> {
+    match written.as_ref().and_then(|text| switch(&text.0.as_str().into())) {
+        Some(is_on) => Ok(Some(if is_on { ToolSearch::On } else { ToolSearch::Off })),
+        None => choose(written, TOOL_SEARCH),
+    }
 }

@@ -29,6 +29,7 @@ pub(super) struct Keys {
     pub pasted_servers: Value,
     #[serde(deserialize_with = "written")]
     pub tools: Option<Value>,
+    pub tool_search: Option<Text>,
     pub listen: Option<Text>,
     pub threads: Option<Flag>,
     pub memory: Value,
@@ -49,6 +50,7 @@ impl Keys {
     pub(super) fn take_features(&mut self) -> features::Keys {
         features::Keys {
             tools: self.tools.take(),
+            tool_search: self.tool_search.take(),
             listen: self.listen.take(),
             threads: self.threads.take(),
             memory: take(&mut self.memory),

@@ -1,6 +1,7 @@
 //! What the bot says in its own voice, as Markdown. A provider's words never appear here.
 
 mod failure;
+mod question;
 mod unasked;
 mod usage;
 
@@ -14,6 +15,7 @@ use crate::state::Tally;
 use crate::types::{CallIntent, Outcome, OutcomeKind, Rank, Reply, command::CommandSpec};
 use crate::util::text::{HumanDuration, fenced, literal, shorten};
 pub(crate) use failure::failure;
+pub(crate) use question::*;
 pub(crate) use unasked::*;
 pub(crate) use usage::*;
 

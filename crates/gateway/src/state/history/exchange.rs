@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{Next, input};
 use crate::state::OpenTurn;
 use crate::types::{
-    Attachment, Briefing, Content, EndingKind, Id, Input, Item, Reading, Reply, TurnId, is_viewable,
+    Attachment, Briefing, Content, EndingKind, Id, Input, Item, Reading, Reply, ToolCall, TurnId,
+    is_viewable,
 };
 
 const NEVER_RAN: &str = "This call was cancelled, and no result came.";
@@ -224,7 +225,8 @@ impl Exchange {
                 Next::Answer(Arc::clone(reply))
             }
             Some(Step::Model { reply, first_call, results, .. }) if results.contains(&None) => {
-                let numbered = (*first_call..).zip(reply.calls.iter().cloned());
+                let numbered =
+                    (*first_call..).zip(reply.calls.iter().cloned().map(ToolCall::unwrapped));
                 let open = numbered.zip(results).filter(|(_, result)| result.is_none());
                 Next::Call(open.map(|(call, _)| call).collect())
             }

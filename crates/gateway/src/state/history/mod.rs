@@ -48,6 +48,7 @@ pub(crate) struct History {
 #[derive(Debug)]
 pub(crate) enum Next {
     Ask,
+    /// Each after its number, and out of any `call_tool`.
     Call(Vec<(usize, ToolCall)>),
     Answer(Arc<Reply>),
 }

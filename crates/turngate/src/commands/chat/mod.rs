@@ -107,7 +107,7 @@ impl Conversation<'_> {
             tokio::select! {
                 line = next_line => match line {
                     Some(line) => self.handle_line(&line.context(UNREADABLE)?).await?,
-                    None if self.terminal.is_asking() => self.decide(false).await,
+                    None if self.terminal.is_asking() => _ = self.answer(None).await,
                     None => return Ok(()),
                 },
                 _ = interrupted.recv() => {
@@ -134,20 +134,20 @@ impl Conversation<'_> {
 
     async fn handle_line(&mut self, line: &str) -> Result<()> {
         let text = line.trim_start_matches('\u{feff}').trim();
-        match (self.terminal.is_asking(), text.to_lowercase().as_str()) {
-            (true, "y" | "yes") => self.decide(true).await,
-            (true, "n" | "no") => self.decide(false).await,
-            (true, _) if !self.terminal.interactive => self.decide(false).await,
-            (_, "") => self.terminal.prompt("").await,
-            _ => self.send(text).await?,
+        if self.answer(Some(text)).await {
+            Ok(())
+        } else if text.is_empty() {
+            self.terminal.prompt("").await;
+            Ok(())
+        } else {
+            self.send(text).await
         }
-        Ok(())
     }
 
-    async fn decide(&self, approves: bool) {
+    async fn answer(&self, line: Option<&str>) -> bool {
         let press =
             |data: &str| self.engine.gateway.press(&self.message(data), &Membership::default());
-        self.terminal.answer(approves, press).await;
+        self.terminal.answer(line, press).await
     }
 
     async fn send(&mut self, text: &str) -> Result<()> {

@@ -1,8 +1,9 @@
-//! The terminal as a platform. It has no buttons, so requests for approval are asked one at a time.
+//! The terminal as a platform. It has no buttons, so requests for approval and the questions of
+//! tools are asked one at a time.
 //!
 //! The open requests form a queue, and only the first has been shown. The queue changes only under
 //! the screen's lock, and whoever changes its front shows the new front before letting go. So a
-//! `y` or `n` always answers the request that was shown last.
+//! line always answers the request that was shown last.
 
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
@@ -12,7 +13,7 @@ use async_trait::async_trait;
 use tokio::io::{AsyncWriteExt, Stdout};
 use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::ports::{Button, Capabilities, Chat, Outgoing, Sent};
+use turngate_gateway::ports::{Button, ButtonStyle, Capabilities, Chat, Outgoing, Sent};
 use turngate_gateway::types::{Attachment, Id, Place};
 use turngate_gateway::util::text::printable;
 
@@ -28,10 +29,44 @@ pub(super) struct TerminalChat {
     screen: Mutex<Stdout>,
 }
 
+#[derive(Clone)]
 struct ApprovalRequest {
     id: Id,
     text: String,
     buttons: Vec<Button>,
+}
+
+impl ApprovalRequest {
+    /// Whether its only answers are yes and no.
+    fn is_approval(&self) -> bool {
+        self.buttons.iter().all(|button| button.style != ButtonStyle::Plain)
+            && self.buttons.len() == 2
+    }
+
+    fn question(&self) -> String {
+        if self.is_approval() {
+            return QUESTION.into();
+        }
+        let buttons = (1..)
+            .zip(&self.buttons)
+            .map(|(number, it)| format!("/{number} {}", printable(&it.label, &[])));
+        format!("[{}]", buttons.collect::<Vec<_>>().join(", "))
+    }
+
+    fn refusal(&self) -> Option<&Button> {
+        self.buttons.iter().find(|button| button.style == ButtonStyle::Refusal)
+    }
+
+    /// The button that `line` stands for.
+    fn button(&self, line: &str) -> Option<&Button> {
+        match line.to_lowercase().as_str() {
+            "y" | "yes" if self.is_approval() => self.buttons.first(),
+            "n" | "no" if self.is_approval() => self.refusal(),
+            line => {
+                self.buttons.get(line.strip_prefix('/')?.parse::<usize>().ok()?.checked_sub(1)?)
+            }
+        }
+    }
 }
 
 impl TerminalChat {
@@ -52,14 +87,30 @@ impl TerminalChat {
         _ = self.requests.subscribe().wait_for(|requests| !requests.is_empty()).await;
     }
 
-    /// Presses a button of the request that is shown, and goes on to the next.
-    pub(super) async fn answer(&self, approves: bool, press: impl Fn(&str) -> &'static str) {
+    /// Answers the request that is shown with `line`, or refuses it if there is none, and goes on to
+    /// the next. False if the line presses no button, and is to be sent as a message.
+    pub(super) async fn answer(
+        &self,
+        line: Option<&str>,
+        press: impl Fn(&str) -> &'static str,
+    ) -> bool {
         let mut screen = self.screen.lock().await;
-        let mut answered = None;
-        self.requests.send_modify(|requests| answered = requests.pop_front());
-        let mut buttons = answered.iter().flat_map(|request| &request.buttons);
-        let Some(button) = buttons.find(|button| button.assents == approves) else { return };
+        let Some(request) = self.requests.borrow().front().cloned() else { return false };
+        let button = match line {
+            Some(line) if request.is_approval() && !self.interactive => {
+                request.button(line).or(request.refusal())
+            }
+            Some(line) => request.button(line),
+            None => request.refusal(),
+        };
+        // A message answers a question, or else ends it, unless it is a command or is empty.
+        let is_message = line.is_some_and(|line| !line.is_empty() && !line.starts_with('/'));
+        if button.is_some() || (is_message && !request.is_approval()) {
+            self.requests.send_modify(|requests| _ = requests.pop_front());
+        }
+        let Some(button) = button else { return false };
         _ = self.show_with_next(&mut screen, press(&button.data)).await;
+        true
     }
 
     /// Shows the prompt, unless input or output is piped.
@@ -71,7 +122,7 @@ impl TerminalChat {
     }
 
     fn prompt_text(&self) -> String {
-        if self.is_asking() { format!("{QUESTION} ") } else { PROMPT.to_owned() }
+        self.requests.borrow().front().map_or(PROMPT.to_owned(), |request| request.question() + " ")
     }
 
     async fn ask(&self, request: ApprovalRequest) -> io::Result<()> {
@@ -92,16 +143,20 @@ impl TerminalChat {
     }
 
     async fn show_with_next(&self, screen: &mut Stdout, note: &str) -> io::Result<()> {
-        let next = self.requests.borrow().front().map(|request| request.text.clone());
+        let next = self
+            .requests
+            .borrow()
+            .front()
+            .map(|request| (request.text.clone(), request.question()));
         let mut lines = Vec::new();
         if !note.is_empty() {
             lines.push(note);
         }
-        if let Some(next) = &next {
+        if let Some((next, question)) = &next {
             lines.push(next);
             // At a terminal, the prompt asks the question.
             if !self.interactive {
-                lines.push(QUESTION);
+                lines.push(question);
             }
         }
         self.show(screen, &lines.join("\n")).await

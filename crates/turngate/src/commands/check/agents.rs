@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use turngate_gateway::types::{LinesFrom, Listen, Rank, Settings};
+use turngate_gateway::types::{LinesFrom, Listen, Rank, Settings, ToolSearch};
 use turngate_gateway::util::text::HumanDuration;
 
 use super::jobs::tool_list;
@@ -35,12 +35,17 @@ fn differing<const N: usize>(own: [String; N], above: [String; N]) -> impl Itera
     own.into_iter().zip(above).filter(|(own, above)| own != above).map(|(own, _)| own)
 }
 
-fn features(settings: &Settings) -> [String; 8] {
+fn features(settings: &Settings) -> [String; 9] {
     let Settings { tools, listen, threads, memory, skills, channel_history, commands, .. } =
         settings;
     let listen = match listen {
         Listen::Mentions => "mentions",
         Listen::All => "all",
+    };
+    let tool_search = match settings.tool_search {
+        ToolSearch::Auto => "auto",
+        ToolSearch::On => "on",
+        ToolSearch::Off => "off",
     };
     let schedules = settings.schedules.map(|it| {
         let min_interval = HumanDuration(it.min_interval);
@@ -59,6 +64,7 @@ fn features(settings: &Settings) -> [String; 8] {
     [
         section("schedules", &schedules.unwrap_or_default()),
         tool_list(tools.as_deref()),
+        format!("tool_search {tool_search}"),
         format!("listen {listen}"),
         format!("threads {threads}"),
         section("memory", &memory),

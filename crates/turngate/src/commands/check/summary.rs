@@ -37,16 +37,7 @@ pub(super) fn of(config: &Config) -> Vec<String> {
         });
     }
     parts.extend(models(settings, &config.models));
-    parts.extend(config.transcription.as_ref().map(
-        |config::Transcription { endpoint: it, .. }| {
-            format!(
-                "transcription {} at {} ({})",
-                it.name,
-                address(&it.base_url),
-                key(it.api_key.is_some())
-            )
-        },
-    ));
+    parts.extend(config.transcription.as_ref().map(transcription));
     parts.push(prompt(settings));
     for (server, rules) in config.servers.iter().zip(settings.servers.values()) {
         parts.push(self::server(config, server, rules));
@@ -151,6 +142,19 @@ fn model(model: &Endpoint, settings: &ModelSettings, secrets: &Secrets) -> Strin
     format!("{} at {} ({})", settings.name, address(&model.base_url), details.join(", "))
 }
 
+fn transcription(
+    config::Transcription { endpoint, price_per_minute }: &config::Transcription,
+) -> String {
+    let price = setting("price_per_minute", Some(price_per_minute).filter(|it| it.0 > 0));
+    let details = [key(endpoint.api_key.is_some()).to_owned()].into_iter().chain(price);
+    format!(
+        "transcription {} at {} ({})",
+        endpoint.name,
+        address(&endpoint.base_url),
+        joined(details, ", ")
+    )
+}
+
 fn key(is_set: bool) -> &'static str {
     if is_set { "with a key" } else { "no key" }
 }
@@ -194,6 +198,7 @@ fn server(config: &Config, server: &ServerConfig, settings: &ServerSettings) -> 
         details.push("identify".into());
     }
     details.push(format!("connect_timeout {}", HumanDuration(settings.connect_timeout)));
+    details.extend(settings.resources.then(|| "resources".to_owned()));
     details.extend(rules(&settings.rules));
     for (tool, own) in &settings.tools {
         details.extend(rules(own).map(|rule| format!("{tool} {rule}")));
@@ -211,6 +216,7 @@ fn rules(rules: &ToolRules) -> impl Iterator<Item = String> {
         approval,
         admins_only,
         background_after,
+        defer,
     } = *rules;
     let approval = approval.map(|approval| match approval {
         Approval::Never => "never",
@@ -226,6 +232,7 @@ fn rules(rules: &ToolRules) -> impl Iterator<Item = String> {
         setting("approval", approval),
         setting("access", admins_only.map(|only| if only { "admins" } else { "everyone" })),
         setting("cost", cost),
+        setting("defer", defer),
     ];
     written.into_iter().flatten()
 }

@@ -17,7 +17,7 @@ pub(crate) enum Command {
     /// Show the running gateway's health, connections, turns and spend
     Status(OutputFormat),
     /// List the running gateway's tools
-    Tools(OutputFormat),
+    Tools(Tools),
     /// Show or reset what a session has used of its budget
     #[command(subcommand)]
     Episode(Episode),
@@ -31,6 +31,15 @@ pub(crate) enum Command {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}\nNothing was changed: the gateway runs on with the configuration that it had.")]
 pub(crate) struct NotReloaded(String);
+
+#[derive(Args)]
+pub(crate) struct Tools {
+    /// List only the five that the model would find with these words, the best first
+    #[arg(long, value_name = "QUERY")]
+    search: Option<String>,
+    #[command(flatten)]
+    format: OutputFormat,
+}
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("action").required(true))]
@@ -69,7 +78,9 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
     runtime::block_on(async {
         let (request, format) = match command {
             Command::Status(format) => (Request::Status, format),
-            Command::Tools(format) => (Request::Tools, format),
+            Command::Tools(Tools { search, format }) => {
+                (search.map_or(Request::Tools, |query| Request::SearchTools { query }), format)
+            }
             Command::Episode(Episode::Show(Target { session, format })) => {
                 (session.map_or(Request::Sessions, |session| Request::Episode { session }), format)
             }
@@ -92,6 +103,11 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
         match control::ask(&data_dir, &request).await {
             Err(error @ AskError::NotRunning(_)) if matches!(request, Request::Reload) => {
                 bail!("{error}. A change of data_dir needs a restart")
+            }
+            Ok(Reply::Tools(none))
+                if none.is_empty() && matches!(request, Request::SearchTools { .. }) =>
+            {
+                Ok(format.show(&none, |_| vec!["No tool has those words.".to_owned()])?)
             }
             reply => show(&reply?, format),
         }

@@ -1,7 +1,7 @@
 //! What the top level and each agent make of the tools that the servers have listed.
 
-use turngate_gateway::types::tokens_in;
-use turngate_gateway::types::{Settings, Tool};
+use turngate_gateway::types::{Catalogue, Settings, Tool, tokens_in};
+use turngate_gateway::widest_offer;
 use wildmatch::WildMatch;
 
 use super::DoctorContext;
@@ -11,12 +11,13 @@ use crate::support::finding::Finding;
 
 pub(super) fn check(context: &DoctorContext<'_>) -> Vec<Check> {
     let settings = &context.config.settings;
-    let offered = context.offered.borrow();
-    let tools: Vec<_> = offered.values().flatten().collect();
+    let catalogue = context.catalogue.borrow();
+    let tools: Vec<_> = catalogue.tools.iter().map(|tool| &**tool).collect();
     let mut checks = Vec::new();
     let is_settled = |pattern: &str| {
         let servers = config::servers_matching(pattern, settings);
-        !servers.is_empty() && servers.into_iter().all(|server| offered.contains_key(server))
+        !servers.is_empty()
+            && servers.into_iter().all(|server| catalogue.servers.iter().any(|it| it.0 == *server))
     };
     // A pattern that names no server, or one that is down, has its finding already.
     let patterns = config::own_patterns(settings).into_iter().filter(|(_, it)| is_settled(it));
@@ -26,12 +27,13 @@ pub(super) fn check(context: &DoctorContext<'_>) -> Vec<Check> {
     }
     let windows = context.windows.borrow();
     checks.extend(
-        overhead(settings, &tools, windows.get("model")).map(|it| Check::new("prompt", vec![it])),
+        overhead(settings, &catalogue, windows.get("model"))
+            .map(|it| Check::new("prompt", vec![it])),
     );
     for (agent, endpoints) in settings.agents.iter().zip(&context.config.agent_models) {
         let key =
             endpoints.as_ref().map_or("model".into(), |_| format!("agents.{}.model", agent.name));
-        let finding = overhead(&agent.settings, &tools, windows.get(&key));
+        let finding = overhead(&agent.settings, &catalogue, windows.get(&key));
         checks.extend(finding.map(|it| Check::new(format!("{} prompt", agent.name), vec![it])));
     }
     checks
@@ -52,21 +54,22 @@ fn idle_pattern(key: &str, pattern: &str, tools: &[&Tool]) -> Option<Finding> {
 }
 
 /// What the system prompt and the tools take of the window, before anybody has said a word.
-fn overhead(settings: &Settings, tools: &[&Tool], window: Option<&usize>) -> Option<Finding> {
-    let is_listed = |tool: &&&Tool| {
-        let matches = |pattern: &String| WildMatch::new(pattern).matches(&tool.name);
-        settings.tools.as_ref().is_none_or(|patterns| patterns.iter().any(matches))
-    };
-    let tool_bytes: usize = tools.iter().filter(is_listed).map(|tool| tool.prompt_bytes()).sum();
+fn overhead(settings: &Settings, catalogue: &Catalogue, window: Option<&usize>) -> Option<Finding> {
+    let offer = widest_offer(catalogue, settings);
+    let tool_bytes = offer.tool_bytes + offer.prompt.len();
     let skill_bytes: usize =
         settings.skills.iter().map(|skill| skill.name.len() + skill.description.len()).sum();
     let note_bytes = if settings.memory.notes { settings.memory.max_chars } else { 0 };
     let tokens = tokens_in(settings.system_prompt.len() + skill_bytes + note_bytes + tool_bytes);
     let room = settings.model.context_tokens.min(window.copied().unwrap_or(usize::MAX));
+    let deferred = match offer.deferred {
+        0 => String::new(),
+        count => format!("; {count} tools are left out, for the model to search"),
+    };
     let text = format!(
-        "the system prompt and the tools take about {tokens} of {room} tokens in every request"
+        "the system prompt and the tools take about {tokens} of {room} tokens in every request{deferred}"
     );
-    let fix = "leave tools out with include or exclude, shorten the prompt, or widen the window";
+    let fix = "set tool_search to on, leave tools out with include, shorten the prompt, or widen the window";
     match tokens {
         0 => None,
         _ if tokens > room as u64 / 2 => Some(Finding::warn(text, fix)),

@@ -8,6 +8,7 @@ mod addresses;
 mod agents;
 mod folder;
 mod models;
+mod offers;
 mod platforms;
 mod progress;
 mod report;
@@ -16,7 +17,7 @@ mod service;
 mod settings;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -27,7 +28,7 @@ use futures::future::{LocalBoxFuture, join_all};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::types::Tool;
+use turngate_gateway::types::Catalogue;
 use turngate_gateway::util::text::HumanDuration;
 
 use self::account::Account;
@@ -52,7 +53,7 @@ pub(crate) struct Args {
     format: OutputFormat,
 }
 
-/// What every check is given, and what the checks learn for the last ones, in `agents`.
+/// What every check is given, and what the checks learn for the last ones, in `agents` and `offers`.
 struct DoctorContext<'a> {
     config: &'a Config,
     account: &'a Account,
@@ -62,8 +63,10 @@ struct DoctorContext<'a> {
     stop: CancellationToken,
     /// The real window of each model whose server tells it, by the model's section.
     windows: RefCell<BTreeMap<String, usize>>,
-    /// The tools of each server that has listed them.
-    offered: RefCell<BTreeMap<String, Vec<Tool>>>,
+    /// The servers that have listed their tools, with those.
+    catalogue: RefCell<Catalogue>,
+    /// The sections of the models that have answered.
+    answering: RefCell<BTreeSet<String>>,
 }
 
 type Checking<'a> = LocalBoxFuture<'a, Vec<Finding>>;
@@ -107,18 +110,20 @@ async fn examine(
         limit,
         stop,
         windows: RefCell::default(),
-        offered: RefCell::default(),
+        catalogue: RefCell::default(),
+        answering: RefCell::default(),
     };
     let mut checks = vec![
         Check::new("configuration", settings::check(config)),
         Check::new("service", context.service.check(config)),
     ];
-    let followed = context.checks().into_iter().map(async |(name, checking)| {
+    let follow = async |(name, checking): (String, Checking<'_>)| {
         let findings = progress.follow(&name, checking).await;
         Check::new(name, findings)
-    });
-    checks.extend(join_all(followed).await);
+    };
+    checks.extend(join_all(context.checks().into_iter().map(follow)).await);
     checks.extend(agents::check(&context));
+    checks.extend(join_all(offers::checks(&context).into_iter().map(follow)).await);
     Ok(checks)
 }
 

@@ -15,12 +15,12 @@ use crate::support::text::{address, elapsed};
 
 pub(super) struct Configured<'a> {
     pub title: String,
-    key: String,
-    level: Level,
-    endpoint: &'a Endpoint,
-    model: &'a ModelSettings,
+    pub key: String,
+    pub level: Level,
+    pub endpoint: &'a Endpoint,
+    pub model: &'a ModelSettings,
     /// The top level's, or its agent's.
-    settings: &'a Settings,
+    pub settings: &'a Settings,
 }
 
 /// The top level's models, and those that agents have of their own.
@@ -69,6 +69,9 @@ pub(super) async fn check(
         ),
         _ => Finding::ok(format!("{subject} answered in {}", elapsed(answer.took.into()))),
     }];
+    if !matches!(answer.tools, ToolUse::Refuses(_) | ToolUse::Unknown) {
+        context.answering.borrow_mut().insert(key.clone());
+    }
     findings.extend(tool_use(answer.tools, level, offers_tools(settings)));
     findings.extend(slowness(answer.took, settings));
     let window = probe::window(&context.http, endpoint).await;
@@ -89,7 +92,7 @@ pub(super) async fn transcription(
     }]
 }
 
-fn failed(level: Level, key: &str, name: &str, failure: &Failure) -> Finding {
+pub(super) fn failed(level: Level, key: &str, name: &str, failure: &Failure) -> Finding {
     let default_fix = match failure.kind {
         FailureKind::Quota => "add credit or raise the quota at the provider".into(),
         FailureKind::Transient => {

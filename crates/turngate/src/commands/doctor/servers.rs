@@ -1,10 +1,10 @@
 //! Each MCP server: started here once, and compared with what the service makes of it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use turngate_api::control::ConnectionState;
-use turngate_gateway::types::tokens_in;
-use turngate_gateway::types::{Effect, Settings, Tool, ToolPolicy};
+use turngate_gateway::types::{Effect, Health, Settings, Tool, ToolPolicy, tokens_in};
 use turngate_gateway::util::text::HumanDuration;
 use turngate_mcp::probe::{Found, Lookup, Probe, ProbeFailure};
 use turngate_mcp::{Reason, ServerConfig, Transport};
@@ -30,7 +30,13 @@ pub(super) async fn check(context: &DoctorContext<'_>, server: &ServerConfig) ->
     let outcome = probe.server(server, &context.stop).await;
     let mut findings = match &outcome {
         Ok(found) => {
-            context.offered.borrow_mut().insert(server.name.clone(), found.offered.clone());
+            let mut catalogue = context.catalogue.borrow_mut();
+            catalogue.servers.push((server.name.clone(), Health::Up));
+            catalogue.tools.extend(found.offered.iter().cloned().map(Arc::new));
+            catalogue.tools.sort_by(|a, b| a.server.cmp(&b.server));
+            catalogue
+                .instructions
+                .extend(found.instructions.clone().map(|it| (server.name.clone(), it)));
             let mut findings = vec![Finding::ok(how_reached)];
             findings.extend(describe(found, server, settings));
             findings.extend(ineffective_settings(found, server, settings));
@@ -65,7 +71,7 @@ fn describe(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Fi
     let tokens = tokens_in(prompt_bytes(offered));
     let mut text = format!("handshake in {handshake}; {}", counted(offered.len(), "tool"));
     if !offered.is_empty() {
-        text = format!("{text} at about {tokens} tokens a request: {}", names(offered));
+        text = format!("{text} at about {tokens} tokens: {}", names(offered));
     }
     if let withheld @ 1.. = found.listed.len() - offered.len() {
         text = format!("{text}; {withheld} left out by include or exclude");
@@ -91,7 +97,10 @@ fn ineffective_settings(found: &Found, server: &ServerConfig, settings: &Setting
     let key = key(server);
     let mut findings = Vec::new();
     if found.listed.is_empty() {
-        let fix = "check its args and env; turngate uses no prompts or resources";
+        if settings.servers.get(&server.name).is_some_and(|it| it.resources) {
+            return findings;
+        }
+        let fix = "check its args and env, or set `resources: true` if it has only those";
         return vec![Finding::warn("it has no tools", fix)];
     }
     let nearest = |name: &str| {

@@ -38,6 +38,8 @@ pub(super) enum Kind {
     Model,
     Backoff,
     Approval,
+    /// A wait for what a tool has asked the person.
+    Question,
     Call,
     Repeat,
     /// A call that was left running after its timeout.
@@ -124,6 +126,7 @@ impl Step {
             Kind::Model => "model",
             Kind::Backoff => "backoff",
             Kind::Approval => "approval",
+            Kind::Question => "question",
             Kind::Call => "call",
             Kind::Repeat => "repeat",
             Kind::Detached => "overtime",

@@ -10,8 +10,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use turngate_gateway::types::{
-    self, CallIntent, Cause, Entry, ErrorForm, Event, Millis, OutcomeKind, Reading, Recalled,
-    Resource, Usage, without_note,
+    self, CallIntent, Cause, Entry, ErrorForm, Event, FormOutcome, Millis, OutcomeKind, Reading,
+    Recalled, Resource, Usage, without_note,
 };
 use turngate_gateway::util::secrets::Secrets;
 
@@ -116,7 +116,7 @@ impl<'a> Timeline<'a> {
                 self.request(Kind::Summary, model, since(took), at, Some(*usage));
             }
             Event::Replied { model, reply, took } => {
-                self.asked.extend(reply.calls.iter().map(|call| call.name.clone()));
+                self.asked.extend(reply.calls.iter().map(|call| call.clone().unwrapped().name));
                 self.request(Kind::Model, model, since(took), at, reply.usage).outcome =
                     Some(if reply.calls.is_empty() { Outcome::Answer } else { Outcome::Calls });
             }
@@ -132,6 +132,14 @@ impl<'a> Timeline<'a> {
                         (true, _) => Outcome::Approved,
                         (false, Some(_)) => Outcome::Call(OutcomeKind::Denied),
                         (false, None) => Outcome::Unanswered,
+                    });
+            }
+            Event::Questioned { tool, outcome, took } => {
+                self.push(Kind::Question, Some(tool), since(took), at).outcome =
+                    Some(match outcome {
+                        FormOutcome::Answered => Outcome::Answer,
+                        FormOutcome::Declined => Outcome::Call(OutcomeKind::Denied),
+                        FormOutcome::Unanswered => Outcome::Unanswered,
                     });
             }
             Event::CallSent { call, intent } => self.send(Kind::Call, *call, intent, at),

@@ -30,6 +30,7 @@ struct Keys {
     turn: Value,
     #[serde(deserialize_with = "written")]
     tools: Option<Value>,
+    tool_search: Option<Text>,
     listen: Option<Text>,
     threads: Option<Flag>,
     memory: Value,
@@ -104,6 +105,7 @@ fn agent(
     settings.turn = turn::read(turn, settings.model.context_tokens).within("turn")?;
     let features = features::Keys {
         tools: keys.tools,
+        tool_search: keys.tool_search,
         listen: keys.listen,
         threads: keys.threads,
         memory: keys.memory,

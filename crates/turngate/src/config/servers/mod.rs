@@ -35,6 +35,7 @@ pub(super) struct Keys {
     include: Option<Words>,
     exclude: Words,
     identify: Option<Flag>,
+    resources: Option<Flag>,
     timeout: Option<Time>,
     background_after: Option<Time>,
     read_only: Option<Flag>,
@@ -43,6 +44,7 @@ pub(super) struct Keys {
     approval: Option<Text>,
     access: Option<Text>,
     cost: Option<Amount>,
+    defer: Option<Flag>,
     tools: Value,
 }
 
@@ -57,6 +59,7 @@ struct ToolKeys {
     approval: Option<Text>,
     access: Option<Text>,
     cost: Option<Amount>,
+    defer: Option<Flag>,
 }
 
 impl TryFrom<ToolKeys> for ToolRules {
@@ -70,6 +73,7 @@ impl TryFrom<ToolKeys> for ToolRules {
             repeatable: keys.repeatable.map(|flag| flag.0),
             interruptible: keys.interruptible.map(|flag| flag.0),
             cost: keys.cost.map(|amount| amount.0),
+            defer: keys.defer.map(|flag| flag.0),
             approval: choose_strictly(keys.approval, APPROVALS).within("approval")?,
             admins_only: choose_strictly(keys.access, ADMINS_ONLY).within("access")?,
         })
@@ -150,6 +154,7 @@ fn server(
             .connect_timeout
             .take()
             .map_or(defaults.connect_timeout, |time| time.0),
+        resources: keys.resources.take().is_some_and(|flag| flag.0),
         rules: ToolRules::try_from(ToolKeys {
             timeout: keys.timeout.take(),
             background_after: keys.background_after.take(),
@@ -159,6 +164,7 @@ fn server(
             approval: keys.approval.take(),
             access: keys.access.take(),
             cost: keys.cost.take(),
+            defer: keys.defer.take(),
         })?,
         tools: tools(std::mem::take(&mut keys.tools)).within("tools")?,
     };

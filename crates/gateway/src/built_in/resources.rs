@@ -1,0 +1,58 @@
+//! `read_resource`: one tool for the resources of all servers that have `resources: true`.
+
+use std::sync::Arc;
+
+use super::arguments;
+use crate::policy::Permissions;
+use crate::ports::{Admitted, Called, ToolOutput, Tools};
+use crate::types::{Callers, Effect, Health, Settings, Tool, ToolPolicy};
+
+/// The strictest rules of any such server, since which of them has a resource is not known beforehand.
+pub(super) fn policy(settings: &Settings) -> Option<ToolPolicy> {
+    let servers = settings.servers.iter().filter(|(_, server)| server.resources);
+    let own = servers
+        .filter_map(|(name, _)| ToolPolicy::of(&Tool::for_resources_of(name, settings), settings));
+    let own: Vec<_> = own.collect();
+    Some(ToolPolicy {
+        needs_approval: own.iter().any(|it| it.needs_approval),
+        timeout: own.iter().filter_map(|it| it.timeout).max(),
+        cost: own.iter().map(|it| it.cost).max()?,
+        connect_timeout: own.iter().map(|it| it.connect_timeout).max()?,
+        ..ToolPolicy::built_in(Effect::Reads, Callers::WithModel)
+    })
+}
+
+/// A URI does not say whose it is, so the servers are asked in turn until one has it. Without a URI,
+/// each lists what it has.
+pub(super) async fn call(
+    sources: &[Arc<dyn Tools>],
+    permissions: &Permissions,
+    call: &Admitted,
+) -> Called {
+    let context = &call.context;
+    let is_listing = call.arguments.get("uri").is_none_or(arguments::is_blank);
+    let mut servers: Vec<_> =
+        permissions.tool_filter(&context.principal).resource_servers(&context.settings).collect();
+    // A server that is down would keep the others waiting.
+    servers.sort_by_key(|name| {
+        !context.tools.allowed.servers.contains(&((*name).clone(), Health::Up))
+    });
+    let (mut lines, mut is_error) = (Vec::new(), true);
+    for server in servers {
+        for source in sources {
+            let text = match source.read_resource(server, call).await {
+                None => continue,
+                Some(Called::Done(output)) if !output.is_error && !is_listing => {
+                    return Called::Done(output);
+                }
+                Some(Called::Done(output)) => {
+                    is_error &= output.is_error;
+                    output.text
+                }
+                Some(Called::NotSent(why) | Called::Unknown(why)) => why,
+            };
+            lines.push(format!("From the server \"{server}\":\n{text}"));
+        }
+    }
+    Called::Done(ToolOutput { text: lines.join("\n"), is_error, ..ToolOutput::default() })
+}
