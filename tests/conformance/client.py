@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -15,6 +16,27 @@ PREFIX = "suite__"
 SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]
 CONTEXT: Json = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
 MAX_LOGINS = 3
+# `/mcp` declines forms, so these need a person: each line they type, and what they then wait for.
+DIALOGUES = {
+    # Skips every field, so that each value is a default that turngate filled in.
+    "elicitation-sep1034-client-defaults": [
+        (f"/tool {PREFIX}test_client_elicitation_defaults {{}}", "/1 Skip"),
+        ("/1", "/1 Skip"),
+        ("/1", "/1 Skip"),
+        ("/1", "/4 Skip"),
+        ("/4", "/3 Skip"),
+        ("/3", "Elicitation completed"),
+    ],
+    "sep-2322-client-request-state": [
+        (f"/tool {PREFIX}test_mrtr_echo_state {{}}", "/1 Yes"),
+        # While the question is open, since only then is there a state to leak.
+        (f"/tool {PREFIX}test_mrtr_unrelated {{}}", "unrelated-ok"),
+        ("/1", "echo-state-ok"),
+        (f"/tool {PREFIX}test_mrtr_no_state {{}}", "/1 Yes"),
+        ("/1", "no-state-ok"),
+        (f"/tool {PREFIX}test_mrtr_no_result_type {{}}", "no-result-type-test-ok"),
+    ],
+}
 
 
 def main() -> None:
@@ -23,6 +45,9 @@ def main() -> None:
         server["oauth"] = {key: CONTEXT[key] for key in ("client_id", "client_secret")}
     with tempfile.TemporaryDirectory() as folder:
         gateway = Gateway(Path(folder), {"suite": server})
+        if SCENARIO in DIALOGUES:
+            chat(gateway, DIALOGUES[SCENARIO])
+            return
         if not SCENARIO.startswith("auth/"):
             use_tools(gateway)
             return
@@ -30,6 +55,24 @@ def main() -> None:
         for _ in range(MAX_LOGINS):
             if not log_in(gateway) or use_tools(gateway):
                 return
+
+
+def chat(gateway: Gateway, dialogue: list[tuple[str, str]]) -> None:
+    command = [*gateway.command, "chat"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as terminal:
+        patience = threading.Timer(PATIENCE_SECONDS, terminal.terminate)
+        patience.daemon = True
+        patience.start()
+        for typed, awaited in dialogue:
+            print(">", typed, file=sys.stderr)
+            print(typed, file=terminal.stdin, flush=True)
+            for line in terminal.stdout or []:
+                print(line, end="", file=sys.stderr)
+                if awaited in line:
+                    break
+            else:
+                raise SystemExit(f"turngate never said {awaited!r}")
 
 
 def log_in(gateway: Gateway) -> bool:
