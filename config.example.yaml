@@ -6,9 +6,12 @@ model:
   name: ${MODEL_NAME:-}
   base_url: ${MODEL_BASE_URL:-default}  # the provider's own host, or a compatible server
   api_key: ${MODEL_API_KEY:-}
+  # price: { input: 3, output: 15, cached: 0.3, cache_write: 3.75 }  # per million tokens
+  # headers: { X-Title: turngate }  # added to each request
 
 # transcription:  # for voice notes; the address and key are the model's unless written
 #   name: whisper-1
+#   price_per_minute: 0.006
 
 # A platform whose token is empty is off. Only the allowed users get answers: write
 # their numeric ids, with commas between. The log shows the id of anyone refused.
@@ -62,11 +65,14 @@ schedules:  # reminders and jobs that people ask for in chat
 #   max_steps: 200  # tool calls, whoever makes them
 #   max_tokens: 2000000
 
+# tool_search: auto  # where tools are many, the model searches them; or on, off
+
 # mcp_servers:
 #   time:
 #     command: uvx
 #     args: [mcp-server-time]
 #     read_only: true  # its tools change nothing
+#     defer: false  # always shown to the model, however many tools there are
 #   remote:
 #     url: https://example.com/mcp
 #     headers:
@@ -74,5 +80,6 @@ schedules:  # reminders and jobs that people ask for in chat
 #     timeout: 90s  # for each call
 #     approval: writes  # ask before any call that does more than read
 #     identify: true  # each call tells it the session and the person
+#     resources: true  # the model may list and read them
 #     tools:  # by name or pattern
 #       export_*: { timeout: 3m }
