@@ -16,6 +16,7 @@ mod install;
 mod jobs;
 mod kills;
 mod logs;
+mod many_tools;
 mod mcp;
 mod memory;
 mod models;

@@ -12,6 +12,7 @@ mod size;
 mod soak;
 mod speed;
 mod stage;
+mod tools;
 
 use std::process::{Command, ExitCode};
 
@@ -19,7 +20,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use turngate_tests::process::BINARY_VARIABLE;
 use turngate_tests::{FakeDiscord, FakeTelegram};
 
-const PARTS: [&str; 7] = ["speed", "crowd", "history", "size", "jobs", "search", "soak"];
+const PARTS: [&str; 8] = ["speed", "crowd", "history", "size", "jobs", "search", "tools", "soak"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -59,6 +60,9 @@ async fn main() -> ExitCode {
     }
     if wanted("search") {
         search::run().await;
+    }
+    if wanted("tools") {
+        tools::run().await;
     }
     if wanted("soak") {
         soak::run::<FakeTelegram>().await;

@@ -92,7 +92,7 @@ async fn fill(store: &Store, rng: &mut Rng, session_of: impl Fn(u64) -> SessionI
 
 /// By Zipf's law. The commonest word is in nearly half of the messages, and rarer ones are longer.
 #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it is a small rank")]
-fn word(rng: &mut Rng, max_rank: f64) -> String {
+pub(crate) fn word(rng: &mut Rng, max_rank: f64) -> String {
     let rank = (max_rank + 1.0).powf(rng.f64()) as u64;
     let mut letters = Rng::with_seed(rank);
     (0..4 + rank.ilog10()).map(|_| letters.lowercase()).collect()

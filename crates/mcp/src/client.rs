@@ -12,8 +12,10 @@ use rmcp::service::RequestContext;
 use rmcp::{ClientHandler, RoleClient};
 use serde_json::json;
 use serde_json::value::RawValue;
+use tracing::info;
 use turngate_gateway::types::FormAnswer;
 
+use crate::call_state::CallState;
 use crate::form;
 use crate::pending::{PendingRequests, number};
 
@@ -52,14 +54,24 @@ impl ClientHandler for Client {
         let calls = self.0.lock().may_ask(params["call"].as_i64());
         let json =
             params["form"].as_str().and_then(|json| serde_json::from_str::<&RawValue>(json).ok());
-        let answer = match calls.first() {
-            Some(call) => {
-                let _paused: Vec<_> = calls.iter().map(|it| it.progress.pause()).collect();
-                let asking = form::ask(&call.questions, &call.tool, json.map_or("", RawValue::get));
-                context.ct.run_until_cancelled(asking).await.unwrap_or(FormAnswer::Cancelled)
-            }
-            None => FormAnswer::Declined,
-        };
+        let asking = ask(&calls, json.map_or("", RawValue::get));
+        let answer = context.ct.run_until_cancelled(asking).await.unwrap_or(FormAnswer::Cancelled);
         Ok(CustomResult::new(form::result(answer)))
     }
+}
+
+/// Asks through one of the `calls` that the form may belong to, and through the next if that one ends.
+async fn ask(calls: &[Arc<CallState>], params: &str) -> FormAnswer {
+    if calls.is_empty() {
+        info!("declined a server's question, since nothing tells whom it is for");
+        return FormAnswer::Declined;
+    }
+    let _paused: Vec<_> = calls.iter().map(|it| it.progress.pause()).collect();
+    for call in calls {
+        let answer = form::ask(&call.questions, &call.tool, params).await;
+        if answer != FormAnswer::Cancelled || call.questions.is_open() {
+            return answer;
+        }
+    }
+    FormAnswer::Cancelled
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rmcp::model::{ErrorCode, RequestId};
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use turngate_gateway::util::json_depth;
 use turngate_gateway::util::memory::{MemoryBudget, UNCOUNTED_BYTES};
 use turngate_gateway::util::raw_json::{pare, string};
@@ -159,8 +159,7 @@ impl Decoder {
                 let result = match kind {
                     Some(RequestKind::Call) => "{}".into(),
                     Some(RequestKind::Listing) => listing::placeholder(body).to_string(),
-                    None if body.len() <= UNCOUNTED_BYTES => body.into(),
-                    None => pare(body).to_string(),
+                    None => handshake(body).to_string(),
                 };
                 format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, json!(id))
             }
@@ -171,6 +170,23 @@ impl Decoder {
             reply: slot.map(|slot| (slot, start..start + body.len(), error.is_some())),
         })
     }
+}
+
+/// The result of a request that rmcp makes itself. Some servers write a capability as a list or as
+/// `true`, for which rmcp would refuse their handshake.
+fn handshake(body: &str) -> Value {
+    let whole = (body.len() <= UNCOUNTED_BYTES).then(|| serde_json::from_str(body).ok());
+    let mut result = whole.flatten().unwrap_or_else(|| pare(body));
+    match result.get_mut("capabilities") {
+        Some(Value::Object(all)) => {
+            all.values_mut()
+                .filter(|it| !it.is_object() && !it.is_null())
+                .for_each(|it| *it = json!({}));
+        }
+        Some(other) => *other = json!({}),
+        None => {}
+    }
+    result
 }
 
 /// Gives each reply to its caller. The last has the text itself, and any others a copy of their part.

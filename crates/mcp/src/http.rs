@@ -155,14 +155,13 @@ impl StreamableHttpClient for Client {
             }
             Err(error) => error,
         };
+        let has_streamed = self.has_streamed.load(Ordering::Relaxed);
         match Fault::of_http(&error) {
             fault @ Fault::Unreachable(_) => self.signals.lose(fault.with_fix()),
-            // From a server that has never streamed, these only say that it does not.
-            Fault::Expired | Fault::Status(400) => {
-                if self.has_streamed.load(Ordering::Relaxed) {
-                    self.signals.lose(Fault::Expired.with_fix());
-                }
-            }
+            Fault::Expired if has_streamed => self.signals.lose(Fault::Expired.with_fix()),
+            // From a server that has never streamed, these only say that it does not. Another may
+            // refuse a stream for as long as it takes the last to be open.
+            Fault::Expired | Fault::Status(400) if !has_streamed => {}
             _ => return Err(error),
         }
         // With this rmcp gives the stream up. It would pass an expired session off as the server's

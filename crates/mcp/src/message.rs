@@ -94,7 +94,9 @@ pub(crate) fn is_damaged_reply(text: &str) -> bool {
     let (head, tail) = edges(text);
     let is_marked = |edge: &str| edge.contains("\"jsonrpc\"");
     let begins_one = head.starts_with('{') && (is_marked(head) || head.starts_with("{\"result\""));
-    (begins_one || (tail.ends_with('}') && is_marked(tail))) && !text.contains("\"method\"")
+    let before_body = ["\"result\"", "\"error\""].iter().filter_map(|key| text.find(key)).min();
+    let is_request = text[..before_body.unwrap_or(text.len())].contains("\"method\"");
+    (begins_one || (tail.ends_with('}') && is_marked(tail))) && !is_request
 }
 
 /// Its id, which some servers write first and others last.

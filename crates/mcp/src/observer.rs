@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use rmcp::RoleClient;
 use rmcp::model::{
-    ClientJsonRpcMessage, JsonRpcMessage, NumberOrString, ServerJsonRpcMessage, ServerNotification,
+    ClientJsonRpcMessage, ClientRequest, GetMeta, JsonRpcMessage, NumberOrString,
+    ServerJsonRpcMessage, ServerNotification,
 };
 use rmcp::transport::Transport;
 use tracing::{info, warn};
@@ -75,8 +76,9 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Observer<T> {
 
     fn send(
         &mut self,
-        message: ClientJsonRpcMessage,
+        mut message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+        drop_token_of_listing(&mut message);
         let request = self.decoder.pending.lock().record(&message);
         let state = CallState::of(&message);
         let pending = self.decoder.pending.clone();
@@ -108,5 +110,14 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Observer<T> {
 
     async fn close(&mut self) -> Result<(), T::Error> {
         self.inner.close().await
+    }
+}
+
+/// rmcp asks for the progress of every request, and some servers refuse a listing that does.
+fn drop_token_of_listing(message: &mut ClientJsonRpcMessage) {
+    if let JsonRpcMessage::Request(sent) = message
+        && matches!(sent.request, ClientRequest::ListToolsRequest(_))
+    {
+        sent.request.get_meta_mut().remove("progressToken");
     }
 }

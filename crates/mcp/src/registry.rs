@@ -204,17 +204,16 @@ impl Tools for Servers {
         self.send(&call.tool.server, &call, Target::Tool).await
     }
 
-    async fn read_resource(&self, server: &str, call: &Admitted) -> Option<Called> {
+    async fn read_resource(
+        &self,
+        server: &str,
+        uri: Option<&str>,
+        call: &Admitted,
+    ) -> Option<Called> {
         if !self.configured.borrow().contains_key(server) {
             return None;
         }
-        if let Some(uri) = call
-            .arguments
-            .get("uri")
-            .and_then(|it| it.as_str())
-            .map(str::trim)
-            .filter(|it| !it.is_empty())
-        {
+        if let Some(uri) = uri {
             return Some(self.send(server, call, Target::Resource(uri)).await);
         }
         let mut listed = self.send(server, call, Target::Resources).await;

@@ -60,6 +60,21 @@ fn append(body: &mut Vec<u8>, chunk: &[u8]) -> Result<(), Failure> {
     Ok(())
 }
 
+/// llama.cpp has reported errors in a field `error`, which the decoder would skip.
+fn with_error_event(chunk: Bytes, begins_line: bool) -> Bytes {
+    const FIELD: &[u8] = b"error:";
+    let mut at = 0;
+    for line in chunk.split_inclusive(|byte| *byte == b'\n') {
+        if line.starts_with(FIELD) && (at > 0 || begins_line) {
+            return [&chunk[..at], b"event: error\ndata:", &chunk[at + FIELD.len()..]]
+                .concat()
+                .into();
+        }
+        at += line.len();
+    }
+    chunk
+}
+
 pub(crate) struct Events {
     decoder: SseByteStream<Chunks>,
     /// Bytes since the last event. The decoder buffers them, and has no bound of its own.
@@ -83,7 +98,16 @@ impl Events {
         };
         // Some servers leave out the blank line after their last event, which would lose it.
         let blank_line = stream::iter([Ok(Bytes::from_static(b"\n\n"))]);
-        let chunks = stream::iter([Ok(head)]).chain(rest).and_then(count).chain(blank_line);
+        let mut is_at_line_start = true;
+        let name_errors = move |chunk: Bytes| {
+            let begins_line = std::mem::replace(&mut is_at_line_start, chunk.ends_with(b"\n"));
+            with_error_event(chunk, begins_line)
+        };
+        let chunks = stream::iter([Ok(head)])
+            .chain(rest)
+            .and_then(count)
+            .map_ok(name_errors)
+            .chain(blank_line);
         Self { decoder: SseByteStream::new(chunks.boxed()), buffered }
     }
 

@@ -59,17 +59,43 @@ impl<'a> Delta<'a> {
 
 #[derive(Default)]
 pub(crate) struct Calls {
-    by_index: Vec<(Option<u64>, ToolCall, Fields)>,
+    by_index: Vec<Partial>,
     /// Where the last delta went.
     open: Option<usize>,
     overflowed: bool,
+}
+
+#[derive(Default)]
+struct Partial {
+    index: Option<u64>,
+    call: ToolCall,
+    extra: Fields,
+    /// Where the last piece of the arguments begins, for as long as each has repeated the one before.
+    repeated_at: Option<usize>,
+}
+
+impl Partial {
+    fn finish(self) -> (ToolCall, Fields) {
+        let Self { mut call, extra, repeated_at, .. } = self;
+        // Some servers send all the arguments so far in each piece.
+        if let Some(at @ 1..) = repeated_at
+            && !is_object(&call.arguments)
+        {
+            call.arguments.drain(..at);
+        }
+        // gpt-oss may write a special token straight after the name.
+        call.name.truncate(call.name.find("<|").unwrap_or(call.name.len()));
+        (call, extra)
+    }
 }
 
 impl Calls {
     /// Returns how many bytes it kept.
     pub(crate) fn add(&mut self, delta: &Delta<'_>) -> usize {
         self.open = self.continued_by(delta).or_else(|| self.begin(delta.index));
-        let Some((_, call, extra)) = self.open.map(|open| &mut self.by_index[open]) else {
+        let Some(Partial { call, extra, repeated_at, .. }) =
+            self.open.map(|open| &mut self.by_index[open])
+        else {
             return 0;
         };
         let before = size(call);
@@ -78,6 +104,10 @@ impl Calls {
         }
         if call.name != delta.name {
             call.name.push_str(delta.name);
+        }
+        if !delta.arguments.is_empty() {
+            let repeats = |at: &usize| delta.arguments.starts_with(&call.arguments[*at..]);
+            *repeated_at = repeated_at.filter(repeats).map(|_| call.arguments.len());
         }
         call.arguments.push_str(&delta.arguments);
         size(call) - before + overlay(extra, &delta.extra)
@@ -90,7 +120,7 @@ impl Calls {
         }
         let mut calls: Vec<(ToolCall, Fields)> = Vec::new();
         let mut stray = Map::new();
-        for (_, call, extra) in self.by_index {
+        for (call, extra) in self.by_index.into_iter().map(Partial::finish) {
             if call.name.is_empty() && call.arguments.is_empty() {
                 overlay(&mut stray, &extra);
             } else {
@@ -120,22 +150,22 @@ impl Calls {
         let mut calls = self.by_index.iter();
         let position = match (delta.index, delta.id) {
             (None, "") => self.open,
-            (None, id) => calls.rposition(|(_, call, _)| call.id == id),
-            (index, _) => calls.rposition(|(known, ..)| *known == index),
+            (None, id) => calls.rposition(|it| it.call.id == id),
+            (index, _) => calls.rposition(|it| it.index == index),
         };
-        position.filter(|&position| !delta.follows(&self.by_index[position].1))
+        position.filter(|&position| !delta.follows(&self.by_index[position].call))
     }
 
     fn begin(&mut self, index: Option<u64>) -> Option<usize> {
         // The index is the new call's now, even if that is dropped.
-        for (known, ..) in self.by_index.iter_mut().filter(|(known, ..)| *known == index) {
-            *known = None;
+        for earlier in self.by_index.iter_mut().filter(|it| it.index == index) {
+            earlier.index = None;
         }
         if self.by_index.len() == MAX_CALLS {
             self.overflowed = true;
             return None;
         }
-        self.by_index.push((index, ToolCall::default(), Map::new()));
+        self.by_index.push(Partial { index, repeated_at: Some(0), ..Partial::default() });
         Some(self.by_index.len() - 1)
     }
 }

@@ -106,18 +106,19 @@ impl<'a> Draft<'a> {
         let Finished { rest, text, leaked } = std::mem::take(&mut self.filter).finish();
         self.show(&rest);
         let cut_short = finish != Finish::Complete;
+        let counted = |failure| Failure { usage: self.usage.map(Box::new), ..failure };
         let (calls, extras): (Vec<_>, _) = match finish {
             Finish::Withheld(kind, why) if text.trim().is_empty() => {
-                return Err(Failure::new(kind, why));
+                return Err(counted(Failure::new(kind, why)));
             }
             Finish::Withheld(..) => Default::default(),
             _ => self.calls.finish(cut_short).into_iter().unzip(),
         };
         if leaked && calls.is_empty() {
-            return Err(visible::leaked_call());
+            return Err(counted(visible::leaked_call()));
         }
         if finish == Finish::Unknown && calls.is_empty() && text.trim().is_empty() {
-            return Err(failure::broken("it is empty, and its finish reason is unknown"));
+            return Err(counted(failure::broken("it is empty, and its finish reason is unknown")));
         }
         Ok((Reply { text, calls, cut_short, usage: self.usage, provider: None }, extras))
     }

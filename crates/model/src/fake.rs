@@ -133,7 +133,14 @@ pub(crate) async fn however_split<D: Decoder + Default>(events: &[Value]) -> Rep
 }
 
 pub(crate) fn request<'a>(history: &'a [Item], tools: &'a [Arc<Tool>]) -> ModelRequest<'a> {
-    ModelRequest { system: "Be brief.", history, tools, may_call: true, upload: Some(&UPLOAD) }
+    ModelRequest {
+        system: "Be brief.",
+        history,
+        tools,
+        may_call: true,
+        has_fallback: false,
+        upload: Some(&UPLOAD),
+    }
 }
 
 pub(crate) static UPLOAD: LazyLock<Upload> =

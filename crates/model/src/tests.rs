@@ -20,8 +20,14 @@ async fn pair(path: &str, key: Option<&str>) -> (Arc<dyn Model>, TcpListener) {
 }
 
 async fn ask(model: &dyn Model) -> Result<Reply, Failure> {
-    let request =
-        ModelRequest { system: "", history: &[], tools: &[], may_call: true, upload: None };
+    let request = ModelRequest {
+        system: "",
+        history: &[],
+        tools: &[],
+        may_call: true,
+        has_fallback: false,
+        upload: None,
+    };
     model.attempt(request, &|_| {}).await
 }
 

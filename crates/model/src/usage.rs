@@ -29,12 +29,20 @@ pub(crate) fn read(usage: &Value) -> Usage {
     let mut input = count(&["/prompt_tokens", "/input_tokens"]);
     let cache = cached.saturating_add(cache_written);
     // Some proxies pass on Claude's count, which leaves the cache's part out.
-    if cache > input {
+    let (completion, total) =
+        (count(&["/completion_tokens", "/output_tokens"]), count(&["/total_tokens"]));
+    let claudes = count(&["/cache_read_input_tokens"])
+        .saturating_add(count(&["/cache_creation_input_tokens"]));
+    if claudes.max(cached).max(cache_written) > input
+        || total == input.saturating_add(cache).saturating_add(completion)
+    {
         input = input.saturating_add(cache);
     }
+    // Gemini reads from a cache in the request that writes it.
+    let cache_written = cache_written.min(input.saturating_sub(cached));
     // Gemini's thinking shows only in the total.
-    let beyond_input = if input > 0 { count(&["/total_tokens"]).saturating_sub(input) } else { 0 };
-    let output = count(&["/completion_tokens", "/output_tokens"]).max(beyond_input);
+    let beyond_input = if input > 0 { total.saturating_sub(input) } else { 0 };
+    let output = completion.max(beyond_input);
     Usage { input, output, cached, cache_written, cost: cost(usage) }
 }
 

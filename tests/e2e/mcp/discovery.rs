@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
+use turngate_tests::log::PATIENCE;
 use turngate_tests::mcp::{Dialect, FakeMcp, Mode, Over, Seen};
 
 use super::{
@@ -193,5 +194,20 @@ async fn instructions_reach_the_prompt_within_a_bound() {
         scene.ask("hello").await;
         let request = scene.model.requests.all().pop().expect("a request").body.to_string();
         assert!(request.contains("Search first.") && !request.contains("The end."), "{request}");
+    }
+}
+
+#[tokio::test]
+async fn a_list_that_has_grown_old_is_renewed_beside_the_turns() {
+    for dialect in [Dialect::Plain, Dialect::Stateless] {
+        let kit = FakeMcp::start(Mode { dialect, quiet: true, ..Mode::default() });
+        let scene = with_kit(&kit, Over::Http, json!({})).await;
+        kit.set_tools(vec![json!({ "name": "fresh", "inputSchema": { "type": "object" } })]);
+        let renewed = async {
+            while offered(&scene).await != ["kit__fresh"] {
+                tokio::time::sleep(PATIENCE / 200).await;
+            }
+        };
+        tokio::time::timeout(PATIENCE, renewed).await.expect("the new list");
     }
 }

@@ -2,11 +2,14 @@
 
 mod calls;
 mod discovery;
+mod forms;
 mod identify;
 mod processes;
 mod progress;
 mod reloading;
+mod resources;
 mod stalls;
+mod untidy;
 
 use serde_json::{Value, json};
 use turngate_tests::mcp::{Dialect, FakeMcp, Mode, Over};

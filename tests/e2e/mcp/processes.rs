@@ -112,3 +112,17 @@ async fn a_flood_on_stderr_blocks_neither_the_server_nor_the_log() {
     assert_works(&scene, "kit__search").await;
     assert_eq!((lines_with(&scene, "chatter"), lines_with(&scene, "prints too much")), (200, 1));
 }
+
+#[tokio::test]
+async fn a_tilde_stands_for_the_servers_home() {
+    let (kit, home) = (FakeMcp::start(Mode::default()), tempfile::tempdir().unwrap());
+    let real = kit.config(Over::Stdio);
+    for (target, name) in [(&real["command"], "program"), (&real["args"][0], "socket")] {
+        std::os::unix::fs::symlink(target.as_str().unwrap(), home.path().join(name)).unwrap();
+    }
+    let entry =
+        json!({ "command": "~/program", "args": ["~/socket"], "env": { "HOME": home.path() } });
+    let scene = super::start(json!({ "kit": entry })).await;
+    super::connected(&scene, "kit").await;
+    assert_works(&scene, "kit__search").await;
+}

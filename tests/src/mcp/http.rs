@@ -13,7 +13,7 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::protocol::{Core, OUTBOX, Session};
+use super::protocol::{Core, OUTBOX, Session, written};
 use super::{Dialect, FakeMcp, Seen};
 use crate::bulk;
 
@@ -45,7 +45,7 @@ async fn receive(
         let Some(session) = session(&core, &headers) else { return forgotten(&core) };
         session
     };
-    let is_request = message.get("id").is_some();
+    let is_request = message.get("id").is_some() && message.get("method").is_some();
     let (out, mut replies) = mpsc::channel(OUTBOX);
     core.receive(&session, message, out);
     let mut response = if !is_request {
@@ -53,7 +53,7 @@ async fn receive(
     } else if core.mode.dialect == Dialect::Plain {
         let reply = replies.recv().await;
         reply.map_or(StatusCode::BAD_GATEWAY.into_response(), |reply| {
-            let body = Body::from_stream(bulk::expand(&reply.to_string()).map(Ok::<_, Infallible>));
+            let body = Body::from_stream(bulk::expand(&written(&reply)).map(Ok::<_, Infallible>));
             ([(header::CONTENT_TYPE, "application/json")], body).into_response()
         })
     } else {
@@ -99,7 +99,8 @@ fn forgotten(core: &Core) -> Response {
 fn events(session: &Session, mut messages: mpsc::Receiver<Value>) -> Response {
     let events = stream::poll_fn(move |cx| messages.poll_recv(cx))
         .take_until(session.crashed.clone().cancelled_owned())
-        .flat_map(|message| bulk::expand(&format!("data: {message}\n\n")))
+        .map(|message| written(&message).replace('\n', "\ndata: "))
+        .flat_map(|data| bulk::expand(&format!("data: {data}\n\n")))
         .map(Ok::<_, Infallible>);
     ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(events)).into_response()
 }

@@ -23,12 +23,14 @@ use crate::{Log, Server};
 /// | `slow` | | `messages`: the `message` of each of the first progress notifications |
 /// | `write` | writes | as `slow`, but at once if `seconds` is absent |
 /// | `run` | none | as `write`; `reply` is sent in place of the result, and may set `id` or `error` |
+/// | `run` | | `raw`: this text is the whole reply, with the request's id for `$ID` |
+/// | any | | `form`: the parameters of an elicitation, whose result becomes the call's text |
 /// | any | | `put_off`: this many replies hold only a state to come back with |
 /// | any | | `zip`: the result has a file of this many bytes; `values`: structured content of this many |
 /// | `crash` | writes | |
 /// | `huge` | reads | `size`, in bytes |
 ///
-/// The placeholders of [`crate::bulk`] are expanded in all that it sends.
+/// Its one resource is `note://plan`. The placeholders of [`crate::bulk`] are expanded in all that it sends.
 pub struct FakeMcp {
     pub seen: Log<Seen>,
     core: Arc<Core>,
@@ -55,6 +57,10 @@ pub struct Mode {
     /// Lists this many tools on a page, and ends with an empty cursor.
     pub page: Option<usize>,
     pub instructions: Option<String>,
+    /// Announces no change to its list, and says that a list is old at once.
+    pub quiet: bool,
+    /// Stands in its handshake.
+    pub capabilities: Option<Value>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -18,6 +18,9 @@ const NEWEST: &str = "2026-07-28";
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 pub(super) const OUTBOX: usize = 64;
 
+const FORM_ID: &str = "form";
+
+/// A string is written as it is.
 pub(super) type Outbox = mpsc::Sender<Value>;
 
 pub(super) struct Core {
@@ -36,6 +39,7 @@ pub(super) struct Session {
     pub(super) crashed: CancellationToken,
     /// By request id.
     running: Mutex<HashMap<String, CancellationToken>>,
+    form_answer: Mutex<Option<oneshot::Sender<Value>>>,
 }
 
 impl Core {
@@ -86,15 +90,19 @@ impl Core {
                 session.running.lock().insert(message["id"].to_string(), cancel.clone());
             }
             Some(_) => {}
+            None if let Some(asker) = session.form_answer.lock().take() => {
+                _ = asker.send(message["result"].clone());
+                return;
+            }
             None => return self.seen.push(Seen::Stray(message)),
         }
         let (core, session) = (self.clone(), session.clone());
         self.spawn(async move {
             let request = Request { core: &core, session: &session, message, cancel, out };
             if let Some(mut reply) = request.answer().await {
-                reply["jsonrpc"] = "2.0".into();
-                if reply.get("id").is_none() {
-                    reply["id"] = request.message["id"].clone();
+                if let Some(members) = reply.as_object_mut() {
+                    members.insert("jsonrpc".into(), "2.0".into());
+                    members.entry("id").or_insert(request.message["id"].clone());
                 }
                 let _ = request.out.send(reply).await;
             }
@@ -104,6 +112,9 @@ impl Core {
 
     /// Tells of each change to the list from now on, until the client leaves.
     pub(super) fn announce(&self, out: Outbox, params: &Value) {
+        if self.mode.quiet {
+            return;
+        }
         let mut tools = self.tools.subscribe();
         let note = notification("notifications/tools/list_changed", params);
         self.spawn(async move {
@@ -135,10 +146,26 @@ impl Request<'_> {
         }
         let result = match (method, stateless) {
             ("initialize", false) | ("server/discover", true) => self.handshake(stateless),
+            // As strict servers do.
+            ("tools/list", _) if params["_meta"].get("progressToken").is_some() => {
+                return Some(json!({ "error": { "code": -32602, "message": "Unknown field" } }));
+            }
             ("tools/list", _) => self.list(text(&params["cursor"]).parse().unwrap_or(0)),
             ("tools/call", _) => {
                 self.core.metas.push(params["_meta"].clone());
                 return self.call(text(&params["name"]), &params["arguments"]).await;
+            }
+            ("resources/list", _) => {
+                json!({ "resources": [{ "uri": "note://plan", "name": "The plan" }] })
+            }
+            ("resources/templates/list", _) => json!({ "resourceTemplates": [] }),
+            ("resources/read", _) if params["uri"] == "note://plan" => {
+                json!({ "contents": [{ "uri": "note://plan", "text": "Ship on Monday" }] })
+            }
+            ("resources/read", _) => {
+                return Some(
+                    json!({ "error": { "code": -32002, "message": "Resource not found" } }),
+                );
             }
             ("subscriptions/listen", true) => {
                 self.subscribe(&params["notifications"]).await;
@@ -162,7 +189,8 @@ impl Request<'_> {
         } else {
             json!({ "protocolVersion": "2025-11-25", "serverInfo": { "name": "fake", "version": "1" } })
         };
-        result["capabilities"] = json!({ "tools": { "listChanged": true } });
+        let usual = json!({ "tools": { "listChanged": !self.core.mode.quiet } });
+        result["capabilities"] = self.core.mode.capabilities.clone().unwrap_or(usual);
         if let Some(instructions) = &self.core.mode.instructions {
             result["instructions"] = json!(instructions);
         }
@@ -176,8 +204,8 @@ impl Request<'_> {
         }
         let tools = self.core.tools.borrow();
         let to = self.core.mode.page.map_or(tools.len(), |page| tools.len().min(from + page));
-        let mut result =
-            json!({ "tools": tools[from..to], "ttlMs": 600_000, "cacheScope": "private" });
+        let ttl = if self.core.mode.quiet { 0 } else { 600_000 };
+        let mut result = json!({ "tools": tools[from..to], "ttlMs": ttl, "cacheScope": "private" });
         if self.core.mode.page.is_some() {
             result["nextCursor"] =
                 if to < tools.len() { to.to_string() } else { String::new() }.into();
@@ -198,6 +226,12 @@ impl Request<'_> {
         if tool == "crash" {
             self.session.crashed.cancel();
             return None;
+        }
+        if let Some(raw) = arguments["raw"].as_str() {
+            return Some(raw.replace("$ID", &self.message["id"].to_string()).into());
+        }
+        if let Some(form) = arguments.get("form") {
+            return Some(json!({ "result": self.ask(form).await? }));
         }
         let step: u64 = text(&self.message["params"]["requestState"]).parse().unwrap_or(0);
         if arguments["put_off"].as_u64().is_some_and(|times| step < times) {
@@ -237,6 +271,26 @@ impl Request<'_> {
         Some(arguments.get("reply").cloned().unwrap_or(json!({ "result": result })))
     }
 
+    /// The newest revision asks with a result, and the older ones with a request.
+    async fn ask(&self, form: &Value) -> Option<Value> {
+        let mut request = json!({ "method": "elicitation/create", "params": form });
+        let answer = if self.core.mode.dialect == Dialect::Stateless {
+            let Some(answers) = self.message["params"].get("inputResponses") else {
+                return Some(
+                    json!({ "resultType": "input_required", "inputRequests": { FORM_ID: request } }),
+                );
+            };
+            answers[FORM_ID].clone()
+        } else {
+            let (send, answer) = oneshot::channel();
+            *self.session.form_answer.lock() = Some(send);
+            (request["jsonrpc"], request["id"]) = ("2.0".into(), FORM_ID.into());
+            self.out.send(request).await.ok()?;
+            answer.await.ok()?
+        };
+        Some(json!({ "content": [{ "type": "text", "text": answer.to_string() }] }))
+    }
+
     async fn report_progress(&self) {
         let (token, began) = (&self.message["params"]["_meta"]["progressToken"], Instant::now());
         let messages = self.message["params"]["arguments"]["messages"].as_array();
@@ -251,6 +305,10 @@ impl Request<'_> {
             let _ = self.out.send(notification("notifications/progress", &params)).await;
         }
     }
+}
+
+pub(super) fn written(message: &Value) -> String {
+    message.as_str().map_or_else(|| message.to_string(), String::from)
 }
 
 fn notification(method: &str, params: &Value) -> Value {

@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
 
-use super::protocol::{Core, OUTBOX, Session};
+use super::protocol::{Core, OUTBOX, Session, written};
 use super::{Dialect, Process, Seen};
 use crate::bulk;
 
@@ -62,7 +62,7 @@ async fn converse(core: Arc<Core>, socket: UnixStream) {
     let writing = async {
         let noise = if core.mode.noisy { NOISE } else { "" };
         while let Some(message) = messages.recv().await {
-            let mut pieces = bulk::expand(&format!("{noise}{message}\n"));
+            let mut pieces = bulk::expand(&format!("{noise}{}\n", written(&message)));
             while let Some(piece) = pieces.next().await
                 && output.write_all(&piece).await.is_ok()
             {}

@@ -72,7 +72,7 @@ fn read_skill() -> Arc<Tool> {
 
 fn read_resource() -> Arc<Tool> {
     let purpose = "Reads a resource of an MCP server, such as one that a tool's result links to.";
-    let properties = json!({ "uri": text("The resource. Leave it out for a list of them") });
+    let properties = json!({ "uri": text("The resource. Leave it out for a list of them"), "server": text("Its server, if you know it") });
     tool(
         READ_RESOURCE,
         purpose,

@@ -22,17 +22,26 @@ pub(super) fn policy(settings: &Settings) -> Option<ToolPolicy> {
     })
 }
 
-/// A URI does not say whose it is, so the servers are asked in turn until one has it. Without a URI,
-/// each lists what it has.
+/// A URI does not say whose it is, so unless the call does, the servers are asked in turn until one has
+/// it. Without a URI, each lists what it has.
 pub(super) async fn call(
     sources: &[Arc<dyn Tools>],
     permissions: &Permissions,
     call: &Admitted,
 ) -> Called {
     let context = &call.context;
-    let is_listing = call.arguments.get("uri").is_none_or(arguments::is_blank);
+    let failed = |text| Called::Done(ToolOutput { text, is_error: true, ..ToolOutput::default() });
+    let (uri, named) = match ["uri", "server"].map(|key| arguments::text(&call.arguments, key)) {
+        [Ok(uri), Ok(server)] => (uri, server),
+        [Err(why), _] | [_, Err(why)] => return failed(why),
+    };
     let mut servers: Vec<_> =
         permissions.tool_filter(&context.principal).resource_servers(&context.settings).collect();
+    if servers.iter().any(|server| named == Some(server)) {
+        servers.retain(|server| named == Some(server));
+    } else if named.is_some() {
+        return failed(format!("`server` must be one of {servers:?}."));
+    }
     // A server that is down would keep the others waiting.
     servers.sort_by_key(|name| {
         !context.tools.allowed.servers.contains(&((*name).clone(), Health::Up))
@@ -40,9 +49,9 @@ pub(super) async fn call(
     let (mut lines, mut is_error) = (Vec::new(), true);
     for server in servers {
         for source in sources {
-            let text = match source.read_resource(server, call).await {
+            let text = match source.read_resource(server, uri, call).await {
                 None => continue,
-                Some(Called::Done(output)) if !output.is_error && !is_listing => {
+                Some(Called::Done(output)) if !output.is_error && uri.is_some() => {
                     return Called::Done(output);
                 }
                 Some(Called::Done(output)) => {

@@ -6,7 +6,7 @@
 use serde_json::{Map, Value};
 
 use super::CallError;
-use crate::types::{Arguments, OutcomeKind};
+use crate::types::{Arguments, Effect, OutcomeKind};
 use crate::util::json_depth;
 
 /// How deep arguments are fitted, and how deep a value may be that came as text. Together they stay
@@ -39,13 +39,14 @@ pub(super) fn parse(arguments: &str) -> Result<Arguments, CallError> {
     })
 }
 
-pub(super) fn fit(arguments: &mut Arguments, schema: &Schema) {
-    Fitter { root: schema }.fit_object(arguments, schema, 0);
+pub(super) fn fit(arguments: &mut Arguments, schema: &Schema, effect: Effect) {
+    Fitter { root: schema, effect }.fit_object(arguments, schema, 0);
 }
 
 #[derive(Clone, Copy)]
 struct Fitter<'a> {
     root: &'a Schema,
+    effect: Effect,
 }
 
 impl<'a> Fitter<'a> {
@@ -59,12 +60,20 @@ impl<'a> Fitter<'a> {
                 return true;
             };
             self.fit_value(value, &branches, level);
-            // Models fill what they have no use for with null or an empty text.
-            let is_blank = value.is_null() || value == "";
-            !is_blank
+            !self.is_filler(value)
                 || required.iter().any(|it| it == name)
                 || branches.iter().any(|it| takes(it, value))
         });
+    }
+
+    /// Models fill what they have no use for with null or an empty text. To a tool that writes, either
+    /// may be meant to clear something.
+    fn is_filler(self, value: &Value) -> bool {
+        match self.effect {
+            Effect::Reads => value.is_null() || value == "",
+            Effect::Undeclared => value.is_null(),
+            Effect::Writes => false,
+        }
     }
 
     fn fit_value(self, value: &mut Value, branches: &[&'a Schema], level: usize) {
@@ -155,15 +164,17 @@ fn readings(value: &Value) -> impl Iterator<Item = Value> + use<> {
                 .and_then(|json| serde_json::from_str::<Value>(json).ok())
                 // A longer run of digits would lose some as a fraction.
                 .filter(|it| !it.is_f64() || text.contains(['.', 'e', 'E']));
-            // It may be a list that is written in some other way.
-            let is_one_item = !text.is_empty() && !text.contains([',', '\n', '[']);
+            // It may be a list that is written in some other way, or stand for none.
+            let is_one_item = !text.contains(|c: char| c.is_whitespace() || ",;[".contains(c))
+                && !["", "none", "null"].iter().any(|it| it.eq_ignore_ascii_case(text));
             [parsed.clone(), parsed.as_ref().and_then(whole), is_one_item.then(alone).flatten()]
         }
         // 1.10 and 1.1 are the same number, and not the same text.
         Value::Number(number) if number.is_f64() => [whole(value), alone(), None],
-        Value::Number(_) | Value::Bool(_) => [Some(value.to_string().into()), alone(), None],
-        Value::Object(_) => [alone(), None, None],
-        Value::Null | Value::Array(_) => [None, None, None],
+        Value::Number(_) => [Some(value.to_string().into()), alone(), None],
+        Value::Bool(_) => [Some(value.to_string().into()), None, None],
+        Value::Object(fields) if !fields.is_empty() => [alone(), None, None],
+        Value::Null | Value::Array(_) | Value::Object(_) => [None, None, None],
     };
     readings.into_iter().flatten()
 }
@@ -183,11 +194,15 @@ mod tests {
     use super::*;
 
     fn fitted(schema: &Value, value: &Value) -> Option<Value> {
+        fitted_for(Effect::Reads, schema, value)
+    }
+
+    fn fitted_for(effect: Effect, schema: &Value, value: &Value) -> Option<Value> {
         let definitions =
             json!({ "count": { "type": "integer" }, "loop": { "$ref": "#/$defs/loop" } });
         let root = json!({ "properties": { "a": schema }, "$defs": definitions });
         let mut arguments = parse(&json!({ "a": value }).to_string()).unwrap();
-        fit(&mut arguments, root.as_object().unwrap());
+        fit(&mut arguments, root.as_object().unwrap(), effect);
         arguments.remove("a")
     }
 
@@ -218,6 +233,7 @@ mod tests {
         }
         for blank in [Value::Null, json!("")] {
             assert_eq!(fitted(&of("integer"), &blank), None);
+            assert_eq!(fitted_for(Effect::Writes, &of("integer"), &blank), Some(blank));
         }
     }
 
@@ -233,6 +249,10 @@ mod tests {
             (of("number"), json!("123456789012345678901234567890")),
             (of("boolean"), json!("yes")),
             (of("array"), json!("a, b")),
+            (of("array"), json!("a b")),
+            (of("array"), json!("None")),
+            (of("array"), json!(false)),
+            (of("array"), json!({})),
             (of("array"), json!("[".repeat(50) + &"]".repeat(50))),
             (of("a type of next year"), json!("5")),
             (json!({ "type": ["string", "integer"] }), json!("5")),

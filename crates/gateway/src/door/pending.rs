@@ -58,7 +58,8 @@ impl<'a> PendingCall<'a> {
             return Err(CallError::no_such_tool().and(&hint));
         };
         if tool.name == CALL_TOOL {
-            let message = "Give another tool's name in `name`, and its arguments in `arguments`.";
+            let message =
+                "Give another tool's name in `name`, and all its arguments in `arguments`.";
             return Err(CallError::new(OutcomeKind::Invalid, message));
         }
         let source = door.services.router.source_of(tool).ok_or_else(CallError::no_such_tool)?;
@@ -70,7 +71,7 @@ impl<'a> PendingCall<'a> {
             error.and(&outcome::schema_of(unseen.as_deref(), caller.agent.max_result_chars()))
         })?;
         if caller.origin == Origin::Model {
-            arguments::fit(&mut arguments, &tool.schema);
+            arguments::fit(&mut arguments, &tool.schema, policy.effect);
         }
         policy.effect = source.effect(tool, &arguments).unwrap_or(policy.effect);
         if caller.origin == Origin::Watch {

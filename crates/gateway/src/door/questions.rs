@@ -44,6 +44,11 @@ impl Questions {
         (Self { forms, progress: Arc::clone(progress) }, Forms(received))
     }
 
+    /// Whether a person still waits for the call.
+    pub fn is_open(&self) -> bool {
+        self.forms.as_ref().is_some_and(|forms| !forms.is_closed())
+    }
+
     /// Dropping the future withdraws the question.
     pub async fn ask(&self, form: Form) -> FormAnswer {
         let (send, answer) = oneshot::channel();
@@ -60,6 +65,10 @@ pub(super) async fn serve(call: &PendingCall<'_>, Forms(forms): Forms) -> Infall
     if let Some((mut forms, place)) = forms.zip(call.caller.place) {
         let mut asking = Asking { call, place, left: MAX_QUESTIONS };
         while let Some((form, mut send)) = forms.recv().await {
+            if asking.left == 0 {
+                _ = send.send(FormAnswer::Declined);
+                continue;
+            }
             let began = Instant::now();
             let answer = tokio::select! {
                 biased;
@@ -73,11 +82,10 @@ pub(super) async fn serve(call: &PendingCall<'_>, Forms(forms): Forms) -> Infall
                 call.caller.turn,
                 Event::Questioned { tool, outcome, took: began.elapsed().into() },
             );
-            let goes_on = matches!(answer, FormAnswer::Accepted(_));
-            _ = send.send(answer);
-            if !goes_on {
-                break;
+            if !matches!(answer, FormAnswer::Accepted(_)) {
+                asking.left = 0;
             }
+            _ = send.send(answer);
         }
     }
     pending().await

@@ -151,19 +151,17 @@ impl Approvals {
         }
     }
 
-    /// Takes what `author` has typed for the answer to that request, if it is a question for them and
-    /// the text can be an answer.
+    /// Takes what `author` has typed for the answer to that request, if it is a question for them. A text
+    /// that can be no answer withdraws the question, since they have gone on to something else.
     pub(crate) fn answer(&self, id: ApprovalId, author: &Id, text: &str) -> Option<Answer> {
         let mut open = self.0.lock();
-        let Waiting { asker: Some(asker), wanted: Wanted::Answer(question, _), .. } =
-            open.get(&id)?
-        else {
-            return None;
+        let is_theirs = |it: &Waiting| {
+            matches!(it.wanted, Wanted::Answer(..)) && it.asker.as_ref() == Some(author)
         };
-        let answer = question.read(text).filter(|_| asker == author)?;
-        if let Wanted::Answer(_, send) = open.remove(&id)?.wanted {
-            _ = send.send(answer.clone());
-        }
+        open.get(&id).filter(|it| is_theirs(it))?;
+        let Wanted::Answer(question, send) = open.remove(&id)?.wanted else { return None };
+        let answer = question.read(text)?;
+        _ = send.send(answer.clone());
         Some(answer)
     }
 }

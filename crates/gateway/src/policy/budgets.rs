@@ -17,6 +17,9 @@ use crate::types::{
 };
 use crate::util::text::HumanDuration;
 
+/// For tools, in one turn.
+const MAX_SEARCHES: usize = 32;
+
 /// One session's budgets.
 pub(crate) struct Budgets {
     log: Arc<SessionLog>,
@@ -57,7 +60,9 @@ impl Budgets {
     /// Whether [`Self::admit`] would take the call now.
     pub(crate) fn check(&self, call: &CallToAdmit<'_>) -> Result<(), Limit> {
         if !call.intent.is_step() {
-            return Ok(());
+            let searches =
+                self.log.read(|state| state.turn(call.turn).map_or(0, |it| it.tally.searches));
+            return if searches < MAX_SEARCHES { Ok(()) } else { Err(Limit::ToolCalls) };
         }
         if let Some(limit) = self.limit_on_calls(call.payer, call.intent.cost) {
             return Err(limit);

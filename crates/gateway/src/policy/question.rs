@@ -51,56 +51,60 @@ impl Question {
         }
     }
 
-    /// Whether it cannot be answered with a button.
-    pub(crate) fn needs_typing(&self) -> bool {
-        let has_buttons = |it: &Field| matches!(it.kind, FieldKind::YesNo | FieldKind::Choice(_));
-        !self.field.as_ref().is_none_or(has_buttons) || !self.typed_choices().is_empty()
+    /// What must be typed, in words. None if a button answers it.
+    pub(crate) fn wanted(&self) -> Option<String> {
+        Some(match self.field.as_ref()?.kind {
+            FieldKind::Text(Bounds { min: None, max: None }) => "a line of text".into(),
+            FieldKind::Text(bounds) => format!("a text with a length{}", describe(bounds)),
+            FieldKind::Number(bounds) => format!("a number{}", describe(bounds)),
+            FieldKind::WholeNumber(bounds) => format!("a whole number{}", describe(bounds)),
+            _ if self.typed_choices().is_empty() => return None,
+            _ => "one of the choices".into(),
+        })
+    }
+
+    /// What stands in if the person skips it, in words.
+    pub(crate) fn default(&self) -> Option<String> {
+        let default = self.field.as_ref()?.default.clone()?;
+        let mut buttons = self.buttons().into_iter();
+        let button =
+            buttons.find(|(.., answer)| matches!(answer, Answer::Value(it) if *it == default));
+        Some(button.map_or_else(|| default.to_string(), |(label, ..)| label))
     }
 
     /// None if `text` is no answer, and so a message like any other.
     pub(crate) fn read(&self, text: &str) -> Option<Answer> {
         let text = text.trim();
-        let is_label = |label: &str| label.to_lowercase() == text.to_lowercase();
-        let number = || text.parse::<Number>().ok();
-        let within = |what: &str, bounds: Bounds, size: Option<f64>, value: Option<Value>| {
-            let fits = |size: f64| {
-                bounds.min.is_none_or(|it| it <= size) && bounds.max.is_none_or(|it| size <= it)
-            };
-            match value.filter(|_| size.is_some_and(fits)) {
-                Some(value) => Answer::Value(value),
-                None => Answer::Unfit(format!("{what}{}", describe(bounds))),
-            }
+        let is_label = |label: &str| {
+            label.to_lowercase() == text.to_lowercase()
+                || matches!((label, text), ("Yes", "y" | "Y") | ("No", "n" | "N"))
         };
-        Some(match self.field.as_ref().map(|field| &field.kind) {
-            Some(FieldKind::Text(bounds)) => {
+        if let Some((.., answer)) = self.buttons().into_iter().find(|(label, ..)| is_label(label)) {
+            return Some(answer);
+        }
+        let wanted = self.wanted()?;
+        let number = |bounds| text.parse::<Number>().ok().filter(|it| fits(it.as_f64(), bounds));
+        let value = match self.field.as_ref()?.kind {
+            FieldKind::Text(bounds) => {
                 let length = u32::try_from(text.chars().count()).ok().map(f64::from);
-                within("a number of characters", *bounds, length, Some(text.into()))
+                fits(length, bounds).then(|| text.into())
             }
-            Some(FieldKind::Number(bounds)) => within(
-                "a number",
-                *bounds,
-                number().and_then(|it| it.as_f64()),
-                number().map(Value::Number),
-            ),
-            Some(FieldKind::WholeNumber(bounds)) => {
-                let whole = number().filter(|it| !it.is_f64());
-                within(
-                    "a whole number",
-                    *bounds,
-                    number().and_then(|it| it.as_f64()),
-                    whole.map(Value::Number),
-                )
+            FieldKind::Number(bounds) => number(bounds).map(Value::Number),
+            FieldKind::WholeNumber(bounds) => {
+                number(bounds).filter(|it| !it.is_f64()).map(Value::Number)
             }
-            _ if self.needs_typing() => {
-                let choice = self.typed_choices().iter().find(|(label, _)| is_label(label));
-                choice.map_or_else(
-                    || Answer::Unfit("one of the choices".into()),
-                    |it| Answer::Value(it.1.clone()),
-                )
-            }
-            _ => self.buttons().into_iter().find(|(label, ..)| is_label(label))?.2,
-        })
+            _ => self
+                .typed_choices()
+                .iter()
+                .find(|(label, _)| is_label(label))
+                .map(|it| it.1.clone()),
+        };
+        Some(value.map_or(Answer::Unfit(wanted), Answer::Value))
     }
+}
+
+fn fits(size: Option<f64>, Bounds { min, max }: Bounds) -> bool {
+    size.is_some_and(|size| min.is_none_or(|it| it <= size) && max.is_none_or(|it| size <= it))
 }
 
 fn describe(bounds: Bounds) -> String {

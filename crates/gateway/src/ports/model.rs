@@ -66,6 +66,8 @@ pub struct ModelRequest<'a> {
     pub tools: &'a [Arc<Tool>],
     /// False when the tools are listed only so that the request keeps its prefix.
     pub may_call: bool,
+    /// Another model can take over, which is better than an answer without any tools.
+    pub has_fallback: bool,
     /// None only for a small request without files.
     pub upload: Option<&'a Upload>,
 }

@@ -34,7 +34,12 @@ pub trait Tools: Send + Sync {
     async fn call(&self, call: Admitted) -> Called;
 
     /// Makes a call of `read_resource` at one of this source's servers. None if it has no such server.
-    async fn read_resource(&self, _server: &str, _call: &Admitted) -> Option<Called> {
+    async fn read_resource(
+        &self,
+        _server: &str,
+        _uri: Option<&str>,
+        _call: &Admitted,
+    ) -> Option<Called> {
         None
     }
 

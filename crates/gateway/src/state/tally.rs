@@ -18,6 +18,8 @@ pub(crate) struct Tally {
     pub(crate) rounds: usize,
     /// Calls that were sent, or found invalid, or refused.
     pub(crate) calls: usize,
+    /// Searches for tools, which are not among the calls.
+    pub(crate) searches: usize,
     pub(crate) failed_attempts: usize,
     pub(crate) repeats: usize,
     pub(crate) tokens_in: u64,
@@ -133,7 +135,7 @@ impl Tally {
                 self.count_attempt(*usage, *took);
             }
             Event::CallSent { intent, .. } => {
-                self.calls += usize::from(intent.is_step());
+                *(if intent.is_step() { &mut self.calls } else { &mut self.searches }) += 1;
                 self.sent_this_round += 1;
                 self.by_tool.of(intent).calls += 1;
             }

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 use std::sync::Arc;
 
-use crate::types::{BYTES_PER_TOKEN, CALL_TOOL, FIND_TOOLS, Settings, Tool, ToolSearch};
+use crate::types::{
+    BYTES_PER_TOKEN, CALL_TOOL, FIND_TOOLS, Settings, Tool, ToolSearch, USUAL_MAX_TOOLS,
+};
 
-/// Past either of these, or half of the window, `auto` defers. Some providers take no more tools.
-const MAX_LOADED_TOOLS: usize = 128;
+/// Past this, or half of the window, `auto` defers.
 const MAX_LOADED_TOKENS: usize = 10_000;
 /// For the names of what is deferred, or an eighth of the window if that is less.
 const LISTING_TOKENS: usize = 1000;
@@ -86,10 +87,10 @@ fn serves_search(tool: &Tool) -> bool {
 }
 
 fn are_too_many(allowed: &[Allowed], settings: &Settings) -> bool {
-    let tools = allowed.iter().map(|(tool, _)| tool).filter(|tool| !serves_search(tool));
+    let tools = allowed.iter().filter(|(tool, defer)| *defer != Some(true) && !serves_search(tool));
     let max_tokens = MAX_LOADED_TOKENS.min(settings.model.context_tokens / 2);
-    tools.clone().count() > MAX_LOADED_TOOLS
-        || tools.map(|tool| tool.prompt_bytes()).sum::<usize>() > max_tokens * BYTES_PER_TOKEN
+    tools.clone().count() > USUAL_MAX_TOOLS
+        || tools.map(|(tool, _)| tool.prompt_bytes()).sum::<usize>() > max_tokens * BYTES_PER_TOKEN
 }
 
 /// A line for each server, in about `bytes`. The servers take turns at naming their tools, so that a

@@ -10,7 +10,6 @@ use tokio::time::Instant;
 use super::attempt::{self, Attempt};
 use super::models::{Models, RetryPolicy, RetryWith};
 use super::{Preamble, TurnContext, TurnParts, briefing, compaction};
-use crate::policy::AgentModel;
 use crate::ports::ModelRequest;
 use crate::runtime::Phase;
 use crate::state::{History, Tally, shrink};
@@ -18,6 +17,7 @@ use crate::types::{Cost, Event, Failure, FailureKind, Item, Limit, Shrink, TurnE
 
 /// Rounds in which no call was sent, after which the turn concludes.
 const MAX_ROUNDS_WITHOUT_CALLS: usize = 2;
+const TOO_MANY_REQUESTS: u16 = 429;
 
 /// How a request offers the tools.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,7 +77,7 @@ pub(super) async fn ask(
             None => Phase::Thinking,
         });
         let began = Instant::now();
-        let failure = match request(turn, models.current(), preamble, offer, &tried).await {
+        let failure = match request(turn, models, preamble, offer, &tried).await {
             Ok(()) => return Ok(()),
             Err(AttemptError::Failed(failure)) => failure,
             Err(AttemptError::CalledWhenForbidden) => {
@@ -89,7 +89,7 @@ pub(super) async fn ask(
             }
         };
         let took = began.elapsed();
-        if send_less(turn, models, failure.kind, &mut tried).await {
+        if send_less(turn, models, &failure, &mut tried).await {
             continue;
         }
         tried.is_retry = true;
@@ -137,10 +137,16 @@ fn limit_reached(turn: &TurnContext<'_>, tally: &Tally) -> Option<Limit> {
 async fn send_less(
     turn: &TurnContext<'_>,
     models: &mut Models<'_>,
-    kind: FailureKind,
+    failure: &Failure,
     tried: &mut Tried,
 ) -> bool {
-    match kind {
+    match failure.kind {
+        // The request is too large only for this account, so the fallback gets it whole.
+        FailureKind::Overflow
+            if failure.status == Some(TOO_MANY_REQUESTS) && models.has_fallback() =>
+        {
+            false
+        }
         FailureKind::Overflow => compaction::shrink_after_overflow(turn, models).await,
         FailureKind::Permanent if !tried.without_media && turn.history(History::has_media) => {
             tried.without_media = true;
@@ -188,7 +194,7 @@ impl LeftOut {
 /// Makes one request, and records its reply if the turn can use it.
 async fn request(
     turn: &TurnContext<'_>,
-    model: &AgentModel,
+    models: &Models<'_>,
     preamble: &Preamble,
     offer: Offer,
     tried: &Tried,
@@ -208,14 +214,15 @@ async fn request(
         history: &history,
         tools: if has_tools { &preamble.tools.offer.tools } else { &[] },
         may_call: offer == Offer::Open,
+        has_fallback: models.has_fallback(),
         upload: Some(&upload),
     };
-    let attempt = Attempt::begin(turn, model, preamble.bytes + turn.history_bytes());
+    let attempt = Attempt::begin(turn, models.current(), preamble.bytes + turn.history_bytes());
     let mut reply = match attempt.send(request).await {
         Ok(reply) => reply,
         Err(failure) => {
             attempt.failed(&failure, None);
-            // A client's only such failure is a call that cannot be made.
+            // From `send`, this kind means that the model wrote a call which could not be read.
             if offer == Offer::Forbidden && failure.kind == FailureKind::NoAnswer {
                 return Err(AttemptError::CalledWhenForbidden);
             }

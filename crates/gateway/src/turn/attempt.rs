@@ -100,7 +100,7 @@ impl<'a> Attempt<'a> {
 
     /// A request that the provider turned away is free.
     pub(super) fn failed(mut self, failure: &Failure, usage: Option<Usage>) {
-        let model = self.model_name();
+        let (model, usage) = (self.model_name(), usage.or(failure.usage.as_deref().copied()));
         warn!(model, kind = %failure.kind.label(), "a model request failed: {failure}");
         // Some providers open the stream first, and turn the request away in it.
         let is_turned_away = failure.retry_after.is_some()

@@ -87,7 +87,11 @@ impl Room {
                     (counted * 1000 / tokens).clamp(MIN_BYTES_PER_1000_TOKENS, bytes_per_1000);
             }
             let now = tokens.saturating_add(count.bytes_since * 1000 / bytes_per_1000);
-            is_counted_full = now > usable_tokens && tokens > counted.div_ceil(BYTES_PER_TOKEN);
+            // A summary of a few lines frees nothing, whatever else the provider has counted.
+            let is_worth_a_summary = history.has_media() || history.bytes() > usable_tokens / 8;
+            is_counted_full = is_worth_a_summary
+                && now > usable_tokens
+                && tokens > counted.div_ceil(BYTES_PER_TOKEN);
         }
         let usable = usable_tokens.saturating_mul(bytes_per_1000) / 1000;
         // Even where the tools seem to fill the window, only the model can say that they do.
@@ -155,8 +159,14 @@ async fn ask_for_summary(
         let upload =
             timeout_at(until, attempt::prepare_upload(turn, &mut history, 0)).await.ok()?;
         let upload = Some(&upload);
-        let request =
-            ModelRequest { system: "", history: &history, tools: &[], may_call: false, upload };
+        let request = ModelRequest {
+            system: "",
+            history: &history,
+            tools: &[],
+            may_call: false,
+            has_fallback: false,
+            upload,
+        };
         let began = Instant::now();
         let attempt = Attempt::begin(turn, models.current(), transcript.len());
         match timeout_at(until, attempt.send(request)).await.ok()? {

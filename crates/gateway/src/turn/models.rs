@@ -54,6 +54,10 @@ impl<'a> Models<'a> {
         self.in_order[self.current]
     }
 
+    pub(super) fn has_fallback(&self) -> bool {
+        self.current + 1 < self.in_order.len()
+    }
+
     /// After a request that `took` this long to fail: waits to retry, or falls back, or gives up.
     pub(super) async fn retry(
         &mut self,
@@ -62,7 +66,7 @@ impl<'a> Models<'a> {
         failure: &Failure,
         took: Duration,
     ) -> Result<RetryWith, TurnError> {
-        let has_fallback = self.current + 1 < self.in_order.len();
+        let has_fallback = self.has_fallback();
         let model = &self.current().settings.name;
         match policy.advise(turn, failure, took, has_fallback) {
             Advice::RetryNow => {}

@@ -121,7 +121,15 @@ impl ToolCall {
                 serde_json::from_str(&self.arguments).ok()?;
             let name = string(fields.remove("name")?.get())?.trim().to_owned();
             let arguments = match fields.get("arguments").map(|it| it.get()) {
+                // What stands beside them would be lost.
+                Some(_) if fields.len() > 1 => return None,
                 Some(json) => string(json).unwrap_or(json.into()).into_owned(),
+                None if ["parameters", "params", "args"]
+                    .iter()
+                    .any(|it| fields.contains_key(*it)) =>
+                {
+                    return None;
+                }
                 // Some models put the arguments beside the name.
                 None => serde_json::to_string(&fields).ok()?,
             };
@@ -175,7 +183,11 @@ pub fn tokens_in(bytes: usize) -> u64 {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub struct Failure {
     pub kind: FailureKind,
+    /// Of the response, if that refused the request.
+    pub status: Option<u16>,
     pub retry_after: Option<Duration>,
+    /// What the provider counted for a reply that was of no use.
+    pub usage: Option<Box<Usage>>,
     /// The status and the provider's own words, for the log. Never shown in chat.
     pub cause: String,
     pub fix: Option<Fix>,
@@ -183,7 +195,7 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(kind: FailureKind, cause: impl Into<String>) -> Self {
-        Self { kind, retry_after: None, cause: cause.into(), fix: None }
+        Self { kind, status: None, retry_after: None, usage: None, cause: cause.into(), fix: None }
     }
 
     #[must_use]
@@ -232,7 +244,8 @@ pub enum FailureKind {
     Silent,
     /// The reply had no text, and no call that the turn could make.
     NoAnswer,
-    /// The model reached its output limit before it had written an answer or a whole call.
+    /// The model reached its output limit before it had written an answer or a whole call, or the
+    /// provider refused that limit.
     OutputLimit,
     /// The reply outgrew a bound, and was cut off.
     Oversized,

@@ -58,7 +58,7 @@ pub enum FormAnswer {
     Cancelled,
 }
 
-/// What is stored of an answer.
+/// How a form ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FormOutcome {

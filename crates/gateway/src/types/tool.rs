@@ -8,6 +8,9 @@ use serde_json::{Map, Value};
 
 use super::{Health, Settings};
 
+/// The most tools that OpenAI's Chat Completions and Groq take.
+pub const USUAL_MAX_TOOLS: usize = 128;
+
 pub type Arguments = Map<String, Value>;
 
 /// What stands for the server of a built-in tool. No configured server can have this name.

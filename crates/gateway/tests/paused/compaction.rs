@@ -156,8 +156,8 @@ fn a_past_that_the_model_refuses_is_dropped_but_only_if_that_helps() {
 
 #[test]
 fn the_providers_own_count_brings_the_summary_forward() {
-    // Dense text, and then a file or an addition of the provider's, of which the bytes show nothing.
-    let counts: [fn(u64) -> u64; 2] = [|bytes| bytes * 10 / 17, |bytes| bytes * 20];
+    // Dense text, and then an addition of the provider's, of which the bytes show nothing.
+    let counts: [fn(u64) -> u64; 2] = [|bytes| bytes * 10 / 17, |bytes| 5500 + bytes];
     for count in counts {
         let mut world = World::new();
         world.settings.model.context_tokens = 8000;
@@ -168,9 +168,17 @@ fn the_providers_own_count_brings_the_summary_forward() {
         talk(&world, 170);
         let (summaries, requests): (Vec<_>, Vec<_>) =
             world.seen.requests().into_iter().partition(|it| it.wants_summary());
-        assert!(summaries[0].mentions("question 0"));
+        assert!(summaries[0].mentions("User: question"));
         assert!(requests.iter().all(|it| tokens(it) < 10_000));
     }
+}
+
+#[test]
+fn a_count_that_no_summary_can_lower_brings_none() {
+    let world = World::new();
+    world.model.script(|asked| asked.answer().using(Usage { input: 110_000, ..Usage::default() }));
+    talk(&world, 5);
+    assert_eq!(world.seen.requests().len(), 5);
 }
 
 #[test]

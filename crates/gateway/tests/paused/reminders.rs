@@ -130,7 +130,8 @@ fn what_cannot_be_meant_is_refused_with_the_cure() {
             (add(json!({ "in": "1h" })), "exactly one of `say`"),
             (add(json!({ "in": "soon", "say": "x" })), "such as 90s"),
             (add(json!({ "in": "-1h", "say": "x" })), "such as 90s"),
-            (add(json!({ "in": 60, "say": "x" })), "must be a string"),
+            (add(json!({ "in": 60, "say": "x" })), "with its unit"),
+            (add(json!({ "in": { "hours": 1 }, "say": "x" })), "must be a string"),
             (add(json!({ "in": "7000000d", "say": "x" })), "too far away"),
             (
                 add(json!({ "at": "1970-01-01T00:00", "say": "x" })),

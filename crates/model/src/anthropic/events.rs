@@ -112,6 +112,12 @@ impl Events {
         }
         self.cost = usage::cost(usage).or(self.cost);
         if let Some(steps) = usage["iterations"].as_array() {
+            // The counts beside the steps are final, and a zero among them is meant.
+            if !steps.is_empty() {
+                for (count, name) in self.counts.iter_mut().zip(COUNTERS) {
+                    *count = usage[name].as_u64().unwrap_or(*count);
+                }
+            }
             self.used_beside = Usage::default();
             for step in steps.iter().filter(|step| step["type"] != "message") {
                 self.used_beside += used(COUNTERS.map(|name| step[name].as_u64().unwrap_or(0)));

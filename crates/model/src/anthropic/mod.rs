@@ -67,17 +67,25 @@ impl Model for Anthropic {
         on_stream: OnStream<'_>,
     ) -> Result<Reply, Failure> {
         let mut draft = Draft::new(on_stream);
-        let mut pauses = 0;
+        let (mut pauses, mut max_tokens) = (0, self.template.max_tokens());
+        let mut has_lowered = false;
         loop {
             let mut prefix = 0;
-            let max_tokens = self.template.max_tokens();
             let body = || {
-                let (body, hash) = self.template.fill(request, &draft.blocks);
+                let (body, hash) = self.template.fill(request, &draft.blocks, max_tokens);
                 prefix = hash;
                 body
             };
-            let body = upload::send(&self.api, &self.url, request, body).await;
-            let body = body.map_err(|failure| self.template.learn(max_tokens, failure))?;
+            let body = match upload::send(&self.api, &self.url, request, body).await {
+                Ok(body) => body,
+                Err(failure) => {
+                    let sent = max_tokens.filter(|_| !has_lowered);
+                    max_tokens =
+                        Some(sent.and_then(|it| self.template.lower(it, &failure)).ok_or(failure)?);
+                    has_lowered = true;
+                    continue;
+                }
+            };
             let finish = blocks::read(body, Events::default(), &mut draft).await?;
             if finish != Finish::Paused || pauses == MAX_PAUSES {
                 return draft.into_reply(finish, |blocks| self.template.keep(blocks, prefix));

@@ -69,9 +69,14 @@ impl Template {
 
     /// The body, and the hash of all that the reply's thinking will be bound to. `paused` holds the
     /// blocks of a reply that is to be continued.
-    pub(super) fn fill(&self, request: ModelRequest<'_>, paused: &[Value]) -> (Body, u64) {
+    pub(super) fn fill(
+        &self,
+        request: ModelRequest<'_>,
+        paused: &[Value],
+        max_tokens: Option<u64>,
+    ) -> (Body, u64) {
         let mut fields = self.fields.clone();
-        fields.extend(self.max_tokens().map(|tokens| ("max_tokens".into(), tokens.into())));
+        fields.extend(max_tokens.map(|tokens| ("max_tokens".into(), tokens.into())));
         let tools = self.definitions.of(request.tools, || {
             let mut tools: Vec<_> =
                 request.tools.iter().filter_map(|tool| self.offer(tool)).collect();
@@ -108,31 +113,35 @@ impl Template {
         *self.max_tokens.lock()
     }
 
-    /// Older models and small servers refuse the `max_tokens` that was `sent`. The next attempt has a
-    /// lower one, and so is worth making.
-    pub(super) fn learn(&self, sent: Option<u64>, mut failure: Failure) -> Failure {
-        let (Some(sent), Some((_, words))) = (sent, failure.cause.split_once(": ")) else {
-            return failure;
-        };
+    /// A lower `max_tokens`, if the failure refuses the one that was `sent`. A model's own limit is
+    /// remembered.
+    pub(super) fn lower(&self, sent: u64, failure: &Failure) -> Option<u64> {
+        let words = failure.cause.split_once(": ")?.1;
         let numbers =
             || words.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|it| it.parse().ok());
+        let is_the_models =
+            failure.kind == FailureKind::OutputLimit && words.contains("max_tokens");
         let lower = match failure.kind {
-            FailureKind::Permanent if words.contains("max_tokens") => {
+            _ if is_the_models => {
                 let named = numbers().filter(|it| (LOWER_MAX_TOKENS[1]..sent).contains(it)).max();
-                named.or(LOWER_MAX_TOKENS.into_iter().find(|lower| *lower < sent))
+                named.or(LOWER_MAX_TOKENS.into_iter().find(|lower| *lower < sent))?
             }
             // The server counts the room for the reply towards its window, or towards our credit.
-            FailureKind::Overflow | FailureKind::Quota if numbers().any(|it| it == sent) => {
-                Some(LOWER_MAX_TOKENS[0]).filter(|lower| *lower < sent)
+            FailureKind::Overflow | FailureKind::Quota | FailureKind::OutputLimit
+                if numbers().any(|it| it == sent) =>
+            {
+                LOWER_MAX_TOKENS[0]
             }
-            _ => None,
+            _ => return None,
         };
         let budget = self.fields.get("thinking").and_then(|it| it["budget_tokens"].as_u64());
-        if lower > Some(budget.unwrap_or(0)) {
-            *self.max_tokens.lock() = lower;
-            failure.kind = FailureKind::Transient;
+        if lower >= sent || Some(lower) <= budget {
+            return None;
         }
-        failure
+        if is_the_models {
+            *self.max_tokens.lock() = Some(lower);
+        }
+        Some(lower)
     }
 
     pub(super) fn left_out(&self) -> Option<String> {

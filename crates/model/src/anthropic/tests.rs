@@ -249,27 +249,27 @@ async fn a_choice_that_forces_a_call_is_lifted_when_calls_are_forbidden() {
 async fn our_own_output_limit_gives_way_to_the_servers_and_the_operators_does_not() {
     let too_high =
         "max_tokens: 32000 > 16384, which is the maximum allowed number of output tokens";
+    let crowded = "input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000";
+    // The limits of one attempt's requests, and that of the next attempt's.
     let cases = [
-        (json!({}), too_high, 16_384),
-        (json!({}), "max_tokens is too large", 8192),
-        (
-            json!({}),
-            "input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000",
-            8192,
-        ),
-        (json!({}), "prompt is too long: 210000 tokens > 200000 maximum", 32_000),
-        (json!({ "max_tokens": 32_000 }), too_high, 32_000),
+        (json!({}), too_high, vec![32_000, 16_384], 16_384),
+        (json!({}), "max_tokens is too large", vec![32_000, 8192], 8192),
+        (json!({}), crowded, vec![32_000, 8192], 32_000),
+        (json!({}), "prompt is too long: 210000 tokens > 200000 maximum", vec![32_000], 32_000),
+        (json!({ "max_tokens": 32_000 }), too_high, vec![32_000], 32_000),
     ];
-    for (params, complaint, next) in cases {
+    for (params, complaint, limits, next) in cases {
         let (fake, history) = (Fake::start(Format::Anthropic, params, rules).await, [user("Hi")]);
         let (model, error) =
             (fake.model(), json!({ "error": { "message": complaint } }).to_string());
-        let refused = async || {
-            tokio::join!(model.attempt(request(&history, &[]), &|_| {}), fake.respond(400, &error))
+        let refuse = async {
+            for limit in limits {
+                assert_eq!(fake.respond(400, &error).await["max_tokens"], limit, "{complaint}");
+            }
         };
-        let (first, body) = refused().await;
-        assert_eq!(body["max_tokens"], 32_000);
-        assert_eq!(first.unwrap_err().kind == FailureKind::Transient, next < 32_000, "{complaint}");
-        assert_eq!(refused().await.1["max_tokens"], next, "{complaint}");
+        assert!(tokio::join!(model.attempt(request(&history, &[]), &|_| {}), refuse).0.is_err());
+        let (_, body) =
+            tokio::join!(model.attempt(request(&history, &[]), &|_| {}), fake.respond(500, "{}"));
+        assert_eq!(body["max_tokens"], next, "{complaint}");
     }
 }

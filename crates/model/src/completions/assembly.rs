@@ -44,10 +44,12 @@ impl<'a> Assembly<'a> {
         self.finish.is_some()
     }
 
-    /// Takes the stream's `[DONE]`. Snowflake ends with that and the usage alone.
-    pub(super) fn add_done(&mut self) {
+    /// Takes the stream's `[DONE]`. Snowflake ends with that and the usage alone, and so only the
+    /// usage tells whether the reply met our `max_output`.
+    pub(super) fn add_done(&mut self, max_output: Option<u64>) {
         if self.has_closing_usage {
-            self.finish.get_or_insert(Finish::Complete);
+            let is_cut = max_output.is_some_and(|max| self.usage.output >= max);
+            self.finish.get_or_insert(if is_cut { Finish::Cut } else { Finish::Complete });
         }
     }
 
@@ -96,8 +98,8 @@ impl<'a> Assembly<'a> {
         if let Some(error) = failure::error_in(chunk).or_else(|| failure::error_in(choice)) {
             return Err(failure::reported(error));
         }
-        let counted = Some(&chunk["usage"]).filter(|it| it.is_object());
-        let counted = counted.unwrap_or(&chunk["x_groq"]["usage"]);
+        let places = [&chunk["usage"], &chunk["x_groq"]["usage"], &choice["usage"]];
+        let counted = places.into_iter().find(|it| it.is_object()).unwrap_or(&Value::Null);
         self.has_closing_usage = counted.is_object() && choice.is_null();
         if counted.is_object() {
             self.is_from_claude |= counted["cache_creation_input_tokens"].is_u64();
@@ -110,7 +112,7 @@ impl<'a> Assembly<'a> {
             self.draft.add_call_delta(&Delta::read(call, call["index"].as_u64()))?;
         }
         let finish = match text(&choice["finish_reason"]) {
-            "" => return Ok(()),
+            "" | "null" | "none" => return Ok(()),
             reason => Finish::of(reason)?,
         };
         // Proxies repeat a plain "stop" with the usage, which must not hide a cut.

@@ -92,7 +92,7 @@ impl Dialect {
         self.demands.lock().cache_marks.get_or_insert(true);
     }
 
-    pub(super) fn send_no_cache_marks(&self) {
+    pub(super) fn leave_messages_unmarked(&self) {
         self.demands.lock().cache_marks = Some(false);
     }
 
@@ -110,7 +110,10 @@ impl Dialect {
         }
         wanted.signature |= is_missing && detail.contains("thought_signature");
         wanted.stream_options &= !(is_refusal && detail.contains("stream_options"));
-        if is_refusal && met.wants_cache_marks() && detail.contains("cache_control") {
+        // A mark makes a list of a message's content.
+        let wants_text = detail.contains("content") && detail.contains("string");
+        if is_refusal && met.wants_cache_marks() && (detail.contains("cache_control") || wants_text)
+        {
             wanted.cache_marks = Some(false);
         }
         if wanted != met {

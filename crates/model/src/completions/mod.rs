@@ -36,10 +36,10 @@ impl Completions {
         let Endpoint { base_url, name, mut params, .. } = endpoint;
         let dialect = Dialect::of(&base_url, &name);
         match params.get("cache_control") {
-            Some(Value::Null) => dialect.send_no_cache_marks(),
+            Some(Value::Null) => dialect.leave_messages_unmarked(),
             None if cache_marks::is_claude_at_openrouter(&base_url, &name) => {
                 params.insert("cache_control".into(), cache_marks::mark());
-                dialect.send_no_cache_marks();
+                dialect.leave_messages_unmarked();
             }
             _ => {}
         }
@@ -60,7 +60,7 @@ impl Model for Completions {
         let body = upload::send(&self.api, &self.url, request, body).await;
         let body = body.map_err(|failure| self.dialect.learn(demands, failure))?;
         on_stream(Streamed::Hidden(0));
-        let assembly = assemble(body, on_stream).await?;
+        let assembly = assemble(body, self.template.max_output(), on_stream).await?;
         if assembly.is_from_claude {
             self.dialect.note_claude();
         }
@@ -73,19 +73,27 @@ pub(crate) async fn decode(
     origin: &str,
     on_stream: OnStream<'_>,
 ) -> Result<Reply, Failure> {
-    assemble(body, on_stream).await?.into_reply(origin)
+    assemble(body, None, on_stream).await?.into_reply(origin)
 }
 
-async fn assemble(body: Body, on_stream: OnStream<'_>) -> Result<Assembly<'_>, Failure> {
+async fn assemble(
+    body: Body,
+    max_output: Option<u64>,
+    on_stream: OnStream<'_>,
+) -> Result<Assembly<'_>, Failure> {
     let mut assembly = Assembly::new(on_stream);
     match body {
         Body::Whole(json) => assembly.add_whole(&String::from_utf8_lossy(&json))?,
-        Body::Events(mut events) => follow(&mut events, &mut assembly).await?,
+        Body::Events(mut events) => follow(&mut events, &mut assembly, max_output).await?,
     }
     Ok(assembly)
 }
 
-async fn follow(events: &mut Events, assembly: &mut Assembly<'_>) -> Result<(), Failure> {
+async fn follow(
+    events: &mut Events,
+    assembly: &mut Assembly<'_>,
+    max_output: Option<u64>,
+) -> Result<(), Failure> {
     loop {
         let event = if assembly.is_finished() {
             match tokio::time::timeout(USAGE_WAIT, events.next()).await {
@@ -98,7 +106,7 @@ async fn follow(events: &mut Events, assembly: &mut Assembly<'_>) -> Result<(), 
         let Some(event) = event else { return Ok(()) };
         let data = event.data.as_deref().unwrap_or_default().trim();
         if data == "[DONE]" {
-            assembly.add_done();
+            assembly.add_done(max_output);
             events.drain().await;
             return Ok(());
         }

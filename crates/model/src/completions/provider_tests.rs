@@ -38,6 +38,7 @@ impl Provider {
             history,
             tools: &self.tools,
             may_call: true,
+            has_fallback: false,
             upload: Some(&crate::fake::UPLOAD),
         };
         tokio::join!(self.model.attempt(request, &|_| {}), self.serve(deltas))

@@ -371,3 +371,52 @@ async fn usage_is_read_under_each_providers_names() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_cached_token_is_counted_once_wherever_the_usage_stands() {
+    let overlapping = json!({ "cached_tokens": 90, "cache_write_tokens": 90 });
+    for (usage, expected) in [
+        (json!({ "prompt_tokens": 100, "prompt_tokens_details": overlapping }), (100, 90, 10, 0)),
+        (
+            json!({ "prompt_tokens": 30, "cached_tokens": 20, "completion_tokens": 1, "total_tokens": 51 }),
+            (50, 20, 0, 1),
+        ),
+    ] {
+        for chunk in [json!({ "usage": usage }), json!({ "choices": [{ "usage": usage }] })] {
+            let used = read(&(text("Hi") + &event(&chunk) + &finish("stop")))
+                .await
+                .unwrap()
+                .usage
+                .unwrap();
+            assert_eq!((used.input, used.cached, used.cache_written, used.output), expected);
+            let withheld = read(&(event(&chunk) + &finish("content_filter"))).await.unwrap_err();
+            assert_eq!(withheld.usage.as_deref(), Some(&used));
+        }
+    }
+}
+
+#[tokio::test]
+async fn repeated_arguments_and_a_token_in_the_name_give_the_call_that_was_meant() {
+    for (name, parts, expected) in [
+        ("f<|channel|>commentary", ["{", "", "}"], "f{} "),
+        ("f", [r#"{"a":"#, r#"{"a":1"#, r#"{"a":12}"#], r#"f{"a":12} "#),
+        ("f", [r#"{"a":"#, r#"{"a":1}"#, "}"], r#"f{"a":{"a":1}} "#),
+        ("f", [r#"{"a":""#, "{}", r#""}"#], r#"f{"a":"{}"} "#),
+    ] {
+        let [first, second, third] = parts;
+        let stream = pieces(&[
+            (Some(0), "c", name, first),
+            (Some(0), "", "", second),
+            (Some(0), "", "", third),
+        ]);
+        assert_eq!(calls(&read(&(stream + &finish("tool_calls"))).await.unwrap()), expected);
+    }
+}
+
+#[tokio::test]
+async fn an_error_in_a_field_of_its_own_is_an_error() {
+    let error = "error: {\"message\":\"the request exceeds the available context size\"}\n\n";
+    for before in [String::new(), text("error: no")] {
+        assert_eq!(read(&(before + error + DONE)).await.unwrap_err().kind, FailureKind::Overflow);
+    }
+}

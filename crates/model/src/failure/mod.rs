@@ -10,7 +10,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 use turngate_gateway::types::{Failure, FailureKind, Fix};
 
-use self::phrases::{NO_IMAGES, NO_TOOLS_HERE, by_code, by_phrase, says};
+use self::phrases::{NO_IMAGES, NO_TOOLS_HERE, by_code, by_phrase, refuses_output_limit, says};
 
 /// The most that is quoted of a provider, so that the fix after it still fits the journal.
 const MAX_QUOTED_CHARS: usize = 300;
@@ -32,10 +32,18 @@ pub(crate) fn refused(
         }
         _ => by_status(status.as_u16()),
     });
+    let kind = if refuses_output_limit(kind, error) { FailureKind::OutputLimit } else { kind };
     let mut cause = format!("HTTP {status} from {address}: {}", words(error));
     let fix = match (kind, status.as_u16()) {
         (FailureKind::Unauthorized, _) => Some(Fix::new("check ").setting("api_key")),
         (FailureKind::Overflow, _) => Some(Fix::new("lower ").setting("context_tokens")),
+        (FailureKind::OutputLimit, _) => Some(Fix::new("change max_tokens in ").setting("params")),
+        (FailureKind::Quota, _) if says(error, &["max_tokens"]) => {
+            Some(Fix::new("add credit, or set a lower max_tokens in ").setting("params"))
+        }
+        _ if error["param"] == "stream" => {
+            Some(Fix::new("set `stream: false` in ").setting("params"))
+        }
         _ if says(error, NO_IMAGES) => {
             cause.push_str("; this model takes no images");
             None
@@ -52,7 +60,7 @@ pub(crate) fn refused(
     let is_rate_limit = status == StatusCode::TOO_MANY_REQUESTS;
     let retry_after =
         waits::in_headers(headers).or_else(|| waits::in_error(error, kind, is_rate_limit));
-    Failure { kind, retry_after, cause, fix }
+    Failure { status: Some(status.as_u16()), retry_after, fix, ..Failure::new(kind, cause) }
 }
 
 /// The error that a body or an event holds, in any of the shapes that providers use.

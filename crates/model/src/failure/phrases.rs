@@ -18,6 +18,7 @@ const PHRASES: &[(FailureKind, &[&str])] = &[
             "billing_error",
             "api usage limits",
             "budget_exceeded",
+            "insufficient balance",
         ],
     ),
     (Permanent, BAD_TOOLS),
@@ -123,12 +124,30 @@ pub(super) fn by_code(error: &Value) -> FailureKind {
         Unauthorized
     } else if has(&["rate_limit"]) {
         Transient
-    } else if has(&["invalid"]) {
+    } else if has(&["invalid", "unsupported", "parameter", "filter", "policy", "image"]) {
         Permanent
     } else if names.is_empty() || has(PASSING) || says(error, &["try again", "retry"]) {
         Transient
     } else {
         Permanent
+    }
+}
+
+/// Whether a refusal is about the room that was asked for the reply, which no shorter history cures.
+pub(super) fn refuses_output_limit(kind: FailureKind, error: &Value) -> bool {
+    let text = error.to_string().to_ascii_lowercase();
+    let number = |word: &str| word.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().ok();
+    let window = || number(text.split_once("context length is ")?.1.split(' ').next()?);
+    let before = |words| number(text.split_once(words)?.0.rsplit(' ').next()?);
+    let output =
+        || [" output tokens", " in the completion", " in the output"].into_iter().find_map(before);
+    match kind {
+        Permanent => {
+            says(error, &["max_tokens", "max_completion_tokens", "max_output_tokens"])
+                && !says(error, &["tool", "function"])
+        }
+        Overflow => window().zip(output()).is_some_and(|(window, output)| output > window / 4 * 3),
+        _ => false,
     }
 }
 

@@ -1,6 +1,8 @@
 use std::time::{Duration, SystemTime};
 
-use FailureKind::{NoAnswer, Overflow, Permanent, ProxyGaveUp, Quota, Transient, Unauthorized};
+use FailureKind::{
+    NoAnswer, OutputLimit, Overflow, Permanent, ProxyGaveUp, Quota, Transient, Unauthorized,
+};
 use serde_json::json;
 
 use super::waits::{MAX_WAIT, RATE_LIMIT_WAIT};
@@ -218,4 +220,31 @@ fn a_wait_is_read_from_the_body_too() {
     }
     let renamed = refusal(429, &[("llm_provider-retry-after", "9")], "");
     assert_eq!(renamed.retry_after, Some(Duration::from_secs(9)));
+}
+
+#[test]
+fn a_refused_output_limit_is_not_blamed_on_the_history() {
+    let window = "This model's maximum context length is 131072 tokens. However, you requested";
+    for (words, kind) in [
+        (format!("{window} 128000 output tokens and your prompt contains 3073"), OutputLimit),
+        (
+            format!("{window} 133000 tokens (3000 in the messages, 130000 in the completion)"),
+            OutputLimit,
+        ),
+        (format!("{window} 4000 output tokens and your prompt contains 128000"), Overflow),
+        ("the valid range of max_tokens is [1, 8192]".into(), OutputLimit),
+    ] {
+        let failure = refusal(400, &[], &json!({ "error": { "message": words } }).to_string());
+        assert_eq!(failure.kind, kind, "{words}");
+    }
+}
+
+#[test]
+fn a_name_that_blames_the_request_outweighs_an_invitation_to_retry() {
+    for code in ["content_filter", "unknown_parameter", "unsupported_service_tier"] {
+        assert_eq!(
+            reported(&json!({ "code": code, "message": "Change it, and retry" })).kind,
+            Permanent
+        );
+    }
 }

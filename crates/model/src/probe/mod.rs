@@ -49,6 +49,7 @@ pub async fn ask(
     let model = crate::client(http.clone(), endpoint.clone());
     let began = Instant::now();
     let tools = match attempt(&*model, TOOL_QUESTION, &[clock()], began, limit).await? {
+        ToolUse::Calls => ToolUse::Calls,
         _ if let Some(change) = model.refused_tools() => ToolUse::Refuses(change),
         tools => tools,
     };
@@ -87,7 +88,14 @@ async fn attempt(
         }
     };
     let history = &[Item::User(question.into())];
-    let request = ModelRequest { system: "", history, tools, may_call: true, upload: None };
+    let request = ModelRequest {
+        system: "",
+        history,
+        tools,
+        may_call: true,
+        has_fallback: false,
+        upload: None,
+    };
     let outcome = tokio::select! {
         biased;
         outcome = timeout_at(began + limit, model.attempt(request, &count)) => outcome,

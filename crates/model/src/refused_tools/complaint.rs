@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use turngate_gateway::types::{Failure, FailureKind, Tool};
+use turngate_gateway::types::{Failure, FailureKind, Tool, USUAL_MAX_TOOLS};
 
-/// The limit of OpenAI and Groq, for a refusal that names none.
-const USUAL_LIMIT: usize = 128;
 /// All phrases are in lower case.
 const TAKES_NONE: &[&str] = &[
     "not support tool",
@@ -55,6 +53,8 @@ const BEFORE_INDEX: [&str; 4] =
 #[derive(Debug, PartialEq)]
 pub(super) enum Complaint {
     TakesNone,
+    /// It does not take the field with which calls are forbidden.
+    TakesNoBan,
     /// It takes no more than this many.
     TooMany(usize),
     About(Vec<Arc<Tool>>),
@@ -66,13 +66,16 @@ pub(super) enum Complaint {
 
 impl Complaint {
     /// None if the failure is about something else. `sent` is in the order of the request.
-    pub(super) fn of(failure: &Failure, sent: &[Arc<Tool>]) -> Option<Self> {
+    pub(super) fn of(failure: &Failure, sent: &[Arc<Tool>], may_call: bool) -> Option<Self> {
         if failure.kind != FailureKind::Permanent {
             return None;
         }
-        let (status, written) = failure.cause.split_once(": ")?;
+        let (_, written) = failure.cause.split_once(": ")?;
         let words = written.to_ascii_lowercase();
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+        if !may_call && has(&["tool_choice", "toolchoice", "tool choice"]) {
+            return Some(Self::TakesNoBan);
+        }
         if has(TAKES_NONE) {
             return Some(Self::TakesNone);
         }
@@ -87,8 +90,7 @@ impl Complaint {
         if !named.is_empty() {
             Some(Self::About(named))
         } else if !has(OF_TOOLS) {
-            (status.starts_with("HTTP 400") || status.starts_with("HTTP 422"))
-                .then_some(Self::Unclear)
+            matches!(failure.status, Some(400 | 422)).then_some(Self::Unclear)
         } else if has(TOO_MANY)
             && !has(&["schema", "description"])
             && let Some(limit) = limit(&words, sent.len())
@@ -126,5 +128,5 @@ fn limit(words: &str, sent: usize) -> Option<usize> {
     let numbers =
         words.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|it| it.parse().ok());
     let named = numbers.filter(|number| (2..sent).contains(number)).max();
-    named.or((sent > USUAL_LIMIT).then_some(USUAL_LIMIT))
+    named.or((sent > USUAL_MAX_TOOLS).then_some(USUAL_MAX_TOOLS))
 }

@@ -2,7 +2,8 @@
 //!
 //! Such a refusal is free and comes at once, so the same attempt goes on with a changed list. A change
 //! is kept for later requests only once it has been accepted, so that one odd conversation cannot take
-//! tools from all the others.
+//! tools from all the others. After an hour the tools are tried as they are again, in case the refusal
+//! was an outage in disguise.
 
 mod complaint;
 mod repairs;
@@ -11,9 +12,11 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tracing::warn;
 use turngate_gateway::ports::{Model, ModelRequest, OnStream, Streamed};
 use turngate_gateway::types::{Failure, Item, Reply, Tool};
@@ -27,6 +30,7 @@ use crate::schema;
 const MAX_REQUESTS: usize = 32;
 /// How many accepted lists, and plain copies of tools, are remembered.
 const MAX_REMEMBERED: usize = 4096;
+const REPAIRS_LAST: Duration = Duration::from_hours(1);
 /// The most that Azure takes.
 const MAX_PLAIN_DESCRIPTION_CHARS: usize = 1024;
 
@@ -36,6 +40,8 @@ pub(crate) struct RefusedTools {
     /// Whether the format sends a tool at all. A refusal counts only those that it does.
     is_sent: fn(&Tool) -> bool,
     repairs: Mutex<Repairs>,
+    /// When an attempt last began without any.
+    began_afresh: Mutex<Instant>,
     accepted_lists: Mutex<HashSet<u64>>,
     /// By name, each after its original. A list that is made of the same copies is written only once.
     plain_copies: Mutex<HashMap<String, (Arc<Tool>, Arc<Tool>)>>,
@@ -57,7 +63,8 @@ impl Model for RefusedTools {
             on_stream(piece);
         };
         let before = self.repairs.lock().clone();
-        let mut repairs = before.clone();
+        let mut repairs =
+            if self.begins_afresh(&before) { Repairs::default() } else { before.clone() };
         repairs.try_next_suspects();
         let mut requests = 1;
         loop {
@@ -84,15 +91,16 @@ impl Model for RefusedTools {
             chosen.retain(|tool| (self.is_sent)(tool));
             let has_files =
                 request.history.iter().filter_map(Item::content).any(|it| !it.media.is_empty());
-            let complaint = match Complaint::of(&failure, &chosen) {
-                Some(Complaint::Unclear)
-                    if has_files || self.accepted_lists.lock().contains(&list) =>
+            let complaint = match Complaint::of(&failure, &chosen, request.may_call) {
+                Some(Complaint::Unclear) if has_files => return Err(failure),
+                Some(Complaint::TakesNone) if request.has_fallback => return Err(failure),
+                Some(Complaint::Unclear | Complaint::Unnamed)
+                    if self.accepted_lists.lock().contains(&list) =>
                 {
-                    None
+                    return Err(failure);
                 }
-                complaint => complaint,
+                complaint => complaint.ok_or_else(|| failure.clone())?,
             };
-            let Some(complaint) = complaint else { return Err(failure) };
             requests += 1;
             if requests < MAX_REQUESTS {
                 repairs.answer(complaint, &chosen, &failure);
@@ -115,9 +123,19 @@ impl RefusedTools {
             name,
             is_sent,
             repairs: Mutex::default(),
+            began_afresh: Instant::now().into(),
             accepted_lists: Mutex::default(),
             plain_copies: Mutex::default(),
         }
+    }
+
+    fn begins_afresh(&self, kept: &Repairs) -> bool {
+        let mut began = self.began_afresh.lock();
+        let is_due = *kept == Repairs::default() || began.elapsed() >= REPAIRS_LAST;
+        if is_due {
+            *began = Instant::now();
+        }
+        is_due
     }
 
     fn as_sent(&self, tool: &Arc<Tool>, repairs: &Repairs) -> Arc<Tool> {

@@ -70,6 +70,7 @@ impl Repairs {
         self.cause = failure.to_string();
         match complaint {
             Complaint::TakesNone => self.max_tools = Some(0),
+            Complaint::TakesNoBan => self.offer_none_once(),
             Complaint::TooMany(limit) => self.max_tools = Some(limit),
             Complaint::About(tools) => {
                 let (plain, other): (Tools, Tools) =
@@ -152,10 +153,13 @@ impl Repairs {
         } else if !plain.is_empty() {
             changes.push(format!("these have simplified schemas: {}", names(&plain)));
         }
+        if self.are_tools_blamed && self.suspects.is_empty() {
+            changes.push("one request went without any".into());
+        }
         if changes.is_empty() {
             return None;
         }
-        Some(format!("{}, until the next reload. It said: {}", changes.join("; "), self.cause))
+        Some(format!("{}. It said: {}", changes.join("; "), self.cause))
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::json;
 use turngate_gateway::types::{Effect, FailureKind};
 
 use super::*;
-use crate::failure;
+use crate::{failure, fake};
 
 /// The provider's words about a request with these tools, if it refuses it.
 type Rule = Box<dyn Fn(&[Arc<Tool>]) -> Option<String> + Send + Sync>;
@@ -60,8 +60,14 @@ impl Client {
 
     /// How many requests one attempt made, and the tools of the one that was accepted.
     async fn ask(&self, history: &[Item]) -> (usize, Result<Vec<Arc<Tool>>, FailureKind>) {
-        let request =
-            ModelRequest { system: "", history, tools: &self.tools, may_call: true, upload: None };
+        let request = ModelRequest {
+            system: "",
+            history,
+            tools: &self.tools,
+            may_call: true,
+            has_fallback: false,
+            upload: None,
+        };
         let result = self.model.attempt(request, &|_| {}).await;
         let mut requests = std::mem::take(&mut *self.requests.lock());
         (requests.len(), result.map(|_| requests.pop().unwrap()).map_err(|it| it.kind))
@@ -167,6 +173,32 @@ async fn a_refusal_that_tools_have_not_caused_costs_none_of_them() {
     let client = Client::new(40, |tools| (!tools.is_empty()).then(|| "Bad tool block".into()));
     let history = [Item::Result { call_id: "a".into(), content: "".into() }];
     assert_eq!(client.ask(&history).await.1, Ok(Vec::new()));
+    assert_eq!(client.model.refused_tools(), None);
+}
+
+#[tokio::test]
+async fn a_refused_ban_or_a_model_with_a_fallback_costs_no_later_request_its_tools() {
+    for (words, may_call, has_fallback) in [
+        ("Bedrock doesn't support tool_choice=none", false, false),
+        ("No endpoints found that support tool use", true, true),
+    ] {
+        let client = Client::new(4, move |tools| (!tools.is_empty()).then(|| words.into()));
+        let request = ModelRequest { may_call, has_fallback, ..fake::request(&[], &client.tools) };
+        assert_eq!(client.model.attempt(request, &|_| {}).await.is_err(), has_fallback);
+        assert_eq!(client.model.refused_tools(), None);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_an_outage_has_taken_away_comes_back() {
+    let ends = Instant::now() + Duration::from_mins(1);
+    let client = Client::new(4, move |tools| {
+        (!tools.is_empty() && Instant::now() < ends)
+            .then(|| "DEGRADED function cannot be invoked".into())
+    });
+    assert_eq!(client.settle().await, []);
+    tokio::time::sleep(REPAIRS_LAST).await;
+    assert_eq!(client.ask(&[]).await, (1, Ok(client.tools.clone())));
     assert_eq!(client.model.refused_tools(), None);
 }
 

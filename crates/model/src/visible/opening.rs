@@ -13,17 +13,8 @@ const BRACKETS: [(&str, &str); 5] = [("<|", ">"), ("<｜", ">"), ("<", ">"), ("[
 const MAX_MARKER_BYTES: usize = 48;
 /// For gpt-oss's `<|channel|>commentary to=functions.NAME <|constrain|>json<|message|>`.
 const MAX_HEADER_BYTES: usize = 256;
-const THINKING: [&str; 9] = [
-    "think",
-    "thinking",
-    "thought",
-    "thoughts",
-    "reason",
-    "reasoning",
-    "scratchpad",
-    "monologue",
-    "inner",
-];
+const THINKING: [&str; 7] =
+    ["think", "thinking", "thought", "thoughts", "reasoning", "scratchpad", "monologue"];
 const ENDS: [&str; 4] = ["end", "close", "suffix", "stop"];
 /// Words of the special tokens that a reply may begin with, beside those of its reasoning.
 const FRAMES: [&str; 8] =

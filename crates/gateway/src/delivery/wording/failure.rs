@@ -169,7 +169,7 @@ pub(super) fn model_failure(kind: FailureKind) -> &'static str {
         FailureKind::Silent => "The model went silent for longer than `model.idle_timeout`.",
         FailureKind::NoAnswer => "The model replied with nothing.",
         FailureKind::OutputLimit => {
-            "The model reached its output limit before it answered. Ask for less, or raise \
+            "The model could not answer within its output limit. Ask for less, or change \
              `max_tokens` in `model.params`."
         }
         FailureKind::Oversized => "The model's reply did not end, so I cut it off. Ask for less.",

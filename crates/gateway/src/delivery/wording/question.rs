@@ -11,7 +11,8 @@ use crate::util::text::{fenced, literal, printable, shorten};
 /// For the server's message, for a field's label, and for the choices that have no buttons.
 const PART_CHARS: usize = 2000;
 
-/// The server's words stand in a block, so that they cannot pass for ours.
+/// The server's words stand in a block, so that they cannot pass for ours. It is named in place of
+/// its tool, since a question over stdio does not say which call it belongs to.
 pub(crate) fn question(
     tool: &Tool,
     person: &str,
@@ -20,7 +21,7 @@ pub(crate) fn question(
     secrets: &Secrets,
 ) -> String {
     let field = question.field.as_ref();
-    let default = field.and_then(|it| it.default.as_ref()).map(|it| format!("{SKIP}: {it}"));
+    let default = question.default().map(|it| format!("{SKIP} leaves it at {it}"));
     let choices: Vec<_> =
         question.typed_choices().iter().map(|(label, _)| label.as_str()).collect();
     let parts = [
@@ -33,9 +34,9 @@ pub(crate) fn question(
     let words: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
     let person = literal(&shorten(person, NAME_CHARS));
     let mut text =
-        format!("The tool `{}` asks {person}:\n{}", tool.name, fenced(&words.join("\n\n")));
-    if question.needs_typing() {
-        _ = write!(text, "\nReply with your answer, and never with a password or a key.");
+        format!("The server `{}` asks {person}:\n{}", tool.server, fenced(&words.join("\n\n")));
+    if let Some(wanted) = question.wanted() {
+        _ = write!(text, "\nReply with {wanted}, and never with a password or a key.");
     }
     text
 }

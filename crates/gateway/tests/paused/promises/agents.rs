@@ -157,7 +157,9 @@ impl Run<'_> {
         let between = first.events.start..later.events.start;
         let is_rewritten =
             within(&self.sessions[session].recorded, &between).iter().any(|it| match it.1 {
-                Event::Reset | Event::Shrunk(Shrink::Turns { .. }) | Event::Withdrawn => true,
+                Event::Reset
+                | Event::Shrunk(Shrink::Turns { .. } | Shrink::Refused { .. })
+                | Event::Withdrawn => true,
                 Event::Briefed(_) => !self.outlasted(it.0, between.end),
                 _ => false,
             });

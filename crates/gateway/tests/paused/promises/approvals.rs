@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use turngate_gateway::types::{Event, Membership, Message, Rank};
+use turngate_gateway::types::{Event, FIND_TOOLS, Membership, Message, Rank};
 
 use super::SLACK;
 use super::run::{Call, Run, Spell, within};
@@ -49,6 +49,7 @@ impl Run<'_> {
             assert!(questions <= calls_left, "{} asked in vain", self.name(spell.turn));
             let replies = round.iter().filter(|it| {
                 matches!(it.1, Event::CallEnded { outcome, .. } if outcome.is_reply() && !outcome.repeat)
+                    && self.call_ended_by(it.0).is_none_or(|(_, intent)| intent.tool != FIND_TOOLS)
             });
             calls_left = calls_left.saturating_sub(replies.count());
         }

@@ -72,7 +72,9 @@ impl Run<'_> {
     fn check_goes_in_time(&self, call: &Call<'_>) {
         let rules = self.rules(call);
         let is_awaited = call.spell.is_some() && !self.turns[&call.turn].is_unattended();
-        let due = rules.background_after.map(|after| self.time(call.events.start) + after);
+        let due = rules
+            .background_after
+            .map(|after| self.time(call.events.start) + after + self.time_paused(call));
         let Some(left) = call.backgrounded else {
             let waited_until = self.time(call.outcome.unwrap_or(usize::MAX).min(call.events.end));
             if is_awaited && due.is_some_and(|due| due + SLACK < waited_until) {

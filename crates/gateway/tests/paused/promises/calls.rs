@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use turngate_gateway::types::{EndingKind, Event, OutcomeKind, SessionId, TurnId};
+use turngate_gateway::types::{EndingKind, Event, FIND_TOOLS, OutcomeKind, SessionId, TurnId};
 
 use super::run::{Call, Rules, Run, within};
 use super::{MAX_CLOCK_STEP, SLACK};
@@ -152,6 +152,7 @@ impl Run<'_> {
             let Seen::Stored(session, entry) = seen else { continue };
             let steps = sessions.entry(session).or_default();
             match &entry.event {
+                Event::CallSent { intent, .. } if intent.tool == FIND_TOOLS => {}
                 Event::CallSent { call, .. } => {
                     steps.counted += 1;
                     assert!(out.insert((entry.turn, *call)), "promise 5: counted twice");

@@ -63,7 +63,7 @@ impl Run<'_> {
         let shields =
             self.waits_for_calls(spell).into_iter().filter(|it| steers || !it.0.interruptible);
         // `read_chat` is a call too.
-        let reading = self.waits_for_the_platform(spell).into_iter().filter(|_| steers);
+        let reading = self.waits_to_read_the_chat(spell).into_iter().filter(|_| steers);
         let excused = shields.map(|(_, period)| period).chain(reading).chain(self.disk_waits());
         let late = uncovered(&self.period(&(since..spell.events.end)), excused);
         assert!(late <= SLACK, "promise 3: {} outlived a follow-up", self.name(spell.turn));

@@ -34,7 +34,8 @@ impl Run<'_> {
             // After a reply, its outcome waits for the reply's files to be stored.
             let until = call.outcome.unwrap_or(usize::MAX).min(call.events.end);
             let waited = self.period(&(call.events.start..until));
-            assert!(length(&waited) <= timeout + SLACK, "{:?} passed its timeout", call.query);
+            let limit = timeout + self.time_paused(call) + SLACK;
+            assert!(length(&waited) <= limit, "{:?} passed its timeout", call.query);
         }
     }
 
@@ -132,7 +133,8 @@ impl Run<'_> {
         let (sent, left) = (self.time(call.events.start), self.time(call.backgrounded?));
         let rules = self.rules(call);
         if let Some(written) = rules.timeout {
-            return Some(sent + written..sent + written);
+            let spent = sent + written + self.time_paused(call);
+            return Some(spent..spent);
         }
         let every = call.arguments.get("progress").and_then(serde_json::Value::as_u64);
         let every = every.map_or(Duration::MAX, Duration::from_secs);
@@ -147,7 +149,7 @@ impl Run<'_> {
     /// Only a written timeout carries a call past its caller's 80% mark.
     pub(super) fn earliest_timeout(&self, call: &Call<'_>) -> Duration {
         let rules = self.rules(call);
-        let spent = self.time(call.events.start) + rules.allowance();
+        let spent = self.time(call.events.start) + rules.allowance() + self.time_paused(call);
         if rules.timeout.is_some() {
             return spent;
         }
@@ -163,7 +165,7 @@ impl Run<'_> {
         let timeouts = reloads
             .map(|(_, file)| of_agent(file, self.agent(call.turn, call.admitted)).turn.timeout);
         let timeout = timeouts.fold(self.settings_of(call).turn.timeout, Duration::min);
-        let mark = before.start + paused + timeout * 4 / 5;
+        let mark = before.start + paused + self.time_paused(call) + timeout * 4 / 5;
         spent.min(mark.saturating_sub(SLACK))
     }
 

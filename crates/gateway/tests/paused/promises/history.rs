@@ -73,6 +73,9 @@ impl<'a> Run<'a> {
                 Event::Recalled { .. } | Event::LinesShown(_) | Event::Briefed(_) => {
                     entry.turn == earlier.asked.turn
                         && self.process(between.start).events.end < *number
+                        && !within(&self.turns[&entry.turn.unwrap()].stored, &(0..*number))
+                            .iter()
+                            .any(|it| *it.1 == Event::Asking)
                 }
                 Event::Started => received.is_some_and(|it| it.is_retry()),
                 // The rest of an album came, and the question lost its signature.

@@ -21,6 +21,7 @@ mod occasions;
 mod periods;
 mod previews;
 mod privacy;
+mod questions;
 mod run;
 mod typing;
 mod waits;
@@ -56,6 +57,7 @@ pub(crate) enum Check {
     Previews,
     NothingLeftUp,
     Approvals,
+    Questions,
     Access,
     HistoryKept,
     HistoryForgotten,
@@ -93,6 +95,7 @@ pub(crate) fn check(world: &World, waived: &[Check]) {
             (Check::Previews, &|| run.a_turn_has_one_preview_that_changes_slowly()),
             (Check::NothingLeftUp, &|| run.no_preview_or_approval_request_is_left_up()),
             (Check::Approvals, &|| run.each_approval_lets_one_call_run()),
+            (Check::Questions, &|| run.only_the_asker_answers_a_form()),
             (Check::Access, &|| run.nothing_is_done_for_those_who_are_not_allowed()),
             (Check::Privacy, &|| run.what_is_said_stays_where_it_was_said()),
             (Check::Agents, &|| run.a_turn_has_what_its_agent_has()),

@@ -1,10 +1,11 @@
 //! Promises 6 and 8: whenever a turn waits, the transcript shows what for. So neither a server that
 //! it does not call nor a person who does not press a button can hold it up.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use turngate_gateway::ports::Sent;
-use turngate_gateway::types::{EndingKind, Event, SendOutcome, Settings};
+use turngate_gateway::types::{EndingKind, Event, READ_CHAT, SendOutcome, Settings};
 
 use super::SLACK;
 use super::periods::{Period, gaps, length};
@@ -86,22 +87,45 @@ impl Run<'_> {
         work
     }
 
-    /// When it may have waited to read its chat's history or first post, as the platform asked.
-    pub(super) fn waits_for_the_platform(&self, spell: &Spell<'_>) -> Vec<Period> {
+    /// When it waited to read its chat's history or first post, as the platform asked. Outside a call
+    /// of `read_chat`, that is before its first request.
+    fn waits_for_the_platform(&self, spell: &Spell<'_>) -> Vec<Period> {
         let turn = &self.turns[&spell.turn];
         let is_in_thread = turn.received.is_some_and(|it| it.message.place_info.is_thread());
         let is_in_dm = turn.person().is_some_and(|it| it.is_dm);
-        let reads = self.has_history
-            && !is_in_dm
-            && (is_in_thread || spell.settings.channel_history.is_some());
-        let faults = self.faults.values().flatten().filter(|_| reads);
+        let reads = !is_in_dm && (is_in_thread || spell.settings.channel_history.is_some());
+        let mut requests = spell.requests.iter().filter(|it| !it.asked.wants_summary());
+        let asked = requests.next().map_or(spell.events.end, |it| it.events.start);
+        let mut waits = self.waits_to_read_the_chat(spell);
+        if reads {
+            waits.extend(self.platform_waits_during(&(spell.events.start..asked)));
+        }
+        waits
+    }
+
+    /// When a call of `read_chat` was out, and the platform had asked for a wait.
+    pub(super) fn waits_to_read_the_chat(&self, spell: &Spell<'_>) -> Vec<Period> {
+        let recorded = within(&self.turns[&spell.turn].recorded, &spell.events);
+        let calls = recorded.iter().filter_map(|(sent, event)| {
+            let Event::CallSent { call, intent } = event else { return None };
+            let is_its_end = |it: &&(usize, &Event)| matches!(it.1, Event::CallEnded { call: ended, .. } if ended == call);
+            let ended = recorded.iter().find(is_its_end).map_or(spell.events.end, |it| it.0);
+            (intent.tool == READ_CHAT).then_some(*sent..ended)
+        });
+        calls.flat_map(|events| self.platform_waits_during(&events)).collect()
+    }
+
+    fn platform_waits_during(&self, events: &Range<usize>) -> Vec<Period> {
+        let during = self.period(events);
+        let faults = self.faults.values().flatten().filter(|_| self.has_history);
         let waits = faults.filter_map(|fault| match fault.kind {
             SendFault::Answer(Sent::Wait { time, everywhere: true }) => {
-                Some(self.time(fault.number)..self.time(fault.number) + *time)
+                let asked = self.time(fault.number);
+                Some(asked.max(during.start)..(asked + *time).min(during.end))
             }
             _ => None,
         });
-        waits.collect()
+        waits.filter(|wait| !wait.is_empty()).collect()
     }
 
     fn waits_for_more(&self, spell: &Spell<'_>) -> bool {

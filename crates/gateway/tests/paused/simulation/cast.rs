@@ -7,8 +7,9 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use turngate_gateway::ports::Sent;
 use turngate_gateway::types::{
-    Allow, Approval, FailureKind, Id, Item, ModelSettings, NOTHING_TO_REPORT, OnNewMessage, People,
-    Price, Rule, SCHEDULE, Scope, Settings, ToolCall,
+    Allow, Approval, CALL_TOOL, FIND_TOOLS, FailureKind, Id, Item, ModelSettings,
+    NOTHING_TO_REPORT, OnNewMessage, People, Price, Rule, SCHEDULE, Scope, Settings, ToolCall,
+    ToolSearch, Usage,
 };
 
 use super::community::inherit;
@@ -69,6 +70,7 @@ impl Dice {
             rules.interruptible = Some(!self.one_in(5));
             rules.repeatable = Some(self.one_in(4));
             rules.background_after = self.one_in(4).then(|| secs(self.pick(&[2, 10])));
+            rules.defer = self.pick(&[None, None, None, None, Some(true), Some(false)]);
             rules.cost = self.one_in(3).then(|| 0.05.into());
         }
         world.rules(WRITE).approval = self.one_in(3).then_some(Approval::Always);
@@ -108,6 +110,7 @@ impl Dice {
         settings.turn.max_concurrent = self.pick(&[1, 2, 1024, 1024, 1024]);
         settings.turn.on_new_message =
             self.pick(&[OnNewMessage::Interrupt, OnNewMessage::Queue, OnNewMessage::Steer]);
+        settings.tool_search = self.pick(&[ToolSearch::Auto, ToolSearch::On, ToolSearch::Off]);
         settings.turn.stream = !self.one_in(3);
         settings.turn.approval_timeout = secs(self.pick(&[15, 40]));
         settings.model.idle_timeout = self.one_in(4).then(|| secs(8));
@@ -120,8 +123,8 @@ impl Dice {
 
     fn set_models_and_people(&mut self, settings: &mut Settings) {
         settings.model.context_tokens = self.pick(&[500, 128_000]);
-        settings.model.price =
-            Some(Price { input: 100.0.into(), output: 100.0.into(), ..Price::default() });
+        let (input, cached) = (100.0.into(), self.one_in(2).then(|| 10.0.into()));
+        settings.model.price = Some(Price { input, output: input, cached, ..Price::default() });
         if self.one_in(3) {
             settings
                 .fallbacks
@@ -161,6 +164,9 @@ impl Dice {
             "progress": self.pick(&[20, 9999]),
             "fate": self.pick(&["", "", "", "", "", "image", "error", "lost", "unsent"]),
         });
+        if self.one_in(8) {
+            arguments["asks"] = self.pick(&["confirmation", "colour"]).into();
+        }
         if self.one_in(6) {
             arguments["room"] = self.pick(&[500_000, 30 << 20, 64 << 20]).into();
             // Enough to need room when it is posted. A larger one would be read on another thread, and
@@ -171,12 +177,13 @@ impl Dice {
     }
 
     fn reply(&mut self, asked: &Asked) -> Script {
-        let script = match self.rng.u8(..20) {
+        let mut script = match self.rng.u8(..20) {
             0 | 1 => Script::fail(FailureKind::Transient),
             2 => Script::fail(self.pick(&[
                 FailureKind::Permanent,
                 FailureKind::ProxyGaveUp,
                 FailureKind::Quota,
+                FailureKind::OutputLimit,
             ])),
             3 => Script::text(""),
             4 => Script::calls([("kit__nonesuch", json!("{"))]),
@@ -186,6 +193,12 @@ impl Dice {
                 &(0..self.rng.u8(1..4)).map(|_| self.name('r')).collect::<Vec<_>>().join("|"),
             ),
         };
+        if let Ok(reply) = &mut script.result
+            && self.one_in(4)
+        {
+            let (input, cached) = self.pick(&[(100, 60), (400, 0), (3000, 2900)]);
+            reply.usage = Some(Usage { input, cached, output: 10, ..Usage::default() });
+        }
         Script {
             takes: if self.one_in(25) { secs(9999) } else { self.pause() / 4 },
             streams: self.pick(&["", "word "]),
@@ -205,7 +218,19 @@ impl Dice {
         match (self.one_in(odds), tool) {
             (true, SCHEDULE) => (tool, self.schedule(asked)),
             (true, _) => (tool, json!({})),
-            (false, _) => self.call(),
+            (false, _) => self.searched_call(asked),
+        }
+    }
+
+    /// Where tools are deferred, it may search, go through `call_tool`, or use a name that it knows.
+    fn searched_call(&mut self, asked: &Asked) -> (&'static str, Value) {
+        let (name, arguments) = self.call();
+        let can_search = asked.built_in.iter().any(|name| name == FIND_TOOLS);
+        match self.rng.u8(..if can_search { 6 } else { 100 }) {
+            0 => (FIND_TOOLS, json!({ "query": self.pick(&["read", "kit", "nothing"]) })),
+            1 | 2 => (CALL_TOOL, json!({ "name": name, "arguments": arguments })),
+            3 => (CALL_TOOL, json!({ "name": name, "arguments": arguments.to_string() })),
+            _ => (name, arguments),
         }
     }
 

@@ -262,10 +262,14 @@ impl Life<'_> {
         approve: bool,
     ) -> &'static str {
         let (_, text, buttons) = request;
-        let press = self.world.message(person, &buttons[usize::from(!approve)]);
+        // The first button agrees, and the last refuses.
+        let press =
+            self.world.message(person, &buttons[if approve { 0 } else { buttons.len() - 1 }]);
         let told = self.gateway.press(&press, &Membership::default());
-        if told == "Approved." {
-            self.world.seen.add(Seen::Approved { text, press: Arc::new(press) });
+        match told {
+            "Approved." => self.world.seen.add(Seen::Approved { text, press: Arc::new(press) }),
+            "Noted." => self.world.seen.add(Seen::Chosen { text, press: Arc::new(press) }),
+            _ => {}
         }
         told
     }

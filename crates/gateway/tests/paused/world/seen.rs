@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use turngate_gateway::types::{
-    Arguments, Cause, Entry, FileId, Id, Job, Message, SessionId, Settings, TurnId,
+    Arguments, Cause, Entry, FileId, FormAnswer, Id, Job, Message, SessionId, Settings, TurnId,
 };
 use turngate_gateway::{HookReceipt, JobAction};
 
@@ -96,7 +96,7 @@ pub(crate) enum Seen {
         text: String,
         nonce: String,
     },
-    /// A request for approval, with its buttons' data.
+    /// A request for approval or a tool's question, with its buttons' data.
     ApprovalAsked {
         chat: Id,
         text: String,
@@ -122,6 +122,11 @@ pub(crate) enum Seen {
         text: String,
         press: Arc<Message>,
     },
+    /// The author of `press` was told that their answer to this question counts.
+    Chosen {
+        text: String,
+        press: Arc<Message>,
+    },
     Asked(Arc<Asked>),
     ModelDone(Arc<Asked>),
     /// The gateway hung up on a model request.
@@ -135,6 +140,14 @@ pub(crate) enum Seen {
     /// `call` is the number of its `Called`.
     CallReplied {
         call: usize,
+    },
+    /// The server asks the person something, and goes on once it has an answer.
+    FormSent {
+        call: usize,
+    },
+    FormAnswered {
+        call: usize,
+        answer: FormAnswer,
     },
     CallLost {
         call: usize,

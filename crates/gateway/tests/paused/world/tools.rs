@@ -4,7 +4,8 @@
 //! seconds between progress notifications, `size` the result's length, and `fate` may be `error`,
 //! `image`, `text file`, `lost`, `unsent` or `panic`. The call takes `room` in the memory budget,
 //! and an image has `bytes`. A notification has the text `says`, followed by its number. With
-//! `changes_every`, the result ends with the number of such periods that have passed.
+//! `changes_every`, the result ends with the number of such periods that have passed. With `asks`,
+//! the call first puts one of the forms of [`form`] to the person, and its result is the answer.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,13 +16,17 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use turngate_gateway::ports::{Admitted, CallContext, Called, ToolOutput, Tools};
-use turngate_gateway::types::{Catalogue, Effect, Health, Media, Settings, Tool, ToolPolicy};
+use turngate_gateway::types::{
+    Bounds, Catalogue, Effect, Field, FieldKind, Form, FormAnswer, Health, Media, Settings, Tool,
+    ToolPolicy,
+};
 
 use super::{SERVER, Seen, Transcript, Wait, secs};
 
 pub(crate) const READ: &str = "kit__read";
 pub(crate) const WRITE: &str = "kit__write";
 pub(crate) const RUN: &str = "kit__run";
+const SCHEMA: &str = r#"{"properties":{"seconds":{"type":"integer"}}}"#;
 
 pub(crate) struct FakeTools {
     seen: Transcript,
@@ -52,7 +57,7 @@ impl FakeTools {
                 server: SERVER.into(),
                 remote_name: name.trim_start_matches("kit__").into(),
                 description: String::new(),
-                schema: Arc::default(),
+                schema: Arc::new(serde_json::from_str(SCHEMA).unwrap()),
                 hint,
             })
         });
@@ -126,6 +131,13 @@ impl Tools for FakeTools {
                 call.progress.report(says.as_deref());
             }
         };
+        let mut answer = None;
+        if let Some(form) = form(text("asks"), &query) {
+            self.seen.add(Seen::FormSent { call: called });
+            let given = call.questions.ask(form).await;
+            self.seen.add(Seen::FormAnswered { call: called, answer: given.clone() });
+            answer = Some(given);
+        }
         let room = number("room").unwrap_or(0).try_into().unwrap();
         let room = self.seen.memory().reserve(room).await;
         _ = timeout(secs(number("seconds").unwrap_or(0)), report_progress).await;
@@ -137,6 +149,10 @@ impl Tools for FakeTools {
         self.seen.add(Seen::CallReplied { call: called });
         let seconds = self.seen.now().as_second().unsigned_abs();
         let text = match (number("size"), number("changes_every")) {
+            _ if let Some(answer) = answer => match answer {
+                FormAnswer::Accepted(content) => Value::Object(content).to_string(),
+                other => format!("{other:?}"),
+            },
             (Some(size), _) => "語".repeat(size.try_into().unwrap()),
             (None, Some(period)) => format!("found {query} {}", seconds / period),
             (None, None) => format!("found {query}"),
@@ -149,4 +165,27 @@ impl Tools for FakeTools {
         };
         Called::Done(ToolOutput { text, is_error: fate == "error", media, ..ToolOutput::default() })
     }
+}
+
+fn form(name: &str, message: &str) -> Option<Form> {
+    let field = |name: &str, kind| Field {
+        name: name.into(),
+        label: name.into(),
+        kind,
+        is_required: true,
+        default: None,
+    };
+    let colours = ["Red", "Blue"].map(|it| (it.into(), it.to_lowercase().into()));
+    let colour = field("colour", FieldKind::Choice(colours.into()));
+    let fields = match name {
+        "confirmation" => Vec::new(),
+        "colour" => vec![colour],
+        "order" => vec![
+            field("name", FieldKind::Text(Bounds::default())),
+            field("count", FieldKind::WholeNumber(Bounds { min: Some(1.0), max: Some(9.0) })),
+            Field { default: Some("red".into()), ..colour },
+        ],
+        _ => return None,
+    };
+    Some(Form { message: message.into(), fields })
 }

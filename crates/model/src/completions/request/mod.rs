@@ -41,6 +41,12 @@ impl Template {
         }
     }
 
+    pub(super) fn max_output(&self) -> Option<u64> {
+        ["max_tokens", "max_completion_tokens"]
+            .into_iter()
+            .find_map(|key| self.fields.get(key)?.as_u64())
+    }
+
     pub(super) fn fill<'a>(
         &'a self,
         request: ModelRequest<'a>,

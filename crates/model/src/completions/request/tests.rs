@@ -5,8 +5,14 @@ use turngate_gateway::types::{Effect, Item, Reply, ToolCall};
 use super::*;
 use crate::calls::MAX_NAME_CHARS;
 
-const BARE: ModelRequest<'_> =
-    ModelRequest { system: "", history: &[], tools: &[], may_call: true, upload: None };
+const BARE: ModelRequest<'_> = ModelRequest {
+    system: "",
+    history: &[],
+    tools: &[],
+    may_call: true,
+    has_fallback: false,
+    upload: None,
+};
 
 fn body(params: Value, request: ModelRequest<'_>) -> Value {
     let template = Template::new("m".into(), serde_json::from_value(params).unwrap());
@@ -50,6 +56,7 @@ fn a_conversation_with_tools() {
         history: &history,
         tools: &tools,
         may_call: true,
+        has_fallback: false,
         upload: None,
     };
     let function = json!({ "name": "s__find", "arguments": r#"{"q": "x"}"# });

@@ -103,14 +103,21 @@ impl TerminalChat {
             Some(line) => request.button(line),
             None => request.refusal(),
         };
+        let number = line.and_then(|line| line.strip_prefix('/')?.parse::<usize>().ok());
+        if number.is_some() && button.is_none() {
+            _ = self.show_with_next(&mut screen, "There is no such button.").await;
+            return true;
+        }
         // A message answers a question, or else ends it, unless it is a command or is empty.
         let is_message = line.is_some_and(|line| !line.is_empty() && !line.starts_with('/'));
         if button.is_some() || (is_message && !request.is_approval()) {
             self.requests.send_modify(|requests| _ = requests.pop_front());
+            let told = button.map_or("", |button| press(&button.data));
+            if button.is_some() || self.is_asking() {
+                _ = self.show_with_next(&mut screen, told).await;
+            }
         }
-        let Some(button) = button else { return false };
-        _ = self.show_with_next(&mut screen, press(&button.data)).await;
-        true
+        button.is_some()
     }
 
     /// Shows the prompt, unless input or output is piped.

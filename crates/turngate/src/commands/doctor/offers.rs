@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use turngate_gateway::types::{BUILT_IN, Settings, Tool};
+use turngate_gateway::types::{BUILT_IN, Settings, Tool, USUAL_MAX_TOOLS};
 use turngate_gateway::{Offer, widest_offer};
 use turngate_model::probe;
 
@@ -11,8 +11,6 @@ use super::{Checking, DoctorContext};
 use crate::support::finding::Finding;
 use crate::support::text::counted;
 
-/// The most that OpenAI's Chat Completions and Groq take.
-const USUAL_LIMIT: usize = 128;
 const NARROW: &str = "set tool_search to auto, or leave tools out with include or exclude";
 
 /// For the models that have answered, once the servers have listed their tools.
@@ -56,8 +54,8 @@ async fn check(
         let count = counted(tools.len(), "tool");
         findings.push(
             match probe::offer(&context.http, model.endpoint, &tools, context.limit).await {
-                Ok(None) if tools.len() > USUAL_LIMIT => Finding::warn(
-                    format!("it takes the {count}, but many providers take only {USUAL_LIMIT}"),
+                Ok(None) if tools.len() > USUAL_MAX_TOOLS => Finding::warn(
+                    format!("it takes the {count}, but many providers take only {USUAL_MAX_TOOLS}"),
                     NARROW,
                 ),
                 Ok(None) => Finding::ok(format!("it takes the {count} that a turn offers")),

@@ -43,6 +43,18 @@ impl<'a> Run<'a> {
         for spell in 0..run.spells.len() {
             run.spells[spell].approvals = run.approval_waits(&run.spells[spell]);
         }
+        for call in 0..run.calls.len() {
+            let Call { spell: Some(spell), form: Some(form), .. } = &run.calls[call] else {
+                continue;
+            };
+            let wait = run.period(&(form.start..form.end.min(run.spells[*spell].events.end)));
+            // A question that the platform refuses is over at once.
+            let is_refused =
+                run.events[form.clone()].iter().any(|it| matches!(it.1, Seen::SendFailed { .. }));
+            if !wait.is_empty() || is_refused {
+                run.spells[*spell].approvals.push(wait);
+            }
+        }
         run
     }
 
@@ -98,8 +110,15 @@ impl<'a> Run<'a> {
             Seen::CallReplied { call }
             | Seen::CallLost { call }
             | Seen::CallCancelled { call, .. } => {
-                let call = self.calls.partition_point(|it| it.events.start < *call);
-                self.calls[call].events.end = number;
+                let call = self.call_of(*call);
+                call.events.end = number;
+                if let Some(form) = &mut call.form {
+                    form.end = form.end.min(number);
+                }
+            }
+            Seen::FormSent { call } => self.call_of(*call).form = Some(number..open.end),
+            Seen::FormAnswered { call, .. } => {
+                self.call_of(*call).form.as_mut().unwrap().end = number
             }
             Seen::SendFailed { chat, nonce, action, fault } => {
                 let fault = Fault { number, chat, action: *action, kind: fault };
@@ -114,6 +133,11 @@ impl<'a> Run<'a> {
             Seen::Panicked => self.panics.push(number),
             _ => {}
         }
+    }
+
+    fn call_of(&mut self, called: usize) -> &mut Call<'a> {
+        let call = self.calls.partition_point(|it| it.events.start < called);
+        &mut self.calls[call]
     }
 
     fn add_failure(&mut self, number: usize, id: &'a SessionId, open: &mut Open<'_>) {
@@ -277,6 +301,7 @@ impl<'a> Run<'a> {
             outcome: None,
             spell: None,
             backgrounded: None,
+            form: None,
             is_watch: self.turns[&turn].is_watching(number),
         };
         let announces = |number| match self.seen(number) {
@@ -310,8 +335,9 @@ impl<'a> Run<'a> {
             let at = self.time(*number);
             match event {
                 Event::Replied { reply, .. } => {
-                    let needed = |name| Rules::of(name, spell.settings).needs_approval;
-                    let numbered = (calls..).zip(reply.calls.iter().map(|call| &*call.name));
+                    let needed = |name: &str| Rules::of(name, spell.settings).needs_approval;
+                    let names = reply.calls.iter().map(|call| call.clone().unwrapped().name);
+                    let numbered = (calls..).zip(names);
                     undecided = numbered.filter(|(_, name)| needed(name)).collect();
                     calls += reply.calls.len();
                     since = since.max(at);

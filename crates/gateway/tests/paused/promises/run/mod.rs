@@ -18,7 +18,7 @@ use turngate_gateway::types::{
 };
 
 use super::SLACK;
-use super::periods::{Period, uncovered};
+use super::periods::{Period, length, uncovered};
 use crate::world::{Action, Asked, Seen, SendFault, Wait};
 pub(super) use agents::{agent_for, of_agent};
 pub(super) use rules::Rules;
@@ -104,7 +104,7 @@ pub(super) struct Spell<'a> {
     pub(super) settings: &'a Settings,
     pub(super) requests: Vec<Request<'a>>,
     pub(super) waits: Vec<(&'a Wait, Range<usize>)>,
-    /// When it waited for an approval.
+    /// When it waited for an approval, or for the answer to a tool's question.
     pub(super) approvals: Vec<Period>,
 }
 
@@ -127,6 +127,8 @@ pub(super) struct Call<'a> {
     pub(super) spell: Option<usize>,
     /// The `LeftRunning` with which it went to the background.
     pub(super) backgrounded: Option<usize>,
+    /// While its server waited for the answer to a form, and so its clock stood still.
+    pub(super) form: Option<Range<usize>>,
     pub(super) is_watch: bool,
 }
 
@@ -214,6 +216,10 @@ impl<'a> Run<'a> {
     /// When the client that asked for `turn` stopped waiting for it.
     pub(super) fn client_left(&self, turn: TurnId) -> Option<usize> {
         self.clients_left.get(&self.turns[&turn].ordered?).copied()
+    }
+
+    pub(super) fn time_paused(&self, call: &Call<'_>) -> Duration {
+        call.form.as_ref().map_or(Duration::ZERO, |form| length(&self.period(form)))
     }
 
     pub(super) fn disk_waits(&self) -> impl Iterator<Item = Period> {

@@ -1,0 +1,32 @@
+//! `read_resource`.
+
+use serde_json::json;
+use turngate_tests::mcp::{FakeMcp, Mode, Over};
+
+use super::{WAYS, assert_holds, call, failure, offered, speaking, with_kit};
+
+#[tokio::test]
+async fn resources_are_listed_and_read() {
+    for (over, dialect) in WAYS {
+        let kit = speaking(dialect);
+        let scene = with_kit(&kit, over, json!({ "resources": true })).await;
+        for (arguments, words) in [
+            (json!({}), ["note://plan", "The plan"]),
+            (json!({ "uri": "note://plan" }), ["note://plan", "Ship on Monday"]),
+            (json!({ "uri": "note://other" }), ["error", "Resource not found"]),
+        ] {
+            assert_holds(&call(&scene, "read_resource", arguments).await, &words);
+        }
+    }
+}
+
+#[tokio::test]
+async fn resources_are_for_those_who_may_use_their_server() {
+    for keys in [json!({}), json!({ "resources": true, "access": "admins" })] {
+        let kit = FakeMcp::start(Mode::default());
+        let scene = with_kit(&kit, Over::Http, keys).await;
+        assert!(!offered(&scene).await.contains(&"read_resource".into()));
+        let result = call(&scene, "read_resource", json!({ "uri": "note://plan" })).await;
+        assert_eq!(failure(&result), "invalid");
+    }
+}
