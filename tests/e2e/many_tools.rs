@@ -1,10 +1,11 @@
 //! Many tools, and the bytes that a provider gets for them.
 
-use axum::body::Bytes;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use turngate_tests::mcp::{FakeMcp, Mode};
 use turngate_tests::{Answer, FakeModel, FakeTelegram, Log, Scene, Server};
+
+const CACHE_MARK: &str = r#""cache_control":{"type":"ephemeral"},"#;
 
 fn kit_with(count: usize) -> FakeMcp {
     let kit = FakeMcp::start(Mode::default());
@@ -53,10 +54,11 @@ fn reply(format: &str, number: usize) -> Value {
 #[tokio::test]
 async fn nearly_all_of_a_request_repeats_the_beginning_of_the_one_before() {
     for format in ["openai", "openai-responses", "anthropic"] {
-        let bodies = Log::<Bytes>::default();
+        let bodies = Log::<Vec<u8>>::default();
         let log = bodies.clone();
-        let provider = Server::start(Router::new().fallback(async move |body: Bytes| {
-            log.push(body);
+        let provider = Server::start(Router::new().fallback(async move |body: String| {
+            // A cache mark moves with each request, and is no part of what is cached.
+            log.push(body.replace(CACHE_MARK, "").into_bytes());
             Json(reply(format, log.count() - 1))
         }));
         let kit = kit_with(200);
@@ -67,9 +69,9 @@ async fn nearly_all_of_a_request_repeats_the_beginning_of_the_one_before() {
         }
         let bodies = bodies.all();
         let shared =
-            |pair: &[Bytes]| pair[0].iter().zip(&pair[1]).take_while(|(a, b)| a == b).count();
+            |pair: &[Vec<u8>]| pair[0].iter().zip(&pair[1]).take_while(|(a, b)| a == b).count();
         let repeated: usize = bodies.windows(2).map(shared).sum();
-        let sent: usize = bodies.iter().map(Bytes::len).sum();
+        let sent: usize = bodies.iter().map(Vec::len).sum();
         println!("{format}: {repeated} of {sent} bytes");
         assert_eq!((bodies.len(), kit.metas().count()), (90, 30));
         assert!(repeated * 100 >= sent * 95, "{format}: {repeated} of {sent} bytes");

@@ -41,7 +41,8 @@ async fn use_is_summed_beside_a_running_gateway_and_after_it() {
     assert_eq!(rows(gateway, "--by agent").await, json!([["default", 3, 1]]));
     assert_eq!(rows(gateway, "--since 1ms").await, json!([]));
     let text = gateway.shown("usage").await;
-    for part in ["PERSON TURNS CALLS TOKENS IN TOKENS OUT COST NAME", "(total) 3 1", "0.25"] {
+    for part in ["PERSON TURNS CALLS TOKENS IN TOKENS OUT COST CACHED NAME", "(total) 3 1", "0.25"]
+    {
         assert!(has(&text, part), "{part:?} is not in:\n{text}");
     }
     for (options, cure) in [

@@ -84,14 +84,11 @@ fn choices(schema: &Value) -> Option<Vec<(String, Value)>> {
             [title, value].into_iter().filter_map(Value::as_str).find(|it| !it.trim().is_empty());
         (label.map_or_else(|| value.to_string(), String::from), value.clone())
     };
-    let choices: Vec<_> = match schema["enum"].as_array() {
-        Some(values) => {
-            (0..).zip(values).map(|(at, value)| choice(&schema["enumNames"][at], value)).collect()
-        }
-        None => {
-            let titled = schema["oneOf"].as_array().or(schema["anyOf"].as_array())?;
-            titled.iter().filter_map(|it| Some(choice(&it["title"], it.get("const")?))).collect()
-        }
+    let choices: Vec<_> = if let Some(values) = schema["enum"].as_array() {
+        (0..).zip(values).map(|(at, value)| choice(&schema["enumNames"][at], value)).collect()
+    } else {
+        let titled = schema["oneOf"].as_array().or(schema["anyOf"].as_array())?;
+        titled.iter().filter_map(|it| Some(choice(&it["title"], it.get("const")?))).collect()
     };
     if choices.is_empty() { None } else { Some(choices) }
 }

@@ -72,12 +72,12 @@ pub(crate) fn find(
         let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Envelope>();
         let envelope = values.next().and_then(Result::ok);
         at = start + if envelope.is_some() { values.byte_offset() } else { 1 };
-        let is_message = |it: &Envelope| match it.version {
-            Some(_) => !is_after_noise || (it.method.is_none() && text[at..].trim().is_empty()),
-            None => {
-                let is_reply = it.method.is_none() && (it.result.is_some() || it.error.is_some());
-                is_reply && !is_after_noise && it.id().is_some_and(|id| is_awaited(&id))
+        let is_message = |it: &Envelope| {
+            if it.version.is_some() {
+                return !is_after_noise || (it.method.is_none() && text[at..].trim().is_empty());
             }
+            let is_reply = it.method.is_none() && (it.result.is_some() || it.error.is_some());
+            is_reply && !is_after_noise && it.id().is_some_and(|id| is_awaited(&id))
         };
         if let Some(envelope) = envelope.filter(is_message) {
             found.push((start..at, envelope));

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rmcp::RoleClient;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientRequest, GetMeta, JsonRpcMessage, NumberOrString,
-    ServerJsonRpcMessage, ServerNotification,
+    ClientJsonRpcMessage, ClientRequest, GetExtensions, GetMeta, JsonRpcMessage, NumberOrString,
+    RequestMetaObject, ServerJsonRpcMessage, ServerNotification,
 };
 use rmcp::transport::Transport;
 use tracing::{info, warn};
@@ -119,5 +119,8 @@ fn drop_token_of_listing(message: &mut ClientJsonRpcMessage) {
         && matches!(sent.request, ClientRequest::ListToolsRequest(_))
     {
         sent.request.get_meta_mut().remove("progressToken");
+        if sent.request.get_meta().is_empty() {
+            sent.request.extensions_mut().remove::<RequestMetaObject>();
+        }
     }
 }

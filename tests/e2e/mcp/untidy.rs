@@ -53,7 +53,7 @@ async fn an_unreadable_reply_fails_at_once() {
         ] {
             let result = call(&scene, "kit__run", json!({ "raw": reply })).await;
             assert_eq!(failure(&result), "unknown", "{over:?} {dialect:?} {reply}");
-            assert_holds(&result, &["reply"]);
+            assert_holds(&result, &["not MCP"]);
         }
         assert_works(&scene, "kit__search").await;
     }

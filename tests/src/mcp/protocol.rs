@@ -147,7 +147,7 @@ impl Request<'_> {
         let result = match (method, stateless) {
             ("initialize", false) | ("server/discover", true) => self.handshake(stateless),
             // As strict servers do.
-            ("tools/list", _) if params["_meta"].get("progressToken").is_some() => {
+            ("tools/list", _) if !stateless && params.get("_meta").is_some() => {
                 return Some(json!({ "error": { "code": -32602, "message": "Unknown field" } }));
             }
             ("tools/list", _) => self.list(text(&params["cursor"]).parse().unwrap_or(0)),

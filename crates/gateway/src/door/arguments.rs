@@ -92,7 +92,9 @@ impl<'a> Fitter<'a> {
             Value::Object(object) => self.fit_object(object, schema, level + 1),
             Value::Array(items) if !schema.contains_key("prefixItems") => {
                 if let Some(branches) = schema.get("items").and_then(|it| self.branches(it)) {
-                    items.iter_mut().for_each(|item| self.fit_value(item, &branches, level + 1));
+                    for item in items {
+                        self.fit_value(item, &branches, level + 1);
+                    }
                 }
             }
             Value::String(text) => fit_case(text, schema),

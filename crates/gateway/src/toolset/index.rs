@@ -129,7 +129,7 @@ fn visit(text: &str, mut visit: impl FnMut(&str)) {
         for end in (1..word.len()).filter(begins_part).chain([word.len()]) {
             if end - start < word.len() {
                 words::visit(str::from_utf8(&word[start..end]).unwrap_or_default(), |_, part| {
-                    visit(part)
+                    visit(part);
                 });
             }
             start = end;

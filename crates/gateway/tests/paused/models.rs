@@ -1,7 +1,7 @@
 //! Fallbacks, `/model` and `/retry`.
 
 use serde_json::json;
-use turngate_gateway::types::{FailureKind, ModelSettings};
+use turngate_gateway::types::{Failure, FailureKind, ModelSettings};
 
 use crate::world::{Script, WRITE, World, secs};
 
@@ -106,4 +106,15 @@ fn retry_asks_the_last_question_again_without_its_ending_and_runs_no_tool_twice(
         assert_eq!(requests[4].history, requests[3].history);
         assert_eq!(world.seen.calls(), ["job"]);
     }
+}
+
+#[test]
+fn a_request_that_is_too_large_for_the_account_reaches_the_fallback_whole() {
+    let world = with_fallback();
+    world.run(async |life| life.say("one").await);
+    let failure = Failure { status: Some(429), ..Failure::new(FailureKind::Overflow, "too large") };
+    world.model.play([Script { result: Err(failure), ..Script::text("") }]);
+    world.run(async |life| life.say("two").await);
+    assert_eq!(asked(&world), [0, 0, 1]);
+    assert_eq!(world.seen.last_request().said(), ["one", "two"]);
 }

@@ -68,7 +68,7 @@ fn mark_for_cache(messages: &mut [Message<'_>]) {
             Message::System { content } => content.list(true),
             Message::User { content } => content.list(is_marked),
             Message::Tool { cache_control, .. } => {
-                *cache_control = is_marked.then(cache_marks::mark)
+                *cache_control = is_marked.then(cache_marks::mark);
             }
         }
         ends += usize::from(is_marked);

@@ -34,13 +34,13 @@ pub enum ToolUse {
     Calls,
     /// It answered in words, though it was told to call a tool.
     Ignores,
-    /// The server takes a request only without tools. This is what the client did, and why.
-    Refuses(String),
+    /// The server takes a request only without tools. This is what it said to one with them.
+    Refuses(Failure),
     /// It was still writing when the time was up.
     Unknown,
 }
 
-/// Makes one small request as a turn would.
+/// Makes one small request as a turn would, and a second, without tools, if that is refused.
 pub async fn ask(
     http: &reqwest::Client,
     endpoint: &Endpoint,
@@ -48,10 +48,15 @@ pub async fn ask(
 ) -> Result<Answer, Failure> {
     let model = crate::client(http.clone(), endpoint.clone());
     let began = Instant::now();
-    let tools = match attempt(&*model, TOOL_QUESTION, &[clock()], began, limit).await? {
-        ToolUse::Calls => ToolUse::Calls,
-        _ if let Some(change) = model.refused_tools() => ToolUse::Refuses(change),
-        tools => tools,
+    let tools = match attempt(&*model, TOOL_QUESTION, &[clock()], began, limit).await {
+        Err(refusal) if refusal.kind == FailureKind::Permanent => {
+            attempt(&*model, PLAIN_QUESTION, &[], began, limit).await?;
+            ToolUse::Refuses(refusal)
+        }
+        Ok(ToolUse::Ignores) if let Some(change) = model.refused_tools() => {
+            ToolUse::Refuses(Failure::new(FailureKind::Permanent, change))
+        }
+        outcome => outcome?,
     };
     Ok(Answer { took: began.elapsed(), tools })
 }
@@ -93,7 +98,8 @@ async fn attempt(
         history,
         tools,
         may_call: true,
-        has_fallback: false,
+        // The operator wants the refusal, and not an answer without tools.
+        has_fallback: true,
         upload: None,
     };
     let outcome = tokio::select! {

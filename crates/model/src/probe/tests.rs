@@ -129,7 +129,9 @@ async fn a_model_calls_the_tool_ignores_it_or_is_refused_it() {
         }
     };
     let refused = tool_use(refuse_tools).await;
-    assert!(matches!(&refused, Ok(ToolUse::Refuses(why)) if why.contains("not support tools")));
+    assert!(
+        matches!(&refused, Ok(ToolUse::Refuses(why)) if why.cause.contains("not support tools"))
+    );
     let unknown_model = tool_use(|_| (404, "{}".into())).await.unwrap_err();
     assert!(unknown_model.to_string().contains("model.name"), "{unknown_model:?}");
     let empty = tool_use(|_| reply(&json!({ "content": "" }))).await.unwrap_err();

@@ -44,7 +44,7 @@ pub(crate) struct RefusedTools {
     began_afresh: Mutex<Instant>,
     accepted_lists: Mutex<HashSet<u64>>,
     /// By name, each after its original. A list that is made of the same copies is written only once.
-    plain_copies: Mutex<HashMap<String, (Arc<Tool>, Arc<Tool>)>>,
+    plain_copies: Mutex<HashMap<String, [Arc<Tool>; 2]>>,
 }
 
 #[async_trait]
@@ -143,14 +143,14 @@ impl RefusedTools {
             return Arc::clone(tool);
         }
         let mut copies = self.plain_copies.lock();
-        if let Some((_, copy)) = copies.get(&tool.name).filter(|(of, _)| Arc::ptr_eq(of, tool)) {
+        if let Some([_, copy]) = copies.get(&tool.name).filter(|[of, _]| Arc::ptr_eq(of, tool)) {
             return Arc::clone(copy);
         }
         if copies.len() >= MAX_REMEMBERED {
             copies.clear();
         }
         let copy = Arc::new(plain(tool));
-        copies.insert(tool.name.clone(), (Arc::clone(tool), Arc::clone(&copy)));
+        copies.insert(tool.name.clone(), [Arc::clone(tool), Arc::clone(&copy)]);
         copy
     }
 

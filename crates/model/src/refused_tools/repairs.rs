@@ -80,7 +80,7 @@ impl Repairs {
                 self.are_all_plain |= self.plain.len() > MAX_PLAIN_BY_NAME;
             }
             Complaint::Unnamed | Complaint::Unclear if !self.are_all_plain => {
-                self.are_all_plain = true
+                self.are_all_plain = true;
             }
             Complaint::Unclear if !self.are_tools_blamed => {
                 self.are_tools_blamed = true;

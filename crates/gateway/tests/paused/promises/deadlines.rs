@@ -133,8 +133,8 @@ impl Run<'_> {
         let (sent, left) = (self.time(call.events.start), self.time(call.backgrounded?));
         let rules = self.rules(call);
         if let Some(written) = rules.timeout {
-            let spent = sent + written + self.time_paused(call);
-            return Some(spent..spent);
+            let end = sent + written + self.time_paused(call);
+            return Some(end..end);
         }
         let every = call.arguments.get("progress").and_then(serde_json::Value::as_u64);
         let every = every.map_or(Duration::MAX, Duration::from_secs);

@@ -72,7 +72,7 @@ pub(super) async fn check(
     if !matches!(answer.tools, ToolUse::Refuses(_) | ToolUse::Unknown) {
         context.answering.borrow_mut().insert(key.clone());
     }
-    findings.extend(tool_use(answer.tools, level, offers_tools(settings)));
+    findings.extend(tool_use(answer.tools, &key, level, offers_tools(settings)));
     findings.extend(slowness(answer.took, settings));
     let window = probe::window(&context.http, endpoint).await;
     context.windows.borrow_mut().extend(window.map(|window| (key.clone(), window.tokens)));
@@ -135,17 +135,18 @@ fn offers_tools(settings: &Settings) -> bool {
 }
 
 /// Where tools are set up, a model that refuses them all cannot do its job.
-fn tool_use(tools: ToolUse, refusal: Level, has_tools: bool) -> Option<Finding> {
+fn tool_use(tools: ToolUse, key: &str, refusal: Level, has_tools: bool) -> Option<Finding> {
     const FIX: &str = "choose a model that is trained for tools; llama.cpp also needs --jinja, and \
                         vLLM --enable-auto-tool-choice and --tool-call-parser";
     Some(match tools {
         ToolUse::Unknown => return None,
         ToolUse::Calls => Finding::ok("it calls tools"),
         ToolUse::Ignores => Finding::warn("it was told to call a tool, and answered in words", FIX),
-        ToolUse::Refuses(change) => {
-            let text = format!("it refuses a plain tool, so {change}");
-            Finding::new(if has_tools { refusal } else { Level::Warn }, text, FIX)
-        }
+        ToolUse::Refuses(Failure { cause, fix, .. }) => Finding::new(
+            if has_tools { refusal } else { Level::Warn },
+            format!("it refuses every request that offers tools: {cause}"),
+            fix.map_or(FIX.into(), |fix| fix.in_section(key).to_string()),
+        ),
     })
 }
 

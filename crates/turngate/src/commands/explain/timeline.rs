@@ -73,15 +73,7 @@ impl<'a> Timeline<'a> {
                     self.watched = run.watch.as_ref().map(|watch| watch.tool.clone());
                 }
             }
-            Event::Watched { result, changed, .. } => {
-                let tool = self.watched.take();
-                self.push(Kind::Watch, tool.as_deref(), at, at).outcome =
-                    Some(match (changed, result) {
-                        (true, _) => Outcome::Changed,
-                        (false, Some(_)) => Outcome::First,
-                        (false, None) => Outcome::Unchanged,
-                    });
-            }
+            Event::Watched { result, changed, .. } => self.watch(*changed, result.is_some(), at),
             Event::Recalled { reports, .. } => self.recall(reports, at),
             Event::LinesShown(shown) => {
                 let lines = counted(shown.lines.len(), "line");
@@ -170,6 +162,16 @@ impl<'a> Timeline<'a> {
             }
             _ => {}
         }
+    }
+
+    fn watch(&mut self, has_changed: bool, has_result: bool, at: u64) {
+        let tool = self.watched.take();
+        self.push(Kind::Watch, tool.as_deref(), at, at).outcome =
+            Some(match (has_changed, has_result) {
+                (true, _) => Outcome::Changed,
+                (false, true) => Outcome::First,
+                (false, false) => Outcome::Unchanged,
+            });
     }
 
     /// Carries what has not ended up to `now`. `doing` names it, if no call is out.

@@ -1,6 +1,8 @@
 use std::fs;
 
-use turngate_gateway::types::{ChannelHistory, Id, LinesFrom, Listen, MemorySettings, Rank};
+use turngate_gateway::types::{
+    ChannelHistory, Id, LinesFrom, Listen, MemorySettings, Rank, ToolSearch,
+};
 
 use super::{Purpose, complete, good, load_at, refused, warnings_of};
 
@@ -53,6 +55,11 @@ fn each_reaches_the_settings() {
     assert!(memory.notes && memory.search);
     let history = good("channel_history: { from: everyone, recent: 0 }").settings.channel_history;
     assert_eq!(history, Some(ChannelHistory { from: LinesFrom::Everyone, recent: 0 }));
+    for (word, switch) in
+        [("on", ToolSearch::On), ("false", ToolSearch::Off), ("Auto", ToolSearch::Auto)]
+    {
+        assert_eq!(good(&format!("tool_search: {word}")).settings.tool_search, switch);
+    }
     assert_eq!(good("tools:").settings.tools, Some(Vec::new()));
 }
 
@@ -76,6 +83,9 @@ fn a_mistake_names_its_key_and_the_fix() {
         ("commands: { new: admins, /new: everyone }", "is written twice"),
         ("listen: mention", "did you mean `mentions`?"),
         ("listen: 127.0.0.1:8787", "did you mean to put it under `http`?"),
+        ("tool_search: always", "tool_search: should be"),
+        ("mcp_servers: { s: { command: x, defer: soon } }", "s.defer: "),
+        ("model: { name: m, price: { input: 1, output: 1, cache: 1 } }", "did you mean `cached`?"),
         ("tools: true", "tools: should be a list"),
         ("skills: [gone]", "skills: cannot read entry 1, the folder /srv/bot/gone"),
         ("spend: { turns_per_user_per_day: 0 }", "turns_per_user_per_day: is zero"),

@@ -118,7 +118,7 @@ impl<'a> Run<'a> {
             }
             Seen::FormSent { call } => self.call_of(*call).form = Some(number..open.end),
             Seen::FormAnswered { call, .. } => {
-                self.call_of(*call).form.as_mut().unwrap().end = number
+                self.call_of(*call).form.as_mut().unwrap().end = number;
             }
             Seen::SendFailed { chat, nonce, action, fault } => {
                 let fault = Fault { number, chat, action: *action, kind: fault };
