@@ -61,7 +61,8 @@ async fn long_session() {
 async fn many_tools(count: usize) {
     let kit = FakeMcp::start(Mode::default());
     kit.set_tools((0..count).map(tool).collect());
-    let settings = json!({ "mcp_servers": { "kit": kit.config(Over::Stdio) } });
+    let settings =
+        json!({ "tool_search": "off", "mcp_servers": { "kit": kit.config(Over::Stdio) } });
     let mut stage = Stage::start(FakeModel::start(answer), settings).await;
     measure(&mut stage, &format!("with {count} tools"), 2..2 + SAMPLE, |n| n).await;
     stage.end().await;

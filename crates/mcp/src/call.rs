@@ -142,6 +142,9 @@ impl Caller {
                 return Ok(self.quota.work(bytes, rendering).await);
             }
             (Err(ServiceError::McpError(error)), None) if error.code == unreadable::CODE => {
+                if error.message == Fault::Expired.to_string() {
+                    self.signals.lose(Fault::Expired.with_fix());
+                }
                 Called::Unknown(error.message.into())
             }
             _ if !has_begun => {

@@ -82,6 +82,9 @@ impl Decoder {
         }
         let decode = |text: &str| self.decode_all(text, is_stdout, answers.as_ref(), is_too_large);
         let mut decoded = decode(&text);
+        if decoded.is_empty() && answers.is_some() && message::is_lost_session(&text) {
+            return vec![unreadable::placeholder(answers, &Fault::Expired)];
+        }
         if decoded.is_empty() && message::is_damaged_reply(&text) {
             if let Some(strict) = repair::strict_json(&text) {
                 text = strict;

@@ -99,6 +99,13 @@ pub(crate) fn is_damaged_reply(text: &str) -> bool {
     (begins_one || (tail.ends_with('}') && is_marked(tail))) && !is_request
 }
 
+/// Whether it is what some servers answer to a session that they have lost, under a successful status.
+/// A tool's own error of those words would have an id.
+pub(crate) fn is_lost_session(text: &str) -> bool {
+    let [id, error] = pick(text, ["id", "error"]);
+    id.is_none() && error.is_some_and(|it| it.eq_ignore_ascii_case("\"session not found\""))
+}
+
 /// Its id, which some servers write first and others last.
 pub(crate) fn id_of_damaged(text: &str) -> Option<RequestId> {
     let (head, tail) = edges(text);

@@ -264,9 +264,9 @@ async fn a_bare_ollama_address_gains_its_v1_and_gives_its_small_window() {
 
 #[tokio::test]
 async fn a_window_of_a_million_tokens_does_not_become_the_size_of_each_request() {
-    let (home, model) = (Home::new(), FakeModel::echo());
-    model.list(json!({ "id": FakeModel::NAME, "context_length": 1_000_000 }));
-    run(&mut home.init(&model)).ended(0, &[]);
+    let home = Home::new();
+    home.model.list(json!({ "id": FakeModel::NAME, "context_length": 1_000_000 }));
+    run(&mut home.init()).ended(0, &[]);
     let written = home.read("config.yaml");
     assert!(written.contains("context_tokens: 128000  # its window is 1000000"), "{written}");
 }

@@ -1,7 +1,7 @@
 //! Replies as servers really write them mean the same over every transport.
 
 use serde_json::json;
-use turngate_tests::mcp::{FakeMcp, Mode, Over};
+use turngate_tests::mcp::{Dialect, FakeMcp, Mode, Over, Seen};
 
 use super::{WAYS, assert_holds, assert_works, call, failure, speaking, with_kit};
 
@@ -64,5 +64,16 @@ async fn capabilities_of_any_shape_do_not_keep_a_server_down() {
     for capabilities in [json!({ "tools": [] }), json!({ "tools": true }), json!([]), json!({})] {
         let kit = FakeMcp::start(Mode { capabilities: Some(capabilities), ..Mode::default() });
         assert_works(&with_kit(&kit, Over::Stdio, json!({})).await, "kit__search").await;
+    }
+}
+
+#[tokio::test]
+async fn a_session_that_is_lost_under_a_successful_status_is_replaced() {
+    for dialect in [Dialect::Sessions, Dialect::Plain] {
+        let kit = speaking(dialect);
+        let scene = with_kit(&kit, Over::Http, json!({})).await;
+        call(&scene, "kit__run", json!({ "raw": r#"{"error":"Session not found"}"# })).await;
+        assert_works(&scene, "kit__search").await;
+        assert_eq!(kit.count(&Seen::Handshake), 2);
     }
 }
