@@ -67,11 +67,12 @@ async fn ask(calls: &[Arc<CallState>], params: &str) -> FormAnswer {
         return FormAnswer::Declined;
     }
     let _paused: Vec<_> = calls.iter().map(|it| it.progress.pause()).collect();
-    for call in calls {
-        let answer = form::ask(&call.questions, &call.tool, params).await;
+    let mut answer = FormAnswer::Declined;
+    for call in calls.iter().filter(|call| call.questions.is_open()) {
+        answer = form::ask(&call.questions, &call.tool, params).await;
         if answer != FormAnswer::Cancelled || call.questions.is_open() {
-            return answer;
+            break;
         }
     }
-    FormAnswer::Cancelled
+    answer
 }

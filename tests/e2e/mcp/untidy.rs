@@ -72,7 +72,9 @@ async fn a_session_that_is_lost_under_a_successful_status_is_replaced() {
     for dialect in [Dialect::Sessions, Dialect::Plain] {
         let kit = speaking(dialect);
         let scene = with_kit(&kit, Over::Http, json!({})).await;
-        call(&scene, "kit__run", json!({ "raw": r#"{"error":"Session not found"}"# })).await;
+        let result =
+            call(&scene, "kit__run", json!({ "raw": r#"{"error":"Session not found"}"# })).await;
+        assert_eq!(failure(&result), "unknown");
         assert_works(&scene, "kit__search").await;
         assert_eq!(kit.count(&Seen::Handshake), 2);
     }

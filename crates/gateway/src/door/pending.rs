@@ -20,6 +20,9 @@ use crate::types::{
 };
 use crate::util::text::HumanDuration;
 
+/// For tools, in one turn.
+const MAX_SEARCHES: usize = 32;
+
 pub(super) struct PendingCall<'a> {
     pub(super) door: &'a Arc<Door>,
     pub(super) caller: &'a Caller<'a>,
@@ -117,6 +120,12 @@ impl<'a> PendingCall<'a> {
         }
         if approval.as_ref().is_some_and(|approval| !approval.spend()) {
             return Err(CallError::denied("an identical call has used the approval"));
+        }
+        if !self.intent.is_step()
+            && self.door.budgets.searches_made(self.caller.turn) >= MAX_SEARCHES
+        {
+            let message = "That is too many searches. Use the tools that you have found.";
+            return Err(CallError::new(OutcomeKind::Invalid, message));
         }
         self.door.budgets.admit(&self.for_budgets()).map_err(CallError::refused)?;
         let (handle, forms) = RunningCall::start(self);

@@ -17,9 +17,6 @@ use crate::types::{
 };
 use crate::util::text::HumanDuration;
 
-/// For tools, in one turn.
-const MAX_SEARCHES: usize = 32;
-
 /// One session's budgets.
 pub(crate) struct Budgets {
     log: Arc<SessionLog>,
@@ -60,9 +57,7 @@ impl Budgets {
     /// Whether [`Self::admit`] would take the call now.
     pub(crate) fn check(&self, call: &CallToAdmit<'_>) -> Result<(), Limit> {
         if !call.intent.is_step() {
-            let searches =
-                self.log.read(|state| state.turn(call.turn).map_or(0, |it| it.tally.searches));
-            return if searches < MAX_SEARCHES { Ok(()) } else { Err(Limit::ToolCalls) };
+            return Ok(());
         }
         if let Some(limit) = self.limit_on_calls(call.payer, call.intent.cost) {
             return Err(limit);
@@ -83,6 +78,10 @@ impl Budgets {
         let limits = self.episode_limits();
         let in_episode = self.log.read(|state| state.episode.steps_left(&limits));
         in_turn.min(in_episode.unwrap_or(u64::MAX))
+    }
+
+    pub(crate) fn searches_made(&self, turn: TurnId) -> usize {
+        self.log.read(|state| state.turn(turn).map_or(0, |turn| turn.tally.searches))
     }
 
     fn calls_made(&self, turn: TurnId) -> usize {

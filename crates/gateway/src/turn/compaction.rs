@@ -20,6 +20,8 @@ use crate::util::text::first_bytes;
 const MIN_BYTES_PER_1000_TOKENS: usize = 1500;
 /// The count of a smaller request is mostly the provider's own additions.
 const MIN_COUNTED_BYTES: usize = 3000;
+/// Only a history that takes this part of the window is summarised for a count.
+const MIN_SUMMARISED_SHARE: usize = 32;
 const MAX_SUMMARY_BYTES: usize = 12_000;
 /// A smaller history is always left to a model to summarise.
 const MIN_HISTORY_BOUND: usize = 1 << 20;
@@ -88,7 +90,8 @@ impl Room {
             }
             let now = tokens.saturating_add(count.bytes_since * 1000 / bytes_per_1000);
             // A summary of a few lines frees nothing, whatever else the provider has counted.
-            let is_worth_a_summary = history.has_media() || history.bytes() > usable_tokens / 8;
+            let is_worth_a_summary = history.has_media()
+                || history.bytes() / BYTES_PER_TOKEN > window / MIN_SUMMARISED_SHARE;
             is_counted_full = is_worth_a_summary
                 && now > usable_tokens
                 && tokens > counted.div_ceil(BYTES_PER_TOKEN);
@@ -196,11 +199,18 @@ fn transcript(cut: &Cut, bytes: usize) -> String {
         Item::Result { content, .. } => vec![("Result", &*content.text)],
     });
     let lines: Vec<_> = lines.filter(|(_, line)| !line.trim().is_empty()).collect();
-    let room = bytes - text.len();
-    let shown = &lines[lines.len().saturating_sub((room / MIN_LINE_BYTES).max(1))..];
-    for (number, (speaker, line)) in shown.iter().enumerate() {
+    let least = |(speaker, line): &(&str, &str)| MIN_LINE_BYTES.min(speaker.len() + 3 + line.len());
+    let mut reserved: usize = lines.iter().map(least).sum();
+    let mut shown = &lines[..];
+    while shown.len() > 1 && reserved > bytes - text.len() {
+        reserved -= least(&shown[0]);
+        shown = &shown[1..];
+    }
+    for (number, entry @ (speaker, line)) in shown.iter().enumerate() {
         // What a short line leaves over goes to the later ones.
-        let share = bytes.saturating_sub(text.len()) / (shown.len() - number);
+        let left = bytes.saturating_sub(text.len());
+        let share = left.min(least(entry) + left.saturating_sub(reserved) / (shown.len() - number));
+        reserved -= least(entry);
         _ = write!(
             text,
             "\n{speaker}: {}",

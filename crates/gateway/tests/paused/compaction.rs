@@ -168,7 +168,7 @@ fn the_providers_own_count_brings_the_summary_forward() {
         talk(&world, 170);
         let (summaries, requests): (Vec<_>, Vec<_>) =
             world.seen.requests().into_iter().partition(|it| it.wants_summary());
-        assert!(summaries[0].mentions("User: question"));
+        assert!(summaries[0].mentions("question 0"));
         assert!(requests.iter().all(|it| tokens(it) < 10_000));
     }
 }

@@ -68,7 +68,6 @@ impl Model for Anthropic {
     ) -> Result<Reply, Failure> {
         let mut draft = Draft::new(on_stream);
         let (mut pauses, mut max_tokens) = (0, self.template.max_tokens());
-        let mut has_lowered = false;
         loop {
             let mut prefix = 0;
             let body = || {
@@ -79,10 +78,11 @@ impl Model for Anthropic {
             let body = match upload::send(&self.api, &self.url, request, body).await {
                 Ok(body) => body,
                 Err(failure) => {
-                    let sent = max_tokens.filter(|_| !has_lowered);
-                    max_tokens =
-                        Some(sent.and_then(|it| self.template.lower(it, &failure)).ok_or(failure)?);
-                    has_lowered = true;
+                    max_tokens = Some(
+                        max_tokens
+                            .and_then(|it| self.template.lower(it, &failure))
+                            .ok_or(failure)?,
+                    );
                     continue;
                 }
             };

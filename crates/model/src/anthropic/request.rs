@@ -119,8 +119,9 @@ impl Template {
         let words = failure.cause.split_once(": ")?.1;
         let numbers =
             || words.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|it| it.parse().ok());
-        let is_the_models =
-            failure.kind == FailureKind::OutputLimit && words.contains("max_tokens");
+        let is_the_models = failure.kind == FailureKind::OutputLimit
+            && words.contains("max_tokens")
+            && !words.contains("context");
         let lower = match failure.kind {
             _ if is_the_models => {
                 let named = numbers().filter(|it| (LOWER_MAX_TOKENS[1]..sent).contains(it)).max();

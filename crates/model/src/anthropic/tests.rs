@@ -252,8 +252,8 @@ async fn our_own_output_limit_gives_way_to_the_servers_and_the_operators_does_no
     let crowded = "input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000";
     // The limits of one attempt's requests, and that of the next attempt's.
     let cases = [
-        (json!({}), too_high, vec![32_000, 16_384], 16_384),
-        (json!({}), "max_tokens is too large", vec![32_000, 8192], 8192),
+        (json!({}), too_high, vec![32_000, 16_384, 8192, 4096], 4096),
+        (json!({}), "max_tokens is too large", vec![32_000, 8192, 4096], 4096),
         (json!({}), crowded, vec![32_000, 8192], 32_000),
         (json!({}), "prompt is too long: 210000 tokens > 200000 maximum", vec![32_000], 32_000),
         (json!({ "max_tokens": 32_000 }), too_high, vec![32_000], 32_000),

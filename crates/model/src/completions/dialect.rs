@@ -20,6 +20,8 @@ const UNSUPPORTED: [&str; 9] = [
     "extra_forbidden",
     "additional properties",
 ];
+const WANTS_TEXT: [&str; 3] =
+    ["content must be a string", "content` must be a string", "content should be a string"];
 
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(super) struct Dialect {
@@ -111,9 +113,10 @@ impl Dialect {
         wanted.signature |= is_missing && detail.contains("thought_signature");
         wanted.stream_options &= !(is_refusal && detail.contains("stream_options"));
         // A mark makes a list of a message's content.
-        let wants_text = detail.contains("content") && detail.contains("string");
+        let wants_text = WANTS_TEXT.iter().any(|it| detail.contains(it));
         if is_refusal && met.wants_cache_marks() && (detail.contains("cache_control") || wants_text)
         {
+            tracing::warn!("the provider refuses cache marks, so requests go without them");
             wanted.cache_marks = Some(false);
         }
         if wanted != met {

@@ -10,7 +10,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 use turngate_gateway::types::{Failure, FailureKind, Fix};
 
-use self::phrases::{NO_IMAGES, NO_TOOLS_HERE, by_code, by_phrase, refuses_output_limit, says};
+use self::phrases::{NO_IMAGES, NO_TOOLS_HERE, by_code, by_phrase, says, unless_of_output_limit};
 
 /// The most that is quoted of a provider, so that the fix after it still fits the journal.
 const MAX_QUOTED_CHARS: usize = 300;
@@ -32,7 +32,7 @@ pub(crate) fn refused(
         }
         _ => by_status(status.as_u16()),
     });
-    let kind = if refuses_output_limit(kind, error) { FailureKind::OutputLimit } else { kind };
+    let kind = unless_of_output_limit(kind, error);
     let mut cause = format!("HTTP {status} from {address}: {}", words(error));
     let fix = match (kind, status.as_u16()) {
         (FailureKind::Unauthorized, _) => Some(Fix::new("check ").setting("api_key")),
@@ -91,6 +91,7 @@ pub(crate) fn reported(error: &Value) -> Failure {
         Some(Ok(status @ 400..600)) => by_status(status),
         _ => by_code(error),
     });
+    let kind = unless_of_output_limit(kind, error);
     let is_rate_limit = status == Some(429) || says(error, &["rate_limit", "rate limit"]);
     Failure {
         retry_after: waits::in_error(error, kind, is_rate_limit),

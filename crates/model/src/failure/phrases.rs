@@ -43,6 +43,8 @@ const TOO_LONG: &[&str] = &[
     "longer than the maximum model length",
     "`max_new_tokens` must be",
     "contextwindowexceedederror",
+    // vLLM's own `max_tokens` is the room that the prompt leaves.
+    "must be at least 1, got -",
     // A 429 that no wait cures: one request is more than the account may send in a minute.
     "tokens must be reduced",
     "reduce your message size",
@@ -133,22 +135,25 @@ pub(super) fn by_code(error: &Value) -> FailureKind {
     }
 }
 
-/// Whether a refusal is about the room that was asked for the reply, which no shorter history cures.
-pub(super) fn refuses_output_limit(kind: FailureKind, error: &Value) -> bool {
+/// `kind`, unless the refusal is about the room that was asked for the reply, which no shorter history
+/// cures.
+pub(super) fn unless_of_output_limit(kind: FailureKind, error: &Value) -> FailureKind {
     let text = error.to_string().to_ascii_lowercase();
     let number = |word: &str| word.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().ok();
-    let window = || number(text.split_once("context length is ")?.1.split(' ').next()?);
+    let after = |words| number(text.split_once(words)?.1.split(' ').next()?);
     let before = |words| number(text.split_once(words)?.0.rsplit(' ').next()?);
     let output =
-        || [" output tokens", " in the completion", " in the output"].into_iter().find_map(before);
-    match kind {
+        [" output tokens", " in the completion", " in the output"].into_iter().find_map(before);
+    let sizes = after("context length is ").zip(output.or_else(|| after("is too large: ")));
+    let is_of_limit = match kind {
         Permanent => {
             says(error, &["max_tokens", "max_completion_tokens", "max_output_tokens"])
                 && !says(error, &["tool", "function"])
         }
-        Overflow => window().zip(output()).is_some_and(|(window, output)| output > window / 4 * 3),
+        Overflow => sizes.is_some_and(|(window, output)| output > window / 4 * 3),
         _ => false,
-    }
+    };
+    if is_of_limit { FailureKind::OutputLimit } else { kind }
 }
 
 pub(super) fn says(error: &Value, phrases: &[&str]) -> bool {

@@ -232,10 +232,14 @@ fn a_refused_output_limit_is_not_blamed_on_the_history() {
             OutputLimit,
         ),
         (format!("{window} 4000 output tokens and your prompt contains 128000"), Overflow),
+        (format!("'max_tokens' is too large: 130000. {window}"), OutputLimit),
+        (format!("'max_tokens' is too large: 4000. {window}"), Overflow),
+        ("max_tokens must be at least 1, got -186".into(), Overflow),
         ("the valid range of max_tokens is [1, 8192]".into(), OutputLimit),
     ] {
         let failure = refusal(400, &[], &json!({ "error": { "message": words } }).to_string());
         assert_eq!(failure.kind, kind, "{words}");
+        assert_eq!(reported(&json!({ "code": 400, "message": words })).kind, kind, "{words}");
     }
 }
 

@@ -62,9 +62,15 @@ impl Model for RefusedTools {
             has_written.fetch_or(!matches!(piece, Streamed::Hidden(0)), Ordering::Relaxed);
             on_stream(piece);
         };
+        // A refusal in unclear words may be about a file, so such a request tries nothing out.
+        let has_files =
+            request.history.iter().filter_map(Item::content).any(|it| !it.media.is_empty());
         let before = self.repairs.lock().clone();
-        let mut repairs =
-            if self.begins_afresh(&before) { Repairs::default() } else { before.clone() };
+        let mut repairs = if !has_files && self.begins_afresh(&before) {
+            Repairs::default()
+        } else {
+            before.clone()
+        };
         repairs.try_next_suspects();
         let mut requests = 1;
         loop {
@@ -89,8 +95,6 @@ impl Model for RefusedTools {
                 return Err(failure);
             }
             chosen.retain(|tool| (self.is_sent)(tool));
-            let has_files =
-                request.history.iter().filter_map(Item::content).any(|it| !it.media.is_empty());
             let complaint = match Complaint::of(&failure, &chosen, request.may_call) {
                 Some(Complaint::Unclear) if has_files => return Err(failure),
                 Some(Complaint::TakesNone) if request.has_fallback => return Err(failure),

@@ -41,7 +41,9 @@ pub(super) fn cause_for_member(error: &TurnError, reader: Reader) -> Option<Stri
         }
         TurnError::Model(kind) | TurnError::GaveUp(kind, _) => match kind {
             FailureKind::Overflow => "This is too long for me. Send less.",
-            FailureKind::OutputLimit => "I ran out of room before I could answer. Ask for less.",
+            FailureKind::OutputLimit => {
+                "I could not answer within my limit on length. Try asking for less."
+            }
             FailureKind::Oversized => return None,
             FailureKind::Unauthorized | FailureKind::Quota => {
                 "I cannot reach my model, and only my operator can fix that."

@@ -1,11 +1,17 @@
 //! A tool's question goes to the person who waits for the call, and is not waited for without end.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use turngate_gateway::types::FormAnswer;
 
 use super::SLACK;
-use super::periods::length;
-use super::run::Run;
+use super::periods::{length, uncovered};
+use super::run::{Call, Run};
 use crate::world::Seen;
+
+/// The timeout of a request that hangs, and the longest pause before the next.
+const AFTER_FAULT: Duration = Duration::from_mins(1);
 
 impl Run<'_> {
     /// For forms that need one button.
@@ -19,6 +25,7 @@ impl Run<'_> {
                 "{:?} asked for too long",
                 call.query
             );
+            assert!(self.was_shown_or_held_up(call, form), "{:?} asked nobody", call.query);
             let presses = self.events[form.clone()].iter().filter_map(|(_, seen)| match seen {
                 Seen::Chosen { text, press } if text.contains(call.query) => Some(&press.author),
                 _ => None,
@@ -34,5 +41,19 @@ impl Run<'_> {
                 call.query
             );
         }
+    }
+
+    /// A question waits for the disk, for the one before it, and for a platform that has failed.
+    fn was_shown_or_held_up(&self, call: &Call<'_>, form: &Range<usize>) -> bool {
+        let is_shown = self.events[form.clone()].iter().any(|(_, seen)| {
+            matches!(seen, Seen::ApprovalAsked { text, .. } if text.contains(call.query))
+        });
+        let session = self.turns[&call.turn].session;
+        let earlier = self.calls.iter().filter(|it| self.turns[&it.turn].session == session);
+        let earlier = earlier.filter_map(|it| it.form.as_ref()).filter(|it| it.start < form.start);
+        let faults = self.faults.values().flatten().map(|it| self.time(it.number));
+        let held_up =
+            earlier.map(|it| self.period(it)).chain(faults.map(|at| at..at + AFTER_FAULT));
+        is_shown || uncovered(&self.period(form), held_up.chain(self.disk_waits())) <= SLACK
     }
 }

@@ -12,7 +12,7 @@ use super::{
     Call, Fault, Process, Received, Request, Rules, Run, Spell, Turn, agent_for, of_agent, within,
 };
 use crate::promises::periods::{Period, covered};
-use crate::world::{Asked, Seen, Wait};
+use crate::world::{Action, Asked, Seen, Wait};
 
 /// What is under way in the process that is being read.
 #[derive(Default)]
@@ -49,8 +49,10 @@ impl<'a> Run<'a> {
             };
             let wait = run.period(&(form.start..form.end.min(run.spells[*spell].events.end)));
             // A question that the platform refuses is over at once.
-            let is_refused =
-                run.events[form.clone()].iter().any(|it| matches!(it.1, Seen::SendFailed { .. }));
+            let own_chat = run.turns[&run.calls[call].turn].chat();
+            let is_refused = run.events[form.clone()].iter().any(|(_, seen)| {
+                matches!(seen, Seen::SendFailed { chat, action: Action::Post, .. } if Some(chat) == own_chat)
+            });
             if !wait.is_empty() || is_refused {
                 run.spells[*spell].approvals.push(wait);
             }

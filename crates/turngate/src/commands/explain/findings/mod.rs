@@ -332,7 +332,7 @@ fn model_fix(kind: FailureKind) -> Option<&'static str> {
         }
         FailureKind::Silent => "Raise model.idle_timeout.",
         FailureKind::OutputLimit => {
-            "Raise max_tokens in model.params, or let the model think less."
+            "Raise max_tokens in model.params if it ran out, or lower it if it was refused."
         }
         FailureKind::Oversized => "Cap the model's output in model.params.",
         FailureKind::NoAnswer | FailureKind::Cancelled => return None,
