@@ -74,12 +74,15 @@ async fn endless_turn() {
     assert_eq!(scene.posts(1).await.len(), 1);
     assert_eq!(SEARCHES.map(|query| kit.count(&Seen::call("search", query))), [1; 3]);
 
-    for words in
-        ["managed tool budget exhausted", "mediation timed out", "context deadline exceeded"]
-    {
+    // The last is Go's text for any timeout, and so is retried as any 502 is.
+    for (words, attempts) in [
+        ("managed tool budget exhausted", 1),
+        ("mediation timed out", 1),
+        ("context deadline exceeded", 3),
+    ] {
         let before = scene.model.requests.count();
         scene.ask(&format!("502 {words}")).await;
-        assert_eq!(scene.model.requests.count(), before + 1, "{words}");
+        assert_eq!(scene.model.requests.count(), before + attempts, "{words}");
     }
     assert_eq!(calls(&kit), 3);
 }
