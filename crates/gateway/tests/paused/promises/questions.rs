@@ -43,17 +43,20 @@ impl Run<'_> {
         }
     }
 
-    /// A question waits for the disk, for the one before it, and for a platform that has failed.
+    /// A question waits for the disk, for another that is shown, and for a platform that has failed.
     fn was_shown_or_held_up(&self, call: &Call<'_>, form: &Range<usize>) -> bool {
-        let is_shown = self.events[form.clone()].iter().any(|(_, seen)| {
-            matches!(seen, Seen::ApprovalAsked { text, .. } if text.contains(call.query))
-        });
+        let is_shown = |call: &Call<'_>| {
+            let events = &self.events[call.form.clone().unwrap_or_default()];
+            events.iter().any(
+                |it| matches!(&it.1, Seen::ApprovalAsked { text, .. } if text.contains(call.query)),
+            )
+        };
         let session = self.turns[&call.turn].session;
-        let earlier = self.calls.iter().filter(|it| self.turns[&it.turn].session == session);
-        let earlier = earlier.filter_map(|it| it.form.as_ref()).filter(|it| it.start < form.start);
+        let shown =
+            self.calls.iter().filter(|it| self.turns[&it.turn].session == session && is_shown(it));
+        let shown = shown.filter_map(|it| Some(self.period(it.form.as_ref()?)));
         let faults = self.faults.values().flatten().map(|it| self.time(it.number));
-        let held_up =
-            earlier.map(|it| self.period(it)).chain(faults.map(|at| at..at + AFTER_FAULT));
-        is_shown || uncovered(&self.period(form), held_up.chain(self.disk_waits())) <= SLACK
+        let excused = shown.chain(faults.map(|at| at..at + AFTER_FAULT)).chain(self.disk_waits());
+        uncovered(&self.period(form), excused) <= SLACK
     }
 }
