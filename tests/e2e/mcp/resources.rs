@@ -13,6 +13,8 @@ async fn resources_are_listed_and_read() {
         for (arguments, words) in [
             (json!({}), ["note://plan", "The plan"]),
             (json!({ "uri": "note://plan" }), ["note://plan", "Ship on Monday"]),
+            (json!({ "uri": "note://plan", "server": "kit" }), ["note://plan", "Ship on Monday"]),
+            (json!({ "uri": "note://plan", "server": "kat" }), ["must be one of", "kit"]),
             (json!({ "uri": "note://other" }), ["error", "Resource not found"]),
         ] {
             assert_holds(&call(&scene, "read_resource", arguments).await, &words);

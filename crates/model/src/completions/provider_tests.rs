@@ -33,14 +33,7 @@ impl Provider {
 
     /// The attempt's result, and the body that the server received.
     async fn ask(&self, history: &[Item], deltas: &[Value]) -> (Result<Reply, Failure>, Value) {
-        let request = ModelRequest {
-            system: "",
-            history,
-            tools: &self.tools,
-            may_call: true,
-            has_fallback: false,
-            upload: Some(&crate::fake::UPLOAD),
-        };
+        let request = ModelRequest { system: "", ..fake::request(history, &self.tools) };
         tokio::join!(self.model.attempt(request, &|_| {}), self.serve(deltas))
     }
 

@@ -60,14 +60,7 @@ impl Client {
 
     /// How many requests one attempt made, and the tools of the one that was accepted.
     async fn ask(&self, history: &[Item]) -> (usize, Result<Vec<Arc<Tool>>, FailureKind>) {
-        let request = ModelRequest {
-            system: "",
-            history,
-            tools: &self.tools,
-            may_call: true,
-            has_fallback: false,
-            upload: None,
-        };
+        let request = fake::request(history, &self.tools);
         let result = self.model.attempt(request, &|_| {}).await;
         let mut requests = std::mem::take(&mut *self.requests.lock());
         (requests.len(), result.map(|_| requests.pop().unwrap()).map_err(|it| it.kind))
