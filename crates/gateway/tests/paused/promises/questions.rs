@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use turngate_gateway::ports::Sent;
 use turngate_gateway::types::FormAnswer;
 
 use super::SLACK;
 use super::periods::{length, uncovered};
 use super::run::{Call, Run};
-use crate::world::Seen;
+use crate::world::{Action, Seen, SendFault};
 
 /// The timeout of a request that hangs, and the longest pause before the next.
 const AFTER_FAULT: Duration = Duration::from_mins(1);
@@ -43,7 +44,8 @@ impl Run<'_> {
         }
     }
 
-    /// A question waits for the disk, for another that is shown, and for a platform that has failed.
+    /// A question waits for the disk, for another that is shown, after a failed post to its chat, and
+    /// for as long as the platform has asked for a wait in all chats.
     fn was_shown_or_held_up(&self, call: &Call<'_>, form: &Range<usize>) -> bool {
         let is_shown = |call: &Call<'_>| {
             let events = &self.events[call.form.clone().unwrap_or_default()];
@@ -55,8 +57,17 @@ impl Run<'_> {
         let shown =
             self.calls.iter().filter(|it| self.turns[&it.turn].session == session && is_shown(it));
         let shown = shown.filter_map(|it| Some(self.period(it.form.as_ref()?)));
-        let faults = self.faults.values().flatten().map(|it| self.time(it.number));
-        let excused = shown.chain(faults.map(|at| at..at + AFTER_FAULT)).chain(self.disk_waits());
+        let own_chat = self.turns[&call.turn].chat();
+        let faults = self.faults.values().flatten().filter_map(|fault| {
+            let is_own = Some(fault.chat) == own_chat && fault.action == Action::Post;
+            let lasts = match fault.kind {
+                _ if is_own => AFTER_FAULT,
+                SendFault::Answer(Sent::Wait { time, everywhere: true }) => *time,
+                _ => return None,
+            };
+            Some(self.time(fault.number)..self.time(fault.number) + lasts)
+        });
+        let excused = shown.chain(faults).chain(self.disk_waits());
         uncovered(&self.period(form), excused) <= SLACK
     }
 }
