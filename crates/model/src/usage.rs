@@ -28,11 +28,11 @@ pub(crate) fn read(usage: &Value) -> Usage {
     let cache_written = count(&CACHE_WRITTEN);
     let mut input = count(&["/prompt_tokens", "/input_tokens"]);
     let cache = cached.saturating_add(cache_written);
-    // Some proxies pass on Claude's count, which leaves the cache's part out.
     let (completion, total) =
         (count(&["/completion_tokens", "/output_tokens"]), count(&["/total_tokens"]));
     let claudes = count(&["/cache_read_input_tokens"])
         .saturating_add(count(&["/cache_creation_input_tokens"]));
+    // Some proxies pass on Claude's count, which leaves the cache's part out.
     if claudes.max(cached).max(cache_written) > input
         || total == input.saturating_add(cache).saturating_add(completion)
     {

@@ -107,17 +107,14 @@ impl Events {
 
     /// Each count is a total so far, and an event may leave any of them out.
     fn note_usage(&mut self, usage: &Value) {
+        let steps = usage["iterations"].as_array();
+        // The counts beside the steps are final, and a zero among them is meant.
+        let is_final = steps.is_some_and(|steps| !steps.is_empty());
         for (count, name) in self.counts.iter_mut().zip(COUNTERS) {
-            *count = usage[name].as_u64().filter(|new| *new > 0).unwrap_or(*count);
+            *count = usage[name].as_u64().filter(|new| *new > 0 || is_final).unwrap_or(*count);
         }
         self.cost = usage::cost(usage).or(self.cost);
-        if let Some(steps) = usage["iterations"].as_array() {
-            // The counts beside the steps are final, and a zero among them is meant.
-            if !steps.is_empty() {
-                for (count, name) in self.counts.iter_mut().zip(COUNTERS) {
-                    *count = usage[name].as_u64().unwrap_or(*count);
-                }
-            }
+        if let Some(steps) = steps {
             self.used_beside = Usage::default();
             for step in steps.iter().filter(|step| step["type"] != "message") {
                 self.used_beside += used(COUNTERS.map(|name| step[name].as_u64().unwrap_or(0)));

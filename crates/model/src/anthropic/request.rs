@@ -11,6 +11,7 @@ use turngate_gateway::types::{Failure, FailureKind, ProviderData, Tool};
 use super::messages::{Messages, is_acceptable};
 use crate::blocks::Kept;
 use crate::definitions::{Definitions, Written};
+use crate::failure::{numbers, said};
 use crate::params::fixed_fields;
 use crate::{cache_marks, schema};
 
@@ -54,9 +55,8 @@ impl Template {
         ];
         let reserved = ["model", "system", "messages", "tools"];
         let mut fields = fixed_fields(defaults, params, &reserved);
-        let budget = fields.get("thinking").and_then(|it| it["budget_tokens"].as_u64());
-        let default =
-            DEFAULT_MAX_TOKENS.max(LOWER_MAX_TOKENS[0].saturating_add(budget.unwrap_or(0)));
+        let default = DEFAULT_MAX_TOKENS
+            .max(LOWER_MAX_TOKENS[0].saturating_add(thinking_budget(&fields).unwrap_or(0)));
         Self {
             origin,
             max_tokens: Mutex::new((!fields.contains_key("max_tokens")).then_some(default)),
@@ -116,27 +116,25 @@ impl Template {
     /// A lower `max_tokens`, if the failure refuses the one that was `sent`. A model's own limit is
     /// remembered.
     pub(super) fn lower(&self, sent: u64, failure: &Failure) -> Option<u64> {
-        let words = failure.cause.split_once(": ")?.1;
-        let numbers =
-            || words.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|it| it.parse().ok());
+        let words = said(failure)?;
         let is_the_models = failure.kind == FailureKind::OutputLimit
             && words.contains("max_tokens")
             && !words.contains("context");
         let lower = match failure.kind {
             _ if is_the_models => {
-                let named = numbers().filter(|it| (LOWER_MAX_TOKENS[1]..sent).contains(it)).max();
+                let named =
+                    numbers(words).filter(|it| (LOWER_MAX_TOKENS[1]..sent).contains(it)).max();
                 named.or(LOWER_MAX_TOKENS.into_iter().find(|lower| *lower < sent))?
             }
             // The server counts the room for the reply towards its window, or towards our credit.
             FailureKind::Overflow | FailureKind::Quota | FailureKind::OutputLimit
-                if numbers().any(|it| it == sent) =>
+                if numbers::<u64>(words).any(|it| it == sent) =>
             {
                 LOWER_MAX_TOKENS[0]
             }
             _ => return None,
         };
-        let budget = self.fields.get("thinking").and_then(|it| it["budget_tokens"].as_u64());
-        if lower >= sent || Some(lower) <= budget {
+        if lower >= sent || Some(lower) <= thinking_budget(&self.fields) {
             return None;
         }
         if is_the_models {
@@ -194,6 +192,10 @@ impl Template {
 
 pub(crate) fn takes(tool: &Tool) -> bool {
     refused_property(&schema::repair(&tool.schema)).is_none()
+}
+
+fn thinking_budget(fields: &Map<String, Value>) -> Option<u64> {
+    fields.get("thinking")?["budget_tokens"].as_u64()
 }
 
 fn refused_property(schema: &Map<String, Value>) -> Option<&String> {

@@ -4,6 +4,7 @@ mod phrases;
 mod waits;
 
 use std::fmt::Display;
+use std::str::FromStr;
 
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
@@ -141,6 +142,16 @@ fn words(error: &Value) -> String {
         error["param"].as_str().filter(|it| it.starts_with("tools") && !message.contains(it));
     let parts: Vec<_> = [code, param, Some(message), upstream].into_iter().flatten().collect();
     quote(&parts.join(": "))
+}
+
+/// The provider's own words in a refusal, without the status and the address before them.
+pub(crate) fn said(failure: &Failure) -> Option<&str> {
+    Some(failure.cause.split_once(": ")?.1)
+}
+
+/// The numbers that stand in `words` by themselves.
+pub(crate) fn numbers<N: FromStr>(words: &str) -> impl Iterator<Item = N> {
+    words.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|it| it.parse().ok())
 }
 
 /// Outside text as one short line, with nothing in it that a terminal would obey.

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use turngate_gateway::types::{Failure, FailureKind, Tool, USUAL_MAX_TOOLS};
 
+use crate::failure::{numbers, said};
+
 /// All phrases are in lower case.
 const TAKES_NONE: &[&str] = &[
     "not support tool",
@@ -70,7 +72,7 @@ impl Complaint {
         if failure.kind != FailureKind::Permanent {
             return None;
         }
-        let (_, written) = failure.cause.split_once(": ")?;
+        let written = said(failure)?;
         let words = written.to_ascii_lowercase();
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
         if !may_call && has(&["tool_choice", "toolchoice", "tool choice"]) {
@@ -125,8 +127,6 @@ fn by_name(written: &str, sent: &[Arc<Tool>]) -> Vec<Arc<Tool>> {
 
 /// The largest number in `words` that is less than the count that was sent.
 fn limit(words: &str, sent: usize) -> Option<usize> {
-    let numbers =
-        words.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|it| it.parse().ok());
-    let named = numbers.filter(|number| (2..sent).contains(number)).max();
+    let named = numbers(words).filter(|number| (2..sent).contains(number)).max();
     named.or((sent > USUAL_MAX_TOOLS).then_some(USUAL_MAX_TOOLS))
 }

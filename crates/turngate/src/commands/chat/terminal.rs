@@ -62,11 +62,13 @@ impl ApprovalRequest {
         match line.to_lowercase().as_str() {
             "y" | "yes" if self.is_approval() => self.buttons.first(),
             "n" | "no" if self.is_approval() => self.refusal(),
-            line => {
-                self.buttons.get(line.strip_prefix('/')?.parse::<usize>().ok()?.checked_sub(1)?)
-            }
+            line => self.buttons.get(button_number(line)?.checked_sub(1)?),
         }
     }
+}
+
+fn button_number(line: &str) -> Option<usize> {
+    line.strip_prefix('/')?.parse().ok()
 }
 
 impl TerminalChat {
@@ -103,8 +105,7 @@ impl TerminalChat {
             Some(line) => request.button(line),
             None => request.refusal(),
         };
-        let number = line.and_then(|line| line.strip_prefix('/')?.parse::<usize>().ok());
-        if number.is_some() && button.is_none() {
+        if line.and_then(button_number).is_some() && button.is_none() {
             _ = self.show_with_next(&mut screen, "There is no such button.").await;
             return true;
         }
