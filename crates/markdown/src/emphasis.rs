@@ -3,6 +3,8 @@
 //! CommonMark's rules leave the asterisks in `**注意：**这是` and `**done 🎉**now`, yet take them out
 //! of `2*3*4`, take the underscores out of `https://example.com/__init__.py`, and know no spoilers.
 
+use unicode_width::UnicodeWidthChar;
+
 use crate::styled::{Kind, Mark, Slice, Style, Styled};
 
 /// No mention, timestamp, custom emoji or command is longer.
@@ -139,8 +141,9 @@ impl Scan<'_> {
                 && can_close(like, before, after)
             {
                 self.open[index].pop();
-                // `__init__` is a name far more often than it is bold.
-                if delimiter != "__" || !is_name(&text[self.tokens[opener].end..start]) {
+                let Token { start: opener_start, end: opener_end, .. } = self.tokens[opener];
+                let (outside, inside) = (&text[..opener_start], &text[opener_end..start]);
+                if is_emphasis(like, outside, inside, &text[end..]) {
                     self.tokens[opener].role = Role::Opens(mark);
                     role = Role::Closes(mark);
                 }
@@ -162,19 +165,59 @@ impl Scan<'_> {
     }
 }
 
+/// Whether a pair of `delimiter` marks what is `inside` it, or is part of a name, glob or sum.
+fn is_emphasis(delimiter: &str, before: &str, inside: &str, after: &str) -> bool {
+    // A blank to fill in, as in `__/__/__`.
+    let is_drawing = || inside.bytes().take(MAX_NAME_BYTES).all(|byte| b"._/-:, ".contains(&byte));
+    match delimiter {
+        "__" => !is_name(inside) && !is_drawing(),
+        "_" => !is_drawing(),
+        // `*.rs,*.md` and `*test*.py`.
+        "*" => !is_drawing() && !is_extension(inside) && !is_extension(after),
+        // `**/target/**`.
+        "**" if inside.starts_with('/') => {
+            !inside.starts_with("/*") && !inside.ends_with('/') && !after.starts_with(['/', '\\'])
+        }
+        // `un**believ**able` is bold, unlike `x**n + y**n`.
+        "**" if before.trim_end_matches('*').ends_with(is_operand)
+            && inside.starts_with(|c: char| c.is_ascii()) =>
+        {
+            inside.chars().all(char::is_alphabetic)
+        }
+        _ => true,
+    }
+}
+
+/// `__init__` and `__FILE__` are names far more often than they are bold.
 fn is_name(text: &str) -> bool {
-    text.len() <= MAX_NAME_BYTES && text.chars().all(|c| c.is_ascii_lowercase() || c == '_')
+    let is_in = |case: fn(&u8) -> bool| {
+        text.bytes().all(|byte| case(&byte) || byte.is_ascii_digit() || byte == b'_')
+    };
+    text.len() <= MAX_NAME_BYTES && (is_in(u8::is_ascii_lowercase) || is_in(u8::is_ascii_uppercase))
+}
+
+fn is_extension(text: &str) -> bool {
+    let name = text.strip_prefix('.').unwrap_or_default();
+    name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '{')
+}
+
+/// Wide scripts put no space between words, so emphasis may start after any of their letters.
+fn is_operand(c: char) -> bool {
+    (c.is_alphanumeric() && c.width() == Some(1)) || ")]}".contains(c)
 }
 
 fn can_open(delimiter: &str, before: char, after: char) -> bool {
-    let follows_operand = before.is_ascii_alphanumeric() || before == ')';
+    // As in `.*`, `/*`, `x^*` and `self._a`.
+    let continues_code = is_operand(before) || "./^=".contains(before);
     !after.is_whitespace()
         && !is_quoted(before, after)
+        && before != '\\'
         && match delimiter {
-            "**" => !(follows_operand && after.is_ascii_digit()),
+            "**" => !(is_operand(before) && after.is_ascii_digit()),
             "~~" => true,
-            "_" | "__" => !before.is_alphanumeric(),
-            _ => !follows_operand,
+            "_" | "__" => !before.is_alphanumeric() && !continues_code,
+            "*" => !continues_code,
+            _ => !before.is_ascii_alphanumeric() && before != ')',
         }
 }
 
@@ -185,13 +228,13 @@ fn can_close(delimiter: &str, before: char, after: char) -> bool {
         && match delimiter {
             "**" | "~~" | "||" => true,
             "_" | "__" => !after.is_alphanumeric(),
-            _ => !after.is_ascii_alphanumeric() && before != '/',
+            _ => !after.is_ascii_alphanumeric() && before != '/' && after != '(',
         }
 }
 
-/// As in `"*"` and `src/**/mod.rs`.
+/// As in `"*"`, `src/**/mod.rs` and `-_-`.
 fn is_quoted(before: char, after: char) -> bool {
-    before == after && "\"'/".contains(before)
+    before == after && "\"'/-".contains(before)
 }
 
 /// The length of a leading `<@1>`, `<#1>`, `<t:1:R>`, `<:name:1>`, `</command:1>` or `<https://…>`.
