@@ -23,6 +23,7 @@ pub(crate) struct Inline<'a> {
 
 struct Link {
     address: String,
+    title: String,
     label_start: usize,
     form: Form,
 }
@@ -31,8 +32,6 @@ enum Form {
     Labelled,
     /// `<https://example.com>`, or the end of `Vec<std::fs::File>`.
     Angled,
-    /// `handlers[name](event)`, which was never meant as a link.
-    Call,
 }
 
 impl<'a> Inline<'a> {
@@ -56,8 +55,9 @@ impl<'a> Inline<'a> {
                 self.push(&self.source[range][..2], Kind::Source);
             }
             Event::Start(
-                Tag::Link { link_type, dest_url, .. } | Tag::Image { link_type, dest_url, .. },
-            ) => self.start_link(link_type, dest_url.into_string()),
+                Tag::Link { link_type, dest_url, title, .. }
+                | Tag::Image { link_type, dest_url, title, .. },
+            ) => self.start_link(link_type, dest_url.into_string(), title.into_string()),
             Event::End(TagEnd::Link | TagEnd::Image) => self.end_link(),
             event => return Some(event),
         }
@@ -87,34 +87,34 @@ impl<'a> Inline<'a> {
         emphasis::read(marked.all())
     }
 
-    /// A character that was written with a backslash or as an entity is never a delimiter.
+    /// A character that was written with a backslash is never a delimiter. An entity stays as
+    /// written, since a model that wants the character writes the character.
     fn text(&mut self, text: &str, range: Range<usize>) {
         let escaped = range.start > self.text_end && self.source[..range.start].ends_with('\\');
         self.text_end = range.end;
-        let literal = if self.source[range] == *text { escaped.into() } else { text.len() };
+        let written = &self.source[range];
+        let text = if written.starts_with('&') { written } else { text };
+        let literal = if written == text { escaped.into() } else { text.len() };
         let (literal, rest) = text.split_at(text.floor_char_boundary(literal));
         self.push(literal, Kind::Text);
         self.push(rest, Kind::Source);
     }
 
-    fn start_link(&mut self, link_type: LinkType, address: String) {
-        let in_word = self.content.text.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ']');
+    fn start_link(&mut self, link_type: LinkType, address: String, title: String) {
         let (form, opening) = match link_type {
             LinkType::Autolink | LinkType::Email => (Form::Angled, "<"),
-            LinkType::Inline if in_word && !is_web_address(&address) => (Form::Call, "["),
             _ => (Form::Labelled, ""),
         };
         self.push(opening, Kind::Source);
-        self.links.push(Link { address, label_start: self.content.text.len(), form });
+        self.links.push(Link { address, title, label_start: self.content.text.len(), form });
     }
 
     fn end_link(&mut self) {
-        let Some(Link { address, label_start, form }) = self.links.pop() else { return };
+        let Some(Link { address, title, label_start, form }) = self.links.pop() else { return };
         let label = &self.content.text[label_start..];
         let outermost = self.links.is_empty();
         match form {
             Form::Angled => self.push(">", Kind::Source),
-            Form::Call => self.push(&format!("]({address})"), Kind::Text),
             Form::Labelled if address.is_empty() || label == address => {}
             Form::Labelled if label.is_empty() => self.push_address(&address),
             // A label that looks like an address must not hide a different one.
@@ -136,6 +136,10 @@ impl<'a> Inline<'a> {
                 self.push(")", Kind::Text);
             }
         }
+        // Neither platform has a tooltip.
+        if !title.is_empty() {
+            self.push(&format!(" \"{title}\""), Kind::Text);
+        }
     }
 
     fn push_address(&mut self, address: &str) {
@@ -146,7 +150,7 @@ impl<'a> Inline<'a> {
 
 /// Whether both platforms link to `address`. Telegram silently drops a link to a host without a
 /// dot, and its own `tg:` scheme can notify people.
-fn is_web_address(address: &str) -> bool {
+pub(crate) fn is_web_address(address: &str) -> bool {
     let host = address.split(['/', '?', '#']).nth(2).unwrap_or_default();
     emphasis::is_address(address)
         && host.trim_matches('.').contains('.')

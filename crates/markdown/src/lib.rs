@@ -1,7 +1,8 @@
 //! Markdown, rendered and split for each chat platform.
 //!
-//! One parse turns Markdown into flat, styled text. One splitter picks ranges of that text, and a
-//! dialect renders each range alone, so whatever crosses a cut is closed and reopened.
+//! What only looks like markup is escaped first. One parse then turns Markdown into flat, styled
+//! text. One splitter picks ranges of that text, and a dialect renders each range alone, so
+//! whatever crosses a cut is closed and reopened.
 //!
 //! The crate never fails, never recurses on its input and never talks to a platform.
 
@@ -9,6 +10,7 @@ mod discord;
 mod emphasis;
 mod escape;
 mod inline;
+mod literal;
 mod nesting;
 mod parse;
 mod spans;

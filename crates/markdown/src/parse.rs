@@ -6,11 +6,13 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use crate::{
     inline::Inline,
-    nesting,
+    literal, nesting,
     styled::{Kind, Line, MAX_LAYOUT_BYTES, Slice, Style, Styled},
     table::Table,
 };
 
+/// Strikethrough is read with the other emphasis.
+pub(crate) const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_TASKLISTS);
 /// Deeper nesting is indented no further, which keeps the output linear in the input.
 const MAX_INDENT_BYTES: usize = 24;
 const MAX_LANGUAGE_BYTES: usize = 24;
@@ -25,9 +27,8 @@ pub(crate) fn parse(source: &str, max_address: usize) -> Option<Styled> {
     if nesting::is_excessive(source) {
         return None;
     }
-    // Strikethrough is read with the other emphasis.
-    let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
-    let mut events = Parser::new_ext(source, options).into_offset_iter();
+    let source = &literal::escape(source);
+    let mut events = Parser::new_ext(source, OPTIONS).into_offset_iter();
     let mut layout = Layout { source, inline: Inline::new(source, max_address), ..<_>::default() };
     let mut used = HashSet::new();
     for (event, range) in events.by_ref() {
@@ -40,7 +41,7 @@ pub(crate) fn parse(source: &str, max_address: usize) -> Option<Styled> {
         }
     }
 
-    // Markdown hides a definition that nothing refers to, but `[1]: https://…` is meant to be read.
+    // A definition is still here if its link turned out to be text, as in a formula.
     let definitions = events.reference_definitions().iter().map(|(_, definition)| definition);
     let mut unused: Vec<_> = definitions.filter(|it| !used.contains(&*it.dest)).collect();
     unused.sort_by_key(|definition| definition.span.start);
@@ -68,8 +69,7 @@ struct Layout<'a> {
     /// The length of `indent` outside each open item and inner quote.
     outer_indents: Vec<usize>,
     quotes: usize,
-    /// For each open list, the number of its latest item.
-    lists: Vec<Option<u64>>,
+    lists: usize,
     code: Option<Style>,
     table: Option<Table>,
 }
@@ -116,13 +116,13 @@ impl Layout<'_> {
                     self.enter(INNER_QUOTE, INNER_QUOTE);
                 }
             }
-            Tag::List(_) => self.lists.push(None),
+            Tag::List(_) => self.lists += 1,
             Tag::Item => {
-                let marker = self.marker(range);
+                let marker = marker(&self.source[range]);
                 self.enter(&marker, &" ".repeat(marker.chars().count()));
             }
             Tag::CodeBlock(kind) => {
-                let (language, caption) = read_fence(&kind);
+                let (language, caption) = read_fence(&kind, &self.source[range]);
                 self.inline.push(caption, Kind::Text);
                 self.end_text(Line::Body);
                 let target = language.map(Into::into);
@@ -153,8 +153,8 @@ impl Layout<'_> {
                 self.leave();
             }
             TagEnd::List(_) => {
-                self.lists.pop();
-                if self.lists.is_empty() {
+                self.lists -= 1;
+                if self.lists == 0 {
                     self.gap = "\n\n";
                 }
             }
@@ -174,22 +174,6 @@ impl Layout<'_> {
                 }
                 _ => {}
             },
-        }
-    }
-
-    /// Numbers stay as written, except that `1. 1. 1.` counts up.
-    fn marker(&mut self, item: Range<usize>) -> String {
-        let digits = self.source[item].trim_start().split(|c: char| !c.is_ascii_digit()).next();
-        match (digits.and_then(|digits| digits.parse().ok()), self.lists.last_mut()) {
-            (Some(written), Some(latest)) => {
-                let number = match *latest {
-                    Some(latest) if written == 1 => latest + 1,
-                    _ => written,
-                };
-                *latest = Some(number);
-                format!("{number}. ")
-            }
-            _ => "• ".to_owned(),
         }
     }
 
@@ -258,16 +242,37 @@ impl Layout<'_> {
         self.out.push(self.gap, Style { quoted: self.gap_quoted, ..Style::default() });
         self.out.append(content.all());
         self.is_too_long |= self.out.text.len() > MAX_LAYOUT_BYTES;
-        self.gap = if self.lists.is_empty() { "\n\n" } else { "\n" };
+        self.gap = if self.lists == 0 { "\n\n" } else { "\n" };
         self.gap_quoted = quoted;
     }
 }
 
-/// A fence's language, and the rest of its line.
-fn read_fence<'a>(kind: &'a CodeBlockKind) -> (Option<&'a str>, &'a str) {
-    let CodeBlockKind::Fenced(info) = kind else { return (None, "") };
-    let (name, rest) = info.split_once([' ', '\t', ',', ':']).unwrap_or((info, ""));
+/// A number stays as written, and so does a `+`, which may be a sign.
+fn marker(item: &str) -> String {
+    let item = item.trim_start();
+    let digits = item.bytes().take_while(u8::is_ascii_digit).count();
+    match item.get(..=digits) {
+        Some(written) if digits > 0 || written == "+" => format!("{written} "),
+        _ => "• ".to_owned(),
+    }
+}
+
+/// A fence's language, and what to show of its line. The parser's copy of that has lost escapes.
+fn read_fence<'a>(kind: &CodeBlockKind, block: &'a str) -> (Option<&'a str>, &'a str) {
+    if kind.is_indented() {
+        return (None, "");
+    }
+    let (line, code) = block.split_once('\n').unwrap_or((block, ""));
+    let info = line.trim_start().trim_start_matches(['`', '~']).trim();
+    let (name, rest) = info.split_at(info.find([' ', '\t', ',', ':']).unwrap_or(info.len()));
+    let has_code = code.contains(|c: char| !c.is_whitespace() && !"`~".contains(c));
     let is_language = (1..=MAX_LANGUAGE_BYTES).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_+-.#".contains(c));
-    if is_language { (Some(name), rest.trim_start()) } else { (None, info) }
+    if !is_language || !has_code {
+        (None, info)
+    } else if rest.starts_with([',', ':']) {
+        (Some(name), info)
+    } else {
+        (Some(name), rest.trim_start())
+    }
 }

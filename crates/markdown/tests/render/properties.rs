@@ -142,7 +142,7 @@ impl Author {
     fn word(&mut self, opener: &str) -> String {
         let words = ["plain", "snake_case", "Vec<String>", "R&D", "注意：", "👨‍👩‍👧", "2*3", "end_1"];
         let (written, shown) = match self.rng.u8(..10) {
-            0 => self.pick(&[(r"\*a\*", "*a*"), (r"\_b\_", "_b_"), (r"\`", "`"), (r"c\\", r"c\")]),
+            0 => self.pick(&[(r"\*a\*", "*a*"), (r"\_b\_", "_b_"), (r"\`", "`"), (r"c\\", r"c\\")]),
             1 if opener != "[" => ("https://a.io/__b__/c", "https://a.io/__b__/c"),
             2 if !opener.contains("**") => ("`` a`b ``", "a`b"),
             _ => self.pick(&words.map(|word| (word, word))),
