@@ -2,5 +2,6 @@
 
 mod examples;
 mod properties;
+mod prose;
 mod reader;
 mod splitting;
