@@ -14,6 +14,7 @@ mod literal;
 mod nesting;
 mod parse;
 mod spans;
+mod speech;
 mod split;
 mod styled;
 mod table;
@@ -50,6 +51,13 @@ pub fn for_telegram(markdown: &str, limit: usize) -> Vec<String> {
 /// A link leaves its label only, so the text keeps to the limit that the part was made for.
 pub fn telegram_plain(html: &str) -> String {
     telegram::plain(html)
+}
+
+/// The words of `markdown` that are worth reading aloud: without markup, emoji, addresses or blocks of code.
+pub fn for_speech(markdown: &str) -> String {
+    speech::words(
+        parse::parse(markdown, usize::MAX).unwrap_or_else(|| Styled::plain(markdown)).all(),
+    )
 }
 
 /// Markdown that would take too much time or memory is shown as written.

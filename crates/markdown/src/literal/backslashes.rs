@@ -1,16 +1,14 @@
 //! Tells a backslash that escapes from one in a path or a pattern.
 //!
 //! Markdown drops a backslash before any punctuation. Here it escapes only what could be markup
-//! where it stands, and a word with any other backslash keeps them all, unless it was escaped
-//! [`thorough`]ly.
+//! where it stands, and a word with any other backslash keeps them all.
 
-use super::{Plan, thorough};
+use super::Plan;
 
 pub(super) fn mark(plan: &mut Plan) {
     let prose = plan.prose();
     let mut at = 0;
     for line in prose.split_inclusive(['\n', '\r']) {
-        let may_be_thorough = !thorough::has_stray_backslash(line);
         let mut opens_line = true;
         // A path may hold spaces, so it runs on over plain words.
         let mut in_path = false;
@@ -21,8 +19,7 @@ pub(super) fn mark(plan: &mut Plan) {
             if !backslashes.is_empty() {
                 in_path |= starts_path(word);
                 let escapes = |&index: &usize| is_escape(word, index, opens_line);
-                let is_escaped = (may_be_thorough && thorough::is_word(word))
-                    || (!has_bare_underscore(word) && backslashes.iter().all(escapes));
+                let is_escaped = !has_bare_underscore(word) && backslashes.iter().all(escapes);
                 if in_path || !is_escaped {
                     for index in backslashes {
                         keep(plan, at + index);
@@ -87,11 +84,22 @@ fn starts_path(word: &str) -> bool {
     is_drive
         || matches!(root, "." | ".." | "~")
         || (root.starts_with('%') && root.ends_with('%'))
-        || (root.is_empty() && rest.starts_with('\\') && thorough::has_stray_backslash(word))
+        || (root.is_empty() && rest.starts_with('\\') && has_stray_backslash(word))
 }
 
 /// Whoever escapes one underscore inside a word escapes them all, unlike `¯\_(ツ)_/¯`.
 fn has_bare_underscore(word: &str) -> bool {
     let inside = word.trim_matches(|c: char| c.is_ascii_punctuation() && c != '\\');
     word.contains(r"\_") && inside.matches('_').count() > inside.matches(r"\_").count()
+}
+
+/// Whether `text` has a backslash that can escape nothing.
+fn has_stray_backslash(text: &str) -> bool {
+    let mut chars = text.chars();
+    while chars.any(|c| c == '\\') {
+        if !chars.next().is_some_and(|next| next.is_ascii_punctuation()) {
+            return true;
+        }
+    }
+    false
 }

@@ -1,6 +1,6 @@
 //! Finds LaTeX, which neither platform draws and in which nothing is Markdown.
 
-use super::{Plan, thorough};
+use super::Plan;
 
 const DELIMITERS: [(&str, &str); 4] = [("$$", "$$"), ("$", "$"), (r"\(", r"\)"), (r"\[", r"\]")];
 
@@ -45,14 +45,12 @@ fn formula_len(before: &str, text: &str) -> Option<usize> {
         "$$" => !inside.starts_with(['*', '$']),
         // `\[label\](address)` is an escaped link.
         r"\[" if after.starts_with('(') => false,
-        // `\( a \)` and `\(x\)` are formulas, but `\(optional\)` and `file\(s\)` are escaped.
-        _ => {
-            let is_variable = opener == r"\("
-                && matches!(inside.as_bytes(), [letter] if letter.is_ascii_alphabetic())
-                && !before.ends_with(|c: char| c.is_alphanumeric() || c == ']');
-            let is_padded = inside.starts_with(char::is_whitespace) && !inside.trim().is_empty();
-            is_variable || is_padded || !thorough::is_text(inside)
+        // `\[1\]` is a footnote's escaped mark, and a formula has more than letters and digits.
+        r"\[" => {
+            inside.starts_with(char::is_whitespace)
+                || inside.contains(|c: char| c.is_ascii_punctuation())
         }
+        _ => true,
     };
     if is_formula { Some(text.len() - after.len()) } else { None }
 }

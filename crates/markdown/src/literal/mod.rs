@@ -6,7 +6,6 @@
 mod backslashes;
 mod constructs;
 mod formulas;
-mod thorough;
 
 use std::iter;
 

@@ -168,25 +168,10 @@ fn prose_survives_beside_other_prose_and_markup() {
     }
 }
 
-/// The gateway shows names, times and notes in its notices by escaping all their punctuation.
 #[test]
-fn text_with_all_its_punctuation_escaped_shows_no_escapes() {
-    for text in [
-        "report (1).pdf",
-        "Thu 2026-12-31 09:00 (Europe/Berlin)",
-        "*/5 * * * *",
-        "Reads file(s), e.g. \"a.txt\" - or [all] of them (optional)!",
-        r"C:\Users\sam\.ssh",
-        "O'Brien & Co. <@1> **a** `b` $5 | $6 &amp;",
-        "[a](https://a.io/?b=c)",
-        "[x] or [ ]",
-    ] {
-        let escape = |c: char| if c.is_ascii_punctuation() { format!("\\{c}") } else { c.into() };
-        let escaped: String = text.chars().map(escape).collect();
-        for notice in ["@", "I could not read @: too long.", "Is it (@)?"] {
-            let (markdown, shown) = (notice.replace('@', &escaped), notice.replace('@', text));
-            assert_eq!(difference(&markdown, &shown, ""), None);
-        }
+fn a_word_keeps_its_backslashes_even_if_each_could_be_an_escape() {
+    for text in [r"example\.com", r"home\.config", r"grep a\|b", r"50\% of \(foo\)"] {
+        assert_eq!(difference(text, text, ""), None);
     }
 }
 
