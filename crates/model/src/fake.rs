@@ -159,7 +159,13 @@ impl FileReader for Letters {
 }
 
 pub(crate) fn file(name: &str, mime: &str, size: usize) -> StoredFile {
-    StoredFile { name: name.into(), mime: mime.into(), id: FileId(size.try_into().unwrap()), size }
+    StoredFile {
+        name: name.into(),
+        mime: mime.into(),
+        id: FileId(size.try_into().unwrap()),
+        size,
+        text: None,
+    }
 }
 
 pub(crate) fn tool(name: &str) -> Arc<Tool> {

@@ -64,6 +64,10 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Body, Failure> {
 
 /// The body of a response that is a success.
 pub(crate) async fn open(response: reqwest::Result<Response>) -> Result<Body, Failure> {
+    Body::open(successful(response).await?.bytes_stream().map_err(broken)).await
+}
+
+pub(crate) async fn successful(response: reqwest::Result<Response>) -> Result<Response, Failure> {
     let mut response = response.map_err(unanswered)?;
     if !response.status().is_success() {
         let address = address(response.url());
@@ -72,8 +76,18 @@ pub(crate) async fn open(response: reqwest::Result<Response>) -> Result<Body, Fa
         let body = error_body(response).await;
         return Err(failure::refused(&address, status, &headers, &body));
     }
-    let chunks = response.bytes_stream();
-    Body::open(chunks.map_err(|error| failure::broken(with_causes(&error.without_url())))).await
+    Ok(response)
+}
+
+pub(crate) fn broken(error: reqwest::Error) -> Failure {
+    failure::broken(with_causes(&error.without_url()))
+}
+
+/// The shared fixes are written for a chat model. One that needs a key which the section for audio
+/// lacks would not help there.
+pub(crate) fn in_audio_section(failure: Failure, section: &str) -> Failure {
+    let fix = failure.fix.filter(|fix| fix.names_only(&["api_key", "base_url", "name"]));
+    Failure { fix: fix.map(|fix| fix.in_section(section)), ..failure }
 }
 
 fn unanswered(error: reqwest::Error) -> Failure {

@@ -28,6 +28,7 @@ mod refused_tools;
 mod replay;
 mod responses;
 mod schema;
+mod speech;
 mod transcription;
 mod upload;
 mod usage;
@@ -44,6 +45,7 @@ use url::Url;
 pub use crate::recorded::read_recorded;
 use crate::refused_tools::RefusedTools;
 use crate::replay::Replay;
+pub use crate::speech::speaker;
 pub use crate::transcription::transcriber;
 
 /// The API that an endpoint speaks.

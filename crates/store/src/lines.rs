@@ -15,8 +15,11 @@ pub(crate) fn keep(db: &Connection, place: &Place, line: &Line) -> Result<()> {
     let place = place.to_string();
     let Line { id, author, author_name, text, sent_at } = line;
     let sent_at = sent_at.as_millisecond();
-    db.prepare_cached("INSERT OR IGNORE INTO lines VALUES (?, ?, ?, ?, ?, ?)")?
-        .execute(params![place, id.as_str(), author.as_str(), author_name, sent_at, text])?;
+    // The same id again is an edit.
+    db.prepare_cached(
+        "INSERT INTO lines VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET text = ?6",
+    )?
+    .execute(params![place, id.as_str(), author.as_str(), author_name, sent_at, text])?;
     db.prepare_cached(
         "DELETE FROM lines WHERE rowid IN (SELECT rowid FROM lines WHERE place = ?
              ORDER BY sent_at DESC, rowid DESC LIMIT -1 OFFSET ?)",

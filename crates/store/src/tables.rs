@@ -34,15 +34,24 @@ fn is_new(db: &Connection, session: &SessionId, trigger: &Event) -> Result<bool>
     {
         return Ok(jobs::of_session(db, session)?.is_some_and(|job| job.admits(run)));
     }
-    let Some(key) = key_of(trigger) else { return Ok(true) };
-    let sql = "SELECT 1 FROM messages WHERE platform = ? AND chat = ? AND id = ?";
-    Ok(!db.prepare_cached(sql)?.exists(key)?)
+    let Some([platform, chat, id]) = key_of(trigger) else { return Ok(true) };
+    let sql = "SELECT 1 FROM messages WHERE platform = ?1 AND chat = ?2 AND id IN (?3, ?3 || ?4)";
+    Ok(!db.prepare_cached(sql)?.exists([platform, chat, id, key_suffix(trigger)])?)
+}
+
+/// A blank message leaves its id free, for the edit that fills it in.
+fn key_suffix(event: &Event) -> &'static str {
+    match event {
+        Event::Received { message, .. } if message.is_blank() => " blank",
+        _ => "",
+    }
 }
 
 /// The row of `messages` by which a second copy of this trigger is known.
 fn key_of(event: &Event) -> Option<[&str; 3]> {
     match event {
-        Event::Received { message, .. } => {
+        // An edit has its message's id. Its session knows a second copy by its text.
+        Event::Received { message, circumstances, .. } if circumstances.replaces.is_none() => {
             Some([&message.place.platform, message.place.chat.as_str(), message.id.as_str()])
         }
         Event::Triggered(occasion) if let Cause::Hook(call) = &occasion.cause => {
@@ -73,8 +82,13 @@ pub(crate) fn append(db: &Connection, session_id: &SessionId, entry: &Entry) -> 
         files::note_use(db, file.id, seq)?;
     }
     if let Some([platform, chat, id]) = key_of(&entry.event) {
-        db.prepare_cached("INSERT INTO messages VALUES (?, ?, ?, ?)")?
-            .execute(params![platform, chat, id, at])?;
+        db.prepare_cached("INSERT INTO messages VALUES (?, ?, ? || ?, ?)")?.execute(params![
+            platform,
+            chat,
+            id,
+            key_suffix(&entry.event),
+            at
+        ])?;
     }
     jobs::note_entry(db, session_id, entry, seq)?;
 

@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use super::Delivery;
+use super::pace::Load;
 use crate::policy::ApprovalId;
 use crate::ports::{Button, Outgoing};
 use crate::types::{Event, Place, SendOutcome};
@@ -30,6 +31,7 @@ pub(super) async fn post(delivery: &Delivery, request: ApprovalRequest) {
     let ApprovalRequest { id, place, parts, buttons, closed } = request;
     let platform = delivery.platform(&place);
     let approvals = &delivery.services.approvals;
+    let load = if parts.len() > 1 { Load::Bulk } else { Load::Short };
     for (number, text) in parts.iter().enumerate() {
         let is_last = number + 1 == parts.len();
         let buttons: &[Button] = if is_last { &buttons } else { &[] };
@@ -37,7 +39,8 @@ pub(super) async fn post(delivery: &Delivery, request: ApprovalRequest) {
         let mut backoff = RETRY;
         let mut was_lost = false;
         loop {
-            let Some(permit) = closed.run_until_cancelled(platform.permit()).await else { return };
+            let permit = closed.run_until_cancelled(platform.paced_permit(&place, load));
+            let Some(permit) = permit.await else { return };
             if closed.is_cancelled() {
                 return;
             }

@@ -8,6 +8,7 @@ use tokio::time::timeout;
 use super::{Platform, wording};
 use crate::ports::Unreadable;
 use crate::runtime::{CurrentSettings, SessionLog};
+use crate::state::Part;
 use crate::types::{Event, Media, Piece, Place, StoredFile, TurnId};
 use crate::util::memory::{MemoryBudget, UNCOUNTED_BYTES};
 use crate::util::secrets::Secrets;
@@ -72,6 +73,16 @@ impl Composer<'_> {
         let all = |platform: &Platform, _: &_, answer: &str| messages(platform, answer);
         let all = self.render(answer, MAX_INLINE_BYTES, all).await;
         self.announce_messages(all.into_iter().skip(BEGINNING_MESSAGES));
+    }
+
+    /// Says that the chat would not take a text, unless the same notice is still in the
+    /// outbox. So one stands for all the parts of an ending, and none follows a notice that is refused.
+    pub(super) fn announce_filtered(&self) {
+        let notice = messages(self.platform, wording::FILTERED);
+        let is_notice = |part: &Part| matches!(&part.piece, Piece::Text(it) if notice.contains(it));
+        if !self.log.read(|state| state.outbox.iter().any(is_notice)) {
+            self.announce_messages(notice);
+        }
     }
 
     fn announce_messages(&self, messages: impl IntoIterator<Item = String>) {

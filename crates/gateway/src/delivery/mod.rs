@@ -1,5 +1,5 @@
 //! Everything that the bot posts, edits or deletes: endings, announcements, previews, requests for
-//! approval and notices.
+//! approval, notices and voice notes.
 //!
 //! The layers above never send. They record what is to be said, or leave it with the session's
 //! [`Delivery`], and one future for each session carries it out (`worker`). That future belongs to
@@ -7,9 +7,11 @@
 //! [`Platform`], which paces it, bounds its time, and reads the platform's response.
 
 mod approval;
+mod chat_queues;
 mod cleanup;
 mod compose;
 mod notices;
+mod pace;
 mod platform;
 mod platforms;
 mod preview;
@@ -17,6 +19,7 @@ mod send_result;
 mod sender;
 mod typing;
 mod unasked_pace;
+mod voice;
 pub(crate) mod wording;
 mod worker;
 
@@ -24,7 +27,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -40,6 +43,7 @@ pub(crate) use platforms::Platforms;
 use preview::Preview;
 pub(crate) use sender::UNASKED_PATIENCE;
 pub(crate) use typing::keep_typing;
+pub(crate) use voice::{MAX_VOICE_NOTES, VoiceOrder};
 use worker::Worker;
 
 /// What all sessions' deliveries have in common.
@@ -49,6 +53,7 @@ pub(crate) struct DeliveryServices {
     pub(crate) approvals: Arc<Approvals>,
     pub(crate) settings: CurrentSettings,
     pub(crate) memory: MemoryBudget,
+    pub(crate) voice_slots: Arc<Semaphore>,
     /// When this run of the process began.
     pub(crate) started: Instant,
 }
@@ -73,6 +78,8 @@ struct Inbox {
     preview: Option<Preview>,
     approval_requests: Vec<ApprovalRequest>,
     dismissals: Vec<(Place, Id)>,
+    voice: Option<VoiceOrder>,
+    cancel_voice: bool,
     cancel_sending: bool,
 }
 
@@ -137,6 +144,18 @@ impl Delivery {
     /// Tells the platform that this message will get no answer of its own.
     pub(crate) fn dismiss(&self, place: Place, message: Id) {
         self.inbox.lock().dismissals.push((place, message));
+        self.wake();
+    }
+
+    /// Has a voice note follow that turn's ending, in place of any that has yet to begin.
+    pub(crate) fn speak(&self, order: VoiceOrder) {
+        self.inbox.lock().voice = Some(order);
+        self.wake();
+    }
+
+    pub(crate) fn cancel_voice(&self) {
+        let mut inbox = self.inbox.lock();
+        (inbox.voice, inbox.cancel_voice) = (None, true);
         self.wake();
     }
 

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::Platforms;
+use super::pace::Load;
 use crate::ports::Outgoing;
 use crate::runtime::GatewayTasks;
 use crate::types::{Id, Place, ReplyTo, random_number};
@@ -22,7 +23,7 @@ impl Notices {
                 let nonce = format!("{:013x}", random_number());
                 let plain = Outgoing::plain(&place, &text, &nonce);
                 let outgoing = Outgoing { reply_to: reply_to.as_ref(), ..plain };
-                platform.send(outgoing, platform.permit().await).await;
+                platform.send(outgoing, platform.paced_permit(&place, Load::Short).await).await;
             }
         });
     }

@@ -1,21 +1,24 @@
 //! The one path to a chat platform, paced so that a crowd cannot earn the bot a ban.
 //!
 //! What has to arrive waits for a [`SendPermit`]. Typing and previews are *cosmetic*: they wait for
-//! nothing, and are skipped once this second's share of them is used, or while sends are waiting.
+//! nothing, and are skipped once their share is used, or while sends are waiting.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, timeout};
+use tracing::warn;
 
+use super::chat_queues::ChatQueues;
+use super::pace::{ChatLimits, Load, Pace};
 use super::send_result::SendResult;
 use super::unasked_pace::UnaskedPace;
 use crate::ports::{Capabilities, Chat, HistoryQuery, Outgoing, Sent};
-use crate::types::{Attachment, Health, Id, Line, Membership, Place, ReplyTo};
+use crate::types::{Attachment, Health, Id, Line, Membership, Place, ReplyTo, VoiceNote};
 use crate::util::backoff::Backoff;
 use crate::util::cooldowns::Cooldowns;
 use crate::util::text::HumanDuration;
@@ -31,6 +34,8 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 const ROLES_RETRY: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
 /// A longer wait that a platform asks for is cut to this.
 const MAX_WAIT: Duration = Duration::from_hours(24);
+/// People notice a longer one, so the log says why the bot is silent.
+const NOTABLE_WAIT: Duration = Duration::from_secs(10);
 /// A live message can be this old without any clock being wrong.
 const MAX_TRANSIT: Duration = Duration::from_mins(1);
 
@@ -41,18 +46,20 @@ pub(crate) struct Platform {
     /// How far our clock was ahead of the date on the latest live message, if notably.
     clock_lead: Mutex<Option<Duration>>,
     sends: Semaphore,
-    pacing: Mutex<Pacing>,
+    pace: Pace,
     unasked: UnaskedPace,
+    cosmetics: Mutex<Cosmetics>,
+    pub(super) voice_queues: ChatQueues,
 }
 
-struct Pacing {
-    /// The platform asked us to send nothing, anywhere, before this.
-    paused_until: Instant,
+struct Cosmetics {
     /// When the current second began, and the cosmetic requests made in it.
     second_began: Instant,
-    cosmetic_requests: u32,
-    /// The groups in which a preview has just changed. No other there may change yet.
-    previewed_groups: Cooldowns<Id>,
+    requests: u32,
+    /// The chats in which a preview has just changed. No other there may change yet.
+    previewed: Cooldowns<Id>,
+    /// Where typing shows, for whichever turn.
+    typing: Cooldowns<Place>,
 }
 
 /// Leave for one request to go out.
@@ -62,19 +69,21 @@ pub(super) struct SendPermit<'a> {
 
 impl Platform {
     pub(super) fn new(chat: Arc<dyn Chat>) -> Self {
-        let now = Instant::now();
+        let capabilities = chat.capabilities();
         Self {
-            capabilities: chat.capabilities(),
+            capabilities,
             chat,
             health: Mutex::new(Health::Connecting),
             clock_lead: Mutex::default(),
             sends: Semaphore::new(SENDS_IN_FLIGHT),
+            pace: Pace::new(&capabilities),
             unasked: UnaskedPace::new(),
-            pacing: Mutex::new(Pacing {
-                paused_until: now,
-                second_began: now,
-                cosmetic_requests: 0,
-                previewed_groups: Cooldowns::default(),
+            voice_queues: ChatQueues::default(),
+            cosmetics: Mutex::new(Cosmetics {
+                second_began: Instant::now(),
+                requests: 0,
+                previewed: Cooldowns::default(),
+                typing: Cooldowns::default(),
             }),
         }
     }
@@ -118,7 +127,7 @@ impl Platform {
         let mut backoff = ROLES_RETRY;
         let asking = async {
             loop {
-                let can_ask = async { drop(self.permit().await) };
+                let can_ask = async { drop(self.permit_beside_chats().await) };
                 self.unasked
                     .wait(guild, Duration::ZERO, self.capabilities.unasked_gap, can_ask)
                     .await;
@@ -171,7 +180,7 @@ impl Platform {
         request: impl Future<Output = Result<T, String>>,
     ) -> Result<T, String> {
         let asking = async {
-            drop(self.permit().await);
+            drop(self.permit_beside_chats().await);
             request.await
         };
         let response = timeout(LOOKUP_TIMEOUT, asking).await;
@@ -179,16 +188,30 @@ impl Platform {
             .unwrap_or_else(|_| Err(format!("no response in {}", HumanDuration(LOOKUP_TIMEOUT))))
     }
 
-    /// Waits until one more send may go out.
+    /// Waits until the platform's limits have room for a post or an edit in this place.
+    pub(super) async fn pace(&self, place: &Place, load: Load) {
+        self.pace.wait(Some((&place.chat, self.chat.rates_in(place))), load).await;
+    }
+
+    /// Waits until one more request may go out. It has been paced, or is about to be.
     pub(super) async fn permit(&self) -> SendPermit<'_> {
         let in_flight = self.sends.acquire().await.ok();
-        while let Some(until) = self.pause() {
-            sleep_until(until).await;
-        }
+        self.pace.until_unpaused().await;
         SendPermit { _in_flight: in_flight }
     }
 
-    /// Waits until a post that nobody has asked for may ask for its permit.
+    pub(super) async fn paced_permit(&self, place: &Place, load: Load) -> SendPermit<'_> {
+        self.pace(place, load).await;
+        self.permit().await
+    }
+
+    /// For a request that posts nothing, and so counts only towards the limit over all chats.
+    async fn permit_beside_chats(&self) -> SendPermit<'_> {
+        self.pace.wait(None, Load::Short).await;
+        self.permit().await
+    }
+
+    /// Waits until a post that nobody has asked for may be paced as any other.
     pub(super) async fn pace_unasked(&self, place: &Place) {
         let gap_in_chat = self.chat.unasked_gap(place);
         // The line stands still during a pause, or its posts would all go out at the end of it.
@@ -196,14 +219,21 @@ impl Platform {
         self.unasked.wait(&place.chat, gap_in_chat, self.capabilities.unasked_gap, can_send).await;
     }
 
-    fn pause(&self) -> Option<Instant> {
-        let until = self.pacing.lock().paused_until;
-        if until > Instant::now() { Some(until) } else { None }
-    }
-
     pub(super) async fn send(&self, outgoing: Outgoing<'_>, permit: SendPermit<'_>) -> SendResult {
         let limit = if outgoing.file.is_some() { UPLOAD_TIMEOUT } else { SEND_TIMEOUT };
-        self.request(self.chat.send(outgoing), limit, permit).await
+        // A message from the bot clears its typing.
+        self.cosmetics.lock().typing.end(outgoing.place);
+        self.request(outgoing.place, self.chat.send(outgoing), limit, permit).await
+    }
+
+    pub(super) async fn send_voice(
+        &self,
+        place: &Place,
+        note: &VoiceNote,
+        nonce: &str,
+    ) -> SendResult {
+        let permit = self.paced_permit(place, Load::Bulk).await;
+        self.request(place, self.chat.send_voice(place, note, nonce), UPLOAD_TIMEOUT, permit).await
     }
 
     pub(super) async fn edit(
@@ -213,11 +243,12 @@ impl Platform {
         text: &str,
         permit: SendPermit<'_>,
     ) -> SendResult {
-        self.request(self.chat.edit(place, id, text), SEND_TIMEOUT, permit).await
+        self.request(place, self.chat.edit(place, id, text), SEND_TIMEOUT, permit).await
     }
 
     pub(super) async fn delete(&self, place: &Place, id: &Id) -> SendResult {
-        self.request(self.chat.delete(place, id), SEND_TIMEOUT, self.permit().await).await
+        let permit = self.permit_beside_chats().await;
+        self.request(place, self.chat.delete(place, id), SEND_TIMEOUT, permit).await
     }
 
     pub(super) async fn dismiss(&self, place: &Place, id: &Id) {
@@ -226,6 +257,7 @@ impl Platform {
 
     async fn request(
         &self,
+        place: &Place,
         request: impl Future<Output = Sent>,
         limit: Duration,
         permit: SendPermit<'_>,
@@ -241,28 +273,39 @@ impl Platform {
             .unwrap_or_else(|_| Sent::Maybe(format!("no response in {}", HumanDuration(limit))));
         if let Sent::Wait { time, everywhere } = &mut sent {
             *time = MAX_WAIT.min(*time);
-            if *everywhere {
-                let paused_until = &mut self.pacing.lock().paused_until;
-                *paused_until = (Instant::now() + *time).max(*paused_until);
+            self.pace.note_wait(*time, *everywhere);
+            if *time >= NOTABLE_WAIT {
+                warn!(%place, everywhere, "the platform asks us to wait {}", HumanDuration(*time));
             }
         }
         sent.into()
     }
 
-    /// Shows typing once, if the pacing allows. A request that hangs is dropped when the next is due.
-    pub(super) async fn typing(&self, place: &Place) {
-        if self.has_cosmetic_left(self.capabilities.cosmetic_per_second) {
-            self.pacing.lock().cosmetic_requests += 1;
-            _ = timeout(self.capabilities.typing_every, self.chat.typing(place)).await;
+    /// Shows typing once, unless it shows there already or has no room. Returns when it is due again,
+    /// which is also when a request that hangs is dropped.
+    pub(super) async fn typing(&self, place: &Place) -> Instant {
+        let every = self.capabilities.typing_every;
+        let now = Instant::now();
+        if let Some(left) = self.cosmetics.lock().typing.left(place) {
+            return now + left;
         }
+        if self.has_cosmetic_left(self.capabilities.cosmetic_per_second, None) {
+            self.count_cosmetic(None).typing.start(place.clone(), every);
+            _ = timeout(every, self.chat.typing(place)).await;
+        }
+        now + every
     }
 
     /// Whether a preview in this place may change now. Asking costs nothing.
     pub(super) fn may_preview(&self, place: &Place) -> bool {
         // Previews leave a quarter of the cosmetic requests to typing.
         let per_second = (self.capabilities.cosmetic_per_second / 4 * 3).max(1);
-        let must_wait = self.pacing.lock().previewed_groups.left(&place.chat).is_some();
-        !must_wait && self.has_cosmetic_left(per_second)
+        let must_wait = self.cosmetics.lock().previewed.left(&place.chat).is_some();
+        !must_wait
+            && self.has_cosmetic_left(
+                per_second,
+                Some((&place.chat, self.chat.preview_rates_in(place))),
+            )
     }
 
     /// Counts one change of a preview, if [`Self::may_preview`] allows it.
@@ -270,23 +313,27 @@ impl Platform {
         if !self.may_preview(place) {
             return None;
         }
-        let mut pacing = self.pacing.lock();
-        pacing.cosmetic_requests += 1;
-        if !is_dm {
-            pacing.previewed_groups.start(place.chat.clone(), self.capabilities.edit_every(is_dm));
-        }
+        let mut cosmetics = self.count_cosmetic(Some(&place.chat));
+        cosmetics.previewed.start(place.chat.clone(), self.capabilities.edit_every(is_dm));
         Some(SendPermit { _in_flight: None })
     }
 
-    fn has_cosmetic_left(&self, per_second: u32) -> bool {
-        if self.pause().is_some() || self.sends.available_permits() == 0 {
+    fn count_cosmetic(&self, chat: Option<&Id>) -> MutexGuard<'_, Cosmetics> {
+        self.pace.count(chat);
+        let mut cosmetics = self.cosmetics.lock();
+        cosmetics.requests += 1;
+        cosmetics
+    }
+
+    fn has_cosmetic_left(&self, per_second: u32, chat: Option<ChatLimits<'_>>) -> bool {
+        if self.sends.available_permits() == 0 || !self.pace.has_spare_room(chat) {
             return false;
         }
-        let mut pacing = self.pacing.lock();
-        if pacing.second_began.elapsed() >= Duration::from_secs(1) {
-            pacing.second_began = Instant::now();
-            pacing.cosmetic_requests = 0;
+        let mut cosmetics = self.cosmetics.lock();
+        if cosmetics.second_began.elapsed() >= Duration::from_secs(1) {
+            cosmetics.second_began = Instant::now();
+            cosmetics.requests = 0;
         }
-        pacing.cosmetic_requests < per_second
+        cosmetics.requests < per_second
     }
 }

@@ -13,13 +13,15 @@ pub(super) struct SendResult {
     pub(super) message: Option<Id>,
     /// The wait that the platform asked for.
     pub(super) asked_wait: Option<Duration>,
+    /// It was refused for good, but only for what it holds.
+    pub(super) is_filtered: bool,
     /// Why the request failed, or may have.
     pub(super) reason: Option<String>,
 }
 
 impl SendResult {
     pub(super) fn new(outcome: SendOutcome, reason: impl Into<Option<String>>) -> Self {
-        Self { outcome, message: None, asked_wait: None, reason: reason.into() }
+        Self { outcome, message: None, asked_wait: None, is_filtered: false, reason: reason.into() }
     }
 
     pub(super) fn reason(&self) -> &str {
@@ -44,6 +46,9 @@ impl From<Sent> for SendResult {
             Sent::Maybe(reason) => Self::new(SendOutcome::Lost, reason),
             Sent::ServerError(reason) => Self::new(SendOutcome::ServerError, reason),
             Sent::Moved(chat) => Self::new(SendOutcome::Moved(chat), None),
+            Sent::Filtered(reason) => {
+                Self { is_filtered: true, ..Self::new(SendOutcome::Abandoned, reason) }
+            }
             Sent::Never(reason) => Self::new(SendOutcome::Abandoned, reason),
         }
     }

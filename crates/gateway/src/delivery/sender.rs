@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout};
 use tracing::{error, warn};
 
+use super::pace::Load;
 use super::platform::SendPermit;
 use super::send_result::SendResult;
 use super::{Delivery, wording};
@@ -26,6 +27,8 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_s
 const MIN_WAIT: Duration = Duration::from_millis(20);
 /// After this many failures an ending goes as a message of its own, and leaves the preview.
 const MAX_FAILED_EDITS: usize = 3;
+/// After this many failures, a file that meets a server's error no longer holds up what follows it.
+const MAX_FAILED_UPLOADS: usize = 4;
 /// How long a file that has been read keeps its room while its platform takes no sends.
 const PERMIT_WAIT: Duration = Duration::from_secs(5);
 
@@ -69,14 +72,26 @@ impl Retries {
     pub(super) fn may_edit(&self) -> bool {
         self.failures < MAX_FAILED_EDITS
     }
+
+    pub(super) fn failures(&self) -> usize {
+        self.failures
+    }
 }
 
 /// With `edit`, the part takes the place of its turn's preview if it can.
-pub(super) async fn attempt(delivery: &Delivery, part: Part, edit: bool) -> AfterAttempt {
+pub(super) async fn attempt(
+    delivery: &Delivery,
+    part: Part,
+    edit: bool,
+    failures: usize,
+) -> AfterAttempt {
     let edited = if edit { replace_preview(delivery, &part).await } else { None };
     let result = match edited {
         Some(result) => result,
-        None => send(delivery, &part).await,
+        None => match send(delivery, &part).await {
+            result if result.outcome == SendOutcome::Posted => result,
+            result => Box::pin(judge(delivery, &part, result, failures)).await,
+        },
     };
     record(delivery, &part, result)
 }
@@ -112,7 +127,8 @@ async fn replace_preview(delivery: &Delivery, part: &Part) -> Option<SendResult>
     let id = delivery.log.read(|state| Some(state.temporary.of(part.turn)?.id.clone()))?;
     delivery.log.commit().await;
     let platform = delivery.platform(&part.place);
-    let result = platform.edit(&part.place, &id, text, platform.permit().await).await;
+    let permit = platform.paced_permit(&part.place, load_of(delivery, part)).await;
+    let result = platform.edit(&part.place, &id, text, permit).await;
     let outcome = match result.outcome {
         SendOutcome::Posted => SendOutcome::Edited,
         SendOutcome::Abandoned | SendOutcome::Moved(_) => return None,
@@ -130,6 +146,7 @@ async fn send(delivery: &Delivery, part: &Part) -> SendResult {
     if is_unasked {
         Box::pin(platform.pace_unasked(place)).await;
     }
+    platform.pace(place, load_of(delivery, part)).await;
     let (text, upload, permit) = match &part.piece {
         Piece::Text(text) => (text.as_str(), None, platform.permit().await),
         Piece::File(file) => match Box::pin(prepare_upload(delivery, place, file)).await {
@@ -164,28 +181,60 @@ async fn send(delivery: &Delivery, part: &Part) -> SendResult {
         ..Outgoing::plain(place, &text, &nonce)
     };
     let mut result = platform.send(outgoing, permit).await;
-    drop(upload);
+    // A third attempt could post the part a third time.
+    if result.outcome == SendOutcome::Lost && may_repeat && part.lost {
+        warn!(session = %log.id, %turn, "a send was not confirmed, and moving on: {}", result.reason());
+        result.outcome = SendOutcome::Skipped;
+    }
+    result
+}
 
-    let is_private = part.answers.as_ref().is_some_and(|it| platform.answers_privately(it));
-    match (&result.outcome, &part.piece) {
-        (SendOutcome::Posted | SendOutcome::Moved(_), _) => return result,
-        (SendOutcome::Refused, _) if result.asked_wait.is_some() => return result,
+/// Decides what follows a send that has failed, and tells the chat of what it will not get.
+async fn judge(
+    delivery: &Delivery,
+    part: &Part,
+    mut result: SendResult,
+    failures: usize,
+) -> SendResult {
+    let Part { turn, place, .. } = part;
+    let (session, reason) = (&delivery.log.id, result.reason());
+    let is_private =
+        part.answers.as_ref().is_some_and(|it| delivery.platform(place).answers_privately(it));
+    let is_final = result.outcome == SendOutcome::Abandoned;
+    let keeps_failing =
+        result.outcome == SendOutcome::ServerError && failures >= MAX_FAILED_UPLOADS;
+    match &part.piece {
         // Everyone would read the fallback.
-        (SendOutcome::Abandoned, Piece::File(file)) if !is_private => {
-            Box::pin(delivery.composer(place).announce_file_fallback(file)).await;
+        Piece::File(file) if (is_final || keeps_failing) && !is_private => {
+            warn!(%session, %turn, "a file cannot be posted: {reason}");
+            delivery.composer(place).announce_file_fallback(file).await;
             result.outcome = SendOutcome::Skipped;
         }
-        (SendOutcome::Abandoned, _) => {
-            error!(session = %log.id, %turn, "an ending cannot be delivered: {}", result.reason());
-            return result;
+        Piece::Text(_) if result.is_filtered => {
+            warn!(%session, %turn, "the chat refuses a text: {reason}");
+            delivery.cancel_voice();
+            delivery.composer(place).announce_filtered();
+            result.outcome = SendOutcome::Skipped;
         }
-        // A third attempt could post the part a third time.
-        (SendOutcome::Lost, _) if may_repeat && part.lost => result.outcome = SendOutcome::Skipped,
+        _ if is_final => {
+            error!(%session, %turn, "an ending cannot be delivered: {reason}");
+            delivery.cancel_voice();
+        }
+        _ if result.outcome.goes_again() && result.asked_wait.is_none() && !reason.is_empty() => {
+            warn!(%session, %turn, "a send was not confirmed, and it will go again: {reason}");
+        }
         _ => {}
     }
-    let next = if result.outcome.goes_again() { "it will go again" } else { "moving on" };
-    warn!(session = %log.id, %turn, "a send was not confirmed, and {next}: {}", result.reason());
     result
+}
+
+fn load_of(delivery: &Delivery, part: &Part) -> Load {
+    let is_text = matches!(part.piece, Piece::Text(_));
+    if part.is_alone && is_text && !delivery.log.id.is_unattended() {
+        Load::Short
+    } else {
+        Load::Bulk
+    }
 }
 
 /// Holds no permit while it waits for room in the memory budget, nor that room for long while it

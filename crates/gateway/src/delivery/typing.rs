@@ -20,10 +20,11 @@ pub(crate) async fn keep_typing(
 ) -> Infallible {
     sleep(TYPING_AFTER).await;
     loop {
-        let renewal = Instant::now() + platform.capabilities.typing_every;
-        if !progress.is_awaiting_person() {
-            platform.typing(place).await;
-        }
+        let renewal = if progress.is_awaiting_person() {
+            Instant::now() + platform.capabilities.typing_every
+        } else {
+            platform.typing(place).await
+        };
         _ = timeout_at(renewal, progress.typing_due.notified()).await;
     }
 }

@@ -1,35 +1,31 @@
 //! The pace of posts that nobody has asked for. They wait in lines of their own, before they ask
 //! for a permit, so that a thousand reminders hold up no answer.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Mutex as Line;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::chat_queues::ChatQueues;
 use crate::types::Id;
 use crate::util::cooldowns::Cooldowns;
 
 pub(super) struct UnaskedPace {
     /// When the next post may go, in any chat.
     next: Line<Instant>,
-    chats: Mutex<Chats>,
-}
-
-#[derive(Default)]
-struct Chats {
     /// Only the first post in a chat's line joins that for all chats, so a busy chat delays no other.
-    lines: HashMap<Id, Weak<Line<()>>>,
-    /// Twice the lines that the last sweep left.
-    sweep_at: usize,
-    gaps: Cooldowns<Id>,
+    chats: ChatQueues,
+    gaps: Mutex<Cooldowns<Id>>,
 }
 
 impl UnaskedPace {
     pub(super) fn new() -> Self {
-        Self { next: Line::new(Instant::now()), chats: Mutex::default() }
+        Self {
+            next: Line::new(Instant::now()),
+            chats: ChatQueues::default(),
+            gaps: Mutex::default(),
+        }
     }
 
     /// Returns when a post to `chat` may go, in the order of asking.
@@ -40,9 +36,8 @@ impl UnaskedPace {
         gap: Duration,
         can_send: impl Future<Output = ()>,
     ) {
-        let line = self.chats.lock().line_of(chat);
-        let _first_in_chat = line.lock().await;
-        let left = self.chats.lock().gaps.left(chat);
+        let _first_in_chat = self.chats.reach_front(chat).await;
+        let left = self.gaps.lock().left(chat);
         if let Some(left) = left {
             sleep(left).await;
         }
@@ -52,21 +47,6 @@ impl UnaskedPace {
         }
         can_send.await;
         *next = Instant::now() + gap;
-        self.chats.lock().gaps.start(chat.clone(), gap_in_chat);
-    }
-}
-
-impl Chats {
-    fn line_of(&mut self, chat: &Id) -> Arc<Line<()>> {
-        if let Some(line) = self.lines.get(chat).and_then(Weak::upgrade) {
-            return line;
-        }
-        if self.lines.len() >= self.sweep_at {
-            self.lines.retain(|_, line| line.strong_count() > 0);
-            self.sweep_at = 2 * self.lines.len();
-        }
-        let line = Arc::default();
-        self.lines.insert(chat.clone(), Arc::downgrade(&line));
-        line
+        self.gaps.lock().start(chat.clone(), gap_in_chat);
     }
 }

@@ -1,8 +1,8 @@
 //! The one future that owns a session's delivery.
 //!
-//! It has four branches, which run side by side so that a request that hangs in one holds up no
-//! other: the outbox, the preview, the requests for approval, and the deletions. Each pass starts
-//! whatever is due, and then waits until a branch ends, a timer fires or more work is given.
+//! It has five branches, which run side by side so that a request that hangs in one holds up no
+//! other: the outbox, the preview, the requests for approval, the deletions and the voice note. Each
+//! pass starts whatever is due, and then waits until a branch ends, a timer fires or more work is given.
 //!
 //! - The outbox is sent one part at a time, in order. A part that fails is tried again, and
 //!   everything behind it waits.
@@ -12,6 +12,7 @@
 //!   a message of its own.
 //! - Requests for approval are posted one at a time, so that no buttons stand under another's text.
 //! - Each spent temporary message has a deletion of its own.
+//! - A voice note begins once its turn's ending has left the outbox.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::convert::Infallible;
@@ -25,7 +26,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::preview::Preview;
 use super::sender::{self, Retries};
-use super::{ApprovalRequest, Delivery, approval, cleanup};
+use super::{ApprovalRequest, Delivery, VoiceOrder, approval, cleanup, voice};
 use crate::policy::ApprovalId;
 use crate::state::Part;
 use crate::types::{Id, TurnId};
@@ -55,6 +56,9 @@ pub(super) struct Worker<'a> {
     approval_requests: VecDeque<ApprovalRequest>,
     asking: Branch<'a, ()>,
 
+    voice: Option<VoiceOrder>,
+    speaking: Branch<'a, Option<()>>,
+
     /// Deletions and dismissals. A deletion that is done gives its message's id.
     removals: FuturesUnordered<BoxFuture<'a, Option<Id>>>,
     deleting: BTreeSet<Id>,
@@ -73,6 +77,8 @@ impl<'a> Worker<'a> {
             preview_in_doubt: None,
             approval_requests: VecDeque::new(),
             asking: None,
+            voice: None,
+            speaking: None,
             removals: FuturesUnordered::new(),
             deleting: BTreeSet::new(),
         }
@@ -88,6 +94,7 @@ impl<'a> Worker<'a> {
             let refresh_at = self.start_refreshing();
             self.start_asking();
             self.start_deleting();
+            self.start_speaking();
             let timer = send_at.into_iter().chain(refresh_at).min();
             delivery.is_idle.send_replace(timer.is_none() && !self.has_requests());
             tokio::select! {
@@ -99,6 +106,7 @@ impl<'a> Worker<'a> {
                     delivery.on_attempt.notify_one();
                 }
                 () = ended(&mut self.asking) => {}
+                _ = ended(&mut self.speaking) => {}
                 Some(deleted) = self.removals.next() => {
                     if let Some(id) = deleted {
                         self.deleting.remove(&id);
@@ -113,6 +121,7 @@ impl<'a> Worker<'a> {
         self.sending.is_some()
             || self.refreshing.is_some()
             || self.asking.is_some()
+            || self.speaking.is_some()
             || !self.removals.is_empty()
     }
 
@@ -121,6 +130,12 @@ impl<'a> Worker<'a> {
         let inbox = std::mem::take(&mut *delivery.inbox.lock());
         if inbox.cancel_sending {
             self.sending = None;
+        }
+        if inbox.cancel_voice {
+            (self.voice, self.speaking) = (None, None);
+        }
+        if inbox.voice.is_some() {
+            self.voice = inbox.voice;
         }
         if inbox.preview.is_some() {
             self.preview = inbox.preview;
@@ -165,7 +180,8 @@ impl<'a> Worker<'a> {
         }
         self.preview_wait_ends = None;
         let edit = may_edit && self.refreshing.is_none();
-        self.sending = Some(sender::attempt(self.delivery, part, edit).boxed());
+        let failures = self.retries.failures();
+        self.sending = Some(sender::attempt(self.delivery, part, edit, failures).boxed());
         None
     }
 
@@ -202,6 +218,19 @@ impl<'a> Worker<'a> {
             && let Some(request) = self.approval_requests.pop_front()
         {
             self.asking = Some(approval::post(self.delivery, request).boxed());
+        }
+    }
+
+    fn start_speaking(&mut self) {
+        let delivery = self.delivery;
+        let has_arrived = |order: &mut VoiceOrder| {
+            delivery.log.read(|state| state.outbox.iter().all(|part| part.turn != order.turn))
+        };
+        if self.speaking.is_none()
+            && let Some(order) = self.voice.take_if(has_arrived)
+        {
+            let speaking = delivery.halt.run_until_cancelled(voice::speak(delivery, order));
+            self.speaking = Some(speaking.boxed());
         }
     }
 

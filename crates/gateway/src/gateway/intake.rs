@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -15,8 +16,8 @@ use crate::ports::{CatchUp, Intake, NotAccepted};
 use crate::session::Services;
 use crate::types::command::{self, Command, CommandSpec, TriggerKind};
 use crate::types::{
-    Access, AccessDecision, Circumstances, Event, Health, Id, Listen, Membership, Message,
-    PlaceKind, Principal, Requester, SessionId, Settings, Trigger,
+    Access, AccessDecision, Attachment, Circumstances, Event, Health, Id, Listen, Membership,
+    Message, PlaceKind, Principal, Requester, SessionId, Settings, Trigger,
 };
 use crate::util::text::quoted;
 
@@ -25,6 +26,9 @@ use crate::util::text::quoted;
 pub const NOT_ALLOWED: &str = "not allowed";
 
 const CHATS_TO_CATCH_UP: usize = 200;
+/// The journal may have forgotten that it has answered an older message. Discord also sends a message
+/// again when somebody pins it, with the date of its last edit.
+const MAX_AGE_AT_EDIT: Duration = Duration::from_hours(48);
 
 #[async_trait]
 impl Intake for Gateway {
@@ -35,6 +39,11 @@ impl Intake for Gateway {
 
     async fn receive(&self, message: Message, membership: Membership) -> Result<(), NotAccepted> {
         let services = &self.services;
+        if message.extras.edited_at.is_some()
+            && services.clock.since(message.sent_at) > MAX_AGE_AT_EDIT
+        {
+            return Ok(());
+        }
         let membership = Arc::new(membership);
         let author = Requester::of(&message, Arc::clone(&membership));
         let settings = services.settings.get();
@@ -50,6 +59,7 @@ impl Intake for Gateway {
             zone: services.zones.of(&author).offset_at(message.sent_at),
             has_command: command::has_optional_command(&message, of_agent),
             thread: None,
+            replaces: None,
         };
         if of_agent.threads
             && TriggerKind::of(&message, circumstances.has_command) == TriggerKind::Prompt
@@ -167,7 +177,7 @@ impl Intake for Gateway {
 
 /// Whether the agent answers this message though it is not addressed. A sticker asks for nothing.
 fn needs_no_mention(message: &Message, settings: &Settings) -> bool {
-    let has_file = message.extras.attachments.iter().any(|file| !file.source.is_empty());
+    let has_file = message.extras.attachments.iter().any(Attachment::may_be_readable);
     let is_forward = message.extras.quote.as_ref().is_some_and(|quote| quote.forwarded);
     let is_in_own_thread = settings.threads && message.place_info.kind == PlaceKind::OwnThread;
     (settings.listen == Listen::All || is_in_own_thread)

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::ports::{Model, Transcriber};
+use crate::ports::{Model, Speaker, Transcriber};
 use crate::types::{DEFAULT_AGENT, ModelSettings, Requester, Settings, TurnSettings};
 
 /// What a reload replaces.
@@ -17,6 +17,7 @@ pub struct Setup {
     /// The same for each of `settings.agents`, in that order.
     pub agent_models: Vec<Vec<Arc<dyn Model>>>,
     pub transcriber: Option<Arc<dyn Transcriber>>,
+    pub speaker: Option<Arc<dyn Speaker>>,
 }
 
 /// A turn resolves its agent once, and keeps it through any reload.
@@ -27,6 +28,7 @@ pub(crate) struct Agent {
     /// The main model and then its fallbacks, so never empty.
     pub(crate) models: Vec<AgentModel>,
     pub(crate) transcriber: Option<Arc<dyn Transcriber>>,
+    pub(crate) speaker: Option<Arc<dyn Speaker>>,
     pub(crate) limits: TurnSettings,
     /// The top level's settings, with the agent's own in their place.
     pub(crate) settings: Arc<Settings>,
@@ -62,6 +64,7 @@ impl Agent {
         settings: Arc<Settings>,
         models: Vec<Arc<dyn Model>>,
         transcriber: Option<Arc<dyn Transcriber>>,
+        speaker: Option<Arc<dyn Speaker>>,
     ) -> Self {
         let models = settings.models().cloned().zip(models);
         Self {
@@ -75,6 +78,7 @@ impl Agent {
                 })
                 .collect(),
             transcriber,
+            speaker,
             limits: settings.turn.clone(),
             settings,
         }
@@ -127,9 +131,17 @@ impl Agents {
     }
 }
 
-fn all_of(Setup { settings, models, agent_models, transcriber }: Setup) -> Vec<Arc<Agent>> {
+fn all_of(
+    Setup { settings, models, agent_models, transcriber, speaker }: Setup,
+) -> Vec<Arc<Agent>> {
     let agent = |name: &str, settings: &Arc<Settings>, models| {
-        Arc::new(Agent::new(name, Arc::clone(settings), models, transcriber.clone()))
+        Arc::new(Agent::new(
+            name,
+            Arc::clone(settings),
+            models,
+            transcriber.clone(),
+            speaker.clone(),
+        ))
     };
     let named = settings.agents.iter().zip(agent_models);
     let named = named.map(|(written, models)| agent(&written.name, &written.settings, models));

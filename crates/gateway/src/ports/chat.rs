@@ -8,7 +8,7 @@ use tokio::sync::watch;
 
 use crate::types::command::CommandSpec;
 use crate::types::{
-    Attachment, Health, Id, Line, Media, Membership, Message, Place, ReplyTo, Requester,
+    Attachment, Health, Id, Line, Media, Membership, Message, Place, ReplyTo, Requester, VoiceNote,
 };
 
 /// Code points and UTF-16 units that [`Chat::render`] leaves free in every part, for the mark that
@@ -115,6 +115,12 @@ pub trait Chat: Send + Sync {
     /// Posts one rendered part. It pings nobody but [`Outgoing::ping`].
     async fn send(&self, outgoing: Outgoing<'_>) -> Sent;
 
+    /// Posts a voice note, or else its audio as a file. Only a platform that
+    /// [`Capabilities::has_voice_notes`] is asked.
+    async fn send_voice(&self, _place: &Place, _note: &VoiceNote, _nonce: &str) -> Sent {
+        Sent::Never("the platform has no voice notes".into())
+    }
+
     /// Replaces the text of a message of ours. Finding it the same is a success, and finding the
     /// message gone is [`Sent::Never`]. It pings nobody.
     async fn edit(&self, place: &Place, message: &Id, text: &str) -> Sent;
@@ -176,6 +182,16 @@ pub trait Chat: Send + Sync {
     async fn typing(&self, place: &Place);
 
     fn capabilities(&self) -> Capabilities;
+
+    /// The limits on posts and edits in the chat of this place, over all its topics.
+    fn rates_in(&self, _place: &Place) -> &'static [Rate] {
+        &[]
+    }
+
+    /// The same for previews, which may keep to tighter ones.
+    fn preview_rates_in(&self, place: &Place) -> &'static [Rate] {
+        self.rates_in(place)
+    }
 
     /// The time to leave between two posts in this place that nobody has asked for.
     fn unasked_gap(&self, _place: &Place) -> Duration {
@@ -258,13 +274,28 @@ pub enum Sent {
     ServerError(String),
     /// Not posted, because the chat now has this id.
     Moved(Id),
+    /// Not posted because of what it holds, as by a filter. Another text may get through.
+    Filtered(String),
     /// Not posted, and it never will be: the bot is blocked, or the chat is gone.
     Never(String),
 }
 
+/// At most this many requests, from 1 to 64, within any such time, of up to two minutes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    pub requests: usize,
+    pub per: Duration,
+}
+
 /// The facts about a platform that the gateway paces itself by.
 #[derive(Clone, Copy, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Capabilities {
+    /// The limit over all chats.
+    pub rate: Option<Rate>,
+    /// Whether that limit is on every request. Otherwise it is on sending in bulk, and a short answer
+    /// may pass it.
+    pub is_rate_strict: bool,
     /// How often typing must be renewed so that it does not lapse.
     pub typing_every: Duration,
     /// Typing and preview requests a second, over all chats, that stay well under the published limits.
@@ -273,9 +304,10 @@ pub struct Capabilities {
     /// under the published limits for answers, typing and previews.
     pub unasked_gap: Duration,
     pub has_previews: bool,
+    pub has_voice_notes: bool,
     /// Whether [`Chat::history`] can be asked. Otherwise the gateway keeps the lines that it is handed.
     pub has_history: bool,
-    /// The time between edits of a preview in a group; in a DM it is a second.
+    /// The least time between edits of previews in a group; in a DM it is a second.
     pub group_edit_every: Duration,
     /// Whether an answer that would take many messages goes as a file instead.
     pub long_answer_as_file: bool,

@@ -2,6 +2,7 @@
 //! what happened; time, retries and counting are decided in the layers above.
 
 mod chat;
+mod documents;
 mod jobs;
 mod journal;
 mod memory;
@@ -12,6 +13,7 @@ mod skills;
 mod tools;
 
 pub use chat::*;
+pub use documents::*;
 pub use jobs::*;
 pub use journal::*;
 pub use memory::*;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::FileReader;
-use crate::types::{Failure, Item, Reply, Tool};
+use crate::types::{Failure, Item, Reply, Tool, VoiceNote};
 use crate::util::memory::Reservation;
 
 #[async_trait]
@@ -35,6 +35,18 @@ pub trait Transcriber: Send + Sync {
         mime: &str,
         audio: Bytes,
     ) -> Result<Transcription, Failure>;
+}
+
+#[async_trait]
+pub trait Speaker: Send + Sync {
+    /// Makes one attempt, with no time limit. A server may answer in another format than this.
+    async fn speak(&self, text: &str, format: AudioFormat) -> Result<VoiceNote, Failure>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AudioFormat {
+    Opus,
+    Mp3,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

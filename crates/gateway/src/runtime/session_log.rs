@@ -221,7 +221,7 @@ impl SessionLog {
     pub(crate) async fn store_file(&self, Media { name, mime, bytes }: Media) -> StoredFile {
         // A tool's file is named after its URI, which may hold a key.
         let name = self.settings.get().secrets.redact(&name).into_owned();
-        let file = StoredFile { name, mime, id: FileId::random(), size: bytes.len() };
+        let file = StoredFile { name, mime, id: FileId::random(), size: bytes.len(), text: None };
         self.journal.store_file(&self.id, file.id, bytes).await;
         file
     }

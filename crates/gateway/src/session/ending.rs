@@ -1,15 +1,17 @@
 //! Every trigger gets exactly one ending, and it is recorded here unless the session has failed.
 //! The same entry holds the rendered messages, which from then on are the outbox's to deliver.
 
+use std::sync::Arc;
+
 use tracing::info;
 
 use super::{Session, unattended_ending};
-use crate::delivery::wording;
+use crate::delivery::{VoiceOrder, wording};
 use crate::ports::Measure;
 use crate::state::{Next, OpenTurn};
 use crate::turn::Ending;
 use crate::types::{
-    EndingKind, EpisodeReport, Event, Limit, Piece, Principal, Report, TurnError, TurnId,
+    EndingKind, EpisodeReport, Event, Limit, Piece, Principal, Report, SpeakWhen, TurnError, TurnId,
 };
 use crate::util::text::HumanDuration;
 
@@ -41,6 +43,9 @@ pub(super) async fn finish(session: &Session, id: TurnId, ending: &Ending) {
         _ => tally.concluding,
     };
     end(session, id, kind, limit, text).await;
+    if kind == EndingKind::Answered {
+        read_aloud(session, &turn);
+    }
     info!(
         session = %log.id,
         turn = %id,
@@ -58,6 +63,28 @@ pub(super) async fn finish(session: &Session, id: TurnId, ending: &Ending) {
         limit = limit.map(|limit| tracing::field::display(limit.label())),
         "turn ended"
     );
+}
+
+/// Has a voice note follow the answer to a person, where `speech` asks for one.
+fn read_aloud(session: &Session, turn: &OpenTurn) {
+    let Session { log, delivery, budgets, services, .. } = session;
+    let OpenTurn { id, trigger, tally, .. } = turn;
+    let Some(speech) = services.settings.get().speech else { return };
+    if (speech.when == SpeakWhen::Always || tally.input.has_speech)
+        && !trigger.is_unattended()
+        && delivery.platform(&trigger.place).capabilities.has_voice_notes
+        && let Some(speaker) = services.agents.default().speaker.clone()
+        && let Next::Answer(reply) = log.read(|state| state.history.next())
+    {
+        delivery.speak(VoiceOrder {
+            turn: *id,
+            trigger: Arc::clone(trigger),
+            reply,
+            speaker,
+            price_per_million_chars: speech.price_per_million_chars,
+            budgets: Arc::clone(budgets),
+        });
+    }
 }
 
 /// None for a turn that a shutdown has cut off, and so has not ended.

@@ -166,6 +166,7 @@ impl<'a> TurnQueue<'a> {
             permissions: services.permissions.clone(),
             jobs: Arc::clone(&services.jobs),
             memories: Arc::clone(&services.memories),
+            documents: Arc::clone(&services.documents),
             lines: Arc::clone(&services.lines),
             slots: Arc::clone(&services.slots),
             unattended_slots: Arc::clone(&services.unattended_slots),
@@ -196,7 +197,9 @@ impl<'a> TurnQueue<'a> {
         let interrupts = self.on_new_message(id) != OnNewMessage::Queue;
         self.session.log.read(|state| {
             state.turn(id).is_some_and(|turn| {
-                state.successor(turn).is_some_and(|next| interrupts || turn.is_continued_by(next))
+                state.successor(turn).is_some_and(|next| {
+                    interrupts || next.trigger.replaces == Some(id) || turn.is_continued_by(next)
+                })
             })
         })
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use super::Registry;
@@ -12,11 +12,11 @@ use super::failures::Failures;
 use crate::built_in::{BuiltIn, ScheduleTool};
 use crate::chat_lines::ChatLines;
 use crate::delivery::wording::Reader;
-use crate::delivery::{DeliveryServices, Notices, Platforms};
+use crate::delivery::{DeliveryServices, MAX_VOICE_NOTES, Notices, Platforms};
 use crate::door::{DoorServices, ToolRouter};
 use crate::jobs::Jobs;
 use crate::policy::{Agent, Agents, Approvals, Ledger, Pairing, Permissions, Setup, Zones};
-use crate::ports::{Chat, JobStore, Journal, MemoryStore, Meter, SkillFiles, Tools};
+use crate::ports::{Chat, Documents, JobStore, Journal, MemoryStore, Meter, SkillFiles, Tools};
 use crate::runtime::{CurrentSettings, GatewayTasks, Slots};
 use crate::types::command::{self, CommandSpec};
 use crate::types::{
@@ -39,6 +39,7 @@ pub struct Parts {
     /// In the same database too.
     pub memories: Arc<dyn MemoryStore>,
     pub skills: Arc<dyn SkillFiles>,
+    pub documents: Arc<dyn Documents>,
     pub meter: Arc<dyn Meter>,
     /// Shared with the tools, which reserve room for their results.
     pub memory: MemoryBudget,
@@ -47,6 +48,7 @@ pub struct Parts {
 
 pub(crate) struct Services {
     pub(crate) journal: Arc<dyn Journal>,
+    pub(crate) documents: Arc<dyn Documents>,
     pub(crate) meter: Arc<dyn Meter>,
     pub(crate) memory: MemoryBudget,
     pub(crate) clock: Clock,
@@ -57,6 +59,7 @@ pub(crate) struct Services {
     pub(crate) tasks: Arc<GatewayTasks>,
     pub(crate) slots: Arc<Slots>,
     pub(crate) unattended_slots: Arc<Slots>,
+    voice_slots: Arc<Semaphore>,
     pub(crate) commands: watch::Sender<Vec<CommandSpec>>,
 
     pub(crate) agents: Arc<Agents>,
@@ -92,6 +95,7 @@ impl Services {
             jobs,
             memories,
             skills,
+            documents,
             meter,
             memory,
             clock,
@@ -127,12 +131,14 @@ impl Services {
         tools.insert(0, built_in.clone());
         Self {
             journal,
+            documents,
             meter,
             memory,
             clock,
             started: Instant::now(),
             slots: Slots::new(setup.settings.turn.max_concurrent).into(),
             unattended_slots: Slots::new(unattended_slots(&setup.settings)).into(),
+            voice_slots: Semaphore::new(MAX_VOICE_NOTES).into(),
             commands: watch::Sender::new(command::offered(&setup.settings)),
             agents: Agents::new(setup).into(),
             permissions,
@@ -209,6 +215,7 @@ impl Services {
             approvals: Arc::clone(&self.approvals),
             settings: self.settings.clone(),
             memory: self.memory.clone(),
+            voice_slots: Arc::clone(&self.voice_slots),
             started: self.started,
         }
     }

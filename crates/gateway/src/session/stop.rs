@@ -135,6 +135,7 @@ impl<'a> LiveWork<'a> {
     async fn cancel(&mut self, cause: CancelCause, tells_chat: bool) -> Cancelled {
         self.turns.cancel(cause);
         self.direct.cancel_all(cause);
+        self.session.delivery.cancel_voice();
         let ending = if self.turns.is_running() { Some(self.turns.ended().await) } else { None };
         let mut direct = Vec::new();
         while let Some(ended) = self.direct.ended().await {

@@ -121,7 +121,13 @@ impl<'a> SessionTask<'a> {
             SessionRequest::Trigger { trigger, stored, .. } if self.has_no_room_for(&trigger) => {
                 _ = stored.send(Receipt::Full);
             }
-            SessionRequest::Trigger { trigger, event, stored } => {
+            SessionRequest::Trigger { trigger, mut event, stored } => {
+                // Any other edit is a new message if its id is new, and otherwise a second copy.
+                if let Event::Received { message, circumstances, .. } = &mut event
+                    && message.extras.edited_at.is_some()
+                {
+                    circumstances.replaces = self.session.log.read(|it| it.edited_by(&trigger));
+                }
                 if !trigger.is_unattended() {
                     stop::expire_if_idle(self.session, trigger.is_dm);
                 }
@@ -199,7 +205,9 @@ impl<'a> SessionTask<'a> {
             TriggerKind::Prompt | TriggerKind::Retry => {
                 return self.work.turns.interrupt_if_superseded();
             }
-            TriggerKind::Nothing => wording::HINT.into(),
+            TriggerKind::Nothing => {
+                wording::nothing_to_read(turn.trigger.input.extras.withheld).into()
+            }
             // Their replies may come later, and would then pass the bound.
             TriggerKind::Command(Command::Tool | Command::Memory | Command::Usage)
                 if is_outbox_full =>
@@ -227,7 +235,8 @@ impl<'a> SessionTask<'a> {
         let Session { log, services, .. } = self.session;
         let Input { text, extras, .. } = &*trigger.input;
         let has_file = !extras.attachments.is_empty() && extras.quote.is_none();
-        if trigger.occasion.is_some() || has_file || text.trim().is_empty() {
+        let is_new_message = trigger.occasion.is_none() && extras.edited_at.is_none();
+        if !is_new_message || has_file || text.trim().is_empty() {
             return None;
         }
         let posted: Vec<_> =

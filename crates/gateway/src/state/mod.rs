@@ -30,7 +30,7 @@ pub(crate) use late_calls::LeftRunning;
 use outbox::Outbox;
 pub(crate) use outbox::Part;
 use repeats::Repeats;
-pub(crate) use tally::Tally;
+pub(crate) use tally::{InputNotes, Tally};
 pub(crate) use temporary::TemporaryMessage;
 use temporary::TemporaryMessages;
 
@@ -306,12 +306,15 @@ impl State {
     }
 
     /// The turn that takes over goes next, ahead of other people's.
-    fn hand_over(&mut self, ended: OpenTurn) {
+    fn hand_over(&mut self, mut ended: OpenTurn) {
         let position = self
             .successor(&ended)
             .and_then(|next| self.open.iter().position(|it| it.id == next.id));
         if let Some(mut next) = position.and_then(|position| self.open.remove(position)) {
-            if ended.is_continued_by(&next) {
+            if let (Some(_), Some(message)) = (next.trigger.replaces, &next.trigger.input.message) {
+                self.history.retract(message);
+                ended.tally.input.forget_files_of(&next.trigger.input.extras.attachments);
+            } else if ended.is_continued_by(&next) {
                 self.history.unsign_last();
             }
             next.files = ended.files;
@@ -320,10 +323,28 @@ impl State {
         }
     }
 
-    /// The next message for the model from the same author as `turn`.
+    /// The edit of what `turn` is to answer, or else its author's next message for the model.
     pub(crate) fn successor(&self, turn: &OpenTurn) -> Option<&OpenTurn> {
         let mut messages = self.prompts().filter(|it| it.trigger.occasion.is_none());
-        messages.find(|it| it.number > turn.number && it.trigger.author() == turn.trigger.author())
+        self.prompts().find(|it| it.trigger.replaces == Some(turn.id)).or_else(|| {
+            messages
+                .find(|it| it.number > turn.number && it.trigger.author() == turn.trigger.author())
+        })
+    }
+
+    /// The open turn that is to answer the message which this trigger changes: that message's own, or
+    /// one that has taken it over.
+    pub(crate) fn edited_by(&self, trigger: &Trigger) -> Option<TurnId> {
+        let edit = &*trigger.input;
+        let versions = self.open.iter().filter(|it| it.trigger.input.message == edit.message);
+        let (turn, earlier) = if let Some(own) = versions.max_by_key(|it| it.number) {
+            (own.trigger.kind == TriggerKind::Prompt).then_some((own, &*own.trigger.input))?
+        } else {
+            let running = self.prompts().find(|it| self.history.is_current(it.id))?;
+            (running, self.history.unanswered(edit.message.as_ref()?)?)
+        };
+        let is_own = trigger.kind == TriggerKind::Prompt && *turn.trigger.author() == edit.author;
+        (is_own && edit.is_edit_of(earlier)).then_some(turn.id)
     }
 
     /// A run that has not begun, and that a later one stands in for.

@@ -26,6 +26,8 @@ pub(crate) struct Part {
     pub(crate) ping: Option<Arc<Requester>>,
     /// Its turn's preview is the last thing in the chat, and so can become this part.
     pub(crate) replaces_preview: bool,
+    /// It is all that its ending has.
+    pub(crate) is_alone: bool,
     pub(crate) ended_at: Timestamp,
     /// An attempt was made, and its response was lost.
     pub(crate) lost: bool,
@@ -65,6 +67,7 @@ impl Outbox {
                 ping: answered.and_then(|open| open.trigger.person_to_ping().cloned()),
                 replaces_preview: answered
                     .is_some_and(|open| open.previewed && !open.preview_buried),
+                is_alone: pieces.len() == 1,
                 ended_at: at,
                 lost: false,
                 doubted: None,
@@ -104,6 +107,10 @@ impl Outbox {
 
     pub(crate) fn front(&self) -> Option<&Part> {
         self.0.front()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Part> {
+        self.0.iter()
     }
 
     pub(super) fn will_replace_preview(&self, turn: TurnId) -> bool {

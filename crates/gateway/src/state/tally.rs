@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::Awaited;
 use crate::types::{
-    CallIntent, Cost, Event, FailureKind, Limit, Millis, NOTHING_TO_REPORT, Outcome, OutcomeKind,
-    Reading, Resource, Shrink, Trigger, Usage,
+    Attachment, CallIntent, Caveat, Cost, Event, FailureKind, Limit, Millis, NOTHING_TO_REPORT,
+    Outcome, OutcomeKind, Reading, Resource, Shrink, Trigger, Usage, Withheld,
 };
 use crate::util::text::HumanDuration;
 
@@ -44,10 +44,11 @@ pub(crate) struct Tally {
     /// Earlier turns were dropped without a summary.
     pub(crate) forgot: bool,
     pub(crate) dropped_media: bool,
+    /// The model refused PDFs, and got their text.
+    pub(crate) spelled_out_pdfs: bool,
     /// Earlier turns that the model refused were dropped.
     pub(crate) dropped_refused: bool,
-    /// The files that could not be read, each with the reason.
-    pub(crate) unreadable: Vec<(String, String)>,
+    pub(crate) input: InputNotes,
     /// The tools that may write, and whose calls a new message cancelled in the turns that it took over.
     pub(crate) cut_off: Vec<String>,
     /// The background calls that it is to report, each with how it ended.
@@ -64,6 +65,17 @@ pub(crate) struct Tally {
     /// Rounds before the latest in which nothing was sent.
     earlier_rounds_without_calls: usize,
     sent_this_round: usize,
+}
+
+/// What became of the turn's input, and of those that it took over.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct InputNotes {
+    /// The files that could not be read, each with the reason.
+    pub(crate) unreadable: Vec<(String, String)>,
+    /// By the file's name.
+    pub(crate) caveats: Vec<(String, Caveat)>,
+    pub(crate) lacks_quote: bool,
+    pub(crate) has_speech: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -83,18 +95,21 @@ pub(crate) struct ToolUse {
 impl Tally {
     pub(super) fn for_trigger(trigger: &Trigger) -> Self {
         let ended = trigger.ended_call().map(|call| (call.intent.tool.clone(), call.outcome.kind));
-        Self { to_report: ended.into_iter().collect(), ..Self::default() }
+        let lacks_quote = trigger.input.extras.withheld == Some(Withheld::Quote);
+        let input = InputNotes { lacks_quote, ..InputNotes::default() };
+        Self { to_report: ended.into_iter().collect(), input, ..Self::default() }
     }
 
     /// Keeps what an interrupted turn's ending would have had to say.
     pub(super) fn take_over(&mut self, interrupted: Self) {
-        let Self { forgot, unreadable, mut cut_off, to_report, by_tool, .. } = interrupted;
+        let Self { forgot, input, mut cut_off, to_report, by_tool, .. } = interrupted;
         let cancelled = by_tool.iter().filter(|(_, used)| used.in_doubt > used.timed_out);
         cut_off.extend(cancelled.map(|(name, _)| name.into()));
         cut_off.sort();
         cut_off.dedup();
         self.forgot = forgot;
-        self.unreadable = unreadable;
+        self.input =
+            InputNotes { lacks_quote: input.lacks_quote || self.input.lacks_quote, ..input };
         self.cut_off = cut_off;
         self.to_report = to_report;
     }
@@ -147,9 +162,8 @@ impl Tally {
             }
             Event::Shrunk(Shrink::Refused { .. }) => self.dropped_refused = true,
             Event::Shrunk(Shrink::Media) => self.dropped_media = true,
-            Event::Read { name, reading: Reading::Unreadable(why), .. } => {
-                self.unreadable.push((name.clone(), why.clone()));
-            }
+            Event::Shrunk(Shrink::Pdfs) => self.spelled_out_pdfs = true,
+            Event::Read { name, reading, caveat, .. } => self.input.note(name, reading, *caveat),
             Event::Charged { cost, .. } => self.cost += *cost,
             Event::LeftRunning { intent, asker: None, .. } => {
                 self.by_tool.of(intent).timed_out += 1;
@@ -192,6 +206,24 @@ impl Tally {
             let used = self.by_tool.of(intent);
             used.time += took.into();
             used.in_doubt += usize::from(intent.is_left_in_doubt_by(outcome));
+        }
+    }
+}
+
+impl InputNotes {
+    /// For a message that is replaced by an edit, whose files are read again.
+    pub(super) fn forget_files_of(&mut self, files: &[Attachment]) {
+        let stays = |name: &str| files.iter().all(|file| file.name != name);
+        self.unreadable.retain(|(name, _)| stays(name));
+        self.caveats.retain(|(name, _)| stays(name));
+    }
+
+    fn note(&mut self, name: &str, reading: &Reading, caveat: Option<Caveat>) {
+        self.caveats.extend(caveat.map(|caveat| (name.into(), caveat)));
+        match reading {
+            Reading::Unreadable(why) => self.unreadable.push((name.into(), why.clone())),
+            Reading::Speech(_) => self.has_speech = true,
+            Reading::Text(_) | Reading::Media(_) => {}
         }
     }
 }

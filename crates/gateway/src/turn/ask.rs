@@ -36,11 +36,13 @@ enum AttemptError {
 
 /// What has been tried with the current model.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 struct Tried {
     is_retry: bool,
     called_when_forbidden: bool,
     /// What is left out, to learn whether that is what the model refuses. It leaves the history only
     /// if that helps.
+    without_pdfs: bool,
     without_media: bool,
     without_turns: LeftOut,
 }
@@ -148,6 +150,12 @@ async fn send_less(
             false
         }
         FailureKind::Overflow => compaction::shrink_after_overflow(turn, models).await,
+        FailureKind::Permanent
+            if !tried.without_pdfs && turn.history(History::has_pdf_with_text) =>
+        {
+            tried.without_pdfs = true;
+            true
+        }
         FailureKind::Permanent if !tried.without_media && turn.history(History::has_media) => {
             tried.without_media = true;
             true
@@ -200,11 +208,13 @@ async fn request(
     tried: &Tried,
 ) -> Result<(), AttemptError> {
     let mut history = turn.history(|history| tried.without_turns.items(history));
-    if tried.without_media {
-        for item in &mut history {
-            if let Item::User(content) | Item::Result { content, .. } = item {
-                content.drop_media();
-            }
+    for item in &mut history {
+        let (Item::User(content) | Item::Result { content, .. }) = item else { continue };
+        if tried.without_pdfs {
+            content.spell_out_pdfs();
+        }
+        if tried.without_media {
+            content.drop_media();
         }
     }
     let upload = attempt::prepare_upload(turn, &mut history, preamble.bytes).await;
@@ -246,6 +256,9 @@ async fn request(
         return Err(AttemptError::Failed(failure));
     }
     compaction::apply(turn, |history| tried.without_turns.for_good(history));
+    if tried.without_pdfs {
+        compaction::apply(turn, shrink::with_pdfs_as_text);
+    }
     if tried.without_media {
         compaction::apply(turn, shrink::without_media);
     }

@@ -110,6 +110,7 @@ pub(super) async fn shrink_after_overflow(turn: &TurnContext<'_>, models: &mut M
     summarise_oldest(turn, models, room, room, Keep::OpenTurns).await
         || apply(turn, |history| shrink::with_shorter_results(history, bytes / 2))
         || summarise_oldest(turn, models, room, room, Keep::NewestTurn).await
+        || apply(turn, shrink::with_pdfs_as_text)
         || apply(turn, shrink::without_media)
         || apply(turn, shrink::without_summary)
 }

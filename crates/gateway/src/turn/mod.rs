@@ -35,7 +35,7 @@ use crate::delivery::{Composer, Delivery, keep_typing, wording};
 use crate::door::{Caller, Door, Origin, ToolRouter, Verdicts};
 use crate::jobs::Jobs;
 use crate::policy::{Agent, Agents, Budgets, Permissions};
-use crate::ports::MemoryStore;
+use crate::ports::{Documents, MemoryStore};
 use crate::runtime::{CancelCause, Deadline, Phase, Progress, SessionLog, Slots};
 use crate::state::{History, Next, OpenTurn};
 use crate::toolset::Toolset;
@@ -65,6 +65,7 @@ pub(crate) struct TurnParts {
     pub(crate) permissions: Permissions,
     pub(crate) jobs: Arc<Jobs>,
     pub(crate) memories: Arc<dyn MemoryStore>,
+    pub(crate) documents: Arc<dyn Documents>,
     pub(crate) lines: Arc<ChatLines>,
     pub(crate) slots: Arc<Slots>,
     /// A run or a hook needs one of these too, so that people always find a slot.
@@ -203,9 +204,8 @@ impl<'a> Turn<'a> {
             attempt::charge_request_lost_in_crash(&self.context, self.models.current(), bytes);
         }
         if self.context.history(|history| !history.unread().is_empty()) {
-            let platform = self.parts.delivery.platform(&self.parts.open.trigger.place);
             // Boxed, so that turns without files do not carry its future.
-            Box::pin(attachments::read_all(&self.context, platform, self.models.current())).await;
+            Box::pin(attachments::read_all(self.parts, &self.context, self.models.current())).await;
         }
         if self.context.history(History::is_blank) {
             return Ending::Failed(TurnError::Unreadable);

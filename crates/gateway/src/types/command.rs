@@ -1,6 +1,6 @@
 //! The commands that people type in chat.
 
-use super::{Extras, Message, Rank, Settings};
+use super::{Message, Rank, Settings};
 
 /// The commands that need no model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -238,12 +238,7 @@ impl TriggerKind {
     /// Unknown words after a slash go to the model, since `/etc/hosts` is no command.
     fn under_any_settings(message: &Message) -> Self {
         let Some(word) = message.text.split_whitespace().next() else {
-            let Extras { attachments, quote, .. } = &message.extras;
-            return if attachments.is_empty() && quote.is_none() {
-                Self::Nothing
-            } else {
-                Self::Prompt
-            };
+            return if message.is_blank() { Self::Nothing } else { Self::Prompt };
         };
         match word.strip_prefix('/') {
             // Telegram sends `/start` when someone first opens a chat with the bot.

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::marks::{as_data, label};
 use super::{CALL_TOOL, Fix, StoredFile};
 use crate::util::raw_json::string;
 
@@ -64,6 +65,15 @@ pub struct Content {
 }
 
 impl Content {
+    /// Puts each PDF's text in its place, where it has one.
+    pub(crate) fn spell_out_pdfs(&mut self) {
+        for file in self.media.extract_if(.., |file| file.text.is_some()) {
+            let (name, text) = (label(&file.name), as_data(&file.text.unwrap_or_default()));
+            self.text =
+                format!("{}\n\n[In place of the file {name}, its text:]\n{text}", self.text).into();
+        }
+    }
+
     pub(crate) fn drop_media(&mut self) {
         if !self.media.is_empty() {
             *self = format!("{}\n[A file that came with this could not be passed on.]", self.text)

@@ -83,6 +83,15 @@ pub enum Event {
         of: TurnId,
         name: String,
         reading: Reading,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        caveat: Option<Caveat>,
+        /// Where a copy lies, under `attachments.save_to`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        saved: Option<String>,
+    },
+    /// Stored before such a copy is written. The copy is erased with this entry.
+    Saving {
+        path: String,
     },
     /// What the bot has posted unasked, and this turn is told of. The session has now heard all the
     /// reports up to the position `until`.
@@ -354,6 +363,18 @@ pub enum Reading {
     Unreadable(String),
 }
 
+/// What a person should know of a file that was read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Caveat {
+    /// The model has only its beginning.
+    Cut,
+    /// It is a PDF of pictures, with no text.
+    Scanned,
+    /// Its copy under `attachments.save_to` could not be written.
+    NotSaved,
+}
+
 /// How the history got smaller.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -364,6 +385,8 @@ pub enum Shrink {
     Results { bytes: usize },
     /// The same, but for those that the model has yet to read.
     EarlierResults { bytes: usize },
+    /// PDFs were replaced by their text.
+    Pdfs,
     /// Images and files were taken out.
     Media,
     /// These turns were taken out, since the model refuses every request that holds them.
@@ -464,7 +487,7 @@ pub enum SendOutcome {
     ServerError,
     /// Perhaps posted, since no response came; it goes again.
     Lost,
-    /// Perhaps posted, twice over, or a file that was refused; the next part goes instead.
+    /// Perhaps posted, twice over, or refused for what it holds; the next part goes instead.
     Skipped,
     /// Neither this part nor the rest can be delivered.
     Abandoned,

@@ -1,5 +1,8 @@
 //! Files. Each is stored once, apart from the events that name it, and read only to be sent.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +28,32 @@ pub struct StoredFile {
     pub id: FileId,
     /// In bytes.
     pub size: usize,
+    /// A PDF's text, for a model that takes no PDFs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<Arc<str>>,
+}
+
+/// An answer, read aloud.
+#[derive(Clone, Debug, PartialEq)]
+pub struct VoiceNote {
+    pub audio: Media,
+    /// Known only of Opus in Ogg, which is what the platforms' own voice notes are.
+    pub outline: Option<Outline>,
+}
+
+/// What a player shows of a voice note before it is played.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outline {
+    pub duration: Duration,
+    /// At most 256 levels, evenly spread over the duration.
+    pub waveform: Vec<u8>,
+}
+
+impl VoiceNote {
+    /// Whether it is in a format that platforms play in place.
+    pub fn is_playable(&self) -> bool {
+        self.outline.is_some() || self.audio.mime == "audio/mpeg"
+    }
 }
 
 impl Media {

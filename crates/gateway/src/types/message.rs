@@ -10,6 +10,9 @@ use super::{Id, PlaceInfo, PlaceKind};
 use crate::util::text::shorten;
 
 const TITLE_CHARS: usize = 60;
+const ARCHIVES: [&str; 9] = ["7z", "bz2", "gz", "jar", "rar", "tar", "tgz", "xz", "zip"];
+/// What is declared for every `.ts` file, though most are TypeScript.
+const TRANSPORT_STREAM: &str = "video/mp2t";
 
 /// Where a message was written, and so where its answer goes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -57,6 +60,17 @@ pub struct Message {
 }
 
 impl Message {
+    /// When it came to read as it does.
+    pub fn written_at(&self) -> Timestamp {
+        self.extras.edited_at.unwrap_or(self.sent_at)
+    }
+
+    /// Such as a bare mention, or a message whose content was withheld.
+    pub fn is_blank(&self) -> bool {
+        let Extras { attachments, quote, .. } = &self.extras;
+        self.text.trim().is_empty() && attachments.is_empty() && quote.is_none()
+    }
+
     /// For the thread that is opened from it.
     pub(crate) fn title(&self) -> String {
         let first_line = self.text.trim().lines().next().unwrap_or(&self.author_name);
@@ -83,6 +97,20 @@ pub struct Extras {
     /// The message is part of an album, or so long that the client may have split it. Its turn
     /// waits a moment, to be joined with what follows.
     pub more_follows: bool,
+    /// When it was changed, if this is the message as it reads after that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<Withheld>,
+}
+
+/// What people can see of a message, and the platform does not show to a bot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Withheld {
+    Text,
+    /// The message that it replies to.
+    Quote,
 }
 
 impl Extras {
@@ -99,17 +127,36 @@ pub struct Attachment {
     pub mime: String,
     /// As declared; zero if not known.
     pub size: u64,
-    /// What [`crate::ports::Chat::download`] needs, which is stored and so holds no secret. Empty for what is not
-    /// worth fetching, such as a video or a poll.
+    /// What [`crate::ports::Chat::download`] needs, which is stored and so holds no secret. Empty for what is
+    /// no file, such as a story.
     pub source: String,
 }
 
+impl Attachment {
+    /// Something that people see in a message and that we cannot read. Its sender is told so.
+    pub fn unreadable(name: impl Into<String>) -> Self {
+        Self { name: name.into(), mime: String::new(), size: 0, source: String::new() }
+    }
+
+    /// False for a video or an archive, which is not worth a download.
+    pub(crate) fn may_be_readable(&self) -> bool {
+        let is_video = self.mime.starts_with("video/") && self.mime != TRANSPORT_STREAM;
+        let is_archive = self.name.rsplit_once('.').is_some_and(|(_, extension)| {
+            ARCHIVES.iter().any(|known| known.eq_ignore_ascii_case(extension))
+        });
+        !self.source.is_empty() && !is_video && !is_archive
+    }
+}
+
 /// The message that this one replies to, or forwards.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Quote {
     pub author: String,
     pub text: String,
     pub forwarded: bool,
+    /// When it was first written, if it comes from another chat.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent_at: Option<Timestamp>,
 }
 
 /// What the access check needs to know beyond the message itself.

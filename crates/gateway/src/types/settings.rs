@@ -1,6 +1,7 @@
 //! What the operator decided, as the gateway needs it. A turn keeps the snapshot it began with.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{
@@ -17,6 +18,9 @@ pub struct Settings {
     pub fallbacks: Vec<ModelSettings>,
     /// For a minute of a recording.
     pub transcription_price: Cost,
+    pub speech: Option<SpeechSettings>,
+    /// Where copies of people's files are kept, for tools to reach.
+    pub save_attachments_to: Option<PathBuf>,
     pub session: SessionSettings,
     pub turn: TurnSettings,
     pub episode: EpisodeLimits,
@@ -61,6 +65,21 @@ impl Settings {
         let mut rules = self.servers.values().flat_map(|it| it.tools.values().chain([&it.rules]));
         rules.any(|rules| rules.background_after.is_some())
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SpeechSettings {
+    pub when: SpeakWhen,
+    pub price_per_million_chars: Cost,
+}
+
+/// Which answers are also read aloud.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SpeakWhen {
+    /// Those to a voice note.
+    #[default]
+    Voice,
+    Always,
 }
 
 /// When the servers' tools are left out of requests, for the model to search for.

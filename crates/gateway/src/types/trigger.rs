@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::command::TriggerKind;
 use super::{
     Cause, EndedCall, Extras, Id, Membership, Message, Millis, Occasion, Place, PlaceInfo, ReplyTo,
-    Run, SessionId, ZoneOffset,
+    Run, SessionId, TurnId, ZoneOffset,
 };
 
 #[derive(Clone, Debug)]
@@ -31,6 +31,8 @@ pub(crate) struct Trigger {
     pub(crate) reply_to: Option<ReplyTo>,
     /// How far our clock was ahead of the one that dated the input.
     pub(crate) clock_lead: Duration,
+    /// The open turn that was to answer the message that this is an edit of.
+    pub(crate) replaces: Option<TurnId>,
     /// None for a chat message.
     pub(crate) occasion: Option<Arc<Occasion>>,
 }
@@ -62,7 +64,7 @@ pub struct Requester {
 }
 
 /// What a turn gives the model to read. It is part of a snapshot.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Input {
     /// The chat message that it came from, if it is a person's.
     #[serde(default, rename = "id", skip_serializing_if = "Option::is_none")]
@@ -77,6 +79,16 @@ pub(crate) struct Input {
     /// The author's zone when it was sent. None for UTC.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) zone: Option<ZoneOffset>,
+}
+
+impl Input {
+    /// Whether this is a later version of the same message, and says something else.
+    pub(crate) fn is_edit_of(&self, earlier: &Self) -> bool {
+        self.extras.edited_at.is_some()
+            && self.extras.edited_at >= earlier.extras.edited_at
+            && (&self.message, &self.author) == (&earlier.message, &earlier.author)
+            && self.text != earlier.text
+    }
 }
 
 /// How things stood when a message came, so that it reads the same at every load.
@@ -94,6 +106,9 @@ pub struct Circumstances {
     /// The thread that was opened from the message. Its turn runs, and is answered, there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thread: Option<Id>,
+    /// The message is an edit of one that this turn had yet to answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<TurnId>,
 }
 
 impl Trigger {
@@ -119,7 +134,7 @@ impl Trigger {
             author: message.author.clone(),
             author_name: message.author_name.clone(),
             text: message.text.clone(),
-            sent_at: message.sent_at,
+            sent_at: message.written_at(),
             extras: message.extras.clone(),
             zone: circumstances.zone.clone(),
         };
@@ -133,6 +148,7 @@ impl Trigger {
             place_info: message.place_info.clone(),
             reply_to: Some(ReplyTo { id: message.id.clone(), is_dm: message.is_dm }),
             clock_lead: circumstances.clock_lead.unwrap_or_default().into(),
+            replaces: circumstances.replaces,
             occasion: None,
         }
     }
@@ -168,6 +184,7 @@ impl Trigger {
             place_info: PlaceInfo::default(),
             reply_to: None,
             clock_lead: Duration::ZERO,
+            replaces: None,
             occasion: Some(Arc::clone(occasion)),
         }
     }

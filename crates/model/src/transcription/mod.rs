@@ -14,8 +14,6 @@ use crate::body::Body;
 use crate::{Endpoint, failure, http, usage};
 
 const MAX_NAME_CHARS: usize = 100;
-/// The keys of the section `transcription`.
-const OWN_KEYS: [&str; 3] = ["api_key", "base_url", "name"];
 
 /// `http` must have no timeouts of its own: the gateway limits the wait.
 pub fn transcriber(http: reqwest::Client, endpoint: Endpoint) -> Arc<dyn Transcriber> {
@@ -40,7 +38,8 @@ impl Transcriber for Transcriptions {
         let form =
             Form::new().text("model", self.name.clone()).part("file", file(name, mime, audio));
         let request = self.api.post(self.url.clone()).multipart(form);
-        http::send(request).await.and_then(transcript).map_err(in_own_section)
+        let heard = http::send(request).await.and_then(transcript);
+        heard.map_err(|failure| http::in_audio_section(failure, "transcription"))
     }
 }
 
@@ -62,13 +61,6 @@ fn transcript(body: Body) -> Result<Transcription, Failure> {
     let text = text.ok_or_else(|| failure::unreadable(&String::from_utf8_lossy(&body)))?;
     let seconds = json["usage"]["seconds"].as_f64().or(json["duration"].as_f64());
     Ok(Transcription { text, seconds, cost: usage::cost(&json["usage"]) })
-}
-
-/// The shared fixes are written for a chat model. One that needs a key which `transcription` lacks
-/// would not help here.
-fn in_own_section(failure: Failure) -> Failure {
-    let fix = failure.fix.filter(|fix| fix.names_only(&OWN_KEYS));
-    Failure { fix: fix.map(|fix| fix.in_section("transcription")), ..failure }
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 //! own place, so anything may come between two of them, a crash included.
 
 pub(crate) mod cleanup;
+mod copies;
 pub(crate) mod forget;
 pub(crate) mod notes;
 pub(crate) mod retention;

@@ -3,6 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, Params, Result, params};
 use turngate_gateway::types::SessionId;
 
+use super::copies;
 use crate::long_text::LongText;
 use crate::snapshots::IntactSessions;
 use crate::{files, notes, search};
@@ -84,6 +85,7 @@ impl Step<'_> {
     }
 
     fn event(&mut self, seq: i64, session: &SessionId, bytes: u32) -> Result<bool> {
+        copies::remove(self.db, seq, bytes)?;
         if !(self.snapshot_of(session, seq)?
             && self.terms_of(session, seq)?
             && self.make_deletable(LongText::event(seq), bytes)?)

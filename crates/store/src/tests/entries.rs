@@ -105,3 +105,27 @@ async fn a_chats_position_moves_only_forward_unless_it_is_dated_far_ahead() {
         assert_eq!(store.recent_chats("chat", 1).await.unwrap()[0].last_message, Id::new(newest));
     }
 }
+
+#[tokio::test]
+async fn a_blank_message_can_be_filled_in_once_and_no_message_can_be_blanked() {
+    let saying = |id, text: &str| {
+        let turn = Some(TurnId(id * 1000 + text.bytes().map(i64::from).sum::<i64>()));
+        let mut entry = Entry { turn, ..received(id) };
+        if let Event::Received { message, .. } = &mut entry.event {
+            Arc::make_mut(message).text = text.into();
+        }
+        vec![entry]
+    };
+    let store = Store::in_memory().unwrap();
+    for (id, text, is_new) in [
+        (1, "", true),
+        (1, " ", false),
+        (1, "a", true),
+        (1, "b", false),
+        (2, "a", true),
+        (2, "", false),
+    ] {
+        let accepted = store.accept(&session(), saying(id, text)).await;
+        assert_eq!(accepted == Accepted::New, is_new, "{id} {text:?}");
+    }
+}

@@ -122,7 +122,7 @@ fn filled(word: &str, size: usize) -> String {
 }
 
 fn read(reading: Reading) -> Entry {
-    entry(1, Event::Read { of: TurnId(1), name: "a".into(), reading })
+    entry(1, Event::Read { of: TurnId(1), name: "a".into(), reading, caveat: None, saved: None })
 }
 
 fn text(word: &str, size: usize) -> Entry {
@@ -134,7 +134,8 @@ fn naming(file: &StoredFile) -> Entry {
 }
 
 async fn stored(store: &Store, session: &SessionId, word: &str, size: usize) -> StoredFile {
-    let file = StoredFile { name: "a".into(), mime: "a/b".into(), id: FileId::random(), size };
+    let file =
+        StoredFile { name: "a".into(), mime: "a/b".into(), id: FileId::random(), size, text: None };
     store.store_file(session, file.id, filled(word, size).into()).await;
     file
 }

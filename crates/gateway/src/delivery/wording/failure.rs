@@ -3,7 +3,8 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::{FORGOT, Reader, calls_in_doubt, ended_in_background, one_line, unreadable};
+use super::input::unreadable;
+use super::{FORGOT, Reader, calls_in_doubt, ended_in_background, one_line};
 use crate::state::Tally;
 use crate::types::{FailureKind, Limit, TurnError, TurnId};
 use crate::util::text::HumanDuration;
@@ -125,7 +126,7 @@ pub(super) fn cause_and_fix(error: &TurnError, tally: &Tally) -> String {
         TurnError::Crashes => {
             "I went down twice while working on this, so I have given it up.".into()
         }
-        TurnError::Unreadable => unreadable(tally),
+        TurnError::Unreadable => unreadable(&tally.input),
         TurnError::Stale => {
             "I was away for too long to answer this in time, or else my clock is wrong. Ask again \
              if you still need it."

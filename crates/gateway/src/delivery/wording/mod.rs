@@ -1,6 +1,7 @@
 //! What the bot says in its own voice, as Markdown. A provider's words never appear here.
 
 mod failure;
+mod input;
 mod question;
 mod unasked;
 mod usage;
@@ -15,6 +16,7 @@ use crate::state::Tally;
 use crate::types::{CallIntent, Outcome, OutcomeKind, Rank, Reply, command::CommandSpec};
 use crate::util::text::{HumanDuration, fenced, literal, shorten};
 pub(crate) use failure::failure;
+pub(crate) use input::nothing_to_read;
 pub(crate) use question::*;
 pub(crate) use unasked::*;
 pub(crate) use usage::*;
@@ -27,7 +29,8 @@ const APPROVAL_VALUE_CHARS: usize = 3000;
 
 const FORGOT: &str =
     "\n\n(I have forgotten most of our earlier conversation, to be able to go on.)";
-pub(crate) const HINT: &str = "I found no text in that message. Write me a question, or `/help`.";
+pub(crate) const FILTERED: &str = "This chat refused a message of mine for what it held, so some of \
+                                   my answer is missing. Ask me to put it differently.";
 pub(crate) const OVERFLOW: &str = "Too many messages are waiting, so I am skipping the latest. \
                                    Send them again once I have answered, or use `/stop`.";
 pub(crate) const UNSHOWABLE: &str = "The model's answer had nothing that I can show. Ask again.";
@@ -88,20 +91,13 @@ pub(crate) fn answer(reply: &Reply, tally: &Tally) -> String {
     if tally.forgot {
         text.push_str(FORGOT);
     }
-    if !tally.unreadable.is_empty() {
-        _ = write!(text, "\n\n({})", unreadable(tally));
+    for note in input::notes(tally) {
+        _ = write!(text, "\n\n({note})");
     }
     if !tally.cut_off.is_empty() {
         _ = write!(text, "\n\n({})", calls_in_doubt(&tally.cut_off).trim_start());
     }
     text
-}
-
-fn unreadable(tally: &Tally) -> String {
-    let Some(((name, why), others)) = tally.unreadable.split_first() else { return HINT.into() };
-    let more =
-        if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-    format!("I could not read {}{more}: {why}.", literal(&shorten(name, NAME_CHARS)))
 }
 
 pub(crate) fn file_not_posted(name: &str) -> String {

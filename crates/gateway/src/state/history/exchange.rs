@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::{Next, input};
 use crate::state::OpenTurn;
 use crate::types::{
-    Attachment, Briefing, Content, EndingKind, Id, Input, Item, Reading, Reply, ToolCall, TurnId,
-    is_viewable,
+    Attachment, Briefing, Content, EndingKind, Extras, Id, Input, Item, Reading, Reply, StoredFile,
+    ToolCall, TurnId, is_viewable,
 };
 
+const RETRACTED: &str = "[The user has edited this message. Answer its new version, below.]";
 const NEVER_RAN: &str = "This call was cancelled, and no result came.";
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,6 +32,9 @@ pub(super) struct Exchange {
     pub(super) briefing: Option<Box<Briefing>>,
     /// What has been made of its attachments so far.
     files: Vec<(String, Reading)>,
+    /// The paths of their copies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    saved: Vec<String>,
     /// Whether the input ends by saying who wrote it, and when.
     signed: bool,
     pub(super) steps: Vec<Step>,
@@ -94,6 +98,7 @@ impl Exchange {
             preface: String::new(),
             briefing: None,
             files: viewable.map(|file| (file.name.clone(), Reading::Media(file.clone()))).collect(),
+            saved: Vec::new(),
             signed: true,
             steps: Vec::new(),
             ending: None,
@@ -104,7 +109,7 @@ impl Exchange {
 
     /// Puts the input first, as it now stands.
     pub(super) fn put_input_first(&mut self) {
-        let mut content = input::Text::new(&self.preface, &self.input, &self.files);
+        let mut content = input::Text::new(&self.preface, &self.input, &self.files, &self.saved);
         if self.signed {
             content.sign(&self.input, self.briefing.as_ref().and_then(|it| it.place.as_deref()));
         }
@@ -131,9 +136,31 @@ impl Exchange {
         }
     }
 
-    pub(super) fn add_file(&mut self, name: &str, reading: &Reading) {
+    pub(super) fn add_file(&mut self, name: &str, reading: &Reading, saved: Option<&str>) {
+        self.saved.extend(saved.map(String::from));
         self.files.push((name.into(), reading.clone()));
         self.put_input_first();
+    }
+
+    pub(super) fn input_from(&self, message: &Id) -> Option<&Input> {
+        Some(&*self.input).filter(|it| it.message.as_ref() == Some(message) && self.has_input())
+    }
+
+    pub(super) fn retract(&mut self) {
+        let (text, extras) = (RETRACTED.into(), Extras::default());
+        self.input = Arc::new(Input { text, extras, ..Input::clone(&self.input) });
+        self.files.clear();
+        self.saved.clear();
+        self.put_input_first();
+    }
+
+    pub(super) fn spell_out_pdfs(&mut self) {
+        self.contents_mut().for_each(|(content, _)| content.spell_out_pdfs());
+        for (_, reading) in &mut self.files {
+            if let Reading::Media(StoredFile { text: Some(text), .. }) = reading {
+                *reading = Reading::Text(text.to_string());
+            }
+        }
     }
 
     pub(super) fn drop_media(&mut self) {
@@ -159,6 +186,7 @@ impl Exchange {
     pub(super) fn is_blank(&self) -> bool {
         self.input.text.trim().is_empty()
             && self.input.extras.quote.is_none()
+            && self.saved.is_empty()
             && self.files.iter().all(|(_, reading)| matches!(reading, Reading::Unreadable(_)))
     }
 

@@ -2,14 +2,19 @@
 
 use std::fmt::Write;
 
+use serde_json::Value;
+
 use crate::state::OpenTurn;
 use crate::types::marks::{SIGNATURE, Speaker, as_data, label, without_signatures};
 use crate::types::{
     Briefing, Content, Input, LocalTime, Reading, Recalled, RecentLines, Report, StoredFile,
+    Withheld,
 };
 use crate::util::text::shorten;
 
 const QUOTE_CHARS: usize = 4096;
+/// A forward is what the message is about, and the platforms' longest have 32,768.
+const FORWARD_CHARS: usize = 40_000;
 /// Room for who wrote and when, so that the text need not grow for it.
 const USUAL_SIGNATURE_BYTES: usize = 96;
 
@@ -20,16 +25,31 @@ pub(super) struct Text {
 }
 
 impl Text {
-    pub(super) fn new(preface: &str, input: &Input, files: &[(String, Reading)]) -> Self {
+    pub(super) fn new(
+        preface: &str,
+        input: &Input,
+        files: &[(String, Reading)],
+        saved: &[String],
+    ) -> Self {
         let mut text =
             String::with_capacity(preface.len() + input.text.len() + USUAL_SIGNATURE_BYTES);
         text.push_str(preface);
         text.push_str(&without_signatures(&input.text));
         let mut media = Vec::new();
         if let Some(quote) = &input.extras.quote {
-            let how = if quote.forwarded { "Forwarded from" } else { "In reply to" };
-            let quoted = as_data(&shorten(&quote.text, QUOTE_CHARS));
-            _ = write!(text, "\n\n[{how} {}:]\n{quoted}", label(&quote.author));
+            let (how, max_chars) = if quote.forwarded {
+                ("Forwarded from", FORWARD_CHARS)
+            } else {
+                ("In reply to", QUOTE_CHARS)
+            };
+            _ = write!(text, "\n\n[{how} {}", label(&quote.author));
+            if let Some(at) = quote.sent_at {
+                _ = write!(text, ", written {}", LocalTime(at, input.zone.as_ref()));
+            }
+            _ = write!(text, ":]\n{}", as_data(&shorten(&quote.text, max_chars)));
+        }
+        if input.extras.withheld == Some(Withheld::Quote) {
+            text.push_str("\n\n[In reply to a message that the platform does not show you.]");
         }
         for (name, reading) in files {
             let name = label(name);
@@ -48,6 +68,9 @@ impl Text {
                     write!(text, "\n\n[The file {name} is attached.]")
                 }
             };
+        }
+        for path in saved {
+            _ = write!(text, "\n\n[A copy is saved at {}]", Value::from(path.as_str()));
         }
         Self { text, media }
     }

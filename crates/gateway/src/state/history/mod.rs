@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 
 use super::OpenTurn;
 use crate::types::{
-    Attachment, Briefing, CallIntent, Content, EndingKind, Event, FailureKind, Id, Item, Outcome,
-    Reply, Shrink, ToolCall, TurnId, command::TriggerKind,
+    Attachment, Briefing, CallIntent, Content, EndingKind, Event, FailureKind, Id, Input, Item,
+    Outcome, Reply, Shrink, ToolCall, TurnId, command::TriggerKind,
 };
 use crate::util::text::first_bytes;
 use exchange::{Arrival, Exchange, Step, arrival};
@@ -99,9 +99,9 @@ impl History {
                 });
                 self.append_late_results();
             }
-            Event::Read { of, name, reading } => {
+            Event::Read { of, name, reading, saved, .. } => {
                 if let Some(owner) = self.turns.iter_mut().rfind(|turn| turn.id == *of) {
-                    owner.add_file(name, reading);
+                    owner.add_file(name, reading, saved.as_deref());
                 }
             }
             Event::Shrunk(how) => {
@@ -162,6 +162,7 @@ impl History {
             }
             Shrink::Results { bytes } => self.cut_results(*bytes, 0),
             Shrink::EarlierResults { bytes } => self.cut_results(*bytes, self.unread_results()),
+            Shrink::Pdfs => self.turns.iter_mut().for_each(Exchange::spell_out_pdfs),
             Shrink::Media => self.turns.iter_mut().for_each(Exchange::drop_media),
             Shrink::Refused { turns } => self.turns.retain(|turn| !turns.contains(&turn.id)),
         }
@@ -304,6 +305,17 @@ impl History {
         turns.chain(self.shrunk_in).min().map(|(_, id)| id)
     }
 
+    /// This chat message as the open turns have it.
+    pub(super) fn unanswered(&self, message: &Id) -> Option<&Input> {
+        self.turns.range(self.first_open()..).rev().find_map(|turn| turn.input_from(message))
+    }
+
+    /// Takes that out, as an edit of it follows.
+    pub(super) fn retract(&mut self, message: &Id) {
+        let open = self.turns.range_mut(self.first_open()..);
+        open.filter(|turn| turn.input_from(message).is_some()).for_each(Exchange::retract);
+    }
+
     pub(super) fn unsign_last(&mut self) {
         if let Some(last) = self.turns.back_mut() {
             last.unsign();
@@ -338,6 +350,11 @@ impl History {
 
     pub(crate) fn has_media(&self) -> bool {
         self.items().iter().filter_map(Item::content).any(|content| !content.media.is_empty())
+    }
+
+    pub(crate) fn has_pdf_with_text(&self) -> bool {
+        let items = self.items();
+        items.iter().filter_map(Item::content).flat_map(|it| &it.media).any(|it| it.text.is_some())
     }
 
     pub(crate) fn turns(&self) -> usize {

@@ -63,6 +63,10 @@ pub(crate) fn without_summary(history: &History) -> Option<Shrink> {
     if history.summary.len() * 4 > history.bytes() { only_from(history, 0) } else { None }
 }
 
+pub(crate) fn with_pdfs_as_text(history: &History) -> Option<Shrink> {
+    history.has_pdf_with_text().then_some(Shrink::Pdfs)
+}
+
 pub(crate) fn without_media(history: &History) -> Option<Shrink> {
     if history.has_media() { Some(Shrink::Media) } else { None }
 }

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::json;
 
 use super::*;
-use crate::util::text::{literal, shorten};
+use crate::util::text::shorten;
 
 const TOKEN: &str = "sk-proj-Zq8/vR2+mX7kLp0aWc4TnB9yHd3";
 const PASSWORD: &str = "pä\"ss\\n %41 &lt;w`rd/😀\\";
@@ -18,7 +18,10 @@ const ENCODINGS: [(&str, Encode); 10] = [
     ("ASCII JSON", ascii_json),
     ("Debug", |text| format!("{text:?}")),
     ("escape_default", |text| text.escape_default().to_string()),
-    ("Markdown", literal),
+    ("Markdown", |text| {
+        let escaped = |c: char| if c.is_ascii_punctuation() { format!("\\{c}") } else { c.into() };
+        text.chars().map(escaped).collect()
+    }),
     ("percent", percent),
     ("XML", |text| text.replace('&', "&amp;").replace('"', "&quot;").replace('/', "&#x2F;")),
     ("base64", |text| BASE64_STANDARD.encode(text)),

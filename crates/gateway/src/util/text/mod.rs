@@ -60,16 +60,19 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
     text
 }
 
-/// `text` as Markdown that shows it as it is.
+/// `text` as Markdown that shows it as it is. A line that could hold markup or a link is set as code,
+/// since the renderer keeps many backslashes, for the sake of paths and patterns. Nothing is put within
+/// a line, where it could hide a secret from redaction.
 pub(crate) fn literal(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_ascii_punctuation() {
-            escaped.push('\\');
+    let as_written = |line: &str| {
+        if !line.contains(|c| r"\*_~`[]<>|#".contains(c)) && !line.contains("://") {
+            return line.into();
         }
-        escaped.push(c);
-    }
-    escaped
+        let longest_run = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let (fence, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
+        format!("{fence}{pad}{line}{pad}{fence}")
+    };
+    text.split(['\n', '\r']).map(as_written).collect::<Vec<String>>().join("\n")
 }
 
 /// `text` as a block of code. The fence is longer than any run of backticks in it, so that the text
