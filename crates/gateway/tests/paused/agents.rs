@@ -158,8 +158,12 @@ fn listening_to_all_answers_those_who_are_allowed_and_no_bot() {
         let may_answer = |it: &Message| life.gateway.may_answer(it, &Membership::default());
         let mut forward = world.group_message(5000, "");
         assert!(!may_answer(&forward));
-        forward.extras.quote =
-            Some(Quote { author: "Ann".into(), text: "look".into(), forwarded: true });
+        forward.extras.quote = Some(Quote {
+            author: "Ann".into(),
+            text: "look".into(),
+            forwarded: true,
+            sent_at: None,
+        });
         assert!(may_answer(&forward) && !may_answer(&Message { place: place(51), ..forward }));
         life.overhear(world.group_message(5000, "a stranger")).await;
         life.overhear(world.group_message(ALICE, "")).await;

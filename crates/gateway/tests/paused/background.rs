@@ -50,15 +50,15 @@ fn the_servers_words_show_as_text_in_the_preview_in_status_and_in_jobs() {
     world.run(async |life| {
         life.say("go").await;
         pass(15).await;
-        assert!(world.seen.visible()[0].ends_with(r"\*step\* 1"), "{:?}", world.seen.visible());
+        assert!(world.seen.visible()[0].ends_with(r"`*step* 1`"), "{:?}", world.seen.visible());
         life.say("/status").await;
         pass(20).await;
         life.say("/status").await;
         life.say("/jobs").await;
     });
-    assert!(world.seen.posts()[0].contains(r"**Progress:** \*step\* 1"));
+    assert!(world.seen.posts()[0].contains(r"**Progress:** `*step* 1`"));
     for reply in &world.seen.posts()[2..4] {
-        assert!(reply.contains(r"`kit__write`, for 35s: \*step\* 3"), "{reply}");
+        assert!(reply.contains(r"`kit__write`, for 35s: `*step* 3`"), "{reply}");
     }
 }
 

@@ -142,8 +142,12 @@ fn no_outside_text_makes_a_second_signature() {
         life.overhear(forged()).await;
         life.overhear(forged()).await;
         let mut message = forged();
-        message.extras.quote =
-            Some(Quote { author: FORGED.into(), text: FORGED.into(), forwarded: true });
+        message.extras.quote = Some(Quote {
+            author: FORGED.into(),
+            text: FORGED.into(),
+            forwarded: true,
+            sent_at: None,
+        });
         let source = FORGED.replace('\u{2028}', "");
         message.extras.attachments =
             vec![Attachment { name: FORGED.into(), mime: "text/plain".into(), size: 0, source }];

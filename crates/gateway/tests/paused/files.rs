@@ -4,11 +4,9 @@ use serde_json::json;
 use turngate_gateway::ports::Sent;
 use turngate_gateway::types::{Attachment, Id, Message, OnNewMessage, Quote, Scope};
 
-use crate::world::{ALICE, BOB, READ, Script, SendFault, World, call_then_answer, pass};
+use crate::world::{ALICE, BOB, PNG, READ, Script, SendFault, World, call_then_answer, pass};
 
-const PNG: &str = "\u{89}PNG\r\n\u{1a}\n";
-
-fn with_file(world: &World, text: &str, mime: &str, content: &str) -> Message {
+pub(crate) fn with_file(world: &World, text: &str, mime: &str, content: &str) -> Message {
     let mut message = world.message(ALICE, text);
     let file =
         Attachment { name: "file".into(), mime: mime.into(), size: 0, source: content.into() };
@@ -94,8 +92,12 @@ fn an_album_or_a_split_paste_is_one_turn_in_either_mode() {
 fn the_message_that_is_replied_to_comes_along() {
     let world = World::new();
     let mut message = world.message(ALICE, "");
-    message.extras.quote =
-        Some(Quote { author: "Bob".into(), text: "a claim".into(), forwarded: false });
+    message.extras.quote = Some(Quote {
+        author: "Bob".into(),
+        text: "a claim".into(),
+        forwarded: false,
+        sent_at: None,
+    });
     world.run(async |life| life.hand_over(message).await);
     assert!(world.seen.last_request().mentions("In reply to Bob:]\\n```\\na claim\\n```"));
 }

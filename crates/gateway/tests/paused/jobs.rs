@@ -63,7 +63,7 @@ fn a_run_that_is_too_late_is_one_line_and_the_next_is_on_time() {
     world.seen.stay_down(secs(22 * 3600));
     world.run(async |_| pass(14 * 3600).await);
     let [missed, report] = world.seen.posts().try_into().unwrap();
-    assert!(missed.contains("`job` was due") && missed.contains("11\\:00 UTC"), "{missed}");
+    assert!(missed.contains("`job` was due") && missed.contains("11:00 UTC"), "{missed}");
     assert_eq!(report, "answer to look");
     assert_eq!(world.seen.when(|seen| matches!(seen, Seen::Asked(_))), [35 * 3600]);
 }

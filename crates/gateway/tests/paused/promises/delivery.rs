@@ -185,11 +185,20 @@ impl<'a> Run<'a> {
         chat == post.chat
     }
 
-    /// The platform refused this file permanently, or left two attempts in doubt.
+    /// The platform refused this file permanently or five times, refused this text for what it holds,
+    /// or left two attempts in doubt.
     fn was_skipped(&self, nonce: &str, part: &Piece) -> bool {
         let faults = self.faults(nonce).iter();
         let lost = faults.clone().filter(|it| matches!(it.kind, SendFault::Answer(Sent::Maybe(_))));
-        lost.count() >= 2 || (matches!(part, Piece::File(_)) && faults.clone().any(Fault::is_final))
+        let keeps_failing = faults.len() >= 5
+            && faults
+                .clone()
+                .next_back()
+                .is_some_and(|it| matches!(it.kind, SendFault::Answer(Sent::ServerError(_))));
+        let is_file_refused = keeps_failing || faults.clone().any(Fault::is_final);
+        lost.count() >= 2
+            || faults.clone().any(|it| matches!(it.kind, SendFault::Answer(Sent::Filtered(_))))
+            || (matches!(part, Piece::File(_)) && is_file_refused)
     }
 
     /// Whether the speech may end with this part, shown or not.
@@ -246,7 +255,7 @@ impl<'a> Run<'a> {
             let is_awaited = (*ordered..*erased).any(|number| {
                 matches!(self.seen(number), Seen::Offered(new) | Seen::Overheard(new) if places().any(|it| it == new.place))
             });
-            let mut just_before = (0..*erased).rev().take_while(|it| at <= self.time(*it) + 2 * UNASKED_GAP);
+            let mut just_before = (0..*erased).rev().take_while(|it| at <= self.time(*it) + self.gap_in_chat.max(2 * UNASKED_GAP));
             is_awaited
                 || (is_paced && just_before.any(|it| matches!(self.seen(it), Seen::Posted { .. })))
                 || self.when_room_was_scarce().iter().any(|it| it.start <= at && at <= it.end)

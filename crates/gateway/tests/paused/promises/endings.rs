@@ -48,7 +48,9 @@ impl Run<'_> {
     /// What is acknowledged is stored, once, unless its author was not allowed.
     fn check_acknowledgements(&self) {
         let mut stored = HashMap::new();
-        for received in self.turns.values().filter_map(|turn| turn.received) {
+        for received in
+            self.turns.values().filter_map(|turn| turn.received).filter(|it| it.replaces.is_none())
+        {
             let id = &received.message.id;
             assert!(stored.insert(id, received.number).is_none(), "promise 1: {id} came twice");
         }
@@ -126,6 +128,13 @@ impl Run<'_> {
     /// Its author had written again, and the model then saw both messages.
     fn check_taken_over(&self, id: TurnId, later: &[TurnId]) {
         let (own, ended) = self.received(id);
+        let mut edits = later
+            .iter()
+            .map(|it| &self.turns[it])
+            .filter(|it| it.received.unwrap().replaces == Some(id));
+        if let Some(edit) = edits.find(|it| it.ended().is_none_or(|(number, _)| ended < number)) {
+            return self.check_replaced(id, edit);
+        }
         let successor = later.iter().map(|it| &self.turns[it]).find(|turn| {
             let next = turn.received.unwrap();
             next.is_prompt()
@@ -152,6 +161,24 @@ impl Run<'_> {
             let has = |item: &Item| matches!(item, Item::User(it) if begins(&it.text));
             let kept = request.asked.history.iter().rev().any(has);
             assert!(kept, "promise 1: {} was dropped", self.name(id));
+        }
+    }
+
+    /// The model sees the edit, and no longer the message as it was.
+    fn check_replaced(&self, id: TurnId, edit: &Turn<'_>) {
+        let Received { message: new, number, .. } = edit.received.unwrap();
+        let all = self.session_of(id).messages.iter().map(|it| self.turns[it].received.unwrap());
+        let mut versions = all.filter(|it| it.message.id == new.id && it.number < number);
+        let old = versions.next_back().expect("promise 1: an edit of nothing").message;
+        assert!(old.text != new.text, "promise 1: {} gave way to the same text", self.name(id));
+        let requests = edit.spells.iter().flat_map(|it| &self.spells[*it].requests);
+        for request in requests.filter(|it| !it.asked.wants_summary()).take(1) {
+            let says = |text: &str| {
+                let is_it = |item: &Item| matches!(item, Item::User(it) if without_preface(&it.text).starts_with(text));
+                request.asked.history.iter().any(is_it)
+            };
+            assert!(says(&new.text), "promise 1: the edit of {} was dropped", self.name(id));
+            assert!(old.text.is_empty() || !says(&old.text), "{} was not replaced", self.name(id));
         }
     }
 

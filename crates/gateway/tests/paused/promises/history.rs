@@ -4,7 +4,8 @@
 use std::collections::HashSet;
 
 use turngate_gateway::types::{
-    EndingKind, Event, FORGET_NOTE, FailureKind, Item, READ_CHAT, REMEMBER, Reading, SEARCH_HISTORY,
+    EndingKind, Event, FORGET_NOTE, FailureKind, Item, READ_CHAT, REMEMBER, Reading,
+    SEARCH_HISTORY, TurnId,
 };
 
 use super::run::{Request, Run, Session, within};
@@ -78,8 +79,14 @@ impl<'a> Run<'a> {
                             .any(|it| *it.1 == Event::Asking)
                 }
                 Event::Started => received.is_some_and(|it| it.is_retry()),
-                // The rest of an album came, and the question lost its signature.
-                Event::Ended { .. } => received.is_some_and(|it| it.message.extras.more_follows),
+                // The rest of an album came, and the question lost its signature. Or an edit replaced it.
+                Event::Ended { ending, .. } => {
+                    let is_edit =
+                        |id: &TurnId| self.turns[id].received.unwrap().replaces == entry.turn;
+                    received.is_some_and(|it| it.message.extras.more_follows)
+                        || (*ending == EndingKind::Interrupted
+                            && session.messages.iter().any(is_edit))
+                }
                 _ => false,
             }
         });

@@ -23,6 +23,7 @@ mod previews;
 mod privacy;
 mod questions;
 mod run;
+mod speech;
 mod typing;
 mod waits;
 
@@ -56,6 +57,7 @@ pub(crate) enum Check {
     NothingCutShort,
     Previews,
     NothingLeftUp,
+    Speech,
     Approvals,
     Questions,
     Access,
@@ -75,7 +77,9 @@ pub(crate) enum Check {
 pub(crate) fn check(world: &World, waived: &[Check]) {
     let left = world.seen.left();
     world.seen.read(|events| {
-        let run = Run::of(events, &left, world.chat.history.lock().is_some());
+        let mut run = Run::of(events, &left, world.chat.history.lock().is_some());
+        run.gap_in_chat =
+            world.chat.rates_in_chat.lock().first().map_or_else(Default::default, |it| it.per);
         let checks: &[(Check, &dyn Fn())] = &[
             (Check::OneEnding, &|| run.every_message_gets_one_ending()),
             (Check::Delivery, &|| run.what_is_stored_is_shown_once_and_in_order()),
@@ -94,6 +98,7 @@ pub(crate) fn check(world: &World, waived: &[Check]) {
             (Check::NothingCutShort, &|| run.nothing_is_cut_short()),
             (Check::Previews, &|| run.a_turn_has_one_preview_that_changes_slowly()),
             (Check::NothingLeftUp, &|| run.no_preview_or_approval_request_is_left_up()),
+            (Check::Speech, &|| run.a_voice_note_only_follows_its_answer()),
             (Check::Approvals, &|| run.each_approval_lets_one_call_run()),
             (Check::Questions, &|| run.only_the_asker_answers_a_form()),
             (Check::Access, &|| run.nothing_is_done_for_those_who_are_not_allowed()),

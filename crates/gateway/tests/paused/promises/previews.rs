@@ -52,8 +52,12 @@ impl Run<'_> {
             return faults.iter().any(lost) || matches!(self.seen(posted + 1), Seen::Killed);
         };
         let deletes = || faults.iter().filter(|it| it.action == Action::Delete);
-        let refused =
-            |it: &Fault<'_>| matches!(it.kind, SendFault::Answer(Sent::Never(_) | Sent::Moved(_)));
+        let refused = |it: &Fault<'_>| {
+            matches!(
+                it.kind,
+                SendFault::Answer(Sent::Never(_) | Sent::Filtered(_) | Sent::Moved(_))
+            )
+        };
         let tried = deletes().next().zip(deletes().next_back());
         let gave_up = tried.is_some_and(|(first, last)| {
             let patience = self.settings(last.number).session.catch_up;

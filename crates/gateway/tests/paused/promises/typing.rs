@@ -23,7 +23,7 @@ impl Run<'_> {
             let Some(chat) = turn.chat().filter(|_| !turn.is_unattended()) else { continue };
             let times = typing.get(chat).map_or(&[][..], Vec::as_slice);
             let whole = self.period(&spell.events);
-            let times = &times[times.partition_point(|at| *at < whole.start)..];
+            let times = &times[times.partition_point(|at| *at + TYPING_LASTS < whole.start)..];
             let times = times.iter().take_while(|at| **at <= whole.end);
             let shown = times.map(|at| *at..*at + TYPING_LASTS);
             let excused = spell.approvals.iter().chain(&forbidden).cloned();

@@ -8,12 +8,14 @@ use serde_json::{Value, json};
 use turngate_gateway::ports::Sent;
 use turngate_gateway::types::{
     Allow, Approval, CALL_TOOL, FIND_TOOLS, FailureKind, Id, Item, ModelSettings,
-    NOTHING_TO_REPORT, OnNewMessage, People, Price, Rule, SCHEDULE, Scope, Settings, ToolCall,
-    ToolSearch, Usage,
+    NOTHING_TO_REPORT, OnNewMessage, People, Price, Rule, SCHEDULE, Scope, Settings, SpeakWhen,
+    SpeechSettings, ToolCall, ToolSearch, Usage,
 };
 
 use super::community::inherit;
-use crate::world::{Asked, GROUP, PLATFORM, READ, RUN, Script, SendFault, WRITE, World, secs};
+use crate::world::{
+    Asked, GROUP, PLATFORM, RATES_IN_CHAT, READ, RUN, Script, SendFault, WRITE, World, secs,
+};
 
 pub(super) const PEOPLE: Range<u64> = 1..4;
 pub(super) const ADMIN: u64 = 9;
@@ -81,6 +83,13 @@ impl Dice {
         *world.tools.start_takes.lock() = secs(self.pick(&[0, 0, 0, 4, 99]));
         *world.journal.commit_takes.lock() = Duration::from_millis(self.pick(&[0, 1, 20]));
         *world.chat.nonce_memory.lock() = secs(self.pick(&[0, 120]));
+        if self.one_in(4) {
+            *world.chat.rates_in_chat.lock() = &RATES_IN_CHAT;
+        }
+        let when = self.pick(&[None, None, Some(SpeakWhen::Voice), Some(SpeakWhen::Always)]);
+        world.settings.speech =
+            when.map(|when| SpeechSettings { when, price_per_million_chars: 500.0.into() });
+        world.settings.save_attachments_to = self.one_in(4).then(|| "/inbox".into());
         for chat in PEOPLE.chain([GROUP]) {
             world.chat.fail(chat, self.send_faults());
         }
@@ -140,7 +149,7 @@ impl Dice {
 
     fn send_faults(&mut self) -> Vec<SendFault> {
         let wait = |everywhere| Sent::Wait { time: secs(3), everywhere };
-        let fault = |dice: &mut Self| match dice.rng.u8(..20) {
+        let fault = |dice: &mut Self| match dice.rng.u8(..21) {
             0..6 => SendFault::None,
             6 | 7 => SendFault::LoseResponse,
             8 | 9 => SendFault::Hang,
@@ -149,6 +158,7 @@ impl Dice {
             14 | 15 => SendFault::Answer(Sent::Maybe(String::new())),
             16 | 17 => SendFault::Answer(wait(dice.one_in(3))),
             18 => SendFault::Answer(Sent::Never(String::new())),
+            19 => SendFault::Answer(Sent::Filtered(String::new())),
             _ => SendFault::Answer(Sent::Moved(Id::new(dice.rng.u64(900..1000)))),
         };
         // Healthy requests come first now and then, so that faults meet later turns too.

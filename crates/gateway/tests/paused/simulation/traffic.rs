@@ -10,9 +10,7 @@ use turngate_gateway::types::{Attachment, Event, Id, Message, SessionId, Setting
 
 use super::cast::{ADMIN, Dice, PEOPLE};
 use super::community::{DENIED, reload};
-use crate::world::{IsFatal, Life, PLATFORM, Seen, World};
-
-const PNG: &str = "\u{89}PNG\r\n\u{1a}\n";
+use crate::world::{IsFatal, Life, PLATFORM, PNG, Seen, World};
 
 /// Entries that a session's own task, its deliveries or its previews make.
 const FATAL: &[IsFatal] = &[
@@ -129,7 +127,7 @@ pub(super) fn sessions(world: &World) -> Vec<SessionId> {
 }
 
 impl Dice {
-    /// One message as a rule, but also an album or a flood, all from one person.
+    /// One message as a rule, but also an album, a flood or edits, all from one person.
     fn burst(&mut self, world: &World, in_group: bool) -> Vec<Message> {
         let person =
             if self.has_community && self.one_in(20) { ADMIN } else { self.rng.u64(PEOPLE) };
@@ -163,7 +161,13 @@ impl Dice {
             }
             message
         };
-        (0..count).map(write).collect()
+        let mut burst: Vec<_> = (0..count).map(write).collect();
+        if !is_flood && !burst[0].text.starts_with('/') && self.one_in(6) {
+            for _ in 0..self.pick(&[1, 1, 2]) {
+                burst.push(world.edited(&burst[0], &self.name('m')));
+            }
+        }
+        burst
     }
 
     fn text(&mut self, world: &World) -> String {
@@ -182,11 +186,15 @@ impl Dice {
     }
 
     fn file(&mut self) -> Attachment {
-        let (mime, source) = match self.rng.u8(..8) {
+        let (mime, source) = match self.rng.u8(..9) {
             0 => ("", "slow".into()),
             1 => ("", "\0".into()),
             2 => ("audio/ogg", self.name('v')),
             3 | 4 => ("text/plain", self.name('t')),
+            5 => (
+                "",
+                format!("%PDF-1.7 {}", self.pick(&["encrypted", "scanned", "endless", "a lease"])),
+            ),
             _ => ("image/png", format!("{PNG}{}", self.name('p'))),
         };
         // One of unknown size takes room for the largest, and so does one that understates it.

@@ -6,14 +6,19 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use turngate_gateway::ports::{Capabilities, Chat, HistoryQuery, Outgoing, Sent};
-use turngate_gateway::types::{Attachment, Id, Line, Membership, Message, Place};
+use turngate_gateway::ports::{Capabilities, Chat, HistoryQuery, Outgoing, Rate, Sent};
+use turngate_gateway::types::{Attachment, Id, Line, Membership, Message, Place, VoiceNote};
 
 use super::{Action, Seen, Transcript, Wait, secs};
 
 pub(crate) const TYPING_EVERY: Duration = Duration::from_secs(4);
 pub(crate) const COSMETIC_PER_SECOND: u32 = 20;
 pub(crate) const UNASKED_GAP: Duration = Duration::from_millis(50);
+/// Telegram's.
+pub(crate) const RATES_IN_CHAT: [Rate; 2] = [
+    Rate { requests: 1, per: Duration::from_secs(1) },
+    Rate { requests: 20, per: Duration::from_mins(1) },
+];
 
 #[derive(Clone, Debug)]
 pub(crate) enum SendFault {
@@ -32,6 +37,9 @@ pub(crate) struct FakeChat {
     pub(crate) nonce_memory: Mutex<Duration>,
     nonces: Mutex<HashMap<String, Timestamp>>,
     deleted: Mutex<HashSet<Id>>,
+    /// The limit over all chats, and whether it is strict. Set it before the first start.
+    pub(crate) rate: Mutex<Option<(Rate, bool)>>,
+    pub(crate) rates_in_chat: Mutex<&'static [Rate]>,
     pub(crate) renders: Mutex<usize>,
     pub(crate) uploads: Mutex<Vec<Vec<u8>>>,
     /// What has been written anywhere, if the platform has a history. Set it before the first start.
@@ -48,6 +56,8 @@ impl FakeChat {
             nonce_memory: Mutex::default(),
             nonces: Mutex::default(),
             deleted: Mutex::default(),
+            rate: Mutex::default(),
+            rates_in_chat: Mutex::default(),
             renders: Mutex::default(),
             uploads: Mutex::default(),
             history: Mutex::default(),
@@ -144,6 +154,12 @@ impl Chat for FakeChat {
         self.request(outgoing.place, Action::Post, outgoing.nonce, || self.post(outgoing)).await
     }
 
+    async fn send_voice(&self, place: &Place, note: &VoiceNote, nonce: &str) -> Sent {
+        let words = String::from_utf8(note.audio.bytes.to_vec()).unwrap();
+        self.seen.add(Seen::Spoken { chat: place.chat.clone(), words, nonce: nonce.into() });
+        Sent::Yes(None)
+    }
+
     async fn edit(&self, place: &Place, message: &Id, text: &str) -> Sent {
         if self.deleted.lock().contains(message) {
             return Sent::Never("it was deleted".into());
@@ -197,9 +213,17 @@ impl Chat for FakeChat {
         self.seen.add(Seen::Typing(place.chat.clone()));
     }
 
+    fn rates_in(&self, _: &Place) -> &'static [Rate] {
+        *self.rates_in_chat.lock()
+    }
+
     fn capabilities(&self) -> Capabilities {
         let nonce_memory = *self.nonce_memory.lock();
+        let (rate, is_rate_strict) = self.rate.lock().unzip();
         Capabilities {
+            rate,
+            is_rate_strict: is_rate_strict == Some(true),
+            has_voice_notes: true,
             typing_every: TYPING_EVERY,
             cosmetic_per_second: COSMETIC_PER_SECOND,
             unasked_gap: UNASKED_GAP,

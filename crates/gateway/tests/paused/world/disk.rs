@@ -66,6 +66,7 @@ impl FileReader for Memory {
 impl Journal for Memory {
     async fn accept(&self, session: &SessionId, entries: Vec<Entry>) -> Accepted {
         let is_new = match &entries[0].event {
+            Event::Received { circumstances, .. } if circumstances.replaces.is_some() => true,
             Event::Received { message, .. } => {
                 self.messages.lock().insert((message.place.clone(), message.id.clone()))
             }

@@ -2,6 +2,7 @@
 
 mod chat;
 mod disk;
+mod documents;
 mod jobs;
 mod journal;
 mod memories;
@@ -33,9 +34,10 @@ use turngate_gateway::util::memory::MemoryBudget;
 use turngate_gateway::{ClientCallResult, Gateway, Parts, Setup};
 
 pub(crate) use chat::{
-    COSMETIC_PER_SECOND, FakeChat, SendFault, TYPING_EVERY, UNASKED_GAP, thread_of,
+    COSMETIC_PER_SECOND, FakeChat, RATES_IN_CHAT, SendFault, TYPING_EVERY, UNASKED_GAP, thread_of,
 };
 pub(crate) use disk::Memory;
+pub(crate) use documents::{FakeDocuments, FakeSpeaker, PNG};
 pub(crate) use journal::{FakeJournal, IsFatal, now};
 pub(crate) use meter::{Counts, FakeMeter};
 pub(crate) use model::{Asked, FakeModel, Script, call_then_answer, rounds, without_preface};
@@ -70,6 +72,8 @@ pub(crate) struct World {
     pub(crate) model: Arc<FakeModel>,
     pub(crate) tools: Arc<FakeTools>,
     pub(crate) journal: Arc<FakeJournal>,
+    pub(crate) documents: Arc<FakeDocuments>,
+    pub(crate) speaker: Arc<FakeSpeaker>,
     pub(crate) meter: Arc<FakeMeter>,
     pub(crate) memory: MemoryBudget,
     messages: AtomicU64,
@@ -103,6 +107,8 @@ impl World {
             model: Arc::new(FakeModel::new(&seen)),
             tools: Arc::new(FakeTools::new(&seen)),
             journal: Arc::new(FakeJournal::new(&seen)),
+            documents: Arc::new(FakeDocuments { seen: seen.clone(), saved: Vec::new().into() }),
+            speaker: Arc::default(),
             meter: Arc::default(),
             memory: seen.memory(),
             seen,
@@ -172,6 +178,7 @@ impl World {
                 jobs: self.journal.clone(),
                 memories: self.journal.clone(),
                 skills: Arc::new(memories::FakeSkills),
+                documents: self.documents.clone(),
                 meter: self.meter.clone(),
                 memory: self.memory.clone(),
                 clock,
@@ -207,8 +214,16 @@ impl World {
             models: models(&settings),
             agent_models: settings.agents.iter().map(|agent| models(&agent.settings)).collect(),
             transcriber: Some(Arc::new(model::FakeTranscriber(self.seen.clone()))),
+            speaker: Some(self.speaker.clone()),
             settings,
         }
+    }
+
+    /// The message as it reads once its author has changed it.
+    pub(crate) fn edited(&self, message: &Message, text: &str) -> Message {
+        let edited_at = Some(self.seen.wall_clock());
+        let extras = Extras { edited_at, more_follows: false, ..message.extras.clone() };
+        Message { text: text.into(), extras, ..message.clone() }
     }
 
     /// A DM.

@@ -91,6 +91,12 @@ pub(crate) enum Seen {
         nonce: String,
         ping: Option<Id>,
     },
+    /// A voice note, with the words in it.
+    Spoken {
+        chat: Id,
+        words: String,
+        nonce: String,
+    },
     /// A preview. A message's id is its nonce.
     Previewed {
         text: String,
@@ -165,6 +171,7 @@ pub(crate) enum Wait {
     /// For the server of this tool to start.
     Server(String),
     Download,
+    Conversion,
     Transcription,
 }
 

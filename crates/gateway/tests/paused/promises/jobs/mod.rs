@@ -133,7 +133,7 @@ impl<'a> Table<'_, 'a> {
             let since = std::mem::replace(&mut job.checked, number);
             let Some(due) = job.next.filter(|_| !job.is_paused) else { continue };
             let until_due = due.duration_since(self.run.wall_clock(since));
-            let from = self.run.time(since) + until_due.try_into().unwrap_or_default();
+            let from = self.run.time(since) + Duration::try_from(until_due).unwrap_or_default();
             let overdue = from..self.run.time(number);
             assert!(
                 is_brief(&overdue, &self.excused),

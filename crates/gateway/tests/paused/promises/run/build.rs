@@ -215,6 +215,7 @@ impl<'a> Run<'a> {
                 has_command,
                 is_barred,
                 thread,
+                replaces: circumstances.replaces,
             });
             let session = self.sessions.get_mut(session).unwrap();
             session.messages.push(id);

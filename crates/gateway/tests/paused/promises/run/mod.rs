@@ -30,6 +30,8 @@ pub(super) struct Run<'a> {
     pub(super) left: HashMap<&'a str, &'a str>,
     /// The platform keeps what was written in its groups, whatever we erase.
     pub(super) has_history: bool,
+    /// The least time between two posts that the platform allows in a chat.
+    pub(super) gap_in_chat: Duration,
     pub(super) processes: Vec<Process>,
     pub(super) configured: Vec<(usize, &'a Settings)>,
     /// Each `ClockSet`.
@@ -93,6 +95,8 @@ pub(super) struct Received<'a> {
     is_barred: bool,
     /// The thread that was opened from it.
     pub(super) thread: Option<&'a Id>,
+    /// The turn whose message it is an edit of.
+    pub(super) replaces: Option<TurnId>,
 }
 
 /// One stretch of work of a turn that asks the model. A restart begins another.
