@@ -13,7 +13,8 @@ pub(crate) fn text_for(me: &Me, commands: &[CommandSpec], message: &Message) -> 
     // A DM needs no address, so there a mention further on is part of what is said.
     let mention = mention_of(me, message).filter(|span| !is_dm || span.start == 0);
     let is_addressed = is_dm || mention.is_some();
-    let text = mention.map_or_else(|| message.text.clone(), |span| without(&message.text, span));
+    let text = mention
+        .map_or_else(|| message.content.text.clone(), |span| without(&message.content.text, span));
 
     let Some(Command { name, bot, rest }) = Command::leading(&text) else {
         return if is_addressed || replies_to(me, message) { Some(text) } else { None };
@@ -28,7 +29,7 @@ pub(crate) fn text_for(me: &Me, commands: &[CommandSpec], message: &Message) -> 
 
 /// Whether a message that is not for us is a command, and so is meant for another bot.
 pub(crate) fn is_command(message: &Message) -> bool {
-    Command::leading(&message.text).is_some()
+    Command::leading(&message.content.text).is_some()
 }
 
 /// `/name@bot rest`
@@ -56,12 +57,14 @@ fn replies_to(me: &Me, message: &Message) -> bool {
 
 /// The bytes of the first mention of the bot.
 fn mention_of(me: &Me, message: &Message) -> Option<Range<usize>> {
-    message.entities.iter().find_map(|entity| match entity.kind.as_str() {
-        "mention" => span_of(entity, &message.text).filter(|span| {
-            let name = message.text[span.clone()].trim_start_matches('@');
+    message.content.entities.iter().find_map(|entity| match entity.kind.as_str() {
+        "mention" => span_of(entity, &message.content.text).filter(|span| {
+            let name = message.content.text[span.clone()].trim_start_matches('@');
             name.eq_ignore_ascii_case(&me.username)
         }),
-        "text_mention" if entity.user.as_ref()?.id == me.id => span_of(entity, &message.text),
+        "text_mention" if entity.user.as_ref()?.id == me.id => {
+            span_of(entity, &message.content.text)
+        }
         _ => None,
     })
 }

@@ -26,8 +26,24 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const MAX_REASON_CHARS: usize = 300;
 /// The refusals that can be avoided by sending the same text without its markup.
 const MARKUP_FAULTS: [&str; 3] = ["can't parse entities", "text is too long", "ENTITIES_TOO_LONG"];
+/// The bad requests that are about the chat, so that no other text would get through either.
+const CHAT_FAULTS: [&str; 10] = [
+    "chat not found",
+    "user not found",
+    "rights",
+    "deactivated",
+    "message to ",
+    "can't be",
+    "CHANNEL_",
+    "CHAT_",
+    "PEER_",
+    "TOPIC_",
+];
 /// Said by Telegram, or on the page of a front end.
 const TOO_LARGE: &str = "Request Entity Too Large";
+
+const LOCAL_SERVER: &str = "; a local Bot API server serves no files, so put a web server in front of \
+                            it that serves them below /file/bot<token>/";
 
 /// What a front end says when it could not pass the request on. Were these "maybe sent", two of
 /// them would use up an ending's one repeat, and a short outage would lose it.
@@ -104,7 +120,11 @@ impl Api {
         let broken = |error: reqwest012::Error| self.reason(&with_causes(&error.without_url()));
         let response = self.bot.client().get(url).send().await.map_err(broken)?;
         if !response.status().is_success() {
-            return Err(format!("Telegram answered {} instead of the file", response.status()));
+            let advice = if path.starts_with('/') { LOCAL_SERVER } else { "" };
+            return Err(format!(
+                "Telegram answered {} instead of the file{advice}",
+                response.status()
+            ));
         }
         let announced = response.content_length();
         read_capped(response.bytes_stream(), announced, max_bytes).await.map_err(broken)
@@ -187,7 +207,11 @@ pub(crate) enum FailureKind {
     BadMarkup,
     /// The message already reads as the edit would have it.
     Unchanged,
-    /// The same request would be refused again.
+    /// Telegram says this of some topics that exist, too.
+    NoSuchTopic,
+    /// The same text or file would be refused again.
+    BadContent,
+    /// The same request would be refused again, whatever it held.
     Refused,
 }
 
@@ -240,6 +264,10 @@ fn kind_of(description: &str) -> FailureKind {
         _ if detail.starts_with("message is not modified") => FailureKind::Unchanged,
         // "Unauthorized: bot was kicked …" is about one chat.
         "Unauthorized" if !detail.starts_with("bot ") => FailureKind::BadToken,
+        _ if detail.starts_with("message thread not found") => FailureKind::NoSuchTopic,
+        "Bad Request" if !CHAT_FAULTS.iter().any(|it| detail.contains(it)) => {
+            FailureKind::BadContent
+        }
         "Bad Request" | "Unauthorized" | "Forbidden" | TOO_LARGE => FailureKind::Refused,
         _ if is_server_error(status) => FailureKind::ServerError,
         "Conflict" => FailureKind::Conflict,

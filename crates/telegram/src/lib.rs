@@ -9,11 +9,11 @@ mod api;
 mod callbacks;
 mod content;
 mod flood_waits;
+mod forums;
 mod incoming;
 mod mention;
 mod menu;
 mod multipart;
-mod names;
 mod outgoing;
 mod pings;
 mod polling;
@@ -36,6 +36,7 @@ use url::Url;
 use crate::api::Api;
 pub use crate::api::SetupError;
 use crate::flood_waits::FloodWaits;
+use crate::forums::Forums;
 
 /// The platform's key in the configuration file.
 pub const NAME: &str = "telegram";
@@ -47,6 +48,9 @@ pub struct Telegram {
     polls: Api,
     sends: Api,
     flood_waits: Mutex<FloodWaits>,
+    /// Apart from those of sends, so that refused typing holds up no answer.
+    typing_waits: Mutex<FloodWaits>,
+    forums: Forums,
 }
 
 impl Telegram {
@@ -56,6 +60,8 @@ impl Telegram {
             polls: Api::new(token, api_url)?,
             sends: Api::new(token, api_url)?,
             flood_waits: Mutex::default(),
+            typing_waits: Mutex::default(),
+            forums: Forums::default(),
         })
     }
 
@@ -77,7 +83,7 @@ impl Telegram {
         tokio::select! {
             biased;
             () = stop.cancelled() => Ok(()),
-            rejected = polling::run(&self.polls, &*intake, answers) => Err(rejected),
+            rejected = polling::run(&self.polls, &*intake, answers, &self.forums) => Err(rejected),
             never = background => never,
         }
     }

@@ -30,7 +30,7 @@ impl Part {
             sender: (message.chat.id, message.topic(), author),
             date: message.date,
             album: message.album.clone(),
-            near_limit: message.text.encode_utf16().count() >= NEAR_LIMIT,
+            near_limit: message.content.text.encode_utf16().count() >= NEAR_LIMIT,
             forwarded: message.forward_origin.is_some(),
         }
     }

@@ -8,14 +8,15 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use teloxide::payloads::{DeleteMessage, SendChatAction};
 use teloxide::requests::Payload;
-use teloxide::types::{ChatAction, InputFile};
-use turngate_gateway::ports::{Capabilities, Chat, Outgoing, ROOM_FOR_MARK, Sent};
-use turngate_gateway::types::{Attachment, Id, Media, Place, Requester};
+use teloxide::types::{ChatAction, InputFile, MessageId, ThreadId};
+use turngate_gateway::ports::{Capabilities, Chat, Outgoing, ROOM_FOR_MARK, Rate, Sent};
+use turngate_gateway::types::{Attachment, Id, Media, Place, Requester, VoiceNote};
 use turngate_markdown::for_telegram;
 
 use crate::Telegram;
 use crate::api::{Failure, FailureKind};
 use crate::target::{Target, Text, message_id};
+use crate::wire::GENERAL_TOPIC;
 
 /// In UTF-16 units, without the markup.
 const MAX_MESSAGE: usize = 4096;
@@ -23,6 +24,13 @@ const MAX_MESSAGE: usize = 4096;
 /// As a photo, a GIF would lose its motion.
 const PHOTO_TYPES: [&str; 3] = ["image/jpeg", "image/png", "image/webp"];
 const MAX_PHOTO_BYTES: usize = 10_000_000;
+
+/// A bot may send about 30 messages a second. Each limit here leaves a margin for uneven delays.
+const RATE: Rate = Rate { requests: 28, per: Duration::from_secs(1) };
+/// In any chat. Edits count too.
+const EACH_SECOND: Rate = Rate { requests: 1, per: Duration::from_millis(1100) };
+/// This is published for groups. Bots that edit faster have been made to wait in DMs too.
+const EACH_MINUTE: Rate = Rate { requests: 20, per: Duration::from_secs(61) };
 
 /// A chat takes one message a second, and a short burst when an answer comes between.
 const UNASKED_GAP_IN_DM: Duration = Duration::from_secs(1);
@@ -39,13 +47,21 @@ impl Chat for Telegram {
         self.attempt(outgoing.place, |to| async move {
             match outgoing.file {
                 Some(file) => self.upload(to, file, outgoing).await,
-                None => {
-                    self.write(to, outgoing.text, outgoing.ping, |text| to.message(text, outgoing))
-                        .await
-                }
+                None => self.post(to, outgoing).await,
             }
         })
         .await
+    }
+
+    async fn send_voice(&self, place: &Place, note: &VoiceNote, nonce: &str) -> Sent {
+        if !note.is_playable() {
+            return self
+                .send(Outgoing { file: Some(&note.audio), ..Outgoing::plain(place, "", nonce) })
+                .await;
+        }
+        let duration = note.outline.as_ref().map(|it| it.duration);
+        self.attempt(place, |to| self.sends.upload(to.voice(input_file(&note.audio), duration)))
+            .await
     }
 
     async fn edit(&self, place: &Place, message: &Id, html: &str) -> Sent {
@@ -64,15 +80,19 @@ impl Chat for Telegram {
 
     async fn typing(&self, place: &Place) {
         let Some(target) = Target::of(place) else { return };
-        if self.flood_waits.lock().left(target.chat).is_some() {
+        if [&self.flood_waits, &self.typing_waits]
+            .iter()
+            .any(|it| it.lock().left(target.chat).is_some())
+        {
             return;
         }
         let mut action = SendChatAction::new(target.chat, ChatAction::Typing);
-        action.message_thread_id = target.topic;
+        let general = self.forums.has(target.chat.0).then_some(ThreadId(MessageId(GENERAL_TOPIC)));
+        action.message_thread_id = target.topic.or(general);
         match self.sends.call(action).await {
             Ok(IgnoredAny) => {}
             Err(Failure { kind: FailureKind::Flood(time), .. }) => {
-                self.flood_waits.lock().begin(target.chat, time);
+                self.typing_waits.lock().begin(target.chat, time);
             }
             Err(Failure { reason, .. }) => {
                 tracing::debug!(chat = %place.chat, reason, "Telegram did not show typing");
@@ -81,18 +101,32 @@ impl Chat for Telegram {
     }
 
     fn capabilities(&self) -> Capabilities {
-        // Typing lapses after five seconds, and a bot may send about 30 messages a second, and
-        // 20 a minute to one group. Unasked posts get a third of the 30.
+        // Typing lapses after five seconds. Unasked posts get a third of the messages in a second.
         Capabilities {
+            rate: Some(RATE),
+            is_rate_strict: false,
             typing_every: Duration::from_secs(4),
             cosmetic_per_second: 15,
             unasked_gap: Duration::from_millis(100),
             has_previews: true,
+            has_voice_notes: true,
             has_history: false,
             group_edit_every: Duration::from_secs(4),
             long_answer_as_file: true,
             nonce_memory: Duration::ZERO,
         }
+    }
+
+    fn rates_in(&self, place: &Place) -> &'static [Rate] {
+        if Target::of(place).is_some_and(Target::is_group) {
+            &[EACH_SECOND, EACH_MINUTE]
+        } else {
+            &[EACH_SECOND]
+        }
+    }
+
+    fn preview_rates_in(&self, _: &Place) -> &'static [Rate] {
+        &[EACH_SECOND, EACH_MINUTE]
     }
 
     fn unasked_gap(&self, place: &Place) -> Duration {
@@ -128,10 +162,23 @@ impl Telegram {
             FailureKind::Migrated(chat) => Sent::Moved(Id::new(chat)),
             FailureKind::ServerError => Sent::ServerError(reason),
             FailureKind::Unanswered => Sent::Maybe(reason),
-            FailureKind::Refused | FailureKind::BadMarkup => Sent::Never(reason),
+            FailureKind::BadContent | FailureKind::BadMarkup => Sent::Filtered(reason),
+            FailureKind::Refused | FailureKind::NoSuchTopic => Sent::Never(reason),
             FailureKind::Unavailable | FailureKind::BadToken | FailureKind::Conflict => {
                 Sent::No(reason)
             }
+        }
+    }
+
+    async fn post(&self, to: Target, outgoing: Outgoing<'_>) -> Result<Value, Failure> {
+        let Outgoing { text, ping, reply_to, answers, .. } = outgoing;
+        let original = reply_to.or(answers).and_then(|it| message_id(&it.id));
+        match (self.write(to, text, ping, |text| to.message(text, outgoing)).await, original) {
+            (Err(Failure { kind: FailureKind::NoSuchTopic, .. }), Some(original)) => {
+                self.write(to, text, ping, |text| to.reply_without_topic(text, outgoing, original))
+                    .await
+            }
+            (outcome, _) => outcome,
         }
     }
 
@@ -164,12 +211,11 @@ impl Telegram {
         media: &Media,
         outgoing: Outgoing<'_>,
     ) -> Result<Value, Failure> {
-        let bytes = media.bytes.clone();
-        let is_photo = PHOTO_TYPES.contains(&&*media.mime) && bytes.len() <= MAX_PHOTO_BYTES;
-        let file = InputFile::memory(bytes).file_name(media.name.clone());
+        let is_photo = PHOTO_TYPES.contains(&&*media.mime) && media.bytes.len() <= MAX_PHOTO_BYTES;
+        let file = input_file(media);
         if is_photo {
             match self.sends.upload(to.photo(file.clone(), outgoing)).await {
-                Err(Failure { kind: FailureKind::Refused, reason }) => {
+                Err(Failure { kind: FailureKind::Refused | FailureKind::BadContent, reason }) => {
                     tracing::debug!(reason, "Telegram refused a photo, so it goes as a document");
                 }
                 outcome => return outcome,
@@ -177,6 +223,10 @@ impl Telegram {
         }
         self.sends.upload(to.document(file, outgoing)).await
     }
+}
+
+fn input_file(media: &Media) -> InputFile {
+    InputFile::memory(media.bytes.clone()).file_name(media.name.clone())
 }
 
 fn no_such(thing: &impl std::fmt::Debug) -> Sent {

@@ -1,7 +1,9 @@
 //! The requests that put something in a chat, each with its topic, and with no ping but the one
 //! that is asked for.
 
-use teloxide::payloads::{EditMessageText, SendDocument, SendMessage, SendPhoto};
+use std::time::Duration;
+
+use teloxide::payloads::{EditMessageText, SendDocument, SendMessage, SendPhoto, SendVoice};
 use teloxide::types::{
     ChatId, InlineKeyboardButton, InputFile, LinkPreviewOptions, MessageEntity, MessageId,
     ParseMode, ReplyMarkup, ReplyParameters, ThreadId,
@@ -108,6 +110,25 @@ impl Target {
             reply_markup: keyboard(outgoing),
             ..SendDocument::new(self.chat, file)
         }
+    }
+
+    pub(crate) fn voice(self, file: InputFile, duration: Option<Duration>) -> SendVoice {
+        SendVoice {
+            duration: duration.and_then(|it| it.as_secs().max(1).try_into().ok()),
+            message_thread_id: self.topic,
+            ..SendVoice::new(self.chat, file)
+        }
+    }
+
+    /// A reply lands in the topic of its original, or fails if that is gone.
+    pub(crate) fn reply_without_topic(
+        self,
+        text: Text,
+        outgoing: Outgoing<'_>,
+        to: MessageId,
+    ) -> SendMessage {
+        let reply_parameters = Some(ReplyParameters::new(to));
+        SendMessage { message_thread_id: None, reply_parameters, ..self.message(text, outgoing) }
     }
 
     /// Plain, so that no fault of markup can cost an upload.

@@ -8,6 +8,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::content::Content;
+
 /// A forum's first topic. Sending to it by its id fails.
 pub(crate) const GENERAL_TOPIC: i32 = 1;
 
@@ -26,10 +28,19 @@ pub(crate) struct Update {
     pub id: i64,
     /// Read later, so that one unreadable message does not spoil its batch.
     pub message: Option<Value>,
+    pub edited_message: Option<Value>,
     pub callback_query: Option<Value>,
 }
 
-#[derive(Debug, Deserialize)]
+impl Update {
+    /// Its message, new or edited. A live location is edited with each step that its sender takes.
+    pub(crate) fn said(&self) -> Option<&Value> {
+        let edited = self.edited_message.as_ref().filter(|it| it.get("location").is_none());
+        self.message.as_ref().or(edited)
+    }
+}
+
+#[derive(Deserialize)]
 pub(crate) struct Message {
     #[serde(rename = "message_id")]
     pub id: i64,
@@ -45,16 +56,19 @@ pub(crate) struct Message {
     pub is_automatic_forward: bool,
     #[serde(rename = "reply_to_message")]
     pub replied_to: Option<RepliedTo>,
-    #[serde(default, alias = "caption")]
-    pub text: String,
-    #[serde(default, alias = "caption_entities")]
-    pub entities: Vec<Entity>,
+    pub edit_date: Option<i64>,
+    #[serde(skip)]
+    pub content: Content,
     #[serde(rename = "media_group_id")]
     pub album: Option<String>,
     pub forward_origin: Option<IgnoredAny>,
 }
 
 impl Message {
+    pub(crate) fn read(raw: &Value) -> serde_json::Result<Self> {
+        Ok(Self { content: Content::of(raw), ..Self::deserialize(raw)? })
+    }
+
     /// Outside forums the thread id marks a mere chain of replies.
     pub(crate) fn topic(&self) -> Option<i32> {
         self.thread.filter(|id| self.in_topic && *id != GENERAL_TOPIC)
@@ -83,6 +97,10 @@ pub(crate) struct Entity {
     pub offset: usize,
     pub length: usize,
     pub user: Option<User>,
+    pub url: String,
+    pub language: String,
+    pub unix_time: i64,
+    pub date_time_format: String,
 }
 
 #[derive(Debug, Deserialize)]

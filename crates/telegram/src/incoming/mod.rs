@@ -5,11 +5,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use turngate_gateway::NOT_ALLOWED;
 use turngate_gateway::types::command::CommandSpec;
-use turngate_gateway::types::{Extras, Id, Message, Place, PlaceInfo, PlaceKind};
+use turngate_gateway::types::{Attachment, Extras, Id, Message, Place, PlaceInfo, PlaceKind};
 
 use crate::multipart::{Part, RecentParts};
 use crate::wire::{self, Me, Update, User};
-use crate::{NAME, addressing, content, names};
+use crate::{NAME, addressing, content};
 
 /// `None` for anything but a person's message to the bot. `later` is the rest of its batch.
 pub(crate) fn read(
@@ -19,26 +19,27 @@ pub(crate) fn read(
     commands: &[CommandSpec],
     recent: &RecentParts,
 ) -> Option<(Message, Part)> {
-    let raw = update.message.as_ref()?;
-    let message = match parse(raw) {
+    let raw = update.said()?;
+    let message = match wire::Message::read(raw) {
         Ok(message) => message,
         Err(error) => {
             tracing::warn!(name: NOT_ALLOWED, update = update.id, %error, "skipped an unreadable Telegram message");
             return None;
         }
     };
-    let attachment = content::attachment(raw);
-    let description = content::description(raw);
-    if is_service(&message, raw) || is_by_bot(&message) {
+    if message.content.is_empty() || is_by_bot(&message) {
         return None;
     }
     let author = author(&message)?;
     let part = Part::of(&message);
-    let is_continuation = recent.is_continued_by(&part);
+    let edited_at = edited_at(update, &message);
+    let is_continuation = edited_at.is_none() && recent.is_continued_by(&part);
     let mut extras = Extras {
-        attachments: attachment.into_iter().collect(),
-        quote: content::forwarded(raw),
-        more_follows: false,
+        attachments: message.content.files.clone(),
+        quote: content::forwarded(raw, &message.content),
+        more_follows: edited_at.is_none() && part.expects_more(next_from(&message, later).as_ref()),
+        edited_at,
+        withheld: None,
     };
     let text = if extras.quote.is_some() {
         // The words are somebody else's, so they neither address the bot nor command it.
@@ -50,61 +51,75 @@ pub(crate) fn read(
         let text = match addressing::text_for(me, commands, &message) {
             Some(text) => text,
             None if is_continuation || album_addresses_bot(&message, later, me, commands) => {
-                message.text.clone()
+                message.content.text.clone()
             }
             None => return None,
         };
         // Each part replies to the same message, which is worth reading once.
-        if !is_continuation && let Some((quote, attachment)) = content::replied_to(raw) {
-            extras.quote = Some(quote);
-            extras.attachments.extend(attachment);
+        if !is_continuation {
+            add_replied_to(raw, &mut extras);
         }
-        if text.is_empty() { description.unwrap_or_default() } else { text }
+        if text.starts_with('/') { text } else { message.content.after(&text) }
     };
-    extras.more_follows = part.expects_more(next_from(&message, later).as_ref());
     Some((Message { extras, ..to_message(&message, author, text) }, part))
 }
 
 /// For an update that [`read`] passes over: what was said in a group, and whether a bot said it.
 pub(crate) fn overhear(update: &Update, later: &[Update], me: &Me) -> Option<(Message, bool)> {
-    let raw = update.message.as_ref()?;
-    let message = parse(raw).ok()?;
+    let raw = update.said()?;
+    let message = wire::Message::read(raw).ok()?;
     let is_own = message.from.as_ref().is_some_and(|user| user.id == me.id);
-    if message.is_dm() || is_own || is_service(&message, raw) {
+    if message.is_dm() || is_own || message.content.is_empty() {
         return None;
     }
+    let edited_at = edited_at(update, &message);
+    let more_follows = Part::of(&message).expects_more(next_from(&message, later).as_ref());
     let mut extras = Extras {
-        attachments: content::attachment(raw).into_iter().collect(),
+        attachments: message.content.files.clone(),
         // A channel's post in its own group is the channel's own words.
-        quote: content::forwarded(raw).filter(|_| !message.is_automatic_forward),
-        more_follows: Part::of(&message).expects_more(next_from(&message, later).as_ref()),
+        quote: content::forwarded(raw, &message.content).filter(|_| !message.is_automatic_forward),
+        more_follows: edited_at.is_none() && more_follows,
+        edited_at,
+        withheld: None,
     };
     let text = if extras.quote.is_some() {
         String::new()
     } else if addressing::is_command(&message) {
         return None;
+    } else if let Some(emoji) = raw["sticker"]["emoji"].as_str() {
+        // As words, a sticker would be answered where no mention is needed.
+        extras.attachments.push(Attachment::unreadable(format!("sticker {emoji}")));
+        String::new()
     } else {
-        if let Some((quote, attachment)) = content::replied_to(raw) {
-            extras.quote = Some(quote);
-            extras.attachments.extend(attachment);
-        }
-        content::description(raw).unwrap_or_else(|| message.text.clone())
+        add_replied_to(raw, &mut extras);
+        message.content.words()
     };
     let overheard = Message { extras, ..to_message(&message, author(&message)?, text) };
     Some((overheard, is_by_bot(&message)))
 }
 
-fn parse(raw: &Value) -> serde_json::Result<wire::Message> {
-    let mut message = wire::Message::deserialize(raw)?;
-    names::mark(&mut message.text, &mut message.entities);
-    Ok(message)
+/// A group that gets its first topic, or many members, gets a new id too.
+pub(crate) fn note_migration(message: &Value) {
+    if let Some(new) = message["migrate_to_chat_id"].as_i64() {
+        let old = &message["chat"]["id"];
+        tracing::warn!(
+            name: NOT_ALLOWED,
+            "the Telegram group {old} has become the supergroup {new}; put the new id wherever the \
+             configuration has the old one"
+        );
+    }
 }
 
-/// Such as a note that somebody joined, or pinned a message.
-fn is_service(message: &wire::Message, raw: &Value) -> bool {
-    message.text.is_empty()
-        && content::attachment(raw).is_none()
-        && content::description(raw).is_none()
+fn add_replied_to(raw: &Value, extras: &mut Extras) {
+    if let Some((quote, files)) = content::replied_to(raw) {
+        extras.quote = Some(quote);
+        extras.attachments.extend(files);
+    }
+}
+
+fn edited_at(update: &Update, message: &wire::Message) -> Option<Timestamp> {
+    update.edited_message.as_ref()?;
+    Timestamp::from_second(message.edit_date.unwrap_or(message.date)).ok()
 }
 
 /// Also for a channel's post that Telegram has copied into its group.
@@ -175,9 +190,7 @@ fn album_addresses_bot(
     let later = later.iter().filter_map(|update| update.message.as_ref());
     let items =
         later.filter(|it| it["media_group_id"] == *album && it["chat"]["id"] == message.chat.id);
-    items
-        .flat_map(wire::Message::deserialize)
-        .any(|it| addressing::text_for(me, commands, &it).is_some())
+    items.flat_map(wire::Message::read).any(|it| addressing::text_for(me, commands, &it).is_some())
 }
 
 fn author(message: &wire::Message) -> Option<(Id, String)> {

@@ -20,7 +20,7 @@ fn update(fields: &Value) -> Update {
         "from": { "id": 7, "is_bot": false, "first_name": "Ada", "last_name": "L" },
     });
     message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    Update { id: 1, message: Some(message), callback_query: None }
+    Update { id: 1, message: Some(message), edited_message: None, callback_query: None }
 }
 
 fn me() -> Me {
@@ -177,7 +177,6 @@ fn only_messages_of_people_are_received() {
     let channel = json!({ "id": -200, "type": "channel", "title": "News" });
     for fields in [
         direct(json!({ "pinned_message": { "text": "x" } })),
-        direct(json!({ "some_newer_notice": {} })),
         replying_to(BOT, json!({ "new_chat_members": [] })),
         json!({ "text": "/stop", "from": { "id": 8, "is_bot": true } }),
         json!({ "text": "/stop", "from": null }),
@@ -347,4 +346,36 @@ fn a_topic_keeps_its_latest_name_through_replies() {
     }
     let group = PlaceInfo { kind: PlaceKind::Group, name: "Team".into(), within: String::new() };
     assert_eq!(received(&typed("/status")).unwrap().place_info, group);
+}
+
+#[test]
+fn a_mention_is_found_in_a_rich_message_and_behind_formatting() {
+    let mention = json!({ "type": "mention", "text": "@our_bot", "username": "our_bot" });
+    let blocks = json!([{ "type": "heading", "size": 1, "text": "😀" }, { "type": "paragraph", "text": ["ask ", mention] }]);
+    assert_eq!(
+        text_received(&json!({ "rich_message": { "blocks": blocks } })).unwrap(),
+        "# 😀\nask"
+    );
+
+    let mut linked = typed("this @our_bot ok");
+    let link = json!({ "type": "text_link", "offset": 0, "length": 4, "url": "https://a" });
+    linked["entities"].as_array_mut().unwrap().insert(0, link);
+    assert_eq!(text_received(&linked).unwrap(), "[this](https://a) ok");
+}
+
+#[test]
+fn an_edit_is_received_with_its_time_unless_it_moves_a_live_location() {
+    let edited = |mut fields: Value| {
+        fields["edit_date"] = 1_800_000_060.into();
+        let update =
+            Update { edited_message: update(&fields).message, message: None, ..update(&fields) };
+        read(&update, &[], &me(), &TABLE, &RecentParts::default()).map(|(message, _)| message)
+    };
+    let message = edited(typed("@our_bot hi")).unwrap();
+    assert_eq!(
+        (message.sent_at.as_second(), message.written_at().as_second()),
+        (1_800_000_000, 1_800_000_060)
+    );
+    assert_eq!(edited(typed("chatter")), None);
+    assert_eq!(edited(direct(json!({ "location": { "live_period": 900 } }))), None);
 }

@@ -15,6 +15,7 @@ use turngate_gateway::types::{Health, Membership, Message};
 use turngate_gateway::util::backoff::Backoff;
 
 use crate::api::{Api, Failure, FailureKind, within};
+use crate::forums::Forums;
 use crate::multipart::RecentParts;
 use crate::topics::TopicNames;
 use crate::wire::{Me, Update};
@@ -35,12 +36,14 @@ pub(crate) async fn run(
     source: &impl Source,
     intake: &dyn Intake,
     answers: mpsc::Sender<AnswerCallbackQuery>,
+    forums: &Forums,
 ) -> Rejected {
     intake.report(NAME, Health::Connecting);
     let mut poller = Poller {
         source,
         intake,
         answers,
+        forums,
         recent: RecentParts::default(),
         topics: TopicNames::default(),
         offset: None,
@@ -123,6 +126,7 @@ struct Poller<'a, S> {
     source: &'a S,
     intake: &'a dyn Intake,
     answers: mpsc::Sender<AnswerCallbackQuery>,
+    forums: &'a Forums,
     recent: RecentParts,
     topics: TopicNames,
     /// What the next poll has to confirm.
@@ -141,7 +145,7 @@ impl<S: Source> Poller<'_, S> {
         let request = GetUpdates {
             offset: self.offset,
             timeout: poll_timeout.as_secs(),
-            allowed_updates: &["message", "callback_query"],
+            allowed_updates: &["message", "edited_message", "callback_query"],
         };
         let updates = within(poll_timeout + MARGIN, self.source.updates(request)).await?;
         self.intake.report(NAME, Health::Up);
@@ -177,6 +181,8 @@ impl<S: Source> Poller<'_, S> {
         while let Some(update) = updates.split_off_first() {
             if let Some(message) = &update.message {
                 self.topics.note(message);
+                self.forums.note(&message["chat"]);
+                incoming::note_migration(message);
             }
             if let Some(query) = &update.callback_query {
                 self.press(query);
@@ -187,7 +193,9 @@ impl<S: Source> Poller<'_, S> {
                 let earlier = overheard.extract_if(.., |(it, _)| it.place == message.place);
                 self.overhear_all(earlier.collect()).await?;
                 self.intake.receive(message, Membership::default()).await?;
-                self.recent.remember(part);
+                if update.message.is_some() {
+                    self.recent.remember(part);
+                }
             } else if self.intake.overhears(NAME)
                 && let Some((mut message, is_by_bot)) = incoming::overhear(update, updates, me)
             {
@@ -212,7 +220,8 @@ impl<S: Source> Poller<'_, S> {
 
     fn note_arrival(&mut self, message: &mut Message) {
         self.topics.complete(message);
-        if self.caught_up.is_some_and(|then| then.elapsed() <= LONG_POLL + MARGIN) {
+        let is_live = self.caught_up.is_some_and(|then| then.elapsed() <= LONG_POLL + MARGIN);
+        if is_live && message.extras.edited_at.is_none() {
             self.intake.received_live(NAME, message.sent_at);
         }
     }

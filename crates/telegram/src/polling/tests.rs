@@ -28,7 +28,7 @@ struct World {
 impl World {
     async fn play(self, script: impl IntoIterator<Item = Step>) -> Self {
         self.script.lock().extend(script);
-        run(&self, &self.inbox, mpsc::channel(1).0).await;
+        run(&self, &self.inbox, mpsc::channel(1).0, &Forums::default()).await;
         self
     }
 
@@ -77,7 +77,12 @@ fn update(id: i64) -> Update {
         message["chat"] = json!({ "id": -1, "type": "group" });
         message["reply_to_message"] = json!({ "from": { "id": if id == 905 { 1 } else { 8 } } });
     }
-    Update { id, message: Some(if id == 13 { json!("?") } else { message }), callback_query: None }
+    Update {
+        id,
+        message: Some(if id == 13 { json!("?") } else { message }),
+        edited_message: None,
+        callback_query: None,
+    }
 }
 
 fn serve<const N: usize>(ids: [i64; N]) -> Step {

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use turngate_gateway::ports::{Chat, Outgoing, Sent};
 use turngate_gateway::types::{Attachment, Health, Id, Place};
 use turngate_tests::telegram::{FakeTelegram, Fault, Method};
-use turngate_tests::{ALICE, FakeChat, Room, Shown};
+use turngate_tests::{ALICE, BOB, FakeChat, Room, Shown};
 
 use super::Inbox;
 use crate::{NAME, SetupError, Telegram};
@@ -127,7 +127,7 @@ async fn refused_markup_goes_again_as_plain_text_to_the_same_topic() {
 async fn typing_pauses_in_a_chat_that_is_in_a_flood_wait() {
     for method in [Method::SendMessage, Method::SendChatAction] {
         let (fake, telegram) = start();
-        let (alice, group) = (place(ALICE.0), place(FakeTelegram::GROUP));
+        let (alice, bob) = (place(ALICE.0), place(BOB.0));
         fake.fail(method, Fault::Flood(600));
         if method == Method::SendMessage {
             send(&telegram, &alice, "hi").await;
@@ -135,10 +135,10 @@ async fn typing_pauses_in_a_chat_that_is_in_a_flood_wait() {
             telegram.typing(&alice).await;
         }
         telegram.typing(&alice).await;
-        telegram.typing(&group).await;
+        telegram.typing(&bob).await;
         skip(Duration::from_mins(10)).await;
         telegram.typing(&alice).await;
-        let expected = [Room::Group, Room::Direct(ALICE)].map(|room| Shown::Typing { room });
+        let expected = [BOB, ALICE].map(|person| Shown::Typing { room: Room::Direct(person) });
         assert_eq!(fake.shown().all(), expected);
     }
 }
@@ -170,7 +170,9 @@ async fn a_stalled_poll_is_replaced_although_sends_work() {
         let polls = fake.called(Method::GetUpdates, 1).await;
         assert_eq!(
             polls,
-            [json!({ "timeout": 0, "allowed_updates": ["message", "callback_query"] })]
+            [
+                json!({ "timeout": 0, "allowed_updates": ["message", "edited_message", "callback_query"] })
+            ]
         );
         fake.say(ALICE, Room::Direct(ALICE), "anyone?");
         assert!(matches!(send(&telegram, &place(ALICE.0), "hi").await, Sent::Yes(Some(_))));
