@@ -1,6 +1,6 @@
 //! Discord as a chat platform.
 //!
-//! Messages come in through serenity's WebSocket client, on a thread of its own, and go out over
+//! Messages come in over a WebSocket, on a thread of its own, and go out over
 //! REST on the caller's runtime. This crate works without any privileged intent, never caches
 //! messages, never delays a send or repeats one that may have arrived, and never shows the token
 //! to any host but `api_url` and the gateway that `api_url` names.
@@ -39,9 +39,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::ports::{
-    Capabilities, Chat, HistoryQuery, Intake, Outgoing, ROOM_FOR_MARK, Rejected, Sent,
+    Capabilities, Chat, HistoryQuery, Intake, Outgoing, ROOM_FOR_MARK, Rate, Rejected, Sent,
 };
-use turngate_gateway::types::{Attachment, Id, Line, Membership, Place, ReplyTo};
+use turngate_gateway::types::{Attachment, Id, Line, Membership, Place, ReplyTo, VoiceNote};
 use url::Url;
 
 use crate::commands::{InteractionHandler, MAX_INTERACTIONS, menu};
@@ -57,7 +57,12 @@ use crate::rest::{Rest, download};
 pub const NAME: &str = "discord";
 
 const MESSAGE_LIMIT: usize = 2000;
-/// Discord publishes no figure, but its headers say five in five seconds. This leaves one for an answer.
+/// Of the fifty requests a second that a bot gets, ten are left for catching up.
+const RATE: Rate = Rate { requests: 40, per: Duration::from_secs(1) };
+/// Discord publishes no figure, but its headers say five in five seconds. Those are obeyed too, and this
+/// keeps the sessions of one channel from all asking at once.
+const RATE_IN_CHANNEL: Rate = Rate { requests: 5, per: Duration::from_millis(5200) };
+/// This leaves one of the five for an answer.
 const UNASKED_GAP_IN_CHANNEL: Duration = Duration::from_millis(1250);
 
 /// Events that may wait for the journal. Beyond that the socket is not read, so Discord holds them.
@@ -162,6 +167,10 @@ impl Chat for Discord {
         self.sender.post(outgoing).await
     }
 
+    async fn send_voice(&self, place: &Place, note: &VoiceNote, nonce: &str) -> Sent {
+        self.sender.post_voice(place, note, nonce).await
+    }
+
     async fn edit(&self, place: &Place, message: &Id, text: &str) -> Sent {
         self.sender.edit(place, message, text).await
     }
@@ -216,19 +225,25 @@ impl Chat for Discord {
     }
 
     fn capabilities(&self) -> Capabilities {
-        // Typing lapses after ten seconds, a bot gets fifty requests a second, and a nonce is
-        // remembered for "a few minutes". A channel allows about one edit a second, which people share.
+        // Typing lapses after ten seconds, and a nonce is remembered for "a few minutes".
         // An unasked post takes two requests if it has to open a DM, so 26 a second at most.
         Capabilities {
+            rate: Some(RATE),
+            is_rate_strict: true,
             typing_every: Duration::from_secs(7),
             cosmetic_per_second: 20,
             unasked_gap: Duration::from_millis(80),
             has_previews: true,
+            has_voice_notes: true,
             has_history: true,
             group_edit_every: Duration::from_secs(2),
             long_answer_as_file: true,
             nonce_memory: Duration::from_mins(2),
         }
+    }
+
+    fn rates_in(&self, _: &Place) -> &'static [Rate] {
+        &[RATE_IN_CHANNEL]
     }
 
     fn unasked_gap(&self, _: &Place) -> Duration {

@@ -317,7 +317,7 @@ async fn every_part_of_a_private_reply_is_ephemeral_or_is_not_posted() {
     }
 
     let second = bot.fake.called(Route::FollowUp, 2).await.remove(0).body;
-    assert_eq!((&second["content"], &second["flags"]), (&json!("two"), &json!(64)));
+    assert_eq!((&second["content"], &second["flags"]), (&json!("two"), &json!(64 | 4)));
     let posts = bot.fake.called(Route::Post, 0).await;
     assert!(matches!(&posts[..], [only] if only.body["content"] == "public"), "{posts:?}");
 }

@@ -22,7 +22,7 @@ async fn the_bot_and_its_gateway_are_learned_without_a_login() {
     let bot = probe.bot().await.unwrap();
     assert_eq!((&bot.id, bot.invited, bot.message_content), (&Id::new(BOT), true, false));
     let query =
-        format!("?client_id={BOT}&scope=bot+applications.commands&permissions=309237763072");
+        format!("?client_id={BOT}&scope=bot+applications.commands&permissions=70677981940736");
     assert!(bot.invite_link().ends_with(&query), "{}", bot.invite_link());
     assert_eq!(probe.gateway().await, Ok(Gateway { shards: 1, starts_left: 1000 }));
     let all = fake.greetings().until("a connection", |all| all.first().map(|_| all.to_vec())).await;

@@ -49,6 +49,10 @@ const MAX_PAGES: usize = 10;
 /// Live messages behind gaps, over all chats. Beyond that no event is read until a gap closes.
 const MAX_WAITING: usize = 1024;
 
+/// Discord answers with an empty page, and no error, to a bot that lacks the permission.
+const HIDDEN_HISTORY: &str = "Discord shows none, though some were written: unless they were deleted, \
+                              give the bot Read Message History there";
+
 pub(crate) struct Gaps<'a, A> {
     history: History<'a, A>,
     intake: &'a dyn Intake,
@@ -113,6 +117,8 @@ impl<'a, A: HistorySource> Gaps<'a, A> {
     /// The next DM of a named person in which something may have been missed. It must be closed.
     pub(crate) async fn open_first_dm(&self) -> Option<Arc<Gap>> {
         loop {
+            let wait = self.first_dms.lock().wait_before_next()?;
+            tokio::time::sleep(wait).await;
             let user = self.first_dms.lock().next_user()?;
             let deadline = Deadline::new();
             let dm = deadline.bound(self.history.ask(Query::Dm(user), &deadline)).await.flatten();
@@ -214,6 +220,10 @@ impl<'a, A: HistorySource> Gaps<'a, A> {
 
             let page = self.history.ask(Query::After(channel, after), &gap.deadline);
             let page: Vec<Value> = gap.deadline.bound(page).await??;
+            let last = guild.and_then(|guild| self.directory.borrow().last_message(guild, channel));
+            if page.is_empty() && last.is_some_and(|last| last.get() > after) {
+                return Err(HIDDEN_HISTORY.into());
+            }
             let is_last = page.len() < PAGE;
             after =
                 page.iter().filter_map(|it| it["id"].as_str()?.parse().ok()).fold(after, u64::max);

@@ -27,7 +27,7 @@ const MAX_CHOICES: usize = 25;
 const MAX_CHOICE_CHARS: usize = 100;
 
 /// The flag of a message that only the user of an interaction sees.
-pub(crate) const EPHEMERAL: u8 = 1 << 6;
+pub(crate) const EPHEMERAL: u32 = 1 << 6;
 
 const REFUSAL: &str = "You are not allowed to use this bot here.";
 const UNKNOWN_COMMAND: &str = "I do not have that command. /help lists mine.";

@@ -31,6 +31,10 @@ struct Item {
     required: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     autocomplete: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    contexts: Option<Vec<u8>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    integration_types: Option<Vec<u8>>,
 }
 
 /// Registers the commands now, and again whenever they change. Typed commands work meanwhile.
@@ -94,11 +98,17 @@ async fn call(rest: &Rest, request: Request<'_>) -> Result<Vec<u8>, String> {
 
 fn command(entry: &CommandSpec) -> Item {
     const CHAT_INPUT: u8 = 1;
+    const IN_GUILDS: u8 = 0;
+    const IN_OWN_DMS: u8 = 1;
+    const INSTALLED_IN_GUILD: u8 = 0;
     Item {
         kind: CHAT_INPUT,
         name: entry.name.into(),
         description: entry.purpose.into(),
         options: entry.parameters.iter().map(option).collect(),
+        // Installed for a person, the commands would show in chats where the bot cannot post.
+        contexts: Some(vec![IN_GUILDS, IN_OWN_DMS]),
+        integration_types: Some(vec![INSTALLED_IN_GUILD]),
         ..Item::default()
     }
 }
@@ -109,8 +119,8 @@ fn option(parameter: &Parameter) -> Item {
         kind: STRING,
         name: parameter.name.into(),
         description: parameter.purpose.into(),
-        options: Vec::new(),
         required: parameter.required,
         autocomplete: parameter.suggested,
+        ..Item::default()
     }
 }

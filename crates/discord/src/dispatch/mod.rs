@@ -78,7 +78,8 @@ pub(crate) async fn hand_over_all(
         };
         let (channel, incoming) = match event {
             Event::MessageCreate(post) => {
-                if post.arrived_live.is_some_and(|then| then.elapsed() <= MAX_LIVE_WAIT) {
+                let is_live = post.arrived_live.is_some_and(|then| then.elapsed() <= MAX_LIVE_WAIT);
+                if is_live && post.edited_at.is_none() {
                     intake.received_live(NAME, post.timestamp);
                 }
                 note_author(&post, directory);

@@ -17,9 +17,10 @@ use turngate_gateway::ports::{Intake, Rejected};
 use turngate_gateway::types::Health;
 use turngate_gateway::util::backoff::Backoff;
 
-use super::connection::{Connection, Disconnect};
+use super::connection::Connection;
 use super::content_intent::ContentIntent;
-use super::handler::Queues;
+use super::disconnect::Disconnect;
+use super::queues::Queues;
 use crate::NAME;
 use crate::rest::Rest;
 

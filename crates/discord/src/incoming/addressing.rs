@@ -2,7 +2,7 @@
 
 use serenity::model::id::{ChannelId, GuildId};
 use turngate_gateway::ports::Intake;
-use turngate_gateway::types::{Id, Line, Membership, Message, Place};
+use turngate_gateway::types::{Extras, Id, Line, Membership, Message, Place, Withheld};
 
 use super::content::Quoted;
 use super::directory::Directory;
@@ -41,12 +41,23 @@ pub(crate) fn addressed(post: &Post, directory: &Directory) -> Option<Incoming> 
     let own_role = post.guild_id.and_then(|guild| directory.own_role(guild));
     let mut mentions = vec![format!("<@{bot}>"), format!("<@!{bot}>")];
     mentions.extend(own_role.map(|role| format!("<@&{role}>")));
-    Some(incoming(post, without_address(&post.content.text, &mentions), directory))
+    let text = without_address(&post.content.text, &mentions);
+    let text = if text.starts_with('/') { text } else { post.content.words_after(&text, false) };
+    let mut incoming = incoming(post, text, directory);
+    // Discord shows a guild's message only if it mentions the bot itself, or with a privileged intent.
+    let is_named = post.content.mentions.iter().any(|user| user.id == bot);
+    if post.guild_id.is_some() && !is_named && post.is_blank() {
+        let withheld = Some(Withheld::Text);
+        incoming.message.extras =
+            Extras { withheld, edited_at: post.edited_at, ..Extras::default() };
+    }
+    Some(incoming)
 }
 
 fn overheard(post: &Post, directory: &Directory, intake: &dyn Intake) -> Option<Incoming> {
     let guild = post.guild_id.filter(|_| intake.overhears(NAME))?;
-    if !is_by_person(post, directory) || post.is_blank() || is_for_another_bot(post, directory) {
+    let asks_nothing = post.is_blank() || post.content.is_only_a_sticker();
+    if !is_by_person(post, directory) || asks_nothing || is_for_another_bot(post, directory) {
         return None;
     }
     let talk = Incoming { is_addressed: false, ..incoming(post, whole_text(post), directory) };
@@ -88,7 +99,7 @@ pub(crate) fn relocate(
 }
 
 fn whole_text(post: &Post) -> String {
-    if post.is_by_bot() { post.content.text_with_embeds() } else { post.content.text.trim().into() }
+    post.content.words_after(post.content.text.trim(), post.is_by_bot())
 }
 
 fn message(post: &Post, text: String, quoted: Option<&Quoted>, directory: &Directory) -> Message {
@@ -97,6 +108,13 @@ fn message(post: &Post, text: String, quoted: Option<&Quoted>, directory: &Direc
     let is_tool_call =
         text.split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case("/tool"));
     let place_info = post.guild_id.and_then(|guild| directory.place_info(guild, post.channel_id));
+    let is_quote_withheld =
+        post.guild_id.is_some() && quoted.is_some_and(|it| it.content.is_blank());
+    let extras = Extras {
+        edited_at: post.edited_at,
+        withheld: is_quote_withheld.then_some(Withheld::Quote),
+        ..post.content.extras(quoted, names)
+    };
     Message {
         id: Id::new(post.id),
         place: place(post.channel_id),
@@ -105,7 +123,7 @@ fn message(post: &Post, text: String, quoted: Option<&Quoted>, directory: &Direc
         is_dm: post.guild_id.is_none(),
         text: if is_tool_call { text } else { names.put_into(&text, &post.content.mentions) },
         sent_at: post.timestamp,
-        extras: post.content.extras(quoted, names),
+        extras,
         place_info: place_info.unwrap_or_default(),
     }
 }

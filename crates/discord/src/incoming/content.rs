@@ -1,5 +1,6 @@
-//! What a message carries beside its text: files, stickers, a poll, and the message that it quotes.
+//! All that a person can see in a message: its text, its files, and the message that it quotes.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -7,10 +8,7 @@ use turngate_gateway::types::{Attachment, Extras, Quote};
 
 use super::mentions::Names;
 use super::model::User;
-
-const ARCHIVES: [&str; 9] = ["7z", "bz2", "gz", "jar", "rar", "tar", "tgz", "xz", "zip"];
-/// What Discord declares for every `.ts` file, though most are TypeScript.
-const TRANSPORT_STREAM: &str = "video/mp2t";
+use super::shown::{Shown, items};
 
 /// The part that a message, a quoted message and a forwarded one have in common.
 #[derive(Debug, Default, Deserialize)]
@@ -20,10 +18,12 @@ pub(crate) struct Content {
     pub(crate) text: String,
     pub(super) mentions: Vec<User>,
     attachments: Vec<File>,
-    /// Read field by field, so that one of an unknown shape costs nothing but itself.
     embeds: Value,
+    components: Value,
+    poll: Value,
     sticker_items: Vec<Sticker>,
-    poll: Option<IgnoredAny>,
+    activity: Option<IgnoredAny>,
+    shared_client_theme: Option<IgnoredAny>,
     message_snapshots: Vec<Snapshot>,
 }
 
@@ -32,23 +32,29 @@ pub(crate) struct Content {
 pub(crate) struct Quoted {
     pub(crate) author: Option<User>,
     #[serde(flatten)]
-    content: Content,
+    pub(super) content: Content,
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(untagged)]
-enum Snapshot {
-    AsSent {
-        message: Content,
-    },
-    /// serenity drops the wrapper.
-    Bare(Content),
+struct Snapshot {
+    message: Forwarded,
+}
+
+#[derive(Debug, Deserialize)]
+struct Forwarded {
+    timestamp: Option<Timestamp>,
+    #[serde(flatten)]
+    content: Content,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 struct File {
     filename: String,
+    /// The name without its extension, where `filename` has lost its accents.
+    title: Option<String>,
+    /// What its sender wrote about it for those who cannot see it.
+    description: Option<String>,
     content_type: Option<String>,
     size: u64,
     url: String,
@@ -63,71 +69,78 @@ struct Sticker {
 impl Content {
     /// As a message looks whose content Discord withholds.
     pub(super) fn is_blank(&self) -> bool {
+        let Shown { lines, files } = self.beside_text(true);
         self.text.is_empty()
-            && self.embeds.get(0).is_none()
-            && self.files().is_empty()
-            && self.forwarded().is_none_or(Self::is_blank)
+            && lines.is_empty()
+            && files.is_empty()
+            && self.forwarded().is_none_or(|it| it.content.is_blank())
     }
 
-    /// The text and the embeds, in which bots say most things. A person's are previews of links.
-    pub(super) fn text_with_embeds(&self) -> String {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let mut parts = vec![self.text.clone()];
-        for embed in self.embeds.as_array().into_iter().flatten() {
-            parts.extend([&embed["title"], &embed["description"]].map(text));
-            let fields = embed["fields"].as_array().into_iter().flatten();
-            parts.extend(fields.map(|it| format!("{}: {}", text(&it["name"]), text(&it["value"]))));
-        }
-        parts.retain(|part| !part.is_empty());
-        parts.join("\n")
+    pub(super) fn is_only_a_sticker(&self) -> bool {
+        self.text.is_empty() && self.attachments.is_empty() && !self.sticker_items.is_empty()
+    }
+
+    /// `text` is the message's own, or what is left of that without the bot's name. A person's embeds
+    /// are previews of their links, which whoever owns the page has written.
+    pub(super) fn words_after(&self, text: &str, with_embeds: bool) -> String {
+        let own = Some(text.to_owned()).filter(|it| !it.is_empty());
+        own.into_iter().chain(self.beside_text(with_embeds).lines).collect::<Vec<_>>().join("\n")
     }
 
     pub(super) fn extras(&self, replied_to: Option<&Quoted>, names: Names<'_>) -> Extras {
-        let mut attachments = self.files();
+        let mut extras = Extras { attachments: self.beside_text(false).files, ..Extras::default() };
         // A forward does not say who wrote the original.
         let forward = self.forwarded().or_else(|| replied_to?.content.forwarded());
         let reply = replied_to.map(|quoted| (&quoted.content, quoted.author.as_ref()));
-        let quoted = forward.map(|content| (content, None)).or(reply);
-        let mut quote = None;
-        if let Some((content, author)) = quoted {
-            let files = content.files();
-            if !content.text.is_empty() || !files.is_empty() {
-                quote = Some(Quote {
-                    author: author.map_or("someone", User::name).to_owned(),
-                    text: names.put_into(&content.text, &content.mentions),
-                    forwarded: forward.is_some(),
-                });
-            }
-            attachments.extend(files);
+        let quoted = forward.map(|it| (&it.content, None)).or(reply);
+        if let Some((content, author)) = quoted.filter(|(content, _)| !content.is_blank()) {
+            extras.quote = Some(Quote {
+                author: author.map_or("someone", User::name).to_owned(),
+                text: names.put_into(&content.words_after(&content.text, true), &content.mentions),
+                forwarded: forward.is_some(),
+                sent_at: forward.and_then(|it| it.timestamp),
+            });
+            extras.attachments.extend(content.beside_text(true).files);
         }
-        Extras { attachments, quote, more_follows: false }
+        extras
     }
 
-    fn forwarded(&self) -> Option<&Self> {
-        let (Snapshot::AsSent { message } | Snapshot::Bare(message)) =
-            self.message_snapshots.first()?;
-        Some(message)
+    fn forwarded(&self) -> Option<&Forwarded> {
+        self.message_snapshots.first().map(|it| &it.message)
     }
 
-    fn files(&self) -> Vec<Attachment> {
-        let unreadable =
-            |name| Attachment { name, mime: String::new(), size: 0, source: String::new() };
-        let stickers = self.sticker_items.iter().map(|it| format!("sticker {}", it.name));
-        let others = stickers.chain(self.poll.map(|_| "poll".to_owned())).map(unreadable);
-        self.attachments.iter().map(File::attachment).chain(others).collect()
+    fn beside_text(&self, with_embeds: bool) -> Shown {
+        let mut shown = Shown::default();
+        for file in &self.attachments {
+            shown.files.push(file.attachment());
+            if let Some(description) = &file.description {
+                shown.line(format!("(about {}) {description}", file.filename));
+            }
+        }
+        for sticker in &self.sticker_items {
+            shown.line(format!("(sticker) {}", sticker.name));
+        }
+        if self.poll.is_object() {
+            shown.poll(&self.poll);
+        }
+        items(&self.embeds).filter(|_| with_embeds).for_each(|embed| shown.embed(embed));
+        shown.components(&self.components);
+        let invitation = self.activity.map(|_| "invitation to an activity");
+        let unreadable = invitation.into_iter().chain(self.shared_client_theme.map(|_| "theme"));
+        shown.files.extend(unreadable.map(Attachment::unreadable));
+        shown
     }
 }
 
 impl File {
     fn attachment(&self) -> Attachment {
         let declared = self.content_type.as_deref().and_then(|it| it.split(';').next());
+        let name = match (&self.title, self.filename.rsplit_once('.')) {
+            (Some(title), Some((_, extension))) => format!("{title}.{extension}"),
+            _ => self.filename.clone(),
+        };
         let mime = declared.unwrap_or_default().trim().to_ascii_lowercase();
-        let is_video = mime.starts_with("video/") && mime != TRANSPORT_STREAM;
-        let is_archive = self.filename.rsplit_once('.').is_some_and(|(_, extension)| {
-            ARCHIVES.iter().any(|known| known.eq_ignore_ascii_case(extension))
-        });
-        let source = if is_video || is_archive { String::new() } else { self.url.clone() };
-        Attachment { name: self.filename.clone(), mime, size: self.size, source }
+        Attachment { name, mime, size: self.size, source: self.url.clone() }
     }
 }
 
@@ -145,35 +158,74 @@ mod tests {
     }
 
     #[test]
-    fn only_what_might_be_read_has_a_source() {
-        for (filename, declared, mime, source) in [
-            ("message.txt", Some("text/plain; charset=utf-8"), "text/plain", "u"),
-            ("main.ts", Some("video/MP2T; charset=utf-8"), "video/mp2t", "u"),
-            ("Makefile", None, "", "u"),
-            ("clip.mp4", Some("video/mp4"), "video/mp4", ""),
-            ("all.ZIP", None, "", ""),
-        ] {
-            let file = json!({"filename": filename, "content_type": declared, "url": "u"});
-            let read = extras(json!({"attachments": [file]}), Value::Null).attachments.remove(0);
-            assert_eq!((&*read.mime, &*read.source), (mime, source), "{filename}");
-        }
+    fn a_file_has_the_name_that_people_see_and_a_bare_type() {
+        let file = json!({"filename": "Mrz.csv", "title": "März", "content_type": "text/CSV; charset=utf-8"});
+        let read = extras(json!({"attachments": [file]}), Value::Null).attachments.remove(0);
+        assert_eq!((&*read.name, &*read.mime), ("März.csv", "text/csv"));
     }
 
     #[test]
-    fn a_forward_is_read_in_either_shape_and_through_a_reply() {
-        let original = json!({"content": "news", "poll": {"question": {"text": "?"}}});
-        for snapshot in [json!({"message": original}), original] {
-            let forward = json!({"message_snapshots": [snapshot]});
-            for read in [extras(forward.clone(), Value::Null), extras(json!({}), forward)] {
-                assert!(read.quote.is_some_and(|quote| quote.forwarded && quote.text == "news"));
-                assert_eq!(read.attachments[0].name, "poll");
+    fn each_kind_of_content_is_read_in_a_quote_in_a_forward_and_in_a_quote_of_a_forward() {
+        let embed = json!({
+            "author": {"name": "Monitor"}, "title": "Disk full", "url": "https://a", "description": "98%",
+            "fields": [{"name": "Host", "value": "db-7"}], "image": {"url": "https://b"}, "footer": {"text": "v2"},
+        });
+        let button = json!({"type": 2, "label": "Open", "url": "https://a"});
+        let section = json!({"type": 9, "components": [{"type": 10, "content": "Failed"}], "accessory": button});
+        let upload =
+            json!({"type": 13, "name": "log.txt", "file": {"url": "u", "attachment_id": "1"}});
+        let menu = json!({"type": 3, "placeholder": "Size", "options": [{"label": "S"}]});
+        let poll = json!({
+            "question": {"text": "Tea?"}, "answers": [{"answer_id": 1, "poll_media": {"text": "yes"}}],
+            "results": {"answer_counts": [{"id": 1, "count": 2}]},
+        });
+        for (content, words, file) in [
+            (
+                json!({"embeds": [embed]}),
+                "Monitor\n[Disk full](https://a)\n98%\nHost: db-7\n(image) https://b\nv2",
+                None,
+            ),
+            (
+                json!({"components": [{"type": 17, "components": [section, {"type": 14}]}]}),
+                "Failed\n(choice) [Open](https://a)",
+                None,
+            ),
+            (json!({"components": [upload]}), "", Some("log.txt")),
+            (
+                json!({"components": [{"type": 1, "components": [menu]}]}),
+                "(choice) Size\n(choice) S",
+                None,
+            ),
+            (json!({"components": [{"type": 99, "content": "new"}]}), "new", None),
+            (
+                json!({"components": [{"type": 99, "hologram": {}}]}),
+                "",
+                Some("component of type 99"),
+            ),
+            (json!({"content": "vote", "poll": poll}), "vote\n(poll) Tea?\n- yes (votes: 2)", None),
+            (json!({"sticker_items": [{"name": "wave"}]}), "(sticker) wave", None),
+            (
+                json!({"attachments": [{"filename": "a.png", "description": "a cat"}]}),
+                "(about a.png) a cat",
+                Some("a.png"),
+            ),
+            (json!({"activity": {"type": 1}}), "", Some("invitation to an activity")),
+        ] {
+            let mut original = content.clone();
+            original["timestamp"] = "2027-01-01T00:00:00Z".into();
+            let forward = json!({"message_snapshots": [{"message": original}]});
+            for (read, is_forward) in [
+                (extras(json!({}), content), false),
+                (extras(forward.clone(), Value::Null), true),
+                (extras(json!({}), forward), true),
+            ] {
+                let quote = read.quote.unwrap();
+                assert_eq!(
+                    (&*quote.text, quote.forwarded, quote.sent_at.is_some()),
+                    (words, is_forward, is_forward)
+                );
+                assert_eq!(read.attachments.first().map(|it| &*it.name), file);
             }
         }
-    }
-
-    #[test]
-    fn a_message_that_discord_withholds_is_no_quote() {
-        let withheld = json!({"author": {"id": "9"}, "content": "", "attachments": []});
-        assert_eq!(extras(json!({}), withheld), Extras::default());
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::iter;
 
-use serenity::model::id::{ApplicationId, ChannelId, GuildId, RoleId, UserId};
+use serenity::model::id::{ApplicationId, ChannelId, GuildId, MessageId, RoleId, UserId};
 use turngate_gateway::types::{PlaceInfo, PlaceKind};
 
 use super::event::Event;
@@ -37,6 +37,8 @@ struct Listing {
     kind: ChannelKind,
     /// The bot opened it.
     is_own: bool,
+    /// As of when it was last described.
+    last_message: Option<MessageId>,
 }
 
 impl Listing {
@@ -50,6 +52,7 @@ impl Listing {
             parent: channel.parent_id,
             kind: channel.kind(),
             is_own: bot.is_some() && channel.owner_id == bot,
+            last_message: channel.last_message_id,
         }
     }
 }
@@ -89,6 +92,10 @@ impl Directory {
     /// None for a channel that is not known.
     pub(crate) fn kind(&self, guild: GuildId, channel: ChannelId) -> Option<ChannelKind> {
         Some(self.listing(guild, channel)?.kind)
+    }
+
+    pub(crate) fn last_message(&self, guild: GuildId, channel: ChannelId) -> Option<MessageId> {
+        self.listing(guild, channel)?.last_message
     }
 
     pub(crate) fn place_info(&self, guild: GuildId, channel: ChannelId) -> Option<PlaceInfo> {

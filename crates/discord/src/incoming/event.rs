@@ -25,6 +25,8 @@ pub(crate) enum Event {
         shard: Option<[u32; 2]>,
     },
     Resumed {},
+    /// Also for an edit by its author, which has the whole message.
+    #[serde(alias = "MESSAGE_UPDATE")]
     MessageCreate(Box<Post>),
     InteractionCreate(Box<Interaction>),
     /// Not sent by Discord: a slash command on its way to the journal.
@@ -58,6 +60,11 @@ impl Event {
     pub(crate) fn from_json(kind: &str, data: Value) -> Option<Self> {
         match serde_json::from_value(Value::from_iter([("t", kind.into()), ("d", data)])) {
             Ok(Self::MessageCreate(post)) if !post.is_speech() => None,
+            // Discord also updates a message when it has fetched a link's preview.
+            Ok(Self::MessageCreate(mut post)) if kind == "MESSAGE_UPDATE" => {
+                post.edited_at = Some(post.edited_timestamp?);
+                Some(Self::MessageCreate(post))
+            }
             Ok(event) => Some(event),
             Err(error) if kind == "MESSAGE_CREATE" => {
                 tracing::warn!(name: NOT_ALLOWED, %error, "a Discord message cannot be read, and is skipped");

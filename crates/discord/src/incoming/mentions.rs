@@ -1,5 +1,7 @@
-//! Turns `<@1>`, `<@&2>` and `<#3>` into the names that people see in their place.
+//! Turns `<@1>`, `<@&2>` and `<#3>` into the names that people see in their place, and `<t:4>` into
+//! its time.
 
+use jiff::Timestamp;
 use serenity::model::id::{ChannelId, GuildId, UserId};
 
 use super::directory::Directory;
@@ -43,6 +45,10 @@ impl Names<'_> {
     fn leading_mention(self, text: &str, people: &[User]) -> Option<(usize, String)> {
         let inner = text.strip_prefix('<')?;
         let inner = &inner[..inner.bytes().take(MAX_MENTION_BYTES).position(|it| it == b'>')?];
+        if let Some(time) = inner.strip_prefix("t:") {
+            let time = Timestamp::from_second(time.split(':').next()?.parse().ok()?).ok()?;
+            return Some((inner.len() + 2, time.to_string()));
+        }
         let (sign, name) = if let Some(role) = inner.strip_prefix("@&") {
             let name = self.directory.role_name(self.guild?, role.parse().ok()?)?;
             // The role of all members is called "@everyone".
@@ -104,6 +110,7 @@ mod tests {
     fn people_roles_and_channels_read_as_their_names() {
         for (written, read) in [
             ("é<@7>, <@!7>: ask <@&50> in <#20>", "é@Ada, @Ada: ask @mods in #help"),
+            ("at <t:1800000000:R> <t:0>", "at 2027-01-15T08:00:00Z 1970-01-01T00:00:00Z"),
             ("<@&5> <<@7>>", "@everyone <@Ada>"),
             ("<@8> <#31>", "@<@7> #Printer"),
             ("`a` <@7> ` <@7>", "`a` @Ada ` @Ada"),

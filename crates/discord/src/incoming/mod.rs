@@ -14,6 +14,7 @@ mod mentions;
 mod message;
 mod model;
 mod post;
+mod shown;
 
 pub(crate) use self::directory::Directory;
 pub(crate) use self::event::{Event, post_from_history};

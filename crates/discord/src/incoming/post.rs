@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 use serenity::model::id::{ChannelId, GuildId, MessageId, RoleId, WebhookId};
+use turngate_gateway::NOT_ALLOWED;
 
 use super::content::{Content, Quoted};
 use super::model::{Member, User};
@@ -17,6 +18,10 @@ pub(crate) struct Post {
     #[serde(flatten)]
     pub(crate) content: Content,
     pub(crate) timestamp: Timestamp,
+    pub(super) edited_timestamp: Option<Timestamp>,
+    /// The same, if it came as an edit.
+    #[serde(skip)]
+    pub(crate) edited_at: Option<Timestamp>,
     #[serde(default)]
     pub(crate) mention_roles: Vec<RoleId>,
     pub(crate) referenced_message: Option<Quoted>,
@@ -38,15 +43,26 @@ impl Post {
         const REPLY: u32 = 19;
         const SLASH_COMMANDS_RESPONSE: u32 = 20;
         const MENU_COMMANDS_RESPONSE: u32 = 23;
+        const LAST_KNOWN: u32 = 46;
         match self.kind {
             PLAIN | REPLY => true,
             SLASH_COMMANDS_RESPONSE | MENU_COMMANDS_RESPONSE => self.is_by_bot(),
-            _ => false,
+            kind => {
+                if kind > LAST_KNOWN {
+                    tracing::info!(name: NOT_ALLOWED, kind, "a Discord message of a type that this release does not know is taken for a notice");
+                }
+                false
+            }
         }
     }
 
     pub(crate) fn is_by_bot(&self) -> bool {
         self.author.bot || self.is_by_webhook()
+    }
+
+    /// Each of our own posts comes back so.
+    pub(crate) fn is_by_bot_user(&self) -> bool {
+        self.author.bot
     }
 
     /// Such an author is no member of the guild.

@@ -1,11 +1,17 @@
 //! The body of a request that posts or edits a message.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use serenity::builder::CreateAttachment;
 use serenity::http::{Multipart, MultipartUpload, Request};
 use serenity::model::id::UserId;
 use turngate_gateway::ports::{Button, ButtonStyle, Outgoing};
-use turngate_gateway::types::Media;
+use turngate_gateway::types::{Media, Outline};
+
+/// Discord would otherwise fetch any address that the model writes, even a half-written one.
+pub(super) const SUPPRESS_EMBEDS: u32 = 1 << 2;
+const IS_VOICE_MESSAGE: u32 = 1 << 13;
 
 /// An edit does not inherit `allowed_mentions`, so every body has them.
 pub(super) fn body(text: &str, buttons: &[Button]) -> Value {
@@ -15,7 +21,8 @@ pub(super) fn body(text: &str, buttons: &[Button]) -> Value {
     const GREY: u8 = 2;
     const GREEN: u8 = 3;
     const RED: u8 = 4;
-    let mut body = json!({"content": text, "allowed_mentions": {"parse": []}});
+    let mut body =
+        json!({"content": text, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS});
     if !buttons.is_empty() {
         let button = |it: &Button| {
             let style = match it.style {
@@ -42,6 +49,13 @@ pub(super) fn body_of_post(Outgoing { text, buttons, ping, .. }: Outgoing<'_>) -
     body
 }
 
+/// A voice message has no text, and [`with_body`] completes its one file.
+pub(super) fn body_of_voice(Outline { duration, waveform }: &Outline) -> Value {
+    let file =
+        json!({"duration_secs": duration.as_secs_f64(), "waveform": STANDARD.encode(waveform)});
+    json!({"flags": IS_VOICE_MESSAGE, "attachments": [file]})
+}
+
 pub(super) fn with_body<'a>(
     request: Request<'a>,
     body: &Value,
@@ -52,7 +66,9 @@ pub(super) fn with_body<'a>(
     // The name goes into a header.
     let name = file.name.replace(|it: char| !it.is_alphanumeric() && !".-".contains(it), "_");
     let mut body = body.clone();
-    body["attachments"] = json!([{"id": 0, "filename": name}]);
+    let mut described = body["attachments"].get(0).cloned().unwrap_or_default();
+    (described["id"], described["filename"]) = (0.into(), name.as_str().into());
+    body["attachments"] = json!([described]);
     request.multipart(Some(Multipart {
         upload: MultipartUpload::Attachments(vec![CreateAttachment::bytes(bytes, name)]),
         fields: Vec::new(),

@@ -48,7 +48,7 @@ impl Dms {
             Sent::No(reason) | Sent::Maybe(reason) | Sent::ServerError(reason) => {
                 Err(Sent::No(failed(&reason)))
             }
-            Sent::Never(reason) => Err(Sent::Never(failed(&reason))),
+            Sent::Never(reason) | Sent::Filtered(reason) => Err(Sent::Never(failed(&reason))),
             Sent::Wait { .. } | Sent::Moved(_) => Err(sent),
         }
     }

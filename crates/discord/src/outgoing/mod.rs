@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use serenity::http::{LightMethod, Request, Route};
 use serenity::model::id::{ChannelId, MessageId};
 use turngate_gateway::ports::{Outgoing, Sent};
-use turngate_gateway::types::{Id, Media, Place};
+use turngate_gateway::types::{Id, Media, Place, VoiceNote};
 
-use self::body::{body, body_of_post, with_body};
+use self::body::{SUPPRESS_EMBEDS, body, body_of_post, body_of_voice, with_body};
 pub(crate) use self::destination::Destination;
 use self::dms::Dms;
 use self::outcome::to_sent;
@@ -87,6 +87,24 @@ impl Sender {
             }
         }
         to_sent(self.attempt(address, Action::Post(&body, outgoing.file)).await)
+    }
+
+    /// Clients play only Opus as a voice message, and a guild may forbid those. It then goes as a file.
+    pub(crate) async fn post_voice(&self, place: &Place, note: &VoiceNote, nonce: &str) -> Sent {
+        if let (Some(outline), Ok(channel_id)) = (&note.outline, self.channel(place).await) {
+            let address = (Bucket::Post(channel_id), Route::ChannelMessages { channel_id });
+            let body = body_of_voice(outline);
+            match to_sent(self.attempt(address, Action::Post(&body, Some(&note.audio))).await) {
+                Sent::Never(reason) | Sent::Filtered(reason) => {
+                    tracing::debug!(
+                        reason,
+                        "Discord refused a voice message, so it goes as a file"
+                    );
+                }
+                sent => return sent,
+            }
+        }
+        self.post(Outgoing { file: Some(&note.audio), ..Outgoing::plain(place, "", nonce) }).await
     }
 
     pub(crate) async fn edit(&self, place: &Place, message: &Id, text: &str) -> Sent {
@@ -165,7 +183,7 @@ impl Sender {
     async fn follow_up(&self, command: &Id, body: &Value, file: Option<&Media>) -> Option<Sent> {
         let deferred = self.deferred_responses.filled(command)?;
         let mut body = body.clone();
-        body["flags"] = EPHEMERAL.into();
+        body["flags"] = (EPHEMERAL | SUPPRESS_EMBEDS).into();
         match self.attempt(deferred.follow_up_address(), Action::Post(&body, file)).await {
             Ok(response) if matches!(response.status.as_u16(), 401 | 403 | 404) => None,
             result => Some(to_sent(result)),

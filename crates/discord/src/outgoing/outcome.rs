@@ -1,11 +1,19 @@
 //! What Discord's response says about a send: whether it arrived, and whether to try again.
 
+use std::time::Duration;
+
 use reqwest012::StatusCode;
 use serde_json::Value;
 use turngate_gateway::ports::Sent;
 use turngate_gateway::types::Id;
 
 use crate::rest::{BLOCKED_BY_CLOUDFLARE, RateLimit, Response};
+
+const OPENING_DMS_TOO_FAST: u32 = 40003;
+/// Discord does not say for how long.
+const AFTER_TOO_MANY_DMS: Duration = Duration::from_secs(5);
+const BLOCKED_BY_AUTOMOD: u32 = 200_000;
+const BLOCKED_LINK: u32 = 240_000;
 
 /// The error is the outcome of an attempt that got no response.
 pub(super) fn to_sent(result: Result<Response, Sent>) -> Sent {
@@ -35,10 +43,17 @@ fn outcome(response: &Response) -> Sent {
         (413, _) => Sent::Never(format!("{summary}: the file is too large for this chat")),
         // Without a code of Discord's, the refusal is that of something on the way.
         (_, None | Some(BLOCKED_BY_CLOUDFLARE)) => Sent::No(summary),
-        (_, Some(code)) => Sent::Never(match advice(code) {
-            Some(advice) => format!("{summary}: {advice}"),
-            None => summary,
-        }),
+        (_, Some(OPENING_DMS_TOO_FAST)) => {
+            Sent::Wait { time: AFTER_TOO_MANY_DMS, everywhere: false }
+        }
+        (_, Some(BLOCKED_BY_AUTOMOD | BLOCKED_LINK)) => Sent::Filtered(format!(
+            "{summary}: the server's filter blocked the text; exempt the bot from AutoMod"
+        )),
+        (_, Some(code)) if let Some(advice) = advice(code) => {
+            Sent::Never(format!("{summary}: {advice}"))
+        }
+        (400, Some(_)) => Sent::Filtered(summary),
+        (_, Some(_)) => Sent::Never(summary),
     }
 }
 
@@ -50,7 +65,6 @@ fn advice(code: u32) -> Option<&'static str> {
         50007 | 50278 => "this person has blocked the bot or takes no DMs from it",
         10013 | 50033 => "Discord knows no such person; check the id in the address",
         50083 | 160_005 => "the thread is closed; unlock it, or give the bot Manage Threads",
-        200_000 | 240_000 => "the server's filter blocked the text; exempt the bot from AutoMod",
         _ => return None,
     })
 }
@@ -67,13 +81,21 @@ mod tests {
 
     #[test]
     fn only_discords_own_refusal_is_final() {
-        for (status, code) in [(404, 10003), (403, 50001), (403, 50007), (400, 50035), (413, 0)] {
+        for (status, code) in [(404, 10003), (403, 50001), (403, 50007), (413, 0)] {
             assert!(matches!(refused(status, code), Sent::Never(_)), "{code}");
         }
         for (status, code) in [(401, 0), (404, 0), (403, 40333), (307, 0)] {
             assert!(matches!(refused(status, code), Sent::No(_)), "{status}");
         }
         assert!(matches!(outcome(&Response::of(403, &[], "<html>")), Sent::No(_)));
+    }
+
+    #[test]
+    fn a_refusal_of_the_text_is_told_from_one_of_the_chat() {
+        for (status, code) in [(400, 200_000), (403, 240_000), (400, 50035), (400, 999_999)] {
+            assert!(matches!(refused(status, code), Sent::Filtered(_)), "{code}");
+        }
+        assert!(matches!(refused(400, 40003), Sent::Wait { .. }));
     }
 
     #[test]

@@ -16,13 +16,13 @@ use serenity::model::application::ApplicationFlags;
 use serenity::model::gateway::ShardInfo;
 use serenity::model::id::{ApplicationId, ShardId};
 use serenity::model::permissions::Permissions;
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::mpsc;
 use turngate_gateway::ports::ProbeError;
 use turngate_gateway::types::{Health, Id, Message};
 use url::Url;
 
 use crate::MAX_WAITING_EVENTS;
-use crate::gateway::{Connection, Disconnect, GatewayInfo, Queues, grants_content, open_socket};
+use crate::gateway::{Connection, Disconnect, GatewayInfo, Queues, dial, grants_content};
 use crate::incoming::{Directory, Event, User, addressing};
 use crate::rest::{Response, Rest, SetupError};
 
@@ -32,6 +32,7 @@ const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL
     .union(Permissions::CREATE_PUBLIC_THREADS)
     .union(Permissions::EMBED_LINKS)
     .union(Permissions::ATTACH_FILES)
+    .union(Permissions::SEND_VOICE_MESSAGES)
     .union(Permissions::READ_MESSAGE_HISTORY);
 
 const CHECK_API: &str = "check the network, and discord.api_url if you have set it";
@@ -102,8 +103,7 @@ impl Probe {
     /// Opens the WebSocket, and closes it without logging in.
     pub async fn gateway(&self) -> Result<Gateway, ProbeError> {
         let advice = self.advice().await?;
-        let url = Arc::new(Mutex::new(advice.url.clone()));
-        let socket = Box::pin(open_socket(&self.rest, url, dm_shard(&advice), false)).await;
+        let socket = Box::pin(dial(&self.rest, &advice.url)).await;
         socket.map_err(|cause| ProbeError { cause, fix: CHECK_SOCKET })?;
         Ok(Gateway { shards: advice.shards(), starts_left: advice.session_start_limit.remaining })
     }
@@ -120,7 +120,8 @@ impl Probe {
         let queues =
             Queues { events, interactions: mpsc::channel(1).0, overhears: Arc::new(|| false) };
         let rest = self.rest.clone();
-        let shard = dm_shard(&advice);
+        // DMs come on the first shard.
+        let shard = ShardInfo { id: ShardId(0), total: advice.shards() };
         let connection =
             Connection { rest, url: advice.url, shard, queues, asks_for_content: false };
         let session = connection.run(|health| {
@@ -187,8 +188,4 @@ fn read<T: DeserializeOwned>(response: Result<Response, String>) -> Result<T, Pr
         _ => (response.summary(), CHECK_API),
     };
     Err(ProbeError { cause, fix })
-}
-
-fn dm_shard(advice: &GatewayInfo) -> ShardInfo {
-    ShardInfo { id: ShardId(0), total: advice.shards() }
 }

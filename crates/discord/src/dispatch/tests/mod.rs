@@ -216,14 +216,16 @@ async fn new_channels_are_read_if_active_but_never_from_before_the_journal() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn first_dms_are_read_up_to_a_bound_and_never_from_before_the_journal() {
+async fn first_dms_are_all_read_but_slowly_and_never_from_before_the_journal() {
     let named = || (100..200).map(Id::new).collect();
     let steps = || {
         let missed = [post(101, 9), post(101, 11), post(150, 12), post(151, 13)];
         missed.map(Step::Missed).into_iter().chain([ready()])
     };
+    let began = Instant::now();
     let world = World { named: named(), ..World::knowing([100], None) }.play(steps()).await;
-    assert_eq!(world.ids(), [11, 12]);
+    assert_eq!(world.ids(), [11, 12, 13]);
+    assert!(began.elapsed() >= 2 * 95 * SECOND);
     let fresh = World { named: named(), ..World::default() }.play(steps()).await;
     assert_eq!(*fresh.queries.lock(), []);
 }
