@@ -13,6 +13,14 @@ model:
 #   name: whisper-1
 #   price_per_minute: 0.006
 
+# speech:  # a voice note follows the answer; the address and key are found in the same way
+#   name: tts-1
+#   voice: alloy
+#   when: voice  # or always
+
+# attachments:
+#   save_to: /srv/inbox  # also keep people's files where a tool can reach them
+
 # A platform whose token is empty is off. Only the allowed users get answers: write
 # their numeric ids, with commas between. The log shows the id of anyone refused.
 discord:

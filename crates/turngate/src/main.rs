@@ -12,14 +12,16 @@ mod connectors;
 mod daemon;
 mod support;
 
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, ExitCode};
+use std::{env, io};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    chat, check, control, doctor, exit, explain, forget, init, jobs, login, manual, run, send,
-    service, usage,
+    chat, check, control, convert, doctor, exit, explain, forget, init, jobs, login, manual, run,
+    send, service, usage,
 };
 use crate::support::{allocator, output};
 
@@ -64,6 +66,23 @@ enum Command {
     Service(service::Command),
     #[command(flatten)]
     Manual(manual::Command),
+    #[command(hide = true)]
+    Convert(convert::Args),
+}
+
+impl Command {
+    /// Whether it connects to a platform, a model or a server, or checks how that would be done.
+    fn uses_network(&self) -> bool {
+        matches!(
+            self,
+            Self::Run
+                | Self::Init(_)
+                | Self::Doctor(_)
+                | Self::Chat(_)
+                | Self::Login(_)
+                | Self::Check(_)
+        )
+    }
 }
 
 fn main() -> ExitCode {
@@ -71,7 +90,14 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let config = cli.config.as_deref();
     let succeeded = |()| ExitCode::SUCCESS;
+    if cli.command.as_ref().is_none_or(Command::uses_network)
+        && let Err(error) = restart_with_network_variables(config)
+    {
+        output::note(&format!("error: cannot start again with the proxy's variables: {error}"));
+        return ExitCode::FAILURE;
+    }
     let outcome = match cli.command {
+        Some(Command::Convert(args)) => convert::run(args),
         None if init::is_first_run(config) => init::offer(config).map(succeeded),
         None | Some(Command::Run) => run::run(config),
         Some(Command::Init(args)) => init::run(config, &args).map(succeeded),
@@ -92,4 +118,20 @@ fn main() -> ExitCode {
         output::note(&format!("error: {error:#}"));
         exit::code(&error)
     })
+}
+
+/// Returns only if none is missing. A process cannot safely change its own environment, so it becomes
+/// a new one with the same id.
+fn restart_with_network_variables(config: Option<&Path>) -> io::Result<()> {
+    let Ok(file) = config::locate(config).or_else(|_| config::place_for_new(config)) else {
+        return Ok(());
+    };
+    let missing = config::missing_variables(&file, &|name| env::var(name));
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(process::Command::new(env::current_exe()?)
+        .args(env::args_os().skip(1))
+        .envs(missing)
+        .exec())
 }

@@ -3,6 +3,7 @@
 pub(crate) mod chat;
 pub(crate) mod check;
 pub(crate) mod control;
+pub(crate) mod convert;
 pub(crate) mod doctor;
 pub(crate) mod exit;
 pub(crate) mod explain;

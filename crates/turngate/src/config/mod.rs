@@ -9,6 +9,8 @@
 mod access;
 mod address;
 mod agents;
+mod attachments;
+mod audio;
 mod budget;
 mod data_dir;
 mod env_file;
@@ -23,6 +25,7 @@ mod jobs;
 mod log;
 mod login;
 mod model;
+mod network;
 mod oauth;
 mod paths;
 mod platform;
@@ -35,7 +38,6 @@ mod skill_folders;
 #[cfg(test)]
 mod tests;
 mod top_level;
-mod transcription;
 mod turn;
 mod values;
 mod warning;
@@ -52,6 +54,7 @@ use turngate_model::Endpoint;
 
 pub(crate) use self::address::parse as parse_address;
 pub(crate) use self::agents::{OwnModels, own_patterns, sections, servers_matching};
+pub(crate) use self::audio::{Speech, Transcription};
 pub(crate) use self::data_dir::{check_for_system, data_dir, written_data_dir};
 pub(crate) use self::env_file::EnvFile;
 pub(crate) use self::error::{Error, join as join_keys};
@@ -60,10 +63,10 @@ use self::expand::{Environment, Origins};
 use self::http::{Callers, HttpSettings};
 pub(crate) use self::log::{LogFormat, LogSettings};
 pub(crate) use self::login::{LoginTarget, login_target};
+pub(crate) use self::network::{Proxy, missing_variables};
 pub(crate) use self::paths::{Paths, SYSTEM_DATA, SYSTEM_FILE, locate, place_for_new};
 pub(crate) use self::secrets::{mask_args, mask_params};
 pub(crate) use self::skill_folders::for_system as skill_folders_for_system;
-pub(crate) use self::transcription::Transcription;
 use self::values::Text;
 pub(crate) use self::values::duration;
 pub(crate) use self::warning::Warning;
@@ -79,6 +82,10 @@ pub(crate) struct Config {
     /// The same for each of [`Settings::agents`]. None for one that has the top level's models.
     pub agent_models: Vec<OwnModels>,
     pub transcription: Option<Transcription>,
+    pub speech: Option<Speech>,
+    pub proxies: Vec<Proxy>,
+    /// What `secrets.env` says of proxies and certificates.
+    pub network_variables: BTreeMap<&'static str, String>,
     /// The platforms that have a token, by name. Always empty for [`Purpose::Terminal`].
     pub bots: BTreeMap<&'static str, BotConfig>,
     /// The enabled MCP servers, in the order of their names.
@@ -115,7 +122,7 @@ pub(crate) fn parse(
     let mut tree = yaml::parse(text).map_err(|problem| fail(vec![problem]))?;
     let paths = Paths::new(path, env("HOME").ok());
     let origins = expand::tree(&mut tree, &paths, purpose, env).map_err(fail)?;
-    build(path, tree, paths, purpose, &origins)
+    build(path, tree, paths, purpose, &origins, network::proxies(env))
         .map_err(|problems| fail(problems.into_iter().map(|one| origins.annotate(one)).collect()))
 }
 
@@ -125,6 +132,7 @@ fn build(
     mut paths: Paths,
     purpose: Purpose,
     origins: &Origins,
+    proxies: Vec<Proxy>,
 ) -> Result<Config, Vec<Problem>> {
     let mut keys = top_level::read(tree)?;
     let features = keys.take_features();
@@ -150,8 +158,10 @@ fn build(
             return Err(model.within("model").err().into_iter().chain(reachable.err()).collect());
         }
     };
-    let transcription = transcription::read(keys.transcription, &models.destination, &mut warnings)
-        .within("transcription")?;
+    let transcription =
+        audio::transcription(keys.transcription, &models.destination, &mut warnings)
+            .within("transcription")?;
+    let speech = audio::speech(keys.speech, &models.destination, &mut warnings).within("speech")?;
     let turn = turn::read(keys.turn.clone(), models.first.context_tokens).within("turn")?;
     let sections = [("mcp_servers", keys.mcp_servers), ("mcpServers", keys.pasted_servers)];
     let (servers, server_settings) = servers::read(sections, &mut paths, &mut warnings)?;
@@ -171,6 +181,9 @@ fn build(
         model: models.first.clone(),
         fallbacks: models.fallbacks.clone(),
         transcription_price: transcription.as_ref().map_or(Cost::ZERO, |it| it.price_per_minute),
+        speech: speech.as_ref().map(|it| it.settings),
+        save_attachments_to: attachments::save_to(keys.attachments, &mut paths)
+            .within("attachments")?,
         turn,
         episode: budget::episode(keys.episode).within("episode")?,
         spend: budget::spend(keys.spend).within("spend")?,
@@ -192,7 +205,9 @@ fn build(
         &platforms,
         &http,
         (models.endpoints.iter().chain(agent_models.iter().flatten().flatten()))
-            .chain(transcription.iter().map(|it| &it.endpoint)),
+            .chain(transcription.iter().map(|it| &it.endpoint))
+            .chain(speech.iter().map(|it| &it.endpoint)),
+        &proxies,
         &servers,
         &settings.jobs,
         origins,
@@ -202,6 +217,8 @@ fn build(
         for_all_agents(&mut settings, |it| it.schedules = None);
     }
     review(&settings, purpose, &paths, &mut warnings)?;
+    let env_file = paths.env_file();
+    network::review(&proxies, &env_file, &mut warnings);
     Ok(Config {
         path: path.to_owned(),
         data_dir,
@@ -209,6 +226,9 @@ fn build(
         models: models.endpoints,
         agent_models,
         transcription,
+        speech,
+        proxies,
+        network_variables: network::in_file(&env_file),
         bots: if purpose == Purpose::Serve { platforms.bots } else { BTreeMap::new() },
         servers,
         http,

@@ -18,12 +18,14 @@ use url::Url;
 
 use super::expand::Origins;
 use super::http::HttpSettings;
+use super::network::Proxy;
 use super::platform::Platforms;
 
 pub(super) fn collect<'a>(
     platforms: &Platforms,
     http: &HttpSettings,
     models: impl Iterator<Item = &'a Endpoint>,
+    proxies: &[Proxy],
     servers: &[ServerConfig],
     jobs: &BTreeMap<String, JobSettings>,
     origins: &Origins,
@@ -37,6 +39,7 @@ pub(super) fn collect<'a>(
     }
     found.extend(http.credentials.clients.values().map(|token| token.expose_secret().to_owned()));
     found.extend(http.credentials.hooks.values().map(|credential| credential.value().to_owned()));
+    found.extend(proxies.iter().filter_map(Proxy::url).flat_map(|url| credentials(&url)));
     for watch in jobs.values().filter_map(|job| job.spec.watch.as_ref()) {
         each_text("", &mut watch.arguments.clone().into(), &mut |name, text| {
             named.push((name.to_owned(), text.clone()));

@@ -6,8 +6,8 @@ use serde::de::{self, DeserializeOwned};
 
 use super::error::{Problem, without_value};
 use super::{
-    access, budget, features, hooks, http, jobs, log, model, platform, servers, session, top_level,
-    transcription, turn, yaml,
+    access, attachments, audio, budget, features, hooks, http, jobs, log, model, platform, servers,
+    session, top_level, turn, yaml,
 };
 
 /// The Jaro-Winkler similarity from which a word is offered as a correction.
@@ -57,7 +57,9 @@ fn sections() -> Vec<(String, Vec<&'static str>)> {
     let sections = [
         ("at the top level", top_level_keys.as_slice()),
         ("under `model`", keys_of::<model::Keys>()),
-        ("under `transcription`", keys_of::<transcription::Keys>()),
+        ("under `transcription`", keys_of::<audio::TranscriptionKeys>()),
+        ("under `speech`", keys_of::<audio::SpeechKeys>()),
+        ("under `attachments`", keys_of::<attachments::Keys>()),
         (under_platform.as_str(), keys_of::<platform::Keys>()),
         ("under a platform's `allow`", keys_of::<access::RuleKeys>()),
         ("under `session`", keys_of::<session::Keys>()),

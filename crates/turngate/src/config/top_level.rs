@@ -17,6 +17,8 @@ pub(super) struct Keys {
     pub timezone: Option<Text>,
     pub model: Value,
     pub transcription: Value,
+    pub speech: Value,
+    pub attachments: Value,
     /// By platform name. The connectors decide which keys these are, so serde cannot.
     #[serde(skip)]
     pub platforms: Map<String, Value>,

@@ -18,8 +18,9 @@ use turngate_gateway::{Gateway, Parts, Setup};
 use turngate_mcp::{Changes, Servers};
 use turngate_store::Store;
 
+use super::converter::Converter;
 use super::open_files;
-use crate::config::{Config, OwnModels, Transcription};
+use crate::config::{Config, OwnModels, Speech, Transcription};
 use crate::support::http_client;
 
 /// How long the journal gets to store its last entries.
@@ -63,6 +64,7 @@ impl Engine {
             jobs: store.clone(),
             memories: store.clone(),
             skills: Arc::new(turngate_skills::Files),
+            documents: Arc::new(Converter::default()),
             meter: metrics.clone(),
             memory: memory.clone(),
             clock: Clock::System,
@@ -139,6 +141,7 @@ fn setup(config: Config, http: &reqwest::Client) -> Setup {
     }
     let client = |endpoint| turngate_model::client(http.clone(), endpoint);
     let transcriber = |it: Transcription| turngate_model::transcriber(http.clone(), it.endpoint);
+    let speaker = |it: Speech| turngate_model::speaker(http.clone(), it.endpoint, it.voice);
     let clients = |endpoints: Vec<_>| endpoints.into_iter().map(client).collect::<Vec<_>>();
     let models = clients(config.models);
     let of_agent = |own: OwnModels| own.map_or_else(|| models.clone(), clients);
@@ -147,5 +150,6 @@ fn setup(config: Config, http: &reqwest::Client) -> Setup {
         agent_models: config.agent_models.into_iter().map(of_agent).collect(),
         models,
         transcriber: config.transcription.map(transcriber),
+        speaker: config.speech.map(speaker),
     }
 }

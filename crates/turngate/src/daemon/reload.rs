@@ -1,6 +1,6 @@
 //! Reading the file again while the gateway runs, for `turngate reload` and SIGHUP.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -39,6 +39,7 @@ pub(crate) struct StartupSettings {
     listen: Option<SocketAddr>,
     log_format: LogFormat,
     scope: Scope,
+    network_variables: BTreeMap<&'static str, String>,
 }
 
 #[async_trait]
@@ -106,6 +107,7 @@ impl StartupSettings {
             listen: config.http.listen,
             log_format: config.log.format,
             scope: config.settings.session.scope,
+            network_variables: config.network_variables.clone(),
         }
     }
 
@@ -122,6 +124,11 @@ impl StartupSettings {
                 keys.push(key.to_owned());
             }
         }
+        let (old, new) = (&self.network_variables, &config.network_variables);
+        let names: BTreeSet<_> = old.keys().chain(new.keys()).copied().collect();
+        keys.extend(
+            names.into_iter().filter(|name| old.get(name) != new.get(name)).map(String::from),
+        );
         for connector in connectors::sorted_by_name() {
             let name = connector.info().name;
             for key in BotConfig::keys_needing_restart(self.bots.get(name), config.bots.get(name)) {

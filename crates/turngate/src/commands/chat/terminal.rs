@@ -233,12 +233,7 @@ impl Chat for TerminalChat {
         Capabilities {
             typing_every: Duration::from_secs(5),
             cosmetic_per_second: 1,
-            unasked_gap: Duration::ZERO,
-            has_previews: false,
-            has_history: false,
-            group_edit_every: Duration::ZERO,
-            long_answer_as_file: false,
-            nonce_memory: Duration::ZERO,
+            ..Capabilities::default()
         }
     }
 }

@@ -9,8 +9,8 @@ use std::time::Duration;
 use reqwest::header::HeaderName;
 use turngate_gateway::types::{
     Access, Allow, Approval, ClientSettings, EpisodeLimits, Id, ModelSettings, OnNewMessage,
-    People, Places, Rule, Scope, ServerSettings, SessionSettings, Settings, SpendLimits, ToolRules,
-    TurnSettings,
+    People, Places, Rule, Scope, ServerSettings, SessionSettings, Settings, SpeakWhen, SpendLimits,
+    ToolRules, TurnSettings,
 };
 use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::util::text::{HumanDuration, shorten};
@@ -38,6 +38,11 @@ pub(super) fn of(config: &Config) -> Vec<String> {
     }
     parts.extend(models(settings, &config.models));
     parts.extend(config.transcription.as_ref().map(transcription));
+    parts.extend(config.speech.as_ref().map(speech));
+    let saved = settings.save_attachments_to.as_ref();
+    parts.extend(saved.map(|folder| {
+        format!("attachments saved to {}", config.paths.as_written(folder).display())
+    }));
     parts.push(prompt(settings));
     for (server, rules) in config.servers.iter().zip(settings.servers.values()) {
         parts.push(self::server(config, server, rules));
@@ -153,6 +158,15 @@ fn transcription(
         address(&endpoint.base_url),
         joined(details, ", ")
     )
+}
+
+fn speech(config::Speech { endpoint, voice, settings }: &config::Speech) -> String {
+    let when = if settings.when == SpeakWhen::Always { "always" } else { "for voice notes" };
+    let price = Some(settings.price_per_million_chars).filter(|it| it.0 > 0);
+    let details = [key(endpoint.api_key.is_some()).into(), format!("voice {voice}"), when.into()];
+    let details =
+        joined(details.into_iter().chain(setting("price_per_million_chars", price)), ", ");
+    format!("speech {} at {} ({details})", endpoint.name, address(&endpoint.base_url))
 }
 
 fn key(is_set: bool) -> &'static str {

@@ -42,6 +42,20 @@ pub(super) async fn check(context: &DoctorContext<'_>) -> Vec<Finding> {
     findings
 }
 
+/// The folder of `attachments.save_to`.
+pub(super) async fn attachments(folder: &Path) -> Vec<Finding> {
+    const FIX: &str = "make it for the gateway's user; the system's service also needs \
+                       `turngate service install --allow-path` for it";
+    let owned = folder.to_owned();
+    // The gateway makes what is missing of the path.
+    let write = move || try_writing(owned.ancestors().find(|it| it.exists()).unwrap_or(&owned));
+    let path = folder.display();
+    vec![match spawn_blocking(write).await.unwrap_or_else(|panic| Err(panic.into())) {
+        Ok(()) => Finding::ok(format!("{path} is writable")),
+        Err(error) => Finding::warn(format!("cannot write to {path}: {error}"), FIX),
+    }]
+}
+
 fn examine(folder: &Path, is_stopped: bool) -> Vec<Finding> {
     let path = folder.display();
     let own_uid = geteuid().as_raw();

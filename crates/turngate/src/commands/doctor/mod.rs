@@ -8,6 +8,7 @@ mod addresses;
 mod agents;
 mod folder;
 mod models;
+mod network;
 mod offers;
 mod platforms;
 mod progress;
@@ -117,8 +118,14 @@ async fn examine(
         Check::new("configuration", settings::check(config)),
         Check::new("service", context.service.check(config)),
     ];
+    if !config.proxies.is_empty() {
+        checks.push(Check::new("proxy", network::check(&config.proxies).await));
+    }
     let follow = async |(name, checking): (String, Checking<'_>)| {
-        let findings = progress.follow(&name, checking).await;
+        let mut findings = progress.follow(&name, checking).await;
+        for finding in &mut findings {
+            network::name_the_cause(finding, &config.proxies);
+        }
         Check::new(name, findings)
     };
     checks.extend(join_all(context.checks().into_iter().map(follow)).await);
@@ -153,6 +160,15 @@ impl DoctorContext<'_> {
         if let Some(transcription) = &config.transcription {
             let checking = self.bounded(Level::Warn, models::transcription(self, transcription));
             checks.push(("transcription".into(), checking));
+        }
+        if let Some(speech) = &config.speech {
+            checks.push(("speech".into(), self.bounded(Level::Warn, models::speech(self, speech))));
+        }
+        if let Some(folder) = &config.settings.save_attachments_to {
+            checks.push((
+                "attachments".into(),
+                self.bounded(Level::Warn, folder::attachments(folder)),
+            ));
         }
         // The servers' checks watch `stop` themselves, since they have processes to end.
         for server in &config.servers {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use turngate_gateway::ports::AudioFormat;
 use turngate_gateway::types::{Failure, FailureKind, ModelSettings, Settings};
 use turngate_gateway::util::text::HumanDuration;
 use turngate_model::Endpoint;
@@ -9,7 +10,7 @@ use turngate_model::probe::{self, ToolUse, Window};
 
 use super::DoctorContext;
 use super::report::{nearest_first, some_of};
-use crate::config::{Config, Transcription};
+use crate::config::{Config, Speech, Transcription};
 use crate::support::finding::{Finding, Level};
 use crate::support::text::{address, elapsed};
 
@@ -89,6 +90,31 @@ pub(super) async fn transcription(
     vec![match client.transcribe("silence.wav", "audio/wav", silence().into()).await {
         Ok(_) => Finding::ok(format!("{name} at {} takes a recording", address(base_url))),
         Err(failure) => failed(Level::Warn, "transcription", name, &failure),
+    }]
+}
+
+pub(super) async fn speech(context: &DoctorContext<'_>, config: &Speech) -> Vec<Finding> {
+    let Endpoint { base_url, name, .. } = &config.endpoint;
+    let client = turngate_model::speaker(
+        context.http.clone(),
+        config.endpoint.clone(),
+        config.voice.clone(),
+    );
+    let spoken = match client.speak("Hello.", AudioFormat::Opus).await {
+        Ok(note) if note.is_playable() => Ok(note),
+        opus => client.speak("Hello.", AudioFormat::Mp3).await.or(opus),
+    };
+    let subject = format!("{name} at {}", address(base_url));
+    vec![match spoken {
+        Ok(note) if note.outline.is_some() => Finding::ok(format!("{subject} speaks")),
+        Ok(note) => Finding::warn(
+            format!(
+                "{subject} speaks only in {}, which may arrive as a file and not as a voice note",
+                note.audio.mime
+            ),
+            "use a server that has Opus",
+        ),
+        Err(failure) => failed(Level::Warn, "speech", name, &failure),
     }]
 }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod agents;
+mod audio;
 mod budget;
 mod env_file;
 mod errors;
@@ -12,7 +13,6 @@ mod models;
 mod permission;
 mod secrets;
 mod session;
-mod transcription;
 mod values;
 
 use std::env::VarError;

@@ -1,4 +1,5 @@
 use secrecy::ExposeSecret;
+use turngate_gateway::types::SpeechSettings;
 
 use super::{good, refused};
 
@@ -40,4 +41,15 @@ fn what_cannot_work_is_refused() {
     refused(text, &[], &["transcription.base_url", "OpenAI-compatible"]);
     let text = "transcription: { name: w, base_url: 'http://127.0.0.1:2/audio/transcriptions' }";
     refused(text, &[], &["transcription.base_url", "leave that part off"]);
+}
+
+#[test]
+fn speech_needs_only_a_name_and_follows_the_same_rules() {
+    let config = good("speech: { name: tts-1, api_key: for-speaking-only }");
+    assert_eq!(config.settings.secrets.redact("for-speaking-only"), "[redacted]");
+    assert_eq!(config.settings.speech, Some(SpeechSettings::default()));
+    assert_eq!(config.speech.unwrap().voice, "alloy");
+    assert_eq!(good("speech: { name: '', when: always }").settings.speech, None);
+    refused("speech: { when: always }", &[], &["speech.name", "tts-1"]);
+    refused("speech: { name: t, when: never }", &[], &["speech.when", "`always`"]);
 }
