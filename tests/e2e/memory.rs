@@ -43,7 +43,12 @@ async fn each_request_begins_with_the_bytes_of_the_one_before_it() {
             2 => format!(r#"forget_note {{"text": "Note {}"}}"#, n - 2),
             _ => r#"read_chat {"limit": 3}"#.into(),
         };
-        scene.chat.ask(ALICE, Room::Group, &order).await;
+        scene.chat.say(ALICE, Room::Group, &order);
+        // A long result is posted in parts, so the posts do not count the turns.
+        let has_ended = |lines: &[String]| {
+            (lines.iter().filter(|line| line.contains("turn ended")).count() > n).then_some(())
+        };
+        scene.gateway.log.until("the turn's end", has_ended).await;
         if n == 9 {
             scene.gateway.restart(Signal::TERM).await;
         }

@@ -12,10 +12,10 @@ use crate::stage::{Stage, answer};
 
 const FLOOD: usize = 1000;
 
-pub(crate) async fn run<C: FakeChat>() {
+pub(crate) async fn run<C: FakeChat>(sizes: &[u32]) {
     println!("\ncrowd, {}: all in a turn at once, each answered once", C::PLATFORM);
     println!("  sessions  wall, s  CPU each, ms  peak RSS, MB  above idle, kB each");
-    for sessions in [1000, 2500, 5000, 10_000] {
+    for &sessions in sizes {
         let (all_in, arrived) = (CancellationToken::new(), AtomicU32::new(0));
         let model = FakeModel::start(move |asked| {
             if arrived.fetch_add(1, Ordering::Relaxed) + 1 == sessions {

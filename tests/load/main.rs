@@ -7,6 +7,7 @@ mod cost;
 mod crowd;
 mod history;
 mod jobs;
+mod limits;
 mod search;
 mod size;
 mod soak;
@@ -20,7 +21,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use turngate_tests::process::BINARY_VARIABLE;
 use turngate_tests::{FakeDiscord, FakeTelegram};
 
-const PARTS: [&str; 8] = ["speed", "crowd", "history", "size", "jobs", "search", "tools", "soak"];
+const PARTS: [&str; 9] =
+    ["speed", "crowd", "limits", "history", "size", "jobs", "search", "tools", "soak"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -43,8 +45,13 @@ async fn main() -> ExitCode {
         speed::run::<FakeDiscord>().await;
     }
     if wanted("crowd") {
-        crowd::run::<FakeTelegram>().await;
-        crowd::run::<FakeDiscord>().await;
+        crowd::run::<FakeTelegram>(&[1000, 2500, 5000, 10_000]).await;
+        // Discord's limit sets the pace, so more would only take longer.
+        crowd::run::<FakeDiscord>(&[1000]).await;
+    }
+    if wanted("limits") {
+        limits::run::<FakeTelegram>().await;
+        limits::run::<FakeDiscord>().await;
     }
     if wanted("history") {
         history::run().await;

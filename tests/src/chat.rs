@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::limits::Limits;
 use crate::log::Log;
 
 /// The same id serves on every platform.
@@ -81,6 +82,14 @@ pub trait FakeChat {
 
     /// Addresses the bot as a person would: plainly in a DM, and elsewhere with a mention.
     fn say(&self, person: Person, room: Room, text: &str);
+
+    /// The same in Alice's DM, with a file. `host` is where the gateway reaches this fake.
+    fn send_file(&self, host: &str, text: &str, name: &str, bytes: &[u8]);
+
+    /// Writes in the group without a mention, and then adds one by an edit.
+    fn mention_by_edit(&self, person: Person, text: &str);
+
+    fn limits(&self) -> &Limits;
 
     /// One entry for each time that a gateway logged in afresh, after which `say` reaches it.
     fn logins(&self) -> &Log<()>;

@@ -32,8 +32,16 @@ impl Turngate {
         Self::with_env(config, &[])
     }
 
-    pub fn with_env(mut config: Value, env: &[(&str, &str)]) -> Self {
+    pub fn with_env(config: Value, env: &[(&str, &str)]) -> Self {
+        Self::with_files(config, env, &[])
+    }
+
+    /// Each file is written beside the configuration first.
+    pub fn with_files(mut config: Value, env: &[(&str, &str)], files: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
+        for (name, text) in files {
+            std::fs::write(folder.path().join(name), text).expect("a file");
+        }
         config["data_dir"] = folder.path().join("data").to_string_lossy().into();
         if config["turn"]["stream"].is_null() {
             config["turn"]["stream"] = false.into();

@@ -37,11 +37,6 @@ async fn assert_model_got_only(scene: &mut Scene<FakeDiscord>, expected: &[&str]
     assert_eq!(texts, expected.iter().copied().chain(["last"]).collect());
 }
 
-/// How many events reached the adapter as raw JSON.
-fn unparsed(scene: &Scene<FakeDiscord>) -> usize {
-    scene.gateway.log.all().iter().filter(|line| line.contains("serenity cannot parse")).count()
-}
-
 /// Admits Alice in her DM, and otherwise goes by `rule`.
 async fn start_with_rule(rule: Value, deny: Value) -> Scene<FakeDiscord> {
     let allow = json!([{ "users": [ALICE.0], "channels": [] }, rule]);
@@ -97,7 +92,6 @@ async fn a_role_made_for_the_bot_later_counts_too() {
     scene.chat.dispatch("GUILD_ROLE_CREATE", &event);
     write(&scene, ALICE, "<@&61> hello", &[]);
     assert_model_got_only(&mut scene, &["hello"]).await;
-    assert_eq!(unparsed(&scene), 0);
 }
 
 #[tokio::test]
@@ -107,7 +101,7 @@ async fn a_mention_makes_a_command_and_an_empty_one_gets_a_hint() {
     assert!(scene.chat.ask(ALICE, Room::Group, "").await.contains("no text"));
     // Without the privileged intent, a mention of the role may come with its text withheld.
     write(&scene, BOB, &format!("<@&{BOT_ROLE}> hello"), &[("content", json!(""))]);
-    assert!(scene.chat.posts(Room::Group, 3).await[2].contains("no text"));
+    assert!(scene.chat.posts(Room::Group, 3).await[2].contains("not shown the text"));
     assert_model_got_only(&mut scene, &[]).await;
 }
 
@@ -124,7 +118,6 @@ async fn events_that_the_library_cannot_parse_still_count() {
 
     write(&scene, BOB, "<@&61> beyond saving", &[("author", json!(null))]);
     assert_model_got_only(&mut scene, &["hello"]).await;
-    assert_eq!(unparsed(&scene), 3);
 }
 
 #[tokio::test]
@@ -162,7 +155,6 @@ async fn an_allowed_category_covers_its_channels_and_their_threads_as_they_move(
     chat.say(BOB, Room::Other(71), "moved out");
     assert_eq!(chat.ask(BOB, Room::Other(73), "moved in").await, "heard moved in");
     assert_model_got_only(&mut scene, &["channel", "thread", "moved in"]).await;
-    assert_eq!(unparsed(&scene), 0);
 }
 
 #[tokio::test]

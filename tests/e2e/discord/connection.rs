@@ -1,5 +1,7 @@
 //! The bot never stays up deaf.
 
+use std::time::Duration;
+
 use axum::Router;
 use futures::future::join_all;
 use serde_json::json;
@@ -29,7 +31,7 @@ async fn it_asks_for_no_privileged_intent_that_the_application_lacks() {
 async fn a_resume_brings_what_was_missed() {
     let scene = start(FakeModel::echo()).await;
     let mut expected = Vec::new();
-    for kick in [Kick::Reconnect, Kick::Close(4000), Kick::HangUp] {
+    for kick in [Kick::Reconnect, Kick::Close(4000), Kick::HangUp, Kick::BareClose] {
         scene.chat.kick(kick);
         scene.say(&format!("after {}", expected.len()));
         expected.push(format!("heard after {}", expected.len()));
@@ -39,8 +41,33 @@ async fn a_resume_brings_what_was_missed() {
 }
 
 #[tokio::test]
+async fn a_gateway_that_is_away_for_a_moment_does_not_cost_the_session() {
+    let scene = start(FakeModel::echo()).await;
+    scene.chat.trouble(Trouble::BadGateway);
+    scene.chat.kick(Kick::Reconnect);
+    assert_eq!(scene.ask("hello").await, "heard hello");
+    assert_eq!(identifies(&scene), 1);
+}
+
+#[tokio::test]
+async fn a_heartbeat_without_an_answer_leads_to_a_resume() {
+    let chat = FakeDiscord::start();
+    chat.ask_for_heartbeats_every(Duration::from_secs(4));
+    chat.miss_a_heartbeat();
+    let scene = start_against(chat, &[]);
+    // Other frames are no answer.
+    while count(&scene, |it| *it == Greeting::Resume) == 0 && identifies(&scene) < 2 {
+        scene.chat.deliver(&scene.chat.message(BOB, Room::Group, "chatter"));
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    assert_eq!(scene.ask("hello").await, "heard hello");
+    assert_eq!(identifies(&scene), 1);
+    scene.gateway.logged(&["resuming", "heartbeat"]).await;
+}
+
+#[tokio::test]
 async fn a_session_that_cannot_be_resumed_is_replaced() {
-    let kicks = [Kick::InvalidSession, Kick::BareClose, Kick::Close(4009), Kick::Close(4011)];
+    let kicks = [Kick::InvalidSession, Kick::Close(4007), Kick::Close(4009), Kick::Close(4011)];
     join_all(kicks.map(async |kick| {
         let scene = start(FakeModel::echo()).await;
         scene.say("just before");
@@ -54,7 +81,7 @@ async fn a_session_that_cannot_be_resumed_is_replaced() {
 
 #[tokio::test]
 async fn resumes_that_are_closed_again_and_again_are_replaced_by_a_new_session() {
-    join_all([(Kick::Close(4000), 3), (Kick::BareClose, 1)].map(async |(kick, resumes)| {
+    join_all([(Kick::Close(4000), 3), (Kick::BareClose, 3)].map(async |(kick, resumes)| {
         let scene = start(FakeModel::echo()).await;
         for _ in 0..resumes {
             scene.chat.trouble(Trouble::Kick(kick));
@@ -164,7 +191,13 @@ async fn a_token_that_the_api_refuses_is_explained_and_not_tried_again() {
 
 #[tokio::test]
 async fn a_refusal_at_the_gateway_is_explained_and_not_tried_again() {
-    for (code, cause) in [(4004, "discord.token"), (4013, "intents"), (4014, "intents")] {
+    for (code, cause) in [
+        (4004, "discord.token"),
+        (4010, "shard"),
+        (4012, "version"),
+        (4013, "intents"),
+        (4014, "intents"),
+    ] {
         let chat = FakeDiscord::start();
         chat.trouble(Trouble::Kick(Kick::Close(code)));
         let mut scene = start_against(chat, &[]);

@@ -49,10 +49,9 @@ async fn what_cannot_or_may_not_be_fetched_gets_a_line() {
         let line = send(&chat, "attachments", json!([attachment])).await;
         assert!(line.contains(why), "{line}");
     }
-    let sticker = json!([{ "id": "77", "name": "wave", "format_type": 1 }]);
-    assert!(send(&chat, "sticker_items", sticker).await.contains("sticker wave"));
-    // The endless file outgrows its declared size, and is fetched again with room for the most.
-    assert_eq!((chat.downloads().count(), elsewhere.downloads().count()), (3, 0));
+    // The moved file is tried twice. The endless one outgrows its declared size, and is fetched again
+    // with room for the most.
+    assert_eq!((chat.downloads().count(), elsewhere.downloads().count()), (4, 0));
 }
 
 #[tokio::test]
@@ -82,6 +81,47 @@ async fn what_is_replied_to_or_forwarded_reaches_the_model() {
     fields.retain(|key, _| !["id", "channel_id", "author"].contains(&key.as_str()));
     send(&chat, "message_snapshots", json!([{ "message": original }])).await;
     assert!(model.requests.nth(1).await.mentions("passed along"));
+}
+
+#[tokio::test]
+async fn what_serenity_does_not_know_reaches_the_model_all_the_same() {
+    let Scene { chat, model, gateway: _gateway } = start(FakeModel::echo()).await;
+    let mut original = chat.message(BOB, DM, "");
+    original["components"] = json!([{ "type": 10, "content": "Build 7 failed" }]);
+    send(&chat, "message_snapshots", json!([{ "message": original }])).await;
+    assert!(model.requests.nth(0).await.mentions("Build 7 failed"));
+    let sticker = json!([{ "id": "77", "name": "wave", "format_type": 1 }]);
+    assert_eq!(send(&chat, "sticker_items", sticker).await, "heard (sticker) wave");
+}
+
+#[tokio::test]
+async fn what_discord_withholds_is_not_answered_blind() {
+    let scene = start(FakeModel::echo()).await;
+    let mut unpinged = scene.chat.message(ALICE, Room::Group, "");
+    unpinged["referenced_message"] = scene.chat.message(Person(BOT), Room::Group, "Paris.");
+    scene.chat.deliver(&unpinged);
+    assert!(scene.chat.posts(Room::Group, 1).await[0].contains("not shown the text"));
+    assert_eq!(scene.model.requests.count(), 0);
+
+    let mut about_another = scene.chat.message(ALICE, Room::Group, &format!("<@{BOT}> true?"));
+    about_another["referenced_message"] = scene.chat.message(BOB, Room::Group, "");
+    scene.chat.deliver(&about_another);
+    assert!(scene.chat.posts(Room::Group, 2).await[1].contains("not shown the message"));
+}
+
+#[tokio::test]
+async fn a_mention_by_an_edit_is_answered_and_no_post_has_a_link_preview() {
+    let scene = start(FakeModel::echo()).await;
+    scene.chat.mention_by_edit(ALICE, "forgot");
+    assert_eq!(scene.chat.posts(Room::Group, 1).await, ["heard forgot"]);
+    assert_eq!(scene.chat.called(Route::Post, 1).await[0].body["flags"], 4);
+}
+
+#[tokio::test]
+async fn an_answer_that_automod_blocks_ends_in_a_notice() {
+    let scene = start(FakeModel::echo()).await;
+    scene.chat.fail(Route::Post, Fault::Refuse(400, 200_000));
+    assert!(scene.ask("swear").await.starts_with("This chat refused"));
 }
 
 #[tokio::test]

@@ -177,7 +177,10 @@ async fn a_long_private_reply_stays_private_and_the_new_commands_take_their_opti
     let callback = scene.chat.slash(ALICE, Room::Group, "memory", &[]).await;
     assert_eq!(callback["data"]["flags"], 64);
     let rest = scene.chat.called(Route::FollowUp, 1).await.remove(0).body;
-    assert!(rest["flags"] == 64 && rest["content"].as_str().unwrap().contains("fog"), "{rest}");
+    assert!(
+        rest["flags"] == (64 | 4) && rest["content"].as_str().unwrap().contains("fog"),
+        "{rest}"
+    );
 
     for (done, options) in [(2, &[][..]), (3, &[("confirm", "yes")])] {
         scene.chat.slash(ALICE, Room::Group, "forget", options).await;

@@ -113,7 +113,9 @@ async fn someone_who_may_not_read_the_journal_is_told_the_fix() {
     set_mode("config.yaml", 0o644);
     // Root may read anything, so it asks as nobody, with a binary that nobody can reach.
     let binary = gateway.folder().join("turngate");
-    std::fs::copy(turngate_tests::process::binary(), &binary).unwrap();
+    // A file that this process writes would be "busy" while another test's child still holds it.
+    let copy = Command::new("cp").arg(turngate_tests::process::binary()).arg(&binary).status();
+    assert!(copy.await.unwrap().success());
     for closed in ["data", "data/journal.db"] {
         set_mode(closed, 0);
         let mut command = Command::new(&binary);

@@ -3,10 +3,11 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 use turngate_tests::telegram::{Call, Fault, Method};
-use turngate_tests::{ALICE, Answer, BOB, FakeChat, FakeModel, FakeTelegram, Room, Signal};
+use turngate_tests::{ALICE, Answer, BOB, FakeChat, FakeModel, FakeTelegram, Room, Shown, Signal};
 
-use super::{answering, start};
+use super::{TOPIC, answering, start};
 
 const MARK: &str = "(possible repeat)\n";
 
@@ -79,4 +80,31 @@ async fn a_message_that_a_crash_left_unanswered_gets_its_answer_or_if_stale_a_fa
         assert_eq!(ending == "done", is_fresh, "{ending}");
         assert_eq!(scene.model.requests.count(), 1 + usize::from(is_fresh));
     }
+}
+
+#[tokio::test]
+async fn a_topic_that_is_not_found_is_tried_once_more_by_a_reply_that_can_land_nowhere_else() {
+    let scene = start(FakeModel::echo()).await;
+    scene
+        .chat
+        .fail(Method::SendMessage, Fault::refuse(400, "Bad Request: message thread not found"));
+    let question = scene.chat.message(ALICE, TOPIC, "@fake_bot hi");
+    scene.chat.deliver(question.clone());
+    let again = scene.chat.called(Method::SendMessage, 2).await.swap_remove(1);
+    assert!(again["message_thread_id"].is_null());
+    assert_eq!(again["reply_parameters"], json!({ "message_id": question["message_id"] }));
+}
+
+#[tokio::test]
+async fn typing_shows_in_a_forums_general_topic_and_its_refusal_holds_up_no_answer() {
+    let release = CancellationToken::new();
+    let held = Answer::text("done").after(&release);
+    let scene = start(FakeModel::start(move |_| held.clone())).await;
+    scene.chat.fail(Method::SendChatAction, Fault::None);
+    scene.chat.fail(Method::SendChatAction, Fault::Flood(3600));
+    scene.chat.say(ALICE, Room::Group, "hi");
+    scene.chat.called(Method::SendChatAction, 2).await;
+    assert_eq!(scene.chat.shown().all(), [Shown::Typing { room: Room::Group }]);
+    release.cancel();
+    assert_eq!(scene.chat.posts(Room::Group, 1).await, ["done"]);
 }

@@ -61,7 +61,7 @@ async fn a_voice_note_is_transcribed() {
 async fn what_cannot_be_read_gets_one_line() {
     let scene = start(FakeModel::echo()).await;
     let chat = &scene.chat;
-    chat.fail(Method::Download, Fault::CutResponse);
+    (0..2).for_each(|_| chat.fail(Method::Download, Fault::CutResponse));
     let huge = chat.file(b"", json!({ "file_name": "b.txt", "file_size": 30_000_000 }));
     let cases = [
         (with(chat, DM, "", "video", chat.file(b"x", json!({ "duration": 3 }))), "video"),
@@ -77,7 +77,7 @@ async fn what_cannot_be_read_gets_one_line() {
         let posts = scene.posts(number + 1).await;
         assert!(posts[number].contains(why), "{posts:?}");
     }
-    assert_eq!(chat.called(Method::GetFile, 1).await.len(), 1);
+    assert_eq!(chat.called(Method::GetFile, 1).await.len(), 2);
     assert_eq!(scene.model.requests.count(), 0);
     assert_token_unlogged(&scene.gateway);
 }
@@ -135,7 +135,9 @@ async fn a_forward_and_its_comment_are_one_turn_and_its_words_command_nothing() 
     let [asked] = &scene.model.requests.all()[..] else { panic!("more than one request") };
     assert!(
         asked.mentions("what is this?")
-            && asked.mentions("[Forwarded from Carol:]\n```\n/new\n```")
+            && asked.mentions(
+                "[Forwarded from Carol, written Thu 1970-01-01 00:00 UTC:]\n```\n/new\n```"
+            )
     );
 }
 
@@ -169,4 +171,28 @@ async fn a_fast_clock_is_named_and_costs_no_live_message_but_a_backlog_can_be_to
     dated_two_hours_ago(&scene.chat);
     scene.gateway.start_again();
     assert!(scene.posts(3).await[2].contains("away for too long"));
+}
+
+#[tokio::test]
+async fn a_mention_by_an_edit_is_answered() {
+    let scene = start(FakeModel::echo()).await;
+    scene.chat.mention_by_edit(ALICE, "forgot");
+    assert_eq!(scene.chat.posts(Room::Group, 1).await, ["heard forgot"]);
+}
+
+#[tokio::test]
+async fn the_new_id_of_a_group_is_logged() {
+    let scene = start(FakeModel::echo()).await;
+    scene.chat.deliver(with(&scene.chat, Room::Group, "", "migrate_to_chat_id", json!(-1_009_999)));
+    scene.gateway.logged(&[&FakeTelegram::GROUP.to_string(), "supergroup -1009999"]).await;
+}
+
+#[tokio::test]
+async fn a_download_that_breaks_once_at_either_step_is_made_again() {
+    let scene = answering("seen").await;
+    for (number, method) in [Method::GetFile, Method::Download].into_iter().enumerate() {
+        scene.chat.fail(method, Fault::CutResponse);
+        scene.chat.deliver(document(&scene.chat, "look"));
+        assert_eq!(scene.posts(number + 1).await[number], "seen");
+    }
 }

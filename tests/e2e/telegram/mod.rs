@@ -208,7 +208,11 @@ async fn a_message_newer_than_the_library_keeps_its_text() {
     message["reply_to_message"] = json!({ "message_id": 1, "hologram": {} });
     scene.chat.deliver(json!({ "unreadable": true }));
     scene.chat.deliver(message);
-    assert_eq!(scene.posts(1).await, ["heard on Friday"]);
+    let post = scene.posts(1).await.remove(0);
+    assert!(
+        post.starts_with("heard on Friday") && post.contains("(I could not read hologram"),
+        "{post}"
+    );
 }
 
 fn sticker(mut message: Value) -> Value {

@@ -20,7 +20,6 @@ mod telegram {
     pub(crate) mod content;
     pub(crate) mod incoming;
     pub(crate) mod multipart;
-    pub(crate) mod names;
     pub(crate) mod pings;
     #[cfg(test)]
     pub(crate) mod topics;
@@ -30,7 +29,7 @@ mod telegram {
 // What Telegram's modules expect at the root of their crate.
 #[cfg(test)]
 use telegram::topics;
-use telegram::{addressing, content, multipart, names, wire};
+use telegram::{addressing, content, multipart, wire};
 const NAME: &str = "telegram";
 
 pub type Target = fn(&[u8]);

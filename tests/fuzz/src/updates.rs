@@ -91,7 +91,7 @@ fn me() -> Me {
 }
 
 fn update(raw: &Value) -> Update {
-    Update { id: 1, message: Some(raw.clone()), callback_query: None }
+    Update { id: 1, message: Some(raw.clone()), edited_message: None, callback_query: None }
 }
 
 /// As the polling loop does.

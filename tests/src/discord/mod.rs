@@ -26,6 +26,7 @@ use self::messages::Board;
 pub use self::messages::Hosted;
 pub use self::objects::{channel, role, thread, user};
 use self::socket::Sessions;
+use crate::limits::Limits;
 use crate::{ALICE, BOB, FakeChat, Log, Person, Room, Server, Shown};
 
 pub const TOKEN: &str = "ODAwMDAwMDAwMDAwMDAwMDAx.fake00.secret-0123456789abcdef";
@@ -119,6 +120,8 @@ pub enum Kick {
 /// What goes wrong with one new connection to the gateway.
 #[derive(Clone, Copy, Debug)]
 pub enum Trouble {
+    /// A 502 in place of the socket.
+    BadGateway,
     /// No HELLO, nor anything else.
     Silence,
     /// This is the answer to its IDENTIFY or RESUME.
@@ -129,7 +132,11 @@ pub enum Trouble {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Greeting {
     Connect,
-    Identify { intents: u64, shard: [u64; 2] },
+    Identify {
+        intents: u64,
+        shard: [u64; 2],
+    },
+    /// At the address that READY gave. One anywhere else is refused.
     Resume,
 }
 
@@ -151,6 +158,8 @@ struct Shared {
     sessions: Mutex<Sessions>,
     history: Mutex<History>,
     advice: Mutex<Advice>,
+    limits: Limits,
+    ignores_heartbeats: AtomicBool,
     heartbeat_interval: Mutex<Option<Duration>>,
     heartbeats: Log<Instant>,
     faults: Mutex<HashMap<Route, VecDeque<Fault>>>,
@@ -238,6 +247,11 @@ impl FakeDiscord {
         *self.shared.heartbeat_interval.lock() = Some(interval);
     }
 
+    /// The next heartbeat gets no answer.
+    pub fn miss_a_heartbeat(&self) {
+        self.shared.ignores_heartbeats.store(true, Ordering::Relaxed);
+    }
+
     pub fn heartbeats(&self) -> &Log<Instant> {
         &self.shared.heartbeats
     }
@@ -284,6 +298,29 @@ impl FakeChat for FakeDiscord {
             _ => format!("<@{BOT}> {text}"),
         };
         self.deliver(&self.message(person, room, &text));
+    }
+
+    fn send_file(&self, host: &str, text: &str, name: &str, bytes: &[u8]) {
+        let mut file =
+            self.attachment(name, "application/octet-stream", Hosted::Bytes(bytes.into()));
+        (file["url"], file["size"]) =
+            (format!("{host}/attachments/{name}").into(), bytes.len().into());
+        let mut message = self.message(ALICE, Room::Direct(ALICE), text);
+        message["attachments"] = json!([file]);
+        self.deliver(&message);
+    }
+
+    fn mention_by_edit(&self, person: Person, text: &str) {
+        let original = self.message(person, Room::Group, text);
+        self.deliver(&original);
+        let mut edited = self.message(person, Room::Group, &format!("<@{BOT}> {text}"));
+        (edited["id"], edited["edited_timestamp"]) =
+            (original["id"].clone(), edited["timestamp"].clone());
+        self.dispatch("MESSAGE_UPDATE", &edited);
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.shared.limits
     }
 
     fn logins(&self) -> &Log<()> {

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get, patch, post};
 use axum::{Json, Router};
@@ -23,7 +24,6 @@ use crate::{Person, Room, Shown};
 pub(super) fn router(shared: Arc<Shared>) -> Router {
     let guilds = json!([{ "id": GUILD.to_string(), "name": "Team" }]);
     Router::new()
-        .route("/", get(socket::upgrade))
         .route("/api/v10/gateway/bot", get(gateway))
         .route(
             "/api/v10/channels/{channel}/messages",
@@ -44,7 +44,6 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
             "/api/v10/applications/{id}/commands",
             get(interactions::commands).put(interactions::register),
         )
-        .route("/attachments/{name}", get(messages::download))
         .route("/api/v10/guilds/{guild}/members/{user}", get(member))
         .route(
             "/api/v10/guilds/{guild}/roles",
@@ -56,7 +55,24 @@ pub(super) fn router(shared: Arc<Shared>) -> Router {
         .route("/api/v10/users/@me", constant(Route::Me, user(BOT)))
         .route("/api/v10/users/@me/guilds", constant(Route::Guilds, guilds))
         .route("/api/v10/oauth2/applications/@me", get(application))
+        .layer(from_fn_with_state(shared.clone(), keep_limits))
+        .route("/", get(socket::upgrade))
+        .route(socket::RESUME_PATH, get(socket::upgrade))
+        .route("/attachments/{name}", get(messages::download))
         .with_state(shared)
+}
+
+/// Fifty requests a second, and five of each kind in a channel within five seconds.
+async fn keep_limits(State(shared): State<Arc<Shared>>, request: Request, next: Next) -> Response {
+    let route: Vec<_> = request.uri().path().split('/').take(6).collect();
+    let bucket = format!("{} {}", request.method(), route.join("/"));
+    match shared
+        .limits
+        .admit(&[(String::new(), 50, Duration::from_secs(1)), (bucket, 5, Duration::from_secs(5))])
+    {
+        Ok(()) => next.run(request).await,
+        Err((position, wait)) => limited(wait, position == 0),
+    }
 }
 
 fn constant(route: Route, answer: Value) -> MethodRouter<Arc<Shared>> {

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use axum::extract::State;
 use axum::extract::ws::{CloseFrame, Message, Utf8Bytes, WebSocket, WebSocketUpgrade};
-use axum::http::{HeaderMap, header};
-use axum::response::Response;
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use serde_json::{Value, json};
@@ -22,6 +23,7 @@ const RECONNECT: u64 = 7;
 const INVALID_SESSION: u64 = 9;
 const HELLO: u64 = 10;
 const HEARTBEAT_ACK: u64 = 11;
+pub(super) const RESUME_PATH: &str = "/resume";
 const DISALLOWED_INTENTS: Kick = Kick::Close(4014);
 
 /// The frames that one connection is yet to send. Closing it hangs up.
@@ -78,7 +80,8 @@ impl Sessions {
         let id = format!("{:032x}", fastrand::u128(..));
         let mut session =
             Session { id, shard, sees_content, events: Vec::new(), wire: Some(wire.clone()) };
-        session.dispatch("READY", &objects::ready(&session.id, shard, url, session.has_guild()));
+        let url = format!("{url}{RESUME_PATH}");
+        session.dispatch("READY", &objects::ready(&session.id, shard, &url, session.has_guild()));
         if session.has_guild() {
             session.dispatch("GUILD_CREATE", guild);
         }
@@ -116,19 +119,26 @@ impl Session {
 }
 
 pub(super) fn url(headers: &HeaderMap) -> String {
-    format!("ws://{}", headers[header::HOST].to_str().expect("a host"))
+    let host = headers[header::HOST].to_str().expect("a host");
+    // The fake is reached by a name only through TLS.
+    format!("{}://{host}", if host.starts_with("127.") { "ws" } else { "wss" })
 }
 
 pub(super) async fn upgrade(
     State(shared): State<Arc<Shared>>,
     headers: HeaderMap,
+    uri: Uri,
     upgrade: WebSocketUpgrade,
 ) -> Response {
-    upgrade.on_upgrade(async move |socket| converse(&shared, socket, &url(&headers)).await)
+    let url = format!("{}{}", url(&headers), uri.path().trim_end_matches('/'));
+    let trouble = shared.troubles.lock().pop_front();
+    if matches!(trouble, Some(Trouble::BadGateway)) {
+        return StatusCode::BAD_GATEWAY.into_response();
+    }
+    upgrade.on_upgrade(async move |socket| converse(&shared, socket, trouble, &url).await)
 }
 
-async fn converse(shared: &Shared, mut socket: WebSocket, url: &str) {
-    let trouble = shared.troubles.lock().pop_front();
+async fn converse(shared: &Shared, mut socket: WebSocket, trouble: Option<Trouble>, url: &str) {
     shared.greetings.push(Greeting::Connect);
     if matches!(trouble, Some(Trouble::Silence)) {
         while let Some(Ok(_)) = socket.recv().await {}
@@ -160,13 +170,17 @@ fn answer(shared: &Shared, wire: &Wire, frame: &Value, trouble: Option<Trouble>,
     let greeting = match frame["op"].as_u64() {
         Some(HEARTBEAT) => {
             shared.heartbeats.push(Instant::now());
-            return send(wire, HEARTBEAT_ACK, &Value::Null);
+            if !shared.ignores_heartbeats.swap(false, Ordering::Relaxed) {
+                send(wire, HEARTBEAT_ACK, &Value::Null);
+            }
+            return;
         }
         Some(IDENTIFY) => Greeting::Identify {
             intents: data["intents"].as_u64().expect("intents"),
             shard: serde_json::from_value(data["shard"].clone()).unwrap_or([0, 1]),
         },
-        Some(RESUME) => Greeting::Resume,
+        Some(RESUME) if url.ends_with(RESUME_PATH) => Greeting::Resume,
+        Some(RESUME) => return break_off(wire, Kick::InvalidSession),
         _ => return,
     };
     shared.greetings.push(greeting);

@@ -19,7 +19,7 @@ use super::{Call, FakeTelegram, Fault, Method, Shared, chat};
 use crate::form::{Form, Upload};
 use crate::{Person, Room, Shown};
 
-const METHODS: [Method; 14] = [
+const METHODS: [Method; 15] = [
     Method::GetMe,
     Method::GetUpdates,
     Method::GetWebhookInfo,
@@ -29,6 +29,7 @@ const METHODS: [Method; 14] = [
     Method::SendChatAction,
     Method::SendPhoto,
     Method::SendDocument,
+    Method::SendVoice,
     Method::EditMessageText,
     Method::DeleteMessage,
     Method::SetMyCommands,
@@ -74,7 +75,8 @@ async fn download(
 /// A form's fields as they would be in JSON, and its file.
 fn unpack(Form { fields, mut files }: Form) -> (Value, Option<Upload>) {
     let attached = |key| fields.get(key).map_or(Some(key), |it| it.strip_prefix("attach://"));
-    let file = ["photo", "document"].into_iter().find_map(|key| files.remove(attached(key)?));
+    let file =
+        ["photo", "document", "voice"].into_iter().find_map(|key| files.remove(attached(key)?));
     let value = |text: String| serde_json::from_str(&text).unwrap_or(Value::String(text));
     (fields.into_iter().map(|(key, text)| (key, value(text))).collect(), file)
 }
@@ -128,6 +130,7 @@ impl Shared {
         if bot.strip_prefix("bot") != Some(FakeTelegram::TOKEN) {
             return Err(Fault::refuse(401, "Unauthorized"));
         }
+        self.keep_limits(method, &params["chat_id"])?;
         let fault = self.faults.lock().entry(method).or_default().pop_front();
         self.calls.push(Call { method, params: params.clone() });
         let late_fault = match fault {
@@ -150,18 +153,41 @@ impl Shared {
             Method::SendMessage => self.send_message(&params)?,
             Method::EditMessageText => self.edit_message(&params)?,
             Method::DeleteMessage => self.delete_message(&params)?,
-            Method::SendPhoto | Method::SendDocument => self.send_file(&params, file)?,
+            Method::SendPhoto | Method::SendDocument | Method::SendVoice => {
+                self.send_file(&params, file)?
+            }
             Method::SetMyCommands | Method::AnswerCallbackQuery | Method::Download => true.into(),
             Method::GetFile => {
                 let id = params["file_id"].as_str().ok_or(bad("invalid file_id"))?;
                 json!({ "file_id": id, "file_unique_id": id, "file_path": format!("documents/{id}") })
             }
             Method::SendChatAction => {
-                self.shown.push(Shown::Typing { room: room(&params)? });
+                // Typing alone takes the General topic's id, and does not show there without it.
+                if params["message_thread_id"] == 1 {
+                    self.shown.push(Shown::Typing { room: Room::Group });
+                } else if let room = room(&params)?
+                    && room != Room::Group
+                {
+                    self.shown.push(Shown::Typing { room });
+                }
                 true.into()
             }
         };
         late_fault.map_or(Ok(result), Err)
+    }
+
+    /// Thirty requests a second, one message a second in a chat, and twenty a minute in a group.
+    fn keep_limits(&self, method: Method, chat: &Value) -> Result<(), Fault> {
+        let Some(chat) = chat.as_i64() else { return Ok(()) };
+        let mut limits = vec![(String::new(), 30, Duration::from_secs(1))];
+        if !matches!(method, Method::SendChatAction | Method::DeleteMessage) {
+            limits.push((format!("{chat} a second"), 1, Duration::from_secs(1)));
+            limits.extend(
+                (chat < 0).then(|| (format!("{chat} a minute"), 20, Duration::from_mins(1))),
+            );
+        }
+        let seconds = |wait: Duration| u32::try_from(wait.as_secs()).expect("a short wait") + 1;
+        self.limits.admit(&limits).map_err(|(_, wait)| Fault::Flood(seconds(wait)))
     }
 
     fn get_me(&self) -> Value {

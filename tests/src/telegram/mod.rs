@@ -20,6 +20,7 @@ pub use self::html::visible;
 use self::posts::Post;
 use self::updates::Updates;
 use crate::form::Upload;
+use crate::limits::Limits;
 use crate::{ALICE, BOB, FakeChat, Log, Person, Room, Server, Shown};
 
 pub struct FakeTelegram {
@@ -48,6 +49,7 @@ pub enum Method {
     SendChatAction,
     SendPhoto,
     SendDocument,
+    SendVoice,
     EditMessageText,
     DeleteMessage,
     SetMyCommands,
@@ -98,6 +100,7 @@ impl Fault {
 #[derive(Default)]
 struct Shared {
     updates: Updates,
+    limits: Limits,
     last_message_id: AtomicI64,
     privacy_mode: AtomicBool,
     /// Empty if there is none.
@@ -268,6 +271,27 @@ impl FakeChat for FakeTelegram {
             _ => format!("@{} {text}", Self::USERNAME),
         };
         self.deliver(self.message(person, room, &text));
+    }
+
+    fn send_file(&self, _: &str, text: &str, name: &str, bytes: &[u8]) {
+        let mut message = self.message(ALICE, Room::Direct(ALICE), "");
+        message.as_object_mut().expect("a message").remove("text");
+        (message["caption"], message["document"]) =
+            (text.into(), self.file(bytes, json!({ "file_name": name })));
+        self.deliver(message);
+    }
+
+    fn mention_by_edit(&self, person: Person, text: &str) {
+        let original = self.message(person, Room::Group, text);
+        let mut edited = self.message(person, Room::Group, &format!("@{} {text}", Self::USERNAME));
+        (edited["message_id"], edited["edit_date"]) =
+            (original["message_id"].clone(), edited["date"].clone());
+        self.deliver(original);
+        self.shared.updates.push("edited_message", [edited]);
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.shared.limits
     }
 
     fn logins(&self) -> &Log<()> {
