@@ -39,6 +39,7 @@ async fn main() -> ExitCode {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).expect("a new limit");
 
+    // Discord's loads are the smaller ones because its limit sets their pace.
     let wanted = |part| named.is_empty() || named.iter().any(|name| name == part);
     if wanted("speed") {
         speed::run::<FakeTelegram>().await;
@@ -46,7 +47,6 @@ async fn main() -> ExitCode {
     }
     if wanted("crowd") {
         crowd::run::<FakeTelegram>(&[1000, 2500, 5000, 10_000]).await;
-        // Discord's limit sets the pace, so more would only take longer.
         crowd::run::<FakeDiscord>(&[1000]).await;
     }
     if wanted("limits") {
@@ -72,8 +72,8 @@ async fn main() -> ExitCode {
         tools::run().await;
     }
     if wanted("soak") {
-        soak::run::<FakeTelegram>().await;
-        soak::run::<FakeDiscord>().await;
+        soak::run::<FakeTelegram>(100_000).await;
+        soak::run::<FakeDiscord>(10_000).await;
     }
     ExitCode::SUCCESS
 }

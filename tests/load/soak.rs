@@ -15,8 +15,6 @@ use turngate_tests::{Answer, Asked, FakeChat, FakeDiscord, FakeModel, FakeTelegr
 use crate::stage::{Stage, answer};
 
 const PEOPLE: u64 = 200;
-/// Of each person, in each tenth.
-const TURNS: u64 = 50;
 /// Longer than a pause before a retry, a restart of the server and a call that times out.
 const TURN_TIMEOUT: &str = "3s";
 /// For calls that were left running to end, and the server to be back.
@@ -38,7 +36,8 @@ impl Flaky for FakeDiscord {
     }
 }
 
-pub(crate) async fn run<C: Flaky>() {
+pub(crate) async fn run<C: Flaky>(turns: u64) {
+    let share = turns / 10 / PEOPLE;
     let kit = FakeMcp::start(Mode::default());
     let mut server = kit.config(Over::Stdio);
     (server["timeout"], server["connect_timeout"]) = ("200ms".into(), "1s".into());
@@ -62,7 +61,7 @@ pub(crate) async fn run<C: Flaky>() {
             stage.scene.chat.drop_connection();
             stage.ask(PEOPLE + 1, "crash").await;
         };
-        let people = join_all((1..=PEOPLE).map(|person| converse(&stage, person, tenth)));
+        let people = join_all((1..=PEOPLE).map(|person| converse(&stage, person, tenth, share)));
         tokio::join!(trouble, people);
         sleep(SETTLING).await;
 
@@ -71,7 +70,7 @@ pub(crate) async fn run<C: Flaky>() {
         let wal = gateway.folder().join("data/journal.db-wal").metadata().expect("a log").len();
         println!(
             "  {:>6}  {:>7}  {:>13}  {:>7.1}  {:>8.1}  {:>11}  {:>5}  {:>8}  {:>7.1}",
-            tenth * PEOPLE * TURNS,
+            tenth * PEOPLE * share,
             began.elapsed().as_secs(),
             kit.count(&Seen::Handshake),
             process.rss_mb(),
@@ -87,9 +86,9 @@ pub(crate) async fn run<C: Flaky>() {
 
 /// Of 1,000 turns, 200 call a tool, 50 are interrupted, 20 meet a failing model, 10 a call that
 /// times out, and 2 the turn's own timeout.
-async fn converse<C: Flaky>(stage: &Stage<C>, person: u64, tenth: u64) {
+async fn converse<C: Flaky>(stage: &Stage<C>, person: u64, tenth: u64, turns: u64) {
     let mut dice = fastrand::Rng::with_seed(tenth * PEOPLE + person);
-    for _ in 0..TURNS {
+    for _ in 0..turns {
         match dice.u32(..1000) {
             0..2 => stage.say_and_expect(person, "hang", "turn.timeout".into()).await,
             2..7 => stage.ask(person, "slow").await,

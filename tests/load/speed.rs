@@ -15,7 +15,7 @@ const PEOPLE: u32 = 40;
 const STARTS: usize = 11;
 const INTERRUPTS: usize = 21;
 /// Between turns, so that each meets an idle gateway, and Discord's limit is not met.
-const LULL: Duration = Duration::from_millis(25);
+const LULL: Duration = Duration::from_millis(30);
 
 pub(crate) async fn run<C: FakeChat>() {
     let kit = FakeMcp::start(Mode::default());

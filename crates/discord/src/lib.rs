@@ -57,8 +57,9 @@ use crate::rest::{Rest, download};
 pub const NAME: &str = "discord";
 
 const MESSAGE_LIMIT: usize = 2000;
-/// Of the fifty requests a second that a bot gets, ten are left for catching up.
-const RATE: Rate = Rate { requests: 40, per: Duration::from_secs(1) };
+/// Of the fifty requests a second that a bot gets, ten are left for catching up. The extra time keeps
+/// two bursts from arriving within one second if the first is delayed.
+const RATE: Rate = Rate { requests: 40, per: Duration::from_millis(1100) };
 /// Discord publishes no figure, but its headers say five in five seconds. Those are obeyed too, and this
 /// keeps the sessions of one channel from all asking at once.
 const RATE_IN_CHANNEL: Rate = Rate { requests: 5, per: Duration::from_millis(5200) };

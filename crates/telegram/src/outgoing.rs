@@ -26,7 +26,7 @@ const PHOTO_TYPES: [&str; 3] = ["image/jpeg", "image/png", "image/webp"];
 const MAX_PHOTO_BYTES: usize = 10_000_000;
 
 /// A bot may send about 30 messages a second. Each limit here leaves a margin for uneven delays.
-const RATE: Rate = Rate { requests: 28, per: Duration::from_secs(1) };
+const RATE: Rate = Rate { requests: 28, per: Duration::from_millis(1100) };
 /// In any chat. Edits count too.
 const EACH_SECOND: Rate = Rate { requests: 1, per: Duration::from_millis(1100) };
 /// This is published for groups. Bots that edit faster have been made to wait in DMs too.
