@@ -188,7 +188,8 @@ fn what_the_systems_service_would_read_otherwise_is_refused() {
 fn completions_and_man_pages_cover_nested_commands() {
     let home = Home::new();
     for shell in ["bash", "zsh", "fish"] {
-        assert!(home.run(&["completions", shell]).unwrap().contains("allow-path"), "{shell}");
+        let script = home.run(&["completions", shell]).unwrap();
+        assert!(script.contains("allow-path") && !script.contains("convert"), "{shell}");
     }
     home.run(&["man", "--into", "man1"]).unwrap();
     assert!(home.read("man1/turngate-service-install.1").contains(r"allow\-path"));

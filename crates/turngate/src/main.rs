@@ -17,12 +17,14 @@ use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode};
 use std::{env, io};
 
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     chat, check, control, convert, doctor, exit, explain, forget, init, jobs, login, manual, run,
     send, service, usage,
 };
+use crate::daemon::converter;
 use crate::support::{allocator, output};
 
 #[derive(Parser)]
@@ -66,8 +68,6 @@ enum Command {
     Service(service::Command),
     #[command(flatten)]
     Manual(manual::Command),
-    #[command(hide = true)]
-    Convert(convert::Args),
 }
 
 impl Command {
@@ -87,17 +87,26 @@ impl Command {
 
 fn main() -> ExitCode {
     allocator::return_large_blocks();
-    let cli = Cli::parse();
+    // As a hidden command of `Cli`, this would still get completions and a man page.
+    let outcome = if env::args_os().nth(1).is_some_and(|word| word == converter::COMMAND) {
+        convert::run(convert::Args::parse_from(env::args_os().skip(1)))
+    } else {
+        run_command(Cli::parse())
+    };
+    outcome.unwrap_or_else(|error| {
+        output::note(&format!("error: {error:#}"));
+        exit::code(&error)
+    })
+}
+
+fn run_command(cli: Cli) -> Result<ExitCode> {
     let config = cli.config.as_deref();
     let succeeded = |()| ExitCode::SUCCESS;
-    if cli.command.as_ref().is_none_or(Command::uses_network)
-        && let Err(error) = restart_with_network_variables(config)
-    {
-        output::note(&format!("error: cannot start again with the proxy's variables: {error}"));
-        return ExitCode::FAILURE;
+    if cli.command.as_ref().is_none_or(Command::uses_network) {
+        restart_with_network_variables(config)
+            .context("cannot start again with the proxy's variables")?;
     }
-    let outcome = match cli.command {
-        Some(Command::Convert(args)) => convert::run(args),
+    match cli.command {
         None if init::is_first_run(config) => init::offer(config).map(succeeded),
         None | Some(Command::Run) => run::run(config),
         Some(Command::Init(args)) => init::run(config, &args).map(succeeded),
@@ -113,11 +122,7 @@ fn main() -> ExitCode {
         Some(Command::Login(args)) => login::run(config, &args).map(succeeded),
         Some(Command::Service(command)) => service::run(config, command).map(succeeded),
         Some(Command::Manual(command)) => manual::run(Cli::command(), command).map(succeeded),
-    };
-    outcome.unwrap_or_else(|error| {
-        output::note(&format!("error: {error:#}"));
-        exit::code(&error)
-    })
+    }
 }
 
 /// Returns only if none is missing. A process cannot safely change its own environment, so it becomes

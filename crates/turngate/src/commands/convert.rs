@@ -14,7 +14,7 @@ const MAX_MEMORY_BYTES: u64 = 768 << 20;
 /// Answers come first.
 const NICENESS: i32 = 10;
 
-#[derive(clap::Args, Clone, Copy)]
+#[derive(clap::Parser, Clone, Copy)]
 pub(crate) struct Args {
     max_bytes: usize,
     /// Without this, the file is read as text

@@ -18,6 +18,7 @@ use tokio::time::timeout;
 use tracing::warn;
 use turngate_gateway::ports::{DocumentText, Documents, NotConverted, Obstacle};
 
+pub(crate) const COMMAND: &str = "convert";
 pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(8);
 const AT_ONCE: usize = 2;
 /// Room for a refusal's words, however little output was asked for.
@@ -120,7 +121,7 @@ async fn run(
 ) -> io::Result<(Option<u8>, Vec<u8>)> {
     let mut child = Command::new(OWN_PROGRAM)
         .arg0("turngate")
-        .args(["convert", &max_bytes.to_string()])
+        .args([COMMAND, &max_bytes.to_string()])
         .args(max_side.map(|side| side.to_string()))
         .env_clear()
         .stdin(Stdio::piped())
