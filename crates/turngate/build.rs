@@ -1,15 +1,19 @@
 //! Has a release's linker put the code that starts and turns run in one place. The kernel maps a
 //! program in large pieces, so scattered code would bring most of the rest into memory with it.
 
-use std::env;
+use std::{env, fs, io};
 
-fn main() {
+fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=hot-code.ld");
     let variable = |name| env::var(name).unwrap_or_default();
     // GNU ld and lld read such a script. mold and gold, which take a flag to choose, do not.
     let flags = variable("CARGO_ENCODED_RUSTFLAGS");
     let has_usual_linker = !flags.contains("link") && variable("RUSTC_LINKER").is_empty();
     if variable("PROFILE") == "release" && has_usual_linker {
-        println!("cargo::rustc-link-arg-bins=-T{}/hot-code.ld", variable("CARGO_MANIFEST_DIR"));
+        // Cargo corrects only a path below `OUT_DIR` when the checkout has moved.
+        let script = format!("{}/hot-code.ld", variable("OUT_DIR"));
+        fs::copy("hot-code.ld", &script)?;
+        println!("cargo::rustc-link-arg-bins=-T{script}");
     }
+    Ok(())
 }
