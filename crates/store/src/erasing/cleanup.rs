@@ -15,10 +15,12 @@ use crate::database::Database;
 use crate::{files, folder};
 
 const RETRY_AFTER: Duration = Duration::from_mins(1);
+/// A reader may be one of our own searches, which is soon over.
+const RETRY_AFTER_READER: Duration = Duration::from_secs(1);
 
 /// Work is left exactly while `due` is set. Each step erases discarded files first, and then events
 /// of the last of `forgets`. A forget leaves the list, and `due` is cleared, only once the log no
-/// longer holds what was erased. A failure or a reader moves `due` back by [`RETRY_AFTER`].
+/// longer holds what was erased. A failure or a reader moves `due` back.
 #[derive(Default)]
 pub(crate) struct Cleanup {
     /// When to take the next step. None if nothing is left.
@@ -78,8 +80,10 @@ pub(crate) fn run_step(database: &mut Database) -> Result<()> {
         warn!("what is left to erase has to wait: {error}; check the disk under data_dir");
         _ = clear_log(database);
     }
-    if !matches!(outcome, Ok(true)) {
-        database.cleanup.due = Some(Instant::now() + RETRY_AFTER);
+    match outcome {
+        Ok(true) => {}
+        Ok(false) => database.cleanup.due = Some(Instant::now() + RETRY_AFTER_READER),
+        Err(_) => database.cleanup.due = Some(Instant::now() + RETRY_AFTER),
     }
     outcome.map(drop)
 }

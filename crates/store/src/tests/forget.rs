@@ -96,6 +96,33 @@ async fn a_reader_cannot_make_it_fill_the_disk_with_its_log() {
 }
 
 #[tokio::test]
+async fn one_that_was_cut_off_goes_on_soon_after_a_reader_has_left() {
+    // A short text meets the reader when the log is cleared, and a long one while it is erased.
+    for size in [100, 20 << 20] {
+        let (folder, store) = on_disk();
+        let file = stored(&store, &session(), "private", size).await;
+        store.append(&session(), naming(&file));
+        store.begin_forget(&session()).await.unwrap();
+        let reader = Connection::open(folder.path().join("journal.db")).unwrap();
+        reader.execute_batch("BEGIN; SELECT count(*) FROM events").unwrap();
+        store.close().await;
+
+        let store = Store::open(folder.path()).unwrap();
+        let wait = loop {
+            let due = store.run(Job::Query, |db| Ok(db.cleanup.due)).await.unwrap().unwrap();
+            match due.checked_duration_since(Instant::now()) {
+                Some(wait) => break wait,
+                None => sleep(Duration::from_millis(5)).await,
+            }
+        };
+        assert!(wait <= Duration::from_secs(1), "{wait:?}");
+        drop(reader);
+        cleanup_finished(&store).await;
+        assert!(!holds(folder.path(), "private"));
+    }
+}
+
+#[tokio::test]
 async fn one_that_fails_says_so_and_leaves_the_log_empty_and_the_reserve_full() {
     let (folder, store) = on_disk();
     let reserve = size_of(folder.path(), RESERVE);
