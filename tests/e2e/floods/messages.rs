@@ -76,20 +76,21 @@ async fn a_telegram_update_of_any_depth_keeps_its_text() {
 }
 
 #[tokio::test]
-async fn a_discord_event_too_deep_to_read_costs_no_other_live_or_missed() {
+async fn a_discord_message_of_any_depth_keeps_its_text_live_or_missed() {
     let mut scene = capped::<FakeDiscord>(FakeModel::echo(), json!({})).await;
     let deliver = |chat: &FakeDiscord, text: &str, levels| {
         let mut message = chat.message(ALICE, Room::Direct(ALICE), text);
         message["unknown_field"] = nested(levels);
         chat.deliver(&message);
     };
-    deliver(&scene.chat, "dropped by serenity", 300);
-    deliver(&scene.chat, "live", 120);
-    assert_eq!(scene.posts(1).await, ["heard live"]);
+    for (count, levels) in (1..).zip([120, 300]) {
+        deliver(&scene.chat, &levels.to_string(), levels);
+        assert_eq!(scene.posts(count).await[count - 1], format!("heard {levels}"));
+    }
 
     scene.gateway.signal(Signal::TERM);
     scene.gateway.exited().await;
     deliver(&scene.chat, "missed", 300);
     scene.gateway.start_again();
-    assert_eq!(scene.posts(2).await[1], "heard missed");
+    assert_eq!(scene.posts(3).await[2], "heard missed");
 }
