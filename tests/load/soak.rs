@@ -90,7 +90,7 @@ async fn converse<C: Flaky>(stage: &Stage<C>, person: u64, tenth: u64, turns: u6
     let mut dice = fastrand::Rng::with_seed(tenth * PEOPLE + person);
     for _ in 0..turns {
         match dice.u32(..1000) {
-            0..2 => stage.say_and_expect(person, "hang", "turn.timeout".into()).await,
+            0..2 => stage.say_and_expect(person, "hang", "finish this in time".into()).await,
             2..7 => stage.ask(person, "slow").await,
             7..12 => stage.ask(person, "write").await,
             12..32 => stage.ask(person, "falter").await,
