@@ -73,7 +73,7 @@ async fn main() -> ExitCode {
     }
     if wanted("soak") {
         soak::run::<FakeTelegram>(100_000).await;
-        soak::run::<FakeDiscord>(10_000).await;
+        soak::run::<FakeDiscord>(26_000).await;
     }
     ExitCode::SUCCESS
 }
