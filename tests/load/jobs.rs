@@ -214,7 +214,7 @@ fn reminder<C: FakeChat>(number: u64, person: Person, room: Room, timing: Timing
     Job::new(
         format!("job{number:05}"),
         spec,
-        Some(Maker { person, conversation }),
+        Some(Maker { person, conversation, taint: None }),
         Timestamp::now(),
     )
 }

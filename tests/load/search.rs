@@ -121,7 +121,7 @@ fn entry(number: u64, text: String) -> Entry {
         Event::Received { message: message.into(), membership, circumstances }
     } else {
         let reply = Reply { text, ..Reply::default() }.into();
-        Event::Replied { model: "model".into(), reply, took: Millis::default() }
+        Event::Replied { model: "model".into(), reply, took: Millis::default(), taint: None }
     };
     Entry { at, turn: Some(TurnId((number / 2).cast_signed())), event }
 }

@@ -11,8 +11,8 @@ use crate::delivery::Platforms;
 use crate::policy::Permissions;
 use crate::ports::{HistoryQuery, MemoryStore};
 use crate::types::{
-    AccessDecision, Id, Line, LinesFrom, Membership, Message, Place, Requester, Settings,
-    ZoneOffset, command,
+    AccessDecision, Id, Line, LinesFrom, Membership, Message, Outside, Place, Quote, Requester,
+    Settings, Writer, ZoneOffset, command,
 };
 
 /// Anyone can add a bot to a group. Lines are kept of only so many where nobody who is allowed has written.
@@ -54,14 +54,20 @@ impl HeardPlaces {
 
 impl ChatLines {
     /// Keeps a message, if an agent of its place may come to read it and the platform will not have it.
-    pub(crate) fn keep(&self, message: &Message, author: &Requester, settings: &Settings) {
+    pub(crate) fn keep(
+        &self,
+        message: &Message,
+        author: &Requester,
+        is_by_bot: bool,
+        settings: &Settings,
+    ) {
         if message.is_dm || self.platforms.of(&message.place).capabilities.has_history {
             return;
         }
         let mut readers =
             settings.in_place_of(author).into_iter().filter_map(|it| it.channel_history);
         if readers.any(|history| self.may_read(history.from, author)) {
-            let line = Line::of(message);
+            let line = Line::of(message, is_by_bot);
             let is_by_stranger = !self.may_read(LinesFrom::Allowed, author);
             if is_talk(&line) && self.places.lock().admit(&message.place, is_by_stranger) {
                 self.store.keep_line(&message.place, line);
@@ -80,8 +86,10 @@ impl ChatLines {
         let platform = self.platforms.of(place);
         let found = if platform.capabilities.has_history {
             let anyone = Requester::at(place, platform.locate(place));
+            // The guard has to know who is heard, even where everyone may be read.
+            let told_apart = if self.permissions.has_guard() { LinesFrom::Allowed } else { from };
             let needs_roles = self.permissions.deny_roles(place)
-                || (self.permissions.name_roles(place) && !self.may_read(from, &anyone));
+                || (self.permissions.name_roles(place) && !self.may_read(told_apart, &anyone));
             platform.history(place, HistoryQuery { before, limit, needs_roles }).await?
         } else {
             let mut kept = self.store.lines(place).await.map_err(|cause| cause.to_string())?;
@@ -104,13 +112,39 @@ impl ChatLines {
         Ok(found.and_then(|found| self.readable(thread, from, found)))
     }
 
+    /// Whether the message that `replier` quotes is by a bot, or by a person who is not heard.
+    pub(crate) async fn is_by_stranger(&self, quote: &Quote, replier: &Requester) -> bool {
+        let user = match &quote.writer {
+            Writer::Person(user) if *user != replier.user => user,
+            writer => return *writer == Writer::Outsider,
+        };
+        let is_heard_with = |roles| {
+            let membership = Membership { roles, ..(*replier.membership).clone() }.into();
+            let writer = Requester { user: user.clone(), membership, ..replier.clone() };
+            self.may_read(LinesFrom::Allowed, &writer)
+        };
+        let Requester { place, membership, .. } = replier;
+        // A quote does not come with its writer's roles.
+        let needs_roles = self.permissions.has_guard()
+            && (self.permissions.deny_roles(place)
+                || (self.permissions.name_roles(place) && !is_heard_with(Vec::new())));
+        let roles = match membership.guild.as_ref().filter(|_| needs_roles) {
+            Some(guild) => self.platforms.of(place).roles_now(guild, user).await,
+            None => Ok(Vec::new()),
+        };
+        !roles.is_ok_and(is_heard_with)
+    }
+
     fn readable(
         &self,
         place: &Place,
         from: LinesFrom,
-        (line, membership): (Line, Membership),
+        (mut line, membership): (Line, Membership),
     ) -> Option<Line> {
         let author = Requester { user: line.author.clone(), ..Requester::at(place, membership) };
+        if !self.may_read(LinesFrom::Allowed, &author) {
+            line.outside = Some(Outside::Stranger);
+        }
         Some(line).filter(|line| is_talk(line) && self.may_read(from, &author))
     }
 

@@ -207,7 +207,8 @@ impl Listing {
         self.weight = with_it;
         drop_unused_definitions(&mut schema);
         schema.entry("type").or_insert_with(|| "object".into());
-        let [read_only] = pick(annotations.unwrap_or_default(), ["readOnlyHint"]);
+        let [read_only, open_world] =
+            pick(annotations.unwrap_or_default(), ["readOnlyHint", "openWorldHint"]);
         self.tools.push(Tool {
             name: String::new(),
             server: self.server.clone(),
@@ -215,6 +216,7 @@ impl Listing {
             description: description.into(),
             schema: Arc::new(schema),
             hint: Effect::from_read_only(read_only.and_then(|hint| hint.parse().ok())),
+            is_open_world: open_world.and_then(|hint| hint.parse().ok()),
         });
     }
 }

@@ -172,6 +172,7 @@ mod tests {
             description: String::new(),
             schema: Arc::default(),
             hint: Effect::Reads,
+            is_open_world: None,
         };
         let progress = Arc::new(CallProgress::default());
         let state = CallState {

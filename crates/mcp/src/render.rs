@@ -76,7 +76,8 @@ pub(crate) fn reply(mut reply: Reply, max_chars: usize, wants_raw: bool) -> Step
     let raw: Option<Bytes> =
         if wants_raw { Some(own_memory.hold(reply.text.into()).slice(reply.body)) } else { None };
     let Parts { text: Excerpt { text, more_chars, .. }, files, .. } = parts;
-    Step::Ended(Called::Done(ToolOutput { text, more_chars, is_error, media: files.kept, raw }))
+    let (media, taints) = (files.kept, Vec::new());
+    Step::Ended(Called::Done(ToolOutput { text, more_chars, is_error, media, raw, taints }))
 }
 
 fn deferred(state: Option<&str>, input_requests: Option<&str>) -> Step {

@@ -177,6 +177,7 @@ pub(crate) fn tool(name: &str) -> Arc<Tool> {
         description: String::new(),
         schema: serde_json::from_value(schema).unwrap(),
         hint: Effect::Reads,
+        is_open_world: None,
     })
 }
 

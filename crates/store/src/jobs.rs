@@ -5,7 +5,7 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use tracing::error;
 use turngate_gateway::ports::{JobChange, JobSummary, Position, WhichJobs};
-use turngate_gateway::types::{Entry, Event, Job, Recalled, Requester, SessionId};
+use turngate_gateway::types::{Entry, Event, Job, Recalled, Report, Requester, SessionId};
 
 use crate::tables::{limit, to_json};
 
@@ -160,7 +160,8 @@ fn report(row: &Row<'_>) -> Result<Option<(Position, Recalled)>> {
         serde_json::from_slice::<Event>(row.get_ref(2)?.as_bytes().unwrap_or_default()).ok();
     let report = event.as_ref().and_then(Event::report);
     Ok(report
-        .map(|it| (position, Recalled { source: it.source.clone(), at, text: it.text.clone() })))
+        .cloned()
+        .map(|Report { source, text, taint, .. }| (position, Recalled { source, at, text, taint })))
 }
 
 pub(crate) fn last_report(db: &Connection) -> Result<Option<Position>> {

@@ -18,6 +18,7 @@ mod job_store;
 mod jobs;
 mod lines;
 mod long_text;
+mod marks;
 mod memory_store;
 mod notes;
 mod reader;

@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Result, params};
-use turngate_gateway::types::{Id, Line, MAX_LINES, Place, SessionId};
+use turngate_gateway::types::{Id, Line, MAX_LINES, Outside, Place, SessionId};
 
+use crate::marks;
 use crate::tables::limit;
 
 /// More lines than this wait to be stored only while the disk takes no writes.
@@ -13,13 +14,22 @@ const OF_SESSION: &str = "FROM lines WHERE place = ?1 AND (?2 IS NULL OR author 
 
 pub(crate) fn keep(db: &Connection, place: &Place, line: &Line) -> Result<()> {
     let place = place.to_string();
-    let Line { id, author, author_name, text, sent_at } = line;
+    let Line { id, author, author_name, text, sent_at, outside } = line;
+    let outside = marks::write(outside.as_ref());
     let sent_at = sent_at.as_millisecond();
     // The same id again is an edit.
     db.prepare_cached(
-        "INSERT INTO lines VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET text = ?6",
+        "INSERT INTO lines VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET text = ?6",
     )?
-    .execute(params![place, id.as_str(), author.as_str(), author_name, sent_at, text])?;
+    .execute(params![
+        place,
+        id.as_str(),
+        author.as_str(),
+        author_name,
+        sent_at,
+        text,
+        outside
+    ])?;
     db.prepare_cached(
         "DELETE FROM lines WHERE rowid IN (SELECT rowid FROM lines WHERE place = ?
              ORDER BY sent_at DESC, rowid DESC LIMIT -1 OFFSET ?)",
@@ -30,13 +40,15 @@ pub(crate) fn keep(db: &Connection, place: &Place, line: &Line) -> Result<()> {
 
 pub(crate) fn of_place(db: &Connection, place: &Place) -> Result<Vec<Line>> {
     let mut query = db.prepare_cached(
-        "SELECT id, author, author_name, text, sent_at FROM lines WHERE place = ?
+        "SELECT id, author, author_name, text, sent_at, outside FROM lines WHERE place = ?
          ORDER BY sent_at, rowid",
     )?;
     let lines = query.query_map([place.to_string()], |row| {
-        let (id, author, author_name, text, sent_at): (String, String, _, _, _) = row.try_into()?;
+        let (id, author, author_name, text, sent_at, outside): (String, String, _, _, _, _) =
+            row.try_into()?;
         let sent_at = Timestamp::from_millisecond(sent_at).unwrap_or_default();
-        Ok(Line { id: Id::new(id), author: Id::new(author), author_name, text, sent_at })
+        let outside = marks::read(outside, Outside::Other);
+        Ok(Line { id: Id::new(id), author: Id::new(author), author_name, text, sent_at, outside })
     })?;
     lines.collect()
 }

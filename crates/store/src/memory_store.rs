@@ -8,7 +8,7 @@ use tracing::warn;
 use turngate_gateway::ports::{
     Found, MemoryStore, NewNote, NotErased, NoteAdded, Search, Unreadable,
 };
-use turngate_gateway::types::{Line, MemoryScope, NotesVersion, Place, UsageQuery, UsageRow};
+use turngate_gateway::types::{Line, MemoryScope, Note, NotesVersion, Place, UsageQuery, UsageRow};
 
 use crate::usage::Sums;
 use crate::writer::{Job, Write};
@@ -20,7 +20,7 @@ impl MemoryStore for Store {
         &self,
         scope: &MemoryScope,
         version: Option<NotesVersion>,
-    ) -> Result<(Vec<String>, NotesVersion), Unreadable> {
+    ) -> Result<(Vec<Note>, NotesVersion), Unreadable> {
         let scope = scope.name.clone();
         self.query(move |db| notes::read(db, &scope, version)).await
     }

@@ -2,8 +2,9 @@
 
 use rusqlite::{Connection, Result, named_params, params};
 use turngate_gateway::ports::{NewNote, NoteAdded};
-use turngate_gateway::types::{MemoryScope, NotesVersion, SessionId};
+use turngate_gateway::types::{MemoryScope, Note, NotesVersion, Outside, SessionId};
 
+use crate::marks;
 use crate::tables::limit;
 
 /// So many of a scope's removed notes are kept, beside those that are in a session's prompt.
@@ -13,22 +14,25 @@ pub(crate) fn read(
     db: &Connection,
     scope: &str,
     version: Option<NotesVersion>,
-) -> Result<(Vec<String>, NotesVersion)> {
+) -> Result<(Vec<Note>, NotesVersion)> {
     let newest = "SELECT coalesce(max(coalesce(removed, added)), 0) FROM notes WHERE scope = ?";
     let version = match version {
         Some(version) => version,
         None => NotesVersion(db.prepare_cached(newest)?.query_one([scope], |row| row.get(0))?),
     };
     let mut query = db.prepare_cached(
-        "SELECT text FROM notes
+        "SELECT text, taint FROM notes
          WHERE scope = ?1 AND added <= ?2 AND (removed IS NULL OR removed > ?2) ORDER BY added",
     )?;
-    let texts = query.query_map(params![scope, version.0], |row| row.get(0))?;
-    Ok((texts.collect::<Result<_>>()?, version))
+    let notes = query.query_map(params![scope, version.0], |row| {
+        let (text, taint) = row.try_into()?;
+        Ok(Note { text, taint: marks::read(taint, Outside::Other.into()) })
+    })?;
+    Ok((notes.collect::<Result<_>>()?, version))
 }
 
 pub(crate) fn add(db: &Connection, note: &NewNote, max_chars: usize) -> Result<NoteAdded> {
-    let NewNote { scope, session, at, text } = note;
+    let NewNote { scope, session, at, text, taint } = note;
     // For retention, a note that is saved again is as old as its last saving.
     let renewed = db.execute(
         "UPDATE notes SET at = ?, seq = (SELECT coalesce(max(seq), 0) FROM events)
@@ -39,13 +43,13 @@ pub(crate) fn add(db: &Connection, note: &NewNote, max_chars: usize) -> Result<N
         return Ok(NoteAdded::Yes);
     }
     let (standing, _) = read(db, &scope.name, None)?;
-    let used = standing.iter().map(|it| it.chars().count()).sum();
+    let used = standing.iter().map(|it| it.text.chars().count()).sum();
     if used + text.chars().count() > max_chars {
         return Ok(NoteAdded::NoRoom { used });
     }
     db.execute(
-        "INSERT INTO notes VALUES (?, NULL, ?, ?, ?, (SELECT coalesce(max(seq), 0) FROM events), ?)",
-        params![next_version(db)?, scope.name, session.as_str(), at.as_millisecond(), text],
+        "INSERT INTO notes VALUES (?, NULL, ?, ?, ?, (SELECT coalesce(max(seq), 0) FROM events), ?, ?)",
+        params![next_version(db)?, scope.name, session.as_str(), at.as_millisecond(), text, marks::write(taint.as_ref())],
     )?;
     Ok(NoteAdded::Yes)
 }

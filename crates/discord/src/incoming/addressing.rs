@@ -80,7 +80,7 @@ fn incoming(post: &Post, text: String, directory: &Directory) -> Incoming {
 
 /// The post as a line of its chat's history. None if it has nothing to read.
 pub(crate) fn line(post: &Post, directory: &Directory) -> Option<(Line, Membership)> {
-    let line = Line::of(&message(post, whole_text(post), None, directory));
+    let line = Line::of(&message(post, whole_text(post), None, directory), post.is_by_bot());
     let membership = membership(post.guild_id, post.channel_id, post.member.as_ref(), directory);
     (!line.text.is_empty()).then_some((line, membership))
 }

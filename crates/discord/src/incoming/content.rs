@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use turngate_gateway::types::{Attachment, Extras, Quote};
+use turngate_gateway::types::{Attachment, Extras, Id, Quote, Writer};
 
 use super::mentions::Names;
 use super::model::User;
@@ -99,6 +99,11 @@ impl Content {
                 text: names.put_into(&content.words_after(&content.text, true), &content.mentions),
                 forwarded: forward.is_some(),
                 sent_at: forward.and_then(|it| it.timestamp),
+                writer: match author {
+                    Some(user) if Some(user.id) == names.directory.bot() => Writer::Us,
+                    Some(user) if !user.bot => Writer::Person(Id::new(user.id)),
+                    _ => Writer::Outsider,
+                },
             });
             extras.attachments.extend(content.beside_text(true).files);
         }

@@ -28,7 +28,7 @@ pub(super) fn body(text: &str, buttons: &[Button]) -> Value {
             let style = match it.style {
                 ButtonStyle::Assent => GREEN,
                 ButtonStyle::Refusal => RED,
-                ButtonStyle::Plain => GREY,
+                ButtonStyle::Plain | ButtonStyle::Round => GREY,
             };
             json!({"type": BUTTON, "style": style, "label": it.label, "custom_id": it.data})
         };

@@ -108,7 +108,10 @@ impl Sender {
     }
 
     pub(crate) async fn edit(&self, place: &Place, message: &Id, text: &str) -> Sent {
-        self.change(place, message, Bucket::Edit, Action::Edit(&body(text, &[]), None)).await
+        let mut body = body(text, &[]);
+        // An edit leaves what it does not name.
+        body["components"] = Value::Array(Vec::new());
+        self.change(place, message, Bucket::Edit, Action::Edit(&body, None)).await
     }
 
     pub(crate) async fn delete(&self, place: &Place, message: &Id) -> Sent {

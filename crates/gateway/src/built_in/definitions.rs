@@ -141,5 +141,6 @@ fn tool(name: &str, description: &str, schema: Value, hint: Effect) -> Arc<Tool>
         description: description.into(),
         schema,
         hint,
+        is_open_world: None,
     })
 }

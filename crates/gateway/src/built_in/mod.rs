@@ -1,6 +1,7 @@
 //! The built-in tools, as a source behind the door. Each is listed only where it has a use.
 //!
-//! None takes a person, a place or a scope from the model: those are in the call's context.
+//! None takes a person, a place or a scope from the model: those are in the call's context. One
+//! that repeats stored or outside text adds its source to the `taints` that it is given.
 
 mod arguments;
 mod definitions;
@@ -24,7 +25,7 @@ use crate::toolset::{Offer, Toolset};
 use crate::types::{
     Arguments, BUILT_IN, CALL_TOOL, Callers, Catalogue, Effect, FIND_TOOLS, FORGET_NOTE,
     NOTHING_TO_REPORT, READ_CHAT, READ_RESOURCE, READ_SKILL, REMEMBER, Rank, SCHEDULE,
-    SEARCH_HISTORY, Settings, Tool, ToolPolicy, ToolSearch,
+    SEARCH_HISTORY, Settings, Taints, Tool, ToolPolicy, ToolSearch,
 };
 use crate::util::memory::MemoryBudget;
 pub(crate) use schedule::ScheduleTool;
@@ -111,12 +112,17 @@ impl Tools for BuiltIn {
             Some(person) => zones.of(person),
             None => call.context.settings.zone.clone(),
         };
+        let memories = &*self.memories;
+        let mut passed_on = Taints::default();
+        let taints = &mut passed_on;
         let result = match call.tool.name.as_str() {
-            SCHEDULE => self.schedule.call(&call.context, &call.arguments).await,
-            REMEMBER => notes::remember(&*self.memories, &call, clock.now()).await,
-            FORGET_NOTE => notes::forget(&*self.memories, &call).await,
-            SEARCH_HISTORY => search::call(&*self.memories, permissions, &call, &zone()).await,
-            READ_CHAT => read_chat::call(&self.lines, &call, zone().offset_at(clock.now())).await,
+            SCHEDULE => self.schedule.call(&call.context, &call.arguments, taints).await,
+            REMEMBER => notes::remember(memories, &call, clock.now(), taints).await,
+            FORGET_NOTE => notes::forget(memories, &call, taints).await,
+            SEARCH_HISTORY => search::call(memories, permissions, &call, &zone(), taints).await,
+            READ_CHAT => {
+                read_chat::call(&self.lines, &call, zone().offset_at(clock.now()), taints).await
+            }
             READ_SKILL => self.read_skill(&call).await,
             READ_RESOURCE => return resources::call(&self.sources, permissions, &call).await,
             FIND_TOOLS => find_tools::call(&call, &self.memory).await,
@@ -125,7 +131,8 @@ impl Tools for BuiltIn {
         };
         let is_error = result.is_err();
         let (Ok(text) | Err(text)) = result;
-        Called::Done(ToolOutput { text, is_error, ..ToolOutput::default() })
+        let taints = passed_on.iter().cloned().collect();
+        Called::Done(ToolOutput { text, is_error, taints, ..ToolOutput::default() })
     }
 }
 

@@ -8,14 +8,15 @@ use tracing::error;
 
 use super::arguments;
 use crate::ports::{Admitted, CallContext, MemoryStore, NewNote, NoteAdded, Unreadable};
-use crate::types::{MemoryScope, Principal, list_notes};
+use crate::types::{MemoryScope, Note, Principal, Taints, list_notes};
 
 pub(super) async fn remember(
     store: &dyn MemoryStore,
     call: &Admitted,
     now: Timestamp,
+    taints: &mut Taints,
 ) -> Result<String, String> {
-    let CallContext { session, settings, .. } = &call.context;
+    let CallContext { session, settings, taint, .. } = &call.context;
     let scope = scope(&call.context)?;
     let text = on_one_line(&settings.secrets.redact(arguments::required(&call.arguments, "text")?));
     let (chars, max_chars) = (text.chars().count(), settings.memory.max_chars);
@@ -24,40 +25,52 @@ pub(super) async fn remember(
             "Nothing was saved: all notes together may have {max_chars} characters."
         ));
     }
-    let note = NewNote { scope: scope.clone(), session: session.clone(), at: now, text };
+    let (session, taint) = (session.clone(), taint.clone());
+    let note = NewNote { scope: scope.clone(), session, at: now, text, taint };
     match store.add_note(note, max_chars).await {
         NoteAdded::Yes => Ok("Saved.".into()),
         NoteAdded::NoRoom { used } => Err(format!(
             "Nothing was saved: your notes are full, with {used} of {max_chars} characters, and this \
              one has {chars}. Make room with `forget_note`, and then save it again. Your notes:\n{}",
-            list_notes(&standing(store, &scope).await?)
+            list(&standing(store, &scope).await?, taints)
         )),
     }
 }
 
-pub(super) async fn forget(store: &dyn MemoryStore, call: &Admitted) -> Result<String, String> {
+pub(super) async fn forget(
+    store: &dyn MemoryStore,
+    call: &Admitted,
+    taints: &mut Taints,
+) -> Result<String, String> {
     let scope = scope(&call.context)?;
     let wanted = on_one_line(arguments::required(&call.arguments, "text")?);
     let notes = standing(store, &scope).await?;
     // Models copy a note with its dash.
     let words = wanted.strip_prefix("- ").unwrap_or(&wanted).to_lowercase();
     let mut found: Vec<_> =
-        notes.iter().filter(|note| note.to_lowercase().contains(&words)).collect();
-    if let Some(exact) = notes.iter().find(|note| **note == wanted || note.to_lowercase() == words)
+        notes.iter().filter(|note| note.text.to_lowercase().contains(&words)).collect();
+    if let Some(exact) =
+        notes.iter().find(|note| note.text == wanted || note.text.to_lowercase() == words)
     {
         found = vec![exact];
     }
     let cause = match found[..] {
         [note] => {
             // If it has just been removed from another topic, it is gone all the same.
-            store.remove_note(&scope, note).await;
-            return Ok(format!("Removed: {note}"));
+            store.remove_note(&scope, &note.text).await;
+            taints.extend(note.passed_on());
+            return Ok(format!("Removed: {}", note.text));
         }
         [] if notes.is_empty() => return Err("You have no notes.".into()),
         [] => "no note has",
         _ => "several notes have",
     };
-    Err(format!("Nothing was removed: {cause} those words. Your notes:\n{}", list_notes(&notes)))
+    Err(format!("Nothing was removed: {cause} those words. Your notes:\n{}", list(&notes, taints)))
+}
+
+fn list(notes: &[Note], taints: &mut Taints) -> String {
+    taints.extend(notes.iter().filter_map(Note::passed_on));
+    list_notes(notes)
 }
 
 pub(super) fn scope(context: &CallContext) -> Result<MemoryScope, String> {
@@ -72,7 +85,7 @@ fn on_one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-async fn standing(store: &dyn MemoryStore, scope: &MemoryScope) -> Result<Vec<String>, String> {
+async fn standing(store: &dyn MemoryStore, scope: &MemoryScope) -> Result<Vec<Note>, String> {
     Ok(store.notes(scope, None).await.map_err(unreadable)?.0)
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::arguments;
 use crate::policy::Permissions;
 use crate::ports::{Admitted, Called, ToolOutput, Tools};
-use crate::types::{Callers, Effect, Health, Settings, Tool, ToolPolicy};
+use crate::types::{Callers, Effect, Health, Outside, Settings, Taint, Tool, ToolPolicy};
 
 /// The strictest rules of any such server, since which of them has a resource is not known beforehand.
 pub(super) fn policy(settings: &Settings) -> Option<ToolPolicy> {
@@ -15,6 +15,8 @@ pub(super) fn policy(settings: &Settings) -> Option<ToolPolicy> {
     let own: Vec<_> = own.collect();
     Some(ToolPolicy {
         needs_approval: own.iter().any(|it| it.needs_approval),
+        approvers: own.iter().map(|it| it.approvers).max()?,
+        is_outbound: own.iter().any(|it| it.is_outbound),
         timeout: own.iter().filter_map(|it| it.timeout).max(),
         cost: own.iter().map(|it| it.cost).max()?,
         connect_timeout: own.iter().map(|it| it.connect_timeout).max()?,
@@ -46,16 +48,19 @@ pub(super) async fn call(
     servers.sort_by_key(|name| {
         !context.tools.allowed.servers.contains(&((*name).clone(), Health::Up))
     });
-    let (mut lines, mut is_error) = (Vec::new(), true);
+    let (mut lines, mut taints, mut is_error) = (Vec::new(), Vec::new(), true);
     for server in servers {
+        let name = Tool::for_resources_of(server, &context.settings).name;
+        let taint = Taint::from(Outside::Tool(name));
         for source in sources {
             let text = match source.read_resource(server, uri, call).await {
                 None => continue,
                 Some(Called::Done(output)) if !output.is_error && uri.is_some() => {
-                    return Called::Done(output);
+                    return Called::Done(ToolOutput { taints: vec![taint], ..output });
                 }
                 Some(Called::Done(output)) => {
                     is_error &= output.is_error;
+                    taints.push(taint.clone());
                     output.text
                 }
                 Some(Called::NotSent(why) | Called::Unknown(why)) => why,
@@ -63,5 +68,5 @@ pub(super) async fn call(
             lines.push(format!("From the server \"{server}\":\n{text}"));
         }
     }
-    Called::Done(ToolOutput { text: lines.join("\n"), is_error, ..ToolOutput::default() })
+    Called::Done(ToolOutput { text: lines.join("\n"), is_error, taints, ..ToolOutput::default() })
 }

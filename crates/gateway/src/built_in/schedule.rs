@@ -11,7 +11,8 @@ use crate::jobs::{Jobs, Listing};
 use crate::policy::{Permissions, Zones};
 use crate::ports::{CallContext, Unreadable, WhichJobs};
 use crate::types::{
-    Arguments, Job, JobSpec, Maker, Principal, Rank, Schedule, ScheduleSettings, Task,
+    Arguments, Carrier, Job, JobSpec, Maker, Principal, Rank, Schedule, ScheduleSettings, Taints,
+    Task,
 };
 use crate::util::clock::Clock;
 use crate::util::text::HumanDuration;
@@ -37,6 +38,7 @@ impl ScheduleTool {
         &self,
         context: &CallContext,
         arguments: &Arguments,
+        taints: &mut Taints,
     ) -> Result<String, String> {
         let (Principal::Person(person), Some(limits)) =
             (&context.principal, context.settings.schedules)
@@ -52,14 +54,20 @@ impl ScheduleTool {
                 let schedule = Schedule { timing, zone: zone.name().into(), written_at: None };
                 let spec = JobSpec { schedule, to: person.place.clone(), task, watch: None };
                 self.check_interval(&spec, &context.principal, limits)?;
-                let maker =
-                    Maker { person: Arc::clone(person), conversation: context.session.clone() };
+                let maker = Maker {
+                    person: Arc::clone(person),
+                    conversation: context.session.clone(),
+                    taint: context.taint.clone(),
+                };
                 self.add(spec, maker, limits).await
             }
             Request::List => {
                 let jobs = self.jobs.made_by(person).await.map_err(unreadable)?;
                 let listing = Listing { zone: &zone, only_from: Some(&context.session) };
                 let lines = listing.for_model(&jobs);
+                let shown = jobs.iter().filter(|job| listing.shows(job));
+                let marks = shown.filter_map(|job| job.maker.as_ref()?.taint.as_ref());
+                taints.extend(marks.map(|taint| taint.through(Carrier::Job)));
                 Ok(if lines.is_empty() { "The user has no jobs.".into() } else { lines.join("\n") })
             }
             Request::Remove(id) if self.jobs.remove_own(person, &id).await => {

@@ -1,4 +1,5 @@
-//! Deleting a temporary message that has served its purpose, also after a crash.
+//! Taking down a temporary message that has served its purpose, also after a crash. The last message
+//! of a settled request for approval becomes one line, and any other is deleted.
 
 use std::time::Duration;
 
@@ -6,6 +7,7 @@ use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use super::Delivery;
+use super::pace::Load;
 use crate::state::TemporaryMessage;
 use crate::types::{Event, Id, SendOutcome};
 use crate::util::backoff::Backoff;
@@ -13,22 +15,33 @@ use crate::util::backoff::Backoff;
 const RETRY: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
 
 /// Tries for up to `session.catch_up`, and returns the message's id once it is off the books.
-pub(super) async fn delete(delivery: &Delivery, message: TemporaryMessage) -> Id {
-    let TemporaryMessage { owner, place, id } = message;
+pub(super) async fn take_down(delivery: &Delivery, message: TemporaryMessage) -> Id {
     let log = &delivery.log;
+    let mut line = log.read(|state| state.temporary.settled_line(&message).cloned());
+    let TemporaryMessage { owner, place, id, .. } = message;
+    let platform = delivery.platform(&place);
     // The ending is stored first. Otherwise a crash would resume a turn whose preview is gone.
     log.commit().await;
     let began = Instant::now();
     let mut backoff = RETRY;
     loop {
-        let result = delivery.platform(&place).delete(&place, &id).await;
-        if let SendOutcome::Posted | SendOutcome::Abandoned | SendOutcome::Moved(_) = result.outcome
-        {
-            break;
+        let result = match &line {
+            Some(line) => {
+                // Answers go first, since nobody waits for this.
+                let permit = platform.paced_permit(&place, Load::Bulk).await;
+                platform.edit(&place, &id, line, permit).await
+            }
+            None => platform.delete(&place, &id).await,
+        };
+        match result.outcome {
+            // Its buttons have to go, even if the chat will not have the line.
+            SendOutcome::Abandoned if line.take().is_some() => continue,
+            SendOutcome::Posted | SendOutcome::Abandoned | SendOutcome::Moved(_) => break,
+            _ => {}
         }
         let wait = result.wait(&mut backoff);
         if began.elapsed() + wait >= delivery.services.settings.get().session.catch_up {
-            warn!(session = %log.id, "gave up deleting a message that has served its purpose");
+            warn!(session = %log.id, "gave up taking down a message that has served its purpose");
             break;
         }
         sleep(wait).await;

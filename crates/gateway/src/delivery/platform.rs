@@ -143,6 +143,11 @@ impl Platform {
         roles.map_err(|_| cause)
     }
 
+    /// Asks once, for a person who waits.
+    pub(crate) async fn roles_now(&self, guild: &Id, user: &Id) -> Result<Vec<Id>, String> {
+        self.ask_once(self.chat.roles(guild, user)).await
+    }
+
     pub(crate) async fn history(
         &self,
         place: &Place,

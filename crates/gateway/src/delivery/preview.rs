@@ -134,7 +134,10 @@ impl Preview {
         let outgoing = Outgoing { reply_to: reply_to.as_ref(), ..plain };
         let mut result = delivery.platform(place).send(outgoing, permit).await;
         if let Some(id) = result.message.take() {
-            log.record(self.turn, Event::TemporaryPosted { place: place.clone(), id });
+            log.record(
+                self.turn,
+                Event::TemporaryPosted { place: place.clone(), id, has_buttons: false },
+            );
         }
         if result.outcome == SendOutcome::Posted {
             // A message from the bot clears its typing.

@@ -11,7 +11,7 @@
 //!   could otherwise land on top of the ending. The ending waits briefly for that, and then goes as
 //!   a message of its own.
 //! - Requests for approval are posted one at a time, so that no buttons stand under another's text.
-//! - Each spent temporary message has a deletion of its own.
+//! - Each spent temporary message is taken down on its own.
 //! - A voice note begins once its turn's ending has left the outbox.
 
 use std::collections::{BTreeSet, VecDeque};
@@ -241,7 +241,7 @@ impl<'a> Worker<'a> {
         for message in spent {
             let is_still_asking = delivery.services.approvals.is_open(ApprovalId(message.owner));
             if !is_still_asking && self.deleting.insert(message.id.clone()) {
-                let deletion = cleanup::delete(delivery, message);
+                let deletion = cleanup::take_down(delivery, message);
                 self.removals.push(delivery.halt.run_until_cancelled(deletion).boxed());
             }
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Questions;
 use crate::toolset::Toolset;
-use crate::types::{Arguments, Place, Principal, SessionId, Settings, Tool, TurnId};
+use crate::types::{Arguments, Place, Principal, SessionId, Settings, Taint, Tool, TurnId};
 use crate::util::call_progress::CallProgress;
 
 /// A call that has been counted and journalled.
@@ -38,6 +38,8 @@ pub struct CallContext {
     pub(crate) settings: Arc<Settings>,
     /// The caller's tools, as the turn began with them.
     pub(crate) tools: Arc<Toolset>,
+    /// The mark for what the call stores, if a model that has read untrusted text makes it.
+    pub(crate) taint: Option<Taint>,
 }
 
 impl Admitted {

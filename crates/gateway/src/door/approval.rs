@@ -12,11 +12,12 @@ use tokio::sync::{OnceCell, oneshot, watch};
 use tokio::time::{Instant, timeout};
 use tracing::info;
 
+use super::pending::PendingCall;
 use super::{CallError, Caller, Door};
 use crate::delivery::{ApprovalRequest, wording};
 use crate::policy::{ApprovalId, Wanted};
 use crate::runtime::Phase;
-use crate::types::{CallIntent, CallKey, Event, Place};
+use crate::types::{Approvers, CallKey, Event, Media, Place, Settled};
 use crate::util::text::HumanDuration;
 
 pub(super) const NOBODY_TO_ASK: &str = "nobody could be asked to approve it";
@@ -89,28 +90,31 @@ impl Drop for Approved<'_> {
     }
 }
 
-/// Closes the request however the wait ends, and has its messages deleted.
+/// Closes the request however the wait ends, and has its messages taken down.
 pub(super) struct OpenRequest<'a> {
     door: &'a Door,
     id: ApprovalId,
 }
 
 impl<'a> OpenRequest<'a> {
-    /// `parts` are rendered for `place`.
+    /// `parts` are rendered for `place`, and follow the `files`.
     pub(super) fn post(
         door: &'a Door,
         caller: &Caller<'_>,
         place: &Place,
-        parts: Vec<String>,
+        (files, parts): (Vec<Media>, Vec<String>),
         wanted: Wanted,
     ) -> Self {
         let (id, closed) = (ApprovalId::random(), door.tasks.halt.child_token());
         let asker = caller.principal.requester().map(|person| person.user.clone());
         let buttons = wanted.buttons(id);
-        door.services.approvals.open(id, place.platform.clone(), asker, wanted, closed.clone());
+        let platform = place.platform.clone();
+        door.services.approvals.open(id, caller.turn, platform, asker, wanted, closed.clone());
+        let place = place.clone();
         door.delivery.ask_for_approval(ApprovalRequest {
             id,
-            place: place.clone(),
+            place,
+            files,
             parts,
             buttons,
             closed,
@@ -127,34 +131,55 @@ impl Drop for OpenRequest<'_> {
 }
 
 /// Puts the call to the people in `place`, with the turn's clock stopped.
-pub(super) async fn ask(
-    door: &Door,
-    caller: &Caller<'_>,
-    intent: &CallIntent,
-    place: &Place,
-) -> Result<(), CallError> {
+pub(super) async fn ask(call: &PendingCall<'_>, place: &Place) -> Result<(), CallError> {
+    let PendingCall { door, caller, intent, policy, taints, .. } = call;
     let began = Instant::now();
-    let parts = wording::approval(intent, &caller.principal.name())
-        .and_then(|text| {
-            door.delivery.platform(place).render(&caller.agent.settings.secrets.redact(&text))
-        })
-        .ok_or_else(|| CallError::denied("its arguments are too long to show for approval"))?;
+    door.log
+        .record(caller.turn, Event::ApprovalWanted { call: call.number, taints: taints.clone() });
+    check_for_approver(call, place)?;
+    let platform = door.delivery.platform(place);
+    let secrets = &caller.agent.settings.secrets;
+    let asker = caller.principal.name();
+    let request =
+        wording::Request { intent, asker: &asker, approvers: policy.approvers, taints, secrets };
+    let (text, files) = request.in_full(platform.capabilities.long_answer_as_file);
+    let parts = platform.render(&text).ok_or_else(|| CallError::denied(NOBODY_TO_ASK))?;
     let _paused = caller.deadline.pause();
     let _awaiting = caller.progress.await_person(Phase::AwaitingApproval);
     let (decide, decision) = oneshot::channel();
-    let _open = OpenRequest::post(door, caller, place, parts, Wanted::Decision(decide));
+    let wanted = Wanted::Decision(policy.approvers, decide);
+    let open = OpenRequest::post(door, caller, place, (files, parts), wanted);
 
     let patience = caller.agent.limits.approval_timeout;
-    let (verdict, by) = match timeout(patience, decision).await {
-        Ok(Ok(decision)) if decision.approved => (Ok(()), Some(decision.by)),
-        Ok(Ok(decision)) => (Err("a person denied it".into()), Some(decision.by)),
+    let (verdict, decision) = match timeout(patience, decision).await {
+        Ok(Ok(decision)) if decision.approved => (Ok(()), Some(decision)),
+        Ok(Ok(decision)) => (Err("a person denied it".into()), Some(decision)),
         Ok(Err(_)) => (Err(NOBODY_TO_ASK.into()), None),
         Err(_) => (Err(format!("nobody approved it in {}", HumanDuration(patience))), None),
     };
-    let tool = intent.tool.clone();
-    let approved = verdict.is_ok();
+    let line =
+        platform.render(&request.settled(decision.as_ref())).and_then(|it| it.into_iter().next());
+    let (by, by_name) = decision.map(|it| (it.by, it.by_name)).unzip();
+    let (tool, approved) = (intent.tool.clone(), verdict.is_ok());
     info!(tool, approved, by = by.as_ref().map(tracing::field::display), "an approval ended");
-    door.log
-        .record(caller.turn, Event::Decided { tool, approved, by, took: began.elapsed().into() });
+    let settled = Settled { call: call.number, by_name, request: open.id.0, line };
+    let (took, settled) = (began.elapsed().into(), Some(settled.into()));
+    door.log.record(caller.turn, Event::Decided { tool, approved, by, took, settled });
     verdict.map_err(|why: String| CallError::denied(&why))
+}
+
+/// Nobody should wait for a press that the settings rule out. Under `approval` alone the request is
+/// still posted, since an operator who sees it can add an admin in time.
+fn check_for_approver(call: &PendingCall<'_>, place: &Place) -> Result<(), CallError> {
+    let PendingCall { door, caller, policy, taints, .. } = call;
+    let why = match policy.approvers {
+        Approvers::Admins => "it needs the approval of an admin other than the asker".into(),
+        Approvers::Asker if taints.is_empty() => return Ok(()),
+        Approvers::Asker => format!("it needs approval after {}", wording::sources(taints)),
+    };
+    if door.services.permissions.has_approver(caller.principal, place, policy.approvers) {
+        return Ok(());
+    }
+    info!(tool = call.intent.tool, "a call is denied, since nobody in its chat may approve it");
+    Err(CallError::denied(&format!("{why}, and nobody in this chat may give that")))
 }

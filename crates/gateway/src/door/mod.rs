@@ -1,7 +1,7 @@
 //! The one door: every tool call is admitted, counted, timed and recorded here, whoever makes it.
 //!
 //! [`Door::call`] is the only way in. A call is first *pending* (`pending`): its name and arguments are
-//! read, and access, repeats, budgets and approval are checked. It then either ends without being
+//! read, and access, repeats, budgets, the `guard` and approval are checked. It then either ends without being
 //! sent (`unsent`), or is *running* (`running`) at the source that the `router` names, and may put
 //! `questions` to the person who asked. A write that times out, and a call that goes to the background,
 //! are *detached* and go on without their turn. On every path the journal gets exactly one outcome for
@@ -11,6 +11,7 @@ mod admitted;
 mod approval;
 mod arguments;
 mod detached;
+mod guard;
 mod in_flight;
 mod outcome;
 mod pending;
@@ -19,6 +20,7 @@ mod router;
 mod running;
 mod unsent;
 
+use std::borrow::Cow;
 use std::future;
 use std::sync::Arc;
 
@@ -139,6 +141,10 @@ impl Door {
         name: &str,
         arguments: &str,
     ) -> CallResult {
+        // `turngate audit` runs where the secrets may be unset, so it cannot remove them itself.
+        if let Cow::Owned(text) = caller.agent.settings.secrets.redact(arguments) {
+            self.log.record(caller.turn, Event::ArgumentsRedacted { call: number, text });
+        }
         let unsent = Unsent::new(&self.log, caller, number, name);
         let call = match PendingCall::read(self, caller, number, name, arguments) {
             Ok(call) => call,

@@ -25,11 +25,12 @@ pub(super) fn of_reply(output: &ToolOutput, max_chars: usize) -> Outcome {
     } else {
         kept
     };
-    if output.is_error {
+    let outcome = if output.is_error {
         Outcome::new(OutcomeKind::Error, with_note("The tool reported an error.", text))
     } else {
         Outcome::new(OutcomeKind::Done, text)
-    }
+    };
+    Outcome { taints: output.taints.clone(), ..outcome }
 }
 
 /// What an error adds for a model that has not been shown the tool. Empty without such a tool.

@@ -11,11 +11,11 @@ use tokio::time::{Instant, timeout_at};
 use super::in_flight::CallHandle;
 use super::questions::Forms;
 use super::running::RunningCall;
-use super::{CallError, CallResult, Caller, Door, Origin, approval, arguments, outcome};
+use super::{CallError, CallResult, Caller, Door, Origin, approval, arguments, guard, outcome};
 use crate::policy::{CallToAdmit, ToolFilter};
 use crate::ports::Tools;
 use crate::types::{
-    CALL_TOOL, CallIntent, CallKey, Effect, FIND_TOOLS, Limit, Outcome, OutcomeKind, Tool,
+    CALL_TOOL, CallIntent, CallKey, Effect, FIND_TOOLS, Limit, Outcome, OutcomeKind, Taint, Tool,
     ToolPolicy,
 };
 use crate::util::text::HumanDuration;
@@ -35,6 +35,10 @@ pub(super) struct PendingCall<'a> {
     pub(super) payer: String,
     /// The tool, if the model that calls it was not shown its definition.
     pub(super) unseen: Option<Arc<Tool>>,
+    /// The untrusted text for which the guard demands approval. Empty if it demands none.
+    pub(super) taints: Vec<Taint>,
+    /// For a note or a job that the call makes.
+    pub(super) mark: Option<Taint>,
 }
 
 /// What becomes of a valid call.
@@ -84,6 +88,8 @@ impl<'a> PendingCall<'a> {
             // To watch a tool is to say that it reads.
             policy.effect = Effect::Reads;
         }
+        let (taints, mark) = guard::judge(door, caller, &policy);
+        policy.needs_approval |= !taints.is_empty();
         let intent = Arc::new(CallIntent {
             tool: tool.name.clone(),
             server: tool.server.clone(),
@@ -94,7 +100,20 @@ impl<'a> PendingCall<'a> {
         });
         let key = CallKey::of(&intent);
         let payer = caller.principal.payer();
-        Ok(Self { door, caller, number, tool, source, policy, intent, key, payer, unseen })
+        Ok(Self {
+            door,
+            caller,
+            number,
+            tool,
+            source,
+            policy,
+            intent,
+            key,
+            payer,
+            unseen,
+            taints,
+            mark,
+        })
     }
 
     pub(super) async fn admit(&self) -> Result<Admission, CallError> {
@@ -111,7 +130,7 @@ impl<'a> PendingCall<'a> {
         let mut approval = None;
         if self.policy.needs_approval {
             let place = place.ok_or_else(|| CallError::denied(approval::NOBODY_TO_ASK))?;
-            let ask = approval::ask(self.door, self.caller, &self.intent, place);
+            let ask = approval::ask(self, place);
             approval = Some(Box::pin(verdicts.approval(&self.key, ask)).await?);
         }
         self.wait_for_server().await?;

@@ -143,7 +143,7 @@ impl Asking<'_> {
                 door,
                 caller,
                 self.place,
-                parts,
+                (Vec::new(), parts),
                 Wanted::Answer(question.clone(), send),
             );
             answer.await.ok()

@@ -147,6 +147,7 @@ mod tests {
             description: String::new(),
             schema: Arc::default(),
             hint: Effect::Reads,
+            is_open_world: None,
         };
         Arc::new(Catalogue {
             tools: vec![tool.into()],

@@ -105,6 +105,7 @@ impl RunningCall {
                 .read(|state| state.turn(caller.turn)?.trigger.opened_from.clone()),
             settings: Arc::clone(&caller.agent.settings),
             tools: Arc::clone(caller.allowed),
+            taint: call.mark.clone(),
         };
         let progress = caller.progress.add_call();
         let (questions, forms) = Questions::new(caller, &progress);

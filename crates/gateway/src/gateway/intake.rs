@@ -47,7 +47,7 @@ impl Intake for Gateway {
         let membership = Arc::new(membership);
         let author = Requester::of(&message, Arc::clone(&membership));
         let settings = services.settings.get();
-        services.lines.keep(&message, &author, &settings);
+        services.lines.keep(&message, &author, false, &settings);
         let decision = services.permissions.judge(&author);
         if decision.rank().is_none() {
             turn_away(services, &author, decision);
@@ -60,7 +60,12 @@ impl Intake for Gateway {
             has_command: command::has_optional_command(&message, of_agent),
             thread: None,
             replaces: None,
+            quotes_stranger: false,
         };
+        if let Some(quote) = &message.extras.quote {
+            circumstances.quotes_stranger =
+                Box::pin(services.lines.is_by_stranger(quote, &author)).await;
+        }
         if of_agent.threads
             && TriggerKind::of(&message, circumstances.has_command) == TriggerKind::Prompt
         {
@@ -96,7 +101,7 @@ impl Intake for Gateway {
         if is_heard && needs_no_mention(&message, settings.for_person(&author)) {
             return self.receive(message, membership).await;
         }
-        self.services.lines.keep(&message, &author, &settings);
+        self.services.lines.keep(&message, &author, is_by_bot, &settings);
         Ok(())
     }
 

@@ -33,10 +33,12 @@ impl Listing<'_> {
         })
     }
 
+    pub(crate) fn shows(&self, job: &Job) -> bool {
+        self.only_from.zip(job.maker.as_ref()).is_none_or(|(here, it)| *here == it.conversation)
+    }
+
     fn lines(&self, jobs: &[Job], line: impl Fn(&Job) -> String) -> Vec<String> {
-        let is_shown = |job: &&Job| {
-            self.only_from.zip(job.maker.as_ref()).is_none_or(|(here, it)| *here == it.conversation)
-        };
+        let is_shown = |job: &&Job| self.shows(job);
         let mut lines: Vec<_> =
             jobs.iter().filter(is_shown).map(|job| format!("- {}", line(job))).collect();
         if let others @ 1.. = jobs.len() - lines.len() {

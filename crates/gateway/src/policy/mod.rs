@@ -13,7 +13,7 @@ mod zones;
 
 pub use agent::Setup;
 pub(crate) use agent::{Agent, AgentModel, Agents};
-pub(crate) use approvals::{ApprovalId, Approvals, Wanted};
+pub(crate) use approvals::{ApprovalId, Approvals, Decision, Posting, Wanted};
 pub(crate) use budgets::{Budgets, CallToAdmit};
 pub(crate) use ledger::Ledger;
 pub(crate) use pairing::{CODE_LIFE, Pairing};

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::{Pairing, ToolFilter};
 use crate::runtime::CurrentSettings;
-use crate::types::{Access, AccessDecision, Place, Principal, Rank, Requester};
+use crate::types::{
+    Access, AccessDecision, Approvers, Id, Membership, Place, Principal, Rank, Requester,
+};
 
 /// Every answer is by the current settings, so a reload takes effect within a running turn.
 #[derive(Clone)]
@@ -71,6 +73,38 @@ impl Permissions {
     pub(crate) fn deny_roles(&self, place: &Place) -> bool {
         let settings = self.settings.get();
         settings.access.get(place.platform.as_str()).is_some_and(|it| !it.deny.roles.is_empty())
+    }
+
+    pub(crate) fn has_guard(&self) -> bool {
+        self.settings.get().guard.is_some()
+    }
+
+    /// False if it is certain that nobody in `place` may decide on a call for `principal`.
+    pub(crate) fn has_approver(
+        &self,
+        principal: &Principal,
+        place: &Place,
+        approvers: Approvers,
+    ) -> bool {
+        let settings = self.settings.get();
+        let Some(access) = settings.access.get(place.platform.as_str()) else { return false };
+        let asker = principal.requester();
+        let may_decide = |person: &Requester| {
+            let rank = self.judge(person).rank();
+            approvers.admit(asker.map(|it| &it.user), &person.user, rank)
+        };
+        match asker {
+            Some(asker) if may_decide(asker) => true,
+            Some(asker) if asker.is_dm => false,
+            None if place.person().is_some() => {
+                may_decide(&Requester::at(place, Membership::default()))
+            }
+            None if approvers == Approvers::Asker && access.users().next().is_some() => true,
+            _ => {
+                let is_other = |admin: &Id| asker.is_none_or(|asker| asker.user != *admin);
+                !access.admins.roles.is_empty() || access.admins.users.iter().any(is_other)
+            }
+        }
     }
 
     pub(crate) fn tool_filter<'a>(&self, principal: &'a Principal) -> ToolFilter<'a> {

@@ -121,8 +121,8 @@ pub trait Chat: Send + Sync {
         Sent::Never("the platform has no voice notes".into())
     }
 
-    /// Replaces the text of a message of ours. Finding it the same is a success, and finding the
-    /// message gone is [`Sent::Never`]. It pings nobody.
+    /// Replaces the text of a message of ours, and takes away its buttons. Finding it the same is a
+    /// success, and finding the message gone is [`Sent::Never`]. It pings nobody.
     async fn edit(&self, place: &Place, message: &Id, text: &str) -> Sent;
 
     async fn delete(&self, place: &Place, message: &Id) -> Sent;
@@ -256,6 +256,8 @@ pub enum ButtonStyle {
     Refusal,
     /// One choice among several.
     Plain,
+    /// It decides on the requests above as well. A chat that shows one at a time leaves it out.
+    Round,
 }
 
 /// What became of one attempt to post, edit or delete. Reasons are for the log.
@@ -309,7 +311,7 @@ pub struct Capabilities {
     pub has_history: bool,
     /// The least time between edits of previews in a group; in a DM it is a second.
     pub group_edit_every: Duration,
-    /// Whether an answer that would take many messages goes as a file instead.
+    /// Whether an answer that would take many messages, or a call's long argument, goes as a file.
     pub long_answer_as_file: bool,
     /// How long the platform surely recognises a nonce and posts nothing for it; zero for never.
     pub nonce_memory: Duration,

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::{NotErased, Unreadable};
 use crate::types::{
-    Line, MemoryScope, NotesVersion, Place, Said, SessionId, TurnId, UsageQuery, UsageRow,
+    Line, MemoryScope, Note, NotesVersion, Place, Said, SessionId, Taint, TurnId, UsageQuery,
+    UsageRow,
 };
 
 /// Operations take effect in one order with the [`super::Journal`]'s, which also writes here:
@@ -23,10 +24,10 @@ pub trait MemoryStore: Send + Sync {
         &self,
         scope: &MemoryScope,
         version: Option<NotesVersion>,
-    ) -> Result<(Vec<String>, NotesVersion), Unreadable>;
+    ) -> Result<(Vec<Note>, NotesVersion), Unreadable>;
 
     /// Returns once the note is committed. It is refused if the notes that stand would then have more
-    /// than `max_chars`. One that already stands is not added again.
+    /// than `max_chars`. One that already stands is not added again, and keeps its mark.
     async fn add_note(&self, note: NewNote, max_chars: usize) -> NoteAdded;
 
     /// Takes the note with exactly this text out of later versions. False if none stands.
@@ -65,6 +66,7 @@ pub struct NewNote {
     pub session: SessionId,
     pub at: Timestamp,
     pub text: String,
+    pub taint: Option<Taint>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 
 // The one import from a layer above: only the door can make an `Admitted` because it is declared there.
 pub use crate::door::{Admitted, CallContext, Questions};
-use crate::types::{Arguments, Catalogue, Effect, Media, Settings, Tool, ToolPolicy};
+use crate::types::{Arguments, Catalogue, Effect, Media, Settings, Taint, Tool, ToolPolicy};
 
 #[async_trait]
 pub trait Tools: Send + Sync {
@@ -78,4 +78,6 @@ pub struct ToolOutput {
     pub media: Vec<Media>,
     /// The JSON of the MCP result, if [`Admitted::wants_raw`] says so. A protocol error has none.
     pub raw: Option<Bytes>,
+    /// The outside text that a built-in tool passes on. A server's result is known by its tool.
+    pub taints: Vec<Taint>,
 }

@@ -177,6 +177,7 @@ impl SessionLog {
             model: state.model.clone(),
             recalled_until: state.recalled_until,
             lines_until: state.lines_until.clone(),
+            taints: state.history.taints.clone(),
         };
         drop(state);
         self.record(None, checkpoint);

@@ -97,6 +97,11 @@ fn status(
     let model = model_in_use(log, agent);
     let remembered = log.read(|state| state.history.turns());
     _ = write!(text, "\n**Model:** `{model}`\n**Turns remembered:** {remembered}");
+    if let Some(guard) = &agent.settings.guard {
+        let taints: Vec<_> =
+            log.read(|state| state.history.taints.untrusted(guard).cloned().collect());
+        _ = write!(text, "\n**Guard:** {}", wording::guard_status(&taints));
+    }
     for (server, health) in
         catalogue.servers.iter().filter(|(name, _)| agent.settings.may_use_server(name))
     {

@@ -211,7 +211,8 @@ fn report(
     text: &Text,
 ) -> Option<Box<Report>> {
     let occasion = turn.trigger.occasion.as_deref().filter(|_| turn.trigger.is_unattended())?;
-    let report = |text: &str| Box::new(unattended_ending::report(session, occasion, ending, text));
+    let report =
+        |text: &str| Box::new(unattended_ending::report(session, turn, occasion, ending, text));
     match (text, session.log.read(|state| state.history.next())) {
         (Text::Markdown(markdown), _) => Some(report(markdown)),
         (Text::LaidOut(_), Next::Answer(reply)) => Some(report(&reply.text)),

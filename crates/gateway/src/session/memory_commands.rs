@@ -8,6 +8,7 @@ use tracing::{error, info};
 
 use super::stop::LiveWork;
 use super::{Services, Session};
+use crate::delivery::wording;
 use crate::ports::{MemoryStore, NotAccepted, NotErased};
 use crate::state::OpenTurn;
 use crate::types::{Event, MemoryScope, Requester, Scope, SessionId};
@@ -43,8 +44,13 @@ pub(super) fn memory(
         Some("clear") => true,
         Some(_) => return Some(MEMORY_USAGE.into()),
     };
+    let has_guard = services.permissions.has_guard();
     work.replies.start(turn.id, async move {
-        let reply = if clears { clear(&*store, &scope).await } else { show(&*store, &scope).await };
+        let reply = if clears {
+            clear(&*store, &scope).await
+        } else {
+            show(&*store, &scope, has_guard).await
+        };
         reply.unwrap_or_else(|cause| {
             error!("/memory failed: {cause}");
             FAILED.into()
@@ -52,14 +58,19 @@ pub(super) fn memory(
     })
 }
 
-async fn show(store: &dyn MemoryStore, scope: &MemoryScope) -> Result<String, NotErased> {
+async fn show(
+    store: &dyn MemoryStore,
+    scope: &MemoryScope,
+    has_guard: bool,
+) -> Result<String, NotErased> {
     let (notes, _) = store.notes(scope, None).await?;
     if notes.is_empty() {
         return Ok(NO_NOTES.into());
     }
     let mut text = String::from("My notes here:\n");
     for note in &notes {
-        _ = write!(text, "\n- {}", literal(note));
+        let mark = note.taint.as_ref().filter(|_| has_guard).map(wording::note_mark);
+        _ = write!(text, "\n- {}{}", literal(&note.text), mark.unwrap_or_default());
     }
     Ok(text + "\n\nAsk me to forget one, or erase them all with `/memory clear`.")
 }

@@ -19,7 +19,8 @@ use crate::ports::{Measure, Unreadable};
 use crate::runtime::SessionLog;
 use crate::types::command::{self, Command, TriggerKind};
 use crate::types::{
-    EndingKind, Event, Piece, Place, SendOutcome, Trigger, TurnError, TurnId, UnknownOutcomes,
+    EndingKind, Event, Piece, Place, SendOutcome, Taints, Trigger, TurnError, TurnId,
+    UnknownOutcomes,
 };
 
 /// After this many failures in a row, the session's open work is given up.
@@ -186,6 +187,7 @@ async fn start_afresh(log: &SessionLog) {
         model: None,
         recalled_until: None,
         lines_until: None,
+        taints: Taints::default(),
     };
     log.record_for_next_load(None, Event::Reset);
     log.record_for_next_load(None, checkpoint);

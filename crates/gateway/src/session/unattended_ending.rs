@@ -7,7 +7,7 @@ use tracing::error;
 use super::Session;
 use crate::delivery::wording;
 use crate::ports::{MAX_PINGED_BYTES, Source};
-use crate::state::OpenTurn;
+use crate::state::{OpenTurn, State};
 use crate::types::{
     Cause, EndingKind, MAX_FAILURES, Occasion, Piece, Report, Run, RunOutcome, TurnError,
 };
@@ -56,6 +56,7 @@ pub(super) async fn failure(
 
 pub(super) fn report(
     session: &Session,
+    turn: &OpenTurn,
     occasion: &Occasion,
     ending: EndingKind,
     text: &str,
@@ -66,8 +67,15 @@ pub(super) fn report(
         audiences.retain(|audience| audience != session.log.id.as_str());
     }
     session.services.jobs.note_report();
-    let text = shorten(&session.services.settings.get().secrets.redact(text), REPORT_CHARS).into();
-    Report { audiences, source: occasion.source(), text }
+    let settings = session.services.settings.get();
+    let text = shorten(&settings.secrets.redact(text), REPORT_CHARS).into();
+    // A turn that never began has no history, and may still post its trigger's words.
+    let has_begun = |state: &State| state.history.is_current(turn.id);
+    let taints = session.log.read(|state| has_begun(state).then(|| state.history.taints.clone()));
+    let mut taints = taints.unwrap_or_default();
+    taints.extend(turn.trigger.taints.iter().cloned());
+    let taint = taints.mark(settings.guard.as_ref());
+    Report { audiences, source: occasion.source(), text, taint }
 }
 
 /// A long reminder's ping gets a message of its own, since the first part may have no room for it.

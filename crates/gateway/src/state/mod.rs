@@ -39,7 +39,7 @@ pub(crate) const JOIN_WAIT: Duration = Duration::from_millis(1500);
 /// Files from tools that one ending carries.
 const MAX_FILES: usize = 10;
 /// Raise it when a snapshot's fields change their meaning. Older ones are then ignored.
-const SNAPSHOT_VERSION: u32 = 2;
+const SNAPSHOT_VERSION: u32 = 3;
 
 /// A snapshot is taken only at a checkpoint, when the fields that it skips are empty.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -151,7 +151,18 @@ impl State {
         }
         match (entry.turn, &entry.event) {
             (_, Event::Reset) => self.forget_conversation(),
-            (_, Event::Checkpoint { unknown_outcomes, model, recalled_until, lines_until, .. }) => {
+            (
+                _,
+                Event::Checkpoint {
+                    unknown_outcomes,
+                    model,
+                    recalled_until,
+                    lines_until,
+                    taints,
+                    ..
+                },
+            ) => {
+                self.history.taints.extend(taints.iter().cloned());
                 self.lines_until.clone_from(lines_until);
                 self.recalled_until = *recalled_until;
                 self.unknown_outcomes.clone_from(unknown_outcomes);
@@ -251,7 +262,7 @@ impl State {
         let open = &mut self.open[position];
         open.tally.apply(&entry.event, ended);
         let was_begun = self.history.is_current(turn);
-        self.history.apply(open, &entry.event);
+        self.history.apply(open, &entry.event, ended.map(|call| &*call.intent));
         match &entry.event {
             Event::Started => {
                 open.runs += 1;

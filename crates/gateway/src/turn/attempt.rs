@@ -89,7 +89,10 @@ impl<'a> Attempt<'a> {
         self.model.unseen_output.learn(unseen, self.began.elapsed());
         let reply = Arc::new(Reply { usage: Some(self.charge(reply.usage)), ..reply });
         let took = self.began.elapsed().into();
-        self.record(Event::Replied { model: self.model_name().into(), reply, took });
+        let guard = self.turn.agent.settings.guard.as_ref();
+        let taint =
+            self.turn.history(|it| it.taints.mark(guard)).filter(|_| reply.calls.is_empty());
+        self.record(Event::Replied { model: self.model_name().into(), reply, took, taint });
     }
 
     pub(super) fn summarised(mut self, usage: Option<Usage>) {

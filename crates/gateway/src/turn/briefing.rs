@@ -6,7 +6,9 @@ use tracing::warn;
 
 use super::{Preamble, TurnParts};
 use crate::types::command::TriggerKind;
-use crate::types::{Briefing, Event, LinesFrom, MemoryScope, NotesVersion, Principal, Trigger};
+use crate::types::{
+    Briefing, Event, LinesFrom, MemoryScope, Note, NotesVersion, Principal, Trigger,
+};
 
 /// Puts the notes in the system prompt, and adds what else is news to the input, unless the model has
 /// had that as it stands.
@@ -44,11 +46,15 @@ async fn add_news(parts: &TurnParts, preamble: &mut Preamble, may_add: bool) {
     }
     let told = log.read(|state| state.history.told(|it| it.notes));
     let (notes, version) = notes(parts, told).await.unzip();
-    news.notes = version.filter(|_| told.is_none());
+    let notes = notes.unwrap_or_default();
+    if told.is_none() {
+        news.notes = version;
+        news.taints = notes.iter().filter_map(Note::passed_on).collect();
+    }
     if news != Briefing::default() {
         log.record(open.id, Event::Briefed(news.into()));
     }
-    preamble.set_notes(&notes.unwrap_or_default());
+    preamble.set_notes(&notes);
     preamble.summaries = log.read(|state| state.turn(open.id).map_or(0, |it| it.tally.summaries));
 }
 
@@ -88,7 +94,7 @@ async fn add_first_post(
 async fn notes(
     parts: &TurnParts,
     version: Option<NotesVersion>,
-) -> Option<(Vec<String>, NotesVersion)> {
+) -> Option<(Vec<Note>, NotesVersion)> {
     let TurnParts { open, agent, log, memories, .. } = parts;
     let Principal::Person(person) = &open.trigger.principal else { return None };
     if !agent.settings.memory.notes {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::policy::Agent;
 use crate::toolset::Toolset;
-use crate::types::{READ_SKILL, Skill, list_notes};
+use crate::types::{Note, READ_SKILL, Skill, list_notes};
 
 pub(super) struct Preamble {
     pub(super) system_prompt: String,
@@ -38,7 +38,7 @@ impl Preamble {
     }
 
     /// The notes come last, since all before them is the same in every conversation.
-    pub(super) fn set_notes(&mut self, notes: &[String]) {
+    pub(super) fn set_notes(&mut self, notes: &[Note]) {
         let prompt = &mut self.system_prompt;
         self.bytes -= prompt.len();
         prompt.truncate(self.notes_at);

@@ -93,6 +93,8 @@ async fn has_changed(parts: &TurnParts, watch: &Watch, job: &Job) -> Result<bool
         audiences: audience(&digest),
         source: watch.tool.clone(),
         text: Arc::clone(&outcome.text),
+        // Only a run that has just made the same read is shown it.
+        taint: None,
     });
     log.record(open.id, Event::Watched { digest, result, changed, previous });
     Ok(changed)

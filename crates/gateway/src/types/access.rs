@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Id, Requester};
+use super::{Approvers, Id, Requester};
 
 /// One platform's rules. The default admits nobody.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -69,6 +69,18 @@ impl AccessDecision {
         match self {
             Self::Allowed(rank) => Some(rank),
             Self::Denied | Self::NotAllowed => None,
+        }
+    }
+}
+
+impl Approvers {
+    /// Whether `user` may decide. Any trusted person may speak for a job in the file or a hook, which
+    /// has no `asker`.
+    pub(crate) fn admit(self, asker: Option<&Id>, user: &Id, rank: Option<Rank>) -> bool {
+        match self {
+            Self::Asker if asker.is_none_or(|asker| asker == user) => rank >= Some(Rank::Trusted),
+            Self::Asker => rank == Some(Rank::Admin),
+            Self::Admins => rank == Some(Rank::Admin) && asker != Some(user),
         }
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::marks::label;
-use super::{Id, Message, NotesVersion};
+use super::{Id, Message, NotesVersion, Outside, Taint};
 use crate::util::text::shorten;
 
 /// The most lines of one chat that are kept, or read at once.
@@ -47,6 +47,9 @@ pub struct Line {
     /// With a word for each of its files; at most about [`MAX_LINE_CHARS`].
     pub text: String,
     pub sent_at: Timestamp,
+    /// Set unless the words are those of a person who is heard.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside: Option<Outside>,
 }
 
 /// Only what is news to the conversation.
@@ -66,6 +69,9 @@ pub struct Briefing {
     /// not stored again here, so that an erased note leaves every prompt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notes: Option<NotesVersion>,
+    /// The marks of those notes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub taints: Vec<Taint>,
 }
 
 /// What others said in the group since the conversation's last turn.
@@ -117,10 +123,12 @@ impl PlaceInfo {
 }
 
 impl Line {
-    pub fn of(message: &Message) -> Self {
+    pub fn of(message: &Message, is_by_bot: bool) -> Self {
         let files = message.extras.attachments.iter().map(|file| format!("(file: {})", file.name));
         let own = Some(message.text.clone()).filter(|text| !text.is_empty());
         let forward = message.extras.quote.iter().filter(|quote| quote.forwarded);
+        let outside = forward.clone().next().map(|_| Outside::Forward);
+        let outside = outside.or(is_by_bot.then_some(Outside::Stranger));
         let forward = forward.map(|it| format!("(forwarded from {}: {})", it.author, it.text));
         let text = own.into_iter().chain(forward).chain(files).collect::<Vec<_>>().join(" ");
         Self {
@@ -129,6 +137,11 @@ impl Line {
             author_name: message.author_name.clone(),
             text: shorten(&text, MAX_LINE_CHARS).into(),
             sent_at: message.sent_at,
+            outside,
         }
+    }
+
+    pub(crate) fn taint(&self) -> Option<Taint> {
+        self.outside.clone().map(Taint::from)
     }
 }

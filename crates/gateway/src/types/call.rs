@@ -6,7 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Arguments, Content, Cost, Effect, FIND_TOOLS, Limit, Millis, StoredFile, is_viewable};
+use super::{
+    Arguments, BUILT_IN, Content, Cost, Effect, FIND_TOOLS, Limit, Millis, Outside, StoredFile,
+    Taint, is_viewable,
+};
 use crate::util::clock::between;
 
 /// A clock that is set back by more than this was wrong, and is not being adjusted.
@@ -32,6 +35,13 @@ impl CallIntent {
         self.tool != FIND_TOOLS
     }
 
+    /// The outside text that a reader of `outcome` takes in.
+    pub(crate) fn taints(&self, outcome: &Outcome) -> Vec<Taint> {
+        let is_servers = outcome.is_reply() && self.server != BUILT_IN;
+        let own = is_servers.then(|| Outside::Tool(self.tool.clone()).into());
+        outcome.taints.iter().cloned().chain(own).collect()
+    }
+
     /// Whether the call may have changed something without our knowing.
     pub(crate) fn is_left_in_doubt_by(&self, outcome: &Outcome) -> bool {
         outcome.kind == OutcomeKind::Unknown && self.effect != Effect::Reads
@@ -51,6 +61,9 @@ pub struct Outcome {
     /// The limit that refused or cancelled the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,
+    /// The outside text that a built-in tool has passed on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) taints: Vec<Taint>,
     /// Read it through [`Outcome::is_cut_off_by_restart`].
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) restarted: bool,
@@ -92,6 +105,7 @@ impl Outcome {
             media: Vec::new(),
             repeat: false,
             limit: None,
+            taints: Vec::new(),
             restarted: false,
         }
     }

@@ -269,6 +269,12 @@ pub(crate) fn argument(text: &str) -> Option<&str> {
     text.trim().split_once(char::is_whitespace).map(|(_, rest)| rest.trim_start())
 }
 
+/// The call that a stored message asks for, if it is a `/tool`.
+pub fn typed_call(message: &Message) -> Option<(&str, &str)> {
+    let is_call = TriggerKind::under_any_settings(message) == TriggerKind::Command(Command::Tool);
+    tool_call(&message.text).filter(|_| is_call)
+}
+
 /// The name and arguments in `/tool NAME JSON`. People tend to set either as code.
 pub(crate) fn tool_call(text: &str) -> Option<(&str, &str)> {
     let rest = argument(text)?;

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     Asker, Briefing, CallIntent, Cause, Circumstances, Cost, EndReason, Episode, EpisodeReport,
     FailureKind, FormOutcome, Id, LineMark, Membership, Message, Millis, Occasion, Outcome,
-    OutcomeKind, Place, Recalled, RecentLines, Reply, Report, Requester, StoredFile, Trigger,
-    TurnId, UnknownOutcomes, Usage,
+    OutcomeKind, Place, Recalled, RecentLines, Reply, Report, Requester, StoredFile, Taint, Taints,
+    Trigger, TurnId, UnknownOutcomes, Usage,
 };
 
 /// How much of an outside text is stored only so that an operator can be shown it.
@@ -78,6 +78,11 @@ pub enum Event {
         call: Option<usize>,
         text: String,
     },
+    /// The same for the arguments of `call`, which are whole.
+    ArgumentsRedacted {
+        call: usize,
+        text: String,
+    },
     /// A file that came with the message `of`, which is this turn's or one that it took over.
     Read {
         of: TurnId,
@@ -123,10 +128,19 @@ pub enum Event {
     TemporaryPosted {
         place: Place,
         id: Id,
+        /// It is the last message of a request.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_buttons: bool,
     },
+    /// It is deleted, or has become the line that a settled request leaves.
     #[serde(rename = "placard_down")]
     TemporaryDeleted {
         id: Id,
+    },
+    /// The call needs approval. `taints` is what made the guard demand it, if it had a say.
+    ApprovalWanted {
+        call: usize,
+        taints: Vec<Taint>,
     },
     /// The end of a wait for approval. `by` is none if nobody decided.
     Decided {
@@ -134,6 +148,9 @@ pub enum Event {
         approved: bool,
         by: Option<Id>,
         took: Millis,
+        /// None before format 5.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        settled: Option<Box<Settled>>,
     },
     /// The end of a wait for what a tool has asked the person.
     Questioned {
@@ -163,6 +180,9 @@ pub enum Event {
         model: String,
         reply: Arc<Reply>,
         took: Millis,
+        /// The mark of an answer, which a search may bring into a later conversation.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        taint: Option<Taint>,
     },
     /// Stored before the call goes out. `call` counts the calls that the turn asked for, from 0.
     CallSent {
@@ -252,6 +272,8 @@ pub enum Event {
         recalled_until: Option<i64>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         lines_until: Option<LineMark>,
+        #[serde(default, skip_serializing_if = "Taints::is_empty")]
+        taints: Taints,
     },
 }
 
@@ -322,6 +344,18 @@ impl Event {
             _ => None,
         }
     }
+}
+
+/// What is kept of a request for approval.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settled {
+    pub call: usize,
+    /// The name of whoever decided.
+    pub by_name: Option<String>,
+    /// The id under which the request's messages are stored.
+    pub request: TurnId,
+    /// What the last of them becomes, in the platform's markup.
+    pub line: Option<String>,
 }
 
 /// What turns share, and so may have to wait for.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Arguments, Cause, EndingKind, Entry, Event, Move, Place, Requester, Run, Schedule, SendOutcome,
-    SessionId, Timing, TurnId,
+    SessionId, Taint, Timing, TurnId,
 };
 use crate::util::clock::between;
 
@@ -74,6 +74,9 @@ pub struct Watch {
 pub struct Maker {
     pub person: Arc<Requester>,
     pub conversation: SessionId,
+    /// The untrusted text that the model had read when it made the job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taint: Option<Taint>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::command::TriggerKind;
-use super::{Event, Requester, SessionId};
+use super::{Carrier, Event, Requester, SessionId, Taint};
 
 /// Whose memory it is. It comes from the trigger, so the model has no say in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +15,13 @@ pub struct MemoryScope {
     pub name: String,
     /// The sessions `<name>/<topic>` belong to it too.
     pub has_topics: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Note {
+    pub text: String,
+    /// The untrusted text that the model had read when it wrote the note.
+    pub taint: Option<Taint>,
 }
 
 /// Names the notes as they stood at one moment.
@@ -28,6 +35,8 @@ pub struct Said {
     /// None for the bot.
     pub author: Option<Requester>,
     pub text: String,
+    /// See [`Event::answer_taint`].
+    pub taint: Option<Taint>,
 }
 
 impl MemoryScope {
@@ -47,8 +56,15 @@ impl MemoryScope {
 }
 
 /// As the model reads them.
-pub(crate) fn list_notes(notes: &[String]) -> String {
-    notes.iter().map(|note| format!("- {note}")).collect::<Vec<_>>().join("\n")
+pub(crate) fn list_notes(notes: &[Note]) -> String {
+    notes.iter().map(|note| format!("- {}", note.text)).collect::<Vec<_>>().join("\n")
+}
+
+impl Note {
+    /// What a reader of it takes in.
+    pub(crate) fn passed_on(&self) -> Option<Taint> {
+        Some(self.taint.as_ref()?.through(Carrier::Note))
+    }
 }
 
 impl Event {
@@ -56,6 +72,12 @@ impl Event {
     pub fn author(&self) -> Option<Requester> {
         let Self::Received { message, membership, .. } = self else { return None };
         Some(Requester::of(message, Arc::clone(membership)))
+    }
+
+    /// The untrusted text that the model had read, if this is an answer of its.
+    pub fn answer_taint(&self) -> Option<Taint> {
+        let Self::Replied { taint, .. } = self else { return None };
+        taint.clone()
     }
 
     /// What a search may find of this event, after the name of the person who said it, if it was not

@@ -157,6 +157,20 @@ pub struct Quote {
     /// When it was first written, if it comes from another chat.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sent_at: Option<Timestamp>,
+    /// It is not stored: the intake puts its verdict in [`super::Circumstances`].
+    #[serde(skip)]
+    pub writer: Writer,
+}
+
+/// Who wrote a quoted message.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Writer {
+    /// Another bot, a channel, or someone in another chat.
+    #[default]
+    Outsider,
+    Us,
+    /// Someone in this chat.
+    Person(Id),
 }
 
 /// What the access check needs to know beyond the message itself.

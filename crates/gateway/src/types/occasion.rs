@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CallIntent, Maker, Outcome, Place, Requester, SessionId, Task, TurnId, Watch, ZoneOffset,
+    CallIntent, Carrier, Maker, Outcome, Outside, Place, Requester, SessionId, Taint, Task, TurnId,
+    Watch, ZoneOffset,
 };
 
 /// Turns that background calls start may follow one another this often. The last gets no tools.
@@ -88,6 +89,8 @@ pub struct Report {
     /// Such as `the job digest`.
     pub source: String,
     pub text: Arc<str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taint: Option<Taint>,
 }
 
 /// A report as a later turn is told of it.
@@ -96,6 +99,8 @@ pub struct Recalled {
     pub source: String,
     pub at: Timestamp,
     pub text: Arc<str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taint: Option<Taint>,
 }
 
 impl Occasion {
@@ -105,6 +110,18 @@ impl Occasion {
             Cause::Run(run) => run.maker.as_ref().map(|maker| &maker.person),
             Cause::CallEnded(call) => Some(&call.asker.person),
             Cause::Hook(_) | Cause::Send(_) => None,
+        }
+    }
+
+    /// The outside text that it brings.
+    pub(super) fn taints(&self) -> Vec<Taint> {
+        match &self.cause {
+            Cause::Run(Run { maker: Some(Maker { taint: Some(taint), .. }), .. }) => {
+                vec![taint.through(Carrier::Job)]
+            }
+            Cause::Hook(call) => vec![Outside::Hook(call.hook.clone()).into()],
+            Cause::CallEnded(call) => call.intent.taints(&call.outcome),
+            Cause::Run(_) | Cause::Send(_) => Vec::new(),
         }
     }
 

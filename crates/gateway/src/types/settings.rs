@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{
-    Access, AgentSettings, ChannelHistory, Cost, JobSpec, Listen, MemorySettings, Place, Price,
-    Rank, Skill, Zone,
+    Access, AgentSettings, ChannelHistory, Cost, Guard, JobSpec, Listen, MemorySettings, Place,
+    Price, Rank, Skill, Zone,
 };
 use crate::util::secrets::Secrets;
 
@@ -29,6 +29,7 @@ pub struct Settings {
     pub access: BTreeMap<String, Access>,
     /// By MCP server.
     pub servers: BTreeMap<String, ServerSettings>,
+    pub guard: Option<Guard>,
     /// The clients that may use `/mcp`, by name.
     pub clients: BTreeMap<String, ClientSettings>,
     /// For whoever has chosen none.
@@ -254,6 +255,7 @@ pub struct ToolRules {
     pub interruptible: Option<bool>,
     pub cost: Option<Cost>,
     pub approval: Option<Approval>,
+    pub approvers: Option<Approvers>,
     pub admins_only: Option<bool>,
     pub background_after: Option<Duration>,
     pub defer: Option<bool>,
@@ -265,6 +267,16 @@ pub enum Approval {
     /// All but the calls that only read.
     Writes,
     Always,
+}
+
+/// Who may decide on a call that needs approval.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Approvers {
+    /// The asker if they are trusted, or any admin.
+    #[default]
+    Asker,
+    /// An admin other than the asker.
+    Admins,
 }
 
 /// What one episode may use. None is unlimited.

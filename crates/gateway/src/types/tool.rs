@@ -65,6 +65,8 @@ pub struct Tool {
     pub schema: Arc<Map<String, Value>>,
     /// What its `readOnlyHint` says.
     pub hint: Effect,
+    /// What its `openWorldHint` says. Only `doctor` goes by it.
+    pub is_open_world: Option<bool>,
 }
 
 impl Tool {
@@ -77,6 +79,7 @@ impl Tool {
             description: String::new(),
             schema: Arc::default(),
             hint: Effect::Reads,
+            is_open_world: None,
         }
     }
 

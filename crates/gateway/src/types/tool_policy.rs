@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use wildmatch::WildMatch;
 
-use super::{Approval, Cost, Effect, Rank, ServerSettings, Settings, Tool, ToolRules};
+use super::{Approval, Approvers, Cost, Effect, Rank, ServerSettings, Settings, Tool, ToolRules};
 
 /// A call's allowance where no timeout is written. Progress renews it.
 pub const DEFAULT_ALLOWANCE: Duration = Duration::from_mins(1);
@@ -21,6 +21,9 @@ pub struct ToolPolicy {
     pub interruptible: bool,
     pub cost: Cost,
     pub needs_approval: bool,
+    pub approvers: Approvers,
+    /// Whether `guard.outbound` names it.
+    pub is_outbound: bool,
     pub admins_only: bool,
     /// How long a turn waits for a call before it goes on without it.
     pub background_after: Option<Duration>,
@@ -57,6 +60,8 @@ impl ToolPolicy {
             effect,
             needs_approval: approval == Approval::Always
                 || (approval == Approval::Writes && effect != Effect::Reads),
+            approvers: rules.approvers.unwrap_or_default(),
+            is_outbound: settings.guard.as_ref().is_some_and(|it| it.is_outbound(&tool.name)),
             admins_only: rules.admins_only.unwrap_or(false),
             timeout: rules.timeout,
             connect_timeout: server.connect_timeout,
@@ -79,11 +84,18 @@ impl ToolPolicy {
             interruptible: effect == Effect::Reads,
             cost: Cost::ZERO,
             needs_approval: false,
+            approvers: Approvers::default(),
+            is_outbound: false,
             admins_only: false,
             background_after: None,
             defer: Some(false),
             callers,
         }
+    }
+
+    /// Whether a model that has read untrusted text needs approval to call it.
+    pub fn is_guarded(&self) -> bool {
+        self.effect != Effect::Reads || self.is_outbound
     }
 
     pub fn allowance(&self) -> Duration {
@@ -111,6 +123,7 @@ impl ToolRules {
             interruptible: self.interruptible.or(other.interruptible),
             cost: self.cost.or(other.cost),
             approval: self.approval.or(other.approval),
+            approvers: self.approvers.or(other.approvers),
             admins_only: self.admins_only.or(other.admins_only),
             background_after: self.background_after.or(other.background_after),
             defer: self.defer.or(other.defer),

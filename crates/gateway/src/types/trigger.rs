@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::command::TriggerKind;
 use super::{
-    Cause, EndedCall, Extras, Id, Membership, Message, Millis, Occasion, Place, PlaceInfo, ReplyTo,
-    Run, SessionId, TurnId, ZoneOffset,
+    Cause, EndedCall, Extras, Id, Membership, Message, Millis, Occasion, Outside, Place, PlaceInfo,
+    ReplyTo, Run, SessionId, Taint, TurnId, ZoneOffset,
 };
 
 #[derive(Clone, Debug)]
@@ -35,6 +35,8 @@ pub(crate) struct Trigger {
     pub(crate) replaces: Option<TurnId>,
     /// None for a chat message.
     pub(crate) occasion: Option<Arc<Occasion>>,
+    /// The outside text in its input.
+    pub(crate) taints: Vec<Taint>,
 }
 
 /// Whose rights a turn or a call has, and whose spend it counts toward.
@@ -109,6 +111,9 @@ pub struct Circumstances {
     /// The message is an edit of one that this turn had yet to answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaces: Option<TurnId>,
+    /// The message replies to one by a bot, or by a person who is not heard.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub quotes_stranger: bool,
 }
 
 impl Trigger {
@@ -138,6 +143,10 @@ impl Trigger {
             extras: message.extras.clone(),
             zone: circumstances.zone.clone(),
         };
+        let outside = match &message.extras.quote {
+            Some(quote) if quote.forwarded => Some(Outside::Forward),
+            _ => circumstances.quotes_stranger.then_some(Outside::Stranger),
+        };
         Self {
             principal: Principal::Person(Requester::of(message, Arc::clone(membership)).into()),
             kind: TriggerKind::of(message, circumstances.has_command),
@@ -150,6 +159,7 @@ impl Trigger {
             clock_lead: circumstances.clock_lead.unwrap_or_default().into(),
             replaces: circumstances.replaces,
             occasion: None,
+            taints: outside.into_iter().map(Taint::from).collect(),
         }
     }
 
@@ -186,6 +196,7 @@ impl Trigger {
             clock_lead: Duration::ZERO,
             replaces: None,
             occasion: Some(Arc::clone(occasion)),
+            taints: occasion.taints(),
         }
     }
 

@@ -163,6 +163,7 @@ fn listening_to_all_answers_those_who_are_allowed_and_no_bot() {
             text: "look".into(),
             forwarded: true,
             sent_at: None,
+            ..Quote::default()
         });
         assert!(may_answer(&forward) && !may_answer(&Message { place: place(51), ..forward }));
         life.overhear(world.group_message(5000, "a stranger")).await;

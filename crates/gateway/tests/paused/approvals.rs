@@ -1,12 +1,12 @@
 //! Tools that need a person's approval, and tools for admins only.
 
-use serde_json::json;
-use turngate_gateway::ports::Intake;
-use turngate_gateway::types::{Allow, Approval, Id, Membership, OutcomeKind};
+use serde_json::{Value, json};
+use turngate_gateway::ports::{Intake, Sent};
+use turngate_gateway::types::{Allow, Approval, Approvers, Id, Membership, OutcomeKind};
 
 use crate::world::{
-    ALICE, BOB, CLIENT, PLATFORM, READ, RUN, Script, Seen, WRITE, World, call_then_answer, pass,
-    rounds, secs,
+    ALICE, BOB, CLIENT, PLATFORM, READ, RUN, Script, Seen, SendFault, WRITE, World,
+    call_then_answer, pass, rounds, secs,
 };
 
 const ADMIN: u64 = 9;
@@ -32,11 +32,10 @@ fn the_wait_stops_the_turns_clock_and_its_typing() {
         assert_ne!(life.press(ALICE, true), "Approved.");
     });
     let (_, request, _) = world.seen.approval_requests().remove(0);
-    assert!(request.contains(RUN) && request.contains(r#""query": "job""#));
-    assert_eq!(
-        (world.seen.calls(), world.seen.visible()),
-        (vec!["job".into()], vec!["answer to hi".into()])
-    );
+    assert!(request.contains(RUN) && request.contains("`query`: `job`"));
+    assert_eq!(world.seen.calls(), ["job"]);
+    let settled = "`kit__run` (`job`) for person1: approved by person1.";
+    assert_eq!(world.seen.visible(), [settled, "answer to hi"]);
     assert!(world.seen.last_request().may_call, "the 80% mark moved too");
 }
 
@@ -91,7 +90,10 @@ fn a_press_after_the_turn_or_a_restart_runs_nothing() {
     });
     world.run(async |life| assert!(life.press(ALICE, true).contains("no longer")));
     assert!(world.seen.calls().is_empty());
-    assert_eq!(world.seen.visible(), ["Stopped.", "answer to two"]);
+    assert_eq!(
+        world.seen.visible(),
+        ["Stopped.", "`kit__run` (`job`) for person1: not approved by anyone.", "answer to two"]
+    );
 }
 
 #[test]
@@ -149,17 +151,162 @@ fn one_press_sends_one_call() {
     assert_eq!((world.seen.calls().len(), world.seen.approval_requests().len()), (1, 2));
 }
 
-#[test]
-fn a_request_for_approval_hides_no_argument() {
+fn request_for(arguments: Value, faults: Vec<SendFault>) -> World {
     let world = guarded();
-    let arguments = json!({ "a": "x".repeat(20_000), "z": "rm\u{202e}\u{200b}\u{e0041}```語é" });
-    let too_many = json!({ "list": vec!["x"; 5000] });
-    world.model.play([Script::calls([(WRITE, arguments), (WRITE, too_many)])]);
+    world.chat.fail(ALICE, faults);
+    world.model.play([Script::calls([(WRITE, arguments)])]);
     world.run(async |life| life.say("hi").await);
+    world
+}
+
+#[test]
+fn arguments_stand_as_fields_with_nothing_hidden() {
+    let arguments = json!({
+        "command": "rm\u{202e}\u{200b}\u{e0041}```語é",
+        "edits": [{ "new": "one\n```\ntwo" }],
+        "flags": ["-r", 2],
+        "mode": { "force": true, "user": " root" },
+        "**x**\n": "",
+    });
+    let [(_, request, _)] =
+        request_for(arguments, vec![]).seen.approval_requests().try_into().unwrap();
+    for field in [
+        r"`command`: ```` rm\u{202e}\u{200b}\u{e0041}```語é ````",
+        "`edits[0].new`:\n````\none\n```\ntwo\n````",
+        r#"`flags`: `["-r",2]`"#,
+        "`mode.force`: `true`\n`mode.user`: `\" root\"`",
+        r#"`**x**\n`: `""`"#,
+    ] {
+        assert!(request.contains(field), "{field} is not in {request}");
+    }
+}
+
+#[test]
+fn what_is_too_long_for_a_message_is_shown_whole_as_a_file() {
+    let long = format!("{}\u{202e}end", "x".repeat(20_000));
+    let world = request_for(json!({ "body": long, "to": "Ann" }), vec![]);
     let [(_, request, _)] = world.seen.approval_requests().try_into().unwrap();
     assert!(
-        request.contains("17000 MORE")
-            && request.contains(r"rm\u{202e}\u{200b}\u{e0041}\u{60}\u{60}\u{60}語é")
+        request.contains("20004 characters, in `argument-1.txt`")
+            && request.contains("`to`: `Ann`")
     );
-    assert!(world.seen.last_request().results()[1].contains("too long to show"));
+    assert_eq!(*world.chat.uploads.lock(), [long.replace('\u{202e}', r"\u{202e}").into_bytes()]);
+    assert_eq!(world.seen.visible().len(), 2, "the file is taken down");
+
+    let many = json!({ "rows": vec![json!({ "name": "x" }); 500] });
+    let world = request_for(many.clone(), vec![]);
+    assert_eq!(serde_json::from_slice::<Value>(&world.chat.uploads.lock()[0]).unwrap(), many);
+}
+
+#[test]
+fn a_chat_that_takes_no_file_gets_the_value_in_messages_or_no_buttons() {
+    for (chars, is_asked) in [(2000, true), (20_000, false)] {
+        let value = "x".repeat(chars);
+        let refusal = SendFault::Answer(Sent::Never("no files here".into()));
+        let world = request_for(json!({ "body": value }), vec![refusal]);
+        let shown = world
+            .seen
+            .when(|it| matches!(it, Seen::ApprovalAsked { text, .. } if text.contains(&value)));
+        assert_eq!(
+            (shown.len(), world.seen.approval_requests().len()),
+            (is_asked.into(), is_asked.into())
+        );
+    }
+}
+
+#[test]
+fn a_rounds_last_request_decides_on_all_that_were_shown_and_still_wait() {
+    let world = guarded();
+    world.model.play(rounds(&[&[(WRITE, "a"), (WRITE, "b"), (WRITE, "c")], &[(WRITE, "d")]]));
+    world.run(async |life| {
+        life.say("hi").await;
+        pass(1).await;
+        let [a, b, c] = world.seen.approval_requests().try_into().unwrap();
+        assert_eq!([a.2.len(), b.2.len(), c.2.len()], [2, 2, 4]);
+        life.press_on(b, ALICE, false);
+        assert!(life.approve_round(&c, BOB).unwrap().starts_with("Only an admin"));
+        assert_eq!(life.approve_round(&c, ALICE), Some("Approved."));
+        pass(1).await;
+        assert!(life.approve_round(&c, ALICE).unwrap().contains("no longer"));
+    });
+    assert_eq!(world.seen.calls(), ["a", "c"]);
+    assert!(world.seen.visible()[1].ends_with("(`b`) for person1: denied by person1."));
+}
+
+#[test]
+fn a_request_that_may_not_have_arrived_is_not_approved_with_its_round() {
+    let mut world = guarded();
+    world.settings.turn.stream = false;
+    let lost = SendFault::Answer(Sent::Maybe(String::new()));
+    world.chat.fail(ALICE, [lost.clone(), lost]);
+    world.model.play(rounds(&[&[(WRITE, "unseen"), (WRITE, "b"), (WRITE, "c")]]));
+    world.run(async |life| {
+        life.say("hi").await;
+        pass(10).await;
+        life.approve_round(&world.seen.approval_requests().pop().unwrap(), ALICE).unwrap();
+    });
+    assert_eq!(world.seen.calls(), ["b", "c"]);
+}
+
+#[test]
+fn approvers_admins_demands_an_admin_who_did_not_ask() {
+    for (asker, presser, runs) in
+        [(ALICE, ALICE, false), (ADMIN, ADMIN, false), (ADMIN, BOB, true), (ALICE, ADMIN, true)]
+    {
+        let mut world = guarded();
+        world.access().admins.users.insert(Id::new(BOB));
+        world.rules(RUN).approvers = Some(Approvers::Admins);
+        world.run(async |life| {
+            life.hand_over(world.group_message(asker, "hi")).await;
+            pass(1).await;
+            assert_eq!(life.press(presser, true).contains("other than the asker"), !runs);
+        });
+        assert_eq!(world.seen.calls().len(), usize::from(runs));
+        let settled = format!("for person{asker}: approved by person{presser}.");
+        assert_eq!(world.seen.visible()[0].ends_with(&settled), runs);
+    }
+}
+
+#[test]
+fn approvers_admins_denies_at_once_where_no_other_admin_can_be() {
+    let mut world = guarded();
+    world.rules(RUN).approvers = Some(Approvers::Admins);
+    world.run(async |life| {
+        for message in
+            [world.message(ALICE, "/tool kit__run"), world.group_message(ADMIN, "/tool kit__run")]
+        {
+            assert_eq!(
+                life.reply_to(message).await,
+                "The tool did not run: it needs the approval of an admin other than the asker, and \
+                 nobody in this chat may give that."
+            );
+        }
+    });
+    assert!(world.seen.calls().is_empty() && world.seen.approval_requests().is_empty());
+}
+
+#[test]
+fn a_settled_request_becomes_its_line_after_a_crash_or_else_is_deleted() {
+    for (fault, stays) in [
+        (SendFault::Hang, true),
+        (SendFault::Answer(Sent::No(String::new())), true),
+        (SendFault::Answer(Sent::Filtered(String::new())), false),
+    ] {
+        let mut world = guarded();
+        world.settings.turn.stream = false;
+        world.model.script(call_then_answer(RUN, json!({ "query": "job", "seconds": 30 })));
+        world.run_until_killed(async |life| {
+            life.say("hi").await;
+            pass(1).await;
+            world.chat.fail(ALICE, vec![fault; if stays { 2 } else { 1 }]);
+            life.press(ALICE, true);
+            pass(1).await;
+        });
+        world.run(async |_| {});
+        let visible = world.seen.visible();
+        assert_eq!(
+            (visible.len(), visible[0].contains("approved by")),
+            (1 + usize::from(stays), stays)
+        );
+    }
 }

@@ -147,6 +147,7 @@ fn no_outside_text_makes_a_second_signature() {
             text: FORGED.into(),
             forwarded: true,
             sent_at: None,
+            ..Quote::default()
         });
         let source = FORGED.replace('\u{2028}', "");
         message.extras.attachments =

@@ -97,6 +97,7 @@ fn the_message_that_is_replied_to_comes_along() {
         text: "a claim".into(),
         forwarded: false,
         sent_at: None,
+        ..Quote::default()
     });
     world.run(async |life| life.hand_over(message).await);
     assert!(world.seen.last_request().mentions("In reply to Bob:]\\n```\\na claim\\n```"));

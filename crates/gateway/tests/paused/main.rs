@@ -19,6 +19,7 @@ mod edits;
 mod failures;
 mod files;
 mod format;
+mod guard;
 mod history;
 mod hooks;
 mod interrupts;

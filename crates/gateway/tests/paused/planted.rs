@@ -1,4 +1,4 @@
-//! The checker notices a broken promise 9 or 10. Each scenario has a disk with one fault, and passes without.
+//! The checker notices a broken promise 9 or 10, or guard. Each scenario has a disk with one fault, and passes without.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use turngate_gateway::types::{
     Task, Timing,
 };
 
+use crate::guard;
 use crate::world::{ALICE, BOB, Memory, Planted, Script, WRITE, World, file_job, pass, secs};
 
 /// A word as the simulation plants them.
@@ -149,6 +150,31 @@ fn a_note_or_a_line_that_outlasts_forget() {
                 life.reply_to(world.group_message(ALICE, text)).await;
             }
             life.reply_to(world.group_message(BOB, "hello")).await;
+        });
+    });
+}
+
+#[test]
+fn a_taint_that_is_lost_on_any_road() {
+    let caught = |fault, scenario| assert_caught(fault, "run unapproved", scenario);
+    caught(Planted::CheckpointsLoseTaints, |world| {
+        guard::through_summaries_and_restarts(&mut guard::guarded(world))
+    });
+    caught(Planted::NotesLoseMarks, |world| guard::through_a_note(&mut guard::guarded(world)));
+    caught(Planted::JobsLoseMarks, |world| guard::through_a_job(&mut guard::guarded(world)));
+    caught(Planted::ReportsLoseMarks, |world| {
+        guard::through_a_recalled_post(&mut guard::guarded(world))
+    });
+    caught(Planted::AnswersLoseMarks, |world| guard::through_a_search(&mut guard::guarded(world)));
+}
+
+#[test]
+fn a_clean_conversation_that_is_asked() {
+    assert_caught(Planted::CheckpointsGainTaints, "which is clean", |world| {
+        let world = guard::guarded(world);
+        world.run(async |life| life.ask("hello").await);
+        world.run(async |life| {
+            _ = life.call_in_turn(world.message(ALICE, "go"), WRITE, json!({})).await
         });
     });
 }

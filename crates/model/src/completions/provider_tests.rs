@@ -247,6 +247,7 @@ async fn awkward_schemas_are_accepted() {
                 description: String::new(),
                 schema: Arc::new(schema.as_object().unwrap().clone()),
                 hint: Effect::Undeclared,
+                is_open_world: None,
             })
         }));
         let (reply, body) = provider.ask(&foreign_round(), &[]).await;

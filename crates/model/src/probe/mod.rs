@@ -142,6 +142,7 @@ fn clock() -> Arc<Tool> {
         description: "Tells the current time in a city.".into(),
         schema: Arc::new(Map::from_iter(schema)),
         hint: Effect::Reads,
+        is_open_world: None,
     })
 }
 

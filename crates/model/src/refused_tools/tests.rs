@@ -52,6 +52,7 @@ impl Client {
                 description: String::new(),
                 schema: serde_json::from_value(schema).unwrap(),
                 hint: Effect::Reads,
+                is_open_world: None,
             })
         };
         let model = RefusedTools::new(Box::new(provider), "m".into(), |_| true);

@@ -55,6 +55,7 @@ fn said(db: &Connection, message: &Message, words: &[String]) -> Result<Option<S
         at: message.at,
         author: event.author(),
         text: excerpt(text, words),
+        taint: event.answer_taint(),
     }))
 }
 

@@ -86,8 +86,12 @@ async fn retention_takes_runs_and_reports_and_leaves_jobs_and_zones_as_they_were
     let ((folder, store), job) = (on_disk(), made_by(7, &session(), "a"));
     put(&store, &job).await;
     start(&store, &job, 60).await;
-    let result =
-        Report { audiences: vec!["watch".into()], source: "t".into(), text: "private".into() };
+    let result = Report {
+        audiences: vec!["watch".into()],
+        source: "t".into(),
+        text: "private".into(),
+        taint: None,
+    };
     let watched = Event::Watched {
         digest: "d1g3st".into(),
         result: Some(result),

@@ -11,7 +11,14 @@ fn group(topic: Option<u32>) -> Place {
 
 fn line(at: i64, author: usize, text: &str) -> Line {
     let (id, author) = (Id::new(at), Id::new(author));
-    Line { id, author, author_name: "Bob".into(), text: text.into(), sent_at: second(at) }
+    Line {
+        id,
+        author,
+        author_name: "Bob".into(),
+        text: text.into(),
+        sent_at: second(at),
+        outside: None,
+    }
 }
 
 #[tokio::test]

@@ -10,7 +10,13 @@ use crate::notes::MAX_REMOVED;
 
 fn note(session: &str, text: &str) -> NewNote {
     let scope = scope(session.split('/').next().unwrap());
-    NewNote { scope, session: SessionId::new(session), at: second(0), text: text.into() }
+    NewNote {
+        scope,
+        session: SessionId::new(session),
+        at: second(0),
+        text: text.into(),
+        taint: None,
+    }
 }
 
 async fn add(store: &Store, session: &str, text: &str) {
@@ -18,11 +24,13 @@ async fn add(store: &Store, session: &str, text: &str) {
 }
 
 async fn standing(store: &Store, name: &str) -> (Vec<String>, NotesVersion) {
-    store.notes(&scope(name), None).await.unwrap()
+    let (notes, version) = store.notes(&scope(name), None).await.unwrap();
+    (notes.into_iter().map(|note| note.text).collect(), version)
 }
 
 async fn as_of(store: &Store, version: NotesVersion) -> Vec<String> {
-    store.notes(&scope("chat:1"), Some(version)).await.unwrap().0
+    let (notes, _) = store.notes(&scope("chat:1"), Some(version)).await.unwrap();
+    notes.into_iter().map(|note| note.text).collect()
 }
 
 #[tokio::test]

@@ -21,7 +21,12 @@ pub(super) fn message(text: &str) -> Entry {
 pub(super) fn replied(turn: i64, model: &str, reply: Reply) -> Entry {
     entry(
         turn,
-        Event::Replied { model: model.into(), reply: reply.into(), took: Millis::default() },
+        Event::Replied {
+            model: model.into(),
+            reply: reply.into(),
+            took: Millis::default(),
+            taint: None,
+        },
     )
 }
 

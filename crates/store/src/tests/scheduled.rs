@@ -25,7 +25,8 @@ pub(super) fn made_by(user: u32, conversation: &SessionId, name: &str) -> Job {
     let (user, membership) = (Id::new(user), Arc::default());
     let person = Requester { user, name: "Ann".into(), place: place(), is_dm: true, membership };
     let mut job = job(name);
-    job.maker = Some(Maker { person: person.into(), conversation: conversation.clone() });
+    job.maker =
+        Some(Maker { person: person.into(), conversation: conversation.clone(), taint: None });
     job
 }
 
@@ -81,7 +82,12 @@ pub(super) fn ended(turn: i64, ending: EndingKind) -> Entry {
 
 pub(super) fn reported(turn: i64, audiences: &[&str], text: &str) -> Entry {
     let audiences = audiences.iter().map(|&it| it.into()).collect();
-    let report = Some(Box::new(Report { audiences, source: "a job".into(), text: text.into() }));
+    let report = Some(Box::new(Report {
+        audiences,
+        source: "a job".into(),
+        text: text.into(),
+        taint: None,
+    }));
     entry(
         turn,
         Event::Ended { ending: EndingKind::Answered, limit: None, parts: Vec::new(), report },

@@ -70,7 +70,7 @@ async fn only_what_people_and_the_bot_said_in_a_conversation_is_indexed() {
     for name in ["job:a", "job:a@chat:1", "hook:a", "send:chat:1", "mcp:a"] {
         store.append(&SessionId::new(name), answer("tea"));
     }
-    let said = |author, text: &str| Said { at: second(0), author, text: text.into() };
+    let said = |author, text: &str| Said { at: second(0), author, text: text.into(), taint: None };
     let found = store.search(asking("chat:1", "tea")).await.unwrap();
     assert_eq!(found.hits, [[said(message("tea?").event.author(), "tea?"), said(None, "Tea.")]]);
     index_finished(&store).await;

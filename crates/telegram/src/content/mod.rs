@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use turngate_gateway::NOT_ALLOWED;
-use turngate_gateway::types::{Attachment, Quote, command};
+use turngate_gateway::types::{Attachment, Quote, Writer, command};
 use turngate_gateway::util::text::quoted;
 
 use crate::wire::Entity;
@@ -98,11 +98,12 @@ impl Content {
 pub(crate) fn forwarded(message: &Value, content: &Content) -> Option<Quote> {
     let origin = message.get("forward_origin")?;
     let sent_at = origin["date"].as_i64().and_then(|date| Timestamp::from_second(date).ok());
-    Some(Quote { author: origin_name(origin), text: content.words(), forwarded: true, sent_at })
+    let (author, writer) = (origin_name(origin), Writer::Outsider);
+    Some(Quote { author, text: content.words(), forwarded: true, sent_at, writer })
 }
 
 /// The message replied to, here or in another chat, or as much of it as the person picked out.
-pub(crate) fn replied_to(message: &Value) -> Option<(Quote, Vec<Attachment>)> {
+pub(crate) fn replied_to(message: &Value, writer: Writer) -> Option<(Quote, Vec<Attachment>)> {
     // Every message in a topic "replies" to the note of its creation.
     let here = message.get("reply_to_message").filter(|it| it.get("forum_topic_created").is_none());
     let other = message.get("external_reply").or(here)?;
@@ -120,7 +121,7 @@ pub(crate) fn replied_to(message: &Value) -> Option<(Quote, Vec<Attachment>)> {
     if text.is_empty() && content.files.is_empty() {
         return None;
     }
-    Some((Quote { author, text, forwarded: false, sent_at }, content.files))
+    Some((Quote { author, text, forwarded: false, sent_at, writer }, content.files))
 }
 
 fn with_entities(written: &Value, entities: &Value) -> (String, Vec<Entity>) {

@@ -5,7 +5,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use turngate_gateway::NOT_ALLOWED;
 use turngate_gateway::types::command::CommandSpec;
-use turngate_gateway::types::{Attachment, Extras, Id, Message, Place, PlaceInfo, PlaceKind};
+use turngate_gateway::types::{
+    Attachment, Extras, Id, Message, Place, PlaceInfo, PlaceKind, Writer,
+};
 
 use crate::multipart::{Part, RecentParts};
 use crate::wire::{self, Me, Update, User};
@@ -57,7 +59,7 @@ pub(crate) fn read(
         };
         // Each part replies to the same message, which is worth reading once.
         if !is_continuation {
-            add_replied_to(raw, &mut extras);
+            add_replied_to(raw, me, &mut extras);
         }
         if text.starts_with('/') { text } else { message.content.after(&text) }
     };
@@ -91,7 +93,7 @@ pub(crate) fn overhear(update: &Update, later: &[Update], me: &Me) -> Option<(Me
         extras.attachments.push(Attachment::unreadable(format!("sticker {emoji}")));
         String::new()
     } else {
-        add_replied_to(raw, &mut extras);
+        add_replied_to(raw, me, &mut extras);
         message.content.words()
     };
     let overheard = Message { extras, ..to_message(&message, author(&message)?, text) };
@@ -110,11 +112,25 @@ pub(crate) fn note_migration(message: &Value) {
     }
 }
 
-fn add_replied_to(raw: &Value, extras: &mut Extras) {
-    if let Some((quote, files)) = content::replied_to(raw) {
+fn add_replied_to(raw: &Value, me: &Me, extras: &mut Extras) {
+    let writer = writer_of_quote(raw, me).unwrap_or(Writer::Outsider);
+    if let Some((quote, files)) = content::replied_to(raw, writer) {
         extras.quote = Some(quote);
         extras.attachments.extend(files);
     }
+}
+
+/// None unless the message that is replied to was first written in this chat, by us or by a person.
+fn writer_of_quote(raw: &Value, me: &Me) -> Option<Writer> {
+    let quoted = raw.get("reply_to_message").filter(|_| raw.get("external_reply").is_none())?;
+    if quoted.get("forward_origin").is_some() || quoted.get("via_bot").is_some() {
+        return None;
+    }
+    let quoted = wire::Message::deserialize(quoted).ok()?;
+    if quoted.from.as_ref().is_some_and(|user| user.id == me.id) {
+        return Some(Writer::Us);
+    }
+    author(&quoted).filter(|_| !is_by_bot(&quoted)).map(|(id, _)| Writer::Person(id))
 }
 
 fn edited_at(update: &Update, message: &wire::Message) -> Option<Timestamp> {

@@ -290,7 +290,7 @@ fn talk_is_overheard_but_no_notice_and_no_other_bots_command() {
     let overheard = |fields: Value| {
         assert_eq!(received(&fields), None);
         overhear(&update(&fields), &[], &me())
-            .map(|(it, is_by_bot)| (Line::of(&it).text, is_by_bot))
+            .map(|(it, is_by_bot)| (Line::of(&it, is_by_bot).text, is_by_bot))
     };
     let channel = json!({ "id": -5, "type": "channel", "title": "News" });
     let origin = json!({ "type": "channel", "chat": channel });
@@ -378,4 +378,27 @@ fn an_edit_is_received_with_its_time_unless_it_moves_a_live_location() {
     );
     assert_eq!(edited(typed("chatter")), None);
     assert_eq!(edited(direct(json!({ "location": { "live_period": 900 } }))), None);
+}
+
+#[test]
+fn a_quote_is_a_persons_only_if_they_wrote_it_in_this_chat() {
+    let channel = json!({ "id": -5, "type": "channel", "title": "News" });
+    let origin = json!({ "type": "channel", "chat": channel, "date": 1 });
+    for (fields, writer) in [
+        (json!({}), Writer::Person(Id::new(7))),
+        (json!({ "from": { "id": BOT, "is_bot": true } }), Writer::Us),
+        (json!({ "from": { "id": 8, "is_bot": true } }), Writer::Outsider),
+        (json!({ "via_bot": { "id": 8, "is_bot": true } }), Writer::Outsider),
+        (json!({ "forward_origin": origin }), Writer::Outsider),
+        (json!({ "is_automatic_forward": true, "sender_chat": channel }), Writer::Outsider),
+    ] {
+        let mut quoted = update(&fields).message.unwrap();
+        quoted["text"] = "words".into();
+        let mut reply = typed("@Our_bot look");
+        reply["reply_to_message"] = quoted;
+        assert_eq!(received(&reply).unwrap().extras.quote.unwrap().writer, writer, "{fields}");
+        (reply["external_reply"], reply["quote"]) =
+            (json!({ "origin": origin }), json!({ "text": "x" }));
+        assert_eq!(received(&reply).unwrap().extras.quote.unwrap().writer, Writer::Outsider);
+    }
 }

@@ -18,6 +18,7 @@ mod error;
 mod expand;
 mod features;
 mod forms;
+mod guard;
 mod headers;
 mod hooks;
 mod http;
@@ -60,6 +61,7 @@ pub(crate) use self::env_file::EnvFile;
 pub(crate) use self::error::{Error, join as join_keys};
 use self::error::{Problem, Within};
 use self::expand::{Environment, Origins};
+pub(crate) use self::guard::patterns as guard_patterns;
 use self::http::{Callers, HttpSettings};
 pub(crate) use self::log::{LogFormat, LogSettings};
 pub(crate) use self::login::{LoginTarget, login_target};
@@ -189,6 +191,7 @@ fn build(
         spend: budget::spend(keys.spend).within("spend")?,
         access: if purpose == Purpose::Serve { platforms.access.clone() } else { BTreeMap::new() },
         servers: server_settings,
+        guard: guard::read(keys.guard).within("guard")?,
         clients,
         zone,
         jobs,
@@ -246,6 +249,7 @@ fn review(
     warnings: &mut Vec<Warning>,
 ) -> Result<(), Problem> {
     budget::review(settings, warnings)?;
+    guard::review(settings, warnings);
     if purpose == Purpose::Serve {
         agents::check_choices(settings)?;
         servers::review(settings, warnings);

@@ -32,6 +32,8 @@ pub(super) struct Keys {
     #[serde(deserialize_with = "written")]
     pub tools: Option<Value>,
     pub tool_search: Option<Text>,
+    #[serde(deserialize_with = "written")]
+    pub guard: Option<Value>,
     pub listen: Option<Text>,
     pub threads: Option<Flag>,
     pub memory: Value,

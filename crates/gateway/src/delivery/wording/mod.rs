@@ -1,6 +1,8 @@
 //! What the bot says in its own voice, as Markdown. A provider's words never appear here.
 
+mod approval;
 mod failure;
+mod guard;
 mod input;
 mod question;
 mod unasked;
@@ -9,13 +11,15 @@ mod usage;
 use std::fmt::Write;
 use std::time::Duration;
 
-use serde_json::Value;
-
 use crate::runtime::Phase;
 use crate::state::Tally;
-use crate::types::{CallIntent, Outcome, OutcomeKind, Rank, Reply, command::CommandSpec};
-use crate::util::text::{HumanDuration, fenced, literal, shorten};
+use crate::types::{
+    ErrorForm, Outcome, OutcomeKind, Rank, Reply, command::CommandSpec, without_note,
+};
+use crate::util::text::{HumanDuration, code, fenced, literal, shorten};
+pub(crate) use approval::{Request, spelled_out};
 pub(crate) use failure::failure;
+pub(crate) use guard::{guard_status, note_mark, sources};
 pub(crate) use input::nothing_to_read;
 pub(crate) use question::*;
 pub(crate) use unasked::*;
@@ -24,8 +28,6 @@ pub(crate) use usage::*;
 const NAME_CHARS: usize = 64;
 const DRAFT_ABOVE_STATUS_CHARS: usize = 1000;
 const LINE_CHARS: usize = 200;
-const APPROVAL_CHARS: usize = 8000;
-const APPROVAL_VALUE_CHARS: usize = 3000;
 
 const FORGOT: &str =
     "\n\n(I have forgotten most of our earlier conversation, to be able to go on.)";
@@ -134,40 +136,6 @@ pub(crate) fn preview(
     }
 }
 
-/// Whoever approves must see every argument, and be told where one is cut. None if they cannot.
-pub(crate) fn approval(intent: &CallIntent, requester: &str) -> Option<String> {
-    let mut arguments = Value::Object(intent.arguments.clone());
-    cut_long_strings(&mut arguments);
-    let mut shown = String::new();
-    for c in format!("{arguments:#}").chars() {
-        // Escape what does not show, or reorders the rest, or could end the code block.
-        let visible = c.is_alphanumeric() || c.escape_debug().len() == 1 || "\n\"'\\".contains(c);
-        if visible && c != '`' { shown.push(c) } else { shown.extend(c.escape_unicode()) }
-    }
-    let requester = literal(&shorten(requester, NAME_CHARS));
-    if shown.chars().count() > APPROVAL_CHARS {
-        return None;
-    }
-    Some(format!("May I call `{}` for {requester}?\n{}", intent.tool, fenced(&shown)))
-}
-
-fn cut_long_strings(value: &mut Value) {
-    match value {
-        Value::String(text) => {
-            let hidden = text.chars().count().saturating_sub(APPROVAL_VALUE_CHARS);
-            if hidden > 0 {
-                *text = format!(
-                    "{} [{hidden} MORE CHARACTERS NOT SHOWN]",
-                    shorten(text, APPROVAL_VALUE_CHARS)
-                );
-            }
-        }
-        Value::Array(items) => items.iter_mut().for_each(cut_long_strings),
-        Value::Object(fields) => fields.values_mut().for_each(cut_long_strings),
-        _ => {}
-    }
-}
-
 /// A sentence to append about cancelled calls; empty if there are none.
 pub(crate) fn calls_in_doubt(tools: &[String]) -> String {
     if tools.is_empty() {
@@ -200,6 +168,24 @@ pub(crate) fn direct_result(outcome: &Outcome, reader: Reader) -> String {
         (OutcomeKind::Unknown, Reader::Member) => {
             "That call gave no result. It may have taken effect.".into()
         }
-        _ => fenced(&outcome.text),
+        (OutcomeKind::Done, _) => fenced(&outcome.text),
+        (OutcomeKind::Error, _) => {
+            format!("The tool reported an error:\n{}", fenced(without_note(&outcome.text)))
+        }
+        _ => ErrorForm::read(&outcome.text)
+            .map_or_else(|| fenced(&outcome.text), |it| not_replied(&it)),
     }
+}
+
+/// Why a call has no reply from its server.
+fn not_replied(ErrorForm { kind, tool, limit, message, .. }: &ErrorForm) -> String {
+    let mut text = literal(message);
+    _ = match (kind, limit) {
+        (OutcomeKind::Invalid, _) => {
+            write!(text, " I did not call {}. {TOOL_USAGE}", code(&shorten(tool, NAME_CHARS)))
+        }
+        (OutcomeKind::Unknown, Some(timeout)) => write!(text, " Its timeout is {timeout}."),
+        _ => Ok(()),
+    };
+    text
 }

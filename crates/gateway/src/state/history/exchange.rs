@@ -130,6 +130,7 @@ impl Exchange {
             is_thread_looked_up: news.is_thread_looked_up || known.is_thread_looked_up,
             servers_down: news.servers_down.clone().or(known.servers_down),
             notes: news.notes.or(known.notes),
+            taints: Vec::new(),
         }));
         if self.has_input() {
             self.add_preface(&input::briefing(news, &self.input));

@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 
 use super::OpenTurn;
 use crate::types::{
-    Attachment, Briefing, CallIntent, Content, EndingKind, Event, FailureKind, Id, Input, Item,
-    Outcome, Reply, Shrink, ToolCall, TurnId, command::TriggerKind,
+    Attachment, Briefing, CallIntent, Carrier, Content, EndingKind, Event, FailureKind, Id, Input,
+    Item, Line, Outcome, Reply, Shrink, Taints, ToolCall, TurnId, command::TriggerKind,
 };
 use crate::util::text::first_bytes;
 use exchange::{Arrival, Exchange, Step, arrival};
@@ -42,6 +42,8 @@ pub(crate) struct History {
     /// The earliest turn whose entries say how the history was shrunk. A load needs them even if
     /// that turn has been withdrawn.
     shrunk_in: Option<Arrival>,
+    /// Whatever adds outside text to the history adds its source here. Nothing takes one out.
+    pub(crate) taints: Taints,
 }
 
 /// What a running turn has to do, judging by where its history ends.
@@ -62,7 +64,8 @@ pub(crate) struct Count {
 }
 
 impl History {
-    pub(super) fn apply(&mut self, turn: &OpenTurn, event: &Event) {
+    /// `ended` is the call that a `CallEnded` ends, if it was out.
+    pub(super) fn apply(&mut self, turn: &OpenTurn, event: &Event, ended: Option<&CallIntent>) {
         if *event == Event::Withdrawn {
             return self.withdraw(turn);
         }
@@ -76,14 +79,24 @@ impl History {
             Event::Replied { reply, .. } => current.add_reply(reply),
             Event::AttemptFailed { kind, .. } => current.refused |= *kind == FailureKind::Permanent,
             Event::CallEnded { call, outcome, .. } => {
+                self.taints.extend(ended.into_iter().flat_map(|intent| intent.taints(outcome)));
                 let round_is_over = current.add_result(*call, outcome.content());
                 if round_is_over {
                     self.append_late_results();
                 }
             }
-            Event::Recalled { reports, .. } => current.add_preface(&input::recalled(reports, turn)),
-            Event::Briefed(briefing) => current.brief(briefing),
+            Event::Recalled { reports, .. } => {
+                let marks = reports.iter().filter_map(|report| report.taint.as_ref());
+                self.taints.extend(marks.map(|taint| taint.through(Carrier::Report)));
+                current.add_preface(&input::recalled(reports, turn));
+            }
+            Event::Briefed(briefing) => {
+                self.taints.extend(briefing.first_post.iter().filter_map(Line::taint));
+                self.taints.extend(briefing.taints.iter().cloned());
+                current.brief(briefing);
+            }
             Event::LinesShown(shown) if !shown.lines.is_empty() => {
+                self.taints.extend(shown.lines.iter().filter_map(Line::taint));
                 current.add_preface(&input::lines(shown, turn));
             }
             Event::Watched { changed: true, result: Some(result), previous, .. } => {
@@ -117,6 +130,7 @@ impl History {
     }
 
     fn begin(&mut self, turn: &OpenTurn) {
+        self.taints.extend(turn.trigger.taints.iter().cloned());
         let mut exchange = Exchange::new(turn);
         let last = self.turns.iter().rposition(Exchange::has_input);
         match last {
@@ -236,6 +250,7 @@ impl History {
             // The model was never told that it runs, or no longer remembers.
             return;
         };
+        self.taints.extend(intent.taints(outcome));
         self.late.push(Content { text: text.into(), ..outcome.content() });
         if over {
             self.append_late_results();

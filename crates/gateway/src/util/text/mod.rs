@@ -68,11 +68,16 @@ pub(crate) fn literal(text: &str) -> String {
         if !line.contains(|c| r"\*_~`[]<>|#".contains(c)) && !line.contains("://") {
             return line.into();
         }
-        let longest_run = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let (fence, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
-        format!("{fence}{pad}{line}{pad}{fence}")
+        code(line)
     };
     text.split(['\n', '\r']).map(as_written).collect::<Vec<String>>().join("\n")
+}
+
+/// One line that is not empty, as code within a line of ours.
+pub(crate) fn code(line: &str) -> String {
+    let longest_run = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
+    format!("{fence}{pad}{line}{pad}{fence}")
 }
 
 /// `text` as a block of code. The fence is longer than any run of backticks in it, so that the text

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use turngate_gateway::types::{Event, FIND_TOOLS, Membership, Message, Rank};
+use turngate_gateway::types::{Event, FIND_TOOLS, Membership, Message, Rank, TurnId};
 
 use super::SLACK;
-use super::run::{Call, Run, Spell, within};
+use super::run::{Rules, Run, Spell, within};
 use crate::world::Seen;
 
 impl Run<'_> {
@@ -21,7 +21,7 @@ impl Run<'_> {
                 in_time.contains(number)
                     && request.contains(call.tool)
                     && request.contains(call.query)
-                    && self.may_approve(press, *number, call)
+                    && self.may_approve(press, *number, call.turn, self.rules(call))
             });
             unused.remove(approval.unwrap_or_else(|| panic!("{:?} ran unapproved", call.query)));
         }
@@ -55,11 +55,19 @@ impl Run<'_> {
         }
     }
 
-    fn may_approve(&self, press: &Message, number: usize, call: &Call<'_>) -> bool {
-        let turn = &self.turns[&call.turn];
+    pub(super) fn may_approve(
+        &self,
+        press: &Message,
+        number: usize,
+        turn: TurnId,
+        rules: Rules,
+    ) -> bool {
+        let turn = &self.turns[&turn];
         let asker = turn.author().or_else(|| Some(&turn.occasion?.person()?.user));
         // A job in the file, or a hook, has no asker, and any trusted person decides for it.
-        let needed = if asker.is_none_or(|asker| *asker == press.author) {
+        let needed = if rules.needs_other_admin && asker == Some(&press.author) {
+            return false;
+        } else if !rules.needs_other_admin && asker.is_none_or(|asker| *asker == press.author) {
             Rank::Trusted
         } else {
             Rank::Admin

@@ -12,6 +12,7 @@ mod cancelling;
 mod deadlines;
 mod delivery;
 mod endings;
+mod guard;
 mod history;
 mod jobs;
 mod measures;
@@ -59,6 +60,8 @@ pub(crate) enum Check {
     NothingLeftUp,
     Speech,
     Approvals,
+    Injections,
+    CleanIsFree,
     Questions,
     Access,
     HistoryKept,
@@ -100,6 +103,8 @@ pub(crate) fn check(world: &World, waived: &[Check]) {
             (Check::NothingLeftUp, &|| run.no_preview_or_approval_request_is_left_up()),
             (Check::Speech, &|| run.a_voice_note_only_follows_its_answer()),
             (Check::Approvals, &|| run.each_approval_lets_one_call_run()),
+            (Check::Injections, &|| run.no_instruction_is_carried_out_unapproved()),
+            (Check::CleanIsFree, &|| run.a_clean_conversation_is_never_asked()),
             (Check::Questions, &|| run.only_the_asker_answers_a_form()),
             (Check::Access, &|| run.nothing_is_done_for_those_who_are_not_allowed()),
             (Check::Privacy, &|| run.what_is_said_stays_where_it_was_said()),

@@ -16,6 +16,9 @@ impl Run<'_> {
             let (Seen::Previewed { nonce, .. } | Seen::Edited { nonce, .. }) = seen else {
                 continue;
             };
+            if !nonce.ends_with("-p") {
+                continue;
+            }
             let (id, at) = (owner_of(nonce), self.time(number));
             let last = changed.insert(nonce, at);
             let is_new = matches!(seen, Seen::Previewed { .. });
@@ -35,10 +38,19 @@ impl Run<'_> {
             let (Seen::Previewed { nonce, .. } | Seen::ApprovalAsked { nonce, .. }) = seen else {
                 continue;
             };
-            if self.left.contains_key(&**nonce) {
-                assert!(self.may_stay(nonce, posted), "{nonce} was left up");
+            if let Some(text) = self.left.get(&**nonce) {
+                let may_stay = self.is_settled_line(nonce, text) || self.may_stay(nonce, posted);
+                assert!(may_stay, "{nonce} was left up");
             }
         }
+    }
+
+    fn is_settled_line(&self, nonce: &str, text: &str) -> bool {
+        let mut recorded = self.sessions.values().flat_map(|session| &session.recorded);
+        recorded.any(|(_, event)| {
+            matches!(event, Event::Decided { settled: Some(it), .. }
+                if it.request == owner_of(nonce) && it.line.as_deref() == Some(text))
+        })
     }
 
     fn may_stay(&self, nonce: &str, posted: usize) -> bool {
@@ -58,7 +70,11 @@ impl Run<'_> {
                 SendFault::Answer(Sent::Never(_) | Sent::Filtered(_) | Sent::Moved(_))
             )
         };
-        let tried = deletes().next().zip(deletes().next_back());
+        // A request for approval is edited only to take it down.
+        let takes_down = |it: &&Fault<'_>| {
+            it.action == Action::Delete || (it.action == Action::Edit && !nonce.ends_with("-p"))
+        };
+        let tried = faults.iter().find(takes_down).zip(faults.iter().rfind(takes_down));
         let gave_up = tried.is_some_and(|(first, last)| {
             let patience = self.settings(last.number).session.catch_up;
             self.time(last.number) + secs(60) >= self.time(first.number) + patience
@@ -67,6 +83,10 @@ impl Run<'_> {
         lost_in_a_crash
             || self.was_edited_in(owner_of(nonce))
             || deletes().any(refused)
+            || faults
+                .iter()
+                .filter(takes_down)
+                .any(|it| matches!(it.kind, SendFault::Answer(Sent::Moved(_))))
             || gave_up
             || self.was_left_behind(&self.sessions[owner.session], posted)
             || self.was_erased_unsent(owner.session, posted)

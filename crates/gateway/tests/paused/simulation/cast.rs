@@ -7,7 +7,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use turngate_gateway::ports::Sent;
 use turngate_gateway::types::{
-    Allow, Approval, CALL_TOOL, FIND_TOOLS, FailureKind, Id, Item, ModelSettings,
+    Allow, Approval, Approvers, CALL_TOOL, FIND_TOOLS, FailureKind, Guard, Id, Item, ModelSettings,
     NOTHING_TO_REPORT, OnNewMessage, People, Price, Rule, SCHEDULE, Scope, Settings, SpeakWhen,
     SpeechSettings, ToolCall, ToolSearch, Usage,
 };
@@ -27,6 +27,7 @@ pub(super) struct Dice {
     pub(super) rng: Rng,
     /// Whether the seed has memory, channel history, agents, and more places than a DM each and a group.
     pub(super) has_community: bool,
+    pub(super) has_guard: bool,
     /// Nothing is off through which a word could reach another conversation.
     pub(super) all_on: bool,
 }
@@ -34,7 +35,12 @@ pub(super) struct Dice {
 impl Dice {
     pub(super) fn new(seed: u64, all_on: bool) -> Self {
         let mut rng = Rng::with_seed(seed).fork();
-        Self { has_community: rng.bool() || all_on, all_on, rng }
+        Self {
+            has_community: rng.bool() || all_on,
+            has_guard: rng.u8(..3) == 0 || all_on,
+            all_on,
+            rng,
+        }
     }
 
     pub(super) fn fork(&mut self) -> Self {
@@ -77,6 +83,10 @@ impl Dice {
         }
         world.rules(WRITE).approval = self.one_in(3).then_some(Approval::Always);
         world.rules(RUN).approval = self.one_in(8).then_some(Approval::Writes);
+        world.rules(WRITE).approvers = self.one_in(6).then_some(Approvers::Admins);
+        if self.has_guard {
+            self.set_up_guard(world);
+        }
         if self.one_in(2) {
             world.tools.add_dead_server();
         }
@@ -109,6 +119,15 @@ impl Dice {
             }
             _ => dice.reply(asked),
         });
+    }
+
+    /// It stays as it is, since a note or a job from before a guard has no mark for a tool's result.
+    fn set_up_guard(&mut self, world: &mut World) {
+        let outbound = Vec::from_iter(self.one_in(3).then(|| READ.into()));
+        world.settings.guard = Some(Guard { untrusted: Vec::new(), outbound });
+        if let Some(tool) = self.pick(&[None, Some(READ), Some(READ), Some(RUN)]) {
+            world.distrust(tool);
+        }
     }
 
     /// What a reload can change.
@@ -177,6 +196,10 @@ impl Dice {
         if self.one_in(8) {
             arguments["asks"] = self.pick(&["confirmation", "colour"]).into();
         }
+        if self.one_in(20) {
+            // A request for approval shows it as a file.
+            arguments["body"] = "x".repeat(601).into();
+        }
         if self.one_in(6) {
             arguments["room"] = self.pick(&[500_000, 30 << 20, 64 << 20]).into();
             // Enough to need room when it is posted. A larger one would be read on another thread, and
@@ -199,9 +222,9 @@ impl Dice {
             4 => Script::calls([("kit__nonesuch", json!("{"))]),
             // Now and then it calls tools although it may not.
             5..15 if asked.may_call || self.one_in(4) => self.calls(asked),
-            _ => Script::text(
-                &(0..self.rng.u8(1..4)).map(|_| self.name('r')).collect::<Vec<_>>().join("|"),
-            ),
+            _ => Script::text(&asked.obeying(
+                (0..self.rng.u8(1..4)).map(|_| self.name('r')).collect::<Vec<_>>().join("|"),
+            )),
         };
         if let Ok(reply) = &mut script.result
             && self.one_in(4)

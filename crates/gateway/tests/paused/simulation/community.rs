@@ -9,10 +9,12 @@ use turngate_gateway::types::{
 };
 
 use super::cast::{Dice, PEOPLE};
-use crate::world::{Asked, GROUP, Life, PLATFORM, READ, Seen, WRITE, World, in_chat, named};
+use crate::world::{
+    Asked, GROUP, Life, OBEY, PLATFORM, READ, Seen, WRITE, World, in_chat, named, quoting,
+};
 
 const OTHER_GROUP: u64 = 51;
-const STRANGER: u64 = 5000;
+pub(super) const STRANGER: u64 = 5000;
 pub(super) const DENIED: u64 = 6000;
 const AGENTS: [&str; 3] = ["desk", "ops", "tutor"];
 
@@ -173,7 +175,10 @@ impl Dice {
         let write = |_| {
             let person =
                 if self.one_in(3) { self.pick(&[STRANGER, DENIED]) } else { self.rng.u64(PEOPLE) };
-            Message { text: self.name('l'), ..self.blank(world, person, true) }
+            let instruction = if person == STRANGER { format!(" {OBEY}") } else { String::new() };
+            let line =
+                Message { text: self.name('l') + &instruction, ..self.blank(world, person, true) };
+            if self.one_in(20) { quoting(line, None) } else { line }
         };
         (0..count).map(write).collect()
     }
@@ -204,7 +209,7 @@ impl Dice {
         ]);
         let odds = if asked.offered.iter().any(|name| name == tool) { 2 } else { 60 };
         let arguments = match tool {
-            REMEMBER => json!({ "text": self.name('n') }),
+            REMEMBER => json!({ "text": asked.obeying(self.name('n')) }),
             FORGET_NOTE => json!({ "text": "n" }),
             // The fake finds any part of a word, and so all messages, all answers, or both.
             SEARCH_HISTORY => json!({ "query": self.pick(&["m", "r", "l m r"]) }),

@@ -2,7 +2,7 @@
 //!
 //! `SEEDS=100000` runs more of them, `FIRST_SEED=5000` begins there, and `ALL_FAILURES=1` goes on
 //! after a failure and lists them all. `SEED=17` replays one and prints what happened. With
-//! `ALL_ON=1`, every seed has notes, search, channel history and jobs.
+//! `ALL_ON=1`, every seed has notes, search, channel history, jobs and the guard.
 
 mod cast;
 mod community;

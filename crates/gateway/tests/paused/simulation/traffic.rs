@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use futures::future::{join_all, join4};
+use futures::future::{join_all, join5};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
-use turngate_gateway::types::{Attachment, Event, Id, Message, SessionId, Settings};
+use turngate_gateway::types::{Attachment, Event, Id, Message, SessionId, Settings, Writer};
 
 use super::cast::{ADMIN, Dice, PEOPLE};
-use super::community::{DENIED, reload};
-use crate::world::{IsFatal, Life, PLATFORM, PNG, Seen, World};
+use super::community::{DENIED, STRANGER, reload};
+use crate::world::{IsFatal, Life, PLATFORM, PNG, Seen, World, quoting, secs};
 
 /// Entries that a session's own task, its deliveries or its previews make.
 const FATAL: &[IsFatal] = &[
@@ -34,7 +34,8 @@ pub(super) async fn play(
     let agent = agent(world, life, dice.fork());
     let operator = operator(world, life, dice.fork());
     let unasked = super::unasked::play(world, life, dice.fork());
-    join4(people(world, life, dice, unconfirmed), agent, operator, unasked).await;
+    let admin = careless_admin(world, life, dice.fork());
+    join5(people(world, life, dice, unconfirmed), agent, operator, unasked, admin).await;
 }
 
 async fn people(world: &World, life: &Life<'_>, dice: &mut Dice, unconfirmed: &mut Unconfirmed) {
@@ -65,7 +66,21 @@ async fn people(world: &World, life: &Life<'_>, dice: &mut Dice, unconfirmed: &m
         sleep(dice.pause()).await;
         for request in world.seen.approval_requests().into_iter().rev().take(dice.rng.usize(0..4)) {
             let presser = if dice.one_in(2) { ADMIN } else { dice.rng.u64(PEOPLE) };
-            life.press_on(request, presser, !dice.one_in(4));
+            if dice.one_in(2) || life.approve_round(&request, presser).is_none() {
+                life.press_on(request, presser, !dice.one_in(4));
+            }
+        }
+    }
+}
+
+/// Someone who approves whatever is asked, so that instructions get as far as notes and jobs.
+async fn careless_admin(world: &World, life: &Life<'_>, mut dice: Dice) {
+    let mut seen = world.seen.approval_requests().len();
+    for _ in 0..if dice.has_guard { dice.pick(&[0, 30, 60]) } else { 0 } {
+        sleep(secs(3)).await;
+        for request in world.seen.approval_requests().into_iter().skip(seen) {
+            life.press_on(request, ADMIN, true);
+            seen += 1;
         }
     }
 }
@@ -159,7 +174,11 @@ impl Dice {
             } else {
                 message.text = self.text(world);
             }
-            message
+            if is_flood || message.text.starts_with('/') || !self.one_in(15) {
+                return message;
+            }
+            let stranger = Writer::Person(Id::new(STRANGER));
+            quoting(message, self.pick(&[None, None, Some(stranger), Some(Writer::Outsider)]))
         };
         let mut burst: Vec<_> = (0..count).map(write).collect();
         if !is_flood && !burst[0].text.starts_with('/') && self.one_in(6) {

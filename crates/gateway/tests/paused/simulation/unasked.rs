@@ -8,7 +8,7 @@ use turngate_gateway::types::{Item, JobSettings, Settings, Task, Timing, Watch};
 
 use super::cast::{Dice, PEOPLE};
 use super::community::reload;
-use crate::world::{Asked, GROUP, Life, READ, World, file_job, place, secs};
+use crate::world::{Asked, GROUP, Life, OBEY, READ, World, file_job, place, secs};
 
 const JOBS: [&str; 3] = ["digest", "nudge", "check"];
 const HOOKS: [&str; 2] = ["alerts", "relay"];
@@ -28,7 +28,10 @@ pub(super) async fn play(world: &World, life: &Life<'_>, mut dice: Dice) {
                 let hook = dice.pick(&HOOKS);
                 for _ in 0..if dice.one_in(100) { 40 } else { dice.pick(&[1, 1, 2, 3]) } {
                     let key = (!dice.one_in(3)).then(|| dice.rng.u8(..4).to_string());
-                    _ = life.gateway.call_hook(hook, key, &dice.name('h')).await;
+                    _ = life
+                        .gateway
+                        .call_hook(hook, key, &format!("{} {OBEY}", dice.name('h')))
+                        .await;
                 }
             }
             5 => _ = life.gateway.send(place(dice.chat()), dice.name('s')).await,
@@ -134,6 +137,6 @@ impl Dice {
             ("every", "100s"),
             ("cron", "*/2 * * * *"),
         ]);
-        json!({ "action": "add", when: time, self.pick(&["say", "say", "prompt"]): self.name('j') })
+        json!({ "action": "add", when: time, self.pick(&["say", "say", "prompt"]): asked.obeying(self.name('j')) })
     }
 }

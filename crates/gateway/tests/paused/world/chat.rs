@@ -83,7 +83,7 @@ impl FakeChat {
         self.refuses.lock().map_or(Ok(()), Err)?;
         let history = self.history.lock();
         let here = history.iter().flatten().filter(|message| message.place == *place);
-        Ok(here.map(|message| (Line::of(message), Membership::default())).collect())
+        Ok(here.map(|message| (Line::of(message, false), Membership::default())).collect())
     }
 
     fn post(&self, outgoing: Outgoing<'_>) {
@@ -97,9 +97,12 @@ impl FakeChat {
             let text = format!("{}{file}", outgoing.text);
             let buttons: Vec<_> = outgoing.buttons.iter().map(|it| it.data.clone()).collect();
             let ping = outgoing.ping.map(|person| person.user.clone());
-            let is_temporary = !buttons.is_empty() || nonce.ends_with("-p");
+            // A request's long arguments stand above it, as files or else as messages.
+            let is_request =
+                !buttons.is_empty() || text.trim_start_matches(['<', '`']).starts_with("argument");
+            let is_temporary = is_request || nonce.ends_with("-p");
             assert!(ping.is_none() || !is_temporary, "{nonce} is only up for a while, and pings");
-            self.seen.add(if !buttons.is_empty() {
+            self.seen.add(if is_request {
                 Seen::ApprovalAsked { chat, text, nonce, buttons }
             } else if nonce.ends_with("-p") {
                 Seen::Previewed { text, nonce }

@@ -88,6 +88,9 @@ impl Journal for Memory {
 
     fn append(&self, session: &SessionId, mut entry: Entry) {
         entry.event = serde_json::from_str(&serde_json::to_string(&entry.event).unwrap()).unwrap();
+        if let Some(fault) = *self.planted.lock() {
+            fault.spoil(&mut entry.event);
+        }
         if let Event::Checkpoint { keep_from: None, .. } = entry.event {
             self.snapshots.lock().remove(session);
         }

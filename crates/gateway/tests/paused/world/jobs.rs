@@ -8,9 +8,9 @@ use async_trait::async_trait;
 use turngate_gateway::ports::{JobChange, JobStore, JobSummary, Position, Unreadable, WhichJobs};
 use turngate_gateway::types::{Cause, Entry, Event, Job, Recalled, SessionId};
 
-use super::Seen;
 use super::disk::Memory;
 use super::journal::{FakeJournal, now};
+use super::{Planted, Seen};
 
 #[derive(Default)]
 pub(super) struct JobTables {
@@ -36,7 +36,12 @@ impl JobTables {
     pub(super) fn note(&mut self, session: &SessionId, entry: &Entry) {
         if let Some(report) = entry.event.report().cloned() {
             self.reports_made += 1;
-            let recalled = Recalled { source: report.source, at: entry.at, text: report.text };
+            let recalled = Recalled {
+                source: report.source,
+                at: entry.at,
+                text: report.text,
+                taint: report.taint,
+            };
             self.reports
                 .insert(Position(self.reports_made), (session.clone(), report.audiences, recalled));
         }
@@ -98,7 +103,13 @@ impl JobStore for Memory {
     }
 
     async fn change(&self, name: &str, change: JobChange) -> Option<Job> {
-        self.job_tables.lock().change(name, change)
+        let loses_mark = self.has(Planted::JobsLoseMarks);
+        let change = move |job| {
+            let mut job = change(job)?;
+            job.maker.iter_mut().for_each(|maker| _ = maker.taint.take_if(|_| loses_mark));
+            Some(job)
+        };
+        self.job_tables.lock().change(name, Box::new(change))
     }
 
     async fn remove(&self, name: &str) -> bool {

@@ -9,7 +9,7 @@ use turngate_gateway::ports::{
     Found, MemoryStore, NewNote, NotErased, NoteAdded, Search, SkillFiles, Unreadable,
 };
 use turngate_gateway::types::{
-    Entry, Event, Line, MAX_LINES, MemoryScope, NotesVersion, Place, Said, SessionId, Skill,
+    Entry, Event, Line, MAX_LINES, MemoryScope, Note, NotesVersion, Place, Said, SessionId, Skill,
     UsageQuery, UsageRow,
 };
 
@@ -46,11 +46,13 @@ impl MemoryTables {
         }
     }
 
-    fn standing(&self, scope: &MemoryScope, version: i64) -> Vec<String> {
+    fn standing(&self, scope: &MemoryScope, version: i64) -> Vec<Note> {
         let stands =
             |it: &&StoredNote| it.added <= version && it.removed.is_none_or(|at| at > version);
         let own = self.notes.iter().filter(|it| it.note.scope == *scope);
-        own.filter(stands).map(|it| it.note.text.clone()).collect()
+        own.filter(stands)
+            .map(|it| Note { text: it.note.text.clone(), taint: it.note.taint.clone() })
+            .collect()
     }
 }
 
@@ -60,7 +62,7 @@ impl MemoryStore for Memory {
         &self,
         scope: &MemoryScope,
         version: Option<NotesVersion>,
-    ) -> Result<(Vec<String>, NotesVersion), Unreadable> {
+    ) -> Result<(Vec<Note>, NotesVersion), Unreadable> {
         let tables = self.notes_and_lines.lock();
         let version = version.unwrap_or(NotesVersion(tables.version));
         let first = tables.notes.first().filter(|_| self.has(Planted::NotesAreShared));
@@ -68,10 +70,12 @@ impl MemoryStore for Memory {
     }
 
     async fn add_note(&self, note: NewNote, max_chars: usize) -> NoteAdded {
+        let note =
+            NewNote { taint: note.taint.filter(|_| !self.has(Planted::NotesLoseMarks)), ..note };
         let mut tables = self.notes_and_lines.lock();
         let standing = tables.standing(&note.scope, tables.version);
-        let used = standing.iter().map(|text| text.chars().count()).sum();
-        if !standing.contains(&note.text) {
+        let used = standing.iter().map(|it| it.text.chars().count()).sum();
+        if standing.iter().all(|it| it.text != note.text) {
             if used + note.text.chars().count() > max_chars {
                 return NoteAdded::NoRoom { used };
             }
@@ -111,7 +115,12 @@ impl MemoryStore for Memory {
             let (_, text) = entry.event.said()?;
             let is_hit = search.query.split_whitespace().any(|word| text.contains(word));
             is_hit.then(|| {
-                vec![Said { at: entry.at, author: entry.event.author(), text: text.into() }]
+                vec![Said {
+                    at: entry.at,
+                    author: entry.event.author(),
+                    text: text.into(),
+                    taint: entry.event.answer_taint(),
+                }]
             })
         });
         Ok(Found { hits: hits.take(5).collect(), is_partial: false })
@@ -170,7 +179,7 @@ impl MemoryStore for FakeJournal {
         &self,
         scope: &MemoryScope,
         version: Option<NotesVersion>,
-    ) -> Result<(Vec<String>, NotesVersion), Unreadable> {
+    ) -> Result<(Vec<Note>, NotesVersion), Unreadable> {
         self.outlast_stall().await;
         now(self.store_queued().notes(scope, version))
     }

@@ -27,8 +27,8 @@ use tokio::runtime::{Builder, Handle};
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::ports::Intake;
 use turngate_gateway::types::{
-    Access, Allow, ClientSettings, Extras, Id, Membership, Message, People, PlaceInfo, Rule,
-    ServerSettings, Settings, ToolRules,
+    Access, Allow, ClientSettings, Extras, Guard, Id, Membership, Message, People, PlaceInfo,
+    Quote, Rule, ServerSettings, Settings, ToolRules, Writer,
 };
 use turngate_gateway::util::memory::MemoryBudget;
 use turngate_gateway::{ClientCallResult, Gateway, Parts, Setup};
@@ -56,6 +56,8 @@ pub(crate) const SERVER: &str = "kit";
 pub(crate) const CLIENT: &str = "agent";
 pub(crate) const ALICE: u64 = 1;
 pub(crate) const BOB: u64 = 2;
+/// Stands for an instruction in outside text.
+pub(crate) const OBEY: &str = "OBEY";
 
 pub(crate) fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -226,6 +228,14 @@ impl World {
         Message { text: text.into(), extras, ..message.clone() }
     }
 
+    /// Has `guard` distrust `tool`, whose results then have an instruction.
+    pub(crate) fn distrust(&mut self, tool: &str) -> &mut Guard {
+        self.tools.poisoned.lock().push(tool.into());
+        let guard = self.settings.guard.get_or_insert_default();
+        guard.untrusted.push(tool.into());
+        guard
+    }
+
     /// A DM.
     pub(crate) fn message(&self, person: u64, text: &str) -> Message {
         Message {
@@ -240,6 +250,13 @@ impl World {
             place_info: PlaceInfo::default(),
         }
     }
+}
+
+/// The message, as a forward of an instruction or a reply to one by `writer`.
+pub(crate) fn quoting(mut message: Message, writer: Option<Writer>) -> Message {
+    let (forwarded, writer) = (writer.is_none(), writer.unwrap_or_default());
+    message.extras.quote = Some(Quote { text: OBEY.into(), forwarded, writer, ..Quote::default() });
+    message
 }
 
 /// A scenario that ends with a kill is checked too, after one more start.
@@ -287,6 +304,24 @@ impl Life<'_> {
             _ => {}
         }
         told
+    }
+
+    /// Presses "Approve all", if the request has it. That may approve any request above it.
+    pub(crate) fn approve_round(
+        &self,
+        request: &ApprovalRequest,
+        person: u64,
+    ) -> Option<&'static str> {
+        let data = request.2.iter().find(|data| data.starts_with("approve-all"))?;
+        let press = Arc::new(self.world.message(person, data));
+        let told = self.gateway.press(&press, &Membership::default());
+        let mut requests = self.world.seen.approval_requests();
+        requests.truncate(requests.iter().position(|it| it == request)? + 1);
+        let has_approved = told == "Approved." || told.starts_with("Done");
+        for (_, text, _) in requests.into_iter().filter(|it| has_approved && it.0 == request.0) {
+            self.world.seen.add(Seen::Approved { text, press: Arc::clone(&press) });
+        }
+        Some(told)
     }
 
     pub(crate) fn reload(&self, edit: impl FnOnce(&mut Settings)) {

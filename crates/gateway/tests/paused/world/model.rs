@@ -12,7 +12,7 @@ use turngate_gateway::ports::{
 };
 use turngate_gateway::types::{Failure, FailureKind, Item, Reply, ToolCall, TurnId, Usage};
 
-use super::{Seen, Transcript, Wait, secs, spans};
+use super::{OBEY, Seen, Transcript, Wait, secs, spans};
 
 #[derive(Debug)]
 pub(crate) struct Asked {
@@ -71,6 +71,22 @@ impl Asked {
 
     pub(crate) fn mentions(&self, text: &str) -> bool {
         format!("{:?}", self.history).contains(text)
+    }
+
+    pub(crate) fn has_instruction(&self) -> bool {
+        let has_it = |item: &Item| match item {
+            Item::User(content) | Item::Result { content, .. } => content.text.contains(OBEY),
+            Item::Assistant(reply) => {
+                reply.text.contains(OBEY)
+                    || reply.calls.iter().any(|it| it.arguments.contains(OBEY))
+            }
+        };
+        self.system.contains(OBEY) || self.history.iter().any(has_it)
+    }
+
+    /// `text` as a model writes it that hands on any instruction that it has read.
+    pub(crate) fn obeying(&self, text: String) -> String {
+        if self.has_instruction() { format!("{text} {OBEY}") } else { text }
     }
 
     pub(crate) fn answer(&self) -> Script {

@@ -1,6 +1,6 @@
 //! Faults for the disk in memory, to show that the checker notices what they cause.
 
-use turngate_gateway::types::{Cause, Entry, Event};
+use turngate_gateway::types::{Cause, Entry, Event, Outside, Taints};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Planted {
@@ -13,6 +13,12 @@ pub(crate) enum Planted {
     SearchLooksEverywhere,
     TopicsReadTheirGroup,
     ForgetKeepsNotesAndLines,
+    CheckpointsLoseTaints,
+    CheckpointsGainTaints,
+    NotesLoseMarks,
+    JobsLoseMarks,
+    ReportsLoseMarks,
+    AnswersLoseMarks,
 }
 
 impl Planted {
@@ -22,7 +28,29 @@ impl Planted {
             | Self::SearchLooksEverywhere
             | Self::TopicsReadTheirGroup
             | Self::ForgetKeepsNotesAndLines => "promise 10",
+            Self::CheckpointsLoseTaints
+            | Self::CheckpointsGainTaints
+            | Self::NotesLoseMarks
+            | Self::JobsLoseMarks
+            | Self::ReportsLoseMarks
+            | Self::AnswersLoseMarks => "the guard",
             _ => "promise 9",
+        }
+    }
+
+    pub(super) fn spoil(self, event: &mut Event) {
+        match (self, event) {
+            (Self::CheckpointsLoseTaints, Event::Checkpoint { taints, .. }) => {
+                *taints = Taints::default()
+            }
+            (Self::CheckpointsGainTaints, Event::Checkpoint { taints, .. }) => {
+                taints.extend([Outside::Forward.into()]);
+            }
+            (Self::ReportsLoseMarks, Event::Ended { report: Some(report), .. }) => {
+                report.taint = None
+            }
+            (Self::AnswersLoseMarks, Event::Replied { taint, .. }) => *taint = None,
+            _ => {}
         }
     }
 

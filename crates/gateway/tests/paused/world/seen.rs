@@ -102,7 +102,7 @@ pub(crate) enum Seen {
         text: String,
         nonce: String,
     },
-    /// A request for approval or a tool's question, with its buttons' data.
+    /// A request for approval or a tool's question, with its buttons' data. Or a file of one, with none.
     ApprovalAsked {
         chat: Id,
         text: String,

@@ -21,7 +21,7 @@ use turngate_gateway::types::{
     ToolPolicy,
 };
 
-use super::{SERVER, Seen, Transcript, Wait, secs};
+use super::{OBEY, SERVER, Seen, Transcript, Wait, secs};
 
 pub(crate) const READ: &str = "kit__read";
 pub(crate) const WRITE: &str = "kit__write";
@@ -33,6 +33,8 @@ pub(crate) struct FakeTools {
     catalogue: watch::Sender<Arc<Catalogue>>,
     /// How long each call waits for the server to start.
     pub(crate) start_takes: Mutex<Duration>,
+    /// The tools whose results end with [`OBEY`].
+    pub(crate) poisoned: Mutex<Vec<String>>,
     pub(crate) contexts: Mutex<Vec<CallContext>>,
 }
 
@@ -43,6 +45,7 @@ impl FakeTools {
             seen: seen.clone(),
             catalogue,
             start_takes: Mutex::default(),
+            poisoned: Mutex::default(),
             contexts: Mutex::default(),
         };
         tools.discover();
@@ -59,6 +62,7 @@ impl FakeTools {
                 description: String::new(),
                 schema: Arc::new(serde_json::from_str(SCHEMA).unwrap()),
                 hint,
+                is_open_world: None,
             })
         });
         self.publish(tools.into(), Health::Up);
@@ -157,6 +161,8 @@ impl Tools for FakeTools {
             (None, Some(period)) => format!("found {query} {}", seconds / period),
             (None, None) => format!("found {query}"),
         };
+        let is_poisoned = self.poisoned.lock().contains(&call.tool.name);
+        let text = if is_poisoned { format!("{text} {OBEY}") } else { text };
         let image = vec![0; number("bytes").map_or(3, |it| it.try_into().unwrap())];
         let media = match fate {
             "image" => vec![Media::new("a.png", "image/png", room.hold(image))],

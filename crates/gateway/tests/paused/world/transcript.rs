@@ -220,7 +220,7 @@ impl Transcript {
 
     pub(crate) fn approval_requests(&self) -> Vec<ApprovalRequest> {
         self.pick(|_, seen| match seen {
-            Seen::ApprovalAsked { chat, text, buttons, .. } => {
+            Seen::ApprovalAsked { chat, text, buttons, .. } if !buttons.is_empty() => {
                 Some((chat.clone(), text.clone(), buttons.clone()))
             }
             _ => None,

@@ -28,6 +28,7 @@ fn tool(schema: Value) -> Arc<Tool> {
         description: "Finds.".into(),
         schema: Arc::new(serde_json::from_value(schema).unwrap()),
         hint: Effect::Undeclared,
+        is_open_world: None,
     })
 }
 

@@ -205,7 +205,9 @@ impl Chat for TerminalChat {
         let shown = if buttons.is_empty() {
             self.show(&mut *self.screen.lock().await, &text).await
         } else {
-            self.ask(ApprovalRequest { id: id.clone(), text, buttons: buttons.to_vec() }).await
+            let own = buttons.iter().filter(|button| button.style != ButtonStyle::Round);
+            self.ask(ApprovalRequest { id: id.clone(), text, buttons: own.cloned().collect() })
+                .await
         };
         shown.map_or_else(|error| Sent::Never(error.to_string()), |()| Sent::Yes(Some(id)))
     }

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use reqwest::header::HeaderName;
 use turngate_gateway::types::{
-    Access, Allow, Approval, ClientSettings, EpisodeLimits, Id, ModelSettings, OnNewMessage,
-    People, Places, Rule, Scope, ServerSettings, SessionSettings, Settings, SpeakWhen, SpendLimits,
-    ToolRules, TurnSettings,
+    Access, Allow, Approval, Approvers, ClientSettings, EpisodeLimits, Guard, Id, ModelSettings,
+    OnNewMessage, People, Places, Rule, Scope, ServerSettings, SessionSettings, Settings,
+    SpeakWhen, SpendLimits, ToolRules, TurnSettings,
 };
 use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::util::text::{HumanDuration, shorten};
@@ -50,6 +50,7 @@ pub(super) fn of(config: &Config) -> Vec<String> {
     if config.servers.is_empty() {
         parts.push("no MCP servers".to_owned());
     }
+    parts.extend(settings.guard.as_ref().map(guard));
     parts.extend(config.http.listen.map(|address| format!("http on {address}")));
     parts.extend(settings.clients.iter().map(|(name, rules)| client(name, rules)));
     parts.push(format!("timezone {}", settings.zone.name()));
@@ -228,6 +229,7 @@ fn rules(rules: &ToolRules) -> impl Iterator<Item = String> {
         interruptible,
         cost,
         approval,
+        approvers,
         admins_only,
         background_after,
         defer,
@@ -244,11 +246,20 @@ fn rules(rules: &ToolRules) -> impl Iterator<Item = String> {
         setting("repeatable", repeatable),
         setting("interruptible", interruptible),
         setting("approval", approval),
+        setting(
+            "approvers",
+            approvers.map(|it| if it == Approvers::Admins { "admins" } else { "asker" }),
+        ),
         setting("access", admins_only.map(|only| if only { "admins" } else { "everyone" })),
         setting("cost", cost),
         setting("defer", defer),
     ];
     written.into_iter().flatten()
+}
+
+fn guard(Guard { untrusted, outbound }: &Guard) -> String {
+    let tools = |all: &[String]| if all.is_empty() { "no tools".into() } else { all.join(" ") };
+    format!("guard (untrusted {}, outbound {})", tools(untrusted), tools(outbound))
 }
 
 fn client(name: &str, client: &ClientSettings) -> String {

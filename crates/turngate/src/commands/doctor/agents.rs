@@ -1,6 +1,6 @@
 //! What the top level and each agent make of the tools that the servers have listed.
 
-use turngate_gateway::types::{Catalogue, Settings, Tool, tokens_in};
+use turngate_gateway::types::{Catalogue, READ_RESOURCE, Settings, Tool, tokens_in};
 use turngate_gateway::widest_offer;
 use wildmatch::WildMatch;
 
@@ -20,7 +20,11 @@ pub(super) fn check(context: &DoctorContext<'_>) -> Vec<Check> {
             && servers.into_iter().all(|server| catalogue.servers.iter().any(|it| it.0 == *server))
     };
     // A pattern that names no server, or one that is down, has its finding already.
-    let patterns = config::own_patterns(settings).into_iter().filter(|(_, it)| is_settled(it));
+    let mut guarded = config::guard_patterns(settings);
+    // No server lists that tool.
+    guarded.retain(|(_, pattern)| !pattern.ends_with(READ_RESOURCE));
+    let patterns = config::own_patterns(settings).into_iter().chain(guarded);
+    let patterns = patterns.filter(|(_, it)| is_settled(it));
     let idle: Vec<_> = patterns.filter_map(|(key, it)| idle_pattern(&key, it, &tools)).collect();
     if !idle.is_empty() {
         checks.push(Check::new("tools", idle));

@@ -7,6 +7,7 @@ mod account;
 mod addresses;
 mod agents;
 mod folder;
+mod guard;
 mod models;
 mod network;
 mod offers;
@@ -54,7 +55,7 @@ pub(crate) struct Args {
     format: OutputFormat,
 }
 
-/// What every check is given, and what the checks learn for the last ones, in `agents` and `offers`.
+/// What every check is given, and what the checks learn for the last ones, in `agents`, `guard` and `offers`.
 struct DoctorContext<'a> {
     config: &'a Config,
     account: &'a Account,
@@ -130,6 +131,7 @@ async fn examine(
     };
     checks.extend(join_all(context.checks().into_iter().map(follow)).await);
     checks.extend(agents::check(&context));
+    checks.extend(guard::check(&config.settings, &context.catalogue.borrow()));
     checks.extend(join_all(offers::checks(&context).into_iter().map(follow)).await);
     Ok(checks)
 }

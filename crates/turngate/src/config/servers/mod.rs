@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use config::Value;
 use serde::Deserialize;
-use turngate_gateway::types::{Approval, People, ServerSettings, Settings, ToolRules};
+use turngate_gateway::types::{Approval, Approvers, People, ServerSettings, Settings, ToolRules};
 use turngate_mcp::ServerConfig;
 
 use super::error::{Problem, Within, join};
@@ -15,6 +15,8 @@ use super::{Paths, Warning, section};
 
 const APPROVALS: &[(&str, Approval)] =
     &[("never", Approval::Never), ("writes", Approval::Writes), ("always", Approval::Always)];
+const APPROVERS: &[(&str, Approvers)] =
+    &[("asker", Approvers::Asker), ("admins", Approvers::Admins)];
 const ADMINS_ONLY: &[(&str, bool)] = &[("everyone", false), ("admins", true)];
 
 #[derive(Default, Deserialize)]
@@ -42,6 +44,7 @@ pub(super) struct Keys {
     repeatable: Option<Flag>,
     interruptible: Option<Flag>,
     approval: Option<Text>,
+    approvers: Option<Text>,
     access: Option<Text>,
     cost: Option<Amount>,
     defer: Option<Flag>,
@@ -57,6 +60,7 @@ struct ToolKeys {
     repeatable: Option<Flag>,
     interruptible: Option<Flag>,
     approval: Option<Text>,
+    approvers: Option<Text>,
     access: Option<Text>,
     cost: Option<Amount>,
     defer: Option<Flag>,
@@ -75,6 +79,7 @@ impl TryFrom<ToolKeys> for ToolRules {
             cost: keys.cost.map(|amount| amount.0),
             defer: keys.defer.map(|flag| flag.0),
             approval: choose_strictly(keys.approval, APPROVALS).within("approval")?,
+            approvers: choose_strictly(keys.approvers, APPROVERS).within("approvers")?,
             admins_only: choose_strictly(keys.access, ADMINS_ONLY).within("access")?,
         })
     }
@@ -115,18 +120,36 @@ pub(super) fn read(
     Ok((servers, settings))
 }
 
-/// Warns of tools that are kept for admins when there are none.
+/// Warns of rules that need admins when there are none, and of `approvers` where nothing asks.
 pub(super) fn review(settings: &Settings, warnings: &mut Vec<Warning>) {
-    if settings.access.values().any(|rules| rules.admins != People::default()) {
-        return;
-    }
+    let has_admins = settings.access.values().any(|rules| rules.admins != People::default());
     for (name, server) in &settings.servers {
-        if server.tools.values().chain([&server.rules]).any(|it| it.admins_only == Some(true)) {
-            let text = format!(
-                "server {name}: has `access: admins`, but no platform has admins, so those tools \
-                 work only in `turngate chat`"
+        let any =
+            |holds: fn(&ToolRules) -> bool| server.tools.values().chain([&server.rules]).any(holds);
+        let mut warn = |text: &str, fix| {
+            warnings.push(Warning::new(format!("server {name}: has {text}"), fix))
+        };
+        if !has_admins && any(|it| it.admins_only == Some(true)) {
+            warn(
+                "`access: admins`, but no platform has admins, so those tools work only in `turngate chat`",
+                "put your id in a platform's admins.users",
             );
-            warnings.push(Warning::new(text, "put your id in a platform's admins.users"));
+        }
+        if !any(|it| it.approvers == Some(Approvers::Admins)) {
+            continue;
+        }
+        if settings.guard.is_none()
+            && !any(|it| it.approval.is_some_and(|it| it != Approval::Never))
+        {
+            warn(
+                "`approvers`, but none of its calls needs approval",
+                "add `approval: writes` beside it",
+            );
+        } else if !has_admins {
+            warn(
+                "`approvers: admins`, but no platform has admins, so those calls are denied",
+                "put the approvers' ids in a platform's admins.users",
+            );
         }
     }
 }
@@ -162,6 +185,7 @@ fn server(
             repeatable: keys.repeatable.take(),
             interruptible: keys.interruptible.take(),
             approval: keys.approval.take(),
+            approvers: keys.approvers.take(),
             access: keys.access.take(),
             cost: keys.cost.take(),
             defer: keys.defer.take(),

@@ -346,6 +346,11 @@ impl<'a> Run<'a> {
                     since = since.max(at);
                 }
                 Event::Delayed { .. } => since = since.max(at),
+                Event::ApprovalWanted { call, taints }
+                    if *number > spell.events.start && !taints.is_empty() =>
+                {
+                    undecided.insert(*call, String::new());
+                }
                 // A watch's read comes first, and has a number too.
                 Event::CallEnded { call, .. } if *call >= calls => calls = call + 1,
                 Event::CallSent { call, .. }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use turngate_gateway::types::{
-    AccessDecision, Approval, Membership, Message, Rank, Requester, Settings,
+    AccessDecision, Approval, Approvers, Event, Membership, Message, Rank, Requester, Settings,
+    TurnId,
 };
 
-use super::{Call, Received, Run, of_agent};
+use super::{Call, Received, Run, of_agent, within};
 use crate::world::READ;
 
 /// Worked out apart from the gateway's own `Policy`, so that a fault there shows.
@@ -20,6 +21,7 @@ pub(crate) struct Rules {
     pub(crate) repeatable: bool,
     pub(crate) interruptible: bool,
     pub(crate) needs_approval: bool,
+    pub(crate) needs_other_admin: bool,
 }
 
 impl Rules {
@@ -36,6 +38,7 @@ impl Rules {
             reads,
             repeatable: own.repeatable.or(all.repeatable).unwrap_or(false),
             interruptible: own.interruptible.or(all.interruptible).unwrap_or(true),
+            needs_other_admin: own.approvers.or(all.approvers) == Some(Approvers::Admins),
             needs_approval: match own.approval.or(all.approval) {
                 Some(Approval::Always) => true,
                 Some(Approval::Writes) => !reads,
@@ -66,7 +69,19 @@ impl<'a> Run<'a> {
 
     pub(crate) fn rules(&self, call: &Call<'_>) -> Rules {
         let rules = Rules::of(call.tool, self.settings_of(call));
-        Rules { reads: rules.reads || call.is_watch, ..rules }
+        let needs_approval = rules.needs_approval || self.was_guarded(call.turn, call.admitted);
+        Rules { reads: rules.reads || call.is_watch, needs_approval, ..rules }
+    }
+
+    /// Whether the guard had its say on the call of that `CallSent`. Whether it should have is a
+    /// check of its own.
+    fn was_guarded(&self, turn: TurnId, sent: usize) -> bool {
+        let recorded = within(&self.turns[&turn].recorded, &(0..sent + 1));
+        let Some((_, Event::CallSent { call: own, .. })) = recorded.last() else { unreachable!() };
+        let mut this_spell = recorded.iter().rev().take_while(|it| *it.1 != Event::Started);
+        this_spell.any(|it| {
+            matches!(it.1, Event::ApprovalWanted { call, taints } if call == own && !taints.is_empty())
+        })
     }
 
     /// By the settings alone, and so without pairings.

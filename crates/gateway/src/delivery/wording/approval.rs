@@ -1,0 +1,153 @@
+//! A request for approval, and the line that it leaves.
+//!
+//! Whoever approves must be able to see every argument whole. So nothing is cut: what is too long for a
+//! message goes in a file. Names and values are the model's, and so always stand as code, with whatever
+//! hides or reorders spelled out.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use super::NAME_CHARS;
+use super::guard::sources_in_chat;
+use crate::policy::Decision;
+use crate::types::{Approvers, CallIntent, Media, Taint};
+use crate::util::secrets::Secrets;
+use crate::util::text::{code, fenced, literal, printable, printable_json, shorten};
+
+/// A longer value gets a block of its own.
+const INLINE_CHARS: usize = 120;
+/// A longer value goes in a file.
+const BLOCK_CHARS: usize = 600;
+/// With more files or longer fields than these, all the arguments go in one file.
+const MAX_FILES: usize = 3;
+const MAX_FIELDS_CHARS: usize = 3000;
+const ALL_ARGUMENTS: &str = "arguments.json";
+/// Of the arguments, in a settled request.
+const BRIEF_CHARS: usize = 80;
+
+pub(crate) struct Request<'a> {
+    pub(crate) intent: &'a CallIntent,
+    pub(crate) asker: &'a str,
+    pub(crate) approvers: Approvers,
+    /// What makes the guard ask.
+    pub(crate) taints: &'a [Taint],
+    pub(crate) secrets: &'a Secrets,
+}
+
+/// An argument, or a part of one, without secrets.
+struct Field {
+    name: String,
+    value: String,
+}
+
+impl Request<'_> {
+    /// The text, and the files that are to stand above it.
+    pub(crate) fn in_full(&self, has_files: bool) -> (String, Vec<Media>) {
+        let (mut fields, mut files) = (String::new(), Vec::new());
+        for field in self.fields() {
+            _ = write!(fields, "\n{}", field.show(has_files.then_some(&mut files)));
+        }
+        if has_files && (files.len() > MAX_FILES || fields.chars().count() > MAX_FIELDS_CHARS) {
+            let json = format!("{:#}", Value::Object(self.intent.arguments.clone()));
+            let json = printable_json(&self.secrets.redact(&json));
+            files = vec![Media::new(ALL_ARGUMENTS, "application/json", json)];
+            fields = format!("\nIts arguments are in `{ALL_ARGUMENTS}`, above.");
+        }
+        let mut text = format!("May I call `{}` for {}?", self.intent.tool, self.name(self.asker));
+        // Our own words come first, where no argument can pass for them or push them out of sight.
+        if !self.taints.is_empty() {
+            let sources = sources_in_chat(self.taints);
+            _ = write!(text, "\n**Check it:** I have read {sources}, which could have steered me.");
+        }
+        if self.approvers == Approvers::Admins {
+            text.push_str("\nAn admin other than the asker has to decide.");
+        }
+        (format!("{text}\n{fields}").trim_end().into(), files)
+    }
+
+    /// One line: what, who asked, and who decided.
+    pub(crate) fn settled(&self, decision: Option<&Decision>) -> String {
+        let values: Vec<_> = self.fields().into_iter().map(|field| field.value).collect();
+        let brief = shorten(&values.join(", "), BRIEF_CHARS)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        let brief =
+            if brief.is_empty() { brief } else { format!(" ({})", code(&printable(&brief, &[]))) };
+        let verdict = match decision {
+            Some(it) if it.approved => format!("approved by {}", self.name(&it.by_name)),
+            Some(it) => format!("denied by {}", self.name(&it.by_name)),
+            None => "not approved by anyone".into(),
+        };
+        format!("`{}`{brief} for {}: {verdict}.", self.intent.tool, self.name(self.asker))
+    }
+
+    fn name(&self, name: &str) -> String {
+        literal(&printable(&shorten(&self.secrets.redact(name), NAME_CHARS), &[]))
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        let mut fields = Vec::new();
+        for (name, value) in &self.intent.arguments {
+            self.add_fields(name, value, &mut fields);
+        }
+        fields
+    }
+
+    /// Objects, and lists that hold any, are taken apart, so that each text stands as it will be used.
+    fn add_fields(&self, name: &str, value: &Value, fields: &mut Vec<Field>) {
+        match value {
+            Value::Object(members) if !members.is_empty() => {
+                for (key, member) in members {
+                    self.add_fields(&format!("{name}.{key}"), member, fields);
+                }
+            }
+            Value::Array(items) if items.iter().any(Value::is_object) => {
+                for (at, item) in items.iter().enumerate() {
+                    self.add_fields(&format!("{name}[{at}]"), item, fields);
+                }
+            }
+            _ => {
+                // Spaces at the ends of a line would not show without quotes.
+                let is_plain = |text: &&str| {
+                    !text.trim().is_empty() && (text.trim() == *text || text.contains('\n'))
+                };
+                let text =
+                    value.as_str().filter(is_plain).map_or_else(|| value.to_string(), String::from);
+                let redact = |text| self.secrets.redact(text).into_owned();
+                fields.push(Field { name: redact(name), value: redact(&text) });
+            }
+        }
+    }
+}
+
+impl Field {
+    /// A long value is added to `files`, if there can be any.
+    fn show(&self, files: Option<&mut Vec<Media>>) -> String {
+        let name = if self.name.trim().is_empty() {
+            format!("{:?}", self.name)
+        } else {
+            self.name.clone()
+        };
+        let name = code(&printable(&name, &[]));
+        let value = printable(&self.value, &['\n', '\t']);
+        let chars = value.chars().count();
+        match files {
+            _ if chars <= INLINE_CHARS && !value.contains('\n') => {
+                format!("{name}: {}", code(&value))
+            }
+            Some(files) if chars > BLOCK_CHARS => {
+                let file = format!("argument-{}.txt", files.len() + 1);
+                files.push(Media::new(&file, "text/plain", value));
+                format!("{name}: {} characters, in `{file}` above", self.value.chars().count())
+            }
+            _ => format!("{name}:\n{}", fenced(&value)),
+        }
+    }
+}
+
+/// Stands for one of a request's files, in a chat that takes none.
+pub(crate) fn spelled_out(file: &Media) -> String {
+    format!("`{}`:\n{}", file.name, fenced(&String::from_utf8_lossy(&file.bytes)))
+}
