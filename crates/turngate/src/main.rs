@@ -21,8 +21,8 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    chat, check, control, convert, doctor, exit, explain, forget, init, jobs, login, manual, run,
-    send, service, usage,
+    audit, chat, check, control, convert, doctor, exit, explain, forget, init, jobs, login, manual,
+    run, send, service, usage,
 };
 use crate::daemon::converter;
 use crate::support::{allocator, output};
@@ -51,6 +51,8 @@ enum Command {
     Chat(chat::Args),
     #[command(flatten)]
     Turns(explain::Command),
+    /// List tool calls, with who made and who approved each; works with the gateway stopped
+    Audit(audit::Args),
     /// Sum up turns, calls, tokens and cost; works with the gateway stopped
     Usage(usage::Args),
     #[command(flatten)]
@@ -114,6 +116,7 @@ fn run_command(cli: Cli) -> Result<ExitCode> {
         Some(Command::Doctor(args)) => doctor::run(config, args),
         Some(Command::Chat(args)) => chat::run(config, &args).map(succeeded),
         Some(Command::Turns(command)) => explain::run(config, command).map(succeeded),
+        Some(Command::Audit(args)) => audit::run(config, &args).map(succeeded),
         Some(Command::Usage(args)) => usage::run(config, args).map(succeeded),
         Some(Command::Control(command)) => control::run(config, command).map(succeeded),
         Some(Command::Jobs(args)) => jobs::run(config, args).map(succeeded),

@@ -68,6 +68,13 @@ impl StoredTurn {
         self.events.iter().filter_map(Unparsed::parse)
     }
 
+    /// Whether any call of its got as far as an entry. This is far cheaper than reading them.
+    pub fn has_calls(&self) -> bool {
+        self.events
+            .iter()
+            .any(|it| it.name().starts_with("call_") || it.name() == "approval_wanted")
+    }
+
     /// How the turn ended. This is far cheaper than reading its entries.
     pub fn ending(&self) -> Option<EndingKind> {
         match self.events.iter().rfind(|it| it.name() == "ended")?.parse()?.event {

@@ -1,5 +1,6 @@
 //! One module for each command or family of commands, and the exit codes that they share.
 
+pub(crate) mod audit;
 pub(crate) mod chat;
 pub(crate) mod check;
 pub(crate) mod control;

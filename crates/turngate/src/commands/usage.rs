@@ -44,7 +44,7 @@ pub(crate) fn run(path: Option<&Path>, Args { by, since, format }: Args) -> Resu
     Ok(format.show(&UsageReport { by: by.label(), since, rows }, |report| report.lines(by))?)
 }
 
-fn since(text: &str) -> Result<Timestamp, &'static str> {
+pub(super) fn since(text: &str) -> Result<Timestamp, &'static str> {
     const FORMS: &str = "should be an age of up to 3650d with its unit, such as 12h or 7d, or a \
                          day such as 2027-01-05";
     let text = text.trim();

@@ -26,6 +26,7 @@ use turngate_store::{Reader, StoredTurn};
 
 use self::liveness::Liveness;
 use self::summary::{Ending, Explanation, Summary};
+use super::audit::calls;
 use crate::config::{self, Purpose};
 use crate::support::output::OutputFormat;
 
@@ -92,8 +93,10 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
                     filter.select(&reader, &liveness, &secrets, 1)?.pop().context(filter.none())?.id
                 }
             };
+            let turn = find(&reader, &liveness, &secrets, &id)?;
+            let tool_calls = calls::of(&turn, &secrets);
             let explanation =
-                Explanation::of(&find(&reader, &liveness, &secrets, &id)?, &liveness, &secrets);
+                Explanation { tool_calls, ..Explanation::of(&turn, &liveness, &secrets) };
             format.show(&explanation, |explanation| views::explanation(explanation, all))?;
         }
     }

@@ -13,12 +13,15 @@ use super::quote::quote;
 use super::step::{Kind, Outcome, Step};
 use super::timeline::Timeline;
 use super::trigger::{RecalledReport, Trigger};
+use crate::commands::audit::calls::Call;
 
 #[derive(Serialize)]
 pub(super) struct Explanation {
     #[serde(flatten)]
     pub summary: Summary,
     pub steps: Vec<Step>,
+    /// As `audit` gives them. Empty where only the summary is wanted.
+    pub tool_calls: Vec<Call>,
     /// The most important finding comes first.
     pub findings: Vec<Finding>,
 }
@@ -170,6 +173,6 @@ impl Explanation {
             cost: facts.cost,
         };
         let findings = findings::of(&summary, &steps, &facts, liveness);
-        Self { summary, steps, findings }
+        Self { summary, steps, tool_calls: Vec::new(), findings }
     }
 }

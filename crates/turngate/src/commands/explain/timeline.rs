@@ -107,7 +107,7 @@ impl<'a> Timeline<'a> {
             Event::Summarised { model, usage, took } => {
                 self.request(Kind::Summary, model, since(took), at, Some(*usage));
             }
-            Event::Replied { model, reply, took } => {
+            Event::Replied { model, reply, took, .. } => {
                 self.asked.extend(reply.calls.iter().map(|call| call.clone().unwrapped().name));
                 self.request(Kind::Model, model, since(took), at, reply.usage).outcome =
                     Some(if reply.calls.is_empty() { Outcome::Answer } else { Outcome::Calls });
@@ -118,7 +118,7 @@ impl<'a> Timeline<'a> {
                 step.outcome = Some(Outcome::Failed(*kind));
                 step.detail = detail;
             }
-            Event::Decided { tool, approved, by, took } => {
+            Event::Decided { tool, approved, by, took, .. } => {
                 self.push(Kind::Approval, Some(tool), since(took), at).outcome =
                     Some(match (approved, by) {
                         (true, _) => Outcome::Approved,

@@ -10,6 +10,7 @@ use super::lanes::{self, Lane};
 use super::step::{Kind, Outcome, Step};
 use super::summary::{Ending, Explanation, Summary};
 use super::trigger::{Source, Trigger};
+use crate::commands::audit::calls::Call;
 use crate::support::output::Line;
 use crate::support::text::{self, counted, elapsed, listing, table};
 
@@ -76,7 +77,7 @@ fn age(turn: &Summary, now: Timestamp) -> String {
 }
 
 pub(super) fn explanation(
-    Explanation { summary, steps, findings }: &Explanation,
+    Explanation { summary, steps, tool_calls, findings }: &Explanation,
     all: bool,
 ) -> Vec<Line> {
     let heading = heading(summary);
@@ -91,11 +92,22 @@ pub(super) fn explanation(
     }
     let lanes = lanes::fit(steps, room - height(&findings));
     left_out |= lanes.iter().map(|lane| lane.steps.len()).sum::<usize>() < steps.len();
+    // The calls get the room that is left, and those that a person decided on come first.
+    let mut calls: Vec<_> = tool_calls.iter().collect();
+    let room_for_calls = (room - height(&findings)).saturating_sub(lanes.len() + 1);
+    if calls.iter().map(|call| call_lines(call, all).len()).sum::<usize>() > room_for_calls {
+        calls.sort_by_key(|call| call.approval.is_none());
+        left_out = true;
+    }
+    let calls: Vec<_> =
+        calls.into_iter().flat_map(|call| call_lines(call, all)).take(room_for_calls).collect();
 
     let whole = steps.iter().map(Step::end_ms).max().unwrap_or(0).max(1);
     let mut screen = heading;
     screen.push(Line::default());
     screen.extend(lanes.iter().map(|lane| bar_line(lane, whole)));
+    screen.extend((!calls.is_empty()).then(Line::default));
+    screen.extend(calls);
     screen.extend([Line::default(), totals]);
     screen.extend(findings.into_iter().flatten());
     if left_out {
@@ -187,6 +199,22 @@ fn bar_line(lane: &Lane<'_>, whole_ms: u64) -> Line {
     let took = elapsed(Millis(lane.busy_ms()));
     let outcome = step.outcome.map_or("", Outcome::label);
     row.and(format!(" {took:>TIME_COLUMNS$}  {outcome}").trim_end())
+}
+
+/// The arguments are whole only with `all`.
+fn call_lines(call: &Call, all: bool) -> Vec<Line> {
+    let arguments = call.arguments.as_ref().map(ToString::to_string).unwrap_or_default();
+    let decision = call.approval.as_ref().map(|approval| {
+        let verdict = match approval.approver() {
+            Some(who) if approval.approved => format!("approved by {who}"),
+            Some(who) => format!("denied by {who}"),
+            None => "approved by nobody".into(),
+        };
+        let after = approval.after.first().map(|source| format!(", after {source}"));
+        format!("  {verdict}{}", after.unwrap_or_default())
+    });
+    let lines = [format!("{} {arguments}", call.tool)].into_iter().chain(decision);
+    lines.map(|line| clip(&line, if all { usize::MAX } else { COLUMNS }).into()).collect()
 }
 
 /// A thin mark stands for a step that is too short for a column.
