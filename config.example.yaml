@@ -81,6 +81,13 @@ schedules:  # reminders and jobs that people ask for in chat
 #     args: [mcp-server-time]
 #     read_only: true  # its tools change nothing
 #     defer: false  # always shown to the model, however many tools there are
+#   files:
+#     command: npx
+#     args: [-y, "@modelcontextprotocol/server-filesystem", /srv/docs, /srv/notes]
+#     sandbox:  # or `true`: only the system's folders and a home of its own
+#       read: [/srv/docs]
+#       write: [/srv/notes]
+#       network: true  # or false, once npx or uvx has downloaded it
 #   remote:
 #     url: https://example.com/mcp
 #     headers:

@@ -17,6 +17,7 @@ use turngate_gateway::util::text::with_causes;
 use crate::decoder::Decoder;
 use crate::pipes::Pipes;
 use crate::reason::Reason;
+use crate::sandbox::{Sandbox, helper};
 use crate::server_log::{self, Tail};
 use crate::signals::Signals;
 use crate::stdin::Stdin;
@@ -47,16 +48,24 @@ impl Child {
         args: &[String],
         env: &BTreeMap<String, String>,
         cwd: Option<&Path>,
+        sandbox: Option<&Sandbox>,
         decoder: &Decoder,
         signals: &Arc<Signals>,
     ) -> Result<(Self, Pipes), Reason> {
+        let env = environment::for_child(std::env::vars_os(), env);
+        let file = environment::with_home(program, &env);
+        let mut command = if let Some(sandbox) = sandbox {
+            Command::from(helper::command(sandbox, &file, &env, cwd.is_some())?)
+        } else {
+            let mut command = Command::new(file);
+            command.env_clear().envs(&env);
+            command
+        };
+        command.args(args.iter().map(|arg| environment::with_home(arg, &env)));
         let mut warden = spawn_warden()
             .map_err(|error| format!("cannot start /bin/sh: {}", with_causes(&error)))?;
         let group = pid(&warden).ok_or("/bin/sh ended at once")?;
-        let env = environment::for_child(std::env::vars_os(), env);
-        let mut command = Command::new(environment::with_home(program, &env));
-        command.args(args.iter().map(|arg| environment::with_home(arg, &env)));
-        command.env_clear().envs(&env).process_group(group.as_raw_pid());
+        command.process_group(group.as_raw_pid());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(cwd) = cwd {
             command.current_dir(cwd);
@@ -97,6 +106,11 @@ impl Child {
         self.server.try_wait().ok().flatten()
     }
 
+    /// Why its sandbox did not let it start, if so.
+    pub(crate) fn refusal(&mut self) -> Option<Reason> {
+        helper::refusal(self.status()?, &self.last_lines())
+    }
+
     pub(crate) fn last_lines(&self) -> String {
         self.tail.text()
     }
@@ -134,7 +148,7 @@ fn pid(process: &process::Child) -> Option<Pid> {
     Pid::from_raw(process.id()?.try_into().ok()?)
 }
 
-fn explain(
+pub(crate) fn explain(
     error: &io::Error,
     program: &str,
     env: &BTreeMap<OsString, OsString>,

@@ -8,6 +8,8 @@ use reqwest::header::HeaderMap;
 use turngate_gateway::util::secrets::Secrets;
 use url::Url;
 
+use crate::Sandbox;
+
 // Neither type is `Debug`, since both hold secrets.
 #[derive(Clone, PartialEq)]
 pub struct ServerConfig {
@@ -30,6 +32,7 @@ pub enum Transport {
         args: Vec<String>,
         env: BTreeMap<String, String>,
         cwd: Option<PathBuf>,
+        sandbox: Option<Box<Sandbox>>,
     },
     Http {
         url: Url,
@@ -38,6 +41,13 @@ pub enum Transport {
 }
 
 impl Transport {
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        match self {
+            Self::Stdio { sandbox, .. } => sandbox.as_deref(),
+            Self::Http { .. } => None,
+        }
+    }
+
     /// What the server is trusted with, and might repeat in an error.
     pub fn secrets(&self) -> Secrets {
         match self {

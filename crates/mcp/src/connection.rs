@@ -134,9 +134,10 @@ impl Connection {
         let decoder = self.decoder.clone();
         let client = Client(decoder.pending.clone());
         match transport {
-            Transport::Stdio { command, args, env, cwd } => {
+            Transport::Stdio { command, args, env, cwd, sandbox } => {
+                let (cwd, sandbox) = (cwd.as_deref(), sandbox.as_deref());
                 let (child, pipes) =
-                    Child::spawn(command, args, env, cwd.as_deref(), &decoder, &signals)?;
+                    Child::spawn(command, args, env, cwd, sandbox, &decoder, &signals)?;
                 self.child = Some(child);
                 let observer = Observer::new(pipes, signals, decoder);
                 match self
@@ -222,6 +223,9 @@ impl Connection {
         if let Some(child) = &mut self.child {
             let _ =
                 timeout(EXIT_WAIT, futures::future::join(child.gone(), self.signals.lost())).await;
+            if let Some(refusal) = child.refusal() {
+                return refusal.into();
+            }
             status = child.status();
         }
         let stderr = self.stderr_clause();

@@ -2,6 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
+
+pub(crate) type Variables = BTreeMap<OsString, OsString>;
 
 /// What programs, and launchers such as `npx` and `uvx`, need in order to run and to download.
 /// Case is ignored. Not all of `NPM_CONFIG_*` and `UV_*` pass, since some of those are tokens.
@@ -48,7 +53,7 @@ const INHERITED: &[&str] = &[
 const INHERITED_PREFIXES: &[&str] = &["LC_", "XDG_"];
 
 /// `word` with the child's own home folder for a leading `~`, as a shell would pass it.
-pub(crate) fn with_home(word: &str, env: &BTreeMap<OsString, OsString>) -> OsString {
+pub(crate) fn with_home(word: &str, env: &Variables) -> OsString {
     let rest = word.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
     match (rest, env.get(OsStr::new("HOME"))) {
         (Some(rest), Some(home)) => [home.as_os_str(), rest.as_ref()].into_iter().collect(),
@@ -56,10 +61,19 @@ pub(crate) fn with_home(word: &str, env: &BTreeMap<OsString, OsString>) -> OsStr
     }
 }
 
+/// The file that a child with `env` would run for `command`, if it started in `cwd`.
+pub(crate) fn find_program(command: &OsStr, env: &Variables, cwd: &Path) -> Option<PathBuf> {
+    let is_path = command.as_encoded_bytes().contains(&b'/');
+    let searched = env.get(OsStr::new("PATH")).filter(|_| !is_path).cloned().unwrap_or_default();
+    std::env::split_paths(&searched)
+        .map(|folder| cwd.join(folder).join(command))
+        .find(|file| file.is_file() && access(file, Access::EXEC_OK).is_ok())
+}
+
 pub(crate) fn for_child(
     ours: impl Iterator<Item = (OsString, OsString)>,
     configured: &BTreeMap<String, String>,
-) -> BTreeMap<OsString, OsString> {
+) -> Variables {
     let configured = configured.iter().map(|(name, value)| (name.into(), value.into()));
     ours.filter(|(name, _)| name.to_str().is_some_and(is_inherited)).chain(configured).collect()
 }

@@ -6,7 +6,8 @@
 //! From the top: `registry` holds the configured servers, `server` supervises one of them, and
 //! `connection` is one attempt at it, over `child` (stdio) or `http`. `listing` and `call` make the
 //! requests. A reply is collected by `buffer`, taken past rmcp by `decoder`, and made into text for
-//! the model by `render`. What a server asks of a person is read by `form`.
+//! the model by `render`. What a server asks of a person is read by `form`. `sandbox` confines a
+//! server's process.
 
 mod buffer;
 mod call;
@@ -41,6 +42,7 @@ mod render;
 mod repair;
 mod reply;
 mod request;
+mod sandbox;
 mod schema;
 mod selection;
 mod server;
@@ -55,6 +57,8 @@ pub use crate::config::{ServerConfig, Transport};
 pub use crate::oauth::{Login, LoginError, OAuthSettings};
 pub use crate::reason::Reason;
 pub use crate::registry::{Changes, Servers};
+pub use crate::sandbox::helper::{COMMAND as CONFINE_COMMAND, run as confine};
+pub use crate::sandbox::{Protected, Sandbox};
 pub use names::prefixes;
 
 /// The most that one message from a server may hold.

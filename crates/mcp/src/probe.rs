@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::fs::{Access, access};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::types::Tool;
@@ -109,15 +108,11 @@ impl Probe<'_> {
     /// `None` for a remote server.
     pub fn look_up(&self, config: &ServerConfig) -> Option<Lookup> {
         let Transport::Stdio { command, env, cwd, .. } = &config.transport else { return None };
-        let mut env = environment::for_child(std::env::vars_os(), &self.with_own(env));
-        let path = env.remove(OsStr::new("PATH"));
-        let is_path = command.contains('/');
-        let command = &environment::with_home(command, &env);
-        let searched = if is_path { None } else { Some(path.unwrap_or_default()) };
-        let folders = std::env::split_paths(searched.as_deref().unwrap_or_default());
-        let program = folders
-            .map(|folder| cwd.clone().unwrap_or_default().join(folder).join(command))
-            .find(|file| file.is_file() && access(file, Access::EXEC_OK).is_ok());
+        let env = environment::for_child(std::env::vars_os(), &self.with_own(env));
+        let path = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+        let searched = if command.contains('/') { None } else { Some(path) };
+        let command = environment::with_home(command, &env);
+        let program = environment::find_program(&command, &env, &cwd.clone().unwrap_or_default());
         Some(Lookup { program, searched })
     }
 

@@ -89,11 +89,15 @@ impl Command {
 
 fn main() -> ExitCode {
     allocator::return_large_blocks();
-    // As a hidden command of `Cli`, this would still get completions and a man page.
-    let outcome = if env::args_os().nth(1).is_some_and(|word| word == converter::COMMAND) {
-        convert::run(convert::Args::parse_from(env::args_os().skip(1)))
-    } else {
-        run_command(Cli::parse())
+    // As hidden commands of `Cli`, these would still get completions and a man page.
+    let outcome = match env::args_os().nth(1) {
+        Some(word) if word == converter::COMMAND => {
+            convert::run(convert::Args::parse_from(env::args_os().skip(1)))
+        }
+        Some(word) if word == turngate_mcp::CONFINE_COMMAND => {
+            Ok(turngate_mcp::confine(env::args_os().skip(2)))
+        }
+        _ => run_command(Cli::parse()),
     };
     outcome.unwrap_or_else(|error| {
         output::note(&format!("error: {error:#}"));

@@ -8,6 +8,7 @@ mod processes;
 mod progress;
 mod reloading;
 mod resources;
+mod sandbox;
 mod stalls;
 mod untidy;
 

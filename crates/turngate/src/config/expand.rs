@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::env::VarError;
 use std::fs::File;
 use std::io::Read;
+use std::path::PathBuf;
 
 use config::{Value, ValueKind};
 
@@ -25,6 +26,8 @@ pub(super) struct Origins {
     variables: BTreeMap<String, String>,
     /// What came from a file, or from a variable with a secret's name.
     pub secret_values: Vec<String>,
+    /// The files that `${file:…}` names.
+    pub files: Vec<PathBuf>,
 }
 
 impl Origins {
@@ -176,6 +179,7 @@ impl Sources for Expander<'_> {
                 return Err(no_home.to_string());
             }
         };
+        self.origins.files.push(path.clone());
         let shown = path.display();
         let mut bytes = Vec::new();
         File::open(&path)

@@ -166,7 +166,7 @@ fn build(
     let speech = audio::speech(keys.speech, &models.destination, &mut warnings).within("speech")?;
     let turn = turn::read(keys.turn.clone(), models.first.context_tokens).within("turn")?;
     let sections = [("mcp_servers", keys.mcp_servers), ("mcpServers", keys.pasted_servers)];
-    let (servers, server_settings) = servers::read(sections, &mut paths, &mut warnings)?;
+    let (mut servers, server_settings) = servers::read(sections, &mut paths, &mut warnings)?;
     let zone = jobs::zone(keys.timezone).within("timezone")?.unwrap_or_else(Zone::of_host);
     let jobs = match purpose {
         Purpose::Serve => jobs::read(keys.jobs, &zone, &platforms.access).within("jobs")?,
@@ -177,6 +177,7 @@ fn build(
     };
     let log = log::read(keys.log).within("log")?;
     let data_dir = paths.data_dir(Text::filled(keys.data_dir)).within("data_dir")?;
+    servers::sandbox::complete(&mut servers, path, &data_dir, &paths, &origins.files);
     let mut settings = Settings {
         session: session::read(keys.session).within("session")?,
         system_prompt: Text::filled(keys.system_prompt).unwrap_or_default(),
@@ -215,6 +216,7 @@ fn build(
         &settings.jobs,
         origins,
     );
+    servers::sandbox::review(&servers, &secrets, &mut warnings);
     for_all_agents(&mut settings, |it| it.secrets = secrets.clone());
     if purpose == Purpose::Terminal {
         for_all_agents(&mut settings, |it| it.schedules = None);

@@ -66,6 +66,7 @@ fn sections() -> Vec<(String, Vec<&'static str>)> {
         ("under `session.idle_reset`", keys_of::<session::IdleKeys>()),
         ("under `turn`", keys_of::<turn::Keys>()),
         ("under a server's name in `mcp_servers`", keys_of::<servers::Keys>()),
+        ("under a server's `sandbox`", keys_of::<servers::sandbox::Keys>()),
         ("under `episode`", keys_of::<budget::EpisodeKeys>()),
         ("under `spend`", keys_of::<budget::SpendKeys>()),
         ("under `memory`", keys_of::<features::MemoryKeys>()),

@@ -14,7 +14,7 @@ use turngate_gateway::types::{
 };
 use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::util::text::{HumanDuration, shorten};
-use turngate_mcp::{ServerConfig, Transport};
+use turngate_mcp::{Sandbox, ServerConfig, Transport};
 use turngate_model::{Endpoint, Format};
 
 use crate::config::{self, Config, LogFormat};
@@ -186,12 +186,13 @@ fn server(config: &Config, server: &ServerConfig, settings: &ServerSettings) -> 
     let mut details = Vec::new();
     // Any value in `env` or `headers` may be a secret, so only their names are shown.
     let reached = match &server.transport {
-        Transport::Stdio { command, args, env, cwd } => {
+        Transport::Stdio { command, args, env, cwd, sandbox } => {
             if !env.is_empty() {
                 details.push(format!("env {}", list(env.keys())));
             }
             let cwd = cwd.as_deref().map(|cwd| config.paths.as_written(cwd));
             details.extend(cwd.map(|cwd| format!("cwd {}", cwd.display())));
+            details.extend(sandbox.as_deref().map(|it| confinement(config, it)));
             let args = config::mask_args(args, &config.settings.secrets);
             format!("runs {}", command_line(command, args))
         }
@@ -219,6 +220,19 @@ fn server(config: &Config, server: &ServerConfig, settings: &ServerSettings) -> 
         details.extend(rules(own).map(|rule| format!("{tool} {rule}")));
     }
     format!("server {} {reached} ({})", server.name, details.join(", "))
+}
+
+fn confinement(config: &Config, sandbox: &Sandbox) -> String {
+    let mut parts = Vec::new();
+    for (key, paths) in [("read", &sandbox.read), ("write", &sandbox.write)] {
+        if !paths.is_empty() {
+            let paths =
+                paths.iter().map(|path| config.paths.as_written(path).display().to_string());
+            parts.push(format!("{key} {}", list(paths)));
+        }
+    }
+    parts.push(format!("network {}", sandbox.network));
+    format!("sandbox ({})", parts.join(", "))
 }
 
 fn rules(rules: &ToolRules) -> impl Iterator<Item = String> {

@@ -7,7 +7,7 @@ use turngate_api::control::ConnectionState;
 use turngate_gateway::types::{Effect, Health, Settings, Tool, ToolPolicy, tokens_in};
 use turngate_gateway::util::text::HumanDuration;
 use turngate_mcp::probe::{Found, Lookup, Probe, ProbeFailure};
-use turngate_mcp::{Reason, ServerConfig, Transport};
+use turngate_mcp::{Reason, Sandbox, ServerConfig, Transport};
 use wildmatch::WildMatch;
 
 use super::DoctorContext;
@@ -38,6 +38,7 @@ pub(super) async fn check(context: &DoctorContext<'_>, server: &ServerConfig) ->
                 .instructions
                 .extend(found.instructions.clone().map(|it| (server.name.clone(), it)));
             let mut findings = vec![Finding::ok(how_reached)];
+            findings.extend(server.transport.sandbox().map(confined));
             findings.extend(describe(found, server, settings));
             findings.extend(ineffective_settings(found, server, settings));
             findings.extend(stale_timeout(context, &found.offered));
@@ -63,6 +64,11 @@ fn how_reached(server: &ServerConfig, lookup: Option<&Lookup>, settings: &Settin
         }
         _ => line,
     }
+}
+
+fn confined(sandbox: &Sandbox) -> Finding {
+    let network = if sandbox.network { "with" } else { "without" };
+    Finding::ok(format!("it ran in its sandbox, {network} the network"))
 }
 
 fn describe(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Finding> {
@@ -150,7 +156,15 @@ fn stale_timeout(context: &DoctorContext<'_>, tools: &[Tool]) -> Option<Finding>
 }
 
 fn explain(failure: &ProbeFailure, server: &ServerConfig, how_reached: &str) -> Finding {
-    let look = match server.transport {
+    let look = match &server.transport {
+        Transport::Stdio { sandbox: Some(sandbox), .. } if sandbox.network => {
+            "check its args and env, and that sandbox.read or sandbox.write has each path that it \
+             needs, such as the folder that it is installed in"
+        }
+        Transport::Stdio { sandbox: Some(_), .. } => {
+            "check its args and env, and that sandbox.read or sandbox.write has each path that it \
+             needs. If it must be downloaded, as by npx or uvx, run this once with `network: true`"
+        }
         Transport::Stdio { .. } => "run the command by hand, and check its args and env",
         Transport::Http { .. } => "check its url, and that it is running",
     };

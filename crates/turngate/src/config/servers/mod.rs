@@ -1,5 +1,6 @@
 //! The `mcp_servers` section, which other tools spell `mcpServers`.
 
+pub(super) mod sandbox;
 mod transport;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,8 @@ pub(super) struct Keys {
     args: Value,
     env: Value,
     cwd: Option<Text>,
+    #[serde(deserialize_with = "written")]
+    sandbox: Option<Value>,
     url: Option<Text>,
     headers: Value,
     oauth: Value,

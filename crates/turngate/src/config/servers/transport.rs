@@ -6,7 +6,7 @@ use config::{Value, ValueKind};
 use reqwest::header::AUTHORIZATION;
 use turngate_mcp::Transport;
 
-use super::Keys;
+use super::{Keys, sandbox};
 use crate::config::error::{Problem, Within, without_value};
 use crate::config::values::{Text, address, choose};
 use crate::config::{Paths, headers, oauth, section};
@@ -35,6 +35,7 @@ pub(super) fn read(keys: Keys, paths: &mut Paths) -> Result<Transport, Problem> 
     let args = args(keys.args).within("args")?;
     let env = env(keys.env).within("env")?;
     let cwd = Text::filled(keys.cwd).map(|cwd| paths.folder(&cwd)).transpose().within("cwd")?;
+    let sandbox = sandbox::read(keys.sandbox, paths).within("sandbox")?.map(Box::new);
     let headers = headers::read(keys.headers, RESERVED_HEADERS).within("headers")?;
     // Only `login` uses `oauth`, but a mistake in it should not wait for that.
     let has_oauth = keys.oauth.kind != ValueKind::Nil;
@@ -60,6 +61,10 @@ pub(super) fn read(keys: Keys, paths: &mut Paths) -> Result<Transport, Problem> 
         (None, Some(_)) if !args.is_empty() || !env.is_empty() || cwd.is_some() => {
             refuse("", "`args`, `env` and `cwd` are for a `command`; a `url` takes `headers`")
         }
+        (None, Some(_)) if sandbox.is_some() => refuse(
+            "sandbox",
+            "confines a `command` that turngate starts, and a `url` runs elsewhere; remove it",
+        ),
         (Some(_), None) if has_oauth => refuse("oauth", "is for a `url`; remove it"),
         (None, Some(_)) if has_oauth && headers.contains_key(AUTHORIZATION) => {
             refuse("", oauth::HAS_HEADER)
@@ -68,7 +73,7 @@ pub(super) fn read(keys: Keys, paths: &mut Paths) -> Result<Transport, Problem> 
             "command",
             "is run without a shell, so it must be the program alone; put the rest in `args`",
         ),
-        (Some(command), None) => Ok(Transport::Stdio { command, args, env, cwd }),
+        (Some(command), None) => Ok(Transport::Stdio { command, args, env, cwd, sandbox }),
         (None, Some(url)) => Ok(Transport::Http { url: address(&url).within("url")?, headers }),
     }
 }

@@ -73,7 +73,7 @@ fn results_are_cut_to_a_small_context_unless_told_otherwise() {
 fn a_command_gets_what_was_written() {
     let keys = "command: /opt/my tools/run, args: [--port, 8080, true, no, '1.10', ' ', ''], \
                 env: { Mixed.Case: 1 }, cwd: ./work";
-    let Transport::Stdio { command, args, env, cwd } =
+    let Transport::Stdio { command, args, env, cwd, .. } =
         good(&server(keys)).servers.remove(0).transport
     else {
         panic!("not stdio");
