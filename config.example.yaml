@@ -94,6 +94,7 @@ schedules:  # reminders and jobs that people ask for in chat
 #       Authorization: Bearer ${REMOTE_TOKEN}
 #     timeout: 90s  # for each call
 #     approval: writes  # ask before any call that does more than read
+#     pin: true  # a changed or new tool waits for `turngate tools --accept`
 #     identify: true  # each call tells it the session and the person
 #     resources: true  # the model may list and read them
 #     tools:  # by name or pattern

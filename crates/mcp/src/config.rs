@@ -23,6 +23,8 @@ pub struct ServerConfig {
     pub exclude: Vec<String>,
     /// Whether each call tells the server its session and its caller.
     pub identify: bool,
+    /// Whether a changed or new tool is withheld until the operator accepts it.
+    pub pin: bool,
 }
 
 #[derive(Clone, PartialEq)]

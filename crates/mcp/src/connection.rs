@@ -8,7 +8,6 @@ use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt
 use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
-use turngate_gateway::types::Tool;
 use turngate_gateway::util::backoff::Backoff;
 use turngate_gateway::util::memory::MemoryBudget;
 
@@ -19,6 +18,7 @@ use crate::decoder::Decoder;
 use crate::error::ConnectionError;
 use crate::fault::Fault;
 use crate::list_age::ListAge;
+use crate::listing::ToolList;
 use crate::observer::Observer;
 use crate::reason::Reason;
 use crate::server_log::ServerLog;
@@ -165,7 +165,7 @@ impl Connection {
         &mut self,
         caller: &Caller,
         limit: Duration,
-    ) -> Result<Vec<Tool>, ConnectionError> {
+    ) -> Result<ToolList, ConnectionError> {
         let log = self.decoder.log.clone();
         let listed = self.unless_lost(listing::list(caller, log.server(), limit)).await?;
         listed.map_err(|mut error| {

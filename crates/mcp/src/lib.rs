@@ -7,7 +7,7 @@
 //! `connection` is one attempt at it, over `child` (stdio) or `http`. `listing` and `call` make the
 //! requests. A reply is collected by `buffer`, taken past rmcp by `decoder`, and made into text for
 //! the model by `render`. What a server asks of a person is read by `form`. `sandbox` confines a
-//! server's process.
+//! server's process, and `pins` notices when its tools change.
 
 mod buffer;
 mod call;
@@ -34,6 +34,7 @@ mod names;
 mod oauth;
 mod observer;
 mod pending;
+mod pins;
 mod pipes;
 pub mod probe;
 mod reason;
@@ -55,6 +56,7 @@ mod unreadable;
 
 pub use crate::config::{ServerConfig, Transport};
 pub use crate::oauth::{Login, LoginError, OAuthSettings};
+pub use crate::pins::{Difference, PinAccess, ServerDifferences, ToolChange};
 pub use crate::reason::Reason;
 pub use crate::registry::{Changes, Servers};
 pub use crate::sandbox::helper::{COMMAND as CONFINE_COMMAND, run as confine};

@@ -20,6 +20,7 @@ use turngate_gateway::util::text::{HumanDuration, shorten};
 use crate::call::Caller;
 use crate::error::ConnectionError;
 use crate::fault::Fault;
+use crate::pins::Fingerprint;
 use crate::reply::{Reply, ReplySlot, RequestKind};
 use crate::schema::drop_unused_definitions;
 use crate::unreadable;
@@ -27,7 +28,7 @@ use crate::unreadable;
 const MAX_QUOTED_CHARS: usize = 64;
 /// Of a list with more pages, only the beginning is kept.
 const MAX_PAGES: usize = 1000;
-const MAX_TOOLS: usize = 10_000;
+pub(crate) const MAX_TOOLS: usize = 10_000;
 /// No page is asked for after this much, tools and cursors together.
 const MAX_BYTES: usize = 16 << 20;
 /// The memory that one server's tools may take, and the schemas of one page that rmcp is shown.
@@ -36,12 +37,20 @@ const MAX_SHOWN_WEIGHT: usize = 4 << 20;
 /// Marks an argument that is sent as a header too.
 const HEADER_MARK: &str = "x-mcp-header";
 
+/// A server's tools, each with its fingerprint at the same index.
+#[derive(PartialEq)]
+pub(crate) struct ToolList {
+    pub tools: Vec<Tool>,
+    pub fingerprints: Vec<Fingerprint>,
+}
+
 /// What the pages so far have held.
 #[derive(Default)]
 struct Listing {
     server: String,
     /// In the server's order: authors put their main tools first, and small models favour those.
     tools: Vec<Tool>,
+    fingerprints: Vec<Fingerprint>,
     names: HashSet<String>,
     /// The cursor of the next page.
     cursor: Option<String>,
@@ -59,11 +68,12 @@ pub(crate) async fn list(
     caller: &Caller,
     server: &str,
     limit: Duration,
-) -> Result<Vec<Tool>, ConnectionError> {
+) -> Result<ToolList, ConnectionError> {
     let began = Instant::now();
     let listing = list_pages(caller, server, limit).await;
     caller.list_age.renew(listing.as_ref().ok().and_then(|it| it.ttl), began.elapsed());
-    Ok(listing?.tools)
+    let Listing { tools, fingerprints, .. } = listing?;
+    Ok(ToolList { tools, fingerprints })
 }
 
 async fn list_pages(
@@ -218,5 +228,17 @@ impl Listing {
             hint: Effect::from_read_only(read_only.and_then(|hint| hint.parse().ok())),
             is_open_world: open_world.and_then(|hint| hint.parse().ok()),
         });
+        self.fingerprints.extend(self.tools.last().map(|tool| Fingerprint::of(tool, entry)));
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::{Listing, ToolList};
+
+    pub(crate) fn read(entries: impl Iterator<Item = String>) -> ToolList {
+        let mut listing = Listing::default();
+        entries.for_each(|entry| listing.add(&entry));
+        ToolList { tools: listing.tools, fingerprints: listing.fingerprints }
     }
 }

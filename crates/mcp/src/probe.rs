@@ -12,10 +12,12 @@ use turngate_gateway::types::Tool;
 use turngate_gateway::util::memory::MemoryBudget;
 use turngate_gateway::util::text::shorten;
 
+use crate::catalogue::ServerTools;
 use crate::connection::Connection;
 use crate::error::ConnectionError;
 use crate::http::HttpContext;
 use crate::oauth::Tokens;
+use crate::pins::{PinAccess, PinKeeper, ToolChange};
 use crate::reason::Reason;
 use crate::selection::ToolSelection;
 use crate::server_log::ServerLog;
@@ -39,8 +41,10 @@ pub struct Found {
     pub ready: Duration,
     /// The server's own names for all of its tools.
     pub listed: Vec<String>,
-    /// The tools that pass `include` and `exclude`.
+    /// The tools that pass `include` and `exclude`, and are not withheld.
     pub offered: Vec<Tool>,
+    /// What differs from the pins.
+    pub changes: Vec<ToolChange>,
     pub instructions: Option<String>,
     /// The `include` patterns that match no tool.
     pub idle_patterns: Vec<String>,
@@ -133,18 +137,25 @@ impl Probe<'_> {
         let began = Instant::now();
         let caller = connection.open(&transport, http).await?;
         let handshake = began.elapsed();
-        let listed = connection.list_tools(&caller, config.connect_timeout).await?;
+        let list = connection.list_tools(&caller, config.connect_timeout).await?;
         let ready = began.elapsed();
 
         let prefix = names::prefixes([config.name.as_str()].into_iter()).concat();
         let selection = ToolSelection::new(config, prefix);
+        let instructions = caller.instructions(&config.transport.secrets());
+        let listed = Arc::new(ServerTools { list, instructions });
+        let mut keeper = PinKeeper::new(self.data_dir, &config.name, PinAccess::ReadOnly);
+        let pins = keeper.load(&listed, config.pin).await.unwrap_or_default();
+        let changes = pins.changes(&config.name, &listed, &selection);
+        let tools = &listed.list.tools;
         Ok(Found {
             handshake,
             ready,
-            instructions: caller.instructions(&config.transport.secrets()),
-            offered: selection.apply(&listed, &config.name),
-            idle_patterns: selection.idle_patterns(&listed).cloned().collect(),
-            listed: listed.into_iter().map(|tool| tool.remote_name).collect(),
+            instructions: listed.offered_instructions(&changes),
+            offered: selection.apply(tools, &config.name, &changes),
+            idle_patterns: selection.idle_patterns(tools).cloned().collect(),
+            listed: tools.iter().map(|tool| tool.remote_name.clone()).collect(),
+            changes,
         })
     }
 }

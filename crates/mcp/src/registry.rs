@@ -19,10 +19,14 @@ use crate::call::{Caller, NotTaken};
 use crate::catalogue::CatalogueEntry;
 use crate::http::HttpContext;
 use crate::oauth::Tokens;
+use crate::pins::{PinAccess, PinKeeper, ServerDifferences, ToolChange};
 use crate::request::Target;
 use crate::selection::ToolSelection;
 use crate::server::Server;
 use crate::{ServerConfig, names};
+
+const WITHHELD: &str =
+    "its definition has changed, and it is withheld until the operator accepts that";
 
 /// Every configured server.
 pub struct Servers {
@@ -32,6 +36,7 @@ pub struct Servers {
     catalogue: watch::Sender<Arc<Catalogue>>,
     http: reqwest::Client,
     data_dir: PathBuf,
+    pin_access: PinAccess,
     memory: MemoryBudget,
 }
 
@@ -45,11 +50,12 @@ pub struct Changes {
 
 impl Servers {
     /// Connects to nothing. `http` must have no time limit of its own, or it would cut calls short.
-    /// Logins are kept in `data_dir`, and replies are read within `memory`.
+    /// Logins and pins are kept in `data_dir`, and replies are read within `memory`.
     pub fn new(
         configs: Vec<ServerConfig>,
         http: reqwest::Client,
         data_dir: &Path,
+        pin_access: PinAccess,
         memory: MemoryBudget,
     ) -> Self {
         let servers = Self {
@@ -58,6 +64,7 @@ impl Servers {
             catalogue: watch::Sender::default(),
             http,
             data_dir: data_dir.into(),
+            pin_access,
             memory,
         };
         servers.reconfigure(configs);
@@ -89,8 +96,13 @@ impl Servers {
                     }
                     None => {
                         changes.added.push(name.clone());
-                        let empty =
-                            CatalogueEntry::new(name.clone(), selection, self.catalogue.clone());
+                        let keeper = PinKeeper::new(&self.data_dir, &name, self.pin_access);
+                        let empty = CatalogueEntry::new(
+                            name.clone(),
+                            selection,
+                            keeper,
+                            self.catalogue.clone(),
+                        );
                         self.prepare(config, Arc::new(empty))
                     }
                 };
@@ -103,6 +115,37 @@ impl Servers {
             }
         });
         changes
+    }
+
+    /// What differs from the pins, by server.
+    pub fn tool_changes(&self) -> Vec<ToolChange> {
+        self.configured.borrow().values().flat_map(|server| server.entry.changes()).collect()
+    }
+
+    /// How it differs, for the server of this name or for all.
+    pub async fn tool_differences(
+        &self,
+        name: Option<&str>,
+    ) -> Result<Vec<ServerDifferences>, String> {
+        let servers = match name {
+            Some(name) => vec![self.named(name)?],
+            None => self.configured.borrow().values().cloned().collect(),
+        };
+        let mut all = Vec::new();
+        for server in servers {
+            all.extend(server.entry.differences().await?);
+        }
+        Ok(all)
+    }
+
+    /// Pins the changes that [`Self::tool_differences`] gave as `version`, and offers their tools.
+    pub async fn accept_tools(&self, name: &str, version: &str) -> Result<(), String> {
+        self.named(name)?.entry.accept(version).await
+    }
+
+    fn named(&self, name: &str) -> Result<Arc<Server>, String> {
+        let server = self.configured.borrow().get(name).cloned();
+        server.ok_or_else(|| format!("there is no server {name}. `turngate status` lists them"))
     }
 
     fn prepare(&self, config: ServerConfig, entry: Arc<CatalogueEntry>) -> Arc<Server> {
@@ -160,6 +203,10 @@ impl Servers {
                 Ok(found) => found,
                 Err(reason) => return Called::NotSent(reason),
             };
+            // A turn keeps the tools that it began with, so the catalogue alone does not stop this.
+            if matches!(target, Target::Tool) && server.entry.withholds(&call.tool) {
+                return Called::NotSent(WITHHELD.into());
+            }
             let identify = *server.identify.lock();
             match caller.call(call, target, identify).await {
                 Ok(Called::NotSent(reason)) => return Called::NotSent(server.for_display(&reason)),
@@ -197,7 +244,8 @@ impl Tools for Servers {
     }
 
     async fn ready(&self, tool: &Tool) -> Result<(), String> {
-        self.connected(&tool.server).await.map(drop)
+        let (server, _) = self.connected(&tool.server).await?;
+        if server.entry.withholds(tool) { Err(WITHHELD.into()) } else { Ok(()) }
     }
 
     async fn call(&self, call: Admitted) -> Called {

@@ -10,7 +10,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
-use turngate_gateway::types::{Health, Tool};
+use turngate_gateway::types::Health;
 use turngate_gateway::util::backoff::Backoff;
 use turngate_gateway::util::memory::MemoryBudget;
 use turngate_gateway::util::secrets::Secrets;
@@ -22,6 +22,7 @@ use crate::connection::Connection;
 use crate::error::ConnectionError;
 use crate::fault::Fault;
 use crate::http::HttpContext;
+use crate::listing::ToolList;
 use crate::oauth::Tokens;
 use crate::server_log::ServerLog;
 use crate::{MAX_REASON_CHARS, ServerConfig, Transport, listing};
@@ -177,8 +178,10 @@ impl Server {
                 );
             }
         };
+        // A call that waits for the server must find the pins checked once it is up.
+        let listed = self.with_pins(&caller, tools).await;
         self.state.send_replace(State::Up { caller: caller.clone(), since: Instant::now() });
-        self.publish(&caller, tools);
+        self.publish(listed);
         info!(server = self.name, tools = self.entry.tool_count(), "MCP server connected");
         let stalled = connection.stalled(|is_stalled| self.show_stall(is_stalled));
         tokio::select! {
@@ -206,7 +209,7 @@ impl Server {
     async fn discover(
         &self,
         connection: &mut Connection,
-    ) -> Result<(Arc<Caller>, Vec<Tool>), ConnectionError> {
+    ) -> Result<(Arc<Caller>, ToolList), ConnectionError> {
         let caller = connection.open(&self.transport, &self.http).await?;
         let tools = connection.list_tools(&caller, self.limit()).await?;
         Ok((caller, tools))
@@ -218,7 +221,7 @@ impl Server {
             caller.tools_changed().await;
             match listing::list(caller, server, self.limit()).await {
                 Ok(tools) => {
-                    if self.publish(caller, tools) {
+                    if self.publish(self.with_pins(caller, tools).await) {
                         info!(
                             server,
                             tools = self.entry.tool_count(),
@@ -270,11 +273,19 @@ impl Server {
         let _ = tokio::join!(sleep(MIN_RETRY_WAIT), timeout(wait, wake_up));
     }
 
+    async fn with_pins(&self, caller: &Caller, list: ToolList) -> Arc<ServerTools> {
+        let listed =
+            Arc::new(ServerTools { list, instructions: caller.instructions(&self.secrets) });
+        if let Some(entry) = self.own_entry() {
+            entry.prepare_pins(&listed).await;
+        }
+        listed
+    }
+
     /// False if nothing has changed.
-    fn publish(&self, caller: &Caller, tools: Vec<Tool>) -> bool {
+    fn publish(&self, listed: Arc<ServerTools>) -> bool {
         let Some(entry) = self.own_entry() else { return false };
-        let has_changed = entry
-            .set_tools(ServerTools { tools, instructions: caller.instructions(&self.secrets) });
+        let has_changed = entry.set_tools(listed);
         entry.set_health(Health::Up);
         has_changed
     }

@@ -4,6 +4,7 @@ mod calls;
 mod discovery;
 mod forms;
 mod identify;
+mod pins;
 mod processes;
 mod progress;
 mod reloading;

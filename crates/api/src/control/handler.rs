@@ -11,9 +11,9 @@ use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::{EpisodeView, Gateway, types};
 
 use super::{
-    Connection, ConnectionState, Episode, FailedSession, Forgotten, Limits, ListedSession,
-    PairedUser, PairingRequest, Pairings, RefusedTools, Reloaded, Reply, Request, Reset, Status,
-    Tool, Turn, jobs,
+    ChangedTool, Connection, ConnectionState, Episode, FailedSession, Forgotten, Limits,
+    ListedSession, PairedUser, PairingRequest, Pairings, RefusedTools, Reloaded, Reply, Request,
+    Reset, ServerChanges, Status, Tool, Turn, jobs,
 };
 
 /// How many recent sessions are listed. The configured clients are listed in addition.
@@ -22,6 +22,7 @@ const MAX_LISTED_SESSIONS: usize = 20;
 pub struct Handler {
     pub gateway: Gateway,
     pub reloader: Arc<dyn Reload>,
+    pub pins: Box<dyn Pins>,
     pub secrets: Secrets,
 }
 
@@ -31,6 +32,14 @@ pub trait Reload: Send + Sync {
     async fn reload(&self) -> Result<Reloaded, String>;
 }
 
+/// The tools that differ from their pins. An error is for the operator.
+#[async_trait]
+pub trait Pins: Send + Sync {
+    fn changed(&self) -> Vec<ChangedTool>;
+    async fn differences(&self, server: Option<&str>) -> Result<Vec<ServerChanges>, String>;
+    async fn accept(&self, server: &str, version: &str) -> Result<(), String>;
+}
+
 impl Handler {
     pub(super) async fn handle(&self, request: Request) -> Result<Reply, String> {
         Ok(match request {
@@ -38,6 +47,13 @@ impl Handler {
             Request::Tools => Reply::Tools(tools(self.gateway.tools(None).await)),
             Request::SearchTools { query } => {
                 Reply::Tools(tools(self.gateway.search_tools(&query).await))
+            }
+            Request::ToolChanges { server } => {
+                Reply::ToolChanges(self.pins.differences(server.as_deref()).await?)
+            }
+            Request::AcceptTools { server, version } => {
+                self.pins.accept(&server, &version).await?;
+                Reply::ToolsAccepted(server)
             }
             Request::Sessions => Reply::Sessions(self.sessions().await?),
             Request::Episode { session } => Reply::Episode(self.episode(session).await?),
@@ -100,6 +116,7 @@ impl Handler {
         Status {
             healthy,
             refused_tools: refused.collect(),
+            changed_tools: self.pins.changed(),
             version: env!("CARGO_PKG_VERSION").into(),
             uptime_ms: status.uptime.into(),
             model: status.model,

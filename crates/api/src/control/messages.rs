@@ -12,6 +12,15 @@ pub enum Request {
     SearchTools {
         query: String,
     },
+    /// Of one server, or of all.
+    ToolChanges {
+        server: Option<String>,
+    },
+    /// Refused unless the server's changes still have this [`ServerChanges::version`].
+    AcceptTools {
+        server: String,
+        version: String,
+    },
     Sessions,
     Episode {
         session: String,
@@ -58,6 +67,9 @@ pub enum JobAction {
 pub enum Reply {
     Status(Status),
     Tools(Vec<Tool>),
+    ToolChanges(Vec<ServerChanges>),
+    /// The server's name.
+    ToolsAccepted(String),
     /// The most recent first, and then the configured clients that are not among them.
     Sessions(Vec<ListedSession>),
     Episode(Episode),
@@ -101,6 +113,38 @@ pub struct Status {
     pub paused_jobs: usize,
     #[serde(default)]
     pub refused_tools: Vec<RefusedTools>,
+    #[serde(default)]
+    pub changed_tools: Vec<ChangedTool>,
+}
+
+/// A tool that is not as it was first seen, or last accepted.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ChangedTool {
+    pub server: String,
+    /// The server's own name for it. None stands for the server's instructions.
+    pub tool: Option<String>,
+    pub new: bool,
+    pub withheld: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ServerChanges {
+    pub server: String,
+    /// Names exactly these changes.
+    pub version: String,
+    pub tools: Vec<ToolDifference>,
+}
+
+/// Each line is a `path: value` of the definition.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ToolDifference {
+    #[serde(flatten)]
+    pub changed: ChangedTool,
+    /// None if the earlier definition was not stored. `added` then has all of the new one.
+    pub removed: Option<Vec<String>>,
+    pub added: Vec<String>,
+    /// The definition is too long to show whole.
+    pub cut: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

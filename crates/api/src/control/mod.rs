@@ -11,10 +11,10 @@ mod server;
 mod socket;
 
 pub use client::{AskError, ask, ask_briefly, ask_without_limit, status};
-pub use handler::{Handler, Reload};
+pub use handler::{Handler, Pins, Reload};
 pub use messages::{
-    Connection, ConnectionState, Episode, FailedSession, Forgotten, Job, JobAction, JobChanged,
-    LastRun, Limits, ListedSession, PairedUser, PairingRequest, Pairings, RefusedTools, Reloaded,
-    Reply, Request, Reset, Status, Tool, Turn,
+    ChangedTool, Connection, ConnectionState, Episode, FailedSession, Forgotten, Job, JobAction,
+    JobChanged, LastRun, Limits, ListedSession, PairedUser, PairingRequest, Pairings, RefusedTools,
+    Reloaded, Reply, Request, Reset, ServerChanges, Status, Tool, ToolDifference, Turn,
 };
 pub use server::{BindError, Listener};

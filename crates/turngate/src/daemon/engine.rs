@@ -15,7 +15,7 @@ use turngate_gateway::ports::Chat;
 use turngate_gateway::util::clock::Clock;
 use turngate_gateway::util::memory::MemoryBudget;
 use turngate_gateway::{Gateway, Parts, Setup};
-use turngate_mcp::{Changes, Servers};
+use turngate_mcp::{Changes, PinAccess, Servers};
 use turngate_store::Store;
 
 use super::converter::Converter;
@@ -41,6 +41,7 @@ impl Engine {
     pub(crate) fn start(
         mut config: Config,
         store: Store,
+        pin_access: PinAccess,
         chats: Vec<(String, Arc<dyn Chat>)>,
     ) -> Result<Self> {
         // MCP servers run as our user, and could otherwise read our environment from /proc.
@@ -53,6 +54,7 @@ impl Engine {
             configs,
             http_client::for_mcp()?,
             &config.data_dir,
+            pin_access,
             memory.clone(),
         ));
         let store = Arc::new(store);

@@ -5,6 +5,7 @@ pub(crate) mod converter;
 pub(crate) mod engine;
 pub(crate) mod logging;
 mod open_files;
+mod pins;
 mod platforms;
 mod reload;
 mod serve;

@@ -13,10 +13,12 @@ use tracing::info;
 use turngate_api::control;
 use turngate_api::http::{AppState, Listener};
 use turngate_gateway::ports::Tools;
+use turngate_mcp::PinAccess;
 use turngate_store::Store;
 
 use super::engine::Engine;
 use super::logging::Verbosity;
+use super::pins::ServerPins;
 use super::platforms::Platforms;
 use super::reload::{Reloader, StartupSettings};
 use super::{open_files, systemd};
@@ -41,7 +43,7 @@ pub(crate) async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
     let startup = StartupSettings::of(&config);
     let secrets = config.settings.secrets.clone();
     let credentials = watch::Sender::new(config.http.credentials.clone());
-    let mut engine = Engine::start(config, store, platforms.chats())?;
+    let mut engine = Engine::start(config, store, PinAccess::ReadWrite, platforms.chats())?;
     engine.resume().await?;
     let stop = CancellationToken::new();
     let mut listeners = platforms.listen(&engine.gateway, &stop);
@@ -71,8 +73,9 @@ pub(crate) async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
         verbosity,
         credentials: credentials.into(),
     });
+    let pins = Box::new(ServerPins(Arc::clone(&engine.servers)));
     let handler =
-        control::Handler { gateway: gateway.clone(), reloader: reloader.clone(), secrets };
+        control::Handler { gateway: gateway.clone(), reloader: reloader.clone(), pins, secrets };
     systemd::ready();
 
     let outcome = tokio::select! {

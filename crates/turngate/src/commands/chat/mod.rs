@@ -18,6 +18,7 @@ use turngate_gateway::types::{
     Access, Allow, DEFAULT_AGENT, Extras, Id, Membership, Message, People, Place, PlaceInfo,
     Settings,
 };
+use turngate_mcp::PinAccess;
 use turngate_store::Store;
 
 use self::terminal::TerminalChat;
@@ -59,7 +60,12 @@ pub(crate) fn run(path: Option<&Path>, args: &Args) -> Result<()> {
     runtime::block_on(async {
         let mut terminated = signal(SignalKind::terminate())?;
         let terminal = Arc::new(TerminalChat::new());
-        let engine = Engine::start(config, store, vec![(PLATFORM.into(), terminal.clone())])?;
+        let engine = Engine::start(
+            config,
+            store,
+            PinAccess::ReadOnly,
+            vec![(PLATFORM.into(), terminal.clone())],
+        )?;
         let mut conversation = Conversation { engine: &engine, terminal: &terminal, sent: 0 };
         let outcome = tokio::select! {
             outcome = conversation.run() => outcome,

@@ -213,6 +213,7 @@ fn server(config: &Config, server: &ServerConfig, settings: &ServerSettings) -> 
     if server.identify {
         details.push("identify".into());
     }
+    details.extend(server.pin.then(|| "pin".to_owned()));
     details.push(format!("connect_timeout {}", HumanDuration(settings.connect_timeout)));
     details.extend(settings.resources.then(|| "resources".to_owned()));
     details.extend(rules(&settings.rules));

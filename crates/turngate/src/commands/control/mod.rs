@@ -1,5 +1,6 @@
 //! `turngate status`, `tools`, `episode`, `pair` and `reload`: the commands that ask a running gateway.
 
+mod pins;
 mod views;
 
 use std::path::Path;
@@ -16,7 +17,7 @@ use crate::support::runtime;
 pub(crate) enum Command {
     /// Show the running gateway's health, connections, turns and spend
     Status(OutputFormat),
-    /// List the running gateway's tools
+    /// List the running gateway's tools, or show and accept those that have changed
     Tools(Tools),
     /// Show or reset what a session has used of its budget
     #[command(subcommand)]
@@ -35,8 +36,17 @@ pub(crate) struct NotReloaded(String);
 #[derive(Args)]
 pub(crate) struct Tools {
     /// List only the five that the model would find with these words, the best first
-    #[arg(long, value_name = "QUERY")]
+    #[arg(long, value_name = "QUERY", conflicts_with = "pins")]
     search: Option<String>,
+    /// Show how tools differ from when they were first seen, or last accepted
+    #[arg(long, group = "pins")]
+    changes: bool,
+    /// Show the same and accept it, which ends the withholding; at a terminal, asks first
+    #[arg(long, group = "pins")]
+    accept: bool,
+    /// With --changes or --accept: only this server's tools
+    #[arg(requires = "pins")]
+    server: Option<String>,
     #[command(flatten)]
     format: OutputFormat,
 }
@@ -75,10 +85,22 @@ pub(crate) struct Target {
 
 pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
     let data_dir = config::data_dir(path)?;
+    match command {
+        Command::Tools(Tools { accept: true, server, format, .. }) => {
+            pins::accept(&data_dir, server, format)
+        }
+        Command::Tools(Tools { changes: true, server, format, .. }) => {
+            pins::show(&data_dir, server, format).map(drop)
+        }
+        command => ask_once(&data_dir, command),
+    }
+}
+
+fn ask_once(data_dir: &Path, command: Command) -> Result<()> {
     runtime::block_on(async {
         let (request, format) = match command {
             Command::Status(format) => (Request::Status, format),
-            Command::Tools(Tools { search, format }) => {
+            Command::Tools(Tools { search, format, .. }) => {
                 (search.map_or(Request::Tools, |query| Request::SearchTools { query }), format)
             }
             Command::Episode(Episode::Show(Target { session, format })) => {
@@ -87,7 +109,7 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
             Command::Episode(Episode::Reset(Target { session, format })) => {
                 let session = match session {
                     Some(session) => session,
-                    None => only_session(&data_dir, format).await?,
+                    None => only_session(data_dir, format).await?,
                 };
                 (Request::Reset { session }, format)
             }
@@ -100,7 +122,7 @@ pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
             Command::Pair(Pair { format, .. }) => (Request::Pairings, format),
             Command::Reload(format) => (Request::Reload, format),
         };
-        match control::ask(&data_dir, &request).await {
+        match control::ask(data_dir, &request).await {
             Err(error @ AskError::NotRunning(_)) if matches!(request, Request::Reload) => {
                 bail!("{error}. A change of data_dir needs a restart")
             }
@@ -141,7 +163,12 @@ fn show(reply: &Reply, format: OutputFormat) -> Result<()> {
         Reply::Revoked(people) => format.show(people, |people| views::revoked(people)),
         Reply::Reloaded(reloaded) => format.show(reloaded, views::reloaded),
         Reply::NotReloaded(why) => bail!(NotReloaded(why.clone())),
-        Reply::Forgotten(_) | Reply::Jobs(_) | Reply::JobChanged(_) | Reply::Stored(_) => {
+        Reply::Forgotten(_)
+        | Reply::Jobs(_)
+        | Reply::JobChanged(_)
+        | Reply::Stored(_)
+        | Reply::ToolChanges(_)
+        | Reply::ToolsAccepted(_) => {
             bail!(AskError::UnexpectedReply)
         }
     };

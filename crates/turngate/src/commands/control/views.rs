@@ -9,6 +9,7 @@ use turngate_api::control::{
 use turngate_gateway::types::{DEFAULT_ALLOWANCE, Effect, EndReason, EpisodeReport};
 use turngate_gateway::util::text::{HumanDuration, shorten};
 
+use super::pins;
 use crate::support::text::{elapsed, listing, table};
 
 /// How much of a tool's description is shown. `--json` has all of it.
@@ -26,6 +27,7 @@ pub(super) fn status(status: &Status) -> Vec<String> {
     rows.extend(refused.map(|it| row("refused tools", format!("{}: {}", it.model, it.detail))));
     rows.extend(status.platforms.iter().map(|it| row(&it.name, state(it))));
     rows.extend(status.servers.iter().map(|it| row(&format!("server {}", it.name), state(it))));
+    rows.extend(pins::summaries(&status.changed_tools).map(|text| row("changed tools", text)));
     rows.extend([
         row("spent today", status.spent_today.to_string()),
         row("busy sessions", status.busy_sessions.to_string()),

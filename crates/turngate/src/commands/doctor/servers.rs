@@ -79,10 +79,19 @@ fn describe(found: &Found, server: &ServerConfig, settings: &Settings) -> Vec<Fi
     if !offered.is_empty() {
         text = format!("{text} at about {tokens} tokens: {}", names(offered));
     }
-    if let withheld @ 1.. = found.listed.len() - offered.len() {
-        text = format!("{text}; {withheld} left out by include or exclude");
+    let withheld = found.changes.iter().filter(|it| it.is_withheld && it.tool.is_some()).count();
+    if let left_out @ 1.. = found.listed.len() - offered.len() - withheld {
+        text = format!("{text}; {left_out} left out by include or exclude");
     }
     let mut findings = vec![Finding::ok(text)];
+    if !found.changes.is_empty() {
+        let names = found.changes.iter().map(|it| it.tool.as_deref().unwrap_or("its instructions"));
+        let state = if server.pin { "so withheld" } else { "and in use" };
+        findings.push(Finding::warn(
+            format!("changed or new, {state}: {}", some_of(names)),
+            "with the gateway running, see and accept the difference with `turngate tools --accept`",
+        ));
+    }
     let is_undeclared = |tool: &&Tool| {
         ToolPolicy::of(tool, settings).is_some_and(|it| it.effect == Effect::Undeclared)
     };

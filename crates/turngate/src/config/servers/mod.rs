@@ -40,6 +40,8 @@ pub(super) struct Keys {
     include: Option<Words>,
     exclude: Words,
     identify: Option<Flag>,
+    #[serde(deserialize_with = "written")]
+    pin: Option<Flag>,
     resources: Option<Flag>,
     timeout: Option<Time>,
     background_after: Option<Time>,
@@ -201,6 +203,7 @@ fn server(
         include: keys.include.take().map_or_else(|| vec!["*".to_owned()], |words| words.0),
         exclude: std::mem::take(&mut keys.exclude).0,
         identify: keys.identify.take().is_some_and(|flag| flag.0),
+        pin: keys.pin.take().is_some_and(|flag| flag.0),
         transport: transport::read(keys, paths)?,
     };
     Ok(Some((server, settings)))
