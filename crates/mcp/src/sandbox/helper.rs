@@ -6,14 +6,14 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus};
 
 use landlock::ABI;
 use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 
 use super::grants::Grants;
-use super::{Sandbox, home, seccomp};
+use super::{Sandbox, home, needed, seccomp};
 use crate::child;
 use crate::environment::{self, Variables};
 use crate::reason::Reason;
@@ -26,16 +26,6 @@ const PLAN: &str = "TURNGATE_SANDBOX";
 /// The server's variables pass under this prefix. `LD_PRELOAD`, for one, would otherwise load what
 /// the server has written into a process that is not confined yet.
 const PREFIX: &str = "SERVER_";
-/// These name certificates, which may lie outside the system's folders.
-const CERTIFICATE_VARIABLES: &[&str] = &[
-    "CURL_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-    "NPM_CONFIG_CAFILE",
-    "PIP_CERT",
-    "REQUESTS_CA_BUNDLE",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
-];
 /// A helper that gives up exits with this, after one line: the mark, the cause, a tab and the fix.
 const REFUSED: u8 = 125;
 const MARK: &str = "not started: ";
@@ -99,10 +89,7 @@ fn become_server(mut words: impl Iterator<Item = OsString>) -> Result<Infallible
 
     let home = home::make(&sandbox)?;
     home::set_variables(&mut env, &sandbox, &home);
-    let certificates = CERTIFICATE_VARIABLES.iter().filter_map(|name| env.get(OsStr::new(name)));
-    let mut needed: Vec<_> =
-        certificates.map(PathBuf::from).filter(|it| it.is_absolute()).collect();
-    needed.extend(program.is_file().then(|| program.clone()));
+    let needed = needed::paths(&program, &env);
     confine(&Grants::of(&sandbox, &home, &needed)?, sandbox.network, super::landlock::NEWEST)?;
 
     // Only now, since the server may have left a link there. A server that needs it says so itself.

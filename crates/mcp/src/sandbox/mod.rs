@@ -5,6 +5,7 @@ mod grants;
 pub(crate) mod helper;
 mod home;
 mod landlock;
+mod needed;
 mod real_path;
 mod seccomp;
 #[cfg(test)]

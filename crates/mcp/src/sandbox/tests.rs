@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::grants::Grants;
 use super::helper::confine;
-use super::{Protected, Sandbox, home};
+use super::{Protected, Sandbox, home, needed};
 
 const VERSIONS: [ABI; 6] = [ABI::V1, ABI::V2, ABI::V3, ABI::V5, ABI::V8, ABI::V9];
 
@@ -131,4 +131,24 @@ fn a_path_that_cannot_be_granted_is_refused_with_its_cause() {
         let refusal = within(&sandbox, ABI::V8, || ()).unwrap_err();
         assert!(refusal.contains(words), "{refusal}");
     }
+}
+
+#[test]
+fn a_launcher_is_granted_whole_unless_a_server_could_have_redirected_it() {
+    let site = Site::new();
+    for file in ["tools/uvx", "tools/uv", "tools/npm/bin/npx-cli.js"] {
+        fs::create_dir_all(site.at(file).parent().unwrap()).unwrap();
+        fs::write(site.at(file), "text").unwrap();
+    }
+    symlink("../tools/npm/bin/npx-cli.js", site.at("docs/npx")).unwrap();
+    symlink("../tools/uvx", site.at("notes/uvx")).unwrap();
+    let granted = |program| {
+        let needed = needed::paths(&site.at(program), &[].into());
+        let grants = Grants::of(&site.sandbox(&[], &["notes"]), &site.at("home"), &needed).unwrap();
+        let own = grants.read.iter().filter_map(|path| path.strip_prefix(site.0.path()).ok());
+        own.map(|path| path.display().to_string()).collect::<Vec<_>>()
+    };
+    assert_eq!(granted("tools/uvx"), ["tools/uvx", "tools/uv"]);
+    assert_eq!(granted("docs/npx"), ["tools/npm/bin/npx-cli.js", "tools/npm"]);
+    assert_eq!(granted("notes/uvx"), [""; 0]);
 }
