@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use turngate_tests::agent::{Agent, Revision};
 use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
-use turngate_tests::{Answer, FakeModel, Signal};
+use turngate_tests::{ALICE, Answer, FakeModel, Signal};
 
 use super::{
     Scene, assert_holds, assert_works, call, connected, entry, failure, obedient_model, offered,
@@ -192,4 +192,26 @@ async fn changed_instructions_are_withheld_too() {
     assert!(!is_told().await);
     assert_holds(&scene.gateway.shown("tools --accept").await, &[r#"- instructions: "Be brief""#]);
     assert!(is_told().await);
+}
+
+#[tokio::test]
+async fn a_watch_does_not_call_a_withheld_tool() {
+    let kit = kit();
+    let watch = json!({ "tool": "kit__search", "arguments": { "query": "watched" } });
+    let to = format!("telegram:{}", ALICE.0);
+    let job = json!({ "cron": "0 9 1 1 *", "to": to, "watch": watch, "prompt": "Tell me." });
+    let settings = json!({ "mcp_servers": { "kit": { "pin": true } }, "jobs": { "look": job } });
+    let scene = Scene::with_kit(&kit, obedient_model(), settings).await;
+    kit.saw(1, &Seen::Listening).await;
+    kit.set_tools(vec![tool("search", "Finds more", true)]);
+    noticed(&scene, "search").await;
+    let calls_after_a_run = async || {
+        let turn = scene.gateway.data("jobs run look").await["turn"].take();
+        let has_ended = async || scene.gateway.data("jobs").await[0]["last"]["turn"] == turn;
+        crate::storage::eventually("the run's end", has_ended).await;
+        kit.count(&Seen::call("search", "watched"))
+    };
+    assert_eq!(calls_after_a_run().await, 0);
+    scene.gateway.shown("tools --accept").await;
+    assert_eq!(calls_after_a_run().await, 1);
 }

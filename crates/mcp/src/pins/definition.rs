@@ -112,7 +112,9 @@ fn hash_value(hasher: &mut Sha256, value: &Value) {
         Value::Object(members) => hash_object(hasher, members),
         Value::Array(items) => {
             hasher.update(b"[");
-            items.iter().for_each(|item| hash_value(hasher, item));
+            for item in items {
+                hash_value(hasher, item);
+            }
             hasher.update(b"]");
         }
         Value::String(text) => hash_text(hasher, b's', text),

@@ -50,8 +50,8 @@ pub(crate) fn differences(
         let limit = room.min(MAX_DEFINITION_BYTES);
         let old = Lines::of(earlier.filter(|_| !change.is_new), limit);
         let new = Lines::of(current.get(change.key()).map(|it| it.to_value()), limit);
-        let removed: Vec<_> = old.lines.difference(&new.lines).cloned().collect();
-        let added: Vec<_> = new.lines.difference(&old.lines).cloned().collect();
+        let removed: Vec<_> = old.set.difference(&new.set).cloned().collect();
+        let added: Vec<_> = new.set.difference(&old.set).cloned().collect();
         room = room.saturating_sub(removed.iter().chain(&added).map(String::len).sum());
         Difference {
             change,
@@ -64,14 +64,14 @@ pub(crate) fn differences(
 }
 
 struct Lines {
-    lines: BTreeSet<String>,
+    set: BTreeSet<String>,
     room: usize,
     is_cut: bool,
 }
 
 impl Lines {
     fn of(definition: Option<Value>, room: usize) -> Self {
-        let mut lines = Self { lines: BTreeSet::new(), room, is_cut: false };
+        let mut lines = Self { set: BTreeSet::new(), room, is_cut: false };
         if let Some(definition) = definition {
             lines.add("", &definition);
         }
@@ -101,7 +101,7 @@ impl Lines {
                 let kept = first_bytes(&line, self.room);
                 self.is_cut |= kept.len() < line.len();
                 self.room -= kept.len();
-                self.lines.insert(kept.into());
+                self.set.insert(kept.into());
             }
         }
     }

@@ -178,6 +178,13 @@ fn explain(failure: &ProbeFailure, server: &ServerConfig, how_reached: &str) -> 
         Transport::Http { .. } => "check its url, and that it is running",
     };
     let mut finding = match failure {
+        ProbeFailure::Failed(Reason { cause, fix: None })
+            if server.transport.sandbox().is_some() && cause.contains("cross-device link") =>
+        {
+            let fix = "a sandboxed server can move a file between folders only from Linux 5.19 on; \
+                       on an older one, install it beforehand and add its folder to sandbox.read";
+            Finding::fail(cause, fix)
+        }
         ProbeFailure::Failed(Reason { cause, fix }) => {
             Finding::fail(cause, fix.as_deref().unwrap_or(look))
         }
@@ -224,7 +231,9 @@ fn in_service(
         ),
         ConnectionState::Down if works_here => {
             let text = format!("it works in this shell, but not in the service: {why}");
-            Finding::fail(text, sandbox_fix(lookup))
+            let is_filtered = server.transport.sandbox().is_some() && why.contains("seccomp");
+            let renew = "run `turngate service install` again, so that the unit allows those calls";
+            Finding::fail(text, if is_filtered { renew.into() } else { sandbox_fix(lookup) })
         }
         ConnectionState::Down => Finding::fail(
             format!("it is down in the service too, which answers without it: {why}"),
