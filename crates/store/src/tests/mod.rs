@@ -67,6 +67,7 @@ fn checkpoint(keep_from: Option<i64>) -> Entry {
             model: None,
             recalled_until: None,
             lines_until: None,
+            taints: turngate_gateway::types::Taints::default(),
         },
     )
 }
