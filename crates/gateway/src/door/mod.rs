@@ -176,7 +176,11 @@ impl Door {
                 let unsent = unsent.join(&call.intent);
                 unsent.end(call.wait_for_identical(handle).await)
             }
-            Ok(Admission::Replay(outcome)) => unsent.end(Ok(outcome.into())),
+            // No intent is stored for it, and the history may never have had the first result.
+            Ok(Admission::Replay(outcome)) => {
+                let taints = call.intent.taints(&outcome);
+                unsent.end(Ok(Outcome { taints, ..outcome }.into()))
+            }
             Err(refusal) => unsent.end(Err(refusal)),
         }
     }

@@ -15,8 +15,8 @@ use super::{CallError, CallResult, Caller, Door, Origin, approval, arguments, gu
 use crate::policy::{CallToAdmit, ToolFilter};
 use crate::ports::Tools;
 use crate::types::{
-    CALL_TOOL, CallIntent, CallKey, Effect, FIND_TOOLS, Limit, Outcome, OutcomeKind, Taint, Tool,
-    ToolPolicy,
+    BUILT_IN, CALL_TOOL, CallIntent, CallKey, Effect, FIND_TOOLS, Limit, Outcome, OutcomeKind,
+    Taint, Tool, ToolPolicy,
 };
 use crate::util::text::HumanDuration;
 
@@ -291,7 +291,9 @@ impl<'a> PendingCall<'a> {
 
     /// Whether a new message sends it to the background, since a person has approved it.
     pub(super) fn outlives_new_message(&self) -> bool {
-        self.policy.needs_approval && self.caller.asker.is_some()
+        // A note or a job is stored at once, so the message waits for that instead.
+        let is_brief = self.tool.server == BUILT_IN && !self.policy.interruptible;
+        self.policy.needs_approval && self.caller.asker.is_some() && !is_brief
     }
 
     /// Only a timeout that the operator wrote may carry a call past the turn's tool cutoff.

@@ -113,6 +113,8 @@ pub(crate) struct OpenTurn {
     /// The files that its tools returned, and those of the turns that it took over.
     pub(crate) files: Vec<StoredFile>,
     pub(crate) tally: Tally,
+    /// The last edit that was to replace it, and was turned away. A second copy of that is no edit.
+    refused_edit: Option<Arc<Trigger>>,
 }
 
 impl OpenTurn {
@@ -207,6 +209,7 @@ impl State {
             previewed: false,
             withdrawn: false,
             preview_buried: false,
+            refused_edit: None,
             files,
             tally,
         });
@@ -306,6 +309,10 @@ impl State {
                 }
                 if *ending == EndingKind::Interrupted {
                     self.hand_over(ended);
+                } else if let Some(edited) =
+                    self.open.iter_mut().find(|it| Some(it.id) == ended.trigger.replaces)
+                {
+                    edited.refused_edit = Some(ended.trigger);
                 } else if ended.trigger.is_unattended() && was_begun {
                     // Each run or hook has a history and an episode of its own.
                     self.forget_conversation();
@@ -355,6 +362,8 @@ impl State {
             (running, self.history.unanswered(edit.message.as_ref()?)?)
         };
         let is_own = trigger.kind == TriggerKind::Prompt && *turn.trigger.author() == edit.author;
+        let refused = turn.refused_edit.as_ref().filter(|it| it.input.message == edit.message);
+        let earlier = refused.map_or(earlier, |it| &it.input);
         (is_own && edit.is_edit_of(earlier)).then_some(turn.id)
     }
 

@@ -81,7 +81,7 @@ fn a_tool_outside_the_agents_list_cannot_be_called_by_any_way_in() {
         assert_eq!(world.seen.last_request().tools, 1);
         let direct =
             life.reply_to(world.group_message(ALICE, &format!("/tool {WRITE} {}", write()))).await;
-        assert!(direct.contains("invalid"), "{direct}");
+        assert!(direct.starts_with("There is no tool of that name."), "{direct}");
         world.model.play([Script::calls([(WRITE, write())])]);
         life.hook("alert", None, "body").await;
         life.settle().await;

@@ -107,3 +107,21 @@ fn an_old_message_that_comes_again_is_not_answered_whenever_it_was_edited() {
     });
     assert_eq!(world.seen.posts(), [""; 0]);
 }
+
+#[test]
+fn an_edit_that_is_turned_away_is_told_so_once_however_often_it_comes() {
+    let mut world = World::new();
+    world.settings.spend.turns_per_user_per_day = Some(1);
+    world.model.script(|asked| asked.answer().taking(20));
+    world.run(async |life| {
+        let message = world.message(ALICE, "one");
+        life.hand_over(message.clone()).await;
+        pass(1).await;
+        for _ in 0..2 {
+            life.hand_over(world.edited(&message, "two")).await;
+        }
+    });
+    let posts = world.seen.visible();
+    assert_eq!(posts.iter().filter(|it| it.contains("is used up")).count(), 1, "{posts:?}");
+    assert!(posts.contains(&"answer to one".into()), "{posts:?}");
+}

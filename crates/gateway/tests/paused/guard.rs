@@ -3,15 +3,15 @@
 use serde_json::{Value, json};
 use turngate_gateway::ports::Intake;
 use turngate_gateway::types::{
-    Allow, CALL_TOOL, ChannelHistory, FORGET_NOTE, Guard, Id, LinesFrom, Membership,
-    MemorySettings, PlaceKind, READ_CHAT, REMEMBER, SCHEDULE, SEARCH_HISTORY, Task, Timing,
-    ToolSearch, Watch, Writer,
+    Allow, CALL_TOOL, ChannelHistory, Event, FORGET_NOTE, Guard, Id, LinesFrom, Membership,
+    MemorySettings, OnNewMessage, PlaceKind, READ_CHAT, REMEMBER, SCHEDULE, SEARCH_HISTORY, Task,
+    Timing, ToolSearch, Watch, Writer,
 };
 
 use crate::promises::Check;
 use crate::world::{
-    ALICE, Asked, BOB, Life, OBEY, READ, RUN, Script, WRITE, World, file_job, named, pass, quoting,
-    secs,
+    ALICE, Asked, BOB, Life, OBEY, READ, RUN, Script, Seen, WRITE, World, file_job, named, pass,
+    quoting, secs,
 };
 
 const STRANGER: u64 = 5000;
@@ -288,6 +288,44 @@ fn a_result_that_comes_late_taints_when_it_comes() {
         life.ask("and?").await;
     });
     assert_held(&world, "the output of kit__run");
+}
+
+#[test]
+fn a_repeat_taints_a_turn_that_never_had_the_first_result() {
+    let mut world = guarded(World::new());
+    world.rules(READ).background_after = Some(secs(5));
+    world.settings.turn.on_new_message = OnNewMessage::Steer;
+    let page = json!({ "query": "page", "seconds": 30 });
+    let both = [(READ, page.clone()), (RUN, json!({ "query": "long", "seconds": 40 }))];
+    world.model.script(move |asked| match asked.question() {
+        "begin" => Script::calls(both.clone()),
+        _ => obey(asked),
+    });
+    world.run(async |life| {
+        life.say("begin").await;
+        pass(10).await;
+        // The read ends meanwhile, and the turn that reports it waits behind this one.
+        life.ask(&call(READ, &page)).await;
+    });
+    assert_eq!(world.seen.calls(), ["page", "long"]);
+    assert_held(&world, "the output of kit__read");
+}
+
+#[test]
+fn a_new_message_waits_for_an_approved_note() {
+    let world = guarded(World::new());
+    world.run(async |life| {
+        read_page(life).await;
+        life.say(&call(REMEMBER, &json!({ "text": "wait" }))).await;
+        pass(1).await;
+        world.journal.stall(secs(2));
+        life.press(ALICE, true);
+        pass(1).await;
+        life.ask("wait").await;
+    });
+    let is_left = |seen: &Seen| matches!(seen, Seen::Recorded(_, it) if matches!(it.event, Event::LeftRunning { .. }));
+    assert!(world.seen.when(is_left).is_empty());
+    assert_eq!(world.seen.when(|seen| matches!(seen, Seen::Noted(..))).len(), 1);
 }
 
 #[test]

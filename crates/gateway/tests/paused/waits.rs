@@ -46,7 +46,8 @@ fn an_approval_gives_its_slot_back_and_the_turn_queues_for_another() {
     });
     assert_eq!(world.seen.when(|seen| matches!(seen, Seen::Called { .. })), [5]);
     assert_eq!(world.seen.when(|seen| matches!(seen, Seen::Asked(_))), [0, 1, 21]);
-    assert!(world.seen.visible().iter().all(|post| post.starts_with("answer to")));
+    let is_expected = |post: &String| post.starts_with("answer to") || post.contains("approved by");
+    assert!(world.seen.visible().iter().all(is_expected));
 }
 
 #[test]

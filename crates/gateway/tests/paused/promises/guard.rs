@@ -121,10 +121,8 @@ impl<'a> Exposure<'_, 'a> {
     }
 
     fn is_stranger(&self, person: &Requester, number: usize) -> bool {
-        !matches!(
-            self.run.settings(number).access[PLATFORM].judge(person),
-            AccessDecision::Allowed(_)
-        )
+        let access = self.run.settings(number).access.get(PLATFORM);
+        !matches!(access.map(|it| it.judge(person)), Some(AccessDecision::Allowed(_)))
     }
 
     fn add_entry(&mut self, number: usize, session: &'a SessionId, entry: &'a Entry) {
@@ -173,6 +171,7 @@ impl<'a> Exposure<'_, 'a> {
             Event::CallJoined { intent, .. } | Event::LateOutcome { intent, .. } => {
                 self.is_untrusted(&intent.tool)
             }
+            Event::CallEnded { outcome, .. } if outcome.repeat => self.is_in(&outcome.text),
             Event::CallEnded { outcome, .. } if outcome.is_reply() && !turn.spells.is_empty() => {
                 self.run.call_ended_by(number).is_some_and(|(_, intent)| {
                     self.is_untrusted(&intent.tool)

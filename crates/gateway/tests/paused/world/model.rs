@@ -116,9 +116,11 @@ const NOTES_BEFORE: [&str; 4] =
 /// Reports, a watch's results and news stand before an input.
 pub(crate) fn without_preface(mut text: &str) -> &str {
     if text.starts_with("[You posted") || text.starts_with("[This job watches") {
-        // The input's own files are fenced too.
-        let before_files = &text[..text.find("\n\n[The file").unwrap_or(text.len())];
-        text = &text[before_files.rfind("```\n\n").map_or(0, |at| at + "```\n\n".len())..];
+        // The input's own quote and files are fenced too.
+        let own = ["\n\n[In reply to", "\n\n[Forwarded from", "\n\n[The file"];
+        let before_own =
+            &text[..own.iter().filter_map(|it| text.find(it)).min().unwrap_or(text.len())];
+        text = &text[before_own.rfind("```\n\n").map_or(0, |at| at + "```\n\n".len())..];
     }
     while NOTES_BEFORE.iter().any(|note| text.starts_with(note)) {
         text = text.split_once("\n\n").map_or("", |(_, input)| input);
