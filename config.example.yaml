@@ -75,6 +75,10 @@ schedules:  # reminders and jobs that people ask for in chat
 
 # tool_search: auto  # where tools are many, the model searches them; or on, off
 
+# guard:  # once the model has read outside text, it needs approval to write; see docs/security.md
+#   untrusted: ["remote__*"]  # anyone may have written their results
+#   outbound: ["remote__fetch"]  # they only read, but can carry data out
+
 # mcp_servers:
 #   time:
 #     command: uvx
@@ -94,6 +98,7 @@ schedules:  # reminders and jobs that people ask for in chat
 #       Authorization: Bearer ${REMOTE_TOKEN}
 #     timeout: 90s  # for each call
 #     approval: writes  # ask before any call that does more than read
+#     approvers: admins  # and not the person who asked
 #     pin: true  # a changed or new tool waits for `turngate tools --accept`
 #     identify: true  # each call tells it the session and the person
 #     resources: true  # the model may list and read them

@@ -14,7 +14,8 @@ const MANUAL: &str = concat!(
     include_str!("../../../docs/agents.md"),
     include_str!("../../../docs/jobs.md"),
     include_str!("../../../docs/memory.md"),
-    include_str!("../../../docs/models.md")
+    include_str!("../../../docs/models.md"),
+    include_str!("../../../docs/security.md")
 );
 const BAD_CONFIGURATION: Option<i32> = Some(78);
 

@@ -18,6 +18,7 @@ fn in_format(version: usize) -> tempfile::TempDir {
         include_str!("../migrations/1.sql"),
         include_str!("../migrations/2.sql"),
         include_str!("../migrations/3.sql"),
+        include_str!("../migrations/4.sql"),
     ];
     db.execute_batch(&migrations[..version].concat()).unwrap();
     db.execute_batch(&format!("PRAGMA user_version = {version}")).unwrap();
@@ -27,7 +28,7 @@ fn in_format(version: usize) -> tempfile::TempDir {
 
 #[tokio::test]
 async fn each_is_read_as_it_is_and_migrates_whole() {
-    for version in [1, 2, 3] {
+    for version in [1, 2, 3, 4] {
         let folder = in_format(version);
         let before = contents(folder.path());
         let reader = Reader::open(folder.path()).unwrap();
@@ -39,7 +40,7 @@ async fn each_is_read_as_it_is_and_migrates_whole() {
         assert!(contents(folder.path()) == before);
 
         let store = Store::open(folder.path()).unwrap();
-        assert_eq!(number(&store, "PRAGMA user_version").await, 4);
+        assert_eq!(number(&store, "PRAGMA user_version").await, 5);
         assert_eq!(definitions(&store).await, definitions(&Store::in_memory().unwrap()).await);
         assert_eq!(loaded(&store, &session()).await, [received(1)]);
         assert_eq!(store.accept(&session(), vec![received(1)]).await, Accepted::Duplicate);
@@ -52,7 +53,7 @@ async fn each_is_read_as_it_is_and_migrates_whole() {
 
 #[tokio::test]
 async fn each_can_be_forgotten_before_any_gateway_has_started_on_it() {
-    for version in [1, 2, 3] {
+    for version in [1, 2, 3, 4] {
         let folder = in_format(version);
         let store = Store::open_to_forget(folder.path()).unwrap();
         assert_eq!(store.forget(&session()).await.unwrap(), 1);

@@ -162,7 +162,7 @@ async fn after_a_kill_at_any_step_it_can_be_read_finished_or_forgotten() {
         let (read, forgotten) = (image(killed.path()), image(killed.path()));
         assert_eq!(sizes_read(read.path()), sizes);
         let version = schema::version(&Connection::open(read.path().join("journal.db")).unwrap());
-        assert_eq!(version, Ok(4), "the older release would open it");
+        assert_eq!(version, Ok(5), "the older release would open it");
 
         let store = Store::open(killed.path()).unwrap();
         cleanup_finished(&store).await;
