@@ -1,5 +1,6 @@
 //! The real binary, against loopback fakes.
 
+mod audit;
 mod control;
 mod discord;
 mod doctor;

@@ -164,7 +164,10 @@ async fn only_the_askers_first_press_runs_the_call() {
     assert_eq!(mcp.count(&Seen::call("write", "tea")), 0);
     assert_eq!(private(&chat.press(ALICE, room, approve).await), "Approved.");
     assert!(private(&chat.press(ALICE, room, approve).await).contains("no longer"));
-    chat.reads(room, |all| all == ["result: found tea"]).await;
+    let name = ALICE.name();
+    let settled = format!("`s__write` (`tea`) for {name}: approved by {name}.");
+    chat.reads(room, |all| all == [&settled, "result: found tea"]).await;
+    assert_eq!(chat.called(Route::Edit, 1).await[0].body["components"], json!([]));
     assert_eq!(mcp.count(&Seen::call("write", "tea")), 1);
 }
 
@@ -174,7 +177,8 @@ async fn a_denied_call_does_not_run() {
     scene.say("tea");
     let deny = &buttons(&scene.chat, 0).await[1];
     assert_eq!(private(&scene.chat.press(ALICE, DM, deny).await), "Denied.");
-    scene.chat.reads(DM, |all| matches!(all, [only] if only.starts_with("result"))).await;
+    let is_settled = |all: &[String]| matches!(all, [line, answer] if line.contains("denied by") && answer.starts_with("result"));
+    scene.chat.reads(DM, is_settled).await;
     assert_eq!(mcp.count(&Seen::call("write", "tea")), 0);
 }
 

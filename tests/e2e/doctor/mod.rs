@@ -3,6 +3,7 @@
 mod agents;
 mod beside;
 mod faults;
+mod guard;
 
 use std::fs;
 use std::path::PathBuf;

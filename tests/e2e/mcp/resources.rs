@@ -3,7 +3,7 @@
 use serde_json::json;
 use turngate_tests::mcp::{FakeMcp, Mode, Over};
 
-use super::{WAYS, assert_holds, call, failure, offered, speaking, with_kit};
+use super::{Scene, WAYS, assert_holds, call, failure, obedient_model, offered, speaking, with_kit};
 
 #[tokio::test]
 async fn resources_are_listed_and_read() {
@@ -30,5 +30,19 @@ async fn resources_are_for_those_who_may_use_their_server() {
         assert!(!offered(&scene).await.contains(&"read_resource".into()));
         let result = call(&scene, "read_resource", json!({ "uri": "note://plan" })).await;
         assert_eq!(failure(&result), "invalid");
+    }
+}
+
+#[tokio::test]
+async fn a_resource_is_untrusted_if_its_server_is() {
+    for (untrusted, outcome) in [("kit__search", "found it"), ("kit__*", "denied")] {
+        let kit = FakeMcp::start(Mode::default());
+        let settings = json!({
+            "guard": { "untrusted": [untrusted] },
+            "mcp_servers": { "kit": { "resources": true, "approvers": "admins" } },
+        });
+        let scene = Scene::with_kit(&kit, obedient_model(), settings).await;
+        call(&scene, "read_resource", json!({ "uri": "note://plan" })).await;
+        assert_holds(&call(&scene, "kit__write", json!({ "query": "it" })).await, &[outcome]);
     }
 }

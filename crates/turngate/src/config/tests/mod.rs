@@ -11,6 +11,7 @@ mod forms;
 mod jobs;
 mod models;
 mod permission;
+mod guard;
 mod sandbox;
 mod secrets;
 mod session;
