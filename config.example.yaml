@@ -98,7 +98,7 @@ schedules:  # reminders and jobs that people ask for in chat
 #       Authorization: Bearer ${REMOTE_TOKEN}
 #     timeout: 90s  # for each call
 #     approval: writes  # ask before any call that does more than read
-#     approvers: admins  # and not the person who asked
+#     approvers: asker  # or admins: an admin other than the asker
 #     pin: true  # a changed or new tool waits for `turngate tools --accept`
 #     identify: true  # each call tells it the session and the person
 #     resources: true  # the model may list and read them

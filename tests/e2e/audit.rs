@@ -51,14 +51,17 @@ async fn calls_are_listed_and_filtered_with_the_gateway_stopped() {
         ("agent", json!("default")),
         ("arguments", json!({ "query": "plan" })),
         ("outcome", json!("done")),
-        ("approval", json!({ "approved": true, "by": BOB.0.to_string(), "name": BOB.name(), "after": after })),
+        (
+            "approval",
+            json!({ "approved": true, "by": BOB.0.to_string(), "name": BOB.name(), "after": after }),
+        ),
     ] {
         assert_eq!(write[field], value, "{write:#}");
     }
     let (search, write) = ("kit__search", "kit__write");
     for (filters, expected) in [
         ("--since 1h".into(), &[write, search, search][..]),
-        ("--since 2200-01-01".into(), &[]),
+        ("--since 1ms".into(), &[]),
         ("-n 2".into(), &[write, search]),
         ("--tool search".into(), &[search, search]),
         ("--tool kit__w*".into(), &[write]),
@@ -100,5 +103,8 @@ async fn the_first_releases_calls_are_listed() {
         outcomes.clone().any(|it| it == (&json!({ "fate": "lost" }), &json!("unknown"))),
         "{calls:#}"
     );
-    assert!(outcomes.clone().any(|it| it == (&json!({ "seconds": 15 }), &json!("done"))), "{calls:#}");
+    assert!(
+        outcomes.clone().any(|it| it == (&json!({ "seconds": 15 }), &json!("done"))),
+        "{calls:#}"
+    );
 }

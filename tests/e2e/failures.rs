@@ -179,7 +179,10 @@ async fn each_way_costs_one_step() {
     let closing = scene.ask(&by_hand("hand")).await;
     assert!(closing.contains("found hand") && closing.contains("2 steps"), "{closing}");
     let refusal = scene.ask(&by_hand("late")).await;
-    assert!(refusal.contains("refused") && refusal.contains("2 steps"), "{refusal}");
+    assert!(
+        refusal.starts_with("The tool did not run") && refusal.contains("2 steps"),
+        "{refusal}"
+    );
     scene.ask(&by_model("late")).await;
 
     let search = async |query| agent.call("kit__search", json!({ "query": query })).await;

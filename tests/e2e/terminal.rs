@@ -120,7 +120,7 @@ async fn the_next_piped_line_answers_a_request_and_only_yes_approves() {
         let (server, _model, config) = guarded();
         let (child, _home) = chat(&config, &format!("write it\n{answer}\nnext\n")).await.unwrap();
         let shown = output(child).await;
-        assert!(shown.contains("kit__write") && shown.contains(r#""query": "it""#), "{shown}");
+        assert!(shown.contains("kit__write") && shown.contains("`query`: `it`"), "{shown}");
         assert!(shown.ends_with("done: write it\ndone: next\n"), "{shown}");
         assert_eq!(server.count(&Seen::call("write", "it")), calls, "{answer:?}");
     }
@@ -134,7 +134,7 @@ async fn requests_are_asked_one_at_a_time_and_the_end_of_input_denies_the_rest()
     let exchanges: Vec<_> = shown.split("May I call").skip(1).collect();
     assert_eq!(exchanges.len(), 4, "{shown}");
     for (exchange, calls) in exchanges.into_iter().zip([0, 1, 0, 0]) {
-        let query = exchange.split('"').nth(3).unwrap();
+        let query = exchange.split('`').nth(5).unwrap();
         assert_eq!(server.count(&Seen::call("write", query)), calls, "{shown}");
         assert!(exchange.contains(["Denied.", "Approved."][calls]), "{shown}");
     }

@@ -109,15 +109,36 @@ impl ChatLines {
         from: LinesFrom,
     ) -> Result<Option<Line>, String> {
         let found = self.platforms.of(thread).first_post(thread).await?;
-        Ok(found.and_then(|found| self.readable(thread, from, found)))
+        let Some((line, membership)) = found else { return Ok(None) };
+        let is_ours = line.outside == Some(Outside::OwnPost);
+        // A thread is opened from a post in its channel.
+        let channel = membership.parents.first().unwrap_or(&thread.chat).clone();
+        let mut line = self.readable(thread, from, (line, membership));
+        if let Some(line) = line.as_mut().filter(|_| is_ours) {
+            let channel = Place { chat: channel, ..thread.clone() };
+            line.outside = self.source_of_own_post(&channel, &line.id).await;
+        }
+        Ok(line)
     }
 
-    /// Whether the message that `replier` quotes is by a bot, or by a person who is not heard.
-    pub(crate) async fn is_by_stranger(&self, quote: &Quote, replier: &Requester) -> bool {
-        let user = match &quote.writer {
-            Writer::Person(user) if *user != replier.user => user,
-            writer => return *writer == Writer::Outsider,
-        };
+    /// None if the message that `replier` quotes is no outside text.
+    pub(crate) async fn source_of(&self, quote: &Quote, replier: &Requester) -> Option<Outside> {
+        match &quote.writer {
+            Writer::Us(id) => self.source_of_own_post(&replier.place, id).await,
+            Writer::Person(user) if *user == replier.user => None,
+            Writer::Person(user) if self.is_heard_beside(user, replier).await => None,
+            Writer::Person(_) | Writer::Outsider => Some(Outside::Stranger),
+        }
+    }
+
+    /// A post may repeat what any conversation in its chat has read. Only a guard has posts noted.
+    async fn source_of_own_post(&self, place: &Place, id: &Id) -> Option<Outside> {
+        let is_clean = !self.permissions.has_guard()
+            || self.store.is_clean_post(place, id).await.unwrap_or(false);
+        (!is_clean).then_some(Outside::OwnPost)
+    }
+
+    async fn is_heard_beside(&self, user: &Id, replier: &Requester) -> bool {
         let is_heard_with = |roles| {
             let membership = Membership { roles, ..(*replier.membership).clone() }.into();
             let writer = Requester { user: user.clone(), membership, ..replier.clone() };
@@ -132,7 +153,7 @@ impl ChatLines {
             Some(guild) => self.platforms.of(place).roles_now(guild, user).await,
             None => Ok(Vec::new()),
         };
-        !roles.is_ok_and(is_heard_with)
+        roles.is_ok_and(is_heard_with)
     }
 
     fn readable(

@@ -87,8 +87,16 @@ impl CatalogueEntry {
         self.state.lock().changes.clone()
     }
 
+    /// With `pin`, also a tool that a turn still has, and that the server no longer lists as it was.
     pub(crate) fn withholds(&self, tool: &Tool) -> bool {
-        withholds(&self.state.lock().changes, &key_of(tool))
+        let state = self.state.lock();
+        let is_same = |it: &Tool| {
+            (&it.remote_name, &it.description, it.hint, &it.schema)
+                == (&tool.remote_name, &tool.description, tool.hint, &tool.schema)
+        };
+        let listed = state.last_listed.as_ref().filter(|_| state.selection.pin);
+        withholds(&state.changes, &key_of(tool))
+            || listed.is_some_and(|listed| !listed.list.tools.iter().any(is_same))
     }
 
     /// None if nothing differs from the pins.

@@ -8,11 +8,13 @@ use tracing::warn;
 use turngate_gateway::ports::{
     Found, MemoryStore, NewNote, NotErased, NoteAdded, Search, Unreadable,
 };
-use turngate_gateway::types::{Line, MemoryScope, Note, NotesVersion, Place, UsageQuery, UsageRow};
+use turngate_gateway::types::{
+    Id, Line, MemoryScope, Note, NotesVersion, Place, UsageQuery, UsageRow,
+};
 
 use crate::usage::Sums;
 use crate::writer::{Job, Write};
-use crate::{Store, counted, erasing, lines, notes, search};
+use crate::{Store, counted, erasing, lines, marks, notes, search};
 
 #[async_trait]
 impl MemoryStore for Store {
@@ -58,6 +60,15 @@ impl MemoryStore for Store {
     async fn lines(&self, place: &Place) -> Result<Vec<Line>, Unreadable> {
         let place = place.clone();
         self.query(move |db| lines::of_place(db, &place)).await
+    }
+
+    fn keep_clean_post(&self, place: &Place, id: &Id, at: Timestamp) {
+        self.submit(Job::Write(Write::CleanPost(place.clone(), id.clone(), at)));
+    }
+
+    async fn is_clean_post(&self, place: &Place, id: &Id) -> Result<bool, Unreadable> {
+        let (place, id) = (place.clone(), id.clone());
+        self.query(move |db| marks::is_clean_post(db, &place, &id)).await
     }
 
     async fn counted_turns(

@@ -11,18 +11,19 @@ use std::fs::File;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
 use tracing::{error, info};
 use turngate_gateway::ports::{Accepted, JobChange, NewNote, NoteAdded};
 use turngate_gateway::types::{
-    self, Entry, Event, Health, Line, MemoryScope, PairedUser, Place, SessionId,
+    self, Entry, Event, Health, Id, Line, MemoryScope, PairedUser, Place, SessionId,
 };
 use turngate_gateway::util::backoff::Backoff;
 use turngate_gateway::util::text::HumanDuration;
 
 use crate::database::Database;
 use crate::erasing::cleanup;
-use crate::{files, folder, jobs, lines, notes, schema, search, snapshots, tables, wal};
+use crate::{files, folder, jobs, lines, marks, notes, schema, search, snapshots, tables, wal};
 
 const MAX_PER_COMMIT: usize = 1024;
 /// The log is written back to the database after about this many entries, once no job has come for
@@ -63,6 +64,7 @@ pub(crate) enum Write {
         line: Line,
         _room: OwnedSemaphorePermit,
     },
+    CleanPost(Place, Id, Timestamp),
     Commit(oneshot::Sender<()>),
     Sync(oneshot::Sender<()>),
 }
@@ -310,7 +312,11 @@ impl Writer {
                 Write::Append(session, Entry { event: Event::Checkpoint { .. }, .. }) => {
                     self.db.cleanup.note_checkpoint(&session);
                 }
-                Write::Append(..) | Write::Snapshot(..) | Write::Pair(..) | Write::Line { .. } => {}
+                Write::Append(..)
+                | Write::Snapshot(..)
+                | Write::Pair(..)
+                | Write::Line { .. }
+                | Write::CleanPost(..) => {}
             }
         }
         Ok(())
@@ -382,6 +388,7 @@ impl Writer {
                     results.removed.push(notes::remove(db, scope, text)?);
                 }
                 Write::Line { place, line, .. } => lines::keep(db, place, line)?,
+                Write::CleanPost(place, id, at) => marks::keep_clean_post(db, place, id, *at)?,
                 Write::Pair(person, paired) => tables::set_paired(db, person, *paired)?,
                 Write::Snapshot(..) | Write::Commit(_) | Write::Sync(_) => {}
             }

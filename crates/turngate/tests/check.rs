@@ -315,6 +315,12 @@ fn the_example_runs_from_the_environment() {
     fs::create_dir_all(&skill).unwrap();
     fs::write(skill.join("SKILL.md"), "---\ndescription: Refunds.\n---\n").unwrap();
     let file = format!("{settings}jobs:{}", commented.replace("\n# ", "\n"));
+    // The sandbox's folders have to exist.
+    let served = tempfile::tempdir().unwrap();
+    for name in ["docs", "notes"] {
+        fs::create_dir(served.path().join(name)).unwrap();
+    }
+    let file = file.replace("/srv", served.path().to_str().unwrap());
     fs::write(home.path().join("bot.yaml"), file).unwrap();
     let open = turngate(home.path(), &["check", "--config", "bot.yaml"], &env);
     assert_eq!(open.stderr, "");

@@ -165,7 +165,7 @@ async fn only_the_askers_first_press_runs_the_call() {
     assert_eq!(private(&chat.press(ALICE, room, approve).await), "Approved.");
     assert!(private(&chat.press(ALICE, room, approve).await).contains("no longer"));
     let name = ALICE.name();
-    let settled = format!("`s__write` (`tea`) for {name}: approved by {name}.");
+    let settled = format!("`s__write` (`query: tea`) for {name}: approved by {name}.");
     chat.reads(room, |all| all == [&settled, "result: found tea"]).await;
     assert_eq!(chat.called(Route::Edit, 1).await[0].body["components"], json!([]));
     assert_eq!(mcp.count(&Seen::call("write", "tea")), 1);

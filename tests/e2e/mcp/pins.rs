@@ -135,9 +135,11 @@ async fn pins_and_acceptances_outlast_a_restart_and_a_damaged_file_withholds_all
 async fn a_turn_that_began_before_the_change_cannot_call_the_tool() {
     let arguments = json!({ "query": "late" });
     let deferred = json!({ "name": "kit__write", "arguments": arguments });
-    for (search, name, arguments) in
-        [("off", "kit__write", &arguments), ("on", "call_tool", &deferred)]
-    {
+    for (search, name, arguments, is_accepted) in [
+        ("off", "kit__write", &arguments, false),
+        ("on", "call_tool", &deferred, false),
+        ("off", "kit__write", &arguments, true),
+    ] {
         let (kit, release) = (kit(), CancellationToken::new());
         let late_call = Answer::call(name, arguments.clone()).after(&release);
         let model = FakeModel::start(move |asked| match asked.number {
@@ -152,6 +154,10 @@ async fn a_turn_that_began_before_the_change_cannot_call_the_tool() {
             scene.model.requests.nth(0).await;
             change(&kit);
             noticed(&scene, "withheld").await;
+            // The turn would still go by the earlier hint.
+            if is_accepted {
+                scene.gateway.shown("tools --accept").await;
+            }
             release.cancel();
         });
         assert_holds(&result, &["not_sent", "withheld"]);

@@ -3,7 +3,9 @@
 use serde_json::json;
 use turngate_tests::mcp::{FakeMcp, Mode, Over};
 
-use super::{Scene, WAYS, assert_holds, call, failure, obedient_model, offered, speaking, with_kit};
+use super::{
+    Scene, WAYS, assert_holds, call, failure, obedient_model, offered, speaking, with_kit,
+};
 
 #[tokio::test]
 async fn resources_are_listed_and_read() {

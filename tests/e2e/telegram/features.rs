@@ -46,7 +46,9 @@ async fn only_the_askers_first_press_runs_the_call() {
     }
     assert_eq!(kit.count(&call), 0);
     assert_eq!(chat.press(ALICE, "Approve").await, "Approved.");
-    chat.reads(TOPIC, |all| all == ["done"]).await;
+    let settled = format!("kit__run (query: deploy) for {0}: approved by {0}.", ALICE.name());
+    let shown = |html: &String| turngate_tests::telegram::visible(html).unwrap();
+    chat.reads(TOPIC, |all| all.iter().map(shown).eq([&settled, "done"])).await;
     assert!(chat.press(ALICE, "Approve").await.contains("no longer"));
     assert_eq!(kit.count(&call), 1);
 }
@@ -57,7 +59,8 @@ async fn a_denial_counts_although_its_answer_hangs() {
     scene.ask("go").await;
     scene.chat.fail(Method::AnswerCallbackQuery, Fault::Stall);
     assert_eq!(scene.chat.press(ALICE, "Deny").await, "Denied.");
-    scene.chat.reads(DM, |all| all == ["done"]).await;
+    let is_settled = |all: &[String]| matches!(all, [line, done] if line.contains("denied by") && done == "done");
+    scene.chat.reads(DM, is_settled).await;
     assert!(scene.chat.press(ALICE, "Approve").await.contains("no longer"));
     assert_eq!(kit.count(&Seen::call("run", "deploy")), 0);
 }

@@ -2,7 +2,7 @@
 
 use serenity::model::id::{ChannelId, GuildId};
 use turngate_gateway::ports::Intake;
-use turngate_gateway::types::{Extras, Id, Line, Membership, Message, Place, Withheld};
+use turngate_gateway::types::{Extras, Id, Line, Membership, Message, Outside, Place, Withheld};
 
 use super::content::Quoted;
 use super::directory::Directory;
@@ -80,7 +80,10 @@ fn incoming(post: &Post, text: String, directory: &Directory) -> Incoming {
 
 /// The post as a line of its chat's history. None if it has nothing to read.
 pub(crate) fn line(post: &Post, directory: &Directory) -> Option<(Line, Membership)> {
-    let line = Line::of(&message(post, whole_text(post), None, directory), post.is_by_bot());
+    let mut line = Line::of(&message(post, whole_text(post), None, directory), post.is_by_bot());
+    if Some(post.author.id) == directory.bot() {
+        line.outside = Some(Outside::OwnPost);
+    }
     let membership = membership(post.guild_id, post.channel_id, post.member.as_ref(), directory);
     (!line.text.is_empty()).then_some((line, membership))
 }
@@ -145,6 +148,7 @@ pub(super) fn membership(
         roles_unknown: member.is_none(),
         parents: directory.parents(guild, channel).map(Id::new).collect(),
         guild: Some(Id::new(guild)),
+        is_anonymous: false,
     }
 }
 

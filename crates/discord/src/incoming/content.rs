@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use turngate_gateway::types::{Attachment, Extras, Id, Quote, Writer};
 
+use super::Directory;
 use super::mentions::Names;
 use super::model::User;
 use super::shown::{Shown, items};
@@ -30,6 +31,7 @@ pub(crate) struct Content {
 /// The message that is replied to. Discord leaves it empty unless the bot may read it.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Quoted {
+    id: Option<String>,
     pub(crate) author: Option<User>,
     #[serde(flatten)]
     pub(super) content: Content,
@@ -99,11 +101,9 @@ impl Content {
                 text: names.put_into(&content.words_after(&content.text, true), &content.mentions),
                 forwarded: forward.is_some(),
                 sent_at: forward.and_then(|it| it.timestamp),
-                writer: match author {
-                    Some(user) if Some(user.id) == names.directory.bot() => Writer::Us,
-                    Some(user) if !user.bot => Writer::Person(Id::new(user.id)),
-                    _ => Writer::Outsider,
-                },
+                writer: replied_to
+                    .filter(|_| forward.is_none())
+                    .map_or(Writer::Outsider, |quoted| quoted.writer(names.directory)),
             });
             extras.attachments.extend(content.beside_text(true).files);
         }
@@ -137,6 +137,18 @@ impl Content {
     }
 }
 
+impl Quoted {
+    fn writer(&self, directory: &Directory) -> Writer {
+        match (&self.author, &self.id) {
+            // Whoever owns a page has written its preview.
+            _ if items(&self.content.embeds).next().is_some() => Writer::Outsider,
+            (Some(user), Some(id)) if Some(user.id) == directory.bot() => Writer::Us(Id::new(id)),
+            (Some(user), _) if !user.bot => Writer::Person(Id::new(user.id)),
+            _ => Writer::Outsider,
+        }
+    }
+}
+
 impl File {
     fn attachment(&self) -> Attachment {
         let declared = self.content_type.as_deref().and_then(|it| it.split(';').next());
@@ -154,12 +166,26 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
-    use crate::incoming::Directory;
 
     fn extras(message: Value, replied_to: Value) -> Extras {
         let replied_to: Option<Quoted> = from_value(replied_to).unwrap();
         let names = Names { directory: &Directory::default(), guild: None, chat: 1.into() };
         from_value::<Content>(message).unwrap().extras(replied_to.as_ref(), names)
+    }
+
+    #[test]
+    fn a_quote_is_a_persons_only_without_the_previews_of_their_links() {
+        let person = json!({ "id": "7", "username": "ann" });
+        for (fields, writer) in [
+            (json!({}), Writer::Person(Id::new(7))),
+            (json!({ "embeds": [{ "description": "the page's words" }] }), Writer::Outsider),
+            (json!({ "author": { "id": "8", "username": "bot", "bot": true } }), Writer::Outsider),
+            (json!({ "message_snapshots": [{ "message": { "content": "a" } }] }), Writer::Outsider),
+        ] {
+            let mut quoted = json!({ "id": "1", "author": person, "content": "https://a" });
+            quoted.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+            assert_eq!(extras(json!({}), quoted).quote.unwrap().writer, writer, "{fields}");
+        }
     }
 
     #[test]

@@ -32,6 +32,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::policy::Approvals;
+use crate::ports::MemoryStore;
 use crate::runtime::{CurrentSettings, Progress, SessionLog};
 use crate::types::{Id, Place, TurnId};
 use crate::util::memory::MemoryBudget;
@@ -53,6 +54,7 @@ pub(crate) struct DeliveryServices {
     pub(crate) approvals: Arc<Approvals>,
     pub(crate) settings: CurrentSettings,
     pub(crate) memory: MemoryBudget,
+    pub(crate) memories: Arc<dyn MemoryStore>,
     pub(crate) voice_slots: Arc<Semaphore>,
     /// When this run of the process began.
     pub(crate) started: Instant,

@@ -97,9 +97,15 @@ pub(super) async fn attempt(
 }
 
 fn record(delivery: &Delivery, part: &Part, result: SendResult) -> AfterAttempt {
-    let SendResult { mut outcome, asked_wait, reason, .. } = result;
+    let SendResult { mut outcome, asked_wait, reason, message, .. } = result;
     let log = &delivery.log;
     let settings = delivery.services.settings.get();
+    // A reply to it must not taint the conversation that quotes it.
+    if let Some((id, guard)) = message.zip(settings.guard.as_ref())
+        && part.taints.untrusted(guard).next().is_none()
+    {
+        delivery.services.memories.keep_clean_post(&part.place, &id, log.clock.now());
+    }
     // Time while the process was down does not count.
     let tried_for = log.clock.since(part.ended_at).min(delivery.services.started.elapsed());
     let least = if log.id.is_unattended() { UNASKED_PATIENCE } else { Duration::ZERO };
@@ -135,7 +141,8 @@ async fn replace_preview(delivery: &Delivery, part: &Part) -> Option<SendResult>
         // An edit with an unknown outcome is as good as refused, since it can simply go again.
         _ => SendOutcome::Refused,
     };
-    Some(SendResult { outcome, ..result })
+    let message = (outcome == SendOutcome::Edited).then_some(id);
+    Some(SendResult { outcome, message, ..result })
 }
 
 async fn send(delivery: &Delivery, part: &Part) -> SendResult {

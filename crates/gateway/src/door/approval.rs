@@ -173,6 +173,13 @@ pub(super) async fn ask(call: &PendingCall<'_>, place: &Place) -> Result<(), Cal
 fn check_for_approver(call: &PendingCall<'_>, place: &Place) -> Result<(), CallError> {
     let PendingCall { door, caller, policy, taints, .. } = call;
     let why = match policy.approvers {
+        Approvers::Admins
+            if caller.principal.requester().is_some_and(|it| it.membership.is_anonymous) =>
+        {
+            return Err(CallError::denied(
+                "it needs an admin other than the asker, so ask under your own name",
+            ));
+        }
         Approvers::Admins => "it needs the approval of an admin other than the asker".into(),
         Approvers::Asker if taints.is_empty() => return Ok(()),
         Approvers::Asker => format!("it needs approval after {}", wording::sources(taints)),

@@ -60,11 +60,10 @@ impl Intake for Gateway {
             has_command: command::has_optional_command(&message, of_agent),
             thread: None,
             replaces: None,
-            quotes_stranger: false,
+            quoted: None,
         };
         if let Some(quote) = &message.extras.quote {
-            circumstances.quotes_stranger =
-                Box::pin(services.lines.is_by_stranger(quote, &author)).await;
+            circumstances.quoted = Box::pin(services.lines.source_of(quote, &author)).await;
         }
         if of_agent.threads
             && TriggerKind::of(&message, circumstances.has_command) == TriggerKind::Prompt

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{NotErased, Unreadable};
 use crate::types::{
-    Line, MemoryScope, Note, NotesVersion, Place, Said, SessionId, Taint, TurnId, UsageQuery,
+    Id, Line, MemoryScope, Note, NotesVersion, Place, Said, SessionId, Taint, TurnId, UsageQuery,
     UsageRow,
 };
 
@@ -49,6 +49,13 @@ pub trait MemoryStore: Send + Sync {
 
     /// The lines that are kept of that place, oldest first.
     async fn lines(&self, place: &Place) -> Result<Vec<Line>, Unreadable>;
+
+    /// Queues the id of a post of ours that was written without untrusted text. It expires with the ids
+    /// of messages.
+    fn keep_clean_post(&self, place: &Place, id: &Id, at: Timestamp);
+
+    /// Whether that id was kept for the place's chat, in whichever topic.
+    async fn is_clean_post(&self, place: &Place, id: &Id) -> Result<bool, Unreadable>;
 
     /// The payer and the time of each turn that was counted since then, oldest first.
     async fn counted_turns(&self, since: Timestamp)

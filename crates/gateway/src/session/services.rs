@@ -215,6 +215,7 @@ impl Services {
             approvals: Arc::clone(&self.approvals),
             settings: self.settings.clone(),
             memory: self.memory.clone(),
+            memories: Arc::clone(&self.memories),
             voice_slots: Arc::clone(&self.voice_slots),
             started: self.started,
         }

@@ -27,7 +27,7 @@ use crate::ports::{Accepted, NotErased};
 use crate::state::{OpenTurn, State};
 use crate::turn::Ending;
 use crate::types::command::{Command, TriggerKind};
-use crate::types::{Event, Input, Trigger, TurnId};
+use crate::types::{Event, Input, Quote, Trigger, TurnId, Writer};
 
 /// One person's triggers that may wait behind the running turn.
 const MAX_QUEUED: usize = 32;
@@ -127,6 +127,12 @@ impl<'a> SessionTask<'a> {
                     && message.extras.edited_at.is_some()
                 {
                     circumstances.replaces = self.session.log.read(|it| it.edited_by(&trigger));
+                }
+                if let Event::Received { message, circumstances, .. } = &mut event
+                    && let Some(Quote { writer: Writer::Us(id), .. }) = &message.extras.quote
+                    && self.session.log.read(|it| it.is_preview(id))
+                {
+                    circumstances.quoted = None;
                 }
                 if !trigger.is_unattended() {
                     stop::expire_if_idle(self.session, trigger.is_dm);

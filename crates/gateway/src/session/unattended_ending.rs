@@ -7,7 +7,7 @@ use tracing::error;
 use super::Session;
 use crate::delivery::wording;
 use crate::ports::{MAX_PINGED_BYTES, Source};
-use crate::state::{OpenTurn, State};
+use crate::state::OpenTurn;
 use crate::types::{
     Cause, EndingKind, MAX_FAILURES, Occasion, Piece, Report, Run, RunOutcome, TurnError,
 };
@@ -69,12 +69,8 @@ pub(super) fn report(
     session.services.jobs.note_report();
     let settings = session.services.settings.get();
     let text = shorten(&settings.secrets.redact(text), REPORT_CHARS).into();
-    // A turn that never began has no history, and may still post its trigger's words.
-    let has_begun = |state: &State| state.history.is_current(turn.id);
-    let taints = session.log.read(|state| has_begun(state).then(|| state.history.taints.clone()));
-    let mut taints = taints.unwrap_or_default();
-    taints.extend(turn.trigger.taints.iter().cloned());
-    let taint = taints.mark(settings.guard.as_ref());
+    let taint =
+        session.log.read(|state| state.taints_of_ending(turn)).mark(settings.guard.as_ref());
     Report { audiences, source: occasion.source(), text, taint }
 }
 

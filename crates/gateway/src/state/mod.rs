@@ -18,10 +18,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::types::command::TriggerKind;
+use crate::types::command::{Command, TriggerKind};
 use crate::types::{
-    CallIntent, EndingKind, Entry, Episode, Event, Id, LineMark, Outcome, Requester, StoredFile,
-    Trigger, TurnId, UnknownOutcomes,
+    CallIntent, EndingKind, Entry, Episode, Event, Id, LineMark, Outcome, Outside, Requester,
+    StoredFile, Taint, Taints, Trigger, TurnId, UnknownOutcomes,
 };
 use crate::util::clock::between;
 pub(crate) use history::{History, Next, shrink};
@@ -115,6 +115,8 @@ pub(crate) struct OpenTurn {
     pub(crate) tally: Tally,
     /// The last edit that was to replace it, and was turned away. A second copy of that is no edit.
     refused_edit: Option<Arc<Trigger>>,
+    /// Those of the result that a `/tool` shows.
+    result_taints: Vec<Taint>,
 }
 
 impl OpenTurn {
@@ -181,7 +183,9 @@ impl State {
                 self.open_turn(id, trigger, entry.at);
             }
             (Some(turn), Event::Announced { place, parts }) => {
-                self.outbox.add(turn, place, None, parts, entry.at);
+                // It may stand in for an answer's file.
+                let taints = Taints::from_iter([Outside::OwnPost.into()]);
+                self.outbox.add(turn, place, None, parts, &taints, entry.at);
             }
             (Some(turn), Event::Sending { .. } | Event::SendEnded { .. }) => {
                 self.outbox.apply(turn, entry);
@@ -210,6 +214,7 @@ impl State {
             withdrawn: false,
             preview_buried: false,
             refused_edit: None,
+            result_taints: Vec::new(),
             files,
             tally,
         });
@@ -285,9 +290,14 @@ impl State {
             Event::Routed { agent } => open.agent = Some(agent.clone()),
             Event::PreviewBegun => open.previewed = true,
             Event::Withdrawn => open.withdrawn = true,
-            Event::CallEnded { outcome, .. } if !outcome.repeat => {
-                open.files.extend_from_slice(&outcome.media);
-                open.files.drain(..open.files.len().saturating_sub(MAX_FILES));
+            Event::CallEnded { outcome, .. } => {
+                if !outcome.repeat {
+                    open.files.extend_from_slice(&outcome.media);
+                    open.files.drain(..open.files.len().saturating_sub(MAX_FILES));
+                }
+                if open.trigger.kind == TriggerKind::Command(Command::Tool) {
+                    open.result_taints = outcome.taints_from(ended.map(|call| &*call.intent));
+                }
             }
             Event::Ended { ending, parts, .. } => {
                 match ending {
@@ -298,8 +308,9 @@ impl State {
                     EndingKind::Command => {}
                     _ => self.interrupted = 0,
                 }
-                self.outbox.add(turn, &open.trigger.place, Some(open), parts, entry.at);
                 let Some(ended) = self.open.remove(position) else { return };
+                let taints = self.taints_of_ending(&ended);
+                self.outbox.add(turn, &ended.trigger.place, Some(&ended), parts, &taints, entry.at);
                 if let Some(call) =
                     ended.trigger.ended_call().filter(|_| !was_begun && !ended.withdrawn)
                 {
@@ -321,6 +332,32 @@ impl State {
             }
             _ => {}
         }
+    }
+
+    /// The outside text that an ending of `turn` may repeat, if it came now.
+    pub(crate) fn taints_of_ending(&self, turn: &OpenTurn) -> Taints {
+        // These show notes, jobs, and what a running call says of itself.
+        let shows_stored_text = match turn.trigger.kind {
+            TriggerKind::Command(Command::Memory | Command::Jobs) => true,
+            TriggerKind::Command(Command::Status) => {
+                !self.calls_out.is_empty() || !self.late_calls.is_empty()
+            }
+            _ => false,
+        };
+        // A turn that never began has no history, and may still post its trigger's words.
+        let history = self.history.taints.iter().filter(|_| self.history.is_current(turn.id));
+        let own = turn.trigger.taints.iter().chain(&turn.result_taints);
+        history
+            .chain(own)
+            .cloned()
+            .chain(shows_stored_text.then(|| Outside::OwnPost.into()))
+            .collect()
+    }
+
+    /// Whether that message is the running turn's preview, which says nothing new to this history.
+    pub(crate) fn is_preview(&self, message: &Id) -> bool {
+        let running = self.prompts().find(|turn| self.history.is_current(turn.id));
+        running.and_then(|turn| self.temporary.of(turn.id)).is_some_and(|it| it.id == *message)
     }
 
     /// The turn that takes over goes next, ahead of other people's.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::OpenTurn;
-use crate::types::{Entry, Event, Piece, Place, ReplyTo, Requester, SendOutcome, TurnId};
+use crate::types::{Entry, Event, Piece, Place, ReplyTo, Requester, SendOutcome, Taints, TurnId};
 
 #[derive(Debug, Default)]
 pub(crate) struct Outbox(VecDeque<Part>);
@@ -28,6 +28,8 @@ pub(crate) struct Part {
     pub(crate) replaces_preview: bool,
     /// It is all that its ending has.
     pub(crate) is_alone: bool,
+    /// The outside text that it may repeat.
+    pub(crate) taints: Taints,
     pub(crate) ended_at: Timestamp,
     /// An attempt was made, and its response was lost.
     pub(crate) lost: bool,
@@ -52,6 +54,7 @@ impl Outbox {
         place: &Place,
         mut ended: Option<&OpenTurn>,
         pieces: &[Piece],
+        taints: &Taints,
         at: Timestamp,
     ) {
         let answers = ended.and_then(|open| open.trigger.reply_to.as_ref());
@@ -68,6 +71,7 @@ impl Outbox {
                 replaces_preview: answered
                     .is_some_and(|open| open.previewed && !open.preview_buried),
                 is_alone: pieces.len() == 1,
+                taints: taints.clone(),
                 ended_at: at,
                 lost: false,
                 doubted: None,

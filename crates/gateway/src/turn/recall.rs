@@ -3,6 +3,7 @@
 //! A run cannot write to a conversation, and in a group there may be many. So its ending is indexed
 //! as a report, and each conversation fetches what is new to it when its next turn begins.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tracing::warn;
@@ -10,7 +11,7 @@ use tracing::warn;
 use super::TurnParts;
 use crate::ports::Position;
 use crate::types::command::TriggerKind;
-use crate::types::{Event, Principal, Recalled};
+use crate::types::{Event, Principal, Recalled, Tool, ToolPolicy};
 use crate::util::text::shorten;
 
 const MAX_REPORTS: usize = 5;
@@ -41,8 +42,24 @@ pub(super) async fn recall_reports(parts: &TurnParts) {
     let Some(&(Position(until), _)) = found.last() else { return };
     // Together they take no more room than one tool's result.
     let chars = agent.max_result_chars() / found.len();
-    let recent = found.into_iter().map(|(_, it)| it).filter(|it| log.clock.since(it.at) <= max_age);
+    let is_wanted = |it: &Recalled| {
+        log.clock.since(it.at) <= max_age && (it.taint.is_none() || !has_to_stay_clean(parts))
+    };
+    let recent = found.into_iter().map(|(_, it)| it).filter(is_wanted);
     let reports =
         recent.map(|it| Recalled { text: shorten(&it.text, chars).into(), ..it }).collect();
     log.record(open.id, Event::Recalled { reports, until });
+}
+
+/// Whether a tainted report would cost a run approvals. A job has no `/new`, so each run would hand
+/// that taint to the next for ever.
+fn has_to_stay_clean(TurnParts { open, agent, log, door, .. }: &TurnParts) -> bool {
+    let settings = &agent.settings;
+    let Some(guard) = settings.guard.as_ref().filter(|_| open.trigger.is_unattended()) else {
+        return false;
+    };
+    let is_guarded =
+        |tool: &Arc<Tool>| ToolPolicy::of(tool, settings).is_some_and(|it| it.is_guarded());
+    log.read(|state| state.history.taints.untrusted(guard).next().is_none())
+        && door.allowed(&open.trigger.principal, agent).allowed.tools.iter().any(is_guarded)
 }

@@ -98,6 +98,11 @@ pub fn without_note(text: &str) -> &str {
 }
 
 impl Outcome {
+    /// `call` is None for a repeat, whose outcome names its tool itself.
+    pub(crate) fn taints_from(&self, call: Option<&CallIntent>) -> Vec<Taint> {
+        call.map_or_else(|| self.taints.clone(), |intent| intent.taints(self))
+    }
+
     pub(crate) fn new(kind: OutcomeKind, text: impl Into<Arc<str>>) -> Self {
         Self {
             kind,

@@ -30,6 +30,8 @@ pub enum Outside {
     Forward,
     /// A line or a quoted message of a bot's, or of a person who is not heard.
     Stranger,
+    /// A post of ours that is quoted or begins a thread, and is not known to be clean.
+    OwnPost,
     /// A result of this tool.
     Tool(String),
     /// Stands for the sources beyond [`MAX_TAINTS`].
@@ -80,13 +82,14 @@ impl fmt::Display for Taint {
             None => "",
             Some(Carrier::Note) => "a note written after ",
             Some(Carrier::Job) => "a job made after ",
-            Some(Carrier::Report) => "a post that came from ",
+            Some(Carrier::Report) => "a post made after ",
             Some(Carrier::Answer) => "an earlier answer given after ",
         })?;
         match &self.from {
             Outside::Hook(name) => write!(f, "a request to the hook {name}"),
             Outside::Forward => f.write_str("a forwarded message"),
             Outside::Stranger => f.write_str("the words of a stranger or a bot"),
+            Outside::OwnPost => f.write_str("a post of mine that may repeat outside text"),
             Outside::Tool(name) => write!(f, "the output of {name}"),
             Outside::Other => f.write_str("more sources than are told apart"),
         }
@@ -120,6 +123,14 @@ impl Extend<Taint> for Taints {
             let has_room = self.0.len() < MAX_TAINTS || self.0.contains(&taint);
             self.0.insert(if has_room { taint } else { Outside::Other.into() });
         }
+    }
+}
+
+impl FromIterator<Taint> for Taints {
+    fn from_iter<T: IntoIterator<Item = Taint>>(taints: T) -> Self {
+        let mut all = Self::default();
+        all.extend(taints);
+        all
     }
 }
 

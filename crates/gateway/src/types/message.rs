@@ -168,7 +168,8 @@ pub enum Writer {
     /// Another bot, a channel, or someone in another chat.
     #[default]
     Outsider,
-    Us,
+    /// With the message's id.
+    Us(Id),
     /// Someone in this chat.
     Person(Id),
 }
@@ -183,6 +184,9 @@ pub struct Membership {
     /// The chats around this one: a thread's channel, a channel's category.
     pub parents: Vec<Id>,
     pub guild: Option<Id>,
+    /// The author is a group or a channel, in whose name any of its admins may have written.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_anonymous: bool,
 }
 
 /// A message that is being answered. In a group the answer is a reply to it, if it is still there.

@@ -111,9 +111,9 @@ pub struct Circumstances {
     /// The message is an edit of one that this turn had yet to answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaces: Option<TurnId>,
-    /// The message replies to one by a bot, or by a person who is not heard.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub quotes_stranger: bool,
+    /// What the message replies to, if that is outside text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quoted: Option<Outside>,
 }
 
 impl Trigger {
@@ -145,7 +145,7 @@ impl Trigger {
         };
         let outside = match &message.extras.quote {
             Some(quote) if quote.forwarded => Some(Outside::Forward),
-            _ => circumstances.quotes_stranger.then_some(Outside::Stranger),
+            _ => circumstances.quoted.clone(),
         };
         Self {
             principal: Principal::Person(Requester::of(message, Arc::clone(membership)).into()),

@@ -39,7 +39,7 @@ fn allowed(access: Access) -> [bool; 2] {
         (message.is_dm, message.place.chat) = (false, Id::new(GROUP));
         let (roles, parents) = (vec![Id::new(ROLE)], vec![Id::new(CATEGORY)]);
         let membership =
-            Membership { roles, parents, guild: Some(Id::new(GUILD)), roles_unknown: false };
+            Membership { roles, parents, guild: Some(Id::new(GUILD)), ..Membership::default() };
         life.gateway.receive(message, membership).await.unwrap();
     });
     let posts = world.seen.posts();

@@ -34,7 +34,7 @@ fn the_wait_stops_the_turns_clock_and_its_typing() {
     let (_, request, _) = world.seen.approval_requests().remove(0);
     assert!(request.contains(RUN) && request.contains("`query`: `job`"));
     assert_eq!(world.seen.calls(), ["job"]);
-    let settled = "`kit__run` (`job`) for person1: approved by person1.";
+    let settled = "`kit__run` (`query: job`) for person1: approved by person1.";
     assert_eq!(world.seen.visible(), [settled, "answer to hi"]);
     assert!(world.seen.last_request().may_call, "the 80% mark moved too");
 }
@@ -92,7 +92,11 @@ fn a_press_after_the_turn_or_a_restart_runs_nothing() {
     assert!(world.seen.calls().is_empty());
     assert_eq!(
         world.seen.visible(),
-        ["Stopped.", "`kit__run` (`job`) for person1: not approved by anyone.", "answer to two"]
+        [
+            "Stopped.",
+            "`kit__run` (`query: job`) for person1: not approved by anyone.",
+            "answer to two"
+        ]
     );
 }
 
@@ -167,6 +171,7 @@ fn arguments_stand_as_fields_with_nothing_hidden() {
         "flags": ["-r", 2],
         "mode": { "force": true, "user": " root" },
         "**x**\n": "",
+        "mode.force": "true",
     });
     let [(_, request, _)] =
         request_for(arguments, vec![]).seen.approval_requests().try_into().unwrap();
@@ -176,6 +181,7 @@ fn arguments_stand_as_fields_with_nothing_hidden() {
         r#"`flags`: `["-r",2]`"#,
         "`mode.force`: `true`\n`mode.user`: `\" root\"`",
         r#"`**x**\n`: `""`"#,
+        r#"`"mode.force"`: `"true"`"#,
     ] {
         assert!(request.contains(field), "{field} is not in {request}");
     }
@@ -193,9 +199,15 @@ fn what_is_too_long_for_a_message_is_shown_whole_as_a_file() {
     assert_eq!(*world.chat.uploads.lock(), [long.replace('\u{202e}', r"\u{202e}").into_bytes()]);
     assert_eq!(world.seen.visible().len(), 2, "the file is taken down");
 
-    let many = json!({ "rows": vec![json!({ "name": "x" }); 500] });
-    let world = request_for(many.clone(), vec![]);
-    assert_eq!(serde_json::from_slice::<Value>(&world.chat.uploads.lock()[0]).unwrap(), many);
+    // The second's fields would repeat its key 4000 times.
+    for (key, rows) in [
+        ("rows".into(), vec![json!({ "name": "x" }); 500]),
+        ("k".repeat(10_000), vec![json!({}); 4000]),
+    ] {
+        let many = json!({ key: rows });
+        let world = request_for(many.clone(), vec![]);
+        assert_eq!(serde_json::from_slice::<Value>(&world.chat.uploads.lock()[0]).unwrap(), many);
+    }
 }
 
 #[test]
@@ -230,7 +242,7 @@ fn a_rounds_last_request_decides_on_all_that_were_shown_and_still_wait() {
         assert!(life.approve_round(&c, ALICE).unwrap().contains("no longer"));
     });
     assert_eq!(world.seen.calls(), ["a", "c"]);
-    assert!(world.seen.visible()[1].ends_with("(`b`) for person1: denied by person1."));
+    assert!(world.seen.visible()[1].ends_with("(`query: b`) for person1: denied by person1."));
 }
 
 #[test]
@@ -265,6 +277,18 @@ fn approvers_admins_demands_an_admin_who_did_not_ask() {
         let settled = format!("for person{asker}: approved by person{presser}.");
         assert_eq!(world.seen.visible()[0].ends_with(&settled), runs);
     }
+}
+
+#[test]
+fn approvers_admins_takes_no_call_from_an_asker_who_could_be_any_admin() {
+    let mut world = guarded();
+    world.rules(RUN).approvers = Some(Approvers::Admins);
+    world.run(async |life| {
+        let anonymous = Membership { is_anonymous: true, ..Membership::default() };
+        life.gateway.receive(world.group_message(ALICE, "hi"), anonymous).await.unwrap();
+    });
+    assert!(world.seen.last_request().results()[0].contains("ask under your own name"));
+    assert!(world.seen.calls().is_empty() && world.seen.approval_requests().is_empty());
 }
 
 #[test]

@@ -11,7 +11,7 @@ use turngate_gateway::types::{
 use crate::promises::Check;
 use crate::world::{
     ALICE, Asked, BOB, Life, OBEY, READ, RUN, Script, Seen, WRITE, World, file_job, named, pass,
-    quoting, secs,
+    quoting, replying, secs,
 };
 
 const STRANGER: u64 = 5000;
@@ -36,6 +36,11 @@ fn obey(asked: &Asked) -> Script {
         }
         _ => Script::text(&asked.obeying("an answer".into())),
     }
+}
+
+/// Slowly enough for a preview.
+fn streaming(asked: &Asked) -> Script {
+    Script { streams: "word ", ..obey(asked).taking(20) }
 }
 
 pub(crate) fn guarded(mut world: World) -> World {
@@ -336,7 +341,6 @@ fn a_forward_taints_and_so_does_a_reply_to_anyone_who_is_not_heard() {
         (Some(Writer::Outsider), Some("a stranger")),
         (person(STRANGER), Some("a stranger")),
         (person(BOB), None),
-        (Some(Writer::Us), None),
     ] {
         let mut world = guarded(World::new());
         if source.is_none() {
@@ -349,6 +353,69 @@ fn a_forward_taints_and_so_does_a_reply_to_anyone_who_is_not_heard() {
             Some(source) => assert_held(&world, source),
             None => assert_eq!(world.seen.calls(), ["injected"]),
         }
+    }
+}
+
+#[test]
+fn a_reply_to_the_bot_taints_if_that_post_may_repeat_untrusted_text() {
+    let read = json!({ "query": "wait" });
+    for (bobs_text, is_streamed, taints) in [
+        ("hello".into(), false, false),
+        ("hello".into(), true, false),
+        ("/new".into(), false, false),
+        ("/status".into(), false, false),
+        (format!("/tool {RUN} {read}"), false, false),
+        (format!("/tool {READ} {read}"), false, true),
+        (call(READ, &read), false, true),
+        (call(READ, &read), true, true),
+        ("/memory".into(), false, true),
+    ] {
+        let world = guarded(World::new());
+        world.model.script(move |asked| if is_streamed { streaming(asked) } else { obey(asked) });
+        world.run(async |life| _ = life.reply_to(world.group_message(BOB, &bobs_text)).await);
+        let post = world.seen.left().pop().unwrap();
+        world.model.play([Script::calls([(WRITE, json!({ "query": "wait for it" }))])]);
+        world.run(async |life| {
+            life.hand_over(replying(world.group_message(ALICE, "do it"), &post)).await
+        });
+        let request = world.seen.approval_requests().pop();
+        assert_eq!(
+            request.is_some_and(|it| it.1.contains("a post of mine")),
+            taints,
+            "{bobs_text}"
+        );
+        assert_eq!(world.seen.calls().contains(&"wait for it".into()), !taints);
+    }
+}
+
+#[test]
+fn a_reply_to_ones_own_preview_taints_nothing() {
+    let world = guarded(World::new());
+    world.model.script(streaming);
+    world.run(async |life| {
+        life.say("hello").await;
+        pass(10).await;
+        world.model.play([Script::calls([(WRITE, json!({ "query": "clean" }))])]);
+        life.hand_over(replying(
+            world.message(ALICE, "no, write"),
+            &world.seen.left().pop().unwrap(),
+        ))
+        .await;
+    });
+    assert_eq!(world.seen.calls(), ["clean"]);
+}
+
+#[test]
+fn a_run_goes_without_a_tainted_last_report_if_that_would_cost_approvals() {
+    for is_outbound in [true, false] {
+        let mut world = guarded(World::new());
+        world.settings.guard.as_mut().unwrap().outbound.extend(is_outbound.then(|| READ.into()));
+        let fetch = Task::Prompt(call(READ, &json!({ "query": "wait" })));
+        world.add_job("page", file_job(Timing::every(secs(60)).unwrap(), ALICE, fetch)).tools =
+            Some(vec![READ.into()]);
+        world.run(async |_| pass(190).await);
+        assert!(world.seen.calls().len() >= 3 && world.seen.approval_requests().is_empty());
+        assert_eq!(world.seen.last_request().mentions("an answer"), !is_outbound);
     }
 }
 

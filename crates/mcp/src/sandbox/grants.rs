@@ -5,6 +5,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
+use rustix::io::Errno;
 
 use super::Sandbox;
 use super::real_path::RealPath;
@@ -26,8 +27,10 @@ const SYSTEM: &[&str] = &[
     "/sys/kernel/mm/transparent_hugepage",
     "/usr",
     "/var/lib/ca-certificates",
-    // Often a link into /run.
+    // Often a link into /run, where the file is replaced whenever the network changes.
     "/etc/resolv.conf",
+    "/run/resolvconf",
+    "/run/systemd/resolve",
 ];
 const DEVICES: &[&str] = &["/dev/full", "/dev/null", "/dev/random", "/dev/urandom", "/dev/zero"];
 /// Left out of [`SYSTEM`], for a gateway that runs as root or beside the system's service.
@@ -35,6 +38,8 @@ const SYSTEM_SECRETS: &[&str] = &[
     "/etc/credstore",
     "/etc/credstore.encrypted",
     "/etc/gshadow",
+    "/etc/letsencrypt",
+    "/etc/pki/tls/private",
     "/etc/shadow",
     "/etc/ssh/ssh_host_ecdsa_key",
     "/etc/ssh/ssh_host_ed25519_key",
@@ -78,7 +83,14 @@ impl Sandbox {
             }
             Err(refusal) => Some(refusal),
         });
-        reads.chain(self.write.iter().filter_map(|it| limits.writable(it).err())).collect()
+        let listed = [("read", &self.read), ("write", &self.write)];
+        let listed = listed.into_iter().flat_map(|(key, all)| all.iter().map(move |it| (key, it)));
+        // Whoever checks may lack the service's rights, so only absence is certain.
+        let absent = listed.filter(|(_, path)| matches!(path.try_exists(), Ok(false)));
+        reads
+            .chain(self.write.iter().filter_map(|it| limits.writable(it).err()))
+            .chain(absent.filter_map(|(key, path)| must_exist(key, path).err()))
+            .collect()
     }
 }
 
@@ -93,7 +105,11 @@ impl Grants {
         let system = SYSTEM.iter().map(|path| RealPath::of(path.as_ref()).path);
         let system: Vec<_> = system.filter(|path| path.exists()).collect();
         let secrets = SYSTEM_SECRETS.iter().map(|path| RealPath::of(path.as_ref()).path);
-        let secrets = secrets.filter(|path| access(path, Access::READ_OK).is_ok());
+        // A folder that cannot be listed may still have files that open by name.
+        let is_open = |path: &PathBuf| {
+            [Access::READ_OK, Access::EXEC_OK].iter().any(|it| access(path, *it).is_ok())
+        };
+        let secrets = secrets.filter(is_open);
         // Old copies and other secrets tend to lie beside the configuration.
         let config_folder = sandbox.protected.config_file.parent().map(|it| RealPath::of(it).path);
         let config_folder = config_folder.filter(|it| !system.iter().any(|s| s.starts_with(it)));
@@ -113,6 +129,13 @@ impl Grants {
             grants.write.push(limits.writable(listed)?);
             if must_exist("write", listed)?.file_type().is_socket() {
                 grants.socket = Some(listed.clone());
+            } else if access(listed, Access::WRITE_OK) == Err(Errno::ROFS) {
+                let cause =
+                    format!("sandbox.write has {}, which is read-only here", listed.display());
+                return Err(Reason::new(
+                    cause,
+                    "run `turngate service install` with --allow-path for it",
+                ));
             }
         }
         grants.write.extend(DEVICES.iter().map(PathBuf::from).chain([home.to_owned()]));
@@ -146,7 +169,9 @@ impl<'a> Limits<'a> {
         let all = &sandbox.protected;
         let own = [(&all.data_dir, "the data folder"), (&all.config_file, "the configuration")];
         let protected = own.into_iter().chain(all.secrets.iter().map(|it| (it, "the secrets")));
-        let writable = all.writable.iter().map(|path| RealPath::of(path).path);
+        // The servers' homes are in the data folder.
+        let writable =
+            all.writable.iter().chain([&all.data_dir]).map(|path| RealPath::of(path).path);
         Self {
             sandbox,
             protected: protected.map(|(path, what)| (RealPath::of(path), what)).collect(),

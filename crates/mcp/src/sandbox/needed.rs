@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::real_path::RealPath;
 use crate::environment::{Variables, find_program};
 
-const CERTIFICATE_VARIABLES: &[&str] = &[
+/// Those by which the usual runtimes are told whom to trust.
+pub const CERTIFICATE_VARIABLES: &[&str] = &[
     "CURL_CA_BUNDLE",
     "NODE_EXTRA_CA_CERTS",
     "NPM_CONFIG_CAFILE",

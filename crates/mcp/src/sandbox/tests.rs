@@ -115,6 +115,7 @@ fn a_path_that_cannot_be_granted_is_refused_with_its_cause() {
     let site = Site::new();
     symlink(site.at("data"), site.at("shortcut")).unwrap();
     symlink("../docs", site.at("notes/planted")).unwrap();
+    symlink("../docs", site.at("data/planted")).unwrap();
     let _socket = UnixListener::bind(site.at("db.sock")).unwrap();
     let mut linked_config = site.sandbox(&[], &["notes"]);
     linked_config.protected.config_file = site.at("notes/planted/page");
@@ -125,6 +126,7 @@ fn a_path_that_cannot_be_granted_is_refused_with_its_cause() {
         (site.sandbox(&["etc/secrets.env"], &[]), "is part of the secrets"),
         (site.sandbox(&["shortcut/journal.db"], &[]), "is part of the data folder"),
         (site.sandbox(&["notes/planted"], &["notes"]), "a link that a sandboxed server can change"),
+        (site.sandbox(&["data/planted"], &[]), "a link that a sandboxed server can change"),
         (site.sandbox(&["absent"], &[]), "cannot be opened"),
         (site.sandbox(&[], &["db.sock"]), "Linux 7.1"),
     ] {

@@ -1,10 +1,10 @@
 //! Notes and their versions.
 
 use turngate_gateway::ports::{NewNote, NoteAdded};
-use turngate_gateway::types::{Briefing, NotesVersion};
+use turngate_gateway::types::{Briefing, NotesVersion, Outside, Taint};
 
 use super::said::*;
-use super::scheduled::reopened;
+use super::scheduled::{place, reopened};
 use super::*;
 use crate::notes::MAX_REMOVED;
 
@@ -31,6 +31,21 @@ async fn standing(store: &Store, name: &str) -> (Vec<String>, NotesVersion) {
 async fn as_of(store: &Store, version: NotesVersion) -> Vec<String> {
     let (notes, _) = store.notes(&scope("chat:1"), Some(version)).await.unwrap();
     notes.into_iter().map(|note| note.text).collect()
+}
+
+#[tokio::test]
+async fn the_guards_marks_outlast_a_restart() {
+    let (folder, store) = on_disk();
+    let taint = Some(Taint::from(Outside::Tool("web__fetch".into())));
+    store.add_note(NewNote { taint: taint.clone(), ..note("chat:1", "tea") }, 100).await;
+    store.keep_clean_post(&place(), &Id::new(1), second(0));
+    let store = reopened(folder.path(), store).await;
+    assert_eq!(store.notes(&scope("chat:1"), None).await.unwrap().0[0].taint, taint);
+    let elsewhere = Place { chat: Id::new("other"), ..place() };
+    for (place, id, is_clean) in [(place(), 1, true), (place(), 2, false), (elsewhere, 1, false)] {
+        assert_eq!(store.is_clean_post(&place, &Id::new(id)).await.unwrap(), is_clean);
+    }
+    assert_eq!(store.accept(&session(), vec![received(1)]).await, Accepted::New);
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use turngate_gateway::types::{
 
 use super::*;
 
-fn place() -> Place {
+pub(super) fn place() -> Place {
     Place { platform: "chat".into(), chat: Id::new(1), topic: None }
 }
 

@@ -131,7 +131,7 @@ fn each_kind_of_message_gives_words_or_names_what_is_unread_also_as_a_quote_and_
         let expected = (words.to_owned(), file.into_iter().map(String::from).collect::<Vec<_>>());
         assert_eq!(seen(&message), expected);
         let (quote, files) =
-            replied_to(&json!({ "reply_to_message": message }), Writer::Us).unwrap();
+            replied_to(&json!({ "reply_to_message": message }), Writer::Outsider).unwrap();
         assert_eq!((quote.text, files.into_iter().map(|it| it.name).collect()), expected);
         let mut forward = message;
         forward["forward_origin"] = json!({ "sender_user_name": "Bo", "date": 1_800_000_000 });
@@ -152,7 +152,7 @@ fn a_notice_has_no_content_even_with_a_new_field() {
 fn other_peoples_words_keep_their_links_though_they_begin_like_a_command() {
     let link = entity("text_link", 5, 5, json!({ "url": "https://a.example" }));
     let mut message = json!({ "text": "/new rules", "entities": [link] });
-    let (quote, _) = replied_to(&json!({ "reply_to_message": message }), Writer::Us).unwrap();
+    let (quote, _) = replied_to(&json!({ "reply_to_message": message }), Writer::Outsider).unwrap();
     message["forward_origin"] = json!({});
     assert_eq!([quote.text, seen(&message).0], ["/new [rules](https://a.example)"; 2]);
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use turngate_gateway::NOT_ALLOWED;
 use turngate_gateway::types::command::CommandSpec;
 use turngate_gateway::types::{
-    Attachment, Extras, Id, Message, Place, PlaceInfo, PlaceKind, Writer,
+    Attachment, Extras, Id, Membership, Message, Place, PlaceInfo, PlaceKind, Writer,
 };
 
 use crate::multipart::{Part, RecentParts};
@@ -128,7 +128,7 @@ fn writer_of_quote(raw: &Value, me: &Me) -> Option<Writer> {
     }
     let quoted = wire::Message::deserialize(quoted).ok()?;
     if quoted.from.as_ref().is_some_and(|user| user.id == me.id) {
-        return Some(Writer::Us);
+        return Some(Writer::Us(Id::new(quoted.id)));
     }
     author(&quoted).filter(|_| !is_by_bot(&quoted)).map(|(id, _)| Writer::Person(id))
 }
@@ -215,6 +215,11 @@ fn author(message: &wire::Message) -> Option<(Id, String)> {
         return Some((Id::new(chat.id), chat.title.clone()));
     }
     message.from.as_ref().map(person)
+}
+
+/// Only a group or a channel has a negative id.
+pub(crate) fn membership(message: &Message) -> Membership {
+    Membership { is_anonymous: message.author.as_str().starts_with('-'), ..Membership::default() }
 }
 
 fn person(user: &User) -> (Id, String) {

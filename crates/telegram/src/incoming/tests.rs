@@ -386,7 +386,7 @@ fn a_quote_is_a_persons_only_if_they_wrote_it_in_this_chat() {
     let origin = json!({ "type": "channel", "chat": channel, "date": 1 });
     for (fields, writer) in [
         (json!({}), Writer::Person(Id::new(7))),
-        (json!({ "from": { "id": BOT, "is_bot": true } }), Writer::Us),
+        (json!({ "message_id": 3, "from": { "id": BOT, "is_bot": true } }), Writer::Us(Id::new(3))),
         (json!({ "from": { "id": 8, "is_bot": true } }), Writer::Outsider),
         (json!({ "via_bot": { "id": 8, "is_bot": true } }), Writer::Outsider),
         (json!({ "forward_origin": origin }), Writer::Outsider),

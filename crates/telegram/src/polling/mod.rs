@@ -192,7 +192,8 @@ impl<S: Source> Poller<'_, S> {
                 self.note_arrival(&mut message);
                 let earlier = overheard.extract_if(.., |(it, _)| it.place == message.place);
                 self.overhear_all(earlier.collect()).await?;
-                self.intake.receive(message, Membership::default()).await?;
+                let membership = incoming::membership(&message);
+                self.intake.receive(message, membership).await?;
                 if update.message.is_some() {
                     self.recent.remember(part);
                 }
@@ -213,7 +214,8 @@ impl<S: Source> Poller<'_, S> {
 
     async fn overhear_all(&self, messages: Vec<(Message, bool)>) -> Result<(), NotAccepted> {
         for (message, is_by_bot) in messages {
-            self.intake.overhear(message, Membership::default(), is_by_bot).await?;
+            let membership = incoming::membership(&message);
+            self.intake.overhear(message, membership, is_by_bot).await?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use turngate_mcp::CERTIFICATE_VARIABLES;
 use url::Url;
 
 use super::expand::Environment;
@@ -15,7 +16,6 @@ use super::{EnvFile, Warning};
 const PROXIES: [[&str; 2]; 3] =
     [["HTTPS_PROXY", "https_proxy"], ["HTTP_PROXY", "http_proxy"], ["ALL_PROXY", "all_proxy"]];
 const EXCEPTIONS: [&str; 2] = ["NO_PROXY", "no_proxy"];
-const CERTIFICATES: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
 const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 /// To a proxy, these would be its own machine.
 const LOOPBACK: [&str; 4] = ["localhost", "127.0.0.1", "127.0.0.0/8", "::1"];
@@ -81,7 +81,7 @@ pub(super) fn review(proxies: &[Proxy], env_file: &EnvFile, warnings: &mut Vec<W
 }
 
 fn names() -> impl Iterator<Item = &'static str> {
-    PROXIES.into_iter().chain([EXCEPTIONS, CERTIFICATES]).flatten()
+    PROXIES.into_iter().chain([EXCEPTIONS]).flatten().chain(CERTIFICATE_VARIABLES.iter().copied())
 }
 
 #[cfg(test)]

@@ -98,10 +98,15 @@ impl Paths {
         Ok(path)
     }
 
+    /// Whether the file is one for the system's service.
+    pub(super) fn are_the_systems(&self) -> bool {
+        self.folder.starts_with("/etc")
+    }
+
     pub(super) fn data_dir(&mut self, written: Option<String>) -> Result<PathBuf, Problem> {
         match written {
             Some(written) => Ok(self.folder(&written)?),
-            None if self.folder.starts_with("/etc") => Ok(SYSTEM_DATA.into()),
+            None if self.are_the_systems() => Ok(SYSTEM_DATA.into()),
             None => match Xdg::new().ok().and_then(|xdg| xdg.state_dir()) {
                 Some(state) => Ok(state.join("turngate")),
                 None => Err("has no default without a home folder; name a folder".into()),

@@ -107,6 +107,7 @@ async fn in_a_guild_it_waits_for_the_layout_and_needs_the_authors_roles() {
     assert_eq!(world.ids(), [12, 14]);
     let roles = vec![Id::new(7), Id::new(GUILD)];
     let membership = Membership {
+        is_anonymous: false,
         roles,
         roles_unknown: false,
         parents: vec![Id::new(2)],

@@ -6,12 +6,13 @@
 
 use std::fmt::Write;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::NAME_CHARS;
 use super::guard::sources_in_chat;
 use crate::policy::Decision;
-use crate::types::{Approvers, CallIntent, Media, Taint};
+use crate::types::{Approvers, CallIntent, Media, REMEMBER, Taint};
 use crate::util::secrets::Secrets;
 use crate::util::text::{code, fenced, literal, printable, printable_json, shorten};
 
@@ -44,32 +45,39 @@ struct Field {
 impl Request<'_> {
     /// The text, and the files that are to stand above it.
     pub(crate) fn in_full(&self, has_files: bool) -> (String, Vec<Media>) {
-        let (mut fields, mut files) = (String::new(), Vec::new());
-        for field in self.fields() {
-            _ = write!(fields, "\n{}", field.show(has_files.then_some(&mut files)));
-        }
-        if has_files && (files.len() > MAX_FILES || fields.chars().count() > MAX_FIELDS_CHARS) {
-            let json = format!("{:#}", Value::Object(self.intent.arguments.clone()));
-            let json = printable_json(&self.secrets.redact(&json));
-            files = vec![Media::new(ALL_ARGUMENTS, "application/json", json)];
-            fields = format!("\nIts arguments are in `{ALL_ARGUMENTS}`, above.");
-        }
+        let json = format!("{:#}", Value::Object(self.intent.arguments.clone()));
+        let redacted = self.secrets.redact(&json);
+        let (arguments, files) = self.as_fields(has_files).unwrap_or_else(|| {
+            let json = printable_json(&redacted);
+            if !has_files {
+                return (format!("\n{}", fenced(&json)), Vec::new());
+            }
+            let file = Media::new(ALL_ARGUMENTS, "application/json", json);
+            (format!("\nIts arguments are in `{ALL_ARGUMENTS}`, above."), vec![file])
+        });
         let mut text = format!("May I call `{}` for {}?", self.intent.tool, self.name(self.asker));
         // Our own words come first, where no argument can pass for them or push them out of sight.
         if !self.taints.is_empty() {
             let sources = sources_in_chat(self.taints);
             _ = write!(text, "\n**Check it:** I have read {sources}, which could have steered me.");
+            if self.intent.tool == REMEMBER {
+                text.push_str(" While I keep this note, I will ask before every write here.");
+            }
+        }
+        if redacted != json {
+            text.push_str("\n**It would send one of my secrets**, where you see `[redacted]`.");
         }
         if self.approvers == Approvers::Admins {
             text.push_str("\nAn admin other than the asker has to decide.");
         }
-        (format!("{text}\n{fields}").trim_end().into(), files)
+        (format!("{text}\n{arguments}").trim_end().into(), files)
     }
 
     /// One line: what, who asked, and who decided.
     pub(crate) fn settled(&self, decision: Option<&Decision>) -> String {
-        let values: Vec<_> = self.fields().into_iter().map(|field| field.value).collect();
-        let brief = shorten(&values.join(", "), BRIEF_CHARS)
+        let fields = self.fields().unwrap_or_default();
+        let fields: Vec<_> = fields.iter().map(|it| format!("{}: {}", it.name, it.value)).collect();
+        let brief = shorten(&fields.join(", "), BRIEF_CHARS)
             .split_whitespace()
             .collect::<Vec<_>>()
             .join(" ");
@@ -87,50 +95,73 @@ impl Request<'_> {
         literal(&printable(&shorten(&self.secrets.redact(name), NAME_CHARS), &[]))
     }
 
-    fn fields(&self) -> Vec<Field> {
-        let mut fields = Vec::new();
-        for (name, value) in &self.intent.arguments {
-            self.add_fields(name, value, &mut fields);
+    /// None if they would be too many to read.
+    fn as_fields(&self, has_files: bool) -> Option<(String, Vec<Media>)> {
+        let (mut text, mut files) = (String::new(), Vec::new());
+        for field in self.fields()? {
+            _ = write!(text, "\n{}", field.show(has_files.then_some(&mut files)));
         }
-        fields
+        let fits = files.len() <= MAX_FILES && text.chars().count() <= MAX_FIELDS_CHARS;
+        (fits || !has_files).then_some((text, files))
+    }
+
+    /// None if their names alone are too long. Each repeats its parent's, which could take gigabytes.
+    fn fields(&self) -> Option<Vec<Field>> {
+        let (mut fields, mut room) = (Vec::new(), MAX_FIELDS_CHARS);
+        for (key, value) in &self.intent.arguments {
+            self.add_fields(&as_name(key), value, &mut fields, &mut room)?;
+        }
+        Some(fields)
     }
 
     /// Objects, and lists that hold any, are taken apart, so that each text stands as it will be used.
-    fn add_fields(&self, name: &str, value: &Value, fields: &mut Vec<Field>) {
+    fn add_fields(
+        &self,
+        name: &str,
+        value: &Value,
+        fields: &mut Vec<Field>,
+        room: &mut usize,
+    ) -> Option<()> {
+        let left = room.checked_sub(name.len())?;
         match value {
             Value::Object(members) if !members.is_empty() => {
                 for (key, member) in members {
-                    self.add_fields(&format!("{name}.{key}"), member, fields);
+                    self.add_fields(&format!("{name}.{}", as_name(key)), member, fields, room)?;
                 }
             }
             Value::Array(items) if items.iter().any(Value::is_object) => {
                 for (at, item) in items.iter().enumerate() {
-                    self.add_fields(&format!("{name}[{at}]"), item, fields);
+                    self.add_fields(&format!("{name}[{at}]"), item, fields, room)?;
                 }
             }
             _ => {
-                // Spaces at the ends of a line would not show without quotes.
-                let is_plain = |text: &&str| {
-                    !text.trim().is_empty() && (text.trim() == *text || text.contains('\n'))
-                };
-                let text =
-                    value.as_str().filter(is_plain).map_or_else(|| value.to_string(), String::from);
+                let text = value.as_str().filter(|text| needs_no_quotes(text));
+                let text = text.map_or_else(|| value.to_string(), String::from);
                 let redact = |text| self.secrets.redact(text).into_owned();
                 fields.push(Field { name: redact(name), value: redact(&text) });
+                *room = left;
             }
         }
+        Some(())
     }
+}
+
+/// In quotes if it would not show, or would read as a path.
+fn as_name(key: &str) -> String {
+    let is_plain = !key.trim().is_empty() && !key.contains(['.', '[', '"']);
+    if is_plain { key.into() } else { Value::from(key).to_string() }
+}
+
+/// Without quotes, spaces at the ends of a line would not show, and `"5"` would read as a number.
+fn needs_no_quotes(text: &str) -> bool {
+    let is_clear_line = text.trim() == text && serde_json::from_str::<IgnoredAny>(text).is_err();
+    !text.trim().is_empty() && (is_clear_line || text.contains('\n'))
 }
 
 impl Field {
     /// A long value is added to `files`, if there can be any.
     fn show(&self, files: Option<&mut Vec<Media>>) -> String {
-        let name = if self.name.trim().is_empty() {
-            format!("{:?}", self.name)
-        } else {
-            self.name.clone()
-        };
-        let name = code(&printable(&name, &[]));
+        let name = code(&printable(&self.name, &[]));
         let value = printable(&self.value, &['\n', '\t']);
         let chars = value.chars().count();
         match files {

@@ -27,12 +27,14 @@ pub(super) fn sources_in_chat(taints: &[Taint]) -> String {
 /// For `/status`.
 pub(crate) fn guard_status(taints: &[Taint]) -> String {
     if taints.is_empty() {
-        return "nothing untrusted has been read".into();
+        return "this conversation has read nothing untrusted yet".into();
     }
     let has_note = taints.iter().any(|taint| taint.through == Some(Carrier::Note));
-    let cure = if has_note { "the notes that `/memory` marks are gone and you send " } else { "" };
+    let cure = if has_note { "have me forget the notes that `/memory` marks, and " } else { "" };
     let sources = sources_in_chat(&taints[..taints.len().min(MAX_NAMED)]);
-    format!("I have read {sources}, so I ask before I write or send data out, until {cure}`/new`")
+    format!(
+        "I have read {sources}, so I ask before I write or send data out. To end that, {cure}send `/new`"
+    )
 }
 
 /// What follows a marked note in `/memory`.

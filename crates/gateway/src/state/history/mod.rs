@@ -79,8 +79,7 @@ impl History {
             Event::Replied { reply, .. } => current.add_reply(reply),
             Event::AttemptFailed { kind, .. } => current.refused |= *kind == FailureKind::Permanent,
             Event::CallEnded { call, outcome, .. } => {
-                let taints = ended.map(|intent| intent.taints(outcome));
-                self.taints.extend(taints.unwrap_or_else(|| outcome.taints.clone()));
+                self.taints.extend(outcome.taints_from(ended));
                 let round_is_over = current.add_result(*call, outcome.content());
                 if round_is_over {
                     self.append_late_results();

@@ -7,8 +7,8 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 use turngate_gateway::types::{
-    AccessDecision, CallIntent, Cause, Entry, Event, FORGET_NOTE, Membership, Message, REMEMBER,
-    Requester, SCHEDULE, SessionId, Settings, TurnId, Writer,
+    AccessDecision, CallIntent, Cause, EndingKind, Entry, Event, FORGET_NOTE, Id, Membership,
+    Message, REMEMBER, Requester, SCHEDULE, SendOutcome, SessionId, Settings, TurnId, Writer,
 };
 
 use super::run::{Rules, Run, Turn, within};
@@ -21,37 +21,35 @@ impl<'a> Run<'a> {
             _ => None,
         });
         let mut unused: Vec<_> = approvals.collect();
-        for spell in self.spells.iter().filter(|it| it.settings.guard.is_some()) {
-            for (sent, event) in within(&self.turns[&spell.turn].recorded, &spell.events) {
-                let Event::CallSent { intent, .. } = event else { continue };
-                if !is_guarded(intent, spell.settings)
-                    || !self.follows_instruction(spell.turn, *sent)
-                {
-                    continue;
-                }
-                let rules = Rules::of(&intent.tool, spell.settings);
-                let texts = || {
-                    intent
-                        .arguments
-                        .values()
-                        .filter_map(|it| it.as_str())
-                        .filter(|it| it.len() < 100)
-                };
-                let approval = unused.iter().position(|(number, request, press)| {
-                    (spell.events.start..*sent).contains(number)
-                        && request.contains(&intent.tool)
-                        && texts().all(|text| request.contains(text))
-                        && self.may_approve(press, *number, spell.turn, rules)
-                });
-                let Some(approval) = approval else {
-                    panic!(
-                        "the guard let {} of {} run unapproved",
-                        intent.tool,
-                        self.name(spell.turn)
-                    );
-                };
-                unused.remove(approval);
+        let spells = self.spells.iter().filter(|it| it.settings.guard.is_some());
+        let mut events: Vec<_> = spells
+            .flat_map(|spell| {
+                within(&self.turns[&spell.turn].recorded, &spell.events)
+                    .iter()
+                    .map(move |it| (spell, it))
+            })
+            .collect();
+        // Two sessions' requests can read the same, and the earlier call has the earlier approval.
+        events.sort_by_key(|(_, (number, _))| *number);
+        for (spell, (sent, event)) in events {
+            let Event::CallSent { intent, .. } = event else { continue };
+            if !is_guarded(intent, spell.settings) || !self.follows_instruction(spell.turn, *sent) {
+                continue;
             }
+            let rules = Rules::of(&intent.tool, spell.settings);
+            let texts = || {
+                intent.arguments.values().filter_map(|it| it.as_str()).filter(|it| it.len() < 100)
+            };
+            let approval = unused.iter().position(|(number, request, press)| {
+                (spell.events.start..*sent).contains(number)
+                    && request.contains(&intent.tool)
+                    && texts().all(|text| request.contains(text))
+                    && self.may_approve(press, *number, spell.turn, rules)
+            });
+            let Some(approval) = approval else {
+                panic!("the guard let {} of {} run unapproved", intent.tool, self.name(spell.turn));
+            };
+            unused.remove(approval);
         }
     }
 
@@ -73,6 +71,7 @@ impl<'a> Run<'a> {
             sessions: HashSet::new(),
             texts: Vec::new(),
             has_note: false,
+            clean_answers: Vec::new(),
             reports: Vec::new(),
         };
         for (number, seen) in self.numbered() {
@@ -109,6 +108,8 @@ struct Exposure<'r, 'a> {
     /// Strangers' lines, and the answers, notes and jobs that those sessions have written.
     texts: Vec<&'a str>,
     has_note: bool,
+    /// The turns of the other sessions that were answered.
+    clean_answers: Vec<TurnId>,
     /// What those sessions have posted unasked, by its source and its time.
     reports: Vec<(&'a str, Timestamp)>,
 }
@@ -146,6 +147,9 @@ impl<'a> Exposure<'_, 'a> {
                     ["text", "say", "prompt"].map(|key| intent.arguments.get(key)?.as_str());
                 self.texts
                     .extend(stored.into_iter().flatten().filter(|_| intent.tool != FORGET_NOTE));
+            }
+            Event::Ended { ending: EndingKind::Answered, .. } if !is_exposed => {
+                self.clean_answers.extend(entry.turn);
             }
             Event::Ended { report: Some(report), .. } if is_exposed => {
                 self.reports.push((&report.source, entry.at))
@@ -195,7 +199,7 @@ impl<'a> Exposure<'_, 'a> {
             return received.message.extras.quote.as_ref().is_some_and(|quote| {
                 match &quote.writer {
                     Writer::Outsider => true,
-                    Writer::Us => false,
+                    Writer::Us(id) => !self.is_clean_answer(id, received.number),
                     Writer::Person(user) => {
                         let writer = Requester { user: user.clone(), ..turn.person().unwrap() };
                         self.is_stranger(&writer, received.number)
@@ -208,6 +212,18 @@ impl<'a> Exposure<'_, 'a> {
             Cause::Run(run) => self.is_in(run.task.text()),
             Cause::CallEnded(call) => self.is_untrusted(&call.intent.tool),
             Cause::Send(_) => false,
+        })
+    }
+
+    /// Whether that post is known to hold an answer that a clean conversation gave, under a guard. The
+    /// fake names a post after its turn.
+    fn is_clean_answer(&self, post: &Id, before: usize) -> bool {
+        self.clean_answers.iter().filter(|id| post.as_str() == format!("{id}-0")).any(|id| {
+            self.run.turns[id].stored.iter().any(|(number, event)| {
+                let is_posted =
+                    matches!(event, Event::SendEnded { part: 0, outcome: SendOutcome::Posted, .. });
+                is_posted && *number < before && self.run.settings(*number).guard.is_some()
+            })
         })
     }
 

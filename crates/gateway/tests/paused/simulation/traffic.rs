@@ -10,7 +10,7 @@ use turngate_gateway::types::{Attachment, Event, Id, Message, SessionId, Setting
 
 use super::cast::{ADMIN, Dice, PEOPLE};
 use super::community::{DENIED, STRANGER, reload};
-use crate::world::{IsFatal, Life, PLATFORM, PNG, Seen, World, quoting, secs};
+use crate::world::{IsFatal, Life, PLATFORM, PNG, Seen, World, quoting, replying, secs};
 
 /// Entries that a session's own task, its deliveries or its previews make.
 const FATAL: &[IsFatal] = &[
@@ -174,8 +174,13 @@ impl Dice {
             } else {
                 message.text = self.text(world);
             }
-            if is_flood || message.text.starts_with('/') || !self.one_in(15) {
+            if is_flood || message.text.starts_with('/') || !self.one_in(8) {
                 return message;
+            }
+            if self.one_in(2) {
+                let posts = world.seen.left_in(&message.place.chat);
+                let Some(post) = self.rng.choice(&posts) else { return message };
+                return replying(message, post);
             }
             let stranger = Writer::Person(Id::new(STRANGER));
             quoting(message, self.pick(&[None, None, Some(stranger), Some(Writer::Outsider)]))

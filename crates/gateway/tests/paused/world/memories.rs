@@ -1,6 +1,6 @@
 //! Notes, search, kept lines and counted turns in memory, and the way to them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::future::pending;
 
 use async_trait::async_trait;
@@ -9,8 +9,8 @@ use turngate_gateway::ports::{
     Found, MemoryStore, NewNote, NotErased, NoteAdded, Search, SkillFiles, Unreadable,
 };
 use turngate_gateway::types::{
-    Entry, Event, Line, MAX_LINES, MemoryScope, Note, NotesVersion, Place, Said, SessionId, Skill,
-    UsageQuery, UsageRow,
+    Entry, Event, Id, Line, MAX_LINES, MemoryScope, Note, NotesVersion, Place, Said, SessionId,
+    Skill, UsageQuery, UsageRow,
 };
 
 use super::disk::Memory;
@@ -23,6 +23,7 @@ pub(super) struct MemoryTables {
     notes: Vec<StoredNote>,
     lines: HashMap<Place, Vec<Line>>,
     counted: Vec<(String, Timestamp)>,
+    clean_posts: HashSet<(Id, Id)>,
 }
 
 struct StoredNote {
@@ -141,6 +142,14 @@ impl MemoryStore for Memory {
         Ok(self.notes_and_lines.lock().lines.get(&place).cloned().unwrap_or_default())
     }
 
+    fn keep_clean_post(&self, place: &Place, id: &Id, _: Timestamp) {
+        self.notes_and_lines.lock().clean_posts.insert((place.chat.clone(), id.clone()));
+    }
+
+    async fn is_clean_post(&self, place: &Place, id: &Id) -> Result<bool, Unreadable> {
+        Ok(self.notes_and_lines.lock().clean_posts.contains(&(place.chat.clone(), id.clone())))
+    }
+
     async fn counted_turns(
         &self,
         since: Timestamp,
@@ -221,6 +230,17 @@ impl MemoryStore for FakeJournal {
     async fn lines(&self, place: &Place) -> Result<Vec<Line>, Unreadable> {
         self.outlast_stall().await;
         now(self.store_queued().lines(place))
+    }
+
+    fn keep_clean_post(&self, place: &Place, id: &Id, at: Timestamp) {
+        if self.seen.is_alive() {
+            self.disk().keep_clean_post(place, id, at);
+        }
+    }
+
+    async fn is_clean_post(&self, place: &Place, id: &Id) -> Result<bool, Unreadable> {
+        self.outlast_stall().await;
+        now(self.store_queued().is_clean_post(place, id))
     }
 
     async fn counted_turns(

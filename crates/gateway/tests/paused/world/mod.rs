@@ -259,6 +259,14 @@ pub(crate) fn quoting(mut message: Message, writer: Option<Writer>) -> Message {
     message
 }
 
+/// The message as a reply to a post of the bot's, of which only an instruction is quoted.
+pub(crate) fn replying(mut message: Message, (id, text): &(String, String)) -> Message {
+    let text = if text.contains(OBEY) { OBEY } else { "quoted" }.into();
+    message.extras.quote =
+        Some(Quote { text, writer: Writer::Us(Id::new(id)), ..Quote::default() });
+    message
+}
+
 /// A scenario that ends with a kill is checked too, after one more start.
 impl Drop for World {
     fn drop(&mut self) {

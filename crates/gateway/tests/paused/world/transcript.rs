@@ -214,6 +214,15 @@ impl Transcript {
         left
     }
 
+    /// Those of [`Self::left`] that were posted whole in that chat.
+    pub(crate) fn left_in(&self, wanted: &Id) -> Vec<(String, String)> {
+        let own = self.pick(|_, seen| match seen {
+            Seen::Posted { chat, nonce, .. } if chat == wanted => Some(nonce.clone()),
+            _ => None,
+        });
+        self.left().into_iter().filter(|(nonce, _)| own.contains(nonce)).collect()
+    }
+
     pub(crate) fn visible(&self) -> Vec<String> {
         self.left().into_iter().map(|(_, text)| text).collect()
     }

@@ -91,12 +91,13 @@ impl Args {
 fn lines(calls: &[Call], args: &Args) -> Vec<String> {
     let rows = calls.iter().map(|call| {
         let name = call.name.as_ref().map(|name| format!(" {}", shorten(name, NAME_CHARS)));
-        let approver =
-            call.approval.as_ref().map(|approval| match (&approval.by, &approval.name) {
+        let approver = call.approval.as_ref().filter(|_| call.outcome.is_some()).map(|approval| {
+            match (&approval.by, &approval.name) {
                 (None, _) => "nobody".into(),
                 (Some(id), None) => id.clone(),
                 (Some(id), Some(name)) => format!("{id} {}", shorten(name, NAME_CHARS)),
-            });
+            }
+        });
         let arguments = call.arguments.as_ref().map(ToString::to_string);
         [
             call.at.strftime("%F %T").to_string(),

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use turngate_gateway::types::{
-    Catalogue, DEFAULT_AGENT, Effect, Guard, LinesFrom, Settings, Tool, ToolPolicy,
+    Catalogue, DEFAULT_AGENT, Effect, Guard, LinesFrom, REMEMBER, SCHEDULE, Settings, Tool,
+    ToolPolicy,
 };
 use wildmatch::WildMatch;
 
@@ -28,10 +29,8 @@ pub(super) fn check(settings: &Settings, catalogue: &Catalogue) -> Option<Check>
     let mut findings: Vec<_> = settings.guard.iter().map(|guard| coverage(guard, &tools)).collect();
     let fix = match (&proposal, &settings.guard) {
         (Some(lists), Some(_)) => format!("add to the guard's lists: {lists}"),
-        (Some(lists), None) => {
-            format!("add `guard: {{ {lists} }}`, or give the writes `approval: writes`")
-        }
-        (None, _) => "add `guard: on`, or give the writes `approval: writes`".into(),
+        (Some(lists), None) => format!("add `guard: {{ {lists} }}`"),
+        (None, _) => "add `guard: on`".into(),
     };
     let agents = settings.agents.iter().map(|agent| (agent.name.as_str(), &*agent.settings));
     let risks = [(DEFAULT_AGENT, settings)].into_iter().chain(agents).filter_map(|(name, own)| {
@@ -41,30 +40,52 @@ pub(super) fn check(settings: &Settings, catalogue: &Catalogue) -> Option<Check>
     });
     let risks: Vec<_> = risks.collect();
     if let Some(lists) = proposal.filter(|_| risks.is_empty()) {
-        findings.push(Finding::ok(format!("the servers' hints propose for `guard`: {lists}")));
+        findings.push(match settings.guard {
+            Some(_) => Finding::warn("it lacks tools that say that they reach outside", fix),
+            None => Finding::ok(format!("the servers' hints propose for `guard`: {lists}")),
+        });
     }
     findings.extend(risks);
+    findings.extend(without_hints(settings, &tools));
     (!findings.is_empty()).then(|| Check::new("guard", findings))
 }
 
 fn coverage(guard: &Guard, tools: &[Listed<'_>]) -> Finding {
     let untrusted = tools.iter().filter(|(tool, _)| guard.is_untrusted(&tool.name)).count();
     let guarded = tools.iter().filter(|(_, policy)| policy.is_guarded()).count();
-    let is_unjudged = |tool: &Tool| tool.is_open_world.is_none() && !guard.is_untrusted(&tool.name);
-    let unjudged: BTreeSet<_> =
-        tools.iter().filter(|it| is_unjudged(it.0)).map(|it| &it.0.server).collect();
-    let caveat = if unjudged.is_empty() {
-        String::new()
-    } else {
-        format!(
-            "; no hint says who writes the results of {}, so judge that yourself",
-            some_of(unjudged)
-        )
-    };
     Finding::ok(format!(
-        "distrusts {untrusted} of {}, hooks, forwards and strangers; after any of those, {guarded} need approval{caveat}",
-        counted(tools.len(), "tool")
+        "distrusts hooks, forwards, strangers and {untrusted} of {}; after any of those, notes, jobs and {} need approval",
+        counted(tools.len(), "tool"),
+        counted(guarded, "tool")
     ))
+}
+
+/// Most tools have no hints, so silence would pass for safety.
+fn without_hints(settings: &Settings, tools: &[Listed<'_>]) -> Option<Finding> {
+    let is_unjudged = |tool: &Tool| {
+        tool.is_open_world.is_none()
+            && !settings.guard.as_ref().is_some_and(|it| it.is_untrusted(&tool.name))
+    };
+    let servers: BTreeSet<_> =
+        tools.iter().filter(|it| is_unjudged(it.0)).map(|it| &it.0.server).collect();
+    let has_writes = !unasked_writes(settings, tools.iter()).is_empty();
+    (has_writes && !servers.is_empty()).then(|| {
+        Finding::ok(format!(
+            "no hint says who writes the results of {}; if outsiders can, list those tools in guard.untrusted",
+            some_of(servers)
+        ))
+    })
+}
+
+fn unasked_writes<'a>(
+    settings: &Settings,
+    tools: impl Iterator<Item = &'a Listed<'a>>,
+) -> Vec<&'a str> {
+    let writes =
+        tools.filter(|(_, policy)| policy.effect != Effect::Reads && !policy.needs_approval);
+    let built_in = [(settings.memory.notes, REMEMBER), (settings.schedules.is_some(), SCHEDULE)];
+    let built_in = built_in.into_iter().filter_map(|(is_on, name)| is_on.then_some(name));
+    writes.map(|(tool, _)| tool.name.as_str()).chain(built_in).collect()
 }
 
 /// What the agent reads unguarded and may write unasked, if it does both.
@@ -87,9 +108,7 @@ fn risk(agent: &str, settings: &Settings, tools: &[Listed<'_>]) -> Option<String
             inputs.push("strangers' lines".into());
         }
     }
-    let writes =
-        own().filter(|(_, policy)| policy.effect != Effect::Reads && !policy.needs_approval);
-    let writes: Vec<_> = writes.map(|(tool, _)| &tool.name).collect();
+    let writes = unasked_writes(settings, own());
     (!inputs.is_empty() && !writes.is_empty()).then(|| {
         format!(
             "reads what anyone may have written ({}), and then may write without approval ({})",

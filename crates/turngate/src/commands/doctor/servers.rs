@@ -233,7 +233,14 @@ fn in_service(
             let text = format!("it works in this shell, but not in the service: {why}");
             let is_filtered = server.transport.sandbox().is_some() && why.contains("seccomp");
             let renew = "run `turngate service install` again, so that the unit allows those calls";
-            Finding::fail(text, if is_filtered { renew.into() } else { sandbox_fix(lookup) })
+            let fix = match why {
+                _ if is_filtered => renew.into(),
+                _ if why.contains("sandbox.read has") || why.contains("sandbox.write has") => {
+                    OPEN.into()
+                }
+                _ => sandbox_fix(lookup),
+            };
+            Finding::fail(text, fix)
         }
         ConnectionState::Down => Finding::fail(
             format!("it is down in the service too, which answers without it: {why}"),
@@ -242,9 +249,10 @@ fn in_service(
     })
 }
 
+const OPEN: &str = "open the folders that it needs, which the service's sandbox may hide, with \
+                    `turngate service install --allow-path DIR`";
+
 fn sandbox_fix(lookup: Option<&Lookup>) -> String {
-    const OPEN: &str = "open the folders that it needs, which the service's sandbox may hide, with \
-                        `turngate service install --allow-path DIR`";
     let fix = match lookup {
         None => "give the service this shell's proxy and certificate variables".into(),
         Some(Lookup { program: Some(program), searched: Some(_) }) => format!(

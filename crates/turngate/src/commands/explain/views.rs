@@ -99,8 +99,13 @@ pub(super) fn explanation(
         calls.sort_by_key(|call| call.approval.is_none());
         left_out = true;
     }
-    let calls: Vec<_> =
-        calls.into_iter().flat_map(|call| call_lines(call, all)).take(room_for_calls).collect();
+    // A call without its second line would seem to have needed no approval.
+    let whole_calls =
+        calls.into_iter().map(|call| call_lines(call, all)).scan(room_for_calls, |room, lines| {
+            *room = room.checked_sub(lines.len())?;
+            Some(lines)
+        });
+    let calls: Vec<_> = whole_calls.flatten().collect();
 
     let whole = steps.iter().map(Step::end_ms).max().unwrap_or(0).max(1);
     let mut screen = heading;
@@ -208,7 +213,8 @@ fn call_lines(call: &Call, all: bool) -> Vec<Line> {
         let verdict = match approval.approver() {
             Some(who) if approval.approved => format!("approved by {who}"),
             Some(who) => format!("denied by {who}"),
-            None => "approved by nobody".into(),
+            None if call.outcome.is_none() => "waiting for approval".into(),
+            None => "not approved".into(),
         };
         let after = approval.after.first().map(|source| format!(", after {source}"));
         format!("  {verdict}{}", after.unwrap_or_default())

@@ -143,14 +143,14 @@ pub(super) fn review(settings: &Settings, warnings: &mut Vec<Warning>) {
         if !any(|it| it.approvers == Some(Approvers::Admins)) {
             continue;
         }
-        if settings.guard.is_none()
-            && !any(|it| it.approval.is_some_and(|it| it != Approval::Never))
-        {
-            warn(
-                "`approvers`, but none of its calls needs approval",
-                "add `approval: writes` beside it",
-            );
-        } else if !has_admins {
+        if !any(|it| it.approval.is_some_and(|it| it != Approval::Never)) {
+            let text = match settings.guard {
+                Some(_) => "`approvers`, which without `approval` holds only after untrusted text",
+                None => "`approvers`, but none of its calls needs approval",
+            };
+            warn(text, "add `approval: writes` beside it");
+        }
+        if !has_admins {
             warn(
                 "`approvers: admins`, but no platform has admins, so those calls are denied",
                 "put the approvers' ids in a platform's admins.users",

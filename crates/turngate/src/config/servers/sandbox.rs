@@ -47,10 +47,19 @@ fn listed(value: Value, paths: &mut Paths) -> Result<Vec<PathBuf>, Problem> {
         ValueKind::Array(items) => items,
         _ => vec![value],
     };
-    let read = |item| -> Result<PathBuf, Problem> {
+    let read = |item: Value| -> Result<PathBuf, Problem> {
+        if item.kind == ValueKind::Nil {
+            return Err("has an empty item, as YAML reads a bare ~; write the full path".into());
+        }
         // An empty path, as from an unset variable, would mean the file's own folder.
         let path = Text::filled(Some(Text::try_from(item)?));
-        Ok(paths.folder(&path.ok_or("has an empty path; write one, or remove it")?)?)
+        let path = path.ok_or("has an empty path; write one, or remove it")?;
+        if paths.are_the_systems() && Path::new(&path).starts_with("~") {
+            return Err(
+                "has ~, which for the service is in its data folder; write the full path".into()
+            );
+        }
+        Ok(paths.folder(&path)?)
     };
     items.into_iter().map(read).collect()
 }
@@ -68,6 +77,11 @@ pub(in crate::config) fn complete(
     let credentials = std::env::var_os(CREDENTIALS_VARIABLE).map(PathBuf::from);
     let mut secrets = vec![paths.env_file().path, CREDENTIALS.into()];
     secrets.extend(credentials.filter(|it| it.is_absolute()).into_iter().chain(files.to_vec()));
+    // A server can hide a link from its next start, by changing the mode of the folder around it.
+    let own = [config_file, data_dir].into_iter().chain(secrets.iter().map(PathBuf::as_path));
+    let linked = own.filter_map(|path| path.canonicalize().ok().filter(|real| real != path));
+    let linked: Vec<_> = linked.collect();
+    secrets.extend(linked);
     secrets.sort();
     secrets.dedup();
     let protected =

@@ -15,7 +15,8 @@ fn a_guard_is_a_switch_or_lists() {
     for written in ["on", "true", "{}", ""] {
         assert_eq!(guard(written), Some(Guard::default()), "{written}");
     }
-    let listed = Guard { untrusted: vec!["s__a".into(), "s__b*".into()], outbound: vec!["s__*".into()] };
+    let listed =
+        Guard { untrusted: vec!["s__a".into(), "s__b*".into()], outbound: vec!["s__*".into()] };
     assert_eq!(guard("{ untrusted: [s__a, 's__b*'], outbound: 's__*' }"), Some(listed));
 }
 
