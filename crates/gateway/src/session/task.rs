@@ -35,8 +35,8 @@ const MAX_QUEUED: usize = 32;
 const MAX_QUEUED_IN_ALL: usize = 256;
 /// Endings that may wait for a chat that takes none.
 const MAX_UNDELIVERED: usize = 64;
-/// How long a session that is to be erased waits for its last endings to be delivered.
-const LAST_ENDINGS: Duration = Duration::from_secs(2);
+/// How long a session that is to be erased waits for its last endings, whose parts may be paced.
+const LAST_ENDINGS: Duration = Duration::from_secs(10);
 /// How often it looks for other requests meanwhile.
 const LAST_ENDINGS_STEP: Duration = Duration::from_millis(100);
 

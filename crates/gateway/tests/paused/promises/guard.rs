@@ -218,13 +218,17 @@ impl<'a> Exposure<'_, 'a> {
     /// Whether that post is known to hold an answer that a clean conversation gave, under a guard. The
     /// fake names a post after its turn.
     fn is_clean_answer(&self, post: &Id, before: usize) -> bool {
-        self.clean_answers.iter().filter(|id| post.as_str() == format!("{id}-0")).any(|id| {
-            self.run.turns[id].stored.iter().any(|(number, event)| {
-                let is_posted =
-                    matches!(event, Event::SendEnded { part: 0, outcome: SendOutcome::Posted, .. });
-                is_posted && *number < before && self.run.settings(*number).guard.is_some()
+        // A copy whose response was lost has the same id here.
+        self.run.faults(post.as_str()).is_empty()
+            && self.clean_answers.iter().filter(|id| post.as_str() == format!("{id}-0")).any(|id| {
+                self.run.turns[id].stored.iter().any(|(number, event)| {
+                    let is_posted = matches!(
+                        event,
+                        Event::SendEnded { part: 0, outcome: SendOutcome::Posted, .. }
+                    );
+                    is_posted && *number < before && self.run.settings(*number).guard.is_some()
+                })
             })
-        })
     }
 
     fn is_untrusted(&self, tool: &str) -> bool {

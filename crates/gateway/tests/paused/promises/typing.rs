@@ -13,6 +13,7 @@ use crate::world::{COSMETIC_PER_SECOND, Seen, SendFault, TYPING_EVERY, secs};
 
 /// How long the platform shows it.
 const TYPING_LASTS: Duration = Duration::from_secs(5);
+const SENDS_IN_FLIGHT: usize = 32;
 
 impl Run<'_> {
     pub(super) fn typing_lasts_as_long_as_the_turn(&self) {
@@ -74,6 +75,17 @@ impl Run<'_> {
     }
 
     /// While it has asked for a wait in all chats, or has had its fill, and until the next renewal.
+    /// Typing gives way while as many posts are under way as may be.
+    fn when_all_sends_wait_for_the_disk(&self) -> impl Iterator<Item = Period> {
+        self.disk_waits().filter_map(|wait| {
+            let is_sending = |seen: &Seen| matches!(seen, Seen::Recorded(_, it) if matches!(it.event, Event::Sending { .. }));
+            let later = &self.events[self.events.partition_point(|(at, _)| *at < wait.start)..];
+            let during = later.iter().take_while(|(at, _)| *at < wait.end);
+            let (full, _) = during.filter(|(_, seen)| is_sending(seen)).nth(SENDS_IN_FLIGHT - 1)?;
+            Some(*full..wait.end + TYPING_EVERY)
+        })
+    }
+
     fn when_the_platform_takes_no_typing(&self) -> Vec<Period> {
         let mut periods = Vec::new();
         let mut cosmetic = Vec::new();
@@ -89,6 +101,7 @@ impl Run<'_> {
                 _ => {}
             }
         }
+        periods.extend(self.when_all_sends_wait_for_the_disk());
         for full in cosmetic.windows(COSMETIC_PER_SECOND as usize) {
             let (first, last) = (full[0], full[full.len() - 1]);
             if last < first + secs(1) {

@@ -18,7 +18,7 @@ const JOIN_WAIT: Duration = Duration::from_millis(1500);
 const MAX_INTERRUPTS: usize = 10;
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(8);
 /// For the last endings of a session that is to be forgotten.
-pub(super) const FAREWELL: Duration = Duration::from_secs(2);
+pub(super) const FAREWELL: Duration = Duration::from_secs(10);
 
 impl Run<'_> {
     pub(super) fn no_turn_waits_without_cause(&self) {
@@ -171,9 +171,16 @@ impl Run<'_> {
         let whole = self.period(&spell.events);
         let first = self.first_work(spell);
         let given_back = spell.approvals.iter().map(|wait| {
-            let mut requests = spell.requests.iter().map(|it| self.period(&it.events));
-            let next = requests.find(|it| it.start >= wait.end && it.end > wait.start);
-            wait.start..next.map_or(whole.end, |it| it.start)
+            // A request and a wait can both take no time, and then only their order tells.
+            let mut recorded = self.turns[&spell.turn].recorded.iter();
+            let decided = recorded
+                .rfind(|it| matches!(it.1, Event::Decided { .. }) && self.time(it.0) == wait.end);
+            let next = spell.requests.iter().map(|it| &it.events).find(|events| {
+                let period = self.period(events);
+                period.start >= wait.end
+                    && (period.end > wait.start || decided.is_some_and(|it| it.0 < events.start))
+            });
+            wait.start..next.map_or(whole.end, |it| self.time(it.start))
         });
         // A call waits for its server before it waits for its approval.
         let for_servers = || spell.waits.iter().map(|(_, events)| self.period(events));
@@ -266,9 +273,15 @@ impl Run<'_> {
             let (Event::Ended { .. } | Event::Announced { .. }) = event else { return None };
             let Seen::Recorded(_, entry) = self.seen(*number) else { unreachable!() };
             let recorded = &self.turns[&entry.turn?].recorded;
-            let (last, event) = recorded
-                .iter()
-                .rfind(|it| matches!(it.1, Event::Sending { .. } | Event::SendEnded { .. }))?;
+            let is_attempt = |it: &&(usize, &Event)| {
+                matches!(it.1, Event::Sending { .. } | Event::SendEnded { .. })
+            };
+            let Some((last, event)) = recorded.iter().rfind(is_attempt) else {
+                // A kill can lose an ending while its first part is paced.
+                let killed = self.process(*number).events.end;
+                return (!self.outlasted(*number, usize::MAX))
+                    .then(|| self.period(&(*number..killed)));
+            };
             // An erasure drops the attempt that is under way, or due.
             let erased = session.forgotten.iter().find(|it| *it > last);
             let is_open = matches!(
