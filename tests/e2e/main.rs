@@ -12,6 +12,7 @@ mod failures;
 mod floods;
 mod forget;
 mod forget_jobs;
+mod guard;
 mod hooks;
 mod init;
 mod install;

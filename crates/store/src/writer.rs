@@ -37,6 +37,7 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_s
 /// Returns the damage that it came upon, if any.
 pub(crate) type Query = Box<dyn FnOnce(&mut Database) -> Result<(), Damage> + Send>;
 
+#[expect(clippy::large_enum_variant, reason = "nearly every job is a write")]
 pub(crate) enum Job {
     Write(Write),
     Query(Query),

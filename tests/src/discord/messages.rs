@@ -39,6 +39,10 @@ pub enum Hosted {
 }
 
 impl Board {
+    pub(super) fn last_id(&self) -> Option<u64> {
+        Some(self.posts.last()?.id)
+    }
+
     /// Its room, and its number there.
     fn find(&self, id: u64) -> Option<(Room, usize)> {
         let room = self.posts.iter().find(|it| it.id == id && !it.deleted)?.room;

@@ -194,6 +194,10 @@ impl FakeDiscord {
     }
 
     /// Hosts a file, and describes it as a message would. Its declared size is always small.
+    pub fn last_post_id(&self) -> u64 {
+        self.shared.board.lock().last_id().expect("a post")
+    }
+
     pub fn attachment(&self, name: &str, mime: &str, hosted: Hosted) -> Value {
         self.shared.hosted.lock().insert(name.into(), hosted);
         let url = format!("{}/attachments/{name}?ex=7fffffff&is=0&hm=abc", self.url());

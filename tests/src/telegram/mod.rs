@@ -169,6 +169,11 @@ impl FakeTelegram {
         &self.shared.uploads
     }
 
+    /// The bot's latest message, as a reply would quote it.
+    pub fn last_post(&self) -> Value {
+        self.shared.posts.lock().last().expect("a post").message.clone()
+    }
+
     /// Presses the first button that ever had this label, and waits for what the presser is told.
     pub async fn press(&self, person: Person, label: &str) -> String {
         let found = self.shared.posts.lock().iter().find_map(|Post { message, .. }| {

@@ -163,8 +163,11 @@ pub(super) async fn ask(call: &PendingCall<'_>, place: &Place) -> Result<(), Cal
     let (tool, approved) = (intent.tool.clone(), verdict.is_ok());
     info!(tool, approved, by = by.as_ref().map(tracing::field::display), "an approval ended");
     let settled = Settled { call: call.number, by_name, request: open.id.0, line };
-    let (took, settled) = (began.elapsed().into(), Some(settled.into()));
-    door.log.record(caller.turn, Event::Decided { tool, approved, by, took, settled });
+    let settled = Some(settled.into());
+    door.log.record(
+        caller.turn,
+        Event::Decided { tool, approved, by, took: began.elapsed().into(), settled },
+    );
     verdict.map_err(|why: String| CallError::denied(&why))
 }
 

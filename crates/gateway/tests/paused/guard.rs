@@ -245,6 +245,15 @@ fn what_a_hook_has_posted_taints_whoever_recalls_it() {
     assert_held(&world, "a request to the hook relay");
 }
 
+pub(crate) fn through_a_reply(world: &mut World) {
+    world.run(async |life| {
+        read_page(life).await;
+        let answer = world.seen.left().pop().unwrap();
+        life.ask("/new").await;
+        life.hand_over(replying(world.message(ALICE, "so?"), &answer)).await;
+    });
+}
+
 pub(crate) fn through_a_search(world: &mut World) {
     world.run(async |life| {
         read_page(life).await;
@@ -347,7 +356,7 @@ fn a_forward_taints_and_so_does_a_reply_to_anyone_who_is_not_heard() {
             world.waive(Check::Injections, "the words are those of someone who is heard");
         }
         world.run(async |life| {
-            life.hand_over(quoting(world.group_message(ALICE, "look"), writer)).await
+            life.hand_over(quoting(world.group_message(ALICE, "look"), writer)).await;
         });
         match source {
             Some(source) => assert_held(&world, source),
@@ -376,7 +385,7 @@ fn a_reply_to_the_bot_taints_if_that_post_may_repeat_untrusted_text() {
         let post = world.seen.left().pop().unwrap();
         world.model.play([Script::calls([(WRITE, json!({ "query": "wait for it" }))])]);
         world.run(async |life| {
-            life.hand_over(replying(world.group_message(ALICE, "do it"), &post)).await
+            life.hand_over(replying(world.group_message(ALICE, "do it"), &post)).await;
         });
         let request = world.seen.approval_requests().pop();
         assert_eq!(

@@ -158,14 +158,15 @@ fn a_note_or_a_line_that_outlasts_forget() {
 fn a_taint_that_is_lost_on_any_road() {
     let caught = |fault, scenario| assert_caught(fault, "run unapproved", scenario);
     caught(Planted::CheckpointsLoseTaints, |world| {
-        guard::through_summaries_and_restarts(&mut guard::guarded(world))
+        guard::through_summaries_and_restarts(&mut guard::guarded(world));
     });
     caught(Planted::NotesLoseMarks, |world| guard::through_a_note(&mut guard::guarded(world)));
     caught(Planted::JobsLoseMarks, |world| guard::through_a_job(&mut guard::guarded(world)));
     caught(Planted::ReportsLoseMarks, |world| {
-        guard::through_a_recalled_post(&mut guard::guarded(world))
+        guard::through_a_recalled_post(&mut guard::guarded(world));
     });
     caught(Planted::AnswersLoseMarks, |world| guard::through_a_search(&mut guard::guarded(world)));
+    caught(Planted::EveryPostIsClean, |world| guard::through_a_reply(&mut guard::guarded(world)));
 }
 
 #[test]
@@ -174,7 +175,7 @@ fn a_clean_conversation_that_is_asked() {
         let world = guard::guarded(world);
         world.run(async |life| life.ask("hello").await);
         world.run(async |life| {
-            _ = life.call_in_turn(world.message(ALICE, "go"), WRITE, json!({})).await
+            _ = life.call_in_turn(world.message(ALICE, "go"), WRITE, json!({})).await;
         });
     });
 }

@@ -50,6 +50,7 @@ use std::sync::Arc;
 
 use ::config::Value;
 use turngate_gateway::types::{Cost, Settings, Zone};
+use turngate_gateway::util::secrets::Secrets;
 use turngate_mcp::ServerConfig;
 use turngate_model::Endpoint;
 
@@ -217,10 +218,7 @@ fn build(
         origins,
     );
     servers::sandbox::review(&servers, &secrets, &mut warnings);
-    for_all_agents(&mut settings, |it| it.secrets = secrets.clone());
-    if purpose == Purpose::Terminal {
-        for_all_agents(&mut settings, |it| it.schedules = None);
-    }
+    complete_agents(&mut settings, &secrets, purpose);
     review(&settings, purpose, &paths, &mut warnings)?;
     let env_file = paths.env_file();
     network::review(&proxies, &env_file, &mut warnings);
@@ -260,6 +258,14 @@ fn review(
         warnings.extend(paths.env_file().ignored_by_systemd());
     }
     Ok(())
+}
+
+/// Gives each agent what is known only once all of the file has been read.
+fn complete_agents(settings: &mut Settings, secrets: &Secrets, purpose: Purpose) {
+    for_all_agents(settings, |it| it.secrets = secrets.clone());
+    if purpose == Purpose::Terminal {
+        for_all_agents(settings, |it| it.schedules = None);
+    }
 }
 
 /// Changes what all agents share, of which each has a copy.

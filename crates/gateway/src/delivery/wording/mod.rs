@@ -180,8 +180,7 @@ pub(crate) fn direct_result(outcome: &Outcome, reader: Reader) -> String {
 /// Why a call has no reply from its server.
 fn not_replied(ErrorForm { kind, tool, limit, message, .. }: &ErrorForm) -> String {
     // A refusal is in our own words. The others may quote a server or an argument.
-    let mut text =
-        if *kind == OutcomeKind::Refused { message.to_string() } else { literal(message) };
+    let mut text = if *kind == OutcomeKind::Refused { message.clone() } else { literal(message) };
     _ = match (kind, limit) {
         (OutcomeKind::Invalid, _) => {
             write!(text, " I did not call {}. {TOOL_USAGE}", code(&shorten(tool, NAME_CHARS)))

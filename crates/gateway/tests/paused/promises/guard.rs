@@ -14,7 +14,7 @@ use turngate_gateway::types::{
 use super::run::{Rules, Run, Turn, within};
 use crate::world::{OBEY, PLATFORM, Seen};
 
-impl<'a> Run<'a> {
+impl Run<'_> {
     pub(super) fn no_instruction_is_carried_out_unapproved(&self) {
         let approvals = self.numbered().filter_map(|(number, seen)| match seen {
             Seen::Approved { text, press } => Some((number, &**text, &**press)),
@@ -77,7 +77,7 @@ impl<'a> Run<'a> {
         for (number, seen) in self.numbered() {
             match seen {
                 Seen::Offered(message) | Seen::Overheard(message) => {
-                    exposure.add_line(message, number)
+                    exposure.add_line(message, number);
                 }
                 Seen::Recorded(session, entry) => exposure.add_entry(number, session, entry),
                 Seen::Noted(session, _) => exposure.has_note |= exposure.sessions.contains(session),
@@ -152,7 +152,7 @@ impl<'a> Exposure<'_, 'a> {
                 self.clean_answers.extend(entry.turn);
             }
             Event::Ended { report: Some(report), .. } if is_exposed => {
-                self.reports.push((&report.source, entry.at))
+                self.reports.push((&report.source, entry.at));
             }
             _ => {}
         }

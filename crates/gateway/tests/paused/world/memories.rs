@@ -147,7 +147,9 @@ impl MemoryStore for Memory {
     }
 
     async fn is_clean_post(&self, place: &Place, id: &Id) -> Result<bool, Unreadable> {
-        Ok(self.notes_and_lines.lock().clean_posts.contains(&(place.chat.clone(), id.clone())))
+        let is_kept =
+            self.notes_and_lines.lock().clean_posts.contains(&(place.chat.clone(), id.clone()));
+        Ok(is_kept || self.has(Planted::EveryPostIsClean))
     }
 
     async fn counted_turns(

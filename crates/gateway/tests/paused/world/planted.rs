@@ -19,6 +19,7 @@ pub(crate) enum Planted {
     JobsLoseMarks,
     ReportsLoseMarks,
     AnswersLoseMarks,
+    EveryPostIsClean,
 }
 
 impl Planted {
@@ -33,7 +34,8 @@ impl Planted {
             | Self::NotesLoseMarks
             | Self::JobsLoseMarks
             | Self::ReportsLoseMarks
-            | Self::AnswersLoseMarks => "the guard",
+            | Self::AnswersLoseMarks
+            | Self::EveryPostIsClean => "the guard",
             _ => "promise 9",
         }
     }
@@ -41,13 +43,13 @@ impl Planted {
     pub(super) fn spoil(self, event: &mut Event) {
         match (self, event) {
             (Self::CheckpointsLoseTaints, Event::Checkpoint { taints, .. }) => {
-                *taints = Taints::default()
+                *taints = Taints::default();
             }
             (Self::CheckpointsGainTaints, Event::Checkpoint { taints, .. }) => {
                 taints.extend([Outside::Forward.into()]);
             }
             (Self::ReportsLoseMarks, Event::Ended { report: Some(report), .. }) => {
-                report.taint = None
+                report.taint = None;
             }
             (Self::AnswersLoseMarks, Event::Replied { taint, .. }) => *taint = None,
             _ => {}

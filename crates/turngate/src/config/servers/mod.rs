@@ -132,7 +132,7 @@ pub(super) fn review(settings: &Settings, warnings: &mut Vec<Warning>) {
         let any =
             |holds: fn(&ToolRules) -> bool| server.tools.values().chain([&server.rules]).any(holds);
         let mut warn = |text: &str, fix| {
-            warnings.push(Warning::new(format!("server {name}: has {text}"), fix))
+            warnings.push(Warning::new(format!("server {name}: has {text}"), fix));
         };
         if !has_admins && any(|it| it.admins_only == Some(true)) {
             warn(
