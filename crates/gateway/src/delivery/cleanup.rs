@@ -7,7 +7,6 @@ use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use super::Delivery;
-use super::pace::Load;
 use crate::state::TemporaryMessage;
 use crate::types::{Event, Id, SendOutcome};
 use crate::util::backoff::Backoff;
@@ -27,8 +26,7 @@ pub(super) async fn take_down(delivery: &Delivery, message: TemporaryMessage) ->
     loop {
         let result = match &line {
             Some(line) => {
-                // Answers go first, since nobody waits for this.
-                let permit = platform.paced_permit(&place, Load::Bulk).await;
+                let permit = platform.unhurried_permit(&place).await;
                 platform.edit(&place, &id, line, permit).await
             }
             None => platform.delete(&place, &id).await,

@@ -23,6 +23,9 @@ use crate::util::backoff::Backoff;
 use crate::util::cooldowns::Cooldowns;
 use crate::util::text::HumanDuration;
 
+/// How often, and for how long, a request that nobody waits for looks for a lull in its chat.
+const LULL_CHECK: Duration = Duration::from_millis(500);
+const MAX_LULL_WAIT: Duration = Duration::from_mins(2);
 /// Further sends wait for a permit.
 const SENDS_IN_FLIGHT: usize = 32;
 /// A send that takes longer gives up its permit, so that a stuck chat holds up no other.
@@ -208,6 +211,17 @@ impl Platform {
     pub(super) async fn paced_permit(&self, place: &Place, load: Load) -> SendPermit<'_> {
         self.pace(place, load).await;
         self.permit().await
+    }
+
+    /// For a request that nobody waits for. It lets the chat's other posts go first, for a while.
+    pub(super) async fn unhurried_permit(&self, place: &Place) -> SendPermit<'_> {
+        let lull = async {
+            while !self.pace.has_spare_room(Some((&place.chat, self.chat.rates_in(place)))) {
+                sleep(LULL_CHECK).await;
+            }
+        };
+        _ = timeout(MAX_LULL_WAIT, lull).await;
+        self.paced_permit(place, Load::Bulk).await
     }
 
     /// For a request that posts nothing, and so counts only towards the limit over all chats.

@@ -37,6 +37,38 @@ fn a_summary_outlasts_the_withdrawn_turn_that_made_it() {
 }
 
 #[test]
+fn what_a_withdrawn_turn_has_summarised_stays_so_even_if_it_came_later() {
+    let mut world = shared();
+    world.settings.model.context_tokens = 1000;
+    world.model.script(|asked| {
+        if asked.wants_summary() {
+            Script::text("the gist")
+        } else if asked.mentions("withdrawn") {
+            Script::fail(FailureKind::Permanent).taking(10)
+        } else {
+            asked.answer().taking(10)
+        }
+    });
+    let long = "x".repeat(1200);
+    world.run(async |life| {
+        let first = in_group(&world, ALICE, "one");
+        let bobs = ["withdrawn", "withdrawn too"].map(|text| in_group(&world, BOB, text));
+        // The edit goes ahead of Bob's messages.
+        for message in [first.clone()].into_iter().chain(bobs).chain([world.edited(&first, &long)])
+        {
+            life.hand_over(message).await;
+            pass(1).await;
+        }
+        pass(12).await;
+        life.reload(|settings| _ = settings.access.insert(PLATFORM.into(), Access::default()));
+    });
+    world.settings.model.context_tokens = 100_000;
+    world.run(async |life| _ = life.reply_to(in_group(&world, ALICE, "again")).await);
+    let request = world.seen.last_request();
+    assert!(request.mentions("the gist") && !request.mentions(&long));
+}
+
+#[test]
 fn a_history_that_is_only_a_summary_gets_a_snapshot() {
     let world = summary_by_a_withdrawn_turn();
     *world.journal.page_padding.lock() = 1 << 20;

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use serde_json::json;
 use turngate_gateway::ports::{Rate, Sent};
+use turngate_gateway::types::Approval;
 use turngate_gateway::types::{Id, Message};
 
 use crate::world::{
-    ALICE, RATES_IN_CHAT, READ, Script, Seen, SendFault, World, call_then_answer, pass, secs,
+    ALICE, RATES_IN_CHAT, READ, Script, Seen, SendFault, WRITE, World, call_then_answer, pass, secs,
 };
 
 const RATE: Rate = Rate { requests: 30, per: Duration::from_secs(1) };
@@ -125,4 +126,20 @@ fn a_file_that_always_meets_a_server_error_soon_stops_holding_up_the_chat() {
     world.run(async |life| life.say("hi").await);
     assert!(matches!(&world.seen.posts()[..], [_, line] if line.starts_with("I could not post")));
     assert!(world.seen.post_times()[1] < 15);
+}
+
+#[test]
+fn the_lines_of_settled_requests_hold_up_no_answer() {
+    let mut world = limited(false);
+    world.settings.turn.stream = false;
+    world.rules(WRITE).approval = Some(Approval::Always);
+    let calls = (0..8).map(|number| (WRITE, json!({ "query": format!("q{number}") })));
+    world.model.play([Script::calls(calls), Script::text("a|b|c")]);
+    world.run(async |life| {
+        life.say("hi").await;
+        pass(10).await;
+        life.approve_round(&world.seen.approval_requests().pop().unwrap(), ALICE);
+    });
+    assert!(world.seen.post_times()[2] <= 13, "{:?}", world.seen.post_times());
+    assert_eq!(world.seen.visible().iter().filter(|it| it.contains("approved by")).count(), 8);
 }

@@ -118,12 +118,13 @@ impl History {
                 }
             }
             Event::Shrunk(how) => {
-                let own = arrival(turn);
-                self.shrunk_in = match how {
-                    Shrink::Turns { .. } => Some(own),
-                    _ => self.shrunk_in.into_iter().chain([own]).min(),
-                };
                 self.shrink(how);
+                let earlier = match how {
+                    // A load finds where to cut by the first turn that is kept.
+                    Shrink::Turns { .. } => self.turns.front().map(|first| first.shaped_since),
+                    _ => self.shrunk_in,
+                };
+                self.shrunk_in = earlier.into_iter().chain([arrival(turn)]).min();
             }
             _ => {}
         }

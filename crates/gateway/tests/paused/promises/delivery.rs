@@ -1,12 +1,13 @@
 //! Promise 1: what is stored to be said is shown, in order, and any further copy is marked.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use turngate_gateway::ports::Sent;
 use turngate_gateway::types::{Entry, Event, Id, Piece, SendOutcome, SessionId, TurnId};
 
-use super::run::{Fault, Run, within};
+use super::periods::Period;
+use super::run::{Fault, Run, Turn, within};
 use crate::world::{Action, Seen, SendFault, UNASKED_GAP};
 
 const MARK: &str = "(possible repeat)\n";
@@ -237,6 +238,35 @@ impl<'a> Run<'a> {
             || (!turn.stored.iter().any(is_done) && was_lost())
     }
 
+    /// When the chat has had as many posts and edits as its limits allow.
+    pub(super) fn when_chat_is_full(&self, wanted: &Id) -> Vec<Period> {
+        let mut own = HashSet::new();
+        let mut times = Vec::new();
+        for (at, seen) in self.events {
+            let is_own = match seen {
+                Seen::Posted { chat, nonce, .. } | Seen::ApprovalAsked { chat, nonce, .. } => {
+                    own.extend((chat == wanted).then_some(nonce));
+                    chat == wanted
+                }
+                Seen::Previewed { nonce, .. } => {
+                    let is_of_chat = |(id, turn): (&TurnId, &Turn<'_>)| {
+                        turn.chat() == Some(wanted) && *nonce == format!("{id}-p")
+                    };
+                    own.extend(self.turns.iter().any(is_of_chat).then_some(nonce));
+                    own.contains(nonce)
+                }
+                Seen::Edited { nonce, .. } => own.contains(nonce),
+                Seen::SendFailed { chat, .. } => chat == wanted,
+                _ => false,
+            };
+            times.extend(is_own.then_some(*at));
+        }
+        let full = self.rates_in_chat.iter().flat_map(|rate| {
+            times.windows(rate.requests).map(|it| it[it.len() - 1]..it[0] + rate.per)
+        });
+        full.filter(|it| !it.is_empty()).collect()
+    }
+
     /// Whether the session was erased after event `since`, while a fault, the disk, a lack of room or
     /// the pace of unasked posts held its sends up, or while a new message was waiting for it.
     pub(super) fn was_erased_unsent(&self, session: &SessionId, since: usize) -> bool {
@@ -256,7 +286,9 @@ impl<'a> Run<'a> {
                 matches!(self.seen(number), Seen::Offered(new) | Seen::Overheard(new) if places().any(|it| it == new.place))
             });
             let mut just_before = (0..*erased).rev().take_while(|it| at <= self.time(*it) + self.gap_in_chat.max(2 * UNASKED_GAP));
+            let is_full = |chat: &Id| self.when_chat_is_full(chat).iter().any(|it| it.start <= at && at <= it.end);
             is_awaited
+                || places().any(|place| is_full(&place.chat))
                 || (is_paced && just_before.any(|it| matches!(self.seen(it), Seen::Posted { .. })))
                 || self.when_room_was_scarce().iter().any(|it| it.start <= at && at <= it.end)
                 || self.faults.values().flatten().any(holds_up)

@@ -81,6 +81,7 @@ pub(crate) fn check(world: &World, waived: &[Check]) {
     let left = world.seen.left();
     world.seen.read(|events| {
         let mut run = Run::of(events, &left, world.chat.history.lock().is_some());
+        run.rates_in_chat = *world.chat.rates_in_chat.lock();
         run.gap_in_chat =
             world.chat.rates_in_chat.lock().first().map_or_else(Default::default, |it| it.per);
         let checks: &[(Check, &dyn Fn())] = &[

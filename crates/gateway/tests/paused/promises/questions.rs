@@ -8,7 +8,7 @@ use turngate_gateway::types::FormAnswer;
 
 use super::SLACK;
 use super::periods::{length, uncovered};
-use super::run::{Call, Run};
+use super::run::{Call, Run, of_agent};
 use crate::world::{Action, Seen, SendFault};
 
 /// The timeout of a request that hangs, and the longest pause before the next.
@@ -20,7 +20,10 @@ impl Run<'_> {
         for call in &self.calls {
             let Some(form) = &call.form else { continue };
             let (asker, waited) = (self.turns[&call.turn].author(), length(&self.period(form)));
-            let patience = asker.map(|_| self.settings_of(call).turn.approval_timeout);
+            // A `/tool` that waits for its server may take its settings before a reload, or after.
+            let agent = self.agent(call.turn, call.admitted);
+            let both = [self.settings_of(call), of_agent(self.settings(call.admitted), agent)];
+            let patience = asker.and(both.map(|it| it.turn.approval_timeout).into_iter().max());
             assert!(
                 waited <= patience.unwrap_or_default() + SLACK,
                 "{:?} asked for too long",
@@ -44,8 +47,8 @@ impl Run<'_> {
         }
     }
 
-    /// A question waits for the disk, for another that is shown, after a failed post to its chat, and
-    /// for as long as the platform has asked for a wait in all chats.
+    /// A question waits for the disk, for another that is shown, after a failed post to its chat, for
+    /// that chat's limits, and for as long as the platform has asked for a wait in all chats.
     fn was_shown_or_held_up(&self, call: &Call<'_>, form: &Range<usize>) -> bool {
         let is_shown = |call: &Call<'_>| {
             let events = &self.events[call.form.clone().unwrap_or_default()];
@@ -67,7 +70,8 @@ impl Run<'_> {
             };
             Some(self.time(fault.number)..self.time(fault.number) + lasts)
         });
-        let excused = shown.chain(faults).chain(self.disk_waits());
+        let paced = own_chat.into_iter().flat_map(|chat| self.when_chat_is_full(chat));
+        let excused = shown.chain(faults).chain(self.disk_waits()).chain(paced);
         uncovered(&self.period(form), excused) <= SLACK
     }
 }

@@ -32,6 +32,7 @@ pub(super) struct Run<'a> {
     pub(super) has_history: bool,
     /// The least time between two posts that the platform allows in a chat.
     pub(super) gap_in_chat: Duration,
+    pub(super) rates_in_chat: &'static [turngate_gateway::ports::Rate],
     pub(super) processes: Vec<Process>,
     pub(super) configured: Vec<(usize, &'a Settings)>,
     /// Each `ClockSet`.
