@@ -13,6 +13,7 @@ use crate::world::{Action, Seen, SendFault};
 
 /// The timeout of a request that hangs, and the longest pause before the next.
 const AFTER_FAULT: Duration = Duration::from_mins(1);
+const AFTER_HUNG_UPLOAD: Duration = Duration::from_secs(150);
 
 impl Run<'_> {
     /// For forms that need one button.
@@ -47,6 +48,10 @@ impl Run<'_> {
         }
     }
 
+    fn is_file_of_request(&self, number: usize) -> bool {
+        matches!(self.seen(number), Seen::ApprovalAsked { text, .. } if text.starts_with("<argument"))
+    }
+
     /// A question waits for the disk, for another that is shown, after a failed post to its chat, for
     /// that chat's limits, and for as long as the platform has asked for a wait in all chats.
     fn was_shown_or_held_up(&self, call: &Call<'_>, form: &Range<usize>) -> bool {
@@ -64,6 +69,9 @@ impl Run<'_> {
         let faults = self.faults.values().flatten().filter_map(|fault| {
             let is_own = Some(fault.chat) == own_chat && fault.action == Action::Post;
             let lasts = match fault.kind {
+                SendFault::Hang if is_own && self.is_file_of_request(fault.number + 1) => {
+                    AFTER_HUNG_UPLOAD
+                }
                 _ if is_own => AFTER_FAULT,
                 SendFault::Answer(Sent::Wait { time, everywhere: true }) => *time,
                 _ => return None,
