@@ -257,6 +257,10 @@ impl<'a> Run<'a> {
                 }
                 Seen::Edited { nonce, .. } => own.contains(nonce),
                 Seen::SendFailed { chat, .. } => chat == wanted,
+                // A panic at `Sending` comes after the post has been counted.
+                Seen::SessionFailed(id) => self.sessions.get(id).is_some_and(|session| {
+                    session.messages.iter().any(|it| self.turns[it].chat() == Some(wanted))
+                }),
                 _ => false,
             };
             times.extend(is_own.then_some(*at));
@@ -265,6 +269,12 @@ impl<'a> Run<'a> {
             times.windows(rate.requests).map(|it| it[it.len() - 1]..it[0] + rate.per)
         });
         full.filter(|it| !it.is_empty()).collect()
+    }
+
+    /// The longest that the pace alone keeps the next unasked post waiting.
+    pub(super) fn gap_between_unasked_posts(&self) -> Duration {
+        let in_chat = self.rates_in_chat.first().map(|it| it.per);
+        in_chat.unwrap_or_default().max(2 * UNASKED_GAP)
     }
 
     /// Whether the session was erased after event `since`, while a fault, the disk, a lack of room or
@@ -285,7 +295,7 @@ impl<'a> Run<'a> {
             let is_awaited = (*ordered..*erased).any(|number| {
                 matches!(self.seen(number), Seen::Offered(new) | Seen::Overheard(new) if places().any(|it| it == new.place))
             });
-            let mut just_before = (0..*erased).rev().take_while(|it| at <= self.time(*it) + self.gap_in_chat.max(2 * UNASKED_GAP));
+            let mut just_before = (0..*erased).rev().take_while(|it| at <= self.time(*it) + self.gap_between_unasked_posts());
             let is_full = |chat: &Id| self.when_chat_is_full(chat).iter().any(|it| it.start <= at && at <= it.end);
             is_awaited
                 || places().any(|place| is_full(&place.chat))

@@ -82,8 +82,6 @@ pub(crate) fn check(world: &World, waived: &[Check]) {
     world.seen.read(|events| {
         let mut run = Run::of(events, &left, world.chat.history.lock().is_some());
         run.rates_in_chat = *world.chat.rates_in_chat.lock();
-        run.gap_in_chat =
-            world.chat.rates_in_chat.lock().first().map_or_else(Default::default, |it| it.per);
         let checks: &[(Check, &dyn Fn())] = &[
             (Check::OneEnding, &|| run.every_message_gets_one_ending()),
             (Check::Delivery, &|| run.what_is_stored_is_shown_once_and_in_order()),

@@ -23,8 +23,9 @@ impl Run<'_> {
             let (asker, waited) = (self.turns[&call.turn].author(), length(&self.period(form)));
             // A `/tool` that waits for its server may take its settings before a reload, or after.
             let agent = self.agent(call.turn, call.admitted);
-            let both = [self.settings_of(call), of_agent(self.settings(call.admitted), agent)];
-            let patience = asker.and(both.map(|it| it.turn.approval_timeout).into_iter().max());
+            let after = call.spell.is_none().then(|| of_agent(self.settings(call.admitted), agent));
+            let settings = after.into_iter().chain([self.settings_of(call)]);
+            let patience = asker.and(settings.map(|it| it.turn.approval_timeout).max());
             assert!(
                 waited <= patience.unwrap_or_default() + SLACK,
                 "{:?} asked for too long",

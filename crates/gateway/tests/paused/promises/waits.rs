@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::time::Duration;
 
 use turngate_gateway::ports::Sent;
-use turngate_gateway::types::{EndingKind, Event, READ_CHAT, SendOutcome, Settings};
+use turngate_gateway::types::{EndingKind, Event, READ_CHAT, SendOutcome, Settings, TurnId};
 
 use super::SLACK;
-use super::periods::{Period, gaps, length};
+use super::periods::{Period, gaps, length, uncovered};
 use super::run::{Run, Session, Spell, within};
 use crate::world::{SERVER, Seen, SendFault, secs};
 
@@ -278,9 +278,9 @@ impl Run<'_> {
             };
             let Some((last, event)) = recorded.iter().rfind(is_attempt) else {
                 // A kill can lose an ending while its first part is paced.
-                let killed = self.process(*number).events.end;
-                return (!self.outlasted(*number, usize::MAX))
-                    .then(|| self.period(&(*number..killed)));
+                let unsent = self.period(&(*number..self.process(*number).events.end));
+                let is_lost = !self.outlasted(*number, usize::MAX);
+                return (is_lost && self.is_paced(entry.turn?, &unsent)).then_some(unsent);
             };
             // An erasure drops the attempt that is under way, or due.
             let erased = session.forgotten.iter().find(|it| *it > last);
@@ -291,6 +291,21 @@ impl Run<'_> {
             let last = erased.filter(|_| is_open).unwrap_or(last);
             Some(self.period(&(*number..*last)))
         })
+    }
+
+    /// Whether earlier posts, or a wait that the platform asked for, explain all of `unsent`.
+    fn is_paced(&self, turn: TurnId, unsent: &Period) -> bool {
+        let gap = self.gap_between_unasked_posts();
+        let after_posts = self.events.iter().filter_map(|(at, seen)| match seen {
+            Seen::Posted { .. } | Seen::SendFailed { .. } => Some(*at..*at + gap),
+            _ => None,
+        });
+        let asked_for = self.faults.values().flatten().filter_map(|fault| {
+            let SendFault::Answer(Sent::Wait { time, .. }) = fault.kind else { return None };
+            Some(self.time(fault.number)..self.time(fault.number) + *time)
+        });
+        let full = self.turns[&turn].chat().into_iter().flat_map(|it| self.when_chat_is_full(it));
+        uncovered(unsent, after_posts.chain(asked_for).chain(full)) <= SLACK
     }
 
     /// Slots that a reload takes away go only as their turns end.

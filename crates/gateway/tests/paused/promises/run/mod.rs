@@ -30,8 +30,6 @@ pub(super) struct Run<'a> {
     pub(super) left: HashMap<&'a str, &'a str>,
     /// The platform keeps what was written in its groups, whatever we erase.
     pub(super) has_history: bool,
-    /// The least time between two posts that the platform allows in a chat.
-    pub(super) gap_in_chat: Duration,
     pub(super) rates_in_chat: &'static [turngate_gateway::ports::Rate],
     pub(super) processes: Vec<Process>,
     pub(super) configured: Vec<(usize, &'a Settings)>,
