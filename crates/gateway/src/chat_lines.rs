@@ -110,11 +110,10 @@ impl ChatLines {
     ) -> Result<Option<Line>, String> {
         let found = self.platforms.of(thread).first_post(thread).await?;
         let Some((line, membership)) = found else { return Ok(None) };
-        let is_ours = line.outside == Some(Outside::OwnPost);
         // A thread is opened from a post in its channel.
         let channel = membership.parents.first().unwrap_or(&thread.chat).clone();
         let mut line = self.readable(thread, from, (line, membership));
-        if let Some(line) = line.as_mut().filter(|_| is_ours) {
+        if let Some(line) = line.as_mut().filter(|it| it.outside == Some(Outside::OwnPost)) {
             let channel = Place { chat: channel, ..thread.clone() };
             line.outside = self.source_of_own_post(&channel, &line.id).await;
         }
@@ -163,10 +162,15 @@ impl ChatLines {
         (mut line, membership): (Line, Membership),
     ) -> Option<Line> {
         let author = Requester { user: line.author.clone(), ..Requester::at(place, membership) };
-        if !self.may_read(LinesFrom::Allowed, &author) {
-            line.outside = Some(Outside::Stranger);
+        match self.permissions.judge(&author) {
+            AccessDecision::Allowed(_) => {}
+            AccessDecision::NotAllowed if from == LinesFrom::Everyone => {
+                let own_post = line.outside.take_if(|it| *it == Outside::OwnPost);
+                line.outside = own_post.or(Some(Outside::Stranger));
+            }
+            AccessDecision::NotAllowed | AccessDecision::Denied => return None,
         }
-        Some(line).filter(|line| is_talk(line) && self.may_read(from, &author))
+        Some(line).filter(is_talk)
     }
 
     fn may_read(&self, from: LinesFrom, author: &Requester) -> bool {

@@ -20,14 +20,6 @@ const INHERITED: &[&str] = &[
     "TMPDIR",
     "TZ",
     "USER",
-    // Certificates
-    "CURL_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-    "NPM_CONFIG_CAFILE",
-    "PIP_CERT",
-    "REQUESTS_CA_BUNDLE",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
     "UV_NATIVE_TLS",
     // Proxies
     "ALL_PROXY",
@@ -49,6 +41,16 @@ const INHERITED: &[&str] = &[
     "UV_INDEX_URL",
     "UV_PYTHON_INSTALL_DIR",
     "UV_TOOL_DIR",
+];
+/// Those by which the usual runtimes are told whom to trust.
+pub const CERTIFICATE_VARIABLES: &[&str] = &[
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "NPM_CONFIG_CAFILE",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
 ];
 const INHERITED_PREFIXES: &[&str] = &["LC_", "XDG_"];
 
@@ -79,7 +81,10 @@ pub(crate) fn for_child(
 }
 
 fn is_inherited(name: &str) -> bool {
-    INHERITED.iter().any(|inherited| inherited.eq_ignore_ascii_case(name))
+    INHERITED
+        .iter()
+        .chain(CERTIFICATE_VARIABLES)
+        .any(|inherited| inherited.eq_ignore_ascii_case(name))
         || INHERITED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 

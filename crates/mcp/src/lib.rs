@@ -55,12 +55,13 @@ mod stdout;
 mod unreadable;
 
 pub use crate::config::{ServerConfig, Transport};
+pub use crate::environment::CERTIFICATE_VARIABLES;
 pub use crate::oauth::{Login, LoginError, OAuthSettings};
 pub use crate::pins::{Difference, PinAccess, ServerDifferences, ToolChange};
 pub use crate::reason::Reason;
 pub use crate::registry::{Changes, Servers};
 pub use crate::sandbox::helper::{COMMAND as CONFINE_COMMAND, run as confine};
-pub use crate::sandbox::{CERTIFICATE_VARIABLES, Protected, Sandbox};
+pub use crate::sandbox::{Protected, Sandbox};
 pub use names::prefixes;
 
 /// The most that one message from a server may hold.

@@ -61,7 +61,7 @@ pub struct Outcome {
     /// The limit that refused or cancelled the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,
-    /// The outside text that a built-in tool has passed on.
+    /// The outside text that a built-in tool has passed on. A repeat also names its own tool here.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) taints: Vec<Taint>,
     /// Read it through [`Outcome::is_cut_off_by_restart`].

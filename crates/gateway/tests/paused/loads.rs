@@ -6,19 +6,24 @@ use turngate_gateway::types::{Access, FailureKind, SessionId};
 use crate::sharing::{in_group, shared};
 use crate::world::{ALICE, BOB, PLATFORM, Script, World, now, pass};
 
-/// A conversation whose history is only a summary.
-fn summary_by_a_withdrawn_turn() -> World {
-    let mut world = World::new();
-    world.settings.model.context_tokens = 1000;
-    world.model.script(|asked| {
+/// Any other answer takes `seconds`.
+fn fail_withdrawn_turns(world: &World, seconds: u64) {
+    world.model.script(move |asked| {
         if asked.wants_summary() {
             Script::text("the gist")
         } else if asked.mentions("withdrawn") {
             Script::fail(FailureKind::Permanent).taking(10)
         } else {
-            asked.answer()
+            asked.answer().taking(seconds)
         }
     });
+}
+
+/// A conversation whose history is only a summary.
+fn summary_by_a_withdrawn_turn() -> World {
+    let mut world = World::new();
+    world.settings.model.context_tokens = 1000;
+    fail_withdrawn_turns(&world, 0);
     world.run(async |life| {
         life.ask(&"x".repeat(1200)).await;
         life.say("withdrawn").await;
@@ -40,15 +45,7 @@ fn a_summary_outlasts_the_withdrawn_turn_that_made_it() {
 fn what_a_withdrawn_turn_has_summarised_stays_so_even_if_it_came_later() {
     let mut world = shared();
     world.settings.model.context_tokens = 1000;
-    world.model.script(|asked| {
-        if asked.wants_summary() {
-            Script::text("the gist")
-        } else if asked.mentions("withdrawn") {
-            Script::fail(FailureKind::Permanent).taking(10)
-        } else {
-            asked.answer().taking(10)
-        }
-    });
+    fail_withdrawn_turns(&world, 10);
     let long = "x".repeat(1200);
     world.run(async |life| {
         let first = in_group(&world, ALICE, "one");

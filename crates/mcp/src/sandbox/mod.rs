@@ -15,8 +15,6 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::needed::CERTIFICATE_VARIABLES;
-
 /// What a server may reach besides the system's folders and its home. All paths are absolute.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sandbox {

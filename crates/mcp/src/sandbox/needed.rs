@@ -4,18 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::real_path::RealPath;
-use crate::environment::{Variables, find_program};
-
-/// Those by which the usual runtimes are told whom to trust.
-pub const CERTIFICATE_VARIABLES: &[&str] = &[
-    "CURL_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-    "NPM_CONFIG_CAFILE",
-    "PIP_CERT",
-    "REQUESTS_CA_BUNDLE",
-    "SSL_CERT_DIR",
-    "SSL_CERT_FILE",
-];
+use crate::environment::{CERTIFICATE_VARIABLES, Variables, find_program};
 
 /// The program, the rest of `npx` or `uvx`, and the certificates that `env` names.
 pub(super) fn paths(program: &Path, env: &Variables) -> Vec<PathBuf> {
