@@ -23,7 +23,13 @@ pub(crate) async fn run<C: FakeChat>() {
         "hang" => Answer::hang(),
         _ => answer(asked),
     });
-    let settings = json!({ "mcp_servers": { "kit": kit.config(Over::Stdio) } });
+    let settings = json!({
+        "mcp_servers": { "kit": kit.config(Over::Stdio) },
+        "schedules": { "who": "everyone" },
+        "memory": { "notes": true, "search": true },
+        "guard": { "untrusted": ["*"] },
+        "tool_search": "on",
+    });
     let mut stage = Stage::<C>::start(model, settings).await;
     let mut starts = Vec::new();
     for _ in 0..STARTS {

@@ -63,7 +63,8 @@ impl MemoryStore for Store {
     }
 
     fn keep_clean_post(&self, place: &Place, id: &Id, at: Timestamp) {
-        self.submit(Job::Write(Write::CleanPost(place.clone(), id.clone(), at)));
+        // It goes with the entry that says that the post was sent.
+        self.buffered.lock().push(Job::Write(Write::CleanPost(place.clone(), id.clone(), at)));
     }
 
     async fn is_clean_post(&self, place: &Place, id: &Id) -> Result<bool, Unreadable> {

@@ -30,6 +30,8 @@ const MAX_PER_COMMIT: usize = 1024;
 /// [`IDLE_TIME`]. SQLite would do it within a commit, and make a reply wait for two syncs.
 const WRITE_BACK_AFTER: usize = 256;
 const IDLE_TIME: Duration = Duration::from_millis(5);
+/// A step of indexing waits for [`IDLE_TIME`] too, so that it comes between turns, but no longer than this.
+const MAX_WAIT_FOR_LULL: Duration = Duration::from_millis(20);
 /// A write that takes this long is reported, since a disk that hangs gives no error.
 const STALLED: Duration = Duration::from_secs(10);
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
@@ -214,10 +216,11 @@ impl Writer {
             // Any other failure is met, and reported, by the next commit.
             self.write_back_log().or_else(|error| Damage::check(&error))?;
         }
+        let lull = Instant::now() + IDLE_TIME;
         loop {
             self.note(Condition::Idle);
-            let Some(due) = self.db.cleanup.due.into_iter().chain(self.db.indexing.due).min()
-            else {
+            let indexing = self.db.indexing.due.map(|due| lull.clamp(due, due + MAX_WAIT_FOR_LULL));
+            let Some(due) = self.db.cleanup.due.into_iter().chain(indexing).min() else {
                 return Ok(self.queue.recv().ok());
             };
             match self.queue.recv_timeout(due.saturating_duration_since(Instant::now())) {

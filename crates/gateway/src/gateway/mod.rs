@@ -83,8 +83,7 @@ impl Gateway {
 
     /// Applies `session.retention` for as long as it is polled.
     pub async fn run_retention(&self) -> Infallible {
-        let Services { journal, settings, clock, .. } = &*self.services;
-        retention::run(&**journal, settings, clock).await
+        retention::run(&self.services).await
     }
 
     pub fn is_idle(&self) -> bool {

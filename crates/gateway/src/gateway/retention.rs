@@ -6,9 +6,8 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use crate::delivery::UNASKED_PATIENCE;
-use crate::ports::{Expiry, Journal};
-use crate::runtime::CurrentSettings;
-use crate::util::clock::Clock;
+use crate::ports::Expiry;
+use crate::session::Services;
 
 const MIN_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_INTERVAL: Duration = Duration::from_hours(1);
@@ -17,18 +16,16 @@ const MAX_INTERVAL: Duration = Duration::from_hours(1);
 const KEEP_GUARDS: Duration = UNASKED_PATIENCE;
 
 /// Erases at once, after each reload, and at least twice in each period of retention.
-pub(super) async fn run(
-    journal: &dyn Journal,
-    settings: &CurrentSettings,
-    clock: &Clock,
-) -> Infallible {
+pub(super) async fn run(services: &Services) -> Infallible {
+    let Services { journal, settings, clock, idle_states, .. } = services;
     let mut reloads = settings.reloads();
     loop {
         let session = settings.get().session;
         let mut interval = MAX_INTERVAL;
         if let Some(retention) = session.retention {
             let guards = clock.ago(retention.max(session.catch_up).max(KEEP_GUARDS));
-            journal.erase(Expiry { content: clock.ago(retention), guards }).await;
+            let expiry = Expiry { content: clock.ago(retention), guards };
+            idle_states.drop_for(journal.erase(expiry)).await;
             interval = (retention / 2).clamp(MIN_INTERVAL, MAX_INTERVAL);
         }
         _ = timeout(interval, reloads.changed()).await;

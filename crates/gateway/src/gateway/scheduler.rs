@@ -16,7 +16,7 @@ use super::Gateway;
 use crate::delivery::wording;
 use crate::ports::{Unreadable, WhichJobs};
 use crate::session::{Receipt, Services};
-use crate::types::{Cause, Job, JobSpec, Move, Occasion, Run, Settings, Zone};
+use crate::types::{Cause, Job, JobSettings, JobSpec, Move, Occasion, Run, Settings, Zone};
 use crate::util::clock::between;
 
 /// Timers count neither a host's sleep nor a jump of its clock, so the clock is read this often.
@@ -127,7 +127,7 @@ impl Scheduler<'_> {
         };
         let changed = settings.jobs.iter().filter(|(name, it)| !is_stored(name, &it.spec));
         join_all(
-            changed.map(|(name, it)| jobs.change(name, define(name.clone(), it.spec.clone(), now))),
+            changed.map(|(name, it)| jobs.change(name, define(name.clone(), it.clone(), now))),
         )
         .await;
         self.defined = Some(settings);
@@ -182,13 +182,22 @@ impl Scheduler<'_> {
     }
 }
 
-fn define(name: String, spec: JobSpec, now: Timestamp) -> impl Fn(Option<Job>) -> Option<Job> {
+fn define(
+    name: String,
+    written: JobSettings,
+    now: Timestamp,
+) -> impl Fn(Option<Job>) -> Option<Job> {
+    let JobSettings { spec, start_paused, .. } = written;
     move |stored| match stored.filter(|job| job.maker.is_none()) {
         Some(mut job) => {
             job.redefine(spec.clone(), now);
             Some(job)
         }
-        None => Some(Job::new(name.clone(), spec.clone(), None, now)),
+        None => {
+            let mut job = Job::new(name.clone(), spec.clone(), None, now);
+            job.is_paused = start_paused;
+            Some(job)
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod current_settings;
 mod deadline;
+mod idle_states;
 mod progress;
 mod session_log;
 mod slots;
@@ -10,6 +11,8 @@ mod tasks;
 
 pub(crate) use current_settings::CurrentSettings;
 pub(crate) use deadline::{CancelCause, Deadline, Interrupt};
+pub use idle_states::IDLE_STATE_BYTES;
+pub(crate) use idle_states::{IdleStates, Woken};
 pub(crate) use progress::{Phase, Progress};
 pub(crate) use session_log::SessionLog;
 pub(crate) use slots::{Slot, Slots};

@@ -7,14 +7,14 @@
 use std::borrow::Cow;
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::yield_now;
 use tracing::debug;
 
-use super::CurrentSettings;
+use super::{CurrentSettings, IdleStates, Woken};
 use crate::ports::{
     Accepted, FileReader, Journal, LoadFrom, Measure, Meter, NotErased, Unreadable,
 };
@@ -39,6 +39,8 @@ pub(crate) struct SessionLog {
     appended: AtomicU64,
     committed: AtomicU64,
     has_accepted: AtomicBool,
+    /// What the entries that were made since the session woke take in the journal.
+    written_bytes: AtomicUsize,
 }
 
 impl SessionLog {
@@ -60,7 +62,18 @@ impl SessionLog {
             appended: AtomicU64::new(1),
             committed: AtomicU64::new(0),
             has_accepted: AtomicBool::new(false),
+            written_bytes: AtomicUsize::new(0),
         }
+    }
+
+    /// Takes the state that the session had when it went idle, or else loads it.
+    pub(crate) async fn wake(&self, idle: &IdleStates) -> Result<Woken, Unreadable> {
+        let (state, mut woken) = idle.take(&self.id);
+        match state {
+            Some(state) => *self.state.lock() = *state,
+            None => woken.replayed = self.load().await?,
+        }
+        Ok(woken)
     }
 
     /// Reads the state back from the journal. Returns the bytes of the entries that were replayed.
@@ -163,9 +176,20 @@ impl SessionLog {
         }
     }
 
-    /// Records that nothing is left to do, if that is so and is news. `replayed` is what
-    /// [`Self::load`] returned.
-    pub(crate) fn checkpoint(&self, replayed: usize) {
+    /// The session's last step. Its state goes to `idle`, if a load would have a history to replay.
+    pub(crate) fn go_idle(&self, mut woken: Woken, idle: &IdleStates) {
+        self.checkpoint(woken.replayed);
+        let mut state = self.state.lock();
+        // Only a load finds out whether the journal has taken a snapshot.
+        if !state.is_dirty && state.history.oldest().is_some() && !is_costly(woken.replayed, &state)
+        {
+            woken.replayed += self.written_bytes.load(Ordering::Relaxed);
+            idle.keep(&self.id, std::mem::take(&mut state), woken);
+        }
+    }
+
+    /// Records that nothing is left to do, if that is so and is news.
+    fn checkpoint(&self, replayed: usize) {
         let state = self.state.lock();
         if !state.is_dirty || !state.is_settled() {
             return;
@@ -189,9 +213,7 @@ impl SessionLog {
     /// history is worth, the state is saved as a snapshot, and the next load begins there.
     fn save_snapshot_if_due(&self, replayed: usize) {
         let state = self.state.lock();
-        // Tying it to the history's size keeps snapshots from taking more writing than entries do.
-        let is_due = replayed > CHEAP_REPLAY_BYTES && replayed > state.history.bytes() / 2;
-        if is_due
+        if is_costly(replayed, &state)
             && state.history.oldest().is_some()
             && let Some(json) = state.to_snapshot()
         {
@@ -232,6 +254,7 @@ impl SessionLog {
     }
 
     fn entry(&self, turn: impl Into<Option<TurnId>>, event: Event) -> Entry {
+        self.written_bytes.fetch_add(event.stored_bytes(), Ordering::Relaxed);
         Entry { at: self.clock.now(), turn: turn.into(), event }
     }
 
@@ -250,4 +273,9 @@ impl SessionLog {
             self.append(Entry { at: entry.at, turn: entry.turn, event });
         }
     }
+}
+
+/// Tying it to the history's size keeps snapshots from taking more writing than entries do.
+fn is_costly(replayed: usize, state: &State) -> bool {
+    replayed > CHEAP_REPLAY_BYTES && replayed > state.history.bytes() / 2
 }

@@ -1,7 +1,7 @@
 //! One conversation, for as long as it has work.
 //!
-//! A session that is idle has no task and takes no memory. A request starts its task (`registry`),
-//! which loads it from the journal (`supervisor`) and runs its loop (`task`). The loop starts one turn
+//! A session that is idle has no task. A request starts one (`registry`), which takes the session's
+//! state from memory or the journal (`supervisor`) and runs its loop (`task`). The loop starts one turn
 //! at a time (`queue`), answers commands (`commands`), and gives every trigger its ending (`ending`).
 
 mod commands;

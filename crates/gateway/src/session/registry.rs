@@ -24,7 +24,8 @@ const MAILBOX: usize = 1024;
 pub(crate) struct Registry(Mutex<HashMap<SessionId, Registered>>);
 
 struct Registered {
-    requests: mpsc::Sender<SessionRequest>,
+    /// Boxed, because a channel takes room for 32 of them at once.
+    requests: mpsc::Sender<Box<SessionRequest>>,
     activity: Arc<Mutex<Activity>>,
 }
 
@@ -47,7 +48,7 @@ pub struct RunningTurn {
 /// The task's end of a session's entry in the registry.
 pub(crate) struct Mailbox {
     pub(super) id: SessionId,
-    pub(super) requests: mpsc::Receiver<SessionRequest>,
+    pub(super) requests: mpsc::Receiver<Box<SessionRequest>>,
     pub(super) activity: Arc<Mutex<Activity>>,
     registry: Arc<Registry>,
 }
@@ -58,8 +59,9 @@ impl Registry {
     pub(crate) fn submit(
         self: &Arc<Self>,
         id: &SessionId,
-        mut request: SessionRequest,
+        request: SessionRequest,
     ) -> Result<Option<Mailbox>, NotAccepted> {
+        let mut request = Box::new(request);
         let mut sessions = self.0.lock();
         if let Some(session) = sessions.get(id) {
             match session.requests.try_send(request) {

@@ -17,7 +17,7 @@ use crate::door::{DoorServices, ToolRouter};
 use crate::jobs::Jobs;
 use crate::policy::{Agent, Agents, Approvals, Ledger, Pairing, Permissions, Setup, Zones};
 use crate::ports::{Chat, Documents, JobStore, Journal, MemoryStore, Meter, SkillFiles, Tools};
-use crate::runtime::{CurrentSettings, GatewayTasks, Slots};
+use crate::runtime::{CurrentSettings, GatewayTasks, IdleStates, Slots};
 use crate::types::command::{self, CommandSpec};
 use crate::types::{
     DEFAULT_AGENT, Place, Principal, Rank, Requester, SessionId, Settings, TurnError,
@@ -43,6 +43,8 @@ pub struct Parts {
     pub meter: Arc<dyn Meter>,
     /// Shared with the tools, which reserve room for their results.
     pub memory: MemoryBudget,
+    /// For the states of idle sessions; usually [`crate::IDLE_STATE_BYTES`].
+    pub idle_state_bytes: usize,
     pub clock: Clock,
 }
 
@@ -78,6 +80,7 @@ pub(crate) struct Services {
     built_in: Arc<BuiltIn>,
 
     pub(crate) registry: Arc<Registry>,
+    pub(crate) idle_states: IdleStates,
     pub(crate) failures: Failures,
     /// The sessions whose `/forget` waits for its confirmation.
     pub(super) asked_to_confirm: Mutex<Cooldowns<SessionId>>,
@@ -98,6 +101,7 @@ impl Services {
             documents,
             meter,
             memory,
+            idle_state_bytes,
             clock,
         } = parts;
         let settings = CurrentSettings::new(Arc::clone(&setup.settings));
@@ -148,6 +152,7 @@ impl Services {
             lines,
             built_in,
             registry: Arc::default(),
+            idle_states: IdleStates::new(idle_state_bytes),
             being_erased: Mutex::default(),
             asked_to_confirm: Mutex::default(),
             approvals: Arc::default(),

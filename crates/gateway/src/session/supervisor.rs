@@ -76,8 +76,8 @@ pub(crate) async fn serve(services: Arc<Services>, mut mailbox: Mailbox) {
 async fn run(session: &Session, mailbox: &mut Mailbox) -> Result<(), SessionError> {
     let Session { services, log, delivery, tasks, .. } = session;
     let task = async {
-        let replayed = log.load().await.map_err(SessionError::Unreadable)?;
-        SessionTask::new(session, mailbox, replayed).run().await;
+        let woken = log.wake(&services.idle_states).await.map_err(SessionError::Unreadable)?;
+        SessionTask::new(session, mailbox, woken).run().await;
         Ok(())
     };
     let result = tokio::select! {
@@ -150,7 +150,7 @@ enum Refused {
 async fn refuse_requests(session: &Session, mailbox: &mut Mailbox) -> Refused {
     let Services { failures, notices, .. } = &*session.services;
     while !mailbox.retire(|| {}) {
-        match mailbox.requests.try_recv() {
+        match mailbox.requests.try_recv().map(|request| *request) {
             Ok(SessionRequest::Trigger { trigger, stored, .. }) => {
                 if is_new(&trigger) && commands::refusal(session, &trigger).is_none() {
                     start_afresh(&session.log).await;

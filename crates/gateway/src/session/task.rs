@@ -24,6 +24,7 @@ use super::{Receipt, Session, SessionRequest, commands, ending, memory_commands}
 use crate::delivery::wording;
 use crate::policy::{Answer, ApprovalId};
 use crate::ports::{Accepted, NotErased};
+use crate::runtime::Woken;
 use crate::state::{OpenTurn, State};
 use crate::turn::Ending;
 use crate::types::command::{Command, TriggerKind};
@@ -44,14 +45,13 @@ pub(super) struct SessionTask<'a> {
     session: &'a Session,
     mailbox: &'a mut Mailbox,
     work: LiveWork<'a>,
-    /// The bytes of the entries that loading the session took.
-    replayed: usize,
+    woken: Woken,
 }
 
 impl<'a> SessionTask<'a> {
-    pub(super) fn new(session: &'a Session, mailbox: &'a mut Mailbox, replayed: usize) -> Self {
+    pub(super) fn new(session: &'a Session, mailbox: &'a mut Mailbox, woken: Woken) -> Self {
         let work = LiveWork::new(session, Arc::clone(&mailbox.activity));
-        Self { session, mailbox, work, replayed }
+        Self { session, mailbox, work, woken }
     }
 
     /// The steps are boxed, so that a session takes no room for them while it only waits.
@@ -83,12 +83,13 @@ impl<'a> SessionTask<'a> {
                     Box::pin(ending::answer_command(session, command, None, reply)).await;
                 }
                 Some(request) = self.mailbox.requests.recv() => {
-                    Box::pin(self.handle(request)).await;
+                    Box::pin(self.handle(*request)).await;
                 }
                 () = session.door.on_call_to_report.notified() => {}
                 () = session.delivery.on_attempt.notified(), if is_waiting_for_delivery => {}
                 () = session.idle(), if is_between_turns => {
-                    if self.mailbox.retire(|| session.log.checkpoint(self.replayed)) {
+                    let idle_states = &session.services.idle_states;
+                    if self.mailbox.retire(|| session.log.go_idle(self.woken, idle_states)) {
                         return;
                     }
                 }

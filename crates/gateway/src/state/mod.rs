@@ -132,6 +132,11 @@ impl State {
         serde_json::to_string(&(SNAPSHOT_VERSION, self)).ok()
     }
 
+    /// About the memory that its texts take, once it is settled.
+    pub(crate) fn bytes(&self) -> usize {
+        self.history.bytes_in_memory() + self.repeats.bytes()
+    }
+
     /// None for a snapshot that this release cannot use.
     pub(crate) fn from_snapshot(json: &str) -> Option<Self> {
         let (version, state): (u32, Self) = serde_json::from_str(json).ok()?;
@@ -203,6 +208,8 @@ impl State {
         self.received += 1;
         let files = trigger.ended_call().map(|call| call.outcome.media.clone()).unwrap_or_default();
         let tally = Tally::for_trigger(&trigger);
+        // A session seldom has a second open turn, and the first push would make room for four.
+        self.open.reserve_exact(usize::from(self.open.is_empty()));
         self.open.push_back(OpenTurn {
             id,
             trigger: trigger.into(),

@@ -97,7 +97,7 @@ async fn notes(
 ) -> Option<(Vec<Note>, NotesVersion)> {
     let TurnParts { open, agent, log, memories, .. } = parts;
     let Principal::Person(person) = &open.trigger.principal else { return None };
-    if !agent.settings.memory.notes {
+    if !agent.settings.memory.notes || version == Some(NotesVersion::EMPTY) {
         return None;
     }
     let found = memories.notes(&MemoryScope::of(&log.id, person), version).await;

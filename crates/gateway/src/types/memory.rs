@@ -39,6 +39,11 @@ pub struct Said {
     pub taint: Option<Taint>,
 }
 
+impl NotesVersion {
+    /// Before the first note.
+    pub(crate) const EMPTY: Self = Self(0);
+}
+
 impl MemoryScope {
     pub fn of(session: &SessionId, person: &Requester) -> Self {
         if person.is_dm {

@@ -115,6 +115,8 @@ pub struct JobSettings {
     pub tools: Option<Vec<String>>,
     /// One of `agents`, or [`super::DEFAULT_AGENT`]. None leaves the choice to their `where`.
     pub agent: Option<String>,
+    /// It is paused when it is first stored, until the operator resumes it.
+    pub start_paused: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -13,7 +13,8 @@ fn failed_sessions(life: &Life<'_>) -> Vec<String> {
 
 #[test]
 fn the_people_of_a_session_that_cannot_be_loaded_are_told_and_the_rest_go_on() {
-    let world = World::new();
+    let mut world = World::new();
+    world.idle_state_bytes = 0;
     world.run(async |life| {
         life.ask("one").await;
         *world.journal.unloadable.lock() = Some(SessionId::new("fake:1"));

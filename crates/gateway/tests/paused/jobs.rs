@@ -255,6 +255,19 @@ fn a_pause_lets_its_runs_go_and_the_operator_can_still_ask_for_one() {
 }
 
 #[test]
+fn a_job_that_starts_paused_waits_for_the_operator_once() {
+    let mut world = World::new();
+    world.add_job("job", file_job(every(100), ALICE, Task::Say("tick".into()))).start_paused = true;
+    world.run(async |_| pass(150).await);
+    world.run(async |life| {
+        pass(100).await;
+        life.gateway.change_job("job", JobAction::Resume).await.unwrap();
+    });
+    world.run(async |_| pass(110).await);
+    assert_eq!(world.seen.post_times().len(), 1);
+}
+
+#[test]
 fn many_posts_at_once_are_paced_and_hold_up_no_answer() {
     let mut world = World::new();
     for chat in 100..300 {

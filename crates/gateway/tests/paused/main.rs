@@ -22,6 +22,7 @@ mod format;
 mod guard;
 mod history;
 mod hooks;
+mod idle_states;
 mod interrupts;
 mod job_failures;
 mod jobs;

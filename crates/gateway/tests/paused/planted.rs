@@ -60,6 +60,7 @@ fn a_doubled_hook() {
 #[test]
 fn a_doubled_report_of_a_background_call() {
     assert_caught(Planted::LoadsOmitReports, "reported twice", |mut world| {
+        world.idle_state_bytes = 0;
         background_call(&mut world);
         world.run(async |life| {
             life.ask("deploy it").await;

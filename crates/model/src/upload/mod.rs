@@ -67,11 +67,11 @@ fn with_body(
     let contents = request.history.iter().filter_map(Item::content);
     let files: Vec<_> = contents.flat_map(|content| &content.media).collect();
     let room = request.upload.map(Upload::take_room).unwrap_or_default();
+    json.shrink_to_fit();
     let upload = match request.upload {
         Some(upload) if json.len() > UNCOUNTED_BYTES || !files.is_empty() => upload,
         _ => return (post.body(json), false),
     };
-    json.shrink_to_fit();
     let (pieces, length) = split(&room.hold(json), &files);
     let reader = Arc::clone(&upload.files);
     let unreadable = Arc::clone(unreadable);

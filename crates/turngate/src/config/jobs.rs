@@ -10,7 +10,7 @@ use turngate_gateway::types::{
 };
 
 use super::error::{Problem, Within, join, without_value};
-use super::values::{Count, RANKS, Text, Time, Words, choose, switch, written};
+use super::values::{Count, Flag, RANKS, Text, Time, Words, choose, switch, written};
 use super::{Warning, address, section};
 
 const MAX_NAME: usize = 64;
@@ -40,6 +40,7 @@ pub(super) struct Keys {
     tools: Option<Words>,
     #[serde(deserialize_with = "written")]
     agent: Option<Text>,
+    start_paused: Option<Flag>,
 }
 
 #[derive(Default, Deserialize)]
@@ -138,7 +139,12 @@ fn job(
         task,
         watch: keys.watch.map(watch).transpose().within("watch")?,
     };
-    Ok(JobSettings { spec, tools: keys.tools.map(|words| words.0), agent: agent(keys.agent)? })
+    Ok(JobSettings {
+        spec,
+        tools: keys.tools.map(|words| words.0),
+        agent: agent(keys.agent)?,
+        start_paused: keys.start_paused.is_some_and(|flag| flag.0),
+    })
 }
 
 /// An empty name is refused, since the turn would otherwise go to whichever agent has the chat.

@@ -69,6 +69,7 @@ impl Engine {
             documents: Arc::new(Converter::default()),
             meter: metrics.clone(),
             memory: memory.clone(),
+            idle_state_bytes: turngate_gateway::IDLE_STATE_BYTES,
             clock: Clock::System,
         });
         let stop_servers = CancellationToken::new();

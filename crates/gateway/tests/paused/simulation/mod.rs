@@ -121,6 +121,12 @@ fn play(world: &mut World, seed: u64) {
     fastrand::seed(seed);
     let mut dice = Dice::new(seed, std::env::var_os("ALL_ON").is_some());
     dice.set_up(world);
+    // Half of the seeds load a session whenever it wakes, and some have room for two idle ones.
+    world.idle_state_bytes = match seed % 8 {
+        1 => 32 << 10,
+        3 | 5 | 7 => world.idle_state_bytes,
+        _ => 0,
+    };
     let mut unconfirmed = traffic::Unconfirmed::new();
     for _ in 0..dice.rng.usize(0..=3) {
         let graceful = dice.one_in(3);

@@ -83,6 +83,7 @@ impl Dice {
         let task = if self.one_in(2) { Task::Say } else { Task::Prompt };
         let mut job = file_job(timing, self.chat(), task(self.name('j')));
         job.tools = self.tools();
+        job.start_paused = self.one_in(8);
         if self.one_in(3) {
             let arguments = json!({
                 "query": self.name('w'),

@@ -78,6 +78,8 @@ pub(crate) struct World {
     pub(crate) speaker: Arc<FakeSpeaker>,
     pub(crate) meter: Arc<FakeMeter>,
     pub(crate) memory: MemoryBudget,
+    /// With 0, a session is loaded from the journal each time that it wakes.
+    pub(crate) idle_state_bytes: usize,
     messages: AtomicU64,
     waived: Vec<Check>,
     /// A process has run since the checker did.
@@ -113,6 +115,7 @@ impl World {
             speaker: Arc::default(),
             meter: Arc::default(),
             memory: seen.memory(),
+            idle_state_bytes: turngate_gateway::IDLE_STATE_BYTES,
             seen,
             messages: AtomicU64::new(0),
             waived: Vec::new(),
@@ -183,6 +186,7 @@ impl World {
                 documents: self.documents.clone(),
                 meter: self.meter.clone(),
                 memory: self.memory.clone(),
+                idle_state_bytes: self.idle_state_bytes,
                 clock,
             });
             self.seen.note_clock();

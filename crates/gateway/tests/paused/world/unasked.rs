@@ -29,6 +29,7 @@ pub(crate) fn file_job(timing: Timing, chat: u64, task: Task) -> JobSettings {
         spec: JobSpec { schedule, to: place(chat), task, watch: None },
         tools: None,
         agent: None,
+        start_paused: false,
     }
 }
 

@@ -49,13 +49,14 @@ pub(super) fn summary(Config { settings, http, .. }: &Config) -> Vec<String> {
     // Redacted first, since a secret that is cut short would no longer be found.
     let text = |text: &str| quoted(&shorten(&settings.secrets.redact(text), TEXT_CHARS));
     let mut parts = Vec::new();
-    for (name, JobSettings { spec, tools, agent }) in &settings.jobs {
+    for (name, JobSettings { spec, tools, agent, start_paused }) in &settings.jobs {
         let when = match spec.schedule.timing {
             Timing::At(moment) => format!("at {}", spec.schedule.show(moment)),
             Timing::Every(_) | Timing::Cron(_) => spec.schedule.to_string(),
         };
         let mut details = vec![when, format!("to {}", spec.to)];
         details.extend(agent.as_ref().map(|agent| format!("agent {agent}")));
+        details.extend(start_paused.then(|| "start_paused".to_owned()));
         details.extend(spec.watch.as_ref().map(|watch| format!("watch {}", watch.tool)));
         details.push(match &spec.task {
             Task::Say(said) => format!("say {}", text(said)),

@@ -49,6 +49,7 @@ impl<'a> Table<'_, 'a> {
             assert!(run.was_in_the_file(new, number), "promise 9: nobody wrote {}", new.name);
         }
         self.check_counts_from_now(number, new);
+        let is_paused = new.maker.is_none() && run.was_written_paused(new, number);
         Expected {
             defined: new,
             changed: number,
@@ -56,7 +57,7 @@ impl<'a> Table<'_, 'a> {
             checked: number,
             has_run: HashSet::new(),
             latest_run: None,
-            is_paused: false,
+            is_paused,
             failures: 0,
             last: None,
             watched: None,
@@ -160,6 +161,15 @@ impl Run<'_> {
     fn was_in_the_file(&self, job: &Job, number: usize) -> bool {
         let mut files = self.settings_during(self.so_far(number));
         files.any(|it| it.jobs.get(&job.name).is_some_and(|it| it.spec == job.spec))
+    }
+
+    /// Of several versions that the file had, the job may follow any.
+    fn was_written_paused(&self, job: &Job, number: usize) -> bool {
+        let files = self.settings_during(self.so_far(number));
+        let versions =
+            files.filter_map(|it| it.jobs.get(&job.name)).filter(|it| it.spec == job.spec);
+        let written: Vec<_> = versions.map(|it| it.start_paused).collect();
+        if written.contains(&job.is_paused) { job.is_paused } else { !job.is_paused }
     }
 
     /// By the operator in this process, or by its maker, whose command or call may follow a restart.
