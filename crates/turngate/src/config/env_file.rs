@@ -75,7 +75,7 @@ impl EnvFile {
     }
 
     /// The file's text with these variables set, and its other lines as they are.
-    pub(crate) fn with(&self, variables: &[(&str, String)]) -> String {
+    pub(crate) fn with(&self, variables: &[(String, String)]) -> String {
         let stays = |line: &&str| variables.iter().all(|(name, _)| value_in(line, name).is_none());
         let kept = self.lines().filter(stays).map(String::from);
         let added = variables.iter().map(|(name, value)| format!("{name}={}", quoted(value)));

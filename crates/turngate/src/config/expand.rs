@@ -51,24 +51,12 @@ pub(super) fn tree(
     purpose: Purpose,
     env: Environment,
 ) -> Result<Origins, Vec<Problem>> {
-    let mut expander = Expander {
-        paths,
-        purpose,
-        env,
-        env_file: None,
-        key: String::new(),
-        lacks_variable: false,
-        origins: Origins::default(),
-        problems: Vec::new(),
-    };
+    let mut expander = Expander::new(paths, purpose, env);
     expander.walk("", tree);
-    if let Some(env_file) = &expander.env_file {
-        env_file.check().map_err(Problem::new)?;
-    }
-    if expander.problems.is_empty() { Ok(expander.origins) } else { Err(expander.problems) }
+    expander.finish()
 }
 
-struct Expander<'a> {
+pub(super) struct Expander<'a> {
     paths: &'a Paths,
     purpose: Purpose,
     env: Environment<'a>,
@@ -82,8 +70,29 @@ struct Expander<'a> {
     problems: Vec<Problem>,
 }
 
-impl Expander<'_> {
-    fn walk(&mut self, key: &str, value: &mut Value) {
+impl<'a> Expander<'a> {
+    pub(super) fn new(paths: &'a Paths, purpose: Purpose, env: Environment<'a>) -> Self {
+        Self {
+            paths,
+            purpose,
+            env,
+            env_file: None,
+            key: String::new(),
+            lacks_variable: false,
+            origins: Origins::default(),
+            problems: Vec::new(),
+        }
+    }
+
+    pub(super) fn finish(self) -> Result<Origins, Vec<Problem>> {
+        if let Some(env_file) = &self.env_file {
+            env_file.check().map_err(Problem::new)?;
+        }
+        if self.problems.is_empty() { Ok(self.origins) } else { Err(self.problems) }
+    }
+
+    /// Fills in `value`, which stands at `key`.
+    pub(super) fn walk(&mut self, key: &str, value: &mut Value) {
         match &mut value.kind {
             ValueKind::Table(table) => {
                 if table.contains_key("<<") {

@@ -20,7 +20,7 @@ use super::values::{
 use super::{Paths, Warning, jobs, section};
 
 /// The notes are in every request.
-const MAX_NOTE_CHARS: usize = 100_000;
+pub(crate) const MAX_NOTE_CHARS: usize = 100_000;
 const LISTEN: &[(&str, Listen)] = &[("mentions", Listen::Mentions), ("all", Listen::All)];
 const TOOL_SEARCH: &[(&str, ToolSearch)] =
     &[("auto", ToolSearch::Auto), ("on", ToolSearch::On), ("off", ToolSearch::Off)];
@@ -182,7 +182,7 @@ fn commands(value: Value) -> Result<BTreeMap<String, Rank>, Problem> {
         let key = without_value(&written);
         let name = written.trim_start_matches('/').to_lowercase();
         if !names.contains(&name.as_str()) {
-            let fix = section::nearest(&name, &names).map_or_else(
+            let fix = super::hints::nearest(&name, &names).map_or_else(
                 || format!("use one of {}", section::list(&names)),
                 |near| format!("did you mean `{near}`?"),
             );

@@ -1,4 +1,4 @@
-//! The syntax of `${VAR}`, `${VAR:-default}` and `${file:PATH}`.
+//! The syntax of `${VAR}`, `${VAR:-default}` and `${file:PATH}`, and of editors' forms for the same.
 //!
 //! They are filled in in one pass, so what they bring is only ever text and names no further forms.
 
@@ -50,6 +50,15 @@ fn value_of(form: &str, sources: &mut impl Sources, depth: usize) -> Result<Stri
         Some((name, default)) => (name, Some(default)),
         None => (form, None),
     };
+    let name = name.strip_prefix("env:").unwrap_or(name);
+    if name == "/" {
+        return Ok(name.to_owned());
+    }
+    if let Some(kind) = ["input:", "command:", "config:"].iter().find(|it| name.starts_with(*it)) {
+        return Err(format!(
+            "has a `${{{kind}…}}`, which only an editor can fill in; write the value, or ${{VAR}}"
+        ));
+    }
     if !is_variable_name(name) {
         return Err("has a `${…}` that is none of ${VAR}, ${VAR:-default} and ${file:PATH}; \
                     write `$${` for plain text"
@@ -58,7 +67,15 @@ fn value_of(form: &str, sources: &mut impl Sources, depth: usize) -> Result<Stri
     match (sources.variable(name)?, default) {
         (Some(value), _) if !value.is_empty() => Ok(value),
         (_, Some(default)) => fill_nested(default, sources, depth),
-        (value, None) => value.ok_or_else(|| sources.unset(name)),
+        (Some(empty), None) => Ok(empty),
+        (None, None) => match name {
+            "pathSeparator" => Ok("/".to_owned()),
+            "userHome" => value_of("HOME", sources, depth),
+            "workspaceFolder" | "workspaceFolderBasename" | "workspaceRoot" => Err(format!(
+                "has ${{{name}}}, which only an editor can fill in; write the path itself"
+            )),
+            _ => Err(sources.unset(name)),
+        },
     }
 }
 
@@ -74,7 +91,7 @@ fn until_closing_brace(text: &str) -> Option<(&str, &str)> {
     None
 }
 
-fn is_variable_name(name: &str) -> bool {
+pub(super) fn is_variable_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }

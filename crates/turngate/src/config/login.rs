@@ -10,7 +10,7 @@ use url::Url;
 use super::error::{Error, Problem, Within, join};
 use super::expand::{self, Environment};
 use super::values::{Text, address};
-use super::{Paths, Purpose, oauth, paths, section, yaml};
+use super::{Paths, Purpose, oauth, paths, section, servers, yaml};
 
 pub(crate) struct LoginTarget {
     pub url: Url,
@@ -31,14 +31,16 @@ pub(crate) fn login_target(path: Option<&Path>, server: &str) -> Result<LoginTar
     let path = paths::locate(path)?;
     let env: Environment = &|name| std::env::var(name);
     let target = || -> Result<LoginTarget, Vec<Problem>> {
-        let (key, mut entry) = entry(yaml::parse(&yaml::read(&path)?)?, server)?;
+        let paths = Paths::new(&path, env("HOME").ok());
+        let mut top = section::entries(yaml::parse(&yaml::read(&path)?)?, "keys")?;
+        let (key, mut entry) = entry(servers::gather(&mut top, &paths, env)?, server)?;
         let headers = entry.get("headers").cloned().and_then(|all| all.into_table().ok());
         if headers.is_some_and(|all| all.keys().any(|n| n.eq_ignore_ascii_case("authorization"))) {
             return Err(Problem::at(&key, oauth::HAS_HEADER).into());
         }
         entry.retain(|key, _| key == "url" || key == "oauth");
         let mut tree = Value::from(entry);
-        expand::tree(&mut tree, &Paths::new(&path, env("HOME").ok()), Purpose::Serve, env)
+        expand::tree(&mut tree, &paths, Purpose::Serve, env)
             .map_err(|all| all.into_iter().map(|one| under(&key, one)).collect::<Vec<_>>())?;
         let keys: ServerKeys = section::read(tree).within(&key)?;
         let url = Text::filled(keys.url).ok_or("has no `url`; only remote servers have logins");
@@ -61,20 +63,14 @@ fn under(key: &str, problem: Problem) -> Problem {
 }
 
 /// A server's place in the file, and its keys.
-fn entry(file: Value, server: &str) -> Result<(String, Map<String, Value>), Problem> {
-    let sections = section::entries(file, "keys")?;
-    let mut names = Vec::new();
-    for spelling in ["mcp_servers", "mcpServers"] {
-        let servers = sections.get(spelling).cloned().unwrap_or_default();
-        for (name, value) in section::entries(servers, "servers by name").within(spelling)? {
-            if name == server {
-                let key = join(spelling, server);
-                return Ok((key.clone(), section::entries(value, "keys").within(&key)?));
-            }
-            names.push(name);
-        }
+fn entry(
+    mut all: servers::Gathered,
+    server: &str,
+) -> Result<(String, Map<String, Value>), Problem> {
+    if let Some(found) = all.servers.remove(server) {
+        return Ok((found.key, found.keys));
     }
-    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let names: Vec<_> = all.servers.keys().map(String::as_str).collect();
     let fix = match names[..] {
         [] => "add it, with its `url`".to_owned(),
         _ => format!("name one of {}", section::list(&names)),

@@ -20,9 +20,11 @@ mod features;
 mod forms;
 mod guard;
 mod headers;
+mod hints;
 mod hooks;
 mod http;
 mod jobs;
+mod json;
 mod log;
 mod login;
 mod model;
@@ -61,14 +63,17 @@ pub(crate) use self::data_dir::{check_for_system, data_dir, written_data_dir};
 pub(crate) use self::env_file::EnvFile;
 pub(crate) use self::error::{Error, join as join_keys};
 use self::error::{Problem, Within};
-use self::expand::{Environment, Origins};
+use self::expand::{Environment, Expander, Origins};
+pub(crate) use self::features::MAX_NOTE_CHARS;
 pub(crate) use self::guard::patterns as guard_patterns;
 use self::http::{Callers, HttpSettings};
 pub(crate) use self::log::{LogFormat, LogSettings};
 pub(crate) use self::login::{LoginTarget, login_target};
 pub(crate) use self::network::{Proxy, missing_variables};
 pub(crate) use self::paths::{Paths, SYSTEM_DATA, SYSTEM_FILE, locate, place_for_new};
-pub(crate) use self::secrets::{mask_args, mask_params};
+pub(crate) use self::secrets::{each_text, holds_secret, mask_args, mask_params};
+use self::servers::Gathered;
+pub(crate) use self::servers::{Dialect, read_text, translate as translate_server};
 pub(crate) use self::skill_folders::for_system as skill_folders_for_system;
 use self::values::Text;
 pub(crate) use self::values::duration;
@@ -122,16 +127,34 @@ pub(crate) fn parse(
     env: Environment,
 ) -> Result<Config, Error> {
     let fail = |problems| Error::new(path, problems);
-    let mut tree = yaml::parse(text).map_err(|problem| fail(vec![problem]))?;
+    let top = yaml::parse(text).and_then(|tree| section::entries(tree, "keys"));
+    let mut top = top.map_err(|problem| fail(vec![problem]))?;
     let paths = Paths::new(path, env("HOME").ok());
-    let origins = expand::tree(&mut tree, &paths, purpose, env).map_err(fail)?;
-    build(path, tree, paths, purpose, &origins, network::proxies(env))
-        .map_err(|problems| fail(problems.into_iter().map(|one| origins.annotate(one)).collect()))
+    let mut gathered = servers::gather(&mut top, &paths, env).map_err(fail)?;
+    let mut tree = Value::from(top);
+    let mut expander = Expander::new(&paths, purpose, env);
+    expander.walk("", &mut tree);
+    gathered.fill_in(&mut expander);
+    let built = expander.finish().and_then(|mut origins| {
+        // They hold secrets, and whoever can write them chooses the commands that run.
+        origins.files.extend_from_slice(&gathered.files);
+        build(path, (tree, &gathered), paths, purpose, &origins, network::proxies(env))
+            .map_err(|problems| problems.into_iter().map(|one| origins.annotate(one)).collect())
+    });
+    built.map_err(|problems| fail(problems.into_iter().map(|one| gathered.advise(one)).collect()))
+}
+
+/// The keys of another gateway's file, which is YAML or JSON5 as its name says.
+pub(crate) fn read_foreign(path: &Path) -> Result<serde_json::Value, Error> {
+    let read = || -> Result<_, Problem> {
+        Ok(Value::from(servers::read_file(path)?).try_deserialize().map_err(|it| it.to_string())?)
+    };
+    read().map_err(|problem| Error::new(path, vec![problem]))
 }
 
 fn build(
     path: &Path,
-    tree: Value,
+    (tree, gathered): (Value, &Gathered),
     mut paths: Paths,
     purpose: Purpose,
     origins: &Origins,
@@ -166,8 +189,7 @@ fn build(
             .within("transcription")?;
     let speech = audio::speech(keys.speech, &models.destination, &mut warnings).within("speech")?;
     let turn = turn::read(keys.turn.clone(), models.first.context_tokens).within("turn")?;
-    let sections = [("mcp_servers", keys.mcp_servers), ("mcpServers", keys.pasted_servers)];
-    let (mut servers, server_settings) = servers::read(sections, &mut paths, &mut warnings)?;
+    let (mut servers, server_settings) = servers::read(gathered, &mut paths, &mut warnings)?;
     let zone = jobs::zone(keys.timezone).within("timezone")?.unwrap_or_else(Zone::of_host);
     let jobs = match purpose {
         Purpose::Serve => jobs::read(keys.jobs, &zone, &platforms.access).within("jobs")?,

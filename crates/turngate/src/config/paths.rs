@@ -99,8 +99,15 @@ impl Paths {
     }
 
     /// Whether the file is one for the system's service.
-    pub(super) fn are_the_systems(&self) -> bool {
+    fn are_the_systems(&self) -> bool {
         self.folder.starts_with("/etc")
+    }
+
+    pub(super) fn refuse_systems_home(&self, written: &str) -> Result<(), &'static str> {
+        if self.are_the_systems() && Path::new(written).starts_with("~") {
+            return Err("has ~, which for the service is in its data folder; write the full path");
+        }
+        Ok(())
     }
 
     pub(super) fn data_dir(&mut self, written: Option<String>) -> Result<PathBuf, Problem> {

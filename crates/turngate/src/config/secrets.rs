@@ -76,12 +76,17 @@ pub(crate) fn mask_params(params: &Map<String, Value>, known: &Secrets) -> Value
     params
 }
 
+pub(crate) fn holds_secret(name: &str, value: &str) -> bool {
+    !secrets_in(name, value).is_empty()
+}
+
 fn mask(name: &str, value: &str, known: &Secrets) -> String {
     let redacted = known.redact(value).into_owned();
     secrets_in(name, value).iter().fold(redacted, |value, secret| value.replace(secret, MASK))
 }
 
-fn each_text(name: &str, value: &mut Value, visit: &mut impl FnMut(&str, &mut String)) {
+/// Visits each text within `value`, with the name of the key that has it.
+pub(crate) fn each_text(name: &str, value: &mut Value, visit: &mut impl FnMut(&str, &mut String)) {
     match value {
         Value::String(text) => visit(name, text),
         Value::Array(items) => items.iter_mut().for_each(|item| each_text(name, item, visit)),

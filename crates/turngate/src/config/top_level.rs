@@ -26,9 +26,6 @@ pub(super) struct Keys {
     pub turn: Value,
     pub episode: Value,
     pub spend: Value,
-    pub mcp_servers: Value,
-    #[serde(rename = "mcpServers")]
-    pub pasted_servers: Value,
     #[serde(deserialize_with = "written")]
     pub tools: Option<Value>,
     pub tool_search: Option<Text>,
@@ -80,6 +77,10 @@ pub(super) fn key_names() -> Vec<&'static str> {
     for &name in section::keys_of::<Keys>() {
         if name == "session" {
             names.extend(platform::names());
+        }
+        // `servers::gather` has taken these out.
+        if name == "tools" {
+            names.extend(["mcp_servers", "mcp_files"]);
         }
         names.push(name);
     }

@@ -11,10 +11,11 @@ use serde::{Deserialize, Deserializer};
 use turngate_gateway::types::{Cost, Id, Rank, duration_with_units};
 use url::Url;
 
-use super::section::{list, nearest};
+use super::hints::nearest;
+use super::section::list;
 
 /// Beyond this a number without a unit was probably meant as milliseconds.
-const MAX_BARE_SECONDS: f64 = 3600.0;
+pub(super) const MAX_BARE_SECONDS: f64 = 3600.0;
 const MIN_DURATION: Duration = Duration::from_millis(1);
 const MAX_DURATION: Duration = Duration::from_hours(24 * 3650);
 const MAX_COUNT: usize = 1_000_000_000;
@@ -228,6 +229,14 @@ pub(super) fn address(text: &str) -> Result<Url, String> {
             Err(format!("is not an HTTP address; {FIX}"))
         }
         Err(error) => Err(format!("is not an address ({error}); {FIX}")),
+    }
+}
+
+pub(super) fn one_or_many(value: Value) -> Vec<Value> {
+    match value.kind {
+        ValueKind::Nil => Vec::new(),
+        ValueKind::Array(items) => items,
+        _ => vec![value],
     }
 }
 

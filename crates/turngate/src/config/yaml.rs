@@ -3,10 +3,13 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use config::{File, FileFormat, Source, Value};
+use config::{File, FileFormat, Map, Source, Value};
 
 use super::error::{Problem, without_value};
+use super::{json, section};
 
+/// The key under which the tree lists the JSON blocks that stood among the YAML. No file can have it.
+pub(super) const PASTED: &str = "\0pasted";
 const NOT_UTF8: &str = "is not UTF-8 text (UTF-16, perhaps); save it as UTF-8";
 pub(super) const NO_BREAK_SPACE: &str =
     "has a no-break space, as text from a web page often does; type a plain space in its place";
@@ -24,6 +27,28 @@ pub(super) fn parse(text: &str) -> Result<Value, Problem> {
         return Err(Problem::new(NOT_UTF8));
     }
     let text = text.trim_start_matches('\u{feff}');
+    parse_plain(text).or_else(|problem| match json::cut_blocks(text) {
+        (_, blocks) if blocks.is_empty() => Err(problem),
+        (rest, blocks) => with_pasted(parse_plain(&rest)?, blocks),
+    })
+}
+
+fn with_pasted(file: Value, blocks: Vec<Map<String, Value>>) -> Result<Value, Problem> {
+    let mut file = section::entries(file, "keys")?;
+    let mut pasted = Vec::new();
+    for block in blocks {
+        // Such a block is the whole file, with comments.
+        if block.contains_key("model") && file.is_empty() {
+            file = block;
+        } else {
+            pasted.push(Value::from(block));
+        }
+    }
+    file.insert(PASTED.to_owned(), pasted.into());
+    Ok(file.into())
+}
+
+fn parse_plain(text: &str) -> Result<Value, Problem> {
     // Unlike a `Config`, the source alone does not let a key `a.b` overwrite `b` under `a`.
     match File::from_str(text, FileFormat::Yaml).collect() {
         Ok(table) => Ok(table.into()),

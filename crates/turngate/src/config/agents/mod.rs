@@ -156,7 +156,7 @@ pub(super) fn check_choices(settings: &Settings) -> Result<(), Problem> {
     let names = settings.agents.iter().map(|agent| agent.name.as_str());
     let names: Vec<_> = names.chain([DEFAULT_AGENT]).collect();
     if let Some((key, name)) = chosen.iter().find(|(_, name)| !names.contains(name)) {
-        let fix = section::nearest(name, &names).map_or_else(
+        let fix = super::hints::nearest(name, &names).map_or_else(
             || format!("use one of {}", section::list(&names)),
             |near| format!("did you mean `{near}`?"),
         );

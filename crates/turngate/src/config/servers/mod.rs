@@ -1,5 +1,8 @@
-//! The `mcp_servers` section, which other tools spell `mcpServers`.
+//! The MCP servers: where they are written (`gather`), and what their keys mean.
 
+mod files;
+mod foreign;
+mod gather;
 pub(super) mod sandbox;
 mod transport;
 
@@ -8,9 +11,13 @@ use std::collections::BTreeMap;
 use config::Value;
 use serde::Deserialize;
 use turngate_gateway::types::{Approval, Approvers, People, ServerSettings, Settings, ToolRules};
-use turngate_mcp::ServerConfig;
+use turngate_mcp::{ServerConfig, Transport};
 
-use super::error::{Problem, Within, join};
+pub(super) use self::files::read as read_file;
+pub(crate) use self::files::read_text;
+pub(crate) use self::foreign::Dialect;
+pub(super) use self::gather::{Gathered, gather};
+use super::error::{Problem, Within};
 use super::values::{Amount, Flag, Text, Time, Words, choose_strictly, written};
 use super::{Paths, Warning, section};
 
@@ -90,39 +97,70 @@ impl TryFrom<ToolKeys> for ToolRules {
     }
 }
 
-/// The enabled servers of all `sections` together, in the order of their names.
+/// The enabled servers, in the order of their names.
 pub(super) fn read(
-    sections: [(&str, Value); 2],
+    gathered: &Gathered,
     paths: &mut Paths,
     warnings: &mut Vec<Warning>,
 ) -> Result<(Vec<ServerConfig>, BTreeMap<String, ServerSettings>), Problem> {
-    let mut written = BTreeMap::new();
-    for (section, value) in sections {
-        for (name, value) in section::entries(value, "servers by name").within(section)? {
-            let key = join(section, &name);
-            if let Some((first, _)) = written.insert(name, (key.clone(), value)) {
-                return Err(Problem::at(&key, format!("is also at {first}; rename or remove one")));
-            }
-        }
-    }
+    warnings.extend_from_slice(&gathered.warnings);
     let mut servers = Vec::new();
     let mut settings = BTreeMap::new();
-    for (name, (key, value)) in written {
-        let Some((server, rules)) = server(&name, value, paths).within(&key)? else { continue };
-        if server.include.is_empty() {
-            warnings.push(Warning::new(
-                format!("{key}.include: is empty, so no tool is offered"),
-                "remove it for all",
-            ));
-        }
+    for (name, written) in &gathered.servers {
+        let read = server(name, written.keys.clone().into(), paths);
+        let Some((server, rules)) = read.map_err(|it| written.locate(it))? else { continue };
+        warnings.extend(likely_mistakes(&written.key, &server));
         servers.push(server);
-        settings.insert(name, rules);
+        settings.insert(name.clone(), rules);
     }
     let prefixes = turngate_mcp::prefixes(settings.keys().map(String::as_str));
     for (server, prefix) in settings.values_mut().zip(prefixes) {
         server.prefix = Some(prefix);
     }
     Ok((servers, settings))
+}
+
+fn likely_mistakes(key: &str, server: &ServerConfig) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    if server.include.is_empty() {
+        let text = format!("{key}.include: is empty, so no tool is offered");
+        warnings.push(Warning::new(text, "remove it for all"));
+    }
+    let named: Vec<_> = match &server.transport {
+        Transport::Stdio { env, .. } => {
+            env.iter().map(|(name, value)| (format!("env.{name}"), value.as_str())).collect()
+        }
+        Transport::Http { url, headers } => {
+            if url.path().trim_end_matches('/').ends_with("/sse") {
+                let text = format!("{key}.url: ends in /sse, and {}", transport::NO_SSE);
+                warnings.push(Warning::new(text, transport::SSE_FIX));
+            }
+            let values = headers.iter().filter_map(|(name, it)| Some((name, it.to_str().ok()?)));
+            values.map(|(name, value)| (format!("headers.{name}"), value)).collect()
+        }
+    };
+    for (name, _) in named.iter().filter(|(_, value)| foreign::is_bare_variable(value)) {
+        warnings.push(Warning::new(
+            format!("{key}.{name}: looks like a variable, and is passed on as it stands"),
+            "if it is one, set it; under mcp_servers, write it as ${NAME}",
+        ));
+    }
+    warnings
+}
+
+/// Another gateway's server in our keys, and those of its keys that have no counterpart.
+pub(crate) fn translate(
+    server: serde_json::Value,
+    dialect: Dialect,
+) -> Result<(serde_json::Map<String, serde_json::Value>, Vec<String>), String> {
+    let read = || -> Result<_, Problem> {
+        let server: Value = serde_json::from_value(server).map_err(|it| it.to_string())?;
+        let mut keys = section::entries(server, "keys")?;
+        let mut unused = foreign::translate(&mut keys, dialect)?;
+        unused.extend(foreign::take_unknown(&mut keys, |_| true));
+        Ok((Value::from(keys).try_deserialize().map_err(|it| it.to_string())?, unused))
+    };
+    read().map_err(|problem| problem.to_string())
 }
 
 /// Warns of rules that need admins when there are none, and of `approvers` where nothing asks.

@@ -8,7 +8,7 @@ use turngate_gateway::util::secrets::Secrets;
 use turngate_mcp::{Protected, Sandbox, ServerConfig, Transport};
 
 use crate::config::error::{Problem, Within};
-use crate::config::values::{Flag, Text, switch, written};
+use crate::config::values::{Flag, Text, one_or_many, switch, written};
 use crate::config::{Paths, Warning, mask_args, section};
 
 /// Where systemd puts a service's credentials.
@@ -42,11 +42,6 @@ pub(super) fn read(value: Option<Value>, paths: &mut Paths) -> Result<Option<San
 
 /// A list of paths, or one. A comma is part of a path.
 fn listed(value: Value, paths: &mut Paths) -> Result<Vec<PathBuf>, Problem> {
-    let items = match value.kind {
-        ValueKind::Nil => Vec::new(),
-        ValueKind::Array(items) => items,
-        _ => vec![value],
-    };
     let read = |item: Value| -> Result<PathBuf, Problem> {
         if item.kind == ValueKind::Nil {
             return Err("has an empty item, as YAML reads a bare ~; write the full path".into());
@@ -54,14 +49,10 @@ fn listed(value: Value, paths: &mut Paths) -> Result<Vec<PathBuf>, Problem> {
         // An empty path, as from an unset variable, would mean the file's own folder.
         let path = Text::filled(Some(Text::try_from(item)?));
         let path = path.ok_or("has an empty path; write one, or remove it")?;
-        if paths.are_the_systems() && Path::new(&path).starts_with("~") {
-            return Err(
-                "has ~, which for the service is in its data folder; write the full path".into()
-            );
-        }
+        paths.refuse_systems_home(&path)?;
         Ok(paths.folder(&path)?)
     };
-    items.into_iter().map(read).collect()
+    one_or_many(value).into_iter().map(read).collect()
 }
 
 /// Tells each sandbox what only the whole file can. `files` are those that `${file:…}` names.

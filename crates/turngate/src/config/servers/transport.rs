@@ -13,12 +13,17 @@ use crate::config::{Paths, headers, oauth, section};
 
 const TYPES: &[(&str, Type)] = &[
     ("stdio", Type::Stdio),
+    ("local", Type::Stdio),
     ("http", Type::Http),
     ("streamable-http", Type::Http),
     ("streamable_http", Type::Http),
     ("streamableHttp", Type::Http),
     ("sse", Type::Sse),
 ];
+
+pub(super) const NO_SSE: &str = "the legacy HTTP+SSE transport (`sse`) is not supported";
+pub(super) const SSE_FIX: &str = "use the server's Streamable HTTP address, which often ends in /mcp, \
+                                  or a bridge: `command: npx` with `args: [-y, mcp-remote, URL]`";
 
 /// The transport writes these itself.
 const RESERVED_HEADERS: &[&str] = &["last-event-id", "mcp-session-id"];
@@ -42,11 +47,7 @@ pub(super) fn read(keys: Keys, paths: &mut Paths) -> Result<Transport, Problem> 
     oauth::read(keys.oauth).within("oauth")?;
     let refuse = |key, message| Err(Problem::at(key, message));
     match (Text::filled(keys.command), Text::filled(keys.url)) {
-        _ if stated == Some(Type::Sse) => refuse(
-            "type",
-            "the legacy HTTP+SSE transport (`sse`) is not supported; write `type: http` with the \
-             server's Streamable HTTP address, which often ends in /mcp",
-        ),
+        _ if stated == Some(Type::Sse) => Err(Problem::at("type", format!("{NO_SSE}; {SSE_FIX}"))),
         (Some(_), Some(_)) => refuse("", "has both `command` and `url`; keep one"),
         (None, None) => refuse("", "needs a `command` to run, or a `url` to connect to"),
         (Some(_), None) if stated == Some(Type::Http) => {
@@ -79,7 +80,7 @@ pub(super) fn read(keys: Keys, paths: &mut Paths) -> Result<Transport, Problem> 
 }
 
 /// A path may hold spaces, but `npx -y server` is no program's name.
-fn is_command_line(command: &str) -> bool {
+pub(super) fn is_command_line(command: &str) -> bool {
     command
         .split_once(' ')
         .is_some_and(|(first, rest)| !first.contains('/') || rest.starts_with("--"))

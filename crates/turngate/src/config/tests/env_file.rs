@@ -72,7 +72,7 @@ fn whatever_is_written_is_read_back() {
     let (folder, signs) = (tempfile::tempdir().unwrap(), r#"'"\$#`{ =n"#);
     let with = |before: String| signs.chars().map(move |sign| format!("{before}{sign}"));
     for secret in with(String::new()).flat_map(with).flat_map(with) {
-        let text = EnvFile::in_folder(folder.path()).with(&[("A", secret.clone())]);
+        let text = EnvFile::in_folder(folder.path()).with(&[("A".into(), secret.clone())]);
         assert_eq!(text.lines().count(), 1, "{text}");
         fs::write(folder.path().join("secrets.env"), &text).unwrap();
         assert_eq!(EnvFile::in_folder(folder.path()).get("A"), Ok(Some(secret)), "{text}");

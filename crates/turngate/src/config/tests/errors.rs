@@ -28,6 +28,32 @@ fn an_unknown_key_gets_a_guess() {
 }
 
 #[test]
+fn a_guess_is_never_a_key_with_another_meaning() {
+    let cases = [
+        "discord: { blocked_users: [1] }",
+        "discord: { disallow: [1] }",
+        "discord: { token_file: a }",
+        "discord: { allow: { not_users: [1] } }",
+        "model: { name: m, api_key_env: A }",
+        "model: { name: m, timeout: 1s }",
+        "turn: { min_rounds: 1 }",
+        "turn: { max_steps: 1 }",
+        "schedules: { who: admins, max_interval: 1h }",
+        "guard: { trusted: [a] }",
+        &server("command: c, token: t"),
+        &server("command: c, host: h"),
+        &server("command: c, auto_approve: true"),
+        &server("command: c, read_write: true"),
+        &server("command: c, env_file: a"),
+        &server("command: c, sandbox: { no_network: true }"),
+    ];
+    for text in cases {
+        refused(text, &[], &["unknown key; remove it, or use one of"]);
+    }
+    refused("model: { name: m, max_tokens: 9 }", &[], &["put it under `model.params`"]);
+}
+
+#[test]
 fn a_syntax_error_has_its_line_and_a_fix() {
     let cases = [
         ("turn:\n  timeout: 1s\n max_rounds: 2", "line 3", "indentation"),

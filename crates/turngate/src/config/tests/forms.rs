@@ -54,7 +54,7 @@ fn a_faulty_form_is_named() {
     );
     refused("turn:\n  max_rounds: ${N}", &[("N", "x")], &["turn.max_rounds", "comes from ${N}"]);
     refused("system_prompt: ${A", &[], &["never closed"]);
-    for form in ["${}", "${env:A}", "${A-b}", "${1}", "${ A }"] {
+    for form in ["${}", "${other:A}", "${A-b}", "${1}", "${ A }"] {
         refused(&format!("system_prompt: {form}"), &[("A", "a")], &["is none of ${VAR}"]);
     }
     refused(&format!("system_prompt: {}{}", "${A:-".repeat(99), "}".repeat(99)), &[], &["nested"]);

@@ -7,6 +7,7 @@ mod budget;
 mod env_file;
 mod errors;
 mod features;
+mod foreign;
 mod forms;
 mod guard;
 mod jobs;
