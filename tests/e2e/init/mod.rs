@@ -1,6 +1,7 @@
 //! `turngate init`, as a script runs it.
 
 mod asking;
+mod moving_in;
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};

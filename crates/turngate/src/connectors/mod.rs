@@ -54,6 +54,11 @@ pub(crate) trait Connector: Sync {
     /// For `init`: checks that the bot could receive messages, and says who it is.
     async fn identify(&self, bot: &BotConfig) -> Result<BotIdentity>;
 
+    /// For `init`: whether the platform shows that another program takes this bot's messages.
+    async fn has_rival(&self, _bot: &BotConfig) -> bool {
+        false
+    }
+
     /// For `init`: waits, without a limit, for a DM from anyone who is not `ignored`.
     /// `on_listening` is called once a DM would be seen.
     async fn first_dm(

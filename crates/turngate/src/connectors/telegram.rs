@@ -18,7 +18,7 @@ use super::{
 use crate::support::finding::Finding;
 use crate::support::text::counted;
 
-/// How long `doctor`'s poll waits for another program's poll to end it.
+/// How long our poll waits for another program's poll to end it.
 const OTHER_POLLER_WAIT: Duration = Duration::from_secs(3);
 const REMOVE_WEBHOOK: &str =
     "remove it with the Bot API's deleteWebhook, or give turngate a bot of its own";
@@ -125,6 +125,11 @@ impl Connector for TelegramConnector {
             notes.push(Note::Info(hint.into()));
         }
         Ok(BotIdentity { name: format!("@{username}"), notes })
+    }
+
+    async fn has_rival(&self, bot: &BotConfig) -> bool {
+        let Ok(probe) = probe(bot) else { return false };
+        matches!(probe.rival(OTHER_POLLER_WAIT).await, Ok(Rival::Found))
     }
 
     async fn first_dm(

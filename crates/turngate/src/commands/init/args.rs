@@ -4,10 +4,17 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use super::bot_flags::AllBotFlags;
+use super::import::Peer;
 
 #[derive(clap::Args, Default)]
 #[allow(clippy::doc_markdown, reason = "these comments are the help text")]
 pub(crate) struct Args {
+    /// Take the answers from this gateway's files, which are only read
+    #[arg(long, value_name = "GATEWAY")]
+    pub(super) from: Option<Peer>,
+    /// Its folder [default: ~/.hermes or ~/.openclaw]
+    #[arg(long, value_name = "DIR", requires = "from")]
+    pub(super) from_dir: Option<PathBuf>,
     /// Replace an existing configuration without asking
     #[arg(long)]
     pub(super) force: bool,

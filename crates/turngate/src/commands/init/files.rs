@@ -67,14 +67,13 @@ impl ConfigFiles {
         if terminal.confirm(&question, true)? { Ok(Some(stored)) } else { Ok(None) }
     }
 
-    /// Writes the files, and returns a line for the operator about each.
-    pub(super) fn write(&self, terminal: &Terminal, draft: &Draft) -> Result<Vec<String>> {
+    /// The last chance to stop before anything is written.
+    pub(super) fn approve(&self, terminal: &Terminal, draft: &Draft) -> Result<()> {
         if let Err(error) = draft.load() {
             bail!(error.causes());
         }
-        let Rendered { yaml, variables } = draft.render();
         let secrets = self.secrets()?;
-        for (name, value) in &variables {
+        for (name, value) in &draft.render().variables {
             ensure!(!value.contains(char::is_control), "{name} holds a control character");
             let has_other_value = match secrets.get(name) {
                 Ok(Some(old)) => !old.is_empty() && old != *value,
@@ -86,7 +85,13 @@ impl ConfigFiles {
                 self.ask_to_replace(terminal, &what)?;
             }
         }
-        self.store(&yaml, &secrets, &variables)
+        Ok(())
+    }
+
+    /// Writes the files, and returns a line for the operator about each.
+    pub(super) fn write(&self, draft: &Draft) -> Result<Vec<String>> {
+        let Rendered { yaml, variables } = draft.render();
+        self.store(&yaml, &self.secrets()?, &variables)
             .with_context(|| format!("cannot write in {}", self.folder.display()))
     }
 
@@ -105,7 +110,7 @@ impl ConfigFiles {
         &self,
         yaml: &str,
         secrets: &EnvFile,
-        variables: &[(&str, String)],
+        variables: &[(String, String)],
     ) -> io::Result<Vec<String>> {
         if !self.folder.exists() {
             fs::create_dir_all(&self.folder)?;

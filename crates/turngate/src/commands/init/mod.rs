@@ -1,12 +1,14 @@
 //! `turngate init`: asks for a model and a bot, tries each, and writes the configuration.
 //!
-//! An answer comes from a flag or, at a terminal, from a question. Answers gather in a `Draft`,
-//! which is only ever understood through the real loader. Nothing is written before the last one.
+//! An answer comes from a flag, from another gateway's files or, at a terminal, from a question.
+//! Answers gather in a `Draft`, which is only ever understood through the real loader. Nothing is
+//! written before the last one.
 
 mod args;
 mod bot_flags;
 mod draft;
 mod files;
+mod import;
 mod model;
 mod next_steps;
 mod operator;
@@ -23,6 +25,7 @@ use turngate_api::control::{self, AskError};
 pub(crate) use self::args::Args;
 use self::draft::Draft;
 use self::files::ConfigFiles;
+use self::import::Imported;
 use self::next_steps::{ExistingGateway, next_commands};
 use self::terminal::Terminal;
 use crate::commands::service;
@@ -52,7 +55,8 @@ pub(crate) fn run(given: Option<&Path>, args: &Args) -> Result<()> {
 struct InitContext<'a> {
     terminal: &'a Terminal,
     args: &'a Args,
-    files: ConfigFiles,
+    files: &'a ConfigFiles,
+    imported: &'a Imported,
     /// A gateway runs on the configuration that is being replaced.
     running: bool,
 }
@@ -64,28 +68,40 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
     }
     let files = ConfigFiles::prepare(terminal, &path, args.force)?;
     let in_use = folder_in_use(&path);
-    let context = InitContext { terminal, args, files, running: in_use.is_some() };
+    let imported = args.from.map(|peer| import::read(peer, args.from_dir.as_deref()));
+    let mut imported = imported.transpose()?.unwrap_or_default();
+    let context = InitContext {
+        terminal,
+        args,
+        files: &files,
+        imported: &imported,
+        running: in_use.is_some(),
+    };
     let mut draft = Draft::new(&path, args.data_dir.as_deref())?;
     let platforms = platform::given(&context)?;
     model::configure(&context, &mut draft)?;
     platform::configure_all(&context, &mut draft, platforms)?;
 
-    let wrote = context.files.write(terminal, &draft)?;
+    imported.add_to(&mut draft);
+    files.approve(terminal, &draft)?;
+    imported.copy_skills(&mut draft);
+    let wrote = files.write(&draft)?;
     terminal::heading("Done");
     for line in wrote {
         terminal::success(&line);
     }
     for (name, value) in draft.render().variables {
-        if std::env::var(name).is_ok_and(|set| set != value) {
+        if std::env::var(&name).is_ok_and(|set| set != value) {
             terminal::warn(&format!(
                 "{name} is set to something else in this shell, which wins over the file: unset it"
             ));
         }
     }
-    let written = context.files.load(&draft)?;
+    let written = files.load(&draft)?;
     for warning in &written.warnings {
         terminal::warn(&warning.to_string());
     }
+    imported.finish(&written);
     let gateway = match in_use {
         None => ExistingGateway::Stopped,
         Some(_) if path != Path::new(config::SYSTEM_FILE) || !service::system_has_unit() => {

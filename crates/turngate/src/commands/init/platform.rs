@@ -4,16 +4,18 @@ use anyhow::{Result, bail, ensure};
 use turngate_gateway::types::Id;
 
 use super::draft::{BotAnswers, Draft};
+use super::import::{Bot, Rules};
 use super::terminal::{self, Recovery, Terminal};
 use super::{InitContext, operator, pasted, secret};
 use crate::connectors::{self, BotConfig, Connector, Note, PlatformInfo};
 
-/// What the flags and the environment say of one platform.
+/// What the flags, another gateway and the environment say of one platform.
 pub(super) struct Given {
     connector: &'static dyn Connector,
     token: Option<String>,
     api_url: Option<String>,
     users: Vec<Id>,
+    rules: Rules,
 }
 
 /// A bot whose token has been tried, and works.
@@ -26,12 +28,19 @@ pub(super) struct WorkingBot {
 pub(super) fn given(context: &InitContext) -> Result<Vec<Given>> {
     let mut all = Vec::new();
     for flags in &context.args.bots.0 {
-        let variable = flags.connector.info().token_variable;
+        let PlatformInfo { name, token_variable, .. } = flags.connector.info();
+        let theirs = context.imported.bots.iter().find(|bot| bot.platform == *name);
+        let (flag, file) = (flags.token.as_deref(), flags.token_file.as_deref());
         all.push(Given {
             connector: flags.connector,
-            token: secret::given(flags.token.as_deref(), flags.token_file.as_deref(), variable)?,
-            api_url: flags.api_url.as_deref().map(pasted::address),
+            token: secret::given(flag, file, theirs.map(|bot| &*bot.token), token_variable)?,
+            api_url: flags
+                .api_url
+                .as_deref()
+                .map(pasted::address)
+                .or_else(|| theirs?.api_url.clone()),
             users: flags.users.clone(),
+            rules: theirs.filter(|_| flags.users.is_empty()).map(Bot::rules).unwrap_or_default(),
         });
     }
     if all.iter().all(|given| given.token.is_none()) && !context.terminal.can_ask {
@@ -86,15 +95,38 @@ fn configure(context: &InitContext, draft: &mut Draft, given: Given) -> Result<(
     } else {
         ask_token(terminal, platform)?
     };
-    let mut bot = BotAnswers { platform, token, api_url: given.api_url, users: given.users };
+    let mut bot = BotAnswers {
+        platform,
+        token,
+        api_url: given.api_url,
+        users: given.users,
+        rules: given.rules,
+    };
     let working = try_token(context, draft, &mut bot)?;
-    if bot.users.is_empty() && terminal.can_ask {
-        let can_listen = platform.allows_second_listener || !context.running;
+    let is_taken = context.running
+        || context.imported.is_running()
+        || (!context.imported.is_empty()
+            && working.as_ref().is_some_and(|it| has_rival(terminal, it)));
+    if bot.users.is_empty() && bot.rules.allow.is_empty() && terminal.can_ask {
+        let can_listen = platform.allows_second_listener || !is_taken;
         let listener = if can_listen { working.as_ref() } else { None };
         bot.users.extend(operator::find(terminal, listener)?);
     }
     draft.bots.push(bot);
     Ok(())
+}
+
+/// The gateway that is being replaced may run on another machine, where only the platform sees it.
+fn has_rival(terminal: &Terminal, bot: &WorkingBot) -> bool {
+    let connector = bot.config.connector;
+    let found = terminal
+        .wait("Looking for the old gateway", async |_| Ok(connector.has_rival(&bot.config).await));
+    if found == Ok(true) {
+        terminal::warn(
+            "Another program is still polling with this token: stop it before you start turngate",
+        );
+    }
+    found == Ok(true)
 }
 
 /// Tries `bot`, and asks for another token until one works. Returns `None` if the token is kept

@@ -1,4 +1,5 @@
-//! Secrets that are given without a question: by a flag, in a file or in the environment.
+//! Secrets that are given without a question: by a flag, in a file, by another gateway or in the
+//! environment.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,22 +11,25 @@ use super::{pasted, terminal};
 
 const MAX_SECRET_BYTES: u64 = 64 << 10;
 
-/// A secret from its flag, its file or the environment.
+/// The first of these that there is.
 pub(super) fn given(
     flag: Option<&str>,
     file: Option<&Path>,
+    imported: Option<&str>,
     variable: &str,
 ) -> Result<Option<String>> {
     let given = match (flag, file) {
         (Some(value), _) => value.to_owned(),
         (None, Some(path)) => read_secret(path)?,
-        (None, None) => std::env::var(variable).unwrap_or_default(),
+        (None, None) => {
+            imported.map_or_else(|| std::env::var(variable).unwrap_or_default(), Into::into)
+        }
     };
     let secret = pasted::secret(&given, variable);
     if secret.is_empty() {
         return Ok(None);
     }
-    if flag.is_none() && file.is_none() {
+    if flag.is_none() && file.is_none() && imported.is_none() {
         terminal::success(&format!("Taking {variable} from the environment"));
     }
     Ok(Some(secret))

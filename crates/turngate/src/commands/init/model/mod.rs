@@ -44,24 +44,32 @@ struct FailedCheck {
 
 pub(super) fn configure(context: &InitContext, draft: &mut Draft) -> Result<()> {
     let InitContext { terminal, args, .. } = context;
-    let name = args.model.as_deref().map(pasted::text);
+    let base_url = args.base_url.as_deref().map(pasted::address);
+    // Its key and its window are not meant for another server.
+    let imported = context.imported.model.as_ref().filter(|it| match &base_url {
+        Some(url) => *url == it.base_url,
+        None => args.provider.as_ref().is_none_or(|provider| provider == it.provider),
+    });
+    let any_name = context.imported.model.as_ref().map(|it| it.name.clone());
+    let name = args.model.as_deref().map(pasted::text).or(any_name);
     ensure!(
         terminal.can_ask || name.is_some(),
         "no model was given, and there is no terminal to ask at; add --model"
     );
     terminal::heading("Model");
-    draft.model.provider.clone_from(&args.provider);
-    draft.model.base_url = args.base_url.as_deref().map(pasted::address);
+    draft.model.provider = args.provider.clone().or_else(|| Some(imported?.provider.into()));
+    draft.model.base_url = base_url.or_else(|| Some(imported?.base_url.clone()));
     draft.model.name = name.unwrap_or_else(|| NO_NAME.into());
-    if terminal.can_ask && args.provider.is_none() && args.base_url.is_none() {
+    if terminal.can_ask && draft.model.provider.is_none() && draft.model.base_url.is_none() {
         ask_server(terminal, draft)?;
     }
-    let given = secret::given(args.api_key.as_deref(), args.api_key_file.as_deref(), KEY_VARIABLE)?;
-    if let Some(key) = given {
+    let (flag, file) = (args.api_key.as_deref(), args.api_key_file.as_deref());
+    let theirs = imported.and_then(|it| it.key.as_deref());
+    if let Some(key) = secret::given(flag, file, theirs, KEY_VARIABLE)? {
         draft.model.key = key;
     } else if let Some(key) = context.files.stored_secret(terminal, KEY_VARIABLE)? {
         draft.model.key = key;
-    } else if terminal.can_ask {
+    } else if terminal.can_ask && imported.is_none() {
         ask_key(terminal, draft)?;
     }
 
@@ -92,10 +100,13 @@ pub(super) fn configure(context: &InitContext, draft: &mut Draft) -> Result<()> 
         }
     };
     let written = args.context_tokens.and_then(|count| count.get().try_into().ok());
-    draft.model.window = window.map(|window| window.tokens);
+    let theirs = imported.filter(|it| it.name == draft.model.name).and_then(|it| it.context_tokens);
+    draft.model.window = window.map(|window| window.tokens).or(theirs);
     draft.model.context_tokens =
         written.or(draft.model.window.map(|it| it.min(MAX_CONTEXT_TOKENS)));
-    show_window(window, written);
+    if window.is_some() || theirs.is_none() {
+        show_window(window, written);
+    }
     Ok(())
 }
 

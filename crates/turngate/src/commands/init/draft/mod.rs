@@ -1,11 +1,15 @@
 //! The answers so far, and the two files that they make.
 
+mod entry;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use turngate_gateway::types::Id;
 use url::Url;
 
+pub(super) use self::entry::Entry;
+use super::import::Rules;
 use super::terminal;
 use crate::config::{self, Config, Purpose};
 use crate::connectors::PlatformInfo;
@@ -16,22 +20,20 @@ const HEAD: &str = "\
 # `turngate doctor` tries all of this, and docs/configuration.md has every key.
 # Each ${VARIABLE} comes from the environment, or else from secrets.env in this folder.
 ";
-const TAIL: &str = "
-# system_prompt: You are a helpful assistant. Keep your answers short.
-
+const MEMORY: &str = "
 memory:  # each conversation's own, kept beyond /new
   notes: true  # the model keeps notes, which /memory shows
-  search: true  # and can search what was said
-
+  search: true  # and can search what was said";
+const SCHEDULES: &str = "
 schedules:  # reminders and jobs that people ask for in chat
-  who: trusted  # those named in allow.users
-# timezone: Europe/Berlin  # if it is not this machine's
-
+  who: trusted  # those named in allow.users";
+const EXAMPLE_SERVER: &str = "
 # mcp_servers:  # the model's tools
 #   time:
 #     command: uvx
-#     args: [mcp-server-time]
-";
+#     args: [mcp-server-time]";
+/// Beside the configuration.
+const SKILLS: &str = "skills";
 
 #[derive(Clone)]
 pub(super) struct Draft {
@@ -40,6 +42,12 @@ pub(super) struct Draft {
     data_dir: Option<String>,
     pub model: ModelAnswers,
     pub bots: Vec<BotAnswers>,
+    pub system_prompt: String,
+    /// `memory.max_chars`
+    pub note_chars: Option<usize>,
+    /// There are skills in [`Draft::skills_folder`].
+    pub has_skills: bool,
+    entries: Vec<Entry>,
 }
 
 #[derive(Clone, Default)]
@@ -60,13 +68,15 @@ pub(super) struct BotAnswers {
     pub token: String,
     pub api_url: Option<String>,
     pub users: Vec<Id>,
+    /// Another gateway's, which stand in for `users`.
+    pub rules: Rules,
 }
 
 #[derive(Default)]
 pub(super) struct Rendered {
     pub yaml: String,
     /// The secrets, by the names that `yaml` has for them.
-    pub variables: Vec<(&'static str, String)>,
+    pub variables: Vec<(String, String)>,
 }
 
 impl Draft {
@@ -84,7 +94,31 @@ impl Draft {
             data_dir,
             model: ModelAnswers::default(),
             bots: Vec::new(),
+            system_prompt: String::new(),
+            note_chars: None,
+            has_skills: false,
+            entries: Vec::new(),
         })
+    }
+
+    pub(super) fn skills_folder(&self) -> PathBuf {
+        self.path.with_file_name(SKILLS)
+    }
+
+    /// Adds `entry`, unless the gateway would refuse the file with it.
+    pub(super) fn add(&mut self, entry: Entry) -> Result<(), String> {
+        let taken = self.render().variables;
+        for (name, value) in &entry.variables {
+            if value.contains(char::is_control) {
+                return Err(format!("{name} has several lines; give it as ${{file:PATH}}"));
+            }
+            if taken.iter().any(|(other, _)| other == name) {
+                return Err(format!("another has the variable {name} already"));
+            }
+        }
+        self.entries.push(entry);
+        let loaded = self.load().map(drop).map_err(|error| error.causes());
+        loaded.inspect_err(|_| _ = self.entries.pop())
     }
 
     pub(super) fn purpose(&self) -> Purpose {
@@ -106,11 +140,31 @@ impl Draft {
         if let Some(folder) = &self.data_dir {
             file.line(&format!("\ndata_dir: {}", serde_json::Value::from(folder.as_str())));
         }
+        let section = |file: &mut Rendered, name: &str, heading: &str| {
+            let entries: Vec<_> = self.entries.iter().filter(|it| it.section == name).collect();
+            file.entries(heading, &entries)
+        };
         file.model(&self.model);
+        section(&mut file, "fallbacks", "  fallbacks:\n");
         for bot in &self.bots {
             file.bot(bot);
         }
-        file.yaml.push_str(TAIL);
+        file.system_prompt(&self.system_prompt);
+        file.line(MEMORY);
+        if let Some(chars) = self.note_chars {
+            file.line(&format!("  max_chars: {chars}"));
+        }
+        if self.has_skills {
+            file.line(&format!("\nskills: [{SKILLS}]"));
+        }
+        file.line(SCHEDULES);
+        if !section(&mut file, "", "") {
+            file.line("# timezone: Europe/Berlin  # if it is not this machine's");
+        }
+        section(&mut file, "jobs", "\njobs:  # `turngate jobs resume NAME` starts one\n");
+        if !section(&mut file, "mcp_servers", "\nmcp_servers:\n") {
+            file.line(EXAMPLE_SERVER);
+        }
         file
     }
 }
@@ -138,7 +192,7 @@ impl Rendered {
         });
     }
 
-    fn bot(&mut self, BotAnswers { platform, token, api_url, users }: &BotAnswers) {
+    fn bot(&mut self, BotAnswers { platform, token, api_url, users, rules }: &BotAnswers) {
         self.line(&format!("\n{}:", platform.name));
         self.secret("token", platform.token_variable, token);
         if let Some(url) = api_url {
@@ -146,12 +200,44 @@ impl Rendered {
         }
         let users: Vec<_> = users.iter().map(Id::as_str).collect();
         self.line("  allow:");
-        self.line(&format!("    users: [{}]  # nobody else is allowed", users.join(", ")));
+        if rules.allow.is_empty() {
+            self.line(&format!("    users: [{}]  # nobody else is allowed", users.join(", ")));
+        }
+        for rule in &rules.allow {
+            self.line(&format!("    - {rule}"));
+        }
+        if !rules.denied_chats.is_empty() {
+            self.line(&format!("  deny: {{ chats: [{}] }}", rules.denied_chats.join(", ")));
+        }
         self.line("  # pairing: true  # a stranger gets a code, for `turngate pair CODE`");
     }
 
+    fn system_prompt(&mut self, prompt: &str) {
+        if prompt.is_empty() {
+            return self
+                .line("\n# system_prompt: You are a helpful assistant. Keep your answers short.");
+        }
+        self.line("\nsystem_prompt: |");
+        for line in literal(prompt.trim()).lines() {
+            let line = line.replace(|c: char| c.is_control() && c != '\t', "");
+            self.line(format!("  {line}").trim_end());
+        }
+    }
+
+    /// Returns whether there were any.
+    fn entries(&mut self, heading: &str, entries: &[&Entry]) -> bool {
+        if !entries.is_empty() {
+            self.yaml.push_str(heading);
+        }
+        for entry in entries {
+            entry.lines().iter().for_each(|line| self.line(line));
+            self.variables.extend_from_slice(&entry.variables);
+        }
+        !entries.is_empty()
+    }
+
     /// An address that may hold a password or a key counts as a secret.
-    fn address(&mut self, key: &str, variable: &'static str, address: &str) {
+    fn address(&mut self, key: &str, variable: &str, address: &str) {
         let may_hold_secret = |url: Url| url.authority().contains('@') || url.query().is_some();
         if Url::parse(address).is_ok_and(may_hold_secret) {
             self.secret(key, variable, address);
@@ -160,9 +246,9 @@ impl Rendered {
         }
     }
 
-    fn secret(&mut self, key: &str, variable: &'static str, value: &str) {
+    fn secret(&mut self, key: &str, variable: &str, value: &str) {
         self.line(&format!("  {key}: ${{{variable}}}"));
-        self.variables.push((variable, value.to_owned()));
+        self.variables.push((variable.to_owned(), value.to_owned()));
     }
 
     fn line(&mut self, line: &str) {
@@ -175,7 +261,8 @@ fn quoted(text: &str) -> String {
     serde_json::Value::from(literal(text)).to_string()
 }
 
-fn literal(text: &str) -> String {
+/// `text` as a value in which nothing is filled in.
+pub(super) fn literal(text: &str) -> String {
     text.replace("${", "$${")
 }
 
