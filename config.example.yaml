@@ -79,6 +79,8 @@ schedules:  # reminders and jobs that people ask for in chat
 #   untrusted: ["remote__*"]  # anyone may have written their results
 #   outbound: ["remote__fetch"]  # they only read, but can carry data out
 
+# mcp_files: [~/.cursor/mcp.json]  # other programs' servers; see docs/moving-in.md
+
 # mcp_servers:
 #   time:
 #     command: uvx
