@@ -47,6 +47,7 @@ mod sandbox;
 mod schema;
 mod selection;
 mod server;
+mod server_file;
 mod server_log;
 mod signals;
 mod sse;

@@ -1,17 +1,17 @@
 //! One server's grant on disk, which the gateway, `chat` and `login` share.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 use url::Url;
-use url::form_urlencoded::byte_serialize;
 
 use super::grant::Grant;
+use crate::server_file;
 
 /// A longer file is read only this far, so it counts as damaged and its login is not taken up.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -29,7 +29,7 @@ pub(super) struct TokenStore {
 
 impl TokenStore {
     pub(super) fn new(data_dir: &Path, server: &str, url: &Url) -> Self {
-        let name: String = byte_serialize(server.as_bytes()).collect();
+        let name = server_file::escaped(server);
         let path = data_dir.join(format!("oauth-{name}.json"));
         Self { folder: data_dir.to_owned(), path, url: url.to_string() }
     }
@@ -64,28 +64,19 @@ impl TokenStore {
     }
 
     fn read(&self) -> io::Result<Option<Grant>> {
-        let mut bytes = Vec::new();
-        match File::open(&self.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            file => file?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?,
-        };
-        // serde's own words could quote a token.
-        let damaged = |_| io::Error::other("it is damaged");
-        let grant: Grant = serde_json::from_slice(&bytes).map_err(damaged)?;
-        Ok(if grant.url == self.url { Some(grant) } else { None })
+        let grant: Option<Grant> = server_file::read_json(&self.path, MAX_FILE_BYTES)?;
+        Ok(grant.filter(|grant| grant.url == self.url))
     }
 
     fn write(&self, bytes: &[u8]) -> io::Result<()> {
-        let mut file = tempfile::Builder::new().prefix(".oauth-").tempfile_in(&self.folder)?;
-        self.chown_to_service(file.as_file())?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(&self.path)?;
-        File::open(&self.folder)?.sync_all()
+        server_file::replace(&self.path, ".oauth-", |file| {
+            self.chown_to_service(file.as_file())?;
+            file.write_all(bytes)
+        })
     }
 
     fn lock_file(&self) -> io::Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        server_file::make_folder(&self.folder)?;
         let path = self.path.with_extension("lock");
         match File::options().write(true).create_new(true).mode(0o600).open(&path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => File::open(&path),

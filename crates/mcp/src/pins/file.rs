@@ -2,26 +2,24 @@
 //! function here blocks.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
-use url::form_urlencoded::byte_serialize;
 
 use super::{Definition, Pins};
 use crate::catalogue::ServerTools;
+use crate::server_file;
 
 /// Beyond these, for one definition and for all of a server's, only the hash is stored.
 const MAX_DEFINITION_BYTES: usize = 64 << 10;
 const MAX_DEFINITIONS_BYTES: usize = 4 << 20;
-/// More than is ever written. A longer file is read only this far, so it counts as damaged.
+/// More than is ever written.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone)]
 pub(crate) struct PinFile {
-    folder: PathBuf,
     pub path: PathBuf,
 }
 
@@ -38,8 +36,8 @@ pub(super) struct StoredPin {
 
 impl PinFile {
     pub(crate) fn new(data_dir: &Path, server: &str) -> Self {
-        let name: String = byte_serialize(server.as_bytes()).collect();
-        Self { folder: data_dir.into(), path: data_dir.join(format!("pins-{name}.json")) }
+        let name = server_file::escaped(server);
+        Self { path: data_dir.join(format!("pins-{name}.json")) }
     }
 
     /// None if the server has never been seen.
@@ -47,7 +45,7 @@ impl PinFile {
         let Some(stored) = self.read()? else { return Ok(None) };
         let pins = stored.pins.into_iter().map(|(key, pin)| {
             let mut hash = [0; 32];
-            hex::decode_to_slice(pin.sha256, &mut hash).map_err(|_| damaged())?;
+            hex::decode_to_slice(pin.sha256, &mut hash).map_err(|_| server_file::damaged())?;
             Ok((key, hash))
         });
         Ok(Some(Pins(pins.collect::<io::Result<_>>()?)))
@@ -74,26 +72,14 @@ impl PinFile {
             room -= definition.as_ref().map_or(0, |it| it.get().len());
             stored.pins.insert(key.clone(), StoredPin { sha256, definition });
         }
-        let mut file = tempfile::Builder::new().prefix(".pins-").tempfile_in(&self.folder)?;
-        let mut writer = io::BufWriter::new(&mut file);
-        serde_json::to_writer(&mut writer, &stored)?;
-        writer.flush()?;
-        drop(writer);
-        file.as_file().sync_all()?;
-        file.persist(&self.path)?;
-        File::open(&self.folder)?.sync_all()
+        server_file::replace(&self.path, ".pins-", |file| {
+            let mut writer = io::BufWriter::new(file);
+            serde_json::to_writer(&mut writer, &stored)?;
+            writer.flush()
+        })
     }
 
     pub(super) fn read(&self) -> io::Result<Option<Stored>> {
-        let mut bytes = Vec::new();
-        match File::open(&self.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            file => file?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?,
-        };
-        serde_json::from_slice(&bytes).map(Some).map_err(|_| damaged())
+        server_file::read_json(&self.path, MAX_FILE_BYTES)
     }
-}
-
-fn damaged() -> io::Error {
-    io::Error::other("it is damaged")
 }

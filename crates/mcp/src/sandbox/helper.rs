@@ -17,6 +17,7 @@ use super::{Sandbox, home, needed, seccomp};
 use crate::child;
 use crate::environment::{self, Variables};
 use crate::reason::Reason;
+use crate::server_file::make_folder;
 
 pub const COMMAND: &str = "confine";
 /// This still names the running program after an upgrade has replaced its file.
@@ -93,7 +94,7 @@ fn become_server(mut words: impl Iterator<Item = OsString>) -> Result<Infallible
     confine(&Grants::of(&sandbox, &home, &needed)?, sandbox.network, super::landlock::NEWEST)?;
 
     // Only now, since the server may have left a link there. A server that needs it says so itself.
-    _ = home::make_folder(&home.join(home::TEMPORARY));
+    _ = make_folder(&home.join(home::TEMPORARY));
     let mut server = Command::new(&program);
     server.args(words).env_clear().envs(&env);
     if !has_cwd {

@@ -1,17 +1,16 @@
 //! A sandboxed server's own folder, and the variables that lead programs to it.
 
 use std::ffi::OsString;
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::process::geteuid;
-use url::form_urlencoded::byte_serialize;
 
 use super::Sandbox;
 use crate::environment::Variables;
 use crate::reason::Reason;
+use crate::server_file::{escaped, make_folder};
 
 /// Within the home.
 pub(super) const TEMPORARY: &str = "tmp";
@@ -42,7 +41,7 @@ pub(super) fn make(sandbox: &Sandbox) -> Result<PathBuf, Reason> {
 fn make_in(data_dir: &Path, server: &str) -> io::Result<PathBuf> {
     make_folder(data_dir)?;
     let user = geteuid().as_raw();
-    let name: String = byte_serialize(server.as_bytes()).collect();
+    let name = escaped(server);
     // `sudo turngate chat` must not leave root's files in the home that the service uses.
     let suffix =
         if data_dir.metadata()?.uid() == user { String::new() } else { format!("@{user}") };
@@ -52,10 +51,6 @@ fn make_in(data_dir: &Path, server: &str) -> io::Result<PathBuf> {
         return Err(io::Error::other(format!("{} is a link, and must be removed", home.display())));
     }
     Ok(home)
-}
-
-pub(super) fn make_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 pub(super) fn set_variables(env: &mut Variables, sandbox: &Sandbox, home: &Path) {
