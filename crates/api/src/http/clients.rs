@@ -2,29 +2,25 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use secrecy::ExposeSecret;
-use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use turngate_gateway::util::text::HumanDuration;
 
-use super::AppState;
 use super::backlog::Backlog;
 use super::connection_limits::{ConnectionPermit, MAX_CLIENT_CONNECTIONS};
 use super::mcp_server::{Client, McpServer};
 use super::sessions::Sessions;
+use super::{AppState, BODY_TIME, bearer};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
-const BODY_TIME: Duration = Duration::from_secs(20);
 /// Web pages from anywhere else get 403.
 const OWN_ORIGINS: [&str; 3] = ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"];
 
@@ -44,7 +40,7 @@ pub(super) struct Clients {
 }
 
 pub(super) async fn answer(State(clients): State<Arc<Clients>>, mut request: Request) -> Response {
-    let Some(token) = bearer_token(request.headers()) else {
+    let Some(token) = bearer::offered(request.headers()) else {
         return unauthorized(r#"Bearer realm="turngate""#);
     };
     let Some(endpoint) = clients.find(token) else {
@@ -117,8 +113,7 @@ impl Clients {
     fn find(&self, offered: &str) -> Option<Endpoint> {
         let credentials = self.state.credentials.borrow();
         let name = credentials.clients.iter().fold(None, |found, (name, token)| {
-            let matches = token.expose_secret().as_bytes().ct_eq(offered.as_bytes());
-            if matches.into() { Some(name) } else { found }
+            if bearer::matches(token, offered) { Some(name) } else { found }
         })?;
         let mut endpoints = self.endpoints.lock();
         Some(endpoints.entry(name.clone()).or_insert_with(|| self.endpoint(name)).clone())
@@ -138,11 +133,6 @@ impl Clients {
             permits: Arc::new(Semaphore::new(MAX_CLIENT_CONNECTIONS)),
         }
     }
-}
-
-pub(super) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    if scheme.eq_ignore_ascii_case("bearer") { Some(token.trim()) } else { None }
 }
 
 fn unauthorized(challenge: &'static str) -> Response {

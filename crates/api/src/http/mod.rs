@@ -1,6 +1,7 @@
 //! The TCP listener, and what is served on it.
 
 mod backlog;
+mod bearer;
 mod clients;
 mod connection_limits;
 mod connections;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::routing::any;
 use secrecy::SecretString;
@@ -29,6 +31,9 @@ use turngate_gateway::util::secrets::Secrets;
 use self::clients::Clients;
 pub use self::hooks::HookCredential;
 use crate::metrics::Metrics;
+
+/// How long a request's body may take to arrive.
+const BODY_TIME: Duration = Duration::from_secs(20);
 
 /// What the routes share.
 #[derive(Clone)]

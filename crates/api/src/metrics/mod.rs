@@ -93,7 +93,7 @@ impl Metrics {
 
     /// Counts a request that was answered with the HTTP `status`. `hook` is none unless the file has
     /// a hook of that name, so that no caller chooses a label.
-    pub fn count_hook_request(&self, hook: Option<&str>, status: u16) {
+    pub(crate) fn count_hook_request(&self, hook: Option<&str>, status: u16) {
         let hook = hook.map_or(NO_SUCH_HOOK, |hook| self.hooks.label(hook));
         self.hook_requests.with_label_values(&[hook, &status.to_string()]).inc();
     }

@@ -10,7 +10,7 @@ use ring::hmac;
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 
-use crate::http::clients::bearer_token;
+use crate::http::bearer;
 
 const GITHUB_SIGNATURE: &str = "x-hub-signature-256";
 const STANDARD_SIGNATURE: &str = "webhook-signature";
@@ -51,9 +51,8 @@ impl HookCredential {
     pub(super) fn check_headers(&self, headers: &HeaderMap) -> Result<bool, Refusal> {
         match self {
             Self::Token(token) => {
-                let offered = bearer_token(headers).ok_or(NO_TOKEN)?;
-                let matches = token.expose_secret().as_bytes().ct_eq(offered.as_bytes());
-                if matches.into() { Ok(true) } else { Err(NO_TOKEN) }
+                let offered = bearer::offered(headers).ok_or(NO_TOKEN)?;
+                if bearer::matches(token, offered) { Ok(true) } else { Err(NO_TOKEN) }
             }
             Self::Secret(_)
                 if [STANDARD_SIGNATURE, GITHUB_SIGNATURE]

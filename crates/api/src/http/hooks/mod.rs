@@ -4,7 +4,6 @@ mod credential;
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{Path, Request, State};
@@ -23,11 +22,10 @@ use turngate_gateway::ports::NotAccepted;
 use turngate_gateway::{HookReceipt, NOT_ALLOWED};
 use url::form_urlencoded;
 
-use super::AppState;
+use super::{AppState, BODY_TIME};
 pub use credential::HookCredential;
 
 const MAX_BODY_BYTES: usize = 1 << 20;
-const BODY_TIME: Duration = Duration::from_secs(20);
 /// What the bodies that are being read or stored may take together, in each of the two pools.
 const POOL_BYTES: usize = 16 << 20;
 const RETRY_AFTER_SECONDS: &str = "30";
