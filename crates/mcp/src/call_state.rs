@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rmcp::model::{ClientJsonRpcMessage, GetExtensions, JsonRpcMessage};
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
-use turngate_gateway::ports::{Admitted, Questions};
+use turngate_gateway::ports::{Admitted, CallProgress, Questions};
 use turngate_gateway::types::Tool;
-use turngate_gateway::util::call_progress::CallProgress;
 
 /// Travels in a call's extensions, so that the transport knows whose request it is sending.
 ///

@@ -9,7 +9,7 @@ use rmcp::model::{
     NumberOrString,
 };
 use tokio::time::Instant;
-use turngate_gateway::util::call_progress::CallProgress;
+use turngate_gateway::ports::CallProgress;
 
 use crate::call_state::CallState;
 use crate::reply::ReplySlot;

@@ -1,7 +1,8 @@
 //! Streaming clients for language model APIs.
 //!
-//! A client makes one attempt and classifies what went wrong. It never sends a request twice,
-//! never limits the time that a model takes to write, and never passes reasoning off as text.
+//! A client makes one attempt and classifies what went wrong. It asks again only with a request
+//! that it has changed, or to continue a paused reply. It never limits the time that a model takes
+//! to write, and never passes reasoning off as text.
 //!
 //! `completions`, `responses` and `anthropic` are the wire formats, and `blocks` is what the last
 //! two share. `probe` tries an endpoint out, within times of its own. The other modules know no

@@ -8,8 +8,9 @@ use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-pub(crate) const INSTRUCTIONS: &str = "SKILL.md";
-pub(crate) const MAX_FILE_BYTES: u64 = 256 << 10;
+/// The file that makes a folder a skill.
+pub const INSTRUCTIONS: &str = "SKILL.md";
+pub const MAX_FILE_BYTES: u64 = 256 << 10;
 /// How many entries are looked at in one folder, or in listing one skill's files.
 pub(crate) const MAX_ENTRIES: usize = 2000;
 

@@ -3,6 +3,7 @@
 //! Many published skills are not valid YAML, mostly for a colon in the description. So each key is
 //! read alone, and a fault under one that has no use here costs nothing.
 
+use turngate_gateway::util::text::on_one_line;
 use yaml_rust2::YamlLoader;
 
 pub(crate) struct Document<'a> {
@@ -46,8 +47,7 @@ impl<'a> Document<'a> {
         let lines = [first].into_iter().chain(rest.filter(|line| !is_comment(line)));
         let written = lines.map(str::trim).collect::<Vec<_>>().join("\n  ");
         let words = scalar(written.trim());
-        let words = words.split(|c: char| c.is_whitespace() || c.is_control());
-        let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+        let line = on_one_line(&words.replace(char::is_control, " "));
         if line.is_empty() { None } else { Some(line) }
     }
 }

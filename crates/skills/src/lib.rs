@@ -12,4 +12,5 @@ mod search;
 mod tests;
 
 pub use files::Files;
+pub use folder::{INSTRUCTIONS, MAX_FILE_BYTES};
 pub use search::{Fault, Search};

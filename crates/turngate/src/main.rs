@@ -3,7 +3,7 @@
 //! - `commands`: one module for each command.
 //! - `daemon`: the running process, which wires the other crates together.
 //! - `config`: the configuration file.
-//! - `connectors`: all that the binary knows of each chat platform.
+//! - `connectors`: each chat platform. Elsewhere, only `init --from` names one.
 //! - `support`: output, files, signals and other small helpers.
 
 mod commands;

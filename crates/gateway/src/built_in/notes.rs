@@ -9,6 +9,7 @@ use tracing::error;
 use super::arguments;
 use crate::ports::{Admitted, CallContext, MemoryStore, NewNote, NoteAdded, Unreadable};
 use crate::types::{MemoryScope, Note, Principal, Taints, list_notes};
+use crate::util::text::on_one_line;
 
 pub(super) async fn remember(
     store: &dyn MemoryStore,
@@ -18,6 +19,7 @@ pub(super) async fn remember(
 ) -> Result<String, String> {
     let CallContext { session, settings, taint, .. } = &call.context;
     let scope = scope(&call.context)?;
+    // So that no note can pass for another part of the prompt.
     let text = on_one_line(&settings.secrets.redact(arguments::required(&call.arguments, "text")?));
     let (chars, max_chars) = (text.chars().count(), settings.memory.max_chars);
     if chars > max_chars {
@@ -78,11 +80,6 @@ pub(super) fn scope(context: &CallContext) -> Result<MemoryScope, String> {
         Principal::Person(person) => Ok(MemoryScope::of(&context.session, person)),
         _ => Err("There is no memory here.".into()),
     }
-}
-
-/// So that no note can pass for another part of the prompt.
-fn on_one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 async fn standing(store: &dyn MemoryStore, scope: &MemoryScope) -> Result<Vec<Note>, String> {

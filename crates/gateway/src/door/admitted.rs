@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Questions;
+use crate::ports::CallProgress;
 use crate::toolset::Toolset;
 use crate::types::{Arguments, Place, Principal, SessionId, Settings, Taint, Tool, TurnId};
-use crate::util::call_progress::CallProgress;
 
 /// A call that has been counted and journalled.
 #[derive(Debug)]

@@ -150,7 +150,7 @@ pub(super) async fn ask(call: &PendingCall<'_>, place: &Place) -> Result<(), Cal
     let wanted = Wanted::Decision(policy.approvers, decide);
     let open = OpenRequest::post(door, caller, place, (files, parts), wanted);
 
-    let patience = caller.agent.limits.approval_timeout;
+    let patience = caller.agent.settings.turn.approval_timeout;
     let (verdict, decision) = match timeout(patience, decision).await {
         Ok(Ok(decision)) if decision.approved => (Ok(()), Some(decision)),
         Ok(Ok(decision)) => (Err("a person denied it".into()), Some(decision)),

@@ -12,8 +12,8 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
 
 use super::CallResult;
+use crate::ports::CallProgress;
 use crate::types::{CallIntent, CallKey, TurnId};
-use crate::util::call_progress::CallProgress;
 
 pub(super) type CallId = (TurnId, usize);
 type Work = BoxFuture<'static, CallResult>;

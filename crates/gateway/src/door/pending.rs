@@ -204,7 +204,7 @@ impl<'a> PendingCall<'a> {
             number: self.number,
             intent: &self.intent,
             payer: &self.payer,
-            max_calls: self.caller.agent.limits.max_tool_calls,
+            max_calls: self.caller.agent.settings.turn.max_tool_calls,
         }
     }
 
@@ -214,7 +214,7 @@ impl<'a> PendingCall<'a> {
         let reserved = verdicts.reserved_calls();
         reserved > 0
             && !verdicts.has(&self.key)
-            && reserved >= self.door.budgets.calls_left(turn, agent.limits.max_tool_calls)
+            && reserved >= self.door.budgets.calls_left(turn, agent.settings.turn.max_tool_calls)
     }
 
     /// Lets those calls go first. This one is then refused by their limit, unless some were not made.

@@ -16,9 +16,9 @@ use super::approval::OpenRequest;
 use super::pending::PendingCall;
 use crate::delivery::wording;
 use crate::policy::{Answer, Question, Wanted};
+use crate::ports::CallProgress;
 use crate::runtime::Phase;
 use crate::types::{Arguments, Event, Field, Form, FormAnswer, Place, Principal};
-use crate::util::call_progress::CallProgress;
 
 /// What one call may ask, counting the questions that are asked again.
 const MAX_QUESTIONS: usize = 20;
@@ -148,6 +148,6 @@ impl Asking<'_> {
             );
             answer.await.ok()
         };
-        timeout(caller.agent.limits.approval_timeout, wait).await.ok()?
+        timeout(caller.agent.settings.turn.approval_timeout, wait).await.ok()?
     }
 }

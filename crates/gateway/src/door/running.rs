@@ -17,13 +17,12 @@ use super::in_flight::{CallHandle, CallId};
 use super::pending::PendingCall;
 use super::questions::{Forms, Questions};
 use super::{Admitted, CallContext, CallError, CallResult, Door, Origin, detached, outcome};
-use crate::ports::{Called, Measure, Tools};
+use crate::ports::{CallProgress, Called, Measure, Tools};
 use crate::state::LeftRunning;
 use crate::types::{
     Asker, CallIntent, Cost, DEFAULT_ALLOWANCE, Effect, Event, Media, Outcome, OutcomeKind, Tool,
     ToolPolicy,
 };
-use crate::util::call_progress::CallProgress;
 
 /// While a session has this many detached calls, `background_after` detaches no more.
 const MAX_DETACHED: usize = 16;

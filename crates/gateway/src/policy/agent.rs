@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::ports::{Model, Speaker, Transcriber};
-use crate::types::{DEFAULT_AGENT, ModelSettings, Requester, Settings, TurnSettings};
+use crate::types::{DEFAULT_AGENT, ModelSettings, Requester, Settings};
 
 /// What a reload replaces.
 pub struct Setup {
@@ -23,13 +23,10 @@ pub struct Setup {
 /// A turn resolves its agent once, and keeps it through any reload.
 pub(crate) struct Agent {
     pub(crate) name: String,
-    /// Empty if there is no system prompt.
-    pub(crate) system_prompt: String,
     /// The main model and then its fallbacks, so never empty.
     pub(crate) models: Vec<AgentModel>,
     pub(crate) transcriber: Option<Arc<dyn Transcriber>>,
     pub(crate) speaker: Option<Arc<dyn Speaker>>,
-    pub(crate) limits: TurnSettings,
     /// The top level's settings, with the agent's own in their place.
     pub(crate) settings: Arc<Settings>,
 }
@@ -69,7 +66,6 @@ impl Agent {
         let models = settings.models().cloned().zip(models);
         Self {
             name: name.into(),
-            system_prompt: settings.system_prompt.clone(),
             models: models
                 .map(|(settings, client)| AgentModel {
                     settings,
@@ -79,7 +75,6 @@ impl Agent {
                 .collect(),
             transcriber,
             speaker,
-            limits: settings.turn.clone(),
             settings,
         }
     }
@@ -97,7 +92,7 @@ impl Agent {
 
     /// How much of a tool's result is kept.
     pub(crate) fn max_result_chars(&self) -> usize {
-        self.limits.max_result_chars.min(self.models[0].settings.context_tokens)
+        self.settings.turn.max_result_chars.min(self.models[0].settings.context_tokens)
     }
 }
 

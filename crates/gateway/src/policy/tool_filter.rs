@@ -1,8 +1,7 @@
 //! Which tools a principal may see and call. A tool that is hidden here does not exist for them.
 
-use wildmatch::WildMatch;
-
 use crate::types::{Callers, Principal, READ_RESOURCE, Rank, Settings, Tool, ToolPolicy};
+use crate::util::globs::matches_any;
 
 /// A rank is none for whoever is no longer allowed.
 #[derive(Clone, Copy, Debug)]
@@ -76,9 +75,10 @@ impl ToolFilter<'_> {
         let needed = Some(if policy.admins_only { Rank::Admin } else { Rank::Member });
         // The agent's own keys turn the built-in tools on and off.
         let is_agents =
-            || settings.tools.as_ref().is_none_or(|patterns| matches_any(patterns, tool));
+            || settings.tools.as_ref().is_none_or(|patterns| matches_any(patterns, &tool.name));
         let is_listed = |principal| {
-            listed_tools(principal, settings).is_none_or(|patterns| matches_any(patterns, tool))
+            listed_tools(principal, settings)
+                .is_none_or(|patterns| matches_any(patterns, &tool.name))
         };
         match (self, policy.callers) {
             (Self::All, _) => true,
@@ -102,7 +102,10 @@ impl ToolFilter<'_> {
             (Self::Client(name), Callers::Any) => {
                 !policy.admins_only
                     && !policy.needs_approval
-                    && settings.clients.get(name).is_some_and(|it| matches_any(&it.include, tool))
+                    && settings
+                        .clients
+                        .get(name)
+                        .is_some_and(|it| matches_any(&it.include, &tool.name))
             }
             _ => false,
         }
@@ -122,8 +125,4 @@ pub(crate) fn listed_tools<'a>(
         Principal::Operator => Some(&[]),
         Principal::Person(_) | Principal::JobOf(_) | Principal::Client(_) => None,
     }
-}
-
-fn matches_any(patterns: &[String], tool: &Tool) -> bool {
-    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(&tool.name))
 }

@@ -1,6 +1,7 @@
 //! The traits through which the gateway meets the world. An adapter makes one attempt and reports
 //! what happened; time, retries and counting are decided in the layers above.
 
+mod call_progress;
 mod chat;
 mod documents;
 mod jobs;
@@ -12,6 +13,7 @@ mod probe;
 mod skills;
 mod tools;
 
+pub use call_progress::*;
 pub use chat::*;
 pub use documents::*;
 pub use jobs::*;

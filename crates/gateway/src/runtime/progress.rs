@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
-use crate::util::call_progress::CallProgress;
+use crate::ports::CallProgress;
 use crate::util::text::first_bytes;
 
 /// More than any platform's message holds.

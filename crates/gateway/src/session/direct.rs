@@ -132,7 +132,7 @@ impl<'a> DirectCalls<'a> {
     fn start(&mut self, call: DirectCall, client: Option<oneshot::Sender<ClientCallResult>>) {
         let Session { services, budgets, tasks, .. } = self.session;
         budgets.close_episode_if_due(None);
-        let deadline = Arc::new(Deadline::new(&tasks.halt, &call.agent.limits));
+        let deadline = Arc::new(Deadline::new(&tasks.halt, &call.agent.settings.turn));
         let waiter = Waiter {
             id: call.id,
             tool: call.tool.clone(),

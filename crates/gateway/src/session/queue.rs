@@ -150,7 +150,7 @@ impl<'a> TurnQueue<'a> {
         let Session { services, log, budgets, delivery, door, tasks } = self.session;
         let id = open.id;
         budgets.close_episode_if_due(Some(id));
-        let deadline = Arc::new(Deadline::new(&tasks.halt, &agent.limits));
+        let deadline = Arc::new(Deadline::new(&tasks.halt, &agent.settings.turn));
         let progress = Arc::new(Progress::new());
         let parts = TurnParts {
             open,

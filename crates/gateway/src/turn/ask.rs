@@ -114,7 +114,7 @@ fn concluding(turn: &TurnContext<'_>) -> Option<Limit> {
 }
 
 fn limit_reached(turn: &TurnContext<'_>, tally: &Tally) -> Option<Limit> {
-    let limits = &turn.agent.limits;
+    let limits = &turn.agent.settings.turn;
     if let Some(limit) = tally.refused_by {
         Some(limit)
     } else if !turn.is_episode_over

@@ -138,7 +138,9 @@ async fn prepare_and_work(parts: &TurnParts) -> Ending {
 
 async fn enable_preview(parts: &TurnParts) -> Infallible {
     let TurnParts { open, agent, progress, delivery, .. } = parts;
-    if agent.limits.stream && delivery.platform(&open.trigger.place).capabilities.has_previews {
+    if agent.settings.turn.stream
+        && delivery.platform(&open.trigger.place).capabilities.has_previews
+    {
         sleep(PREVIEW_AFTER).await;
         delivery.enable_preview(open.id, Arc::clone(progress));
     }

@@ -113,7 +113,7 @@ impl RetryPolicy {
                 let needs = wait.max(took).saturating_mul(if has_fallback { 2 } else { 1 });
                 let error = if !kind.is_worth_retrying() {
                     TurnError::Model(kind)
-                } else if *failures >= turn.agent.limits.max_attempts {
+                } else if *failures >= turn.agent.settings.turn.max_attempts {
                     TurnError::GaveUp(kind, Limit::Attempts)
                 } else if needs >= left {
                     TurnError::GaveUp(kind, Limit::Time)

@@ -20,7 +20,7 @@ pub(super) struct Preamble {
 
 impl Preamble {
     pub(super) fn new(agent: &Agent, tools: &Arc<Toolset>) -> Self {
-        let mut prompt = agent.system_prompt.clone();
+        let mut prompt = agent.settings.system_prompt.clone();
         if tools.offer.tools.iter().any(|tool| tool.name == READ_SKILL) {
             _ = write!(
                 prompt,

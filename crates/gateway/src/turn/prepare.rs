@@ -117,7 +117,7 @@ pub(super) async fn wait_for_slot(parts: &TurnParts) -> Result<HeldSlots, TurnEr
     let unattended =
         if open.trigger.is_unattended() { Some(unattended_slots.acquire().await) } else { None };
     let slot = slots.acquire().await;
-    let useful = MIN_USEFUL_TIME.min(agent.limits.reserve() / 2);
+    let useful = MIN_USEFUL_TIME.min(agent.settings.turn.reserve() / 2);
     if began.elapsed() >= NOTABLE_WAIT && deadline.time_left() < useful {
         return Err(TurnError::NoSlot);
     }

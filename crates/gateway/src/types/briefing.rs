@@ -10,7 +10,7 @@ use crate::util::text::shorten;
 /// The most lines of one chat that are kept, or read at once.
 pub const MAX_LINES: usize = 200;
 /// A longer line is cut.
-pub const MAX_LINE_CHARS: usize = 2000;
+const MAX_LINE_CHARS: usize = 2000;
 
 /// A group's kind and name, as its people see them. A DM has the default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ pub struct Line {
     pub id: Id,
     pub author: Id,
     pub author_name: String,
-    /// With a word for each of its files; at most about [`MAX_LINE_CHARS`].
+    /// With a word for each of its files; at most about `MAX_LINE_CHARS`.
     pub text: String,
     pub sent_at: Timestamp,
     /// Set unless the words are those of a person who is heard.

@@ -10,10 +10,8 @@ use super::{
     Arguments, BUILT_IN, Content, Cost, Effect, FIND_TOOLS, Limit, Millis, Outside, StoredFile,
     Taint, is_viewable,
 };
-use crate::util::clock::between;
+use crate::util::clock::{MAX_CLOCK_STEP, between};
 
-/// A clock that is set back by more than this was wrong, and is not being adjusted.
-const MAX_CLOCK_STEP: Duration = Duration::from_hours(24);
 /// Entries that were stored before `Outcome::restarted` existed, as all of format 1 were, mark a call
 /// that a restart cut off by this message alone.
 const FORMAT_1_RESTART: &str =

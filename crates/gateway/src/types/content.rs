@@ -1,16 +1,13 @@
 //! A conversation as it goes to a model and comes back, the same for every provider.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::ops::AddAssign;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::marks::{as_data, label};
-use super::{CALL_TOOL, Fix, StoredFile};
+use super::{CALL_TOOL, StoredFile, Usage};
 use crate::util::raw_json::string;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -146,142 +143,5 @@ impl ToolCall {
             Some(Self { id: self.id.clone(), name, arguments })
         };
         if self.name == CALL_TOOL { inner().unwrap_or(self) } else { self }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage {
-    /// All of the request, with the two parts below.
-    pub input: u64,
-    /// With any reasoning.
-    pub output: u64,
-    /// The input that the provider read from its cache.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub cached: u64,
-    /// The input that it wrote to its cache.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub cache_written: u64,
-    /// What the provider says that the request cost. In the journal, what was charged for it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cost: Option<f64>,
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, more: Self) {
-        self.input = self.input.saturating_add(more.input);
-        self.output = self.output.saturating_add(more.output);
-        self.cached = self.cached.saturating_add(more.cached);
-        self.cache_written = self.cache_written.saturating_add(more.cache_written);
-        self.cost = [self.cost, more.cost].into_iter().flatten().reduce(|a, b| a + b);
-    }
-}
-
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
-fn is_zero(count: &u64) -> bool {
-    *count == 0
-}
-
-/// This is low for English and about right for code and CJK, so estimates err on the safe side.
-pub(crate) const BYTES_PER_TOKEN: usize = 3;
-
-/// An estimate, for text that no provider has counted.
-pub fn tokens_in(bytes: usize) -> u64 {
-    bytes.div_ceil(BYTES_PER_TOKEN) as u64
-}
-
-/// Why an attempt gave no reply.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub struct Failure {
-    pub kind: FailureKind,
-    /// Of the response, if that refused the request.
-    pub status: Option<u16>,
-    pub retry_after: Option<Duration>,
-    /// What the provider counted for a reply that was of no use.
-    pub usage: Option<Box<Usage>>,
-    /// The status and the provider's own words, for the log. Never shown in chat.
-    pub cause: String,
-    pub fix: Option<Fix>,
-}
-
-impl Failure {
-    pub fn new(kind: FailureKind, cause: impl Into<String>) -> Self {
-        Self { kind, status: None, retry_after: None, usage: None, cause: cause.into(), fix: None }
-    }
-
-    #[must_use]
-    pub fn with_fix(self, fix: Fix) -> Self {
-        Self { fix: Some(fix), ..self }
-    }
-
-    /// What is wrong with a reply that has neither text nor calls.
-    pub fn of_empty(reply: &Reply) -> Self {
-        if reply.cut_short {
-            Self::new(FailureKind::OutputLimit, "it reached its output limit before it answered")
-                .with_fix(Fix::new("raise max_tokens in ").setting("params"))
-        } else {
-            Self::new(FailureKind::NoAnswer, "the reply was empty")
-        }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.fix {
-            Some(fix) => write!(f, "{}; {fix}", self.cause),
-            None => f.write_str(&self.cause),
-        }
-    }
-}
-
-/// The one classification that decides retry and wording.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FailureKind {
-    /// The same request may work in a moment: no connection, 408, 409, 429, 5xx, a broken stream.
-    #[serde(rename = "passing")]
-    Transient,
-    /// The same request will be refused again.
-    Permanent,
-    /// The key was refused.
-    Unauthorized,
-    /// Credit or quota is used up.
-    Quota,
-    /// The request does not fit the model's context.
-    Overflow,
-    /// A proxy in front of the model has spent its own budget or deadline on this turn.
-    ProxyGaveUp,
-    /// Nothing came for `idle_timeout`.
-    Silent,
-    /// The reply had no text, and no call that the turn could make.
-    NoAnswer,
-    /// The model reached its output limit before it had written an answer or a whole call, or the
-    /// provider refused that limit.
-    OutputLimit,
-    /// The reply outgrew a bound, and was cut off.
-    Oversized,
-    /// The turn was cancelled while the request was under way.
-    Cancelled,
-}
-
-impl FailureKind {
-    /// Whether the same request is worth another try.
-    pub(crate) fn is_worth_retrying(self) -> bool {
-        matches!(self, Self::Transient | Self::Silent | Self::NoAnswer)
-    }
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Transient => "passing",
-            Self::Permanent => "permanent",
-            Self::Unauthorized => "unauthorized",
-            Self::Quota => "quota",
-            Self::Overflow => "overflow",
-            Self::ProxyGaveUp => "proxy_gave_up",
-            Self::Silent => "silent",
-            Self::NoAnswer => "no_answer",
-            Self::OutputLimit => "output_limit",
-            Self::Oversized => "oversized",
-            Self::Cancelled => "cancelled",
-        }
     }
 }

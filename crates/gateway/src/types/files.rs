@@ -11,6 +11,8 @@ use super::FileId;
 /// Files are stored and read in parts of this size. It is a multiple of three, so that each part
 /// can be put into base64 by itself.
 pub const FILE_PART_BYTES: usize = 192 << 10;
+/// The largest picture that every provider takes as it is. Anthropic counts its 5 MiB in base64.
+pub const MAX_PICTURE_BYTES: usize = (5 << 20) / 4 * 3;
 
 /// A file in memory, on its way from a tool or to a chat.
 #[derive(Clone, Debug, PartialEq)]

@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use wildmatch::WildMatch;
+
+use crate::util::globs::matches_any;
 
 /// The most sources that one history tells apart.
 const MAX_TAINTS: usize = 256;
@@ -150,10 +151,6 @@ impl Guard {
             _ => true,
         }
     }
-}
-
-fn matches_any(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
 }
 
 #[cfg(test)]

@@ -67,7 +67,7 @@ impl SessionId {
         Self(format!("hook:{name}"))
     }
 
-    pub fn of_sends(to: &Place) -> Self {
+    pub(crate) fn of_sends(to: &Place) -> Self {
         Self(format!("send:{to}"))
     }
 

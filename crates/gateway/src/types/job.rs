@@ -4,7 +4,6 @@
 //! applies each in the transaction that writes it, so a run and its effect on the job are never apart.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,12 +12,10 @@ use super::{
     Arguments, Cause, EndingKind, Entry, Event, Move, Place, Requester, Run, Schedule, SendOutcome,
     SessionId, Taint, Timing, TurnId,
 };
-use crate::util::clock::between;
+use crate::util::clock::{MAX_CLOCK_STEP, between};
 
 /// This many failures in a row pause a job.
 pub const MAX_FAILURES: u32 = 5;
-/// After a clock is set back by less, the times that it passes again are not run again.
-const MAX_CLOCK_STEP: Duration = Duration::from_hours(24);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {

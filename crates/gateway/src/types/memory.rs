@@ -54,6 +54,7 @@ impl MemoryScope {
         }
     }
 
+    /// The rule that the store's SQL must follow. Only tests call it.
     pub fn covers(&self, session: &SessionId) -> bool {
         let rest = session.as_str().strip_prefix(&self.name);
         rest.is_some_and(|rest| rest.is_empty() || (self.has_topics && rest.starts_with('/')))

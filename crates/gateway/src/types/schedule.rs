@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Millis, Zone};
 use crate::util::clock::between;
-use crate::util::text::HumanDuration;
+use crate::util::text::{HumanDuration, on_one_line};
 
 /// No job repeats more often.
-pub const MIN_INTERVAL: Duration = Duration::from_secs(1);
+const MIN_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_INTERVAL: Duration = Duration::from_hours(24 * 3650);
 const MAX_CRON_BYTES: usize = 200;
 /// How many of a cron line's times are looked at to find its shortest gap.
@@ -71,7 +71,7 @@ impl Timing {
 
     /// Five fields, or a nickname such as `@daily`.
     pub fn cron(line: &str) -> Result<Self, String> {
-        let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
+        let line = on_one_line(line);
         let cron = parse_cron(&line)?;
         let any_moment = Timestamp::UNIX_EPOCH.to_zoned_datetime(jiff::tz::TimeZone::UTC);
         if cron.find_next_occurrence(&any_moment, false).is_err() {
@@ -141,7 +141,7 @@ impl Schedule {
     }
 
     /// The least time between two of its runs from `now`. None if it runs once.
-    pub fn shortest_gap(&self, now: Timestamp) -> Option<Duration> {
+    pub(crate) fn shortest_gap(&self, now: Timestamp) -> Option<Duration> {
         let times = self.times_from(self.first(now).ok()?, GAPS_TO_CHECK);
         times.windows(2).map(|pair| between(pair[0], pair[1])).min()
     }

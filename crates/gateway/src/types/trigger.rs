@@ -258,7 +258,7 @@ impl Principal {
     }
 
     /// The person whose rights these are, if they are anyone's.
-    pub fn requester(&self) -> Option<&Arc<Requester>> {
+    pub(crate) fn requester(&self) -> Option<&Arc<Requester>> {
         match self {
             Self::Person(person) | Self::JobOf(person) => Some(person),
             Self::Client(_) | Self::Job(_) | Self::Hook(_) | Self::Operator => None,

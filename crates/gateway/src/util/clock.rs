@@ -7,6 +7,10 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+/// A clock that is set back by more than this was wrong. After a smaller step, what was done at the
+/// times that it passes again is not done again.
+pub(crate) const MAX_CLOCK_STEP: Duration = Duration::from_hours(24);
+
 #[derive(Clone, Debug)]
 pub enum Clock {
     System,

@@ -2,6 +2,10 @@
 
 use wildmatch::WildMatch;
 
+pub fn matches_any(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+}
+
 /// Whether some name matches both globs.
 pub fn overlap(one: &str, other: &str) -> bool {
     fn ends(glob: &str) -> Option<(&str, &str)> {

@@ -16,7 +16,7 @@ pub const BUDGET_BYTES: usize = 96 << 20;
 /// The most that one reservation can hold. The rest is for small ones, which so never queue behind
 /// someone's files.
 pub const MAX_RESERVATION: usize = 64 << 20;
-pub const SMALL_RESERVATION: usize = 1 << 20;
+pub(crate) const SMALL_RESERVATION: usize = 1 << 20;
 /// Up to this needs no room: the number of turns and calls bounds it.
 pub const UNCOUNTED_BYTES: usize = 64 << 10;
 /// Threads that parse or render at once. Each has a stack and a heap of its own.
@@ -83,7 +83,7 @@ impl MemoryBudget {
         !self.small.waiting.is_empty() || !self.large.waiting.is_empty()
     }
 
-    /// The bytes that are reserved now.
+    /// The bytes that are reserved now. Only tests read it.
     pub fn in_use(&self) -> usize {
         BUDGET_BYTES - self.small.free.available_permits() - self.large.free.available_permits()
     }
@@ -108,7 +108,7 @@ impl MemoryBudget {
     }
 
     /// For work that takes one pass over that many bytes, which for a few is quicker than a thread.
-    pub async fn off_thread_if_large<T: Send + 'static>(
+    pub(crate) async fn off_thread_if_large<T: Send + 'static>(
         &self,
         bytes: usize,
         work: impl FnOnce() -> T + Send + 'static,

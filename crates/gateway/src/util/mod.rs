@@ -2,7 +2,6 @@
 
 pub mod backoff;
 pub mod body;
-pub mod call_progress;
 pub mod clock;
 pub mod cooldowns;
 pub mod globs;

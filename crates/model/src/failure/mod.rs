@@ -10,6 +10,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 use turngate_gateway::types::{Failure, FailureKind, Fix};
+use turngate_gateway::util::text::on_one_line;
 
 use self::phrases::{NO_IMAGES, NO_TOOLS_HERE, by_code, by_phrase, says, unless_of_output_limit};
 
@@ -156,8 +157,7 @@ pub(crate) fn numbers<N: FromStr>(words: &str) -> impl Iterator<Item = N> {
 
 /// Outside text as one short line, with nothing in it that a terminal would obey.
 pub(crate) fn quote(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let line = on_one_line(&text.replace(char::is_control, " "));
     match line.char_indices().nth(MAX_QUOTED_CHARS) {
         // The cut word goes too: half a secret would no longer be recognised and redacted.
         Some((end, _)) => {

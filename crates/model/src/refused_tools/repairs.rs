@@ -9,6 +9,7 @@
 use std::sync::Arc;
 
 use turngate_gateway::types::{Failure, Tool};
+use turngate_gateway::util::text::some_of;
 
 use super::Complaint;
 
@@ -164,9 +165,5 @@ impl Repairs {
 }
 
 fn names(tools: &[Arc<Tool>]) -> String {
-    let shown: Vec<_> = tools.iter().take(MAX_NAMES_SHOWN).map(|tool| tool.name.as_str()).collect();
-    match tools.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    some_of(tools.iter().map(|tool| &tool.name), MAX_NAMES_SHOWN)
 }

@@ -1,12 +1,9 @@
 //! The file that a message, a quote or a block holds.
 
 use serde_json::Value;
-use turngate_gateway::types::Attachment;
+use turngate_gateway::types::{Attachment, MAX_PICTURE_BYTES};
 
 use super::text;
-
-/// The largest photo that every model provider takes as it is.
-const MAX_PHOTO_BYTES: u64 = (5 << 20) / 4 * 3;
 
 /// Each key with its file's usual name and type. An animation also poses as a document.
 const FILES: [(&str, &str, &str); 7] = [
@@ -48,7 +45,7 @@ pub(super) fn of(holder: &Value) -> Vec<Attachment> {
 }
 
 fn best_size(sizes: &Value) -> Option<&Value> {
-    let fits = |size: &&Value| size["file_size"].as_u64().unwrap_or(0) <= MAX_PHOTO_BYTES;
+    let fits = |size: &&Value| size["file_size"].as_u64().unwrap_or(0) <= MAX_PICTURE_BYTES as u64;
     let sizes = sizes.as_array()?;
     sizes.iter().filter(fits).max_by_key(|size| size["width"].as_u64()).or(sizes.first())
 }

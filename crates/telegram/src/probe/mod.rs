@@ -22,6 +22,8 @@ use crate::multipart::RecentParts;
 use crate::polling::{EMPTY_POLL_GAP, LONG_POLL, MARGIN};
 use crate::wire::{Me, Update};
 
+pub const WEBHOOK_CURE: &str =
+    "remove it with the Bot API's deleteWebhook, or give turngate a bot of its own";
 /// The most updates that one poll returns. Those behind them show only once these are confirmed.
 const BATCH: usize = 100;
 
@@ -157,10 +159,7 @@ impl From<Failure> for ProbeError {
                 "another program is polling with this bot's token".into(),
                 "stop it, or give turngate a bot of its own",
             ),
-            FailureKind::Conflict => (
-                "a webhook takes this bot's messages".into(),
-                "remove it with the Bot API's deleteWebhook, or give turngate a bot of its own",
-            ),
+            FailureKind::Conflict => ("a webhook takes this bot's messages".into(), WEBHOOK_CURE),
             FailureKind::Flood(_) => (failure.reason, "try again after that"),
             _ => (
                 format!("cannot ask Telegram: {reason}"),

@@ -1,6 +1,8 @@
-//! All that the binary knows of each chat platform.
+//! What the binary needs to know of each chat platform.
 //!
 //! The configuration, the daemon, `doctor` and `init` go through [`ALL`], and name no platform.
+//! Only `init --from` names them, since the other gateways' files do.
+//!
 //! To add one, implement [`Connector`] and [`Adapter`] in a module here, and list it in [`ALL`].
 
 mod bot;

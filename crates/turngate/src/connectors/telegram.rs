@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use turngate_gateway::ports::{Intake, ProbeError, Rejected};
 use turngate_gateway::types::{Id, Message, Place};
 use turngate_telegram::Telegram;
-use turngate_telegram::probe::{Probe, Rival};
+use turngate_telegram::probe::{Probe, Rival, WEBHOOK_CURE};
 
 use super::{
     Adapter, AddressForms, BotConfig, BotIdentity, Connector, DiagnoseOptions, Note, Overhearing,
@@ -20,8 +20,6 @@ use crate::support::text::counted;
 
 /// How long our poll waits for another program's poll to end it.
 const OTHER_POLLER_WAIT: Duration = Duration::from_secs(3);
-const REMOVE_WEBHOOK: &str =
-    "remove it with the Bot API's deleteWebhook, or give turngate a bot of its own";
 
 pub(super) struct TelegramConnector;
 
@@ -86,7 +84,7 @@ impl Connector for TelegramConnector {
         let delivery = probe.delivery().await?;
         if let Some(host) = delivery.webhook {
             let text = format!("a webhook at {host} takes this bot's messages");
-            return Err(Finding::fail(text, REMOVE_WEBHOOK));
+            return Err(Finding::fail(text, WEBHOOK_CURE));
         }
         // A poll of ours would end the running gateway's, which reports another poller itself.
         if !options.gateway_is_stopped {
@@ -116,7 +114,7 @@ impl Connector for TelegramConnector {
         let profile = probe.bot().await?;
         let username = &profile.username;
         if let Some(host) = probe.delivery().await?.webhook {
-            bail!("a webhook at {host} takes the messages of @{username}; {REMOVE_WEBHOOK}");
+            bail!("a webhook at {host} takes the messages of @{username}; {WEBHOOK_CURE}");
         }
         let mut notes =
             vec![Note::Success(format!("The bot is @{username}, at https://t.me/{username}"))];

@@ -1,12 +1,15 @@
-//! Times, counts, tables and addresses, as every command puts them.
+//! Times, counts, tables, names and addresses, as every command puts them.
 
 use std::fmt::Display;
 use std::time::Duration;
 
 use textwrap::{Options, WordSplitter};
 use turngate_gateway::types::Millis;
-use turngate_gateway::util::text::{HumanDuration, printable};
+use turngate_gateway::util::text::{HumanDuration, printable, shorten};
 use url::Url;
+
+/// Servers choose the names, and comparing two takes the product of their lengths.
+const MAX_COMPARED_CHARS: usize = 200;
 
 pub(crate) fn counted(count: impl Display, noun: &str) -> String {
     let count = count.to_string();
@@ -71,4 +74,10 @@ pub(crate) fn command_line(command: &str, args: impl IntoIterator<Item: AsRef<st
         if is_plain { text.to_owned() } else { format!("{text:?}") }
     };
     args.into_iter().fold(word(command), |line, arg| line + " " + &word(arg.as_ref()))
+}
+
+/// `names` by their edit distance from what was typed.
+pub(crate) fn nearest_first(typed: &str, mut names: Vec<String>) -> Vec<String> {
+    names.sort_by_cached_key(|name| strsim::levenshtein(typed, &shorten(name, MAX_COMPARED_CHARS)));
+    names
 }

@@ -14,7 +14,7 @@ use super::guard::sources_in_chat;
 use crate::policy::Decision;
 use crate::types::{Approvers, CallIntent, Media, REMEMBER, Taint};
 use crate::util::secrets::Secrets;
-use crate::util::text::{code, fenced, literal, printable, printable_json, shorten};
+use crate::util::text::{code, fenced, literal, on_one_line, printable, printable_json, shorten};
 
 /// A longer value gets a block of its own.
 const INLINE_CHARS: usize = 120;
@@ -77,10 +77,7 @@ impl Request<'_> {
     pub(crate) fn settled(&self, decision: Option<&Decision>) -> String {
         let fields = self.fields().unwrap_or_default();
         let fields: Vec<_> = fields.iter().map(|it| format!("{}: {}", it.name, it.value)).collect();
-        let brief = shorten(&fields.join(", "), BRIEF_CHARS)
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
+        let brief = on_one_line(&shorten(&fields.join(", "), BRIEF_CHARS));
         let brief =
             if brief.is_empty() { brief } else { format!(" ({})", code(&printable(&brief, &[]))) };
         let verdict = match decision {

@@ -16,7 +16,7 @@ use crate::state::Tally;
 use crate::types::{
     ErrorForm, Outcome, OutcomeKind, Rank, Reply, command::CommandSpec, without_note,
 };
-use crate::util::text::{HumanDuration, code, fenced, literal, shorten};
+use crate::util::text::{HumanDuration, code, fenced, literal, on_one_line, shorten};
 pub(crate) use approval::{Request, spelled_out};
 pub(crate) use failure::failure;
 pub(crate) use guard::{guard_status, note_mark, sources};
@@ -146,8 +146,7 @@ pub(crate) fn calls_in_doubt(tools: &[String]) -> String {
 
 /// A server's words, as one short line that shows them as they are.
 pub(crate) fn one_line(text: &str) -> String {
-    let words: Vec<_> = text.split_whitespace().collect();
-    literal(&shorten(&words.join(" "), LINE_CHARS))
+    literal(&shorten(&on_one_line(text), LINE_CHARS))
 }
 
 /// How a write ended that had timed out.

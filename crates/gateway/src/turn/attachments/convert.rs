@@ -7,10 +7,11 @@ use tokio::time::timeout;
 
 use super::{Read, Reader, marked_if_cut};
 use crate::ports::{DocumentText, NotConverted, Obstacle};
-use crate::types::{Caveat, Media, Reading, StoredFile, is_viewable, sniff_type};
+use crate::types::{
+    Caveat, MAX_PICTURE_BYTES, Media, Reading, StoredFile, is_viewable, sniff_type,
+};
 
-/// Every provider takes these. Anthropic counts its 5 MiB in base64.
-const MAX_PICTURE_BYTES: usize = (5 << 20) / 4 * 3;
+/// Every provider takes these.
 const MAX_PICTURE_SIDE: usize = 8000;
 const MAX_PDF_BYTES: usize = 10 << 20;
 /// Models see no more than this, and scale down to it themselves.

@@ -6,10 +6,11 @@ use bytes::Bytes;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use super::{Reader, TOO_LARGE};
+use super::Reader;
 use crate::types::Attachment;
 
 const MAX_BYTES: usize = 20 << 20;
+const TOO_LARGE: &str = "it is too large; I take up to 20 MB";
 const DOWNLOAD_TIME: Duration = Duration::from_mins(1);
 const BEFORE_SECOND_TRY: Duration = Duration::from_millis(400);
 const NO_ROOM: &str = "I was too busy with other large files; send it again";

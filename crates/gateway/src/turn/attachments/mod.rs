@@ -17,7 +17,6 @@ use crate::state::History;
 use crate::types::{Attachment, Caveat, Event, Reading};
 
 const MAX_PER_TURN: usize = 10;
-const TOO_LARGE: &str = "it is too large; I take up to 20 MB";
 const UNKNOWN_KIND: &str = "I read text, documents, pictures and voice notes only";
 
 /// What was made of a file. The error is the reason that the person is given.

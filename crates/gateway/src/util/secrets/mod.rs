@@ -54,7 +54,7 @@ impl Secrets {
     /// None if nothing is to change. A binary format is left alone, since a change would break it.
     ///
     /// A large file takes a while, so this is not for the runtime's thread.
-    pub fn redact_file(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn redact_file(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         file::redact(self, bytes)
     }
 

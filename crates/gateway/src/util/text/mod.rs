@@ -27,6 +27,20 @@ pub fn first_bytes(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
 }
 
+/// The words of `text` with one space between them, so that none can pass for a line of its own.
+pub fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The first `limit` names, and how many follow them: `a, b and 3 more`.
+pub fn some_of(mut names: impl Iterator<Item: fmt::Display>, limit: usize) -> String {
+    let shown: Vec<_> = names.by_ref().take(limit).map(|name| name.to_string()).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
 /// A duration in the configuration file's units: `500ms`, `1.5s`, `90s`, `5m`, `1h`, `90d`.
 #[derive(Clone, Copy, Debug)]
 pub struct HumanDuration(pub Duration);

@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use turngate_gateway::types::OutcomeKind;
+use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::util::text::shorten;
 use turngate_store::Reader;
 use wildmatch::WildMatch;
@@ -46,11 +47,15 @@ pub(crate) struct Args {
     format: OutputFormat,
 }
 
+/// What to redact in showing the journal. The gateway has redacted what it knew to be secret; the
+/// configuration may have gained more.
+pub(super) fn known_secrets(path: Option<&Path>) -> Secrets {
+    config::load(path, Purpose::Serve).map(|it| it.settings.secrets).unwrap_or_default()
+}
+
 pub(crate) fn run(path: Option<&Path>, args: &Args) -> Result<()> {
     let reader = Reader::open(&config::data_dir(path)?)?;
-    // The gateway has redacted what it knew to be secret; the configuration may have gained more.
-    let secrets =
-        config::load(path, Purpose::Serve).map(|it| it.settings.secrets).unwrap_or_default();
+    let secrets = known_secrets(path);
     let limit = args.limit as usize;
     let earliest = args.since.and_then(|since| since.checked_sub(LONGEST_TURN).ok());
     let mut found = Vec::new();

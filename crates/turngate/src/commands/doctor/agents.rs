@@ -5,9 +5,10 @@ use turngate_gateway::widest_offer;
 use wildmatch::WildMatch;
 
 use super::DoctorContext;
-use super::report::{Check, nearest_first};
+use super::report::Check;
 use crate::config;
 use crate::support::finding::Finding;
+use crate::support::text::nearest_first;
 
 pub(super) fn check(context: &DoctorContext<'_>) -> Vec<Check> {
     let settings = &context.config.settings;

@@ -9,7 +9,7 @@ use turngate_gateway::types::{
     Catalogue, DEFAULT_AGENT, Effect, Guard, LinesFrom, REMEMBER, SCHEDULE, Settings, Tool,
     ToolPolicy,
 };
-use wildmatch::WildMatch;
+use turngate_gateway::util::globs::matches_any;
 
 use super::report::{Check, some_of};
 use crate::support::finding::Finding;
@@ -92,7 +92,7 @@ fn unasked_writes<'a>(
 fn risk(agent: &str, settings: &Settings, tools: &[Listed<'_>]) -> Option<String> {
     let is_own = |(tool, _): &&Listed<'_>| {
         let patterns = settings.tools.as_ref();
-        patterns.is_none_or(|all| all.iter().any(|it| WildMatch::new(it).matches(&tool.name)))
+        patterns.is_none_or(|all| matches_any(all, &tool.name))
     };
     let own = || tools.iter().filter(is_own);
     let unguarded = own().filter(|(tool, _)| lacks_distrust(tool, settings));

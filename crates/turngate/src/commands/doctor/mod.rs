@@ -1,7 +1,7 @@
 //! `turngate doctor`: tries everything that the configuration names, all at once.
 //!
-//! It changes nothing, and a running gateway does not notice it. Each module here checks one part,
-//! and gives `Finding`s; `report` shows them.
+//! It stores nothing but a sandboxed server's home, and a running gateway does not notice it. Each
+//! module here checks one part, and gives `Finding`s; `report` shows them.
 
 mod account;
 mod addresses;

@@ -9,10 +9,10 @@ use turngate_model::Endpoint;
 use turngate_model::probe::{self, ToolUse, Window};
 
 use super::DoctorContext;
-use super::report::{nearest_first, some_of};
+use super::report::some_of;
 use crate::config::{Config, Speech, Transcription};
 use crate::support::finding::{Finding, Level};
-use crate::support::text::{address, elapsed};
+use crate::support::text::{address, elapsed, nearest_first};
 
 pub(super) struct Configured<'a> {
     pub title: String,

@@ -3,7 +3,7 @@
 use console::{Style, Term};
 use serde::Serialize;
 use turngate_gateway::util::secrets::Secrets;
-use turngate_gateway::util::text::{printable, shorten};
+use turngate_gateway::util::text::{self, printable, shorten};
 
 use crate::support::finding::{Finding, Level};
 use crate::support::output::Line;
@@ -114,16 +114,6 @@ fn label(level: Level) -> Line {
 }
 
 pub(super) fn some_of(names: impl IntoIterator<Item: AsRef<str>>) -> String {
-    let names: Vec<_> = names.into_iter().collect();
-    let shown: Vec<_> =
-        names.iter().take(MAX_NAMES).map(|name| shorten(name.as_ref(), MAX_NAME)).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
-}
-
-pub(super) fn nearest_first(typed: &str, mut names: Vec<String>) -> Vec<String> {
-    names.sort_by_cached_key(|name| strsim::levenshtein(typed, &shorten(name, MAX_NAME)));
-    names
+    let names = names.into_iter().map(|name| shorten(name.as_ref(), MAX_NAME).into_owned());
+    text::some_of(names, MAX_NAMES)
 }

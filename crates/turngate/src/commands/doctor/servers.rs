@@ -11,10 +11,10 @@ use turngate_mcp::{Reason, Sandbox, ServerConfig, Transport};
 use wildmatch::WildMatch;
 
 use super::DoctorContext;
-use super::report::{nearest_first, some_of};
+use super::report::some_of;
 use crate::config::mask_args;
 use crate::support::finding::Finding;
-use crate::support::text::{command_line, counted, elapsed};
+use crate::support::text::{command_line, counted, elapsed, nearest_first};
 
 pub(super) async fn check(context: &DoctorContext<'_>, server: &ServerConfig) -> Vec<Finding> {
     let probe = Probe {

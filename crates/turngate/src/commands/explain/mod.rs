@@ -26,8 +26,8 @@ use turngate_store::{Reader, StoredTurn};
 
 use self::liveness::Liveness;
 use self::summary::{Ending, Explanation, Summary};
-use super::audit::calls;
-use crate::config::{self, Purpose};
+use super::audit::{calls, known_secrets};
+use crate::config;
 use crate::support::output::OutputFormat;
 
 /// How many of the turns that an ambiguous id matches are named.
@@ -77,9 +77,7 @@ pub(crate) struct Filter {
 pub(crate) fn run(path: Option<&Path>, command: Command) -> Result<()> {
     let data_dir = config::data_dir(path)?;
     let reader = Reader::open(&data_dir)?;
-    // The gateway has redacted what it knew to be secret; the configuration may have gained more.
-    let secrets =
-        config::load(path, Purpose::Serve).map(|it| it.settings.secrets).unwrap_or_default();
+    let secrets = known_secrets(path);
     let liveness = Liveness::new(data_dir);
     match command {
         Command::Turns { filter, limit, format } => {

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 
-use super::text::shorten;
+use crate::util::text::shorten;
 
 /// Far more than is shown, so that a secret at the end of what is shown is still whole to redact.
 const KEPT_CHARS: usize = 2000;
