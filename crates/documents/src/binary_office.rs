@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use calamine::{Data, Reader, SheetVisible, Xls, XlsError, Xlsb};
 
-use crate::output::{Output, Step};
+use crate::output::{HIDDEN_SHEET, Output, Step};
 use crate::{Refusal, cell};
 
 /// Begins a compound file: the old formats, and also a new one with a password.
@@ -35,7 +35,7 @@ pub(crate) fn read_xlsb(bytes: &[u8], out: &mut Output) -> Step {
 fn sheets<'a>(mut workbook: impl Reader<Cursor<&'a [u8]>>, out: &mut Output) -> Step {
     for sheet in workbook.sheets_metadata().to_owned() {
         if sheet.visible != SheetVisible::Visible {
-            out.title("A hidden sheet is left out.")?;
+            out.title(HIDDEN_SHEET)?;
             continue;
         }
         out.title(&format!("Sheet: {}", sheet.name))?;

@@ -12,6 +12,9 @@ const INNER_CELL_BORDER: &str = "; ";
 pub(crate) const MAX_COLUMNS: usize = 1 << 14;
 const MAX_HEADING_LEVEL: usize = 6;
 
+pub(crate) const HIDDEN_SHEET: &str = "A hidden sheet is left out.";
+pub(crate) const HIDDEN_CELLS: &str = "Hidden rows or columns are left out.";
+
 pub(crate) type Step<T = ()> = Result<T, Stop>;
 
 /// Why a reader ends early.

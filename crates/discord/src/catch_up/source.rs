@@ -9,7 +9,7 @@ use turngate_gateway::types::Id;
 use turngate_gateway::util::json_depth;
 
 use crate::incoming::addressing::held_roles;
-use crate::rest::{BLOCKED_BY_CLOUDFLARE, Bucket, Response, Rest, open_dm};
+use crate::rest::{Bucket, Response, Rest, codes, open_dm};
 
 /// The most messages that Discord gives at once.
 pub(crate) const PAGE: usize = 100;
@@ -97,9 +97,6 @@ pub(crate) async fn roles(rest: &Rest, guild: &Id, user: &Id) -> Result<Vec<Id>,
 }
 
 fn read(response: &Response) -> Result<Value, LookupError> {
-    const UNKNOWN_MEMBER: u32 = 10007;
-    const UNKNOWN_MESSAGE: u32 = 10008;
-    const UNKNOWN_USER: u32 = 10013;
     match (response.status.as_u16(), response.code(), response.rate_limit()) {
         (200..300, ..) => {
             // One message that is nested too deeply must not cost its page.
@@ -108,9 +105,13 @@ fn read(response: &Response) -> Result<Value, LookupError> {
                 LookupError::Transient(format!("the answer cannot be read: {error}"))
             })
         }
-        (404, Some(UNKNOWN_MEMBER | UNKNOWN_MESSAGE | UNKNOWN_USER), _) => Ok(Value::Null),
+        (404, Some(codes::UNKNOWN_MEMBER | codes::UNKNOWN_MESSAGE | codes::UNKNOWN_USER), _) => {
+            Ok(Value::Null)
+        }
         (429, _, Some(limit)) => Err(LookupError::Wait(limit.time)),
-        (403, Some(BLOCKED_BY_CLOUDFLARE), _) => Err(LookupError::Transient(response.summary())),
+        (403, Some(codes::BLOCKED_BY_CLOUDFLARE), _) => {
+            Err(LookupError::Transient(response.summary()))
+        }
         (403, ..) => Err(LookupError::Permanent(format!(
             "{}: give the bot View Channel and Read Message History there",
             response.summary()

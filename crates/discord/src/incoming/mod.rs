@@ -22,5 +22,5 @@ pub(crate) use self::handover::{Handover, Stage};
 pub(crate) use self::interaction::{COMMAND_ID_PREFIX, Interaction, is_private_command};
 pub(crate) use self::members::Standing;
 pub(crate) use self::message::{Incoming, JOURNAL_RETRY};
-pub(crate) use self::model::{Channel, ChannelKind, Guild, Member, User};
+pub(crate) use self::model::{Channel, ChannelKind, Guild, MEDIA_CHANNEL, Member, User};
 pub(crate) use self::post::Post;

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serenity::model::channel::ChannelType;
 use serenity::model::id::{ApplicationId, ChannelId, GuildId, MessageId, RoleId, UserId};
 
-const MEDIA_CHANNEL: u8 = 16;
+pub(crate) const MEDIA_CHANNEL: u8 = 16;
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Application {

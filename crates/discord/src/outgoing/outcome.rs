@@ -7,13 +7,10 @@ use serde_json::Value;
 use turngate_gateway::ports::Sent;
 use turngate_gateway::types::Id;
 
-use crate::rest::{BLOCKED_BY_CLOUDFLARE, RateLimit, Response};
+use crate::rest::{RateLimit, Response, codes};
 
-const OPENING_DMS_TOO_FAST: u32 = 40003;
 /// Discord does not say for how long.
 const AFTER_TOO_MANY_DMS: Duration = Duration::from_secs(5);
-const BLOCKED_BY_AUTOMOD: u32 = 200_000;
-const BLOCKED_LINK: u32 = 240_000;
 
 /// The error is the outcome of an attempt that got no response.
 pub(super) fn to_sent(result: Result<Response, Sent>) -> Sent {
@@ -42,11 +39,11 @@ fn outcome(response: &Response) -> Sent {
         (401, _) => Sent::No(format!("{summary}: discord.token is no longer valid")),
         (413, _) => Sent::Never(format!("{summary}: the file is too large for this chat")),
         // Without a code of Discord's, the refusal is that of something on the way.
-        (_, None | Some(BLOCKED_BY_CLOUDFLARE)) => Sent::No(summary),
-        (_, Some(OPENING_DMS_TOO_FAST)) => {
+        (_, None | Some(codes::BLOCKED_BY_CLOUDFLARE)) => Sent::No(summary),
+        (_, Some(codes::OPENING_DMS_TOO_FAST)) => {
             Sent::Wait { time: AFTER_TOO_MANY_DMS, everywhere: false }
         }
-        (_, Some(BLOCKED_BY_AUTOMOD | BLOCKED_LINK)) => Sent::Filtered(format!(
+        (_, Some(codes::BLOCKED_BY_AUTOMOD | codes::BLOCKED_LINK)) => Sent::Filtered(format!(
             "{summary}: the server's filter blocked the text; exempt the bot from AutoMod"
         )),
         (_, Some(code)) if let Some(advice) = advice(code) => {
@@ -59,12 +56,22 @@ fn outcome(response: &Response) -> Sent {
 
 fn advice(code: u32) -> Option<&'static str> {
     Some(match code {
-        10003 => "the channel is gone",
-        50001 => "give the bot View Channel there, and Send Messages in Threads if it is a thread",
-        50013 => "give the bot Send Messages (in Threads, if it is one) and Attach Files there",
-        50007 | 50278 => "this person has blocked the bot or takes no DMs from it",
-        10013 | 50033 => "Discord knows no such person; check the id in the address",
-        50083 | 160_005 => "the thread is closed; unlock it, or give the bot Manage Threads",
+        codes::UNKNOWN_CHANNEL => "the channel is gone",
+        codes::MISSING_ACCESS => {
+            "give the bot View Channel there, and Send Messages in Threads if it is a thread"
+        }
+        codes::MISSING_PERMISSIONS => {
+            "give the bot Send Messages (in Threads, if it is one) and Attach Files there"
+        }
+        codes::CANNOT_MESSAGE_USER | codes::NO_MUTUAL_GUILDS => {
+            "this person has blocked the bot or takes no DMs from it"
+        }
+        codes::UNKNOWN_USER | codes::INVALID_RECIPIENT => {
+            "Discord knows no such person; check the id in the address"
+        }
+        codes::THREAD_ARCHIVED | codes::THREAD_LOCKED => {
+            "the thread is closed; unlock it, or give the bot Manage Threads"
+        }
         _ => return None,
     })
 }

@@ -4,22 +4,16 @@ use serde_json::{Value, json};
 use serenity::http::{LightMethod, Request, Route};
 use serenity::model::id::MessageId;
 use turngate_gateway::types::{Id, Line, Membership, Place};
+use turngate_gateway::util::text::on_one_line;
 
 use super::{Places, channel_of};
 use crate::catch_up::source::Query;
 use crate::incoming::{ChannelKind, post_from_history};
-use crate::rest::Bucket;
+use crate::rest::{Bucket, codes};
 
 /// Discord's limit is in characters. In UTF-16 units it holds however those are counted.
 const MAX_TITLE_UNITS: usize = 100;
 const UNTITLED: &str = "Conversation";
-
-const UNKNOWN_MESSAGE: u32 = 10_008;
-const MISSING_ACCESS: u32 = 50_001;
-const MISSING_PERMISSIONS: u32 = 50_013;
-const WRONG_CHANNEL_TYPE: u32 = 50_024;
-const WRONG_MESSAGE_TYPE: u32 = 50_068;
-const HAS_THREAD: u32 = 160_004;
 
 impl Places<'_> {
     pub(crate) async fn first_post(
@@ -84,9 +78,11 @@ impl Places<'_> {
                 }
                 Ok(Some(message.clone()))
             }
-            Some(HAS_THREAD) => Ok(Some(message.clone())),
-            Some(UNKNOWN_MESSAGE | WRONG_CHANNEL_TYPE | WRONG_MESSAGE_TYPE) => Ok(None),
-            Some(MISSING_ACCESS | MISSING_PERMISSIONS) => Err(format!(
+            Some(codes::HAS_THREAD) => Ok(Some(message.clone())),
+            Some(
+                codes::UNKNOWN_MESSAGE | codes::WRONG_CHANNEL_TYPE | codes::WRONG_MESSAGE_TYPE,
+            ) => Ok(None),
+            Some(codes::MISSING_ACCESS | codes::MISSING_PERMISSIONS) => Err(format!(
                 "{}: give the bot Create Public Threads and Read Message History there",
                 response.summary()
             )),
@@ -97,8 +93,7 @@ impl Places<'_> {
 
 /// The title on one line, neither empty nor too long.
 fn fitting(title: &str) -> String {
-    let words = title.split(|it: char| it.is_whitespace() || it.is_control());
-    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let line = on_one_line(&title.replace(char::is_control, " "));
     if line.is_empty() {
         return UNTITLED.into();
     }

@@ -10,12 +10,11 @@ use turngate_gateway::types::Place;
 use turngate_gateway::util::text::shorten;
 
 use super::{Probe, read};
-use crate::incoming::User;
+use crate::incoming::{MEDIA_CHANNEL, User};
 use crate::outgoing::Destination;
-use crate::rest::{BLOCKED_BY_CLOUDFLARE, Response, open_dm};
+use crate::rest::{Response, codes, open_dm};
 
 const MAX_NAME_CHARS: usize = 60;
-const MISSING_ACCESS: u32 = 50001;
 
 #[derive(Deserialize)]
 struct Channel {
@@ -81,7 +80,7 @@ impl Probe {
     async fn channel(&self, channel_id: ChannelId) -> Result<Channel, ProbeError> {
         let response = self.rest.ask(Route::Channel { channel_id }).await;
         match refusal(&response) {
-            Some(MISSING_ACCESS) => Err(problem(
+            Some(codes::MISSING_ACCESS) => Err(problem(
                 "the bot cannot see this channel",
                 "invite it to that server, and give it View Channel there",
             )),
@@ -166,8 +165,7 @@ impl Channel {
     }
 
     fn is_forum(&self) -> bool {
-        const MEDIA: u8 = 16;
-        self.kind == ChannelType::Forum || u8::from(self.kind) == MEDIA
+        self.kind == ChannelType::Forum || u8::from(self.kind) == MEDIA_CHANNEL
     }
 }
 
@@ -176,7 +174,7 @@ fn refusal(response: &Result<Response, String>) -> Option<u32> {
     let response = response.as_ref().ok()?;
     let code = response.code()?;
     let is_refusal = matches!(response.status.as_u16(), 400 | 403 | 404);
-    if is_refusal && code != BLOCKED_BY_CLOUDFLARE { Some(code) } else { None }
+    if is_refusal && code != codes::BLOCKED_BY_CLOUDFLARE { Some(code) } else { None }
 }
 
 fn problem(cause: impl Into<String>, fix: &'static str) -> ProbeError {

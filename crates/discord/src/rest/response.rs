@@ -9,8 +9,6 @@ use turngate_gateway::util::text::shorten;
 
 use super::RateLimit;
 
-/// The code for a request that Cloudflare stopped, which says nothing about the channel.
-pub(crate) const BLOCKED_BY_CLOUDFLARE: u32 = 40333;
 /// The wait after a 429 that names none.
 const DEFAULT_WAIT: Duration = Duration::from_secs(5);
 /// A longer wait is taken in steps, so that one garbled header cannot silence the bot permanently.

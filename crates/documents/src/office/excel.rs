@@ -4,7 +4,7 @@ use super::drawing;
 use super::excel_values::{Values, rich_text};
 use super::relationships::Relationships;
 use crate::Refusal;
-use crate::output::{MAX_COLUMNS, Output, Step};
+use crate::output::{HIDDEN_CELLS, HIDDEN_SHEET, MAX_COLUMNS, Output, Step};
 use crate::package::Package;
 use crate::xml::{Element, Xml};
 
@@ -25,7 +25,7 @@ pub(super) fn read(package: &mut Package, main: &str, out: &mut Output) -> Step 
     let values = Values::read(package, &related, is_1904)?;
     for element in sheets {
         if matches!(element.text("state").as_str(), "hidden" | "veryHidden") {
-            out.title("A hidden sheet is left out.")?;
+            out.title(HIDDEN_SHEET)?;
         } else {
             out.title(&format!("Sheet: {}", element.text("name")))?;
             sheet(package, related.target(&element).ok_or(Refusal::Damaged)?, &values, out)?;
@@ -60,7 +60,7 @@ fn sheet(package: &mut Package, part: &str, values: &Values, out: &mut Output) -
     }
     drop(xml);
     if has_hidden {
-        out.title("Hidden rows or columns are left out.")?;
+        out.title(HIDDEN_CELLS)?;
     }
     for part in related.parts("comments") {
         comments(&mut package.open(part)?, out)?;

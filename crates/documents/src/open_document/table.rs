@@ -1,13 +1,13 @@
 //! OpenDocument's tables and sheets, where a row or a cell can stand for many equal ones.
 
 use super::Document;
-use crate::output::{MAX_COLUMNS, Output, Step};
+use crate::output::{HIDDEN_CELLS, HIDDEN_SHEET, MAX_COLUMNS, Output, Step};
 use crate::xml::{Element, Xml};
 
 impl Document {
     pub(super) fn table(&mut self, xml: &mut Xml, table: &Element, out: &mut Output) -> Step {
         if self.styles.hides(table) {
-            out.title("A hidden sheet is left out.")?;
+            out.title(HIDDEN_SHEET)?;
             return xml.skip(table);
         }
         if self.is_spreadsheet {
@@ -34,7 +34,7 @@ impl Document {
             }
         }
         if has_hidden {
-            out.title("Hidden rows or columns are left out.")?;
+            out.title(HIDDEN_CELLS)?;
         }
         Ok(())
     }
