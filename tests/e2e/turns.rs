@@ -48,15 +48,6 @@ on_each_platform![
 
 const SHORT_MESSAGE: usize = 300;
 
-/// Echoes, but answers anything that begins with "slow" only once `release` is cancelled.
-fn slow_model(release: &CancellationToken) -> FakeModel {
-    let release = release.clone();
-    FakeModel::start(move |asked| {
-        let answer = Answer::text(format!("heard {}", asked.last_said()));
-        if asked.last_said().starts_with("slow") { answer.after(&release) } else { answer }
-    })
-}
-
 /// Gives these answers, and echoes from then on.
 fn model_that_first(answers: Vec<Answer>) -> FakeModel {
     FakeModel::start(move |asked| {
@@ -112,7 +103,7 @@ async fn a_new_message_interrupts<C: FakeChat>() {
 async fn a_new_message_can_queue<C: FakeChat>() {
     let release = CancellationToken::new();
     let settings = json!({ "turn": { "on_new_message": "queue" } });
-    let scene = Scene::<C>::start(slow_model(&release), settings).await;
+    let scene = Scene::<C>::start(FakeModel::slow_until(&release), settings).await;
     scene.say("slow");
     scene.model.requests.nth(0).await;
     scene.say("two");
@@ -142,7 +133,8 @@ async fn stop_ends_the_running_and_the_queued<C: FakeChat>() {
 }
 
 async fn new_forgets_the_conversation<C: FakeChat>() {
-    let scene = Scene::<C>::start(slow_model(&CancellationToken::new()), json!({})).await;
+    let scene =
+        Scene::<C>::start(FakeModel::slow_until(&CancellationToken::new()), json!({})).await;
     scene.ask("one").await;
     scene.say("slow");
     scene.model.requests.nth(1).await;
@@ -156,7 +148,7 @@ async fn new_forgets_the_conversation<C: FakeChat>() {
 
 async fn status_and_help_leave_the_turn_alone<C: FakeChat>() {
     let release = CancellationToken::new();
-    let scene = Scene::<C>::start(slow_model(&release), json!({})).await;
+    let scene = Scene::<C>::start(FakeModel::slow_until(&release), json!({})).await;
     let idle = scene.ask("/status").await;
     assert!(idle.contains("idle") && idle.contains(FakeModel::NAME), "{idle}");
 
@@ -270,7 +262,7 @@ async fn a_stranger_is_only_logged<C: FakeChat>() {
 
 async fn people_never_share_a_session<C: FakeChat>() {
     let release = CancellationToken::new();
-    let scene = Scene::<C>::start(slow_model(&release), json!({})).await;
+    let scene = Scene::<C>::start(FakeModel::slow_until(&release), json!({})).await;
     scene.say("slow and private");
     scene.model.requests.nth(0).await;
     let others = [(BOB, Room::Direct(BOB)), (ALICE, Room::Group), (BOB, Room::Group)];

@@ -33,3 +33,8 @@ pub use rustix::process::Signal;
 pub use scene::Scene;
 pub use server::Server;
 pub use telegram::FakeTelegram;
+
+#[track_caller]
+pub fn assert_holds(text: &str, words: &[&str]) {
+    assert!(words.iter().all(|word| text.contains(word)), "{text:?} lacks one of {words:?}");
+}

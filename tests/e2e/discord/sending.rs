@@ -12,15 +12,6 @@ use super::{DM, start};
 const WAIT: Duration = Duration::from_millis(700);
 const FOR_EVER: Duration = Duration::from_hours(1);
 
-/// Answers at once, but holds a message that begins with "slow" until `release`.
-fn slow_model(release: &CancellationToken) -> FakeModel {
-    let release = release.clone();
-    FakeModel::start(move |asked| {
-        let answer = Answer::text(format!("heard {}", asked.last_said()));
-        if asked.last_said().starts_with("slow") { answer.after(&release) } else { answer }
-    })
-}
-
 #[tokio::test]
 async fn no_part_of_an_answer_pings_anybody() {
     let text = "@everyone <@&61> <@62> ".repeat(150);
@@ -133,7 +124,7 @@ async fn typing_is_skipped_where_discord_has_said_to_wait_or_refused_it() {
     let limit = Fault::Limit { wait: FOR_EVER, global: false };
     for fault in [limit, Fault::Exhaust(FOR_EVER), Fault::Refuse(403, 50001)] {
         let release = CancellationToken::new();
-        let scene = start(slow_model(&release)).await;
+        let scene = start(FakeModel::slow_until(&release)).await;
         scene.chat.fail(Route::Typing, fault.clone());
         scene.chat.say(BOB, Room::Group, "slow");
         scene.chat.called(Route::Typing, 1).await;

@@ -10,7 +10,7 @@ mod tools;
 
 use rustix::process::Resource;
 use serde_json::{Value, json};
-use turngate_tests::{FakeChat, FakeModel, Scene, Turngate};
+use turngate_tests::{FakeChat, FakeModel, Scene, Turngate, assert_holds};
 
 /// Heap and stacks together.
 const MEMORY: u64 = 160 << 20;
@@ -30,9 +30,4 @@ async fn capped<C: FakeChat>(model: FakeModel, settings: Value) -> Scene<C> {
 /// This many arrays, one inside the other.
 fn nested(levels: usize) -> Value {
     (1..levels).fold(json!([]), |inner, _| Value::Array(vec![inner]))
-}
-
-#[track_caller]
-fn assert_holds(text: &str, words: &[&str]) {
-    assert!(words.iter().all(|word| text.contains(word)), "{text:?} lacks one of {words:?}");
 }

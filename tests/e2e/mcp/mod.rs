@@ -15,7 +15,7 @@ mod untidy;
 
 use serde_json::{Value, json};
 use turngate_tests::mcp::{Dialect, FakeMcp, Mode, Over};
-use turngate_tests::{Answer, FakeModel, FakeTelegram};
+use turngate_tests::{Answer, FakeModel, FakeTelegram, assert_holds};
 
 type Scene = turngate_tests::Scene<FakeTelegram>;
 
@@ -98,11 +98,6 @@ fn failure(result: &str) -> Value {
     let form: Value =
         serde_json::from_str(result).unwrap_or_else(|_| panic!("no failure: {result}"));
     form["kind"].clone()
-}
-
-#[track_caller]
-fn assert_holds(text: &str, words: &[&str]) {
-    assert!(words.iter().all(|word| text.contains(word)), "{text:?} lacks one of {words:?}");
 }
 
 fn lines_with(scene: &Scene, words: &str) -> usize {

@@ -114,6 +114,15 @@ impl FakeModel {
         Self::start(|asked| Answer::text(format!("heard {}", asked.last_said())))
     }
 
+    /// Echoes, but answers anything that begins with "slow" only once `release` is cancelled.
+    pub fn slow_until(release: &CancellationToken) -> Self {
+        let release = release.clone();
+        Self::start(move |asked| {
+            let answer = Answer::text(format!("heard {}", asked.last_said()));
+            if asked.last_said().starts_with("slow") { answer.after(&release) } else { answer }
+        })
+    }
+
     /// Adds an entry to its list of models, which is empty at first.
     pub fn list(&self, entry: Value) {
         self.listed.push(entry);
