@@ -15,7 +15,8 @@ const MANUAL: &str = concat!(
     include_str!("../../../docs/jobs.md"),
     include_str!("../../../docs/memory.md"),
     include_str!("../../../docs/models.md"),
-    include_str!("../../../docs/security.md")
+    include_str!("../../../docs/security.md"),
+    include_str!("../../../docs/tools.md")
 );
 const BAD_CONFIGURATION: Option<i32> = Some(78);
 
@@ -342,6 +343,8 @@ fn the_manual_shows_only_files_that_load() {
     let blocks = MANUAL.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
     let blocks: Vec<_> = blocks.collect();
     assert!(!blocks.is_empty());
+    let home = tempfile::tempdir().unwrap();
+    fs::write(home.path().join("notes-secret"), "x").unwrap();
     for block in blocks {
         let required = [
             ("model:", " { name: m }\n"),
@@ -359,8 +362,11 @@ fn the_manual_shows_only_files_that_load() {
             "WIKI_TOKEN",
             "HOOK_TOKEN",
             "GITHUB_HOOK_SECRET",
+            "AGENT_TOKEN",
         ];
-        let outcome = check(&file, &env.map(|name| (name, "x")));
+        fs::write(home.path().join("bot.yaml"), &file).unwrap();
+        let env = env.map(|name| (name, "x"));
+        let outcome = turngate(home.path(), &["check", "--config", "bot.yaml"], &env);
         assert_eq!(outcome.code, Some(0), "{file}\n{}", outcome.stderr);
     }
 }
