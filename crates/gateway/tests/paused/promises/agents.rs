@@ -115,13 +115,21 @@ impl Run<'_> {
             let own = |call: &&Call<'_>| {
                 self.turns[&call.turn].session == self.turns[&spell.turn].session
             };
+            // A call is out until its result is stored.
+            let meanwhile =
+                within(&self.session_of(spell.turn).recorded, &(began..request.events.start));
+            let is_anothers_end = |(number, event): &(usize, &Event)| {
+                matches!(event, Event::CallEnded { .. })
+                    && !matches!(self.seen(*number), Seen::Recorded(_, it) if it.turn == Some(spell.turn))
+            };
             self.settings_during(spell.events.clone())
                 .any(|it| it.episode != EpisodeLimits::default())
-                && (self
-                    .calls
-                    .iter()
-                    .filter(own)
-                    .any(|it| it.admitted < request.events.start && began < it.events.end)
+                && (meanwhile.iter().any(is_anothers_end)
+                    || self
+                        .calls
+                        .iter()
+                        .filter(own)
+                        .any(|it| it.admitted < request.events.start && began < it.events.end)
                     || !self.follows_promptly(began, request.events.start))
         };
         request.asked.offered.is_empty() && (ignored_a_ban() || is_over() || may_be_over())

@@ -256,7 +256,7 @@ impl<'a> Run<'a> {
                     own.contains(nonce)
                 }
                 Seen::Edited { nonce, .. } => own.contains(nonce),
-                Seen::SendFailed { chat, .. } => chat == wanted,
+                Seen::SendFailed { chat, .. } | Seen::Spoken { chat, .. } => chat == wanted,
                 // A panic at `Sending` comes after the post has been counted.
                 Seen::SessionFailed(id) => self.sessions.get(id).is_some_and(|session| {
                     session.messages.iter().any(|it| self.turns[it].chat() == Some(wanted))

@@ -196,10 +196,12 @@ impl Run<'_> {
         let (own, ended) = self.received(id);
         // A crash can come between a withdrawal and its ending.
         let withdrawals = self.turns[&id].recorded.iter().filter(|it| *it.1 == Event::Withdrawn);
+        // A stalled disk can come between the end of its work and its ending.
+        let work_ended = self.turns[&id].spells.last().map(|it| self.spells[*it].events.end);
         let is_denied = |number| self.rank(own.message, own.membership, number).is_none();
         assert!(
             self.was_ended_by_a_stop(id)
-                || withdrawals.map(|it| it.0).chain([ended]).any(is_denied),
+                || withdrawals.map(|it| it.0).chain(work_ended).chain([ended]).any(is_denied),
             "promise 1: nobody stopped {}",
             self.name(id)
         );

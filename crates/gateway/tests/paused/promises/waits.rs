@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use turngate_gateway::ports::Sent;
-use turngate_gateway::types::{EndingKind, Event, READ_CHAT, SendOutcome, Settings, TurnId};
+use turngate_gateway::types::{
+    EndingKind, Event, READ_CHAT, SendOutcome, Settings, Shrink, TurnId,
+};
 
 use super::SLACK;
 use super::periods::{Period, gaps, length, uncovered};
@@ -88,17 +90,22 @@ impl Run<'_> {
     }
 
     /// When it waited to read its chat's history or first post, as the platform asked. Outside a call
-    /// of `read_chat`, that is before its first request.
+    /// of `read_chat`, that is before its first request, or in a thread after a summary.
     fn waits_for_the_platform(&self, spell: &Spell<'_>) -> Vec<Period> {
         let turn = &self.turns[&spell.turn];
         let is_in_thread = turn.received.is_some_and(|it| it.message.place_info.is_thread());
         let is_in_dm = turn.person().is_some_and(|it| it.is_dm);
         let reads = !is_in_dm && (is_in_thread || spell.settings.channel_history.is_some());
-        let mut requests = spell.requests.iter().filter(|it| !it.asked.wants_summary());
-        let asked = requests.next().map_or(spell.events.end, |it| it.events.start);
+        let summaries =
+            within(&turn.recorded, &spell.events).iter().filter_map(|(number, event)| {
+                (is_in_thread && matches!(event, Event::Shrunk(Shrink::Turns { .. })))
+                    .then_some(*number)
+            });
         let mut waits = self.waits_to_read_the_chat(spell);
-        if reads {
-            waits.extend(self.platform_waits_during(&(spell.events.start..asked)));
+        for since in summaries.chain([spell.events.start]).filter(|_| reads) {
+            let requests = spell.requests.iter().filter(|it| !it.asked.wants_summary());
+            let asked = requests.map(|it| it.events.start).find(|it| *it > since);
+            waits.extend(self.platform_waits_during(&(since..asked.unwrap_or(spell.events.end))));
         }
         waits
     }

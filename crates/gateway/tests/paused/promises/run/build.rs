@@ -48,12 +48,17 @@ impl<'a> Run<'a> {
                 continue;
             };
             let wait = run.period(&(form.start..form.end.min(run.spells[*spell].events.end)));
-            // A question that the platform refuses is over at once.
-            let own_chat = run.turns[&run.calls[call].turn].chat();
-            let is_refused = run.events[form.clone()].iter().any(|(_, seen)| {
-                matches!(seen, Seen::SendFailed { chat, action: Action::Post, .. } if Some(chat) == own_chat)
+            // A question can be refused by the platform, or answered, in no time.
+            let turn = &run.turns[&run.calls[call].turn];
+            let mut endings = within(&turn.recorded, form).iter();
+            let ending = endings.rfind(|it| matches!(it.1, Event::Questioned { .. }));
+            let open = form.start..ending.map_or(form.end, |it| it.0);
+            let was_posted = run.events[open].iter().any(|(_, seen)| match seen {
+                Seen::SendFailed { chat, action: Action::Post, .. } => Some(chat) == turn.chat(),
+                Seen::ApprovalAsked { text, .. } => text.contains(run.calls[call].query),
+                _ => false,
             });
-            if !wait.is_empty() || is_refused {
+            if !wait.is_empty() || was_posted {
                 run.spells[*spell].approvals.push(wait);
             }
         }
