@@ -31,9 +31,17 @@ pub(super) fn parse(text: &str) -> Result<Map<String, Value>, Problem> {
 pub(super) fn cut_blocks(text: &str) -> (String, Vec<Map<String, Value>>) {
     let mut lines: Vec<_> = text.lines().collect();
     let mut blocks = Vec::new();
+    // The indentation of the key whose text of several lines is being passed.
+    let mut text_key = None;
     for first in 0..lines.len() {
-        let has_braces = lines[first].starts_with('{');
-        if !has_braces && !FIRST_KEYS.iter().any(|key| lines[first].trim_start().starts_with(key)) {
+        let line = lines[first];
+        let indent = line.len() - line.trim_start().len();
+        if line.trim().is_empty() || text_key.is_some_and(|key| indent > key) {
+            continue;
+        }
+        text_key = [": |", ": >"].iter().any(|mark| line.contains(mark)).then_some(indent);
+        let has_braces = line.starts_with('{');
+        if !has_braces && !FIRST_KEYS.iter().any(|key| line.trim_start().starts_with(key)) {
             continue;
         }
         let read = |last: usize| {

@@ -68,7 +68,7 @@ fn set_up(terminal: &Terminal, given: Option<&Path>, args: &Args) -> Result<()> 
     }
     let files = ConfigFiles::prepare(terminal, &path, args.force)?;
     let in_use = folder_in_use(&path);
-    let imported = args.from.map(|peer| import::read(peer, args.from_dir.as_deref()));
+    let imported = args.from.map(|peer| import::read(peer, args.from_dir.as_deref(), &path));
     let mut imported = imported.transpose()?.unwrap_or_default();
     let context = InitContext {
         terminal,

@@ -32,8 +32,8 @@ pub(in crate::config) fn read(path: &Path) -> Result<Table, Problem> {
     }
     let text = read_text(path).map_err(|error| {
         format!(
-            "cannot be read: {error}; check its path and owner. The system's service sees a home \
-             folder only after `service install --allow-path`"
+            "cannot be read: {error}; check its path and owner. The system's service sees a file \
+             in a home folder only after another `turngate service install`"
         )
     })?;
     if is_yaml(path) {

@@ -18,8 +18,12 @@ const RENAMED: &[(&str, &str)] = &[
     ("transport", "type"),
     ("transportType", "type"),
     ("workingDirectory", "cwd"),
+    ("allowedTools", "include"),
+    ("enabled_tools", "include"),
     ("enabledTools", "include"),
     ("includeTools", "include"),
+    ("blockedTools", "exclude"),
+    ("disabled_tools", "exclude"),
     ("disabledTools", "exclude"),
     ("excludeTools", "exclude"),
 ];
@@ -75,14 +79,19 @@ pub(crate) enum Dialect {
 impl Dialect {
     /// One server's keys show whose the whole block is.
     pub(super) fn of_block(self, servers: &Table) -> Self {
-        let is_geminis = |server: &Value| matches!(&server.kind, ValueKind::Table(keys) if ONLY_GEMINIS.iter().any(|it| keys.contains_key(*it)));
+        let is_geminis = |server: &Value| matches!(&server.kind, ValueKind::Table(keys) if has_geminis_key(keys));
         if self == Self::Json && servers.values().any(is_geminis) { Self::Gemini } else { self }
     }
+}
+
+fn has_geminis_key(keys: &Table) -> bool {
+    ONLY_GEMINIS.iter().any(|key| keys.contains_key(*key))
 }
 
 /// Returns the keys that it has taken out because they mean nothing here. It leaves unknown ones.
 pub(super) fn translate(keys: &mut Table, dialect: Dialect) -> Result<Vec<String>, Problem> {
     let mut unused = Vec::new();
+    translate_times(keys, dialect)?;
     if let Some(nested) = take_table(keys, "transport") {
         keys.extend(nested);
     }
@@ -95,7 +104,6 @@ pub(super) fn translate(keys: &mut Table, dialect: Dialect) -> Result<Vec<String
             set(keys, ours, value, theirs)?;
         }
     }
-    translate_times(keys, dialect)?;
     translate_filters(keys, &mut unused)?;
     translate_oauth(keys, dialect, &mut unused);
     if matches!(dialect, Dialect::Json | Dialect::Gemini) {
@@ -125,12 +133,16 @@ pub(super) fn take_unknown(keys: &mut Table, should_go: impl Fn(&str) -> bool) -
 }
 
 fn translate_times(keys: &mut Table, dialect: Dialect) -> Result<(), Problem> {
+    let is_geminis = has_geminis_key(keys);
     if let Some(timeout) = keys.get_mut("timeout")
         && let Some(count) = number(timeout)
     {
         let is_long = count > MAX_BARE_SECONDS;
         match dialect {
-            Dialect::Gemini => *timeout = format!("{count}ms").into(),
+            // Under a second, it is more likely that of a server from another program's block.
+            Dialect::Gemini if is_geminis || count >= 1000.0 => {
+                *timeout = format!("{count}ms").into()
+            }
             Dialect::Json if is_long => *timeout = format!("{count}ms").into(),
             Dialect::Hermes if is_long => *timeout = format!("{count}s").into(),
             _ => {}

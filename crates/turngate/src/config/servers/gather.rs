@@ -18,6 +18,7 @@ use crate::config::{Paths, Purpose, Warning, hints, section, yaml};
 /// Where programs keep their servers. In another program's file each may also lie under `mcp`.
 const SECTIONS: [&str; 3] = ["mcp_servers", "mcpServers", "servers"];
 const TRANSPORT_KEYS: [&str; 2] = ["command", "url"];
+const FILTERS: [&str; 2] = ["include", "exclude"];
 const SWITCHES: [&str; 2] = ["disabled", "enabled"];
 
 #[derive(Default)]
@@ -64,6 +65,7 @@ pub(in crate::config) fn gather(
         }
     }
     gathered.leave_out_what_is_off();
+    gathered.check_names_of_additions()?;
     Ok(gathered)
 }
 
@@ -80,8 +82,9 @@ impl Gathered {
 
     /// Adds to a problem in another program's file that ours can make up for it.
     pub(in crate::config) fn advise(&self, mut problem: Problem) -> Problem {
-        let is_theirs =
-            |server: &WrittenServer| server.file.is_some() && problem.key.starts_with(&server.key);
+        let is_theirs = |server: &WrittenServer| {
+            server.is_in_their_file() && problem.key.starts_with(&server.key)
+        };
         if let Some((name, _)) = self.servers.iter().rfind(|(_, server)| is_theirs(server)) {
             let name = name.escape_debug();
             problem.message = format!(
@@ -105,7 +108,10 @@ impl Gathered {
             for (name, value) in servers {
                 let server = WrittenServer::read(join(key, &name), value, dialect, None)?;
                 if let Some(first) = self.servers.get(&name) {
-                    let message = format!("is also at {}; rename or remove one", first.key);
+                    let message = format!(
+                        "is also at {}; rename one, or put all its keys in one place",
+                        first.key
+                    );
                     return Err(Problem::at(&server.key, message));
                 }
                 self.servers.insert(name, server);
@@ -116,8 +122,12 @@ impl Gathered {
 
     /// A block that came with its outer braces.
     fn add_pasted(&mut self, mut block: Table) -> Result<(), Problem> {
-        let is_picked = picked_by_gemini(&block);
-        if !SECTIONS.iter().any(|key| block.contains_key(*key)) {
+        let is_picked = picked_by_name(&block);
+        let mut nested = foreign::take_table(&mut block, "mcp").unwrap_or_default();
+        block.extend(nested.shift_remove_entry("servers"));
+        // A server that uses one of these is an error, with its own message.
+        block.shift_remove("inputs");
+        if !block.is_empty() && !SECTIONS.iter().any(|key| block.contains_key(*key)) {
             return Err(
                 "has a pasted block without `mcpServers`; put its servers under that key".into()
             );
@@ -136,7 +146,7 @@ impl Gathered {
     fn add_file(&mut self, path: &Path) -> Result<(), Problem> {
         let shown = path.display().to_string();
         let mut top = files::read(path).within(&shown)?;
-        let is_picked = picked_by_gemini(&top);
+        let is_picked = picked_by_name(&top);
         let mut nested = foreign::take_table(&mut top, "mcp").unwrap_or_default();
         let usual = match () {
             () if files::is_yaml(path) => Dialect::Hermes,
@@ -152,6 +162,10 @@ impl Gathered {
                 let dialect = usual.of_block(&servers);
                 is_empty &= servers.is_empty();
                 for (name, value) in servers.into_iter().filter(|(name, _)| is_picked(name)) {
+                    if self.servers.get(&name).is_some_and(|it| it.file.is_none() && it.is_off()) {
+                        continue;
+                    }
+
                     let server =
                         WrittenServer::read(join(&key, &name), value, dialect, Some(path))?;
                     self.add_from_file(name, server);
@@ -165,28 +179,38 @@ impl Gathered {
         Ok(())
     }
 
-    /// An entry of ours with the same name adds its keys, unless it is a whole server itself.
     fn add_from_file(&mut self, name: String, mut server: WrittenServer) {
-        if let Some(first) = self.servers.remove(&name) {
-            if first.file.is_some()
-                || TRANSPORT_KEYS.iter().any(|key| first.keys.contains_key(*key))
-            {
-                if first.file.is_some() && first.keys != server.keys && !server.is_off() {
+        match self.servers.remove(&name) {
+            None => {}
+            Some(ours) if ours.file.is_none() => server.take_keys_of(ours),
+            Some(first) if first.is_off() => {}
+            Some(first) => {
+                if first.keys != server.keys && !server.is_off() {
                     let text =
                         format!("{}: is left out, since {} has its name", server.key, first.key);
                     self.warnings.push(Warning::new(text, "rename one, if you want both"));
                 }
                 server = first;
-            } else {
-                if SWITCHES.iter().any(|key| first.keys.contains_key(*key)) {
-                    server.keys.retain(|key, _| !SWITCHES.contains(&key.as_str()));
-                }
-                server.added = Some((first.key, first.keys.keys().cloned().collect()));
-                server.keys.extend(first.keys);
-                server.unused.extend(first.unused);
             }
         }
         self.servers.insert(name, server);
+    }
+
+    /// An entry of ours that is no whole server may be meant for one whose name is nearly its own.
+    fn check_names_of_additions(&self) -> Result<(), Problem> {
+        let theirs = self.servers.iter().filter(|(_, server)| server.file.is_some());
+        let theirs: Vec<_> = theirs.map(|(name, _)| name.as_str()).collect();
+        for (name, server) in
+            self.servers.iter().filter(|(_, it)| it.file.is_none() && !it.is_whole())
+        {
+            if let Some(near) = hints::nearest(name, &theirs) {
+                return Err(Problem::at(
+                    &server.key,
+                    format!("is in no file; did you mean `{near}`?"),
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn leave_out_what_is_off(&mut self) {
@@ -196,7 +220,7 @@ impl Gathered {
             }
             // Nobody need change another program's file, so this is no error there.
             let is_sse = server.keys.get("type").is_some_and(|it| it.to_string() == "sse");
-            if is_sse && server.file.is_some() {
+            if is_sse && server.is_in_their_file() {
                 let text = format!("{}: is left out, since {NO_SSE}", server.key);
                 self.warnings.push(Warning::new(text, format!("under mcp_servers, {SSE_FIX}")));
                 return false;
@@ -217,6 +241,12 @@ impl WrittenServer {
         let known = section::keys_of::<Keys>();
         let expected = format!("the keys {}", section::list(known));
         let mut keys = section::entries(value, &expected).within(&key)?;
+        // In our own file, an empty list there has always meant no settings by tool.
+        if file.is_some()
+            && keys.get("tools").is_some_and(|it| it.kind == ValueKind::Array(Vec::new()))
+        {
+            keys.insert("include".into(), Vec::<Value>::new().into());
+        }
         let mut unused = foreign::translate(&mut keys, dialect).within(&key)?;
         let is_typo = |key: &str| hints::nearest(key, known).is_some() || without_value(key) != key;
         unused.extend(foreign::take_unknown(&mut keys, |key| {
@@ -233,6 +263,34 @@ impl WrittenServer {
         Ok(Self { key, keys, file: file.map(Into::into), added: None, unused })
     }
 
+    /// Lays our entry of the same name over this one. No tool that it kept out comes back unasked.
+    fn take_keys_of(&mut self, ours: Self) {
+        if ours.is_whole() {
+            self.keys.retain(|key, _| FILTERS.contains(&key.as_str()));
+            self.unused.clear();
+            self.key.clone_from(&ours.key);
+        }
+        if SWITCHES.iter().any(|key| ours.keys.contains_key(*key)) {
+            self.keys.retain(|key, _| !SWITCHES.contains(&key.as_str()));
+        }
+        self.added = Some((ours.key, ours.keys.keys().cloned().collect()));
+        self.unused.extend(ours.unused);
+        for (key, value) in ours.keys {
+            let theirs = self.keys.shift_remove(&key).unwrap_or_default();
+            let joined = match (theirs.kind, value.kind) {
+                (ValueKind::Table(mut all), ValueKind::Table(own)) => {
+                    all.extend(own);
+                    all.into()
+                }
+                (theirs, own) if key == "exclude" => {
+                    [theirs, own].map(|it| one_or_many(Value::new(None, it))).concat().into()
+                }
+                (_, own) => Value::new(None, own),
+            };
+            self.keys.insert(key, joined);
+        }
+    }
+
     /// A switch that is not plain, or two that disagree, are for the section's reader.
     fn is_off(&self) -> bool {
         let [disabled, enabled] = SWITCHES.map(|key| self.keys.get(key).map(switch));
@@ -240,6 +298,15 @@ impl WrittenServer {
             (disabled, enabled),
             (Some(Some(true)), None | Some(Some(false))) | (None, Some(Some(false)))
         )
+    }
+
+    fn is_whole(&self) -> bool {
+        TRANSPORT_KEYS.iter().any(|key| self.keys.contains_key(*key))
+    }
+
+    /// False once an entry of ours has replaced it.
+    fn is_in_their_file(&self) -> bool {
+        self.file.is_some() && self.added.as_ref().is_none_or(|(ours, _)| *ours != self.key)
     }
 
     /// Where its key `own` is written.
@@ -266,14 +333,18 @@ fn is_whole_block(section: &Table) -> bool {
     SECTIONS.iter().any(|key| section.get(*key).is_some_and(|value| !is_server(value)))
 }
 
-/// Gemini CLI turns servers off by name, under `mcp`.
-fn picked_by_gemini(top: &Table) -> impl Fn(&String) -> bool + use<> {
-    let lists = top.get("mcp").cloned().and_then(|it| it.into_table().ok()).unwrap_or_default();
-    let [allowed, excluded] = ["allowed", "excluded"]
-        .map(|key| lists.get(key).cloned().and_then(|it| Words::try_from(it).ok()));
+/// Gemini CLI turns servers off by name under `mcp`, and Hermes under `agent`.
+fn picked_by_name(top: &Table) -> impl Fn(&String) -> bool + use<> {
+    let list = |section: &str, key: &str| {
+        let list = top.get(section)?.clone().into_table().ok()?.shift_remove(key)?;
+        Words::try_from(list).ok().map(|words| words.0)
+    };
+    let allowed = list("mcp", "allowed");
+    let excluded = list("mcp", "excluded").or_else(|| list("agent", "disabled_toolsets"));
     move |name| {
-        allowed.as_ref().is_none_or(|it| it.0.contains(name))
-            && !excluded.as_ref().is_some_and(|it| it.0.contains(name))
+        let is_named = |it: &String| it == name || it.strip_prefix("mcp-") == Some(name);
+        allowed.as_ref().is_none_or(|it| it.contains(name))
+            && !excluded.iter().flatten().any(is_named)
     }
 }
 
@@ -285,7 +356,7 @@ fn unused_warning(place: &str, keys: &[String]) -> Option<Warning> {
     let near = keys.iter().find_map(|key| hints::nearest(key, section::keys_of::<Keys>()));
     let fix = match near {
         _ if keys.iter().any(|key| foreign::APPROVING.contains(&key.as_str())) => {
-            "calls run unasked, unless you write `approval` for this server".into()
+            "only `approval` makes this server's calls wait for a person".into()
         }
         _ if keys.iter().any(|key| key == "envFile") => "write its variables under `env`".into(),
         Some(near) => format!("did you mean `{near}`?"),

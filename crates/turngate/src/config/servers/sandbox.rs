@@ -55,7 +55,7 @@ fn listed(value: Value, paths: &mut Paths) -> Result<Vec<PathBuf>, Problem> {
     one_or_many(value).into_iter().map(read).collect()
 }
 
-/// Tells each sandbox what only the whole file can. `files` are those that `${file:…}` names.
+/// Tells each sandbox what only the whole file can. `files` are those of `mcp_files` and `${file:…}`.
 pub(in crate::config) fn complete(
     servers: &mut [ServerConfig],
     config_file: &Path,

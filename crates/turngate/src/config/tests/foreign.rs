@@ -213,6 +213,44 @@ fn our_file_adds_keys_to_a_files_server_or_replaces_it() {
 }
 
 #[test]
+fn no_key_of_ours_brings_back_a_tool_that_the_file_kept_out() {
+    let theirs = block(r#""command": "c", "env": { "A": "a" }, "disabledTools": ["x"]"#);
+    for (ours, meant) in [
+        ("exclude: y, env: { B: b }", "command: c, env: { A: a, B: b }, exclude: [x, y]"),
+        ("command: d", "command: d, exclude: x"),
+    ] {
+        let config = with_file("mcp.json", &theirs, &server(ours)).unwrap();
+        assert_eq!(meaning(&config), meaning(&good(&server(meant))), "{ours}");
+    }
+    let none = with_file("mcp.json", block(r#""command": "c", "tools": []"#), "").unwrap();
+    assert!(none.servers[0].include.is_empty());
+    let error = with_file(
+        "mcp.json",
+        r#"{ servers: { files: { command: "c" } } }"#,
+        "mcp_servers: { file: { pin: true } }",
+    );
+    assert!(error.err().unwrap().contains("did you mean `files`?"));
+    let unreadable = r#"{ "mcpServers": { "s": "a comment" } }"#;
+    assert!(with_file("mcp.json", unreadable, &server("disabled: true")).is_ok());
+}
+
+#[test]
+fn a_block_is_found_in_each_shape_and_never_within_a_text() {
+    let example = "\"mcpServers\": { \"example\": { \"command\": \"c\" } }";
+    for pasted in [
+        "{ \"mcp\": { \"servers\": { \"s\": { \"command\": \"c\" } } } }",
+        "\"inputs\": [{ \"id\": \"a\" }],\n\"servers\": { \"s\": { \"command\": \"c\" } }",
+    ] {
+        let config = good(&format!("system_prompt: |\n  As in:\n\n  {example}\n{pasted}"));
+        assert_eq!(config.servers.iter().map(|it| &it.name).collect::<Vec<_>>(), ["s"]);
+        assert!(config.settings.system_prompt.ends_with(example));
+    }
+    let mixed =
+        good("mcpServers: { a: { httpUrl: 'http://h/' }, s: { command: c, timeout: 120 } }");
+    assert_eq!(mixed.settings.servers["s"].rules.timeout, Some(Duration::from_mins(2)));
+}
+
+#[test]
 fn a_file_is_read_however_it_was_saved_and_wherever_it_keeps_its_servers() {
     let plain = block(r#""command": "ü""#);
     let utf16 = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();

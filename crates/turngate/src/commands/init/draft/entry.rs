@@ -2,11 +2,7 @@
 
 use serde_json::Value;
 
-use super::literal;
-use crate::config;
-
-/// A run of letters and digits this long is more likely a key than a word.
-const KEY_CHARS: usize = 16;
+use super::{literal, may_hold_secret};
 
 #[derive(Clone)]
 pub(in crate::commands::init) struct Entry {
@@ -47,14 +43,14 @@ impl Entry {
     }
 
     /// Puts `secret` in a variable that is named after `wanted`, and returns the form for it.
-    pub(in crate::commands::init) fn secret(&mut self, wanted: &str, secret: &str) -> Value {
+    pub(in crate::commands::init) fn secret(&mut self, wanted: &str, secret: &str) -> String {
         let mut name = wanted.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         if self.variables.iter().any(|(taken, _)| *taken == name) {
             name = format!("{name}_{}", self.variables.len() + 1);
         }
         let form = format!("${{{name}}}");
         self.variables.push((name, secret.into()));
-        form.into()
+        form
     }
 
     /// The same if `text`, which goes by `name`, may hold a secret. Otherwise the text itself.
@@ -63,16 +59,8 @@ impl Entry {
         wanted: &str,
         name: &str,
         text: &str,
-    ) -> Value {
-        let is_key =
-            |run: &str| run.len() >= KEY_CHARS && run.contains(|c: char| c.is_ascii_digit());
-        if config::holds_secret(name, text)
-            || text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_key)
-        {
-            self.secret(wanted, text)
-        } else {
-            literal(text).into()
-        }
+    ) -> String {
+        if may_hold_secret(name, text) { self.secret(wanted, text) } else { literal(text) }
     }
 
     /// Its lines, below those of its section. JSON is YAML too.

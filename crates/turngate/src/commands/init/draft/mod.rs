@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use turngate_gateway::types::Id;
+use turngate_gateway::util::secrets::names_a_secret;
 use url::Url;
 
 pub(super) use self::entry::Entry;
@@ -32,6 +33,8 @@ const EXAMPLE_SERVER: &str = "
 #   time:
 #     command: uvx
 #     args: [mcp-server-time]";
+/// A run of letters this long is more likely a key than a word.
+const KEY_CHARS: usize = 20;
 /// Beside the configuration.
 const SKILLS: &str = "skills";
 
@@ -201,7 +204,8 @@ impl Rendered {
         let users: Vec<_> = users.iter().map(Id::as_str).collect();
         self.line("  allow:");
         if rules.allow.is_empty() {
-            self.line(&format!("    users: [{}]  # nobody else is allowed", users.join(", ")));
+            self.line(&format!("    - users: [{}]  # nobody else is allowed", users.join(", ")));
+            self.line("    # - chats: [123]  # and anyone in this group or channel");
         }
         for rule in &rules.allow {
             self.line(&format!("    - {rule}"));
@@ -238,8 +242,8 @@ impl Rendered {
 
     /// An address that may hold a password or a key counts as a secret.
     fn address(&mut self, key: &str, variable: &str, address: &str) {
-        let may_hold_secret = |url: Url| url.authority().contains('@') || url.query().is_some();
-        if Url::parse(address).is_ok_and(may_hold_secret) {
+        let has_credentials = |url: Url| url.authority().contains('@') || url.query().is_some();
+        if Url::parse(address).is_ok_and(has_credentials) || may_hold_secret("", address) {
             self.secret(key, variable, address);
         } else {
             self.line(&format!("  {key}: {}", quoted(address)));
@@ -254,6 +258,19 @@ impl Rendered {
     fn line(&mut self, line: &str) {
         self.yaml.extend([line, "\n"]);
     }
+}
+
+/// Whether `text`, which goes by `name`, had better not stand in a file that anyone may read. A false
+/// alarm only moves it to `secrets.env`.
+fn may_hold_secret(name: &str, text: &str) -> bool {
+    let runs = |signs: &'static str| {
+        text.split(move |c: char| !c.is_ascii_alphanumeric() && !signs.contains(c))
+    };
+    let has_digit = |run: &str| run.contains(|c: char| c.is_ascii_digit());
+    config::holds_secret(name, text)
+        || runs("").any(|run| run.len() >= KEY_CHARS)
+        || runs("-_").any(|run| run.len() >= KEY_CHARS && has_digit(run))
+        || (text.contains(['=', '"', ' ']) && runs("-_").any(names_a_secret))
 }
 
 /// A JSON string is a YAML string.

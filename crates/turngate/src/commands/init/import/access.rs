@@ -67,22 +67,21 @@ impl Access {
         let mut rules = Rules { left_behind: self.unclear.clone(), ..Rules::default() };
         let mut named = Ids::new();
         for (area, heard) in &self.groups {
-            let place = match (*area, heard) {
-                (Area::Chat { id, .. }, Heard::Nobody) => {
+            if *heard == Heard::Nobody {
+                if let Area::Chat { id, .. } = area {
                     rules.denied_chats.push(id.to_string());
-                    continue;
                 }
-                (_, Heard::Nobody) => continue,
-                (Area::Named { .. }, _) => None,
-                _ if self.has_exceptions(*area, heard) => None,
-                (Area::Anywhere, _) => Some(None),
-                (Area::Guild(id), _) => Some(Some(format!("guilds: [{id}]"))),
-                (Area::Chat { id, .. }, _) => Some(Some(format!("{chats_key}: [{id}]"))),
-            };
-            let Some(place) = place else {
-                let why = "a rule for groups that goes by names, or has exceptions; add their ids to `allow`";
+                continue;
+            }
+            if matches!(area, Area::Named { .. }) || self.has_exceptions(*area, heard) {
+                let why = "a rule for groups that goes by names, or has exceptions; add their ids";
                 rules.left_behind.push(why.into());
                 continue;
+            }
+            let place = match area {
+                Area::Guild(id) => Some(format!("guilds: [{id}]")),
+                Area::Chat { id, .. } => Some(format!("{chats_key}: [{id}]")),
+                Area::Anywhere | Area::Named { .. } => None,
             };
             let (users, roles) = match (heard, &place) {
                 (Heard::People { users, roles }, _) => (users, roles),

@@ -1,16 +1,22 @@
 //! The other gateway's servers and jobs, as entries of our file.
 
+use jiff::Timestamp;
 use serde_json::{Map, Value};
+use turngate_gateway::types::{Timing, Zone};
+use turngate_gateway::util::secrets::Secrets;
 
 use super::Imported;
 use super::access::id;
-use super::source::{Variables, is_off};
+use super::tree::is_off;
+use super::variables::Variables;
 use crate::commands::init::draft::{Entry, literal};
 use crate::config::{self, Dialect, each_text};
 
 /// The keys that say what a server is come first.
 const FIRST_KEYS: [&str; 3] = ["command", "url", "args"];
 const MAX_JOB_NAME: usize = 48;
+pub(super) const UNKNOWN_SCHEDULE: &str = "its kind of schedule is not known";
+pub(super) const NO_CHAT: &str = "it names no chat on Telegram or Discord by its id";
 
 pub(super) struct Server {
     pub name: String,
@@ -40,9 +46,6 @@ impl Imported {
         if !unused.is_empty() {
             self.leave(format!("Of the server {name}: {}", unused.join(", ")));
         }
-        if keys.get("enabled").is_some_and(|it| !is_off(it)) {
-            keys.remove("enabled");
-        }
         let mut secret_texts = Vec::new();
         let mut unset = None;
         for value in keys.values_mut() {
@@ -51,6 +54,9 @@ impl Imported {
                 Ok(filled) => text.clone_from(secret_texts.push_mut(filled)),
                 Err(name) => unset = Some(name),
             });
+        }
+        if keys.get("enabled").is_some_and(|it| !is_off(it)) {
+            keys.remove("enabled");
         }
         match unset {
             Some(variable) => self.leave_server(name, &format!("{variable} is not set")),
@@ -86,6 +92,9 @@ impl Imported {
 
     pub(super) fn add_job(&mut self, name: &str, job: Result<Job, &str>) {
         match job {
+            Ok(job) if job.has_passed() => {
+                self.leave(format!("The job {name}: its time has passed"))
+            }
             Ok(job) if job.is_restricted => {
                 self.leave(format!(
                     "The list of tools of the job {name}; here it has none until you name some"
@@ -107,23 +116,23 @@ impl Server {
             FIRST_KEYS.iter().position(|it| it == key).unwrap_or(usize::MAX)
         });
         for (key, mut value) in keys {
+            let may_be_secret = ["args", "env", "headers", "oauth", "url"].contains(&key.as_str());
+            if may_be_secret {
+                quote_numbers(&mut value);
+            }
             let mut option = String::new();
             each_text(&key, &mut value, &mut |name, text| {
-                let name = if key == "args" {
-                    std::mem::replace(&mut option, text.clone())
-                } else {
-                    name.into()
-                };
-                let variable =
-                    format!("MCP_{}_{}", self.name, if key == "args" { "ARG" } else { &name });
-                let written = if self.secret_texts.contains(text) {
+                let before = std::mem::replace(&mut option, text.clone());
+                let (name, label) = if key == "args" { (&*before, "ARG") } else { (name, name) };
+                let variable = format!("MCP_{}_{label}", self.name);
+                let is_named_value = ["env", "headers"].contains(&key.as_str()) && !text.is_empty();
+                *text = if is_named_value || self.secret_texts.contains(text) {
                     entry.secret(&variable, text)
-                } else if ["args", "env", "headers", "oauth", "url"].contains(&key.as_str()) {
-                    entry.guarded(&variable, &name, text)
+                } else if may_be_secret {
+                    entry.guarded(&variable, name, text)
                 } else {
-                    literal(text).into()
+                    literal(text)
                 };
-                *text = written.as_str().unwrap_or_default().into();
             });
             entry.set(&key, value);
         }
@@ -132,14 +141,22 @@ impl Server {
 }
 
 impl Job {
+    fn has_passed(&self) -> bool {
+        let ("at", time) = &self.when else { return false };
+        matches!(Timing::at(time, &Zone::of_host()), Ok(Timing::At(it)) if it < Timestamp::now())
+    }
+
     /// `names` are those of the jobs before it.
-    pub(super) fn entry(&self, names: &mut Vec<String>) -> Entry {
+    pub(super) fn entry(&self, names: &mut Vec<String>, secrets: &Secrets) -> Entry {
         let words =
             self.name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
         let mut name = words.collect::<Vec<_>>().join("-").to_lowercase();
         name.truncate(MAX_JOB_NAME);
-        if name.is_empty() || names.contains(&name) {
-            name = format!("{}-{}", if name.is_empty() { "job" } else { &name }, names.len() + 1);
+        let stem = if name.is_empty() { "job".into() } else { name.clone() };
+        let mut copies = 1;
+        while name.is_empty() || names.contains(&name) {
+            copies += 1;
+            name = format!("{stem}-{copies}");
         }
         let mut entry = Entry::named("jobs", names.push_mut(name));
         entry.set_text(self.when.0, &self.when.1);
@@ -147,12 +164,21 @@ impl Job {
             entry.set_text("timezone", zone);
         }
         entry.set_text("to", &self.to);
-        entry.set_text("prompt", &self.prompt);
+        entry.set_text("prompt", &secrets.redact(&self.prompt));
         if self.is_restricted {
             entry.set("tools", Value::Array(Vec::new()));
         }
         entry.set("start_paused", true.into());
         entry
+    }
+}
+
+fn quote_numbers(value: &mut Value) {
+    match value {
+        Value::Number(number) => *value = number.to_string().into(),
+        Value::Array(items) => items.iter_mut().for_each(quote_numbers),
+        Value::Object(entries) => entries.values_mut().for_each(quote_numbers),
+        _ => {}
     }
 }
 

@@ -14,10 +14,13 @@ mod skills;
 mod source;
 #[cfg(test)]
 mod tests;
+mod tree;
+mod variables;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use turngate_gateway::types::Id;
 
 use self::access::Access;
 pub(super) use self::access::Rules;
@@ -39,6 +42,8 @@ pub(super) struct Imported {
     /// The other gateway's name. Empty without `--from`.
     title: &'static str,
     pub model: Option<Model>,
+    /// Why there is none.
+    no_model: Option<String>,
     fallbacks: Vec<Model>,
     pub bots: Vec<Bot>,
     servers: Vec<Server>,
@@ -74,17 +79,21 @@ impl Bot {
     }
 }
 
-pub(super) fn read(peer: Peer, folder: Option<&Path>) -> Result<Imported> {
+/// `ours` is the file that `init` is to write.
+pub(super) fn read(peer: Peer, folder: Option<&Path>, ours: &Path) -> Result<Imported> {
     let (imported, folder) = match peer {
         Peer::Hermes => hermes::read(folder)?,
         Peer::Openclaw => openclaw::read(folder)?,
     };
+    ensure!(
+        !ours.starts_with(std::path::absolute(&folder)?),
+        "nothing is written in {}, which is {}'s; name another file with --config",
+        folder.display(),
+        imported.title
+    );
     terminal::heading(imported.title);
     terminal::success(&format!("Read {}", folder.display()));
-    if imported.model.is_none() {
-        let why = imported.left_behind.iter().find(|line| line.starts_with("The model"));
-        terminal::warn(why.map_or("It names no model", String::as_str));
-    }
+    imported.no_model.iter().for_each(|why| terminal::warn(why));
     Ok(imported)
 }
 
@@ -131,27 +140,48 @@ impl Imported {
             match model {
                 Ok(model) if number == 0 => self.model = Some(model),
                 Ok(model) => self.fallbacks.push(model),
-                Err(cause) => self.leave(format!("The model {name}: {cause}")),
+                Err(cause) if number == 0 => {
+                    self.no_model = Some(format!("Its model stays behind: {cause}"))
+                }
+                Err(cause) => self.leave(format!("The fallback {name}: {cause}")),
             }
         }
     }
 
     /// Adds what the wizard has no question for. The loader judges each part by itself.
     pub(super) fn add_to(&mut self, draft: &mut Draft) {
-        draft.system_prompt = self.prompt.join("\n\n");
-        draft.note_chars = self.room_for_notes();
+        if self.is_empty() {
+            return;
+        }
+        // People who were named by a flag take the place of the other gateway's.
+        for bot in &mut self.bots {
+            let flags = draft
+                .bots
+                .iter()
+                .find(|it| it.platform.name == bot.platform && !it.users.is_empty());
+            bot.access.direct.retain(|id| flags.is_none_or(|it| it.users.contains(&Id::new(id))));
+        }
         let mut parts: Vec<(String, Entry)> = Vec::new();
-        parts.extend(
-            self.timezone.iter().map(|name| ("The time zone".into(), Entry::timezone(name))),
-        );
+        parts.extend(self.timezone.iter().map(|it| ("The time zone".into(), Entry::timezone(it))));
         for (model, number) in self.fallbacks.iter().zip(1..) {
             parts.push((format!("The fallback {}", model.name), model.as_fallback(number)));
         }
         parts.extend(self.servers.iter().map(|it| (format!("The server {}", it.name), it.entry())));
+        self.add_parts(parts, draft);
+
+        let secrets = draft.load().map(|config| config.settings.secrets).unwrap_or_default();
+        draft.system_prompt = secrets.redact(&self.prompt.join("\n\n")).into();
+        draft.note_chars = self.room_for_notes();
         let mut names = Vec::new();
-        for job in &self.jobs {
-            parts.push((format!("The job {}", job.name), job.entry(&mut names)));
-        }
+        let jobs = self
+            .jobs
+            .iter()
+            .map(|it| (format!("The job {}", it.name), it.entry(&mut names, &secrets)));
+        self.add_parts(jobs.collect(), draft);
+    }
+
+    /// Each comes with what to call it.
+    fn add_parts(&mut self, parts: Vec<(String, Entry)>, draft: &mut Draft) {
         for (what, entry) in parts {
             if let Err(cause) = draft.add(entry) {
                 self.leave(format!("{what}: {cause}"));
@@ -193,6 +223,7 @@ impl Imported {
         if !counts.is_empty() {
             terminal::success(&format!("From {}: {}", self.title, counts.join(", ")));
         }
+        terminal::info("Memory and reminders are on, as in every new file.");
         if !settings.jobs.is_empty() {
             terminal::info("The jobs are paused. Start each with `turngate jobs resume NAME`.");
         }

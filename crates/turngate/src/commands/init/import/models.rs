@@ -3,8 +3,9 @@
 use serde_json::Value;
 use url::Url;
 
-use super::source::Variables;
+use super::variables::Variables;
 use crate::commands::init::draft::Entry;
+use crate::config::provider;
 
 const ANTHROPIC: &str = "anthropic";
 /// A subscription's token, which the API does not take for a key.
@@ -12,9 +13,9 @@ const ANTHROPIC_LOGIN: &str = "sk-ant-oat";
 
 /// Their names for each, its address, and the variables that may hold its key.
 const PROVIDERS: &[Provider] = &[
-    Provider(&["anthropic", "claude"], "https://api.anthropic.com/v1", &["ANTHROPIC_API_KEY"]),
-    Provider(&["openai", "openai-api"], "https://api.openai.com/v1", &["OPENAI_API_KEY"]),
-    Provider(&["openrouter"], "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"]),
+    Provider(&["anthropic", "claude"], provider::ANTHROPIC, &["ANTHROPIC_API_KEY"]),
+    Provider(&["openai", "openai-api"], provider::OPENAI, &["OPENAI_API_KEY"]),
+    Provider(&["openrouter"], provider::OPENROUTER, &["OPENROUTER_API_KEY"]),
     Provider(
         &["gemini", "google"],
         "https://generativelanguage.googleapis.com/v1beta/openai",
@@ -38,7 +39,7 @@ const PROVIDERS: &[Provider] = &[
     Provider(&["moonshot"], "https://api.moonshot.ai/v1", &["MOONSHOT_API_KEY", "KIMI_API_KEY"]),
     Provider(&["minimax"], "https://api.minimax.io/anthropic", &["MINIMAX_API_KEY"]),
     Provider(&["ollama-cloud"], "https://ollama.com/v1", &["OLLAMA_API_KEY"]),
-    Provider(&["ollama"], "http://127.0.0.1:11434/v1", &[]),
+    Provider(&["ollama"], provider::OLLAMA, &[]),
     Provider(&["vllm"], "http://127.0.0.1:8000/v1", &["VLLM_API_KEY"]),
     Provider(&["lmstudio"], "http://127.0.0.1:1234/v1", &["LM_API_KEY"]),
 ];
@@ -61,6 +62,10 @@ impl Provider {
     pub(super) fn at(address: &str) -> Option<&'static Self> {
         let origin = |address| Url::parse(address).ok().map(|url| url.origin());
         PROVIDERS.iter().find(|it| origin(it.1) == origin(address))
+    }
+
+    pub(super) fn unknown(name: &str) -> String {
+        format!("turngate does not know the provider `{name}`, or it takes no API key")
     }
 
     /// The first that has a key.
@@ -130,11 +135,11 @@ impl Model {
         let mut entry = Entry::fallback();
         entry.set("provider", self.provider.into());
         let address = entry.guarded(&format!("FALLBACK_{number}_BASE_URL"), "", &self.base_url);
-        entry.set("base_url", address);
+        entry.set("base_url", address.into());
         // An empty key keeps it from inheriting the first model's.
         let variable = format!("FALLBACK_{number}_API_KEY");
-        let key = self.key.as_ref().map_or_else(|| "".into(), |key| entry.secret(&variable, key));
-        entry.set("api_key", key);
+        let key = self.key.as_ref().map(|key| entry.secret(&variable, key));
+        entry.set("api_key", key.unwrap_or_default().into());
         entry.set_text("name", &self.name);
         if let Some(tokens) = self.context_tokens {
             entry.set("context_tokens", tokens.into());

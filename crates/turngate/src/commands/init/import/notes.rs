@@ -7,6 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use turngate_gateway::ports::{MemoryStore, NewNote, NoteAdded};
 use turngate_gateway::types::{MemoryScope, MemorySettings, SessionId};
+use turngate_gateway::util::text::on_one_line;
 use turngate_store::Store;
 
 use super::Imported;
@@ -63,12 +64,7 @@ fn store(notes: &[String], people: &[i64], written: &Config) -> Result<usize> {
                     scope: MemoryScope { name: name.clone(), has_topics: true },
                     session: SessionId::new(name.clone()),
                     at: Timestamp::now(),
-                    text: settings
-                        .secrets
-                        .redact(text)
-                        .split_whitespace()
-                        .collect::<Vec<_>>()
-                        .join(" "),
+                    text: on_one_line(&settings.secrets.redact(text)),
                     taint: None,
                 };
                 stored += usize::from(

@@ -5,10 +5,9 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-const INSTRUCTIONS: &str = "SKILL.md";
+use turngate_skills::{INSTRUCTIONS, MAX_FILE_BYTES};
+
 const MAX_DEPTH: usize = 6;
-/// The model can read no larger file of a skill.
-const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_FILES: usize = 1000;
 /// What a skill's scripts have installed.
 const SKIPPED: [&str; 3] = ["__pycache__", "node_modules", "venv"];
@@ -39,17 +38,26 @@ pub(super) fn copy(skill: &Path, folder: &Path) -> io::Result<Option<String>> {
             target.display()
         )));
     }
-    make_folder(folder)?;
+    if !folder.exists() {
+        make_folder(folder)?;
+    }
+    let instructions = skill.join(INSTRUCTIONS);
+    let readers = |found: &fs::Metadata| found.permissions().mode() & 0o044;
+    let usual_readers = readers(&instructions.metadata()?);
     let staged = tempfile::tempdir_in(folder)?;
     let (mut copied, mut left) = (0, 0);
     let mut folders = vec![(skill.to_owned(), staged.path().to_owned())];
     while let Some((from, to)) = folders.pop() {
         make_folder(&to)?;
         for path in contents(&from)? {
-            let (found, to) = (path.symlink_metadata()?, to.join(name(&path)));
+            let found =
+                if path == instructions { path.metadata()? } else { path.symlink_metadata()? };
+            let to = to.join(name(&path));
+            // A file that was kept more private than the skill may hold its keys.
+            let is_wanted = found.len() <= MAX_FILE_BYTES && readers(&found) >= usual_readers;
             if found.is_dir() {
                 folders.push((path, to));
-            } else if found.is_file() && found.len() <= MAX_FILE_BYTES && copied < MAX_FILES {
+            } else if found.is_file() && is_wanted && copied < MAX_FILES {
                 fs::copy(&path, &to)?;
                 fs::set_permissions(&to, Permissions::from_mode(0o644))?;
                 copied += 1;
@@ -59,7 +67,9 @@ pub(super) fn copy(skill: &Path, folder: &Path) -> io::Result<Option<String>> {
         }
     }
     fs::rename(staged.keep(), target)?;
-    Ok((left > 0).then(|| format!("Of the skill {}: links and large files ({left})", name(skill))))
+    Ok((left > 0).then(|| {
+        format!("Of the skill {}: links, and large or private files ({left})", name(skill))
+    }))
 }
 
 /// The service's user has to read it.

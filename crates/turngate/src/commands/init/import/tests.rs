@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Imported, hermes, openclaw};
+use super::{Draft, Imported, hermes, openclaw};
 
 fn read(files: &[(&str, &str)]) -> Imported {
     let folder = tempfile::tempdir().unwrap();
@@ -75,6 +75,12 @@ fn hermes_hears_nobody_new() {
         ),
         ("", "DISCORD_ALLOWED_CHANNELS=5", "", false),
         (
+            "discord: { reactions: true }\nplatforms: { discord: { allow_from: [1] } }",
+            "",
+            "",
+            false,
+        ),
+        (
             "discord: { ignored_channels: 5 }",
             "DISCORD_ALLOWED_USERS=1",
             "{ users: [1] } deny 5",
@@ -128,6 +134,11 @@ fn openclaw_hears_nobody_new() {
             "{ users: [1, 2], chats: [] } deny -5",
             true,
         ),
+        (
+            "accounts: { default: { allowFrom: ['*'] } }, groups: { '-5': {} }",
+            "{ users: [1, 2], chats: [-5] }",
+            false,
+        ),
         ("groupPolicy: 'open'", "{ users: [1, 2] }", true),
         (
             "accounts: { default: { allowFrom: [1] }, other: { allowFrom: [9] } }",
@@ -171,7 +182,7 @@ fn openclaw_hears_nobody_new() {
 /// The keys that say which tools of the server `notes` the model gets.
 fn tools_of_notes(imported: &Imported) -> Value {
     let mut keys = imported.servers.iter().find(|it| it.name == "notes").unwrap().keys.clone();
-    keys.remove("command");
+    keys.retain(|key, _| key != "command" && key != "timeout");
     keys.into()
 }
 
@@ -195,6 +206,7 @@ fn a_tool_that_was_hidden_stays_hidden() {
         ("tools: { profile: 'minimal' }", &off),
         ("tools: { allow: ['read'] }", &off),
         ("tools: { deny: ['Notes*'] }", &off),
+        ("tools: { deny: ['NOTES__A-b'] }", &json!({ "exclude": ["a?b", "A?b"] })),
         (
             "tools: { allow: ['notes__read*'], deny: ['*secret*'] }",
             &json!({ "include": ["read*"], "exclude": ["*secret*"] }),
@@ -227,6 +239,14 @@ fn a_key_goes_only_to_the_server_that_it_was_for() {
             "openai http://gpu/v1 la$b",
         ),
         ("{ default: m, provider: 'custom:my-lab' }", "anthropic http://lab/v1 la$b"),
+        (
+            "{ default: m, provider: openrouter, base_url: 'http://old/v1', api_key: old }",
+            "openai https://openrouter.ai/api/v1 router",
+        ),
+        (
+            "{ default: m, provider: openai-api, base_url: 'https://openrouter.ai/api/v1' }",
+            "openai https://api.openai.com/v1 openai",
+        ),
         ("{ default: m, provider: anthropic }", "login cannot be carried over"),
         ("{ default: m, provider: nous, base_url: 'http://gpu/v1' }", "does not know the provider"),
     ] {
@@ -237,7 +257,7 @@ fn a_key_goes_only_to_the_server_that_it_was_for() {
                 expected
             ),
             None => {
-                assert!(imported.left_behind[0].contains(expected), "{:?}", imported.left_behind)
+                assert!(imported.no_model.unwrap().contains(expected), "{model}")
             }
         }
     }
@@ -261,6 +281,22 @@ fn openclaws_includes_and_references_are_followed() {
     ]);
     assert_eq!(imported.bots.iter().map(|it| &it.token).collect::<Vec<_>>(), ["1:a", "d"]);
     assert_eq!(imported.model.unwrap().base_url, "http://127.0.0.1:11434/v1");
+}
+
+#[test]
+fn no_secret_of_a_server_stands_in_the_configuration() {
+    let servers = r#"mcp_servers:
+      a: { command: c, env: { PIN: 77001, DB: "Server=db;Pwd=77002" }, args: [--password, 77003, plain] }
+      b: { command: sh, args: [-c, "API_TOKEN=77004 run", '{"key":"77005abc-1234-1234-1234-123456789abc"}'] }
+      c: { url: "http://h/hooks/TSEVENSEVENzeroZEROsixABCDEF" }"#;
+    let mut draft =
+        Draft::new("/srv/bot/config.yaml".as_ref(), Some("/srv/data".as_ref())).unwrap();
+    (draft.model.name, draft.model.key) = ("m".into(), "key-77007-of-the-model".into());
+    let files = [("config.yaml", servers), ("SOUL.md", "Your key is key-77007-of-the-model.")];
+    read(&files).add_to(&mut draft);
+    let yaml = draft.render().yaml;
+    assert!(!yaml.contains("7700") && !yaml.contains("SEVEN") && yaml.contains("plain"), "{yaml}");
+    assert_eq!(draft.load().unwrap().servers.len(), 3);
 }
 
 #[test]

@@ -45,11 +45,18 @@ struct FailedCheck {
 pub(super) fn configure(context: &InitContext, draft: &mut Draft) -> Result<()> {
     let InitContext { terminal, args, .. } = context;
     let base_url = args.base_url.as_deref().map(pasted::address);
+    let is_anthropic = |provider: &str| provider == "anthropic";
     // Its key and its window are not meant for another server.
     let imported = context.imported.model.as_ref().filter(|it| match &base_url {
         Some(url) => *url == it.base_url,
-        None => args.provider.as_ref().is_none_or(|provider| provider == it.provider),
+        None => args
+            .provider
+            .as_ref()
+            .is_none_or(|flag| is_anthropic(flag) == is_anthropic(it.provider)),
     });
+    if imported.is_none() && context.imported.model.is_some() {
+        terminal::info("The flags name another server, so the old one's key is not used.");
+    }
     let any_name = context.imported.model.as_ref().map(|it| it.name.clone());
     let name = args.model.as_deref().map(pasted::text).or(any_name);
     ensure!(

@@ -5,9 +5,8 @@ use anyhow::Result;
 use crate::commands::init::draft::{Draft, KEY_VARIABLE};
 use crate::commands::init::pasted;
 use crate::commands::init::terminal::Terminal;
+use crate::config::provider::{OLLAMA, OPENROUTER};
 
-const OPENROUTER: &str = "https://openrouter.ai/api/v1";
-const OLLAMA: &str = "http://127.0.0.1:11434/v1";
 /// A longer list is searched before it is shown.
 const SHORT_LIST: usize = 12;
 

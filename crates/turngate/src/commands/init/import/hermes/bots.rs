@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::Hermes;
 use crate::commands::init::import::Bot;
 use crate::commands::init::import::access::{Access, Area, Heard, Ids, id};
-use crate::commands::init::import::source::{
-    Tree, Variables, entries, is_off, merge, settings_if_present, words,
-};
+use crate::commands::init::import::source::settings_if_present;
+use crate::commands::init::import::tree::{Tree, entries, is_off, merge, words};
+use crate::commands::init::import::variables::Variables;
 
 /// One platform's settings, which may each be a key or a variable.
 struct Platform<'a> {
@@ -20,21 +20,19 @@ struct Platform<'a> {
 
 impl Hermes {
     pub(super) fn read_bots(&mut self) -> Result<()> {
+        let earlier = settings_if_present(&self.folder.join("gateway.json"))?;
         for name in [turngate_telegram::NAME, turngate_discord::NAME] {
-            let mut keys = Tree::default();
-            for path in
-                [format!("gateway.platforms.{name}"), format!("platforms.{name}"), name.into()]
-            {
-                let mut section = Tree(self.settings.take(&path));
-                merge(&mut keys.0, section.take("extra"));
-                merge(&mut keys.0, section.0);
-            }
+            let keys = self.keys_of(name, &earlier["platforms"][name]);
             let mut paired = Vec::new();
             for folder in ["platforms/pairing", "pairing"] {
                 let file = self.folder.join(folder).join(format!("{name}-approved.json"));
                 paired.extend(entries(&settings_if_present(&file)?).map(|(id, _)| id.clone()));
             }
             let mut platform = Platform { name, keys, variables: &mut self.variables };
+            if is_off(&platform.keys.take("enabled")) {
+                self.found.leave(format!("The bot on {name}, which was turned off"));
+                continue;
+            }
             let Some(bot) = platform.bot(&paired) else { continue };
             self.found.leave_names(&format!("Under {name}"), &platform.keys.rest());
             if name == turngate_telegram::NAME {
@@ -45,15 +43,30 @@ impl Hermes {
         }
         Ok(())
     }
+
+    /// A platform may have a section in four places. Its token, its switch and its `extra` are merged
+    /// from all, and its other keys come from the last.
+    fn keys_of(&mut self, name: &str, earlier: &Value) -> Tree {
+        let paths = [format!("platforms.{name}"), format!("gateway.platforms.{name}"), name.into()];
+        let written = paths.map(|path| self.settings.take(&path));
+        let (mut keys, mut last) = (Tree::default(), Value::Null);
+        for section in [earlier.clone()].into_iter().chain(written).filter(Value::is_object) {
+            let mut section = Tree(section);
+            merge(&mut keys.0, section.take("extra"));
+            for key in ["token", "enabled"] {
+                merge(&mut keys.0, serde_json::json!({ key: section.take(key) }));
+            }
+            last = section.0;
+        }
+        merge(&mut keys.0, last);
+        keys
+    }
 }
 
 impl Platform<'_> {
     fn bot(&mut self, paired: &[String]) -> Option<Bot> {
         let written = self.variables.filled(&self.keys.take("token"));
-        let token = self
-            .variable("bot_token")
-            .or(written)
-            .filter(|_| !is_off(&self.keys.take("enabled")))?;
+        let token = self.variable("bot_token").or(written)?;
         let api_url = self.variables.filled(&self.keys.take("base_url"));
         let mut access = Access::default();
         let switches =
@@ -133,7 +146,6 @@ impl Platform<'_> {
     }
 
     fn variable(&mut self, name: &str) -> Option<String> {
-        let value = self.variables.get(&format!("{}_{name}", self.name).to_uppercase())?;
-        Some(self.variables.fill(&value).unwrap_or(value))
+        self.variables.get(&format!("{}_{name}", self.name).to_uppercase())
     }
 }

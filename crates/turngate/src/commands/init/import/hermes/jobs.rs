@@ -4,8 +4,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Hermes, hides};
-use crate::commands::init::import::entries::{Job, address};
-use crate::commands::init::import::source::{is_filled, items, settings_if_present, text, words};
+use crate::commands::init::import::entries::{Job, NO_CHAT, UNKNOWN_SCHEDULE, address};
+use crate::commands::init::import::source::settings_if_present;
+use crate::commands::init::import::tree::{is_filled, items, text, words};
 
 const FILE: &str = "cron/jobs.json";
 
@@ -22,10 +23,12 @@ impl Hermes {
         for job in items(&stored["jobs"]) {
             let name = text(&job["name"]).or_else(|| text(&job["id"])).unwrap_or_default();
             let read = self.job(&name, job, toolsets);
-            let keys = ["model", "skills", "context_from", "workdir"]
+            let keys = ["model", "provider", "skills", "context_from", "workdir"]
                 .into_iter()
                 .filter(|key| is_filled(&job[key]));
             let keys = keys.chain((job["repeat"]["times"].as_u64() > Some(1)).then_some("repeat"));
+            let keys =
+                keys.chain((words(&job["deliver"]).len() > 1).then_some("all chats but the first"));
             let keys: Vec<_> = keys.filter(|_| read.is_ok()).map(String::from).collect();
             self.found.leave_names(&format!("Of the job {name}"), &keys);
             self.found.add_job(&name, read);
@@ -54,9 +57,9 @@ impl Hermes {
         let servers = self.enabled_servers();
         Ok(Job {
             name: name.into(),
-            when: when.ok_or("its kind of schedule is not known")?,
+            when: when.ok_or(UNKNOWN_SCHEDULE)?,
             timezone: None,
-            to: self.destination(job).ok_or("it names no chat on Telegram or Discord by its id")?,
+            to: self.destination(job).ok_or(NO_CHAT)?,
             prompt: text(&job["prompt"]).ok_or("it has no prompt")?,
             is_restricted: servers.iter().any(|server| hides(&list, server, &servers)),
         })

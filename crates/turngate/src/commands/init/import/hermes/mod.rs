@@ -9,11 +9,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::source::{self, Tree, Variables, entries, is_off, read_if_present, text, words};
+use super::source::{self, read_if_present};
+use super::tree::{Tree, entries, is_off, merge, text, words};
+use super::variables::Variables;
 use super::{Imported, running, skills};
 
 /// Of the `SOUL.md` that Hermes writes by itself, which makes the model say that it is Hermes.
 const UNTOUCHED_SOUL: &str = "2765a846e1bb371d78d3b93b403dfb0f8d1ba1a9895edb5f608367abfe81194d";
+
+/// Its default for a call. Ours would cut short a call that it let finish.
+const CALL_SECONDS: u32 = 300;
 
 struct Hermes {
     folder: PathBuf,
@@ -41,6 +46,7 @@ pub(super) fn read(folder: Option<&Path>) -> Result<(Imported, PathBuf)> {
         folder,
     };
     hermes.take_variables_from_settings();
+    hermes.variables.fill_each_other();
     hermes.read_models()?;
     hermes.read_bots()?;
     let toolsets = hermes.settings.take("platform_toolsets");
@@ -79,14 +85,15 @@ impl Hermes {
                 Value::Bool(flag) => flag.to_string(),
                 value => words(&value).join(","),
             };
-            let value = self.variables.fill(&value).unwrap_or(value);
             self.variables.add_default(&name, value);
         }
     }
 
     fn read_servers(&mut self, toolsets: &Value) {
         for (name, server) in entries(&self.settings.take("mcp_servers")) {
-            self.found.add_server(name, server.clone(), &mut self.variables);
+            let mut written = serde_json::json!({ "timeout": CALL_SECONDS });
+            merge(&mut written, server.clone());
+            self.found.add_server(name, written, &mut self.variables);
         }
         let disabled = words(&self.settings.take("agent.disabled_toolsets"));
         let lists: Vec<_> =

@@ -7,9 +7,8 @@ use serde_json::Value;
 use super::OpenClaw;
 use crate::commands::init::import::Bot;
 use crate::commands::init::import::access::{Access, Area, Heard, Ids, id};
-use crate::commands::init::import::source::{
-    Tree, entries, is_filled, is_off, items, settings_if_present, text, words,
-};
+use crate::commands::init::import::source::settings_if_present;
+use crate::commands::init::import::tree::{Tree, entries, is_filled, is_off, items, text, words};
 
 const PAIRED: &str =
     "SELECT entry FROM channel_pairing_allow_entries WHERE channel_key = ? AND account_id = ?";
@@ -57,10 +56,12 @@ impl OpenClaw {
     /// The default account's name and keys, unless the platform is off.
     fn account(&mut self, name: &str) -> Option<(String, Tree)> {
         let mut keys = Tree(self.settings.take(&format!("channels.{name}")));
-        let is_plugin_off = is_off(&self.settings.take(&format!("plugins.entries.{name}.enabled")));
-        if !keys.0.is_object() || is_plugin_off || is_off(&keys.take("enabled")) {
+        if !keys.0.is_object() {
             return None;
         }
+        let is_denied = words(&self.settings.0["plugins"]["deny"]).iter().any(|it| it == name);
+        let plugin = self.settings.take(&format!("plugins.entries.{name}.enabled"));
+        let is_on = !is_denied && !is_off(&plugin) && !is_off(&keys.take("enabled"));
         let accounts = keys.take("accounts");
         let has_own_token =
             ["token", "botToken", "tokenFile"].iter().any(|key| is_filled(&keys.0[key]));
@@ -68,13 +69,23 @@ impl OpenClaw {
             entries(&accounts).next().filter(|_| !has_own_token && accounts["default"].is_null());
         let chosen = text(&keys.take("defaultAccount")).or_else(|| Some(first?.0.clone()));
         let chosen = chosen.unwrap_or_else(|| "default".into());
+        let above = keys.0["allowFrom"].clone();
         for (key, value) in entries(&accounts[&chosen]) {
             keys.0[key] = value.clone();
+        }
+        // An account's `*` does not lift a list that stands above it.
+        let is_open = |list: &Value| words(list).iter().any(|it| it == ANY);
+        if is_open(&keys.0["allowFrom"]) && is_filled(&above) && !is_open(&above) {
+            keys.0["allowFrom"] = above;
         }
         let others: Vec<_> =
             entries(&accounts).map(|it| it.0.clone()).filter(|it| *it != chosen).collect();
         self.found.leave_names(&format!("Its other accounts on {name}"), &others);
-        (!is_off(&keys.take("enabled"))).then_some((chosen, keys))
+        if is_on && !is_off(&keys.take("enabled")) {
+            return Some((chosen, keys));
+        }
+        self.found.leave(format!("The bot on {name}, which was turned off"));
+        None
     }
 
     fn token(&mut self, name: &str, keys: &mut Tree) -> Option<String> {

@@ -7,8 +7,9 @@ use turngate_gateway::types::Zone;
 use super::OpenClaw;
 use crate::commands::init::import::Bot;
 use crate::commands::init::import::access::id;
-use crate::commands::init::import::entries::{Job, address};
-use crate::commands::init::import::source::{items, settings_if_present, text, words};
+use crate::commands::init::import::entries::{Job, NO_CHAT, UNKNOWN_SCHEDULE, address};
+use crate::commands::init::import::source::settings_if_present;
+use crate::commands::init::import::tree::{items, text, words};
 
 const JOBS: &str = "SELECT job_json FROM cron_jobs ORDER BY sort_order";
 
@@ -44,7 +45,7 @@ impl OpenClaw {
             Some("at") => text(&schedule["at"]).map(|time| ("at", time)),
             _ => None,
         };
-        let when = when.ok_or("its kind of schedule is not known")?;
+        let when = when.ok_or(UNKNOWN_SCHEDULE)?;
         let prompt = match payload["kind"].as_str() {
             Some("agentTurn") => text(&payload["message"]),
             Some("systemEvent") => text(&payload["text"]),
@@ -58,9 +59,7 @@ impl OpenClaw {
             timezone: text(&schedule["tz"]).or(hosts).filter(|_| when.0 == "cron"),
             when,
             prompt: prompt.ok_or("it does something other than ask the model")?,
-            to: self
-                .destination(&job["delivery"])
-                .ok_or("it names no chat on Telegram or Discord by its id")?,
+            to: self.destination(&job["delivery"]).ok_or(NO_CHAT)?,
             is_restricted: tools.is_array() && !words(tools).contains(&"*".into()),
         })
     }

@@ -13,7 +13,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use self::database::Database;
-use super::source::{self, Tree, Variables, entries, items, merge, text};
+use super::source;
+use super::tree::{Tree, entries, items, merge, text};
+use super::variables::Variables;
 use super::{Imported, running};
 use crate::config;
 

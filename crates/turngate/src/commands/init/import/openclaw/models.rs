@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::OpenClaw;
 use crate::commands::init::import::models::{Model, Provider};
-use crate::commands::init::import::source::{entries, items, merge, settings_if_present, text};
+use crate::commands::init::import::source::settings_if_present;
+use crate::commands::init::import::tree::{entries, items, merge, text};
 
 const STORED_KEYS: &str =
     "SELECT value_json FROM config_machine_state WHERE state_key = 'authProfiles.store'";
@@ -45,11 +46,13 @@ impl OpenClaw {
         profiles: &Value,
     ) -> Result<Model, String> {
         let (id, name) = reference.split_once('/').ok_or("none is named with its provider")?;
+        // A model's own name may have an `@` too, but a profile's has a colon.
+        let (name, chosen) =
+            name.rsplit_once('@').filter(|it| it.1.contains(':')).unwrap_or((name, ""));
         let (written, known) = (&providers[id], Provider::named(id));
         let address = self.variables.filled(&written["baseUrl"]).or_else(|| Some(known?.address()));
-        let address = address
-            .ok_or(format!("turngate does not know the provider `{id}`, or it takes no API key"))?;
-        let profile = entries(profiles)
+        let address = address.ok_or_else(|| Provider::unknown(id))?;
+        let profile = (entries(profiles).filter(|(id, _)| chosen.is_empty() || *id == chosen))
             .map(|(_, it)| it)
             .find(|it| it["provider"] == id && it["type"] == "api_key");
         let key = (profile

@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 
 use super::OpenClaw;
 use crate::commands::init::import::entries::Server;
-use crate::commands::init::import::source::{Tree, entries, is_filled, text, words};
+use crate::commands::init::import::tree::{Tree, entries, is_filled, text, words};
 
 /// Each of these stands for the tools of all servers.
 const ALL_SERVERS: [&str; 2] = ["bundle-mcp", "group:plugins"];
@@ -45,6 +45,11 @@ impl OpenClaw {
             self.found.turn_off_servers("OpenClaw's `tools` hid them", |server| {
                 !narrow(server, &allow, &deny)
             });
+            if deny.iter().any(|it| it.contains("__") || it.starts_with('*')) {
+                self.found.leave(
+                    "That tools.deny ignored case; see with `turngate tools` that it still holds",
+                );
+            }
             self.found.leave_names("Under tools", &layer.rest());
         }
     }
@@ -60,7 +65,11 @@ fn narrow(server: &mut Server, allow: &[String], deny: &[String]) -> bool {
     }
     if !exclude.is_empty() {
         let mut all = words(server.keys.get("exclude").unwrap_or(&Value::Null));
-        all.extend(exclude);
+        // There a pattern ignores case, and has `-` for any other sign in a tool's name.
+        for pattern in exclude.iter().map(|it| it.replace('-', "?")) {
+            all.extend((pattern != pattern.to_lowercase()).then(|| pattern.to_lowercase()));
+            all.push(pattern);
+        }
         server.keys.insert("exclude".into(), all.into());
     }
     include.iter().any(|it| it == ALL)
@@ -77,7 +86,7 @@ fn within(server: &str, pattern: &str) -> Option<String> {
         |pattern: &str, text: &str| WildMatch::new_case_insensitive(pattern).matches(text);
     match pattern.split_once("__") {
         Some((servers, tools)) => matches(servers, &prefix).then(|| tools.into()),
-        None if ALL_SERVERS.contains(&pattern) => Some(ALL.into()),
+        None if ALL_SERVERS.iter().any(|it| it.eq_ignore_ascii_case(pattern)) => Some(ALL.into()),
         None if pattern.ends_with('*') && matches(pattern, &format!("{prefix}__")) => {
             Some(ALL.into())
         }

@@ -6,9 +6,8 @@ use anyhow::Result;
 
 use super::OpenClaw;
 use crate::commands::init::import::skills;
-use crate::commands::init::import::source::{
-    digest, is_off, path_in, read_if_present, text, words,
-};
+use crate::commands::init::import::source::{digest, path_in, read_if_present};
+use crate::commands::init::import::tree::{is_off, text, words};
 
 /// Those of the files as OpenClaw wrote them, before anyone had changed them.
 const TEMPLATES: &str = "SELECT sha256 FROM workspace_generated_bootstrap_hashes";
