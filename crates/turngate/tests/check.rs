@@ -205,7 +205,7 @@ agents:
 }
 
 #[test]
-fn the_systems_service_can_read_skills_that_its_sandbox_would_hide() {
+fn the_systems_service_can_read_the_skills_and_files_that_its_sandbox_would_hide() {
     let home = tempfile::tempdir_in("/tmp").unwrap();
     let root = home.path().canonicalize().unwrap();
     for skill in ["bot/skills/own", "shared/rules", "linked"] {
@@ -216,7 +216,7 @@ fn the_systems_service_can_read_skills_that_its_sandbox_would_hide() {
     let print = |folder: &str| {
         let file = format!(
             "data_dir: /var/lib/turngate\nmodel: {{ name: '${{UNSET}}' }}\nskills: [skills]\n\
-             agents: {{ a: {{ skills: ['{folder}'] }} }}"
+             mcp_files: [own.json, ../other.json]\nagents: {{ a: {{ skills: ['{folder}'] }} }}"
         );
         fs::write(root.join("bot/c.yaml"), file).unwrap();
         turngate(&root, &["service", "install", "--print", "--config", "bot/c.yaml"], &[])
@@ -224,7 +224,7 @@ fn the_systems_service_can_read_skills_that_its_sandbox_would_hide() {
     let unit = print("../shared").stdout.replace(root.to_str().unwrap(), "ROOT");
     let bound = unit.lines().filter_map(|line| line.strip_prefix("BindReadOnlyPaths="));
     let bound: Vec<_> = bound.filter(|path| path.contains("ROOT")).collect();
-    assert_eq!(bound, ["ROOT/bot", "-ROOT/linked", "-ROOT/shared"]);
+    assert_eq!(bound, ["ROOT/bot", "-ROOT/linked", "-ROOT/shared", "-ROOT/other.json"]);
     assert_has(&print("~/shared").stderr, &["agents.a.skills: depends on your home folder"]);
 }
 
@@ -315,6 +315,9 @@ fn the_example_runs_from_the_environment() {
     let skill = home.path().join("skills/refunds");
     fs::create_dir_all(&skill).unwrap();
     fs::write(skill.join("SKILL.md"), "---\ndescription: Refunds.\n---\n").unwrap();
+    fs::create_dir(home.path().join(".cursor")).unwrap();
+    let theirs = r#"{ "mcpServers": { "theirs": { "url": "http://127.0.0.1:4/mcp" } } }"#;
+    fs::write(home.path().join(".cursor/mcp.json"), theirs).unwrap();
     let file = format!("{settings}jobs:{}", commented.replace("\n# ", "\n"));
     // The sandbox's folders have to exist.
     let served = tempfile::tempdir().unwrap();

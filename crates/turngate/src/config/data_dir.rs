@@ -8,7 +8,7 @@ use config::Value;
 use super::error::{Error, Problem, Within};
 use super::expand::{self, Environment};
 use super::values::Text;
-use super::{Paths, Purpose, paths, section, top_level, yaml};
+use super::{Paths, Purpose, paths, top_level, yaml};
 
 /// `data_dir` alone, for the commands that talk to a running gateway. They work without the
 /// service's variables and files, and whatever has since been done to the other keys.
@@ -48,7 +48,7 @@ fn data_dir_in(path: &Path, env: Environment) -> Result<PathBuf, Error> {
 }
 
 fn data_dir_alone(path: &Path) -> Result<Value, Problem> {
-    let mut keys = section::entries(yaml::parse(&yaml::read(path)?)?, "keys")?;
+    let mut keys = yaml::top_level(path)?;
     keys.retain(|key, _| key == "data_dir");
     Ok(keys.into())
 }

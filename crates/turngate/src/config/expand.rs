@@ -26,7 +26,7 @@ pub(super) struct Origins {
     variables: BTreeMap<String, String>,
     /// What came from a file, or from a variable with a secret's name.
     pub secret_values: Vec<String>,
-    /// The files that `${file:…}` names.
+    /// The files that `${file:…}` and `mcp_files` name.
     pub files: Vec<PathBuf>,
 }
 

@@ -182,10 +182,7 @@ fn commands(value: Value) -> Result<BTreeMap<String, Rank>, Problem> {
         let key = without_value(&written);
         let name = written.trim_start_matches('/').to_lowercase();
         if !names.contains(&name.as_str()) {
-            let fix = super::hints::nearest(&name, &names).map_or_else(
-                || format!("use one of {}", section::list(&names)),
-                |near| format!("did you mean `{near}`?"),
-            );
+            let fix = super::hints::for_unknown_name(&name, &names);
             return Err(Problem::at(&key, format!("is no command; {fix}")));
         }
         // An empty value, as from an unset variable, must not open the command to everyone.

@@ -24,6 +24,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("instructions", "system_prompt"),
     ("max_iterations", "max_rounds"),
     ("mcp", "mcp_servers"),
+    ("model", "name"),
     ("tz", "timezone"),
     ("warning", "warn"),
 ];
@@ -79,6 +80,11 @@ pub(super) fn for_unknown_key(key: &str, known: &[&str]) -> String {
                 |(near, place)| format!("did you mean `{near}` {place}?"),
             ),
     }
+}
+
+pub(super) fn for_unknown_name(name: &str, known: &[&str]) -> String {
+    let guess = nearest(name, known).map(|near| format!("did you mean `{near}`?"));
+    guess.unwrap_or_else(|| format!("use one of {}", list(known)))
 }
 
 pub(super) fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {

@@ -32,7 +32,7 @@ pub(crate) fn login_target(path: Option<&Path>, server: &str) -> Result<LoginTar
     let env: Environment = &|name| std::env::var(name);
     let target = || -> Result<LoginTarget, Vec<Problem>> {
         let paths = Paths::new(&path, env("HOME").ok());
-        let mut top = section::entries(yaml::parse(&yaml::read(&path)?)?, "keys")?;
+        let mut top = yaml::top_level(&path)?;
         let (key, mut entry) = entry(servers::gather(&mut top, &paths, env)?, server)?;
         let headers = entry.get("headers").cloned().and_then(|all| all.into_table().ok());
         if headers.is_some_and(|all| all.keys().any(|n| n.eq_ignore_ascii_case("authorization"))) {

@@ -32,12 +32,12 @@ mod network;
 mod oauth;
 mod paths;
 mod platform;
-mod provider;
+pub(crate) mod provider;
 mod secrets;
 mod section;
 mod servers;
 mod session;
-mod skill_folders;
+mod system_reads;
 #[cfg(test)]
 mod tests;
 mod top_level;
@@ -74,7 +74,7 @@ pub(crate) use self::paths::{Paths, SYSTEM_DATA, SYSTEM_FILE, locate, place_for_
 pub(crate) use self::secrets::{each_text, holds_secret, mask_args, mask_params};
 use self::servers::Gathered;
 pub(crate) use self::servers::{Dialect, read_text, translate as translate_server};
-pub(crate) use self::skill_folders::for_system as skill_folders_for_system;
+pub(crate) use self::system_reads::SystemReads;
 use self::values::Text;
 pub(crate) use self::values::duration;
 pub(crate) use self::warning::Warning;

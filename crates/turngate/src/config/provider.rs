@@ -10,8 +10,10 @@ use super::error::{Problem, Within};
 use super::values::{Text, address, choose};
 use super::{Warning, headers};
 
-const OPENAI: &str = "https://api.openai.com/v1";
-const ANTHROPIC: &str = "https://api.anthropic.com/v1";
+pub(crate) const OPENAI: &str = "https://api.openai.com/v1";
+pub(crate) const ANTHROPIC: &str = "https://api.anthropic.com/v1";
+pub(crate) const OPENROUTER: &str = "https://openrouter.ai/api/v1";
+pub(crate) const OLLAMA: &str = "http://127.0.0.1:11434/v1";
 const ANTHROPIC_KEY_PREFIX: &str = "sk-ant-";
 /// As a `base_url`, the provider's own host. Empty text does not mean that: an unset variable would
 /// send a local server's key and chats away.

@@ -21,6 +21,10 @@ pub(super) fn read(path: &Path) -> Result<String, Problem> {
     })
 }
 
+pub(super) fn top_level(path: &Path) -> Result<Map<String, Value>, Problem> {
+    section::entries(parse(&read(path)?)?, "keys")
+}
+
 pub(super) fn parse(text: &str) -> Result<Value, Problem> {
     // The parser would take a NUL for the end of the file, and a byte-order mark for a letter.
     if text.contains('\0') {

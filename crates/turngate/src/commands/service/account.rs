@@ -1,9 +1,10 @@
 //! The user that the system's service runs as, and what it can reach.
 
+use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::manager::execute;
 use super::unit::{self, ServiceSpec};
@@ -36,6 +37,14 @@ pub(super) fn prepare(service: &ServiceSpec) -> Result<()> {
             folder.display()
         ));
     }
+    // The gateway would not start, so one that runs is left running.
+    if let Some(file) = service.mcp_files.iter().find(|it| it.exists() && is_file_denied(it)) {
+        bail!(
+            "the user {USER} may not read {0}, which mcp_files names. To let it: \
+             sudo setfacl -m u:{USER}:r {0}",
+            file.display()
+        );
+    }
     if is_denied("-r", &service.config) {
         output::note(&format!(
             "warning: the user {USER} may not read {}. Give the file and its folder to the \
@@ -46,10 +55,8 @@ pub(super) fn prepare(service: &ServiceSpec) -> Result<()> {
     Ok(())
 }
 
-/// Asks `test` as the user, so that groups and ACLs count.
 fn is_denied(permission: &str, path: &Path) -> bool {
-    let mut test = Command::new("setpriv");
-    test.args(["--reuid", USER, "--regid", USER, "--init-groups", "test", permission]);
+    let mut test = test_as_user(permission);
     // A hidden folder is mounted into the sandbox, so those above it are not in the way.
     match path.ancestors().find(|it| it.is_dir()).filter(|it| unit::is_hidden(it)) {
         Some(folder) => test
@@ -57,5 +64,26 @@ fn is_denied(permission: &str, path: &Path) -> bool {
             .arg(Path::new(".").join(path.strip_prefix(folder).unwrap_or(path))),
         None => test.arg(path),
     };
+    says_no(&mut test)
+}
+
+/// A hidden file is mounted alone, so only its own permissions count.
+fn is_file_denied(path: &Path) -> bool {
+    match File::open(path) {
+        Ok(file) if unit::is_hidden(path) => {
+            says_no(test_as_user("-r").stdin(file).arg("/dev/stdin"))
+        }
+        _ => is_denied("-r", path),
+    }
+}
+
+/// `test` is asked as the user, so that groups and ACLs count.
+fn test_as_user(permission: &str) -> Command {
+    let mut test = Command::new("setpriv");
+    test.args(["--reuid", USER, "--regid", USER, "--init-groups", "test", permission]);
+    test
+}
+
+fn says_no(test: &mut Command) -> bool {
     test.output().is_ok_and(|output| output.status.code() == Some(1))
 }

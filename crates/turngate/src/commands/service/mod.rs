@@ -18,7 +18,7 @@ use turngate_skills::Search;
 use self::files::UnitFiles;
 use self::manager::Manager;
 use self::unit::ServiceSpec;
-use crate::config::{self, SYSTEM_DATA};
+use crate::config::{self, SYSTEM_DATA, SystemReads};
 use crate::support::output;
 
 #[derive(Subcommand)]
@@ -138,10 +138,10 @@ fn describe(path: Option<&Path>, args: &Install) -> Result<ServiceSpec> {
             return Err(error).context(format!("run `{sudo}turngate init` first"));
         }
     };
-    let mut skills = Vec::new();
+    let mut reads = SystemReads::default();
     if data_dir.is_some() && !args.target.user {
         config::check_for_system(&config)?;
-        skills = with_link_targets(config::skill_folders_for_system(&config)?);
+        reads = SystemReads::of(&config)?;
     }
     let allowed = args.allow_path.iter().map(|path| folder(path)).collect::<Result<Vec<_>>>()?;
     if args.target.user && !allowed.is_empty() {
@@ -159,7 +159,8 @@ fn describe(path: Option<&Path>, args: &Install) -> Result<ServiceSpec> {
         data_dir,
         config,
         allowed,
-        skills,
+        skills: with_link_targets(reads.skills),
+        mcp_files: reads.mcp_files.into_iter().map(without_dots).collect(),
         search_path: env::var("PATH").ok(),
     })
 }

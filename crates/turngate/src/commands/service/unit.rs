@@ -20,6 +20,8 @@ pub(super) struct ServiceSpec {
     pub allowed: Vec<PathBuf>,
     /// The folders of skills, and where their links lead.
     pub skills: Vec<PathBuf>,
+    /// Each is shown without its folder, which may be a whole home.
+    pub mcp_files: Vec<PathBuf>,
     /// The caller's `PATH`, on which a user's own `npx` and `uvx` are found.
     pub search_path: Option<String>,
 }
@@ -94,14 +96,19 @@ impl ServiceSpec {
     /// What must be seen although it is hidden. An editor replaces the file, hence its folder.
     fn readable(&self) -> impl Iterator<Item = &Path> {
         let mut open: Vec<_> = self.writable().filter(|it| is_hidden(it)).collect();
-        let skills = self.skills.iter().map(PathBuf::as_path);
-        [&self.binary, self.config_folder()].into_iter().chain(skills).filter(move |path| {
-            let is_needed = is_hidden(path) && !open.iter().any(|it| path.starts_with(it));
-            if is_needed {
-                open.push(path);
-            }
-            is_needed
-        })
+        [&self.binary, self.config_folder()].into_iter().chain(self.named_in_config()).filter(
+            move |path| {
+                let is_needed = is_hidden(path) && !open.iter().any(|it| path.starts_with(it));
+                if is_needed {
+                    open.push(path);
+                }
+                is_needed
+            },
+        )
+    }
+
+    fn named_in_config(&self) -> impl Iterator<Item = &Path> {
+        self.skills.iter().chain(&self.mcp_files).map(PathBuf::as_path)
     }
 
     /// Nothing can be mounted beneath `ProtectHome=yes`. An empty tmpfs hides as much.
@@ -112,8 +119,8 @@ impl ServiceSpec {
 
     fn sandbox_exceptions(&self) -> Result<Vec<Setting>> {
         let readable = self.readable().map(|path| {
-            // A skill that has gone is for the gateway to report.
-            let dash = if self.skills.iter().any(|it| it == path) { "-" } else { "" };
+            // A skill or file that has gone is for the gateway to report.
+            let dash = if self.named_in_config().any(|it| it == path) { "-" } else { "" };
             Ok(("BindReadOnlyPaths", word(&format!("{dash}{}", text(path)?))))
         });
         let writable = self.writable().map(|path| {
@@ -182,6 +189,7 @@ mod tests {
             data_dir: None,
             allowed: allowed.iter().map(PathBuf::from).collect(),
             skills: Vec::new(),
+            mcp_files: Vec::new(),
             search_path: None,
         }
     }

@@ -156,10 +156,7 @@ pub(super) fn check_choices(settings: &Settings) -> Result<(), Problem> {
     let names = settings.agents.iter().map(|agent| agent.name.as_str());
     let names: Vec<_> = names.chain([DEFAULT_AGENT]).collect();
     if let Some((key, name)) = chosen.iter().find(|(_, name)| !names.contains(name)) {
-        let fix = super::hints::nearest(name, &names).map_or_else(
-            || format!("use one of {}", section::list(&names)),
-            |near| format!("did you mean `{near}`?"),
-        );
+        let fix = super::hints::for_unknown_name(name, &names);
         return Err(Problem::at(&join(key, "agent"), format!("names no agent; {fix}")));
     }
     let is_chosen = |agent: &AgentSettings| chosen.iter().any(|(_, name)| *name == agent.name);

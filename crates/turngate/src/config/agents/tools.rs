@@ -31,10 +31,13 @@ pub(super) fn review(settings: &Settings) -> Vec<Warning> {
         if servers_matching(pattern, settings).is_empty() && pattern != "*" {
             let fix = match &patterns_of_servers(settings)[..] {
                 [] => "add the server under mcp_servers".into(),
+                _ if settings.servers.contains_key(pattern) => {
+                    format!("write {} for all of its tools", settings.pattern_of_server(pattern))
+                }
                 all => format!("write SERVER__TOOL or a pattern, within {}", all.join(" or ")),
             };
             warnings.push(Warning::new(
-                format!("{key}: has {pattern}, which names no configured server"),
+                format!("{key}: has {pattern}, which names no configured server's tool"),
                 format!("{fix}. Built-in tools are not listed, and have keys of their own"),
             ));
         }
