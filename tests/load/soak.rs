@@ -10,7 +10,10 @@ use tokio::time::sleep;
 use turngate_tests::discord::Kick;
 use turngate_tests::mcp::{FakeMcp, Mode, Over, Seen};
 use turngate_tests::telegram::{Fault, Method};
-use turngate_tests::{Answer, Asked, FakeChat, FakeDiscord, FakeModel, FakeTelegram, Probe};
+use turngate_tests::{
+    ALICE, Answer, Asked, FakeChat, FakeDiscord, FakeModel, FakeTelegram, Person, Probe, Room,
+    client,
+};
 
 use crate::stage::{Stage, answer};
 
@@ -19,6 +22,10 @@ const PEOPLE: u64 = 200;
 const TURN_TIMEOUT: &str = "3s";
 /// For calls that were left running to end, and the server to be back.
 const SETTLING: Duration = Duration::from_secs(2);
+
+const HOOK_TOKEN: &str = "soak-hook-token-0123456789";
+/// Of each, in each tenth of the run.
+const HOOKS_AND_FILES: u64 = 20;
 
 pub(crate) trait Flaky: FakeChat {
     fn drop_connection(&self);
@@ -41,11 +48,22 @@ pub(crate) async fn run<C: Flaky>(turns: u64) {
     let kit = FakeMcp::start(Mode::default());
     let mut server = kit.config(Over::Stdio);
     (server["timeout"], server["connect_timeout"]) = ("200ms".into(), "1s".into());
+    let to =
+        |number| format!("{}:{}", C::PLATFORM, C::chat_id(Room::Direct(Person(PEOPLE + number))));
     let settings = json!({
         "model": { "context_tokens": 4000 },
         "turn": { "timeout": TURN_TIMEOUT },
         "mcp_servers": { "kit": server },
-        "http": { "listen": "127.0.0.1:0" },
+        "memory": { "notes": true, "search": true },
+        "schedules": { "who": "everyone" },
+        "jobs": {
+            "tick": { "every": "2s", "to": to(2), "say": "tick" },
+            "report": { "every": "2s", "to": to(3), "prompt": "report" },
+        },
+        "http": {
+            "listen": "127.0.0.1:0",
+            "hooks": { "alerts": { "token": HOOK_TOKEN, "to": to(4), "prompt": "report" } },
+        },
     });
     let faltered = Mutex::default();
     let model = FakeModel::start(move |asked| script(asked, &faltered));
@@ -62,7 +80,7 @@ pub(crate) async fn run<C: Flaky>(turns: u64) {
             stage.ask(PEOPLE + 1, "crash").await;
         };
         let people = join_all((1..=PEOPLE).map(|person| converse(&stage, person, tenth, share)));
-        tokio::join!(trouble, people);
+        tokio::join!(trouble, people, call_hooks_and_send_files(&stage));
         sleep(SETTLING).await;
 
         let (gateway, process) = (&stage.scene.gateway, stage.process());
@@ -84,8 +102,23 @@ pub(crate) async fn run<C: Flaky>(turns: u64) {
     stage.end().await;
 }
 
-/// Of 1,000 turns, 200 call a tool, 50 are interrupted, 20 meet a failing model, 10 a call that
-/// times out, and 2 the turn's own timeout.
+async fn call_hooks_and_send_files<C: Flaky>(stage: &Stage<C>) {
+    let (chat, sender) = (&stage.scene.chat, client().build().expect("a client"));
+    let url = format!("http://{}/hooks/alerts", Probe::of(&stage.scene.gateway).await.address);
+    let host = chat.config()["api_url"].as_str().expect("an address").to_owned();
+    let table = "day;amount\nMonday;12\n".repeat(5000);
+    for _ in 0..HOOKS_AND_FILES {
+        let response =
+            sender.post(&url).bearer_auth(HOOK_TOKEN).body("x".repeat(2000)).send().await;
+        assert_eq!(response.expect("a response").status(), 202);
+        let send = |text: &str| chat.send_file(&host, text, "table.csv", table.as_bytes());
+        stage.ask_by(ALICE.0, "read", send).await;
+        sleep(Duration::from_secs(1)).await;
+    }
+}
+
+/// Of 1,000 turns, 200 call a tool, 50 search the conversation, 5 set a reminder, 50 are interrupted,
+/// 20 meet a failing model, 10 a call that times out, and 2 the turn's own timeout.
 async fn converse<C: Flaky>(stage: &Stage<C>, person: u64, tenth: u64, turns: u64) {
     let mut dice = fastrand::Rng::with_seed(tenth * PEOPLE + person);
     for _ in 0..turns {
@@ -100,6 +133,8 @@ async fn converse<C: Flaky>(stage: &Stage<C>, person: u64, tenth: u64, turns: u6
                 stage.ask(person, "never mind").await
             }
             82..282 => stage.ask(person, "search").await,
+            282..332 => stage.ask(person, "recall").await,
+            332..337 => stage.ask(person, "remind").await,
             _ => stage.ask(person, "hello").await,
         };
     }
@@ -119,6 +154,11 @@ fn script(asked: &Asked, faltered: &Mutex<HashSet<String>>) -> Answer {
         tool @ ("search" | "crash") if may_call => {
             Answer::call(&format!("kit__{tool}"), json!({ "query": said }))
         }
+        "recall" if may_call => Answer::call("search_history", json!({ "query": "hello" })),
+        "remind" if may_call => {
+            Answer::call("schedule", json!({ "action": "add", "in": "1s", "say": "now" }))
+        }
+        _ if asked.tools().contains(&"nothing_to_report") => Answer::text("all is well"),
         _ => answer(asked),
     }
 }
