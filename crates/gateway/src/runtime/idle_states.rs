@@ -11,8 +11,8 @@ use crate::types::SessionId;
 
 /// The usual room for them all.
 pub const IDLE_STATE_BYTES: usize = 4 << 20;
-/// What a state takes beside its texts. It also bounds how many there are to search.
-const OVERHEAD_BYTES: usize = 8 << 10;
+/// What an empty state takes. It also bounds how many there are to search.
+const OVERHEAD_BYTES: usize = 4 << 10;
 
 pub(crate) struct IdleStates(Mutex<Kept>);
 
@@ -27,15 +27,15 @@ struct Kept {
 struct IdleState {
     session: SessionId,
     state: Box<State>,
-    woken: Woken,
+    origin: StateOrigin,
     bytes: usize,
 }
 
-/// How a session came by its state.
+/// What a load would read to give the state, which is about the most that the state can hold.
 #[derive(Clone, Copy)]
-pub(crate) struct Woken {
-    /// The bytes of the entries that its load replayed, or would have.
-    pub(super) replayed: usize,
+pub(crate) struct StateOrigin {
+    pub(super) snapshot_bytes: usize,
+    pub(super) entry_bytes: usize,
     /// As of the last real load.
     erasures_before: u64,
 }
@@ -46,19 +46,22 @@ impl IdleStates {
     }
 
     /// Without a state, the caller has to load one.
-    pub(super) fn take(&self, session: &SessionId) -> (Option<Box<State>>, Woken) {
+    pub(super) fn take(&self, session: &SessionId) -> (Option<Box<State>>, StateOrigin) {
         let mut kept = self.0.lock();
         let position = kept.states.iter().rposition(|it| it.session == *session);
         match position.and_then(|position| kept.remove(position)) {
-            Some(idle) => (Some(idle.state), idle.woken),
-            None => (None, Woken { replayed: 0, erasures_before: kept.erasures }),
+            Some(idle) => (Some(idle.state), idle.origin),
+            None => (
+                None,
+                StateOrigin { snapshot_bytes: 0, entry_bytes: 0, erasures_before: kept.erasures },
+            ),
         }
     }
 
-    pub(super) fn keep(&self, session: &SessionId, state: State, woken: Woken) {
+    pub(super) fn keep(&self, session: &SessionId, state: State, origin: StateOrigin) {
         let mut kept = self.0.lock();
-        let may_hold_erased = woken.erasures_before != kept.erasures || kept.erasures % 2 == 1;
-        let bytes = OVERHEAD_BYTES + state.bytes();
+        let may_hold_erased = origin.erasures_before != kept.erasures || kept.erasures % 2 == 1;
+        let bytes = OVERHEAD_BYTES + origin.snapshot_bytes + origin.entry_bytes;
         // One long conversation must not push out all the others.
         if may_hold_erased || bytes > IDLE_STATE_BYTES / 4 {
             return;
@@ -67,7 +70,7 @@ impl IdleStates {
         if let Some(left) = kept.free_bytes.checked_sub(bytes) {
             kept.free_bytes = left;
             let state = Box::new(state);
-            kept.states.push_back(IdleState { session: session.clone(), state, woken, bytes });
+            kept.states.push_back(IdleState { session: session.clone(), state, origin, bytes });
         }
     }
 

@@ -12,7 +12,7 @@ mod tasks;
 pub(crate) use current_settings::CurrentSettings;
 pub(crate) use deadline::{CancelCause, Deadline, Interrupt};
 pub use idle_states::IDLE_STATE_BYTES;
-pub(crate) use idle_states::{IdleStates, Woken};
+pub(crate) use idle_states::{IdleStates, StateOrigin};
 pub(crate) use progress::{Phase, Progress};
 pub(crate) use session_log::SessionLog;
 pub(crate) use slots::{Slot, Slots};

@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use tokio::task::yield_now;
 use tracing::debug;
 
-use super::{CurrentSettings, IdleStates, Woken};
+use super::{CurrentSettings, IdleStates, StateOrigin};
 use crate::ports::{
     Accepted, FileReader, Journal, LoadFrom, Measure, Meter, NotErased, Unreadable,
 };
@@ -67,19 +67,19 @@ impl SessionLog {
     }
 
     /// Takes the state that the session had when it went idle, or else loads it.
-    pub(crate) async fn wake(&self, idle: &IdleStates) -> Result<Woken, Unreadable> {
-        let (state, mut woken) = idle.take(&self.id);
+    pub(crate) async fn wake(&self, idle: &IdleStates) -> Result<StateOrigin, Unreadable> {
+        let (state, mut origin) = idle.take(&self.id);
         match state {
             Some(state) => *self.state.lock() = *state,
-            None => woken.replayed = self.load().await?,
+            None => (origin.snapshot_bytes, origin.entry_bytes) = self.load().await?,
         }
-        Ok(woken)
+        Ok(origin)
     }
 
-    /// Reads the state back from the journal. Returns the bytes of the entries that were replayed.
-    pub(crate) async fn load(&self) -> Result<usize, Unreadable> {
+    /// Reads the state back from the journal. Returns the bytes of the snapshot and of the entries.
+    pub(crate) async fn load(&self) -> Result<(usize, usize), Unreadable> {
         let mut from = LoadFrom::Snapshot;
-        let mut replayed = 0;
+        let (mut snapshot_bytes, mut replayed) = (0, 0);
         loop {
             let page = self.journal.load(&self.id, from).await?;
             let mut state = self.state.lock();
@@ -89,7 +89,7 @@ impl SessionLog {
                     from = LoadFrom::Beginning;
                     continue;
                 };
-                *state = saved;
+                (*state, snapshot_bytes) = (saved, json.len());
             }
             for entry in &page.entries {
                 state.apply(entry);
@@ -97,7 +97,7 @@ impl SessionLog {
             replayed += page.bytes;
             match page.more_after {
                 Some(position) => from = LoadFrom::After(position),
-                None => return Ok(replayed),
+                None => return Ok((snapshot_bytes, replayed)),
             }
         }
     }
@@ -177,14 +177,16 @@ impl SessionLog {
     }
 
     /// The session's last step. Its state goes to `idle`, if a load would have a history to replay.
-    pub(crate) fn go_idle(&self, mut woken: Woken, idle: &IdleStates) {
-        self.checkpoint(woken.replayed);
+    pub(crate) fn go_idle(&self, mut origin: StateOrigin, idle: &IdleStates) {
+        self.checkpoint(origin.entry_bytes);
         let mut state = self.state.lock();
         // Only a load finds out whether the journal has taken a snapshot.
-        if !state.is_dirty && state.history.oldest().is_some() && !is_costly(woken.replayed, &state)
+        if !state.is_dirty
+            && state.history.oldest().is_some()
+            && !is_costly(origin.entry_bytes, &state)
         {
-            woken.replayed += self.written_bytes.load(Ordering::Relaxed);
-            idle.keep(&self.id, std::mem::take(&mut state), woken);
+            origin.entry_bytes += self.written_bytes.load(Ordering::Relaxed);
+            idle.keep(&self.id, std::mem::take(&mut state), origin);
         }
     }
 

@@ -132,11 +132,6 @@ impl State {
         serde_json::to_string(&(SNAPSHOT_VERSION, self)).ok()
     }
 
-    /// About the memory that its texts take, once it is settled.
-    pub(crate) fn bytes(&self) -> usize {
-        self.history.bytes_in_memory() + self.repeats.bytes()
-    }
-
     /// None for a snapshot that this release cannot use.
     pub(crate) fn from_snapshot(json: &str) -> Option<Self> {
         let (version, state): (u32, Self) = serde_json::from_str(json).ok()?;

@@ -75,10 +75,6 @@ impl Repeats {
         self.calls.values_mut().for_each(|known| known.changed_by.truncate(1));
     }
 
-    pub(super) fn bytes(&self) -> usize {
-        self.calls.values().filter_map(|it| it.outcome.as_ref()).map(|it| it.text.len()).sum()
-    }
-
     pub(super) fn apply(&mut self, turn: TurnId, event: &Event) {
         let own = self.turn == Some(turn);
         match event {

@@ -27,7 +27,8 @@ fn a_conversation_that_goes_on_is_loaded_only_now_and_then() {
 #[test]
 fn the_longest_idle_state_makes_room() {
     let mut world = World::new();
-    world.idle_state_bytes = 12 << 10;
+    // Room for one short conversation, and not for two.
+    world.idle_state_bytes = 8 << 10;
     world.run(async |life| {
         for person in [ALICE, BOB, BOB, ALICE] {
             life.reply_to(world.message(person, "hello")).await;

@@ -13,7 +13,6 @@ use serde::Serialize;
 use tokio::sync::SetOnce;
 use turngate_gateway::ports::{FileReader, ModelRequest, Unreadable, Upload};
 use turngate_gateway::types::{Failure, FailureKind, FileId, Item, StoredFile};
-use turngate_gateway::util::memory::UNCOUNTED_BYTES;
 use url::Url;
 
 use crate::body::Body;
@@ -68,10 +67,7 @@ fn with_body(
     let files: Vec<_> = contents.flat_map(|content| &content.media).collect();
     let room = request.upload.map(Upload::take_room).unwrap_or_default();
     json.shrink_to_fit();
-    let upload = match request.upload {
-        Some(upload) if json.len() > UNCOUNTED_BYTES || !files.is_empty() => upload,
-        _ => return (post.body(json), false),
-    };
+    let Some(upload) = request.upload else { return (post.body(json), false) };
     let (pieces, length) = split(&room.hold(json), &files);
     let reader = Arc::clone(&upload.files);
     let unreadable = Arc::clone(unreadable);

@@ -168,6 +168,9 @@ impl<S: Source> Poller<'_, S> {
             self.backoff.reset();
             if empty {
                 sleep_until(began + EMPTY_POLL_GAP).await;
+            } else {
+                // The turns that have just begun send their requests first.
+                tokio::task::yield_now().await;
             }
         }
         Ok(())

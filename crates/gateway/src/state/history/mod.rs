@@ -360,18 +360,8 @@ impl History {
         if self.turns.iter().rev().nth(1)?.has_reply() {
             return None;
         }
-        Some(self.bytes_of_turns())
-    }
-
-    pub(super) fn bytes_in_memory(&self) -> usize {
-        /// A turn's input and reply, beside their texts.
-        const PARTS_BYTES: usize = 768;
-        self.summary.len() + self.bytes_of_turns() + self.turns.len() * PARTS_BYTES
-    }
-
-    fn bytes_of_turns(&self) -> usize {
         let texts = self.turns.iter().flat_map(Exchange::items).map(|item| item.text_bytes());
-        texts.sum::<usize>() + self.turns.len() * TURN_OVERHEAD_BYTES
+        Some(texts.sum::<usize>() + self.turns.len() * TURN_OVERHEAD_BYTES)
     }
 
     pub(crate) fn has_media(&self) -> bool {
