@@ -99,5 +99,5 @@ async fn the_community_keeps_members_to_support_and_the_moderators_talk_to_them(
 
     write(ALICE, moderators, &format!("<@{BOT}> /usage agent"));
     let usage = chat.posts(moderators, 2).await.remove(1);
-    assert!(usage.contains("support: 2 turns") && usage.contains("moderators: 1 turns"), "{usage}");
+    assert!(usage.contains("support: 2 turns") && usage.contains("moderators: 1 turn"), "{usage}");
 }

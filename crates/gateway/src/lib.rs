@@ -47,5 +47,5 @@ pub use built_in::widest_offer;
 pub use gateway::{Gateway, HookReceipt, JobAction, NOT_ALLOWED, Status};
 pub use policy::Setup;
 pub use runtime::{IDLE_STATE_BYTES, SHUTDOWN_GRACE};
-pub use session::{ClientCallResult, EpisodeView, FailedSession, Parts, RunningTurn};
+pub use session::{ClientCallResult, EpisodeView, FailedSession, Parts, RunningCall, RunningTurn};
 pub use toolset::Offer;

@@ -56,7 +56,7 @@ impl ServerLog {
     }
 }
 
-/// The last lines of a process's stderr.
+/// The last lines of a process's stderr, and the last before them that names an error.
 #[derive(Clone, Default)]
 pub(crate) struct Tail(Arc<Mutex<VecDeque<String>>>);
 
@@ -64,7 +64,11 @@ impl Tail {
     fn push(&self, line: String) {
         let mut lines = self.0.lock();
         if lines.len() == TAIL_LINES {
-            lines.pop_front();
+            // Node prints its error above a long trace.
+            let is_cause = |line: &String| line.contains("Error:");
+            let is_only_cause =
+                is_cause(&lines[0]) && !lines.iter().skip(1).chain([&line]).any(is_cause);
+            lines.remove(is_only_cause.into());
         }
         lines.push_back(line);
     }
@@ -114,6 +118,14 @@ mod tests {
         let tail = Tail::default();
         drain(stderr.as_bytes(), Arc::new(ServerLog::new("kit".into())), tail.clone()).await;
         assert_eq!(tail.text(), "early | early | key… | bold | no newline");
+    }
+
+    #[tokio::test]
+    async fn the_tail_keeps_the_last_error_above_a_long_trace() {
+        let stderr = format!("Error: old\nError: no such module\n{}end", "at x\n".repeat(9));
+        let tail = Tail::default();
+        drain(stderr.as_bytes(), Arc::new(ServerLog::new("kit".into())), tail.clone()).await;
+        assert_eq!(tail.text(), "Error: no such module | at x | at x | at x | end");
     }
 
     #[tokio::test(start_paused = true)]

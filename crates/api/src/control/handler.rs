@@ -11,9 +11,9 @@ use turngate_gateway::util::secrets::Secrets;
 use turngate_gateway::{EpisodeView, Gateway, types};
 
 use super::{
-    ChangedTool, Connection, ConnectionState, Episode, FailedSession, Forgotten, Limits,
-    ListedSession, PairedUser, PairingRequest, Pairings, RefusedTools, Reloaded, Reply, Request,
-    Reset, ServerChanges, Status, Tool, Turn, jobs,
+    BackgroundCall, ChangedTool, Connection, ConnectionState, Episode, FailedSession, Forgotten,
+    Limits, ListedSession, PairedUser, PairingRequest, Pairings, RefusedTools, Reloaded, Reply,
+    Request, Reset, ServerChanges, Status, Tool, Turn, jobs,
 };
 
 /// How many recent sessions are listed. The configured clients are listed in addition.
@@ -107,6 +107,11 @@ impl Handler {
             phase: turn.phase,
             age_ms: turn.age.into(),
         });
+        let calls = status.calls.into_iter().map(|call| BackgroundCall {
+            session: call.session.to_string(),
+            tool: call.tool,
+            age_ms: call.age.into(),
+        });
         let failed = status
             .failed_sessions
             .into_iter()
@@ -125,6 +130,7 @@ impl Handler {
             servers: status.catalogue.servers.iter().map(connection).collect(),
             busy_sessions: status.busy_sessions,
             turns: turns.collect(),
+            background_calls: calls.collect(),
             spent_today: status.spent_today,
             failed_sessions: failed.collect(),
             paused_jobs: status.jobs.paused,

@@ -88,6 +88,13 @@ pub enum Reply {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+pub struct BackgroundCall {
+    pub session: String,
+    pub tool: String,
+    pub age_ms: Millis,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
     /// The journal and every platform are up. An MCP server that is down costs only its own tools.
     pub healthy: bool,
@@ -102,6 +109,9 @@ pub struct Status {
     pub busy_sessions: usize,
     /// The running turns, oldest first.
     pub turns: Vec<Turn>,
+    /// Those that go on without a turn, and that a restart would cut off.
+    #[serde(default)]
+    pub background_calls: Vec<BackgroundCall>,
     pub spent_today: Cost,
     /// Sessions that have failed and not worked since. They leave the rest, and `healthy`, alone.
     #[serde(default)]

@@ -13,8 +13,9 @@ mod socket;
 pub use client::{AskError, ask, ask_briefly, ask_without_limit, status};
 pub use handler::{Handler, Pins, Reload};
 pub use messages::{
-    ChangedTool, Connection, ConnectionState, Episode, FailedSession, Forgotten, Job, JobAction,
-    JobChanged, LastRun, Limits, ListedSession, PairedUser, PairingRequest, Pairings, RefusedTools,
-    Reloaded, Reply, Request, Reset, ServerChanges, Status, Tool, ToolDifference, Turn,
+    BackgroundCall, ChangedTool, Connection, ConnectionState, Episode, FailedSession, Forgotten,
+    Job, JobAction, JobChanged, LastRun, Limits, ListedSession, PairedUser, PairingRequest,
+    Pairings, RefusedTools, Reloaded, Reply, Request, Reset, ServerChanges, Status, Tool,
+    ToolDifference, Turn,
 };
 pub use server::{BindError, Listener};

@@ -17,6 +17,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use axum::routing::any;
 use secrecy::SecretString;
 use tokio::net::TcpListener;
@@ -80,6 +81,8 @@ impl CannotListen {
     }
 }
 
+const NO_SUCH_PATH: &str = "no such path; there are /hooks/NAME, /mcp, /healthz and /metrics\n";
+
 pub struct Listener(TcpListener);
 
 impl Listener {
@@ -98,6 +101,7 @@ impl Listener {
         let clients = Arc::new(Clients::new(state, &stop, &ended));
         let backlog = Arc::clone(&clients.backlog);
         let routes = routes.route("/mcp", any(clients::answer).with_state(clients));
+        let routes = routes.fallback(async || (StatusCode::NOT_FOUND, NO_SUCH_PATH));
         tokio::select! {
             () = connections::serve(self.0, routes, &stop) => {}
             never = backlog.expire() => match never {},

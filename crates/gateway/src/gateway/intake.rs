@@ -211,11 +211,17 @@ fn turn_away(services: &Services, author: &Requester, decision: AccessDecision) 
     if decision == AccessDecision::Denied {
         return info!(name: NOT_ALLOWED, %user, %chat, "ignored a person or a place listed under {platform}.deny");
     }
+    // Naming a person also trusts them, which is seldom meant for a whole group.
+    let or_everyone = if *is_dm {
+        String::new()
+    } else {
+        format!(", or for everyone there a second rule, `- chats: [{chat}]`")
+    };
     warn!(
         name: NOT_ALLOWED,
         %user, name = %quoted(name), %chat,
         "ignored someone who is not allowed; to let them in, add the id under \
-         {platform}.allow, as in `users: [{user}]`"
+         {platform}.allow, as in `users: [{user}]`{or_everyone}"
     );
     if *is_dm
         && services

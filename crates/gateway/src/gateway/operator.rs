@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::ports::JobSummary;
-use crate::session::{FailedSession, RunningTurn, Services};
+use crate::session::{FailedSession, RunningCall, RunningTurn, Services};
 use crate::types::{Catalogue, Cost, Day, Health};
 
 #[derive(Clone, Debug)]
@@ -25,6 +25,8 @@ pub struct Status {
     pub busy_sessions: usize,
     /// The running turns, oldest first.
     pub turns: Vec<RunningTurn>,
+    /// The calls that go on without a turn, oldest first.
+    pub calls: Vec<RunningCall>,
     /// Messages that wait, behind their session's turn or for a slot. The latter are in `turns` too.
     pub queued: usize,
     pub spent_today: Cost,
@@ -48,6 +50,8 @@ impl Status {
         let platforms = || services.platforms.iter();
         let mut turns = registry.running_turns();
         turns.sort_by_key(|turn| Reverse(turn.age));
+        let mut calls = registry.detached_calls();
+        calls.sort_by_key(|call| Reverse(call.age));
         let jobs = *services.jobs.summary.lock();
         let agents = services.agents.all();
         let refused_tools = (agents.iter().flat_map(|agent| &agent.models))
@@ -64,6 +68,7 @@ impl Status {
             catalogue: services.router.catalogue(),
             busy_sessions: services.tasks.count(),
             turns,
+            calls,
             queued: registry.queued(),
             spent_today: services.ledger.lock().total(Day::of(services.clock.now())),
             jobs,

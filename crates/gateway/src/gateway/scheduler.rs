@@ -188,16 +188,14 @@ fn define(
     now: Timestamp,
 ) -> impl Fn(Option<Job>) -> Option<Job> {
     let JobSettings { spec, start_paused, .. } = written;
-    move |stored| match stored.filter(|job| job.maker.is_none()) {
-        Some(mut job) => {
-            job.redefine(spec.clone(), now);
-            Some(job)
-        }
-        None => {
+    move |stored| {
+        let Some(mut job) = stored.filter(|job| job.maker.is_none()) else {
             let mut job = Job::new(name.clone(), spec.clone(), None, now);
             job.is_paused = start_paused;
-            Some(job)
-        }
+            return Some(job);
+        };
+        job.redefine(spec.clone(), now);
+        Some(job)
     }
 }
 

@@ -36,7 +36,7 @@ use crate::state::OpenTurn;
 use crate::types::{DEFAULT_AGENT, Event, SessionId, Trigger};
 pub use failures::FailedSession;
 pub(crate) use registry::Registry;
-pub use registry::RunningTurn;
+pub use registry::{RunningCall, RunningTurn};
 pub(crate) use requests::{ClientCall, Receipt, SessionRequest};
 pub use requests::{ClientCallResult, EpisodeView};
 pub use services::Parts;

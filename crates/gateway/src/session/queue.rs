@@ -39,6 +39,7 @@ struct Running {
 
 impl<'a> TurnQueue<'a> {
     pub(super) fn new(session: &'a Session, activity: Arc<Mutex<Activity>>) -> Self {
+        activity.lock().door = Arc::downgrade(&session.door);
         Self { session, running: None, activity }
     }
 

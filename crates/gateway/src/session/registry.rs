@@ -5,7 +5,7 @@
 //! between the two.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio::sync::mpsc::error::TrySendError;
 
 use super::SessionRequest;
+use crate::door::Door;
 use crate::ports::NotAccepted;
 use crate::runtime::{Phase, Progress};
 use crate::types::{SessionId, TurnId};
@@ -35,6 +36,15 @@ pub(super) struct Activity {
     pub(super) turn: Option<(TurnId, Arc<Progress>)>,
     /// Triggers that wait behind that turn.
     pub(super) queued: usize,
+    pub(super) door: Weak<Door>,
+}
+
+/// A call that goes on without its turn.
+#[derive(Clone, Debug)]
+pub struct RunningCall {
+    pub session: SessionId,
+    pub tool: String,
+    pub age: Duration,
 }
 
 #[derive(Clone, Debug)]
@@ -90,6 +100,20 @@ impl Registry {
             }
         }
         queued
+    }
+
+    pub(crate) fn detached_calls(&self) -> Vec<RunningCall> {
+        let mut calls = Vec::new();
+        for (id, session) in self.0.lock().iter() {
+            let Some(door) = session.activity.lock().door.upgrade() else { continue };
+            let views = door.in_flight.detached().into_iter();
+            calls.extend(views.map(|it| RunningCall {
+                session: id.clone(),
+                tool: it.tool,
+                age: it.age,
+            }));
+        }
+        calls
     }
 
     pub(crate) fn running_turns(&self) -> Vec<RunningTurn> {

@@ -76,8 +76,8 @@ pub(crate) async fn serve(services: Arc<Services>, mut mailbox: Mailbox) {
 async fn run(session: &Session, mailbox: &mut Mailbox) -> Result<(), SessionError> {
     let Session { services, log, delivery, tasks, .. } = session;
     let task = async {
-        let woken = log.wake(&services.idle_states).await.map_err(SessionError::Unreadable)?;
-        SessionTask::new(session, mailbox, woken).run().await;
+        let origin = log.wake(&services.idle_states).await.map_err(SessionError::Unreadable)?;
+        SessionTask::new(session, mailbox, origin).run().await;
         Ok(())
     };
     let result = tokio::select! {

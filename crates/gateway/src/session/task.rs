@@ -24,7 +24,7 @@ use super::{Receipt, Session, SessionRequest, commands, ending, memory_commands}
 use crate::delivery::wording;
 use crate::policy::{Answer, ApprovalId};
 use crate::ports::{Accepted, NotErased};
-use crate::runtime::Woken;
+use crate::runtime::StateOrigin;
 use crate::state::{OpenTurn, State};
 use crate::turn::Ending;
 use crate::types::command::{Command, TriggerKind};
@@ -45,13 +45,13 @@ pub(super) struct SessionTask<'a> {
     session: &'a Session,
     mailbox: &'a mut Mailbox,
     work: LiveWork<'a>,
-    woken: Woken,
+    origin: StateOrigin,
 }
 
 impl<'a> SessionTask<'a> {
-    pub(super) fn new(session: &'a Session, mailbox: &'a mut Mailbox, woken: Woken) -> Self {
+    pub(super) fn new(session: &'a Session, mailbox: &'a mut Mailbox, origin: StateOrigin) -> Self {
         let work = LiveWork::new(session, Arc::clone(&mailbox.activity));
-        Self { session, mailbox, work, woken }
+        Self { session, mailbox, work, origin }
     }
 
     /// The steps are boxed, so that a session takes no room for them while it only waits.
@@ -89,7 +89,7 @@ impl<'a> SessionTask<'a> {
                 () = session.delivery.on_attempt.notified(), if is_waiting_for_delivery => {}
                 () = session.idle(), if is_between_turns => {
                     let idle_states = &session.services.idle_states;
-                    if self.mailbox.retire(|| session.log.go_idle(self.woken, idle_states)) {
+                    if self.mailbox.retire(|| session.log.go_idle(self.origin, idle_states)) {
                         return;
                     }
                 }

@@ -45,6 +45,21 @@ fn the_chat_goes_on_and_the_result_is_reported_once() {
 }
 
 #[test]
+fn the_operator_sees_a_call_for_as_long_as_it_has_no_turn() {
+    let world = deploying();
+    world.run(async |life| {
+        let calls = || life.gateway.status().calls.into_iter().map(|it| (it.tool, it.age));
+        life.say("go").await;
+        pass(10).await;
+        assert_eq!(calls().count(), 0);
+        pass(90).await;
+        assert_eq!(calls().collect::<Vec<_>>(), [(WRITE.into(), secs(100))]);
+        pass(201).await;
+        assert_eq!(calls().count(), 0);
+    });
+}
+
+#[test]
 fn the_servers_words_show_as_text_in_the_preview_in_status_and_in_jobs() {
     let world = deploying();
     world.run(async |life| {

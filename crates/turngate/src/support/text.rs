@@ -1,20 +1,15 @@
 //! Times, counts, tables, names and addresses, as every command puts them.
 
-use std::fmt::Display;
 use std::time::Duration;
 
 use textwrap::{Options, WordSplitter};
 use turngate_gateway::types::Millis;
+pub(crate) use turngate_gateway::util::text::counted;
 use turngate_gateway::util::text::{HumanDuration, printable, shorten};
 use url::Url;
 
 /// Servers choose the names, and comparing two takes the product of their lengths.
 const MAX_COMPARED_CHARS: usize = 200;
-
-pub(crate) fn counted(count: impl Display, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
-}
 
 /// A measured time, in its two largest units.
 pub(crate) fn elapsed(time: Millis) -> String {

@@ -7,6 +7,7 @@ use crate::types::{
     Cost, EndReason, EpisodeLimits, EpisodeReport, SpendLimits, UsageBy, UsageRow, cached_share,
 };
 use crate::util::text::HumanDuration;
+use crate::util::text::counted;
 
 const OVER: &str = "This conversation is at its end. `/new` starts another.";
 const MAX_ROWS: usize = 25;
@@ -85,9 +86,10 @@ pub(crate) fn usage_of_all(by: UsageBy, period: HumanDuration, rows: &[UsageRow]
         let name = name.as_deref().map(|name| format!(" ({})", one_line(name))).unwrap_or_default();
         let tokens = tokens_in.saturating_add(*tokens_out);
         let cached = from_cache(*tokens_cached, *tokens_in);
+        let (turns, calls) = (counted(turns, "turn"), counted(calls, "call"));
         _ = write!(
             text,
-            "\n- {}{name}: {turns} turns, {calls} calls, {tokens} tokens{cached}, cost {cost}",
+            "\n- {}{name}: {turns}, {calls}, {tokens} tokens{cached}, cost {cost}",
             one_line(key)
         );
     }

@@ -11,6 +11,11 @@ pub use self::invisible::{printable, printable_json, quoted};
 /// `EMFILE`, which any connection can meet. Some libraries pass it on only as text.
 const OUT_OF_FILES: &str = "(os error 24)";
 
+pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
 /// At most `limit` characters of `text`, and an ellipsis if there was more.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     let kept = first_chars(text, limit);

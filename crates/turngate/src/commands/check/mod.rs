@@ -37,12 +37,14 @@ pub(crate) fn run(path: Option<&Path>, format: output::OutputFormat) -> anyhow::
         jobs: jobs::upcoming(&config.settings, Timestamp::now()),
         warnings: timeouts::all_warnings(&config).iter().map(ToString::to_string).collect(),
     };
-    for warning in &report.warnings {
-        output::note(&format!("warning: {}", printable(warning, &[])));
-    }
-    Ok(format.show(&report, |it| {
+    format.show(&report, |it| {
         let summary = format!("OK: {}", it.settings.join("; "));
         let jobs = it.jobs.iter().flat_map(Upcoming::lines);
         it.timeouts.iter().flat_map(ChainReport::lines).chain(jobs).chain([summary]).collect()
-    })?)
+    })?;
+    // Last, where a long report does not push them out of sight.
+    for warning in &report.warnings {
+        output::note(&format!("warning: {}", printable(warning, &[])));
+    }
+    Ok(())
 }

@@ -126,6 +126,15 @@ impl Chain<'_> {
     fn warning(&self) -> Option<Warning> {
         if let Some(after) = self.background_after {
             let (_, timeout, _) = self.call();
+            if self.call.is_none() && after < timeout {
+                let text = format!(
+                    "{}: has background_after and no timeout, so a call that reports no progress is \
+                     given up after {}",
+                    self.subject,
+                    HumanDuration(timeout * if self.read_only == Some(true) { 1 } else { 2 })
+                );
+                return Some(Warning::new(text, "write a timeout that its longest call fits in"));
+            }
             return (after >= timeout).then(|| {
                 let (after, timeout) = (HumanDuration(after), HumanDuration(timeout));
                 let subject = &self.subject;
@@ -169,7 +178,9 @@ impl Chain<'_> {
     fn call(&self) -> (&'static str, Duration, String) {
         let Some((timeout, source)) = self.call else {
             let tool_cutoff = self.tool_cutoff();
-            let why = if tool_cutoff > DEFAULT_ALLOWANCE {
+            let why = if self.background_after.is_some() && tool_cutoff > DEFAULT_ALLOWANCE {
+                "the default; in the background, progress renews it for up to an hour".into()
+            } else if tool_cutoff > DEFAULT_ALLOWANCE {
                 format!(
                     "the default; progress renews it until {} into the turn",
                     HumanDuration(tool_cutoff)

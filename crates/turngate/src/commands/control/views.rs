@@ -41,6 +41,9 @@ pub(super) fn status(status: &Status) -> Vec<String> {
             format!("{}; `turngate jobs` lists them", status.paused_jobs),
         ));
     }
+    rows.extend(status.background_calls.iter().map(|it| {
+        row("background call", format!("{} in {}, for {}", it.tool, it.session, elapsed(it.age_ms)))
+    }));
     let failed = status.failed_sessions.iter();
     rows.extend(failed.map(|it| row("failed session", format!("{}: {}", it.session, it.cause))));
     let turns = status.turns.iter().map(|turn| {

@@ -124,6 +124,8 @@ pub(super) fn failed(level: Level, key: &str, name: &str, failure: &Failure) -> 
         FailureKind::Transient => {
             format!("check {key}.base_url, and that its server is up; then try again")
         }
+        _ if key == "speech" => "check speech.name, speech.voice and speech.base_url".into(),
+        _ if key == "transcription" => "check transcription.name and transcription.base_url".into(),
         _ => format!("check {key}.name and {key}.base_url, and any provider or params beside them"),
     };
     let cause = &failure.cause;
