@@ -69,9 +69,10 @@ impl SessionLog {
     /// Takes the state that the session had when it went idle, or else loads it.
     pub(crate) async fn wake(&self, idle: &IdleStates) -> Result<StateOrigin, Unreadable> {
         let (state, mut origin) = idle.take(&self.id);
-        match state {
-            Some(state) => *self.state.lock() = *state,
-            None => (origin.snapshot_bytes, origin.entry_bytes) = self.load().await?,
+        if let Some(state) = state {
+            *self.state.lock() = *state;
+        } else {
+            (origin.snapshot_bytes, origin.entry_bytes) = self.load().await?;
         }
         Ok(origin)
     }

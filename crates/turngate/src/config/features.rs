@@ -15,7 +15,7 @@ use turngate_skills::{Fault, Search};
 
 use super::error::{Problem, Within, join, without_value};
 use super::values::{
-    Count, CountOrZero, Flag, RANKS, Text, Words, choose, choose_strictly, switch,
+    Count, CountOrZero, Flag, RANKS, Text, choose, choose_strictly, list_or_off, switch,
 };
 use super::{Paths, Warning, jobs, section};
 
@@ -69,7 +69,7 @@ pub(super) fn apply(
     context: &mut Context,
 ) -> Result<(), Problem> {
     if let Some(value) = keys.tools {
-        settings.tools = Some(list(value).within("tools")?);
+        settings.tools = Some(list_or_off(value).within("tools")?);
     }
     settings.tool_search =
         tool_search(keys.tool_search).within("tool_search")?.unwrap_or(settings.tool_search);
@@ -93,14 +93,6 @@ pub(super) fn apply(
     }
     settings.commands.extend(commands(keys.commands).within("commands")?);
     Ok(())
-}
-
-pub(super) fn list(value: Value) -> Result<Vec<String>, &'static str> {
-    match switch(&value) {
-        Some(false) => Ok(Vec::new()),
-        Some(true) => Err("should be a list, such as [one, two], or `off`"),
-        None => Words::try_from(value).map(|words| words.0),
-    }
 }
 
 fn listen(written: Option<Text>) -> Result<Option<Listen>, String> {
@@ -131,7 +123,7 @@ fn memory(value: Value, above: MemorySettings) -> Result<MemorySettings, Problem
 fn skills(value: Value, paths: &Paths) -> Result<Search, Problem> {
     let mut search = Search::default();
     let mut folders = Vec::new();
-    for (written, number) in list(value)?.iter().zip(1..) {
+    for (written, number) in list_or_off(value)?.iter().zip(1..) {
         let folder = paths.resolve(written)?;
         if folders.contains(&folder) {
             continue;

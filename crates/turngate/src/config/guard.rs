@@ -5,8 +5,8 @@ use serde::Deserialize;
 use turngate_gateway::types::{Guard, Settings};
 
 use super::error::{Problem, Within};
-use super::values::{switch, written};
-use super::{Warning, features, section, servers_matching};
+use super::values::{list_or_off, switch, written};
+use super::{Warning, section, servers_matching};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,7 +24,7 @@ pub(super) fn read(value: Option<Value>) -> Result<Option<Guard>, Problem> {
         return Ok(is_on.then(Guard::default));
     }
     let keys: Keys = section::read(value)?;
-    let list = |value: Option<Value>| value.map_or(Ok(Vec::new()), features::list);
+    let list = |value: Option<Value>| value.map_or(Ok(Vec::new()), list_or_off);
     Ok(Some(Guard {
         untrusted: list(keys.untrusted).within("untrusted")?,
         outbound: list(keys.outbound).within("outbound")?,

@@ -8,8 +8,8 @@ use turngate_api::http::HookCredential;
 use turngate_gateway::types::{Access, HookSettings};
 
 use super::error::{Problem, Within};
-use super::values::{Text, Words, written};
-use super::{address, http, jobs, section};
+use super::values::{Text, Words, bearer_token, written};
+use super::{address, jobs, section};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -29,9 +29,7 @@ pub(super) fn read_one(
 ) -> Result<(HookCredential, HookSettings), Problem> {
     let keys: Keys = section::read(value)?;
     let credential = match (Text::filled(keys.token), Text::filled(keys.secret)) {
-        (Some(token), None) => {
-            HookCredential::Token(http::bearer_token(token).within("token")?.into())
-        }
+        (Some(token), None) => HookCredential::Token(bearer_token(token).within("token")?.into()),
         (None, Some(secret)) => HookCredential::Secret(secret.into()),
         (Some(_), Some(_)) => {
             return Err("has both `token` and `secret`; keep the one that its sender uses".into());

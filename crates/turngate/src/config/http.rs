@@ -10,10 +10,9 @@ use turngate_api::http::{Credentials, HookCredential};
 use turngate_gateway::types::{Access, ClientSettings, HookSettings};
 
 use super::error::{Problem, Within, without_value};
-use super::values::{Text, Words, written};
-use super::{Warning, budget, hooks, jobs, section};
+use super::values::{MAX_NAME, Text, Words, bearer_token, check_name, written};
+use super::{Warning, budget, hooks, section};
 
-const MAX_NAME: usize = 64;
 /// A shorter token is easy to guess, and too short to be redacted.
 const SHORT_TOKEN: usize = 8;
 
@@ -76,7 +75,7 @@ pub(super) fn read(
     let mut hooks = BTreeMap::new();
     for (name, value) in section::entries(keys.hooks, "hooks by name").within("hooks")? {
         let key = format!("hooks.{}", without_value(&name));
-        let hook = jobs::check_name(&name).and_then(|()| hooks::read_one(value, platforms));
+        let hook = check_name(&name).and_then(|()| hooks::read_one(value, platforms));
         let (credential, settings) = hook.within(&key)?;
         let kind = if matches!(credential, HookCredential::Token(_)) { "token" } else { "secret" };
         let key = format!("{key}.{kind}");
@@ -127,15 +126,6 @@ fn token(written: Option<Text>, earlier: &HttpSettings) -> Result<String, Proble
         Text::filled(written).ok_or("is missing or empty; make one with `openssl rand -hex 32`")?;
     check_is_no_clients(&token, earlier)?;
     bearer_token(token)
-}
-
-pub(super) fn bearer_token(token: String) -> Result<String, Problem> {
-    if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err("holds a space or a character beyond ASCII; write the token alone, \
-                    without `Bearer`"
-            .into());
-    }
-    Ok(token)
 }
 
 fn check_is_no_clients(token: &str, earlier: &HttpSettings) -> Result<(), Problem> {

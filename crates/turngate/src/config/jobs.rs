@@ -10,10 +10,9 @@ use turngate_gateway::types::{
 };
 
 use super::error::{Problem, Within, join, without_value};
-use super::values::{Count, Flag, RANKS, Text, Time, Words, choose, switch, written};
+use super::values::{Count, Flag, RANKS, Text, Time, Words, check_name, choose, switch, written};
 use super::{Warning, address, section};
 
-const MAX_NAME: usize = 64;
 const MAX_PER_PERSON: usize = 1000;
 
 #[derive(Deserialize)]
@@ -95,15 +94,6 @@ pub(super) fn read(
         jobs.insert(name, job);
     }
     Ok(jobs)
-}
-
-/// The name of a job, a hook or an agent becomes part of a session's name, a path and a metric's label.
-pub(super) fn check_name(name: &str) -> Result<(), Problem> {
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    if is_plain && (1..=MAX_NAME).contains(&name.len()) {
-        return Ok(());
-    }
-    Err(format!("name it with up to {MAX_NAME} ASCII letters, digits, `_` or `-`").into())
 }
 
 fn job(

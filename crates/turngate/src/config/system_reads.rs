@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use config::{Map, Value};
 
 use super::error::{Error, Problem, Within, join};
-use super::values::{Text, one_or_many};
-use super::{Paths, Purpose, expand, features, section, yaml};
+use super::values::{Text, list_or_off, one_or_many};
+use super::{Paths, Purpose, expand, section, yaml};
 
 const MCP_FILES: &str = "mcp_files";
 const NO_HOME: &str =
@@ -36,7 +36,7 @@ impl SystemReads {
                 let texts = one_or_many(value).into_iter().map(|it| it.try_into().ok());
                 (&mut reads.mcp_files, texts.filter_map(Text::filled).collect())
             } else {
-                (&mut reads.skills, features::list(value).within(&key)?)
+                (&mut reads.skills, list_or_off(value).within(&key)?)
             };
             for path in written {
                 found.push(paths.resolve(&path).map_err(|_| NO_HOME).within(&key)?);

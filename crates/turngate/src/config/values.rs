@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer};
 use turngate_gateway::types::{Cost, Id, Rank, duration_with_units};
 use url::Url;
 
+use super::error::Problem;
 use super::hints::nearest;
 use super::section::list;
 
@@ -20,6 +21,7 @@ const MIN_DURATION: Duration = Duration::from_millis(1);
 const MAX_DURATION: Duration = Duration::from_hours(24 * 3650);
 const MAX_COUNT: usize = 1_000_000_000;
 const MAX_AMOUNT: f64 = 1e9;
+pub(super) const MAX_NAME: usize = 64;
 pub(super) const RANKS: &[(&str, Rank)] =
     &[("trusted", Rank::Trusted), ("everyone", Rank::Member), ("admins", Rank::Admin)];
 
@@ -190,6 +192,32 @@ impl TryFrom<Value> for Flag {
 /// What a section or a list says, if a word such as `off` stands in its place.
 pub(super) fn switch(value: &Value) -> Option<bool> {
     Flag::try_from(value.clone()).ok().map(|flag| flag.0)
+}
+
+pub(super) fn list_or_off(value: Value) -> Result<Vec<String>, &'static str> {
+    match switch(&value) {
+        Some(false) => Ok(Vec::new()),
+        Some(true) => Err("should be a list, such as [one, two], or `off`"),
+        None => Words::try_from(value).map(|words| words.0),
+    }
+}
+
+/// The name of a job, a hook or an agent becomes part of a session's name, a path and a metric's label.
+pub(super) fn check_name(name: &str) -> Result<(), Problem> {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if is_plain && (1..=MAX_NAME).contains(&name.len()) {
+        return Ok(());
+    }
+    Err(format!("name it with up to {MAX_NAME} ASCII letters, digits, `_` or `-`").into())
+}
+
+pub(super) fn bearer_token(token: String) -> Result<String, Problem> {
+    if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err("holds a space or a character beyond ASCII; write the token alone, \
+                    without `Bearer`"
+            .into());
+    }
+    Ok(token)
 }
 
 /// The meaning of one of a few words, if any is written.

@@ -16,8 +16,8 @@ pub(super) use self::review::review;
 pub(crate) use self::tools::{own_patterns, servers_matching};
 use super::error::{Problem, Within, join, without_value};
 use super::model::{self, Models};
-use super::values::{Flag, Text, written};
-use super::{Purpose, access, features, jobs, platform, section, turn};
+use super::values::{self, Flag, Text, written};
+use super::{Purpose, access, features, platform, section, turn};
 use crate::connectors::{self, Connector};
 
 #[derive(Default, Deserialize)]
@@ -72,7 +72,7 @@ fn check_name(name: &str) -> Result<(), Problem> {
     if name.eq_ignore_ascii_case(DEFAULT_AGENT) {
         return Err("is the top level's name; write its keys there, or choose another".into());
     }
-    jobs::check_name(name)
+    values::check_name(name)
 }
 
 fn agent(

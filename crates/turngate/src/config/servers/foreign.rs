@@ -141,7 +141,7 @@ fn translate_times(keys: &mut Table, dialect: Dialect) -> Result<(), Problem> {
         match dialect {
             // Under a second, it is more likely that of a server from another program's block.
             Dialect::Gemini if is_geminis || count >= 1000.0 => {
-                *timeout = format!("{count}ms").into()
+                *timeout = format!("{count}ms").into();
             }
             Dialect::Json if is_long => *timeout = format!("{count}ms").into(),
             Dialect::Hermes if is_long => *timeout = format!("{count}s").into(),
@@ -244,7 +244,7 @@ fn split_command_line(keys: &mut Table) {
 fn brace_variables(value: &mut Value, is_anywhere: bool) {
     match &mut value.kind {
         ValueKind::Table(table) => {
-            table.values_mut().for_each(|it| brace_variables(it, is_anywhere))
+            table.values_mut().for_each(|it| brace_variables(it, is_anywhere));
         }
         ValueKind::Array(items) => items.iter_mut().for_each(|it| brace_variables(it, is_anywhere)),
         ValueKind::String(text) if is_anywhere || is_bare_variable(text) => {
@@ -271,8 +271,8 @@ pub(super) fn is_bare_variable(text: &str) -> bool {
 }
 
 fn set(keys: &mut Table, ours: &str, value: Value, theirs: &str) -> Result<(), Problem> {
-    match keys.insert(ours.into(), value.clone()) {
-        Some(other) if other.kind != value.kind && is_filled(&other) => {
+    match keys.insert(ours.into(), value) {
+        Some(other) if other.kind != keys[ours].kind && is_filled(&other) => {
             Err(Problem::at(theirs, format!("sets `{ours}`, as another key does; keep one")))
         }
         _ => Ok(()),

@@ -52,7 +52,7 @@ impl Access {
                 Some(id) => _ = ids.insert(id),
                 None if entry == "*" => self.note_everyone(),
                 None => {
-                    self.unclear.push(format!("`{entry}` is no numeric id; add the id to `allow`"))
+                    self.unclear.push(format!("`{entry}` is no numeric id; add the id to `allow`"));
                 }
             }
         }
@@ -64,18 +64,18 @@ impl Access {
     }
 
     pub(super) fn rules(&self, chats_key: &str) -> Rules {
-        let mut rules = Rules { left_behind: self.unclear.clone(), ..Rules::default() };
+        let mut written = Rules { left_behind: self.unclear.clone(), ..Rules::default() };
         let mut named = Ids::new();
         for (area, heard) in &self.groups {
             if *heard == Heard::Nobody {
                 if let Area::Chat { id, .. } = area {
-                    rules.denied_chats.push(id.to_string());
+                    written.denied_chats.push(id.to_string());
                 }
                 continue;
             }
             if matches!(area, Area::Named { .. }) || self.has_exceptions(*area, heard) {
                 let why = "a rule for groups that goes by names, or has exceptions; add their ids";
-                rules.left_behind.push(why.into());
+                written.left_behind.push(why.into());
                 continue;
             }
             let place = match area {
@@ -86,18 +86,18 @@ impl Access {
             let (users, roles) = match (heard, &place) {
                 (Heard::People { users, roles }, _) => (users, roles),
                 (_, Some(place)) => {
-                    rules.allow.push(format!("{{ {place} }}  # anyone there"));
+                    written.allow.push(format!("{{ {place} }}  # anyone there"));
                     continue;
                 }
                 (_, None) => {
                     let why = "anyone was heard in any group; add the groups' ids to `allow`";
-                    rules.left_behind.push(why.into());
+                    written.left_behind.push(why.into());
                     (&self.direct, &Ids::new())
                 }
             };
             // Here, whoever is named may also send a DM.
             if !users.is_subset(&self.direct) {
-                rules.left_behind.push(format!(
+                written.left_behind.push(format!(
                     "{} were heard only in groups, and naming them would let them send DMs too",
                     list(&(users - &self.direct))
                 ));
@@ -109,17 +109,17 @@ impl Access {
                 people.map(|(key, ids)| format!("{key}: {}", list(ids))).collect();
             if !keys.is_empty() {
                 keys.extend(place);
-                rules.allow.push(format!("{{ {} }}", keys.join(", ")));
+                written.allow.push(format!("{{ {} }}", keys.join(", ")));
                 named.extend(users);
             }
         }
         if named != self.direct {
             let users = list(&(&self.direct - &named));
-            rules.allow.push(format!("{{ users: {users}, {chats_key}: [] }}  # in DMs only"));
+            written.allow.push(format!("{{ users: {users}, {chats_key}: [] }}  # in DMs only"));
         }
-        rules.left_behind.sort();
-        rules.left_behind.dedup();
-        rules
+        written.left_behind.sort();
+        written.left_behind.dedup();
+        written
     }
 
     /// Whether a rule for all of `area` would admit someone where a narrower one keeps them out.
@@ -160,9 +160,10 @@ impl Heard {
     fn includes(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Everyone, _) | (_, Self::Nobody) => true,
-            (Self::People { users, roles }, Self::People { users: these, roles: those }) => {
-                users.is_superset(these) && roles.is_superset(those)
-            }
+            (
+                Self::People { users, roles },
+                Self::People { users: other_users, roles: other_roles },
+            ) => users.is_superset(other_users) && roles.is_superset(other_roles),
             _ => false,
         }
     }

@@ -93,7 +93,7 @@ impl Imported {
     pub(super) fn add_job(&mut self, name: &str, job: Result<Job, &str>) {
         match job {
             Ok(job) if job.has_passed() => {
-                self.leave(format!("The job {name}: its time has passed"))
+                self.leave(format!("The job {name}: its time has passed"));
             }
             Ok(job) if job.is_restricted => {
                 self.leave(format!(

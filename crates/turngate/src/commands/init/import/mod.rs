@@ -141,7 +141,7 @@ impl Imported {
                 Ok(model) if number == 0 => self.model = Some(model),
                 Ok(model) => self.fallbacks.push(model),
                 Err(cause) if number == 0 => {
-                    self.no_model = Some(format!("Its model stays behind: {cause}"))
+                    self.no_model = Some(format!("Its model stays behind: {cause}"));
                 }
                 Err(cause) => self.leave(format!("The fallback {name}: {cause}")),
             }

@@ -257,7 +257,7 @@ fn a_key_goes_only_to_the_server_that_it_was_for() {
                 expected
             ),
             None => {
-                assert!(imported.no_model.unwrap().contains(expected), "{model}")
+                assert!(imported.no_model.unwrap().contains(expected), "{model}");
             }
         }
     }

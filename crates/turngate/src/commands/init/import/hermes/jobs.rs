@@ -1,5 +1,7 @@
 //! Hermes's scheduled jobs.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde_json::Value;
 
@@ -15,7 +17,9 @@ impl Hermes {
     pub(super) fn read_jobs(&mut self, toolsets: &Value) -> Result<()> {
         let stored = settings_if_present(&self.folder.join(FILE))?;
         let others = self.folder.join("cron").read_dir().into_iter().flatten().flatten();
-        let is_database = |name: &String| name.ends_with(".db") || name.ends_with(".sqlite");
+        let is_database = |name: &String| {
+            Path::new(name).extension().is_some_and(|it| it == "db" || it == "sqlite")
+        };
         let mut unread: Vec<_> =
             others.filter_map(|it| it.file_name().into_string().ok()).filter(is_database).collect();
         unread.extend((!stored.is_null() && !stored["jobs"].is_array()).then(|| FILE.into()));

@@ -20,7 +20,7 @@ impl OpenClaw {
         let mut jobs: Vec<_> = items(&earlier["jobs"]).cloned().collect();
         match self.database.texts("The jobs", JOBS, &[]) {
             Ok(rows) => {
-                jobs.extend(rows.iter().map(|row| serde_json::from_str(row).unwrap_or_default()))
+                jobs.extend(rows.iter().map(|row| serde_json::from_str(row).unwrap_or_default()));
             }
             Err(cause) => self.found.leave(cause),
         }

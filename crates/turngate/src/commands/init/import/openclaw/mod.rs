@@ -53,7 +53,9 @@ pub(super) fn read(given: Option<&Path>) -> Result<(Imported, PathBuf)> {
     let mut written = Tree(settings.take("env"));
     let inner = written.take("vars");
     for (name, value) in entries(&inner).chain(entries(&written.0)) {
-        text(value).into_iter().for_each(|value| variables.add_default(name, value));
+        if let Some(value) = text(value) {
+            variables.add_default(name, value);
+        }
     }
     let mut found = Imported { title: "OpenClaw", ..Imported::default() };
     let mut claw = OpenClaw {
