@@ -184,9 +184,18 @@ impl<'a> Run<'a> {
                     it.received
                         .is_some_and(|it| it.is_prompt() && it.message.author == own.message.author)
                 });
+                // An edit goes ahead of later messages, and may have answered those before it.
+                let all = session.messages.iter().map(|id| &self.turns[id]);
+                let replies = all
+                    .filter(|turn| turn.author() == Some(&own.message.author))
+                    .flat_map(|turn| within(&turn.recorded, &(0..ended)))
+                    .filter(|it| matches!(it.1, Event::Replied { .. }));
+                let last_reply = replies.map(|it| it.0).max();
                 let unanswered = theirs.take_while(|turn| {
-                    turn.ended().is_some_and(|it| it.0 == ended || it.1 == EndingKind::Interrupted)
-                        && !turn.recorded.iter().any(|it| matches!(it.1, Event::Replied { .. }))
+                    turn.ended().is_some_and(|(number, kind)| {
+                        number == ended
+                            || (kind == EndingKind::Interrupted && last_reply < Some(number))
+                    }) && !turn.recorded.iter().any(|it| matches!(it.1, Event::Replied { .. }))
                 });
                 let texts = unanswered.map(|turn| &*turn.received.unwrap().message.text);
                 for text in texts.filter(|text| text.len() >= MIN_DISTINCT_BYTES) {

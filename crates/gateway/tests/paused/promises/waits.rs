@@ -284,9 +284,11 @@ impl Run<'_> {
                 matches!(it.1, Event::Sending { .. } | Event::SendEnded { .. })
             };
             let Some((last, event)) = recorded.iter().rfind(is_attempt) else {
-                // A kill can lose an ending while its first part is paced.
-                let unsent = self.period(&(*number..self.process(*number).events.end));
-                let is_lost = !self.outlasted(*number, usize::MAX);
+                // A kill or an erasure can take an ending while its first part is paced.
+                let killed = self.process(*number).events.end;
+                let erased = session.forgotten.iter().find(|it| (*number..killed).contains(it));
+                let unsent = self.period(&(*number..*erased.unwrap_or(&killed)));
+                let is_lost = erased.is_some() || !self.outlasted(*number, usize::MAX);
                 return (is_lost && self.is_paced(entry.turn?, &unsent)).then_some(unsent);
             };
             // An erasure drops the attempt that is under way, or due.
