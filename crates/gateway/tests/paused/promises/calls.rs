@@ -1,6 +1,6 @@
 //! Promises 4 and 5: no call runs twice by accident, and each is counted once.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use turngate_gateway::types::{EndingKind, Event, FIND_TOOLS, OutcomeKind, SessionId, TurnId};
 
@@ -42,17 +42,20 @@ impl Run<'_> {
     fn tasks(&self) -> HashMap<TurnId, TurnId> {
         let mut tasks = HashMap::new();
         let mut last: HashMap<&SessionId, TurnId> = HashMap::new();
+        // Only a `/retry` takes over from a turn whose successor was withdrawn.
+        let mut withdrawn = HashSet::new();
         for (_, seen) in self.numbered() {
             let Seen::Stored(session, entry) = seen else { continue };
             match (&entry.event, entry.turn) {
                 (Event::Reset, _) => _ = last.remove(session),
+                (Event::Withdrawn, _) => withdrawn.extend(last.get(session).copied()),
                 (Event::Started, Some(id)) if !tasks.contains_key(&id) => {
                     let is_retry = self.turns[&id].received.is_some_and(|it| it.is_retry());
                     let taken_over = last.insert(session, id).filter(|before| {
+                        let mut endings = self.turns[before].endings();
                         is_retry
-                            || self.turns[before]
-                                .endings()
-                                .any(|it| it.1 == EndingKind::Interrupted)
+                            || (endings.any(|it| it.1 == EndingKind::Interrupted)
+                                && !withdrawn.contains(before))
                     });
                     tasks.insert(id, taken_over.map_or(id, |before| tasks[&before]));
                 }
