@@ -4,34 +4,34 @@ use serde_json::Value;
 use turngate_gateway::types::Usage;
 
 const CACHED: [&str; 6] = [
-    "/prompt_tokens_details/cached_tokens",
-    "/input_tokens_details/cached_tokens",
+    "prompt_tokens_details/cached_tokens",
+    "input_tokens_details/cached_tokens",
     // DeepSeek, Mistral, Moonshot, and proxies in front of Claude.
-    "/prompt_cache_hit_tokens",
-    "/num_cached_tokens",
-    "/cached_tokens",
-    "/cache_read_input_tokens",
+    "prompt_cache_hit_tokens",
+    "num_cached_tokens",
+    "cached_tokens",
+    "cache_read_input_tokens",
 ];
 const CACHE_WRITTEN: [&str; 4] = [
-    "/prompt_tokens_details/cache_write_tokens",
-    "/input_tokens_details/cache_write_tokens",
-    "/prompt_tokens_details/cache_creation_tokens",
-    "/cache_creation_input_tokens",
+    "prompt_tokens_details/cache_write_tokens",
+    "input_tokens_details/cache_write_tokens",
+    "prompt_tokens_details/cache_creation_tokens",
+    "cache_creation_input_tokens",
 ];
 
 /// The `usage` of Chat Completions or Responses. All zeros if the server did not count.
 pub(crate) fn read(usage: &Value) -> Usage {
-    let count = |names: &[&str]| {
-        names.iter().filter_map(|name| usage.pointer(name)?.as_u64()).max().unwrap_or(0)
-    };
+    // `Value::pointer` would allocate for each step.
+    let at = |path: &&str| path.split('/').fold(usage, |value, key| &value[key]).as_u64();
+    let count = |paths: &[&str]| paths.iter().filter_map(at).max().unwrap_or(0);
     let cached = count(&CACHED);
     let cache_written = count(&CACHE_WRITTEN);
-    let mut input = count(&["/prompt_tokens", "/input_tokens"]);
+    let mut input = count(&["prompt_tokens", "input_tokens"]);
     let cache = cached.saturating_add(cache_written);
     let (completion, total) =
-        (count(&["/completion_tokens", "/output_tokens"]), count(&["/total_tokens"]));
-    let claudes = count(&["/cache_read_input_tokens"])
-        .saturating_add(count(&["/cache_creation_input_tokens"]));
+        (count(&["completion_tokens", "output_tokens"]), count(&["total_tokens"]));
+    let claudes =
+        count(&["cache_read_input_tokens"]).saturating_add(count(&["cache_creation_input_tokens"]));
     // Some proxies pass on Claude's count, which leaves the cache's part out.
     if claudes.max(cached).max(cache_written) > input
         || total == input.saturating_add(cache).saturating_add(completion)

@@ -22,8 +22,9 @@ pub(crate) fn accept(db: &Connection, session: &SessionId, entries: &[Entry]) ->
     {
         return Ok(Accepted::Duplicate);
     }
+    let mut appender = Appender::default();
     for entry in entries {
-        append(db, session, entry)?;
+        appender.append(db, session, entry)?;
     }
     Ok(Accepted::New)
 }
@@ -66,18 +67,39 @@ pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {
         .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
-pub(crate) fn append(db: &Connection, session_id: &SessionId, entry: &Entry) -> Result<()> {
+/// Appends within one transaction. Entries come in runs, and only the first has to wake its session.
+#[derive(Default)]
+pub(crate) struct Appender<'a> {
+    awake: Option<&'a SessionId>,
+}
+
+impl<'a> Appender<'a> {
+    pub(crate) fn append(
+        &mut self,
+        db: &Connection,
+        session: &'a SessionId,
+        entry: &Entry,
+    ) -> Result<()> {
+        if self.awake != Some(session) {
+            db.prepare_cached(
+                "INSERT INTO sessions VALUES (?1, 0, 0, ?2)
+                 ON CONFLICT DO UPDATE SET resting = 0, active = ?2 WHERE resting",
+            )?
+            .execute(params![session.as_str(), entry.at.as_millisecond()])?;
+        }
+        self.awake = Some(session).filter(|_| !matches!(entry.event, Event::Checkpoint { .. }));
+        insert(db, session, entry)
+    }
+}
+
+fn insert(db: &Connection, session_id: &SessionId, entry: &Entry) -> Result<()> {
     let session = session_id.as_str();
     let at = entry.at.as_millisecond();
     let json = to_json(&entry.event)?;
     let seq = db
         .prepare_cached("INSERT INTO events (session, turn, at, event) VALUES (?, ?, ?, ?)")?
         .insert(params![session, entry.turn.map(|turn| turn.0), at, json])?;
-    db.prepare_cached(
-        "INSERT INTO sessions VALUES (?1, 0, 0, ?2)
-         ON CONFLICT DO UPDATE SET resting = 0, active = ?2 WHERE resting",
-    )?
-    .execute(params![session, at])?;
+
     for file in entry.event.files() {
         files::note_use(db, file.id, seq)?;
     }

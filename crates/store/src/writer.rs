@@ -365,13 +365,14 @@ impl Writer {
         let Database { connection: db, intact, pending_files, cleanup, .. } = &self.db;
         db.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
         let mut results = Answers::default();
+        let mut appender = tables::Appender::default();
         for write in &self.batch {
             match write {
                 Write::Accept(session, entries, _) => {
                     results.accepted.push(tables::accept(db, session, entries)?);
                 }
                 Write::Append(session, entry) => {
-                    tables::append(db, session, entry)?;
+                    appender.append(db, session, entry)?;
                     if matches!(entry.event, Event::Checkpoint { .. })
                         && cleanup.may_have_files_of(session)
                     {

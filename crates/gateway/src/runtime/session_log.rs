@@ -117,7 +117,14 @@ impl SessionLog {
     pub(crate) async fn accept(&self, turn: TurnId, events: Vec<Event>) -> Accepted {
         let entries: Vec<_> = events.into_iter().map(|event| self.entry(turn, event)).collect();
         let appended = self.appended.load(Ordering::Relaxed);
-        let accepted = self.journal.accept(&self.id, entries.clone()).await;
+        // They are counted while the disk works.
+        let count = async {
+            for entry in &entries {
+                self.count_bytes(entry);
+            }
+        };
+        let (accepted, ()) =
+            tokio::join!(biased; self.journal.accept(&self.id, entries.clone()), count);
         if accepted == Accepted::New {
             self.committed.fetch_max(appended, Ordering::Relaxed);
             self.has_accepted.store(true, Ordering::Relaxed);
@@ -257,11 +264,15 @@ impl SessionLog {
     }
 
     fn entry(&self, turn: impl Into<Option<TurnId>>, event: Event) -> Entry {
-        self.written_bytes.fetch_add(event.stored_bytes(), Ordering::Relaxed);
         Entry { at: self.clock.now(), turn: turn.into(), event }
     }
 
+    fn count_bytes(&self, entry: &Entry) {
+        self.written_bytes.fetch_add(entry.event.stored_bytes(), Ordering::Relaxed);
+    }
+
     fn append(&self, entry: Entry) {
+        self.count_bytes(&entry);
         self.journal.append(&self.id, entry);
         self.appended.fetch_add(1, Ordering::Relaxed);
         self.on_append.notify_one();

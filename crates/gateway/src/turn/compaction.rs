@@ -54,12 +54,13 @@ pub(super) async fn make_room(
     preamble_bytes: usize,
 ) {
     let window = models.current().settings.context_tokens;
-    let Room { bytes: room, is_counted_full } =
-        turn.history(|it| Room::of(it, window, preamble_bytes));
     let bytes = turn.history_bytes();
-    if bytes > room || is_counted_full {
-        summarise_oldest(turn, models, room, room.min(bytes), Keep::OpenTurns).await;
+    let Room { bytes: room, is_counted_full } =
+        turn.history(|it| Room::of(it, bytes, window, preamble_bytes));
+    if bytes <= room && !is_counted_full {
+        return;
     }
+    summarise_oldest(turn, models, room, room.min(bytes), Keep::OpenTurns).await;
     if turn.history_bytes() > room {
         apply(turn, |it| shrink::with_shorter_earlier_results(it, room / 8 * 3, room / 8));
     }
@@ -77,24 +78,26 @@ struct Room {
 
 impl Room {
     /// A count only ever takes room away, since some servers leave out what they cached or dropped.
-    fn of(history: &History, window: usize, preamble_bytes: usize) -> Self {
+    fn of(history: &History, history_bytes: usize, window: usize, preamble_bytes: usize) -> Self {
         let usable_tokens = window / 5 * 4;
         let mut bytes_per_1000 = BYTES_PER_TOKEN * 1000;
         let mut is_counted_full = false;
         if let Some(count) = history.last_count() {
             let tokens = usize::try_from(count.tokens).unwrap_or(usize::MAX).max(1);
-            let counted = (preamble_bytes + history.bytes()).saturating_sub(count.bytes_since);
+            let counted = (preamble_bytes + history_bytes).saturating_sub(count.bytes_since);
             if counted >= MIN_COUNTED_BYTES {
                 bytes_per_1000 =
                     (counted * 1000 / tokens).clamp(MIN_BYTES_PER_1000_TOKENS, bytes_per_1000);
             }
             let now = tokens.saturating_add(count.bytes_since * 1000 / bytes_per_1000);
             // A summary of a few lines frees nothing, whatever else the provider has counted.
-            let is_worth_a_summary = history.has_media()
-                || history.bytes() / BYTES_PER_TOKEN > window / MIN_SUMMARISED_SHARE;
-            is_counted_full = is_worth_a_summary
-                && now > usable_tokens
-                && tokens > counted.div_ceil(BYTES_PER_TOKEN);
+            let is_worth_a_summary = || {
+                history.has_media()
+                    || history_bytes / BYTES_PER_TOKEN > window / MIN_SUMMARISED_SHARE
+            };
+            is_counted_full = now > usable_tokens
+                && tokens > counted.div_ceil(BYTES_PER_TOKEN)
+                && is_worth_a_summary();
         }
         let usable = usable_tokens.saturating_mul(bytes_per_1000) / 1000;
         // Even where the tools seem to fill the window, only the model can say that they do.

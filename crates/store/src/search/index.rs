@@ -22,14 +22,17 @@ const CREATE: &str = "
     CREATE VIRTUAL TABLE said_terms
     USING fts5(terms, content = '', detail = none, columnsize = 0, tokenize = ascii);
     INSERT INTO said_terms (said_terms, rank) VALUES ('secure-delete', 1)";
-/// Gives an event that may have been said, unless it is forgotten or indexed.
-const UNINDEXED: &str = r#"
-    SELECT seq, turn, at, event, session FROM events
-    WHERE seq = ?1 AND octet_length(event) <= ?2
-    AND (event GLOB '{"received":*' OR event GLOB '{"replied":*')
+/// An event's size, and whether it may have been said.
+const SIZE_AND_KIND: &str = r#"
+    SELECT octet_length(event), CASE WHEN octet_length(event) > ?2 THEN 0
+        ELSE event GLOB '{"received":*' OR event GLOB '{"replied":*' END
+    FROM events WHERE seq = ?1"#;
+/// Gives an event, unless it is forgotten or indexed.
+const UNINDEXED: &str = "
+    SELECT seq, turn, at, event, session FROM events WHERE seq = ?1
     AND NOT EXISTS (SELECT 1 FROM forgets WHERE forgets.session = events.session AND until >= ?1)
     AND NOT EXISTS (SELECT 1 FROM said_sessions JOIN said ON id = number << 36 | ?1
-                    WHERE said_sessions.session = events.session)"#;
+                    WHERE said_sessions.session = events.session)";
 
 /// What a session's words are hashed with. The topics of one chat have terms that no other chat has,
 /// so that one look finds a word in all of them.
@@ -42,14 +45,18 @@ pub(super) fn add_some(db: &Connection, seqs: &[i64]) -> Result<usize> {
     let mut added = Vec::new();
     let (mut taken, mut term_count, mut bytes) = (0, 0, 0);
     let mut query = db.prepare_cached(UNINDEXED)?;
-    let mut size = db.prepare_cached("SELECT octet_length(event) FROM events WHERE seq = ?")?;
+    let mut size_and_kind = db.prepare_cached(SIZE_AND_KIND)?;
     while let Some(&seq) = seqs.get(taken).filter(|_| term_count < STEP_TERMS && bytes < STEP_BYTES)
     {
         taken += 1;
-        // The query reads every event to tell its kind.
-        bytes +=
-            size.query_one([seq], |row| row.get::<_, u32>(0)).optional()?.unwrap_or(0) as usize;
-        let found = query.query_one([seq, limit(MAX_EVENT_BYTES)], |row| {
+        let kind = size_and_kind.query_one([seq, limit(MAX_EVENT_BYTES)], |row| row.try_into());
+        let (size, may_be_said): (u32, bool) = kind.optional()?.unwrap_or_default();
+        // Every event is read to tell its kind.
+        bytes += size as usize;
+        if !may_be_said {
+            continue;
+        }
+        let found = query.query_one([seq], |row| {
             Ok((tables::entry(row)?, SessionId::new(row.get::<_, String>(4)?)))
         });
         let Some((Some(entry), session)) = found.optional()? else { continue };

@@ -22,7 +22,7 @@ fn in_format(version: usize) -> tempfile::TempDir {
     ];
     db.execute_batch(&migrations[..version].concat()).unwrap();
     db.execute_batch(&format!("PRAGMA user_version = {version}")).unwrap();
-    tables::append(&db, &session(), &received(1)).unwrap();
+    tables::Appender::default().append(&db, &session(), &received(1)).unwrap();
     folder
 }
 

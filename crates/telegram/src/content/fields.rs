@@ -1,5 +1,8 @@
 //! Every field of a message in Bot API 10.3, so that a newer one is noticed.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 /// What the other modules here read.
@@ -34,16 +37,15 @@ const NOTICES: &str = "boost_added channel_chat_created chat_background_set chat
     video_chat_scheduled video_chat_started web_app_data write_access_allowed \
     left_chat_participant new_chat_member new_chat_participant user_shared";
 
+static KNOWN: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| [CONTENT, ENVELOPE, NOTICES].iter().flat_map(|it| it.split(' ')).collect());
+
 /// The fields that are none of these.
 pub(super) fn unknown(message: &Value) -> impl Iterator<Item = &str> {
     let keys = message.as_object().into_iter().flat_map(|fields| fields.keys());
-    keys.map(String::as_str).filter(|key| !names(&[ENVELOPE, CONTENT, NOTICES], key))
+    keys.map(String::as_str).filter(|key| !KNOWN.contains(key))
 }
 
 pub(super) fn is_notice(message: &Value) -> bool {
-    message.as_object().is_some_and(|fields| fields.keys().any(|key| names(&[NOTICES], key)))
-}
-
-fn names(lists: &[&str], key: &str) -> bool {
-    lists.iter().any(|list| list.split(' ').any(|name| name == key))
+    NOTICES.split(' ').any(|name| message.get(name).is_some())
 }
