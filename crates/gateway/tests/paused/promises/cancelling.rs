@@ -45,7 +45,12 @@ impl Run<'_> {
         let Some(author) = self.turns[&spell.turn].author() else { return };
         let session = self.session_of(spell.turn);
         let later = session.messages.iter().map(|id| &self.turns[id]);
-        let mut later = later.filter(|turn| turn.ended().is_some_and(|it| it.0 > spell.events.end));
+        // One that is refused at once interrupts nothing, even if a kill then loses that ending.
+        let mut later = later.filter(|turn| {
+            let mut meanwhile = within(&turn.recorded, &spell.events).iter();
+            turn.ended().is_some_and(|it| it.0 > spell.events.end)
+                && !meanwhile.any(|it| matches!(it.1, Event::Ended { .. }))
+        });
         let follow_up = later.find_map(|turn| {
             let next = turn.received?;
             let follows = next.is_prompt() && next.message.author == *author;

@@ -283,11 +283,13 @@ impl<'a> Run<'a> {
         let is_paced = session.is_unattended();
         let session = &self.sessions[session];
         let places = || session.messages.iter().filter_map(|it| self.turns[it].place());
+        let chats = || {
+            session.messages.iter().chain(&session.occasions).filter_map(|it| self.turns[it].chat())
+        };
         session.forgotten.iter().filter(|erased| since < **erased).any(|erased| {
             let at = self.time(*erased);
             let holds_up = |fault: &Fault<'_>| {
-                let mut turns = session.messages.iter().chain(&session.occasions);
-                let is_here = turns.any(|it| self.turns[it].chat() == Some(fault.chat))
+                let is_here = chats().any(|it| it == fault.chat)
                     || matches!(fault.kind, SendFault::Answer(Sent::Wait { everywhere: true, .. }));
                 is_here && fault.number < *erased && at <= self.time(fault.number) + MAX_DELAY
             };
@@ -298,7 +300,7 @@ impl<'a> Run<'a> {
             let mut just_before = (0..*erased).rev().take_while(|it| at <= self.time(*it) + self.gap_between_unasked_posts());
             let is_full = |chat: &Id| self.when_chat_is_full(chat).iter().any(|it| it.start <= at && at <= it.end);
             is_awaited
-                || places().any(|place| is_full(&place.chat))
+                || chats().any(is_full)
                 || (is_paced && just_before.any(|it| matches!(self.seen(it), Seen::Posted { .. })))
                 || self.when_room_was_scarce().iter().any(|it| it.start <= at && at <= it.end)
                 || self.faults.values().flatten().any(holds_up)

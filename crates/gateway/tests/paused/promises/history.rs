@@ -198,7 +198,14 @@ impl<'a> Run<'a> {
                     }) && !turn.recorded.iter().any(|it| matches!(it.1, Event::Replied { .. }))
                 });
                 let texts = unanswered.map(|turn| &*turn.received.unwrap().message.text);
-                for text in texts.filter(|text| text.len() >= MIN_DISTINCT_BYTES) {
+                // A command that means nothing here is a prompt, and is the same whoever sends it.
+                let is_distinct = |text: &&str| {
+                    let all = session.messages.iter().filter_map(|id| self.turns[id].received);
+                    text.len() >= MIN_DISTINCT_BYTES
+                        && !(text.starts_with('/')
+                            && all.filter(|it| it.message.text == *text).count() > 1)
+                };
+                for text in texts.filter(is_distinct) {
                     let mut later = self.requests(session).filter(|it| it.events.start > ended);
                     let found = later.any(|request| {
                         // While its author is let in, it can be fetched as anything of theirs can.

@@ -49,8 +49,10 @@ impl Run<'_> {
         }
     }
 
-    fn is_file_of_request(&self, number: usize) -> bool {
-        matches!(self.seen(number), Seen::ApprovalAsked { text, .. } if text.starts_with("<argument"))
+    fn is_file_of_request(&self, wanted: &str) -> bool {
+        self.events.iter().any(|(_, seen)| {
+            matches!(seen, Seen::ApprovalAsked { nonce, text, .. } if nonce == wanted && text.starts_with("<argument"))
+        })
     }
 
     /// A question waits for the disk, for another that is shown, after a failed post to its chat, for
@@ -67,12 +69,12 @@ impl Run<'_> {
             self.calls.iter().filter(|it| self.turns[&it.turn].session == session && is_shown(it));
         let shown = shown.filter_map(|it| Some(self.period(it.form.as_ref()?)));
         let own_chat = self.turns[&call.turn].chat();
-        let faults = self.faults.values().flatten().filter_map(|fault| {
+        let faults =
+            self.faults.iter().flat_map(|(nonce, all)| all.iter().map(move |it| (nonce, it)));
+        let faults = faults.filter_map(|(nonce, fault)| {
             let is_own = Some(fault.chat) == own_chat && fault.action == Action::Post;
             let lasts = match fault.kind {
-                SendFault::Hang if is_own && self.is_file_of_request(fault.number + 1) => {
-                    AFTER_HUNG_UPLOAD
-                }
+                SendFault::Hang if is_own && self.is_file_of_request(nonce) => AFTER_HUNG_UPLOAD,
                 _ if is_own => AFTER_FAULT,
                 SendFault::Answer(Sent::Wait { time, everywhere: true }) => *time,
                 _ => return None,

@@ -89,12 +89,19 @@ impl Run<'_> {
     fn when_the_platform_takes_no_typing(&self) -> Vec<Period> {
         let mut periods = Vec::new();
         let mut cosmetic = Vec::new();
+        let mut counted = HashSet::new();
         for (at, seen) in self.events {
             match seen {
                 Seen::SendFailed {
                     fault: SendFault::Answer(Sent::Wait { time, everywhere: true }),
                     ..
                 } => periods.push(*at..*at + *time + TYPING_EVERY),
+                // A preview counts before it waits for the disk.
+                Seen::Recorded(_, entry) if entry.event == Event::PreviewBegun => {
+                    counted.extend(entry.turn.map(|turn| format!("{turn}-p")));
+                    cosmetic.push(*at);
+                }
+                Seen::Previewed { nonce, .. } if counted.remove(nonce) => {}
                 Seen::Typing(_) | Seen::Previewed { .. } | Seen::Edited { .. } => {
                     cosmetic.push(*at);
                 }

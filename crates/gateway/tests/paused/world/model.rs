@@ -114,7 +114,9 @@ const NOTES_BEFORE: [&str; 4] =
     ["[These tool servers", "[All tool servers", "[This thread began", "[Said in this chat"];
 
 /// Reports, a watch's results and news stand before an input.
-pub(crate) fn without_preface(mut text: &str) -> &str {
+pub(crate) fn without_preface(text: &str) -> &str {
+    // A turn that resumes may recall reports after it was shown the chat's lines.
+    let mut text = without_notes_before(text);
     if text.starts_with("[You posted") || text.starts_with("[This job watches") {
         // The input's own quote and files are fenced too.
         let own = ["\n\n[In reply to", "\n\n[Forwarded from", "\n\n[The file"];
@@ -122,6 +124,10 @@ pub(crate) fn without_preface(mut text: &str) -> &str {
             &text[..own.iter().filter_map(|it| text.find(it)).min().unwrap_or(text.len())];
         text = &text[before_own.rfind("```\n\n").map_or(0, |at| at + "```\n\n".len())..];
     }
+    without_notes_before(text)
+}
+
+fn without_notes_before(mut text: &str) -> &str {
     while NOTES_BEFORE.iter().any(|note| text.starts_with(note)) {
         text = text.split_once("\n\n").map_or("", |(_, input)| input);
     }
