@@ -28,7 +28,7 @@ use crate::{files, folder, jobs, lines, marks, notes, schema, search, snapshots,
 const MAX_PER_COMMIT: usize = 1024;
 /// The log is written back to the database after about this many entries, once no job has come for
 /// [`IDLE_TIME`]. SQLite would do it within a commit, and make a reply wait for two syncs.
-const WRITE_BACK_AFTER: usize = 256;
+const WRITE_BACK_AFTER: usize = 512;
 const IDLE_TIME: Duration = Duration::from_millis(5);
 /// A step of indexing waits for [`IDLE_TIME`] too, so that it comes between turns, but no longer than this.
 const MAX_WAIT_FOR_LULL: Duration = Duration::from_millis(20);

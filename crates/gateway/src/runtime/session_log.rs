@@ -8,10 +8,11 @@ use std::borrow::Cow;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::task::yield_now;
+use tokio::time::sleep;
 use tracing::debug;
 
 use super::{CurrentSettings, IdleStates, StateOrigin};
@@ -23,6 +24,7 @@ use crate::types::{Entry, Event, FileId, Media, QUOTED_CHARS, SessionId, StoredF
 use crate::util::clock::Clock;
 use crate::util::text::shorten;
 
+const BURST: Duration = Duration::from_millis(5);
 /// Replaying this much takes no time worth saving.
 const CHEAP_REPLAY_BYTES: usize = 32 << 10;
 
@@ -174,12 +176,11 @@ impl SessionLog {
         self.journal.sync().await;
     }
 
-    /// Sends entries that nobody waits for to the disk, once the tasks that are ready have had their
-    /// turn, since those tend to add more.
+    /// Sends entries that nobody waits for to the disk, after a moment in which more tend to come.
     pub(crate) async fn flush_after_bursts(&self) -> Infallible {
         loop {
             self.on_append.notified().await;
-            yield_now().await;
+            sleep(BURST).await;
             self.journal.flush();
         }
     }
