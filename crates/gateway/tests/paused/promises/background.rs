@@ -122,8 +122,11 @@ impl Run<'_> {
             call.query
         );
         let replied = matches!(self.seen(call.events.end), Seen::CallReplied { .. });
-        let is_true = replied == outcome.is_reply()
-            || (replied && self.process(call.events.end).events.end < turn.opened());
+        // A reply that is not yet stored goes with its process, or with its session's task.
+        let mut failures = self.session_of(id).failures.iter();
+        let is_lost = self.process(call.events.end).events.end < turn.opened()
+            || failures.any(|it| (call.events.end..turn.opened()).contains(it));
+        let is_true = replied == outcome.is_reply() || (replied && is_lost);
         assert!(is_true, "promise 9: {:?} is not how {:?} ended", outcome.text, call.query);
         // The turn that takes this one over goes next.
         let session = self.session_of(id);

@@ -285,11 +285,17 @@ impl Run<'_> {
             };
             let Some((last, event)) = recorded.iter().rfind(is_attempt) else {
                 // A kill or an erasure can take an ending while its first part is paced.
+                let erased = session.forgotten.iter().find(|it| *it > number);
                 let killed = self.process(*number).events.end;
-                let erased = session.forgotten.iter().find(|it| (*number..killed).contains(it));
-                let unsent = self.period(&(*number..*erased.unwrap_or(&killed)));
-                let is_lost = erased.is_some() || !self.outlasted(*number, usize::MAX);
-                return (is_lost && self.is_paced(entry.turn?, &unsent)).then_some(unsent);
+                let unsent = match erased {
+                    Some(&erased) if erased < killed || self.outlasted(*number, erased) => {
+                        self.process(erased).events.start.max(*number)..erased
+                    }
+                    _ if self.outlasted(*number, usize::MAX) => return None,
+                    _ => *number..killed,
+                };
+                let unsent = self.period(&unsent);
+                return self.is_paced(entry.turn?, &unsent).then_some(unsent);
             };
             // An erasure drops the attempt that is under way, or due.
             let erased = session.forgotten.iter().find(|it| *it > last);
