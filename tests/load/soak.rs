@@ -110,7 +110,9 @@ async fn call_hooks_and_send_files<C: Flaky>(stage: &Stage<C>) {
     for _ in 0..HOOKS_AND_FILES {
         let response =
             sender.post(&url).bearer_auth(HOOK_TOKEN).body("x".repeat(2000)).send().await;
-        assert_eq!(response.expect("a response").status(), 202);
+        // Its posts give way to the people's answers, so its queue can fill.
+        let status = response.expect("a response").status();
+        assert!(status == 202 || status == 429, "{status}");
         let send = |text: &str| chat.send_file(&host, text, "table.csv", table.as_bytes());
         stage.ask_by(ALICE.0, "read", send).await;
         sleep(Duration::from_secs(1)).await;
