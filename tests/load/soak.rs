@@ -144,7 +144,9 @@ async fn converse<C: Flaky>(stage: &Stage<C>, person: u64, tenth: u64, turns: u6
 
 /// `faltered` has the questions whose first attempt it has broken off.
 fn script(asked: &Asked, faltered: &Mutex<HashSet<String>>) -> Answer {
-    let said = asked.last_said();
+    // A reminder that was posted stands before the next message.
+    let mut lines = asked.texts("user").into_iter().flat_map(str::lines);
+    let said = lines.rfind(|line| *line == "hang" || line.ends_with('q')).unwrap_or_default();
     let may_call = asked.may_call() && asked.results().is_empty();
     match said.split(' ').next().unwrap_or_default() {
         _ if asked.mentions("Summarise the conversation") => Answer::text("the gist"),
