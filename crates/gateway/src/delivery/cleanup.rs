@@ -25,9 +25,14 @@ pub(super) async fn take_down(delivery: &Delivery, message: TemporaryMessage) ->
     let mut backoff = RETRY;
     loop {
         let result = match &line {
-            Some(line) => {
-                let permit = platform.unhurried_permit(&place).await;
-                platform.edit(&place, &id, line, permit).await
+            Some(text) => {
+                // After an erasure, a restart would leave the message up. Deleting needs no lull.
+                let permit = platform.unhurried_permit(&place, || delivery.is_erasure_due()).await;
+                let Some(permit) = permit else {
+                    line = None;
+                    continue;
+                };
+                platform.edit(&place, &id, text, permit).await
             }
             None => platform.delete(&place, &id).await,
         };

@@ -25,6 +25,7 @@ mod worker;
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, watch};
@@ -72,6 +73,8 @@ pub(crate) struct Delivery {
     pub(crate) on_attempt: Notify,
     /// False from the moment that work is given until the worker finds none left.
     is_idle: watch::Sender<bool>,
+    /// True while the session waits for its last deliveries, to be erased after them.
+    is_erasure_due: AtomicBool,
 }
 
 /// The work that is not in the session's state. The worker empties it whenever it is polled.
@@ -99,6 +102,7 @@ impl Delivery {
             on_work: Notify::new(),
             on_attempt: Notify::new(),
             is_idle: watch::Sender::new(true),
+            is_erasure_due: AtomicBool::new(false),
         }
     }
 
@@ -161,8 +165,18 @@ impl Delivery {
         self.wake();
     }
 
+    /// Until `cancel_sending`, no message waits for a lull to be taken down.
+    pub(crate) fn expect_erasure(&self) {
+        self.is_erasure_due.store(true, Ordering::Relaxed);
+    }
+
+    fn is_erasure_due(&self) -> bool {
+        self.is_erasure_due.load(Ordering::Relaxed)
+    }
+
     /// Drops the send that is under way without recording its end, as the outbox is being erased.
     pub(crate) fn cancel_sending(&self) {
+        self.is_erasure_due.store(false, Ordering::Relaxed);
         self.inbox.lock().cancel_sending = true;
         self.wake();
     }

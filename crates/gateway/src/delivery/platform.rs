@@ -213,15 +213,23 @@ impl Platform {
         self.permit().await
     }
 
-    /// For a request that nobody waits for. It lets the chat's other posts go first, for a while.
-    pub(super) async fn unhurried_permit(&self, place: &Place) -> SendPermit<'_> {
-        let lull = async {
-            while !self.pace.has_spare_room(Some((&place.chat, self.chat.rates_in(place)))) {
-                sleep(LULL_CHECK).await;
+    /// For a request that nobody waits for. It lets the chat's other posts go first, for a while, and
+    /// gives `None` if `is_too_late` comes to hold before that.
+    pub(super) async fn unhurried_permit(
+        &self,
+        place: &Place,
+        is_too_late: impl Fn() -> bool,
+    ) -> Option<SendPermit<'_>> {
+        let until = Instant::now() + MAX_LULL_WAIT;
+        while Instant::now() < until
+            && !self.pace.has_spare_room(Some((&place.chat, self.chat.rates_in(place))))
+        {
+            if is_too_late() {
+                return None;
             }
-        };
-        _ = timeout(MAX_LULL_WAIT, lull).await;
-        self.paced_permit(place, Load::Bulk).await
+            sleep(LULL_CHECK).await;
+        }
+        Some(self.paced_permit(place, Load::Bulk).await)
     }
 
     /// For a request that posts nothing, and so counts only towards the limit over all chats.

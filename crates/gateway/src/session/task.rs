@@ -265,6 +265,7 @@ impl<'a> SessionTask<'a> {
 
     /// `turngate forget`: a reset, after which nothing of the session is left in memory or on disk.
     async fn erase(&mut self, reply: oneshot::Sender<Result<usize, NotErased>>) {
+        self.session.delivery.expect_erasure();
         self.work.reset().await;
         // A request that waits for this task may keep its whole platform waiting.
         let until = Instant::now() + LAST_ENDINGS;

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use turngate_gateway::ports::{Rate, Sent};
-use turngate_gateway::types::Approval;
-use turngate_gateway::types::{Id, Message};
+use turngate_gateway::types::{Approval, Id, Message, SessionId};
 
 use crate::world::{
     ALICE, RATES_IN_CHAT, READ, Script, Seen, SendFault, WRITE, World, call_then_answer, pass, secs,
@@ -142,4 +141,22 @@ fn the_lines_of_settled_requests_hold_up_no_answer() {
     });
     assert!(world.seen.post_times()[2] <= 13, "{:?}", world.seen.post_times());
     assert_eq!(world.seen.visible().iter().filter(|it| it.contains("approved by")).count(), 8);
+}
+
+#[test]
+fn forgetting_a_session_in_a_busy_chat_leaves_no_request_up() {
+    let mut world = limited(false);
+    world.settings.turn.stream = false;
+    world.rules(WRITE).approval = Some(Approval::Always);
+    let calls = (0..8).map(|number| (WRITE, json!({ "query": format!("q{number}") })));
+    world.model.play([Script::calls(calls), Script::text("a|b|c")]);
+    world.run(async |life| {
+        life.say("hi").await;
+        pass(10).await;
+        life.approve_round(&world.seen.approval_requests().pop().unwrap(), ALICE);
+        pass(5).await;
+        assert!(world.seen.visible().iter().any(|it| it.contains("May I call")));
+        life.gateway.forget(&SessionId::new("fake:1")).await.unwrap();
+        assert!(world.seen.visible().iter().all(|it| !it.contains("May I call")));
+    });
 }
