@@ -2,6 +2,7 @@
 //! nothing that was to be forgotten.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use turngate_gateway::types::{
     EndingKind, Event, FORGET_NOTE, FailureKind, Item, READ_CHAT, REMEMBER, Reading,
@@ -52,10 +53,19 @@ impl<'a> Run<'a> {
 
     /// Whether the entry that was recorded at `number` was still known at event `later`.
     pub(super) fn outlasted(&self, number: usize, later: usize) -> bool {
-        let killed = self.process(number).events.end;
+        let Range { start: booted, end: killed } = self.process(number).events;
+        if later < killed {
+            return true;
+        }
         let Seen::Recorded(session, entry) = self.seen(number) else { unreachable!() };
-        later < killed
-            || (number..killed).any(|it| matches!(self.seen(it), Seen::Stored(of, stored) if of == session && stored == entry))
+        // Entries of one instant can be equal, and are stored in order.
+        let recorded = (booted..=number).filter(
+            |it| matches!(self.seen(*it), Seen::Recorded(of, same) if same == entry && of == session),
+        );
+        let stored = (booted..killed).filter(
+            |it| matches!(self.seen(*it), Seen::Stored(of, same) if same == entry && of == session),
+        );
+        stored.count() >= recorded.count()
     }
 
     fn may_have_changed(

@@ -137,9 +137,11 @@ impl Run<'_> {
 
     fn waits_for_more(&self, spell: &Spell<'_>) -> bool {
         let before = within(&self.session_of(spell.turn).recorded, &(0..spell.events.start));
-        let endings = before.iter().rev().filter_map(|(_, event)| match event {
+        let endings = before.iter().rev().filter_map(|(number, event)| match event {
             Event::Ended { ending: EndingKind::Command | EndingKind::Refused, .. } => None,
-            Event::Ended { ending, .. } => Some(*ending),
+            Event::Ended { ending, .. } if self.outlasted(*number, spell.events.start) => {
+                Some(*ending)
+            }
             _ => None,
         });
         let interrupts = endings.take(MAX_INTERRUPTS).filter(|it| *it == EndingKind::Interrupted);
@@ -180,8 +182,10 @@ impl Run<'_> {
         let given_back = spell.approvals.iter().map(|wait| {
             // A request and a wait can both take no time, and then only their order tells.
             let mut recorded = self.turns[&spell.turn].recorded.iter();
-            let decided = recorded
-                .rfind(|it| matches!(it.1, Event::Decided { .. }) && self.time(it.0) == wait.end);
+            let decided = recorded.rfind(|it| {
+                matches!(it.1, Event::Decided { .. } | Event::Questioned { .. })
+                    && self.time(it.0) == wait.end
+            });
             let next = spell.requests.iter().map(|it| &it.events).find(|events| {
                 let period = self.period(events);
                 period.start >= wait.end
