@@ -1,4 +1,4 @@
-//! TLS with both platforms, directly and through proxies.
+//! TLS with the model, and with both platforms, directly and through proxies.
 
 use serde_json::{Value, json};
 use turngate_tests::network::{Authority, BEHIND_PROXY, Hop, PROXY_PASSWORD, Proxy, ProxyKind};
@@ -80,6 +80,26 @@ async fn telegram_is_reached_directly_and_through_each_proxy() {
 #[tokio::test]
 async fn discord_is_reached_directly_and_through_each_proxy() {
     a_whole_turn_runs_on_each_road::<FakeDiscord>().await;
+}
+
+#[tokio::test]
+async fn the_model_is_asked_over_tls_only_if_its_certificate_is_trusted() {
+    let stranger = Authority::default();
+    for is_trusted in [true, false] {
+        let (chat, model) = (FakeTelegram::start(), FakeModel::echo());
+        let mut config = json!({ "model": model.config(), "telegram": chat.config() });
+        let plain = config["model"]["base_url"].as_str().expect("an address");
+        let authority = Authority::default();
+        let front = authority.front(plain.trim_end_matches("/v1")).await;
+        config["model"]["base_url"] = format!("https://localhost:{}/v1", front.port).into();
+        let pem = if is_trusted { &authority.pem } else { &stranger.pem };
+        let _gateway =
+            Turngate::with_files(config, &[], &[("ca.pem", pem), ("secrets.env", TRUST)]);
+        chat.connected(1).await;
+        let answer = chat.ask(ALICE, Room::Direct(ALICE), "hello").await;
+        assert_eq!(answer.starts_with("heard"), is_trusted, "{answer}");
+        assert_eq!(model.requests.all().len(), usize::from(is_trusted));
+    }
 }
 
 async fn doctor_names_the_cause<C: FakeChat>() {

@@ -73,6 +73,7 @@ impl Api {
         // teloxide would double a trailing slash.
         url.set_path(api_url.path().trim_end_matches('/'));
         let client = reqwest012::Client::builder()
+            .use_preconfigured_tls(turngate_tls::system_and_public())
             .connect_timeout(CONNECT_LIMIT)
             // Under HTTP/2 a dead connection would outlive the request that gave up on it.
             .http1_only()

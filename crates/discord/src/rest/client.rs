@@ -64,6 +64,7 @@ impl Rest {
         }
         Ok(Self {
             client: Client::builder()
+                .use_preconfigured_tls(turngate_tls::system_and_public())
                 .connect_timeout(CONNECT_LIMIT)
                 .redirect(redirect::Policy::none())
                 .build()?,

@@ -21,7 +21,7 @@ use turngate_mcp::{Login, LoginError};
 use url::Url;
 
 use crate::config;
-use crate::support::{http_client, output, runtime};
+use crate::support::{output, runtime};
 
 const TIME_LIMIT: Duration = Duration::from_mins(10);
 /// The time that the browser gets to fetch our last page.
@@ -46,7 +46,7 @@ struct BrowserRequest {
 
 pub(crate) fn run(path: Option<&Path>, args: &Args) -> Result<()> {
     let target = config::login_target(path, &args.server)?;
-    http_client::choose_tls();
+    turngate_tls::install_provider();
     let failed = || format!("cannot log in to {}", args.server);
     runtime::block_on(log_in(args, target)).with_context(failed)?;
     output::note(&format!("Logged in to {}. A running gateway needs no restart.", args.server));

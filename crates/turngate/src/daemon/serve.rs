@@ -33,7 +33,9 @@ pub(crate) struct AllRejected;
 pub(crate) async fn serve(config: Config, verbosity: Verbosity) -> Result<()> {
     // Without a handler, a reload during start-up would end the process.
     let hangups = signal(SignalKind::hangup())?;
+    let certificates = spawn_blocking(turngate_tls::read_certificates);
     let store = open_store(config.data_dir.clone()).await?;
+    certificates.await?;
     info!(version = env!("CARGO_PKG_VERSION"), data_dir = %config.data_dir.display(), "starting");
     let mut signals = Signals::listen()?;
     open_files::raise_limit(&config.settings);

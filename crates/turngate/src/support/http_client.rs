@@ -6,12 +6,6 @@ use reqwest::redirect;
 const MAX_REDIRECTS: usize = 5;
 const MAX_IDLE_MCP_CONNECTIONS: usize = 8;
 
-/// Installs the TLS provider. Call this before any HTTP client is made.
-pub(crate) fn choose_tls() {
-    #[allow(deprecated, reason = "reqwest finds its provider in no other way")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
 /// The client has no time limits: the gateway's are the only ones.
 pub(crate) fn general() -> Result<reqwest::Client> {
     with_pool(usize::MAX)
@@ -24,17 +18,19 @@ pub(crate) fn for_mcp() -> Result<reqwest::Client> {
 }
 
 fn with_pool(idle_per_host: usize) -> Result<reqwest::Client> {
-    choose_tls();
+    turngate_tls::install_provider();
+    let tls = turngate_tls::system()
+        .context("cannot set up TLS; is the ca-certificates package installed?")?;
     // Our headers carry credentials, which must not follow a redirect to another host.
     let same_origin = redirect::Policy::custom(|attempt| {
         let from = attempt.previous();
         let stays = from.iter().all(|url| url.origin() == attempt.url().origin());
         if stays && from.len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
     });
-    reqwest::Client::builder()
+    let builder = reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
         .user_agent(concat!("turngate/", env!("CARGO_PKG_VERSION")))
         .redirect(same_origin)
-        .pool_max_idle_per_host(idle_per_host)
-        .build()
-        .context("cannot set up TLS; is the ca-certificates package installed?")
+        .pool_max_idle_per_host(idle_per_host);
+    Ok(builder.build()?)
 }
